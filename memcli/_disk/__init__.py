@@ -1,0 +1,1 @@
+"""Files: where they are, how they are locked, and how bytes reach the disk."""

@@ -1,0 +1,276 @@
+"""Every system call that changes a file. Tests inject faults and power cuts here."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from memcli._model.codec import MAX_FILE_BYTES
+from memcli._model.errors import StorageError, UnreadableError
+
+_IS_POSIX = sys.platform != "win32"
+_BINARY = getattr(os, "O_BINARY", 0)
+# Opening a named pipe by mistake must not hang.
+_READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
+# Root may be writing in a folder that someone else controls.
+NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
+_NO_REPLACE, _EXCHANGE = 1, 2
+_CHUNK = 1 << 20
+
+_ADVICE = {
+    errno.ENOSPC: "the disk is full. Free some space",
+    errno.EDQUOT: "the disk quota is used up. Free some space",
+    errno.EFBIG: "a file would exceed the size limit of this process. Raise `ulimit -f`",
+    errno.EROFS: "the filesystem is read-only. Mount it read-write",
+    errno.EACCES: "permission is denied. Check the owner and mode of the file and its folder",
+    errno.EPERM: "permission is denied. Check the owner and mode of the file and its folder",
+    errno.EBUSY: "a single-file bind mount cannot be replaced safely. Mount the folder instead",
+    errno.ENOTDIR: "part of the path is not a folder. Check the path",
+}
+
+
+class File(NamedTuple):
+    raw: bytes
+    stat: os.stat_result
+
+
+class Access(NamedTuple):
+    """The owner and mode that memcli gives to what it writes."""
+
+    uid: int
+    gid: int
+    mode: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Access":
+        return cls(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode))
+
+    def for_companion(self) -> "Access":
+        return self._replace(mode=self.mode & 0o666 | 0o600)
+
+    def for_folder(self) -> "Access":
+        mode = self.for_companion().mode
+        return self._replace(mode=mode | (mode & 0o444) >> 2)
+
+
+def explain(error: OSError) -> StorageError:
+    cause = f"{(error.strerror or str(error)).lower()}. Check the path and the disk"
+    return StorageError(f"{_ADVICE.get(error.errno or 0, cause)}, then try again. ({error})")
+
+
+def status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+def signature(path: str) -> tuple[int, ...] | None:
+    """Differs once a file has changed. Equal signatures are a hint only: times can be coarse."""
+    found = status(path)
+    return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+def read(path: str) -> File | None:
+    try:
+        fd = os.open(path, _READ)
+    except FileNotFoundError:
+        return None
+    try:
+        found = os.fstat(fd)
+        if not stat.S_ISREG(found.st_mode):
+            raise UnreadableError("this is not a regular file. Name the memory.json itself.")
+        if found.st_size > MAX_FILE_BYTES:
+            raise UnreadableError("it is over the limit of 256 MiB. Split it, for example with jq.")
+        parts = [os.read(fd, found.st_size)]
+        while part := os.read(fd, 1 << 14):
+            parts.append(part)
+        return File(b"".join(parts), found)
+    finally:
+        os.close(fd)
+
+
+def holds(path: str, raw: bytes | None) -> bool:
+    """Whether the file has exactly these bytes, or with None is missing."""
+    try:
+        fd = os.open(path, _READ)
+    except FileNotFoundError:
+        return raw is None
+    try:
+        if raw is None:
+            return False
+        position = 0
+        while chunk := os.read(fd, min(_CHUNK, len(raw) - position + 1)):
+            if not raw.startswith(chunk, position):
+                return False
+            position += len(chunk)
+        return position == len(raw)
+    finally:
+        os.close(fd)
+
+
+def create(path: str, raw: bytes, access: Access, attributes_of: str | None = None) -> bool:
+    """Write and sync a new file. Returns whether it could be given its owner."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600)
+    try:
+        if attributes_of:
+            _copy_attributes(attributes_of, fd)
+        owned = conform(fd, access)
+        _write_all(fd, raw)
+        _sync(fd)
+        return owned
+    finally:
+        os.close(fd)
+
+
+def write_at(path: str, offset: int, raw: bytes) -> None:
+    """Cut a file off at `offset`, append `raw`, and sync."""
+    fd = os.open(path, os.O_WRONLY | os.O_APPEND | NO_FOLLOW)
+    try:
+        if os.fstat(fd).st_size > offset:
+            os.ftruncate(fd, offset)
+        _write_all(fd, raw)
+        _sync(fd)
+    finally:
+        os.close(fd)
+
+
+def rewrite(path: str, raw: bytes, access: Access) -> None:
+    """Replace one of memcli's own files, atomically and durably."""
+    temporary = f"{path}.tmp"
+    remove(temporary)
+    try:
+        create(temporary, raw, access)
+        move(temporary, path)
+    except OSError:
+        with suppress(OSError):
+            remove(temporary)
+        raise
+
+
+def move(source: str, target: str) -> None:
+    os.replace(source, target)
+    sync_folder(os.path.dirname(target))
+
+
+def swap(staged: str, target: str, target_exists: bool) -> bool:
+    """Put `staged` in place. Returns whether what stood there is now at `staged`.
+
+    Where the system can tell, a target that came or went meanwhile is a FileExistsError or a
+    FileNotFoundError.
+    """
+    if _rename_with_flags(staged, target, _EXCHANGE if target_exists else _NO_REPLACE):
+        return target_exists
+    os.replace(staged, target)
+    return False
+
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def sync_folder(path: str) -> None:
+    if not _IS_POSIX:
+        return
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        _sync(fd)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some filesystems have no such sync
+            raise
+    finally:
+        os.close(fd)
+
+
+def make_folder(path: str, access: Access | None = None) -> None:
+    """Make a folder and its parents. With no `access`, each takes its parent's owner."""
+    if os.path.isdir(path):
+        return
+    parent = os.path.dirname(path)
+    make_folder(parent)
+    with suppress(FileExistsError):
+        os.mkdir(path, 0o700 if access else 0o777)
+    conform_path(path, access or inherited(path))
+    sync_folder(parent)
+
+
+def inherited(path: str) -> Access:
+    """For something new: under sudo it must belong to the folder's owner, not to root."""
+    own = Access.of(os.stat(path))
+    folder = os.stat(os.path.dirname(path))
+    return own._replace(uid=folder.st_uid, gid=folder.st_gid) if own.uid == 0 else own
+
+
+def conform(fd: int, access: Access) -> bool:
+    """Set owner and mode as far as this user may. Returns whether the owner is right."""
+    actual = Access.of(os.fstat(fd))
+    if actual == access or not _IS_POSIX:
+        return True
+    if actual[:2] != access[:2]:
+        for uid in (access.uid, -1):
+            with suppress(OSError):
+                os.fchown(fd, uid, access.gid)
+                break
+        actual = Access.of(os.fstat(fd))
+    # Rights that were meant for one group must not pass to another.
+    mode = access.mode if actual.gid == access.gid else access.mode & ~0o070 | (access.mode & 7) << 3
+    with suppress(OSError):
+        os.fchmod(fd, mode)
+    return actual[:2] == access[:2]
+
+
+def conform_path(path: str, access: Access) -> None:
+    with suppress(OSError):
+        fd = os.open(path, os.O_RDONLY | NO_FOLLOW)
+        try:
+            conform(fd, access)
+        finally:
+            os.close(fd)
+
+
+def _copy_attributes(source: str, fd: int) -> None:
+    """Access lists and security labels are extended attributes."""
+    with suppress(OSError, AttributeError):
+        for name in os.listxattr(source):
+            with suppress(OSError):
+                os.setxattr(fd, name, os.getxattr(source, name))
+
+
+def _write_all(fd: int, raw: bytes) -> None:
+    rest = memoryview(raw)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def _sync(fd: int) -> None:
+    if sys.platform == "darwin":  # there, fsync stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(fd)
+
+
+def _rename_with_flags(source: str, target: str, flags: int) -> bool:
+    """Linux's renameat2. Returns False where the system or the filesystem lacks it."""
+    code = _renameat2()(os.fsencode(source), os.fsencode(target), flags)
+    if code and code not in (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP):
+        raise OSError(code, os.strerror(code), target)
+    return not code
+
+
+@cache
+def _renameat2() -> Callable[[bytes, bytes, int], int]:
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):
+            import ctypes
+
+            call, here = ctypes.CDLL(None, use_errno=True).renameat2, -100  # AT_FDCWD
+            return lambda old, new, flags: call(here, old, here, new, flags) and ctypes.get_errno()
+    return lambda old, new, flags: errno.ENOSYS

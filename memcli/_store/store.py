@@ -1,0 +1,267 @@
+"""Reading and writing one memory file: lock, reconcile, change, compare and swap, retry."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, TypeVar
+
+from memcli._disk import fs, history, locate
+from memcli._disk.history import HistoryDamageError
+from memcli._disk.lock import locked
+from memcli._disk.sidecar import Sidecar
+from memcli._model.change import Change, Plan, State
+from memcli._model.errors import (
+    BusyError,
+    ConflictError,
+    DamageError,
+    MemcliError,
+    Notice,
+    NotFoundError,
+    StorageError,
+    UnreadableError,
+)
+from memcli._model.reconcile import overruled_notice
+from memcli._store.outcome import Outcome, outcome_of, state_after
+from memcli._store.sighting import Sighting, Sources, look
+from memcli._store.transaction import RaceError, Transaction, UnsyncedError
+
+T = TypeVar("T")
+Rescue = Callable[[Sighting], tuple[State, Change]]
+
+
+class Write(NamedTuple):
+    plan: Plan
+    timeout: float
+    create: bool = False
+    dry_run: bool = False
+    if_revision: int | None = None
+    accept: bool = False  # take an outside write as it is
+    rescue: Rescue | None = None  # makes a change out of a damaged file
+    watch_from_here: bool = False  # start history even if nothing changes
+
+
+class Receipt(NamedTuple):
+    outcome: Outcome
+    reconciled: list[Outcome]  # the outside writes that were committed first
+
+
+class Store:
+    def __init__(
+        self,
+        path: str,
+        must_exist: bool,
+        actor: str,
+        warn: Callable[[Notice], None],
+        sources: Sources | None = None,
+    ) -> None:
+        self.path, self.must_exist, self.actor = path, must_exist, actor
+        self._on_warning, self.sources = warn, sources or Sources()
+
+    def warn(self, notice: Notice) -> None:
+        self._on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn whatever goes wrong into one of memcli's errors, naming the file."""
+        try:
+            try:
+                yield
+            except OSError as error:
+                raise fs.explain(error) from error
+            except MemoryError:
+                raise UnreadableError("it does not fit in memory. Allow more, or split it.") from None
+        except MemcliError as error:
+            error.path = error.path or self.path
+            raise
+
+    def look(self, whole: bool = False) -> Sighting:
+        path = os.path.realpath(self.path)
+        return look(path, Sidecar(path), self.sources, whole)
+
+    def read(self, question: Callable[[State], T], whole: bool = False) -> T:
+        """Answer from the reconciled memory. A question that needs history must ask `whole`."""
+        with self.explained():
+            seen = self.look(whole)
+            if seen.file is None and self.must_exist:
+                raise _missing()
+            return question(self._view(seen)[0])
+
+    def write(self, write: Write) -> Receipt:
+        with self.explained():
+            path = os.path.realpath(self.path)
+            is_missing = fs.status(path) is None
+            if is_missing or write.dry_run:
+                seen = self.look(whole=True)
+                is_missing = seen.file is None
+                if is_missing and self.must_exist and not write.create:
+                    raise _missing()
+                if write.dry_run or (is_missing and not write.create):
+                    return self._rehearse(seen, write, really=not write.dry_run)
+                # A write that would fail, or do nothing, must not leave folders behind.
+                if is_missing and not os.path.isdir(os.path.dirname(path)):
+                    if not outcome_of(state := seen.state(), _planned(state, write)).changed:
+                        return self._rehearse(seen, write, really=True)
+                    self._make_folder(os.path.dirname(path))
+            deadline = time.monotonic() + write.timeout
+            with locked(path, write.timeout, self.warn) as access:
+                return self._retry(path, access, write, deadline)
+
+    def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
+        """Copy bytes into the sidecar, where `forget` can reach them."""
+        with self.explained(), locked(os.path.realpath(self.path), timeout, self.warn) as access:
+            seen = self.look(whole=True)
+            state = seen.state(stand_in={"facts": []})
+            return Transaction(seen, access, self.actor, lambda _: None).keep(kind, raw, state)
+
+    def _retry(self, path: str, access: fs.Access, write: Write, deadline: float) -> Receipt:
+        sidecar, reconciled = Sidecar(path), list[Outcome]()
+        whole, races = False, 0
+        while True:
+            seen = look(path, sidecar, self.sources, whole)
+            transaction = Transaction(seen, access, self.actor, self.warn)
+            try:
+                if outcome := self._attempt(transaction, write, reconciled):
+                    break
+            except HistoryDamageError:
+                whole = True  # the next look finds the damage, and starts history anew
+            except RaceError:
+                pass
+            # The first rounds are memcli's own: a recovery, a reconcile, and then the change.
+            if (races := races + 1) > 3:
+                if time.monotonic() >= deadline:
+                    raise BusyError(
+                        f"a writer that ignores the lock kept changing it for {write.timeout:g} s. "
+                        "Try again, or raise --timeout."
+                    )
+                time.sleep(min(0.001 * 2 ** min(races - 3, 7), 0.1) * os.urandom(1)[0] / 255)
+        if transaction.displaced:
+            with suppress(MemcliError, OSError):  # the change is made; any write can finish this
+                later = self._retry(path, access, Write(unchanged, write.timeout), deadline)
+                reconciled += later.reconciled
+        return Receipt(outcome, reconciled)
+
+    def _attempt(self, tx: Transaction, write: Write, reconciled: list[Outcome]) -> Outcome | None:
+        """Commit the write, or else one thing that has to come before it."""
+        seen = tx.seen
+        if seen.file is None and not write.create:
+            if self.must_exist:
+                raise _missing()
+            return self._rehearse(seen, write, really=True).outcome
+        damage = self._take_over_damaged_history(seen)
+        tx.recover()
+        state, rescued = self._state_or_rescue(seen, write)
+        if rescued:
+            return self._commit(tx, state, rescued)
+        if damage:
+            tx.start_history(state)
+            self.warn(Notice("history_damaged", f"its history was damaged ({damage}): it starts anew"))
+        outside = seen.outside_write(state, write.accept)
+        if outside is None and not tx.displaced:
+            outcome = self._commit(tx, state, _planned(state, write))
+            if write.watch_from_here and not seen.is_empty:
+                tx.start_history(state)
+            return outcome
+        try:
+            done = tx.commit(state, outside) if outside else tx.take_displaced(state)
+        except UnsyncedError as error:
+            raise StorageError("its folder could not be synced. Check the disk.") from error
+        if done:
+            reconciled.append(done)
+            self._announce(seen, done.change)
+        return None
+
+    def _commit(self, tx: Transaction, state: State, change: Change) -> Outcome:
+        outcome = tx.commit(state, change)
+        self._announce(tx.seen, change, created=outcome.changed)
+        return outcome
+
+    def _announce(self, seen: Sighting, change: Change, created: bool = True) -> None:
+        if seen.file is None and created:
+            self.warn(Notice("created", "created a new memory file"))
+        for notice in change.notices:
+            self.warn(notice)
+
+    def _rehearse(self, seen: Sighting, write: Write, really: bool) -> Receipt:
+        """Work out a write without making it. `really`: there is no file, so nothing to change."""
+        revision = seen.history.head["revision"] if seen.history else 0
+        if write.rescue and seen.file and seen.is_doubtful():
+            state, change = self._state_or_rescue(seen, write)
+            reconciled = []
+        else:
+            (state, reconciled), change = self._view(seen, write.accept, quiet=really), None
+        change = change or _planned(state, write)
+        outcome = outcome_of(state, change)
+        if really:
+            return Receipt(outcome._replace(revision=revision, changed=False), [])
+        self._announce(seen, change, created=False)
+        return Receipt(outcome._replace(revision=state.revision), reconciled)
+
+    def _view(
+        self, seen: Sighting, accept: bool = False, quiet: bool = False
+    ) -> tuple[State, list[Outcome]]:
+        """The state once the file is reconciled, and what reconciling it would commit."""
+        if seen.history_error:
+            message = f"its history is unreadable ({seen.history_error}), so this is the file as it is"
+            self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
+        state = self._state(seen)
+        if (outside := seen.outside_write(state, accept)) is None:
+            return state, []
+        overruled = [overruled_notice(list(outside.skipped))] if outside.skipped else []
+        for notice in [] if quiet else [*outside.notices, *overruled]:
+            self.warn(notice)
+        outcome = outcome_of(state, outside)
+        return state_after(state, outcome), [outcome]
+
+    def _state(self, seen: Sighting) -> State:
+        seen.document  # noqa: B018 - damage is to be raised before anything is concluded
+        if seen.is_empty:
+            self.warn(Notice("empty_file", "the file is empty, and is taken as an empty memory"))
+        return seen.state()
+
+    def _state_or_rescue(self, seen: Sighting, write: Write) -> tuple[State, Change | None]:
+        try:
+            return self._state(seen), None
+        except DamageError:
+            if write.rescue is None:
+                raise
+        state, change = write.rescue(seen)
+        _expect_revision(state, write.if_revision)
+        return state, change
+
+    def _take_over_damaged_history(self, seen: Sighting) -> Exception | None:
+        if isinstance(seen.history_error, OSError):
+            raise seen.history_error
+        if seen.history_error and (remains := history.salvage(seen.sidecar.history)):
+            seen.inherit(remains)
+        return seen.history_error
+
+    def _make_folder(self, folder: str) -> None:
+        fs.make_folder(folder)
+        if locate.is_agent_folder(folder):
+            message = (
+                f"created the agent folder {folder}. In deer-flow, a folder that holds only "
+                "memory.json can hide that agent's configuration: check the agent's name."
+            )
+            self.warn(Notice("agent_folder_created", message))
+
+
+def unchanged(state: State) -> Change:
+    return Change("sync", state.document)
+
+
+def _planned(state: State, write: Write) -> Change:
+    _expect_revision(state, write.if_revision)
+    return write.plan(state)
+
+
+def _expect_revision(state: State, expected: int | None) -> None:
+    if expected is not None and expected != state.revision:
+        raise ConflictError(
+            f"it is at revision {state.revision}, not {expected}. "
+            "See what changed with `memcli log`, and try again."
+        )
+
+
+def _missing() -> NotFoundError:
+    return NotFoundError("there is no such file. Check the path; `memcli add` creates one.")

@@ -41,6 +41,11 @@ class State:
     def graveyard(self) -> Graveyard:
         return self.timeline.graveyard
 
+    def with_document(self, document: Document) -> "State":
+        return State(
+            document, self.revision, self.salt, lambda: self.timeline, self.now, self.random_hex
+        )
+
     def new_id(self, is_taken: Callable[[str], bool]) -> str:
         while is_taken(fact_id := f"fact_{self.random_hex(8)}"):
             pass
@@ -68,6 +73,7 @@ class Change(NamedTuple):
     force: bool = False  # commit even if the document is the same
     marks: Marks | None = None
     keep_original: bool = False  # copy the file's bytes aside first
+    details: dict[str, Any] | None = None  # what else the caller is told
 
 
 Plan = Callable[[State], Change]

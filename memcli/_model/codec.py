@@ -6,7 +6,7 @@ trusted only if it writes back the very bytes that were read. Anything else take
 
 import json
 import re
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -46,17 +46,24 @@ class RepeatedKeyError(ValueError):
     """An object gives one key two values."""
 
 
-def parse(raw: bytes, encoding: str | None = None) -> Any:
+class Parsed(NamedTuple):
+    value: Any
+    is_plain: bool  # it is UTF-8 with no BOM and no repeated key, in one of the two usual layouts
+
+
+def parse(raw: bytes) -> Any:
     """Read JSON as people save it: with a BOM, in UTF-16, with NaN."""
+    return inspect(raw).value
+
+
+def inspect(raw: bytes) -> Parsed:
     indented = raw[1:2] == b"\n"
-    value = None if encoding else _parse_plain(raw, indented)
-    if value is None:
-        value = parse_text(decode(raw, encoding))
-    elif indented and _DEEPEST_INDENT not in raw:
-        return value
-    if is_too_deep(value):
+    plain = _parse_plain(raw, indented)
+    value = parse_text(decode(raw)) if plain is None else plain
+    may_be_deep = len(raw) > MAX_DEPTH and (plain is None or not indented or _DEEPEST_INDENT in raw)
+    if may_be_deep and is_too_deep(value):
         raise UnreadableError(_TOO_DEEP)
-    return value
+    return Parsed(value, plain is not None)
 
 
 def parse_line(line: bytes) -> Any:
@@ -70,10 +77,24 @@ def parse_text(text: str) -> Any:
     except json.JSONDecodeError as error:
         raise DamageError(_describe(error), "syntax", error.lineno, error.colno) from None
     except RepeatedKeyError as error:
-        flaw = f"the key {error.args[0]!r} appears twice in one object, with different values"
-        raise DamageError(flaw, "duplicate_key", *_place(text, _repeated_key_at(text))) from None
+        raise repeated_key_in(text) or DamageError(f"{error} appears twice") from None
     except RecursionError:
         raise UnreadableError(_TOO_DEEP) from None
+
+
+def repeated_key_in(text: str) -> DamageError | None:
+    open_objects: list[set[str]] = [set()]
+    for token in re.finditer(rf"({STRING_PATTERN})(\s*:)?|[{{}}]", text):
+        if token[0] == "{":
+            open_objects.append(set())
+        elif token[0] == "}":
+            open_objects.pop()
+        elif token[2]:
+            if (key := unescaped(token[1][1:-1])) in open_objects[-1]:
+                what = f"the key {key!r} appears twice in one object"
+                return DamageError(what, "duplicate_key", *_place(text, token.start()))
+            open_objects[-1].add(key)
+    return None
 
 
 def exact_decoder(strict: bool = True) -> json.JSONDecoder:
@@ -203,20 +224,6 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _repeated_key_at(text: str) -> int:
-    open_objects: list[set[str]] = [set()]
-    for token in re.finditer(rf"({STRING_PATTERN})(\s*:)?|[{{}}]", text):
-        if token[0] == "{":
-            open_objects.append(set())
-        elif token[0] == "}":
-            open_objects.pop()
-        elif token[2]:
-            if (key := json.loads(token[1])) in open_objects[-1]:
-                return token.start()
-            open_objects[-1].add(key)
-    return 0
-
-
 def _place(text: str, position: int) -> tuple[int, int]:
     return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
 
@@ -258,6 +265,11 @@ def _spell_oddities(value: Any) -> Any:
         spelled = json.dumps(value, ensure_ascii=False)
         return orjson.Fragment(spelled.encode(errors="backslashreplace"))
     return value
+
+
+def unescaped(text: str) -> str:
+    escapes = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+'
+    return re.sub(escapes, lambda found: str(json.loads(f'"{found[0]}"')), text)
 
 
 def has_surrogate(text: str) -> bool:

@@ -93,6 +93,13 @@ def revised(fact: RawFact, previous: RawFact, time: str) -> RawFact:
     return {**fact, "revision": revision_of(previous, 1) + 1, "updatedAt": time}
 
 
+def is_bookkeeping(owner: str, path: tuple[str, ...]) -> bool:
+    """Whether a field of the fact with the id `owner`, or with "" of the document, is derived."""
+    if len(path) == 1:
+        return path[0] in (FACT_BOOKKEEPING if owner else ("facts", *STAMP_KEYS))
+    return not owner and len(path) == 3 and path[0] in GROUPS and path[2] == "updatedAt"
+
+
 def as_text(value: Any) -> str:
     if type(value) is str:
         return value

@@ -4,7 +4,6 @@ It works from tombstones alone, never from the texts, so that a later process ca
 erasure that was interrupted.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -89,12 +88,12 @@ class Eraser:
             lambda found: f'{found[1]}"{ERASED}"' if found[2] in self._erased.by_id else found[0],
             clean,
         )
-        if any(map(self._is_tainted, map(_unescaped, clean.splitlines()))):
+        if any(map(self._is_tainted, map(codec.unescaped, clean.splitlines()))):
             return None
         return raw if clean == text else clean.encode()
 
     def _string_literal(self, found: re.Match[str]) -> str:
-        return f'"{ERASED}"' if self._is_tainted(_unescaped(found[0][1:-1])) else found[0]
+        return f'"{ERASED}"' if self._is_tainted(codec.unescaped(found[0][1:-1])) else found[0]
 
     def _step(self, step: Step) -> Step:
         clean = step.copy()
@@ -121,8 +120,3 @@ class Eraser:
         if isinstance(value, list):
             return list(map(self._value, value))
         return ERASED if isinstance(value, str) and self._is_tainted(value) else value
-
-
-def _unescaped(text: str) -> str:
-    escapes = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+'
-    return re.sub(escapes, lambda found: str(json.loads(f'"{found[0]}"')), text)

@@ -57,9 +57,9 @@ class StorageError(MemcliError):
 class DamageError(UnreadableError):
     """Bytes that `repair` can work on. `kind` is the code under which `doctor` reports them."""
 
-    def __init__(self, flaw: str, kind: str = "syntax", line: int = 1, column: int = 1) -> None:
-        self.kind, self.line, self.column = kind, line, column
-        self.flaw = f"line {line}, column {column}: {flaw}"
+    def __init__(self, what: str, kind: str = "syntax", line: int = 1, column: int = 1) -> None:
+        self.what, self.kind, self.line, self.column = what, kind, line, column
+        self.flaw = f"line {line}, column {column}: {what}"
         self.remedy = "repair --encoding NAME" if kind == "encoding" else "repair"
         super().__init__(f"{self.flaw}. The file is untouched; run `memcli {self.remedy}`.")
 

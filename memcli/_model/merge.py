@@ -9,13 +9,12 @@ from memcli._model.codec import same
 from memcli._model.delta import ABSENT, FieldPath, keyed
 from memcli._model.document import (
     FACT_BOOKKEEPING,
-    GROUPS,
     SECTIONS,
-    STAMP_KEYS,
     Document,
     duplicate_key,
     entries_of,
     id_of,
+    is_bookkeeping,
     revised,
     summaries_of,
     text_of,
@@ -121,7 +120,7 @@ class _Merger:
             merged = {}
             for key in {**ours, **theirs}:
                 value = ours.get(key, ABSENT)
-                if not _is_bookkeeping(owner, (*path, key)):
+                if not is_bookkeeping(owner, (*path, key)):
                     versions = (old.get(key, ABSENT), theirs.get(key, ABSENT), value)
                     value = self.value(*versions, (owner, (*path, key)))
                 if value is not ABSENT:
@@ -192,12 +191,6 @@ class _Merger:
     def _overwrote(self, what: str, how: str) -> None:
         message = f"{how} a change to {what}. `memcli log` has the earlier value."
         self.notices.append(Notice("overwritten", message))
-
-
-def _is_bookkeeping(owner: str, path: FieldPath) -> bool:
-    if len(path) == 1:
-        return path[0] in (FACT_BOOKKEEPING if owner else ("facts", *STAMP_KEYS))
-    return not owner and len(path) == 3 and path[0] in GROUPS and path[2] == "updatedAt"
 
 
 def _differs(left: Any, right: Any) -> bool:

@@ -42,7 +42,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     document, digest = arrival.document, arrival.digest
     marks: Marks = {"outside": True}
     if document is None:
-        change = Change("restore", empty_document(), notices=[_accepted(state, "was removed")])
+        change = Change("restore", empty_document(), notices=[_accepted(state, "restored", "was removed")])
     elif accept:
         change = Change("accept", document, revives=True)
     elif record := state.timeline.newest(lambda r: digest in (r["digest"], r.get("arrived")) and digest):
@@ -53,7 +53,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     else:
         change = replaced(state, document, "replace")
         if state.timeline.records[-1]["id"] is not None:
-            change = change._replace(notices=[_accepted(state, "was replaced by another document")])
+            change = change._replace(notices=[_accepted(state, "replaced", "was replaced by another one")])
     if digest is not None:
         marks["arrived"] = digest
     if document is None or stamp_of(document) is None:
@@ -79,13 +79,13 @@ def replaced(state: State, document: Document, command: str) -> Change:
 
 def _restored(state: State, document: Document, revision: int) -> Change:
     kept, skipped = _passed(state, document, gate_for(state.graveyard.erased, revision, None))
-    notice = _accepted(state, f"was put back as it was in revision {revision}")
+    notice = _accepted(state, "restored", f"was put back as it was in revision {revision}")
     return Change("restore", kept, skipped, [notice], revives=True)
 
 
-def _accepted(state: State, what_happened: str) -> Notice:
+def _accepted(state: State, code: str, what_happened: str) -> Notice:
     return Notice(
-        "restored" if "replaced" not in what_happened else "replaced",
+        code,
         f"the file {what_happened}, and memcli takes that as intended. "
         f"If it was not, run `memcli undo {state.revision + 1}`.",
     )

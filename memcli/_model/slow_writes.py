@@ -14,6 +14,7 @@ from memcli._model.document import (
     id_of,
     stamp_of,
     summaries_of,
+    text_of,
 )
 from memcli._model.draft import Draft
 from memcli._model.errors import ConflictError, InvalidError, NotFoundError
@@ -169,7 +170,7 @@ def _checked_edit(state: State, base: Document, edit: Document, source: str) -> 
     entries = []
     for number, (key, entry) in enumerate(new.items(), 1):
         previous = old.get(key)
-        if key not in old or not (same(previous, entry) or previous.get("content") == ERASED):
+        if key not in old or not (same(previous, entry) or text_of(previous) == ERASED):
             with at(f"fact {number}"):
                 entry = checked_fact(entry, previous)
             if previous is None:

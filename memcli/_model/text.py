@@ -11,6 +11,7 @@ Finder = Callable[[str], Iterator[Span]]
 ERASED = "⟦forgotten⟧"
 # Scripts that are written without spaces between words.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+WORD_CHARACTER = f"[^\\W{UNSPACED}]"
 
 # The full stop of a list number, as in "2. Hive repairs", ends no sentence.
 _SENTENCE_END = r"(?:(?<!^\d)(?<!^\d\d)[.!?]+[\"')\]”’]*(?=\s|$)|[。！？；]+[”’」』）]*|\n)\s*"
@@ -43,7 +44,7 @@ def windows(folded: str, lengths: Collection[int], whole_words: bool) -> Iterato
     size = len(folded)
     edges: Collection[int] = range(size + 1)
     if whole_words:
-        inside = f"(?<=[^\\W{UNSPACED}])(?=[^\\W{UNSPACED}])"
+        inside = f"(?<={WORD_CHARACTER})(?={WORD_CHARACTER})"
         edges = set(edges) - {found.start() for found in re.finditer(inside, folded)}
     for length in lengths:
         if length <= size:

@@ -36,6 +36,7 @@ class Sighting:
     def __init__(self, path: str, sidecar: Sidecar, sources: Sources, whole: bool) -> None:
         self.path, self.sidecar, self.sources = path, sidecar, sources
         self.file = fs.read(path)
+        self.is_plain = False  # known once `document` has been read
         self.history: History | None = None
         self.history_error: HistoryDamageError | OSError | None = None
         try:
@@ -70,7 +71,8 @@ class Sighting:
             return None
         if self.is_empty and self.is_in_step:
             return empty_document()
-        return as_document(codec.parse(self.file.raw))
+        value, self.is_plain = codec.inspect(self.file.raw)
+        return as_document(value)
 
     def inherit(self, remains: Remains) -> None:
         """Let a new history go on from what is left of a damaged one."""

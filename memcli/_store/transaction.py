@@ -74,7 +74,7 @@ class Transaction:
         exchanged = self._swap_in(log, record, raw)
         # From here on the change is made, and no failure may say otherwise.
         self._finish(log, record, exchanged, document)
-        return outcome
+        return outcome._replace(change=change._replace(document=document))
 
     def start_history(self, state: State) -> History:
         if self.seen.history is None:
@@ -180,7 +180,8 @@ class Transaction:
         """Rewrite history without its oldest records, and without what was just forgotten."""
         records = timeline.records
         if log.head["erasing"]:
-            eraser = Eraser(timeline.graveyard.where(lambda s: s["revision"] == log.head["revision"]))
+            unerased = {r["revision"] for r in records[-log.head["uncompacted"] :]}
+            eraser = Eraser(timeline.graveyard.where(lambda stone: stone["revision"] in unerased))
             records = list(map(eraser.record, records))
             for path in self.sidecar.clean_copies(eraser.copy, self.access):
                 self.warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))

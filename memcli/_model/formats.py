@@ -1,0 +1,126 @@
+"""Facts as JSON, JSON Lines, CSV and Markdown."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from memcli._model import codec, spreadsheet
+from memcli._model.document import (
+    UNKNOWN_CONFIDENCE,
+    Document,
+    RawFact,
+    as_text,
+    id_of,
+    summaries_of,
+    text_of,
+)
+from memcli._model.errors import DamageError, InvalidError, UnreadableError
+from memcli._model.fields import checked_fact
+from memcli._model.importing import Imported
+from memcli._model.operations import at
+
+EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
+IMPORT_FORMATS = EXPORT_FORMATS[:3]
+
+
+def exported(document: Document, facts: list[RawFact], form: str) -> bytes:
+    if _checked_format(form, EXPORT_FORMATS) == "json":
+        # Without the stamp, so that a selection is never taken for an edit that deletes the rest.
+        rest = {key: value for key, value in document.items() if key != "revisionId"}
+        return codec.dump({**rest, "facts": facts}) + b"\n"
+    if form == "jsonl":
+        return b"".join(codec.dump_line(fact) + b"\n" for fact in facts)
+    text = spreadsheet.written(facts) if form == "csv" else "\n".join(_markdown(document, facts))
+    return text.encode(errors="backslashreplace")
+
+
+def read_import(raw: bytes, form: str | None, encoding: str | None) -> Imported:
+    text = input_text(raw, encoding)
+    if not text.strip():
+        raise InvalidError("it is empty. Check the command that made it.")
+    rest: Document = {}
+    form = _checked_format(form or _format_of(text), IMPORT_FORMATS)
+    if form == "csv":
+        rows = spreadsheet.rows_in(text)
+    elif form == "jsonl":
+        rows = json_lines(text)
+    else:
+        value = input_json(text)
+        if isinstance(value, dict):
+            rest, value = value, value.get("facts")
+        if not isinstance(value, list):
+            raise InvalidError(
+                "it has no list of `facts`, so it is no export: it may be a saved error reply. "
+                "Export again."
+            )
+        rows = ((f"fact {number}", entry) for number, entry in enumerate(value, 1))
+    facts = []
+    for place, entry in rows:
+        with at(place):
+            facts.append(fact := checked_fact(entry))
+            if fact.get("confidence", 1) is None:
+                fact["confidence"] = UNKNOWN_CONFIDENCE
+    return Imported(facts, rest)
+
+
+def input_text(raw: bytes, encoding: str | None = None) -> str:
+    """Flaws in what a user hands in are bad input, not damage to memory."""
+    try:
+        return codec.decode(raw, encoding)
+    except DamageError as error:
+        advice = "Save it as UTF-8; `import` also takes --encoding."
+        raise InvalidError(f"{error.flaw}. {advice}") from None
+
+
+def input_json(text: str, first_line: int = 1) -> Any:
+    try:
+        return codec.parse(text.encode())
+    except DamageError as error:
+        place = f"line {error.line + first_line - 1}, column {error.column}"
+        raise InvalidError(f"{place}: {error.what}. Correct that, and try again.") from None
+    except UnreadableError as error:
+        raise InvalidError(error.cause) from None
+
+
+def json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
+        # Files that were joined with `cat` have a BOM in the middle.
+        if line := line.removeprefix("\ufeff").strip():
+            yield f"line {number}", input_json(line, number)
+
+
+def _checked_format(form: str, known: tuple[str, ...]) -> str:
+    if form not in known:
+        raise InvalidError(f"there is no format {form!r}. Use {', '.join(known)}.")
+    return form
+
+
+def _format_of(text: str) -> str:
+    if (text := text.lstrip())[0] not in "{[":
+        return "csv"
+    try:
+        first = input_json(re.split("[\r\n]", text, maxsplit=1)[0])
+    except InvalidError:
+        return "json"
+    return "jsonl" if isinstance(first, dict) and "content" in first else "json"
+
+
+def _markdown(document: Document, facts: list[RawFact]) -> Iterator[str]:
+    yield "# Memory\n"
+    for name, summary in summaries_of(document).items():
+        if summary:
+            yield f"## {name}\n\n{_inert(summary)}\n"
+    by_category: dict[str, list[RawFact]] = {}
+    for fact in facts:
+        by_category.setdefault(as_text(fact.get("category")) or "no category", []).append(fact)
+    for category, members in by_category.items():
+        yield f"## Facts: {_inert(category)}\n"
+        for fact in members:
+            about = ", ".join(filter(None, (id_of(fact), as_text(fact.get("confidence")))))
+            yield f"- {_inert(text_of(fact))} ({_inert(about)})"
+        yield ""
+
+
+def _inert(text: str) -> str:
+    text = re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", text.strip())
+    return re.sub(r"\r\n?|\n", "<br>", re.sub(r"^(\d+)([.)])", r"\1\\\2", text))

@@ -1,0 +1,53 @@
+"""Taking in facts from another memory, with their ids."""
+
+from typing import NamedTuple
+
+from memcli._model.change import Change, State, skip
+from memcli._model.document import (
+    GROUPS,
+    STAMP_KEYS,
+    Document,
+    RawFact,
+    empty_document,
+    id_of,
+)
+from memcli._model.draft import Draft
+from memcli._model.errors import Notice
+from memcli._model.fields import completed
+from memcli._model.operations import Shown, clearing_stone, unseen
+from memcli._model.timeline import Skip
+
+
+class Imported(NamedTuple):
+    facts: list[RawFact]
+    rest: Document  # the summaries and other keys, if the input was a whole document
+
+
+def add_imported(state: State, imported: Imported) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    notices: list[Notice] = []
+    for fact in imported.facts:
+        if twin := draft.twin_of(fact):
+            skipped.append(skip("duplicate", fact, of=id_of(twin)))
+            continue
+        fact_id = id_of(fact)
+        if not fact_id.strip() or draft.has_id(fact_id):
+            fact_id = draft.new_id()
+            if id_of(fact).strip():
+                message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
+                notices.append(Notice("id_taken", message))
+        draft.put(None, completed(fact, fact_id, state.time))
+    return Change("import", draft.document(), skipped, notices, revives=True)
+
+
+def replace_with(state: State, imported: Imported, shown: Shown, hold: float) -> Change:
+    blank = empty_document()
+    rest = {key: value for key, value in imported.rest.items() if key not in STAMP_KEYS}
+    for group in GROUPS:
+        rest[group] = blank[group] | (rest[group] if isinstance(rest.get(group), dict) else {})
+    document = {**state.document, **rest, "facts": unseen(state.document, shown)}
+    change = add_imported(state.with_document(document), imported)
+    if change.document == state.document:
+        return change
+    return change._replace(hold=hold, tombstones=[clearing_stone(state)])

@@ -218,7 +218,9 @@ def conform(fd: int, access: Access) -> bool:
                 break
         actual = Access.of(os.fstat(fd))
     # Rights that were meant for one group must not pass to another.
-    mode = access.mode if actual.gid == access.gid else access.mode & ~0o070 | (access.mode & 7) << 3
+    mode = (
+        access.mode if actual.gid == access.gid else access.mode & ~0o070 | (access.mode & 7) << 3
+    )
     with suppress(OSError):
         os.fchmod(fd, mode)
     return actual[:2] == access[:2]

@@ -66,7 +66,7 @@ class History:
 
     @classmethod
     def open(cls, path: str, whole: bool) -> "History | None":
-        """Without `whole`, the rest is read on demand, which is safe only under the lock."""
+        """Without `whole`, the rest is read on demand, and may by then have moved on."""
         try:
             with open(path, "rb", buffering=0) as file:
                 status = os.fstat(file.fileno())
@@ -122,8 +122,8 @@ class History:
     @cached_property
     def _contents(self) -> _Contents:
         whole = History.open(self.path, whole=True)
-        if whole is None:
-            raise HistoryDamageError("it has been removed")
+        if whole is None or whole.head != self.head:
+            raise HistoryDamageError("it has changed since it was opened")
         return whole._contents
 
     def timeline(self) -> Timeline:
@@ -237,7 +237,7 @@ def _salt_in(start: bytes) -> Salt:
 
 
 def _line(kind: str, value: Any) -> bytes:
-    body = memoryview(codec.dump_line({kind: value}))[1:]
+    body = codec.dump_line({kind: value})[1:]
     return b'{"crc":"%08x",%b\n' % (crc32(body), body)
 
 

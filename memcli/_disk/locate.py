@@ -39,8 +39,18 @@ def memory_path(home: str, user: str | None, agent: str | None) -> str:
     return older if user is None and not os.path.exists(path) and os.path.exists(older) else path
 
 
-def candidates(home: str) -> list[Located]:
-    """Each place under the home that has a folder for a memory file, whether or not it has one."""
+def places(home: str, user: str | None, agent: str | None, existing: bool) -> list[Located]:
+    """The memory files under the home; without `existing`, also those that have only a folder."""
+    return [
+        place
+        for place in _candidates(home)
+        if (user is None or place.user == _user_folder(user))
+        and (agent is None or place.agent == _agent_folder(agent))
+        and (not existing or _may_exist(place.path))
+    ]
+
+
+def _candidates(home: str) -> list[Located]:
     found = []
     for user in (None, *_subfolders(os.path.join(home, "users"))):
         root = home if user is None else os.path.join(home, "users", user)
@@ -48,10 +58,6 @@ def candidates(home: str) -> list[Located]:
         for agent in _subfolders(f"{root}{os.sep}agents"):
             found.append(Located(os.path.join(root, "agents", agent, FILE_NAME), user, agent))
     return found
-
-
-def all_files(home: str) -> list[Located]:
-    return [place for place in candidates(home) if _may_exist(place.path)]
 
 
 def is_agent_folder(folder: str) -> bool:

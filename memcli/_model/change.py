@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from memcli._model import delta as deltas
 from memcli._model.delta import Delta
 from memcli._model.document import Document, id_of, text_of
-from memcli._model.errors import Notice, NotFoundError
+from memcli._model.errors import NotFoundError, Notice
 from memcli._model.text import ERASED, fold
 from memcli._model.timeline import Marks, Record, Skip, Timeline
 from memcli._model.times import format_time

@@ -93,7 +93,8 @@ def changed_fields(
     before: Any, after: Any, path: FieldPath = ()
 ) -> Iterator[tuple[FieldPath, Any, Any]]:
     """Each innermost field that differs, with its old and new value (or `ABSENT`)."""
-    old, new = ({} if value is ABSENT else value for value in (before, after))
+    old: Any = {} if before is ABSENT else before
+    new: Any = {} if after is ABSENT else after
     if isinstance(old, dict) and isinstance(new, dict) and (old or new):
         for key in {**old, **new}:
             yield from changed_fields(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 class MemcliError(Exception):
     """A failure whose message names the file, the cause and the next step."""
 
-    code = "error"
-    exit_code = 1
+    code = "internal"
+    exit_code = 70
 
     def __init__(self, cause: str, path: str | None = None) -> None:
         super().__init__(cause)

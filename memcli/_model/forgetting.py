@@ -16,7 +16,7 @@ from memcli._model.draft import Draft
 from memcli._model.erasure import strings_in
 from memcli._model.errors import Notice
 from memcli._model.operations import Targets, take
-from memcli._model.text import ERASED, drop_sentences, fold, mentions, phrase_of
+from memcli._model.text import ERASED, drop_sentences, fold, listed, mentions, phrase_of
 from memcli._model.timeline import Skip, Timeline
 from memcli._model.tombstones import Graveyard, Tombstone, digested
 
@@ -43,7 +43,9 @@ def forget(state: State, targets: Targets) -> Change:
     if not targets.ids:
         until = None if targets.selector.literal else 0
         selection = digested(targets.selector, salt)
-        stones.append({"revision": revision, "until": until, "erased": True, "selection": selection})
+        stones.append(
+            {"revision": revision, "until": until, "erased": True, "selection": selection}
+        )
     find = Graveyard(stones, salt).find
     summaries = {name: drop_sentences(text, find) for name, text in summaries_of(document).items()}
     document = with_summaries(document, summaries, state.time)
@@ -94,6 +96,7 @@ def _leftovers(document: Any, texts: set[str], literal: str | None) -> list[Noti
     places += [f"`{key}`" for key, value in document.items() if key != "facts" and repeats(value)]
     if not places:
         return []
-    named = ", ".join(places[:5]) + (f" and {len(places) - 5} more" if len(places) > 5 else "")
     advice = "Forget or edit those too, if it has to go entirely."
-    return [Notice("still_mentioned", f"the forgotten text also stands in {named}. {advice}")]
+    return [
+        Notice("still_mentioned", f"the forgotten text also stands in {listed(places)}. {advice}")
+    ]

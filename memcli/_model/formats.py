@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from memcli._model import codec, spreadsheet
 from memcli._model.document import (
@@ -14,9 +13,10 @@ from memcli._model.document import (
     summaries_of,
     text_of,
 )
-from memcli._model.errors import DamageError, InvalidError, UnreadableError
+from memcli._model.errors import InvalidError
 from memcli._model.fields import checked_fact
 from memcli._model.importing import Imported
+from memcli._model.inputs import input_json, input_text, json_lines
 from memcli._model.operations import at
 
 EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
@@ -61,32 +61,6 @@ def read_import(raw: bytes, form: str | None, encoding: str | None) -> Imported:
             if fact.get("confidence", 1) is None:
                 fact["confidence"] = UNKNOWN_CONFIDENCE
     return Imported(facts, rest)
-
-
-def input_text(raw: bytes, encoding: str | None = None) -> str:
-    """Flaws in what a user hands in are bad input, not damage to memory."""
-    try:
-        return codec.decode(raw, encoding)
-    except DamageError as error:
-        advice = "Save it as UTF-8; `import` also takes --encoding."
-        raise InvalidError(f"{error.flaw}. {advice}") from None
-
-
-def input_json(text: str, first_line: int = 1) -> Any:
-    try:
-        return codec.parse(text.encode())
-    except DamageError as error:
-        place = f"line {error.line + first_line - 1}, column {error.column}"
-        raise InvalidError(f"{place}: {error.what}. Correct that, and try again.") from None
-    except UnreadableError as error:
-        raise InvalidError(error.cause) from None
-
-
-def json_lines(text: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
-        # Files that were joined with `cat` have a BOM in the middle.
-        if line := line.removeprefix("\ufeff").strip():
-            yield f"line {number}", input_json(line, number)
 
 
 def _checked_format(form: str, known: tuple[str, ...]) -> str:

@@ -16,6 +16,7 @@ from memcli._model.errors import Notice
 from memcli._model.fields import completed
 from memcli._model.operations import Shown, clearing_stone, unseen
 from memcli._model.timeline import Skip
+from memcli._model.tombstones import DEFAULT_HOLD
 
 
 class Imported(NamedTuple):
@@ -41,7 +42,7 @@ def add_imported(state: State, imported: Imported) -> Change:
     return Change("import", draft.document(), skipped, notices, revives=True)
 
 
-def replace_with(state: State, imported: Imported, shown: Shown, hold: float) -> Change:
+def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
     blank = empty_document()
     rest = {key: value for key, value in imported.rest.items() if key not in STAMP_KEYS}
     for group in GROUPS:
@@ -50,4 +51,4 @@ def replace_with(state: State, imported: Imported, shown: Shown, hold: float) ->
     change = add_imported(state.with_document(document), imported)
     if change.document == state.document:
         return change
-    return change._replace(hold=hold, tombstones=[clearing_stone(state)])
+    return change._replace(hold=DEFAULT_HOLD, tombstones=[clearing_stone(state)])

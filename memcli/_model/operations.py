@@ -102,7 +102,11 @@ def apply(state: State, operations: Sequence[Operation], hold: float) -> Change:
                 notices += _update(draft, operation)
             else:
                 targets = Targets(
-                    [operation.id], EVERYTHING, None, operation.missing_ok, operation.if_fact_revision
+                    [operation.id],
+                    EVERYTHING,
+                    None,
+                    operation.missing_ok,
+                    operation.if_fact_revision,
                 )
                 gone += take(draft, targets, skipped)
     command = operations[0].op if len(operations) == 1 else "apply"
@@ -171,20 +175,26 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
     return taken
 
 
+def echoes_in(document: Document, gone: Sequence[RawFact]) -> list[tuple[str, RawFact]]:
+    """The summaries that repeat a deleted text. Those still reach the model's prompt."""
+    texts = summaries_of(document) if gone else {}
+    summaries = {name: fold(text) for name, text in texts.items() if text}
+    return [
+        (section, fact)
+        for section, summary in summaries.items()
+        for fact in gone
+        if (phrase := phrase_of(text_of(fact))) and phrase in summary and mentions(summary, phrase)
+    ]
+
+
 def summary_echoes(document: Document, gone: Sequence[RawFact]) -> list[Notice]:
-    """Warn of deleted texts that a summary repeats: those still reach the model's prompt."""
-    if not gone:
-        return []
-    summaries = {name: fold(text) for name, text in summaries_of(document).items() if text}
     return [
         Notice(
             "in_summary",
             f"the summary {section} still repeats {id_of(fact)}. "
             f"Remove that with `memcli forget {id_of(fact)}`, or rewrite it with `memcli summary`.",
         )
-        for section, summary in summaries.items()
-        for fact in gone
-        if (phrase := phrase_of(text_of(fact))) and phrase in summary and mentions(summary, phrase)
+        for section, fact in echoes_in(document, gone)
     ]
 
 

@@ -20,7 +20,6 @@ from memcli._model.errors import Notice
 from memcli._model.merge import without_forgotten
 from memcli._model.operations import clearing_stone, identity
 from memcli._model.slow_writes import Base, merged_from
-from memcli._model.text import count_of
 from memcli._model.timeline import START, Marks, Skip
 from memcli._model.times import parse_time
 from memcli._model.tombstones import Gate, gate_for, is_holding
@@ -42,10 +41,14 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     document, digest = arrival.document, arrival.digest
     marks: Marks = {"outside": True}
     if document is None:
-        change = Change("restore", empty_document(), notices=[_accepted(state, "restored", "was removed")])
+        change = Change(
+            "restore", empty_document(), notices=[_accepted(state, "restored", "was removed")]
+        )
     elif accept:
         change = Change("accept", document, revives=True)
-    elif record := state.timeline.newest(lambda r: digest in (r["digest"], r.get("arrived")) and digest):
+    elif record := state.timeline.newest(
+        lambda r: digest in (r["digest"], r.get("arrived")) and digest
+    ):
         change = _restored(state, document, record["revision"])
     elif base := _base_of(state, document, arrival.written):
         change = _merged_late(state, base, document)
@@ -53,7 +56,9 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     else:
         change = replaced(state, document, "replace")
         if state.timeline.records[-1]["id"] is not None:
-            change = change._replace(notices=[_accepted(state, "replaced", "was replaced by another one")])
+            change = change._replace(
+                notices=[_accepted(state, "replaced", "was replaced by another one")]
+            )
     if digest is not None:
         marks["arrived"] = digest
     if document is None or stamp_of(document) is None:
@@ -143,7 +148,10 @@ def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]
     found += [
         skip("outdated", theirs)
         for ours, theirs in deltas.updated(delta)
-        if any(path[0] not in ("revision", "updatedAt") for path, _, _ in deltas.changed_fields(ours, theirs))
+        if any(
+            path[0] not in ("revision", "updatedAt")
+            for path, _, _ in deltas.changed_fields(ours, theirs)
+        )
     ]
     merged = summaries_of(change.document)
     found += [
@@ -153,13 +161,3 @@ def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]
     ]
     reported = {item["id"] or item.get("field") for item in change.skipped}
     return [item for item in found if (item["id"] or item.get("field")) not in reported]
-
-
-def overruled_notice(skipped: list[Skip]) -> Notice:
-    names = list(dict.fromkeys(item["id"] or item.get("field") or "a fact" for item in skipped))
-    listed = ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
-    return Notice(
-        "overruled",
-        f"an outside write differs from memory in {count_of(len(names), 'place')} that memcli "
-        f"overrules ({listed}). Run `memcli sync` to put the file right.",
-    )

@@ -15,7 +15,7 @@ from memcli._model.times import format_time
 from memcli._model.tombstones import is_holding
 
 Report = dict[str, Any]
-_TOLD = ("revision", "time", "command", "actor", "base", "undoes", "releases", "note")
+_TOLD = ("revision", "parent", "time", "command", "actor", "base", "undoes", "releases", "note")
 
 
 def log(state: State, fact: str | None, limit: int | None) -> list[Report]:

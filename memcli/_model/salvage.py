@@ -179,7 +179,9 @@ class _Splitter:
         return end or position + 1
 
     def _source(self, end: int) -> str:
-        return "" if self.key is None else "".join([*self.parts, self.text[self.start : end]]).strip()
+        return (
+            "" if self.key is None else "".join([*self.parts, self.text[self.start : end]]).strip()
+        )
 
     def _end_value(self, end: int, is_cut: bool = False) -> None:
         if self.key is None:

@@ -94,7 +94,11 @@ def within(bounds: Mapping[str, float], fact: RawFact) -> bool:
     if not bounds:
         return True
     infinity = float("inf")
-    if not bounds.get("min_confidence", -infinity) <= confidence_of(fact) < bounds.get("below", infinity):
+    if (
+        not bounds.get("min_confidence", -infinity)
+        <= confidence_of(fact)
+        < bounds.get("below", infinity)
+    ):
         return False
     if "since" not in bounds and "older_than" not in bounds:
         return True

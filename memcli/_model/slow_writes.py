@@ -112,7 +112,8 @@ def undo(state: State, revision: int | None) -> Change:
             )
     # With nothing left to reverse, the default still has to get past this revision.
     force = bool(skipped) and revision not in _undone(state)
-    return Change("undo", document, skipped, revives=True, force=force, marks={"undoes": revision})
+    change = Change("undo", document, skipped, revives=True, force=force)
+    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
 
 
 def _undone(state: State) -> set[int]:
@@ -168,9 +169,9 @@ def _checked_edit(state: State, base: Document, edit: Document, source: str) -> 
     old, new = deltas.keyed(entries_of(base), entries_of(edit))
     taken = {id_of(entry) for key, entry in new.items() if key in old} | {""}
     entries = []
-    for number, (key, entry) in enumerate(new.items(), 1):
-        previous = old.get(key)
-        if key not in old or not (same(previous, entry) or text_of(previous) == ERASED):
+    for number, (match, entry) in enumerate(new.items(), 1):
+        previous = old.get(match)
+        if match not in old or not (same(previous, entry) or text_of(previous) == ERASED):
             with at(f"fact {number}"):
                 entry = checked_fact(entry, previous)
             if previous is None:

@@ -63,7 +63,9 @@ def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
 
 def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     lines = io.StringIO(text, newline="")
-    return enumerate(csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True), 1)
+    return enumerate(
+        csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True), 1
+    )
 
 
 def _name_of(heading: str) -> str:

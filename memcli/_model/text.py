@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import pairwise
 
 Span = tuple[int, int]
 Finder = Callable[[str], Iterator[Span]]
@@ -39,6 +40,10 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
 def windows(folded: str, lengths: Collection[int], whole_words: bool) -> Iterator[Span]:
     """Every span of `folded` that has one of these lengths."""
     size = len(folded)
@@ -62,7 +67,7 @@ def mentions(text: str, phrase: str) -> bool:
 def drop_sentences(text: str, find: Finder) -> str:
     """Remove each sentence that overlaps something that `find` reports in the folded text."""
     cuts = [0, *(end.end() for end in re.finditer(_SENTENCE_END, text, re.MULTILINE)), len(text)]
-    sentences = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    sentences = [text[start:end] for start, end in pairwise(cuts)]
     folded = [fold_untrimmed(sentence) for sentence in sentences]
     spans = list(find("".join(folded)))
     if not spans:

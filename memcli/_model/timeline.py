@@ -9,6 +9,8 @@ from memcli._model.document import Document
 from memcli._model.tombstones import Graveyard, Salt, Tombstone, standing
 
 START = "start"
+# Skips that say "it was already so". Nothing was dropped, so they are no reason for a record.
+HARMLESS = frozenset({"duplicate", "already_deleted", "not_found"})
 
 
 class Skip(TypedDict):

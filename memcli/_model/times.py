@@ -21,7 +21,9 @@ def parse_time(value: object) -> float | None:
     try:
         if isinstance(value, str):
             # Appending "Z" to an aware time, "+00:00Z", is a common slip in writers.
-            value = datetime.fromisoformat(re.sub(r"(?<=[+-]\d\d:\d\d)Z", "", value.strip().upper()))
+            value = datetime.fromisoformat(
+                re.sub(r"(?<=[+-]\d\d:\d\d)Z", "", value.strip().upper())
+            )
         if isinstance(value, datetime):
             return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
@@ -43,7 +45,11 @@ def parse_moment(value: Moment, name: str, now: float) -> float:
     """Read a date, or an age such as `30d`. A bare number could be either, so it is refused."""
     if isinstance(value, timedelta):
         return now - value.total_seconds()
-    if isinstance(value, str) and (age := re.fullmatch(_DURATION, value.strip().lower())) and age[2]:
+    if (
+        isinstance(value, str)
+        and (age := re.fullmatch(_DURATION, value.strip().lower()))
+        and age[2]
+    ):
         return now - parse_duration(value, name)
     if (moment := parse_time(value)) is None:
         raise InvalidError(f"{name} is {value!r}. Give an age such as 30d, or a date: 2026-01-31.")

@@ -1,16 +1,13 @@
 """From a change to its history record, before anything is written."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from memcli._model import delta as deltas
 from memcli._model.change import Change, State, consequences
 from memcli._model.delta import Delta
 from memcli._model.document import Document, revision_of, stamped
 from memcli._model.erasure import Eraser
-from memcli._model.timeline import Record, Skip, Timeline
-
-# Skips that say "it was already so". Nothing was dropped, so they are no reason for a record.
-HARMLESS = frozenset({"duplicate", "already_deleted", "not_found"})
+from memcli._model.timeline import HARMLESS, Marks, Record, Skip, Timeline
 
 
 class Outcome(NamedTuple):
@@ -18,6 +15,7 @@ class Outcome(NamedTuple):
     changed: bool
     change: Change
     delta: Delta
+    state: State  # that it was made on
 
     @property
     def drops_something(self) -> bool:
@@ -27,8 +25,10 @@ class Outcome(NamedTuple):
 def outcome_of(state: State, change: Change) -> Outcome:
     delta = deltas.diff(state.document, change.document)
     if not change.force and deltas.is_empty(delta):
-        return Outcome(state.revision, False, change, delta)
-    return Outcome(max(state.revision, revision_of(change.document)) + 1, True, change, delta)
+        return Outcome(state.revision, False, change, delta, state)
+    return Outcome(
+        max(state.revision, revision_of(change.document)) + 1, True, change, delta, state
+    )
 
 
 def record_of(state: State, outcome: Outcome, actor: str) -> tuple[Record, Document]:
@@ -45,8 +45,8 @@ def record_of(state: State, outcome: Outcome, actor: str) -> tuple[Record, Docum
         "digest": None,
         "replaces": None,
         "delta": outcome.delta,
-        **(change.marks or {}),
     }
+    cast(Marks, record).update(change.marks or {})
     stones, revives = consequences(change, outcome.delta, state)
     if stones:
         record["tombstones"] = [{**stone, "revision": outcome.revision} for stone in stones]
@@ -64,7 +64,9 @@ def state_after(state: State, outcome: Outcome) -> State:
     old = state.timeline
     records = [*old.records, record]
     timeline = Timeline(state.salt, records, len(old.records), old.graveyard.stones, document.copy)
-    return State(document, outcome.revision, state.salt, lambda: timeline, state.now, state.random_hex)
+    return State(
+        document, outcome.revision, state.salt, lambda: timeline, state.now, state.random_hex
+    )
 
 
 def _fit_to_keep(state: State, outcome: Outcome) -> list[Skip]:

@@ -105,7 +105,9 @@ class Sighting:
         revision = max(revision_of(document), self._remains.revision)
 
         def start() -> Timeline:
-            return Timeline(self.salt, [self._start_record(state)], 1, self._remains.stones, document.copy)
+            return Timeline(
+                self.salt, [self._start_record(state)], 1, self._remains.stones, document.copy
+            )
 
         state = State(document, revision, self.salt, start, now, random_hex)
         return state

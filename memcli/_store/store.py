@@ -11,23 +11,23 @@ from memcli._disk.history import HistoryDamageError
 from memcli._disk.lock import locked
 from memcli._disk.sidecar import Sidecar
 from memcli._model.change import Change, Plan, State
+from memcli._model.document import Document, stamp_of
 from memcli._model.errors import (
     BusyError,
     ConflictError,
-    DamageError,
     MemcliError,
-    Notice,
     NotFoundError,
+    Notice,
     StorageError,
     UnreadableError,
 )
-from memcli._model.reconcile import overruled_notice
+from memcli._model.skips import notices_for, overruled_notice
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.sighting import Sighting, Sources, look
 from memcli._store.transaction import RaceError, Transaction, UnsyncedError
 
 T = TypeVar("T")
-Rescue = Callable[[Sighting], tuple[State, Change]]
+Rescue = Callable[[Sighting], tuple[State, Change] | None]
 
 
 class Write(NamedTuple):
@@ -70,7 +70,9 @@ class Store:
             except OSError as error:
                 raise fs.explain(error) from error
             except MemoryError:
-                raise UnreadableError("it does not fit in memory. Allow more, or split it.") from None
+                raise UnreadableError(
+                    "it does not fit in memory. Allow more, or split it."
+                ) from None
         except MemcliError as error:
             error.path = error.path or self.path
             raise
@@ -80,12 +82,28 @@ class Store:
         return look(path, Sidecar(path), self.sources, whole)
 
     def read(self, question: Callable[[State], T], whole: bool = False) -> T:
-        """Answer from the reconciled memory. A question that needs history must ask `whole`."""
+        """Answer from the reconciled memory. `whole` reads history at once, not on demand."""
         with self.explained():
             seen = self.look(whole)
             if seen.file is None and self.must_exist:
-                raise _missing()
-            return question(self._view(seen)[0])
+                raise missing_file()
+            try:
+                return question(self._view(seen)[0])
+            except HistoryDamageError:  # found late, or history has moved on: see both afresh
+                return question(self._view(self.look(whole=True))[0])
+
+    def revision(self) -> int:
+        """The last committed revision: the base of a write that begins now."""
+        with self.explained():
+            seen = self.look()
+            return seen.history.head["revision"] if seen.history else seen.state().revision
+
+    def settled_document(self) -> Document | None:
+        """The document, if history knows its stamp and there is nothing to reconcile."""
+        with self.explained():
+            seen = self.look()
+            document = seen.document if seen.history and seen.is_in_step else None
+            return document if document and stamp_of(document) else None
 
     def write(self, write: Write) -> Receipt:
         with self.explained():
@@ -95,11 +113,11 @@ class Store:
                 seen = self.look(whole=True)
                 is_missing = seen.file is None
                 if is_missing and self.must_exist and not write.create:
-                    raise _missing()
+                    raise missing_file()
                 if write.dry_run or (is_missing and not write.create):
                     return self._rehearse(seen, write, really=not write.dry_run)
-                # A write that would fail, or do nothing, must not leave folders behind.
-                if is_missing and not os.path.isdir(os.path.dirname(path)):
+                # A write that would fail, or do nothing, must leave no folder or lock behind.
+                if is_missing and seen.history is None:
                     if not outcome_of(state := seen.state(), _planned(state, write)).changed:
                         return self._rehearse(seen, write, really=True)
                     self._make_folder(os.path.dirname(path))
@@ -146,16 +164,18 @@ class Store:
         seen = tx.seen
         if seen.file is None and not write.create:
             if self.must_exist:
-                raise _missing()
+                raise missing_file()
             return self._rehearse(seen, write, really=True).outcome
         damage = self._take_over_damaged_history(seen)
         tx.recover()
-        state, rescued = self._state_or_rescue(seen, write)
-        if rescued:
-            return self._commit(tx, state, rescued)
+        if rescued := _rescued(seen, write):
+            return self._commit(tx, *rescued)
+        state = self._state(seen)
         if damage:
             tx.start_history(state)
-            self.warn(Notice("history_damaged", f"its history was damaged ({damage}): it starts anew"))
+            self.warn(
+                Notice("history_damaged", f"its history was damaged ({damage}): it starts anew")
+            )
         outside = seen.outside_write(state, write.accept)
         if outside is None and not tx.displaced:
             outcome = self._commit(tx, state, _planned(state, write))
@@ -179,22 +199,22 @@ class Store:
     def _announce(self, seen: Sighting, change: Change, created: bool = True) -> None:
         if seen.file is None and created:
             self.warn(Notice("created", "created a new memory file"))
-        for notice in change.notices:
+        for notice in (*change.notices, *notices_for(change.skipped)):
             self.warn(notice)
 
     def _rehearse(self, seen: Sighting, write: Write, really: bool) -> Receipt:
         """Work out a write without making it. `really`: there is no file, so nothing to change."""
         revision = seen.history.head["revision"] if seen.history else 0
-        if write.rescue and seen.file and seen.is_doubtful():
-            state, change = self._state_or_rescue(seen, write)
-            reconciled = []
+        reconciled: list[Outcome] = []
+        if rescued := _rescued(seen, write):
+            state, change = rescued
         else:
-            (state, reconciled), change = self._view(seen, write.accept, quiet=really), None
-        change = change or _planned(state, write)
+            state, reconciled = self._view(seen, write.accept, quiet=really)
+            change = _planned(state, write)
         outcome = outcome_of(state, change)
+        self._announce(seen, change, created=False)
         if really:
             return Receipt(outcome._replace(revision=revision, changed=False), [])
-        self._announce(seen, change, created=False)
         return Receipt(outcome._replace(revision=state.revision), reconciled)
 
     def _view(
@@ -202,12 +222,14 @@ class Store:
     ) -> tuple[State, list[Outcome]]:
         """The state once the file is reconciled, and what reconciling it would commit."""
         if seen.history_error:
-            message = f"its history is unreadable ({seen.history_error}), so this is the file as it is"
+            message = (
+                f"its history is unreadable ({seen.history_error}), so this is the file as it is"
+            )
             self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
         state = self._state(seen)
         if (outside := seen.outside_write(state, accept)) is None:
             return state, []
-        overruled = [overruled_notice(list(outside.skipped))] if outside.skipped else []
+        overruled = [overruled_notice(outside.skipped)] if outside.skipped else []
         for notice in [] if quiet else [*outside.notices, *overruled]:
             self.warn(notice)
         outcome = outcome_of(state, outside)
@@ -219,16 +241,6 @@ class Store:
             self.warn(Notice("empty_file", "the file is empty, and is taken as an empty memory"))
         return seen.state()
 
-    def _state_or_rescue(self, seen: Sighting, write: Write) -> tuple[State, Change | None]:
-        try:
-            return self._state(seen), None
-        except DamageError:
-            if write.rescue is None:
-                raise
-        state, change = write.rescue(seen)
-        _expect_revision(state, write.if_revision)
-        return state, change
-
     def _take_over_damaged_history(self, seen: Sighting) -> Exception | None:
         if isinstance(seen.history_error, OSError):
             raise seen.history_error
@@ -237,6 +249,8 @@ class Store:
         return seen.history_error
 
     def _make_folder(self, folder: str) -> None:
+        if os.path.isdir(folder):
+            return
         fs.make_folder(folder)
         if locate.is_agent_folder(folder):
             message = (
@@ -255,6 +269,12 @@ def _planned(state: State, write: Write) -> Change:
     return write.plan(state)
 
 
+def _rescued(seen: Sighting, write: Write) -> tuple[State, Change] | None:
+    if rescued := write.rescue and write.rescue(seen):
+        _expect_revision(rescued[0], write.if_revision)
+    return rescued
+
+
 def _expect_revision(state: State, expected: int | None) -> None:
     if expected is not None and expected != state.revision:
         raise ConflictError(
@@ -263,5 +283,5 @@ def _expect_revision(state: State, expected: int | None) -> None:
         )
 
 
-def _missing() -> NotFoundError:
+def missing_file() -> NotFoundError:
     return NotFoundError("there is no such file. Check the path; `memcli add` creates one.")

@@ -89,7 +89,9 @@ class Transaction:
         """Copy bytes aside, without what was forgotten."""
         clean = Eraser(state.graveyard).copy(raw)
         if clean is None:
-            self.warn(Notice("not_kept", f"the {kind} file is not kept: it may have forgotten text"))
+            self.warn(
+                Notice("not_kept", f"the {kind} file is not kept: it may have forgotten text")
+            )
             return None
         moment = state.time[:19].replace(":", "").replace("-", "")
         path = self.sidecar.keep(f"{kind}-{moment}-{state.random_hex(4)}", clean, self.access)

@@ -1,0 +1,64 @@
+"""Showing what a write did, or would do."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from memcli import Result
+from memcli._cli.output import Line, Output
+from memcli._model.document import as_text, id_of, text_of
+from memcli._model.text import count_of
+from memcli._services.arguments import WriteOptions
+
+
+def report(
+    out: Output,
+    result: Result,
+    writing: WriteOptions,
+    done: str | None = None,
+    shown: Sequence[Line] = (),
+) -> None:
+    """End a write: with its JSON, or else with what is to be `shown` and one line for a person."""
+    is_dry = writing["dry_run"]
+    out.has_committed = not is_dry
+    if out.as_json:
+        out.json(result)
+        return
+    out.lines(shown or (change_lines(result) if is_dry else ()))
+    if is_dry:
+        would = done or counts(result) if result.changed else "no change"
+        out.say(f"Dry run, nothing written: {would}.")
+    elif result.changed:
+        out.say(f"Revision {result.revision}: {done or counts(result)}.")
+    else:
+        out.say(f"Nothing to change: still at revision {result.revision}.")
+
+
+def counts(change: Mapping[str, Any]) -> str:
+    parts = [
+        f"{count_of(len(change[part]), 'fact')} {part}"
+        for part in ("added", "updated", "deleted")
+        if change[part]
+    ]
+    if others := [field for field in change["changes"] if field["id"] is None]:
+        are_summaries = all(field["field"].endswith(".summary") for field in others)
+        many = f"{len(others)} {'summaries' if are_summaries else 'fields'}"
+        parts.append(f"{_field_name(others[0]) if len(others) == 1 else many} changed")
+    if change.get("skipped"):
+        parts.append(f"{len(change['skipped']):,} skipped")
+    return ", ".join(parts) or "no fact changed"
+
+
+def change_lines(change: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
+    for style, sign, part in (("green", "+", "added"), ("red", "-", "deleted")):
+        for fact in change[part]:
+            fact = dict(fact) if isinstance(fact, dict) else fact
+            yield style, f"{indent}{sign} {id_of(fact) or '(no id)'}  {text_of(fact)}"
+    for field in change["changes"]:
+        before, after = (as_text(field.get(side)) or "(nothing)" for side in ("before", "after"))
+        name = "  ".join(filter(None, (field["id"], _field_name(field))))
+        yield "yellow", f"{indent}~ {name}: {before} → {after}"
+
+
+def _field_name(field: Mapping[str, Any]) -> str:
+    parts: list[str] = field["field"].split(".")
+    return parts[1] if field["id"] is None and parts[2:] == ["summary"] else ".".join(parts)

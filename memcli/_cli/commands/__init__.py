@@ -1,0 +1,1 @@
+"""A module for each family of commands. Each command is a thin call into `Memory`."""

@@ -1,0 +1,135 @@
+"""snapshot, merge, edit, sync, watch."""
+
+import gc
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import Annotated
+
+from typer import Argument, Option
+
+from memcli import InvalidError, MemcliError, Memory, Notice, Result
+from memcli._cli.changes import counts, report
+from memcli._cli.invocation import Invocation, input_name, read_input
+from memcli._cli.options import AllFiles, Timeout
+from memcli._model.inputs import input_json, input_text
+from memcli._model.operations import at
+from memcli._model.skips import explained
+from memcli._model.text import listed
+from memcli._model.times import format_time
+from memcli._services.arguments import WriteOptions
+
+
+def snapshot(run: Invocation, timeout: Timeout = None) -> None:
+    """Print the document, stamped, for a slow writer to edit and hand to `merge`.
+
+    \b
+    Example:
+      memcli snapshot | jq '.facts[0].confidence = 0.5' | memcli merge -
+    """
+    run.out.json(run.memory.snapshot(timeout=timeout))
+
+
+def merge(
+    run: Invocation,
+    writing: WriteOptions,
+    source: Annotated[str, Argument(metavar="FILE", help="A snapshot; - is standard input.")],
+) -> None:
+    """Commit what was changed in a snapshot, on top of what has happened since.
+
+    \b
+    Example:
+      memcli merge edited.json
+    """
+    raw = read_input(source)
+    with at(input_name(source)):
+        document = input_json(input_text(raw))
+    report(run.out, run.memory.merge(document, **writing), writing)
+
+
+def edit(run: Invocation, writing: WriteOptions) -> None:
+    """Edit the memory in $VISUAL or $EDITOR. Others may write meanwhile.
+
+    \b
+    Example:
+      EDITOR=nano memcli edit
+    """
+    from memcli._services import editing
+
+    report(run.out, editing.edit(run.memory, _run_editor, run.is_interactive, writing), writing)
+
+
+def sync(
+    run: Invocation,
+    writing: WriteOptions,
+    accept: Annotated[bool, Option("--accept", help="Take the file as it is.")] = False,
+    all_files: AllFiles = False,
+) -> None:
+    """Put the file right after a write that ignored the lock.
+
+    \b
+    Example:
+      memcli sync --all-files
+    """
+    if not all_files:
+        return report(run.out, run.memory.sync(accept=accept, **writing), writing)
+    results = run.on_each(True, lambda memory: memory.sync(accept=accept, **writing))
+    if run.out.as_json:
+        run.out.json([{"file": path, **result} for path, result in results])
+    else:
+        for path, result in results:
+            run.out.line(f"{path}: {_event(result) if result.changed else 'in step'}")
+    return run.finish()
+
+
+def watch(run: Invocation, all_files: AllFiles = False) -> None:
+    """Sync whenever the file changes, until stopped. Prints one line an event.
+
+    \b
+    Example:
+      memcli watch --all-files --home backend/.deer-flow
+    """
+    from memcli._services.watch import Watcher
+
+    def places() -> list[str]:
+        return [place.path for place in run.places(False)] if all_files else [run.memory.path]
+
+    def warn(notice: Notice) -> None:
+        if notice.code not in ("skipped", "duplicate"):  # the event's own line has those
+            run.out.warn(notice)
+
+    gc.enable()
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    ready = f"Watching {f'every file under {run.home}' if all_files else run.memory.path}."
+    watcher = Watcher(places, lambda path: Memory(path, on_warning=warn))
+    for path, outcome in watcher.events(stop, lambda: run.out.say(ready)):
+        now = format_time(time.time())
+        if isinstance(outcome, MemcliError):
+            run.out.error(outcome)
+        elif run.out.as_json:
+            run.out.json({"time": now, "file": path, **outcome}, one_line=True)
+        else:
+            run.out.line(f"{now[:19]}Z {path}: {_event(outcome)}")
+        if run.out.is_closed:
+            stop.set()
+
+
+def _event(result: Result) -> str:
+    overruled = f" ({listed(list(map(explained, result.skipped)), 3)})" if result.skipped else ""
+    return f"revision {result.revision}, {counts(result)}{overruled}"
+
+
+def _run_editor(path: str) -> None:
+    usual = next(filter(shutil.which, ("editor", "nano", "vi", "notepad")), "vi")
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or usual
+    quoted = f'"{path}"' if sys.platform == "win32" else shlex.quote(path)
+    # As with git, the variable is a shell command: `code --wait` is a usual value.
+    if status := subprocess.call(f"{editor} {quoted}", shell=True):
+        raise InvalidError(f"the editor `{editor}` ended with {status}, so nothing is changed.")

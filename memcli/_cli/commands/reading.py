@@ -1,0 +1,162 @@
+"""list, get, search, status, files."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated
+
+from typer import Argument, Option
+
+from memcli import Fact, InvalidError, Memory
+from memcli._cli.invocation import Invocation
+from memcli._cli.options import AllFiles, Limit, Text
+from memcli._cli.output import FACT_HEADINGS, fact_row
+from memcli._model.document import as_text
+from memcli._model.selectors import Selectors
+from memcli._model.text import count_of
+
+
+def list_(
+    run: Invocation,
+    selectors: Selectors,
+    sort: Annotated[
+        Text,
+        Option(
+            metavar="KEY",
+            help="created, updated or confidence (highest first); category, content or id. "
+            "-KEY reverses.",
+        ),
+    ] = None,
+    limit: Limit = None,
+    ids: Annotated[bool, Option("--ids", help="Print only the ids.")] = False,
+    count: Annotated[bool, Option("--count", help="Print only how many there are.")] = False,
+    all_files: AllFiles = False,
+) -> None:
+    """List facts.
+
+    \b
+    Example:
+      memcli list --category preference --sort confidence
+    """
+    if ids and count:
+        raise InvalidError("--ids cannot go with --count. Give one or the other.")
+
+    def find(memory: Memory) -> list[Fact]:
+        return memory.facts(sort=sort, limit=limit, **selectors)
+
+    if count:
+        _show_values(run, all_files, "count", lambda memory: [len(find(memory))])
+    elif ids:
+        _show_values(run, all_files, "id", lambda memory: [f.id for f in find(memory) if f.id])
+    else:
+        _show_facts(run, all_files, find)
+
+
+def get(run: Invocation, fact_id: Annotated[str, Argument(metavar="ID")]) -> None:
+    """Show one fact. Four hex digits of its id are enough.
+
+    \b
+    Example:
+      memcli get 3f9a --json
+    """
+    fact = run.memory.get(fact_id)
+    if run.out.as_json:
+        run.out.json(fact)
+    elif run.out.is_terminal:
+        run.out.rows(("FIELD", "VALUE"), [(key, as_text(value)) for key, value in fact.items()])
+    else:
+        run.out.rows(FACT_HEADINGS, [fact_row(fact)])
+
+
+def search(
+    run: Invocation,
+    selectors: Selectors,
+    query: Annotated[list[str], Argument(metavar="QUERY")],
+    limit: Limit = None,
+    all_files: AllFiles = False,
+) -> None:
+    """Find facts by their words, best first.
+
+    \b
+    Example:
+      memcli search "green tea" --limit 5
+    """
+    _show_facts(run, all_files, lambda m: m.search(" ".join(query), limit=limit, **selectors))
+
+
+def status(run: Invocation) -> None:
+    """Show the file's path, revision, counts and holds.
+
+    \b
+    Example:
+      memcli status --json
+    """
+    found = run.memory.status()
+    if run.out.as_json:
+        return run.out.json(found)
+    categories = ", ".join(f"{n:,} {name or 'none'}" for name, n in found["categories"].items())
+    rows = [
+        ("path", found["path"] + ("" if found["exists"] else " (not created yet)")),
+        ("revision", str(found["revision"])),
+        ("facts", str(found["facts"])),
+        ("categories", categories or "none"),
+        ("summaries", f"{found['summaries']} of 6"),
+        ("history", f"from revision {found['oldestRevision']}"),
+    ]
+    for hold in found["holds"]:
+        until = hold["until"] or f"`memcli release {hold['revision']}`"
+        texts = count_of(hold["texts"], "text")
+        rows.append(("hold", f"revision {hold['revision']}: {texts}, until {until}"))
+    return run.out.rows(("FIELD", "VALUE"), rows)
+
+
+def files(run: Invocation) -> None:
+    """List every user's and agent's memory file under the home.
+
+    \b
+    Example:
+      memcli files --home backend/.deer-flow
+    """
+    states = dict(run.on_each(True, Memory.status))
+    found = [
+        {**place._asdict(), **{k: states.get(place.path, {}).get(k) for k in ("revision", "facts")}}
+        for place in run.places()
+    ]
+    if run.out.as_json:
+        run.out.json(found)
+    else:
+        names = ("user", "agent", "revision", "facts", "path")
+        rows = [[as_text(file[name]) or "-" for name in names] for file in found]
+        run.out.rows([name.upper() for name in names], rows)
+    run.finish()
+
+
+def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[Fact]]) -> None:
+    out, each = run.out, run.on_each(all_files, find)
+    if out.as_json:
+        out.json([f | {"file": path} if all_files else f for path, facts in each for f in facts])
+        return run.finish()
+    is_empty = True
+    for path, facts in each:
+        rows = list(map(fact_row, facts))
+        if all_files and rows and out.is_terminal:
+            out.lines([("bold", os.path.relpath(path, run.home))])
+        elif all_files:
+            rows = [[path, *row] for row in rows]
+        out.rows(FACT_HEADINGS, rows)
+        is_empty &= not rows
+    if is_empty and out.is_terminal:
+        out.say(f"No facts found in {run.home if all_files else run.memory.path}.")
+    return run.finish()
+
+
+def _show_values(
+    run: Invocation, all_files: bool, name: str, find: Callable[[Memory], list[int] | list[str]]
+) -> None:
+    found = [(path, value) for path, values in run.on_each(all_files, find) for value in values]
+    if not run.out.as_json:
+        run.out.plain([(path, str(value))[0 if all_files else 1 :] for path, value in found])
+    elif all_files:
+        run.out.json([{"file": path, name: value} for path, value in found])
+    else:
+        run.out.json(found[0][1] if name == "count" else [value for _, value in found])
+    run.finish()

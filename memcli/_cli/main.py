@@ -1,0 +1,109 @@
+"""The `memcli` command: finding the subcommand, and turning errors into exit codes."""
+
+import gc
+import sys
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer._click.exceptions import ClickException, NoArgsIsHelpError
+from typer.core import TyperGroup
+
+from memcli import InvalidError, MemcliError, __version__
+from memcli._cli.invocation import Invocation
+from memcli._cli.options import with_option_groups
+from memcli._cli.output import Output
+
+# Only the module of the command that runs is imported, and only that command is built.
+FAMILIES = {
+    "reading": ("list", "get", "search", "status", "files"),
+    "writing": ("add", "update", "summary", "apply"),
+    "deleting": ("delete", "forget", "release", "clear", "dedupe"),
+    "history": ("log", "diff", "undo"),
+    "merging": ("snapshot", "merge", "edit", "sync", "watch"),
+    "transfer": ("export", "import"),
+    "repairing": ("doctor", "repair"),
+}
+_INTERRUPTED = 130
+_SETTINGS: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for names in FAMILIES.values() for name in names]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for family, names in FAMILIES.items():
+            if cmd_name in names:
+                module = import_module(f"memcli._cli.commands.{family}")
+                function = getattr(module, cmd_name, None) or getattr(module, f"{cmd_name}_")
+                app = typer.Typer(add_completion=False, rich_markup_mode=None)
+                app.command(cmd_name)(with_option_groups(function))
+                return typer.main.get_command(app)
+        return None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in (names := self.list_commands(ctx)):
+            self.commands = {name: self.get_command(ctx, name) for name in names}  # "Did you mean"
+        return super().resolve_command(ctx, args)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        Output(as_json=False).line(f"memcli {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    run: Invocation,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Edit an AI agent's long-term memory file, with no lost write, and deletes that stay deleted.
+
+    \b
+    Example:
+      memcli --file memory.json add "Prefers tea" --category preference
+    """
+
+
+def command_group(with_completion: bool = True) -> Any:
+    app = typer.Typer(
+        cls=_Commands, no_args_is_help=True, add_completion=with_completion, **_SETTINGS
+    )
+    app.callback()(with_option_groups(_root))
+    return typer.main.get_command(app)
+
+
+def execute(arguments: list[str]) -> int:
+    flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    out = Output(as_json="--json" in flags)
+    try:
+        status = command_group().main(arguments, "memcli", standalone_mode=False)
+        return status if isinstance(status, int) else 0
+    except NoArgsIsHelpError as error:
+        out.say(error.format_message(), verbatim=True)
+        return InvalidError.exit_code
+    except ClickException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "memcli")
+        cause = error.format_message().rstrip(".")
+        return out.error(InvalidError(f"{cause}{'.' * (cause[-1] != '?')} See `{command} --help`."))
+    except MemcliError as error:
+        return out.error(error)
+    except (KeyboardInterrupt, typer.Abort):
+        return _INTERRUPTED
+    except Exception as error:
+        return out.error(MemcliError(f"memcli has a bug: {error!r}. Please report it."))
+
+
+def main() -> NoReturn:
+    # Parsed JSON has no cycles, and looking for them takes a third of the time on a large file.
+    gc.disable()
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,143 @@
+"""Options that several commands share, each declared once.
+
+A command names a group by a parameter: `run`, `selectors`, `fields` or `writing`. It then gets the
+options of that group's function on the command line, and that function's result as the argument.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from memcli import InvalidError
+from memcli._cli.invocation import Invocation
+from memcli._model.selectors import Selectors
+from memcli._services.arguments import WriteOptions
+
+Text = str | None
+AllFiles = Annotated[bool, Option("--all-files", help="Run on every file under the home.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Limit = Annotated[int | None, Option("--limit", "-n", metavar="N", help="Show at most N.")]
+Timeout = Annotated[
+    Text, Option("--timeout", metavar="TIME", help="How long to wait for other writers (30s).")
+]
+Hold = Annotated[
+    Text,
+    Option("--hold", metavar="TIME", help="How long an updater may not re-add the text (15m)."),
+]
+Encoding = Annotated[
+    Text, Option("--encoding", metavar="NAME", help="The encoding, if not UTF-8: gbk, cp1252, ...")
+]
+IfFactRevision = Annotated[
+    int | None, Option(metavar="N", help="Exit 4 unless the fact is at revision N.")
+]
+
+
+def _run(
+    context: typer.Context,
+    file: Annotated[
+        Text, Option("--file", "-f", metavar="PATH", help="The memory file (MEMCLI_FILE).")
+    ] = None,
+    home: Annotated[
+        Text, Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME).")
+    ] = None,
+    user: Annotated[Text, Option(metavar="ID", help="Whose memory (MEMCLI_USER).")] = None,
+    agent: Annotated[Text, Option(metavar="NAME", help="Which agent's (MEMCLI_AGENT).")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print JSON, and messages as JSON Lines.")
+    ] = False,
+) -> Invocation:
+    given = {"file": file, "home": home, "user": user, "agent": agent}
+    before_name = context.parent.params if context.parent else {}
+    where = {name: before_name.get(name) if v is None else v for name, v in given.items()}
+    return Invocation(**where, as_json=as_json or before_name.get("as_json", False))
+
+
+def _selectors(
+    match: Annotated[
+        Text, Option(metavar="TEXT", help="Facts that contain this, in any case.")
+    ] = None,
+    category: Annotated[Text, Option(metavar="NAME", help="Facts of this category.")] = None,
+    source: Annotated[Text, Option(metavar="NAME", help="Facts from this source.")] = None,
+    scope: Annotated[Text, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
+    meta: Annotated[
+        list[str] | None, Option(metavar="K=V", help="Facts with this metadata.")
+    ] = None,
+    below: Annotated[float | None, Option(metavar="X", help="Facts less confident than X.")] = None,
+    min_confidence: Annotated[
+        float | None, Option(metavar="X", help="Facts at least as confident as X.")
+    ] = None,
+    older_than: Annotated[
+        Text, Option(metavar="WHEN", help="Facts created before this age (30d) or date.")
+    ] = None,
+    since: Annotated[Text, Option(metavar="WHEN", help="Facts created since then.")] = None,
+) -> Selectors:
+    return Selectors(
+        match=match,
+        category=category,
+        source=source,
+        scope=scope,
+        metadata=_pairs(meta),
+        below=below,
+        min_confidence=min_confidence,
+        older_than=older_than,
+        since=since,
+    )
+
+
+def _fields(
+    category: Annotated[Text, Option(metavar="NAME", help="For a new fact: context.")] = None,
+    confidence: Annotated[Text, Option(metavar="X", help="0 to 1. For a new fact: 1.")] = None,
+    source: Annotated[Text, Option(metavar="NAME", help="For a new fact: manual.")] = None,
+    scope: Annotated[Text, Option(metavar="PATH", help="Such as /crew/research.")] = None,
+    meta: Annotated[list[str] | None, Option(metavar="K=V", help="Set a metadata key.")] = None,
+) -> dict[str, Any]:
+    fields = {"category": category, "confidence": confidence, "source": source, "scope": scope}
+    return {**fields, "metadata": _pairs(meta)}
+
+
+def _writing(
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the change; write nothing.")] = False,
+    if_revision: Annotated[
+        int | None, Option(metavar="N", help="Exit 4 unless the file is at revision N.")
+    ] = None,
+    timeout: Timeout = None,
+) -> WriteOptions:
+    return WriteOptions(dry_run=dry_run, if_revision=if_revision, timeout=timeout)
+
+
+GROUPS: dict[str, Callable[..., Any]] = {
+    "run": _run,
+    "selectors": _selectors,
+    "fields": _fields,
+    "writing": _writing,
+}
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    own = inspect.signature(command).parameters
+    groups = {name: inspect.signature(GROUPS[name]).parameters for name in own if name in GROUPS}
+    parameters = [parameter for name, parameter in own.items() if name not in groups]
+    parameters += [parameter for name in reversed(groups) for parameter in groups[name].values()]
+
+    def expanded(**given: Any) -> None:
+        for name, members in groups.items():
+            given[name] = GROUPS[name](**{member: given.pop(member) for member in members})
+        command(**given)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    vars(expanded)["__signature__"] = inspect.Signature(keywords)
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    expanded.__doc__ = command.__doc__
+    return expanded
+
+
+def _pairs(given: list[str] | None) -> dict[str, str] | None:
+    pairs: dict[str, str] = {}
+    for pair in given or ():
+        key, _, value = pair.partition("=")
+        if not (key and value) or pairs.setdefault(key, value) != value:
+            raise InvalidError(f"--meta is {pair!r}. Give KEY=VALUE, and each key once.")
+    return pairs or None

@@ -1,0 +1,174 @@
+"""The two streams: data on stdout, everything else on stderr. A fact's text stays text on both."""
+
+import errno
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+from memcli import Fact, MemcliError, Notice, StorageError
+from memcli._model import codec
+from memcli._model.document import as_text
+
+# What a terminal would act on, and what some readers take for the end of a line.
+_CONTROLS = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_SHORT_ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\"}
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
+
+Line = tuple[str, str]  # a style, or "", and a text
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.is_terminal = sys.stdout is not None and sys.stdout.isatty()
+        self.is_closed = False
+        # Once a change is committed, trouble with printing must not report it as failed.
+        self.has_committed = False
+        self._is_muted = False
+        self._bar: Any = None
+
+    def data(self, raw: bytes) -> None:
+        try:
+            self._write(sys.stdout, raw)
+        except OSError as error:
+            self.is_closed = True
+            if error.errno == errno.EPIPE:
+                return
+            cause = f"the output could not be written ({error.strerror})"
+            if not self.has_committed:
+                raise StorageError(f"{cause}. Check where it goes.") from None
+            self.warn(Notice("output_failed", f"the change is made, but {cause}"))
+
+    def document(self, raw: bytes) -> None:
+        """A file's bytes, exact in a pipe and harmless at a terminal."""
+        if self.is_terminal:
+            text = raw.decode().replace("\r\n", "\n").removeprefix("\ufeff")
+            raw = re.sub(f"[\0-\x08\x0b-\x1f{_CONTROLS}]", _escape, text).encode()
+        self.data(raw)
+
+    def json(self, value: Any, one_line: bool = False) -> None:
+        self.document((codec.dump_line if one_line else codec.dump)(value) + b"\n")
+
+    def line(self, text: str) -> None:
+        self.lines([("", text)])
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        self.data(_painted(lines, sys.stdout))
+
+    def rows(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """A table at a terminal, and tab-separated lines elsewhere."""
+        if self.is_terminal:
+            from memcli._cli.tables import drawn
+
+            self.data(drawn(headings, rows, sys.stdout))
+        else:
+            self.plain(rows)
+
+    def plain(self, rows: Sequence[Sequence[str]]) -> None:
+        self.data("".join([f"{_tab_separated(row)}\n" for row in rows]).encode())
+
+    def say(self, text: str, verbatim: bool = False) -> None:
+        """Tell a person how it went. A script that asked for JSON has the result for that."""
+        if not self.as_json:
+            self._tell(f"{text}\n".encode() if verbatim else _painted([("", text)], sys.stderr))
+
+    def warn(self, notice: Notice) -> None:
+        if not self._is_muted:
+            self._message("warning", notice.code, notice.message)
+
+    def error(self, error: MemcliError) -> int:
+        self._message("error", error.code, str(error))
+        return error.exit_code
+
+    def show_doomed(self, facts: list[Fact]) -> None:
+        from memcli._cli.tables import drawn
+
+        self._tell(drawn(FACT_HEADINGS, list(map(fact_row, facts)), sys.stderr))
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        self._is_muted = True
+        try:
+            yield
+        finally:
+            self._is_muted = False
+
+    def progress(self, paths: list[str]) -> Iterator[str]:
+        if not self.as_json and sys.stderr is not None and sys.stderr.isatty():
+            from memcli._cli.tables import ProgressBar
+
+            self._bar = ProgressBar(len(paths))
+        try:
+            for done, path in enumerate(paths):
+                if self.is_closed:
+                    return
+                if self._bar:
+                    self._bar.show(done)
+                yield path
+        finally:
+            if self._bar:
+                self._bar.hide()
+
+    def _message(self, kind: str, code: str, message: str) -> None:
+        if self.as_json:
+            self._tell(codec.dump_line({kind: {"code": code, "message": message}}) + b"\n")
+        else:
+            label = _painted([("red" if kind == "error" else "yellow", f"{kind}:")], sys.stderr)
+            self._tell(label[:-1] + _painted([("", f" {message}")], sys.stderr))
+
+    def _tell(self, raw: bytes) -> None:
+        with suppress(OSError):
+            self._write(sys.stderr, raw)
+
+    def _write(self, stream: TextIO | None, raw: bytes) -> None:
+        if stream is None or not raw:
+            return
+        if self._bar:
+            self._bar.hide()
+        try:
+            rest = memoryview(raw)
+            while rest:
+                rest = rest[stream.buffer.write(rest) or 0 :]
+            stream.buffer.flush()
+        except OSError:
+            # Or Python tries again at exit, with noise and exit code 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise
+
+
+FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
+
+
+def fact_row(fact: Fact) -> list[str]:
+    values = map(fact.get, ("id", "category", "confidence", "content"))
+    return [repr(value) if type(value) is float else as_text(value) for value in values]
+
+
+def harmless(text: str) -> str:
+    return text if text.isprintable() else re.sub(f"[\0-\x1f{_CONTROLS}]", _escape, text)
+
+
+def has_colour(stream: TextIO | None) -> bool:
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return is_wanted and stream is not None and stream.isatty()
+
+
+def _tab_separated(row: Sequence[str]) -> str:
+    return "\t".join([harmless(cell.replace("\\", "\\\\")) for cell in row])
+
+
+def _escape(found: re.Match[str]) -> str:
+    return _SHORT_ESCAPES.get(found[0]) or f"\\u{ord(found[0]):04x}"
+
+
+def _painted(lines: Iterable[Line], stream: TextIO | None) -> bytes:
+    coloured = has_colour(stream)
+    return "".join(
+        f"\x1b[{_COLOURS[style]}m{harmless(text)}\x1b[0m\n"
+        if style and coloured
+        else f"{harmless(text)}\n"
+        for style, text in lines
+    ).encode()

@@ -1,0 +1,33 @@
+"""Reading what a user hands in. A flaw there is bad input, not damage to memory."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from memcli._model import codec
+from memcli._model.errors import DamageError, InvalidError, UnreadableError
+
+
+def input_text(raw: bytes, encoding: str | None = None) -> str:
+    try:
+        return codec.decode(raw, encoding)
+    except DamageError as error:
+        advice = "Save it as UTF-8; `import` also takes --encoding."
+        raise InvalidError(f"{error.flaw}. {advice}") from None
+
+
+def input_json(text: str, first_line: int = 1) -> Any:
+    try:
+        return codec.parse(text.encode())
+    except DamageError as error:
+        place = f"line {error.line + first_line - 1}, column {error.column}"
+        raise InvalidError(f"{place}: {error.what}. Correct that, and try again.") from None
+    except UnreadableError as error:
+        raise InvalidError(error.cause) from None
+
+
+def json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
+        # Files that were joined with `cat` have a BOM in the middle.
+        if line := line.removeprefix("\ufeff").strip():
+            yield f"line {number}", input_json(line, number)

@@ -1,0 +1,1 @@
+"""What the commands and adapters call: the `Memory` class, and the jobs behind it."""

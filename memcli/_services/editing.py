@@ -1,0 +1,104 @@
+"""`edit`: a snapshot in a person's editor, with no lock held, and then a merge."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from memcli._disk import fs
+from memcli._model import codec
+from memcli._model.errors import InvalidError, MemcliError, Notice
+from memcli._model.inputs import input_json, input_text
+from memcli._model.timeline import HARMLESS
+from memcli._services.memory import Memory
+from memcli._services.results import Result
+
+_NOTE = rb"\A(\xef\xbb\xbf)?(// memcli: [^\n]*\n)+"
+
+
+def edit(
+    memory: Memory, run_editor: Callable[[str], None], reopen: bool, options: Mapping[str, Any]
+) -> Result:
+    """`run_editor` gets a path. With `reopen`, it gets it again after a mistake."""
+    snapshot = memory.snapshot(timeout=options.get("timeout"))
+    original = codec.dump(snapshot) + b"\n"
+    with memory._store.explained():
+        folder = tempfile.mkdtemp(prefix="memcli-")
+        draft = _Draft(os.path.join(folder, os.path.basename(memory.path)), original)
+        try:
+            result = _edit_and_merge(memory, draft, snapshot, run_editor, reopen, options)
+        except (MemcliError, KeyboardInterrupt) as error:
+            if draft.read() != original:
+                where = _keep(memory, draft)
+                if not isinstance(error, MemcliError):
+                    memory._store.warn(Notice("kept", where))
+                    raise
+                error.cause = f"{error.cause} {where}"
+            draft.discard()
+            raise
+        if any(skipped["reason"] not in HARMLESS for skipped in result.skipped):
+            memory._store.warn(Notice("kept", f"part of it was skipped. {_keep(memory, draft)}"))
+        draft.discard()
+        return result
+
+
+class _Draft:
+    def __init__(self, path: str, raw: bytes) -> None:
+        self.path, self.is_only_copy = path, False
+        self.write(raw)
+
+    def read(self) -> bytes:
+        file = fs.read(self.path)
+        return re.sub(_NOTE, b"", file.raw) if file else b""
+
+    def write(self, raw: bytes) -> None:
+        with open(self.path, "wb") as file:
+            file.write(raw)
+
+    def annotate(self, error: InvalidError) -> None:
+        """Put the mistake where the person will see it: the editor covers the terminal."""
+        cause = re.sub(r"^line (\d+)", lambda found: f"line {int(found[1]) + 2}", error.cause)
+        note = f"// memcli: {cause!s:.500}".replace("\n", " ")
+        note += "\n// memcli: To give up, quit without a change. These two lines are ignored.\n"
+        self.write(note.encode(errors="replace") + self.read())
+
+    def discard(self) -> None:
+        import shutil
+
+        if not self.is_only_copy:
+            shutil.rmtree(os.path.dirname(self.path), ignore_errors=True)
+
+
+def _edit_and_merge(
+    memory: Memory,
+    draft: _Draft,
+    snapshot: dict[str, Any],
+    run_editor: Callable[[str], None],
+    reopen: bool,
+    options: Mapping[str, Any],
+) -> Result:
+    refused = None
+    while True:
+        run_editor(draft.path)
+        raw = draft.read()
+        try:
+            edited = input_json(input_text(raw))
+            if isinstance(edited, dict):  # the base is known, whatever became of the stamp
+                edited["revisionId"] = snapshot["revisionId"]
+            return memory._merge(edited, "edit", options)
+        except InvalidError as error:
+            if not reopen or raw == refused:
+                raise
+            refused = raw
+            draft.annotate(error)
+
+
+def _keep(memory: Memory, draft: _Draft) -> str:
+    try:
+        path = memory._store.keep("edit", draft.read(), timeout=5)
+    except MemcliError:
+        draft.is_only_copy, path = True, draft.path
+    if path is None:
+        return "The edit is not kept, because it has a forgotten text."
+    return f"The edit is kept, for `memcli merge`, as {path}"

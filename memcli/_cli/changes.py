@@ -6,7 +6,7 @@ from typing import Any
 from memcli import Result
 from memcli._cli.output import Line, Output
 from memcli._model.document import as_text, id_of, text_of
-from memcli._model.text import count_of
+from memcli._model.text import count_of, shorten
 from memcli._services.arguments import WriteOptions
 
 
@@ -55,6 +55,8 @@ def change_lines(change: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
             yield style, f"{indent}{sign} {id_of(fact) or '(no id)'}  {text_of(fact)}"
     for field in change["changes"]:
         before, after = (as_text(field.get(side)) or "(nothing)" for side in ("before", "after"))
+        if field["field"] == "embedding":
+            before, after = shorten(before, 16), shorten(after, 16)
         name = "  ".join(filter(None, (field["id"], _field_name(field))))
         yield "yellow", f"{indent}~ {name}: {before} → {after}"
 

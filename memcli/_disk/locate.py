@@ -33,10 +33,16 @@ def find_home(home: StrPath | None = None) -> str:
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:
-    below = [FILE_NAME] if agent is None else ["agents", _agent_folder(agent), FILE_NAME]
-    path = os.path.join(home, "users", _user_folder(DEFAULT_USER if user is None else user), *below)
-    older = os.path.join(home, *below)
+    folder = os.path.join(home, "users", _user_folder(DEFAULT_USER if user is None else user))
+    path, older = older_path(folder, agent), older_path(home, agent)
     return older if user is None and not os.path.exists(path) and os.path.exists(older) else path
+
+
+def older_path(home: str, agent: str | None) -> str:
+    """The layout from before users, which each user's folder now repeats."""
+    return os.path.join(
+        home, *([] if agent is None else ["agents", _agent_folder(agent)]), FILE_NAME
+    )
 
 
 def places(home: str, user: str | None, agent: str | None, existing: bool) -> list[Located]:

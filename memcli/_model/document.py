@@ -121,6 +121,11 @@ def source_of(fact: RawFact) -> str:
     return as_text(source)
 
 
+def categories_of(fact: RawFact) -> list[str]:
+    others = fact.get("otherCategories")  # a crewAI record may have several
+    return list(map(as_text, [fact.get("category"), *(others if type(others) is list else ())]))
+
+
 def scope_of(fact: RawFact) -> str:
     scope = fact.get("scope")
     return normal_scope(scope) if isinstance(scope, str) else "/"

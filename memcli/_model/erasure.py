@@ -25,7 +25,7 @@ from memcli._model.text import ERASED, drop_sentences
 from memcli._model.timeline import Record, Skip
 from memcli._model.tombstones import Graveyard
 
-_NOT_PROSE = frozenset({"id", "createdAt", "updatedAt", "version", *STAMP_KEYS})
+_NOT_PROSE = frozenset({"id", "createdAt", "updatedAt", "version", "embedding", *STAMP_KEYS})
 
 
 def strings_in(value: Any) -> Iterator[str]:

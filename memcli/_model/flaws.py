@@ -67,6 +67,17 @@ def mended(state: State, document: Document) -> tuple[Document, list[Flaw]]:
     return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, flaws
 
 
+def servable(document: Document) -> Document:
+    """For a host that trips over flaws: those mended that cost no fact and change no id."""
+    entries = list(entries_of(document))
+    for _, _, place, field, remedy in flaws_in(document):
+        if field and place is None:
+            document = with_section(document, field, remedy)
+        elif field and place is not None and field != "id":
+            entries[place] = {**entries[place], field: remedy}
+    return {**document, "facts": entries}
+
+
 def _section_flaws(document: Document) -> Iterator[Flaw]:
     for name, group in SECTIONS.items():
         section = section_of(document, name)

@@ -1,5 +1,6 @@
 """Deciding what a write that ignored the lock meant, and what the memory is after it."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from memcli._model import delta as deltas
@@ -66,8 +67,8 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     return change._replace(force=True, marks=marks)
 
 
-def replaced(state: State, document: Document, command: str) -> Change:
-    """Take a document with no known base as the whole memory. Holds apply."""
+def replaced(state: State, document: Document, command: str, lifted: Container[int] = ()) -> Change:
+    """Take a document with no known base as the whole memory. Holds apply, unless `lifted`."""
     # A stamp of this history that is too old to merge from still dates the write.
     is_ours = (stamp_of(document) or "").startswith(state.salt.lineage)
     base = revision_of(document) if is_ours else state.revision
@@ -76,7 +77,8 @@ def replaced(state: State, document: Document, command: str) -> Change:
             stone["revision"] > base or (stone.get("erased") and is_holding(stone, state.now))
         )
     )
-    gate = gate_for(state.graveyard, base, state.now)._replace(barring=barring)
+    holding = state.graveyard.where(lambda stone: stone["revision"] not in lifted)
+    gate = gate_for(holding, base, state.now)._replace(barring=barring)
     kept, skipped = _passed(state, document, gate)
     stones = [clearing_stone(state)] if is_blank(document) else []
     return Change(command, kept, skipped, tombstones=stones, force=bool(stones))

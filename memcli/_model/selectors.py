@@ -7,6 +7,7 @@ from memcli._model.codec import adopt
 from memcli._model.document import (
     RawFact,
     as_text,
+    categories_of,
     confidence_of,
     metadata_of,
     normal_scope,
@@ -80,7 +81,7 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
 
 
 def terms_of(fact: RawFact) -> Iterator[str]:
-    yield f"category:{fold(as_text(fact.get('category')))}"
+    yield from (f"category:{fold(name)}" for name in categories_of(fact))
     yield f"source:{fold(source_of(fact))}"
     yield "scope:/"
     scope = scope_of(fact).rstrip("/")

@@ -55,9 +55,11 @@ def base_named_by(state: State, edit: Document) -> Base:
     )
 
 
-def merged_from(state: State, base: Base, edit: Document, command: str) -> Change:
+def merged_from(
+    state: State, base: Base, edit: Document, command: str, holds: bool = True
+) -> Change:
     graveyard = state.graveyard
-    gate = gate_for(graveyard, base.revision, state.now)
+    gate = gate_for(graveyard, base.revision, state.now if holds else None)
     rules = Rules(gate, graveyard, state.time, _set_by_siblings(state, base.revision))
     document, skipped, notices = merge(base.document, edit, state.document, rules)
     return Change(command, document, skipped, notices, marks={"base": base.revision})

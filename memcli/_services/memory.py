@@ -288,8 +288,9 @@ class Memory:
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
         """The stamped document, to be edited and handed to `merge`."""
-        if (document := self._store.settled_document()) is not None:
-            return document
+        with self._store.explained():
+            if document := self._store.look().settled_document():
+                return document
 
         def stamp(state: State) -> Change:
             return Change("snapshot", state.document, force=stamp_of(state.document) is None)

@@ -74,6 +74,16 @@ class Sighting:
         value, self.is_plain = codec.inspect(self.file.raw)
         return as_document(value)
 
+    @property
+    def revision(self) -> int:
+        """The last committed one: the base of a write that begins now."""
+        return self.history.head["revision"] if self.history else self.state().revision
+
+    def settled_document(self) -> Document | None:
+        """The document, if history knows its stamp and there is nothing to reconcile."""
+        document = self.document if self.history and self.is_in_step else None
+        return document if document and stamp_of(document) else None
+
     def inherit(self, remains: Remains) -> None:
         """Let a new history go on from what is left of a damaged one."""
         self._remains, self.salt = remains, remains.salt

@@ -11,7 +11,6 @@ from memcli._disk.history import HistoryDamageError
 from memcli._disk.lock import locked
 from memcli._disk.sidecar import Sidecar
 from memcli._model.change import Change, Plan, State
-from memcli._model.document import Document, stamp_of
 from memcli._model.errors import (
     BusyError,
     ConflictError,
@@ -77,6 +76,9 @@ class Store:
             error.path = error.path or self.path
             raise
 
+    def sidecar(self) -> Sidecar:
+        return Sidecar(os.path.realpath(self.path))
+
     def look(self, whole: bool = False) -> Sighting:
         path = os.path.realpath(self.path)
         return look(path, Sidecar(path), self.sources, whole)
@@ -88,22 +90,16 @@ class Store:
             if seen.file is None and self.must_exist:
                 raise missing_file()
             try:
-                return question(self._view(seen)[0])
+                return question(self.view(seen))
             except HistoryDamageError:  # found late, or history has moved on: see both afresh
-                return question(self._view(self.look(whole=True))[0])
+                return question(self.view(self.look(whole=True)))
+
+    def view(self, seen: Sighting) -> State:
+        return self._view(seen)[0]
 
     def revision(self) -> int:
-        """The last committed revision: the base of a write that begins now."""
         with self.explained():
-            seen = self.look()
-            return seen.history.head["revision"] if seen.history else seen.state().revision
-
-    def settled_document(self) -> Document | None:
-        """The document, if history knows its stamp and there is nothing to reconcile."""
-        with self.explained():
-            seen = self.look()
-            document = seen.document if seen.history and seen.is_in_step else None
-            return document if document and stamp_of(document) else None
+            return self.look().revision
 
     def write(self, write: Write) -> Receipt:
         with self.explained():

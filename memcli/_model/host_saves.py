@@ -1,0 +1,38 @@
+"""What a host that only knows "load" and "save" means by a save."""
+
+from memcli._model import delta as deltas
+from memcli._model.change import Change, State
+from memcli._model.document import Document, is_blank, is_bookkeeping
+from memcli._model.flaws import servable
+from memcli._model.operations import clear, clearing_stone
+from memcli._model.reconcile import replaced
+from memcli._model.slow_writes import Base, merged_from
+from memcli._model.tombstones import DEFAULT_HOLD, is_clear
+
+
+def saved_from(state: State, base: Base, document: Document) -> Change:
+    """A merge. One that only deletes facts, or only corrects one, is a person's command."""
+    delta = deltas.diff(servable(base.document), document)
+    fields = deltas.changed_fields(delta["before"], delta["after"])
+    deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
+    if deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields):
+        return merged_from(state, base, document, "merge")
+    if (deleted and updated) or updated > 1:
+        return merged_from(state, base, document, "merge")
+    # Without a hold, the conversation that is still queued would bring the text back.
+    change = merged_from(state, base, document, "delete" if deleted else "update", holds=False)
+    return change._replace(hold=DEFAULT_HOLD, revives=True, marks=None)
+
+
+def replaced_by(state: State, document: Document) -> Change:
+    """A document with no stamp: the host's clear, or its import."""
+    if is_blank(document):
+        return clear(state, DEFAULT_HOLD)
+    # Clearing and then importing a backup is usual. What was deleted one by one stays out.
+    clears = {stone["revision"] for stone in state.graveyard.stones if is_clear(stone)}
+    return replaced(state, document, "import", lifted=clears)._replace(revives=True)
+
+
+def clear_facts(state: State) -> Change:
+    document, stones = {**state.document, "facts": []}, [clearing_stone(state)]
+    return Change("clear", document, hold=DEFAULT_HOLD, tombstones=stones, force=True)

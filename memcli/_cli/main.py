@@ -95,6 +95,10 @@ def execute(arguments: list[str]) -> int:
         return out.error(InvalidError(f"{cause}{'.' * (cause[-1] != '?')} See `{command} --help`."))
     except MemcliError as error:
         return out.error(error)
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # typer's answer to `--help | head`
+            return 0
+        raise
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except Exception as error:

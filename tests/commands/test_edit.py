@@ -1,0 +1,86 @@
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import TEA, TOWN, Terminal, files_with, real, texts
+
+
+@pytest.fixture
+def editor(tmp_path, monkeypatch):
+    """Make a Python snippet the editor. It changes `text`, and may write to `memory` meanwhile."""
+
+    def set_editor(snippet):
+        (script := tmp_path / "my editor.py").write_text(
+            "import os, pathlib, sys, memcli\n"
+            "memory = memcli.Memory(os.environ['MEMCLI_FILE'], timeout=0)\n"
+            "file = pathlib.Path(sys.argv[1]); text = file.read_text()\n"
+            f"{snippet}\nfile.write_text(text)"
+        )
+        monkeypatch.setenv("EDITOR", shlex.join([sys.executable, str(script)]))
+
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))
+    yield set_editor
+    assert not list((tmp_path / "temp").iterdir())
+
+
+def kept_path(ran):
+    return Path(re.search(r"as (\S+kept-edit\S+)", ran.err)[1])
+
+
+def test_both_changes_land(memory, editor):
+    editor(
+        f"memory.delete('{TOWN}'); memory.add('meanwhile'); text = text.replace('tea to', 'cocoa to')"
+    )
+    assert real("edit").code == 0
+    now = texts(memory)
+    assert (now[0], now[-1], len(now)) == ("Prefers cocoa to coffee", "meanwhile", 6)
+
+
+def test_a_fact_typed_by_hand_is_completed(memory, editor):
+    editor("""text = text.replace('"facts": [', '"facts": [{"content": "typed"},')""")
+    assert real("edit").code == 0
+    assert (memory.facts()[0].source, memory.doctor()) == ("manual", [])
+
+
+def test_a_typing_error_is_kept_and_can_be_merged(memory, editor):
+    editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
+    ran = real("edit")
+    assert (ran.code, "line 35" in ran.err, texts(memory)[0]) == (2, True, "Prefers tea to coffee")
+    assert real("merge", "-", stdin=kept_path(ran).read_text().replace(",,", ",")).code == 0
+    assert texts(memory)[0] == "Prefers cocoa"
+
+
+def test_at_a_terminal_a_typing_error_reopens_the_editor(memory, editor):
+    editor(
+        "assert ',,' not in text or text.startswith('// memcli: line 37')\n"
+        "text = text.replace(',,', ',').replace('tea to coffee\"', 'cocoa\",')"
+    )
+    assert (Terminal("edit").finish()[0], texts(memory)[0]) == (0, "Prefers cocoa")
+
+
+def test_quitting_the_reopened_editor_keeps_the_edit(memory, editor):
+    editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
+    code, screen = Terminal("edit").finish()
+    assert (code, "kept-edit" in screen) == (2, True)
+
+
+def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, editor):
+    editor(f"memory.update('{TEA}', content='theirs'); text = text.replace('tea to', 'cocoa to')")
+    ran = real("edit")
+    assert (texts(memory)[0], "cocoa" in kept_path(ran).read_text()) == ("theirs", True)
+    memory.forget(TEA)
+    assert files_with(path.parent, "cocoa") == []
+
+
+def test_an_editor_that_fails_changes_nothing(memory, editor):
+    editor("file.write_text(text.replace('tea to', 'cocoa to')); sys.exit(1)")
+    ran = real("edit")
+    assert (ran.code, texts(memory)[0], kept_path(ran).exists()) == (
+        2,
+        "Prefers tea to coffee",
+        True,
+    )

@@ -1,0 +1,163 @@
+"""Building memory files, acting as a writer that ignores the lock, and running the command."""
+
+import copy
+import json
+import multiprocessing
+import os
+import pty
+import select
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+COMMAND = [sys.executable, "-m", "memcli"]
+# Only ever reached by a test that has already failed.
+PATIENCE = 60
+forking = multiprocessing.get_context("fork")
+
+TEA, TOWN, STUDIO, GOAL, HIKING, CELLO = (
+    f"fact_{digits}"
+    for digits in ("3f9a10c4", "77c2be01", "a41d5e92", "c08b7733", "e5f6029d", "19de44ab")
+)
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def real(*arguments, stdin=b"", prefix=(), **options):
+    done = subprocess.run(
+        [*prefix, *COMMAND, *map(str, arguments)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        capture_output=True,
+        timeout=PATIENCE,
+        **options,
+    )
+    return Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def started(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options)
+
+
+def next_line(stream):
+    assert select.select([stream], [], [], PATIENCE)[0], "no line came"
+    return stream.readline().decode()
+
+
+class Terminal:
+    """The real command on a pseudo-terminal."""
+
+    def __init__(self, *arguments, columns=100, **variables):
+        self.fd, child = pty.openpty()
+        env = {**os.environ, "TERM": "xterm", "COLUMNS": str(columns), **variables}
+        self.process = started(*arguments, stdin=child, stdout=child, stderr=child, env=env)
+        os.close(child)
+        self.raw = b""
+
+    def read_until(self, wanted=None):
+        while wanted is None or wanted.encode() not in self.raw:
+            assert select.select([self.fd], [], [], PATIENCE)[0], self.raw
+            try:
+                self.raw += os.read(self.fd, 1 << 16)
+            except OSError:
+                break
+        return self.raw.decode().replace("\r\n", "\n")
+
+    def finish(self, typed=""):
+        if typed:
+            os.write(self.fd, typed.encode())
+        screen = self.read_until()
+        os.close(self.fd)
+        return self.process.wait(), screen
+
+
+def fact(fact_id, content, **fields):
+    usual = {"category": "context", "confidence": 0.9, "createdAt": "2026-03-01T09:00:00Z"}
+    return {"id": fact_id, "content": content, **usual, "source": "thread-2", **fields}
+
+
+def document(*facts):
+    return {**load(FIXTURES / "ordinary/clean.json"), "facts": list(facts)}
+
+
+def load(path):
+    return json.loads(Path(path).read_bytes())
+
+
+def save(path, value):
+    """Write as stock deer-flow does: no lock, a new time, the stamp as it was read."""
+    temporary = Path(f"{path}.outside")
+    value = {**value, "lastUpdated": f"2026-06-01T00:00:00.{os.urandom(3).hex()}Z"}
+    temporary.write_text(json.dumps(value, indent=2, ensure_ascii=False))
+    temporary.replace(path)
+
+
+def plus(value, *facts):
+    value = copy.deepcopy(value)
+    value["facts"] += facts
+    return value
+
+
+def changed(value, fact_id, **fields):
+    return {**value, "facts": [f | fields if f["id"] == fact_id else f for f in value["facts"]]}
+
+
+def without(value, *ids):
+    return {**value, "facts": [f for f in value["facts"] if f["id"] not in ids]}
+
+
+def with_summary(value, text):
+    value = copy.deepcopy(value)
+    value["user"]["topOfMind"]["summary"] = text
+    return value
+
+
+def texts(source):
+    """The texts of a `Memory`, or of the file itself."""
+    facts = source.facts() if hasattr(source, "facts") else load(source)["facts"]
+    return [entry["content"] for entry in facts]
+
+
+def reasons(result):
+    return [skip["reason"] for skip in result["skipped"]]
+
+
+def sidecar(path):
+    return path.parent / f".{path.name}.memcli"
+
+
+def tree(folder):
+    return {str(p): p.is_file() and p.read_bytes() for p in Path(folder).rglob("*")}
+
+
+def files_with(folder, text):
+    return [
+        name for name, raw in tree(folder).items() if raw and text.lower().encode() in raw.lower()
+    ]
+
+
+def in_processes(work, count):
+    """Run `work(number)` in real processes that start together."""
+    gate = forking.Barrier(count)
+
+    def run(number):
+        gate.wait(PATIENCE)
+        work(number)
+
+    processes = [forking.Process(target=run, args=(number,)) for number in range(count)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(3 * PATIENCE)
+    return [process.exitcode for process in processes]

@@ -1,0 +1,94 @@
+"""Standing between memcli's filesystem layer and the system, to count steps and spoil one."""
+
+import os
+import stat
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from memcli._disk import fs
+
+STEPS = ("write", "fsync", "ftruncate", "replace", "unlink", "mkdir")
+
+
+class _System:
+    def __getattr__(self, name):
+        return getattr(os, name)
+
+
+@contextmanager
+def intercepted(on_step):
+    """Call `on_step(name, arguments)` before each call that changes the disk."""
+
+    def wrapped(name, call):
+        def step(*arguments):
+            on_step(name, arguments)
+            return call(*arguments)
+
+        return step
+
+    system = _System()
+    for name in STEPS:
+        setattr(system, name, wrapped(name, getattr(os, name)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fs, "os", system)
+        patch.setattr(fs, "_rename_with_flags", wrapped("exchange", fs._rename_with_flags))
+        yield
+
+
+class Platter:
+    """What a disk has for certain: a file's bytes and a folder's names as of their last sync."""
+
+    def __init__(self, root):
+        self.root, self.handles, self.synced = Path(root), {}, {}
+        self.synced = self.now()
+
+    def now(self):
+        """For each inode ever seen, its bytes or its names. An open handle stops its reuse."""
+        for path in (self.root, *self.root.rglob("*")):
+            if (inode := path.stat().st_ino) not in self.handles:
+                self.handles[inode] = os.open(path, os.O_RDONLY)
+        return {inode: self._state(fd) for inode, fd in self.handles.items()}
+
+    def sync(self, fd):
+        inode = os.fstat(fd).st_ino
+        self.synced[inode] = self.now()[inode]
+
+    def after_cut(self, chance):
+        """Paths and their bytes, or None for a folder. Without `chance`, all unsynced is lost."""
+        now = self.now()
+
+        def walk(inode, path):
+            new = now[inode]
+            old = self.synced.get(inode, type(new)())
+            if isinstance(new, bytes):
+                yield path, _torn(old, new, chance) if chance else old
+                return
+            yield path, None
+            for name in sorted({*old, *new}):
+                if child := (chance.choice([old, new]) if chance else old).get(name):
+                    yield from walk(child, path / name)
+
+        return dict(walk(self.root.stat().st_ino, Path()))
+
+    def close(self):
+        for fd in self.handles.values():
+            os.close(fd)
+
+    @staticmethod
+    def _state(fd):
+        if stat.S_ISDIR((status := os.fstat(fd)).st_mode):
+            return {name: os.stat(name, dir_fd=fd).st_ino for name in os.listdir(fd)}
+        return os.pread(fd, status.st_size, 0)
+
+
+def _torn(old, new, chance):
+    shared = len(os.path.commonprefix([old, new]))
+    cut = chance.randint(shared, len(new))
+    holed = new[:shared] + bytes(cut - shared) + new[cut:]
+    return (
+        old
+        if old == new
+        else chance.choice([old, new, new[:cut], new[:cut].ljust(len(new), b"\0"), holed])
+    )

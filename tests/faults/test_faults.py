@@ -1,0 +1,122 @@
+"""A kill, a failed call or a power cut at every step that changes the disk."""
+
+import errno
+import itertools
+import os
+import random
+import shutil
+import signal
+
+import pytest
+
+from memcli import StorageError
+from memcli._disk import fs, history
+from tests.faults.disk import Platter, intercepted
+from tests.faults.scenes import KEPT_REVISIONS, SCENES, Stage, opened
+from tests.support import forking, real, texts
+
+
+@pytest.fixture(params=itertools.product(SCENES, ["exchange", "rename"]), ids=", ".join)
+def stage(request, tmp_path, monkeypatch):
+    name, swap = request.param
+    monkeypatch.setattr(history, "KEPT_REVISIONS", KEPT_REVISIONS if name == "compaction" else 1000)
+    if swap == "rename":
+        monkeypatch.setattr(fs, "_rename_with_flags", lambda *_: False)
+    return Stage(name, tmp_path)
+
+
+def each_fault(stage):
+    stage.reset()
+    steps = []
+    with intercepted(lambda name, _: steps.append(name)):
+        stage.write(opened(stage.path))
+    assert {"write", "fsync", "exchange", "unlink"} <= set(steps)
+    for target, then_stale_write in itertools.product(range(len(steps)), (False, True)):
+        stage.reset()
+        print(f"step {target} of {steps}, then a stale write: {then_stale_write}")
+        yield target, then_stale_write
+
+
+def spoiling(is_target, spoil):
+    numbers = itertools.count()
+
+    def on_step(name, arguments):
+        if is_target(next(numbers)):
+            if name == "write":
+                os.write(arguments[0], arguments[1][: len(arguments[1]) // 2])
+            spoil()
+
+    return intercepted(on_step)
+
+
+def test_a_kill(stage):
+    def write_until_killed(target):
+        with spoiling(target.__eq__, lambda: os.kill(os.getpid(), signal.SIGKILL)):
+            stage.write(opened(stage.path))
+
+    for target, then_stale_write in each_fault(stage):
+        (victim := forking.Process(target=write_until_killed, args=[target])).start()
+        victim.join()
+        assert victim.exitcode == -signal.SIGKILL
+        stage.check("unknown", then_stale_write)
+
+
+@pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
+def test_a_failed_call(stage, code, lasting):
+    def fail():
+        raise OSError(code, os.strerror(code))
+
+    for target, then_stale_write in each_fault(stage):
+        outcome = "acknowledged"
+        try:
+            with spoiling(target.__le__ if lasting else target.__eq__, fail):
+                stage.write(opened(stage.path))
+        except StorageError as error:
+            outcome = "acknowledged" if "The change is made" in str(error) else "failed"
+        stage.check(outcome, then_stale_write)
+
+
+def test_a_power_cut(stage):
+    stage.reset()
+    platter, chance, images = Platter(stage.folder), random.Random(0), {}
+
+    def cut(outcome):
+        for luck in (None, *[chance] * 6):
+            images[outcome, tuple(platter.after_cut(luck).items())] = None
+
+    def on_step(name, arguments):
+        cut("unknown")
+        if name == "fsync":
+            platter.sync(arguments[0])
+
+    with intercepted(on_step):
+        stage.write(opened(stage.path))
+    cut("acknowledged")
+    platter.close()
+    for (outcome, image), then_stale_write in itertools.product(images, (False, True)):
+        shutil.rmtree(stage.folder)
+        for name, raw in image:
+            if raw is None:
+                (stage.folder / name).mkdir()
+            else:
+                (stage.folder / name).write_bytes(raw)
+                os.utime(stage.folder / name, (0, 0))
+        stage.check(outcome, then_stale_write)
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@pytest.mark.parametrize("fault", ["error=EIO", "signal=KILL"])
+def test_the_real_command_with_each_real_sync_spoiled(memory, path, fault):
+    """The same without memcli's own layer in between."""
+    if real("--version", prefix=["strace", "-o", os.devnull]).code:
+        pytest.skip("strace may not trace here")
+    memory.snapshot()
+    for number in range(1, 5):
+        strace = ["strace", "-o", os.devnull, "-e", f"inject=fsync:{fault}:when={number}"]
+        ran = real("add", f"try {number}", prefix=strace)
+        memory.add(f"after {number}")
+        if ran.code != -signal.SIGKILL:
+            is_made = ran.code == 0 or "The change is made" in ran.err
+            assert (f"try {number}" in texts(path)) == is_made
+        assert (ran.code != 0 or number > 3) and memory.doctor() == []

@@ -1,0 +1,170 @@
+"""Writers that ignore the lock, as stock deer-flow 2.0.0 does."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from memcli._disk import history
+from tests.support import (
+    FIXTURES,
+    TEA,
+    TOWN,
+    changed,
+    document,
+    fact,
+    load,
+    plus,
+    reasons,
+    save,
+    sidecar,
+    texts,
+    tree,
+    without,
+)
+
+CAT = fact("cat", "Has a cat")
+
+
+@pytest.mark.parametrize("touched", [True, False])
+def test_a_stale_save_undoes_nothing_and_is_kept(cli, path, touched):
+    if touched:
+        cli("snapshot")
+    stale = load(path)
+    cli("delete", TOWN)
+    cli("update", TEA, "--content", "Prefers cocoa")
+    cli("add", "Keeps bees")
+    save(path, plus(stale, CAT))
+    expected = [
+        "Prefers cocoa",
+        *(f["content"] for f in stale["facts"][2:]),
+        "Keeps bees",
+        "Has a cat",
+    ]
+    before = tree(path.parent)
+    listed = cli("list", "--json")
+    assert [found["content"] for found in listed.json] == expected
+    assert "overruled" in listed.err and tree(path.parent) == before
+    assert sorted(reasons(cli("sync", "--json").json)) == ["deleted", "missing", "outdated"]
+    assert texts(path) == expected
+    assert cli("list").err == "" and not cli("sync", "--json").json["changed"]
+
+
+def test_a_stale_save_of_a_file_that_was_missing(memory, path):
+    path.unlink()
+    wrong, gone = memory.add("Prefers tea"), memory.add("Lives in Exampleton")
+    memory.delete(gone.id)
+    memory.update(wrong.id, content="Prefers cocoa")
+    memory.add("Keeps bees")
+    save(path, document(CAT, fact("again", "Lives in Exampleton")))
+    assert texts(memory) == ["Prefers cocoa", "Keeps bees", "Has a cat"]
+    memory.sync()
+    assert texts(path) == texts(memory)
+
+
+@pytest.mark.parametrize("touched", [True, False])
+def test_two_stale_saves_from_one_base(memory, path, touched):
+    stale = memory.snapshot() if touched else load(path)
+    memory.delete(TOWN)
+    memory.update(TEA, content="Prefers cocoa")
+    memory.add("Keeps bees")
+    for extra in (CAT, fact("dog", "Has a dog")):
+        save(path, plus(stale, extra))
+        memory.sync()
+    assert texts(path)[-3:] == ["Keeps bees", "Has a cat", "Has a dog"]
+    assert (texts(path)[0], len(texts(path))) == ("Prefers cocoa", 8)
+
+
+def test_any_write_reconciles_first_in_a_revision_of_its_own(memory, path):
+    save(path, plus(without(memory.snapshot(), TEA), CAT))
+    memory.add("Keeps bees")
+    assert [(e["revision"], e["command"]) for e in memory.log()[:2]] == [(3, "add"), (2, "sync")]
+    assert len(texts(path)) == 7
+
+
+def test_a_deleted_text_from_a_newer_base_is_held(memory, path):
+    memory.delete(TOWN)
+    save(path, plus(load(path), fact("again", "lives in exampleton")))
+    assert (reasons(memory.sync()), len(texts(path))) == (["deleted"], 5)
+
+
+def test_copying_a_fixture_back_gives_that_fixture(memory, path, notices):
+    for _ in range(2):
+        memory.delete(TOWN)
+        memory.add("Keeps bees")
+        shutil.copyfile(FIXTURES / "memory.json", path)
+        assert memory.facts() == load(FIXTURES / "memory.json")["facts"]
+        assert notices[-1].code == "restored"
+    assert (memory.sync().revision, len(texts(path))) == (6, 6)
+
+
+def test_a_restore_does_not_bring_back_what_was_forgotten(memory, path):
+    memory.forget(TOWN)
+    shutil.copyfile(FIXTURES / "memory.json", path)
+    assert (reasons(memory.sync()), len(texts(path))) == (["forgotten"], 5)
+
+
+def test_deer_flows_clear_stays_clear(memory, path):
+    memory.add("Keeps bees")
+    stale = load(path)
+    save(path, document())
+    assert (texts(memory), memory.sync().changed, texts(path)) == ([], True, [])
+    save(path, plus(stale, CAT))
+    assert texts(memory) == []
+
+
+def test_a_replacement_is_accepted_with_a_warning_and_holds_apply(memory, path, notices):
+    memory.delete(TOWN)
+    save(path, document(CAT, fact("again", "Lives in Exampleton")))
+    assert (texts(memory), notices[0].code) == (["Has a cat"], "replaced")
+    memory.undo(memory.sync().revision)
+    assert len(texts(path)) == 5
+
+
+def test_an_unstamped_save_after_an_hour_is_a_replacement(memory, path):
+    stale = load(path)
+    memory.add("Keeps bees")
+    save(path, stale)
+    os.utime(path, (time.time() + 3700,) * 2)
+    assert "Keeps bees" not in texts(memory)
+
+
+def test_accept_takes_the_file_as_it_is(memory, path):
+    stale = memory.snapshot()
+    memory.delete(TOWN)
+    save(path, stale)
+    memory.sync(accept=True)
+    assert (len(texts(path)), memory.status()["holds"]) == (6, [])
+
+
+def test_sync_never_recreates_and_undo_can(memory, path):
+    memory.add("Keeps bees")
+    path.unlink()
+    assert (memory.sync().changed, path.exists(), texts(memory)) == (False, False, [])
+    memory.undo(2)
+    assert len(texts(path)) == 7
+    shutil.rmtree(path.parent)
+    memory.sync()
+    assert not path.parent.exists()
+
+
+def test_tombstones_outlive_a_bounded_history(memory, path, wait, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_REVISIONS", 5)
+    stale = memory.snapshot()
+    memory.delete(TOWN)
+    for number in range(30):
+        memory.update(TEA, confidence=number / 100)
+        assert min(number, 5) <= len(memory.log()) <= 11
+    wait(7200)
+    save(path, plus(stale, CAT))
+    assert "Lives in Exampleton" not in texts(memory)
+    assert "Has a cat" in texts(memory)
+
+
+def test_history_costs_what_changed(memory, path):
+    save(path, document(*(fact(f"id{n}", f"text {n}") for n in range(2000))))
+    memory.snapshot()
+    size = (sidecar(path) / "history.jsonl").stat().st_size
+    memory.merge(changed(without(memory.snapshot(), "id3"), "id1990", content="other"))
+    assert (sidecar(path) / "history.jsonl").stat().st_size - size < 2000

@@ -110,7 +110,7 @@ def plus(value, *facts):
 
 
 def changed(value, fact_id, **fields):
-    return {**value, "facts": [f | fields if f["id"] == fact_id else f for f in value["facts"]]}
+    return {**value, "facts": [f | fields if f.get("id") == fact_id else f for f in value["facts"]]}
 
 
 def without(value, *ids):

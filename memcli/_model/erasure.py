@@ -82,15 +82,20 @@ class Eraser:
         except UnreadableError:
             return None
         clean = re.sub(codec.STRING_PATTERN, self._string_literal, text)
-        # What follows a forgotten id is its text, even if that was retyped or cut short.
-        clean = re.sub(
-            r'("id"\s*:\s*"([^"\n]*)"\s*,?\s*"content"\s*:\s*)"(?:[^"\\\n]|\\.?)*"?',
-            lambda found: f'{found[1]}"{ERASED}"' if found[2] in self._erased.by_id else found[0],
-            clean,
-        )
+        clean = "".join(map(self._piece, re.split(r'(?="id"\s*:)', clean)))
         if any(map(self._is_tainted, map(codec.unescaped, clean.splitlines()))):
             return None
         return raw if clean == text else clean.encode()
+
+    def _piece(self, piece: str) -> str:
+        """From a forgotten id to the next id every text goes, even one retyped or cut short."""
+        start = re.match(r'"id"\s*:\s*"([^"\n]*)"', piece)
+        if start is None or start[1] not in self._erased.by_id:
+            return piece
+        texts = r'"(?:[^"\\\n]|\\.?)*+"?(\s*:)?'
+        return start[0] + re.sub(
+            texts, lambda m: m[0] if m[1] else f'"{ERASED}"', piece[start.end() :]
+        )
 
     def _string_literal(self, found: re.Match[str]) -> str:
         return f'"{ERASED}"' if self._is_tainted(codec.unescaped(found[0][1:-1])) else found[0]

@@ -2,7 +2,7 @@
 
 from memcli._model import delta as deltas
 from memcli._model.change import Change, State
-from memcli._model.document import Document, is_blank, is_bookkeeping
+from memcli._model.document import Document, entries_of, is_blank, is_bookkeeping
 from memcli._model.flaws import servable
 from memcli._model.operations import clear, clearing_stone
 from memcli._model.reconcile import replaced
@@ -34,5 +34,10 @@ def replaced_by(state: State, document: Document) -> Change:
 
 
 def clear_facts(state: State) -> Change:
-    document, stones = {**state.document, "facts": []}, [clearing_stone(state)]
-    return Change("clear", document, hold=DEFAULT_HOLD, tombstones=stones, force=True)
+    """The second half of a clear whose first half, a save with no facts, looked like a delete."""
+    stones, last = [clearing_stone(state)], state.timeline.records[-1]
+    change = Change("clear", {**state.document, "facts": []}, hold=DEFAULT_HOLD, force=True)
+    if last["command"] == "delete" and not entries_of(state.document):
+        stones += last.get("tombstones", ())  # its holds become the clear's, which import passes
+        change = change._replace(marks={"releases": last["revision"]})
+    return change._replace(tombstones=stones)

@@ -1,15 +1,15 @@
 """Getting what is intact out of a damaged file.
 
 Given a whole file, json-repair completes a text that was cut off and can run two facts together.
-So the text is first split at its keys. What is valid JSON is read as it stands, json-repair gets
-each other value alone, and its answer counts only if it has every letter of the original.
+So the text is split at its keys here. What is valid JSON is taken as it stands, and each other
+value goes to `guessing` alone.
 """
 
-import json
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from memcli._model import codec
+from memcli._model import codec, guessing
 from memcli._model.delta import ABSENT
 from memcli._model.document import (
     GROUPS,
@@ -17,12 +17,11 @@ from memcli._model.document import (
     STAMP_KEYS,
     Document,
     as_document,
-    as_text,
     entries_of,
     id_of,
     text_of,
 )
-from memcli._model.errors import DamageError, InvalidError
+from memcli._model.errors import DamageError
 from memcli._model.text import shorten
 
 # A string ends with its line at the latest, so that one missing quote spoils one value.
@@ -38,6 +37,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _FACT_KEYS = ("id", "content", "category", "confidence", "createdAt", "source")
+_USUAL_FOLLOWER = dict(pairwise((*_FACT_KEYS, "}"))) | {"summary": "updatedAt", "updatedAt": "}"}
 _DOCUMENT_KEYS = ("facts", "lastUpdated", "revisionId", *SECTIONS)
 _OPENER = {"}": "{", "]": "["}
 
@@ -66,12 +66,13 @@ def salvage(raw: bytes, encoding: str | None = None) -> Salvage:
 
 class _Splitter:
     def __init__(self, text: str) -> None:
-        self.text, self.decoder = text, codec.exact_decoder(strict=False)
+        self.text = text
         self.top: Document = {}
         self.facts: list[Any] = []
         self.documents: list[Document] = []
         self.lost: list[str] = []
         self.is_whole, self.facts_state = True, "unseen"  # then "open", then "closed"
+        self.has_strangers = False  # objects that are no part of a memory
         self.group: dict[str, Any] | None = None
         self.holder: dict[str, Any] | None = None  # the fact or section that is being filled
         self.section: str | None = None
@@ -85,7 +86,7 @@ class _Splitter:
         position = 0
         while token := _TOKEN.search(self.text, position):
             position = self._take(token) or token.end()
-        self._end_value(len(self.text), is_cut=True)
+        self._end_value(len(self.text), None)
         self._end_holder(is_closed=False)
         return self._result()
 
@@ -96,14 +97,16 @@ class _Splitter:
             self.parts.append(self.text[self.start : start])
             self.start = token.end()
         elif kind == "hole":
-            self._end_value(start, is_cut=True)
+            self._end_value(start, None)
             self._end_holder(is_closed=False)
             self.is_whole &= self.facts_state == "closed"
         elif kind in ("key", "bare_key") and not self.nesting:
-            self._end_value(start)
-            return self._begin_value(codec.unescaped(token[kind].strip("\"'“”")), token.end())
+            key = codec.unescaped(token[kind].strip("\"'“”"))
+            self._end_value(start, key)
+            return self._begin_value(key, token.end())
         elif kind == "bracket" and not self._is_within_value(token[0], start):
-            self._end_value(start, is_cut=token[0] == "{" and not self._source(start).endswith(","))
+            is_cut = token[0] == "{" and not self._source(start).endswith(",")
+            self._end_value(start, None if is_cut else token[0])
             if token[0] == "{":
                 return self._begin_object(start)
             if token[0] == "}" and self.holder is None:
@@ -129,7 +132,7 @@ class _Splitter:
 
     def _begin_object(self, position: int) -> int | None:
         self._end_holder(is_closed=False)
-        value, end = self._strictly(position)
+        value, end = guessing.valid_at(self.text, position)
         if value is ABSENT:
             self.holder = {}
         elif "content" not in value and value.keys() & {"facts", *GROUPS}:
@@ -137,13 +140,15 @@ class _Splitter:
             self.facts_state = "closed"
         elif value.keys() & {"id", "content"}:
             self.facts.append(value)
+        else:
+            self.has_strangers = True
         return end
 
     def _begin_value(self, key: str, position: int) -> int | None:
         holder, opens_object = self.holder, self.text.startswith("{", position)
-        is_in_fact = holder is not None and "content" in holder
+        is_in_fact = holder is not None and "content" in holder and ABSENT not in holder.values()
         if key in _DOCUMENT_KEYS or (key in ("version", *GROUPS) and not is_in_fact):
-            if holder and not (is_in_fact or self.section or self.facts_state == "open"):
+            if holder and not (self.section or self.facts_state == "open" or "content" in holder):
                 self.top |= {name: value for name, value in holder.items() if value is not ABSENT}
                 holder.clear()  # the object that it opened is the document itself
             self._end_holder(is_closed=False)
@@ -168,7 +173,7 @@ class _Splitter:
     def _begin_summaries(self, key: str, position: int) -> int:
         group = self.top.get(name := SECTIONS.get(key, key))
         self.group = self.top[name] = group if isinstance(group, dict) else {}
-        value, end = self._strictly(position)
+        value, end = guessing.valid_at(self.text, position)
         if key in SECTIONS:
             self.section, self.holder = key, {} if value is ABSENT else value
             if end:
@@ -183,10 +188,14 @@ class _Splitter:
             "" if self.key is None else "".join([*self.parts, self.text[self.start : end]]).strip()
         )
 
-    def _end_value(self, end: int, is_cut: bool = False) -> None:
+    def _end_value(self, end: int, follower: str | None) -> None:
+        """`follower` is the key or bracket that ends it, or None for a cut."""
         if self.key is None:
             return
-        value = self._read(self._source(end), is_cut)
+        if (value := guessing.exact(source := self._source(end), follower is None)) is ABSENT:
+            self.is_whole &= bool(self.documents)
+            if follower is not None:
+                value = guessing.guessed(source, follower == _USUAL_FOLLOWER.get(self.key))
         if self.holder is not None:
             self.holder[self.key] = value
         elif value is not ABSENT:
@@ -213,34 +222,8 @@ class _Splitter:
         elif holder and holder.keys() & {"id", "content"}:
             self.lost.append(f"the text of {id_of(read) or 'a fact'}")
             self.is_whole &= bool(self.documents)
-
-    def _strictly(self, position: int) -> tuple[Any, int | None]:
-        # In growing slices, because reporting an error costs as much as the text before it.
-        for size in (4_000, 200_000, len(self.text)):
-            piece = self.text[position : position + size]
-            try:
-                value, length = self.decoder.raw_decode(piece)
-                return (ABSENT, None) if codec.is_too_deep(value) else (value, position + length)
-            except json.JSONDecodeError as error:
-                if error.pos < size - 100 and not error.msg.startswith("Unterminated"):
-                    break
-            except (ValueError, RecursionError):
-                break
-        return ABSENT, None
-
-    def _read(self, source: str, is_cut: bool) -> Any:
-        try:
-            value, length = self.decoder.raw_decode(source)
-            rest = source[length:]
-            is_delimited = rest or not isinstance(value, int | float)
-            if is_cut and rest[:1] in ("", ",") and is_delimited and not codec.is_too_deep(value):
-                return value if _is_stray(rest) else ABSENT
-            if not is_cut and _is_stray(rest) and not codec.is_too_deep(value):
-                return value
-        except (ValueError, RecursionError):
-            pass
-        self.is_whole &= bool(self.documents)
-        return ABSENT if is_cut else _repaired(source.rstrip(",; \t\r\n"))
+        else:
+            self.has_strangers |= not read.keys() <= set(_FACT_KEYS)
 
     def _result(self) -> Salvage:
         document: Document = {} if self.documents else self.top
@@ -255,35 +238,7 @@ class _Splitter:
             elif isinstance(entry, dict) and isinstance(entries[place], dict):
                 entries[place] = {**entries[place], **entry, **entries[place]}
         is_memory = bool(entries or self.facts_state != "unseen" or document.keys() & set(GROUPS))
-        is_memory |= self.text.lstrip()[:1] == "{" and document.keys() <= {"version", *STAMP_KEYS}
+        if self.text.lstrip()[:1] == "{" and not self.has_strangers:  # cut within its first lines
+            is_memory |= document.keys() <= {"version", *STAMP_KEYS}
         is_whole = self.is_whole and self.facts_state == "closed"
-        return Salvage({**document, "facts": entries}, self.lost, is_whole, is_memory)
-
-
-def _is_stray(rest: str) -> bool:
-    """Whether what follows a value is punctuation, or the start of a key that was cut off."""
-    return re.fullmatch(r"""[\s,;]*|\s*,[\s,]*["'][\w-]*["']?""", rest) is not None
-
-
-def _repaired(source: str) -> Any:
-    from json_repair import loads
-
-    if not source or len(source) > 2 * 64 * 1024:
-        return ABSENT
-    if source[0] == '"' and source[-1] != '"':
-        if "\n" in source:
-            return ABSENT
-        source += '"'
-    try:
-        answer = loads(f'{{"value": {source}}}')
-        value = codec.adopt(answer["value"], "") if isinstance(answer, dict) else ABSENT
-    except (ValueError, LookupError, RecursionError, AssertionError, InvalidError):
-        return ABSENT
-    if value is ABSENT or (source[0] in "\"'“" and source[-1] not in "\"'”"):
-        return ABSENT
-    written = value if isinstance(value, str) else codec.unescaped(as_text(value) or "None")
-    return value if _letters(written) == _letters(codec.unescaped(source)) else ABSENT
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"\W", "", text.lower())
+        return Salvage(as_document({**document, "facts": entries}), self.lost, is_whole, is_memory)

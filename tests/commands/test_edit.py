@@ -33,7 +33,8 @@ def kept_path(ran):
 
 def test_both_changes_land(memory, editor):
     editor(
-        f"memory.delete('{TOWN}'); memory.add('meanwhile'); text = text.replace('tea to', 'cocoa to')"
+        f"memory.delete('{TOWN}'); memory.add('meanwhile')\n"
+        "text = text.replace('tea to', 'cocoa to')"
     )
     assert real("edit").code == 0
     now = texts(memory)

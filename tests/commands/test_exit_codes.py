@@ -80,7 +80,8 @@ def _can_mount():
 def test_storage_faults_each_have_their_cause(path, tmp_path, set_up, cause):
     (tmp_path / "box").mkdir()
     memcli = f"{shlex.join(COMMAND)} --file box/memory.json --json"
-    script = f"{set_up} && {{ {memcli} add x; echo $?; {memcli} list --count; cmp box/memory.json data/memory.json; }}"
+    checks = f"{memcli} list --count; cmp box/memory.json data/memory.json"
+    script = f"{set_up} && {{ {memcli} add x; echo $?; {checks}; }}"
     done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "7\n6\n")
     assert cause in json.loads(done.stderr)["error"]["message"]

@@ -133,5 +133,6 @@ def test_version_and_completion():
     ],
 )
 def test_only_what_is_needed_is_imported(path, code, unwanted):
-    check = f"import sys, memcli; PATH = {str(path)!r}; {code}; assert not {set(unwanted)} & set(sys.modules)"
+    check = f"import sys, memcli; PATH = {str(path)!r}; {code}\n"
+    check += f"assert not {set(unwanted)} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)

@@ -84,7 +84,7 @@ class Platter:
 
 
 def _torn(old, new, chance):
-    shared = len(os.path.commonprefix([old, new]))
+    shared = len(old) if new.startswith(old) else 0
     cut = chance.randint(shared, len(new))
     holed = new[:shared] + bytes(cut - shared) + new[cut:]
     return (

@@ -92,7 +92,9 @@ def test_a_normal_exit_drains_and_tells_of_failures(path):
     program = (
         "import memcli, sys, threading\n"
         "memory = memcli.Memory(sys.argv[1])\n"
-        "memory.remember_many(['late'], prepare=lambda t: threading.main_thread().join() or t)\n"
+        "exiting = threading.Event()\n"
+        "memory.remember_many(['late'], prepare=lambda texts: exiting.wait() and texts)\n"
+        "threading._register_atexit(exiting.set)\n"
         "memory.remember_many(['broken'], prepare=lambda t: 1 / 0)\n"
     )
     done = subprocess.run(

@@ -1,8 +1,8 @@
 """`repair` on a damaged file with no history."""
 
+import itertools
 import json
 import os
-import random
 import re
 import shutil
 
@@ -108,7 +108,8 @@ def test_every_intact_fact_is_saved(memory, path, mistake):
     raw = path.read_bytes()
     assert memory.doctor()[0]["severity"] == "error"
     memory.repair()
-    assert load(path)["facts"] == FACTS
+    bookkeeping = dict.fromkeys(("revision", "updatedAt"))
+    assert [f | bookkeeping for f in load(path)["facts"]] == [f | bookkeeping for f in FACTS]
     assert memory.summaries()["topOfMind"] == "One. Two."
     assert [kept.read_bytes() for kept in sidecar(path).glob("kept-*")] == [raw]
     before = tree(path.parent)
@@ -122,6 +123,14 @@ def test_a_text_typed_without_escapes_is_whole(memory, path, text):
     damage(path, TEXT.replace("Plain text", text))
     memory.repair()
     assert texts(path) == [text if entry["id"] == "c" else entry["content"] for entry in FACTS]
+
+
+def test_a_text_that_is_cut_is_never_completed_by_what_comes_after_it():
+    start = TEXT.index("Plain text")
+    tails = [TEXT, "\n" + TEXT, TEXT[TEXT.rindex("0.9,") :], TEXT[TEXT.rindex(': "thread') :]]
+    for cut, tail in itertools.product(range(start, start + len("Plain text")), tails):
+        saved = salvage((TEXT[:cut] + tail).encode()).document["facts"]
+        assert {entry["content"] for entry in saved} <= {entry["content"] for entry in FACTS}
 
 
 def test_a_hole_costs_only_the_fact_that_it_is_in(cli, path):

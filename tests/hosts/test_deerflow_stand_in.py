@@ -1,0 +1,181 @@
+"""The adapter against a stand-in for the two versions of deer-flow's interface."""
+
+import abc
+import importlib
+import sys
+from types import ModuleType, SimpleNamespace
+
+import pytest
+
+from memcli import Memory, UnreadableError
+from memcli._disk import fs
+from tests.support import (
+    changed,
+    document,
+    fact,
+    load,
+    plus,
+    save,
+    texts,
+    tree,
+    with_summary,
+    without,
+)
+
+MODULES = {
+    "2.0.0": "deerflow.agents.memory.storage",
+    "2.1": "deerflow.agents.memory.backends.deermem.deermem.core.storage",
+}
+CAT = fact("cat", "Has a cat")
+
+
+class MemoryStorage(abc.ABC):
+    @abc.abstractmethod
+    def load(self, agent_name=None, *, user_id=None): ...
+
+    @abc.abstractmethod
+    def reload(self, agent_name=None, *, user_id=None): ...
+
+    @abc.abstractmethod
+    def save(self, memory_data, agent_name=None, *, user_id=None): ...
+
+
+def adapter_with(monkeypatch, module_name):
+    for name in [name for name in sys.modules if name.startswith(("deerflow", "memcli.deerflow"))]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "deerflow", None)
+    if module_name:
+        (module := ModuleType(module_name)).MemoryStorage = MemoryStorage
+        monkeypatch.setitem(sys.modules, module_name, module)
+    try:
+        return importlib.import_module("memcli.deerflow")
+    finally:
+        sys.modules.pop("memcli.deerflow", None)
+
+
+@pytest.fixture(params=MODULES)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def storage(version, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEER_FLOW_HOME", str(tmp_path))
+    config = [SimpleNamespace(storage_path=str(tmp_path))] if version == "2.1" else []
+    return adapter_with(monkeypatch, MODULES[version]).Storage(*config)
+
+
+@pytest.fixture(params=["unstamped", "stamped"])
+def ann(request, storage, tmp_path):
+    (tmp_path / "users/ann").mkdir(parents=True)
+    save(tmp_path / "users/ann/memory.json", document(fact("a", "Old news"), fact("b", "Stays")))
+    if request.param == "stamped":
+        Memory.locate("ann").snapshot()
+    return Memory.locate("ann")
+
+
+def test_without_the_host_the_error_says_what_to_install(monkeypatch):
+    with pytest.raises(ImportError, match="Install memcli into the environment of deer-flow"):
+        adapter_with(monkeypatch, None)
+    monkeypatch.setitem(sys.modules, "crewai.memory.types", None)
+    monkeypatch.delitem(sys.modules, "memcli.crewai", raising=False)
+    with pytest.raises(ImportError, match=r"memcli\[crewai\]"):
+        importlib.import_module("memcli.crewai")
+
+
+@pytest.mark.parametrize(
+    ("agent", "user"), [(None, "a@b"), ("Coder", "ann"), (None, None), ("coder", None)]
+)
+def test_it_uses_the_files_that_the_command_finds(storage, tmp_path, agent, user):
+    loaded = storage.load(agent, user_id=user)
+    assert (loaded["facts"], tree(tmp_path)) == ([], {})
+    assert storage.save(plus(loaded, CAT), agent, user_id=user)
+    assert texts(Memory.locate(user, agent)) == ["Has a cat"]
+
+
+def test_a_save_is_a_merge(storage, ann):
+    loaded = storage.load(user_id="ann")
+    ann.delete("a")
+    ann.add("Keeps bees")
+    assert storage.save(with_summary(plus(loaded, CAT), "Cats"), user_id="ann", expected_revision=0)
+    assert (texts(ann.path), ann.summaries()["topOfMind"]) == (
+        ["Stays", "Keeps bees", "Has a cat"],
+        "Cats",
+    )
+
+
+def test_loading_writes_nothing_and_hands_out_copies(storage, ann, tmp_path, monkeypatch):
+    before = tree(tmp_path)
+    storage.load(user_id="ann")["facts"].clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(fs, "read", None)  # an unchanged file is only compared
+        assert len(storage.reload(user_id="ann")["facts"]) == 2
+    assert tree(tmp_path) == before
+    stale = load(ann.path)
+    ann.delete("a")
+    save(ann.path, stale)
+    assert [entry["id"] for entry in storage.load(user_id="ann")["facts"]] == ["b"]
+
+
+def test_the_hosts_own_delete_and_correction_are_held(storage, ann):
+    assert storage.save(without(storage.load(user_id="ann"), "a"), user_id="ann")
+    assert storage.save(changed(storage.load(user_id="ann"), "b", content="New"), user_id="ann")
+    queued = plus(storage.load(user_id="ann"), fact("x", "Old news"), fact("y", "Stays"), CAT)
+    assert storage.save(queued, user_id="ann")
+    assert texts(ann) == ["New", "Has a cat"]
+    assert storage.save(changed(storage.load(user_id="ann"), "b", content="Stays"), user_id="ann")
+    assert texts(ann) == ["Stays", "Has a cat"]
+
+
+def test_a_clear_stops_updates_under_way_but_not_an_import(storage, ann):
+    loaded = storage.load(user_id="ann")
+    ann.delete("a")
+    assert storage.save(document(), user_id="ann")
+    assert storage.save(with_summary(plus(loaded, CAT), "Cats"), user_id="ann")
+    assert (texts(ann.path), ann.summaries()["topOfMind"]) == ([], "")
+    assert storage.save(document(*loaded["facts"]), user_id="ann")
+    assert texts(ann.path) == ["Stays"]
+
+
+def test_flaws_that_would_break_the_host_are_not_served(storage, ann):
+    save(ann.path, {"facts": [fact("a", "Old news", confidence=None)]})
+    loaded = storage.load(user_id="ann")
+    assert loaded["facts"][0]["confidence"] == 0.5
+    assert storage.save(with_summary(loaded, "Cats"), user_id="ann")
+    assert ann.summaries()["topOfMind"] == "Cats"
+
+
+def test_damage_is_neither_served_nor_overwritten(storage, ann, caplog):
+    loaded = storage.load(user_id="ann")
+    assert not storage.save({"detail": "an error reply"}, user_id="ann")
+    with open(ann.path, "a") as file:
+        file.write(",")
+    with pytest.raises(UnreadableError):
+        storage.load(user_id="ann")
+    assert not storage.save(plus(loaded, CAT), user_id="ann")
+    assert not storage.save(document(), user_id="ann")
+    assert "memcli repair" in caplog.text
+    ann.repair()
+    assert texts(ann) == ["Old news", "Stays"]
+
+
+def test_a_storage_failure_is_false_and_logged(storage, ann, caplog, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(fs, "_write_all", full)
+    assert not storage.save(plus(storage.load(user_id="ann"), CAT), user_id="ann")
+    assert "the disk is full" in caplog.text
+
+
+@pytest.mark.parametrize("version", ["2.1"])
+def test_2_1_refuses_markdown_facts_and_clears_all_agents(storage, tmp_path):
+    (facts := tmp_path / "users/bob/agents/__default__/facts/ab").mkdir(parents=True)
+    (facts / "fact_1.md").touch()
+    with pytest.raises(UnreadableError, match="memcli import"):
+        storage.load("coder", user_id="bob")
+    for agent in ("__default__", "coder"):
+        storage.save(plus(storage.load(agent, user_id="ann"), CAT), agent, user_id="ann")
+    assert texts(Memory.locate("ann")) == ["Has a cat"]
+    storage.clear_all(user_id="ann")
+    assert texts(Memory.locate("ann")) == texts(Memory.locate("ann", "coder")) == []

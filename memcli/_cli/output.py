@@ -157,6 +157,8 @@ def has_colour(stream: TextIO | None) -> bool:
 
 
 def _tab_separated(row: Sequence[str]) -> str:
+    if (joined := "".join(row)).isprintable() and "\\" not in joined:
+        return "\t".join(row)
     return "\t".join([harmless(cell.replace("\\", "\\\\")) for cell in row])
 
 

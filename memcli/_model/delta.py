@@ -8,7 +8,7 @@ from itertools import compress, count
 from typing import Any, TypedDict
 
 from memcli._model.codec import same
-from memcli._model.document import STAMP_KEYS, Document, entries_of, id_of, text_of
+from memcli._model.document import STAMP_KEYS, Document, entries_of, ids_of, text_of
 
 # An entry of `facts` that was added (no "before"), removed (no "after"), changed or moved.
 Step = TypedDict("Step", {"from": int, "before": Any, "to": int, "after": Any}, total=False)
@@ -27,13 +27,16 @@ def keyed(*versions: list[Any]) -> list[dict[Hashable, Any]]:
 
     That is its id. Where the id is missing or shared, the text has to tell facts apart.
     """
-    ids = [list(map(id_of, entries)) for entries in versions]
+    ids = list(map(ids_of, versions))
     unclear = {""}
     for column in ids:
         if len(set(column)) < len(column):
             unclear.update(fact_id for fact_id, uses in Counter(column).items() if uses > 1)
-    indexes = []
+    indexes: list[dict[Hashable, Any]] = []
     for column, entries in zip(ids, versions, strict=True):
+        if unclear.isdisjoint(column):
+            indexes.append(dict(zip(column, entries, strict=True)))
+            continue
         index: dict[Hashable, Any] = {}
         twins: dict[tuple[str, str], int] = {}
         for fact_id, entry in zip(column, entries, strict=True):
@@ -108,7 +111,33 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
     start = next(compress(count(), map(operator.is_not, before, after)), shorter)
     tail = next(compress(count(), map(operator.is_not, reversed(before), reversed(after))), shorter)
     tail = min(tail, shorter - start)
-    old, new = keyed(before[start : len(before) - tail], after[start : len(after) - tail])
+    before, after = before[start : len(before) - tail], after[start : len(after) - tail]
+    return _scattered_steps(before, after, start) or _steps(before, after, start)
+
+
+def _scattered_steps(before: list[Any], after: list[Any], start: int) -> list[Step] | None:
+    """The usual batch: most facts are the same objects in the same order, and the rest differ."""
+    shared = set(map(id, before)).intersection(map(id, after))
+    kept = [[entry for entry in entries if id(entry) in shared] for entries in (before, after)]
+    if len(kept[0]) != len(kept[1]) or not all(map(operator.is_, *kept)):
+        return None
+    froms, tos = (
+        {place: entry for place, entry in enumerate(entries, start) if id(entry) not in shared}
+        for entries in (before, after)
+    )
+    old, new = keyed(list(froms.values()), list(tos.values()))
+    if any(same(old[key], new[key]) for key in old.keys() & new.keys()):
+        return None
+    steps: dict[Hashable, Step] = {}
+    for place, (key, entry) in zip(froms, old.items(), strict=True):
+        steps[key] = {"from": place, "before": entry}
+    for place, (key, entry) in zip(tos, new.items(), strict=True):
+        steps.setdefault(key, {}).update({"to": place, "after": entry})
+    return list(steps.values())
+
+
+def _steps(before: list[Any], after: list[Any], start: int) -> list[Step]:
+    old, new = keyed(before, after)
     places = {key: place for place, key in enumerate(old, start)}
     unmoved = _longest_ascending([places[key] for key in new if key in old])
     steps: list[Step] = [

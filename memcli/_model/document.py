@@ -114,6 +114,24 @@ def text_of(entry: Any) -> str:
     return as_text(entry.get("content") if type(entry) is dict else entry)
 
 
+def ids_of(entries: list[Any]) -> list[str]:
+    return _column(entries, "id") or list(map(id_of, entries))
+
+
+def folded_texts_of(entries: list[Any]) -> list[str]:
+    texts = _column(entries, "content") or map(text_of, entries)
+    return [text.strip().lower() if text.isascii() else fold(text) for text in texts]
+
+
+def _column(entries: list[Any], key: str) -> list[str] | None:
+    """Several times faster than asking each entry. None unless every entry has a text there."""
+    try:
+        values = [entry[key] for entry in entries]
+    except (KeyError, TypeError):
+        return None
+    return values if set(map(type, values)) == {str} else None
+
+
 def source_of(fact: RawFact) -> str:
     source = fact.get("source")
     if isinstance(source, dict):  # deer-flow 2.1 writes {"type": ..., "threadId": ...}

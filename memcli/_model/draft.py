@@ -2,11 +2,21 @@
 
 import re
 from functools import cached_property
+from itertools import compress, count
 from typing import Any
 
 from memcli._model.change import State
 from memcli._model.delta import ABSENT
-from memcli._model.document import Document, RawFact, duplicate_key, entries_of, id_of, text_of
+from memcli._model.document import (
+    Document,
+    RawFact,
+    duplicate_key,
+    entries_of,
+    folded_texts_of,
+    id_of,
+    ids_of,
+    text_of,
+)
 from memcli._model.errors import InvalidError, NotFoundError
 from memcli._model.fields import checked_text
 from memcli._model.text import fold
@@ -30,14 +40,14 @@ class Draft:
         return [place for place, entry in enumerate(self.entries) if type(entry) is dict]
 
     def has_id(self, fact_id: str) -> bool:
-        return fact_id in self._by_id
+        return fact_id in self._removed_ids or bool(self._by_id.get(fact_id))
 
     def new_id(self) -> str:
         return self.state.new_id(self.has_id)
 
     def twin_of(self, fact: RawFact) -> RawFact | None:
         key = duplicate_key(fact)
-        entries = (self.entries[place] for place in self._by_text.get(key[0], ()))
+        entries = (self.entries[place] for place in self._by_text.get(key[0]))
         return next((e for e in entries if type(e) is dict and duplicate_key(e) == key), None)
 
     def put(self, place: int | None, fact: RawFact) -> None:
@@ -57,7 +67,7 @@ class Draft:
     def full_id(self, given: Any) -> str:
         """The live or deleted id that `given` is, or is short for; else `given` itself."""
         wanted = str(given) if type(given) is int else checked_text(given, "the id")
-        if self.has_id(given if isinstance(given, str) else wanted):
+        if self.has_id(str(given)):
             return str(given)
         dead = self.state.graveyard.by_id
         digits = wanted.lower().removeprefix("fact_")
@@ -65,7 +75,7 @@ class Draft:
             return wanted
         found = sorted(
             known
-            for known in {*self._by_id, *dead}
+            for known in {*ids_of(self._without_gaps()), *self._removed_ids, *dead}
             if known.removeprefix("fact_").startswith(digits) and re.fullmatch(_GENERATED_ID, known)
         )
         if len(found) > 1:
@@ -73,7 +83,7 @@ class Draft:
         return found[0] if found else wanted
 
     def place_of(self, fact_id: str) -> int | None:
-        places = [p for p in self._by_id.get(fact_id, ()) if self.entries[p] is not ABSENT]
+        places = [p for p in self._by_id.get(fact_id) if self.entries[p] is not ABSENT]
         if len(places) > 1:
             raise InvalidError(
                 f"{len(places)} facts share the id {fact_id}. "
@@ -102,22 +112,48 @@ class Draft:
 
     @cached_property
     def _by_id(self) -> "_Places":
-        return _Places(list(map(id_of, self.entries)))
+        return _Places(ids_of(self._without_gaps()))
 
     @cached_property
     def _by_text(self) -> "_Places":
-        return _Places(["" if e is ABSENT else fold(text_of(e)) for e in self.entries])
+        return _Places(folded_texts_of(self._without_gaps()))
+
+    def _without_gaps(self) -> list[Any]:
+        if not self._removed_ids:
+            return self.entries
+        return [{"id": "", "content": ""} if e is ABSENT else e for e in self.entries]
 
 
-class _Places(dict[str, Any]):
-    """Where each key stands. Keys are nearly always unique, so those cost no list of their own."""
+class _Places:
+    """Where each key stands. A single change scans for it; only a batch pays for an index."""
 
     def __init__(self, keys: list[str]) -> None:
-        super().__init__(zip(keys, zip(range(len(keys))), strict=True))
-        if len(self) < len(keys):
-            self.clear()
-            for place, key in enumerate(keys):
-                self.setdefault(key, []).append(place)
+        self.keys = keys
+        self._added: dict[str, list[int]] = {}
+        self._scans_left = 6
+
+    def get(self, key: str) -> list[int]:
+        if self._scans_left:
+            self._scans_left -= 1
+            found = self._scan(key) if key in self.keys else []
+        elif key in self._index[1]:
+            found = self._index[1][key]
+        else:
+            found = [self._index[0][key]] if key in self._index[0] else []
+        return found + self._added.get(key, [])
 
     def add(self, key: str, place: int) -> None:
-        self[key] = (*self.get(key, ()), place)
+        self._added.setdefault(key, []).append(place)
+
+    def _scan(self, key: str) -> list[int]:
+        return list(compress(count(), map(key.__eq__, self.keys)))
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
+        """The last place of each key, and all the places of the few that are not unique."""
+        last = dict(zip(self.keys, count(), strict=False))
+        repeated: dict[str, list[int]] = {}
+        for place, key in enumerate(self.keys if len(last) < len(self.keys) else ()):
+            if last[key] != place or key in repeated:
+                repeated.setdefault(key, []).append(place)
+        return last, repeated

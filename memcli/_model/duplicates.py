@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from memcli._model.change import Change, State
-from memcli._model.document import confidence_of, duplicate_key, entries_of
+from memcli._model.document import confidence_of, duplicate_key, entries_of, folded_texts_of
 from memcli._model.text import UNSPACED, WORD_CHARACTER
 
 # Up to this many texts, each is compared with every other. That grows with the square, so in a
@@ -27,6 +27,8 @@ def dedupe(state: State, similar: float | None) -> Change:
 
 
 def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[Group]:
+    if similar is None and len(set(folded_texts_of(entries))) == len(entries):
+        return []
     by_text: dict[tuple[str, str], Group] = {}
     for place, entry in enumerate(entries):
         if type(entry) is dict and (key := duplicate_key(entry))[0]:

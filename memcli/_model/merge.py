@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
+from itertools import compress
 from typing import Any, NamedTuple
 
 from memcli._model.change import skip, stopped
@@ -13,6 +14,7 @@ from memcli._model.document import (
     Document,
     duplicate_key,
     entries_of,
+    folded_texts_of,
     id_of,
     is_bookkeeping,
     revised,
@@ -173,7 +175,10 @@ class _Merger:
 
     def _add(self, keys: list[Hashable], base: Index, edit: Index, result: Index) -> None:
         undoing = self.rules.undoing
-        present = {duplicate_key(e): e for k, e in result.items() if not (undoing and k in base)}
+        others = [entry for key, entry in result.items() if not (undoing and key in base)]
+        wanted = set(folded_texts_of([edit[key] for key in keys]))
+        alike = compress(others, map(wanted.__contains__, folded_texts_of(others)))
+        present = {duplicate_key(entry): entry for entry in alike}
         for key in keys:
             entry = edit[key]
             text = duplicate_key(entry)

@@ -12,6 +12,7 @@ from memcli._model.document import (
     RawFact,
     entries_of,
     id_of,
+    ids_of,
     stamp_of,
     summaries_of,
     text_of,
@@ -169,11 +170,13 @@ def _checked_edit(state: State, base: Document, edit: Document, source: str) -> 
         if text != before[section]:
             checked_text(text, section, may_be_empty=True)
     old, new = deltas.keyed(entries_of(base), entries_of(edit))
-    taken = {id_of(entry) for key, entry in new.items() if key in old} | {""}
+    taken = {"", *ids_of([entry for key, entry in new.items() if key in old])}
     entries = []
     for number, (match, entry) in enumerate(new.items(), 1):
         previous = old.get(match)
-        if match not in old or not (same(previous, entry) or text_of(previous) == ERASED):
+        if match in old and same(previous, entry):
+            entry = previous  # the same object, which the merge need not compare again
+        elif text_of(previous) != ERASED:
             with at(f"fact {number}"):
                 entry = checked_fact(entry, previous)
             if previous is None:

@@ -13,7 +13,7 @@ from memcli._services.results import Result
 
 # One stuck lock must not hold up the other files for long.
 _LOCK_PATIENCE = 1.0
-_STEP_MS = 20
+_STEP_MS, _QUIET_MS = 40, 400
 
 
 class Event(NamedTuple):
@@ -30,30 +30,40 @@ class Watcher:
     def __init__(self, places: Callable[[], list[str]], open_memory: Callable[[str], Memory]):
         self._places, self._open = places, open_memory
         self._failures: dict[str, str] = {}
+        self._synced: dict[str, object] = {}
         self._busy: set[str] = set()
 
     def events(self, stop: threading.Event, on_ready: Callable[[], None]) -> Iterator[Event]:
         is_ready = False
         while not stop.is_set():
-            targets = {os.path.realpath(path): path for path in self._places()}
-            folders, is_first = _folders_for(targets), True
-            for changed in _changes(folders, stop):
-                if is_first:
-                    # Folders and files that came before the watch began raised no event.
-                    if _folders_for({os.path.realpath(p): p for p in self._places()}) != folders:
-                        break
-                    changed |= targets.keys()
-                for path in sorted({targets[p] for p in changed & targets.keys()} | self._busy):
-                    if not stop.is_set():
-                        yield from self._sync(path)
-                if not is_ready:
-                    on_ready()
-                is_ready, is_first = True, False
-                if any(_reshapes(path, folders) for path in changed):
+            targets = self._targets()
+            yield from self._sync_all(self._unseen(targets), stop)
+            if not is_ready:
+                on_ready()
+            folders, is_ready = _folders_for(targets), True
+            for turn, changed in enumerate(_changes(folders, stop)):
+                paths = {targets[path] for path in changed & targets.keys()} | self._busy
+                # What came just before the watch began raised no event.
+                yield from self._sync_all(paths if turn else paths | self._unseen(targets), stop)
+                if any(_reshapes(path, folders) for path in changed) or (
+                    not turn and _folders_for(self._targets()) != folders
+                ):
                     break
+
+    def _targets(self) -> dict[str, str]:
+        return {os.path.realpath(path): path for path in self._places()}
+
+    def _unseen(self, targets: dict[str, str]) -> set[str]:
+        return {path for path in targets.values() if _signature(path) != self._synced.get(path)}
+
+    def _sync_all(self, paths: set[str], stop: threading.Event) -> Iterator[Event]:
+        for path in sorted(paths):
+            if not stop.is_set():
+                yield from self._sync(path)
 
     def _sync(self, path: str) -> Iterator[Event]:
         self._busy.discard(path)
+        self._synced[path] = _signature(path)
         try:
             result = self._open(path).sync(timeout=_LOCK_PATIENCE)
         except MemcliError as error:
@@ -66,6 +76,13 @@ class Watcher:
             self._failures.pop(path, None)
             if result.changed:
                 yield Event(path, result)
+
+
+def _signature(path: str) -> object:
+    try:
+        return fs.signature(path)
+    except OSError as error:
+        return error  # equal to nothing, so a sync follows and reports it
 
 
 def _folders_for(targets: dict[str, str]) -> set[str]:
@@ -85,7 +102,7 @@ def _reshapes(path: str, folders: set[str]) -> bool:
 
 
 def _changes(folders: set[str], stop: threading.Event) -> Iterator[set[str]]:
-    """Paths that changed. An empty set comes once the watch has begun, and in each quiet moment."""
+    """Paths that changed. In a quiet moment an empty set, which shows that the watch is on."""
     import watchfiles
 
     try:
@@ -93,10 +110,10 @@ def _changes(folders: set[str], stop: threading.Event) -> Iterator[set[str]]:
             for changes in watchfiles.watch(
                 *folders,
                 watch_filter=None,
-                debounce=3 * _STEP_MS,
+                debounce=_STEP_MS,
                 step=_STEP_MS,
                 stop_event=stop,
-                rust_timeout=3 * _STEP_MS,
+                rust_timeout=_QUIET_MS,
                 yield_on_timeout=True,
                 recursive=False,
                 ignore_permission_denied=True,

@@ -35,9 +35,7 @@ def deer_flow(job, checkout):
         return subprocess.check_output(peer, text=True)
 
 
-print(
-    f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n"
-)
+print(platform.machine(), f"{os.cpu_count()} cores", f"Python {platform.python_version()}\n")
 print("| work | memcli | beside | takes | ratio | target |\n| --- | --- | --- | --- | --- | --- |")
 for part in PARTS.split():
     if part in options.only or not options.only:

@@ -80,12 +80,16 @@ def shown(seconds):
     return f"{seconds * 1000:.{0 if seconds >= 0.01 else 2}f} ms"
 
 
-def row(work, ours, peer, theirs, target=None):
+def megabytes(size):
+    return f"{size / 1e6:.0f} MB"
+
+
+def row(work, ours, peer, theirs, target=None, unit=shown):
     ratio = ours / theirs
     verdict = (
         "" if target is None else f"{target:.2g}: {'met' if ratio <= target else '**missed**'}"
     )
     print(
-        f"| {work} | {shown(ours)} | {peer} | {shown(theirs)} | {ratio:.3g} | {verdict} |",
+        f"| {work} | {unit(ours)} | {peer} | {unit(theirs)} | {ratio:.3g} | {verdict} |",
         flush=True,
     )

@@ -15,6 +15,7 @@ from memcli import Memory
 from tests.benchmarks.measuring import (
     facts,
     in_turn,
+    megabytes,
     memory_file,
     new_text,
     peak_bytes,
@@ -25,7 +26,7 @@ from tests.benchmarks.measuring import (
 from tests.support import Terminal, fact, load, next_line, plus, save, started, texts
 
 MEMCLI, SQLITE_UTILS = (Path(sys.executable).with_name(name) for name in ("memcli", "sqlite-utils"))
-JQ_ADD = 'jq --arg text "$2" \'.facts += [{id: $text, content: $text}]\' "$1" > "$1.tmp" && mv "$1.tmp" "$1"'
+JQ_ADD = """jq --arg x "$2" '.facts += [{id: $x, content: $x}]' "$1" > "$1~" && mv "$1~" "$1" """
 
 
 def adding(path):
@@ -55,10 +56,7 @@ def large_add(folder):
     size, peak = path.stat().st_size, peak_bytes(MEMCLI, "add", new_text(), "-f", path)
     work = f"`memcli add`, 100,000 facts ({size / 1e6:.0f} MB)"
     row(work, ours, "`flock` + `jq` + `mv`", jq, 0.6)
-    verdict = "met" if peak <= 10 * size else "**missed**"
-    print(
-        f"| its peak memory | {peak / 1e6:.0f} MB | the file | {size / 1e6:.0f} MB | {peak / size:.3g} | 10: {verdict} |"
-    )
+    row("its peak memory", peak, "the file", size, 10, megabytes)
 
 
 def floor_add(path):
@@ -186,9 +184,7 @@ def many_files(folder):
         peaks.append(peak_bytes(*doctor))
     ours, floor = in_turn(3, lambda: run(*doctor), lambda: run(sys.executable, "-c", parse, folder))
     row("`doctor --all-files`, 10,000 files", ours, "parsing them with orjson", floor, 4)
-    print(
-        f"| its peak memory | {peaks[1] / 1e6:.0f} MB | 1,000 files | {peaks[0] / 1e6:.0f} MB | {peaks[1] / peaks[0]:.3g} | |"
-    )
+    row("its peak memory", peaks[1], "1,000 files", peaks[0], unit=megabytes)
 
 
 def terminal_list(folder):

@@ -57,9 +57,9 @@ def read_import(raw: bytes, form: str | None, encoding: str | None) -> Imported:
     facts = []
     for place, entry in rows:
         with at(place):
-            facts.append(fact := checked_fact(entry))
-            if fact.get("confidence", 1) is None:
-                fact["confidence"] = UNKNOWN_CONFIDENCE
+            if isinstance(entry, dict) and str(entry.get("confidence", 1)) in ("None", "nan"):
+                entry = {**entry, "confidence": UNKNOWN_CONFIDENCE}
+            facts.append(checked_fact(entry))
     return Imported(facts, rest)
 
 

@@ -10,6 +10,7 @@ from memcli._model.document import (
     RawFact,
     empty_document,
     id_of,
+    summaries_of,
 )
 from memcli._model.draft import Draft
 from memcli._model.errors import Notice
@@ -28,6 +29,10 @@ def add_imported(state: State, imported: Imported) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     notices: list[Notice] = []
+    present = summaries_of(state.document)
+    if any(text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()):
+        message = "only facts are imported. `import --replace` takes the summaries too."
+        notices.append(Notice("summaries_left_out", message))
     for fact in imported.facts:
         if twin := draft.twin_of(fact):
             skipped.append(skip("duplicate", fact, of=id_of(twin)))

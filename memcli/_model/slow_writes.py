@@ -1,11 +1,11 @@
 """Writes that began at an earlier revision: an edited snapshot, a queued save, an undo."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memcli._model import delta as deltas
 from memcli._model.change import Change, State, skip, stopped
-from memcli._model.codec import same
+from memcli._model.codec import adopt, same
 from memcli._model.document import (
     GROUPS,
     Document,
@@ -66,11 +66,22 @@ def merged_from(
     return Change(command, document, skipped, notices, marks={"base": base.revision})
 
 
-def merge_edit(state: State, edit: Document, command: str) -> Change:
+def as_edit(given: object) -> Document:
+    if not isinstance(given, Mapping):
+        raise InvalidError("the document is not an object. Hand back the whole snapshot.")
+    edit: Document = adopt(dict(given), "the document")
+    return edit
+
+
+def merge_edit(state: State, edit: Document) -> Change:
     """Merge a document from a caller, who can still be told that it is wrong."""
     base = base_named_by(state, edit)
-    source = "manual" if command == "edit" else "unknown"
-    return merged_from(state, base, _checked_edit(state, base.document, edit, source), command)
+    return merged_from(state, base, _checked_edit(state, base.document, edit, "unknown"), "merge")
+
+
+def merge_typed(state: State, base: Base, edit: Document) -> Change:
+    """The same for a person's editor. The base is known, whatever became of the stamp."""
+    return merged_from(state, base, _checked_edit(state, base.document, edit, "manual"), "edit")
 
 
 def remember(state: State, queued: Queued) -> Change:

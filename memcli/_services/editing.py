@@ -2,17 +2,22 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from memcli._disk import fs
 from memcli._model import codec
+from memcli._model.document import revision_of
 from memcli._model.errors import InvalidError, MemcliError, Notice
 from memcli._model.inputs import input_json, input_text
+from memcli._model.slow_writes import Base, as_edit, merge_typed
 from memcli._model.timeline import HARMLESS
 from memcli._services.memory import Memory
 from memcli._services.results import Result
+from memcli._store.store import unchanged
 
 _NOTE = rb"\A(\xef\xbb\xbf)?(// memcli: [^\n]*\n)+"
 
@@ -21,13 +26,15 @@ def edit(
     memory: Memory, run_editor: Callable[[str], None], reopen: bool, options: Mapping[str, Any]
 ) -> Result:
     """`run_editor` gets a path. With `reopen`, it gets it again after a mistake."""
-    snapshot = memory.snapshot(timeout=options.get("timeout"))
-    original = codec.dump(snapshot) + b"\n"
+    base = _base(memory, options)
+    if options.get("if_revision") is not None:  # taking the snapshot may have been a revision
+        options = {**options, "if_revision": base.revision}
+    original = codec.dump(base.document) + b"\n"
     with memory._store.explained():
         folder = tempfile.mkdtemp(prefix="memcli-")
         draft = _Draft(os.path.join(folder, os.path.basename(memory.path)), original)
         try:
-            result = _edit_and_merge(memory, draft, snapshot, run_editor, reopen, options)
+            result = _edit_and_merge(memory, draft, base, run_editor, reopen, options)
         except (MemcliError, KeyboardInterrupt) as error:
             if draft.read() != original:
                 where = _keep(memory, draft)
@@ -41,6 +48,15 @@ def edit(
             memory._store.warn(Notice("kept", f"part of it was skipped. {_keep(memory, draft)}"))
         draft.discard()
         return result
+
+
+def _base(memory: Memory, options: Mapping[str, Any]) -> Base:
+    if options.get("dry_run") or options.get("if_revision") is not None:
+        state = memory._write(unchanged, {**options, "dry_run": True}).outcome.state
+        if options.get("dry_run"):
+            return Base(state.revision, state.document)
+    snapshot = memory.snapshot(timeout=options.get("timeout"))
+    return Base(revision_of(snapshot), snapshot)
 
 
 class _Draft:
@@ -64,8 +80,6 @@ class _Draft:
         self.write(note.encode(errors="replace") + self.read())
 
     def discard(self) -> None:
-        import shutil
-
         if not self.is_only_copy:
             shutil.rmtree(os.path.dirname(self.path), ignore_errors=True)
 
@@ -73,7 +87,7 @@ class _Draft:
 def _edit_and_merge(
     memory: Memory,
     draft: _Draft,
-    snapshot: dict[str, Any],
+    base: Base,
     run_editor: Callable[[str], None],
     reopen: bool,
     options: Mapping[str, Any],
@@ -83,10 +97,8 @@ def _edit_and_merge(
         run_editor(draft.path)
         raw = draft.read()
         try:
-            edited = input_json(input_text(raw))
-            if isinstance(edited, dict):  # the base is known, whatever became of the stamp
-                edited["revisionId"] = snapshot["revisionId"]
-            return memory._merge(edited, "edit", options)
+            plan = partial(merge_typed, base=base, edit=as_edit(input_json(input_text(raw))))
+            return memory._commit(plan, options, create=True)
         except InvalidError as error:
             if not reopen or raw == refused:
                 raise

@@ -8,11 +8,12 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
-from memcli._model import codec, operations
+from memcli._model import operations
 from memcli._model.change import Change, Plan, State
 from memcli._model.document import (
     Document,
@@ -23,7 +24,7 @@ from memcli._model.document import (
     summaries_of,
 )
 from memcli._model.draft import Draft
-from memcli._model.errors import InvalidError, Notice
+from memcli._model.errors import InvalidError, MemcliError, Notice
 from memcli._model.fields import checked_confidence, checked_fields, checked_text
 from memcli._model.operations import Operation, checked_operation
 from memcli._model.selectors import Selectors
@@ -57,7 +58,9 @@ class Memory:
     ) -> None:
         if not os.fspath(path) or "\0" in os.fspath(path):
             raise InvalidError("the path is empty or has a NUL. Name the memory file.")
-        self.path = os.path.join(os.getcwd(), os.path.expanduser(path))
+        given = os.path.expanduser(path)
+        # Not `abspath`, which takes `link/..` for the folder that holds the link.
+        self.path = given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
         self._timeout = parse_duration(timeout, "the timeout")
         self._store = Store(self.path, must_exist, actor or _login(), on_warning or _log)
         self._background: Background | None = None
@@ -89,7 +92,7 @@ class Memory:
         return self._store.read(lambda state: _fact_in(state, fact_id))
 
     def search(
-        self, query: str, *, limit: int | None = 10, **selectors: Unpack[Selectors]
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """The facts that fit the query, best first."""
         from memcli._model.search import ranked
@@ -99,7 +102,7 @@ class Memory:
         return list(map(Fact, facts[: arguments.checked_limit(limit)]))
 
     def recall(
-        self, query: str, *, limit: int | None = 10, **selectors: Unpack[Selectors]
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """Wait for this object's pending writes, then search."""
         self._worker().wait()
@@ -232,7 +235,7 @@ class Memory:
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that a revision made."""
-        return self._commit(lambda state: operations.release(state, revision), options)
+        return self._commit(lambda s: operations.release(s, revision), options, create=True)
 
     def clear(
         self,
@@ -300,7 +303,10 @@ class Memory:
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
         """Commit what was changed in a snapshot, on top of what has happened since."""
-        return self._merge(document, "merge", options)
+        from memcli._model.slow_writes import as_edit, merge_edit
+
+        edit, create = as_edit(document), not self._store.must_exist
+        return self._commit(lambda state: merge_edit(state, edit), options, create=create)
 
     def undo(self, revision: int | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Reverse a revision in a new one: by default, the newest command not yet undone."""
@@ -336,9 +342,15 @@ class Memory:
 
         shared = checked_fields(_fields(None, category, confidence, source, scope, metadata))
         originals = _with_texts(shared, texts)
-        base = self._store.revision()
+        base: int | MemcliError
+        try:
+            base = self._store.revision()
+        except MemcliError as error:
+            base = error  # trouble with the file always comes through the future
 
         def save() -> Result:
+            if isinstance(base, MemcliError):
+                raise base
             facts = originals
             if prepare:
                 facts = _with_texts(shared, prepare([fact["content"] for fact in originals]))
@@ -362,14 +374,6 @@ class Memory:
     ) -> Receipt:
         seconds, adds = arguments.hold_from(hold), any(change.op == "add" for change in changes)
         return self._write(lambda s: operations.apply(s, changes, seconds), options, create=adds)
-
-    def _merge(self, document: object, command: str, options: Mapping[str, Any]) -> Result:
-        from memcli._model.slow_writes import merge_edit
-
-        if not isinstance(document, Mapping):
-            raise InvalidError("the document is not an object. Hand back the whole snapshot.")
-        edit = codec.adopt(dict(document), "the document")
-        return self._commit(lambda state: merge_edit(state, edit, command), options, create=True)
 
     def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:
         return result_of([self._write(plan, options, create=create).outcome])
@@ -407,8 +411,17 @@ def _fact_in(state: State, fact_id: str) -> Fact:
 
 
 def _login() -> str:
-    names = map(os.environ.get, ("MEMCLI_ACTOR", "SUDO_USER", "LOGNAME", "USER", "USERNAME"))
-    return next(filter(None, names), None) or f"uid {getattr(os, 'getuid', str)()}"
+    return os.environ.get("MEMCLI_ACTOR") or os.environ.get("SUDO_USER") or _account()
+
+
+@cache
+def _account() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
 
 
 def _log(notice: Notice) -> None:

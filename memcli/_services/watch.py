@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import watchfiles
+
 from memcli._disk import fs
 from memcli._model.errors import BusyError, MemcliError
 from memcli._services.memory import Memory
@@ -38,13 +40,14 @@ class Watcher:
         while not stop.is_set():
             targets = self._targets()
             yield from self._sync_all(self._unseen(targets), stop)
-            if not is_ready:
-                on_ready()
-            folders, is_ready = _folders_for(targets), True
+            folders = _folders_for(targets)
             for turn, changed in enumerate(_changes(folders, stop)):
                 paths = {targets[path] for path in changed & targets.keys()} | self._busy
                 # What came just before the watch began raised no event.
                 yield from self._sync_all(paths if turn else paths | self._unseen(targets), stop)
+                if not is_ready:
+                    on_ready()
+                    is_ready = True
                 if any(_reshapes(path, folders) for path in changed) or (
                     not turn and _folders_for(self._targets()) != folders
                 ):
@@ -103,8 +106,6 @@ def _reshapes(path: str, folders: set[str]) -> bool:
 
 def _changes(folders: set[str], stop: threading.Event) -> Iterator[set[str]]:
     """Paths that changed. In a quiet moment an empty set, which shows that the watch is on."""
-    import watchfiles
-
     try:
         with suppress(FileNotFoundError):  # a folder went away: the caller starts again
             for changes in watchfiles.watch(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import TEA, TOWN, Terminal, files_with, real, texts
+from tests.support import TEA, TOWN, Terminal, files_with, real, texts, tree
 
 
 @pytest.fixture
@@ -85,3 +85,11 @@ def test_an_editor_that_fails_changes_nothing(memory, editor):
         "Prefers tea to coffee",
         True,
     )
+
+
+def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_edit(path, editor):
+    editor("text = text.replace('tea to', 'cocoa to')")
+    before = tree(path.parent)
+    assert "→ Prefers cocoa to coffee" in real("edit", "--dry-run").out
+    assert (real("edit", "--if-revision", "5").code, tree(path.parent)) == (4, before)
+    assert real("edit", "--if-revision", "0").code == 0

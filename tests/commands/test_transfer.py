@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memcli import InvalidError, Memory
-from tests.support import GOAL, TEA, document, fact, load, real, save, texts
+from tests.support import GOAL, TEA, document, fact, load, real, save, texts, with_summary
 
 AWKWARD = [
     fact("a", '=HYPERLINK("x"), "quoted"\nsecond line;=1+1', metadata={"n": [1, None]}, scope="/a"),
@@ -106,3 +106,9 @@ def test_import_passes_a_hold(memory):
     memory.forget(TEA)
     assert [found.id for found in memory.import_facts(backup).added] == [TEA]
     assert memory.status()["holds"] == []
+
+
+def test_an_unusable_confidence_and_summaries_that_are_left_out(memory, notices):
+    exported = with_summary(document(fact("a", "x", confidence=float("nan"))), "Elsewhere")
+    assert memory.import_facts(json.dumps(exported).encode()).added[0]["confidence"] == 0.5
+    assert [notice.code for notice in notices] == ["summaries_left_out"]

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from memcli import InvalidError
+from memcli import InvalidError, UnreadableError
 from tests.support import PATIENCE, TEA, files_with, real, reasons, texts
 
 CANARY = {"scope": "/crew", "metadata": {"marker": "canary"}}
@@ -101,3 +101,10 @@ def test_a_normal_exit_drains_and_tells_of_failures(path):
         [sys.executable, "-c", program, path], capture_output=True, timeout=PATIENCE
     )
     assert (texts(path)[-1], b"ZeroDivisionError" in done.stderr) == ("late", True)
+
+
+def test_trouble_with_the_file_comes_through_the_future(memory, path):
+    path.write_text("{oops")
+    assert isinstance(memory.remember_many(["one"]).exception(), UnreadableError)
+    with pytest.raises(UnreadableError):
+        memory.drain_writes()

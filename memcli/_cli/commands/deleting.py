@@ -73,7 +73,7 @@ def forget(
 def release(
     run: Invocation, writing: WriteOptions, revision: Annotated[int, Argument(metavar="REVISION")]
 ) -> None:
-    """End the holds that a revision made, so that an updater may learn those texts again.
+    """End the holds that a revision made. An updater may then learn those texts again.
 
     \b
     Example:

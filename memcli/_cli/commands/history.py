@@ -22,7 +22,7 @@ def log(
     fact: Annotated[Text, Option(metavar="ID", help="Only what happened to this fact.")] = None,
     limit: Limit = None,
 ) -> None:
-    """Show who changed what and when, newest first, and what was overruled.
+    """Show who changed what and when, newest first. It also shows what was overruled.
 
     \b
     Example:

@@ -26,7 +26,7 @@ from memcli._services.arguments import WriteOptions
 
 
 def snapshot(run: Invocation, timeout: Timeout = None) -> None:
-    """Print the document, stamped, for a slow writer to edit and hand to `merge`.
+    """Print the stamped document. A slow writer edits it, and hands it to `merge`.
 
     \b
     Example:
@@ -40,7 +40,7 @@ def merge(
     writing: WriteOptions,
     source: Annotated[str, Argument(metavar="FILE", help="A snapshot; - is standard input.")],
 ) -> None:
-    """Commit what was changed in a snapshot, on top of what has happened since.
+    """Commit an edited snapshot. Its changes go on top of what has happened since.
 
     \b
     Example:

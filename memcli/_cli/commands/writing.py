@@ -84,7 +84,7 @@ def apply(
     source: Annotated[str, Argument(metavar="FILE", help="JSON Lines; - is standard input.")],
     hold: Hold = None,
 ) -> None:
-    """Make many adds, updates and deletes: all or none, in one revision.
+    """Make many changes in one revision. All are made, or none.
 
     \b
     Example:

@@ -53,7 +53,11 @@ def change_lines(change: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
         for fact in change[part]:
             fact = dict(fact) if isinstance(fact, dict) else fact
             yield style, f"{indent}{sign} {id_of(fact) or '(no id)'}  {text_of(fact)}"
-    for field in change["changes"]:
+    yield from field_lines(change["changes"], indent)
+
+
+def field_lines(fields: Sequence[Mapping[str, Any]], indent: str = "") -> Iterator[Line]:
+    for field in fields:
         before, after = (as_text(field.get(side)) or "(nothing)" for side in ("before", "after"))
         if field["field"] == "embedding":
             before, after = shorten(before, 16), shorten(after, 16)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import typer
 
 from memcli import InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
+from memcli._cli.changes import field_lines
 from memcli._cli.output import Output
 from memcli._disk import locate
 from memcli._model.codec import MAX_FILE_BYTES
@@ -88,14 +89,15 @@ class Invocation:
         if yes or writing["dry_run"]:
             return write(**writing)
         with self.out.muted():
-            doomed = write(**{**writing, "dry_run": True}).deleted
+            rehearsed = write(**{**writing, "dry_run": True})
+        doomed = rehearsed.deleted
         if not (self.is_interactive and sys.stderr.isatty()):
             raise InvalidError(
                 f"this would delete {count_of(len(doomed), 'fact')}, and there is no terminal to "
                 "ask. Add --yes, or see them with --dry-run.",
                 self.memory.path,
             )
-        self.out.show_doomed(doomed)
+        self.out.show_doomed(doomed, field_lines(rehearsed["changes"]))
         if not typer.confirm(question.format(count_of(len(doomed), "fact")), err=True):
             raise InvalidError("cancelled: nothing was changed.", self.memory.path)
         return write(only=doomed, **writing)

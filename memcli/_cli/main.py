@@ -31,19 +31,22 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
+def command_function(name: str) -> Any:
+    family = next(family for family, names in FAMILIES.items() if name in names)
+    module = import_module(f"memcli._cli.commands.{family}")
+    return getattr(module, name, None) or getattr(module, f"{name}_")
+
+
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return [name for names in FAMILIES.values() for name in names]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        for family, names in FAMILIES.items():
-            if cmd_name in names:
-                module = import_module(f"memcli._cli.commands.{family}")
-                function = getattr(module, cmd_name, None) or getattr(module, f"{cmd_name}_")
-                app = typer.Typer(add_completion=False, rich_markup_mode=None)
-                app.command(cmd_name)(with_option_groups(function))
-                return typer.main.get_command(app)
-        return None
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command(cmd_name)(with_option_groups(command_function(cmd_name)))
+        return typer.main.get_command(app)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in (names := self.list_commands(ctx)):
@@ -72,10 +75,8 @@ def _root(
     """
 
 
-def command_group(with_completion: bool = True) -> Any:
-    app = typer.Typer(
-        cls=_Commands, no_args_is_help=True, add_completion=with_completion, **_SETTINGS
-    )
+def command_group() -> Any:
+    app = typer.Typer(cls=_Commands, no_args_is_help=True, **_SETTINGS)
     app.callback()(with_option_groups(_root))
     return typer.main.get_command(app)
 

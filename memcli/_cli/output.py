@@ -83,10 +83,11 @@ class Output:
         self._message("error", error.code, str(error))
         return error.exit_code
 
-    def show_doomed(self, facts: list[Fact]) -> None:
+    def show_doomed(self, facts: list[Fact], others: Iterable[Line]) -> None:
         from memcli._cli.tables import drawn
 
         self._tell(drawn(FACT_HEADINGS, list(map(fact_row, facts)), sys.stderr))
+        self._tell(_painted(others, sys.stderr))
 
     @contextmanager
     def muted(self) -> Iterator[None]:

@@ -234,6 +234,8 @@ def _describe(error: json.JSONDecodeError) -> str:
         return "more text follows the end of the JSON"
     if not rest or error.msg.startswith("Unterminated"):
         return "it is cut short" if error.doc.strip() else "it is empty"
+    if rest.startswith(("```", "//", "/*", "#")):
+        return "JSON allows no comment or Markdown fence"
     if "trailing comma" in error.msg or (
         rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(",")
     ):

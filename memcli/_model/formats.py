@@ -70,13 +70,15 @@ def _checked_format(form: str, known: tuple[str, ...]) -> str:
 
 
 def _format_of(text: str) -> str:
-    if (text := text.lstrip())[0] not in "{[":
+    if not re.match(r"\s*((```|//|#)[^\n]*\s+)?[{\[]", text):
         return "csv"
+    first, *others = re.split("[\r\n]", text.strip(), maxsplit=1)
     try:
-        first = input_json(re.split("[\r\n]", text, maxsplit=1)[0])
+        value = input_json(first)
     except InvalidError:
         return "json"
-    return "jsonl" if isinstance(first, dict) and "content" in first else "json"
+    is_fact = isinstance(value, dict) and "facts" not in value and (others or "content" in value)
+    return "jsonl" if is_fact else "json"
 
 
 def _markdown(document: Document, facts: list[RawFact]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Reading what a user hands in. A flaw there is bad input, not damage to memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memcli._model import codec
@@ -31,3 +31,14 @@ def json_lines(text: str) -> Iterator[tuple[str, Any]]:
         # Files that were joined with `cat` have a BOM in the middle.
         if line := line.removeprefix("\ufeff").strip():
             yield f"line {number}", input_json(line, number)
+
+
+def numbered(changes: Iterable[Any]) -> list[tuple[str, Any]]:
+    given = list(changes)
+    return [(f"change {n}" if given[1:] else "", change) for n, change in enumerate(given, 1)]
+
+
+def changes_in(raw: bytes) -> Iterable[tuple[str, Any]]:
+    """JSON Lines, or one array, as `jq` gives without `-c`."""
+    text = input_text(raw)
+    return numbered(input_json(text)) if text.lstrip().startswith("[") else json_lines(text)

@@ -154,7 +154,7 @@ class _Splitter:
             self._end_holder(is_closed=False)
             self.group = self.group if key in SECTIONS else None
             if key == "facts":
-                self.facts_state = "open"
+                self.facts_state, self.top["facts"] = "open", []  # holds its place among the keys
                 return None
             if opens_object and (key in GROUPS or key in SECTIONS):
                 return self._begin_summaries(key, position)

@@ -26,6 +26,7 @@ from memcli._model.document import (
 from memcli._model.draft import Draft
 from memcli._model.errors import InvalidError, MemcliError, Notice
 from memcli._model.fields import checked_confidence, checked_fields, checked_text
+from memcli._model.inputs import changes_in, numbered
 from memcli._model.operations import Operation, checked_operation
 from memcli._model.selectors import Selectors
 from memcli._model.timeline import HARMLESS
@@ -195,13 +196,7 @@ class Memory:
     ) -> Result:
         """Make adds, updates and deletes, all or none, in one revision. Bytes are JSON Lines."""
         with operations.at(name if isinstance(changes, bytes) else ""):
-            if isinstance(changes, bytes):
-                from memcli._model.inputs import input_text, json_lines
-
-                placed = json_lines(input_text(changes))
-            else:
-                listed = list(changes)
-                placed = ((f"change {n}" * (len(listed) > 1), c) for n, c in enumerate(listed, 1))
+            placed = changes_in(changes) if isinstance(changes, bytes) else numbered(changes)
             checked = [checked_operation(change, place) for place, change in placed]
         return result_of([self._apply(checked, hold, options).outcome])
 

@@ -11,7 +11,14 @@ from memcli._disk.history import History, HistoryDamageError, Remains
 from memcli._disk.sidecar import Sidecar
 from memcli._model import codec
 from memcli._model.change import Change, State
-from memcli._model.document import Document, as_document, empty_document, revision_of, stamp_of
+from memcli._model.document import (
+    Document,
+    as_document,
+    empty_document,
+    revision_of,
+    stamp_of,
+    stamped,
+)
 from memcli._model.errors import DamageError
 from memcli._model.reconcile import Arrival, reconcile
 from memcli._model.timeline import START, Record, Timeline
@@ -109,7 +116,8 @@ class Sighting:
             timeline = history.timeline()
             latest = timeline.latest_document()
             # Replaying brings back everything but the stamp.
-            latest.update(revision=revision, revisionId=history.head["id"])
+            if last := timeline.newest(lambda record: record["command"] != START):
+                latest = stamped(latest, revision, last["id"] or "", last["time"])
             return State(latest, revision, self.salt, lambda: timeline, now, random_hex)
         document = stand_in or self.document or empty_document()
         revision = max(revision_of(document), self._remains.revision)

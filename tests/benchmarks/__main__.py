@@ -19,6 +19,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=
 parser.add_argument("only", nargs="*", help=f"some of: {PARTS} losses")
 parser.add_argument("--deer-flow", action="append", default=[], type=Path, metavar="CHECKOUT")
 parser.add_argument("--deer-flow-python", default=sys.executable, metavar="PYTHON")
+parser.add_argument("--crewai-python", metavar="PYTHON", help="one that has memcli[crewai]")
 options = parser.parse_args()
 
 
@@ -56,3 +57,7 @@ if "losses" in options.only or not options.only:
             losses.count_losses(name, writer(Path(folder) / "memory.json"))
     for checkout in options.deer_flow:
         print(deer_flow("losses", checkout), end="")
+
+if options.crewai_python:
+    sys.stdout.flush()
+    subprocess.run([options.crewai_python, "-m", "tests.benchmarks.crewai_store"], check=True)

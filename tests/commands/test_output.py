@@ -79,6 +79,12 @@ def test_an_answer_covers_only_the_facts_shown(memory, path):
     assert [found.content for found in memory.facts(below=0.5)] == ["arrived during the question"]
 
 
+def test_forget_shows_what_a_summary_would_lose(path):
+    terminal = Terminal("forget", "--match", "exampleton")
+    assert "→ Repairing the older kiln." in terminal.read_until("for good?")
+    assert "1 fact forgotten" in terminal.finish("y\n")[1]
+
+
 def test_no_means_no(path):
     terminal = Terminal("clear")
     terminal.read_until("[y/N]")

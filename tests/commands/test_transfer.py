@@ -68,6 +68,8 @@ def test_another_encoding_is_asked_for(memory):
         ('{"detail": "Not authenticated"}', "no list of `facts`"),
         ("<html>502 Bad Gateway</html>", "neither JSON nor CSV"),
         ("", "empty"),
+        ('```json\n{"facts": []}\n```', "no comment or Markdown fence"),
+        ('{"id": "x"}\n{"content": "fine"}', "line 1: `content` is missing"),
         ('{"facts": [{"content": "fine"}, {"id": "x"}]}', "fact 2: `content` is missing"),
         ('{"content": "fine"}\n{"content": ""}', "line 2: content is empty"),
         ('{"content": "fine"}\n{"content": ', "line 2, column"),

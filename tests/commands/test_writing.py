@@ -152,6 +152,9 @@ def test_apply_is_one_revision_or_nothing(path):
     result = real("apply", "-", "--json", stdin=f"\ufeff{lines}").json
     assert [len(result[part]) for part in ("added", "updated", "deleted")] == [1, 1, 1]
     assert load(path)["revision"] == result["revision"] == 1
+    assert (
+        real("apply", "-", "--json", stdin=json.dumps(changes, indent=2)).json["changed"] is False
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The real deer-flow. These run when DEER_FLOW_SRC names a checkout: see docs/hosts.md."""
+"""The real deer-flow. These run when DEER_FLOW_SRC names a checkout: see docs/development.md."""
 
 import os
 from pathlib import Path

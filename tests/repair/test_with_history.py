@@ -43,6 +43,7 @@ def test_a_hand_edit_with_a_stray_comma_is_taken_whole(memory, path):
     edited = changed(without(memory.snapshot(), TOWN), TEA, content="Prefers cocoa")
     damage(path, json.dumps(edited).replace("}]", "},]"))
     memory.repair()
+    assert list(load(path)) == list(edited)
     assert (texts(path)[0], len(texts(path))) == ("Prefers cocoa", 5)
 
 

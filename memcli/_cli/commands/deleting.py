@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli._cli.changes import report
+from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Hold, IfFactRevision, Yes
 from memcli._model.document import id_of, text_of
@@ -67,7 +67,8 @@ def forget(
         if_fact_revision=if_fact_revision,
         **selectors,
     )
-    report(run.out, run.confirmed("Forget {} for good?", yes or bool(ids), write, writing), writing)
+    result = run.confirmed("Forget {} for good?", yes or bool(ids), write, writing)
+    report(run.out, result, writing, counts(result).replace(" deleted", " forgotten"))
 
 
 def release(

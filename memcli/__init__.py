@@ -1,6 +1,6 @@
 """Edit an AI agent's long-term memory file with no lost write, and deletes that stay deleted."""
 
-from memcli._model.errors import (
+from memcli._model.values.errors import (
     BusyError,
     ConflictError,
     InvalidError,

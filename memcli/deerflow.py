@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from memcli._disk import locate
-from memcli._model.document import MIGRATION_ADVICE, empty_document
-from memcli._model.errors import MemcliError, UnreadableError
+from memcli._model.values.document import MIGRATION_ADVICE, empty_document
+from memcli._model.values.errors import MemcliError, UnreadableError
 from memcli._services.hosted import HostedMemory
 
 __all__ = ["Storage"]

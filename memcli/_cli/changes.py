@@ -5,8 +5,8 @@ from typing import Any
 
 from memcli import Result
 from memcli._cli.output import Line, Output
-from memcli._model.document import as_text, id_of, text_of
-from memcli._model.text import count_of, shorten
+from memcli._model.values.document import as_text, id_of, text_of
+from memcli._model.values.text import count_of, shorten
 from memcli._services.arguments import WriteOptions
 
 

@@ -12,8 +12,8 @@ from memcli import InvalidError, MemcliError, Memory, NotFoundError, Notice, Res
 from memcli._cli.changes import field_lines
 from memcli._cli.output import Output
 from memcli._disk import locate
-from memcli._model.codec import MAX_FILE_BYTES
-from memcli._model.text import count_of
+from memcli._model.values.codec import MAX_FILE_BYTES
+from memcli._model.values.text import count_of
 from memcli._services.arguments import WriteOptions
 
 T = TypeVar("T")

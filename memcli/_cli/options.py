@@ -13,7 +13,7 @@ from typer import Option
 
 from memcli import InvalidError
 from memcli._cli.invocation import Invocation
-from memcli._model.selectors import Selectors
+from memcli._model.values.selectors import Selectors
 from memcli._services.arguments import WriteOptions
 
 Text = str | None

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 from memcli import Fact, MemcliError, Notice, StorageError
-from memcli._model import codec
-from memcli._model.document import as_text
+from memcli._model.values import codec
+from memcli._model.values.document import as_text
 
 # What a terminal would act on, and what some readers take for the end of a line.
 _CONTROLS = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"

@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from memcli._model.codec import MAX_FILE_BYTES
-from memcli._model.errors import StorageError, UnreadableError
+from memcli._model.values.codec import MAX_FILE_BYTES
+from memcli._model.values.errors import StorageError, UnreadableError
 
 _IS_POSIX = sys.platform != "win32"
 _BINARY = getattr(os, "O_BINARY", 0)

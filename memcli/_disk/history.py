@@ -13,11 +13,11 @@ from zlib import crc32
 import orjson
 
 from memcli._disk import fs
-from memcli._model import codec
-from memcli._model.document import Document
-from memcli._model.errors import UnreadableError
-from memcli._model.timeline import Record, Timeline, stones_after
-from memcli._model.tombstones import Salt, Tombstone
+from memcli._model.history.timeline import Record, Timeline, stones_after
+from memcli._model.history.tombstones import Salt, Tombstone
+from memcli._model.values import codec
+from memcli._model.values.document import Document
+from memcli._model.values.errors import UnreadableError
 
 FORMAT = 1
 KEPT_REVISIONS = 1000

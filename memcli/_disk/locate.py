@@ -5,7 +5,7 @@ import re
 from hashlib import sha256
 from typing import NamedTuple
 
-from memcli._model.errors import InvalidError
+from memcli._model.values.errors import InvalidError
 
 FILE_NAME = "memory.json"
 DEFAULT_USER = "default"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from memcli._disk import fs
-from memcli._model.errors import BusyError, Notice
+from memcli._model.values.errors import BusyError, Notice
 
 ANNOUNCE_AFTER = 5.0
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from memcli._model.document import RawFact, as_text, confidence_of, id_of, text_of
-from memcli._model.errors import InvalidError
-from memcli._model.operations import Shown, Targets, identity
-from memcli._model.selectors import Selector, Selectors, build_selector
-from memcli._model.text import fold
-from memcli._model.times import Duration, parse_duration, parse_time
-from memcli._model.tombstones import DEFAULT_HOLD
+from memcli._model.changes.operations import Shown, Targets, identity
+from memcli._model.history.tombstones import DEFAULT_HOLD
+from memcli._model.values.document import RawFact, as_text, confidence_of, id_of, text_of
+from memcli._model.values.errors import InvalidError
+from memcli._model.values.selectors import Selector, Selectors, build_selector
+from memcli._model.values.text import fold
+from memcli._model.values.times import Duration, parse_duration, parse_time
 
 
 class WriteOptions(TypedDict, total=False):

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import filelock  # noqa: F401 - a save that runs while Python exits can no longer import it
 
-from memcli._model.errors import Notice
+from memcli._model.values.errors import Notice
 from memcli._services.results import Result
 
 

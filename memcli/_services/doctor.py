@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcli._disk import fs
-from memcli._model import codec
-from memcli._model import delta as deltas
-from memcli._model.change import State
-from memcli._model.document import (
+from memcli._model.changes.change import State
+from memcli._model.changes.duplicates import duplicate_groups
+from memcli._model.changes.operations import echoes_in
+from memcli._model.damage.flaws import flaws_in
+from memcli._model.history import delta as deltas
+from memcli._model.values import codec
+from memcli._model.values.document import (
     Document,
     confidence_of,
     entries_of,
@@ -20,11 +23,8 @@ from memcli._model.document import (
     summaries_of,
     text_of,
 )
-from memcli._model.duplicates import duplicate_groups
-from memcli._model.errors import DamageError
-from memcli._model.flaws import flaws_in
-from memcli._model.operations import echoes_in
-from memcli._model.text import ERASED, count_of, drop_sentences, fold, listed
+from memcli._model.values.errors import DamageError
+from memcli._model.values.text import ERASED, count_of, drop_sentences, fold, listed
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store, missing_file

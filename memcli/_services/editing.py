@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any
 
 from memcli._disk import fs
-from memcli._model import codec
-from memcli._model.document import revision_of
-from memcli._model.errors import InvalidError, MemcliError, Notice
-from memcli._model.inputs import input_json, input_text
-from memcli._model.slow_writes import Base, as_edit, merge_typed
-from memcli._model.timeline import HARMLESS
+from memcli._model.exchange.inputs import input_json, input_text
+from memcli._model.history.timeline import HARMLESS
+from memcli._model.merging.slow_writes import Base, as_edit, merge_typed
+from memcli._model.values import codec
+from memcli._model.values.document import revision_of
+from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._services.memory import Memory
 from memcli._services.results import Result
 from memcli._store.store import unchanged

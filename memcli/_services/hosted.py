@@ -6,12 +6,13 @@ from collections import OrderedDict
 from typing import Any, NamedTuple
 
 from memcli._disk import fs
-from memcli._model import codec, host_saves
-from memcli._model.change import Change, State
-from memcli._model.document import Document, as_document, stamp_of
-from memcli._model.errors import InvalidError
-from memcli._model.flaws import servable
-from memcli._model.slow_writes import Base, base_named_by
+from memcli._model.changes.change import Change, State
+from memcli._model.damage.flaws import servable
+from memcli._model.hosts import host_saves
+from memcli._model.merging.slow_writes import Base, base_named_by
+from memcli._model.values import codec
+from memcli._model.values.document import Document, as_document, stamp_of
+from memcli._model.values.errors import InvalidError
 from memcli._services.memory import Memory
 
 _MOST_LOANS = 1024

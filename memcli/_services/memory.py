@@ -13,9 +13,13 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
-from memcli._model import operations
-from memcli._model.change import Change, Plan, State
-from memcli._model.document import (
+from memcli._model.changes import operations
+from memcli._model.changes.change import Change, Plan, State
+from memcli._model.changes.draft import Draft
+from memcli._model.changes.operations import Operation, checked_operation
+from memcli._model.exchange.inputs import changes_in, numbered
+from memcli._model.history.timeline import HARMLESS
+from memcli._model.values.document import (
     Document,
     RawFact,
     facts_of,
@@ -23,14 +27,10 @@ from memcli._model.document import (
     stamp_of,
     summaries_of,
 )
-from memcli._model.draft import Draft
-from memcli._model.errors import InvalidError, MemcliError, Notice
-from memcli._model.fields import checked_confidence, checked_fields, checked_text
-from memcli._model.inputs import changes_in, numbered
-from memcli._model.operations import Operation, checked_operation
-from memcli._model.selectors import Selectors
-from memcli._model.timeline import HARMLESS
-from memcli._model.times import Duration, parse_duration
+from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
+from memcli._model.values.fields import checked_confidence, checked_fields, checked_text
+from memcli._model.values.selectors import Selectors
+from memcli._model.values.times import Duration, parse_duration
 from memcli._services import arguments
 from memcli._services.arguments import SelectingWrite, WriteOptions
 from memcli._services.results import Fact, Result, result_of
@@ -96,7 +96,7 @@ class Memory:
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """The facts that fit the query, best first."""
-        from memcli._model.search import ranked
+        from memcli._model.queries.search import ranked
 
         query = checked_text(query, "the query")
         facts = ranked(self._selected(selectors)[1], query)
@@ -115,27 +115,27 @@ class Memory:
 
     def status(self) -> dict[str, Any]:
         """The path, the revision, counts and holds."""
-        from memcli._model.reports import status
+        from memcli._model.queries.reports import status
 
         found = self._store.read(status, whole=True)
         return {"path": self.path, **found, "exists": os.path.exists(self.path)}
 
     def log(self, *, fact: str | None = None, limit: int | None = None) -> list[dict[str, Any]]:
         """Who changed what and when, newest first."""
-        from memcli._model.reports import log
+        from memcli._model.queries.reports import log
 
         limit = arguments.checked_limit(limit)
         return self._store.read(lambda state: log(state, fact, limit), whole=True)
 
     def diff(self, start: int | None = None, end: int | None = None) -> dict[str, Any]:
         """What changed between two revisions: by default, in the last one."""
-        from memcli._model.reports import diff
+        from memcli._model.queries.reports import diff
 
         return self._store.read(lambda state: diff(state, start, end), whole=True)
 
     def export(self, format: str = "json", **selectors: Unpack[Selectors]) -> bytes:
         """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
-        from memcli._model.formats import exported
+        from memcli._model.exchange.formats import exported
 
         return exported(*self._selected(selectors), format)
 
@@ -195,7 +195,7 @@ class Memory:
         **options: Unpack[WriteOptions],
     ) -> Result:
         """Make adds, updates and deletes, all or none, in one revision. Bytes are JSON Lines."""
-        with operations.at(name if isinstance(changes, bytes) else ""):
+        with at(name if isinstance(changes, bytes) else ""):
             placed = changes_in(changes) if isinstance(changes, bytes) else numbered(changes)
             checked = [checked_operation(change, place) for place, change in placed]
         return result_of([self._apply(checked, hold, options).outcome])
@@ -223,7 +223,7 @@ class Memory:
         **given: Unpack[SelectingWrite],
     ) -> Result:
         """Delete facts, and erase their texts from history. This cannot be undone."""
-        from memcli._model.forgetting import forget
+        from memcli._model.changes.forgetting import forget
 
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
         return self._commit(lambda state: forget(state, targets), options, create=True)
@@ -248,7 +248,7 @@ class Memory:
 
     def dedupe(self, *, similar: float | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Drop duplicates, keeping the most confident. The result has `groups`."""
-        from memcli._model.duplicates import dedupe
+        from memcli._model.changes.duplicates import dedupe
 
         if similar is not None and not (similar := checked_confidence(similar, "similar")):
             raise InvalidError("similar is 0, which any two texts are. Try 0.9.")
@@ -271,9 +271,10 @@ class Memory:
         **options: Unpack[WriteOptions],
     ) -> Result:
         """Add the facts of an export, all or none. With `replace`, swap the whole memory."""
-        from memcli._model import formats, importing
+        from memcli._model.changes import importing
+        from memcli._model.exchange import formats
 
-        with operations.at(name):
+        with at(name):
             imported = formats.read_import(data, format, encoding)
         shown = arguments.shown_from(only)
 
@@ -298,14 +299,14 @@ class Memory:
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
         """Commit what was changed in a snapshot, on top of what has happened since."""
-        from memcli._model.slow_writes import as_edit, merge_edit
+        from memcli._model.merging.slow_writes import as_edit, merge_edit
 
         edit, create = as_edit(document), not self._store.must_exist
         return self._commit(lambda state: merge_edit(state, edit), options, create=create)
 
     def undo(self, revision: int | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Reverse a revision in a new one: by default, the newest command not yet undone."""
-        from memcli._model.slow_writes import undo
+        from memcli._model.merging.slow_writes import undo
 
         return self._commit(lambda state: undo(state, revision), options, create=True)
 
@@ -333,7 +334,7 @@ class Memory:
         prepare: Callable[[list[str]], Iterable[str]] | None = None,
     ) -> Future[Result]:
         """Add facts in the background. Whatever is deleted from now on stays out of them."""
-        from memcli._model.slow_writes import Queued, remember
+        from memcli._model.merging.slow_writes import Queued, remember
 
         shared = checked_fields(_fields(None, category, confidence, source, scope, metadata))
         originals = _with_texts(shared, texts)

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
-from memcli._model import codec
-from memcli._model.change import Change, State
-from memcli._model.errors import DamageError, UnreadableError
-from memcli._model.repairs import in_usual_shape, mend, restored
-from memcli._model.salvage import salvage
+from memcli._model.changes.change import Change, State
+from memcli._model.damage.repairs import in_usual_shape, mend, restored
+from memcli._model.damage.salvage import salvage
+from memcli._model.values import codec
+from memcli._model.values.errors import DamageError, UnreadableError
 from memcli._services.doctor import file_flaws
 from memcli._services.results import Result, result_of
 from memcli._store.sighting import Sighting

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from memcli._model import delta as deltas
-from memcli._model import document
-from memcli._model.reports import described
+from memcli._model.history import delta as deltas
+from memcli._model.queries.reports import described
+from memcli._model.values import document
 from memcli._store.outcome import Outcome
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import watchfiles
 
 from memcli._disk import fs
-from memcli._model.errors import BusyError, MemcliError
+from memcli._model.values.errors import BusyError, MemcliError
 from memcli._services.memory import Memory
 from memcli._services.results import Result
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple, cast
 
-from memcli._model import delta as deltas
-from memcli._model.change import Change, State, consequences
-from memcli._model.delta import Delta
-from memcli._model.document import Document, revision_of, stamped
-from memcli._model.erasure import Eraser
-from memcli._model.timeline import HARMLESS, Marks, Record, Skip, Timeline
+from memcli._model.changes.change import Change, State, consequences
+from memcli._model.history import delta as deltas
+from memcli._model.history.delta import Delta
+from memcli._model.history.erasure import Eraser
+from memcli._model.history.timeline import HARMLESS, Marks, Record, Skip, Timeline
+from memcli._model.values.document import Document, revision_of, stamped
 
 
 class Outcome(NamedTuple):

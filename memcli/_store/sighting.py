@@ -9,9 +9,12 @@ from typing import NamedTuple
 from memcli._disk import fs
 from memcli._disk.history import History, HistoryDamageError, Remains
 from memcli._disk.sidecar import Sidecar
-from memcli._model import codec
-from memcli._model.change import Change, State
-from memcli._model.document import (
+from memcli._model.changes.change import Change, State
+from memcli._model.history.timeline import START, Record, Timeline
+from memcli._model.history.tombstones import Salt
+from memcli._model.merging.reconcile import Arrival, reconcile
+from memcli._model.values import codec
+from memcli._model.values.document import (
     Document,
     as_document,
     empty_document,
@@ -19,10 +22,7 @@ from memcli._model.document import (
     stamp_of,
     stamped,
 )
-from memcli._model.errors import DamageError
-from memcli._model.reconcile import Arrival, reconcile
-from memcli._model.timeline import START, Record, Timeline
-from memcli._model.tombstones import Salt
+from memcli._model.values.errors import DamageError
 
 # How long a writer that is half-way through the file gets to finish.
 SECOND_LOOK = 0.05

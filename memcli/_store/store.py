@@ -10,8 +10,9 @@ from memcli._disk import fs, history, locate
 from memcli._disk.history import HistoryDamageError
 from memcli._disk.lock import locked
 from memcli._disk.sidecar import Sidecar
-from memcli._model.change import Change, Plan, State
-from memcli._model.errors import (
+from memcli._model.changes.change import Change, Plan, State
+from memcli._model.history.skips import notices_for, overruled_notice
+from memcli._model.values.errors import (
     BusyError,
     ConflictError,
     MemcliError,
@@ -20,7 +21,6 @@ from memcli._model.errors import (
     StorageError,
     UnreadableError,
 )
-from memcli._model.skips import notices_for, overruled_notice
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.sighting import Sighting, Sources, look
 from memcli._store.transaction import RaceError, Transaction, UnsyncedError

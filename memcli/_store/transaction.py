@@ -8,14 +8,14 @@ from contextlib import suppress
 from memcli._disk import fs, history
 from memcli._disk.history import History
 from memcli._disk.sidecar import DISPLACED, STAGED
-from memcli._model import codec
-from memcli._model.change import Change, State
-from memcli._model.document import Document, as_document
-from memcli._model.erasure import Eraser
-from memcli._model.errors import Notice, StorageError, UnreadableError
-from memcli._model.reconcile import Arrival, reconcile
-from memcli._model.timeline import Record, Timeline
-from memcli._model.tombstones import Graveyard
+from memcli._model.changes.change import Change, State
+from memcli._model.history.erasure import Eraser
+from memcli._model.history.timeline import Record, Timeline
+from memcli._model.history.tombstones import Graveyard
+from memcli._model.merging.reconcile import Arrival, reconcile
+from memcli._model.values import codec
+from memcli._model.values.document import Document, as_document
+from memcli._model.values.errors import Notice, StorageError, UnreadableError
 from memcli._store.outcome import Outcome, outcome_of, record_of
 from memcli._store.sighting import Sighting
 

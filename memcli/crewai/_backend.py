@@ -15,10 +15,10 @@ from crewai.memory.types import MemoryRecord, ScopeInfo
 
 from memcli import Fact, Memory, NotFoundError, Result
 from memcli._disk.locate import StrPath
-from memcli._model import consolidation
-from memcli._model.change import Change, Plan, State
-from memcli._model.consolidation import Job
-from memcli._model.document import facts_of, normal_scope
+from memcli._model.changes.change import Change, Plan, State
+from memcli._model.hosts import consolidation
+from memcli._model.hosts.consolidation import Job
+from memcli._model.values.document import facts_of, normal_scope
 from memcli.crewai._records import (
     Vector,
     categories_in,

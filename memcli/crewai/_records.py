@@ -10,10 +10,10 @@ from crewai.memory.types import MemoryRecord
 from numpy.typing import NDArray
 
 from memcli import Fact
-from memcli._model.codec import adopt
-from memcli._model.document import RawFact, categories_of, normal_scope, text_of
-from memcli._model.fields import checked_fact
-from memcli._model.times import format_time, parse_time
+from memcli._model.values.codec import adopt
+from memcli._model.values.document import RawFact, categories_of, normal_scope, text_of
+from memcli._model.values.fields import checked_fact
+from memcli._model.values.times import format_time, parse_time
 
 Vector = NDArray[np.float32]
 # deer-flow's shape wants a text in both fields, where crewAI allows none.

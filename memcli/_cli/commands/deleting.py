@@ -8,8 +8,8 @@ from typer import Argument, Option
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Hold, IfFactRevision, Yes
-from memcli._model.document import id_of, text_of
-from memcli._model.selectors import Selectors
+from memcli._model.values.document import id_of, text_of
+from memcli._model.values.selectors import Selectors
 from memcli._services.arguments import WriteOptions
 
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]

@@ -10,8 +10,8 @@ from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
-from memcli._model.skips import explained
-from memcli._model.times import parse_time
+from memcli._model.history.skips import explained
+from memcli._model.values.times import parse_time
 from memcli._services.arguments import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12

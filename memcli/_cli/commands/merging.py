@@ -17,11 +17,11 @@ from memcli import InvalidError, MemcliError, Memory, Notice, Result
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Timeout
-from memcli._model.inputs import input_json, input_text
-from memcli._model.operations import at
-from memcli._model.skips import explained
-from memcli._model.text import listed
-from memcli._model.times import format_time
+from memcli._model.exchange.inputs import input_json, input_text
+from memcli._model.history.skips import explained
+from memcli._model.values.errors import at
+from memcli._model.values.text import listed
+from memcli._model.values.times import format_time
 from memcli._services.arguments import WriteOptions
 
 

@@ -10,9 +10,9 @@ from memcli import Fact, InvalidError, Memory
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
 from memcli._cli.output import FACT_HEADINGS, fact_row
-from memcli._model.document import as_text
-from memcli._model.selectors import Selectors
-from memcli._model.text import count_of
+from memcli._model.values.document import as_text
+from memcli._model.values.selectors import Selectors
+from memcli._model.values.text import count_of
 
 
 def list_(

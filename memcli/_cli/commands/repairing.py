@@ -11,7 +11,7 @@ from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
-from memcli._model.text import count_of, listed
+from memcli._model.values.text import count_of, listed
 from memcli._services.arguments import WriteOptions
 
 _PROBLEMS_FOUND = 1

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Encoding, Text, Yes
-from memcli._model.selectors import Selectors
+from memcli._model.values.selectors import Selectors
 from memcli._services.arguments import WriteOptions
 
 

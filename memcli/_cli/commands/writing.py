@@ -7,10 +7,10 @@ from typer import Argument, Option
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Hold, IfFactRevision, Text
-from memcli._model.document import section_named
-from memcli._model.fields import MAX_TEXT_BYTES
-from memcli._model.inputs import input_text
-from memcli._model.operations import at
+from memcli._model.exchange.inputs import input_text
+from memcli._model.values.document import section_named
+from memcli._model.values.errors import at
+from memcli._model.values.fields import MAX_TEXT_BYTES
 from memcli._services.arguments import WriteOptions
 
 

@@ -1,0 +1,1 @@
+"""What a write is, and the writes that a person asks for."""

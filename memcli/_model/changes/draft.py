@@ -1,0 +1,159 @@
+"""A list of facts under change, with the look-ups that a batch of changes needs."""
+
+import re
+from functools import cached_property
+from itertools import compress, count
+from typing import Any
+
+from memcli._model.changes.change import State
+from memcli._model.history.delta import ABSENT
+from memcli._model.values.document import (
+    Document,
+    RawFact,
+    duplicate_key,
+    entries_of,
+    folded_texts_of,
+    id_of,
+    ids_of,
+    text_of,
+)
+from memcli._model.values.errors import InvalidError, NotFoundError
+from memcli._model.values.fields import checked_text
+from memcli._model.values.text import fold
+
+_GENERATED_ID = r"fact_[0-9a-f]{8}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+class Draft:
+    """Places stay fixed while it changes: a removed fact leaves a gap."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.entries = list(entries_of(state.document))
+        self._removed_ids: set[str] = set()
+
+    def document(self) -> Document:
+        entries = [entry for entry in self.entries if entry is not ABSENT]
+        return {**self.state.document, "facts": entries}
+
+    def places(self) -> list[int]:
+        return [place for place, entry in enumerate(self.entries) if type(entry) is dict]
+
+    def has_id(self, fact_id: str) -> bool:
+        return fact_id in self._removed_ids or bool(self._by_id.get(fact_id))
+
+    def new_id(self) -> str:
+        return self.state.new_id(self.has_id)
+
+    def twin_of(self, fact: RawFact) -> RawFact | None:
+        key = duplicate_key(fact)
+        entries = (self.entries[place] for place in self._by_text.get(key[0]))
+        return next((e for e in entries if type(e) is dict and duplicate_key(e) == key), None)
+
+    def put(self, place: int | None, fact: RawFact) -> None:
+        """Replace the fact at `place`, or with None append one."""
+        if place is None:
+            place = len(self.entries)
+            self._by_id.add(id_of(fact), place)
+            self.entries.append(fact)
+        self.entries[place] = fact
+        if "_by_text" in vars(self):
+            self._by_text.add(fold(text_of(fact)), place)
+
+    def remove(self, place: int) -> None:
+        self._removed_ids.add(id_of(self.entries[place]))
+        self.entries[place] = ABSENT
+
+    def full_id(self, given: Any) -> str:
+        """The live or deleted id that `given` is, or is short for; else `given` itself."""
+        wanted = str(given) if type(given) is int else checked_text(given, "the id")
+        if self.has_id(str(given)):
+            return str(given)
+        dead = self.state.graveyard.by_id
+        digits = wanted.lower().removeprefix("fact_")
+        if self.has_id(wanted) or wanted in dead or not re.fullmatch("[0-9a-f-]{4,}", digits):
+            return wanted
+        found = sorted(
+            known
+            for known in {*ids_of(self._without_gaps()), *self._removed_ids, *dead}
+            if known.removeprefix("fact_").startswith(digits) and re.fullmatch(_GENERATED_ID, known)
+        )
+        if len(found) > 1:
+            raise InvalidError(f"{wanted} could be {' or '.join(found[:5])}. Give more of the id.")
+        return found[0] if found else wanted
+
+    def place_of(self, fact_id: str) -> int | None:
+        places = [p for p in self._by_id.get(fact_id) if self.entries[p] is not ABSENT]
+        if len(places) > 1:
+            raise InvalidError(
+                f"{len(places)} facts share the id {fact_id}. "
+                "Run `memcli repair` to give each its own."
+            )
+        return places[0] if places else None
+
+    def deleted_in(self, fact_id: str) -> int | None:
+        if fact_id in self._removed_ids:
+            return self.state.revision + 1
+        stone = self.state.graveyard.by_id.get(fact_id)
+        return stone["revision"] if stone else None
+
+    def find(self, given: Any) -> int:
+        fact_id = self.full_id(given)
+        if (place := self.place_of(fact_id)) is None:
+            raise self.not_found(fact_id)
+        return place
+
+    def not_found(self, fact_id: str) -> NotFoundError:
+        if (revision := self.deleted_in(fact_id)) is not None:
+            return NotFoundError(
+                f"{fact_id} was deleted in revision {revision}. See `memcli log --fact {fact_id}`."
+            )
+        return NotFoundError(f"there is no fact {fact_id}. `memcli list` shows the ids.")
+
+    @cached_property
+    def _by_id(self) -> "_Places":
+        return _Places(ids_of(self._without_gaps()))
+
+    @cached_property
+    def _by_text(self) -> "_Places":
+        return _Places(folded_texts_of(self._without_gaps()))
+
+    def _without_gaps(self) -> list[Any]:
+        if not self._removed_ids:
+            return self.entries
+        return [{"id": "", "content": ""} if e is ABSENT else e for e in self.entries]
+
+
+class _Places:
+    """Where each key stands. A single change scans for it; only a batch pays for an index."""
+
+    def __init__(self, keys: list[str]) -> None:
+        self.keys = keys
+        self._added: dict[str, list[int]] = {}
+        self._scans_left = 6
+
+    def get(self, key: str) -> list[int]:
+        if self._scans_left:
+            self._scans_left -= 1
+            found = self._scan(key) if key in self.keys else []
+        elif key in self._index[1]:
+            found = self._index[1][key]
+        else:
+            found = [self._index[0][key]] if key in self._index[0] else []
+        return found + self._added.get(key, [])
+
+    def add(self, key: str, place: int) -> None:
+        self._added.setdefault(key, []).append(place)
+
+    def _scan(self, key: str) -> list[int]:
+        return list(compress(count(), map(key.__eq__, self.keys)))
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
+        """The last place of each key, and all the places of the few that are not unique."""
+        last = dict(zip(self.keys, count(), strict=False))
+        repeated: dict[str, list[int]] = {}
+        for place, key in enumerate(self.keys if len(last) < len(self.keys) else ()):
+            if last[key] != place or key in repeated:
+                repeated.setdefault(key, []).append(place)
+        return last, repeated

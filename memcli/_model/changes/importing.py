@@ -1,0 +1,59 @@
+"""Taking in facts from another memory, with their ids."""
+
+from typing import NamedTuple
+
+from memcli._model.changes.change import Change, State, skip
+from memcli._model.changes.draft import Draft
+from memcli._model.changes.operations import Shown, clearing_stone, unseen
+from memcli._model.history.timeline import Skip
+from memcli._model.history.tombstones import DEFAULT_HOLD
+from memcli._model.values.document import (
+    GROUPS,
+    STAMP_KEYS,
+    Document,
+    RawFact,
+    empty_document,
+    id_of,
+    summaries_of,
+)
+from memcli._model.values.errors import Notice
+from memcli._model.values.fields import completed
+
+
+class Imported(NamedTuple):
+    facts: list[RawFact]
+    rest: Document  # the summaries and other keys, if the input was a whole document
+
+
+def add_imported(state: State, imported: Imported) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    notices: list[Notice] = []
+    present = summaries_of(state.document)
+    if any(text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()):
+        message = "only facts are imported. `import --replace` takes the summaries too."
+        notices.append(Notice("summaries_left_out", message))
+    for fact in imported.facts:
+        if twin := draft.twin_of(fact):
+            skipped.append(skip("duplicate", fact, of=id_of(twin)))
+            continue
+        fact_id = id_of(fact)
+        if not fact_id.strip() or draft.has_id(fact_id):
+            fact_id = draft.new_id()
+            if id_of(fact).strip():
+                message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
+                notices.append(Notice("id_taken", message))
+        draft.put(None, completed(fact, fact_id, state.time))
+    return Change("import", draft.document(), skipped, notices, revives=True)
+
+
+def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
+    blank = empty_document()
+    rest = {key: value for key, value in imported.rest.items() if key not in STAMP_KEYS}
+    for group in GROUPS:
+        rest[group] = blank[group] | (rest[group] if isinstance(rest.get(group), dict) else {})
+    document = {**state.document, **rest, "facts": unseen(state.document, shown)}
+    change = add_imported(state.with_document(document), imported)
+    if change.document == state.document:
+        return change
+    return change._replace(hold=DEFAULT_HOLD, tombstones=[clearing_stone(state)])

@@ -1,0 +1,222 @@
+"""The changes that a person asks for: add, update, delete, clear, set a summary, release."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from memcli._model.changes.change import Change, State, skip
+from memcli._model.changes.draft import Draft
+from memcli._model.history.timeline import Skip
+from memcli._model.history.tombstones import Tombstone, digested, is_holding
+from memcli._model.values.codec import same
+from memcli._model.values.document import (
+    SECTIONS,
+    Document,
+    RawFact,
+    entries_of,
+    id_of,
+    metadata_of,
+    revised,
+    revision_of,
+    summaries_of,
+    text_of,
+    with_summaries,
+)
+from memcli._model.values.errors import ConflictError, InvalidError, Notice, at
+from memcli._model.values.fields import checked_fields, completed
+from memcli._model.values.selectors import EVERYTHING, Selector
+from memcli._model.values.text import fold, mentions, phrase_of
+
+Identity = tuple[str, str]  # an id and a text
+Shown = Collection[Identity] | None  # the facts that a person was shown when they agreed
+
+
+class Operation(NamedTuple):
+    op: str
+    fields: RawFact
+    id: Any = None
+    if_fact_revision: int | None = None
+    missing_ok: bool = False
+    place: str = ""  # for error messages, such as "line 3"
+
+
+class Targets(NamedTuple):
+    """The facts that a delete or a forget is aimed at."""
+
+    ids: Sequence[str]
+    selector: Selector
+    shown: Shown = None
+    missing_ok: bool = False
+    if_fact_revision: int | None = None
+
+
+def identity(entry: Any) -> Identity:
+    return id_of(entry), text_of(entry)
+
+
+def checked_operation(given: Any, place: str = "") -> Operation:
+    with at(place):
+        if not isinstance(given, Mapping) or given.get("op") not in ("add", "update", "delete"):
+            raise InvalidError('give an object whose "op" is "add", "update" or "delete".')
+        rest = dict(given)
+        op = rest.pop("op")
+        if op == "add":
+            if rest.get("content") is None:
+                raise InvalidError("an add needs `content`. Give it a text.")
+            return Operation(op, checked_fields(rest), place=place)
+        fact_id, expected = rest.pop("id", None), rest.pop("if_fact_revision", None)
+        missing_ok = op == "delete" and rest.pop("missing_ok", False) is True
+        fields = checked_fields(rest)
+        if fact_id is None or not (expected is None or type(expected) is int):
+            raise InvalidError(f"give the {op} an `id`, and any `if_fact_revision` as a number.")
+        if op == "update" and not fields:
+            raise InvalidError("the update changes nothing. Give content, or another field.")
+        if op == "delete" and fields:
+            raise InvalidError(f"a delete takes no {min(fields)!r}. Name the fact by `id` alone.")
+        return Operation(op, fields, fact_id, expected, missing_ok, place)
+
+
+def apply(state: State, operations: Sequence[Operation], hold: float) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    notices: list[Notice] = []
+    gone: list[RawFact] = []
+    for operation in operations:
+        with at(operation.place):
+            if operation.op == "add":
+                skipped += _add(draft, operation.fields)
+            elif operation.op == "update":
+                notices += _update(draft, operation)
+            else:
+                targets = Targets(
+                    [operation.id],
+                    EVERYTHING,
+                    None,
+                    operation.missing_ok,
+                    operation.if_fact_revision,
+                )
+                gone += take(draft, targets, skipped)
+    command = operations[0].op if len(operations) == 1 else "apply"
+    notices += summary_echoes(state.document, gone)
+    return Change(command, draft.document(), skipped, notices, hold, revives=True)
+
+
+def delete(state: State, targets: Targets, hold: float) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    gone = take(draft, targets, skipped)
+    return Change("delete", draft.document(), skipped, summary_echoes(state.document, gone), hold)
+
+
+def clear(state: State, hold: float, shown: Shown = None) -> Change:
+    """Commits even on an empty memory, so that it stops the writes that are under way."""
+    document = with_summaries(state.document, dict.fromkeys(SECTIONS, ""), state.time)
+    document = {**document, "facts": unseen(state.document, shown)}
+    return Change("clear", document, hold=hold, tombstones=[clearing_stone(state)], force=True)
+
+
+def set_summary(state: State, section: str, text: str) -> Change:
+    return Change("summary", with_summaries(state.document, {section: text}, state.time))
+
+
+def release(state: State, revision: int) -> Change:
+    stones = [stone for stone in state.graveyard.stones if stone["revision"] == revision]
+    if not stones and not 0 < revision <= state.revision:
+        state.record_of(revision)
+    holding = any(is_holding(stone, state.now) for stone in stones)
+    return Change("release", state.document, force=holding, marks={"releases": revision})
+
+
+def clearing_stone(state: State) -> Tombstone:
+    selection = digested(EVERYTHING, state.salt)
+    return {"revision": state.revision + 1, "until": 0, "selection": selection}
+
+
+def unseen(document: Document, shown: Shown) -> list[RawFact]:
+    """The facts that arrived while a person was being asked, and that their answer spares."""
+    entries = [] if shown is None else entries_of(document)
+    return [e for e in entries if type(e) is dict and identity(e) not in (shown or ())]
+
+
+def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
+    """Remove the targets from the draft, and return them."""
+    places = [] if targets.ids else draft.places()
+    for fact_id in dict.fromkeys(map(draft.full_id, targets.ids)):
+        if (place := draft.place_of(fact_id)) is not None:
+            places.append(place)
+        elif (revision := draft.deleted_in(fact_id)) is not None:
+            skipped.append(skip("already_deleted", {"id": fact_id}, revision=revision))
+        elif targets.missing_ok:
+            skipped.append(skip("not_found", {"id": fact_id}))
+        else:
+            raise draft.not_found(fact_id)
+    taken = []
+    for place in places:
+        fact = draft.entries[place]
+        if targets.selector.selects(fact) and (
+            targets.shown is None or identity(fact) in targets.shown
+        ):
+            _expect_revision(fact, targets.if_fact_revision)
+            taken.append(fact)
+            draft.remove(place)
+    return taken
+
+
+def echoes_in(document: Document, gone: Sequence[RawFact]) -> list[tuple[str, RawFact]]:
+    """The summaries that repeat a deleted text. Those still reach the model's prompt."""
+    texts = summaries_of(document) if gone else {}
+    summaries = {name: fold(text) for name, text in texts.items() if text}
+    return [
+        (section, fact)
+        for section, summary in summaries.items()
+        for fact in gone
+        if (phrase := phrase_of(text_of(fact))) and phrase in summary and mentions(summary, phrase)
+    ]
+
+
+def summary_echoes(document: Document, gone: Sequence[RawFact]) -> list[Notice]:
+    return [
+        Notice(
+            "in_summary",
+            f"the summary {section} still repeats {id_of(fact)}. "
+            f"Remove that with `memcli forget {id_of(fact)}`, or rewrite it with `memcli summary`.",
+        )
+        for section, fact in echoes_in(document, gone)
+    ]
+
+
+def new_fact(draft: Draft, fields: RawFact) -> RawFact:
+    return {**completed(fields, draft.new_id(), draft.state.time), "revision": 1}
+
+
+def _add(draft: Draft, fields: RawFact) -> list[Skip]:
+    if twin := draft.twin_of(fields):
+        return [skip("duplicate", twin)]
+    draft.put(None, new_fact(draft, fields))
+    return []
+
+
+def _update(draft: Draft, operation: Operation) -> list[Notice]:
+    place = draft.find(operation.id)
+    old = draft.entries[place]
+    _expect_revision(old, operation.if_fact_revision)
+    new = {**old, **operation.fields}
+    if "metadata" in operation.fields:
+        # Keys are set one by one, and null removes one.
+        given = operation.fields["metadata"]
+        merged = {**metadata_of(old), **given}
+        new["metadata"] = {k: v for k, v in merged.items() if v is not None or k not in given}
+    if same(old, new):
+        return []
+    twin = draft.twin_of(new) if operation.fields.keys() & {"content", "scope"} else None
+    draft.put(place, revised(new, old, draft.state.time))
+    if twin is None or twin is old:
+        return []
+    return [Notice("duplicate", f"{id_of(old)} now repeats {id_of(twin)}. See `memcli dedupe`.")]
+
+
+def _expect_revision(fact: RawFact, expected: int | None) -> None:
+    if expected is not None and (actual := revision_of(fact, 1)) != expected:
+        raise ConflictError(
+            f"{id_of(fact)} is at revision {actual}, not {expected}. "
+            f"Read it again with `memcli get {id_of(fact)}`."
+        )

@@ -1,0 +1,146 @@
+"""What in a readable document would break deer-flow, each with the value that mends it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memcli._model.changes.change import State
+from memcli._model.history.delta import ABSENT
+from memcli._model.values.codec import has_surrogate
+from memcli._model.values.document import (
+    SECTIONS,
+    Document,
+    RawFact,
+    as_text,
+    confidence_of,
+    entries_of,
+    id_of,
+    revised,
+    section_of,
+    summaries_of,
+    text_of,
+    with_section,
+)
+from memcli._model.values.fields import completed
+from memcli._model.values.text import shorten
+
+_NEW_ID: Any = object()
+_TEXT_FIELDS = {"category": "context", "createdAt": "", "source": "unknown"}
+
+
+class Flaw(NamedTuple):
+    code: str
+    message: str
+    place: int | None = None  # in `facts`
+    field: str | None = None  # of that fact; with no place, a section
+    remedy: Any = ABSENT  # the right value. For a whole fact, ABSENT drops it
+
+
+def flaws_in(document: Document) -> list[Flaw]:
+    found = list(_section_flaws(document))
+    if not _is_plainly_sound(entries := entries_of(document)):
+        seen: set[str] = set()
+        for place, entry in enumerate(entries):
+            name = id_of(entry) or f"fact number {place + 1}"
+            for code, what, field, remedy in _fact_flaws(entry, seen):
+                found.append(Flaw(code, f"{name} {what}", place, field, remedy))
+    return found
+
+
+def mended(state: State, document: Document) -> tuple[Document, list[Flaw]]:
+    entries = entries_of(document)
+    flaws, result, taken = flaws_in(document), list(entries), set(map(id_of, entries))
+
+    def new_id() -> str:
+        taken.add(fact_id := state.new_id(taken.__contains__))
+        return fact_id
+
+    for _, _, place, field, remedy in flaws:
+        if place is None:
+            document = with_section(document, field, remedy) if field else document
+        elif field is None:
+            is_dropped = remedy is ABSENT
+            result[place] = remedy if is_dropped else completed(remedy, new_id(), state.time)
+        else:
+            value = new_id() if remedy is _NEW_ID else remedy
+            fact = {"id": value, **result[place]} if field == "id" else result[place]
+            result[place] = revised({**fact, field: value}, entries[place], state.time)
+    return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, flaws
+
+
+def servable(document: Document) -> Document:
+    """For a host that trips over flaws: those mended that cost no fact and change no id."""
+    entries = list(entries_of(document))
+    for _, _, place, field, remedy in flaws_in(document):
+        if field and place is None:
+            document = with_section(document, field, remedy)
+        elif field and place is not None and field != "id":
+            entries[place] = {**entries[place], field: remedy}
+    return {**document, "facts": entries}
+
+
+def _section_flaws(document: Document) -> Iterator[Flaw]:
+    for name, group in SECTIONS.items():
+        section = section_of(document, name)
+        if section is None:
+            blank = {"summary": "", "updatedAt": ""}
+            yield Flaw("missing_section", f"`{group}.{name}` is missing", None, name, blank)
+            continue
+        fields = section if type(section) is dict else {"summary": None}
+        time = fields.get("updatedAt", "")
+        if type(fields.get("summary", "")) is not str or type(time) is not str:
+            right = {"summary": summaries_of(document)[name], "updatedAt": as_text(time)}
+            message = f"`{group}.{name}` is not an object of two texts, summary and updatedAt"
+            yield Flaw("bad_section", message, None, name, right)
+    if document.get("facts") is None:
+        yield Flaw("missing_section", "`facts` is missing")
+
+
+def _fact_flaws(entry: Any, seen: set[str]) -> Iterator[tuple[str, str, str | None, Any]]:
+    if type(entry) is not dict:
+        remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
+        yield "not_a_fact", f"is {shorten(as_text(entry) or 'null')}, not an object", None, remedy
+        return
+    text, fact_id = text_of(entry), id_of(entry)
+    if not text.strip():
+        yield "empty_text", "has no text", None, ABSENT
+        return
+    if not fact_id.strip():
+        yield "missing_id", "has no id", "id", _NEW_ID
+    elif fact_id in seen:
+        yield "duplicate_id", f"is also the id of {shorten(text)!r}", "id", _NEW_ID
+    elif type(entry["id"]) is not str:
+        yield "bad_field", "has an id that is not text", "id", fact_id
+    seen.add(fact_id)
+    if has_surrogate(text):
+        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        yield "bad_field", "has half a character in its text", "content", whole
+    elif type(entry["content"]) is not str:
+        yield "bad_field", "has content that is not text", "content", text
+    value = entry.get("confidence", 0)
+    if type(value) is bool or not isinstance(value, int | float) or not 0 <= value <= 1:
+        shown = repr(value) if type(value) is str else as_text(value) or "null"
+        what = f"has the confidence {shorten(shown)}, not a number from 0 to 1"
+        yield "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
+    for field, usual in _TEXT_FIELDS.items():
+        value = entry.get(field, "")
+        if type(value) is not str and not (field == "source" and type(value) is dict):
+            yield "bad_field", f"has a {field} that is not text", field, as_text(value) or usual
+
+
+def _is_plainly_sound(facts: list[RawFact]) -> bool:
+    """A quick pass over whole columns, which nearly every file passes."""
+    try:
+        ids, texts, confidences = (
+            [fact[field] for fact in facts] for field in ("id", "content", "confidence")
+        )
+        for field in _TEXT_FIELDS:
+            "".join([fact[field] for fact in facts])
+        "".join(texts).encode()
+        return (
+            len(set(ids)) == len(ids)
+            and all(map(str.strip, ids + texts))
+            and set(map(type, confidences)) <= {int, float}
+            and 0 <= min(confidences, default=0) <= max(confidences, default=0) <= 1
+        )
+    except (KeyError, TypeError, UnicodeError):
+        return False

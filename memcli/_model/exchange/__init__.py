@@ -1,0 +1,1 @@
+"""Facts in the formats that go in and out."""

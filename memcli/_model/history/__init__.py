@@ -1,0 +1,1 @@
+"""What is remembered of commits: differences, tombstones, and their erasure."""

@@ -1,0 +1,187 @@
+"""The difference between two documents: as small as the change, and playable both ways."""
+
+import operator
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from itertools import compress, count
+from typing import Any, TypedDict
+
+from memcli._model.values.codec import same
+from memcli._model.values.document import STAMP_KEYS, Document, entries_of, ids_of, text_of
+
+# An entry of `facts` that was added (no "before"), removed (no "after"), changed or moved.
+Step = TypedDict("Step", {"from": int, "before": Any, "to": int, "after": Any}, total=False)
+FieldPath = tuple[str, ...]
+ABSENT: Any = object()
+
+
+class Delta(TypedDict):
+    facts: list[Step]
+    before: dict[str, Any]  # the other top-level keys that differ
+    after: dict[str, Any]
+
+
+def keyed(*versions: list[Any]) -> list[dict[Hashable, Any]]:
+    """Index versions of a list of facts so that one fact has one key in all of them.
+
+    That is its id. Where the id is missing or shared, the text has to tell facts apart.
+    """
+    ids = list(map(ids_of, versions))
+    unclear = {""}
+    for column in ids:
+        if len(set(column)) < len(column):
+            unclear.update(fact_id for fact_id, uses in Counter(column).items() if uses > 1)
+    indexes: list[dict[Hashable, Any]] = []
+    for column, entries in zip(ids, versions, strict=True):
+        if unclear.isdisjoint(column):
+            indexes.append(dict(zip(column, entries, strict=True)))
+            continue
+        index: dict[Hashable, Any] = {}
+        twins: dict[tuple[str, str], int] = {}
+        for fact_id, entry in zip(column, entries, strict=True):
+            if fact_id in unclear:
+                pair = (fact_id, text_of(entry))
+                twins[pair] = twins.get(pair, 0) + 1
+                index[(*pair, twins[pair])] = entry
+            else:
+                index[fact_id] = entry
+        indexes.append(index)
+    return indexes
+
+
+def diff(before: Document, after: Document) -> Delta:
+    changed = [
+        key
+        for key in {**before, **after}
+        if key != "facts"
+        and key not in STAMP_KEYS
+        and not same(before.get(key, ABSENT), after.get(key, ABSENT))
+    ]
+    return {
+        "facts": _diff_entries(entries_of(before), entries_of(after)),
+        "before": {key: before[key] for key in changed if key in before},
+        "after": {key: after[key] for key in changed if key in after},
+    }
+
+
+def is_empty(delta: Delta) -> bool:
+    return not (delta["facts"] or delta["before"] or delta["after"])
+
+
+def replay(document: Document, deltas: list[Delta], backwards: bool = False) -> Document:
+    result = {**document, "facts": list(entries_of(document))}
+    for delta in map(_inverted, reversed(deltas)) if backwards else deltas:
+        for key in delta["before"].keys() - delta["after"].keys():
+            result.pop(key, None)
+        result.update(delta["after"])
+        result["facts"] = _spliced(result["facts"], delta["facts"])
+    return result
+
+
+def added(delta: Delta) -> list[Any]:
+    return [step["after"] for step in delta["facts"] if "before" not in step]
+
+
+def deleted(delta: Delta) -> list[Any]:
+    return [step["before"] for step in delta["facts"] if "after" not in step]
+
+
+def updated(delta: Delta) -> list[tuple[Any, Any]]:
+    kept = (step for step in delta["facts"] if "before" in step and "after" in step)
+    return [(s["before"], s["after"]) for s in kept if not same(s["before"], s["after"])]
+
+
+def changed_fields(
+    before: Any, after: Any, path: FieldPath = ()
+) -> Iterator[tuple[FieldPath, Any, Any]]:
+    """Each innermost field that differs, with its old and new value (or `ABSENT`)."""
+    old: Any = {} if before is ABSENT else before
+    new: Any = {} if after is ABSENT else after
+    if isinstance(old, dict) and isinstance(new, dict) and (old or new):
+        for key in {**old, **new}:
+            yield from changed_fields(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))
+    elif not same(before, after):
+        yield path, before, after
+
+
+def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
+    # Untouched facts are the same objects, so one add to a large file compares nothing.
+    shorter = min(len(before), len(after))
+    start = next(compress(count(), map(operator.is_not, before, after)), shorter)
+    tail = next(compress(count(), map(operator.is_not, reversed(before), reversed(after))), shorter)
+    tail = min(tail, shorter - start)
+    before, after = before[start : len(before) - tail], after[start : len(after) - tail]
+    return _scattered_steps(before, after, start) or _steps(before, after, start)
+
+
+def _scattered_steps(before: list[Any], after: list[Any], start: int) -> list[Step] | None:
+    """The usual batch: most facts are the same objects in the same order, and the rest differ."""
+    shared = set(map(id, before)).intersection(map(id, after))
+    kept = [[entry for entry in entries if id(entry) in shared] for entries in (before, after)]
+    if len(kept[0]) != len(kept[1]) or not all(map(operator.is_, *kept)):
+        return None
+    froms, tos = (
+        {place: entry for place, entry in enumerate(entries, start) if id(entry) not in shared}
+        for entries in (before, after)
+    )
+    old, new = keyed(list(froms.values()), list(tos.values()))
+    if any(same(old[key], new[key]) for key in old.keys() & new.keys()):
+        return None
+    steps: dict[Hashable, Step] = {}
+    for place, (key, entry) in zip(froms, old.items(), strict=True):
+        steps[key] = {"from": place, "before": entry}
+    for place, (key, entry) in zip(tos, new.items(), strict=True):
+        steps.setdefault(key, {}).update({"to": place, "after": entry})
+    return list(steps.values())
+
+
+def _steps(before: list[Any], after: list[Any], start: int) -> list[Step]:
+    old, new = keyed(before, after)
+    places = {key: place for place, key in enumerate(old, start)}
+    unmoved = _longest_ascending([places[key] for key in new if key in old])
+    steps: list[Step] = [
+        {"from": places[key], "before": entry} for key, entry in old.items() if key not in new
+    ]
+    for place, (key, entry) in enumerate(new.items(), start):
+        if key not in old:
+            steps.append({"to": place, "after": entry})
+        elif places[key] not in unmoved or not same(old[key], entry):
+            steps.append({"from": places[key], "before": old[key], "to": place, "after": entry})
+    return steps
+
+
+def _longest_ascending(numbers: list[int]) -> set[int]:
+    if numbers == sorted(numbers):
+        return set(numbers)
+    ends: list[int] = []
+    previous: dict[int, int] = {}
+    for number in numbers:
+        length = bisect_left(ends, number)
+        previous[number] = ends[length - 1] if length else -1
+        ends[length : length + 1] = [number]
+    run, number = set(), ends[-1]
+    while number >= 0:
+        run.add(number)
+        number = previous[number]
+    return run
+
+
+def _inverted(delta: Delta) -> Delta:
+    other = {"from": "to", "to": "from", "before": "after", "after": "before"}
+    steps: Any = [{other[key]: value for key, value in step.items()} for step in delta["facts"]]
+    return {"facts": steps, "before": delta["after"], "after": delta["before"]}
+
+
+def _spliced(entries: list[Any], steps: list[Step]) -> list[Any]:
+    leaving = {step["from"] for step in steps if "from" in step}
+    arriving = {step["to"]: step["after"] for step in steps if "to" in step}
+    if len(steps) < 100:  # shifting the list a few times is cheaper than rebuilding it
+        for place in sorted(leaving, reverse=True):
+            del entries[place]
+        for place in sorted(arriving):
+            entries.insert(place, arriving[place])
+        return entries
+    staying = (entry for place, entry in enumerate(entries) if place not in leaving)
+    size = len(entries) - len(leaving) + len(arriving)
+    return [arriving[place] if place in arriving else next(staying) for place in range(size)]

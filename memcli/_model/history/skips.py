@@ -1,0 +1,48 @@
+"""Saying in words what was skipped, and why."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from memcli._model.history.timeline import HARMLESS, Skip
+from memcli._model.values.errors import Notice
+from memcli._model.values.text import count_of, listed, shorten
+
+_WHY = {
+    "duplicate": "is there already",
+    "already_deleted": "was already deleted",
+    "not_found": "does not exist",
+    "deleted": "stays out: it was deleted",
+    "forgotten": "stays out: it was forgotten",
+    "conflict": "was changed meanwhile, and that change stays",
+    "last_twin": "stays: its duplicate was dropped meanwhile",
+    "missing": "stays: the writer's copy was older than it",
+    "outdated": "keeps its newer value: the writer's copy was older",
+}
+_MOST_TOLD = 10
+
+
+def explained(skip: Mapping[str, Any]) -> str:
+    quoted = f'"{shorten(skip["content"], 40)}"' if skip.get("content") else None
+    what = " ".join(filter(None, (skip["id"], skip.get("field"), quoted))) or "a new fact"
+    when = f" in revision {skip['revision']}" if "revision" in skip else ""
+    twin = f", as {skip['of']}" if skip.get("of") else ""
+    return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}"
+
+
+def notices_for(skipped: Sequence[Skip]) -> list[Notice]:
+    notices = [
+        Notice(skip["reason"] if skip["reason"] in HARMLESS else "skipped", explained(skip))
+        for skip in skipped[:_MOST_TOLD]
+    ]
+    if rest := skipped[_MOST_TOLD:]:
+        notices.append(Notice("skipped", f"{len(rest):,} more were skipped. --json lists them."))
+    return notices
+
+
+def overruled_notice(skipped: Sequence[Skip]) -> Notice:
+    names = list(dict.fromkeys(item["id"] or item.get("field") or "a fact" for item in skipped))
+    return Notice(
+        "overruled",
+        f"an outside write differs from memory in {count_of(len(names), 'place')} that memcli "
+        f"overrules ({listed(names, 3)}). Run `memcli sync` to put the file right.",
+    )

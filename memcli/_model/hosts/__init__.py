@@ -1,0 +1,1 @@
+"""What the saves of deer-flow and crewAI mean."""

@@ -1,0 +1,1 @@
+"""Writes that began at an earlier revision."""

@@ -1,0 +1,199 @@
+"""Writes that began at an earlier revision: an edited snapshot, a queued save, an undo."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.draft import Draft
+from memcli._model.changes.operations import new_fact
+from memcli._model.history import delta as deltas
+from memcli._model.history.timeline import START, Record, Skip
+from memcli._model.history.tombstones import gate_for
+from memcli._model.merging.merge import Place, Rules, merge
+from memcli._model.values.codec import adopt, same
+from memcli._model.values.document import (
+    GROUPS,
+    Document,
+    RawFact,
+    entries_of,
+    id_of,
+    ids_of,
+    stamp_of,
+    summaries_of,
+    text_of,
+)
+from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError, at
+from memcli._model.values.fields import checked_fact, checked_text, completed
+from memcli._model.values.text import ERASED
+
+
+class Base(NamedTuple):
+    """Where a slow writer started from."""
+
+    revision: int
+    document: Document
+
+
+class Queued(NamedTuple):
+    """New facts that were submitted at revision `base`."""
+
+    base: int
+    facts: Sequence[RawFact]
+    # What they were made from. If one of these was deleted, so is what came of it.
+    originals: Sequence[RawFact] = ()
+
+
+def base_named_by(state: State, edit: Document) -> Base:
+    stamp = stamp_of(edit)
+    if stamp is not None and stamp == stamp_of(state.document):
+        return Base(state.revision, state.document)
+    if record := state.timeline.stamped(stamp):
+        return Base(record["revision"], state.document_at(record["revision"]))
+    cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
+    raise ConflictError(
+        f"{cause}, so its changes cannot be told from later ones. Make them again on a fresh "
+        "`memcli snapshot`, or add its facts with `memcli import`."
+    )
+
+
+def merged_from(
+    state: State, base: Base, edit: Document, command: str, holds: bool = True
+) -> Change:
+    graveyard = state.graveyard
+    gate = gate_for(graveyard, base.revision, state.now if holds else None)
+    rules = Rules(gate, graveyard, state.time, _set_by_siblings(state, base.revision))
+    document, skipped, notices = merge(base.document, edit, state.document, rules)
+    return Change(command, document, skipped, notices, marks={"base": base.revision})
+
+
+def as_edit(given: object) -> Document:
+    if not isinstance(given, Mapping):
+        raise InvalidError("the document is not an object. Hand back the whole snapshot.")
+    edit: Document = adopt(dict(given), "the document")
+    return edit
+
+
+def merge_edit(state: State, edit: Document) -> Change:
+    """Merge a document from a caller, who can still be told that it is wrong."""
+    base = base_named_by(state, edit)
+    return merged_from(state, base, _checked_edit(state, base.document, edit, "unknown"), "merge")
+
+
+def merge_typed(state: State, base: Base, edit: Document) -> Change:
+    """The same for a person's editor. The base is known, whatever became of the stamp."""
+    return merged_from(state, base, _checked_edit(state, base.document, edit, "manual"), "edit")
+
+
+def remember(state: State, queued: Queued) -> Change:
+    gate = gate_for(state.graveyard, queued.base, None)
+    stones = [gate.stopping(original) for original in queued.originals]
+    # Unless texts map one to one, any of the results may stem from any of the originals.
+    if len(stones) != len(queued.facts):
+        stones = [next(filter(None, stones), None)] * len(queued.facts)
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    for fields, stone in zip(queued.facts, stones, strict=True):
+        fact = new_fact(draft, fields)
+        if stone := stone or gate.stopping(fact):
+            skipped.append(stopped(fields, stone))
+        elif twin := draft.twin_of(fact):
+            skipped.append(skip("duplicate", twin))
+        else:
+            draft.put(None, fact)
+    return Change("remember", draft.document(), skipped)
+
+
+def undo(state: State, revision: int | None) -> Change:
+    record = _last_command(state) if revision is None else state.record_of(revision)
+    revision = record["revision"]
+    if record["command"] == "forget":
+        raise InvalidError(
+            f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
+            "or name another revision: `memcli undo REVISION`."
+        )
+    if record["command"] == START:
+        raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
+    after = state.document_at(revision)
+    before = deltas.replay(after, [record["delta"]], backwards=True)
+    rules = Rules(gate_for(state.graveyard, state.revision, None), state.graveyard, state.time)
+    document, skipped, _ = merge(after, before, state.document, rules._replace(undoing=True))
+    for clash in skipped:
+        if clash["reason"] in ("conflict", "deleted"):
+            what = " ".join(filter(None, (clash["id"], clash.get("field"))))
+            raise ConflictError(
+                f"revision {revision} cannot be undone: {what} has changed since. "
+                "Undo the later revision first; `memcli log` shows it."
+            )
+    # With nothing left to reverse, the default still has to get past this revision.
+    force = bool(skipped) and revision not in _undone(state)
+    change = Change("undo", document, skipped, revives=True, force=force)
+    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
+
+
+def _undone(state: State) -> set[int]:
+    undone: set[int] = set()
+    for record in reversed(state.timeline.records):
+        if "undoes" in record and record["revision"] not in undone:
+            undone.add(record["undoes"])
+    return undone
+
+
+def _last_command(state: State) -> Record:
+    undone = _undone(state)
+    record = state.timeline.newest(
+        lambda record: (
+            not (record.get("outside") or "undoes" in record or record["revision"] in undone)
+            and (record["command"] == "forget" or not deltas.is_empty(record["delta"]))
+        )
+    )
+    if record is None:
+        raise NotFoundError("there is no command to undo. `memcli log` shows the history.")
+    return record
+
+
+def _set_by_siblings(state: State, base: int) -> set[Place]:
+    """The fields whose latest value came from another merge from this base."""
+    places: set[Place] = set()
+    for record in state.timeline.after(base):
+        is_sibling = record.get("base") == base
+        if not (is_sibling or places):
+            continue
+        delta = record["delta"]
+        pairs: list[tuple[str, Any, Any]] = [("", delta["before"], delta["after"])]
+        pairs += [(id_of(new), old, new) for old, new in deltas.updated(delta)]
+        pairs += [(id_of(new), {}, new) for new in deltas.added(delta)]
+        touched = {
+            (owner, path)
+            for owner, old, new in pairs
+            for path, _, _ in deltas.changed_fields(old, new)
+        }
+        places = places | touched if is_sibling else places - touched
+    return places
+
+
+def _checked_edit(state: State, base: Document, edit: Document, source: str) -> Document:
+    """Judge what the edit changed, and give its new facts the fields that they lack."""
+    for key, kind in {"facts": list, **dict.fromkeys(GROUPS, dict)}.items():
+        if isinstance(base.get(key), kind) and not isinstance(edit.get(key), kind):
+            raise InvalidError(f"the document has lost its `{key}`. Hand back the whole snapshot.")
+    before = summaries_of(base)
+    for section, text in summaries_of(edit).items():
+        if text != before[section]:
+            checked_text(text, section, may_be_empty=True)
+    old, new = deltas.keyed(entries_of(base), entries_of(edit))
+    taken = {"", *ids_of([entry for key, entry in new.items() if key in old])}
+    entries = []
+    for number, (match, entry) in enumerate(new.items(), 1):
+        previous = old.get(match)
+        if match in old and same(previous, entry):
+            entry = previous  # the same object, which the merge need not compare again
+        elif text_of(previous) != ERASED:
+            with at(f"fact {number}"):
+                entry = checked_fact(entry, previous)
+            if previous is None:
+                fact_id = id_of(entry)
+                fact_id = state.new_id(taken.__contains__) if fact_id in taken else fact_id
+                taken.add(fact_id)
+                entry = completed(entry, fact_id, state.time, source)
+        entries.append(entry)
+    return {**edit, "facts": entries}

@@ -1,0 +1,69 @@
+"""Ranking facts for a query: BM25 over stemmed words, and over characters and pairs in Chinese."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from memcli._model.values.document import RawFact, text_of
+from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold
+
+_K1, _B = 1.2, 0.75
+# One character of a longer Chinese query says little on its own.
+_LONE_CHARACTER = 0.3
+
+
+class _Term(NamedTuple):
+    needle: str  # every text with the term has this, which spares tokenising the others
+    count: Callable[[str], int]
+    weight: float = 1.0
+
+
+def ranked(facts: list[RawFact], query: str) -> list[RawFact]:
+    """The facts that share something with the query, best first."""
+    texts = [_plain(text_of(fact)) for fact in facts]
+    usual_length = sum(map(len, texts)) / (len(texts) or 1)
+    scores: dict[int, float] = {}
+    for needle, count, weight in _terms(_plain(query)):
+        hits = [(i, n) for i, text in enumerate(texts) if needle in text and (n := count(text))]
+        rarity = math.log(1 + (len(texts) - len(hits) + 0.5) / (len(hits) + 0.5))
+        for place, times in hits:
+            damping = _K1 * (1 - _B + _B * len(texts[place]) / usual_length)
+            score = weight * rarity * times * (_K1 + 1) / (times + damping)
+            scores[place] = scores.get(place, 0) + score
+    return [facts[place] for place in sorted(scores, key=lambda place: (-scores[place], place))]
+
+
+def _plain(text: str) -> str:
+    """Folded, and without accents or full-width forms."""
+    if text.isascii():
+        return text.lower()
+    return fold(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
+
+
+def _terms(query: str) -> Iterator[_Term]:
+    from snowballstemmer.english_stemmer import EnglishStemmer
+
+    stem = cache(EnglishStemmer().stemWord)
+    words = re.findall(f"{WORD_CHARACTER}+", query)
+    runs = re.findall(f"[{UNSPACED}]+", query)
+    for root in dict.fromkeys(map(stem, words)):
+        yield _word(root, stem)
+    weights = {char: _LONE_CHARACTER for run in runs for char in run}
+    weights |= {run[i : i + 2]: 1.0 for run in runs for i in range(len(run) - 1 or 1)}
+    for gram, weight in weights.items():
+        yield _literal(gram, weight)
+    if (whole := query.strip()) not in (*words, *runs):  # a phrase, "C++" or an emoji
+        yield _literal(whole, 1.0)
+
+
+def _word(root: str, stem: Callable[[str], str]) -> _Term:
+    start = root[: max(2, len(root) - 1)]  # stemming may have changed the last letter
+    find = re.compile(f"(?<!{WORD_CHARACTER}){re.escape(start)}{WORD_CHARACTER}*").findall
+    return _Term(start, lambda text: sum(stem(word) == root for word in find(text)))
+
+
+def _literal(needle: str, weight: float) -> _Term:
+    return _Term(needle, lambda text: text.count(needle), weight)

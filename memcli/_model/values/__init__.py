@@ -1,0 +1,1 @@
+"""The document, its facts, and the values in them."""

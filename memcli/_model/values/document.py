@@ -1,0 +1,223 @@
+"""The shape of deer-flow's legacy file, and tolerant access to its parts.
+
+Documents and facts are plain dicts, so that unknown keys survive. They are never changed in
+place: a new version shares whatever it did not touch.
+"""
+
+import re
+from typing import Any
+
+from memcli._model.values.codec import dump_line
+from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
+from memcli._model.values.text import fold
+
+Document = dict[str, Any]
+RawFact = dict[str, Any]
+
+SECTIONS = {
+    "workContext": "user",
+    "personalContext": "user",
+    "topOfMind": "user",
+    "recentMonths": "history",
+    "earlierContext": "history",
+    "longTermBackground": "history",
+}
+GROUPS = ("user", "history")
+# Recomputed by every commit, never merged.
+STAMP_KEYS = ("lastUpdated", "revision", "revisionId")
+FACT_BOOKKEEPING = ("revision", "updatedAt")
+# What deer-flow assumes for a fact that has no usable confidence.
+UNKNOWN_CONFIDENCE = 0.5
+
+MIGRATION_ADVICE = (
+    "To bring it over, export the memory from deer-flow's gateway (GET /api/memory/export), run "
+    "`memcli import` on that with a new home, and point deer-flow there with the storage class "
+    "memcli.deerflow.Storage."
+)
+
+
+def empty_document() -> Document:
+    document: Document = {"version": "1.0", "lastUpdated": "", "user": {}, "history": {}}
+    for section, group in SECTIONS.items():
+        document[group][section] = {"summary": "", "updatedAt": ""}
+    return {**document, "facts": []}
+
+
+def as_document(value: Any) -> Document:
+    """Accept a parsed file as memory, or say what else it is."""
+    if value == {}:
+        return empty_document()
+    major = re.match(r"\d{1,9}", str(value.get("version"))) if isinstance(value, dict) else None
+    if not isinstance(value, dict) or not value.keys() & {"facts", *GROUPS}:
+        raise UnreadableError(
+            "this is not a memory file: it is not an object with `facts`, `user` or `history`. "
+            "Check the path; `memcli import` reads a plain list of facts."
+        )
+    if major and int(major[0]) >= 2:
+        raise UnreadableError(
+            f"this is a version {value['version']} manifest of deer-flow 2.1, whose facts live in "
+            f"Markdown files. It is not damaged, and memcli leaves it alone. {MIGRATION_ADVICE}"
+        )
+    if not isinstance(value.get("facts"), list | None):
+        raise DamageError("`facts` is not a list")
+    return value
+
+
+def entries_of(document: Document) -> list[Any]:
+    """Everything in `facts`, whether or not it is a proper fact."""
+    return document.get("facts") or []
+
+
+def facts_of(document: Document) -> list[RawFact]:
+    return [entry for entry in entries_of(document) if type(entry) is dict]
+
+
+def revision_of(holder: dict[str, Any], absent: int = 0) -> int:
+    """The revision of a document, or with `absent=1` of a fact."""
+    value = holder.get("revision")
+    if isinstance(value, str | float) and re.fullmatch(r"[0-9]{1,18}(\.0)?", str(value)):
+        return int(str(value).removesuffix(".0"))
+    return value if type(value) is int and 0 <= value < 2**62 else absent
+
+
+def stamp_of(document: Document) -> str | None:
+    stamp = document.get("revisionId")
+    return stamp if isinstance(stamp, str) and stamp else None
+
+
+def stamped(document: Document, revision: int, stamp: str, time: str) -> Document:
+    return {**document, "lastUpdated": time, "revision": revision, "revisionId": stamp}
+
+
+def revised(fact: RawFact, previous: RawFact, time: str) -> RawFact:
+    return {**fact, "revision": revision_of(previous, 1) + 1, "updatedAt": time}
+
+
+def is_bookkeeping(owner: str, path: tuple[str, ...]) -> bool:
+    """Whether a field of the fact with the id `owner`, or with "" of the document, is derived."""
+    if len(path) == 1:
+        return path[0] in (FACT_BOOKKEEPING if owner else ("facts", *STAMP_KEYS))
+    return not owner and len(path) == 3 and path[0] in GROUPS and path[2] == "updatedAt"
+
+
+def as_text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    return "" if value is None else dump_line(value).decode()
+
+
+def id_of(entry: Any) -> str:
+    return as_text(entry.get("id")) if type(entry) is dict else ""
+
+
+def text_of(entry: Any) -> str:
+    return as_text(entry.get("content") if type(entry) is dict else entry)
+
+
+def ids_of(entries: list[Any]) -> list[str]:
+    return _column(entries, "id") or list(map(id_of, entries))
+
+
+def folded_texts_of(entries: list[Any]) -> list[str]:
+    texts = _column(entries, "content") or map(text_of, entries)
+    return [text.strip().lower() if text.isascii() else fold(text) for text in texts]
+
+
+def _column(entries: list[Any], key: str) -> list[str] | None:
+    """Several times faster than asking each entry. None unless every entry has a text there."""
+    try:
+        values = [entry[key] for entry in entries]
+    except (KeyError, TypeError):
+        return None
+    return values if set(map(type, values)) == {str} else None
+
+
+def source_of(fact: RawFact) -> str:
+    source = fact.get("source")
+    if isinstance(source, dict):  # deer-flow 2.1 writes {"type": ..., "threadId": ...}
+        source = source.get("threadId") or source.get("type") or source
+    return as_text(source)
+
+
+def categories_of(fact: RawFact) -> list[str]:
+    others = fact.get("otherCategories")  # a crewAI record may have several
+    return list(map(as_text, [fact.get("category"), *(others if type(others) is list else ())]))
+
+
+def scope_of(fact: RawFact) -> str:
+    scope = fact.get("scope")
+    return normal_scope(scope) if isinstance(scope, str) else "/"
+
+
+def normal_scope(scope: str) -> str:
+    return "/" + "/".join(filter(None, scope.strip().split("/")))
+
+
+def metadata_of(fact: RawFact) -> dict[str, Any]:
+    metadata = fact.get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def number_in(value: Any) -> float | None:
+    """A finite number, also if it is written as text: "0.9", "0,9" or "90%"."""
+    try:
+        if isinstance(value, str):
+            text = value.strip().replace(",", ".")
+            value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+            return float(value)
+    except ValueError:
+        pass
+    return None
+
+
+def confidence_of(fact: RawFact) -> float:
+    number = number_in(fact.get("confidence"))
+    return UNKNOWN_CONFIDENCE if number is None else number
+
+
+def duplicate_key(entry: Any) -> tuple[str, str]:
+    """Two facts are duplicates if this is equal: the same text in the same scope."""
+    return fold(text_of(entry)), scope_of(entry) if type(entry) is dict else "/"
+
+
+def section_named(name: str) -> str:
+    wanted = re.sub("[-_ ]", "", name.rpartition(".")[2]).lower()
+    for section in SECTIONS:
+        if section.lower() == wanted:
+            return section
+    raise InvalidError(f"there is no summary {name!r}. Name one of {', '.join(SECTIONS)}.")
+
+
+def section_of(document: Document, section: str) -> Any:
+    group = document.get(SECTIONS[section])
+    return group.get(section) if isinstance(group, dict) else None
+
+
+def summaries_of(document: Document) -> dict[str, str]:
+    held = {section: section_of(document, section) for section in SECTIONS}
+    return {
+        section: as_text(value.get("summary") if isinstance(value, dict) else value)
+        for section, value in held.items()
+    }
+
+
+def with_summaries(document: Document, texts: dict[str, str], time: str | None) -> Document:
+    """Set these summaries. Those that change get `time`, if there is one, as their `updatedAt`."""
+    present = summaries_of(document)
+    for section, text in texts.items():
+        if text != present[section]:
+            changes = {"summary": text} if time is None else {"summary": text, "updatedAt": time}
+            document = with_section(document, section, changes)
+    return document
+
+
+def with_section(document: Document, section: str, changes: dict[str, Any]) -> Document:
+    group, old = document.get(SECTIONS[section]), section_of(document, section)
+    new = {**(old if isinstance(old, dict) else {}), **changes}
+    siblings = group if isinstance(group, dict) else {}
+    return {**document, SECTIONS[section]: {**siblings, section: new}}
+
+
+def is_blank(document: Document) -> bool:
+    return not entries_of(document) and not any(summaries_of(document).values())

@@ -1,0 +1,83 @@
+"""What a new value must be like. Values that are already in the file are never judged here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from memcli._model.values.codec import adopt, has_surrogate
+from memcli._model.values.document import RawFact, normal_scope, number_in
+from memcli._model.values.errors import InvalidError
+from memcli._model.values.text import shorten
+
+MAX_TEXT_BYTES = 64 * 1024
+DEFAULTS = {"category": "context", "confidence": 1.0, "source": "manual"}
+
+
+def checked_text(value: Any, name: str, may_be_empty: bool = False) -> str:
+    if not isinstance(value, str):
+        raise InvalidError(f"{name} is {shorten(repr(value))}. Give it as text.")
+    if has_surrogate(value):
+        raise InvalidError(f"{name} is not valid UTF-8. Convert it, for example with iconv.")
+    if len(value) > MAX_TEXT_BYTES // 4 and len(value.encode()) > MAX_TEXT_BYTES:
+        raise InvalidError(f"{name} is over the limit of 64 KiB. Shorten it, or split it up.")
+    if not may_be_empty and not value.strip():
+        raise InvalidError(f"{name} is empty. Give it some text.")
+    return value.strip()
+
+
+def checked_confidence(value: Any, name: str) -> float:
+    number = number_in(value)
+    if number is None or not 0 <= number <= 1:
+        raise InvalidError(f"{name} is {shorten(repr(value))}. Give a number from 0 to 1.")
+    return number
+
+
+def _checked_metadata(value: Any, name: str) -> Any:
+    if not isinstance(value, Mapping):
+        raise InvalidError(f"{name} is {shorten(repr(value))}. Give an object of keys and values.")
+    for key, item in value.items():
+        checked_text(key, f"a key of {name}")
+        if isinstance(item, str):
+            checked_text(item, f"{name} {key!r}", may_be_empty=True)
+    return adopt(dict(value), name)
+
+
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "content": checked_text,
+    "category": checked_text,
+    "confidence": checked_confidence,
+    "source": checked_text,
+    "scope": lambda value, name: normal_scope(checked_text(value, name)),
+    "metadata": _checked_metadata,
+}
+
+
+def checked_fields(given: Mapping[str, Any]) -> RawFact:
+    """The fields of an add or an update, tidied. `None` means not given."""
+    if unknown := given.keys() - _CHECKS.keys():
+        raise InvalidError(f"there is no field {min(unknown)!r}. Use {', '.join(_CHECKS)}.")
+    return {name: _CHECKS[name](value, name) for name, value in given.items() if value is not None}
+
+
+def checked_fact(entry: Any, previous: RawFact | None = None) -> RawFact:
+    """A whole fact from outside. Only what differs from its `previous` version is judged."""
+    if not isinstance(entry, dict):
+        raise InvalidError(f"{shorten(repr(entry))} is not a fact. Give an object with `content`.")
+    if previous is None and "content" not in entry:
+        raise InvalidError("`content` is missing. Give each fact a text.")
+    fact = dict(entry)
+    for name in ("content", "category", "confidence", "metadata"):
+        value = entry.get(name)
+        unchanged = previous is not None and previous.get(name) == value
+        if not unchanged and (name == "content" or value is not None):
+            checked = _CHECKS[name](value, name)
+            if name == "confidence" and isinstance(value, str):
+                fact[name] = checked
+    return fact
+
+
+def completed(fact: RawFact, fact_id: str, time: str, source: str = "manual") -> RawFact:
+    """Give a new fact every field that deer-flow expects, in deer-flow's order."""
+    usual = {"id": fact_id, "content": "", **DEFAULTS, "createdAt": time, "source": source}
+    usual["source"] = usual.pop("source")
+    given = {name: value for name, value in fact.items() if value is not None or name not in usual}
+    return {**usual, **given, "id": fact_id}

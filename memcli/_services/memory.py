@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from memcli._services.background import Background
 
 DEFAULT_TIMEOUT = 30.0
+_starting_worker = threading.Lock()
 Facts = Iterable[Mapping[str, Any]]
 
 
@@ -65,7 +66,6 @@ class Memory:
         self._timeout = parse_duration(timeout, "the timeout")
         self._store = Store(self.path, must_exist, actor or _login(), on_warning or _log)
         self._background: Background | None = None
-        self._guard = threading.Lock()
 
     @classmethod
     def locate(
@@ -384,7 +384,7 @@ class Memory:
     def _worker(self) -> Background:
         from memcli._services.background import Background
 
-        with self._guard:
+        with _starting_worker:
             if self._background is None or self._background.process != os.getpid():
                 self._background = Background(self._store.warn)
             return self._background

@@ -15,7 +15,7 @@ from memcli._services.results import Result
 
 # One stuck lock must not hold up the other files for long.
 _LOCK_PATIENCE = 1.0
-_STEP_MS, _QUIET_MS = 40, 400
+_STEP_MS, _QUIET_MS = 40, 120
 
 
 class Event(NamedTuple):

@@ -24,8 +24,8 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import DamageError
 
-# How long a writer that is half-way through the file gets to finish.
-SECOND_LOOK = 0.05
+# How long a writer that is half-way through the file gets to go on, and how often.
+SECOND_LOOK, _MOST_WAITS = 0.05, 10
 
 
 def random_hex(digits: int) -> str:
@@ -165,7 +165,7 @@ class Sighting:
 
 def look(path: str, sidecar: Sidecar, sources: Sources, whole: bool = False) -> Sighting:
     """See file and history as they stood together at some moment. Takes no lock."""
-    looked_twice = False
+    waits, last_change = 0, None
     for _ in range(1000):
         before = _history_signature(sidecar)
         seen = Sighting(path, sidecar, sources, whole)
@@ -175,12 +175,15 @@ def look(path: str, sidecar: Sidecar, sources: Sources, whole: bool = False) -> 
                 continue
             if not fs.holds(path, seen.raw) or _history_signature(sidecar) != before:
                 continue  # a commit was passing
-        if looked_twice or (seen.history and seen.is_in_step) or not seen.is_doubtful():
+        if (seen.history and seen.is_in_step) or not seen.is_doubtful():
             break
-        if seen.file and abs(time.time() - seen.file.stat.st_mtime) > 2:
+        changed = seen.file.stat.st_mtime if seen.file else 0
+        # `slow-command > FILE` leaves the file empty, and still, until the command is done.
+        is_still = changed == last_change and not (seen.history and seen.is_empty)
+        if is_still or waits == _MOST_WAITS or (changed and abs(time.time() - changed) > 2):
             break
         time.sleep(SECOND_LOOK)
-        looked_twice = True
+        waits, last_change = waits + 1, changed
     return seen
 
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 from memcli._disk import fs, history, locate
@@ -24,6 +25,9 @@ from memcli._model.values.errors import (
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.sighting import Sighting, Sources, look
 from memcli._store.transaction import RaceError, Transaction, UnsyncedError
+
+# A recovery, a new history and a reconcile may each take a round, even with no time to wait.
+_OWN_ROUNDS = 3
 
 T = TypeVar("T")
 Rescue = Callable[[Sighting], tuple[State, Change] | None]
@@ -131,24 +135,25 @@ class Store:
     def _retry(self, path: str, access: fs.Access, write: Write, deadline: float) -> Receipt:
         sidecar, reconciled = Sidecar(path), list[Outcome]()
         whole, races = False, 0
-        while True:
+        for attempt in count():
             seen = look(path, sidecar, self.sources, whole)
             transaction = Transaction(seen, access, self.actor, self.warn)
             try:
                 if outcome := self._attempt(transaction, write, reconciled):
                     break
+                races = 0  # it reconciled. Waiting now would only let the next outside write in
             except HistoryDamageError:
                 whole = True  # the next look finds the damage, and starts history anew
             except RaceError:
-                pass
-            # The first rounds are memcli's own: a recovery, a reconcile, and then the change.
-            if (races := races + 1) > 3:
-                if time.monotonic() >= deadline:
-                    raise BusyError(
-                        f"a writer that ignores the lock kept changing it for {write.timeout:g} s. "
-                        "Try again, or raise --timeout."
-                    )
-                time.sleep(min(0.001 * 2 ** min(races - 3, 7), 0.1) * os.urandom(1)[0] / 255)
+                races += 1
+            if attempt >= _OWN_ROUNDS and time.monotonic() >= deadline:
+                raise BusyError(
+                    f"a writer that ignores the lock kept changing it for {write.timeout:g} s. "
+                    "Try again, or raise --timeout."
+                )
+            if races > 1:
+                time.sleep(0.001 * 2 ** min(races, 6) * os.urandom(1)[0] / 255)
+        assert outcome
         if transaction.displaced:
             with suppress(MemcliError, OSError):  # the change is made; any write can finish this
                 later = self._retry(path, access, Write(unchanged, write.timeout), deadline)

@@ -1,6 +1,7 @@
 """Measure memcli and its peers in turn, and print the tables of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import platform
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from tests.benchmarks import losses, speed
 from tests.hosts.deerflow_hosts import Host21, host_in
+from tests.support import ROOT
 
 PARTS = (
     "small_add large_add library_add long_history batch scaling many_files terminal_list watching"
@@ -21,6 +23,7 @@ parser.add_argument("--deer-flow", action="append", default=[], type=Path, metav
 parser.add_argument("--deer-flow-python", default=sys.executable, metavar="PYTHON")
 parser.add_argument("--crewai-python", metavar="PYTHON", help="one that has memcli[crewai]")
 options = parser.parse_args()
+compileall.compile_dir(ROOT / "memcli", quiet=1)  # as pip does for the peers
 
 
 def deer_flow(job, checkout):
@@ -33,7 +36,7 @@ def deer_flow(job, checkout):
             checkout,
             home,
         ]
-        return subprocess.check_output(peer, text=True)
+        return subprocess.check_output(peer, text=True, stderr=subprocess.DEVNULL)
 
 
 print(platform.machine(), f"{os.cpu_count()} cores", f"Python {platform.python_version()}\n")

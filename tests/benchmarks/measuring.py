@@ -51,13 +51,19 @@ def new_text():
 
 
 def run(*command, stdin=b""):
-    subprocess.run(list(map(str, command)), input=stdin, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        list(map(str, command)),
+        input=stdin,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
 
 
 def peak_bytes(*command):
     """Through a small process in between: a child starts with its parent's peak."""
     measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     return 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *map(str, command)]))

@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -52,10 +51,13 @@ def small_add(folder):
 
 def large_add(folder):
     path = memory_file(folder, 100_000)
-    ours, jq = in_turn(7, adding(path), adding_with_jq(memory_file(folder, 100_000)))
+    ours, jq = in_turn(9, adding(path), adding_with_jq(memory_file(folder, 100_000)))
+    untouched = [memory_file(folder, 100_000) for _ in range(4)]
+    (first,) = in_turn(3, lambda: adding(untouched.pop())())
     size, peak = path.stat().st_size, peak_bytes(MEMCLI, "add", new_text(), "-f", path)
     work = f"`memcli add`, 100,000 facts ({size / 1e6:.0f} MB)"
     row(work, ours, "`flock` + `jq` + `mv`", jq, 0.6)
+    row("the first one, which starts history", first, "`flock` + `jq` + `mv`", jq, 0.6)
     row("its peak memory", peak, "the file", size, 10, megabytes)
 
 
@@ -156,8 +158,7 @@ def scaling(folder):
         return merge
 
     def running(*arguments):
-        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "check": True}
-        return lambda path: lambda: subprocess.run([MEMCLI, *arguments, "-f", path], **quietly)
+        return lambda path: lambda: run(MEMCLI, *arguments, "-f", path)
 
     for name, work in {
         "list": running("list"),

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -121,6 +122,15 @@ def test_no_quiet_moment_is_busy_and_the_change_never_appears(memory, path, monk
             memory.add("ours", timeout=0.05)
     memory.sync()
     assert "ours" not in texts(path)
+
+
+def test_a_change_follows_its_reconcile_at_once(memory, path, monkeypatch):
+    """A writer that saves during every pause must not starve memcli."""
+    theirs = memory.snapshot()
+    before(monkeypatch, "create", lambda: save(path, theirs), times=6)
+    monkeypatch.setattr(time, "sleep", lambda _: save(path, theirs))
+    memory.add("ours", timeout=5)
+    assert texts(path)[-1] == "ours"
 
 
 @pytest.mark.skipif(not shutil.which("flock"), reason="needs flock")

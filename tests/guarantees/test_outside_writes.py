@@ -1,5 +1,6 @@
 """Writers that ignore the lock, as stock deer-flow 2.0.0 does."""
 
+import json
 import os
 import shutil
 import time
@@ -168,3 +169,16 @@ def test_history_costs_what_changed(memory, path):
     size = (sidecar(path) / "history.jsonl").stat().st_size
     memory.merge(changed(without(memory.snapshot(), "id3"), "id1990", content="other"))
     assert (sidecar(path) / "history.jsonl").stat().st_size - size < 2000
+
+
+def test_a_writer_that_is_half_way_gets_to_finish(memory, path, monkeypatch):
+    raw = json.dumps(plus(memory.snapshot(), CAT)).encode()
+    stages = [raw, raw[:900], raw[:300], b""]
+    path.write_bytes(b"")
+
+    def go_on(_):
+        path.write_bytes(stages.pop())
+        os.utime(path, (time.time() - len(stages) / 10,) * 2)  # clocks can be coarse
+
+    monkeypatch.setattr(time, "sleep", go_on)
+    assert texts(memory)[-1] == "Has a cat"

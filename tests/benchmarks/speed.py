@@ -108,7 +108,7 @@ def long_history(folder):
     for _ in range(5000):
         memory.delete(memory.add(new_text()).id)
     for name, work in (("add", adding), ("list", lambda p: lambda: run(MEMCLI, "list", "-f", p))):
-        old, new = in_turn(30, work(aged), work(fresh))
+        old, new = in_turn(60, work(aged), work(fresh))
         row(f"`memcli {name}` after 10,000 revisions", old, "on a fresh file", new, 1.2)
     old, new = in_turn(100, *(lambda p=p: Memory(p).add(new_text()) for p in (aged, fresh)))
     row("`Memory.add` after 10,000 revisions", old, "on a fresh file", new, 1.2)
@@ -183,9 +183,13 @@ def many_files(folder):
         for _ in range(more):
             memory_file(folder / "users", 100)
         peaks.append(peak_bytes(*doctor))
-    ours, floor = in_turn(3, lambda: run(*doctor), lambda: run(sys.executable, "-c", parse, folder))
+    contenders = (lambda: run(*doctor), lambda: run(sys.executable, "-c", parse, folder))
+    ours, floor = in_turn(3, *contenders)
     row("`doctor --all-files`, 10,000 files", ours, "parsing them with orjson", floor, 4)
     row("its peak memory", peaks[1], "1,000 files", peaks[0], unit=megabytes)
+    run(MEMCLI, "sync", "--all-files", "--home", folder)
+    ours, floor = in_turn(3, *contenders)
+    row("the same, when each has a history", ours, "parsing them with orjson", floor, 4)
 
 
 def terminal_list(folder):

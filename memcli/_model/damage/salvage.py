@@ -28,12 +28,12 @@ from memcli._model.values.text import shorten
 # A string ends with its line at the latest, so that one missing quote spoils one value.
 _TOKEN = re.compile(
     r"""(?P<comment> (?<![^\s,{}\[\]"]) (?: (?://|\#|```|<{7}|={7}|>{7}|\|{7}) [^\n\0]*
-                                          | /\* [^\0]{0,10000}? \*/ ) )
+                                          | /\* (?:(?!/\*)[^\0])*? \*/ ) )
       | (?P<key> "(?:[^"\\\n\0]|\\[^\0])*+" | (?<!\w) (?: ['“][\w-]++['”] | "?[A-Za-z_]\w*+"? ) )
         [ \t]* :(?!//) \s*
       | (?P<bare_key> "(?:id|content)" ) [ \t=]+ (?=")
       | "(?:[^"\\\n\0]|\\[^\0])*+ (?: "(?=[ \t]*(?:[,;}\]"/\#\r\n\0]|\Z)) )?
-      | (?<!\w) '(?:[^'\\\n\0]|\\[^\0])*+' | “[^”\n\0]{0,2000}”
+      | (?<!\w) '(?:[^'\\\n\0]|\\[^\0])*+' | “[^“”\n\0]*”
       | (?P<bracket> [{}\[\]] ) | (?P<hole> \0+ )""",
     re.VERBOSE,
 )

@@ -10,13 +10,17 @@ from memcli._model.values.selectors import Selector, terms_of, within
 from memcli._model.values.text import Span, fold, windows
 
 DEFAULT_HOLD = 15 * 60.0
+_MOST_PHRASES_TO_SCAN_FOR = 500
 Phrase = tuple[str, int]  # a digest and a length: enough to find a text again, not to read it
 
 
-class Salt(NamedTuple):
+class Salt:
     """Makes the digests of one history, so that they cannot be looked up in a table."""
 
-    value: str
+    def __init__(self, value: str) -> None:
+        self.value = value
+        # The write that forgets a phrase still has it, and can search for it far faster.
+        self.phrases: dict[str, str] = {}
 
     def of_text(self, text: str) -> str:
         return sha256((self.value + text).encode(errors="surrogatepass")).hexdigest()[:24]
@@ -25,7 +29,8 @@ class Salt(NamedTuple):
         return self.of_text(fold(text_of(entry)))
 
     def of_phrase(self, folded: str) -> Phrase:
-        return self.of_text(folded), len(folded)
+        self.phrases[digest := self.of_text(folded)] = folded
+        return digest, len(folded)
 
     def of_bytes(self, raw: bytes) -> str:
         digest = sha256(self.value.encode())
@@ -126,6 +131,13 @@ class Graveyard:
         return [(phrases, whole_words) for phrases, whole_words in kinds if phrases]
 
     def _find(self, folded: str, phrases: dict[int, set[str]], whole_words: bool) -> Iterator[Span]:
+        known = self.salt.phrases
+        if 0 < len(known) <= _MOST_PHRASES_TO_SCAN_FOR and all(
+            digest in known and known[digest] not in folded
+            for digests in phrases.values()
+            for digest in digests
+        ):
+            return
         for start, end in windows(folded, phrases, whole_words):
             if self.salt.of_text(folded[start:end]) in phrases[end - start]:
                 yield start, end

@@ -180,7 +180,7 @@ def look(path: str, sidecar: Sidecar, sources: Sources, whole: bool = False) -> 
         changed = seen.file.stat.st_mtime if seen.file else 0
         # `slow-command > FILE` leaves the file empty, and still, until the command is done.
         is_still = changed == last_change and not (seen.history and seen.is_empty)
-        if is_still or waits == _MOST_WAITS or (changed and abs(time.time() - changed) > 2):
+        if is_still or waits == _MOST_WAITS or (seen.file and abs(time.time() - changed) > 2):
             break
         time.sleep(SECOND_LOOK)
         waits, last_change = waits + 1, changed

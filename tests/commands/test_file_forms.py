@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import stat
+import time
 
 import pytest
 
-from memcli import Memory
+from memcli import Memory, UnreadableError
 from tests.support import FIXTURES, TEA, document, fact, forking, load, save, sidecar, texts, tree
 
 NOBODY = 65534
@@ -136,3 +137,11 @@ def test_one_sudo_does_not_lock_the_owner_out(memory, path):
     (process := forking.Process(target=add_as_owner)).start()
     process.join()
     assert texts(path)[-2:] == ["by root", "by the owner"]
+
+
+def test_only_a_file_that_has_just_changed_gets_a_second_look(memory, path, monkeypatch):
+    path.write_text("{oops")
+    os.utime(path, (0, 0))
+    monkeypatch.setattr(time, "sleep", None)
+    with pytest.raises(UnreadableError):
+        memory.facts()

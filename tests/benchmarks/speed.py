@@ -136,7 +136,7 @@ def batch(folder):
         ]
         lines = "\n".join(map(json.dumps, changes)).encode()
         many, one = in_turn(
-            15 if count == 1000 else 5,
+            15,
             lambda s=lines: timed("apply", "-", stdin=s),
             lambda: timed("add", "x"),
         )

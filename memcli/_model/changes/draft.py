@@ -33,7 +33,9 @@ class Draft:
         self._removed_ids: set[str] = set()
 
     def document(self) -> Document:
-        entries = [entry for entry in self.entries if entry is not ABSENT]
+        entries = self.entries
+        if self._removed_ids:
+            entries = [entry for entry in entries if entry is not ABSENT]
         return {**self.state.document, "facts": entries}
 
     def places(self) -> list[int]:
@@ -130,7 +132,7 @@ class _Places:
     def __init__(self, keys: list[str]) -> None:
         self.keys = keys
         self._added: dict[str, list[int]] = {}
-        self._scans_left = 6
+        self._scans_left = 3
 
     def get(self, key: str) -> list[int]:
         if self._scans_left:

@@ -1,6 +1,7 @@
 """What in a readable document would break deer-flow, each with the value that mends it."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import State
@@ -131,10 +132,10 @@ def _is_plainly_sound(facts: list[RawFact]) -> bool:
     """A quick pass over whole columns, which nearly every file passes."""
     try:
         ids, texts, confidences = (
-            [fact[field] for fact in facts] for field in ("id", "content", "confidence")
+            list(map(itemgetter(field), facts)) for field in ("id", "content", "confidence")
         )
         for field in _TEXT_FIELDS:
-            "".join([fact[field] for fact in facts])
+            "".join(map(itemgetter(field), facts))
         "".join(texts).encode()
         return (
             len(set(ids)) == len(ids)

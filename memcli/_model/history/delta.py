@@ -118,12 +118,13 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
 def _scattered_steps(before: list[Any], after: list[Any], start: int) -> list[Step] | None:
     """The usual batch: most facts are the same objects in the same order, and the rest differ."""
     shared = set(map(id, before)).intersection(map(id, after))
-    kept = [[entry for entry in entries if id(entry) in shared] for entries in (before, after)]
-    if len(kept[0]) != len(kept[1]) or not all(map(operator.is_, *kept)):
+    flags = [list(map(shared.__contains__, map(id, entries))) for entries in (before, after)]
+    kept = list(map(compress, (before, after), flags))
+    if flags[0].count(True) != flags[1].count(True) or not all(map(operator.is_, *kept)):
         return None
     froms, tos = (
-        {place: entry for place, entry in enumerate(entries, start) if id(entry) not in shared}
-        for entries in (before, after)
+        {start + place: entries[place] for place in compress(count(), map(operator.not_, is_kept))}
+        for entries, is_kept in zip((before, after), flags, strict=True)
     )
     old, new = keyed(list(froms.values()), list(tos.values()))
     if any(same(old[key], new[key]) for key in old.keys() & new.keys()):

@@ -5,6 +5,7 @@ place: a new version shares whatever it did not touch.
 """
 
 import re
+from operator import itemgetter
 from typing import Any
 
 from memcli._model.values.codec import dump_line
@@ -119,14 +120,16 @@ def ids_of(entries: list[Any]) -> list[str]:
 
 
 def folded_texts_of(entries: list[Any]) -> list[str]:
-    texts = _column(entries, "content") or map(text_of, entries)
-    return [text.strip().lower() if text.isascii() else fold(text) for text in texts]
+    texts = _column(entries, "content") or list(map(text_of, entries))
+    if all(map(str.isascii, texts)):
+        return list(map(str.lower, map(str.strip, texts)))
+    return list(map(fold, texts))
 
 
 def _column(entries: list[Any], key: str) -> list[str] | None:
     """Several times faster than asking each entry. None unless every entry has a text there."""
     try:
-        values = [entry[key] for entry in entries]
+        values = list(map(itemgetter(key), entries))
     except (KeyError, TypeError):
         return None
     return values if set(map(type, values)) == {str} else None

@@ -51,7 +51,6 @@ def counts(change: Mapping[str, Any]) -> str:
 def change_lines(change: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
     for style, sign, part in (("green", "+", "added"), ("red", "-", "deleted")):
         for fact in change[part]:
-            fact = dict(fact) if isinstance(fact, dict) else fact
             yield style, f"{indent}{sign} {id_of(fact) or '(no id)'}  {text_of(fact)}"
     yield from field_lines(change["changes"], indent)
 

@@ -107,7 +107,7 @@ def execute(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    # Parsed JSON has no cycles, and looking for them takes a third of the time on a large file.
+    # Parsed JSON has no cycles, and looking for them is slow on a large file.
     gc.disable()
     status = execute(sys.argv[1:])
     gc.freeze()

@@ -4,7 +4,7 @@ import os
 import shlex
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from memcli._disk import fs
@@ -13,6 +13,7 @@ from memcli._model.changes.duplicates import duplicate_groups
 from memcli._model.changes.operations import echoes_in
 from memcli._model.damage.flaws import flaws_in
 from memcli._model.history import delta as deltas
+from memcli._model.history.timeline import Skip
 from memcli._model.values import codec
 from memcli._model.values.document import (
     Document,
@@ -118,7 +119,7 @@ class _Doctor:
                 problem = self._warning("not_writable", f"the owner cannot write {path}", "")
                 yield problem | {"fix": f"{fix} {shlex.quote(path)}"}
 
-    def _outside_write(self, skipped: Any) -> Iterator[Problem]:
+    def _outside_write(self, skipped: Sequence[Skip]) -> Iterator[Problem]:
         back = [skip for skip in skipped if skip["reason"] in ("deleted", "forgotten")]
         for skip in back:
             what = skip["id"] or skip.get("field") or "a fact"

@@ -16,7 +16,7 @@ class Fact(dict[str, Any]):
 
     @property
     def id(self) -> str:
-        return document.id_of(dict(self))
+        return document.id_of(self)
 
     @property
     def content(self) -> str:

@@ -56,10 +56,9 @@ class Store:
         must_exist: bool,
         actor: str,
         warn: Callable[[Notice], None],
-        sources: Sources | None = None,
     ) -> None:
         self.path, self.must_exist, self.actor = path, must_exist, actor
-        self._on_warning, self.sources = warn, sources or Sources()
+        self._on_warning, self.sources = warn, Sources()
 
     def warn(self, notice: Notice) -> None:
         self._on_warning(notice._replace(message=f"{self.path}: {notice.message}"))

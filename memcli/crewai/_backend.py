@@ -18,7 +18,7 @@ from memcli._disk.locate import StrPath
 from memcli._model.changes.change import Change, Plan, State
 from memcli._model.hosts import consolidation
 from memcli._model.hosts.consolidation import Job
-from memcli._model.values.document import facts_of, normal_scope
+from memcli._model.values.document import facts_of, id_of, normal_scope
 from memcli.crewai._records import (
     Vector,
     categories_in,
@@ -203,7 +203,7 @@ class Backend:
 
     def _handed_out(self, fact: dict[str, Any]) -> MemoryRecord:
         if running := self._own():
-            running.job.read.setdefault(Fact(fact).id, dict(fact))
+            running.job.read.setdefault(id_of(fact), dict(fact))
         return record_of(Fact(fact))
 
     def _with_vectors(self, facts: list[Fact], size: int) -> Iterator[tuple[Fact, Vector]]:

@@ -74,7 +74,7 @@ def vector_of(fact: RawFact) -> Vector | None:
     """The stored embedding, unless the text has changed since it was made."""
     try:
         kind, digest, data = str(fact.get("embedding")).split(":")
-        if kind in ("f2", "f4") and digest == _digest(text_of(dict(fact))):
+        if kind in ("f2", "f4") and digest == _digest(text_of(fact)):
             return np.frombuffer(b64decode(data), f"<{kind}").astype(np.float32)
     except ValueError:
         pass

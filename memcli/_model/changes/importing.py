@@ -8,13 +8,12 @@ from memcli._model.changes.operations import Shown, clearing_stone, unseen
 from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import DEFAULT_HOLD
 from memcli._model.values.document import (
-    GROUPS,
     STAMP_KEYS,
     Document,
     RawFact,
-    empty_document,
     id_of,
     summaries_of,
+    with_all_sections,
 )
 from memcli._model.values.errors import Notice
 from memcli._model.values.fields import completed
@@ -48,11 +47,8 @@ def add_imported(state: State, imported: Imported) -> Change:
 
 
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
-    blank = empty_document()
     rest = {key: value for key, value in imported.rest.items() if key not in STAMP_KEYS}
-    for group in GROUPS:
-        rest[group] = blank[group] | (rest[group] if isinstance(rest.get(group), dict) else {})
-    document = {**state.document, **rest, "facts": unseen(state.document, shown)}
+    document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
     change = add_imported(state.with_document(document), imported)
     if change.document == state.document:
         return change

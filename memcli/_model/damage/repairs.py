@@ -23,6 +23,7 @@ from memcli._model.values.document import (
     id_of,
     summaries_of,
     text_of,
+    with_all_sections,
     with_summaries,
 )
 
@@ -42,12 +43,7 @@ def mend(state: State, found: Change, file_flaws: list[str]) -> Change:
 
 
 def in_usual_shape(salvaged: Salvage) -> Document:
-    usual = empty_document()
-    for group in GROUPS:
-        if isinstance(found := salvaged.document.get(group), dict):
-            usual[group] |= found
-    others = {key: value for key, value in salvaged.document.items() if key not in GROUPS}
-    return usual | others
+    return empty_document() | with_all_sections(salvaged.document)
 
 
 def restored(state: State, salvaged: Salvage, written: float) -> Change:
@@ -68,8 +64,7 @@ def _laid_over(state: State, found: Document) -> Change:
     past = set(_past_values(state.timeline))
     entries = list(entries_of(current))
     places = {id_of(entry) or text_of(entry): place for place, entry in enumerate(entries)}
-    present = {(id_of(entry), text_of(entry)) for entry in entries}
-    texts = {text for _, text in present}
+    texts = set(map(text_of, entries))
     skipped: list[Skip] = []
     changed: set[int] = set()
     for fact in facts_of(found):

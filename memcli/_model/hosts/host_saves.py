@@ -15,9 +15,8 @@ def saved_from(state: State, base: Base, document: Document) -> Change:
     delta = deltas.diff(servable(base.document), document)
     fields = deltas.changed_fields(delta["before"], delta["after"])
     deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
-    if deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields):
-        return merged_from(state, base, document, "merge")
-    if (deleted and updated) or updated > 1:
+    brings_news = deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields)
+    if brings_news or (deleted and updated) or updated > 1:
         return merged_from(state, base, document, "merge")
     # Without a hold, the conversation that is still queued would bring the text back.
     change = merged_from(state, base, document, "delete" if deleted else "update", holds=False)

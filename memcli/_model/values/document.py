@@ -44,6 +44,15 @@ def empty_document() -> Document:
     return {**document, "facts": []}
 
 
+def with_all_sections(partial: Document) -> Document:
+    """`partial`, with blank summaries for those that it lacks."""
+    blank, result = empty_document(), dict(partial)
+    for group in GROUPS:
+        found = partial.get(group)
+        result[group] = blank[group] | (found if isinstance(found, dict) else {})
+    return result
+
+
 def as_document(value: Any) -> Document:
     """Accept a parsed file as memory, or say what else it is."""
     if value == {}:
@@ -108,11 +117,11 @@ def as_text(value: Any) -> str:
 
 
 def id_of(entry: Any) -> str:
-    return as_text(entry.get("id")) if type(entry) is dict else ""
+    return as_text(entry.get("id")) if isinstance(entry, dict) else ""
 
 
 def text_of(entry: Any) -> str:
-    return as_text(entry.get("content") if type(entry) is dict else entry)
+    return as_text(entry.get("content") if isinstance(entry, dict) else entry)
 
 
 def ids_of(entries: list[Any]) -> list[str]:

@@ -104,8 +104,6 @@ class Output:
             self._bar = ProgressBar(len(paths))
         try:
             for done, path in enumerate(paths):
-                if self.is_closed:
-                    return
                 if self._bar:
                     self._bar.show(done)
                 yield path

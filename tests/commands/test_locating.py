@@ -1,9 +1,10 @@
 import hashlib
+import os
 
 import pytest
 
 from memcli import Memory
-from tests.support import Terminal, document, fact, save, texts, tree
+from tests.support import Terminal, document, fact, load, save, started, texts, tree
 
 
 @pytest.fixture
@@ -86,3 +87,17 @@ def test_all_files_names_each_and_goes_on_past_a_bad_one(cli, home):
     ]
     assert cli("list", "--all-files", "--user", "ann", "--count").out.count("\t1\n") == 2
     assert "0/4" in Terminal("doctor", "--all-files").finish()[1]
+
+
+def test_a_closed_pipe_cuts_neither_a_sync_nor_a_check_short(cli, home):
+    for user in ("ann", "bob"):
+        cli("add", "Prefers tea", "--user", user)
+    stale = load(last := home / "users/bob/memory.json")
+    cli("clear", "--yes", "--user", "bob")
+    save(last, stale)
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert started("doctor", "--all-files", "--max-facts", "0", stdout=writer).wait() == 1
+    assert started("sync", "--all-files", stdout=writer).wait() == 0
+    os.close(writer)
+    assert texts(last) == []

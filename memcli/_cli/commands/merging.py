@@ -78,6 +78,7 @@ def sync(
     """
     if not all_files:
         return report(run.out, run.memory.sync(accept=accept, **writing), writing)
+    run.out.has_committed = not writing["dry_run"]
     results = run.on_each(True, lambda memory: memory.sync(accept=accept, **writing))
     if run.out.as_json:
         run.out.json([{"file": path, **result} for path, result in results])

@@ -144,6 +144,8 @@ def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[
             rows = [[path, *row] for row in rows]
         out.rows(FACT_HEADINGS, rows)
         is_empty &= not rows
+        if out.is_closed:  # only a listing may stop here: a sync or a check has to finish
+            break
     if is_empty and out.is_terminal:
         out.say(f"No facts found in {run.home if all_files else run.memory.path}.")
     return run.finish()

@@ -14,11 +14,13 @@ ANNOUNCE_AFTER = 5.0
 
 
 @contextmanager
-def locked(path: str, timeout: float, warn: Callable[[Notice], None]) -> Iterator[fs.Access]:
+def locked(
+    path: str, timeout: float, warn: Callable[[Notice], None], lock_path: str | None = None
+) -> Iterator[fs.Access]:
     """Hold the lock of the memory file at `path`. Gives the owner and mode for that file."""
     from filelock import lock_descriptor, unlock_descriptor
 
-    lock_path = f"{path}.lock"
+    lock_path = lock_path or f"{path}.lock"
     # A descriptor of its own for each write keeps threads and forked children apart.
     fd, access = _open(path, lock_path)
     try:
@@ -36,9 +38,11 @@ def locked(path: str, timeout: float, warn: Callable[[Notice], None]) -> Iterato
         try:
             yield access
         finally:
-            unlock_descriptor(fd)  # closing is not enough if a forked child has the descriptor
+            with suppress(OSError):  # the change is made by now
+                unlock_descriptor(fd)  # closing is not enough if a forked child has the descriptor
     finally:
-        os.close(fd)
+        with suppress(OSError):
+            os.close(fd)
 
 
 def _open(path: str, lock_path: str) -> tuple[int, fs.Access]:

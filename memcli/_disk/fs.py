@@ -4,11 +4,11 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
+from memcli._disk import systems
+from memcli._disk.systems import EXCHANGE, NO_REPLACE, patiently
 from memcli._model.values.codec import MAX_FILE_BYTES
 from memcli._model.values.errors import StorageError, UnreadableError
 
@@ -18,18 +18,24 @@ _BINARY = getattr(os, "O_BINARY", 0)
 _READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
 # Root may be writing in a folder that someone else controls.
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
-_NO_REPLACE, _EXCHANGE = 1, 2
 _CHUNK = 1 << 20
 
+_NOT_A_FILE = "this is not a regular file. Name the memory.json itself."
+_DENIED = "permission is denied. " + (
+    "Check the owner and mode of the file and its folder"
+    if _IS_POSIX
+    else "Close any program that keeps the file open, check that you may write to it"
+)
 _ADVICE = {
     errno.ENOSPC: "the disk is full. Free some space",
     errno.EDQUOT: "the disk quota is used up. Free some space",
     errno.EFBIG: "a file would exceed the size limit of this process. Raise `ulimit -f`",
     errno.EROFS: "the filesystem is read-only. Mount it read-write",
-    errno.EACCES: "permission is denied. Check the owner and mode of the file and its folder",
-    errno.EPERM: "permission is denied. Check the owner and mode of the file and its folder",
+    errno.EACCES: _DENIED,
+    errno.EPERM: _DENIED,
     errno.EBUSY: "a single-file bind mount cannot be replaced safely. Mount the folder instead",
     errno.ENOTDIR: "part of the path is not a folder. Check the path",
+    errno.ENODEV: "there is no such drive. Check the path",
 }
 
 
@@ -64,7 +70,7 @@ def explain(error: OSError) -> StorageError:
 
 def status(path: str) -> os.stat_result | None:
     try:
-        return os.stat(path)
+        return patiently(os.stat, path)
     except FileNotFoundError:
         return None
 
@@ -75,15 +81,22 @@ def signature(path: str) -> tuple[int, ...] | None:
     return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
+def opener(path: str, flags: int) -> int:
+    """Open a file that another process may be replacing. It also serves as `open`'s opener."""
+    return patiently(os.open, path, flags, 0o600)
+
+
 def read(path: str) -> File | None:
+    if not _IS_POSIX and os.path.isdir(path):  # opening it would look like a passing refusal
+        raise UnreadableError(_NOT_A_FILE)
     try:
-        fd = os.open(path, _READ)
+        fd = opener(path, _READ)
     except FileNotFoundError:
         return None
     try:
         found = os.fstat(fd)
         if not stat.S_ISREG(found.st_mode):
-            raise UnreadableError("this is not a regular file. Name the memory.json itself.")
+            raise UnreadableError(_NOT_A_FILE)
         if found.st_size > MAX_FILE_BYTES:
             raise UnreadableError("it is over the limit of 256 MiB. Split it, for example with jq.")
         parts = [os.read(fd, found.st_size)]
@@ -97,7 +110,7 @@ def read(path: str) -> File | None:
 def holds(path: str, raw: bytes | None) -> bool:
     """Whether the file has exactly these bytes, or with None is missing."""
     try:
-        fd = os.open(path, _READ)
+        fd = opener(path, _READ)
     except FileNotFoundError:
         return raw is None
     try:
@@ -115,7 +128,7 @@ def holds(path: str, raw: bytes | None) -> bool:
 
 def create(path: str, raw: bytes, access: Access, attributes_of: str | None = None) -> bool:
     """Write and sync a new file. Returns whether it could be given its owner."""
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600)
+    fd = opener(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY)
     try:
         if attributes_of:
             _copy_attributes(attributes_of, fd)
@@ -129,7 +142,7 @@ def create(path: str, raw: bytes, access: Access, attributes_of: str | None = No
 
 def write_at(path: str, offset: int, raw: bytes) -> None:
     """Cut a file off at `offset`, append `raw`, and sync."""
-    fd = os.open(path, os.O_WRONLY | os.O_APPEND | NO_FOLLOW)
+    fd = opener(path, os.O_WRONLY | os.O_APPEND | NO_FOLLOW)
     try:
         if os.fstat(fd).st_size > offset:
             os.ftruncate(fd, offset)
@@ -153,8 +166,13 @@ def rewrite(path: str, raw: bytes, access: Access) -> None:
 
 
 def move(source: str, target: str) -> None:
-    os.replace(source, target)
+    replace(source, target)
     sync_folder(os.path.dirname(target))
+
+
+def replace(source: str, target: str) -> None:
+    """A move that is durable only once the caller has synced the target's folder."""
+    patiently(os.replace, source, target)
 
 
 def swap(staged: str, target: str, target_exists: bool) -> bool:
@@ -163,15 +181,31 @@ def swap(staged: str, target: str, target_exists: bool) -> bool:
     Where the system can tell, a target that came or went meanwhile is a FileExistsError or a
     FileNotFoundError.
     """
-    if _rename_with_flags(staged, target, _EXCHANGE if target_exists else _NO_REPLACE):
-        return target_exists
-    os.replace(staged, target)
+    if _rename_with_flags(staged, target, EXCHANGE if target_exists else NO_REPLACE):
+        # Some mounts accept an exchange, and do a plain rename.
+        return target_exists and not _is_gone(staged)
+    compared = signature(target)
+
+    def replace_if_unchanged() -> None:
+        if signature(target) != compared:  # whoever had it open has written to it
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
+        os.replace(staged, target)
+
+    patiently(replace_if_unchanged)
     return False
 
 
 def remove(path: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(path)
+        patiently(os.unlink, path)
+
+
+def remove_folder(path: str) -> None:
+    patiently(os.rmdir, path)
+
+
+def touch(path: str) -> None:
+    patiently(os.utime, path)
 
 
 def sync_folder(path: str) -> None:
@@ -191,7 +225,8 @@ def make_folder(path: str, access: Access | None = None) -> None:
     """Make a folder and its parents. With no `access`, each takes its parent's owner."""
     if os.path.isdir(path):
         return
-    parent = os.path.dirname(path)
+    if (parent := os.path.dirname(path)) == path:
+        raise OSError(errno.ENODEV, os.strerror(errno.ENODEV), path)
     make_folder(parent)
     with suppress(FileExistsError):
         os.mkdir(path, 0o700 if access else 0o777)
@@ -201,7 +236,7 @@ def make_folder(path: str, access: Access | None = None) -> None:
 
 def inherited(path: str) -> Access:
     """For something new: under sudo it must belong to the folder's owner, not to root."""
-    own = Access.of(os.stat(path))
+    own = Access.of(patiently(os.stat, path))
     folder = os.stat(os.path.dirname(path))
     return own._replace(uid=folder.st_uid, gid=folder.st_gid) if own.uid == 0 else own
 
@@ -259,20 +294,18 @@ def _sync(fd: int) -> None:
     os.fsync(fd)
 
 
+def _is_gone(path: str) -> bool:
+    """Opens the file, since a shared mount may answer `stat` from its cache. Never raises."""
+    try:
+        os.close(os.open(path, _READ))
+    except OSError as error:
+        return error.errno in (errno.ENOENT, errno.ESTALE)
+    return False
+
+
 def _rename_with_flags(source: str, target: str, flags: int) -> bool:
-    """Linux's renameat2. Returns False where the system or the filesystem lacks it."""
-    code = _renameat2()(os.fsencode(source), os.fsencode(target), flags)
-    if code and code not in (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP):
+    """Returns False where the system or the filesystem has no such rename."""
+    code = systems.flagged_rename()(os.fsencode(source), os.fsencode(target), flags)
+    if code and code not in (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP):
         raise OSError(code, os.strerror(code), target)
     return not code
-
-
-@cache
-def _renameat2() -> Callable[[bytes, bytes, int], int]:
-    if sys.platform == "linux":
-        with suppress(ImportError, OSError, AttributeError):
-            import ctypes
-
-            call, here = ctypes.CDLL(None, use_errno=True).renameat2, -100  # AT_FDCWD
-            return lambda old, new, flags: call(here, old, here, new, flags) and ctypes.get_errno()
-    return lambda old, new, flags: errno.ENOSYS

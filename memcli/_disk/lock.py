@@ -11,6 +11,12 @@ from memcli._disk import fs
 from memcli._model.values.errors import BusyError, Notice
 
 ANNOUNCE_AFTER = 5.0
+_FINDING_THE_HOLDER = (
+    "Let it finish" if sys.platform == "win32" else "Find it with `fuser -v` on that path"
+)
+
+_claims: set["_Claim"] = set()  # all that are open in this process
+_guard = threading.RLock()  # over `_claims` and the state of each
 
 
 @contextmanager
@@ -18,80 +24,128 @@ def locked(
     path: str, timeout: float, warn: Callable[[Notice], None], lock_path: str | None = None
 ) -> Iterator[fs.Access]:
     """Hold the lock of the memory file at `path`. Gives the owner and mode for that file."""
-    from filelock import lock_descriptor, unlock_descriptor
-
     lock_path = lock_path or f"{path}.lock"
-    # A descriptor of its own for each write keeps threads and forked children apart.
-    fd, access = _open(path, lock_path)
-    try:
-        if not lock_descriptor(fd, blocking=False):
-            wait = _queue_for(fd)
-            if not wait(min(timeout, ANNOUNCE_AFTER)):
-                if timeout > ANNOUNCE_AFTER:
-                    message = f"waiting up to {timeout:g} s for another writer to free {lock_path}"
-                    warn(Notice("waiting", message))
-                if not wait(max(0.0, timeout - ANNOUNCE_AFTER)):
-                    raise BusyError(
-                        f"another writer held {lock_path} for over {timeout:g} s. "
-                        "Find it with `fuser -v` on that path, or raise --timeout."
-                    )
-        try:
-            yield access
-        finally:
-            with suppress(OSError):  # the change is made by now
-                unlock_descriptor(fd)  # closing is not enough if a forked child has the descriptor
-    finally:
-        with suppress(OSError):
-            os.close(fd)
-
-
-def _open(path: str, lock_path: str) -> tuple[int, fs.Access]:
     found = fs.status(path)
+    claim = _Claim.on(lock_path)
     try:
-        fd = os.open(lock_path, os.O_RDWR | os.O_CREAT | fs.NO_FOLLOW, 0o666)
+        access = fs.Access.of(found) if found else fs.inherited(lock_path)
+        fs.conform(claim.fd, access.for_companion())
+        if not claim.wait(min(timeout, ANNOUNCE_AFTER)):
+            if timeout > ANNOUNCE_AFTER:
+                message = f"waiting up to {timeout:g} s for another writer to free {lock_path}"
+                warn(Notice("waiting", message))
+            if not claim.wait(max(0.0, timeout - ANNOUNCE_AFTER)):
+                raise BusyError(
+                    f"another writer held {lock_path} for over {timeout:g} s. "
+                    f"{_FINDING_THE_HOLDER}, or raise --timeout."
+                )
+        yield access
+    finally:
+        claim.give_up()
+
+
+class _Claim:
+    """One descriptor of a lock file, through which one write waits for the lock and holds it.
+
+    Polling starves writers under load, and the kernel's own queue has no timeout, so a thread
+    waits there. That thread cannot be called back. After a timeout the next write takes its claim
+    over, so that threads do not pile up. If no write does, the thread frees the lock at once.
+    """
+
+    def __init__(self, fd: int) -> None:
+        self.fd, self._is_wanted = fd, True
+        self._queued: threading.Event | None = None  # there for as long as the thread waits
+
+    @classmethod
+    def on(cls, lock_path: str) -> "_Claim":
+        with _guard:
+            for old in _claims:
+                if not old._is_wanted and old._is_on(lock_path):
+                    old._is_wanted = True
+                    return old
+            _claims.add(new := cls(_open(lock_path)))
+            return new
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the lock is held within so many seconds."""
+        from filelock import lock_descriptor
+
+        deadline = time.monotonic() + seconds
+        if self._queued is None and lock_descriptor(self.fd, blocking=False):
+            return True
+        queued = self._queue() if seconds else self._queued
+        if queued and not queued.wait(min(seconds, threading.TIMEOUT_MAX)):
+            return False
+        while not lock_descriptor(self.fd, blocking=False):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.005)
+        return True
+
+    def give_up(self) -> None:
+        """Never raises: the change may be made by now."""
+        from filelock import unlock_descriptor
+
+        with _guard:
+            self._is_wanted = False
+            if self._queued or self not in _claims:
+                return
+            _claims.remove(self)
+            with suppress(OSError):
+                unlock_descriptor(self.fd)  # closing is not enough while a new process has a copy
+            with suppress(OSError):
+                os.close(self.fd)
+
+    def _is_on(self, lock_path: str) -> bool:
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(self.fd), os.lstat(lock_path))
+        return False
+
+    def _queue(self) -> threading.Event | None:
+        """Wait in the kernel, if that can be done. The event is set when that wait is over."""
+        with _guard:
+            if self._queued is None and sys.platform != "win32":
+                thread = threading.Thread(
+                    target=self._wait_in_kernel, name="memcli-lock", daemon=True
+                )
+                self._queued = threading.Event()
+                try:
+                    thread.start()
+                except RuntimeError:  # no thread can start while the interpreter exits
+                    self._queued = None
+            return self._queued
+
+    def _wait_in_kernel(self) -> None:
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.flock(self.fd, fcntl.LOCK_EX)
+        with _guard:
+            assert self._queued
+            self._queued.set()
+            self._queued = None
+            if not self._is_wanted:
+                self.give_up()
+
+
+def _open(lock_path: str) -> int:
+    try:
+        return os.open(lock_path, os.O_RDWR | os.O_CREAT | fs.NO_FOLLOW, 0o666)
     except PermissionError:
         if not os.path.exists(lock_path):
             raise
-        fd = os.open(lock_path, os.O_RDONLY | fs.NO_FOLLOW)  # as left by `sudo flock`
-    access = fs.Access.of(found) if found else fs.inherited(lock_path)
-    fs.conform(fd, access.for_companion())
-    return fd, access
+        return fs.opener(lock_path, os.O_RDONLY | fs.NO_FOLLOW)  # as left by `sudo flock`
 
 
-def _queue_for(fd: int) -> Callable[[float], bool]:
-    """Start waiting for the lock. The result waits for so many seconds, and says if it is held."""
-    if sys.platform == "win32":
-        return lambda seconds: _poll(fd, time.monotonic() + seconds)
-    import fcntl
-
-    # Polling starves writers under load, and the kernel's own queue has no timeout. So a thread
-    # waits there, on a duplicate: if the caller has given up, closing that frees the lock again.
-    duplicate, ended = os.dup(fd), threading.Event()
-
-    def wait_in_kernel() -> None:
+def _drop_inherited_claims() -> None:
+    """A forked child shares its parent's locks. It must neither keep them nor free them."""
+    while _claims:
         with suppress(OSError):
-            fcntl.flock(duplicate, fcntl.LOCK_EX)
-        os.close(duplicate)
-        ended.set()
-
-    try:
-        threading.Thread(target=wait_in_kernel, name="memcli-lock", daemon=True).start()
-    except RuntimeError:  # no thread can start while the interpreter exits
-        os.close(duplicate)
-        ended.set()
-
-    def wait(seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        return ended.wait(min(seconds, threading.TIMEOUT_MAX)) and _poll(fd, deadline)
-
-    return wait
+            os.close(_claims.pop().fd)
+    _guard.release()
 
 
-def _poll(fd: int, deadline: float) -> bool:
-    from filelock import lock_descriptor
-
-    while not lock_descriptor(fd, blocking=False):
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.005)
-    return True
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_guard.acquire, after_in_parent=_guard.release, after_in_child=_drop_inherited_claims
+    )

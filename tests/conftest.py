@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from memcli import Memory
 from memcli._cli.main import execute
 from memcli._store.sighting import Sources
-from tests.support import FIXTURES, ROOT, Ran
+from tests.support import FIXTURES, ROOT, Ran, save
 
 settings.register_profile(
     "seeded",
@@ -65,3 +65,26 @@ def cli(capfd):
         return Ran(code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def short_history(monkeypatch):
+    """History keeps five revisions, not a thousand. Call it to push the present ones out."""
+    monkeypatch.setattr("memcli._disk.history.KEPT_REVISIONS", 5)
+
+    def outlive(memory):
+        for number in range(12):
+            memory.set_summary("earlierContext", f"Filler number {number}")
+
+    return outlive
+
+
+@pytest.fixture(params=["merge", "outside write"])
+def updater(request, memory, path):
+    """Hands in an edited snapshot, in each of the ways that a model's updater has."""
+
+    def write_outside(edited):
+        save(path, edited)
+        return memory.sync()
+
+    return memory.merge if request.param == "merge" else write_outside

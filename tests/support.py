@@ -4,7 +4,6 @@ import copy
 import json
 import multiprocessing
 import os
-import pty
 import select
 import subprocess
 import sys
@@ -15,8 +14,8 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 COMMAND = [sys.executable, "-m", "memcli"]
 # Only ever reached by a test that has already failed.
-PATIENCE = 60
-forking = multiprocessing.get_context("fork")
+PATIENCE = 180
+forking = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
 
 TEA, TOWN, STUDIO, GOAL, HIKING, CELLO = (
     f"fact_{digits}"
@@ -59,7 +58,7 @@ class Terminal:
     """The real command on a pseudo-terminal."""
 
     def __init__(self, *arguments, columns=100, **variables):
-        self.fd, child = pty.openpty()
+        self.fd, child = os.openpty()
         env = {**os.environ, "TERM": "xterm", "COLUMNS": str(columns), **variables}
         self.process = started(*arguments, stdin=child, stdout=child, stderr=child, env=env)
         os.close(child)
@@ -161,3 +160,16 @@ def in_processes(work, count):
     for process in processes:
         process.join(3 * PATIENCE)
     return [process.exitcode for process in processes]
+
+
+def codes(notices):
+    return [notice.code for notice in notices]
+
+
+def told(notices, code):
+    """All that was said under one warning code."""
+    return " ".join(notice.message for notice in notices if notice.code == code)
+
+
+def summary_in(path):
+    return load(path)["user"]["topOfMind"]["summary"]

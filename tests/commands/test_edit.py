@@ -1,11 +1,13 @@
 import re
 import shlex
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import TEA, TOWN, Terminal, files_with, real, texts, tree
+from tests.support import TEA, TOWN, Terminal, files_with, next_line, real, started, texts, tree
 
 
 @pytest.fixture
@@ -93,3 +95,25 @@ def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_ed
     assert "→ Prefers cocoa to coffee" in real("edit", "--dry-run").out
     assert (real("edit", "--if-revision", "5").code, tree(path.parent)) == (4, before)
     assert real("edit", "--if-revision", "0").code == 0
+
+
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL], ids=repr)
+def test_what_an_ended_edit_leaves_is_within_reach_of_forget(memory, tmp_path, editor, ending):
+    editor(
+        "file.write_text(text.replace('tea to', 'cocoa to'))\n"
+        "pathlib.Path(f'{file}~').write_text(text)\n"  # an editor's own backup
+        "print('open', flush=True); sys.stdin.read(); sys.exit(1)"
+    )
+    process = started("edit", stdin=subprocess.PIPE)
+    assert next_line(process.stdout) == "open\n"
+    process.send_signal(ending)
+    process.communicate()
+    memory.forget(TOWN)
+    assert files_with(tmp_path, "Lives in Exampleton") == []
+
+
+def test_a_forget_while_the_editor_is_open_holds_and_costs_no_edit(memory, tmp_path, editor):
+    editor(f"memory.forget('{TOWN}'); text = text.replace('tea to', 'cocoa to')")
+    assert real("edit").code == 0
+    assert memory.get(TEA).content == "Prefers cocoa to coffee"
+    assert files_with(tmp_path, "Lives in Exampleton") == []

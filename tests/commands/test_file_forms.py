@@ -145,3 +145,29 @@ def test_only_a_file_that_has_just_changed_gets_a_second_look(memory, path, monk
     monkeypatch.setattr(time, "sleep", None)
     with pytest.raises(UnreadableError):
         memory.facts()
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\n"], ids=repr)
+def test_line_ends_are_kept(memory, path, end):
+    path.write_bytes(path.read_bytes().replace(b"\n", end))
+    stale = path.read_bytes()
+
+    def write_outside():
+        path.write_bytes(stale.replace(b"two kilns", b"three kilns"))
+        memory.sync()
+
+    def damage_and_repair():
+        path.write_bytes(path.read_bytes() + b"junk")
+        memory.repair()
+
+    for write in (
+        lambda: memory.add("Two\r\nlines"),
+        lambda: memory.forget(TEA),
+        write_outside,
+        damage_and_repair,
+    ):
+        write()
+        assert {line[len(line.rstrip()) :] for line in path.read_bytes().splitlines(True)[:-1]} == {
+            end
+        }
+    assert "Two\r\nlines" in texts(path)

@@ -81,3 +81,13 @@ def test_what_was_forgotten_cannot_be_undone_back(memory):
         memory.undo()
     assert [found.id for found in memory.undo(1).added] == [TEA]
     assert "Lives in Exampleton" not in texts(memory)
+
+
+@pytest.mark.parametrize("edit", [{"content": "Keeps wasps"}, {"confidence": 0.2}], ids=str)
+def test_undoing_an_add_that_was_edited_since_is_a_conflict(memory, edit):
+    bees = memory.update(memory.add("Keeps bees").id, **edit)
+    with pytest.raises(ConflictError, match=f"{bees.id} has changed since"):
+        memory.undo(1)
+    assert memory.get(bees.id) == bees
+    memory.undo(2)
+    assert [found.id for found in memory.undo(1).deleted] == [bees.id]

@@ -5,17 +5,21 @@ import json
 import multiprocessing
 import os
 import select
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from unittest import SkipTest, skipUnless
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 COMMAND = [sys.executable, "-m", "memcli"]
 # Only ever reached by a test that has already failed.
 PATIENCE = 180
-forking = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
+IS_POSIX = sys.platform != "win32"
+posix_only = skipUnless(IS_POSIX, "needs POSIX")  # the benchmarks import this without pytest
+forking = multiprocessing.get_context("fork") if IS_POSIX else None
 
 TEA, TOWN, STUDIO, GOAL, HIKING, CELLO = (
     f"fact_{digits}"
@@ -49,7 +53,13 @@ def started(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options)
 
 
+def need_posix():
+    if not IS_POSIX:
+        raise SkipTest("needs POSIX")
+
+
 def next_line(stream):
+    need_posix()
     assert select.select([stream], [], [], PATIENCE)[0], "no line came"
     return stream.readline().decode()
 
@@ -58,6 +68,7 @@ class Terminal:
     """The real command on a pseudo-terminal."""
 
     def __init__(self, *arguments, columns=100, **variables):
+        need_posix()
         self.fd, child = os.openpty()
         env = {**os.environ, "TERM": "xterm", "COLUMNS": str(columns), **variables}
         self.process = started(*arguments, stdin=child, stdout=child, stderr=child, env=env)
@@ -98,7 +109,7 @@ def save(path, value):
     """Write as stock deer-flow does: no lock, a new time, the stamp as it was read."""
     temporary = Path(f"{path}.outside")
     value = {**value, "lastUpdated": f"2026-06-01T00:00:00.{os.urandom(3).hex()}Z"}
-    temporary.write_text(json.dumps(value, indent=2, ensure_ascii=False))
+    temporary.write_text(json.dumps(value, indent=2, ensure_ascii=False), encoding="utf-8")
     temporary.replace(path)
 
 
@@ -148,6 +159,7 @@ def files_with(folder, text):
 
 def in_processes(work, count):
     """Run `work(number)` in real processes that start together."""
+    need_posix()
     gate = forking.Barrier(count)
 
     def run(number):
@@ -173,3 +185,10 @@ def told(notices, code):
 
 def summary_in(path):
     return load(path)["user"]["topOfMind"]["summary"]
+
+
+def install(sample, path):
+    """Put a memory and its history from fixtures/ at `path`."""
+    sidecar(path).mkdir(exist_ok=True)
+    shutil.copyfile(FIXTURES / sample / "memory.json", path)
+    shutil.copyfile(FIXTURES / sample / "history.jsonl", sidecar(path) / "history.jsonl")

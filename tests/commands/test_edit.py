@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import TEA, TOWN, Terminal, files_with, next_line, real, started, texts, tree
+from tests.support import (
+    TEA,
+    TOWN,
+    Terminal,
+    files_with,
+    next_line,
+    posix_only,
+    real,
+    started,
+    texts,
+    tree,
+)
 
 
 @pytest.fixture
@@ -18,8 +29,8 @@ def editor(tmp_path, monkeypatch):
         (script := tmp_path / "my editor.py").write_text(
             "import os, pathlib, sys, memcli\n"
             "memory = memcli.Memory(os.environ['MEMCLI_FILE'], timeout=0)\n"
-            "file = pathlib.Path(sys.argv[1]); text = file.read_text()\n"
-            f"{snippet}\nfile.write_text(text)"
+            "file = pathlib.Path(sys.argv[1]); text = file.read_text('utf-8')\n"
+            f"{snippet}\nfile.write_text(text, 'utf-8')"
         )
         monkeypatch.setenv("EDITOR", shlex.join([sys.executable, str(script)]))
 
@@ -53,7 +64,7 @@ def test_a_typing_error_is_kept_and_can_be_merged(memory, editor):
     editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
     ran = real("edit")
     assert (ran.code, "line 35" in ran.err, texts(memory)[0]) == (2, True, "Prefers tea to coffee")
-    assert real("merge", "-", stdin=kept_path(ran).read_text().replace(",,", ",")).code == 0
+    assert real("merge", "-", stdin=kept_path(ran).read_text("utf-8").replace(",,", ",")).code == 0
     assert texts(memory)[0] == "Prefers cocoa"
 
 
@@ -74,13 +85,13 @@ def test_quitting_the_reopened_editor_keeps_the_edit(memory, editor):
 def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, editor):
     editor(f"memory.update('{TEA}', content='theirs'); text = text.replace('tea to', 'cocoa to')")
     ran = real("edit")
-    assert (texts(memory)[0], "cocoa" in kept_path(ran).read_text()) == ("theirs", True)
+    assert (texts(memory)[0], "cocoa" in kept_path(ran).read_text("utf-8")) == ("theirs", True)
     memory.forget(TEA)
     assert files_with(path.parent, "cocoa") == []
 
 
 def test_an_editor_that_fails_changes_nothing(memory, editor):
-    editor("file.write_text(text.replace('tea to', 'cocoa to')); sys.exit(1)")
+    editor("file.write_text(text.replace('tea to', 'cocoa to'), 'utf-8'); sys.exit(1)")
     ran = real("edit")
     assert (ran.code, texts(memory)[0], kept_path(ran).exists()) == (
         2,
@@ -97,16 +108,17 @@ def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_ed
     assert real("edit", "--if-revision", "0").code == 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL], ids=repr)
+@pytest.mark.parametrize("ending", ["SIGHUP", "SIGTERM", "SIGKILL"])
+@posix_only
 def test_what_an_ended_edit_leaves_is_within_reach_of_forget(memory, tmp_path, editor, ending):
     editor(
-        "file.write_text(text.replace('tea to', 'cocoa to'))\n"
-        "pathlib.Path(f'{file}~').write_text(text)\n"  # an editor's own backup
+        "file.write_text(text.replace('tea to', 'cocoa to'), 'utf-8')\n"
+        "pathlib.Path(f'{file}~').write_text(text, 'utf-8')\n"  # an editor's own backup
         "print('open', flush=True); sys.stdin.read(); sys.exit(1)"
     )
     process = started("edit", stdin=subprocess.PIPE)
     assert next_line(process.stdout) == "open\n"
-    process.send_signal(ending)
+    process.send_signal(getattr(signal, ending))
     process.communicate()
     memory.forget(TOWN)
     assert files_with(tmp_path, "Lives in Exampleton") == []

@@ -2,14 +2,26 @@
 
 import json
 import os
-import resource
 import shlex
 import subprocess
 
 import pytest
 
 from memcli._disk.lock import locked
-from tests.support import COMMAND, FIXTURES, TEA, next_line, real, started, texts
+from tests.support import (
+    COMMAND,
+    FIXTURES,
+    IS_POSIX,
+    TEA,
+    next_line,
+    posix_only,
+    real,
+    started,
+    texts,
+)
+
+if IS_POSIX:
+    import resource
 
 MEGABYTE = 1 << 20
 
@@ -52,7 +64,7 @@ def test_a_long_wait_is_announced(path):
 
 
 def _can_mount():
-    return (
+    return IS_POSIX and (
         subprocess.run(
             "unshare -Urm mount -t tmpfs none /tmp", shell=True, capture_output=True
         ).returncode
@@ -88,6 +100,7 @@ def test_storage_faults_each_have_their_cause(path, tmp_path, set_up, cause):
     assert path.read_bytes() == (FIXTURES / "memory.json").read_bytes()
 
 
+@posix_only
 def test_a_file_size_limit_is_exit_7(path):
     ran = real(
         "add",
@@ -103,6 +116,7 @@ def _cap_memory():
 
 
 @pytest.mark.parametrize("command", ["list", "doctor", "repair", "sync"])
+@posix_only
 def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
     os.truncate(path, 256 * MEGABYTE + 1)
     code, _, message = error_of(real(command, "--json", preexec_fn=_cap_memory))
@@ -112,6 +126,7 @@ def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
     assert (code, "200 levels" in message) == (6, True)
 
 
+@posix_only
 def test_input_limits_are_refused_under_a_cap_on_memory(path, tmp_path):
     with open("/dev/zero", "rb") as endless:
         process = started("add", "-", stdin=endless, preexec_fn=_cap_memory)

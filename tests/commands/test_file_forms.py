@@ -9,10 +9,23 @@ import time
 import pytest
 
 from memcli import Memory, UnreadableError
-from tests.support import FIXTURES, TEA, document, fact, forking, load, save, sidecar, texts, tree
+from tests.support import (
+    FIXTURES,
+    IS_POSIX,
+    TEA,
+    document,
+    fact,
+    forking,
+    load,
+    posix_only,
+    save,
+    sidecar,
+    texts,
+    tree,
+)
 
 NOBODY = 65534
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+as_root = pytest.mark.skipif(not IS_POSIX or os.geteuid() != 0, reason="needs root")
 
 
 @pytest.mark.parametrize("sample", sorted((FIXTURES / "ordinary").iterdir()), ids=lambda p: p.stem)
@@ -40,7 +53,7 @@ def test_numbers_and_odd_strings_keep_their_value(memory, path):
     memory.delete("a")
     memory.undo()
     memory.merge(memory.snapshot())
-    assert all(value in path.read_text() for value in odd)
+    assert all(value in path.read_text("utf-8") for value in odd)
 
 
 def test_one_odd_fact_blocks_no_other(cli, path):
@@ -101,6 +114,7 @@ def test_an_empty_file_is_damage_only_with_history(cli, path):
     assert cli("list").code == cli("add", "two").code == 6
 
 
+@posix_only
 def test_a_symlink_is_followed(path, tmp_path):
     (link := tmp_path / "link.json").symlink_to(path)
     Memory(link).delete(TEA)
@@ -108,6 +122,7 @@ def test_a_symlink_is_followed(path, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["data", "link.json"]
 
 
+@posix_only
 def test_companions_are_no_more_readable_than_the_file(memory, path):
     path.chmod(0o644)
     memory.add("one")

@@ -21,6 +21,7 @@ from tests.support import (
     in_processes,
     load,
     plus,
+    posix_only,
     real,
     save,
     sidecar,
@@ -106,6 +107,28 @@ def test_a_write_between_compare_and_rename_is_not_lost(memory, path, tmp_path, 
     assert sorted(os.listdir(sidecar(path))) == [".gitignore", "history.jsonl"]
 
 
+@pytest.mark.parametrize("killed_at", ["sync_folder", "move", "write_at", "remove"])
+def test_a_write_that_the_swap_displaced_outlives_a_kill(memory, path, tmp_path, killed_at):
+    if not _can_exchange(tmp_path):
+        pytest.skip("this filesystem cannot exchange two files")
+    theirs, swap = plus(memory.snapshot(), fact("theirs", "from outside")), fs.swap
+
+    def swap_late(*arguments, **options):
+        save(path, theirs)
+        setattr(fs, killed_at, lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
+        fs.swap = swap
+        return swap(*arguments, **options)
+
+    def delete(_):
+        fs.swap = swap_late
+        memory.delete(TEA)
+
+    assert in_processes(delete, 1) == [-signal.SIGKILL]
+    memory.add("afterwards")
+    assert (texts(path)[-2:], len(texts(path))) == (["from outside", "afterwards"], 7)
+    assert sorted(os.listdir(sidecar(path))) == [".gitignore", "history.jsonl"]
+
+
 def test_a_file_created_just_before_the_swap_is_not_lost(memory, path, tmp_path, monkeypatch):
     if not _can_exchange(tmp_path):
         pytest.skip("this filesystem cannot exchange two files")
@@ -144,6 +167,7 @@ def test_flock_cooperates(memory, path):
     assert os.stat(f"{path}.lock").st_ino == inode
 
 
+@posix_only
 def test_a_stopped_holder_gives_exit_5_and_a_waiter_that_gave_up_holds_nothing(memory, path):
     def hold():
         with locked(str(path), 0, print):
@@ -160,6 +184,7 @@ def test_a_stopped_holder_gives_exit_5_and_a_waiter_that_gave_up_holds_nothing(m
     assert real("add", "afterwards").code == 0
 
 
+@posix_only
 def test_64_writers_while_some_are_killed_holding_the_lock(memory, path):
     writers, readers, steps = 64, 2, ["create", "write_at", "swap", "sync_folder", "remove"]
     finished = forking.Value("i", 0)

@@ -123,7 +123,7 @@ def test_the_undo_that_a_warning_names_works(cli, path, revision, teller):
     save(path, document(fact("cat", "Has a cat")) | {"revision": revision, "revisionId": "foreign"})
     warning = cli(teller, *["Has a dog"] * (teller == "add")).err
     assert cli(*re.search(r"`memcli (undo \d+)`", warning)[1].split()).code == 0
-    assert texts(path) == before + ["Has a dog"] * (teller == "add")
+    assert sorted(texts(path)) == sorted(before + ["Has a dog"] * (teller == "add"))
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

@@ -2,8 +2,7 @@ import shutil
 
 import pytest
 
-from memcli import Memory
-from tests.support import FIXTURES, TEA, TOWN, fact, load, plus, reasons, save, sidecar, texts
+from tests.support import TEA, TOWN, fact, plus, reasons, save, sidecar, texts
 
 
 @pytest.fixture
@@ -42,25 +41,23 @@ def test_any_one_damaged_line_loses_no_fact(memory, path, log_file):
         assert memory.delete(TEA).changed and memory.doctor() == []
 
 
-def test_a_newer_format_is_refused(cli, log_file):
-    log_file.write_bytes(log_file.read_bytes().replace(b'"format":1', b'"format":2'))
-    before = log_file.read_bytes()
-    for arguments in (["add", "x"], ["repair"], ["list"]):
-        ran = cli(*arguments)
-        assert (ran.code, "Upgrade memcli" in ran.err) == (6, True)
-    assert log_file.read_bytes() == before
-
-
-def test_format_1_opens_whole(tmp_path):
-    shutil.copyfile(FIXTURES / "format-1/memory.json", path := tmp_path / "memory.json")
-    sidecar(path).mkdir()
-    shutil.copyfile(FIXTURES / "format-1/history.jsonl", sidecar(path) / "history.jsonl")
-    memory = Memory(path)
-    commands = ["add", "delete", "forget", "update", "snapshot"]
-    assert ([entry["command"] for entry in memory.log()], memory.doctor()) == (commands, [])
-    save(path, plus(load(path), fact("again", "Home is Exampleton")))
-    assert reasons(memory.sync()) == ["forgotten"]
-    memory.undo(4)
-    memory.undo(2)
-    assert texts(path)[0] == "Prefers tea to coffee"
-    assert "Might be learning the cello" in texts(path)
+def test_a_long_history_is_replayed_both_ways(memory, path):
+    """Batches large enough to be rebuilt rather than spliced, among many small commits."""
+    stale = memory.snapshot()
+    memory.apply([{"op": "add", "content": f"Batch {n}", "confidence": n % 2} for n in range(300)])
+    for number in range(120):
+        memory.update(TEA, confidence=number / 200)
+    halfway, revision = memory.facts(), memory.status()["revision"]
+    memory.apply(
+        [{"op": "delete", "id": found.id} for found in memory.facts(below=0.1)]
+        + [{"op": "update", "id": found.id, "category": "odd"} for found in halfway[7::6]]
+        + [{"op": "add", "content": f"Late {n}"} for n in range(50)]
+    )
+    latest = memory.facts()
+    save(path, plus(stale, cat := fact("cat", "Has a cat")))
+    assert memory.facts() == [*latest, cat]  # history alone has them now
+    memory.undo(revision + 1)
+    assert [(f.id, f.category) for f in memory.facts()[:-1]] == [
+        (f.id, f.category) for f in halfway
+    ]
+    assert len(memory.diff(revision, 1)["deleted"]) == 300

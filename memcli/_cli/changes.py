@@ -7,7 +7,7 @@ from memcli import Result
 from memcli._cli.output import Line, Output
 from memcli._model.values.document import as_text, id_of, text_of
 from memcli._model.values.text import count_of, shorten
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 
 def report(

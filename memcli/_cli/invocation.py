@@ -14,7 +14,7 @@ from memcli._cli.output import Output
 from memcli._disk import locate
 from memcli._model.values.codec import MAX_FILE_BYTES
 from memcli._model.values.text import count_of
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 T = TypeVar("T")
 

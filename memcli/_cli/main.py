@@ -12,17 +12,32 @@ from typer.core import TyperGroup
 from memcli import InvalidError, MemcliError, __version__
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
-from memcli._cli.output import Output
+from memcli._cli.output import Output, discard, is_closed_pipe
 
 # Only the module of the command that runs is imported, and only that command is built.
 FAMILIES = {
     "reading": ("list", "get", "search", "status", "files"),
+    "previewing": ("preview",),
+    "auditing": ("audit",),
+    "tracing": ("trace",),
     "writing": ("add", "update", "summary", "apply"),
     "deleting": ("delete", "forget", "release", "clear", "dedupe"),
     "history": ("log", "diff", "undo"),
     "merging": ("snapshot", "merge", "edit", "sync", "watch"),
     "transfer": ("export", "import"),
+    "integrations": ("git-merge", "mcp"),
     "repairing": ("doctor", "repair"),
+}
+# How `--help` groups them.
+_JOBS = {
+    "Read": ("reading",),
+    "See what the agent sees, and what is wrong": ("previewing", "auditing", "tracing"),
+    "Add and correct": ("writing",),
+    "Remove": ("deleting",),
+    "Look back and go back": ("history",),
+    "Work beside an updater": ("merging",),
+    "Work with other tools": ("transfer", "integrations"),
+    "Check and mend the files": ("repairing",),
 }
 _INTERRUPTED = 130
 _SETTINGS: dict[str, Any] = {
@@ -34,10 +49,13 @@ _SETTINGS: dict[str, Any] = {
 def command_function(name: str) -> Any:
     family = next(family for family, names in FAMILIES.items() if name in names)
     module = import_module(f"memcli._cli.commands.{family}")
-    return getattr(module, name, None) or getattr(module, f"{name}_")
+    name = name.replace("-", "_")
+    return getattr(module, f"{name}_", None) or getattr(module, name)
 
 
 class _Commands(TyperGroup):
+    """Builds each command when it is asked for."""
+
     def list_commands(self, ctx: Any) -> list[str]:
         return [name for names in FAMILIES.values() for name in names]
 
@@ -47,6 +65,17 @@ class _Commands(TyperGroup):
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         app.command(cmd_name)(with_option_groups(command_function(cmd_name)))
         return typer.main.get_command(app)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for job, families in _JOBS.items():
+            rows = [
+                (name.ljust(width), self.get_command(ctx, name).get_short_help_str(200))
+                for family in families
+                for name in FAMILIES[family]
+            ]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in (names := self.list_commands(ctx)):
@@ -67,7 +96,7 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Edit an AI agent's long-term memory file, with no lost write, and deletes that stay deleted.
+    """Edit an AI agent's long-term memory, with no lost write, and deletes that stay deleted.
 
     \b
     Example:
@@ -103,6 +132,9 @@ def execute(arguments: list[str]) -> int:
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except Exception as error:
+        if is_closed_pipe(error):  # `--help` on Windows, which typer does not catch
+            discard(sys.stdout)
+            return 0
         return out.error(MemcliError(f"memcli has a bug: {error!r}. Please report it."))
 
 

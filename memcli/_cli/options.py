@@ -6,7 +6,7 @@ options of that group's function on the command line, and that function's result
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Option
@@ -14,9 +14,13 @@ from typer import Option
 from memcli import InvalidError
 from memcli._cli.invocation import Invocation
 from memcli._model.values.selectors import Selectors
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
+T = TypeVar("T")
 Text = str | None
+# A selector is declared as a list, so that a second one is noticed and does not replace the first.
+Texts = list[str] | None
+Numbers = list[float] | None
 AllFiles = Annotated[bool, Option("--all-files", help="Run on every file under the home.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int | None, Option("--limit", "-n", metavar="N", help="Show at most N.")]
@@ -57,33 +61,35 @@ def _run(
 
 def _selectors(
     match: Annotated[
-        Text, Option(metavar="TEXT", help="Facts that contain this, in any case.")
+        Texts, Option(metavar="TEXT", help="Facts that contain this, in any case.")
     ] = None,
-    category: Annotated[Text, Option(metavar="NAME", help="Facts of this category.")] = None,
-    source: Annotated[Text, Option(metavar="NAME", help="Facts from this source.")] = None,
-    scope: Annotated[Text, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
-    meta: Annotated[
-        list[str] | None, Option(metavar="K=V", help="Facts with this metadata.")
-    ] = None,
-    below: Annotated[float | None, Option(metavar="X", help="Facts less confident than X.")] = None,
+    word: Annotated[Texts, Option(metavar="TEXT", help="The same, but as whole words.")] = None,
+    category: Annotated[Texts, Option(metavar="NAME", help="Facts of this category.")] = None,
+    source: Annotated[Texts, Option(metavar="NAME", help="Facts from this source.")] = None,
+    scope: Annotated[Texts, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
+    meta: Annotated[Texts, Option(metavar="K=V", help="Facts with this metadata.")] = None,
+    below: Annotated[Numbers, Option(metavar="X", help="Facts less confident than X.")] = None,
     min_confidence: Annotated[
-        float | None, Option(metavar="X", help="Facts at least as confident as X.")
+        Numbers, Option(metavar="X", help="Facts at least as confident as X.")
     ] = None,
     older_than: Annotated[
-        Text, Option(metavar="WHEN", help="Facts created before this age (30d) or date.")
+        Texts, Option(metavar="WHEN", help="Facts created before this age (30d) or date.")
     ] = None,
-    since: Annotated[Text, Option(metavar="WHEN", help="Facts created since then.")] = None,
+    since: Annotated[Texts, Option(metavar="WHEN", help="Facts created since then.")] = None,
+    pinned: Annotated[bool, Option("--pinned", help="Facts that are pinned.")] = False,
 ) -> Selectors:
     return Selectors(
-        match=match,
-        category=category,
-        source=source,
-        scope=scope,
+        match=_once("--match", match),
+        word=_once("--word", word),
+        category=_once("--category", category),
+        source=_once("--source", source),
+        scope=_once("--scope", scope),
         metadata=_pairs(meta),
-        below=below,
-        min_confidence=min_confidence,
-        older_than=older_than,
-        since=since,
+        below=_once("--below", below),
+        min_confidence=_once("--min-confidence", min_confidence),
+        older_than=_once("--older-than", older_than),
+        since=_once("--since", since),
+        pinned=pinned or None,
     )
 
 
@@ -93,9 +99,12 @@ def _fields(
     source: Annotated[Text, Option(metavar="NAME", help="For a new fact: manual.")] = None,
     scope: Annotated[Text, Option(metavar="PATH", help="Such as /crew/research.")] = None,
     meta: Annotated[list[str] | None, Option(metavar="K=V", help="Set a metadata key.")] = None,
+    pin: Annotated[
+        bool | None, Option("--pin/--no-pin", help="No updater may delete, reword or evict it.")
+    ] = None,
 ) -> dict[str, Any]:
     fields = {"category": category, "confidence": confidence, "source": source, "scope": scope}
-    return {**fields, "metadata": _pairs(meta)}
+    return {**fields, "metadata": _pairs(meta), "pinned": pin}
 
 
 def _writing(
@@ -132,6 +141,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     expanded.__doc__ = command.__doc__
     return expanded
+
+
+def _once(name: str, given: list[T] | None) -> T | None:
+    if given and given[1:]:
+        raise InvalidError(f"{name} is given more than once. Run the command once for each value.")
+    return given[0] if given else None
 
 
 def _pairs(given: list[str] | None) -> dict[str, str] | None:

@@ -21,6 +21,8 @@ Line = tuple[str, str]  # a style, or "", and a text
 
 
 class Output:
+    """Where one run of a command prints."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.is_terminal = sys.stdout is not None and sys.stdout.isatty()
@@ -28,14 +30,14 @@ class Output:
         # Once a change is committed, trouble with printing must not report it as failed.
         self.has_committed = False
         self._is_muted = False
-        self._bar: Any = None
+        self.bar: Any = None  # a progress bar, which has to `hide` before anything is printed
 
     def data(self, raw: bytes) -> None:
         try:
             self._write(sys.stdout, raw)
         except OSError as error:
             self.is_closed = True
-            if error.errno == errno.EPIPE:
+            if is_closed_pipe(error):
                 return
             cause = f"the output could not be written ({error.strerror})"
             if not self.has_committed:
@@ -101,15 +103,15 @@ class Output:
         if not self.as_json and sys.stderr is not None and sys.stderr.isatty():
             from memcli._cli.tables import ProgressBar
 
-            self._bar = ProgressBar(len(paths))
+            self.bar = ProgressBar(len(paths))
         try:
             for done, path in enumerate(paths):
-                if self._bar:
-                    self._bar.show(done)
+                if self.bar:
+                    self.bar.show(done)
                 yield path
         finally:
-            if self._bar:
-                self._bar.hide()
+            if self.bar:
+                self.bar.hide()
 
     def _message(self, kind: str, code: str, message: str) -> None:
         if self.as_json:
@@ -125,20 +127,30 @@ class Output:
     def _write(self, stream: TextIO | None, raw: bytes) -> None:
         if stream is None or not raw:
             return
-        if self._bar:
-            self._bar.hide()
+        if self.bar:
+            self.bar.hide()
         try:
             rest = memoryview(raw)
             while rest:
                 rest = rest[stream.buffer.write(rest) or 0 :]
             stream.buffer.flush()
         except OSError:
-            # Or Python tries again at exit, with noise and exit code 120.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            discard(stream)
             raise
 
 
 FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
+
+
+def is_closed_pipe(error: BaseException | None) -> bool:
+    """Whether the reader has gone, as `head` does. Windows calls that an invalid argument."""
+    code = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
+    return isinstance(error, OSError) and error.errno in (errno.EPIPE, code) and not error.filename
+
+
+def discard(stream: TextIO) -> None:
+    """Drop what is unwritten, or Python tries again at exit, with noise and exit code 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def fact_row(fact: Fact) -> list[str]:

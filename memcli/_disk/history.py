@@ -7,26 +7,28 @@ same however long history is.
 import os
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, cast
 from zlib import crc32
 
 import orjson
 
 from memcli._disk import fs
-from memcli._model.history.timeline import Record, Timeline, stones_after
-from memcli._model.history.tombstones import Salt, Tombstone
+from memcli._disk.layout import StartOverError
+from memcli._model.history.digests import OLD, Salt
+from memcli._model.history.timeline import Record, Timeline, is_erasure, stones_after
+from memcli._model.history.tombstones import Graveyard, Tombstone
 from memcli._model.values import codec
-from memcli._model.values.document import Document
+from memcli._model.values.document import Document, Erased, is_erased
 from memcli._model.values.errors import UnreadableError
 
-FORMAT = 1
+FORMAT = 2
 KEPT_REVISIONS = 1000
 
 _BODY = len(b'{"crc":"00000000",')
 _EDGE = 512  # more than a header or a head line takes
 
 
-class HistoryDamageError(Exception):
+class HistoryDamageError(StartOverError):
     """History cannot be trusted. That never stops a read, and a write starts it anew."""
 
 
@@ -48,7 +50,16 @@ class Remains(NamedTuple):
     revision: int
 
 
+class _Header(NamedTuple):
+    """The first line. The checkpoint has a second copy."""
+
+    format: int
+    salt: Salt
+
+
 class _Contents(NamedTuple):
+    """Everything between the first line and the last."""
+
     records: list[Record]
     checkpoint: int  # how many of the records it includes
     stones: list[Tombstone]
@@ -56,8 +67,11 @@ class _Contents(NamedTuple):
 
 
 class History:
-    def __init__(self, path: str, salt: Salt, head: Head, end: int, access: fs.Access) -> None:
-        self.path, self.salt, self.head, self.access = path, salt, head, access
+    """One memory's history file, as it was when it was opened."""
+
+    def __init__(self, path: str, header: _Header, head: Head, end: int, access: fs.Access) -> None:
+        self.path, self.head, self.access = path, head, access
+        self.format, self.salt = header
         self.end = end  # of the last line that counts
         self.size = end
         # A last record with no head after it, and where it ends. It may or may not have landed.
@@ -68,22 +82,22 @@ class History:
     def open(cls, path: str, whole: bool) -> "History | None":
         """Without `whole`, the rest is read on demand, and may by then have moved on."""
         try:
-            with open(path, "rb", buffering=0) as file:
+            with open(path, "rb", buffering=0, opener=fs.opener) as file:
                 status = os.fstat(file.fileno())
-                salt, access = _salt_in(file.read(_EDGE)), fs.Access.of(status)
+                header, access = _header_in(file.read(_EDGE)), fs.Access.of(status)
                 if not whole:
                     file.seek(max(0, status.st_size - _EDGE))
                     tail = file.read(min(_EDGE, status.st_size))
                     last = tail[:-1].rpartition(b"\n")[2]
                     if tail.endswith(b"\n") and _kind(last) == b"head":
-                        return cls(path, salt, _value(last, "head"), status.st_size, access)
+                        return cls(path, header, _value(last, "head"), status.st_size, access)
                 file.seek(0)
-                return cls._parsed(path, salt, file.readall(), access)
+                return cls._parsed(path, header, file.readall(), access)
         except FileNotFoundError:
             return None
 
     @classmethod
-    def _parsed(cls, path: str, salt: Salt, raw: bytes, access: fs.Access) -> "History":
+    def _parsed(cls, path: str, header: _Header, raw: bytes, access: fs.Access) -> "History":
         records: list[Record] = []
         head: Head | None = None
         stones, document = None, None
@@ -94,7 +108,7 @@ class History:
             end += len(line) + 1
             kind = _kind(line)
             if kind == b"commit":
-                record = _value(line, "commit")
+                record = _record_in(line, header)
                 if records and record["parent"] != records[-1]["revision"]:
                     raise HistoryDamageError(f"revision {record['parent']} is unreadable")
                 records.append(record)
@@ -102,14 +116,14 @@ class History:
             elif kind == b"head":
                 head, marked, head_end = _value(line, "head"), len(records), end
             elif kind == b"tombstones":
-                stones, checkpoint = _value(line, "tombstones"), len(records)
+                stones, checkpoint = _stones_in(line, header), len(records)
             elif kind == b"document":
                 document = line
         if head is None or stones is None or document is None or not marked:
             raise HistoryDamageError("its checkpoint is unreadable")
         if head["revision"] != records[marked - 1]["revision"]:
             raise HistoryDamageError(f"revision {head['revision']} is unreadable")
-        history = cls(path, salt, head, head_end, access)
+        history = cls(path, header, head, head_end, access)
         history.size = len(raw)
         if len(records) > marked:
             history.pending = (records.pop(), record_end)
@@ -138,7 +152,7 @@ class History:
         self.head, self.pending, self.is_unmarked = self._head_after(record), None, True
 
     def append(self, record: Record) -> None:
-        line = _line("commit", record)
+        line = _record_line(record)
         self.size = self.end + len(line)
         fs.write_at(self.path, self.end, line)
         self.pending = (record, self.size)
@@ -164,51 +178,96 @@ class History:
         return self.head["uncompacted"] >= KEPT_REVISIONS
 
     def _head_after(self, record: Record) -> Head:
-        erasing = self.head["erasing"] or record["command"] == "forget"
+        erasing = self.head["erasing"] or is_erasure(record)
         return _head_of(record, self.head["uncompacted"] + 1, erasing)
+
+
+def newest(records: list[Record]) -> list[Record]:
+    """Those that a compaction keeps. However many notes there are, they push out no commit."""
+    commits = [number for number, record in enumerate(records) if not record.get("note")]
+    kept = {*commits[-KEPT_REVISIONS - 1 :], *range(len(records))[-KEPT_REVISIONS:]}
+    return [records[number] for number in sorted(kept)]
 
 
 def write(
     path: str,
-    salt: Salt,
     records: list[Record],
-    stones: list[Tombstone],
+    dead: Graveyard,
     document: Document,
     access: fs.Access,
+    head: Head | None = None,
 ) -> None:
-    """Replace history with the newest of these records, and a checkpoint as of the last."""
-    commits = [place for place, record in enumerate(records) if not record.get("note")]
-    kept = {*commits[-KEPT_REVISIONS - 1 :], *range(len(records))[-KEPT_REVISIONS:]}
+    """Replace history with these records, and a checkpoint as of the last."""
+    header: dict[str, Any] = {"format": FORMAT, "salt": dead.salt.value}
+    if any(key.startswith(OLD) for stone in dead.stones for key in stone.get("texts", ())):
+        header["oldKeys"] = True
     lines = [
-        orjson.dumps({"format": FORMAT, "salt": salt.value}) + b"\n",
-        *(_line("commit", records[place]) for place in sorted(kept)),
-        _line("tombstones", stones),
-        _line("salt", salt.value),
+        orjson.dumps(header) + b"\n",
+        *map(_record_line, records),
+        _line("tombstones", dead.stones),
+        _line("header", header),
         _line("document", document),
-        _line("head", _head_of(records[-1], 0, False)),
+        _line("head", head or _head_of(records[-1], 0, False)),
     ]
     fs.rewrite(path, b"".join(lines), access)
 
 
 def salvage(path: str) -> Remains | None:
     """The tombstones on the intact lines of a damaged history."""
-    raw = b""
-    with suppress(FileNotFoundError), open(path, "rb") as file:
-        raw = file.read()
-    salt, stones, revision = None, [], 0
+    lines = []
+    with suppress(FileNotFoundError), open(path, "rb", opener=fs.opener) as file:
+        lines = file.read().split(b"\n")
+    header = None
+    with suppress(HistoryDamageError, IndexError):
+        header = _header_in(lines[0])
+    kinds = list(zip(map(_kind, lines), lines, strict=True))
+    for kind, line in kinds:
+        if kind == b"header":
+            header = _header_in(orjson.dumps(_value(line, "header")))
+        elif kind == b"salt":  # format 1's second copy
+            header = _Header(1, Salt(_value(line, "salt"), has_old_keys=True))
+    if header is None:
+        return None
+    stones: list[Tombstone] = []
     records: list[Record] = []
-    with suppress(HistoryDamageError):
-        salt = _salt_in(raw)
-    for line in raw.split(b"\n"):
-        kind = _kind(line)
-        if kind == b"salt":
-            salt = Salt(_value(line, "salt"))
-        elif kind == b"tombstones":
-            stones, records = _value(line, "tombstones"), []
+    revision = 0
+    for kind, line in kinds:
+        if kind == b"tombstones":
+            stones, records = _stones_in(line, header), []
         elif kind == b"commit":
-            records.append(_value(line, "commit"))
+            records.append(_record_in(line, header))
             revision = records[-1]["revision"]
-    return Remains(salt, stones_after(stones, records), revision) if salt else None
+    return Remains(header.salt, stones_after(stones, records), revision)
+
+
+def _record_line(record: Record) -> bytes:
+    """JSON has no type for an erased version, so its step names the sides that are."""
+    steps: list[Any] = record["delta"]["facts"]
+    if any(is_erased(value) for step in steps for value in step.values()):
+        marked = [(step, [side for side in step if is_erased(step[side])]) for step in steps]
+        steps = [{**step, "erased": sides} if sides else step for step, sides in marked]
+    return _line("commit", {**record, "delta": {**record["delta"], "facts": steps}})
+
+
+def _record_in(line: bytes, header: _Header) -> Record:
+    record = _value(line, "commit")
+    if header.format == 1:
+        from memcli._model.history.format_1 import upgraded_record
+
+        return upgraded_record(record)
+    for step in record["delta"]["facts"]:
+        for side in step.pop("erased", ()):
+            step[side] = Erased(step[side])
+    return cast(Record, record)
+
+
+def _stones_in(line: bytes, header: _Header) -> list[Tombstone]:
+    stones: list[Tombstone] = _value(line, "tombstones")
+    if header.format == 1:
+        from memcli._model.history.format_1 import upgraded_stones
+
+        return upgraded_stones(stones)
+    return stones
 
 
 def _head_of(record: Record, uncompacted: int, erasing: bool) -> Head:
@@ -221,7 +280,7 @@ def _head_of(record: Record, uncompacted: int, erasing: bool) -> Head:
     }
 
 
-def _salt_in(start: bytes) -> Salt:
+def _header_in(start: bytes) -> _Header:
     try:
         header = orjson.loads(start[:_EDGE].partition(b"\n")[0])
         if header["format"] > FORMAT:
@@ -229,8 +288,9 @@ def _salt_in(start: bytes) -> Salt:
                 f"its history is in format {header['format']}, from a newer memcli; "
                 f"this one knows format {FORMAT}. Upgrade memcli."
             )
-        if header["format"] == FORMAT and isinstance(header["salt"], str):
-            return Salt(header["salt"])
+        if header["format"] >= 1 and isinstance(header["salt"], str):
+            has_old_keys = header["format"] == 1 or "oldKeys" in header
+            return _Header(header["format"], Salt(header["salt"], has_old_keys))
     except (ValueError, TypeError, KeyError):
         pass
     raise HistoryDamageError("its first line is unreadable")

@@ -1,14 +1,16 @@
-"""The folder beside a memory file: its history, writes under way, and kept copies."""
+"""The folder beside a memory: its history, writes under way, and copies that memcli keeps."""
 
 import os
 from collections.abc import Callable
 
 from memcli._disk import fs
 
-STAGED, DISPLACED, KEPT = "staged-", "displaced-", "kept-"
+STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
 
 
 class Sidecar:
+    """Knows the names in that folder. Whatever else someone puts there is left alone."""
+
     def __init__(self, memory_path: str) -> None:
         folder, name = os.path.split(memory_path)
         self.folder = os.path.join(folder, f".{name}.memcli")
@@ -18,14 +20,20 @@ class Sidecar:
         return f"{self.folder}{os.sep}{name}"
 
     def staged(self, stamp: str | None) -> str:
-        """Where the commit with this stamp writes the memory file before the swap."""
+        """Where the commit with this stamp writes its staged file."""
         return self.path_of(f"{STAGED}{stamp}.tmp")
 
     def names(self) -> list[str]:
-        try:
-            return sorted(os.listdir(self.folder))
-        except FileNotFoundError:
-            return []
+        """Those of its plain files."""
+        return sorted(e.name for e in _entries(self.folder) if e.is_file(follow_symlinks=False))
+
+    def copies(self) -> list[str]:
+        """The paths of kept files, and of whatever an editor has written beside a draft."""
+        paths = [self.path_of(name) for name in self.names() if name.startswith(KEPT)]
+        for entry in _entries(self.folder):
+            if entry.name.startswith(DRAFT) and entry.is_dir(follow_symlinks=False):
+                paths += [e.path for e in _entries(entry.path) if e.is_file(follow_symlinks=False)]
+        return paths
 
     def create(self, access: fs.Access) -> None:
         fs.make_folder(self.folder, access.for_folder())
@@ -42,23 +50,39 @@ class Sidecar:
         """Set aside an outside write that the swap took out, until it is reconciled."""
         fs.move(self.staged(stamp), self.path_of(f"{DISPLACED}{stamp}.json"))
 
+    def sweep(self) -> list[str]:
+        """Remove what interrupted writes left. Returns the paths of the displaced writes."""
+        names = self.names()
+        for name in names:
+            if name.endswith(".tmp"):
+                fs.remove(self.path_of(name))
+        return [self.path_of(name) for name in names if name.startswith(DISPLACED)]
+
     def keep(self, name: str, raw: bytes, access: fs.Access) -> str:
         self.create(access)
         fs.rewrite(path := self.path_of(f"{KEPT}{name}.json"), raw, access.for_companion())
         return path
 
     def clean_copies(self, clean: Callable[[bytes], bytes | None], access: fs.Access) -> list[str]:
-        """Rewrite each kept copy, or remove it if `clean` gives None. Returns those removed."""
+        """Rewrite each copy, or remove it if `clean` gives None. Returns those removed."""
+        self.sweep()
         removed = []
-        for name in self.names():
-            path = self.path_of(name)
-            if name.endswith(".tmp"):
+        for path in self.copies():
+            if (file := fs.read(path)) is None:
+                continue
+            if (raw := clean(file.raw)) is None:
                 fs.remove(path)
-            elif name.startswith(KEPT) and (file := fs.read(path)):
-                if (raw := clean(file.raw)) is None:
-                    fs.remove(path)
-                    removed.append(path)
-                elif raw != file.raw:
-                    fs.rewrite(path, raw, access.for_companion())
+                fs.sync_folder(os.path.dirname(path))
+                removed.append(path)
+            elif raw != file.raw:
+                fs.rewrite(path, raw, access.for_companion())
         fs.sync_folder(self.folder)
         return removed
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except FileNotFoundError:
+        return []

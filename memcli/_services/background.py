@@ -1,15 +1,52 @@
-"""The worker thread behind `remember_many`."""
+"""`remember_many`: saves that know their base from the call, and the thread that runs them."""
 
 import atexit
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import filelock  # noqa: F401 - a save that runs while Python exits can no longer import it
 
-from memcli._model.values.errors import Notice
-from memcli._services.results import Result
+from memcli._model.merging.slow_writes import Queued, remember
+from memcli._model.values.document import RawFact
+from memcli._model.values.errors import InvalidError, MemcliError, Notice
+from memcli._model.values.fields import checked_fields, checked_text
+from memcli._services.results import Result, result_of
+from memcli._store.store import Store
+
+
+def queued_save(
+    store: Store,
+    texts: Iterable[str],
+    fields: RawFact,
+    prepare: Callable[[list[str]], Iterable[str]] | None,
+) -> Callable[[], Result]:
+    """A save whose base is now, to be run later."""
+    shared = checked_fields(fields)
+    originals = _with_texts(shared, texts)
+    base: int | MemcliError
+    try:
+        base = store.revision()
+    except MemcliError as error:
+        base = error  # trouble with the file always comes through the future
+
+    def save() -> Result:
+        if isinstance(base, MemcliError):
+            raise base
+        facts = originals
+        if prepare:
+            facts = _with_texts(shared, prepare([fact["content"] for fact in originals]))
+        queued = Queued(base, facts, originals)
+        return result_of([store.write(lambda state: remember(state, queued), create=True).outcome])
+
+    return save
+
+
+def _with_texts(fields: RawFact, texts: Iterable[str]) -> list[RawFact]:
+    if isinstance(texts, str) or not isinstance(texts, Iterable):
+        raise InvalidError(f"the texts are a {type(texts).__name__}. Give a list of texts.")
+    return [{"content": checked_text(text, "a text"), **fields} for text in texts]
 
 
 class Background:

@@ -14,21 +14,22 @@ from memcli._model.changes.operations import echoes_in
 from memcli._model.damage.flaws import flaws_in
 from memcli._model.history import delta as deltas
 from memcli._model.history.timeline import Skip
-from memcli._model.values import codec
 from memcli._model.values.document import (
     Document,
     confidence_of,
     entries_of,
     facts_of,
     id_of,
+    is_erased,
     summaries_of,
     text_of,
 )
 from memcli._model.values.errors import DamageError
-from memcli._model.values.text import ERASED, count_of, drop_sentences, fold, listed
+from memcli._model.values.text import count_of, fold, listed
 from memcli._store.outcome import outcome_of, state_after
+from memcli._store.request import missing_file
 from memcli._store.sighting import Sighting
-from memcli._store.store import Store, missing_file
+from memcli._store.store import Store
 
 Problem = dict[str, Any]
 # A younger temporary file may belong to a write that is under way.
@@ -38,27 +39,10 @@ _ABANDONED_AFTER = 2.0
 def examine(store: Store, max_facts: int) -> list[Problem]:
     with store.explained():
         seen = store.look(whole=True)
-        if seen.file is None and store.must_exist:
+        if not seen.exists and store.must_exist:
             raise missing_file()
         doctor = _Doctor(store.path, seen)
         return [*doctor.contents(max_facts), *doctor.surroundings()]
-
-
-def file_flaws(seen: Sighting) -> Iterator[DamageError]:
-    """What memcli reads past in a file, but deer-flow does not."""
-    if seen.file is None or seen.is_empty or seen.document is None:
-        return
-    raw = seen.file.raw
-    if len(raw) < 100 and codec.parse(raw) == {}:
-        yield DamageError("it has none of `facts`, `user` and `history`", "missing_section")
-    if seen.is_plain:
-        return
-    if (encoding := codec.encoding_of(raw)) == "utf-8-sig":
-        yield DamageError("it starts with a BOM, so deer-flow loads an empty memory", "bom")
-    elif encoding != "utf-8":
-        yield DamageError(f"it is in {encoding.upper()}, which deer-flow cannot read", "encoding")
-    if repeated := codec.repeated_key_in(codec.decode(raw)):
-        yield repeated
 
 
 class _Doctor:
@@ -77,24 +61,24 @@ class _Doctor:
             return
         if document is None:
             return
-        if seen.is_empty:
+        if seen.reading.is_empty:
             yield self._warning("empty_file", "the file is empty", "snapshot")
-        yield from (self._damage(flaw, "repair") for flaw in file_flaws(seen))
+        yield from (self._damage(flaw, "repair") for flaw in seen.reading.flaws())
         for flaw in flaws_in(document):
             fact = {} if flaw.place is None else entries_of(document)[flaw.place]
             yield self._error(flaw.code, flaw.message, "repair", id=id_of(fact) or None)
         if seen.history:
             state = seen.state()
-            if outside := seen.outside_write(state):
-                yield from self._outside_write(outside.skipped)
-                state = state_after(state, outcome_of(state, outside))
+            if outside := seen.outside_write():
+                yield from self._outside_write(outside[1].skipped)
+                state = state_after(outcome_of(*outside))
             document = state.document
             yield from self._echoes(state)
         yield from self._crowding(document, max_facts)
 
     def surroundings(self) -> Iterator[Problem]:
         seen = self.seen
-        if seen.file is None:
+        if (own := fs.status(seen.path)) is None:
             return
         folder, name = os.path.split(seen.path)
         beside = os.listdir(folder)
@@ -108,14 +92,18 @@ class _Doctor:
             yield self._leftover(path) | {"fix": f"rm {shlex.quote(path)}"}
         companions = [f"{seen.path}.lock"] if f"{name}.lock" in beside else []
         if seen.history or seen.history_error:
-            companions += [seen.sidecar.folder, seen.sidecar.history]
-            staged = (seen.sidecar.path_of(n) for n in seen.sidecar.names() if n.endswith(".tmp"))
+            companions += [seen.layout.sidecar.folder, seen.layout.sidecar.history]
+            staged = (
+                seen.layout.sidecar.path_of(n)
+                for n in seen.layout.sidecar.names()
+                if n.endswith(".tmp")
+            )
             yield from map(self._leftover, filter(_is_abandoned, staged))
         if seen.history and seen.history.head["erasing"]:
             yield self._warning("erasure_unfinished", "a forget was interrupted", "sync")
         for path in (seen.path, folder, *companions):
-            status = seen.file.stat if path == seen.path else fs.status(path)
-            if status and (fix := _to_make_writable(status, seen.file.stat)):
+            status = own if path == seen.path else fs.status(path)
+            if status and (fix := _to_make_writable(status, own)):
                 problem = self._warning("not_writable", f"the owner cannot write {path}", "")
                 yield problem | {"fix": f"{fix} {shlex.quote(path)}"}
 
@@ -137,7 +125,7 @@ class _Doctor:
             fact_id: fact
             for record in state.timeline.records
             for fact in deltas.deleted(record["delta"])
-            if (fact_id := id_of(fact)) in dead.by_id and text_of(fact) != ERASED
+            if (fact_id := id_of(fact)) in dead.by_id and not is_erased(fact)
         }
         alive = {fold(text_of(fact)) for fact in facts_of(state.document)} if gone else set()
         for section, fact in echoes_in(state.document, list(gone.values())):
@@ -146,7 +134,7 @@ class _Doctor:
                 fix = f"forget {shlex.quote(id_of(fact))}"
                 yield self._warning("in_summary", message, fix, id=id_of(fact))
         for section, text in summaries.items():
-            if (clean := drop_sentences(text, dead.erased.find)) != text:
+            if (clean := dead.erased.cleaned(text)) != text:
                 fix = f"summary {section} {shlex.quote(clean)}"
                 yield self._warning("in_summary", f"{section} repeats a forgotten text", fix)
 

@@ -5,64 +5,85 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from memcli._disk import fs
+from memcli._disk.sidecar import DRAFT
 from memcli._model.exchange.inputs import input_json, input_text
 from memcli._model.history.timeline import HARMLESS
 from memcli._model.merging.slow_writes import Base, as_edit, merge_typed
 from memcli._model.values import codec
 from memcli._model.values.document import revision_of
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
-from memcli._services.memory import Memory
-from memcli._services.results import Result
-from memcli._store.store import unchanged
+from memcli._services.results import Result, result_of
+from memcli._store.commit import after_commit
+from memcli._store.request import unchanged
+from memcli._store.store import Store
 
 _NOTE = rb"\A(\xef\xbb\xbf)?(// memcli: [^\n]*\n)+"
 
 
 def edit(
-    memory: Memory, run_editor: Callable[[str], None], reopen: bool, options: Mapping[str, Any]
+    store: Store, run_editor: Callable[[str], object], reopen: bool, options: Mapping[str, Any]
 ) -> Result:
     """`run_editor` gets a path. With `reopen`, it gets it again after a mistake."""
-    base = _base(memory, options)
+    base = _base(store, options)
     if options.get("if_revision") is not None:  # taking the snapshot may have been a revision
         options = {**options, "if_revision": base.revision}
-    original = codec.dump(base.document) + b"\n"
-    with memory._store.explained():
-        folder = tempfile.mkdtemp(prefix="memcli-")
-        draft = _Draft(os.path.join(folder, os.path.basename(memory.path)), original)
+    with store.explained(), _Draft(store, codec.dump(base.document) + b"\n") as draft:
         try:
-            result = _edit_and_merge(memory, draft, base, run_editor, reopen, options)
-        except (MemcliError, KeyboardInterrupt) as error:
-            if draft.read() != original:
-                where = _keep(memory, draft)
-                if not isinstance(error, MemcliError):
-                    memory._store.warn(Notice("kept", where))
-                    raise
-                error.cause = f"{error.cause} {where}"
-            draft.discard()
+            result = _edit_and_merge(store, draft, base, run_editor, reopen, options)
+        except MemcliError as error:
+            if draft.is_changed():
+                error.cause = f"{error.cause} {draft.keep()}"
+            raise
+        except KeyboardInterrupt:
+            if draft.is_changed():
+                store.warn(Notice("kept", draft.keep()))
             raise
         if any(skipped["reason"] not in HARMLESS for skipped in result.skipped):
-            memory._store.warn(Notice("kept", f"part of it was skipped. {_keep(memory, draft)}"))
-        draft.discard()
+            with after_commit(store.warn):
+                store.warn(Notice("kept", f"part of it was skipped. {draft.keep()}"))
         return result
 
 
-def _base(memory: Memory, options: Mapping[str, Any]) -> Base:
+def _base(store: Store, options: Mapping[str, Any]) -> Base:
     if options.get("dry_run") or options.get("if_revision") is not None:
-        state = memory._write(unchanged, {**options, "dry_run": True}).outcome.state
+        state = store.write(unchanged, {**options, "dry_run": True}).outcome.state
         if options.get("dry_run"):
             return Base(state.revision, state.document)
-    snapshot = memory.snapshot(timeout=options.get("timeout"))
+    snapshot = store.snapshot(options.get("timeout"))
     return Base(revision_of(snapshot), snapshot)
 
 
 class _Draft:
-    def __init__(self, path: str, raw: bytes) -> None:
-        self.path, self.is_only_copy = path, False
-        self.write(raw)
+    """The file in the editor. It lies in the sidecar, so `forget` reaches it even after a kill."""
+
+    def __init__(self, store: Store, original: bytes) -> None:
+        self._store, self._original, self._is_only_copy = store, original, False
+        self._sidecar = store.layout().sidecar.folder
+
+    def __enter__(self) -> "_Draft":
+        # Only a dry run can find no sidecar, and it has to leave none.
+        self._made_sidecar = not os.path.isdir(self._sidecar)
+        has_facts = os.path.isdir(os.path.dirname(self._sidecar))
+        if self._made_sidecar and has_facts:
+            fs.make_folder(self._sidecar)
+        # A folder of its own, for whatever the editor writes beside the file.
+        self._folder = tempfile.mkdtemp(prefix=DRAFT, dir=self._sidecar if has_facts else None)
+        fs.conform_path(self._folder, fs.inherited(self._folder))
+        self.path = os.path.join(self._folder, os.path.basename(self._store.path))
+        self.write(self._original)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._is_only_copy:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        if self._made_sidecar:
+            with suppress(OSError):
+                os.rmdir(self._sidecar)
 
     def read(self) -> bytes:
         file = fs.read(self.path)
@@ -72,6 +93,9 @@ class _Draft:
         with open(self.path, "wb") as file:
             file.write(raw)
 
+    def is_changed(self) -> bool:
+        return self.read() != self._original
+
     def annotate(self, error: InvalidError) -> None:
         """Put the mistake where the person will see it: the editor covers the terminal."""
         cause = re.sub(r"^line (\d+)", lambda found: f"line {int(found[1]) + 2}", error.cause)
@@ -79,16 +103,22 @@ class _Draft:
         note += "\n// memcli: To give up, quit without a change. These two lines are ignored.\n"
         self.write(note.encode(errors="replace") + self.read())
 
-    def discard(self) -> None:
-        if not self.is_only_copy:
-            shutil.rmtree(os.path.dirname(self.path), ignore_errors=True)
+    def keep(self) -> str:
+        """Returns a sentence that says where it is."""
+        try:
+            path = self._store.keep("edit", self.read(), timeout=5)
+        except MemcliError:
+            self._is_only_copy, path = True, self.path
+        if path is None:
+            return "The edit is not kept, because it has a forgotten text."
+        return f"The edit is kept, for `memcli merge`, as {path}"
 
 
 def _edit_and_merge(
-    memory: Memory,
+    store: Store,
     draft: _Draft,
     base: Base,
-    run_editor: Callable[[str], None],
+    run_editor: Callable[[str], object],
     reopen: bool,
     options: Mapping[str, Any],
 ) -> Result:
@@ -98,19 +128,9 @@ def _edit_and_merge(
         raw = draft.read()
         try:
             plan = partial(merge_typed, base=base, edit=as_edit(input_json(input_text(raw))))
-            return memory._commit(plan, options, create=True)
+            return result_of([store.write(plan, options, create=True).outcome])
         except InvalidError as error:
             if not reopen or raw == refused:
                 raise
             refused = raw
             draft.annotate(error)
-
-
-def _keep(memory: Memory, draft: _Draft) -> str:
-    try:
-        path = memory._store.keep("edit", draft.read(), timeout=5)
-    except MemcliError:
-        draft.is_only_copy, path = True, draft.path
-    if path is None:
-        return "The edit is not kept, because it has a forgotten text."
-    return f"The edit is kept, for `memcli merge`, as {path}"

@@ -87,7 +87,7 @@ class HostedMemory:
 
     def _read(self) -> _Served:
         store = self.memory._store
-        history_path = store.sidecar().history
+        history_path = store.layout().sidecar.history
         history = fs.signature(history_path)
         seen = store.look()
         document, loan = seen.settled_document(), None
@@ -96,4 +96,10 @@ class HostedMemory:
             stamp = f"loaded-{os.urandom(12).hex()}"
             loan = _Loan(stamp, self.memory.path, seen.revision, codec.dump_line(document))
             document = {**document, "revisionId": stamp}
-        return _Served(seen.raw, history_path, history, codec.dump_line(servable(document)), loan)
+        return _Served(
+            seen.reading.fingerprint,
+            history_path,
+            history,
+            codec.dump_line(servable(document)),
+            loan,
+        )

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from memcli._disk import locate
@@ -18,36 +18,34 @@ from memcli._model.changes.change import Change, Plan, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Operation, checked_operation
 from memcli._model.exchange.inputs import changes_in, numbered
-from memcli._model.history.timeline import HARMLESS
-from memcli._model.values.document import (
-    Document,
-    RawFact,
-    facts_of,
-    section_named,
-    stamp_of,
-    summaries_of,
-)
-from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
-from memcli._model.values.fields import checked_confidence, checked_fields, checked_text
+from memcli._model.queries import reports
+from memcli._model.queries.reports import Diff, LogEntry, Status
+from memcli._model.values.document import Document, RawFact, facts_of, section_named, summaries_of
+from memcli._model.values.errors import InvalidError, Notice, at
+from memcli._model.values.fields import checked_confidence, checked_revision, checked_text
 from memcli._model.values.selectors import Selectors
-from memcli._model.values.times import Duration, parse_duration
+from memcli._model.values.times import Duration, Point, When, parse_point
 from memcli._services import arguments
-from memcli._services.arguments import SelectingWrite, WriteOptions
+from memcli._services.arguments import SelectingWrite
 from memcli._services.results import Fact, Result, result_of
-from memcli._store.store import Receipt, Store, Write, unchanged
+from memcli._store.outcome import Outcome
+from memcli._store.request import WriteOptions, reconciling, unchanged
+from memcli._store.store import DEFAULT_TIMEOUT, Store
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from memcli._model.audit.finding import Finding
+    from memcli._model.prompt.report import Preview
+    from memcli._model.queries.traces import Trace
     from memcli._services.background import Background
 
-DEFAULT_TIMEOUT = 30.0
 _starting_worker = threading.Lock()
 Facts = Iterable[Mapping[str, Any]]
 
 
 class Memory:
-    """One memory file. It holds nothing open, and may be shared between threads."""
+    """One user's or agent's memory. It holds nothing open, and may be shared between threads."""
 
     def __init__(
         self,
@@ -57,14 +55,17 @@ class Memory:
         timeout: Duration = DEFAULT_TIMEOUT,
         actor: str | None = None,
         on_warning: Callable[[Notice], None] | None = None,
+        user: str | None = None,
     ) -> None:
-        if not os.fspath(path) or "\0" in os.fspath(path):
-            raise InvalidError("the path is empty or has a NUL. Name the memory file.")
-        given = os.path.expanduser(path)
-        # Not `abspath`, which takes `link/..` for the folder that holds the link.
-        self.path = given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
-        self._timeout = parse_duration(timeout, "the timeout")
-        self._store = Store(self.path, must_exist, actor or _login(), on_warning or _log)
+        self.path = arguments.absolute(path)
+        self._store = Store(
+            self.path,
+            must_exist=must_exist,
+            timeout=timeout,
+            actor=actor,
+            on_warning=on_warning,
+            user=user,
+        )
         self._background: Background | None = None
 
     @classmethod
@@ -75,8 +76,8 @@ class Memory:
         home: StrPath | None = None,
         **options: Any,
     ) -> Self:
-        """The memory of a user or an agent in deer-flow's layout."""
-        return cls(locate.memory_path(locate.find_home(home), user, agent), **options)
+        """The memory of a user or an agent in a deer-flow home."""
+        return cls(locate.memory_path(locate.find_home(home), user, agent), user=user, **options)
 
     def __repr__(self) -> str:
         return f"Memory({self.path!r})"
@@ -113,31 +114,65 @@ class Memory:
         """The six summaries, by name."""
         return self._store.read(lambda state: summaries_of(state.document))
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         """The path, the revision, counts and holds."""
-        from memcli._model.queries.reports import status
+        store = self._store
+        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
 
-        found = self._store.read(status, whole=True)
-        return {"path": self.path, **found, "exists": os.path.exists(self.path)}
-
-    def log(self, *, fact: str | None = None, limit: int | None = None) -> list[dict[str, Any]]:
+    def log(
+        self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
+    ) -> list[LogEntry]:
         """Who changed what and when, newest first."""
-        from memcli._model.queries.reports import log
+        limit, point = arguments.checked_limit(limit), self._point(since, "since")
+        return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
 
-        limit = arguments.checked_limit(limit)
-        return self._store.read(lambda state: log(state, fact, limit), whole=True)
-
-    def diff(self, start: int | None = None, end: int | None = None) -> dict[str, Any]:
+    def diff(self, start: int | None = None, end: int | None = None) -> Diff:
         """What changed between two revisions: by default, in the last one."""
-        from memcli._model.queries.reports import diff
+        start, end = checked_revision(start, "start"), checked_revision(end, "end")
+        return self._store.read(lambda state: reports.diff(state, start, end), whole=True)
 
-        return self._store.read(lambda state: diff(state, start, end), whole=True)
-
-    def export(self, format: str = "json", **selectors: Unpack[Selectors]) -> bytes:
+    def export(
+        self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
+    ) -> bytes:
         """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
         from memcli._model.exchange.formats import exported
 
-        return exported(*self._selected(selectors), format)
+        return exported(*self._selected(selectors, self._point(at, "at")), format)
+
+    def preview(
+        self,
+        *,
+        host: str | None = None,
+        max_tokens: int | None = None,
+        max_facts: int | None = None,
+        counting: str | None = None,
+        config: StrPath | None = None,
+    ) -> Preview:
+        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
+        from memcli._services.previewing import preview
+
+        return preview(
+            self._store,
+            host=host,
+            max_tokens=max_tokens,
+            max_facts=max_facts,
+            counting=counting,
+            config=config,
+        )
+
+    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
+        """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
+        from memcli._services.auditing import audit
+
+        return audit(self._store, only, ignore)
+
+    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
+        """Every place that has this text, or this whole word, and who put it there."""
+        from memcli._services.tracing import trace
+
+        if (text is None) == (word is None):
+            raise InvalidError("give either a text or a word to trace.")
+        return trace(self._store, word if text is None else text, word is not None)
 
     def doctor(self, *, max_facts: int = 100) -> list[dict[str, Any]]:
         """The file's problems. Touches nothing."""
@@ -154,12 +189,13 @@ class Memory:
         source: str | None = None,
         scope: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
         **options: Unpack[WriteOptions],
     ) -> Fact:
         """Add a fact. For a duplicate, return the one that is there."""
-        fields = _fields(content, category, confidence, source, scope, metadata)
-        operation = checked_operation({"op": "add", **fields})
-        outcome = self._apply([operation], None, options).outcome
+        fields = _fields(category, confidence, source, scope, metadata, pinned)
+        operation = checked_operation({"op": "add", "content": content, **fields})
+        outcome = self._apply([operation], None, options)
         if steps := outcome.delta["facts"]:
             return Fact(steps[0]["after"])
         return Fact(Draft(outcome.state).twin_of(operation.fields) or {})
@@ -174,14 +210,16 @@ class Memory:
         source: str | None = None,
         scope: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
         if_fact_revision: int | None = None,
         hold: Duration | None = None,
         **options: Unpack[WriteOptions],
     ) -> Fact:
         """Change some fields of a fact. Metadata is set key by key, and `None` removes a key."""
-        fields = _fields(content, category, confidence, source, scope, metadata)
-        given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision, **fields}
-        outcome = self._apply([checked_operation(given)], hold, options).outcome
+        fields = _fields(category, confidence, source, scope, metadata, pinned)
+        given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
+        operation = checked_operation({**given, "content": content, **fields})
+        outcome = self._apply([operation], hold, options)
         if steps := outcome.delta["facts"]:
             return Fact(steps[0]["after"])
         return _fact_in(outcome.state, fact_id)
@@ -197,8 +235,8 @@ class Memory:
         """Make adds, updates and deletes, all or none, in one revision. Bytes are JSON Lines."""
         with at(name if isinstance(changes, bytes) else ""):
             placed = changes_in(changes) if isinstance(changes, bytes) else numbered(changes)
-            checked = [checked_operation(change, place) for place, change in placed]
-        return result_of([self._apply(checked, hold, options).outcome])
+            checked = [checked_operation(change, where) for where, change in placed]
+        return result_of([self._apply(checked, hold, options)])
 
     def delete(
         self,
@@ -211,26 +249,32 @@ class Memory:
     ) -> Result:
         """Delete facts, all or none. With `only`, spare any that are not among those facts."""
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
-        seconds = arguments.hold_from(hold)
-        return self._commit(lambda state: operations.delete(state, targets, seconds), options)
+        held = arguments.hold_from(hold)
+        return self._commit(lambda state: operations.delete(state, targets, held), options)
 
     def forget(
         self,
         *ids: str,
+        everything: bool = False,
         missing_ok: bool = False,
         if_fact_revision: int | None = None,
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
         """Delete facts, and erase their texts from history. This cannot be undone."""
-        from memcli._model.changes.forgetting import forget
+        from memcli._model.changes.forgetting import forget, forget_everything
 
-        targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
+        targets, options = arguments.targets_from(
+            ids, given, only, missing_ok, if_fact_revision, everything
+        )
+        if everything:
+            return self._commit(lambda s: forget_everything(s, targets.shown), options, create=True)
         return self._commit(lambda state: forget(state, targets), options, create=True)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that a revision made."""
-        return self._commit(lambda s: operations.release(s, revision), options, create=True)
+        number = checked_revision(revision, "the revision") or 0
+        return self._commit(lambda s: operations.release(s, number), options, create=True)
 
     def clear(
         self,
@@ -240,11 +284,11 @@ class Memory:
         **options: Unpack[WriteOptions],
     ) -> Result:
         """Delete all facts and summaries."""
-        seconds, shown = arguments.hold_from(hold), arguments.shown_from(only)
+        held, shown = arguments.hold_from(hold), arguments.shown_from(only)
         # A save that is under way may be about to create the file, and has to be stopped too.
         create = not self._store.must_exist and os.path.isdir(os.path.dirname(self.path))
         create = create or bool(self._background and self._background.pending())
-        return self._commit(lambda s: operations.clear(s, seconds, shown), options, create=create)
+        return self._commit(lambda s: operations.clear(s, held, shown), options, create=create)
 
     def dedupe(self, *, similar: float | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Drop duplicates, keeping the most confident. The result has `groups`."""
@@ -287,15 +331,7 @@ class Memory:
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
         """The stamped document, to be edited and handed to `merge`."""
-        with self._store.explained():
-            if document := self._store.look().settled_document():
-                return document
-
-        def stamp(state: State) -> Change:
-            return Change("snapshot", state.document, force=stamp_of(state.document) is None)
-
-        receipt = self._write(stamp, {"timeout": timeout}, create=True, watch_from_here=True)
-        return receipt.outcome.change.document
+        return self._store.snapshot(timeout)
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
         """Commit what was changed in a snapshot, on top of what has happened since."""
@@ -304,23 +340,57 @@ class Memory:
         edit, create = as_edit(document), not self._store.must_exist
         return self._commit(lambda state: merge_edit(state, edit), options, create=create)
 
-    def undo(self, revision: int | None = None, **options: Unpack[WriteOptions]) -> Result:
-        """Reverse a revision in a new one: by default, the newest command not yet undone."""
-        from memcli._model.merging.slow_writes import undo
+    def edit(
+        self,
+        editor: Callable[[str], object],
+        *,
+        reopen: bool = False,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Let `editor` change the file whose path it gets, and merge that as a person's edit."""
+        from memcli._services.editing import edit
 
-        return self._commit(lambda state: undo(state, revision), options, create=True)
+        return edit(self._store, editor, reopen, options)
+
+    def undo(
+        self,
+        revision: int | None = None,
+        *,
+        to: When | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Reverse a revision (by default the newest command not yet undone), or all since `to`."""
+        from memcli._model.merging.undoing import go_back, undo
+
+        revision, point = checked_revision(revision, "the revision"), self._point(to, "to")
+        if point is None:
+            return self._commit(lambda state: undo(state, revision), options, create=True)
+        if revision is not None:
+            raise InvalidError("a revision cannot go with `to`. Give one or the other.")
+        return self._commit(lambda state: go_back(state, point), options, create=True)
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
-        receipt = self._write(unchanged, options, accept=accept, watch_from_here=True)
+        receipt = self._store.write(unchanged, options, intake=partial(reconciling, accept=accept))
         return result_of([*receipt.reconciled, receipt.outcome])
 
     def repair(self, *, encoding: str | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`."""
-        from memcli._services.repair import Repair
+        from memcli._services.repair import repair
 
-        repair = Repair(encoding)
-        return repair.result(self._write(repair.plan, options, rescue=repair.rescue), options)
+        return repair(self._store, encoding, options)
+
+    def accept(self, *ids: str, **options: Unpack[WriteOptions]) -> Result:
+        """Silence what `audit` finds in these facts, until their texts change."""
+        from memcli._services.auditing import accept
+
+        return accept(self._store, ids, options)
+
+    def serve_mcp(self, *, read_only: bool = False) -> None:
+        """Serve this memory to an MCP client on standard input and output, until it leaves."""
+        from memcli._mcp.server import serve
+
+        serve(self._store, read_only)
 
     def remember_many(
         self,
@@ -334,52 +404,35 @@ class Memory:
         prepare: Callable[[list[str]], Iterable[str]] | None = None,
     ) -> Future[Result]:
         """Add facts in the background. Whatever is deleted from now on stays out of them."""
-        from memcli._model.merging.slow_writes import Queued, remember
+        from memcli._services.background import queued_save
 
-        shared = checked_fields(_fields(None, category, confidence, source, scope, metadata))
-        originals = _with_texts(shared, texts)
-        base: int | MemcliError
-        try:
-            base = self._store.revision()
-        except MemcliError as error:
-            base = error  # trouble with the file always comes through the future
-
-        def save() -> Result:
-            if isinstance(base, MemcliError):
-                raise base
-            facts = originals
-            if prepare:
-                facts = _with_texts(shared, prepare([fact["content"] for fact in originals]))
-            queued = Queued(base, facts, originals)
-            return self._commit(lambda state: remember(state, queued), {}, create=True)
-
-        return self._worker().submit(save)
+        fields = _fields(category, confidence, source, scope, metadata, None)
+        return self._worker().submit(queued_save(self._store, texts, fields, prepare))
 
     def drain_writes(self) -> None:
         """Wait for this object's pending writes, and raise what failed."""
         self._worker().drain()
 
-    def _selected(self, selectors: Mapping[str, Any]) -> tuple[Document, list[RawFact]]:
+    def _selected(
+        self, selectors: Mapping[str, Any], point: Point | None = None
+    ) -> tuple[Document, list[RawFact]]:
         selector = arguments.selector_from(selectors)
-        document = self._store.read(lambda state: state.document)
+        document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
         facts = facts_of(document)
         return document, facts if selector.is_empty else list(filter(selector.selects, facts))
 
+    def _point(self, when: When | None, name: str) -> Point | None:
+        return None if when is None else parse_point(when, name, self._store.sources.clock())
+
     def _apply(
         self, changes: list[Operation], hold: Duration | None, options: Mapping[str, Any]
-    ) -> Receipt:
-        seconds, adds = arguments.hold_from(hold), any(change.op == "add" for change in changes)
-        return self._write(lambda s: operations.apply(s, changes, seconds), options, create=adds)
+    ) -> Outcome:
+        plan = partial(operations.apply, operations=changes, hold=arguments.hold_from(hold))
+        adds = any(change.op == "add" for change in changes)
+        return self._store.write(plan, options, create=adds).outcome
 
     def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:
-        return result_of([self._write(plan, options, create=create).outcome])
-
-    def _write(self, plan: Plan, options: Mapping[str, Any], **how: Any) -> Receipt:
-        if unknown := options.keys() - WriteOptions.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        timeout = options.get("timeout")
-        timeout = self._timeout if timeout is None else parse_duration(timeout, "the timeout")
-        return self._store.write(Write(plan, **{**options, "timeout": timeout}, **how))
+        return result_of([self._store.write(plan, options, create).outcome])
 
     def _worker(self) -> Background:
         from memcli._services.background import Background
@@ -391,37 +444,10 @@ class Memory:
 
 
 def _fields(*values: Any) -> dict[str, Any]:
-    names = ("content", "category", "confidence", "source", "scope", "metadata")
+    names = ("category", "confidence", "source", "scope", "metadata", "pinned")
     return dict(zip(names, values, strict=True))
-
-
-def _with_texts(fields: RawFact, texts: Iterable[str]) -> list[RawFact]:
-    if isinstance(texts, str) or not isinstance(texts, Iterable):
-        raise InvalidError(f"the texts are a {type(texts).__name__}. Give a list of texts.")
-    return [{"content": checked_text(text, "a text"), **fields} for text in texts]
 
 
 def _fact_in(state: State, fact_id: str) -> Fact:
     draft = Draft(state)
     return Fact(draft.entries[draft.find(fact_id)])
-
-
-def _login() -> str:
-    return os.environ.get("MEMCLI_ACTOR") or os.environ.get("SUDO_USER") or _account()
-
-
-@cache
-def _account() -> str:
-    import getpass
-
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
-
-
-def _log(notice: Notice) -> None:
-    import logging
-
-    level = logging.INFO if notice.code in ("created", *HARMLESS) else logging.WARNING
-    logging.getLogger("memcli").log(level, "%s", notice.message)

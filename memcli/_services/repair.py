@@ -6,38 +6,50 @@ from typing import Any
 
 from memcli._model.changes.change import Change, State
 from memcli._model.damage.repairs import in_usual_shape, mend, restored
-from memcli._model.damage.salvage import salvage
 from memcli._model.values import codec
 from memcli._model.values.errors import DamageError, UnreadableError
-from memcli._services.doctor import file_flaws
 from memcli._services.results import Result, result_of
+from memcli._store.request import Step, reconciling
 from memcli._store.sighting import Sighting
-from memcli._store.store import Receipt
+from memcli._store.store import Store
 
 # Comparing lines grows with their square.
 _MOST_LINES_TO_ALIGN = 3000
 
 
-class Repair:
+def repair(store: Store, encoding: str | None, options: Mapping[str, Any]) -> Result:
+    job = _Repair(encoding)
+    receipt = store.write(job.plan, options, intake=job.intake)
+    result = result_of([*receipt.reconciled, receipt.outcome])
+    if options.get("dry_run") and result.changed:
+        before = job.original.decode(codec.encoding_of(job.original), "backslashreplace")
+        after = codec.dump(receipt.outcome.change.document).decode()
+        result["diff"] = _difference(before.splitlines(), after.splitlines())
+    return result
+
+
+class _Repair:
     def __init__(self, encoding: str | None) -> None:
         self._encoding = encoding and codec.encoding_of(b"", encoding)
         self._file_flaws: list[str] = []
-        self._original = b""
+        self.original = b""
 
-    def rescue(self, seen: Sighting) -> tuple[State, Change] | None:
+    def intake(self, seen: Sighting) -> Step | None:
         """The change for a damaged file. A readable one takes the usual way, to `plan`."""
-        self._original = seen.raw or b""
+        if seen.history:
+            seen.history.timeline()  # reads all of it: damage makes the write start over
+        self.original = b"".join(seen.reading.originals())
         try:
-            self._file_flaws = [flaw.what for flaw in file_flaws(seen)]
             seen.document  # noqa: B018 - raises if the file is damaged
-            return None
+            self._file_flaws = [flaw.what for flaw in seen.reading.flaws()]
+            return reconciling(seen)
         except DamageError as error:
             damage = error
-        assert seen.file
-        salvaged = salvage(seen.file.raw, self._encoding)
+        last = seen.history.timeline().latest_document() if seen.history else None
+        salvaged = seen.reading.salvaged(self._encoding, last)
         state = seen.state(stand_in=in_usual_shape(salvaged))
         if seen.history:
-            found = restored(state, salvaged, seen.file.stat.st_mtime)
+            found = restored(state, salvaged, seen.reading.written)
         elif salvaged.is_memory:
             found = Change("repair", state.document, details={"lost": salvaged.lost})
         else:
@@ -45,18 +57,10 @@ class Repair:
                 "nothing in it looks like memory, and it has no history, so it is left as it is. "
                 "Check the path, or put a backup in its place."
             )
-        return state, mend(state, found, [damage.flaw])
+        return Step(state, mend(state, found, [damage.flaw]), is_requested=True)
 
     def plan(self, state: State) -> Change:
         return mend(state, Change("repair", state.document), self._file_flaws)
-
-    def result(self, receipt: Receipt, options: Mapping[str, Any]) -> Result:
-        result = result_of([*receipt.reconciled, receipt.outcome])
-        if options.get("dry_run") and result.changed:
-            before = self._original.decode(codec.encoding_of(self._original), "backslashreplace")
-            after = codec.dump(receipt.outcome.change.document).decode()
-            result["diff"] = _difference(before.splitlines(), after.splitlines())
-        return result
 
 
 def _difference(before: list[str], after: list[str]) -> list[str]:

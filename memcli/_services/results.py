@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memcli._model.history import delta as deltas
+from memcli._model.history.timeline import Skip
 from memcli._model.queries.reports import described
 from memcli._model.values import document
 from memcli._store.outcome import Outcome
@@ -46,6 +47,10 @@ class Fact(dict[str, Any]):
     def revision(self) -> int:
         return document.revision_of(self, 1)
 
+    @property
+    def pinned(self) -> bool:
+        return document.is_pinned(self)
+
 
 class Result(dict[str, Any]):
     """What a write did."""
@@ -73,7 +78,7 @@ class Result(dict[str, Any]):
         return list(self["deleted"])
 
     @property
-    def skipped(self) -> list[dict[str, Any]]:
+    def skipped(self) -> list[Skip]:
         return list(self["skipped"])
 
 
@@ -84,9 +89,9 @@ def result_of(outcomes: Sequence[Outcome]) -> Result:
     for outcome in outcomes:
         if not deltas.is_empty(outcome.delta):
             told = described(outcome.delta)
-            result["changes"] += told.pop("changes")
-            for part, entries in told.items():
-                result[part] += map(as_fact, entries)
+            result["changes"] += told["changes"]
+            for part in ("added", "updated", "deleted"):
+                result[part] += map(as_fact, told[part])
         result["skipped"] += outcome.change.skipped
         result.update(outcome.change.details or {})
     return result

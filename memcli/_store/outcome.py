@@ -11,29 +11,40 @@ from memcli._model.values.document import Document, revision_of, stamped
 
 
 class Outcome(NamedTuple):
+    """A change, with what it comes to on the state that it was made on."""
+
     revision: int
     changed: bool
     change: Change
     delta: Delta
-    state: State  # that it was made on
+    state: State
 
     @property
     def drops_something(self) -> bool:
         return any(skipped["reason"] not in HARMLESS for skipped in self.change.skipped)
+
+    @property
+    def needs_record(self) -> bool:
+        """A write that changes nothing still leaves a note of what it dropped: promise 5."""
+        return self.changed or self.drops_something
+
+    @property
+    def needs_writing(self) -> bool:
+        return self.changed and not self.change.is_stored
 
 
 def outcome_of(state: State, change: Change) -> Outcome:
     delta = deltas.diff(state.document, change.document)
     if not change.force and deltas.is_empty(delta):
         return Outcome(state.revision, False, change, delta, state)
-    return Outcome(
-        max(state.revision, revision_of(change.document)) + 1, True, change, delta, state
-    )
+    document = change.document
+    revision = revision_of(document) if change.is_stored else state.next_revision(document)
+    return Outcome(revision, True, change, delta, state)
 
 
-def record_of(state: State, outcome: Outcome, actor: str) -> tuple[Record, Document]:
-    """The record, still without its digests, and the stamped document."""
-    change = outcome.change
+def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
+    """The record, still without its digests, and the document with its new stamp."""
+    state, change = outcome.state, outcome.change
     stamp = state.salt.lineage + state.random_hex(16)
     record: Record = {
         "revision": outcome.revision,
@@ -47,31 +58,36 @@ def record_of(state: State, outcome: Outcome, actor: str) -> tuple[Record, Docum
         "delta": outcome.delta,
     }
     cast(Marks, record).update(change.marks or {})
+    if change.skipped:
+        record["skipped"] = _fit_to_keep(outcome)
+    if not outcome.changed:
+        record["note"] = True
+        return record, change.document
     stones, revives = consequences(change, outcome.delta, state)
     if stones:
         record["tombstones"] = [{**stone, "revision": outcome.revision} for stone in stones]
     if revives:
         record["revives"] = revives
-    if change.skipped:
-        record["skipped"] = _fit_to_keep(state, outcome)
     return record, stamped(change.document, outcome.revision, stamp, state.time)
 
 
-def state_after(state: State, outcome: Outcome) -> State:
+def state_after(outcome: Outcome) -> State:
     """The state as it will be once `outcome` is committed."""
-    record, document = record_of(state, outcome, "")
+    state, old = outcome.state, outcome.state.timeline
+    record, document = new_record(outcome, "")
     del document["revisionId"]  # nobody may take a stamp that is never written for a base
-    old = state.timeline
     records = [*old.records, record]
     timeline = Timeline(state.salt, records, len(old.records), old.graveyard.stones, document.copy)
-    return State(
-        document, outcome.revision, state.salt, lambda: timeline, state.now, state.random_hex
-    )
+    return state.advanced(document, outcome.revision, timeline)
 
 
-def _fit_to_keep(state: State, outcome: Outcome) -> list[Skip]:
+def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     """What a stale writer brought may quote a forgotten text."""
-    skipped = list(outcome.change.skipped)
+    state, skipped = outcome.state, list(outcome.change.skipped)
     if outcome.change.revives and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history
-    return list(map(Eraser(state.graveyard).skip, skipped))
+    skipped = list(map(Eraser(state.graveyard, state.document).skip, skipped))
+    if any("value" in skip for skip in skipped):
+        for other in state.neighbours:
+            skipped = list(map(Eraser(other.graveyard).of_summaries().skip, skipped))
+    return skipped

@@ -1,28 +1,20 @@
-"""Seeing a memory file and its history at one moment, and making one state of them."""
+"""Seeing a memory and its history at one moment, and making one state of them."""
 
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from memcli._disk import fs
 from memcli._disk.history import History, HistoryDamageError, Remains
-from memcli._disk.sidecar import Sidecar
+from memcli._disk.layout import Layout
 from memcli._model.changes.change import Change, State
+from memcli._model.history.digests import Salt
 from memcli._model.history.timeline import START, Record, Timeline
-from memcli._model.history.tombstones import Salt
-from memcli._model.merging.reconcile import Arrival, reconcile
-from memcli._model.values import codec
-from memcli._model.values.document import (
-    Document,
-    as_document,
-    empty_document,
-    revision_of,
-    stamp_of,
-    stamped,
-)
-from memcli._model.values.errors import DamageError
+from memcli._model.values.document import Document, empty_document, revision_of, stamp_of, stamped
+from memcli._model.values.errors import DamageError, UnreadableError
 
 # How long a writer that is half-way through the file gets to go on, and how often.
 SECOND_LOOK, _MOST_WAITS = 0.05, 10
@@ -40,14 +32,17 @@ class Sources(NamedTuple):
 
 
 class Sighting:
-    def __init__(self, path: str, sidecar: Sidecar, sources: Sources, whole: bool) -> None:
-        self.path, self.sidecar, self.sources = path, sidecar, sources
-        self.file = fs.read(path)
-        self.is_plain = False  # known once `document` has been read
+    """A reading of a layout, and the history beside it. The two are *in step* if the reading is
+    what the last commit wrote. If not, a writer that ignores the lock has been there.
+    """
+
+    def __init__(self, layout: Layout, sources: Sources, whole: bool) -> None:
+        self.layout, self.path, self.sources = layout, layout.path, sources
+        self.reading = layout.read()
         self.history: History | None = None
         self.history_error: HistoryDamageError | OSError | None = None
         try:
-            self.history = History.open(sidecar.history, whole)
+            self.history = History.open(layout.sidecar.history, whole)
         except (HistoryDamageError, OSError) as error:
             self.history_error = error
         self.salt = self.history.salt if self.history else Salt(sources.random_hex(32))
@@ -56,40 +51,37 @@ class Sighting:
             self.history.count_pending()
 
     @property
-    def raw(self) -> bytes | None:
-        return self.file.raw if self.file else None
+    def exists(self) -> bool:
+        return self.reading.fingerprint is not None
 
     @cached_property
     def digest(self) -> str | None:
-        return self.salt.of_bytes(self.file.raw) if self.file else None
+        fingerprint = self.reading.fingerprint
+        return None if fingerprint is None else self.salt.of_bytes(fingerprint)
 
     @property
     def is_in_step(self) -> bool:
         return self.history is None or self.history.head["digest"] == self.digest
 
     @property
-    def is_empty(self) -> bool:
-        return self.file is not None and not self.file.raw.strip(b"\xef\xbb\xbf \t\r\n")
-
-    @cached_property
     def document(self) -> Document | None:
-        """What the file itself says; None if it is missing."""
-        if self.file is None:
-            return None
-        if self.is_empty and self.is_in_step:
+        """What the layout itself holds; None if it is missing. Damage raises."""
+        if self.reading.is_empty and self.is_in_step:
             return empty_document()
-        value, self.is_plain = codec.inspect(self.file.raw)
-        return as_document(value)
+        return self.reading.document
 
     @property
     def revision(self) -> int:
-        """The last committed one: the base of a write that begins now."""
-        return self.history.head["revision"] if self.history else self.state().revision
+        """The last committed one."""
+        if self.history is None:
+            return self.state().revision
+        return max(self.history.head["revision"], self.reading.counter or 0)
 
     def settled_document(self) -> Document | None:
         """The document, if history knows its stamp and there is nothing to reconcile."""
-        document = self.document if self.history and self.is_in_step else None
-        return document if document and stamp_of(document) else None
+        if not (self.history and self.is_in_step and self.exists):
+            return None
+        return document if stamp_of(document := self.state().document) else None
 
     def inherit(self, remains: Remains) -> None:
         """Let a new history go on from what is left of a damaged one."""
@@ -97,98 +89,127 @@ class Sighting:
         vars(self).pop("digest", None)
 
     def is_doubtful(self) -> bool:
-        """Whether an editor or a shell redirection may be in the middle of saving the file."""
-        if self.file is None:
+        """Whether an editor or a shell redirection may be in the middle of saving a file."""
+        if not self.exists:
             return not self.is_in_step
         try:
-            return self.is_empty or self.document is None
+            return self.reading.is_empty or self.document is None
         except DamageError:
             return True
 
     def state(self, stand_in: Document | None = None) -> State:
-        """What the last commit wrote. With no history: the file, or else the `stand_in`."""
-        now, random_hex = self.sources.clock(), self.sources.random_hex
-        if history := self.history:
-            revision = history.head["revision"]
-            if self.is_in_step and stand_in is None:
-                document = self.document or empty_document()
-                return State(document, revision, self.salt, history.timeline, now, random_hex)
-            timeline = history.timeline()
-            latest = timeline.latest_document()
-            # Replaying brings back everything but the stamp.
-            if last := timeline.newest(lambda record: record["command"] != START):
-                latest = stamped(latest, revision, last["id"] or "", last["time"])
-            return State(latest, revision, self.salt, lambda: timeline, now, random_hex)
-        document = stand_in or self.document or empty_document()
-        revision = max(revision_of(document), self._remains.revision)
+        """What the last commit wrote. With no history: what is there, or else the `stand_in`."""
+        if self.history is None:
+            return self._first_state(stand_in or self.document or empty_document())
+        head = self.history.head
+        if self.is_in_step and stand_in is None:
+            document = self.document or empty_document()
+            if self.reading.counter is not None:  # such a layout stores no stamp
+                document = {**document, "revision": self.revision, "revisionId": head["id"]}
+            return self._state(document, self.revision, self.history.timeline)
+        timeline = self.history.timeline()
+        latest = timeline.latest_document()
+        # Replaying brings back everything but the stamp.
+        if last := timeline.newest(lambda record: record["command"] != START):
+            latest = stamped(latest, self.revision, last["id"] or "", last["time"])
+        return self._state(
+            {**latest, "revision": self.revision}, head["revision"], lambda: timeline
+        )
 
-        def start() -> Timeline:
-            return Timeline(
-                self.salt, [self._start_record(state)], 1, self._remains.stones, document.copy
-            )
-
-        state = State(document, revision, self.salt, start, now, random_hex)
-        return state
-
-    def outside_write(self, state: State, accept: bool = False) -> Change | None:
-        """The change that reconciles the file with `state`, if they differ."""
+    def outside_write(self, accept: bool = False) -> tuple[State, Change] | None:
+        """What the last commit wrote, and the change that takes in what is there instead."""
         if self.is_in_step:
             return None
-        written = self.file.stat.st_mtime if self.file else state.now
-        return reconcile(state, Arrival(self.document, self.digest, written), accept)
+        from memcli._model.merging.reconcile import Arrival, reconcile
 
-    def _start_record(self, state: State) -> Record:
-        stamp = stamp_of(state.document)
-        return {
-            "revision": state.revision,
-            "parent": None,
-            "id": stamp,
-            "time": state.time,
-            "command": START,
-            "actor": "",
-            "digest": self.digest,
-            "replaces": None,
-            "delta": {"facts": [], "before": {}, "after": {}},
-            "unstamped": stamp is None,
-        }
+        reading, document = self.reading, self.document
+        is_checked_out = self.exists and reading.is_checked_out()
+        arrival = Arrival(document, self.digest, reading.written, reading.counter, is_checked_out)
+        return (state := self.state()), reconcile(state, arrival, accept)
+
+    def has_left_staging(self, record: Record) -> bool:
+        """Only the commit point takes a commit's staged file away."""
+        staged = fs.read(self.layout.sidecar.staged(record["id"]))
+        expected = record.get("staged", record["digest"])
+        return staged is None or self.salt.of_bytes(staged.raw) != expected
 
     def _has_landed(self, record: Record) -> bool:
-        """Whether a commit that was never marked done got as far as its swap."""
+        """Whether a commit that was never marked done got past its commit point."""
         if self.digest in (record["digest"], record["replaces"]):
-            return self.digest == record["digest"]
-        if self.file and record["id"] and record["id"].encode() in self.file.raw:
-            return True
-        # An outside write has covered the tracks, but only a swap takes the staged file away.
-        staged = fs.read(self.sidecar.staged(record["id"]))
-        return staged is None or self.salt.of_bytes(staged.raw) != record["digest"]
+            return self.digest == record["digest"] and (
+                "staged" not in record or self.has_left_staging(record)
+            )
+        if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
+            return True  # an outside writer has read the file with this stamp in it
+        return self.has_left_staging(record)
+
+    def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
+        clock, random_hex = self.sources
+        return State(document, revision, self.salt, timeline, clock(), random_hex, self._neighbours)
+
+    def _first_state(self, document: Document) -> State:
+        revision = max(revision_of(document), self.reading.counter or 0, self._remains.revision)
+
+        def timeline() -> Timeline:
+            stamp = stamp_of(document)
+            start: Record = {
+                "revision": revision,
+                "parent": None,
+                "id": stamp,
+                "time": state.time,
+                "command": START,
+                "actor": "",
+                "digest": self.digest,
+                "replaces": None,
+                "delta": {"facts": [], "before": {}, "after": {}},
+                "unstamped": stamp is None,
+            }
+            if self.reading.counter == revision:
+                start["counted"] = True
+            return Timeline(self.salt, [start], 1, self._remains.stones, document.copy)
+
+        state = self._state(document, revision, timeline)
+        return state
+
+    def _neighbours(self) -> list[Timeline]:
+        found = []
+        for layout in self.layout.neighbours():
+            # Trouble with another agent's history is for a command on that agent to report.
+            with suppress(HistoryDamageError, UnreadableError, OSError):
+                history = History.open(layout.sidecar.history, whole=True)
+                if history and history.pending:
+                    history = Sighting(layout, self.sources, whole=True).history
+                if history:
+                    found.append(history.timeline())
+        return found
 
 
-def look(path: str, sidecar: Sidecar, sources: Sources, whole: bool = False) -> Sighting:
-    """See file and history as they stood together at some moment. Takes no lock."""
+def look(layout: Layout, sources: Sources, whole: bool = False) -> Sighting:
+    """See a memory and its history as they stood together at some moment. Takes no lock."""
     waits, last_change = 0, None
     for _ in range(1000):
-        before = _history_signature(sidecar)
-        seen = Sighting(path, sidecar, sources, whole)
+        before = _history_signature(layout)
+        seen = Sighting(layout, sources, whole)
         if not seen.is_in_step or seen.history_error:
             if seen.history and not whole:
                 whole = True
                 continue
-            if not fs.holds(path, seen.raw) or _history_signature(sidecar) != before:
+            if not layout.still_has(seen.reading) or _history_signature(layout) != before:
                 continue  # a commit was passing
         if (seen.history and seen.is_in_step) or not seen.is_doubtful():
             break
-        changed = seen.file.stat.st_mtime if seen.file else 0
+        changed = seen.reading.written
         # `slow-command > FILE` leaves the file empty, and still, until the command is done.
-        is_still = changed == last_change and not (seen.history and seen.is_empty)
-        if is_still or waits == _MOST_WAITS or (seen.file and abs(time.time() - changed) > 2):
+        is_still = changed == last_change and not (seen.history and seen.reading.is_empty)
+        if is_still or waits == _MOST_WAITS or (seen.exists and abs(time.time() - changed) > 2):
             break
         time.sleep(SECOND_LOOK)
         waits, last_change = waits + 1, changed
     return seen
 
 
-def _history_signature(sidecar: Sidecar) -> object:
+def _history_signature(layout: Layout) -> object:
     try:
-        return fs.signature(sidecar.history)
+        return fs.signature(layout.sidecar.history)
     except OSError:
         return None

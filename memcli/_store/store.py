@@ -1,67 +1,70 @@
-"""Reading and writing one memory file: lock, reconcile, change, compare and swap, retry."""
+"""Reading and writing one memory, whatever its layout."""
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from itertools import count
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from memcli._disk import fs, history, locate
-from memcli._disk.history import HistoryDamageError
-from memcli._disk.lock import locked
-from memcli._disk.sidecar import Sidecar
+from memcli._disk import fs
+from memcli._disk.detect import layout_at
+from memcli._disk.layout import Layout, StartOverError, Warn
 from memcli._model.changes.change import Change, Plan, State
-from memcli._model.history.skips import notices_for, overruled_notice
-from memcli._model.values.errors import (
-    BusyError,
-    ConflictError,
-    MemcliError,
-    NotFoundError,
-    Notice,
-    StorageError,
-    UnreadableError,
-)
+from memcli._model.history.skips import overruled_notice
+from memcli._model.history.timeline import HARMLESS
+from memcli._model.values.document import Document, stamp_of
+from memcli._model.values.errors import BusyError, MemcliError, Notice, UnreadableError
+from memcli._model.values.fields import checked_revision
+from memcli._model.values.times import Duration, parse_duration
+from memcli._store.commit import Author, after_commit, commit, decided, notices_of
 from memcli._store.outcome import Outcome, outcome_of, state_after
+from memcli._store.request import (
+    Intake,
+    Receipt,
+    Request,
+    Step,
+    WriteOptions,
+    missing_file,
+    reconciling,
+    unchanged,
+)
 from memcli._store.sighting import Sighting, Sources, look
-from memcli._store.transaction import RaceError, Transaction, UnsyncedError
+from memcli._store.upkeep import EMPTY_FILE, Upkeep
 
-# A recovery, a new history and a reconcile may each take a round, even with no time to wait.
-_OWN_ROUNDS = 3
+DEFAULT_TIMEOUT = 30.0
+# A recovery, a migration and a reconcile may each take a round, even with no time to wait.
+_OWN_ROUNDS = 4
 
 T = TypeVar("T")
-Rescue = Callable[[Sighting], tuple[State, Change] | None]
-
-
-class Write(NamedTuple):
-    plan: Plan
-    timeout: float
-    create: bool = False
-    dry_run: bool = False
-    if_revision: int | None = None
-    accept: bool = False  # take an outside write as it is
-    rescue: Rescue | None = None  # makes a change out of a damaged file
-    watch_from_here: bool = False  # start history even if nothing changes
-
-
-class Receipt(NamedTuple):
-    outcome: Outcome
-    reconciled: list[Outcome]  # the outside writes that were committed first
 
 
 class Store:
+    """One memory. `read` asks a question of its state, and `write` commits a plan.
+
+    It holds nothing open. `user` is the raw id of the memory's user, if the caller knows it.
+    `layout` is for an adapter whose host decides that; otherwise it is detected.
+    """
+
     def __init__(
         self,
         path: str,
-        must_exist: bool,
-        actor: str,
-        warn: Callable[[Notice], None],
+        *,
+        must_exist: bool = False,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        actor: str | None = None,
+        on_warning: Warn | None = None,
+        user: str | None = None,
+        layout: Callable[[], Layout] | None = None,
     ) -> None:
-        self.path, self.must_exist, self.actor = path, must_exist, actor
-        self._on_warning, self.sources = warn, Sources()
+        self.path, self.must_exist, self.user = path, must_exist, user
+        self.layout = layout or self._detected_layout
+        self.timeout, self.actor = parse_duration(timeout, "the timeout"), actor or _login()
+        self.on_warning, self.sources = on_warning or log_notice, Sources()
 
     def warn(self, notice: Notice) -> None:
-        self._on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
+        self.on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -72,216 +75,181 @@ class Store:
             except OSError as error:
                 raise fs.explain(error) from error
             except MemoryError:
-                raise UnreadableError(
-                    "it does not fit in memory. Allow more, or split it."
-                ) from None
+                cause = "it does not fit in memory. Allow more, or split it."
+                raise UnreadableError(cause) from None
         except MemcliError as error:
             error.path = error.path or self.path
             raise
 
-    def sidecar(self) -> Sidecar:
-        return Sidecar(os.path.realpath(self.path))
-
     def look(self, whole: bool = False) -> Sighting:
-        path = os.path.realpath(self.path)
-        return look(path, Sidecar(path), self.sources, whole)
+        return look(self.layout(), self.sources, whole)
+
+    def revision(self) -> int:
+        """The last committed one: the base of a write that begins now."""
+        with self.explained():
+            return self.look().revision
 
     def read(self, question: Callable[[State], T], whole: bool = False) -> T:
         """Answer from the reconciled memory. `whole` reads history at once, not on demand."""
         with self.explained():
             seen = self.look(whole)
-            if seen.file is None and self.must_exist:
+            if self.must_exist and not seen.exists:
                 raise missing_file()
             try:
                 return question(self.view(seen))
-            except HistoryDamageError:  # found late, or history has moved on: see both afresh
+            except StartOverError:  # history has moved on, or turns out to be damaged
                 return question(self.view(self.look(whole=True)))
 
     def view(self, seen: Sighting) -> State:
-        return self._view(seen)[0]
+        """The state as it will be once any outside write is reconciled."""
+        self._warn_of_sighting(seen)
+        step = reconciling(seen)
+        return self._past(step)[0] if step else seen.state()
 
-    def revision(self) -> int:
+    def snapshot(self, timeout: Duration | None = None) -> Document:
+        """The document, with a stamp that history knows."""
         with self.explained():
-            return self.look().revision
+            if document := self.look().settled_document():
+                return document
+        return self.write(_stamping, {"timeout": timeout}, create=True).outcome.change.document
 
-    def write(self, write: Write) -> Receipt:
+    def write(
+        self,
+        plan: Plan,
+        options: Mapping[str, Any] | None = None,
+        create: bool = False,
+        intake: Intake = reconciling,
+    ) -> Receipt:
+        """Commit the change that `plan` makes. `options` are `WriteOptions`."""
+        options = options or {}
+        if unknown := options.keys() - WriteOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        timeout = options.get("timeout")
+        timeout = self.timeout if timeout is None else parse_duration(timeout, "the timeout")
+        expected = checked_revision(options.get("if_revision"), "if_revision")
+        request = Request(plan, timeout, expected, create, intake)
         with self.explained():
-            path = os.path.realpath(self.path)
-            is_missing = fs.status(path) is None
-            if is_missing or write.dry_run:
-                seen = self.look(whole=True)
-                is_missing = seen.file is None
-                if is_missing and self.must_exist and not write.create:
-                    raise missing_file()
-                if write.dry_run or (is_missing and not write.create):
-                    return self._rehearse(seen, write, really=not write.dry_run)
-                # A write that would fail, or do nothing, must leave no folder or lock behind.
-                if is_missing and seen.history is None:
-                    if not outcome_of(state := seen.state(), _planned(state, write)).changed:
-                        return self._rehearse(seen, write, really=True)
-                    self._make_folder(os.path.dirname(path))
-            deadline = time.monotonic() + write.timeout
-            with locked(path, write.timeout, self.warn) as access:
-                return self._retry(path, access, write, deadline)
+            if options.get("dry_run"):
+                return self._rehearsed(self.look(whole=True), request)
+            receipt, displaced_a_write = self._committed(request)
+        if displaced_a_write:
+            with after_commit(self.warn):
+                receipt.reconciled.extend(
+                    self._committed(Request(unchanged, timeout))[0].reconciled
+                )
+        return receipt
 
     def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
         """Copy bytes into the sidecar, where `forget` can reach them."""
-        with self.explained(), locked(os.path.realpath(self.path), timeout, self.warn) as access:
-            seen = self.look(whole=True)
+        with self.explained(), (layout := self.layout()).locked(timeout, self.warn) as access:
+            seen = look(layout, self.sources, whole=True)
             state = seen.state(stand_in={"facts": []})
-            return Transaction(seen, access, self.actor, lambda _: None).keep(kind, raw, state)
+            return Upkeep(seen, access, lambda _: None).keep(kind, raw, state)
 
-    def _retry(self, path: str, access: fs.Access, write: Write, deadline: float) -> Receipt:
-        sidecar, reconciled = Sidecar(path), list[Outcome]()
-        whole, races = False, 0
-        for attempt in count():
-            seen = look(path, sidecar, self.sources, whole)
-            transaction = Transaction(seen, access, self.actor, self.warn)
+    def _detected_layout(self) -> Layout:
+        return layout_at(self.path, self.user)
+
+    def _committed(self, request: Request) -> tuple[Receipt, bool]:
+        """Go round until the request is committed. Also says if that displaced a write."""
+        author = Author(self.actor, self.warn, self.sources, self.layout)
+        deadline, timeout = time.monotonic() + request.timeout, request.timeout
+        reconciled: list[Outcome] = []
+        races = 0
+        for turn in count():
+            layout = self.layout()
+            if not layout.exists() and (outcome := self._without_a_file(layout, request)):
+                return Receipt(outcome, reconciled), False
             try:
-                if outcome := self._attempt(transaction, write, reconciled):
-                    break
-                races = 0  # it reconciled. Waiting now would only let the next outside write in
-            except HistoryDamageError:
-                whole = True  # the next look finds the damage, and starts history anew
-            except RaceError:
+                done = commit(layout, request, author, whole_history=turn > 0)
+            except StartOverError:
                 races += 1
-            if attempt >= _OWN_ROUNDS and time.monotonic() >= deadline:
-                raise BusyError(
-                    f"a writer that ignores the lock kept changing it for {write.timeout:g} s. "
-                    "Try again, or raise --timeout."
-                )
+            else:
+                if done.is_requested:
+                    return Receipt(done.outcome, reconciled), done.displaced_a_write
+                reconciled.append(done.outcome)
+                races = 0  # to wait now would only let the next outside write in
+            if turn >= _OWN_ROUNDS and time.monotonic() >= deadline:
+                break
             if races > 1:
                 time.sleep(0.001 * 2 ** min(races, 6) * os.urandom(1)[0] / 255)
-        assert outcome
-        if transaction.displaced:
-            with suppress(MemcliError, OSError):  # the change is made; any write can finish this
-                later = self._retry(path, access, Write(unchanged, write.timeout), deadline)
-                reconciled += later.reconciled
-        return Receipt(outcome, reconciled)
-
-    def _attempt(self, tx: Transaction, write: Write, reconciled: list[Outcome]) -> Outcome | None:
-        """Commit the write, or else one thing that has to come before it."""
-        seen = tx.seen
-        if seen.file is None and not write.create:
-            if self.must_exist:
-                raise missing_file()
-            return self._rehearse(seen, write, really=True).outcome
-        damage = self._take_over_damaged_history(seen)
-        tx.recover()
-        if rescued := _rescued(seen, write):
-            return self._commit(tx, *rescued)
-        state = self._state(seen)
-        if damage:
-            tx.start_history(state)
-            self.warn(
-                Notice("history_damaged", f"its history was damaged ({damage}): it starts anew")
-            )
-        outside = seen.outside_write(state, write.accept)
-        if outside is None and not tx.displaced:
-            outcome = self._commit(tx, state, _planned(state, write))
-            if write.watch_from_here and not seen.is_empty:
-                tx.start_history(state)
-            return outcome
-        try:
-            done = tx.commit(state, outside) if outside else tx.take_displaced(state)
-        except UnsyncedError as error:
-            raise StorageError("its folder could not be synced. Check the disk.") from error
-        if done:
-            reconciled.append(done)
-            self._announce(seen, done.change)
-        return None
-
-    def _commit(self, tx: Transaction, state: State, change: Change) -> Outcome:
-        outcome = tx.commit(state, change)
-        self._announce(tx.seen, change, created=outcome.changed)
-        return outcome
-
-    def _announce(self, seen: Sighting, change: Change, created: bool = True) -> None:
-        if seen.file is None and created:
-            self.warn(Notice("created", "created a new memory file"))
-        for notice in (*change.notices, *notices_for(change.skipped)):
-            self.warn(notice)
-
-    def _rehearse(self, seen: Sighting, write: Write, really: bool) -> Receipt:
-        """Work out a write without making it. `really`: there is no file, so nothing to change."""
-        revision = seen.history.head["revision"] if seen.history else 0
-        reconciled: list[Outcome] = []
-        if rescued := _rescued(seen, write):
-            state, change = rescued
-        else:
-            state, reconciled = self._view(seen, write.accept, quiet=really)
-            change = _planned(state, write)
-        outcome = outcome_of(state, change)
-        self._announce(seen, change, created=False)
-        if really:
-            return Receipt(outcome._replace(revision=revision, changed=False), [])
-        return Receipt(outcome._replace(revision=state.revision), reconciled)
-
-    def _view(
-        self, seen: Sighting, accept: bool = False, quiet: bool = False
-    ) -> tuple[State, list[Outcome]]:
-        """The state once the file is reconciled, and what reconciling it would commit."""
-        if seen.history_error:
-            message = (
-                f"its history is unreadable ({seen.history_error}), so this is the file as it is"
-            )
-            self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
-        state = self._state(seen)
-        if (outside := seen.outside_write(state, accept)) is None:
-            return state, []
-        overruled = [overruled_notice(outside.skipped)] if outside.skipped else []
-        for notice in [] if quiet else [*outside.notices, *overruled]:
-            self.warn(notice)
-        outcome = outcome_of(state, outside)
-        return state_after(state, outcome), [outcome]
-
-    def _state(self, seen: Sighting) -> State:
-        seen.document  # noqa: B018 - damage is to be raised before anything is concluded
-        if seen.is_empty:
-            self.warn(Notice("empty_file", "the file is empty, and is taken as an empty memory"))
-        return seen.state()
-
-    def _take_over_damaged_history(self, seen: Sighting) -> Exception | None:
-        if isinstance(seen.history_error, OSError):
-            raise seen.history_error
-        if seen.history_error and (remains := history.salvage(seen.sidecar.history)):
-            seen.inherit(remains)
-        return seen.history_error
-
-    def _make_folder(self, folder: str) -> None:
-        if os.path.isdir(folder):
-            return
-        fs.make_folder(folder)
-        if locate.is_agent_folder(folder):
-            message = (
-                f"created the agent folder {folder}. In deer-flow, a folder that holds only "
-                "memory.json can hide that agent's configuration: check the agent's name."
-            )
-            self.warn(Notice("agent_folder_created", message))
-
-
-def unchanged(state: State) -> Change:
-    return Change("sync", state.document)
-
-
-def _planned(state: State, write: Write) -> Change:
-    _expect_revision(state, write.if_revision)
-    return write.plan(state)
-
-
-def _rescued(seen: Sighting, write: Write) -> tuple[State, Change] | None:
-    if rescued := write.rescue and write.rescue(seen):
-        _expect_revision(rescued[0], write.if_revision)
-    return rescued
-
-
-def _expect_revision(state: State, expected: int | None) -> None:
-    if expected is not None and expected != state.revision:
-        raise ConflictError(
-            f"it is at revision {state.revision}, not {expected}. "
-            "See what changed with `memcli log`, and try again."
+            request = request._replace(timeout=max(0, round(deadline - time.monotonic(), 2)))
+        raise BusyError(
+            f"a writer that ignores the lock kept changing it for {timeout:g} s. "
+            "Try again, or raise --timeout."
         )
 
+    def _without_a_file(self, layout: Layout, request: Request) -> Outcome | None:
+        """The outcome of a write that is not going to create the missing memory; else None.
 
-def missing_file() -> NotFoundError:
-    return NotFoundError("there is no such file. Check the path; `memcli add` creates one.")
+        A write that would fail, or do nothing, must leave no folder or lock behind.
+        """
+        seen = look(layout, self.sources, whole=True)
+        if seen.exists:
+            return None
+        if request.create and (
+            seen.history or outcome_of(*request.step_on(seen.state())[:2]).changed
+        ):
+            layout.make_folders(self.warn)
+            return None
+        outcome = self._rehearsed(seen, request, is_quiet=True).outcome
+        return outcome._replace(revision=seen.revision, changed=False)
+
+    def _rehearsed(self, seen: Sighting, request: Request, is_quiet: bool = False) -> Receipt:
+        """Work out a write without making it. `is_quiet`: say nothing of an outside write."""
+        if self.must_exist and not (seen.exists or request.create):
+            raise missing_file()
+        self._warn_of_sighting(seen)
+        step, reconciled = request.first_step(seen), []
+        if step is None:
+            step = request.step_on(seen.state())
+        elif not step.is_requested:
+            state, outside = self._past(step, is_quiet)
+            step, reconciled = request.step_on(state), [] if is_quiet else [outside]
+        outcome = decided(seen.layout, step)
+        if outcome.needs_writing:
+            seen.layout.prepare(seen.reading, outcome.change.document)  # to fail as a write would
+        for notice in notices_of(outcome):
+            self.warn(notice)
+        return Receipt(outcome._replace(revision=step.state.revision), reconciled)
+
+    def _past(self, outside: Step, is_quiet: bool = False) -> tuple[State, Outcome]:
+        """Get past an outside write without committing it."""
+        skipped = outside.change.skipped
+        notices = [*outside.change.notices, *([overruled_notice(skipped)] if skipped else [])]
+        for notice in [] if is_quiet else notices:
+            self.warn(notice)
+        outcome = outcome_of(outside.state, outside.change)
+        return state_after(outcome), outcome
+
+    def _warn_of_sighting(self, seen: Sighting) -> None:
+        if error := seen.history_error:
+            message = f"its history is unreadable ({error}), so this is the file as it is"
+            self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
+        if seen.reading.is_empty and seen.is_in_step:
+            self.warn(EMPTY_FILE)
+
+
+def log_notice(notice: Notice) -> None:
+    """Where warnings go unless the caller asks for them."""
+    import logging
+
+    level = logging.INFO if notice.code in ("created", *HARMLESS) else logging.WARNING
+    logging.getLogger("memcli").log(level, "%s", notice.message)
+
+
+def _stamping(state: State) -> Change:
+    return Change("snapshot", state.document, force=stamp_of(state.document) is None, settles=True)
+
+
+def _login() -> str:
+    return os.environ.get("MEMCLI_ACTOR") or os.environ.get("SUDO_USER") or _account()
+
+
+@cache
+def _account() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

@@ -10,7 +10,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import Hold, IfFactRevision, Yes
 from memcli._model.values.document import id_of, text_of
 from memcli._model.values.selectors import Selectors
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 MissingOk = Annotated[bool, Option("--missing-ok", help="An id that never existed is no error.")]

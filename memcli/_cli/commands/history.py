@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from memcli import LogEntry
 from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
 from memcli._model.history.skips import explained
 from memcli._model.values.times import parse_time
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12
 
@@ -20,6 +21,9 @@ _MOST_LINES_AN_ENTRY = 12
 def log(
     run: Invocation,
     fact: Annotated[Text, Option(metavar="ID", help="Only what happened to this fact.")] = None,
+    since: Annotated[
+        Text, Option(metavar="WHEN", help="Only what came after this revision, age or date.")
+    ] = None,
     limit: Limit = None,
 ) -> None:
     """Show who changed what and when, newest first. It also shows what was overruled.
@@ -28,7 +32,7 @@ def log(
     Example:
       memcli log --fact 3f9a
     """
-    entries = run.memory.log(fact=fact, limit=limit)
+    entries = run.memory.log(fact=fact, since=since, limit=limit)
     if run.out.as_json:
         run.out.json(entries)
     elif entries:
@@ -64,20 +68,28 @@ def undo(
     revision: Annotated[
         int | None, Argument(metavar="[REVISION]", help="By default, the last command not undone.")
     ] = None,
+    to: Annotated[
+        Text, Option(metavar="WHEN", help="Go back to this revision, age (2h) or date.")
+    ] = None,
 ) -> None:
-    """Reverse a revision, in a new one.
+    """Reverse a revision, in a new one. What was forgotten stays out.
 
     \b
-    Example:
+    Examples:
       memcli undo
+      memcli undo --to 1d
     """
-    result = run.memory.undo(revision, **writing)
-    report(run.out, result, writing, f"undid revision {result['undoes']}, {counts(result)}")
+    result = run.memory.undo(revision, to=to, **writing)
+    done = f"undid revision {result['undoes']}" if to is None else f"back at {result['to']}"
+    report(run.out, result, writing, f"{done}, {counts(result)}")
 
 
-def _entry_lines(entry: dict[str, Any]) -> Iterator[Line]:
+def _entry_lines(entry: LogEntry) -> Iterator[Line]:
     when = datetime.fromtimestamp(parse_time(entry["time"]) or 0).astimezone()
-    what = " ".join(str(entry[key]) for key in ("command", "undoes", "releases") if key in entry)
+    what = " ".join(
+        str(entry.get(key)) for key in ("command", "undoes", "releases") if key in entry
+    )
+    what += f" to revision {entry['to']}" if "to" in entry else ""
     what += f" from revision {entry['base']}" if "base" in entry else ""
     what += " (nothing was changed)" if entry.get("note") else ""
     yield "bold", f"{entry['revision']}  {when:%Y-%m-%d %H:%M:%S %Z}  {entry['actor']}  {what}"
@@ -87,3 +99,6 @@ def _entry_lines(entry: dict[str, Any]) -> Iterator[Line]:
         span = f"{entry['parent']} {entry['revision']}"
         yield "dim", f"    … in all, {counts(entry)}: see `memcli diff {span}`"
     yield from (("cyan", f"    ! {explained(skip)}") for skip in entry["skipped"])
+    for back in entry.get("returned", ()):
+        resembled = f"{back['of']}, which was deleted in revision {back['revision']}"
+        yield "cyan", f"    ! {back['id']} has returned: it resembles {resembled}"

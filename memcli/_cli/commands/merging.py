@@ -22,7 +22,7 @@ from memcli._model.history.skips import explained
 from memcli._model.values.errors import at
 from memcli._model.values.text import listed
 from memcli._model.values.times import format_time
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 
 def snapshot(run: Invocation, timeout: Timeout = None) -> None:
@@ -59,9 +59,10 @@ def edit(run: Invocation, writing: WriteOptions) -> None:
     Example:
       EDITOR=nano memcli edit
     """
-    from memcli._services import editing
-
-    report(run.out, editing.edit(run.memory, _run_editor, run.is_interactive, writing), writing)
+    # A closed terminal ends it as Ctrl-C does, which keeps the edit and removes the draft.
+    for name in {"SIGHUP", "SIGTERM"} & vars(signal).keys():
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+    report(run.out, run.memory.edit(_run_editor, reopen=run.is_interactive, **writing), writing)
 
 
 def sync(

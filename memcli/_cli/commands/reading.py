@@ -116,7 +116,7 @@ def files(run: Invocation) -> None:
     Example:
       memcli files --home backend/.deer-flow
     """
-    states = dict(run.on_each(True, Memory.status))
+    states = {path: dict(found) for path, found in run.on_each(True, Memory.status)}
     found = [
         {**place._asdict(), **{k: states.get(place.path, {}).get(k) for k in ("revision", "facts")}}
         for place in run.places()

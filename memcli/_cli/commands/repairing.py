@@ -12,7 +12,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
 from memcli._model.values.text import count_of, listed
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 _PROBLEMS_FOUND = 1
 

@@ -9,7 +9,7 @@ from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Encoding, Text, Yes
 from memcli._model.values.selectors import Selectors
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 
 def export(

@@ -11,7 +11,7 @@ from memcli._model.exchange.inputs import input_text
 from memcli._model.values.document import section_named
 from memcli._model.values.errors import at
 from memcli._model.values.fields import MAX_TEXT_BYTES
-from memcli._services.arguments import WriteOptions
+from memcli._store.request import WriteOptions
 
 
 def add(
@@ -31,7 +31,7 @@ def add(
         report(run.out, result, writing)
     else:
         run.out.has_committed = True
-        run.out.line((result.added or result.skipped)[0]["id"] or "")
+        run.out.line((result.added or result.updated or result.skipped)[0]["id"] or "")
 
 
 def update(

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import Delta
+from memcli._model.history.digests import Salt
 from memcli._model.history.timeline import Marks, Record, Skip, Timeline
-from memcli._model.history.tombstones import Graveyard, Salt, Tombstone
-from memcli._model.values.document import Document, id_of, text_of
+from memcli._model.history.tombstones import NO_HOLD, Graveyard, Hold, Tombstone, tombstone_for
+from memcli._model.values.document import (
+    Document,
+    duplicate_key,
+    id_of,
+    revision_of,
+    scope_of,
+    text_of,
+)
 from memcli._model.values.errors import NotFoundError, Notice
-from memcli._model.values.text import ERASED, fold
-from memcli._model.values.times import format_time
+from memcli._model.values.times import Point, format_time, parse_time
 
 
 class State:
@@ -25,13 +32,20 @@ class State:
         load_timeline: Callable[[], Timeline],
         now: float,
         random_hex: Callable[[int], str],
+        load_neighbours: Callable[[], list[Timeline]] = list,
     ) -> None:
         self.document, self.revision, self.salt, self.now = document, revision, salt, now
-        self._load_timeline, self.random_hex = load_timeline, random_hex
+        self._load_timeline, self._load_neighbours = load_timeline, load_neighbours
+        self.random_hex = random_hex
 
     @cached_property
     def timeline(self) -> Timeline:
         return self._load_timeline()
+
+    @cached_property
+    def neighbours(self) -> list[Timeline]:
+        """The histories of the other agents that share this memory's summaries."""
+        return self._load_neighbours()
 
     @cached_property
     def time(self) -> str:
@@ -42,9 +56,22 @@ class State:
         return self.timeline.graveyard
 
     def with_document(self, document: Document) -> "State":
+        return self.advanced(document, self.revision, None)
+
+    def advanced(self, document: Document, revision: int, timeline: Timeline | None) -> "State":
         return State(
-            document, self.revision, self.salt, lambda: self.timeline, self.now, self.random_hex
+            document,
+            revision,
+            self.salt,
+            lambda: timeline or self.timeline,
+            self.now,
+            self.random_hex,
+            lambda: self.neighbours,
         )
+
+    def next_revision(self, document: Document) -> int:
+        """Revisions never go back, even if a file comes in that claims a higher one."""
+        return max(self.revision, revision_of(self.document), revision_of(document)) + 1
 
     def new_id(self, is_taken: Callable[[str], bool]) -> str:
         while is_taken(fact_id := f"fact_{self.random_hex(8)}"):
@@ -57,23 +84,50 @@ class State:
             raise NotFoundError(f"history has no revision {revision}. `memcli log` lists them.")
         return record
 
+    def revision_at(self, point: Point) -> int:
+        """The revision that was the current one at this point."""
+        first, *later = self.timeline.records
+        if point.revision is None:
+            earlier = [r for r in (first, *later) if (parse_time(r["time"]) or 0) <= point.time]
+            if earlier:
+                return earlier[-1]["revision"]
+        elif point.revision > self.revision:
+            raise NotFoundError(
+                f"there is no revision {point.revision}: the last is {self.revision}."
+            )
+        elif point.revision >= first["revision"]:
+            return point.revision
+        raise NotFoundError(
+            f"history reaches back only to revision {first['revision']}, of {first['time'][:19]}Z. "
+            "Name that or a later one, or use a backup."
+        )
+
     def document_at(self, revision: int) -> Document:
         return self.timeline.rewind(self.document, revision)
 
 
 class Change(NamedTuple):
+    """The document that a write wants, and what else history is to know of it."""
+
     command: str
     document: Document
     skipped: Sequence[Skip] = ()
     notices: Sequence[Notice] = ()
-    # How long deleted and reworded texts are held. None, for merges: deletes stop older writes.
-    hold: float | None = None
+    # How deleted and reworded texts are held. With None, as for a merge, a delete only stops
+    # older writes, and a rewording leaves no tombstone.
+    hold: Hold | None = None
     tombstones: Sequence[Tombstone] = ()  # beyond those that follow from the difference
     revives: bool = False  # whether the facts that it brings cancel their tombstones
     force: bool = False  # commit even if the document is the same
     marks: Marks | None = None
-    keep_original: bool = False  # copy the file's bytes aside first
+    keep_original: bool = False  # copy the damaged bytes aside first
     details: dict[str, Any] | None = None  # what else the caller is told
+    settles: bool = False  # even if nothing changes, start history and put derived files right
+    is_stored: bool = False  # another writer has stored and numbered it: only history is behind
+
+    @property
+    def erases(self) -> bool:
+        return any(stone.get("erased") for stone in self.tombstones)
 
 
 Plan = Callable[[State], Change]
@@ -83,33 +137,28 @@ def skip(reason: str, entry: Any, **details: Any) -> Skip:
     found: Any = {"reason": reason, "id": id_of(entry) or None}
     if reason != "forgotten" and (text := text_of(entry)):
         found["content"] = text
+        if isinstance(entry, dict) and (scope := scope_of(entry)) != "/":
+            found["scope"] = scope
     skipped: Skip = found | details
     return skipped
 
 
-def stopped(entry: Any, stone: Tombstone | None) -> Skip:
+def stopped(entry: Any, stone: Tombstone | None, **details: Any) -> Skip:
     if stone is None:
-        return skip("deleted", entry)
+        return skip("deleted", entry, **details)
     reason = "forgotten" if stone.get("erased") else "deleted"
-    return skip(reason, entry, revision=stone["revision"])
+    return skip(reason, entry, revision=stone["revision"], **details)
 
 
 def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:
-    """The tombstones that a change sets, and the ids and text digests that it revives."""
-    reworded = [
-        pair for pair in deltas.updated(delta) if fold(text_of(pair[0])) != fold(text_of(pair[1]))
-    ]
+    """The tombstones that a change sets, and the ids and keys that it revives."""
+    pairs = deltas.updated(delta)
+    reworded = [(old, new) for old, new in pairs if duplicate_key(old) != duplicate_key(new)]
     gone = deltas.deleted(delta)
-    texts = gone if change.hold is None else gone + [old for old, _ in reworded]
+    wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
     stones = list(change.tombstones)
-    if texts and not any(stone.get("erased") for stone in stones):
-        stones.append(
-            {
-                "revision": state.revision + 1,
-                "until": state.now + change.hold if change.hold else 0,
-                "ids": list(filter(None, map(id_of, gone))),
-                "texts": [state.salt.of_content(old) for old in texts if text_of(old) != ERASED],
-            }
-        )
+    if wordings and not change.erases:
+        stones.append(tombstone_for(state.salt, gone, wordings, change.hold or NO_HOLD, state.now))
     brought = deltas.added(delta) + [new for _, new in reworded] if change.revives else []
-    return stones, [*filter(None, map(id_of, brought)), *map(state.salt.of_content, brought)]
+    keys = [key for entry in brought for key in state.salt.keys_of(entry)]
+    return stones, [*filter(None, map(id_of, brought)), *keys]

@@ -1,6 +1,7 @@
 """A list of facts under change, with the look-ups that a batch of changes needs."""
 
 import re
+from collections import Counter
 from functools import cached_property
 from itertools import compress, count
 from typing import Any
@@ -25,7 +26,7 @@ _GENERATED_ID = r"fact_[0-9a-f]{8}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class Draft:
-    """Places stay fixed while it changes: a removed fact leaves a gap."""
+    """Positions stay fixed while it changes: a removed fact leaves a gap."""
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -38,8 +39,8 @@ class Draft:
             entries = [entry for entry in entries if entry is not ABSENT]
         return {**self.state.document, "facts": entries}
 
-    def places(self) -> list[int]:
-        return [place for place, entry in enumerate(self.entries) if type(entry) is dict]
+    def positions(self) -> list[int]:
+        return [position for position, entry in enumerate(self.entries) if type(entry) is dict]
 
     def has_id(self, fact_id: str) -> bool:
         return fact_id in self._removed_ids or bool(self._by_id.get(fact_id))
@@ -49,22 +50,22 @@ class Draft:
 
     def twin_of(self, fact: RawFact) -> RawFact | None:
         key = duplicate_key(fact)
-        entries = (self.entries[place] for place in self._by_text.get(key[0]))
+        entries = (self.entries[position] for position in self._by_text.get(key[0]))
         return next((e for e in entries if type(e) is dict and duplicate_key(e) == key), None)
 
-    def put(self, place: int | None, fact: RawFact) -> None:
-        """Replace the fact at `place`, or with None append one."""
-        if place is None:
-            place = len(self.entries)
-            self._by_id.add(id_of(fact), place)
+    def put(self, position: int | None, fact: RawFact) -> None:
+        """Replace the fact at `position`, or with None append one."""
+        if position is None:
+            position = len(self.entries)
+            self._by_id.add(id_of(fact), position)
             self.entries.append(fact)
-        self.entries[place] = fact
+        self.entries[position] = fact
         if "_by_text" in vars(self):
-            self._by_text.add(fold(text_of(fact)), place)
+            self._by_text.add(fold(text_of(fact)), position)
 
-    def remove(self, place: int) -> None:
-        self._removed_ids.add(id_of(self.entries[place]))
-        self.entries[place] = ABSENT
+    def remove(self, position: int) -> None:
+        self._removed_ids.add(id_of(self.entries[position]))
+        self.entries[position] = ABSENT
 
     def full_id(self, given: Any) -> str:
         """The live or deleted id that `given` is, or is short for; else `given` itself."""
@@ -84,14 +85,14 @@ class Draft:
             raise InvalidError(f"{wanted} could be {' or '.join(found[:5])}. Give more of the id.")
         return found[0] if found else wanted
 
-    def place_of(self, fact_id: str) -> int | None:
-        places = [p for p in self._by_id.get(fact_id) if self.entries[p] is not ABSENT]
-        if len(places) > 1:
+    def position_of(self, fact_id: str) -> int | None:
+        positions = [p for p in self._by_id.get(fact_id) if self.entries[p] is not ABSENT]
+        if len(positions) > 1:
             raise InvalidError(
-                f"{len(places)} facts share the id {fact_id}. "
+                f"{len(positions)} facts share the id {fact_id}. "
                 "Run `memcli repair` to give each its own."
             )
-        return places[0] if places else None
+        return positions[0] if positions else None
 
     def deleted_in(self, fact_id: str) -> int | None:
         if fact_id in self._removed_ids:
@@ -101,9 +102,9 @@ class Draft:
 
     def find(self, given: Any) -> int:
         fact_id = self.full_id(given)
-        if (place := self.place_of(fact_id)) is None:
+        if (position := self.position_of(fact_id)) is None:
             raise self.not_found(fact_id)
-        return place
+        return position
 
     def not_found(self, fact_id: str) -> NotFoundError:
         if (revision := self.deleted_in(fact_id)) is not None:
@@ -113,12 +114,12 @@ class Draft:
         return NotFoundError(f"there is no fact {fact_id}. `memcli list` shows the ids.")
 
     @cached_property
-    def _by_id(self) -> "_Places":
-        return _Places(ids_of(self._without_gaps()))
+    def _by_id(self) -> "_Positions":
+        return _Positions(ids_of(self._without_gaps()))
 
     @cached_property
-    def _by_text(self) -> "_Places":
-        return _Places(folded_texts_of(self._without_gaps()))
+    def _by_text(self) -> "_Positions":
+        return _Positions(folded_texts_of(self._without_gaps()))
 
     def _without_gaps(self) -> list[Any]:
         if not self._removed_ids:
@@ -126,36 +127,30 @@ class Draft:
         return [{"id": "", "content": ""} if e is ABSENT else e for e in self.entries]
 
 
-class _Places:
+class _Positions:
     """Where each key stands. A single change scans for it; only a batch pays for an index."""
 
     def __init__(self, keys: list[str]) -> None:
-        self.keys = keys
+        self._keys = keys
         self._added: dict[str, list[int]] = {}
-        self._scans_left = 3
+        self._asked: str | None = None
 
     def get(self, key: str) -> list[int]:
-        if self._scans_left:
-            self._scans_left -= 1
-            found = self._scan(key) if key in self.keys else []
-        elif key in self._index[1]:
-            found = self._index[1][key]
+        self._asked = self._asked or key
+        if key == self._asked or key in self._index[1]:
+            found = (
+                list(compress(count(), map(key.__eq__, self._keys))) if key in self._keys else []
+            )
         else:
             found = [self._index[0][key]] if key in self._index[0] else []
         return found + self._added.get(key, [])
 
-    def add(self, key: str, place: int) -> None:
-        self._added.setdefault(key, []).append(place)
-
-    def _scan(self, key: str) -> list[int]:
-        return list(compress(count(), map(key.__eq__, self.keys)))
+    def add(self, key: str, position: int) -> None:
+        self._added.setdefault(key, []).append(position)
 
     @cached_property
-    def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
-        """The last place of each key, and all the places of the few that are not unique."""
-        last = dict(zip(self.keys, count(), strict=False))
-        repeated: dict[str, list[int]] = {}
-        for place, key in enumerate(self.keys if len(last) < len(self.keys) else ()):
-            if last[key] != place or key in repeated:
-                repeated.setdefault(key, []).append(place)
-        return last, repeated
+    def _index(self) -> tuple[dict[str, int], set[str]]:
+        """The last position of each key, and the few keys that have several."""
+        last = dict(zip(self._keys, count(), strict=False))
+        uses = Counter(self._keys if len(last) < len(self._keys) else ())
+        return last, {key for key, number in uses.items() if number > 1}

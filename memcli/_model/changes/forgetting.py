@@ -1,102 +1,203 @@
-"""`forget`: deleting facts, and finding everything in history that has to go with them."""
+"""`forget`: deleting facts, and naming everything in history that has to go with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memcli._model.changes.change import Change, State
 from memcli._model.changes.draft import Draft
-from memcli._model.changes.operations import Targets, take
-from memcli._model.history.erasure import strings_in
+from memcli._model.changes.operations import Shown, Targets, clear, inside_words, take
 from memcli._model.history.timeline import Skip, Timeline
-from memcli._model.history.tombstones import Graveyard, Tombstone, digested
+from memcli._model.history.tombstones import (
+    DEFAULT_HOLD,
+    NO_HOLD,
+    Graveyard,
+    Tombstone,
+    digested,
+    tombstone_for,
+)
 from memcli._model.values.document import (
+    GROUPS,
+    STAMP_KEYS,
+    Document,
     RawFact,
+    entries_of,
     facts_of,
     id_of,
+    is_erased,
+    revised,
     summaries_of,
     text_of,
     with_summaries,
 )
-from memcli._model.values.errors import Notice
-from memcli._model.values.text import ERASED, drop_sentences, fold, listed, mentions, phrase_of
+from memcli._model.values.errors import InvalidError, Notice
+from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
+from memcli._model.values.text import Needle, Phrases, fold, listed, phrase_of
+
+# Keys whose values are no prose, so that a forgotten text in one is a coincidence.
+_NOT_PROSE = {"id", "createdAt", "updatedAt", "version", "embedding", "facts", *GROUPS, *STAMP_KEYS}
 
 
 def forget(state: State, targets: Targets) -> Change:
     """Commits even if nothing matches yet, so that it stops the writes that are under way."""
+    if targets.selector.second_needle:
+        raise InvalidError("`forget` erases one text at a time. Give `match` or `word`, not both.")
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
-    document = draft.document()
-    versions = gone + _past_versions(state, targets, gone, skipped, facts_of(document))
-    texts = {fold(text_of(version)) for version in versions} - {"", ERASED}
-    salt, revision = state.salt, state.revision + 1
-    stones: list[Tombstone] = [
-        {
-            "revision": revision,
-            "until": None,
-            "erased": True,
-            "ids": sorted(set(map(id_of, versions)) - {""}),
-            "texts": sorted(map(salt.of_text, texts)),
-            "phrases": {salt.of_text(text): salt.of_phrase(phrase_of(text)) for text in texts},
-        }
-    ]
+    named = [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
+    reach = _Reach(state.timeline, targets, gone, named, facts_of(draft.document()))
+    if needle := reach.needle:
+        _drop_side_texts(draft, targets, needle)
+
+    stones = [_erasing_stone(state, reach)]
     if not targets.ids:
-        until = None if targets.selector.literal else 0
-        selection = digested(targets.selector, salt)
-        stones.append(
-            {"revision": revision, "until": until, "erased": True, "selection": selection}
-        )
-    find = Graveyard(stones, salt).find
-    summaries = {name: drop_sentences(text, find) for name, text in summaries_of(document).items()}
-    document = with_summaries(document, summaries, state.time)
-    notices = _leftovers(document, texts, targets.selector.literal)
+        selection, until = digested(targets.selector, state.salt), None if needle else 0
+        stones.append({"revision": 0, "until": until, "erased": True, "selection": selection})
+    summaries, cleaned = summaries_of(state.document), Graveyard(stones, state.salt).cleaned
+    kept = {name: cleaned(text) for name, text in summaries.items()}
+    document = with_summaries(draft.document(), kept, state.time)
+
+    notices = [
+        *inside_words(needle, [*reach.texts_hit(), *summaries.values()]),
+        *_still_mentioned(document, reach),
+        *_not_looked_for(state, reach.unknown),
+    ]
     return Change("forget", document, skipped, notices, tombstones=stones, force=True)
 
 
-def _past_versions(
-    state: State, targets: Targets, gone: list[RawFact], skipped: list[Skip], live: list[RawFact]
-) -> list[Any]:
-    """Earlier wordings of the forgotten facts, and chosen facts that were deleted before."""
-    alive = set(map(id_of, live)) - {""}
-    past = [version for version in _versions_in(state.timeline) if id_of(version) not in alive]
-    named = [{"id": skip["id"]} for skip in skipped if skip["reason"] == "already_deleted"]
-    chosen = [] if targets.ids else [v for v in past if targets.selector.selects(v)]
-    texts = {fold(text_of(fact)) for fact in gone}
-    chosen += [version for version in past if fold(text_of(version)) in texts]
-    ids = set(map(id_of, [*gone, *named, *chosen])) - {""}
-    return [*named, *chosen, *(version for version in past if id_of(version) in ids)]
+def forget_everything(state: State, shown: Shown = None) -> Change:
+    """A clear that also erases history. Its texts are held as a clear's are, and no longer."""
+    change = clear(state, DEFAULT_HOLD, shown)
+    spared = list(map(id, entries_of(change.document)))
+    gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
+    stones = [*change.tombstones, tombstone_for(state.salt, gone, gone, DEFAULT_HOLD, state.now)]
+    erasing: list[Tombstone] = [{**stone, "erased": True} for stone in stones]
+    return change._replace(command="forget", tombstones=erasing)
 
 
-def _versions_in(timeline: Timeline) -> Iterator[RawFact]:
-    for record in timeline.records:
-        for step in record["delta"]["facts"]:
-            if isinstance(before := step.get("before"), dict):
-                yield before
-        for skipped in record.get("skipped", ()):
-            if "content" in skipped:
-                yield {"id": skipped["id"], "content": skipped["content"]}
-            if skipped.get("field") == "content":
-                yield {"id": skipped["id"], "content": skipped.get("value")}
+class _Reach:
+    """What a `forget` takes. Each fact is judged by its last version, be it live or deleted."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        targets: Targets,
+        gone: list[RawFact],
+        named: list[str],
+        live: list[RawFact],
+    ) -> None:
+        self._targets = targets
+        # Beside ids, `--match` only narrows them down.
+        self.needle = None if targets.ids else targets.selector.needle
+        lives = _lives_in(timeline, [*gone, *live])
+        alive = set(map(_name_of, live))
+        self.unknown = [fact_id for fact_id in named if fact_id not in lives]
+        chosen = [*gone, *(lives[name][-1] for name in named if name in lives)]
+        chosen = list(filter(targets.selector.selects, chosen))
+        self._texts = {fold(text_of(fact)) for fact in chosen}
+        names = set(map(_name_of, chosen))
+
+        self.erased: list[RawFact] = list(gone)  # every version of the facts that go
+        self.reached: list[list[RawFact]] = []  # the versions of each fact that only loses a part
+        self.deleted: list[RawFact] = []  # other deleted facts, which `undo` can still bring back
+        for name, versions in lives.items():
+            last = versions[-1]
+            if name not in alive and (name in names or self._takes(last)):
+                self.erased += versions
+                continue
+            if targets.selector.admits(last) and any(map(self._touches, versions)):
+                self.reached.append(versions)
+            if name not in alive:
+                self.deleted.append(last)
+
+    def texts_hit(self) -> Iterator[str]:
+        yield from map(text_of, self.erased)
+        for versions in self.reached:
+            for version in versions:
+                yield from (text_of(version), *side_texts_of(version))
+
+    def _takes(self, deleted: RawFact) -> bool:
+        selector = self._targets.selector
+        if self._targets.ids:
+            return fold(text_of(deleted)) in self._texts and selector.admits(deleted)
+        return selector.selects(deleted)
+
+    def _touches(self, version: RawFact) -> bool:
+        if self.needle:
+            return any(map(self.needle.is_in, (text_of(version), *side_texts_of(version))))
+        return fold(text_of(version)) in self._texts
 
 
-def _leftovers(document: Any, texts: set[str], literal: str | None) -> list[Notice]:
-    """Name what was not chosen, but says the same. Only a person can decide to lose that too."""
-    # Searching every string for thousands of phrases would take minutes; equal texts always count.
-    phrases = [phrase_of(text) for text in texts] if len(texts) <= 20 else []
+def _name_of(fact: RawFact) -> str:
+    return id_of(fact) or f"\n{text_of(fact)}"
 
-    def repeats(value: Any) -> bool:
-        return any(
-            folded in texts
-            or (literal is not None and literal in folded)
-            or any(phrase in folded and mentions(folded, phrase) for phrase in phrases)
-            for folded in map(fold, strings_in(value))
-        )
 
-    places = [id_of(fact) or "a fact with no id" for fact in facts_of(document) if repeats(fact)]
-    places += [f"`{key}`" for key, value in document.items() if key != "facts" and repeats(value)]
-    if not places:
-        return []
-    advice = "Forget or edit those too, if it has to go entirely."
-    return [
-        Notice("still_mentioned", f"the forgotten text also stands in {listed(places)}. {advice}")
-    ]
+def _lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFact]]:
+    """The versions of each fact, ending with its last. Those that were skipped come first."""
+    lives: dict[str, list[RawFact]] = {}
+    skips = [skipped for record in timeline.records for skipped in record.get("skipped", ())]
+    steps = [step for record in timeline.records for step in record["delta"]["facts"]]
+    for version in (*_refused(skips), *(step.get("before") for step in steps), *latest):
+        if isinstance(version, dict) and (text_of(version) or not is_erased(version)):
+            lives.setdefault(_name_of(version), []).append(version)
+    return lives
+
+
+def _refused(skips: Iterable[Skip]) -> Iterator[RawFact]:
+    for skipped in skips:
+        known = {"id": skipped["id"], "scope": skipped.get("scope")}
+        if "content" in skipped:
+            yield {**known, "content": skipped["content"]}
+        if skipped.get("field") == "content" and "value" in skipped:
+            yield {**known, "content": skipped["value"]}
+
+
+def _drop_side_texts(draft: Draft, targets: Targets, needle: Needle) -> None:
+    for position in draft.positions():
+        fact = draft.entries[position]
+        clean = without_side_texts(fact, needle.is_in)
+        if clean is not fact and targets.selector.admits(fact):
+            draft.put(position, revised(clean, fact, draft.state.time))
+
+
+def _erasing_stone(state: State, reach: _Reach) -> Tombstone:
+    salt, versions = state.salt, [version for version in reach.erased if text_of(version)]
+    named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
+    return {
+        **tombstone_for(salt, named, versions, NO_HOLD, state.now),
+        "until": None,
+        "erased": True,
+        "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},
+        "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
+    }
+
+
+def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
+    """Name what was not chosen, but has the text in it. Only a person can decide to lose that."""
+    phrases, needle = Phrases({phrase_of(text_of(fact)) for fact in reach.erased}), reach.needle
+
+    def has_it(holder: dict[str, Any]) -> bool:
+        values = (value for key, value in holder.items() if key not in _NOT_PROSE)
+        text = "\0".join(text for value in values for text in texts_in(value))
+        return bool(needle and needle.is_in(text)) or phrases.any_in(text)
+
+    def as_left(fact: RawFact) -> RawFact:
+        return without_side_texts(fact, needle.is_in) if needle else fact
+
+    holders = [id_of(fact) or "a fact with no id" for fact in facts_of(document) if has_it(fact)]
+    holders += [f"{id_of(f) or 'a fact'} (deleted)" for f in reach.deleted if has_it(as_left(f))]
+    holders += [f"`{key}`" for key, value in document.items() if has_it({key: value})]
+    message = (
+        f"the forgotten text also stands in {listed(holders, 20)}. "
+        "Forget or edit those too, if it has to go entirely."
+    )
+    return [Notice("still_mentioned", message)] if holders else []
+
+
+def _not_looked_for(state: State, ids: list[str]) -> list[Notice]:
+    ids = [fact_id for fact_id in ids if fact_id not in state.graveyard.erased.by_id]
+    message = (
+        f"history no longer has the text of {listed(ids)}, so it could not be looked for in the "
+        "summaries. Name it with `memcli forget --word TEXT`."
+    )
+    return [Notice("text_unknown", message)] if ids else []

@@ -1,5 +1,6 @@
 """Taking in facts from another memory, with their ids."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from memcli._model.changes.change import Change, State, skip
@@ -11,23 +12,31 @@ from memcli._model.values.document import (
     STAMP_KEYS,
     Document,
     RawFact,
+    entries_of,
     id_of,
     summaries_of,
     with_all_sections,
 )
 from memcli._model.values.errors import Notice
 from memcli._model.values.fields import completed
+from memcli._model.values.text import listed
+
+# These describe where an export came from, not what it remembers.
+_ABOUT_THE_FILE = ("version", *STAMP_KEYS)
 
 
 class Imported(NamedTuple):
+    """What was read from an export."""
+
     facts: list[RawFact]
     rest: Document  # the summaries and other keys, if the input was a whole document
+    notices: Sequence[Notice] = ()
 
 
 def add_imported(state: State, imported: Imported) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
-    notices: list[Notice] = []
+    notices = list(imported.notices)
     present = summaries_of(state.document)
     if any(text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()):
         message = "only facts are imported. `import --replace` takes the summaries too."
@@ -43,13 +52,28 @@ def add_imported(state: State, imported: Imported) -> Change:
                 message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
                 notices.append(Notice("id_taken", message))
         draft.put(None, completed(fact, fact_id, state.time))
+    notices += _forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
     return Change("import", draft.document(), skipped, notices, revives=True)
 
 
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
-    rest = {key: value for key, value in imported.rest.items() if key not in STAMP_KEYS}
+    rest = {key: value for key, value in imported.rest.items() if key not in _ABOUT_THE_FILE}
     document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
     change = add_imported(state.with_document(document), imported)
     if change.document == state.document:
         return change
-    return change._replace(hold=DEFAULT_HOLD, tombstones=[clearing_stone(state)])
+    notices = [*change.notices, *_forgotten_among(state, [], summaries_of(document))]
+    return change._replace(notices=notices, hold=DEFAULT_HOLD, tombstones=[clearing_stone(state)])
+
+
+def _forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
+    """A person asks for the import, so forgotten texts come back. They may not know of them."""
+    # A selection that holds nothing is there only to stop the writes that were under way.
+    erased = state.graveyard.erased.where(lambda s: "selection" not in s or s["until"] != 0)
+    back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
+    back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
+    message = (
+        f"the import brings back what was forgotten, in {listed(back, 20)}. "
+        "If it is to stay out, `memcli forget` it again."
+    )
+    return [Notice("was_forgotten", message)] if back else []

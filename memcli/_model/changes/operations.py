@@ -1,12 +1,12 @@
 """The changes that a person asks for: add, update, delete, clear, set a summary, release."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, State, skip
 from memcli._model.changes.draft import Draft
 from memcli._model.history.timeline import Skip
-from memcli._model.history.tombstones import Tombstone, digested, is_holding
+from memcli._model.history.tombstones import Hold, Tombstone, digested, is_holding
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
     SECTIONS,
@@ -14,6 +14,7 @@ from memcli._model.values.document import (
     RawFact,
     entries_of,
     id_of,
+    is_pinned,
     metadata_of,
     revised,
     revision_of,
@@ -22,21 +23,23 @@ from memcli._model.values.document import (
     with_summaries,
 )
 from memcli._model.values.errors import ConflictError, InvalidError, Notice, at
-from memcli._model.values.fields import checked_fields, completed
+from memcli._model.values.fields import checked_fields, checked_revision, completed
 from memcli._model.values.selectors import EVERYTHING, Selector
-from memcli._model.values.text import fold, mentions, phrase_of
+from memcli._model.values.text import Needle, fold, listed, mentions, phrase_of, shorten
 
 Identity = tuple[str, str]  # an id and a text
 Shown = Collection[Identity] | None  # the facts that a person was shown when they agreed
 
 
 class Operation(NamedTuple):
+    """One add, update or delete of an `apply`."""
+
     op: str
     fields: RawFact
     id: Any = None
     if_fact_revision: int | None = None
     missing_ok: bool = False
-    place: str = ""  # for error messages, such as "line 3"
+    where: str = ""  # for error messages, such as "line 3"
 
 
 class Targets(NamedTuple):
@@ -53,8 +56,8 @@ def identity(entry: Any) -> Identity:
     return id_of(entry), text_of(entry)
 
 
-def checked_operation(given: Any, place: str = "") -> Operation:
-    with at(place):
+def checked_operation(given: Any, where: str = "") -> Operation:
+    with at(where):
         if not isinstance(given, Mapping) or given.get("op") not in ("add", "update", "delete"):
             raise InvalidError('give an object whose "op" is "add", "update" or "delete".')
         rest = dict(given)
@@ -62,26 +65,27 @@ def checked_operation(given: Any, place: str = "") -> Operation:
         if op == "add":
             if rest.get("content") is None:
                 raise InvalidError("an add needs `content`. Give it a text.")
-            return Operation(op, checked_fields(rest), place=place)
-        fact_id, expected = rest.pop("id", None), rest.pop("if_fact_revision", None)
+            return Operation(op, checked_fields(rest), where=where)
+        fact_id = rest.pop("id", None)
+        expected = checked_revision(rest.pop("if_fact_revision", None), "if_fact_revision")
         missing_ok = op == "delete" and rest.pop("missing_ok", False) is True
         fields = checked_fields(rest)
-        if fact_id is None or not (expected is None or type(expected) is int):
-            raise InvalidError(f"give the {op} an `id`, and any `if_fact_revision` as a number.")
+        if fact_id is None:
+            raise InvalidError(f"the {op} names no fact. Give it an `id`.")
         if op == "update" and not fields:
             raise InvalidError("the update changes nothing. Give content, or another field.")
         if op == "delete" and fields:
             raise InvalidError(f"a delete takes no {min(fields)!r}. Name the fact by `id` alone.")
-        return Operation(op, fields, fact_id, expected, missing_ok, place)
+        return Operation(op, fields, fact_id, expected, missing_ok, where)
 
 
-def apply(state: State, operations: Sequence[Operation], hold: float) -> Change:
+def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     notices: list[Notice] = []
     gone: list[RawFact] = []
     for operation in operations:
-        with at(operation.place):
+        with at(operation.where):
             if operation.op == "add":
                 skipped += _add(draft, operation.fields)
             elif operation.op == "update":
@@ -100,14 +104,16 @@ def apply(state: State, operations: Sequence[Operation], hold: float) -> Change:
     return Change(command, draft.document(), skipped, notices, hold, revives=True)
 
 
-def delete(state: State, targets: Targets, hold: float) -> Change:
+def delete(state: State, targets: Targets, hold: Hold) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
-    return Change("delete", draft.document(), skipped, summary_echoes(state.document, gone), hold)
+    notices = inside_words(targets.selector.needle, map(text_of, gone))
+    notices += summary_echoes(state.document, gone)
+    return Change("delete", draft.document(), skipped, notices, hold)
 
 
-def clear(state: State, hold: float, shown: Shown = None) -> Change:
+def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
     """Commits even on an empty memory, so that it stops the writes that are under way."""
     document = with_summaries(state.document, dict.fromkeys(SECTIONS, ""), state.time)
     document = {**document, "facts": unseen(state.document, shown)}
@@ -122,7 +128,7 @@ def release(state: State, revision: int) -> Change:
     stones = [stone for stone in state.graveyard.stones if stone["revision"] == revision]
     if not stones and not 0 < revision <= state.revision:
         state.record_of(revision)
-    holding = any(is_holding(stone, state.now) for stone in stones)
+    holding = any(is_holding(stone, state.now) or stone.get("conversations") for stone in stones)
     return Change("release", state.document, force=holding, marks={"releases": revision})
 
 
@@ -139,10 +145,10 @@ def unseen(document: Document, shown: Shown) -> list[RawFact]:
 
 def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
     """Remove the targets from the draft, and return them."""
-    places = [] if targets.ids else draft.places()
+    positions = [] if targets.ids else draft.positions()
     for fact_id in dict.fromkeys(map(draft.full_id, targets.ids)):
-        if (place := draft.place_of(fact_id)) is not None:
-            places.append(place)
+        if (position := draft.position_of(fact_id)) is not None:
+            positions.append(position)
         elif (revision := draft.deleted_in(fact_id)) is not None:
             skipped.append(skip("already_deleted", {"id": fact_id}, revision=revision))
         elif targets.missing_ok:
@@ -150,15 +156,29 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
         else:
             raise draft.not_found(fact_id)
     taken = []
-    for place in places:
-        fact = draft.entries[place]
+    for position in positions:
+        fact = draft.entries[position]
         if targets.selector.selects(fact) and (
             targets.shown is None or identity(fact) in targets.shown
         ):
             _expect_revision(fact, targets.if_fact_revision)
             taken.append(fact)
-            draft.remove(place)
+            draft.remove(position)
     return taken
+
+
+def inside_words(needle: Needle | None, texts: Iterable[str]) -> list[Notice]:
+    """`--match tea` also takes "team", which people seldom mean."""
+    if needle is None:
+        return []
+    # Shortened, because the word may be a secret that is being forgotten by a part of it.
+    hits = (shorten(word, 20) for text in texts for word in needle.longer_words(text))
+    words = list(dict.fromkeys(hits))
+    message = (
+        f"--match also hits inside longer words: {listed(words, 20)}. "
+        "For whole words only, use --word instead."
+    )
+    return [Notice("inside_word", message)] if words else []
 
 
 def echoes_in(document: Document, gone: Sequence[RawFact]) -> list[tuple[str, RawFact]]:
@@ -185,21 +205,32 @@ def summary_echoes(document: Document, gone: Sequence[RawFact]) -> list[Notice]:
 
 
 def new_fact(draft: Draft, fields: RawFact) -> RawFact:
-    return {**completed(fields, draft.new_id(), draft.state.time), "revision": 1}
+    return {**completed(_tidied(fields), draft.new_id(), draft.state.time), "revision": 1}
+
+
+def _tidied(fact: RawFact) -> RawFact:
+    """A fact that is not pinned does not say so."""
+    return {key: value for key, value in fact.items() if key != "pinned" or value is not False}
 
 
 def _add(draft: Draft, fields: RawFact) -> list[Skip]:
-    if twin := draft.twin_of(fields):
+    twin = draft.twin_of(fields)
+    if twin is None:
+        draft.put(None, new_fact(draft, fields))
+    elif is_pinned(fields) and not is_pinned(twin):
+        pinned = revised({**twin, "pinned": True}, twin, draft.state.time)
+        draft.put(draft.entries.index(twin), pinned)
+    else:
         return [skip("duplicate", twin)]
-    draft.put(None, new_fact(draft, fields))
     return []
 
 
 def _update(draft: Draft, operation: Operation) -> list[Notice]:
-    place = draft.find(operation.id)
-    old = draft.entries[place]
+    position = draft.find(operation.id)
+    old = draft.entries[position]
     _expect_revision(old, operation.if_fact_revision)
     new = {**old, **operation.fields}
+    new = _tidied(new) if "pinned" in operation.fields else new
     if "metadata" in operation.fields:
         # Keys are set one by one, and null removes one.
         given = operation.fields["metadata"]
@@ -208,7 +239,7 @@ def _update(draft: Draft, operation: Operation) -> list[Notice]:
     if same(old, new):
         return []
     twin = draft.twin_of(new) if operation.fields.keys() & {"content", "scope"} else None
-    draft.put(place, revised(new, old, draft.state.time))
+    draft.put(position, revised(new, old, draft.state.time))
     if twin is None or twin is old:
         return []
     return [Notice("duplicate", f"{id_of(old)} now repeats {id_of(twin)}. See `memcli dedupe`.")]

@@ -7,8 +7,9 @@ from memcli._model.changes.change import Change, State, stopped
 from memcli._model.damage.flaws import mended
 from memcli._model.damage.salvage import Salvage
 from memcli._model.history import delta as deltas
+from memcli._model.history.gate import QUEUED, Gate
 from memcli._model.history.timeline import Skip, Timeline
-from memcli._model.history.tombstones import Gate, is_holding
+from memcli._model.history.tombstones import is_holding
 from memcli._model.merging.merge import Rules, merge
 from memcli._model.merging.reconcile import Arrival, reconcile
 from memcli._model.values.codec import dump_line
@@ -90,7 +91,7 @@ def _laid_over(state: State, found: Document) -> Change:
     }
     edit = {**with_summaries(current, summaries, None), **others, "facts": entries}
     barring = dead.where(lambda stone: "selection" not in stone or is_holding(stone, state.now))
-    rules = Rules(Gate(barring, dead.where(lambda _: False)), dead, state.time)
+    rules = Rules(state, Gate(barring, dead.where(lambda _: False), QUEUED, 0, state.now))
     document, overruled, _ = merge(current, edit, current, rules)
     return Change("repair", document, skipped + overruled)
 

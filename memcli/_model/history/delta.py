@@ -17,6 +17,8 @@ ABSENT: Any = object()
 
 
 class Delta(TypedDict):
+    """What one commit changed."""
+
     facts: list[Step]
     before: dict[str, Any]  # the other top-level keys that differ
     after: dict[str, Any]
@@ -123,32 +125,37 @@ def _scattered_steps(before: list[Any], after: list[Any], start: int) -> list[St
     if flags[0].count(True) != flags[1].count(True) or not all(map(operator.is_, *kept)):
         return None
     froms, tos = (
-        {start + place: entries[place] for place in compress(count(), map(operator.not_, is_kept))}
+        {
+            start + position: entries[position]
+            for position in compress(count(), map(operator.not_, is_kept))
+        }
         for entries, is_kept in zip((before, after), flags, strict=True)
     )
     old, new = keyed(list(froms.values()), list(tos.values()))
     if any(same(old[key], new[key]) for key in old.keys() & new.keys()):
         return None
     steps: dict[Hashable, Step] = {}
-    for place, (key, entry) in zip(froms, old.items(), strict=True):
-        steps[key] = {"from": place, "before": entry}
-    for place, (key, entry) in zip(tos, new.items(), strict=True):
-        steps.setdefault(key, {}).update({"to": place, "after": entry})
+    for position, (key, entry) in zip(froms, old.items(), strict=True):
+        steps[key] = {"from": position, "before": entry}
+    for position, (key, entry) in zip(tos, new.items(), strict=True):
+        steps.setdefault(key, {}).update({"to": position, "after": entry})
     return list(steps.values())
 
 
 def _steps(before: list[Any], after: list[Any], start: int) -> list[Step]:
     old, new = keyed(before, after)
-    places = {key: place for place, key in enumerate(old, start)}
-    unmoved = _longest_ascending([places[key] for key in new if key in old])
+    positions = {key: position for position, key in enumerate(old, start)}
+    unmoved = _longest_ascending([positions[key] for key in new if key in old])
     steps: list[Step] = [
-        {"from": places[key], "before": entry} for key, entry in old.items() if key not in new
+        {"from": positions[key], "before": entry} for key, entry in old.items() if key not in new
     ]
-    for place, (key, entry) in enumerate(new.items(), start):
+    for position, (key, entry) in enumerate(new.items(), start):
         if key not in old:
-            steps.append({"to": place, "after": entry})
-        elif places[key] not in unmoved or not same(old[key], entry):
-            steps.append({"from": places[key], "before": old[key], "to": place, "after": entry})
+            steps.append({"to": position, "after": entry})
+        elif positions[key] not in unmoved or not same(old[key], entry):
+            steps.append(
+                {"from": positions[key], "before": old[key], "to": position, "after": entry}
+            )
     return steps
 
 
@@ -178,11 +185,13 @@ def _spliced(entries: list[Any], steps: list[Step]) -> list[Any]:
     leaving = {step["from"] for step in steps if "from" in step}
     arriving = {step["to"]: step["after"] for step in steps if "to" in step}
     if len(steps) < 100:  # shifting the list a few times is cheaper than rebuilding it
-        for place in sorted(leaving, reverse=True):
-            del entries[place]
-        for place in sorted(arriving):
-            entries.insert(place, arriving[place])
+        for position in sorted(leaving, reverse=True):
+            del entries[position]
+        for position in sorted(arriving):
+            entries.insert(position, arriving[position])
         return entries
-    staying = (entry for place, entry in enumerate(entries) if place not in leaving)
+    staying = (entry for position, entry in enumerate(entries) if position not in leaving)
     size = len(entries) - len(leaving) + len(arriving)
-    return [arriving[place] if place in arriving else next(staying) for place in range(size)]
+    return [
+        arriving[position] if position in arriving else next(staying) for position in range(size)
+    ]

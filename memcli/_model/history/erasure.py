@@ -1,57 +1,55 @@
-"""Taking forgotten texts out of what memcli keeps.
+"""Taking forgotten texts out of what is kept: history, skips, and copies of the file.
 
 It works from tombstones alone, never from the texts, so that a later process can finish an
 erasure that was interrupted.
 """
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from memcli._model.history.delta import Step
 from memcli._model.history.timeline import Record, Skip
-from memcli._model.history.tombstones import Graveyard
+from memcli._model.history.tombstones import Graveyard, is_clear
 from memcli._model.values import codec
 from memcli._model.values.document import (
-    STAMP_KEYS,
+    GROUPS,
+    WORDING,
     Document,
-    as_document,
+    Erased,
     entries_of,
     id_of,
+    is_erased,
     summaries_of,
+    text_of,
     with_summaries,
 )
 from memcli._model.values.errors import UnreadableError
-from memcli._model.values.text import ERASED, drop_sentences
-
-_NOT_PROSE = frozenset({"id", "createdAt", "updatedAt", "version", "embedding", *STAMP_KEYS})
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key not in _NOT_PROSE:
-                yield from strings_in(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from strings_in(item)
+from memcli._model.values.side_texts import texts_in, without_side_texts
+from memcli._model.values.text import fold, phrase_of
 
 
 class Eraser:
-    def __init__(self, graveyard: Graveyard) -> None:
-        self._erased = graveyard.erased
-        self._is_tainted = cache(self._erased.is_mentioned_in)
+    """Erases what a graveyard's `forget` tombstones name, and spares what the `live` memory has."""
+
+    def __init__(self, graveyard: Graveyard, live: Document | None = None) -> None:
+        """With no `live` memory it leaves facts alone, and cleans only summaries."""
+        self._erased, self._live = graveyard.erased, live
+        self._takes_everything = any(map(is_clear, self._erased.stones))
+        self.summary = cache(self._summary)
+        self.is_mentioned_in = cache(self._erased.is_mentioned_in)
+
+    def of_summaries(self) -> "Eraser":
+        """For the history and the copies of another agent, which shares only the summaries."""
+        return Eraser(self._erased)
 
     def record(self, record: Record) -> Record:
         delta = record["delta"]
         clean = record.copy()
         clean["delta"] = {
             "facts": list(map(self._step, delta["facts"])),
-            "before": self._top_level(delta["before"]),
-            "after": self._top_level(delta["after"]),
+            "before": self._summaries(delta["before"]),
+            "after": self._summaries(delta["after"]),
         }
         if "skipped" in record:
             clean["skipped"] = list(map(self.skip, record["skipped"]))
@@ -59,31 +57,127 @@ class Eraser:
 
     def skip(self, skipped: Skip) -> Skip:
         clean = skipped.copy()
-        forgotten = skipped["id"] in self._erased.by_id
-        for key in ("content", "value"):
-            if key in skipped:
-                clean[key] = ERASED if forgotten else self._value(skipped[key])
+        value = skipped.get("value")
+        if skipped["id"] is None and skipped.get("field", "").startswith(GROUPS):
+            if isinstance(value, str):
+                clean["value"] = self.summary(value)
+                return clean
+        elif self._live is None:
+            return skipped
+        texts = [skipped.get("content", ""), *texts_in(value)]
+        if self._takes_everything or skipped["id"] in self._erased.by_id or self._has_any(texts):
+            clean.pop("content", None)
+            clean.pop("value", None)
+        if (field := skipped.get("field", "")).startswith("metadata.") and (
+            self._takes_everything or self._erased.has_literal_in(field.partition(".")[2])
+        ):
+            clean["field"] = "metadata"  # its key is a side text too
         return clean
+
+    def document(self, document: Document) -> Document:
+        """A copy of the memory. What was erased is left out, as if it had been deleted."""
+        clean = self._summaries(document)
+        if self._live is None or not isinstance(document.get("facts"), list):
+            return clean
+        entries = map(self._entry_of_copy, entries_of(document))
+        return {**clean, "facts": [entry for entry in entries if not is_erased(entry)]}
 
     def copy(self, raw: bytes) -> bytes | None:
         """A kept file without the forgotten texts; None if that cannot be made sure of."""
         if not self._erased.stones:
             return raw
+        if self._takes_everything and self._live is not None:
+            return None
         try:
-            document = as_document(codec.parse(raw))
+            document = codec.parse(raw)
         except UnreadableError:
+            document = None
+        if not isinstance(document, dict) or not document.keys() & {"facts", *GROUPS}:
             return self._broken_copy(raw)
-        clean = self._top_level(document)
+        clean = self.document(document)
         return raw if codec.same(clean, document) else codec.dump(clean)
 
+    def _summary(self, text: str) -> str:
+        return "" if self._takes_everything else self._erased.cleaned(text)
+
+    def _summaries(self, keys: Document) -> Document:
+        texts = {name: self.summary(text) for name, text in summaries_of(keys).items() if text}
+        return with_summaries(keys, texts, None)
+
+    def _step(self, step: Step) -> Step:
+        clean = step.copy()
+        for side in ("before", "after"):
+            if side in step and self._live is not None:
+                clean[side] = self._version(step[side])
+        return clean
+
+    def _version(self, entry: Any) -> Any:
+        """A fact as history has it. `forget` has named the facts that it reaches."""
+        fact_id = id_of(entry)
+        if not self._is_live(entry) and (
+            self._takes_everything
+            or fact_id in self._erased.by_id
+            or (not fact_id and self._erased.matching(entry))
+        ):
+            return Erased(id=entry["id"]) if fact_id else Erased()
+        if fact_id not in self._reached:
+            return entry if fact_id else self._erased.trimmed(entry)
+        entry = without_side_texts(entry, self._erased.has_literal_in)
+        if self._is_live(entry) or not self._has_any([text_of(entry)]):
+            return entry
+        return Erased({key: value for key, value in entry.items() if key not in WORDING})
+
+    def _entry_of_copy(self, entry: Any) -> Any:
+        """A copy may have facts that history never saw, so the tombstones have to match them."""
+        if self._is_live(entry) or not self._erased.matching(entry):
+            return self._erased.trimmed(entry)
+        return self._live_by_id.get(id_of(entry), Erased())
+
+    def _has_any(self, texts: list[str]) -> bool:
+        """Whether one of these is a forgotten text, or has a forgotten literal in it."""
+        return any(
+            self._erased.salt.of_text(phrase_of(text)) in self._phrases
+            or self._erased.has_literal_in(text)
+            for text in filter(None, texts if self._erased.stones else ())
+        )
+
+    def _is_live(self, entry: Any) -> bool:
+        return fold(text_of(entry)) in map(fold, self._live_texts.get(id_of(entry), ()))
+
+    @cached_property
+    def _live_texts(self) -> dict[str, list[str]]:
+        texts: dict[str, list[str]] = {}
+        for entry in entries_of(self._live or {}):
+            texts.setdefault(id_of(entry), []).append(text_of(entry))
+        return texts
+
+    @cached_property
+    def _live_by_id(self) -> dict[str, Any]:
+        return {id_of(entry): entry for entry in entries_of(self._live or {}) if id_of(entry)}
+
+    @cached_property
+    def _reached(self) -> set[str]:
+        return {fact_id for stone in self._erased.stones for fact_id in stone.get("reached", ())}
+
+    @cached_property
+    def _phrases(self) -> set[str]:
+        stones = self._erased.stones
+        return {phrase[0] for stone in stones for phrase in stone.get("phrases", {}).values()}
+
     def _broken_copy(self, raw: bytes) -> bytes | None:
+        """Without a structure to go by, each string that mentions a forgotten text is emptied."""
         try:
             text = codec.decode(raw)
         except UnreadableError:
             return None
         clean = re.sub(codec.STRING_PATTERN, self._string_literal, text)
         clean = "".join(map(self._piece, re.split(r'(?="id"\s*:)', clean)))
-        if any(map(self._is_tainted, map(codec.unescaped, clean.splitlines()))):
+        front_matter_ids = re.findall(r"(?m)^id:\s*['\"]?([\w-]+)", clean)
+        if (
+            self._takes_everything
+            or any(fact_id in self._erased.by_id for fact_id in front_matter_ids)
+            or self.is_mentioned_in(codec.unescaped(clean))
+        ):
             return None
         return raw if clean == text else clean.encode()
 
@@ -93,35 +187,7 @@ class Eraser:
         if start is None or start[1] not in self._erased.by_id:
             return piece
         texts = r'"(?:[^"\\\n]|\\.?)*+"?(\s*:)?'
-        return start[0] + re.sub(
-            texts, lambda m: m[0] if m[1] else f'"{ERASED}"', piece[start.end() :]
-        )
+        return start[0] + re.sub(texts, lambda m: m[0] if m[1] else '""', piece[start.end() :])
 
     def _string_literal(self, found: re.Match[str]) -> str:
-        return f'"{ERASED}"' if self._is_tainted(codec.unescaped(found[0][1:-1])) else found[0]
-
-    def _step(self, step: Step) -> Step:
-        clean = step.copy()
-        for side in ("before", "after"):
-            if side in step:
-                clean[side] = self._entry(step[side])
-        return clean
-
-    def _entry(self, entry: Any) -> Any:
-        stone = self._erased.by_id.get(id_of(entry))
-        return {"id": entry["id"], "content": ERASED} if stone else self._value(entry)
-
-    def _top_level(self, keys: Document) -> Document:
-        find = self._erased.find
-        summaries = {name: drop_sentences(text, find) for name, text in summaries_of(keys).items()}
-        clean: Document = self._value({**with_summaries(keys, summaries, None), "facts": None})
-        if "facts" in keys:
-            return {**clean, "facts": list(map(self._entry, entries_of(keys)))}
-        return {key: clean[key] for key in keys}
-
-    def _value(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {k: v if k in _NOT_PROSE else self._value(v) for k, v in value.items()}
-        if isinstance(value, list):
-            return list(map(self._value, value))
-        return ERASED if isinstance(value, str) and self._is_tainted(value) else value
+        return '""' if self.is_mentioned_in(codec.unescaped(found[0][1:-1])) else found[0]

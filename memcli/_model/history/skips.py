@@ -15,6 +15,8 @@ _WHY = {
     "forgotten": "stays out: it was forgotten",
     "conflict": "was changed meanwhile, and that change stays",
     "last_twin": "stays: its duplicate was dropped meanwhile",
+    "pinned": "stays as it is: it is pinned",
+    "invalid": "could not be stored",
     "missing": "stays: the writer's copy was older than it",
     "outdated": "keeps its newer value: the writer's copy was older",
 }
@@ -26,7 +28,8 @@ def explained(skip: Mapping[str, Any]) -> str:
     what = " ".join(filter(None, (skip["id"], skip.get("field"), quoted))) or "a new fact"
     when = f" in revision {skip['revision']}" if "revision" in skip else ""
     twin = f", as {skip['of']}" if skip.get("of") else ""
-    return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}"
+    problem = f": {skip['problem']}" if "problem" in skip else ""
+    return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}{problem}"
 
 
 def notices_for(skipped: Sequence[Skip]) -> list[Notice]:

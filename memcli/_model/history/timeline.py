@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
 from memcli._model.history.delta import Delta, replay
-from memcli._model.history.tombstones import Graveyard, Salt, Tombstone, standing
+from memcli._model.history.digests import Salt
+from memcli._model.history.tombstones import Graveyard, Tombstone, standing
 from memcli._model.values.document import Document
 
 START = "start"
@@ -20,8 +21,19 @@ class Skip(TypedDict):
     id: str | None
     field: NotRequired[str]
     content: NotRequired[str]
+    scope: NotRequired[str]
     value: NotRequired[Any]
+    of: NotRequired[str]  # the fact that it duplicates
+    problem: NotRequired[str]  # why it could not be stored
     revision: NotRequired[int]  # of the delete that stood in the way
+
+
+class Return(TypedDict):
+    """A new fact that resembles a deleted one."""
+
+    id: str
+    of: str
+    revision: int  # in which that one was deleted
 
 
 class Marks(TypedDict, total=False):
@@ -32,11 +44,16 @@ class Marks(TypedDict, total=False):
     unstamped: bool  # it took in a file with no stamp, which slow writers may still hold
     arrived: str  # the digest of a file that it took in whole
     note: bool  # it only records what was skipped: the file and its revision stayed as they were
+    counted: bool  # it was made on a layout that counts revisions for itself
+    returned: list[Return]
     undoes: int
+    to: int  # it goes back to this revision
     releases: int
 
 
 class Record(Marks):
+    """What history keeps of one commit."""
+
     revision: int
     parent: int | None
     id: str | None
@@ -45,10 +62,11 @@ class Record(Marks):
     actor: str
     digest: str | None  # of the bytes written
     replaces: str | None  # of the bytes that they replaced
+    staged: NotRequired[str]  # of the staged file, if that is not what was written
     delta: Delta
     skipped: NotRequired[list[Skip]]
     tombstones: NotRequired[list[Tombstone]]
-    revives: NotRequired[list[str]]  # ids and text digests whose tombstones it cancels
+    revives: NotRequired[list[str]]  # ids and keys whose tombstones it cancels
 
 
 class Timeline:
@@ -88,6 +106,10 @@ class Timeline:
 
     def stamped(self, stamp: str | None) -> Record | None:
         return self.newest(lambda record: record["id"] == stamp) if stamp else None
+
+
+def is_erasure(record: Record) -> bool:
+    return any(stone.get("erased") for stone in record.get("tombstones", ()))
 
 
 def stones_after(stones: list[Tombstone], records: list[Record]) -> list[Tombstone]:

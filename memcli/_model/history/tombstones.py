@@ -1,46 +1,26 @@
-"""Tombstones: what was deleted, in which revision, and which later writes that stops."""
+"""Tombstones: what was deleted, in which revision, and what each one matches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from hashlib import sha256
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from memcli._model.values.document import RawFact, id_of, source_of, text_of
+from memcli._model.history.digests import Phrase, PhraseBook, Salt, old_fold
+from memcli._model.values.document import RawFact, conversation_of, id_of, is_erased, text_of
 from memcli._model.values.selectors import Selector, terms_of, within
-from memcli._model.values.text import Span, fold, windows
-
-DEFAULT_HOLD = 15 * 60.0
-_MOST_PHRASES_TO_SCAN_FOR = 500
-Phrase = tuple[str, int]  # a digest and a length: enough to find a text again, not to read it
+from memcli._model.values.side_texts import side_texts_of, without_side_texts
+from memcli._model.values.text import drop_sentences
 
 
-class Salt:
-    """Makes the digests of one history, so that they cannot be looked up in a table."""
+class Hold(NamedTuple):
+    """How a tombstone also stops extracted facts from writes that began after it."""
 
-    def __init__(self, value: str) -> None:
-        self.value = value
-        # The write that forgets a phrase still has it, and can search for it far faster.
-        self.phrases: dict[str, str] = {}
+    seconds: float
+    # Also until `release`, if the text comes again from the conversation that first gave it.
+    by_conversation: bool = False
 
-    def of_text(self, text: str) -> str:
-        return sha256((self.value + text).encode(errors="surrogatepass")).hexdigest()[:24]
 
-    def of_content(self, entry: Any) -> str:
-        return self.of_text(fold(text_of(entry)))
-
-    def of_phrase(self, folded: str) -> Phrase:
-        self.phrases[digest := self.of_text(folded)] = folded
-        return digest, len(folded)
-
-    def of_bytes(self, raw: bytes) -> str:
-        digest = sha256(self.value.encode())
-        digest.update(raw)
-        return digest.hexdigest()[:32]
-
-    @property
-    def lineage(self) -> str:
-        """How every `revisionId` of this history starts, so that a very old one is recognised."""
-        return self.of_text("lineage")[:8]
+DEFAULT_HOLD = Hold(15 * 60.0, by_conversation=True)
+NO_HOLD = Hold(0)
 
 
 class Selection(TypedDict):
@@ -48,24 +28,49 @@ class Selection(TypedDict):
 
     terms: list[str]
     bounds: dict[str, float]
+    without: NotRequired[list[str]]
     literal: NotRequired[Phrase]
+    words: NotRequired[bool]  # the literal counts only as whole words
 
 
 class Tombstone(TypedDict):
+    """What is kept of a delete. It has no text, only digests."""
+
     revision: int
     until: float | None  # when its hold ends; None: when it is released
     ids: NotRequired[list[str]]
-    texts: NotRequired[list[str]]
+    texts: NotRequired[list[str]]  # keys: see `Salt.key_of`
+    conversations: NotRequired[dict[str, str]]  # a digest of a key and a conversation: that key
     selection: NotRequired[Selection]
-    erased: NotRequired[bool]
-    phrases: NotRequired[dict[str, Phrase]]  # by the digest of the erased text
+    erased: NotRequired[bool]  # it comes from `forget`
+    phrases: NotRequired[dict[str, Phrase]]  # by key, to find the text in summaries
+    reached: NotRequired[list[str]]  # facts that stay, but lose a side text or an old wording
+
+
+def tombstone_for(
+    salt: Salt, gone: Iterable[Any], wordings: Sequence[Any], hold: Hold, now: float
+) -> Tombstone:
+    """For the ids of the facts that are `gone`, and the texts of these `wordings`."""
+    keyed = [(salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
+    stone: Tombstone = {
+        "revision": 0,  # the commit fills this in
+        "until": now + hold.seconds if hold.seconds else 0,
+        "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
+        "texts": list(dict.fromkeys(key for key, _ in keyed)),
+    }
+    told = [(key, conversation_of(entry)) for key, entry in keyed if hold.by_conversation]
+    if conversations := {salt.of_text(key + by): key for key, by in told if by}:
+        stone["conversations"] = conversations
+    return stone
 
 
 def digested(selector: Selector, salt: Salt) -> Selection:
     terms = sorted(map(salt.of_text, selector.terms))
     selection: Selection = {"terms": terms, "bounds": selector.bounds}
-    if selector.literal:
-        selection["literal"] = salt.of_phrase(selector.literal)
+    if selector.without:
+        selection["without"] = sorted(map(salt.of_text, selector.without))
+    if needle := selector.needle:
+        selection["literal"], selection["words"] = salt.of_phrase(needle.folded), needle.whole_words
     return selection
 
 
@@ -95,112 +100,127 @@ class Graveyard:
         return self.where(lambda stone: stone.get("erased"))
 
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
+        """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
         if not self.stones:
             return None
-        stone = self.by_id.get(id_of(entry)) if by_id else None
-        stone = stone or self._by_text.get(self.salt.of_content(entry))
-        if stone or not self._selecting:
+        if by_id and (stone := self.by_id.get(id_of(entry))):
             return stone
+        for key in self.salt.keys_of(entry):
+            if stone := self._by_key.get(key):
+                return stone
         fact = entry if isinstance(entry, dict) else {"content": entry}
-        terms = set(map(self.salt.of_text, terms_of(fact)))
-        selecting = (s for s in self._selecting if self._selects(s["selection"], fact, terms))
-        return next(selecting, None)
-
-    def find(self, folded: str) -> Iterator[Span]:
-        """Where an erased text, or the literal of a `forget --match`, stands in a folded text."""
-        for phrases, whole_words in self._phrases:
-            yield from self._find(folded, phrases, whole_words)
-
-    def is_mentioned_in(self, text: str) -> bool:
-        return any(self.find(fold(text)))
-
-    @cached_property
-    def _by_text(self) -> dict[str, Tombstone]:
-        return {digest: stone for stone in self.stones for digest in stone.get("texts", ())}
-
-    @cached_property
-    def _selecting(self) -> list[Tombstone]:
-        return [stone for stone in reversed(self.stones) if "selection" in stone]
-
-    @cached_property
-    def _phrases(self) -> list[tuple[dict[int, set[str]], bool]]:
-        texts = [phrase for stone in self.stones for phrase in stone.get("phrases", {}).values()]
-        selections = (stone["selection"] for stone in self._selecting)
-        literals = [selection["literal"] for selection in selections if "literal" in selection]
-        kinds = ((_by_length(texts), True), (_by_length(literals), False))
-        return [(phrases, whole_words) for phrases, whole_words in kinds if phrases]
-
-    def _find(self, folded: str, phrases: dict[int, set[str]], whole_words: bool) -> Iterator[Span]:
-        known = self.salt.phrases
-        if 0 < len(known) <= _MOST_PHRASES_TO_SCAN_FOR and all(
-            digest in known and known[digest] not in folded
-            for digests in phrases.values()
-            for digest in digests
-        ):
-            return
-        for start, end in windows(folded, phrases, whole_words):
-            if self.salt.of_text(folded[start:end]) in phrases[end - start]:
-                yield start, end
-
-    def _selects(self, selection: Selection, fact: RawFact, terms: set[str]) -> bool:
-        if not terms.issuperset(selection["terms"]) or not within(selection["bounds"], fact):
-            return False
-        return "literal" not in selection or any(
-            self._find(fold(text_of(fact)), _by_length([selection["literal"]]), False)
+        return self._selecting(
+            fact, [*self._with_literal_in(text_of(fact)), *self._without_literal]
         )
 
+    def matching_conversation(self, entry: Any) -> Tombstone | None:
+        """A tombstone for this text as it came from this conversation."""
+        if not (self._by_conversation and (conversation := conversation_of(entry))):
+            return None
+        return self._by_conversation.get(self.salt.of_text(self.salt.key_of(entry) + conversation))
 
-def _by_length(phrases: Iterable[Phrase]) -> dict[int, set[str]]:
-    grouped: dict[int, set[str]] = {}
-    for digest, length in phrases:
-        grouped.setdefault(length, set()).add(digest)
-    return grouped
+    def has_literal_in(self, text: str) -> bool:
+        return any(self._with_literal_in(text))
 
+    def is_mentioned_in(self, text: str) -> bool:
+        """Whether the text contains an erased text, or the literal of a `forget`."""
+        return bool(self._everything.found_in(text))
 
-class Gate(NamedTuple):
-    """The tombstones that one write has to pass."""
+    def cleaned(self, summary: str) -> str:
+        """Without the sentences in which something is mentioned."""
+        book = self._everything
+        summary = drop_sentences(summary, book.spans) if book else summary
+        return drop_sentences(summary, book.spans, old_fold) if book.has_old else summary
 
-    barring: Graveyard  # stop any fact
-    holding: Graveyard  # stop extracted facts
+    def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
+        """Without the side texts that a `forget` selects, unless an `accepted` version has them."""
+        if not self._literals:
+            return entry
+        spared = {text for version in accepted for text in side_texts_of(version)}
+        return without_side_texts(
+            entry,
+            lambda text: text not in spared and self._selecting(entry, self._with_literal_in(text)),
+        )
 
-    def stopping(self, entry: Any, by_id: bool = True) -> Tombstone | None:
-        stone = self.barring.erased.matching(entry, by_id) or self.barring.matching(entry, by_id)
-        if stone is None and not (isinstance(entry, dict) and source_of(entry) == "manual"):
-            return self.holding.erased.matching(entry, by_id) or self.holding.matching(entry, by_id)
-        # A person may say a forgotten thing again, but that would have a new id.
-        return stone or (self.holding.erased.by_id.get(id_of(entry)) if by_id else None)
+    @cached_property
+    def _by_key(self) -> dict[str, Tombstone]:
+        return {key: stone for stone in self.stones for key in stone.get("texts", ())}
 
-    def erased(self) -> Graveyard:
-        return Graveyard(self.barring.erased.stones + self.holding.erased.stones, self.barring.salt)
+    @cached_property
+    def _by_conversation(self) -> dict[str, Tombstone]:
+        return {key: stone for stone in self.stones for key in stone.get("conversations", ())}
 
-    def clearing(self) -> Tombstone | None:
-        return next(filter(is_clear, reversed(self.barring.stones)), None)
+    @cached_property
+    def _without_literal(self) -> list[Tombstone]:
+        selecting = (stone for stone in reversed(self.stones) if "selection" in stone)
+        return [stone for stone in selecting if "literal" not in stone["selection"]]
 
+    @cached_property
+    def _by_literal(self) -> dict[str, list[Tombstone]]:
+        found: dict[str, list[Tombstone]] = {}
+        for stone in reversed(self.stones):
+            if "selection" in stone and "literal" in stone["selection"]:
+                found.setdefault(stone["selection"]["literal"][0], []).append(stone)
+        return found
 
-def gate_for(graveyard: Graveyard, base: int, now: float | None) -> Gate:
-    """The gate for a write that began at revision `base`. With no `now`, holds do not apply."""
-    return Gate(
-        graveyard.where(lambda stone: stone["revision"] > base),
-        graveyard.where(lambda s: now is not None and s["revision"] <= base and is_holding(s, now)),
-    )
+    @cached_property
+    def _literals(self) -> PhraseBook:
+        return PhraseBook(self.salt, self._literal_phrases())
+
+    @cached_property
+    def _everything(self) -> PhraseBook:
+        texts = [(p, True) for stone in self.stones for p in stone.get("phrases", {}).values()]
+        return PhraseBook(self.salt, [*texts, *self._literal_phrases()])
+
+    def _literal_phrases(self) -> list[tuple[Phrase, bool]]:
+        selections = (s["selection"] for stones in self._by_literal.values() for s in stones)
+        return [(selection["literal"], selection.get("words", False)) for selection in selections]
+
+    def _with_literal_in(self, text: str) -> Iterator[Tombstone]:
+        for digest, is_whole in sorted(self._literals.found_in(text)) if self._literals else ():
+            stones = self._by_literal[digest]
+            yield from (s for s in stones if is_whole or not s["selection"].get("words"))
+
+    def _selecting(self, fact: RawFact, stones: Iterable[Tombstone]) -> Tombstone | None:
+        """The first of these whose conditions, other than its literal, the fact meets."""
+        terms = None
+        for stone in stones:
+            terms = terms or set(map(self.salt.of_text, terms_of(fact)))
+            selection = stone["selection"]
+            if (
+                terms.issuperset(selection["terms"])
+                and terms.isdisjoint(selection.get("without", ()))
+                and within(selection["bounds"], fact)
+            ):
+                return stone
+        return None
 
 
 def standing(
     stones: Iterable[Tombstone], revived: dict[str, int], released: set[int]
 ) -> list[Tombstone]:
-    """What is left of tombstones after ids and texts were `revived`, and holds `released`."""
+    """What is left of tombstones after ids and keys were `revived`, and holds `released`."""
     left = []
     for stone in stones:
-        revision = stone["revision"]
-        if revision in released:
+        if stone["revision"] in released:
             stone = {**stone, "until": 0}
-        ids, texts = stone.get("ids", []), stone.get("texts", [])
-        if not revived.keys().isdisjoint([*ids, *texts]):
-            ids = [key for key in ids if revived.get(key, -1) < revision]
-            texts = [key for key in texts if revived.get(key, -1) < revision]
-            stone = {**stone, "ids": ids, "texts": texts}
-            if phrases := stone.get("phrases"):
-                stone["phrases"] = {key: phrases[key] for key in texts if key in phrases}
-        if ids or texts or "selection" in stone:
+            stone.pop("conversations", None)
+        if not revived.keys().isdisjoint([*stone.get("ids", ()), *stone.get("texts", ())]):
+            stone = _without_revived(stone, revived)
+        if any(map(stone.get, ("ids", "texts", "reached", "selection"))):
             left.append(stone)
+    return left
+
+
+def _without_revived(stone: Tombstone, revived: dict[str, int]) -> Tombstone:
+    def stands(key: str) -> bool:
+        return revived.get(key, -1) < stone["revision"]
+
+    left = stone.copy()
+    left["ids"] = list(filter(stands, stone.get("ids", ())))
+    left["texts"] = list(filter(stands, stone.get("texts", ())))
+    if "phrases" in stone:
+        left["phrases"] = {key: phrase for key, phrase in stone["phrases"].items() if stands(key)}
+    if "conversations" in stone:
+        left["conversations"] = {by: k for by, k in stone["conversations"].items() if stands(k)}
     return left

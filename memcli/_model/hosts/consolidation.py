@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from memcli._model.changes.change import Change, State, skip, stopped
 from memcli._model.changes.draft import Draft
+from memcli._model.history.gate import QUEUED, Gate, gate_for
 from memcli._model.history.timeline import Skip
-from memcli._model.history.tombstones import DEFAULT_HOLD, Gate, gate_for
+from memcli._model.history.tombstones import DEFAULT_HOLD
 from memcli._model.merging.merge import Rules, merge
 from memcli._model.values.codec import same
 from memcli._model.values.document import RawFact, facts_of, id_of, revised, text_of
@@ -22,7 +23,7 @@ class Job:
 
     def gate(self, state: State) -> Gate:
         others = state.graveyard.where(lambda stone: stone["revision"] not in self.revisions)
-        return gate_for(others, self.base, None)
+        return gate_for(others, self.base, QUEUED, state.now)
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
         """A rewrite may quote anything that the model saw. If any of that is gone, it is void."""
@@ -39,7 +40,7 @@ def inserted(state: State, job: Job, facts: Sequence[RawFact]) -> Change:
     for fact in facts:
         if stone := gate.stopping(fact):
             skipped.append(stopped(fact, stone))
-        elif (place := draft.place_of(id_of(fact))) is None:
+        elif (place := draft.position_of(id_of(fact))) is None:
             draft.put(None, {**fact, "revision": 1})
         else:
             draft.put(place, revised(fact, draft.entries[place], state.time))
@@ -54,7 +55,7 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
     if text_of(current) != text_of(seen):
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost])
-    rules = Rules(job.gate(state), state.graveyard, state.time)
+    rules = Rules(state, job.gate(state))
     base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
     document, skipped, notices = merge(base, edit, state.document, rules)
     return Change("consolidate", document, skipped, notices)
@@ -65,7 +66,7 @@ def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
     draft = Draft(state)
     skipped = []
     for fact_id in ids:
-        if (place := draft.place_of(fact_id)) is None:
+        if (place := draft.position_of(fact_id)) is None:
             continue
         fact = draft.entries[place]
         if not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):

@@ -4,6 +4,7 @@ from memcli._model.changes.change import Change, State
 from memcli._model.changes.operations import clear, clearing_stone
 from memcli._model.damage.flaws import servable
 from memcli._model.history import delta as deltas
+from memcli._model.history.gate import QUEUED, UPDATER
 from memcli._model.history.tombstones import DEFAULT_HOLD, is_clear
 from memcli._model.merging.reconcile import replaced
 from memcli._model.merging.slow_writes import Base, merged_from
@@ -17,9 +18,9 @@ def saved_from(state: State, base: Base, document: Document) -> Change:
     deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
     brings_news = deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields)
     if brings_news or (deleted and updated) or updated > 1:
-        return merged_from(state, base, document, "merge")
+        return merged_from(state, base, document, "merge", UPDATER)
     # Without a hold, the conversation that is still queued would bring the text back.
-    change = merged_from(state, base, document, "delete" if deleted else "update", holds=False)
+    change = merged_from(state, base, document, "delete" if deleted else "update", QUEUED)
     return change._replace(hold=DEFAULT_HOLD, revives=True, marks=None)
 
 

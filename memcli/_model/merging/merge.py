@@ -1,48 +1,58 @@
 """The one three-way merge, behind `merge`, `edit`, `undo`, `repair` and reconciling."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable
 from itertools import compress
 from typing import Any, NamedTuple
 
-from memcli._model.changes.change import skip, stopped
+from memcli._model.changes.change import State, skip, stopped
 from memcli._model.history.delta import ABSENT, FieldPath, keyed
+from memcli._model.history.gate import Gate, Writer, gate_for
 from memcli._model.history.timeline import Skip
-from memcli._model.history.tombstones import Gate, Graveyard
+from memcli._model.merging.summaries import admitted_summaries
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
     FACT_BOOKKEEPING,
-    SECTIONS,
+    WORDING,
     Document,
+    RawFact,
     duplicate_key,
     entries_of,
     folded_texts_of,
     id_of,
     is_bookkeeping,
+    is_erased,
+    is_pinned,
     revised,
+    scope_of,
     summaries_of,
     text_of,
     with_section,
-    with_summaries,
 )
 from memcli._model.values.errors import Notice
-from memcli._model.values.text import ERASED, drop_sentences
 
 Index = dict[Hashable, Any]
-Place = tuple[str, FieldPath]  # a fact's id, or "" for the document, and a field within it
+Field = tuple[str, FieldPath]  # a fact's id, or "" for the document, and a field within it
 
 
 class Rules(NamedTuple):
+    """What a merge needs to know beyond its three documents."""
+
+    state: State
     gate: Gate
-    graveyard: Graveyard
-    time: str
     # Fields last set by a merge from the same base. There the later value wins.
-    yielding: Collection[Place] = ()
+    yielding: Collection[Field] = ()
     # An undo puts back what was there, duplicates included, and must not destroy later work.
     undoing: bool = False
 
 
+def rules_for(state: State, base: int, writer: Writer) -> Rules:
+    return Rules(state, gate_for(state.graveyard, base, writer, state.now))
+
+
 class Merged(NamedTuple):
+    """The result, and what did not get into it."""
+
     document: Document
     skipped: list[Skip]
     notices: list[Notice]
@@ -56,42 +66,22 @@ def merge(base: Document, edit: Document, current: Document, rules: Rules) -> Me
     return Merged(document, merger.skipped, merger.notices)
 
 
-def without_forgotten(
-    edit: Document, erased: Graveyard, accepted: Iterable[Document] = ()
-) -> tuple[Document, list[Skip]]:
-    """Drop forgotten sentences from incoming summaries, unless memory already `accepted` them."""
-    known = [summaries_of(document) for document in accepted]
-    clean = {
-        section: kept
-        for section, text in summaries_of(edit).items()
-        if all(text != summaries[section] for summaries in known)
-        and (kept := drop_sentences(text, erased.find)) != text
-    }
-    skipped = [skip("forgotten", None, field=f"{SECTIONS[name]}.{name}.summary") for name in clean]
-    return with_summaries(edit, clean, None), skipped
-
-
 class _Merger:
+    """Of each value, `old` is the base's, `theirs` the edit's, and `ours` the current one."""
+
     def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+        self.rules, self.gate, self.time = rules, rules.gate, rules.state.time
         self.skipped: list[Skip] = []
         self.notices: list[Notice] = []
 
     def top_level(self, base: Document, edit: Document, current: Document) -> Document:
-        edit, dropped = without_forgotten(edit, self.rules.gate.erased(), (base, current))
+        edit, dropped = admitted_summaries(self.rules.state, self.gate, base, edit)
         self.skipped += dropped
-        if stone := self.rules.gate.clearing():
-            old = summaries_of(base)
-            for name, text in summaries_of(edit).items():
-                if text and text != old[name]:
-                    field = f"{SECTIONS[name]}.{name}.summary"
-                    self.skipped.append({**stopped(None, stone), "field": field, "value": text})
-            edit = with_summaries(edit, old, None)
         merged: Document = self.value(base, edit, current, ("", ()))
         before = summaries_of(current)
         for name, text in summaries_of(merged).items():
             if text != before[name]:
-                merged = with_section(merged, name, {"summary": text, "updatedAt": self.rules.time})
+                merged = with_section(merged, name, {"summary": text, "updatedAt": self.time})
         return merged
 
     def facts(self, base: Index, edit: Index, current: Index) -> list[Any]:
@@ -106,8 +96,9 @@ class _Merger:
                 result[key] = self._update({} if old is ABSENT else old, theirs, current[key])
             elif old is ABSENT:
                 new.append(key)
-            elif text_of(old) != ERASED and _differs(old, theirs):
-                self.skipped.append(stopped(theirs, self.rules.graveyard.by_id.get(id_of(old))))
+            elif not is_erased(old) and _differs(old, self.gate.trimmed(theirs, [old])):
+                stone = self.rules.state.graveyard.by_id.get(id_of(old))
+                self.skipped.append(stopped(theirs, stone))
         if new:
             self._add(new, base, edit, result)
         shared = [key for key in edit if key in base]
@@ -115,8 +106,8 @@ class _Merger:
         order = _weave(edit, current) if reordered else _weave(current, edit)
         return [result[key] for key in order if key in result]
 
-    def value(self, old: Any, theirs: Any, ours: Any, place: Place) -> Any:
-        owner, path = place
+    def value(self, old: Any, theirs: Any, ours: Any, field: Field) -> Any:
+        owner, path = field
         if isinstance(ours, dict) and isinstance(theirs, dict):
             old = old if isinstance(old, dict) else {}
             merged = {}
@@ -128,19 +119,16 @@ class _Merger:
                 if value is not ABSENT:
                     merged[key] = value
             return merged
-        if same(theirs, old) or same(theirs, ours) or old == ERASED:
-            return ours
-        field = ".".join(path)
-        if theirs == ERASED:
-            self.skipped.append(skip("forgotten", {"id": owner}, field=field))
+        if same(theirs, old) or same(theirs, ours):
             return ours
         if same(ours, old):
             return theirs
-        if place in self.rules.yielding:
-            self._overwrote(f"{owner} {field}".strip(), "a later save from the same base replaced")
+        name = ".".join(path)
+        if field in self.rules.yielding:
+            self._overwrote(f"{owner} {name}".strip(), "a later save from the same base replaced")
             return theirs
         lost = None if theirs is ABSENT else theirs
-        self.skipped.append(skip("conflict", {"id": owner}, field=field, value=lost))
+        self.skipped.append(skip("conflict", {"id": owner}, field=name, value=lost))
         return ours
 
     def _delete(self, base: Index, edit: Index, result: Index) -> None:
@@ -150,28 +138,51 @@ class _Merger:
         left = Counter(map(duplicate_key, result.values())) if dropped and relied_on else Counter()
         for key in dropped:
             fact = result[key]
-            changed = text_of(base[key]) != ERASED and _differs(base[key], fact)
+            if self._is_pinned(fact):
+                self.skipped.append(skip("pinned", fact))
+                continue
             if relied_on and (text := duplicate_key(fact)) in relied_on:
                 if left[text] == 1:
                     self.skipped.append(skip("last_twin", fact))
                     continue
                 left[text] -= 1
-            if changed and self.rules.undoing:
-                self.skipped.append(skip("conflict", fact))
-                continue
-            if changed:
+            if _differs(base[key], fact):
+                if self.rules.undoing:
+                    self.skipped.append(skip("conflict", fact))
+                    continue
                 self._overwrote(id_of(fact), "a delete won over")
             del result[key]
 
     def _update(self, old: Any, theirs: Any, ours: Any) -> Any:
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             return ours
-        reworded = text_of(theirs) not in (text_of(old), text_of(ours)) and text_of(old) != ERASED
-        if reworded and (stone := self.rules.gate.stopping(theirs, by_id=False)):
-            self.skipped.append({**stopped(theirs, stone), "field": "content"})
-            theirs = {**theirs, "content": ours.get("content")}
+        if refusal := self._refusal_of_wording(old, theirs, ours):
+            self.skipped.append({**refusal, "field": "content"})
+            if theirs.keys() <= {"id"}:  # all of it was erased
+                return ours
+            theirs = _with_keys_of(ours, theirs, WORDING)
+        if self._is_pinned(ours) and is_pinned(old) and not is_pinned(theirs):
+            self.skipped.append(skip("pinned", ours, field="pinned"))
+            theirs = {**theirs, "pinned": ours["pinned"]}
+        theirs = self._trimmed(theirs, old, ours)
         merged = self.value(old, theirs, ours, (id_of(ours) or "(no id)", ()))
-        return ours if same(merged, ours) else revised(merged, ours, self.rules.time)
+        if scope_of(merged) != scope_of(ours) and (
+            stone := self.gate.stopping(merged, by_id=False)
+        ):
+            self.skipped.append(stopped(merged, stone, field="scope"))
+            merged = _with_keys_of(ours, merged, ["scope"])
+        return ours if same(merged, ours) else revised(merged, ours, self.time)
+
+    def _refusal_of_wording(self, old: Any, theirs: RawFact, ours: RawFact) -> Skip | None:
+        if is_erased(theirs):
+            return None if is_erased(old) else skip("forgotten", theirs)
+        if text_of(theirs) in (text_of(old), text_of(ours)):
+            return None
+        if stone := self.gate.stopping(theirs, by_id=False):
+            return stopped(theirs, stone)
+        if is_erased(old):  # whatever it said, the fact has been reworded since
+            return skip("conflict", {"id": id_of(ours)}, value=text_of(theirs))
+        return skip("pinned", theirs) if self._is_pinned(ours) else None
 
     def _add(self, keys: list[Hashable], base: Index, edit: Index, result: Index) -> None:
         undoing = self.rules.undoing
@@ -182,20 +193,41 @@ class _Merger:
         for key in keys:
             entry = edit[key]
             text = duplicate_key(entry)
-            if text_of(entry) == ERASED:
+            if is_erased(entry):
                 self.skipped.append(skip("forgotten", entry))
-            elif stone := self.rules.gate.stopping(entry):
+            elif stone := self.gate.stopping(entry):
                 self.skipped.append(stopped(entry, stone))
             elif text[0] and text in present:
                 self.skipped.append(skip("duplicate", entry, of=id_of(present[text])))
             else:
-                result[key] = entry
+                result[key] = self._trimmed(entry)
                 if not undoing:
                     present[text] = entry
+
+    def _trimmed(self, theirs: Any, *accepted: Any) -> Any:
+        clean = self.gate.trimmed(theirs, accepted)
+        self.skipped += side_texts_dropped(theirs, clean)
+        return clean
+
+    def _is_pinned(self, fact: Any) -> bool:
+        return self.gate.writer.obeys_pins and is_pinned(fact)
 
     def _overwrote(self, what: str, how: str) -> None:
         message = f"{how} a change to {what}. `memcli log` has the earlier value."
         self.notices.append(Notice("overwritten", message))
+
+
+def side_texts_dropped(entry: Any, clean: Any) -> list[Skip]:
+    fields = (
+        [] if clean is entry else [key for key in entry if entry[key] != clean.get(key, ABSENT)]
+    )
+    return [skip("forgotten", entry, field=field) for field in fields]
+
+
+def _with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawFact:
+
+    kept = {key: value for key, value in fact.items() if key not in keys}
+    return kept | {key: source[key] for key in keys if key in source}
 
 
 def _differs(left: Any, right: Any) -> bool:

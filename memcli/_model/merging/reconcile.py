@@ -1,23 +1,28 @@
 """Deciding what a write that ignored the lock meant, and what the memory is after it."""
 
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, State, skip, stopped
 from memcli._model.changes.operations import clearing_stone, identity
 from memcli._model.history import delta as deltas
+from memcli._model.history.gate import PERSON, UPDATER, Gate, Writer
 from memcli._model.history.timeline import START, Marks, Skip
-from memcli._model.history.tombstones import Gate, gate_for, is_holding
-from memcli._model.merging.merge import without_forgotten
+from memcli._model.history.tombstones import Tombstone
+from memcli._model.merging.merge import side_texts_dropped
 from memcli._model.merging.slow_writes import Base, merged_from
+from memcli._model.merging.summaries import admitted_summaries, summary_field
 from memcli._model.values.document import (
-    SECTIONS,
+    FACT_BOOKKEEPING,
     Document,
     empty_document,
     entries_of,
+    facts_of,
     id_of,
     is_blank,
+    is_pinned,
     revision_of,
+    scope_of,
     stamp_of,
     summaries_of,
     text_of,
@@ -30,87 +35,140 @@ UNSTAMPED_WINDOW = 3600.0
 
 
 class Arrival(NamedTuple):
-    """A file that is not what the last commit wrote."""
+    """Contents that are not what the last commit wrote."""
 
-    document: Document | None  # None: it is missing
+    document: Document | None  # None: the memory is missing
     digest: str | None
     written: float
+    counter: int | None = None  # the revision, if the layout counts for itself and has no stamp
+    is_checked_out: bool = False  # version control put it there
 
 
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     """`state` is what the last commit wrote."""
-    document, digest = arrival.document, arrival.digest
-    marks: Marks = {"outside": True}
+    document, marks = arrival.document, Marks(outside=True)
     if document is None:
-        change = Change(
-            "restore", empty_document(), notices=[_accepted(state, "restored", "was removed")]
-        )
+        change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
     elif accept:
         change = Change("accept", document, revives=True)
-    elif record := state.timeline.newest(
-        lambda r: digest in (r["digest"], r.get("arrived")) and digest
-    ):
-        change = _restored(state, document, record["revision"])
+    elif restore := _as_restore(state, document, arrival):
+        change = restore
+    elif arrival.counter is not None:
+        return _hosts_commit(state, document, arrival.counter)
     elif base := _base_of(state, document, arrival.written):
-        change = _merged_late(state, base, document)
-        return change._replace(force=True, marks={**marks, "base": base.revision})
+        return _merged_late(state, base, document)
     else:
         change = replaced(state, document, "replace")
         if state.timeline.records[-1]["id"] is not None:
-            change = change._replace(
-                notices=[_accepted(state, "replaced", "was replaced by another one")]
-            )
-    if digest is not None:
-        marks["arrived"] = digest
+            change = _announced(state, change, "replaced", "was replaced by another one")
+    if arrival.digest is not None:
+        marks["arrived"] = arrival.digest
     if document is None or stamp_of(document) is None:
         marks["unstamped"] = True
     return change._replace(force=True, marks=marks)
 
 
-def replaced(state: State, document: Document, command: str, lifted: Container[int] = ()) -> Change:
+def replaced(
+    state: State,
+    document: Document,
+    command: str,
+    lifted: Container[int] = (),
+    writer: Writer = UPDATER,
+) -> Change:
     """Take a document with no known base as the whole memory. Holds apply, unless `lifted`."""
-    # A stamp of this history that is too old to merge from still dates the write.
-    is_ours = (stamp_of(document) or "").startswith(state.salt.lineage)
-    base = revision_of(document) if is_ours else state.revision
-    barring = state.graveyard.where(
-        lambda stone: (
-            stone["revision"] > base or (stone.get("erased") and is_holding(stone, state.now))
-        )
-    )
-    holding = state.graveyard.where(lambda stone: stone["revision"] not in lifted)
-    gate = gate_for(holding, base, state.now)._replace(barring=barring)
+    base = _dated(state, document)
+    base = state.revision if base is None else base
+
+    def is_later(stone: Tombstone) -> bool:
+        is_forgotten = bool(stone.get("erased")) and stone["until"] is None
+        return stone["revision"] > base or is_forgotten
+
+    dead = state.graveyard
+    earlier = dead.where(lambda stone: not is_later(stone) and stone["revision"] not in lifted)
+    gate = Gate(dead.where(is_later), earlier, writer, base, state.now)
     kept, skipped = _passed(state, document, gate)
     stones = [clearing_stone(state)] if is_blank(document) else []
     return Change(command, kept, skipped, tombstones=stones, force=bool(stones))
 
 
-def _restored(state: State, document: Document, revision: int) -> Change:
-    kept, skipped = _passed(state, document, gate_for(state.graveyard.erased, revision, None))
-    notice = _accepted(state, "restored", f"was put back as it was in revision {revision}")
-    return Change("restore", kept, skipped, [notice], revives=True)
-
-
-def _accepted(state: State, code: str, what_happened: str) -> Notice:
-    return Notice(
-        code,
-        f"the file {what_happened}, and memcli takes that as intended. "
-        f"If it was not, run `memcli undo {state.revision + 1}`.",
+def restored(state: State, document: Document, base: int | None = None) -> Change:
+    """A person has put back the memory of revision `base`. Only what was forgotten stays out."""
+    base = _dated(state, document) if base is None else base
+    # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
+    later = state.graveyard.erased.where(
+        lambda stone: stone["until"] != 0 if base is None else stone["revision"] > base
     )
+    gate = Gate(later, later.where(lambda _: False), PERSON, base or 0, state.now)
+    return Change("restore", *_passed(state, document, gate), revives=True)
+
+
+def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:
+    if arrival.counter is not None:
+        if not (_was_counted(state) and arrival.counter < state.revision):
+            return None
+        revision = arrival.counter
+        base: int | None = revision
+    else:
+        # The first of them: to restore a copy a second time does not make it any newer.
+        records = state.timeline.records if arrival.digest else []
+        first = next(
+            (r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None
+        )
+        if first is None:
+            change = restored(state, document) if arrival.is_checked_out else None
+            return change and _announced(state, change, "restored", "is what git has at HEAD")
+        revision = first["revision"]
+        base = revision if first["digest"] == arrival.digest else None
+    how = f"was put back as it was in revision {revision}"
+    return _announced(state, restored(state, document, base), "restored", how)
+
+
+def _was_counted(state: State) -> bool:
+    last = state.timeline.newest(bool)
+    return bool(last and last.get("counted"))
+
+
+def _dated(state: State, document: Document) -> int | None:
+    """The revision that a document stems from, even if that is too old to merge from."""
+    stamp = stamp_of(document)
+    if record := state.timeline.stamped(stamp):
+        return record["revision"]
+    return revision_of(document) if (stamp or "").startswith(state.salt.lineage) else None
+
+
+def _announced(state: State, change: Change, code: str, what_happened: str) -> Change:
+    message = (
+        f"the file {what_happened}, and memcli takes that as intended. "
+        f"If it was not, run `memcli undo {state.next_revision(change.document)}`."
+    )
+    return change._replace(notices=[Notice(code, message)])
 
 
 def _passed(state: State, document: Document, gate: Gate) -> tuple[Document, list[Skip]]:
-    document, skipped = without_forgotten(document, gate.erased(), [state.document])
-    present = set(map(identity, entries_of(state.document)))
-    kept = []
+    """What gets through the gate of a document that takes the place of the whole memory."""
+    document, skipped = admitted_summaries(state, gate, state.document, document)
+    present = {identity(entry): entry for entry in entries_of(state.document)}
+    by_id = {fact_id: entry for (fact_id, _), entry in present.items() if fact_id}
+    pinned = {key: e for key, e in present.items() if gate.writer.obeys_pins and is_pinned(e)}
+    kept: list[Any] = []
     for entry in entries_of(document):
-        if identity(entry) not in present and (stone := gate.stopping(entry)):
+        ours = present.get(identity(entry), by_id.get(id_of(entry)))
+        is_reworded = identity(entry) not in present
+        if ours and pinned.pop(identity(ours), None) and (is_reworded or not is_pinned(entry)):
+            skipped.append(skip("pinned", entry))
+            kept.append(ours)
+        elif is_reworded and (stone := gate.stopping(entry)):
             skipped.append(stopped(entry, stone))
+            kept += [ours] if ours else []  # only the wording is stopped, not the fact
         else:
-            kept.append(entry)
-    return {**document, "facts": kept}, skipped
+            kept.append(gate.trimmed(entry, [ours]))
+            skipped += side_texts_dropped(entry, kept[-1])
+    skipped += [skip("pinned", entry) for entry in pinned.values()]
+    return {**document, "facts": [*kept, *pinned.values()]}, skipped
 
 
 def _base_of(state: State, document: Document, written: float) -> Base | None:
+    """The revision that the writer had read: by its stamp, or else the last file without one."""
     timeline = state.timeline
     if stamp := stamp_of(document):
         record = timeline.stamped(stamp)
@@ -133,12 +191,40 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
     return Base(origin["revision"], base) if related and not added & has else None
 
 
+def _hosts_commit(state: State, document: Document, counter: int) -> Change:
+    """The host took the lock and built on the newest revision, so only holds and pins apply."""
+    stored = document
+    if not _was_counted(state):  # the host has migrated it, and that overwrites scopes
+        scopes = {id_of(f): f["scope"] for f in facts_of(state.document) if scope_of(f) != "/"}
+        if scopes:
+            facts = [
+                {**f, "scope": scopes.get(id_of(f))} if id_of(f) in scopes else f
+                for f in facts_of(document)
+            ]
+            document = {**document, "facts": facts}
+    change = _merged_late(state, Base(max(state.revision, counter), state.document), document)
+    change = change._replace(marks={**(change.marks or {}), "base": state.revision})
+    if change.skipped or document is not stored or counter <= state.revision:
+        return change
+    return change._replace(document={**document, "revision": counter}, is_stored=True)
+
+
+def _with_scopes_of(last: Document, migrated: Document) -> Document:
+    """The host's migration overwrites each fact's scope. History still has them."""
+    scopes = {id_of(f): {"scope": f["scope"]} for f in facts_of(last) if scope_of(f) != "/"}
+    facts = [fact | scopes.get(id_of(fact), {}) for fact in facts_of(migrated)]
+    return {**migrated, "facts": facts} if scopes else migrated
+
+
 def _merged_late(state: State, base: Base, document: Document) -> Change:
-    change = merged_from(state, base, document, "sync")
+    change = merged_from(state, base, document, "sync", UPDATER)
     merged = change.document
-    in_file_order = {key: merged[key] for key in (*document, *merged) if key in merged}
-    skipped = [*change.skipped, *_rolled_back(state, document, change)]
-    return change._replace(document=in_file_order, skipped=skipped)
+    return change._replace(
+        document={key: merged[key] for key in (*document, *merged) if key in merged},
+        skipped=[*change.skipped, *_rolled_back(state, document, change)],
+        force=True,
+        marks={**(change.marks or {}), "outside": True},
+    )
 
 
 def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]:
@@ -151,13 +237,12 @@ def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]
         skip("outdated", theirs)
         for ours, theirs in deltas.updated(delta)
         if any(
-            path[0] not in ("revision", "updatedAt")
-            for path, _, _ in deltas.changed_fields(ours, theirs)
+            path[0] not in FACT_BOOKKEEPING for path, _, _ in deltas.changed_fields(ours, theirs)
         )
     ]
     merged = summaries_of(change.document)
     found += [
-        skip("outdated", None, field=f"{SECTIONS[name]}.{name}.summary")
+        skip("outdated", None, field=summary_field(name))
         for name, text in summaries_of(document).items()
         if text != merged[name]
     ]

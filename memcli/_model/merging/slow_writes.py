@@ -1,4 +1,4 @@
-"""Writes that began at an earlier revision: an edited snapshot, a queued save, an undo."""
+"""Writes that began at an earlier revision: an edited snapshot, or a queued save."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,9 +7,9 @@ from memcli._model.changes.change import Change, State, skip, stopped
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import new_fact
 from memcli._model.history import delta as deltas
-from memcli._model.history.timeline import START, Record, Skip
-from memcli._model.history.tombstones import gate_for
-from memcli._model.merging.merge import Place, Rules, merge
+from memcli._model.history.gate import PERSON, QUEUED, UPDATER, Writer, gate_for
+from memcli._model.history.timeline import Skip
+from memcli._model.merging.merge import Field, merge, rules_for, side_texts_dropped
 from memcli._model.values.codec import adopt, same
 from memcli._model.values.document import (
     GROUPS,
@@ -18,13 +18,12 @@ from memcli._model.values.document import (
     entries_of,
     id_of,
     ids_of,
+    is_erased,
     stamp_of,
     summaries_of,
-    text_of,
 )
-from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError, at
+from memcli._model.values.errors import ConflictError, InvalidError, at
 from memcli._model.values.fields import checked_fact, checked_text, completed
-from memcli._model.values.text import ERASED
 
 
 class Base(NamedTuple):
@@ -56,12 +55,9 @@ def base_named_by(state: State, edit: Document) -> Base:
     )
 
 
-def merged_from(
-    state: State, base: Base, edit: Document, command: str, holds: bool = True
-) -> Change:
-    graveyard = state.graveyard
-    gate = gate_for(graveyard, base.revision, state.now if holds else None)
-    rules = Rules(gate, graveyard, state.time, _set_by_siblings(state, base.revision))
+def merged_from(state: State, base: Base, edit: Document, command: str, writer: Writer) -> Change:
+    rules = rules_for(state, base.revision, writer)
+    rules = rules._replace(yielding=_set_by_siblings(state, base.revision))
     document, skipped, notices = merge(base.document, edit, state.document, rules)
     return Change(command, document, skipped, notices, marks={"base": base.revision})
 
@@ -76,16 +72,18 @@ def as_edit(given: object) -> Document:
 def merge_edit(state: State, edit: Document) -> Change:
     """Merge a document from a caller, who can still be told that it is wrong."""
     base = base_named_by(state, edit)
-    return merged_from(state, base, _checked_edit(state, base.document, edit, "unknown"), "merge")
+    edit = _checked_edit(state, base.document, edit, "unknown")
+    return merged_from(state, base, edit, "merge", UPDATER)
 
 
 def merge_typed(state: State, base: Base, edit: Document) -> Change:
     """The same for a person's editor. The base is known, whatever became of the stamp."""
-    return merged_from(state, base, _checked_edit(state, base.document, edit, "manual"), "edit")
+    edit = _checked_edit(state, base.document, edit, "manual")
+    return merged_from(state, base, edit, "edit", PERSON)
 
 
 def remember(state: State, queued: Queued) -> Change:
-    gate = gate_for(state.graveyard, queued.base, None)
+    gate = gate_for(state.graveyard, queued.base, QUEUED, state.now)
     stones = [gate.stopping(original) for original in queued.originals]
     # Unless texts map one to one, any of the results may stem from any of the originals.
     if len(stones) != len(queued.facts):
@@ -99,64 +97,17 @@ def remember(state: State, queued: Queued) -> Change:
         elif twin := draft.twin_of(fact):
             skipped.append(skip("duplicate", twin))
         else:
-            draft.put(None, fact)
+            draft.put(None, clean := gate.trimmed(fact))
+            skipped += side_texts_dropped(fact, clean)
     return Change("remember", draft.document(), skipped)
 
 
-def undo(state: State, revision: int | None) -> Change:
-    record = _last_command(state) if revision is None else state.record_of(revision)
-    revision = record["revision"]
-    if record["command"] == "forget":
-        raise InvalidError(
-            f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
-            "or name another revision: `memcli undo REVISION`."
-        )
-    if record["command"] == START:
-        raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
-    after = state.document_at(revision)
-    before = deltas.replay(after, [record["delta"]], backwards=True)
-    rules = Rules(gate_for(state.graveyard, state.revision, None), state.graveyard, state.time)
-    document, skipped, _ = merge(after, before, state.document, rules._replace(undoing=True))
-    for clash in skipped:
-        if clash["reason"] in ("conflict", "deleted"):
-            what = " ".join(filter(None, (clash["id"], clash.get("field"))))
-            raise ConflictError(
-                f"revision {revision} cannot be undone: {what} has changed since. "
-                "Undo the later revision first; `memcli log` shows it."
-            )
-    # With nothing left to reverse, the default still has to get past this revision.
-    force = bool(skipped) and revision not in _undone(state)
-    change = Change("undo", document, skipped, revives=True, force=force)
-    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
-
-
-def _undone(state: State) -> set[int]:
-    undone: set[int] = set()
-    for record in reversed(state.timeline.records):
-        if "undoes" in record and record["revision"] not in undone:
-            undone.add(record["undoes"])
-    return undone
-
-
-def _last_command(state: State) -> Record:
-    undone = _undone(state)
-    record = state.timeline.newest(
-        lambda record: (
-            not (record.get("outside") or "undoes" in record or record["revision"] in undone)
-            and (record["command"] == "forget" or not deltas.is_empty(record["delta"]))
-        )
-    )
-    if record is None:
-        raise NotFoundError("there is no command to undo. `memcli log` shows the history.")
-    return record
-
-
-def _set_by_siblings(state: State, base: int) -> set[Place]:
+def _set_by_siblings(state: State, base: int) -> set[Field]:
     """The fields whose latest value came from another merge from this base."""
-    places: set[Place] = set()
+    fields: set[Field] = set()
     for record in state.timeline.after(base):
         is_sibling = record.get("base") == base
-        if not (is_sibling or places):
+        if not (is_sibling or fields):
             continue
         delta = record["delta"]
         pairs: list[tuple[str, Any, Any]] = [("", delta["before"], delta["after"])]
@@ -167,8 +118,8 @@ def _set_by_siblings(state: State, base: int) -> set[Place]:
             for owner, old, new in pairs
             for path, _, _ in deltas.changed_fields(old, new)
         }
-        places = places | touched if is_sibling else places - touched
-    return places
+        fields = fields | touched if is_sibling else fields - touched
+    return fields
 
 
 def _checked_edit(state: State, base: Document, edit: Document, source: str) -> Document:
@@ -187,7 +138,7 @@ def _checked_edit(state: State, base: Document, edit: Document, source: str) -> 
         previous = old.get(match)
         if match in old and same(previous, entry):
             entry = previous  # the same object, which the merge need not compare again
-        elif text_of(previous) != ERASED:
+        elif not is_erased(previous):
             with at(f"fact {number}"):
                 entry = checked_fact(entry, previous)
             if previous is None:

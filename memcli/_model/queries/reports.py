@@ -3,62 +3,147 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from memcli._model.changes.change import State
 from memcli._model.changes.draft import Draft
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import ABSENT, Delta
-from memcli._model.history.timeline import START, Record
+from memcli._model.history.timeline import START, Record, Return, Skip
 from memcli._model.history.tombstones import is_holding
-from memcli._model.values.document import as_text, facts_of, id_of, is_bookkeeping, summaries_of
-from memcli._model.values.times import format_time
+from memcli._model.values.document import (
+    Document,
+    RawFact,
+    as_text,
+    entries_of,
+    facts_of,
+    id_of,
+    is_bookkeeping,
+    is_erased,
+    summaries_of,
+)
+from memcli._model.values.times import Point, format_time, parse_time
 
-Report = dict[str, Any]
-_TOLD = ("revision", "parent", "time", "command", "actor", "base", "undoes", "releases", "note")
+# How a report shows an erased text. It is never stored.
+_ERASED = "⟦forgotten⟧"
+_TOLD = ("revision", "parent", "time", "command", "actor")
+_TOLD_IF_THERE = ("base", "undoes", "to", "releases", "note", "returned")
 
 
-def log(state: State, fact: str | None, limit: int | None) -> list[Report]:
-    records = (r for r in reversed(state.timeline.records) if r["command"] != START)
-    entries = map(_entry, records)
+class FieldChange(TypedDict):
+    """One field that changed: of the fact `id`, or with None of the document."""
+
+    id: str | None
+    field: str
+    before: NotRequired[Any]
+    after: NotRequired[Any]
+
+
+class Changes(TypedDict):
+    """The facts that came, changed and went, and each field that changed."""
+
+    added: list[RawFact]
+    updated: list[RawFact]
+    deleted: list[RawFact]
+    changes: list[FieldChange]
+
+
+_Span = TypedDict("_Span", {"from": int, "to": int})
+
+
+class Diff(_Span, Changes):
+    """What changed `from` one revision `to` another."""
+
+
+class LogEntry(Changes):
+    """One commit. One with `note` changed nothing, and only records what was skipped."""
+
+    revision: int
+    parent: int | None
+    time: str
+    command: str
+    actor: str
+    skipped: list[Skip]
+    base: NotRequired[int]
+    undoes: NotRequired[int]
+    to: NotRequired[int]
+    releases: NotRequired[int]
+    note: NotRequired[bool]
+    returned: NotRequired[list[Return]]
+
+
+class HoldInfo(TypedDict):
+    """The holds that one revision made. `until` is None if they last until `release`."""
+
+    revision: int
+    texts: int
+    until: str | None
+    conversations: int  # how many of the texts stay out of their own conversation until `release`
+
+
+class Status(TypedDict):
+    """A memory at a glance."""
+
+    path: str
+    revision: int
+    facts: int
+    categories: dict[str, int]
+    summaries: int
+    lastUpdated: str | None
+    oldestRevision: int
+    holds: list[HoldInfo]
+    exists: bool
+
+
+def log(state: State, fact: str | None, since: Point | None, limit: int | None) -> list[LogEntry]:
+    records = state.timeline.records if since is None else _since(state, since)
+    entries = (_entry(record) for record in reversed(records) if record["command"] != START)
     return list(islice(entries if fact is None else _about(state, fact, entries), limit))
 
 
-def diff(state: State, start: int | None, end: int | None) -> Report:
+def diff(state: State, start: int | None, end: int | None) -> Diff:
     for revision in (start, end):
-        if revision is not None and revision != state.revision:
-            state.record_of(revision)
+        if revision is not None:
+            state.revision_at(Point(revision))
     end = state.revision if end is None else end
     if start is None:
-        parent = state.record_of(end)["parent"]
-        start = end if parent is None else parent
+        last = state.timeline.newest(lambda record: record["revision"] <= end)
+        start = end if last is None or last["parent"] is None else last["parent"]
     delta = deltas.diff(state.document_at(start), state.document_at(end))
     return {"from": start, "to": end, **described(delta)}
 
 
-def status(state: State) -> Report:
+def status(state: State, path: str, exists: bool) -> Status:
     facts = facts_of(state.document)
-    holds: dict[int, Report] = {}
-    for stone in state.graveyard.stones:
-        if is_holding(stone, state.now):
-            until = None if stone["until"] is None else format_time(stone["until"])
-            hold = holds.setdefault(stone["revision"], {"revision": stone["revision"], "texts": 0})
-            hold["until"] = until
-            hold["texts"] += len(stone.get("texts", ())) + ("selection" in stone)
     return {
+        "path": path,
         "revision": state.revision,
         "facts": len(facts),
         "categories": dict(Counter(as_text(fact.get("category")) for fact in facts).most_common()),
         "summaries": sum(map(bool, summaries_of(state.document).values())),
         "lastUpdated": state.document.get("lastUpdated"),
         "oldestRevision": state.timeline.records[0]["revision"],
-        "holds": list(holds.values()),
+        "holds": _holds(state),
+        "exists": exists,
     }
 
 
-def described(delta: Delta) -> Report:
-    """The facts that came, changed and went, and each field that changed."""
-    pairs = deltas.updated(delta)
+def as_it_was(state: State, point: Point) -> Document:
+    """The memory at an earlier point, without what has been forgotten since."""
+    revision = state.revision_at(point)
+    document = state.document_at(revision)
+    record = state.timeline.newest(lambda record: record["revision"] <= revision)
+    facts = [entry for entry in entries_of(document) if not is_erased(entry)]
+    return {
+        **document,
+        "lastUpdated": record and record["time"],
+        "revision": revision,
+        "facts": facts,
+    }
+
+
+def described(delta: Delta) -> Changes:
+    pairs = [(_shown(old), _shown(new)) for old, new in deltas.updated(delta)]
     versions = [(id_of(new) or "(no id)", old, new) for old, new in pairs]
     changes = [
         {"id": owner or None, "field": ".".join(path)}
@@ -68,26 +153,61 @@ def described(delta: Delta) -> Report:
         if not is_bookkeeping(owner, path) and not (old is ABSENT and new == "")
     ]
     return {
-        "added": deltas.added(delta),
+        "added": list(map(_shown, deltas.added(delta))),
         "updated": [new for _, new in pairs],
-        "deleted": deltas.deleted(delta),
-        "changes": changes,
+        "deleted": list(map(_shown, deltas.deleted(delta))),
+        "changes": cast(list[FieldChange], changes),
     }
 
 
-def _entry(record: Record) -> Report:
-    told = {key: record.get(key) for key in _TOLD if key in record}
-    return {**told, **described(record["delta"]), "skipped": record.get("skipped", [])}
+def _shown(entry: Any) -> Any:
+    return {**entry, "content": _ERASED} if is_erased(entry) else entry
 
 
-def _about(state: State, fact: str, entries: Iterator[Report]) -> Iterator[Report]:
+def _holds(state: State) -> list[HoldInfo]:
+    holds: dict[int, HoldInfo] = {}
+    for stone in state.graveyard.stones:
+        revision, until = stone["revision"], stone["until"]
+        by_conversation = len(set(stone.get("conversations", {}).values()))
+        texts = len(stone.get("texts", ())) + ("selection" in stone)
+        if not is_holding(stone, state.now):
+            texts, until = by_conversation, None
+        if texts:
+            hold = holds.setdefault(
+                revision, HoldInfo(revision=revision, texts=0, until=None, conversations=0)
+            )
+            hold["texts"] += texts
+            hold["until"] = None if until is None else format_time(until)
+            hold["conversations"] += by_conversation
+    return list(holds.values())
+
+
+def _since(state: State, point: Point) -> list[Record]:
+    records = state.timeline.records
+    if records[0]["command"] != START or (point.revision or 0) > state.revision:
+        state.revision_at(point)  # raises, if history cannot give the whole answer
+    if point.revision is not None:
+        return state.timeline.after(point.revision)
+    return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
+
+
+def _entry(record: Record) -> LogEntry:
+    told = {key: record.get(key) for key in (*_TOLD, *_TOLD_IF_THERE) if key in record}
+    return cast(
+        LogEntry, {**told, **described(record["delta"]), "skipped": record.get("skipped", [])}
+    )
+
+
+def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
     draft = Draft(state)
     fact_id, is_known = draft.full_id(fact), False
-    for entry in entries:
-        parts = ("added", "updated", "deleted", "changes", "skipped")
-        own = {part: [item for item in entry[part] if id_of(item) == fact_id] for part in parts}
+    for entry in cast(Iterator[dict[str, Any]], entries):
+        parts = ("added", "updated", "deleted", "changes", "skipped", "returned")
+        own = {
+            p: [item for item in entry[p] if id_of(item) == fact_id] for p in parts if p in entry
+        }
         if any(own.values()):
             is_known = True
-            yield entry | own
+            yield cast(LogEntry, entry | own)
     if not (is_known or draft.has_id(fact_id) or draft.deleted_in(fact_id) is not None):
         raise draft.not_found(fact_id)

@@ -57,6 +57,8 @@ def parse(raw: bytes) -> Any:
 
 
 def inspect(raw: bytes) -> Parsed:
+    if raw[1:3] == b"\r\n":
+        raw = raw.replace(b"\r\n", b"\n")
     indented = raw[1:2] == b"\n"
     plain = _parse_plain(raw, indented)
     value = parse_text(decode(raw)) if plain is None else plain
@@ -92,7 +94,7 @@ def repeated_key_in(text: str) -> DamageError | None:
         elif token[2]:
             if (key := unescaped(token[1][1:-1])) in open_objects[-1]:
                 what = f"the key {key!r} appears twice in one object"
-                return DamageError(what, "duplicate_key", *_place(text, token.start()))
+                return DamageError(what, "duplicate_key", *_line_and_column(text, token.start()))
             open_objects[-1].add(key)
     return None
 
@@ -113,12 +115,12 @@ def decode(raw: bytes, encoding: str | None = None) -> str:
         return raw.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
-        place = _place(before, len(before))
+        where = _line_and_column(before, len(before))
         if error.end == len(error.object) and "data" in error.reason:
-            raise DamageError("it ends in the middle of a character", "syntax", *place) from None
+            raise DamageError("it ends in the middle of a character", "syntax", *where) from None
         name = encoding.removesuffix("-sig").upper()
         flaw = f"it is not {name}, so it may be in another encoding, such as gbk or cp1252"
-        raise DamageError(flaw, "encoding", *place) from None
+        raise DamageError(flaw, "encoding", *where) from None
 
 
 def encoding_of(raw: bytes, stated: str | None = None) -> str:
@@ -141,13 +143,17 @@ def dump_line(value: Any) -> bytes:
     return _dump(value, 0)
 
 
-def dump_checked(value: Any) -> bytes:
-    """Like `dump`, but never make a file that `parse` would refuse."""
+def dump_readable(value: Any, like: bytes) -> bytes:
+    """Like `dump`, with the line ends of the file `like`. Refuses what `parse` would refuse."""
     raw = dump(value)
-    if len(raw) > MAX_FILE_BYTES:
-        raise InvalidError("this change would take the file over 256 MiB. Delete facts first.")
     if _DEEPEST_INDENT in raw and is_too_deep(value):
-        raise InvalidError(f"with this change, {_TOO_DEEP}")
+        raise UnreadableError(_TOO_DEEP)
+    if like.endswith(b"\n"):
+        raw += b"\n"
+    if b"\r" in like[: like.find(b"\n") + 1]:
+        raw = raw.replace(b"\n", b"\r\n")
+    if len(raw) > MAX_FILE_BYTES:
+        raise UnreadableError("it would be over the limit of 256 MiB. Delete facts first.")
     return raw
 
 
@@ -224,7 +230,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _place(text: str, position: int) -> tuple[int, int]:
+def _line_and_column(text: str, position: int) -> tuple[int, int]:
     return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from memcli._model.values.codec import dump_line
 from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
-from memcli._model.values.text import fold
+from memcli._model.values.text import fold, shorten
 
 Document = dict[str, Any]
 RawFact = dict[str, Any]
@@ -30,11 +30,19 @@ FACT_BOOKKEEPING = ("revision", "updatedAt")
 # What deer-flow assumes for a fact that has no usable confidence.
 UNKNOWN_CONFIDENCE = 0.5
 
-MIGRATION_ADVICE = (
-    "To bring it over, export the memory from deer-flow's gateway (GET /api/memory/export), run "
-    "`memcli import` on that with a new home, and point deer-flow there with the storage class "
-    "memcli.deerflow.Storage."
-)
+# A fact's text, and what is made from it.
+WORDING = ("content", "title", "embedding")
+
+MIGRATION_ADVICE = "Leave out `storage_class`, and set `manager_class` to memcli.deerflow.Manager."
+_FOLDED_SPACES = ("  ", *"\t\n\v\f\r\x1c\x1d\x1e\x1f")
+_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+class Erased(dict[str, Any]):
+    """A version of a fact whose text `forget` has taken. Only history has these.
+
+    Of a forgotten fact the id is left. Of a forgotten wording, all but the wording is.
+    """
 
 
 def empty_document() -> Document:
@@ -57,20 +65,25 @@ def as_document(value: Any) -> Document:
     """Accept a parsed file as memory, or say what else it is."""
     if value == {}:
         return empty_document()
-    major = re.match(r"\d{1,9}", str(value.get("version"))) if isinstance(value, dict) else None
     if not isinstance(value, dict) or not value.keys() & {"facts", *GROUPS}:
         raise UnreadableError(
             "this is not a memory file: it is not an object with `facts`, `user` or `history`. "
             "Check the path; `memcli import` reads a plain list of facts."
         )
-    if major and int(major[0]) >= 2:
+    # With facts and a stamp, it is memcli's own file under the wrong label.
+    if is_newer_version(value) and not ("facts" in value and stamp_of(value)):
         raise UnreadableError(
-            f"this is a version {value['version']} manifest of deer-flow 2.1, whose facts live in "
-            f"Markdown files. It is not damaged, and memcli leaves it alone. {MIGRATION_ADVICE}"
+            f"its version is {shorten(as_text(value['version']))}, so it is no legacy memory file, "
+            "and memcli leaves it alone. If it is an export, `memcli import` reads it."
         )
     if not isinstance(value.get("facts"), list | None):
         raise DamageError("`facts` is not a list")
     return value
+
+
+def is_newer_version(document: Document) -> bool:
+    major = re.match(r"\d{1,9}", str(document.get("version")))
+    return major is not None and int(major[0]) >= 2
 
 
 def entries_of(document: Document) -> list[Any]:
@@ -130,7 +143,8 @@ def ids_of(entries: list[Any]) -> list[str]:
 
 def folded_texts_of(entries: list[Any]) -> list[str]:
     texts = _column(entries, "content") or list(map(text_of, entries))
-    if all(map(str.isascii, texts)):
+    joined = "|".join(texts)
+    if joined.isascii() and not any(space in joined for space in _FOLDED_SPACES):
         return list(map(str.lower, map(str.strip, texts)))
     return list(map(fold, texts))
 
@@ -149,6 +163,23 @@ def source_of(fact: RawFact) -> str:
     if isinstance(source, dict):  # deer-flow 2.1 writes {"type": ..., "threadId": ...}
         source = source.get("threadId") or source.get("type") or source
     return as_text(source)
+
+
+def conversation_of(entry: Any) -> str | None:
+    """The conversation that a fact was extracted from, if its source names one."""
+    source = entry.get("source") if isinstance(entry, dict) else None
+    if isinstance(source, dict):
+        return as_text(source.get("threadId")).lower() or None
+    found = re.search(_UUID, as_text(source).lower())
+    return found[0] if found else None
+
+
+def is_pinned(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("pinned") is True
+
+
+def is_erased(entry: Any) -> bool:
+    return type(entry) is Erased
 
 
 def categories_of(fact: RawFact) -> list[str]:

@@ -54,6 +54,10 @@ class StorageError(MemcliError):
     code, exit_code = "storage", 7
 
 
+class UnsyncedError(StorageError):
+    """The one error after which the change is made: it may not survive a power cut."""
+
+
 class DamageError(UnreadableError):
     """Bytes that `repair` can work on. `kind` is the code under which `doctor` reports them."""
 
@@ -67,15 +71,15 @@ class DamageError(UnreadableError):
 class at:
     """Say in an error which line or row of the input it is about."""
 
-    def __init__(self, place: str) -> None:
-        self.place = place
+    def __init__(self, where: str) -> None:
+        self.where = where
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self.place and isinstance(error, MemcliError):
-            error.cause = f"{self.place}: {error.cause}"
+        if self.where and isinstance(error, MemcliError):
+            error.cause = f"{self.where}: {error.cause}"
 
 
 class Notice(NamedTuple):

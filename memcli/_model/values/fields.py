@@ -31,6 +31,19 @@ def checked_confidence(value: Any, name: str) -> float:
     return number
 
 
+def checked_revision(value: Any, name: str) -> int | None:
+    if value is not None and type(value) is not int:
+        what = f"{shorten(repr(value))}, of type {type(value).__name__}"
+        raise InvalidError(f"{name} is {what}. Give it as a whole number, of type int.")
+    return value
+
+
+def checked_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidError(f"{name} is {shorten(repr(value))}. Give true or false.")
+    return value
+
+
 def _checked_metadata(value: Any, name: str) -> Any:
     if not isinstance(value, Mapping):
         raise InvalidError(f"{name} is {shorten(repr(value))}. Give an object of keys and values.")
@@ -48,6 +61,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "source": checked_text,
     "scope": lambda value, name: normal_scope(checked_text(value, name)),
     "metadata": _checked_metadata,
+    "pinned": checked_flag,
 }
 
 

@@ -9,6 +9,7 @@ from memcli._model.values.document import (
     as_text,
     categories_of,
     confidence_of,
+    is_pinned,
     metadata_of,
     normal_scope,
     scope_of,
@@ -16,8 +17,9 @@ from memcli._model.values.document import (
     text_of,
 )
 from memcli._model.values.errors import InvalidError
-from memcli._model.values.fields import checked_confidence
-from memcli._model.values.text import fold
+from memcli._model.values.exact import exact_terms_of
+from memcli._model.values.fields import checked_confidence, checked_flag
+from memcli._model.values.text import Needle, fold
 from memcli._model.values.times import Moment, parse_moment, parse_time
 
 
@@ -25,6 +27,7 @@ class Selectors(TypedDict, total=False):
     """Conditions on facts, combined with AND. `None` means no condition."""
 
     match: str | None
+    word: str | None
     category: str | None
     source: str | None
     scope: str | None
@@ -33,26 +36,37 @@ class Selectors(TypedDict, total=False):
     min_confidence: float | None
     older_than: Moment | None
     since: Moment | None
+    pinned: bool | None
 
 
 class Selector(NamedTuple):
-    literal: str | None  # folded
+    """`Selectors`, checked and folded."""
+
+    needle: Needle | None
     terms: frozenset[str]  # each must be among the fact's `terms_of`
     bounds: dict[str, float]
+    without: frozenset[str] = frozenset()  # none of these may be
+    second_needle: Needle | None = None  # if both `match` and `word` are given
 
     @property
     def is_empty(self) -> bool:
-        return not (self.literal or self.terms or self.bounds)
+        return not (self.needle or self.terms or self.bounds or self.without)
 
     def selects(self, fact: RawFact) -> bool:
+        needles = filter(None, (self.needle, self.second_needle))
+        return all(needle.is_in(text_of(fact)) for needle in needles) and self.admits(fact)
+
+    def admits(self, fact: RawFact) -> bool:
+        """Whether the fact meets every condition but the one on its text."""
         return (
-            (self.literal is None or self.literal in fold(text_of(fact)))
-            and (not self.terms or self.terms.issubset(terms_of(fact)))
+            (not self.terms or self.terms.issubset(terms_of(fact)))
+            and (not self.without or self.without.isdisjoint(terms_of(fact)))
             and within(self.bounds, fact)
         )
 
 
 EVERYTHING = Selector(None, frozenset(), {})
+_PINNED = "pinned"
 
 
 def build_selector(given: Mapping[str, Any], now: float) -> Selector:
@@ -61,9 +75,9 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
     given = {name: value for name, value in given.items() if value is not None}
     for name, value in given.items():
         # An unset shell variable must not select everything.
-        if value == {} or (isinstance(value, str) and not value.strip()):
+        if value == {} or (isinstance(value, str) and not fold(value)):
             raise InvalidError(f"the selector `{name}` is empty. Give it a value, or leave it out.")
-        if name in ("match", "category", "source", "scope") and not isinstance(value, str):
+        if name in ("match", "word", "category", "source", "scope") and not isinstance(value, str):
             raise InvalidError(f"the selector `{name}` is {value!r}. Give it as text.")
     terms = {f"{name}:{fold(given[name])}" for name in ("category", "source") if name in given}
     if "scope" in given:
@@ -77,7 +91,14 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
         "since": lambda value, name: parse_moment(value, name, now),
     }
     bounds = {name: read(given[name], name) for name, read in readers.items() if name in given}
-    return Selector(fold(given["match"]) if "match" in given else None, frozenset(terms), bounds)
+    without: set[str] = set()
+    if "pinned" in given:
+        (terms if checked_flag(given["pinned"], "the selector `pinned`") else without).add(_PINNED)
+    needles = (
+        Needle.of(given[name], name == "word") for name in ("match", "word") if name in given
+    )
+    first, second = next(needles, None), next(needles, None)
+    return Selector(first, frozenset(terms), bounds, frozenset(without), second)
 
 
 def terms_of(fact: RawFact) -> Iterator[str]:
@@ -89,6 +110,9 @@ def terms_of(fact: RawFact) -> Iterator[str]:
         yield f"scope:{scope}"
         scope = scope.rpartition("/")[0]
     yield from _metadata_terms(metadata_of(fact))
+    if is_pinned(fact):
+        yield _PINNED
+    yield from exact_terms_of(fact)
 
 
 def within(bounds: Mapping[str, float], fact: RawFact) -> bool:

@@ -2,34 +2,57 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple, Self
 
 Span = tuple[int, int]
-Finder = Callable[[str], Iterator[Span]]
+Finder = Callable[[str], Iterable[Span]]
 
-# What history shows in place of an erased text.
-ERASED = "⟦forgotten⟧"
 # Scripts that are written without spaces between words.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 WORD_CHARACTER = f"[^\\W{UNSPACED}]"
 
 # The full stop of a list number, as in "2. Hive repairs", ends no sentence.
 _SENTENCE_END = r"(?:(?<!^\d)(?<!^\d\d)[.!?]+[\"')\]”’]*(?=\s|$)|[。！？；]+[”’」』）]*|\n)\s*"
+# What a keyboard gives for each typographic form. The last group cannot be seen at all.
+_AS_TYPED = {
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212\ufe58\ufe63",
+    "'": "\u2018\u2019\u201a\u201b\u2032\u02bc",
+    '"': "\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb",
+    "...": "\u2026",
+    "": "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067"
+    "\u2068\u2069\ufe0e\ufe0f\ufeff",
+}
 
 
 def fold(text: str) -> str:
-    """The form in which texts are compared: trimmed, NFC-normalised and case-folded."""
-    return text.strip().lower() if text.isascii() else fold_untrimmed(text.strip())
+    """The form in which texts are compared: as a reader sees them, and in any case."""
+    return " ".join((text.lower() if text.isascii() else _as_typed(text)).split())
 
 
 def fold_untrimmed(text: str) -> str:
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+    """The same for a piece of a longer text."""
+    return re.sub(r"\s+", " ", _as_typed(text))
+
+
+def _as_typed(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.translate(_typed_forms())).casefold()
+    return unicodedata.normalize("NFC", text.replace("i\u0307", "i"))  # what İ folds to
+
+
+@cache
+def _typed_forms() -> dict[int, str]:
+    # Only the block of full-width forms: NFKC on everything would also make 10² equal to 102.
+    widths = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
+    return widths | {ord(form): typed for typed, forms in _AS_TYPED.items() for form in forms}
 
 
 def phrase_of(text: str) -> str:
     """A fact's text as it would stand inside a longer sentence."""
-    return fold(text).rstrip(".!?。！？ ") or fold(text)
+    return (folded := fold(text)).rstrip(".!?。 ") or folded
 
 
 def shorten(text: str, width: int = 60) -> str:
@@ -44,31 +67,81 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
-def windows(folded: str, lengths: Collection[int], whole_words: bool) -> Iterator[Span]:
-    """Every span of `folded` that has one of these lengths."""
-    size = len(folded)
-    edges: Collection[int] = range(size + 1)
-    if whole_words:
-        inside = f"(?<={WORD_CHARACTER})(?={WORD_CHARACTER})"
-        edges = set(edges) - {found.start() for found in re.finditer(inside, folded)}
-    for length in lengths:
-        if length <= size:
-            yield from ((start, start + length) for start in edges if start + length in edges)
+@cache
+def _inside_a_word() -> re.Pattern[str]:
+    return re.compile(f"(?<={WORD_CHARACTER}){WORD_CHARACTER}")
+
+
+def splits_a_word(folded: str, position: int) -> bool:
+    """Whether there is a letter of one word on each side of this position."""
+    return _inside_a_word().match(folded, position) is not None
+
+
+class Needle(NamedTuple):
+    """What `--match` and `--word` look for."""
+
+    folded: str
+    whole_words: bool
+
+    @classmethod
+    def of(cls, text: str, whole_words: bool) -> Self:
+        return cls(fold(text), whole_words)
+
+    def is_in(self, text: str) -> bool:
+        folded = fold(text)
+        return self.folded in folded and (not self.whole_words or any(self.spans(folded)))
+
+    def spans(self, folded: str) -> Iterator[Span]:
+        start = -1
+        while self.folded and (start := folded.find(self.folded, start + 1)) >= 0:
+            span = (start, start + len(self.folded))
+            if not (self.whole_words and any(splits_a_word(folded, edge) for edge in span)):
+                yield span
+
+    def longer_words(self, text: str) -> Iterator[str]:
+        """The words of `text` of which this is only a part."""
+        folded = fold(text)
+        for span in self.spans(folded):
+            start, end = span
+            while splits_a_word(folded, start):
+                start -= 1
+            while splits_a_word(folded, end):
+                end += 1
+            if (start, end) != span:
+                yield folded[start:end]
 
 
 def mentions(text: str, phrase: str) -> bool:
     """Whether `text` has the folded `phrase`, other than as part of a longer word."""
-    folded = fold(text)
-    return phrase in folded and any(
-        folded[start:end] == phrase for start, end in windows(folded, [len(phrase)], True)
-    )
+    return Needle(phrase, whole_words=True).is_in(text)
 
 
-def drop_sentences(text: str, find: Finder) -> str:
+class Phrases:
+    """Many folded phrases, filed under their rarest word, so that a text meets only a few."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        self._words = re.compile(f"{WORD_CHARACTER}+|\\S").findall
+        words = {phrase: self._words(phrase) for phrase in phrases if phrase}
+        uses = Counter(word for own in words.values() for word in own)
+        self._by_word: dict[str, list[str]] = {}
+        for phrase, own in words.items():
+            rarest = min(own, key=lambda word: (uses[word], -len(word)))
+            self._by_word.setdefault(rarest, []).append(phrase)
+
+    def any_in(self, text: str) -> bool:
+        folded = fold(text)
+        return any(
+            phrase in folded and mentions(folded, phrase)
+            for word in self._by_word.keys() & self._words(folded)
+            for phrase in self._by_word[word]
+        )
+
+
+def drop_sentences(text: str, find: Finder, folding: Callable[[str], str] = fold_untrimmed) -> str:
     """Remove each sentence that overlaps something that `find` reports in the folded text."""
     cuts = [0, *(end.end() for end in re.finditer(_SENTENCE_END, text, re.MULTILINE)), len(text)]
     sentences = [text[start:end] for start, end in pairwise(cuts)]
-    folded = [fold_untrimmed(sentence) for sentence in sentences]
+    folded = [folding(sentence) for sentence in sentences]
     spans = list(find("".join(folded)))
     if not spans:
         return text

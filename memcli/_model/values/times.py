@@ -2,11 +2,13 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from memcli._model.values.errors import InvalidError
 
 Duration = str | float | timedelta
 Moment = str | datetime | timedelta
+When = int | Moment  # a revision, an age or a date
 
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000}
 _DURATION = r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([smhdwy]?)"
@@ -54,3 +56,23 @@ def parse_moment(value: Moment, name: str, now: float) -> float:
     if (moment := parse_time(value)) is None:
         raise InvalidError(f"{name} is {value!r}. Give an age such as 30d, or a date: 2026-01-31.")
     return moment
+
+
+class Point(NamedTuple):
+    """A point in history: by its revision, or else by its time."""
+
+    revision: int | None
+    time: float = 0
+
+
+def parse_point(value: When, name: str, now: float) -> Point:
+    """Here a bare number is a revision."""
+    if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value.strip()):
+        value = int(value)
+    if isinstance(value, int):
+        return Point(int(value))
+    try:
+        return Point(None, parse_moment(value, name, now))
+    except InvalidError:
+        advice = "Give a revision, an age such as 2h, or a date: 2026-01-31."
+        raise InvalidError(f"{name} is {value!r}. {advice}") from None

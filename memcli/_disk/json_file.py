@@ -1,0 +1,156 @@
+"""The layout of deer-flow 2.0.0, and of any `--file`: the whole memory in one JSON file."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from memcli._disk import fs, locate
+from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
+from memcli._disk.lock import locked
+from memcli._model.values import codec
+from memcli._model.values.document import Document, as_document, is_newer_version
+from memcli._model.values.errors import DamageError, InvalidError, Notice, UnreadableError
+
+if TYPE_CHECKING:
+    from memcli._model.damage.salvage import Salvage
+
+
+class JsonFile(Layout):
+    """A write stages the whole file, and swaps it in."""
+
+    def exists(self) -> bool:
+        found = fs.status(self.path)
+        # Reading explains what is wrong with anything else, before a lock is made beside it.
+        return found is not None and (stat.S_ISREG(found.st_mode) or bool(fs.read(self.path)))
+
+    def read(self) -> Reading:
+        return _Bytes(self.path, fs.read(self.path))
+
+    def still_has(self, reading: Reading) -> bool:
+        return fs.holds(self.path, reading.fingerprint)
+
+    def make_folders(self, warn: Warn) -> None:
+        if os.path.isdir(folder := os.path.dirname(self.path)):
+            return
+        fs.make_folder(folder)
+        if locate.is_agent_folder(folder):
+            message = (
+                f"created the agent folder {folder}. In deer-flow, a folder that holds only "
+                "memory.json can hide that agent's configuration: check the agent's name."
+            )
+            warn(Notice("agent_folder_created", message))
+
+    @contextmanager
+    def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
+        folder = os.path.dirname(self.path)
+        if locate.is_agent_folder(folder):
+            folder = os.path.dirname(os.path.dirname(folder))
+        with locked(self.path, timeout, warn) as access, ExitStack() as also:
+            # deer-flow 2.1 migrates the file under a lock of its own, and must not do so mid-write.
+            if os.access(host_lock := f"{folder}{os.sep}.memory.lock", os.F_OK):
+                also.enter_context(locked(self.path, timeout, warn, host_lock))
+            yield access
+
+    def conformed(self, before: Document, after: Document) -> Document:
+        # memcli 0.1 could copy an export's version into the file, which the host then refuses.
+        is_mislabelled = is_newer_version(before) and is_newer_version(after)
+        return {**after, "version": "1.0"} if is_mislabelled else after
+
+    def prepare(self, reading: Reading, document: Document, mending: bool = False) -> Replacement:
+        return _NewFile(self.path, reading.fingerprint, _encoded(document, reading.fingerprint))
+
+    def sync(self) -> None:
+        fs.sync_folder(os.path.dirname(self.path))
+
+
+class _Bytes(Reading):
+    """The file's bytes are their own fingerprint."""
+
+    def __init__(self, path: str, file: fs.File | None) -> None:
+        self._path, self._raw = path, file.raw if file else b""
+        self._is_plain = False  # known once it is parsed
+        self.fingerprint = file.raw if file else None
+        self.written = file.stat.st_mtime if file else 0
+        self.access = fs.Access.of(file.stat) if file else None
+        self.is_empty = file is not None and not file.raw.lstrip(b"\xef\xbb\xbf \t\r\n")
+
+    def parse(self) -> Document:
+        value, self._is_plain = codec.inspect(self._raw)
+        return as_document(value)
+
+    def flaws(self) -> list[DamageError]:
+        raw, found = self._raw, []
+        if self.is_empty or self.document is None:
+            return []
+        if len(raw) < 100 and codec.parse(raw) == {}:
+            what = "it has none of `facts`, `user` and `history`"
+            found.append(DamageError(what, "missing_section"))
+        if is_newer_version(self.document):
+            what = "its `version` is that of a manifest, but it has its facts in it"
+            found.append(DamageError(what, "bad_field"))
+        if self._is_plain:
+            return found
+        if (encoding := codec.encoding_of(raw)) == "utf-8-sig":
+            what = "it starts with a BOM, so deer-flow loads an empty memory"
+            found.append(DamageError(what, "bom"))
+        elif encoding != "utf-8":
+            what = f"it is in {encoding.upper()}, which deer-flow cannot read"
+            found.append(DamageError(what, "encoding"))
+        if repeated := codec.repeated_key_in(codec.decode(raw)):
+            found.append(repeated)
+        return found
+
+    def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
+        from memcli._model.damage.salvage import salvage
+
+        return salvage(self._raw, encoding)
+
+    def originals(self) -> list[bytes]:
+        return [] if self.fingerprint is None else [self._raw]
+
+    def is_checked_out(self) -> bool:
+        from memcli._disk import git
+
+        committed = git.blob(self._path, "HEAD")
+        # git may convert line ends.
+        return committed is not None and committed.splitlines() == self._raw.splitlines()
+
+
+class _NewFile(Replacement):
+    """The staged file is the new memory file."""
+
+    def __init__(self, path: str, old: bytes | None, new: bytes) -> None:
+        self._path, self._old = path, old
+        self.fingerprint = self.staged = new
+
+    def publish(self, staged_path: str) -> bool:
+        path, exists = self._path, self._old is not None
+        if not fs.holds(path, self._old):
+            raise StartOverError
+        if exists and not os.access(path, os.W_OK):  # a rename would get past the file's mode
+            code = errno.EROFS if _is_read_only(path) else errno.EACCES
+            raise OSError(code, os.strerror(code), path)
+        try:
+            return fs.swap(staged_path, path, target_exists=exists)
+        except (FileExistsError, FileNotFoundError):
+            raise StartOverError from None
+
+
+def _encoded(document: Document, old: bytes | None) -> bytes:
+    """The one check that memcli can read what it is about to write."""
+    try:
+        if is_newer_version(as_document(document)):
+            raise UnreadableError("a JSON file's `version` has to stay below 2. Leave it as it is.")
+        return codec.dump_readable(document, like=old or b"")
+    except UnreadableError as error:
+        cause = error.what if isinstance(error, DamageError) else error.cause
+        raise InvalidError(f"this change would leave it unreadable: {cause}") from None
+
+
+def _is_read_only(path: str) -> bool:
+    return hasattr(os, "statvfs") and bool(os.statvfs(path).f_flag & os.ST_RDONLY)

@@ -1,0 +1,143 @@
+"""What the commit routine needs from a way of laying memory out on disk.
+
+There are two layouts: one JSON file, and deer-flow 2.1's folder. Either holds one document.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from memcli._disk import fs
+from memcli._disk.sidecar import Sidecar
+from memcli._model.values.document import Document
+from memcli._model.values.errors import DamageError, Notice
+
+if TYPE_CHECKING:
+    from memcli._model.damage.salvage import Salvage
+    from memcli._model.history.erasure import Eraser
+
+Warn = Callable[[Notice], None]
+
+
+class StartOverError(Exception):
+    """What was read no longer holds. The only way to say "go again"; callers never see it."""
+
+
+class Reading(ABC):
+    """What a layout held at one moment. Nothing is parsed until it is asked for."""
+
+    # Equal exactly if the contents are, and None if there is no memory. History keeps its digest.
+    fingerprint: bytes | None
+    # When it was last written, and the owner and mode that it has.
+    written: float
+    access: fs.Access | None
+    # The revision, if the layout counts for itself. Then other writers raise it too, and no stamp
+    # is stored. None if the revision and the stamp are part of the document.
+    counter: int | None = None
+    # A file with no bytes: new if it has no history, and otherwise damaged.
+    is_empty = False
+
+    @cached_property
+    def document(self) -> Document | None:
+        """None if there is no memory. Damage raises."""
+        return None if self.fingerprint is None else self.parse()
+
+    @abstractmethod
+    def parse(self) -> Document: ...
+
+    @abstractmethod
+    def flaws(self) -> list[DamageError]:
+        """What memcli reads past, but the host does not. Writing it out anew mends these."""
+
+    @abstractmethod
+    def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
+        """What can be read in spite of damage. `last` is what the last commit wrote, if known."""
+
+    @abstractmethod
+    def originals(self) -> list[bytes]:
+        """The damaged or flawed files, for `repair` to keep."""
+
+    def is_checked_out(self) -> bool:
+        """Whether version control put it there, which makes it a deliberate restore."""
+        return False
+
+
+class Replacement(ABC):
+    """A document in a layout's own form, ready to take the place of a reading."""
+
+    # Of the reading that will follow.
+    fingerprint: bytes
+    # The bytes of the staged file. That file has to leave the sidecar at the commit point and at
+    # no other time: after a crash, this is how history tells whether the change was made.
+    staged: bytes
+
+    @abstractmethod
+    def publish(self, staged_path: str) -> bool:
+        """Make the change, in one last step. If this raises, the change is not made.
+
+        Raises StartOverError if the reading no longer holds. Returns whether the staged file was
+        exchanged for the old one, so that a write which came in between can be found there.
+        """
+
+    def finish(self) -> None:  # noqa: B027 - not every layout has anything to do
+        """Tidy up once the change is made. `Layout.recover` and `settle` do what this leaves."""
+
+
+class Layout(ABC):
+    """One memory's place on disk. `path` is where its legacy file is, or would be."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.sidecar = path, Sidecar(path)
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether a reading would find a memory."""
+
+    @abstractmethod
+    def read(self) -> Reading:
+        """Takes no lock and writes nothing."""
+
+    @abstractmethod
+    def still_has(self, reading: Reading) -> bool:
+        """Whether a new reading would find the same."""
+
+    @abstractmethod
+    def make_folders(self, warn: Warn) -> None:
+        """Make the folder of `path`, and whatever else a missing memory needs to be locked."""
+
+    @abstractmethod
+    def locked(self, timeout: float, warn: Warn) -> AbstractContextManager[fs.Access]:
+        """Keep other writers out. Gives the owner and mode for new files."""
+
+    @abstractmethod
+    def conformed(self, before: Document, after: Document) -> Document:
+        """`after` as it will read back, so that history records what is really stored."""
+
+    @abstractmethod
+    def prepare(self, reading: Reading, document: Document, mending: bool = False) -> Replacement:
+        """Encode a stamped document, and write nothing. Refuses what could not be read back.
+
+        With `mending`, flawed files are written anew even where the document has not changed.
+        """
+
+    @abstractmethod
+    def sync(self) -> None:
+        """Make the last `publish` survive a power cut."""
+
+    def recover(self) -> None:  # noqa: B027
+        """Under the lock: finish or roll back what an interrupted writer left."""
+
+    def settle(self) -> None:  # noqa: B027
+        """Under the lock: bring whatever the host derives from memory in line with it."""
+
+    def erase(self, eraser: Eraser) -> list[str]:
+        """Under the lock: clean the host's own copies. Returns those that had to be removed."""
+        return []
+
+    def neighbours(self) -> Sequence[Layout]:
+        """The other memories that share this one's summaries, revision and lock."""
+        return ()

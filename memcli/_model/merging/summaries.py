@@ -1,0 +1,46 @@
+"""Which of a slow write's summaries get in."""
+
+from memcli._model.changes.change import State, skip, stopped
+from memcli._model.history.gate import Gate
+from memcli._model.history.timeline import Skip
+from memcli._model.values.document import SECTIONS, Document, summaries_of, with_summaries
+
+
+def admitted_summaries(
+    state: State, gate: Gate, base: Document, edit: Document
+) -> tuple[Document, list[Skip]]:
+    """`edit` without forgotten sentences, and with no new summary if a clear came after `base`.
+
+    Where agents share their summaries, what one of them forgot stays out for all.
+    """
+    old, ours = summaries_of(base), summaries_of(state.document)
+    theirs = {n: t for n, t in summaries_of(edit).items() if t and t not in (old[n], ours[n])}
+    if not theirs:
+        return edit, []
+    gates = [gate, *(gate.in_another(other.graveyard) for other in state.neighbours)]
+    # These have passed a gate already, or come from a person.
+    committed = [summaries_of(other.latest_document()) for other in state.neighbours]
+    clearing = next(filter(None, map(Gate.clearing, gates)), None)
+    admitted, skipped = {}, []
+    for name, text in theirs.items():
+        field, kept = summary_field(name), text
+        if any(text == summaries[name] for summaries in committed) and not gate.clearing():
+            continue
+        for each in gates:
+            kept = each.erased.cleaned(kept)
+        if kept != text:
+            skipped.append(skip("forgotten", None, field=field))
+        if (
+            kept
+            and kept != old[name]
+            and (stone := next(filter(None, map(Gate.clearing, gates)), None))
+        ):
+            lost = {} if stone.get("erased") else {"value": kept}
+            skipped.append(stopped(None, stone, field=field, **lost))
+            kept = old[name]
+        admitted[name] = kept
+    return with_summaries(edit, admitted, None), skipped
+
+
+def summary_field(name: str) -> str:
+    return f"{SECTIONS[name]}.{name}.summary"

@@ -1,0 +1,70 @@
+"""Going back: reversing one revision, or all of them since some moment."""
+
+from memcli._model.changes.change import Change, State
+from memcli._model.history import delta as deltas
+from memcli._model.history.gate import PERSON
+from memcli._model.history.timeline import START, Record, is_erasure
+from memcli._model.merging.merge import Merged, merge, rules_for
+from memcli._model.values.document import Document
+from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError
+from memcli._model.values.times import Point
+
+
+def undo(state: State, revision: int | None) -> Change:
+    record = _last_command(state) if revision is None else state.record_of(revision)
+    revision = record["revision"]
+    if is_erasure(record):
+        raise InvalidError(
+            f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
+            "or name another revision: `memcli undo REVISION`."
+        )
+    if record["command"] == START:
+        raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
+    after = state.document_at(revision)
+    before = deltas.replay(after, [record["delta"]], backwards=True)
+    document, skipped, _ = _reversed(state, after, before)
+    for clash in skipped:
+        if clash["reason"] in ("conflict", "deleted"):
+            what = " ".join(filter(None, (clash["id"], clash.get("field"))))
+            raise ConflictError(
+                f"revision {revision} cannot be undone: {what} has changed since. "
+                "Undo the later revision first; `memcli log` shows it."
+            )
+    # With nothing left to reverse, the default still has to get past this revision.
+    force = bool(skipped) and revision not in _undone(state)
+    change = Change("undo", document, skipped, revives=True, force=force)
+    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
+
+
+def go_back(state: State, point: Point) -> Change:
+    revision = state.revision_at(point)
+    document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
+    change = Change("undo", document, skipped, revives=True)
+    return change._replace(marks={"to": revision}, details={"to": revision})
+
+
+def _reversed(state: State, after: Document, before: Document) -> Merged:
+    """No tombstone stands in the way: history no longer has what was forgotten."""
+    rules = rules_for(state, state.revision, PERSON)._replace(undoing=True)
+    return merge(after, before, state.document, rules)
+
+
+def _undone(state: State) -> set[int]:
+    undone: set[int] = set()
+    for record in reversed(state.timeline.records):
+        if "undoes" in record and record["revision"] not in undone and not record.get("note"):
+            undone.add(record["undoes"])
+    return undone
+
+
+def _last_command(state: State) -> Record:
+    undone = _undone(state)
+    record = state.timeline.newest(
+        lambda record: (
+            not (record.get("outside") or "undoes" in record or record["revision"] in undone)
+            and (is_erasure(record) or not deltas.is_empty(record["delta"]))
+        )
+    )
+    if record is None:
+        raise NotFoundError("there is no command to undo. `memcli log` shows the history.")
+    return record

@@ -1,0 +1,175 @@
+"""Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure."""
+
+import os
+
+from memcli._disk import fs, history
+from memcli._disk.history import Head, History
+from memcli._disk.layout import Layout, StartOverError, Warn
+from memcli._model.changes.change import State
+from memcli._model.history.erasure import Eraser
+from memcli._model.history.timeline import Record
+from memcli._model.history.tombstones import Graveyard
+from memcli._model.values import codec
+from memcli._model.values.document import Document, as_document
+from memcli._model.values.errors import Notice, UnreadableError
+from memcli._store.outcome import Outcome
+from memcli._store.request import Step
+from memcli._store.sighting import Sighting
+
+
+class Upkeep:
+    """What one holder of the lock does to the sidecar, apart from the commit itself."""
+
+    def __init__(self, seen: Sighting, access: fs.Access, warn: Warn) -> None:
+        self.seen, self._sidecar, self._warn = seen, seen.layout.sidecar, warn
+        self.access = seen.reading.access or access
+        self._displaced: list[str] = []
+        self._taken_in: str | None = None  # the displaced write that is being committed
+
+    def recover(self) -> None:
+        """Finish or undo whatever an interrupted write left behind."""
+        seen = self.seen
+        if isinstance(seen.history_error, OSError):
+            raise seen.history_error
+        if seen.history_error and (remains := history.salvage(self._sidecar.history)):
+            seen.inherit(remains)
+        if seen.reading.is_empty and seen.is_in_step:
+            self._warn(EMPTY_FILE)
+        if (log := seen.history) is None:
+            return
+        if log.access != self.access.for_companion():
+            self._sidecar.conform(self.access)
+        self._settle_history(log)
+        self._displaced = self._sidecar.sweep()
+        if log.head["erasing"] or log.format < history.FORMAT:
+            self._rewrite(log, log.timeline().latest_document(), self._warn)
+            raise StartOverError  # history is a new file now
+
+    def displaced_write(self) -> Step | None:
+        """An outside write that landed in the instant before an earlier commit's swap."""
+        for path in self._displaced:
+            from memcli._model.merging.reconcile import Arrival, reconcile
+
+            file, state = fs.read(path), self.seen.state()
+            if file is None:
+                continue
+            self._taken_in = path
+            try:
+                document = as_document(codec.parse(file.raw))
+            except UnreadableError:
+                self.keep("overwritten", file.raw, state)
+                self._drop_taken_in()
+                continue
+            arrival = Arrival(document, state.salt.of_bytes(file.raw), file.stat.st_mtime)
+            return Step(state, reconcile(state, arrival), is_requested=False)
+        return None
+
+    def started_history(self, state: State) -> History:
+        """The history, begun with `state` if there is none or it is damaged."""
+        seen = self.seen
+        if seen.history is None:
+            seen.layout.make_folders(self._warn)
+            self._sidecar.create(self.access)
+            self._write(state.timeline.records, state.graveyard, state.document)
+            seen.history = History.open(self._sidecar.history, whole=False)
+            if damage := seen.history_error:
+                seen.history_error = None
+                message = f"its history was damaged ({damage}): it starts anew"
+                self._warn(Notice("history_damaged", message))
+        assert seen.history
+        return seen.history
+
+    def leave_as_it_is(self, outcome: Outcome) -> None:
+        """End a write that has nothing to record."""
+        seen, settles = self.seen, outcome.change.settles and self.seen.exists
+        # An agent with no folder still has the user's summaries, but is not to get a folder for it.
+        has_folder = settles and os.path.isdir(os.path.dirname(seen.path))
+        if seen.history_error or (has_folder and not seen.reading.is_empty):
+            self.started_history(outcome.state)
+        if settles:
+            seen.layout.settle()
+
+    def after_record(self, document: Document, warn: Warn) -> None:
+        """End a write whose record is done. `document` is what it wrote."""
+        log = self.seen.history
+        assert log
+        self._drop_taken_in()
+        if log.head["erasing"] or log.needs_compacting:
+            self._rewrite(log, document, warn)
+
+    def keep(self, kind: str, raw: bytes, state: State) -> str | None:
+        """Copy bytes aside, without what was forgotten."""
+        clean = Eraser(state.graveyard, state.document).copy(raw)
+        if clean is None:
+            message = f"the {kind} file is not kept: it may have forgotten text"
+            self._warn(Notice("not_kept", message))
+            return None
+        moment = state.time[:19].replace(":", "").replace("-", "")
+        path = self._sidecar.keep(f"{kind}-{moment}-{state.random_hex(4)}", clean, self.access)
+        self._warn(Notice("kept", f"the {kind} file is kept as {path}"))
+        return path
+
+    def _settle_history(self, log: History) -> None:
+        if log.is_unmarked:
+            self._finish_landed(log.timeline().records[-1])
+        log.settle()
+
+    def _finish_landed(self, record: Record) -> None:
+        """The writer of this record got past its commit point, and no further."""
+        self.seen.layout.sync()
+        staged = fs.read(self._sidecar.staged(record["id"]))
+        expected = (record.get("staged"), record["digest"], record["replaces"])
+        if staged and self.seen.salt.of_bytes(staged.raw) not in expected:
+            self._sidecar.displace(record["id"])
+
+    def _drop_taken_in(self) -> None:
+        if self._taken_in:
+            fs.remove(self._taken_in)
+            fs.sync_folder(self._sidecar.folder)
+            self._taken_in = None
+
+    def _rewrite(self, log: History, document: Document, warn: Warn) -> None:
+        """Replace history: in today's format, without what was forgotten, and not too long."""
+        timeline = log.timeline()
+        records = timeline.records
+        if log.head["erasing"]:
+            unerased = {record["revision"] for record in records[-log.head["uncompacted"] :]}
+            eraser = Eraser(timeline.graveyard.where(lambda s: s["revision"] in unerased), document)
+            # History goes last: until it is replaced, it says that the erasure is unfinished.
+            removed = self._sidecar.clean_copies(eraser.copy, self.access)
+            removed += self.seen.layout.erase(eraser)
+            for neighbour in self.seen.layout.neighbours():
+                removed += self._erase_summaries_of(neighbour, eraser.of_summaries())
+            for path in removed:
+                warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
+            records = list(map(eraser.record, records))
+        is_migration = log.format < history.FORMAT
+        self._write(
+            records if is_migration else history.newest(records), timeline.graveyard, document
+        )
+
+    def _erase_summaries_of(self, neighbour: Layout, eraser: Eraser) -> list[str]:
+        """Another agent's sidecar has the same summaries. Returns the copies that were removed."""
+        if not neighbour.sidecar.names():
+            return []
+        seen = Sighting(neighbour, self.seen.sources, whole=True)
+        if log := seen.history:
+            other = Upkeep(seen, self.access, self._warn)
+            other._settle_history(log)
+            timeline = log.timeline()
+            records = list(map(eraser.record, timeline.records))
+            document = eraser.document(timeline.latest_document())
+            other._write(records, timeline.graveyard, document, log.head)
+        elif seen.history_error:
+            message = f"{neighbour.sidecar.history} is unreadable, and may still have the text"
+            self._warn(Notice("history_damaged", f"{message}. Run `memcli repair` on that agent."))
+        return neighbour.sidecar.clean_copies(eraser.copy, self.access)
+
+    def _write(
+        self, records: list[Record], dead: Graveyard, document: Document, head: Head | None = None
+    ) -> None:
+        access = self.access.for_companion()
+        history.write(self._sidecar.history, records, dead, document, access, head)
+
+
+EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")

@@ -134,9 +134,8 @@ class Store:
             receipt, displaced_a_write = self._committed(request)
         if displaced_a_write:
             with after_commit(self.warn):
-                receipt.reconciled.extend(
-                    self._committed(Request(unchanged, timeout))[0].reconciled
-                )
+                later, _ = self._committed(Request(unchanged, timeout))
+                receipt.reconciled.extend(later.reconciled)
         return receipt
 
     def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
@@ -186,11 +185,11 @@ class Store:
         seen = look(layout, self.sources, whole=True)
         if seen.exists:
             return None
-        if request.create and (
-            seen.history or outcome_of(*request.step_on(seen.state())[:2]).changed
-        ):
-            layout.make_folders(self.warn)
-            return None
+        if request.create:
+            step = None if seen.history else request.step_on(seen.state())
+            if step is None or decided(layout, step).changed:
+                layout.make_folders(self.warn)
+                return None
         outcome = self._rehearsed(seen, request, is_quiet=True).outcome
         return outcome._replace(revision=seen.revision, changed=False)
 

@@ -143,10 +143,9 @@ class Upkeep:
             for path in removed:
                 warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
             records = list(map(eraser.record, records))
-        is_migration = log.format < history.FORMAT
-        self._write(
-            records if is_migration else history.newest(records), timeline.graveyard, document
-        )
+        if log.format == history.FORMAT:  # a migration keeps every revision
+            records = history.newest(records)
+        self._write(records, timeline.graveyard, document)
 
     def _erase_summaries_of(self, neighbour: Layout, eraser: Eraser) -> list[str]:
         """Another agent's sidecar has the same summaries. Returns the copies that were removed."""

@@ -92,9 +92,7 @@ class State:
             if earlier:
                 return earlier[-1]["revision"]
         elif point.revision > self.revision:
-            raise NotFoundError(
-                f"there is no revision {point.revision}: the last is {self.revision}."
-            )
+            raise NotFoundError(f"there is no revision {point.revision}. `memcli log` lists them.")
         elif point.revision >= first["revision"]:
             return point.revision
         raise NotFoundError(

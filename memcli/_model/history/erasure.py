@@ -120,7 +120,8 @@ class Eraser:
             or (not fact_id and self._erased.matching(entry))
         ):
             return Erased(id=entry["id"]) if fact_id else Erased()
-        if fact_id not in self._reached:
+        # Format 1 did not name them, so an erasure that it left unfinished reaches them all.
+        if fact_id not in self._reached and not self._erased.has_old_phrases:
             return entry if fact_id else self._erased.trimmed(entry)
         entry = without_side_texts(entry, self._erased.has_literal_in)
         if self._is_live(entry) or not self._has_any([text_of(entry)]):

@@ -119,6 +119,10 @@ class Graveyard:
             return None
         return self._by_conversation.get(self.salt.of_text(self.salt.key_of(entry) + conversation))
 
+    @property
+    def has_old_phrases(self) -> bool:
+        return self._everything.has_old
+
     def has_literal_in(self, text: str) -> bool:
         return any(self._with_literal_in(text))
 

@@ -194,14 +194,8 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
 def _hosts_commit(state: State, document: Document, counter: int) -> Change:
     """The host took the lock and built on the newest revision, so only holds and pins apply."""
     stored = document
-    if not _was_counted(state):  # the host has migrated it, and that overwrites scopes
-        scopes = {id_of(f): f["scope"] for f in facts_of(state.document) if scope_of(f) != "/"}
-        if scopes:
-            facts = [
-                {**f, "scope": scopes.get(id_of(f))} if id_of(f) in scopes else f
-                for f in facts_of(document)
-            ]
-            document = {**document, "facts": facts}
+    if not _was_counted(state):
+        document = _with_scopes_of(state.document, document)
     change = _merged_late(state, Base(max(state.revision, counter), state.document), document)
     change = change._replace(marks={**(change.marks or {}), "base": state.revision})
     if change.skipped or document is not stored or counter <= state.revision:

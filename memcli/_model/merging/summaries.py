@@ -30,13 +30,9 @@ def admitted_summaries(
             kept = each.erased.cleaned(kept)
         if kept != text:
             skipped.append(skip("forgotten", None, field=field))
-        if (
-            kept
-            and kept != old[name]
-            and (stone := next(filter(None, map(Gate.clearing, gates)), None))
-        ):
-            lost = {} if stone.get("erased") else {"value": kept}
-            skipped.append(stopped(None, stone, field=field, **lost))
+        if clearing and kept not in ("", old[name]):
+            lost = {} if clearing.get("erased") else {"value": kept}
+            skipped.append(stopped(None, clearing, field=field, **lost))
             kept = old[name]
         admitted[name] = kept
     return with_summaries(edit, admitted, None), skipped

@@ -1,0 +1,1 @@
+"""One memory as an MCP server. Only `sdk` and `server` need the optional SDK."""

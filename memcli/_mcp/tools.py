@@ -1,0 +1,156 @@
+"""What the five tools do, and what they tell the model."""
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from memcli._mcp import plans
+from memcli._model.changes.change import Change, State
+from memcli._model.history import delta as deltas
+from memcli._model.history.timeline import HARMLESS, Skip
+from memcli._model.queries.search import ranked
+from memcli._model.values.document import (
+    RawFact,
+    as_text,
+    confidence_of,
+    facts_of,
+    id_of,
+    is_pinned,
+    scope_of,
+    text_of,
+)
+from memcli._model.values.errors import InvalidError, MemcliError, NotFoundError
+from memcli._model.values.fields import checked_fields, checked_text
+from memcli._model.values.text import shorten
+from memcli._store.outcome import Outcome
+from memcli._store.store import Store
+
+# The confidence is what deer-flow's own `memory_add` tool gives, so a person's facts outrank these.
+_NEW_FACT = {"confidence": 0.7, "source": "mcp"}
+_WHY = {
+    "deleted": "this was deleted or corrected on purpose, and stays out. Do not store it again, "
+    "in these words or in others.",
+    "forgotten": "a person had this erased, and it stays out. Do not store it again, in these "
+    "words or in others.",
+    "pinned": "a person has pinned this fact, and only a person can change or delete it.",
+    "conflict": "the fact was changed after you last saw it. Try again if your change still holds.",
+}
+
+
+class RefusalError(MemcliError):
+    """A call that changed nothing, in words that are meant for the model."""
+
+
+@dataclass
+class ShownFact:
+    """A fact, without the bookkeeping and the embedding that would only cost tokens."""
+
+    id: str
+    content: str
+    category: str
+    confidence: float
+    scope: str
+    pinned: bool
+
+
+@dataclass
+class Facts:
+    """What a read found."""
+
+    facts: list[ShownFact]
+
+
+@dataclass
+class Written:
+    """What a write did."""
+
+    status: str  # added, updated, deleted; or, if it was already so: duplicate, unchanged, ...
+    revision: int
+    fact: ShownFact | None
+
+
+class Tools:
+    """One client's use of one memory."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._seen: dict[str, str] = {}  # each fact's text, as the model was last shown it
+
+    def search(self, query: str, limit: int) -> Facts:
+        query = checked_text(query, "the query")
+        if limit < 1:
+            raise InvalidError(f"the limit is {limit}. Give 1 or more.")
+        return Facts(list(map(self._shown, ranked(self._facts(), query)[:limit])))
+
+    def all(self) -> Facts:
+        return Facts(list(map(self._shown, self._facts())))
+
+    def add(self, client: str | None, content: str, category: str) -> Written:
+        fields = checked_fields({"content": content, "category": category, **_NEW_FACT})
+        outcome = self._write(client, lambda state, base: plans.add(state, base, fields), True)
+        if skipped := outcome.change.skipped:
+            _refuse_unless_harmless(skipped)
+            return self._written("duplicate", outcome, skipped[0].get("of"))
+        return self._written("added", outcome, id_of(deltas.added(outcome.delta)[0]))
+
+    def update(self, client: str | None, fact_id: str, content: str) -> Written:
+        text, seen = checked_text(content, "content"), dict(self._seen)
+        outcome = self._write(client, lambda s, base: plans.update(s, base, fact_id, text, seen))
+        status = "updated" if outcome.changed else "unchanged"
+        written = self._written(status, outcome, (outcome.change.details or {})["id"])
+        if written.fact and written.fact.content != text:
+            reason = next((skip["reason"] for skip in outcome.change.skipped), "conflict")
+            raise _refusal(reason, f" It says: {written.fact.content}")
+        return written
+
+    def delete(self, client: str | None, fact_id: str) -> Written:
+        outcome = self._write(client, lambda state, base: plans.delete(state, base, fact_id))
+        _refuse_unless_harmless(outcome.change.skipped)
+        if gone := deltas.deleted(outcome.delta):
+            return Written("deleted", outcome.revision, self._shown(gone[0]))
+        return Written("already_deleted", outcome.revision, None)
+
+    def _facts(self) -> list[RawFact]:
+        return self._store.read(lambda state: facts_of(state.document))
+
+    def _write(
+        self, client: str | None, plan: Callable[[State, int], Change], create: bool = False
+    ) -> Outcome:
+        store = copy.copy(self._store)  # calls run side by side, and each names its client
+        store.actor = f"{shorten(_whole(client or '').strip()) or 'unnamed client'} (MCP)"
+        began_at = store.revision()
+        try:
+            return store.write(lambda state: plan(state, began_at), {}, create=create).outcome
+        except NotFoundError as error:
+            what = error.cause.partition(". ")[0]  # the advice after it is for a person's shell
+            raise RefusalError(f"{what}. `list_facts` shows the ids.") from None
+
+    def _written(self, status: str, outcome: Outcome, fact_id: object) -> Written:
+        facts = (fact for fact in facts_of(outcome.change.document) if id_of(fact) == fact_id)
+        return Written(status, outcome.revision, next(map(self._shown, facts), None))
+
+    def _shown(self, fact: RawFact) -> ShownFact:
+        self._seen[id_of(fact)] = text_of(fact)
+        return ShownFact(
+            id=_whole(id_of(fact)),
+            content=_whole(text_of(fact)),
+            category=_whole(as_text(fact.get("category"))),
+            confidence=confidence_of(fact),
+            scope=_whole(scope_of(fact)),
+            pinned=is_pinned(fact),
+        )
+
+
+def _refuse_unless_harmless(skipped: Iterable[Skip]) -> None:
+    for skip in skipped:
+        if skip["reason"] not in HARMLESS:
+            raise _refusal(skip["reason"])
+
+
+def _refusal(reason: str, more: str = "") -> RefusalError:
+    return RefusalError(f"skipped ({reason}): {_WHY.get(reason, 'memcli overruled it.')}{more}")
+
+
+def _whole(text: str) -> str:
+    """Half a character, which a hand-edited file can have, cannot be sent as UTF-8."""
+    return text.encode(errors="replace").decode()

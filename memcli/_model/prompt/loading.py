@@ -1,0 +1,36 @@
+"""A memory's facts as deer-flow has them once it has loaded them."""
+
+import math
+from typing import Any
+
+from memcli._model.prompt.settings import Settings
+from memcli._model.values.document import UNKNOWN_CONFIDENCE, RawFact, id_of
+
+_CATEGORIES_OF_2_1 = (
+    *("preference", "correction", "context", "goal", "behavior"),
+    *("identity", "constraint", "decision", "other"),
+)
+
+
+def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
+    if not settings.has_fact_files:
+        return facts
+    return sorted(map(_from_fact_file, facts), key=id_of)
+
+
+def bounded(value: Any, otherwise: float) -> float:
+    """A confidence as deer-flow reads it. Unlike memcli, it does not understand "90%"."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return otherwise
+    return max(0.0, min(1.0, number)) if math.isfinite(number) else otherwise
+
+
+def _from_fact_file(fact: RawFact) -> RawFact:
+    loaded = {"confidence": UNKNOWN_CONFIDENCE, **fact}
+    if (fact.get("category") or "context") not in _CATEGORIES_OF_2_1:
+        loaded["category"] = "other"
+    if isinstance(text := fact.get("content"), str):
+        loaded["content"] = "\n".join(text.splitlines())
+    return loaded

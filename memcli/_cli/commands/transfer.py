@@ -18,6 +18,9 @@ def export(
     form: Annotated[
         str, Option("--format", metavar="NAME", help="json, jsonl, csv or markdown.")
     ] = "json",
+    at: Annotated[
+        Text, Option(metavar="WHEN", help="As it was at a revision, an age (1d) or a date.")
+    ] = None,
 ) -> None:
     """Print facts for another memory, a spreadsheet or a reader.
 
@@ -25,25 +28,34 @@ def export(
     Example:
       memcli export --user ann --category goal | memcli import - --user bob
     """
-    run.out.document(run.memory.export(form.lower(), **selectors))
+    run.out.document(run.memory.export(form.lower(), at=at, **selectors))
 
 
 def import_(
     run: Invocation,
     writing: WriteOptions,
-    source: Annotated[str, Argument(metavar="FILE", help="An export; - is standard input.")],
+    source: Annotated[
+        str, Argument(metavar="FILE", help="An export or notes; - is standard input.")
+    ],
     form: Annotated[
-        Text, Option("--format", metavar="NAME", help="json, jsonl or csv. By default, detected.")
+        Text,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="json, jsonl, csv, mem0, mcp, lines or markdown. By default, detected; "
+            "the last two only by a .txt or .md name.",
+        ),
     ] = None,
     encoding: Encoding = None,
     replace: Annotated[bool, Option("--replace", help="Swap the whole memory.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Add the facts of an export, all or none. Ids are kept, and duplicates skipped.
+    """Add the facts of an export or of notes, all or none. Duplicates are skipped.
 
     \b
     Example:
       memcli import facts.csv
+      memcli import MEMORY.md --dry-run
     """
     write = partial(
         run.memory.import_facts,

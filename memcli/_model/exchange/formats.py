@@ -1,26 +1,36 @@
-"""Facts as JSON, JSON Lines, CSV and Markdown."""
+"""Which format an import is in, and which module reads or writes each format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import Any
 
 from memcli._model.changes.importing import Imported
-from memcli._model.exchange import spreadsheet
+from memcli._model.exchange import knowledge_graph, markdown, mem0, plain_text, spreadsheet
 from memcli._model.exchange.inputs import input_json, input_text, json_lines
 from memcli._model.values import codec
 from memcli._model.values.document import (
     UNKNOWN_CONFIDENCE,
     Document,
     RawFact,
-    as_text,
-    id_of,
-    summaries_of,
-    text_of,
+    source_of,
+    with_summaries,
 )
-from memcli._model.values.errors import InvalidError, at
+from memcli._model.values.errors import InvalidError, Notice, at
 from memcli._model.values.fields import checked_fact
 
 EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
-IMPORT_FORMATS = EXPORT_FORMATS[:3]
+IMPORT_FORMATS = (*EXPORT_FORMATS, "lines", "mem0", "mcp")
+
+# Entries that are not yet checked, each with its place in the input; and the rest of a document.
+_Found = tuple[Iterable[tuple[str, Any]], Document]
+
+_TEXT_SUFFIXES = {"txt": "lines", "md": "markdown", "markdown": "markdown"}
+_BEFORE_JSON = r"\s*((```|//|#)[^\n]*\s+)?"
+# Not "[2026-03-01] - ...", "[a link](...)" or "[ ] a task", which start lines of text.
+_SURELY_JSON = _BEFORE_JSON + r'(\{|\[\s*([{"]|\]?[\s`]*\Z)|"\w+"\s*:\s*["\[{\d])'
+_WEB_PAGE = r"(?i)\s*<(!doctype|\?xml|html|head|body|title|h1)\b"
+# What deer-flow 2.1's storage adds to every fact, and works out again for an imported one.
+_STORAGE_KEYS = ("schemaVersion", "status", "title", "categoryExtension")
 
 
 def exported(document: Document, facts: list[RawFact], form: str) -> bytes:
@@ -30,37 +40,29 @@ def exported(document: Document, facts: list[RawFact], form: str) -> bytes:
         return codec.dump({**rest, "facts": facts}) + b"\n"
     if form == "jsonl":
         return b"".join(codec.dump_line(fact) + b"\n" for fact in facts)
-    text = spreadsheet.written(facts) if form == "csv" else "\n".join(_markdown(document, facts))
+    is_csv = form == "csv"
+    text = spreadsheet.written(facts) if is_csv else "\n".join(markdown.written(document, facts))
     return text.encode(errors="backslashreplace")
 
 
-def read_import(raw: bytes, form: str | None, encoding: str | None) -> Imported:
+def read_import(raw: bytes, form: str | None, encoding: str | None, name: str = "") -> Imported:
     text = input_text(raw, encoding)
     if not text.strip():
         raise InvalidError("it is empty. Check the command that made it.")
-    rest: Document = {}
-    form = _checked_format(form or _format_of(text), IMPORT_FORMATS)
+    notices: list[Notice] = []
+    form = _checked_format(form or _format_of(text, name), IMPORT_FORMATS)
     if form == "csv":
-        rows = spreadsheet.rows_in(text)
-    elif form == "jsonl":
-        rows = json_lines(text)
+        found: _Found = spreadsheet.rows_in(text), {}
+    elif form in ("lines", "markdown"):
+        found = _in_text(text, form, notices)
     else:
-        value = input_json(text)
-        if isinstance(value, dict):
-            rest, value = value, value.get("facts")
-        if not isinstance(value, list):
-            raise InvalidError(
-                "it has no list of `facts`, so it is no export: it may be a saved error reply. "
-                "Export again."
-            )
-        rows = ((f"fact {number}", entry) for number, entry in enumerate(value, 1))
+        found = _in_json(text, form, notices)
+    rows, rest = found
     facts = []
     for place, entry in rows:
         with at(place):
-            if isinstance(entry, dict) and str(entry.get("confidence", 1)) in ("None", "nan"):
-                entry = {**entry, "confidence": UNKNOWN_CONFIDENCE}
-            facts.append(checked_fact(entry))
-    return Imported(facts, rest)
+            facts.append(checked_fact(_portable(entry) if isinstance(entry, dict) else entry))
+    return Imported(facts, rest, notices)
 
 
 def _checked_format(form: str, known: tuple[str, ...]) -> str:
@@ -69,34 +71,93 @@ def _checked_format(form: str, known: tuple[str, ...]) -> str:
     return form
 
 
-def _format_of(text: str) -> str:
-    if not re.match(r"\s*((```|//|#)[^\n]*\s+)?[{\[]", text):
-        return "csv"
+def _format_of(text: str, name: str) -> str:
+    """Anything at all reads as plain text, so only a file's name can suggest that."""
+    _, dot, suffix = name.lower().rpartition(".")
+    form = _TEXT_SUFFIXES.get(suffix) if dot else None
+    if re.match(_SURELY_JSON if form else _BEFORE_JSON + r"[{\[]", text):
+        return "jsonl" if _is_json_lines(text) else "json"
+    is_table = form == "lines" and spreadsheet.has_heading(text)  # as Excel saves "Unicode Text"
+    return "csv" if form is None or is_table or re.match(_WEB_PAGE, text) else form
+
+
+def _is_json_lines(text: str) -> bool:
     first, *others = re.split("[\r\n]", text.strip(), maxsplit=1)
     try:
         value = input_json(first)
     except InvalidError:
-        return "json"
-    is_fact = isinstance(value, dict) and "facts" not in value and (others or "content" in value)
-    return "jsonl" if is_fact else "json"
+        return False
+    if not isinstance(value, dict) or "facts" in value:
+        return False
+    return bool(others) or "content" in value or mem0.is_row(value) or knowledge_graph.is_row(value)
 
 
-def _markdown(document: Document, facts: list[RawFact]) -> Iterator[str]:
-    yield "# Memory\n"
-    for name, summary in summaries_of(document).items():
-        if summary:
-            yield f"## {name}\n\n{_inert(summary)}\n"
-    by_category: dict[str, list[RawFact]] = {}
-    for fact in facts:
-        by_category.setdefault(as_text(fact.get("category")) or "no category", []).append(fact)
-    for category, members in by_category.items():
-        yield f"## Facts: {_inert(category)}\n"
-        for fact in members:
-            about = ", ".join(filter(None, (id_of(fact), as_text(fact.get("confidence")))))
-            yield f"- {_inert(text_of(fact))} ({_inert(about)})"
-        yield ""
+def _in_text(text: str, form: str, notices: list[Notice]) -> _Found:
+    if "\0" in text:
+        raise InvalidError("it has NUL bytes, so it is not text. Check the file, or --encoding.")
+    lines = plain_text.lines_of(text)
+    rest: Document = {}
+    if plain_text.has_sections(lines):
+        rows = list(plain_text.sections_in(lines))
+    elif form == "lines" or plain_text.has_dated_block(lines):
+        rows = list(plain_text.facts_in(lines, notices))
+    else:
+        rows, summaries = markdown.read(lines)
+        rest = with_summaries({}, summaries, None)
+    if not rows and not rest:
+        raise InvalidError("it has no facts, only headings or rules. Check the file.")
+    return rows, rest
 
 
-def _inert(text: str) -> str:
-    text = re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", text.strip())
-    return re.sub(r"\r\n?|\n", "<br>", re.sub(r"^(\d+)([.)])", r"\1\\\2", text))
+def _in_json(text: str, form: str, notices: list[Notice]) -> _Found:
+    rest: Document = {}
+    if form == "jsonl" or (form != "json" and _is_json_lines(text)):
+        rows = list(json_lines(text))
+    elif isinstance(value := input_json(text), list):
+        rows = _numbered(value)
+    elif not isinstance(value, dict):
+        raise _no_export()
+    elif isinstance(value.get("facts"), list):
+        rows, rest = _numbered(value["facts"]), value
+    elif key := next((key for key in mem0.LIST_KEYS if isinstance(value.get(key), list)), None):
+        rows, form = _numbered(value[key]), "mem0"
+        notices += mem0.notices_about(value, len(rows))
+    elif isinstance(value.get("entities"), list):
+        rows, form = knowledge_graph.rows_in(value), "mcp"
+    elif mem0.is_row(value):
+        rows = _numbered([value])
+    else:
+        raise _no_export()
+    first = rows[0][1] if rows and not rest else None
+    if form == "mcp" or (form != "mem0" and knowledge_graph.is_row(first)):
+        return knowledge_graph.facts_in(rows, notices), {}
+    if form == "mem0" or mem0.is_row(first):
+        return mem0.facts_in(rows, notices), {}
+    return [(place, {"content": row} if type(row) is str else row) for place, row in rows], rest
+
+
+def _numbered(entries: list[Any]) -> list[tuple[str, Any]]:
+    return [(f"fact {number}", entry) for number, entry in enumerate(entries, 1)]
+
+
+def _no_export() -> InvalidError:
+    return InvalidError(
+        "it has no list of `facts`, so it is no export: it may be a saved error reply. "
+        "Export again."
+    )
+
+
+def _portable(fact: RawFact) -> RawFact:
+    """The fact in a form that either deer-flow takes, for any user and agent."""
+    if str(fact.get("confidence", 1)) in ("None", "nan"):
+        fact = {**fact, "confidence": UNKNOWN_CONFIDENCE}
+    if fact.get("schemaVersion") != 2 and not isinstance(fact.get("scope"), dict):
+        return fact
+    kept = {k: v for k, v in fact.items() if k not in _STORAGE_KEYS and v not in (None, [])}
+    if isinstance(kept.get("scope"), dict):  # 2.1's {"userId": ..., "agentName": ...}
+        del kept["scope"]
+    if isinstance(kept.get("source"), dict):  # on which 2.0.0's API fails
+        kept["source"] = source_of(fact)
+    if fact.get("category") == "other":
+        kept["category"] = fact.get("categoryExtension") or "other"
+    return kept

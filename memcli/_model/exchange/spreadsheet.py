@@ -60,6 +60,18 @@ def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
         raise InvalidError(f"row {number + 1}: {error}. Check its quotation marks.") from None
 
 
+def has_heading(text: str) -> bool:
+    """Whether a text file is a table. Prose with the word "content" between commas is not."""
+    try:
+        _, row, names = _heading_in(text)
+    except (InvalidError, csv.Error):
+        return False
+    if len(_COLUMNS.keys() & set(names)) > 1:
+        return True
+    is_first = not "".join(text.splitlines()[: row - 1]).strip()
+    return is_first and not any(" " in name for name in names)
+
+
 def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     lines = io.StringIO(text, newline="")
     return enumerate(
@@ -81,7 +93,8 @@ def _heading_in(text: str) -> tuple[str, int, list[str]]:
     ]
     if not found:
         raise InvalidError(
-            "it is neither JSON nor CSV with a `content` column. Give the texts that heading."
+            "it is neither JSON nor CSV with a `content` column. Give the texts that heading; "
+            "for plain text, give --format lines or --format markdown."
         )
     heading = min(found, key=lambda found: (found[1], -len(found[2])))
     if twice := [name for name in heading[2] if name and heading[2].count(name) > 1]:

@@ -1,0 +1,126 @@
+"""Markdown notes as a flat list of entries. A text keeps its own markup."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from memcli._model.exchange.plain_text import BULLET, FENCE
+
+_FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
+_COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
+_RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
+_WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
+# A shorter line was ended on purpose, and not because the paragraph is wrapped.
+_WRAPPED_WIDTH = 60
+
+
+class Entry(NamedTuple):
+    """A list item, a paragraph or a table's row, with the heading that it stands under."""
+
+    line: int
+    heading: str
+    text: str
+
+
+def entries_in(lines: list[str]) -> Iterator[Entry]:
+    parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable("table")
+    # In notes, an indent is not code, and "[tea]: green" defines no link.
+    parser.disable(["inline", "code", "reference", "html_block"])
+    heading = ""
+    for block in SyntaxTreeNode(parser.parse(_tidied(lines))).children:
+        if block.type == "heading":
+            is_title = block.tag == "h1" and "memory" in _text_of(block).lower()
+            heading = "" if is_title else _text_of(block)
+        else:
+            yield from (Entry(line, heading, text) for line, text in _texts_in(block) if text)
+
+
+def _tidied(lines: list[str]) -> str:
+    """Plain CommonMark, with every line still at its number."""
+    text = "\n".join(lines)
+    if wrapped := re.fullmatch(_WRAPPING_FENCE, text):
+        text = text if "\n```" in wrapped[2] else wrapped[1] + wrapped[2]
+    text = re.sub(
+        f"(?m){_FRONT_MATTER}|{_COMMENT}", lambda found: "\n" * found[0].count("\n"), text
+    )
+    return "\n".join(_with_plain_lists(text.split("\n")))
+
+
+def _with_plain_lists(lines: list[str]) -> Iterator[str]:
+    """Give every item a hyphen, and an indent that follows from its depth."""
+    indents: list[int] = []  # of the items that are open
+    is_code = False
+    for line in lines:
+        text = line.strip()
+        is_code ^= bool(re.fullmatch(FENCE, text))
+        if is_code or not text:
+            yield line
+            continue
+        indent = len(line[: line.index(text)].expandtabs(4))
+        indents = [outer for outer in indents if outer + 1 < indent]
+        if re.fullmatch(_RULE, text):
+            yield "***"  # right under a fact, "---" would make a heading of it
+        elif bullet := re.match(BULLET, text):
+            yield f"{'  ' * len(indents)}- {text[bullet.end() :]}"
+            indents.append(indent)
+        else:
+            yield line
+
+
+def _texts_in(block: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+    if block.type == "list_item":
+        yield from _item_texts(block)
+    elif block.type == "paragraph":
+        yield from _statements(block)
+    elif block.type == "table":
+        names, *rows = (row for part in block.children for row in part.children)
+        for row in rows:
+            cells = zip(map(_text_of, names.children), map(_text_of, row.children), strict=False)
+            yield _line_of(row), "; ".join(f"{name}: {cell}" for name, cell in cells if cell)
+    elif block.type in ("fence", "heading"):
+        yield _line_of(block), _text_of(block)
+    else:
+        for child in block.children:
+            yield from _texts_in(child)
+
+
+def _item_texts(item: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+    """An item that ends in a colon only introduces those under it, so it goes in front of each."""
+    own: list[str] = []
+    nested: list[tuple[int, str]] = []
+    for block in item.children:
+        if block.type in ("paragraph", "fence"):
+            own.append(_text_of(block))
+        else:
+            nested += _texts_in(block)
+    text = " ".join(own)
+    if nested and text.rstrip("*_").endswith((":", "：")):
+        yield from ((line, f"{text} {below}") for line, below in nested if below)
+    else:
+        yield from [(_line_of(item), text), *nested]
+
+
+def _statements(paragraph: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+    """Notes often have one statement on each line, which Markdown takes for one paragraph."""
+    first, *lines = map(str.strip, paragraph.children[0].content.split("\n"))
+    start, parts = _line_of(paragraph), [first]
+    for number, line in enumerate(lines, start + 1):
+        is_unfinished = len(parts[-1]) >= _WRAPPED_WIDTH and parts[-1][-1] not in ".!?。！？"
+        if not (line[:1].islower() or is_unfinished):
+            yield start, " ".join(parts)
+            start, parts = number, []
+        parts.append(line)
+    yield start, " ".join(parts)
+
+
+def _text_of(block: SyntaxTreeNode) -> str:
+    if block.type == "fence":
+        return block.content.strip()
+    return " ".join(map(str.strip, block.children[0].content.split("\n")))
+
+
+def _line_of(block: SyntaxTreeNode) -> int:
+    return block.map[0] + 1 if block.map else 0

@@ -1,0 +1,81 @@
+"""The words that `likeness` gives a meaning to: English and Chinese, and a few from elsewhere."""
+
+
+def _words(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())
+
+
+def _standing_for(groups: dict[str, str]) -> dict[str, str]:
+    return {word: chosen for chosen, others in groups.items() for word in others.split()}
+
+
+# Adding or dropping one of these leaves a statement as it was.
+FILLERS = _words("""
+    user users a an the and also is are am be do does that this their its very really quite just
+    currently now still please indeed actually generally usually typically
+    用户 的 地 得 是 也 和 与 及 并 且 很 非常 比较 都 目前 现在 正在 一个 一名 一位 一家 一款 一些
+""")
+
+# These say little about a text's topic, though changing one may change its meaning.
+GRAMMAR = _words("""
+    about across after all any as at been before being both by can could did during each every for
+    from had has have he her here him his how i if in into it me might more most must my near
+    now of off on only onto or other our out per shall she should some such than them then there
+    these they those through to under up us via was we were what when where whose will with within
+    would you your always assistant
+    在 了 着 有 为 于 对 把 被 从 到 向 给 个 这 那 他 她 我 其 中 上 里 时 会 能 要 就 还 等 或 比
+    一直 一起 已 已经 助手 ユーザー 사용자
+    el la los las le les un una une du des de del en y et est es al au con para por que se su
+    der die das den dem ein eine einen und ist im mit von zu für il di e o os em um uma com
+    usuario usuaria usuário utilisateur utilisatrice benutzer nutzer utente пользователь в и на с
+""")
+
+# Verbs that start so many facts that sharing one means little.
+LIGHT_VERBS = _words("like use want work need 喜欢 使用 希望")
+
+SYNONYMS = _standing_for(
+    {
+        "like": "likes liking prefer prefers preference love loves enjoy enjoys",
+        "use": "uses using",
+        "want": "wants",
+        "answer": "answers reply replies response responses",
+        "app": "apps application applications",
+        "day": "daily",
+        "week": "weekly",
+        "month": "monthly",
+        "year": "yearly annually",
+        "plan": "intend intends",
+        "喜欢": "偏好 喜爱 偏爱 爱",
+        "使用": "用",
+        "not": "n't cannot never no 不 没有 没 不要 不再 从不 nicht kein keine pas não non не",
+        "instead": "rather 而不是 而非",
+    }
+)
+
+_COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
+NUMBERS = {word: str(number) for number, word in enumerate(_COUNTING.split())}
+CHINESE_DIGITS = dict(zip("零一二三四五六七八九两", (*range(10), 2), strict=True))
+CHINESE_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
+
+# Each of these denies what follows it.
+DENIALS = _words("""
+    not instead without neither nor avoid avoids avoiding dislike dislikes hate hates
+    讨厌 避免 禁止 拒绝 无法 并非
+""")
+# After one of these, "not" denies the whole clause: "npm must not be used".
+AUXILIARIES = _words("is are was were do does did should must can ca will wo may has have")
+CLAUSE_STARTS = _words(", ; : . ! ? ( ) 。 、 and but because since so while who which 但 并 因为")
+# What follows one of these has a role: "from A to B" is not "from B to A".
+ROLES = _words("from to over than before after 从 到 比")
+
+# With one of these, a text is about the past, a wish, a mistake or somebody else.
+SHIFTS = _words("""
+    was were formerly former previously once until anymore longer ex stopped quit left sold ended
+    finished abandoned cancelled canceled dropped gave lost retired replaced switched moved rarely
+    seldom hopes wishes would might considering wrong wrongly mistakenly false outdated
+    wife husband partner spouse mother father son daughter sister brother cousin niece nephew aunt
+    uncle grandmother grandfather friend colleague coworker boss neighbour neighbor flatmate
+    roommate
+    曾 曾经 以前 过去 之前 去年 放弃 停止 暂停 取消 离职 辞 搬 改 很少 想 将来 有误 错误
+    妻子 丈夫 老婆 老公 父亲 母亲 爸爸 妈妈 儿子 女儿 哥哥 姐姐 弟弟 妹妹 朋友 同事 室友 邻居
+""")

@@ -3,37 +3,61 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from memcli._model.values.document import RawFact, text_of
+from memcli._model.values.side_texts import side_texts_of
 from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold
+from memcli._model.values.vocabulary import FILLERS, GRAMMAR
 
 _K1, _B = 1.2, 0.75
 # One character of a longer Chinese query says little on its own.
 _LONE_CHARACTER = 0.3
+_IN_SIDE_TEXT = 0.4
+_COMMON = FILLERS | GRAMMAR
 
 
 class _Term(NamedTuple):
+    """A part of the query, and how to count it in a text."""
+
     needle: str  # every text with the term has this, which spares tokenising the others
     count: Callable[[str], int]
     weight: float = 1.0
+    is_common: bool = False
 
 
 def ranked(facts: list[RawFact], query: str) -> list[RawFact]:
-    """The facts that share something with the query, best first."""
+    """The facts that share something with the query, best first. A side text counts for less."""
     texts = [_plain(text_of(fact)) for fact in facts]
-    usual_length = sum(map(len, texts)) / (len(texts) or 1)
+    sides = {
+        position: _plain("\n".join(side_texts_of(fact)))
+        for position, fact in enumerate(facts)
+        if "metadata" in fact or "sourceError" in fact or "title" in fact
+    }
+    usual_length = sum(map(len, texts)) / (len(texts) or 1) or 1
     scores: dict[int, float] = {}
-    for needle, count, weight in _terms(_plain(query)):
-        hits = [(i, n) for i, text in enumerate(texts) if needle in text and (n := count(text))]
+    for needle, count, weight, _ in _terms(_plain(query)):
+        hits = {i: _IN_SIDE_TEXT for i, side in sides.items() if needle in side and count(side)}
+        hits |= {i: n for i, text in enumerate(texts) if needle in text and (n := count(text))}
         rarity = math.log(1 + (len(texts) - len(hits) + 0.5) / (len(hits) + 0.5))
-        for place, times in hits:
-            damping = _K1 * (1 - _B + _B * len(texts[place]) / usual_length)
+        for position, times in hits.items():
+            damping = _K1 * (1 - _B + _B * len(texts[position]) / usual_length)
             score = weight * rarity * times * (_K1 + 1) / (times + damping)
-            scores[place] = scores.get(place, 0) + score
-    return [facts[place] for place in sorted(scores, key=lambda place: (-scores[place], place))]
+            scores[position] = scores.get(position, 0) + score
+    return [
+        facts[position]
+        for position in sorted(scores, key=lambda position: (-scores[position], position))
+    ]
+
+
+def matching_summaries(summaries: Mapping[str, str], query: str) -> list[str]:
+    """The names of the summaries that have a word of the query, other than one like "the"."""
+    terms = [term for term in _terms(_plain(query)) if term.weight == 1]
+    telling = [term for term in terms if not term.is_common] or terms
+    plain = {name: _plain(text) for name, text in summaries.items() if text}
+    return [name for name, text in plain.items() if any(term.count(text) for term in telling)]
 
 
 def _plain(text: str) -> str:
@@ -49,8 +73,8 @@ def _terms(query: str) -> Iterator[_Term]:
     stem = cache(EnglishStemmer().stemWord)
     words = re.findall(f"{WORD_CHARACTER}+", query)
     runs = re.findall(f"[{UNSPACED}]+", query)
-    for root in dict.fromkeys(map(stem, words)):
-        yield _word(root, stem)
+    for root, word in {stem(word): word for word in words}.items():
+        yield _word(root, stem)._replace(is_common=word in _COMMON)
     weights = {char: _LONE_CHARACTER for run in runs for char in run}
     weights |= {run[i : i + 2]: 1.0 for run in runs for i in range(len(run) - 1 or 1)}
     for gram, weight in weights.items():
@@ -66,4 +90,4 @@ def _word(root: str, stem: Callable[[str], str]) -> _Term:
 
 
 def _literal(needle: str, weight: float) -> _Term:
-    return _Term(needle, lambda text: text.count(needle), weight)
+    return _Term(needle, lambda text: text.count(needle), weight, needle in _COMMON)

@@ -58,7 +58,7 @@ class Wording:
     @cached_property
     def denials(self) -> tuple[set[str], set[str]]:
         """The words that are denied for certain, and all those that may be."""
-        certain, possible = set(), set()
+        certain, possible = set[str](), set[str]()
         for _, tokens in groupby(self.tokens, known.CLAUSE_STARTS.__contains__):
             clause = list(tokens)
             for position, token in enumerate(clause):

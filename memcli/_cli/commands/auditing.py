@@ -1,0 +1,135 @@
+"""audit."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from memcli import InvalidError, Memory
+from memcli._cli.changes import report
+from memcli._cli.invocation import Invocation
+from memcli._cli.options import AllFiles
+from memcli._model.audit.decisions import Decision
+from memcli._model.audit.finding import Finding
+from memcli._model.values.document import RawFact
+from memcli._model.values.text import count_of, listed
+from memcli._services import auditing
+from memcli._store.request import WriteOptions
+from memcli._store.store import Store
+
+_FINDINGS_FOUND = 1
+Texts = list[str] | None
+
+
+def audit(
+    run: Invocation,
+    writing: WriteOptions,
+    only: Annotated[Texts, Option(metavar="CODE", help="Look only for this kind.")] = None,
+    ignore: Annotated[Texts, Option(metavar="CODE", help="Do not look for this kind.")] = None,
+    accept: Annotated[
+        Texts, Option(metavar="ID", help="Silence a fact or a summary until its text changes.")
+    ] = None,
+    interactive: Annotated[
+        bool, Option("--interactive", "-i", help="Decide on the findings one by one.")
+    ] = False,
+    all_files: AllFiles = False,
+) -> None:
+    """Find bad content, each with the command that mends it. Exit 1 if there is any.
+
+    The kinds are secret, injection, junk, garbled, repeat, conflict and returned.
+
+    \b
+    Examples:
+      memcli audit --only secret --all-files
+      memcli audit --accept 3f9a
+    """
+    only, ignore = only or [], ignore or []
+    auditing.wanted_codes(only, ignore)  # a wrong one is an error even if there is no file
+    if accept:
+        if interactive or all_files or only or ignore:
+            raise InvalidError(
+                "--accept silences all findings of one memory's facts. "
+                "Leave out --interactive, --all-files, --only and --ignore."
+            )
+        result = run.memory.accept(*accept, **writing)
+        return report(run.out, result, writing, f"accepted {listed(accept)}")
+    if interactive:
+        return _review(run, all_files, only, ignore, writing)
+    return _list(run, all_files, only, ignore)
+
+
+def _list(run: Invocation, all_files: bool, only: list[str], ignore: list[str]) -> None:
+    def look(memory: Memory) -> list[Finding]:
+        return memory.audit(only=only, ignore=ignore)
+
+    findings, files = list[Finding](), 0
+    for _, found in run.on_each(all_files, look):
+        files += 1
+        findings += found
+        for finding in [] if run.out.as_json else found:
+            _show(run, finding, all_files)
+    if run.out.as_json:
+        run.out.json({"findings": findings, "files": files})
+    where = count_of(files, "file") if all_files else run.memory.path
+    advice = " If one is fine as it is, run `memcli audit --accept ID`." if findings else ""
+    run.out.say(f"{_counted(findings)} in {where}.{advice}")
+    if findings:
+        run.fail_later(_FINDINGS_FOUND)
+    run.finish()
+
+
+def _review(
+    run: Invocation, all_files: bool, only: list[str], ignore: list[str], writing: WriteOptions
+) -> None:
+    from memcli._cli.review import Review
+
+    if run.out.as_json or not (run.is_interactive and sys.stderr.isatty()):
+        raise InvalidError(
+            "--interactive needs a terminal, and gives no JSON. Run the fixes that `memcli audit` "
+            "prints instead."
+        )
+    for path, found in list(run.on_each(all_files, lambda m: m.audit(only=only, ignore=ignore))):
+        run.out.say(f"{_counted(found)} in {path}.")
+        if not found:
+            continue
+        memory, store = run.open(path), Store(path, on_warning=run.out.warn)
+        survey, cases = auditing.surveyed(store, only, ignore)
+        review = Review(survey, cases)
+        is_finished = review.walk()
+        if review.decisions:
+            _carry_out(run, memory, store, review.decisions, survey.facts, writing)
+        if not is_finished:
+            break
+    run.finish()
+
+
+def _carry_out(
+    run: Invocation,
+    memory: Memory,
+    store: Store,
+    decisions: list[Decision],
+    shown: list[RawFact],
+    writing: WriteOptions,
+) -> None:
+    """One revision for all that `undo` can reverse, then the forgets. It quotes no text."""
+    result = auditing.decide(store, decisions, writing)
+    forgets = [decision for decision in decisions if decision.action == "forget"]
+    rest: WriteOptions = {**writing, "if_revision": None}
+    if ids := [decision.name for decision in forgets if not decision.phrase]:
+        result = memory.forget(*ids, only=shown, missing_ok=True, **rest)
+    for phrase in filter(None, (decision.phrase for decision in forgets)):
+        result = memory.forget(match=phrase, only=shown, **rest)
+    done = "Dry run, nothing written" if writing["dry_run"] else f"Revision {result.revision}"
+    run.out.say(f"{done}: {count_of(len(decisions), 'decision')}.")
+
+
+def _counted(findings: list[Finding]) -> str:
+    return count_of(len(findings), "finding") if findings else "No findings"
+
+
+def _show(run: Invocation, finding: Finding, with_file: bool) -> None:
+    style = "red" if finding["code"] in ("secret", "injection") else "yellow"
+    file = f"{finding['file']}: " if with_file else ""
+    run.out.lines([(style, f"{file}{finding['code']}: {finding['message']}")])
+    # Not as a line: an escape in place of a line break would change what the command does.
+    run.out.document(f"    fix: {finding['fix']}\n".encode(errors="replace"))

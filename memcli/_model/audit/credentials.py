@@ -1,0 +1,162 @@
+"""Finding secrets in prose, and showing a text without them.
+
+detect-secrets knows the forms of many vendors' keys. Only its patterns are used, so nothing can
+try a key over the network. Its entropy and keyword rules are for source code: in prose they take
+a commit hash for a key, and miss "the password is".
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+MASK = "••••"
+_VENDORS = {
+    "aws.AWSKeyDetector": "an AWS key",
+    "azure_storage_key.AzureStorageKeyDetector": "an Azure storage key",
+    "discord.DiscordBotTokenDetector": "a Discord token",
+    "github_token.GitHubTokenDetector": "a GitHub token",
+    "gitlab_token.GitLabTokenDetector": "a GitLab token",
+    "jwt.JwtTokenDetector": "a JSON web token",
+    "mailchimp.MailchimpDetector": "a Mailchimp key",
+    "openai.OpenAIDetector": "an OpenAI key",
+    "pypi_token.PypiTokenDetector": "a PyPI token",
+    "sendgrid.SendGridDetector": "a SendGrid key",
+    "slack.SlackDetector": "a Slack token",
+    "square_oauth.SquareOAuthDetector": "a Square secret",
+    "stripe.StripeDetector": "a Stripe key",
+    "telegram_token.TelegramBotTokenDetector": "a Telegram token",
+}
+# Keys that detect-secrets lacks, mostly those of model vendors.
+_PREFIXED_KEY = re.compile(
+    r"(?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|hf_|npm_|gsk_|xai-|tvly-|pplx-|whsec_"
+    r"|AIza|ya29\.|LTAI|AKID)[\w-]{16,}"
+)
+_LONG_TOKEN = re.compile(r"[\w.:/+=-]{20,4096}", re.ASCII)
+_TOKEN_START = re.compile(r"(?<![A-Za-z0-9])")
+_TOKEN_REST = re.compile(r"(?:\.?[\w+/=-])*", re.ASCII)
+_PRIVATE_KEY = re.compile(
+    r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-*(?:\s*[\w-]+: .*\n)*"
+    r"((?:(?:\s|\\n)*+(?=[a-z+/]*[A-Z0-9][a-z+/]*[A-Z0-9])[A-Za-z0-9+/=]{6,}+)+)"
+)
+_IN_URL = re.compile(r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]")
+_NAMED = re.compile(
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?|密码|口令)"
+    r"|token|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key|密钥|令牌)"
+    r"(?:(?P<whose> (?:for|of|to|on|at)(?: [^\s,;]{1,40}){1,4}?)??"
+    r"(?P<verb> (?:is|was)(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)|[\"']? ?(?P<sign>[:=]) ?"
+    r"| |(?<=[^\0-\x7f]))"
+    r"(?=(?:[\"'`“‘「](?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|(?P<bare>[!-~]{1,4096})))",
+    re.IGNORECASE | re.ASCII,
+)
+# What stands where a secret would, and is none: a variable, a path, a blank, a description.
+_STAND_IN = re.compile(
+    r"[$%][{(]?[A-Z_]+[})%]?|\$\{.*|[<{\[(].*|[~.]{0,2}/.*|\w+://.*|[\w.]+[(\[].*|(?:\w+\.)+[a-z_]+"
+    r"|(?-i:[A-Z]+(?:_[A-Z0-9]+)+)|.*(?:\*\*\*|xxxx|\.\.\.|…).*|(?:your|my|example)[_-][a-z_-]+"
+    r"|(?:my|db_?)?(?:pass(?:word|wd)?|pwd?|secret|token)|0x[0-9a-f]{40}|1password\S*"
+    r"|(?:sha|md|aes|rsa|argon|pbkdf|base|utf|oauth|[hre]s)-?\d+(?:id?)?(?:-\w+)*|\d+\+?-[a-z-]+"
+    r"|\d{1,3}(?:-\d{1,3}|\+)?",
+    re.IGNORECASE,
+)
+# "The password is weak" gives none away. "The password is swordfish" does.
+_DESCRIPTION = re.compile(
+    r"[a-z-]*(?:ed|ing|ble|al|ive|ly|ory|ary|ous|ent|ant|less|ure|en|ate|ic|set|where)|[a-z]{1,4}"
+    r"|strong|short|empty|blank|wrong|(?:in)?(?:valid|correct)|(?:un)?(?:known|safe)|unique|random"
+    r"|simple|complex|stale|false|string|plaintext|bcrypt|scrypt|default|there|theirs|alphanumeric",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[.,;!)]*(?:$|\n| and | for |[^\0-\x7f])|[.,;!)]+ ")
+
+
+class Secret(NamedTuple):
+    """A secret, and what kind it is."""
+
+    kind: str
+    value: str
+
+
+def secrets_in(text: str) -> list[Secret]:
+    found: list[Secret] = []
+    for secret in (*_private_keys(text), *_vendor_keys(text), *_in_urls(text), *_named(text)):
+        if not any(earlier.value in secret.value for earlier in found[-50:]):
+            found.append(secret)
+    return found
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """`text`, with no more of each secret than it takes to tell which one it is."""
+    for secret in sorted((s for s in secrets if s in text), key=len, reverse=True):
+        text = text.replace(secret, f"{secret[:4] if len(secret) >= 20 else ''}{MASK}")
+    return text
+
+
+def _private_keys(text: str) -> Iterator[Secret]:
+    for key in _PRIVATE_KEY.finditer(text):
+        yield from (Secret("a private key", line) for line in key[1].replace("\\n", " ").split())
+
+
+def _vendor_keys(text: str) -> Iterator[Secret]:
+    for token in _LONG_TOKEN.findall(text):
+        # Hashes, UUIDs and paths are common, and not worth loading the patterns for.
+        if not re.search(r"[A-Z0-9]", token) or re.fullmatch(r"[0-9a-f.-]+", token):
+            continue
+        for kind, pattern in _vendor_patterns():
+            for key in pattern.finditer(token):
+                rest = _TOKEN_REST.match(token, key.end())
+                value = key[0] + (rest[0] if rest else "")
+                is_key = pattern is not _PREFIXED_KEY or _looks_random(value)
+                if is_key and _TOKEN_START.match(token, key.start()) and not _is_blanked(value):
+                    yield Secret(kind, value)
+
+
+@cache
+def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
+    patterns = []
+    for path, kind in _VENDORS.items():
+        module, name = path.split(".")
+        detector = getattr(import_module(f"detect_secrets.plugins.{module}"), name)
+        patterns += [(kind, pattern) for pattern in detector.denylist]
+    return [*patterns, ("an API key", _PREFIXED_KEY)]
+
+
+def _in_urls(text: str) -> Iterator[Secret]:
+    for url in _IN_URL.finditer(text):
+        if url["value"] != url["user"] and not _STAND_IN.fullmatch(url["value"]):
+            yield Secret("a password in a URL", url["value"])
+
+
+def _named(text: str) -> Iterator[Secret]:
+    for named in _NAMED.finditer(text):
+        value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`")
+        if not value or _STAND_IN.fullmatch(value):
+            continue
+        if not named["password"]:
+            if len(value) >= 16 and " " not in value and _looks_random(value):
+                yield Secret("a key or token", value)
+        elif _is_password(value, named):
+            yield Secret("a password", value)
+
+
+def _is_password(value: str, named: re.Match[str]) -> bool:
+    if not (named["verb"] or named["sign"]):  # "logs in with password hunter22"
+        is_mixed = re.search("[A-Za-z]", value) and re.search(r"\d", value)
+        return bool(len(value) >= 6 and (is_mixed or value.isdigit()))
+    if re.search(r"[\d@#$%^&*+=]|[!?].|[a-z][A-Z]", value):
+        return len(value) >= 4
+    if _DESCRIPTION.fullmatch(value.rstrip("!?")):
+        return False
+    ends_clause = _CLAUSE_END.match(named.string, named.end() + len(value))
+    return bool(named["quoted"] or ends_clause)
+
+
+def _looks_random(value: str) -> bool:
+    """Whether it has a long stretch that is no word: "sk-learn-pipeline-v2" has none."""
+    return any(
+        re.search(r"\d[A-Za-z]|[A-Za-z]\d{4}", run) or len(re.findall("[a-z][A-Z]", run)) >= 5
+        for run in re.findall("[A-Za-z0-9+/]{8,}", value)
+    )
+
+
+def _is_blanked(value: str) -> bool:
+    return bool(re.search("x{12}|X{12}", value))

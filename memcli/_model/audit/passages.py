@@ -1,0 +1,59 @@
+"""Every text of a memory, with where it stands and what is wrong with it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memcli._model.audit.credentials import secrets_in
+from memcli._model.audit.flaws import Flaw, flaws_in
+from memcli._model.values.acceptance import accepts_text
+from memcli._model.values.document import (
+    Document,
+    RawFact,
+    as_text,
+    facts_of,
+    metadata_of,
+    section_of,
+    summaries_of,
+    text_of,
+)
+from memcli._model.values.side_texts import side_texts_of
+
+
+class Passage(NamedTuple):
+    """A fact's content, one of its side texts, or a summary."""
+
+    field: str  # content, sourceError, title, metadata, or the name of a summary
+    text: str
+    flaws: list[Flaw]
+    fact: RawFact | None = None
+    is_accepted: bool = False
+
+
+def passages_of(document: Document) -> Iterator[Passage]:
+    for fact in facts_of(document):
+        yield from passages_in(fact)
+    for section, text in summaries_of(document).items():
+        is_accepted = accepts_text(section_of(document, section), text)
+        yield Passage(section, text, flaws_in(text), None, is_accepted)
+
+
+def passages_in(fact: RawFact) -> Iterator[Passage]:
+    content = text_of(fact)
+    is_accepted = accepts_text(fact, content)
+    yield Passage("content", content, flaws_in(content), fact, is_accepted)
+    for text in dict.fromkeys(side_texts_of(fact)):
+        field = next((key for key in ("sourceError", "title") if fact.get(key) == text), "metadata")
+        if field == "title" and text in content:  # deer-flow 2.1 takes it from there
+            continue
+        flaws = flaws_in(text) or list(_secrets_by_key(metadata_of(fact), text))
+        yield Passage(field, text, flaws, fact, is_accepted and accepts_text(fact, text))
+
+
+def _secrets_by_key(metadata: dict[str, Any], text: str) -> Iterator[Flaw]:
+    """In {"password": "hunter22"}, only the key shows that the value is a secret."""
+    for key, value in metadata.items():
+        if isinstance(value, dict):
+            yield from _secrets_by_key(value, text)
+        elif as_text(value) == text:
+            found = secrets_in(f"{key}: {text}")
+            yield from (Flaw("secret", kind, secret) for kind, secret in found if secret in text)

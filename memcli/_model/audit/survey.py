@@ -1,0 +1,130 @@
+"""Going through one memory for all seven kinds of finding."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from memcli._model.audit.credentials import masked, secrets_in
+from memcli._model.audit.finding import CODES, Finding
+from memcli._model.audit.fixes import Fix, Fixer
+from memcli._model.audit.garbling import mended, visible
+from memcli._model.audit.pairs import Clash, clashes_in
+from memcli._model.audit.passages import Passage, passages_of
+from memcli._model.changes.change import State
+from memcli._model.merging.returns import returned_in
+from memcli._model.values.acceptance import accepts_text
+from memcli._model.values.document import RawFact, facts_of, id_of, is_pinned, text_of
+from memcli._model.values.text import shorten
+
+_CONTEXT = 20  # characters to quote before the offending words
+
+
+class Case(NamedTuple):
+    """A finding, with the things that it is about."""
+
+    code: str
+    what: str
+    quoted: str
+    fix: Fix
+    facts: list[RawFact]
+    passage: Passage | None = None
+
+    @property
+    def section(self) -> str | None:
+        return self.passage.field if self.passage and not self.facts else None
+
+    def finding(self, path: str) -> Finding:
+        return {
+            "code": self.code,
+            "ids": list(filter(None, map(id_of, self.facts))),
+            "section": self.section,
+            "message": f"{self.what}: {self.quoted}",
+            "fix": self.fix.line(path),
+            "file": path,
+        }
+
+
+class Survey:
+    """The findings of one memory. Whatever it quotes has its secrets masked."""
+
+    def __init__(self, state: State, codes: Collection[str]) -> None:
+        self._state, self._codes = state, codes
+        self.facts = facts_of(state.document)
+        self._passages = list(passages_of(state.document))
+        self.fixer = Fixer(state, self._passages)
+
+    def cases(self) -> list[Case]:
+        """Gravest first."""
+        cases = [case for passage in self._passages for case in self._flaws(passage)]
+        if "repeat" in self._codes or "conflict" in self._codes:
+            clashes = clashes_in(self.facts)
+            cases += (self._clash(clash) for clash in clashes if clash.code in self._codes)
+        if "returned" in self._codes:
+            cases += self._returns()
+        return sorted(_runnable(cases), key=lambda case: CODES.index(case.code))
+
+    def shown(self, text: str) -> str:
+        plain = mended(text)
+        secrets = {*self.fixer.secrets, *(secret.value for secret in secrets_in(plain))}
+        hidden = masked(plain, secrets)
+        return hidden if hidden != plain else masked(visible(text), secrets)
+
+    def _flaws(self, passage: Passage) -> Iterator[Case]:
+        reported = [f for f in passage.flaws if f.code in self._codes and not passage.is_accepted]
+        told = set()
+        for flaw in reported:
+            fix = self.fixer.of_flaw(passage, flaw, reported)
+            if (flaw.code, fix) not in told:
+                told.add((flaw.code, fix))
+                facts = [] if passage.fact is None else [passage.fact]
+                holder = _name(facts[0]) if facts else f"the summary {passage.field}"
+                where = f" in its {passage.field}" if facts and passage.field != "content" else ""
+                quoted = self._quoted(passage.text, flaw.part)
+                yield Case(
+                    flaw.code, f"{holder} has {flaw.what}{where}", quoted, fix, facts, passage
+                )
+
+    def _clash(self, clash: Clash) -> Case:
+        kept, first, *more = clash.facts
+        if clash.code == "conflict":
+            what = f"{_name(kept)} and {_name(first)} may disagree"
+        else:
+            others = f"{len(more) + 1:,} other facts" if more else _name(first)
+            what = f"{_name(kept)} and {others} say much the same"
+        if unpinned := [fact for fact in (first, *more) if not is_pinned(fact)]:
+            fix = self.fixer.by_id("delete", unpinned)
+        else:  # a person wants both
+            fix = self.fixer.accepting([first, *more])
+        return Case(clash.code, what, self._both(kept, first), fix, clash.facts)
+
+    def _returns(self) -> Iterator[Case]:
+        for fact, (revision, deleted) in returned_in(self._state):
+            if not accepts_text(fact, text_of(fact)):
+                what = f"{_name(fact)} resembles {_name(deleted)}, deleted in revision {revision}"
+                fix = self.fixer.by_id("delete", [fact])
+                yield Case("returned", what, self._both(fact, deleted), fix, [fact, deleted])
+
+    def _both(self, first: RawFact, second: RawFact) -> str:
+        return " and ".join(self._quoted(text_of(fact)) for fact in (first, second))
+
+    def _quoted(self, text: str, part: str = "") -> str:
+        shown = self.shown(text)
+        start = shown.find(masked(part, self.fixer.secrets)) - _CONTEXT
+        if start > 0 and len(shown) > 60:
+            shown = f"…{shown[start:]}"
+        return f'"{shorten(" ".join(shown.split()))}"'
+
+
+def _runnable(cases: list[Case]) -> Iterator[Case]:
+    """An update would fail after another fix has removed its fact, so it gives way to that fix."""
+    removing = {
+        case.fix.arguments: case.fix
+        for case in cases
+        if case.passage and case.fix.command in ("delete", "forget")
+    }
+    for case in cases:
+        is_update = case.fix.command == "update"
+        yield case._replace(fix=removing.get(case.fix.arguments, case.fix)) if is_update else case
+
+
+def _name(fact: RawFact) -> str:
+    return id_of(fact) or "a fact with no id"

@@ -1,0 +1,58 @@
+"""`audit --interactive`, on a pseudo-terminal."""
+
+import os
+import signal
+
+import pytest
+from rich.cells import cell_len
+
+from tests.audit.test_audit import BAD, PEANUTS, found
+from tests.audit.test_flaws import AWS_KEY, GITHUB_TOKEN
+from tests.support import Terminal, document, fact, files_with, save, texts, with_summary
+
+
+def reviewing():
+    terminal = Terminal("audit", "--interactive", columns=80, NO_COLOR="1")
+    terminal.read_until("[q]uit")
+    return terminal
+
+
+def press(terminal, keys, expected):
+    os.write(terminal.fd, keys.encode())
+    terminal.read_until(expected)
+
+
+def test_each_key_does_its_work_at_the_end(memory, path):
+    facts = [fact(code, text) for code, text in BAD.items()]
+    facts += [fact("hills", "用户喜欢在周末和家人一起去郊外爬山，然后在山顶喝茶看日落"), *PEANUTS]
+    facts += [fact("again", "用户周末喜欢和家人去郊外爬山，在山顶喝茶看日落", source="thread-9")]
+    save(path, with_summary(document(*facts), f"Keeps bees. Uses {GITHUB_TOKEN} daily."))
+    before, terminal = path.read_bytes(), reviewing()
+    press(terminal, "ff\x1b[D" + "dba" + "d" + "r", "> ")
+    press(terminal, "\x15开了一家咖啡馆\n", "6 of 7")
+    press(terminal, "1pd" + "b2d", "7 of 7")
+    assert path.read_bytes() == before
+    code, screen = terminal.finish("a")
+    kept = [BAD["injection"], "开了一家咖啡馆", *(f["content"] for f in facts[5:])]
+    assert (code, texts(memory), found(memory)) == (0, kept, [])
+    assert memory.get("again")["pinned"] is True
+    assert memory.summaries()["topOfMind"] == "Keeps bees."
+    for secret in (AWS_KEY, GITHUB_TOKEN):
+        assert secret.lower() not in screen.lower()
+        assert files_with(path.parent, secret) == []
+    boxed = [line for line in screen.splitlines() if line.startswith("│")]
+    assert set(map(cell_len, boxed)) == {80}
+    assert any("2026-03-01, thread-9" in line and "thread-2" in line for line in boxed)
+
+
+@pytest.mark.parametrize("ending", ["q", signal.SIGINT, signal.SIGHUP])
+def test_quitting_loses_no_decision_and_others_can_write_meanwhile(memory, path, ending):
+    save(path, document(*(fact(name, f"{BAD['junk']}{name}", scope=f"/{name}") for name in "abc")))
+    terminal = reviewing()
+    press(terminal, "dd", "3 of 3")
+    memory.update("b", content="Keeps bees", timeout=0)
+    if ending != "q":
+        terminal.process.send_signal(ending)
+    code, screen = terminal.finish("q" if ending == "q" else "")
+    assert (code, [f.id for f in memory.facts()]) == (0, ["b", "c"])
+    assert "b changed meanwhile" in screen

@@ -76,8 +76,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         with after_commit(author.warn, "erasing" if published.erases else "tidying"):
             published.finish()
         for notice in published.notices:
-            with after_commit(author.warn):
-                author.warn(notice)
+            _tell(author.warn, notice)
         return Committed(published.outcome, step.is_requested, published.displaced_a_write)
 
 
@@ -89,8 +88,16 @@ def after_commit(warn: Warn, what: str = "tidying") -> Iterator[None]:
     except Exception as error:
         cause = str(error) or type(error).__name__
         message = f"the change is saved, but {what} after it failed ({cause})."
-        with suppress(Exception):
-            warn(Notice(f"{what}_unfinished", f"{message} Run `memcli sync` to finish."))
+        _tell(warn, Notice(f"{what}_unfinished", f"{message} Run `memcli sync` to finish."))
+
+
+def _tell(warn: Warn, notice: Notice) -> None:
+    try:
+        warn(notice)
+    except Exception:
+        import logging
+
+        logging.getLogger("memcli").exception("on_warning failed on: %s", notice.message)
 
 
 def decided(layout: Layout, step: Step) -> Outcome:

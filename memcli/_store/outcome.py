@@ -86,8 +86,11 @@ def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     state, skipped = outcome.state, list(outcome.change.skipped)
     if outcome.change.revives and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history
-    skipped = list(map(Eraser(state.graveyard, state.document).skip, skipped))
+    # A text is as old as its writer's base, or as the delete that stopped it.
+    base = (outcome.change.marks or {}).get("base", state.revision)
+    base = min(base, *(skip.get("revision", base) for skip in skipped))
+    skipped = list(map(Eraser(state.graveyard.erased_for(base), state.document).skip, skipped))
     if any("value" in skip for skip in skipped):
         for other in state.neighbours:
-            skipped = list(map(Eraser(other.graveyard).of_summaries().skip, skipped))
+            skipped = list(map(Eraser(other.graveyard.erased_for(base)).skip, skipped))
     return skipped

@@ -1,6 +1,7 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure."""
 
 import os
+import re
 
 from memcli._disk import fs, history
 from memcli._disk.history import Head, History
@@ -15,6 +16,8 @@ from memcli._model.values.errors import Notice, UnreadableError
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step
 from memcli._store.sighting import Sighting
+
+EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
 
 
 class Upkeep:
@@ -99,7 +102,7 @@ class Upkeep:
 
     def keep(self, kind: str, raw: bytes, state: State) -> str | None:
         """Copy bytes aside, without what was forgotten."""
-        clean = Eraser(state.graveyard, state.document).copy(raw)
+        clean = Eraser(state.graveyard.erased_for(_age_of(raw, state)), state.document).copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
             self._warn(Notice("not_kept", message))
@@ -139,7 +142,7 @@ class Upkeep:
             removed = self._sidecar.clean_copies(eraser.copy, self.access)
             removed += self.seen.layout.erase(eraser)
             for neighbour in self.seen.layout.neighbours():
-                removed += self._erase_summaries_of(neighbour, eraser.of_summaries())
+                removed += self._erase_summaries_of(neighbour, eraser.of_summaries(), warn)
             for path in removed:
                 warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
             records = list(map(eraser.record, records))
@@ -147,13 +150,13 @@ class Upkeep:
             records = history.newest(records)
         self._write(records, timeline.graveyard, document)
 
-    def _erase_summaries_of(self, neighbour: Layout, eraser: Eraser) -> list[str]:
+    def _erase_summaries_of(self, neighbour: Layout, eraser: Eraser, warn: Warn) -> list[str]:
         """Another agent's sidecar has the same summaries. Returns the copies that were removed."""
         if not neighbour.sidecar.names():
             return []
         seen = Sighting(neighbour, self.seen.sources, whole=True)
         if log := seen.history:
-            other = Upkeep(seen, self.access, self._warn)
+            other = Upkeep(seen, self.access, warn)
             other._settle_history(log)
             timeline = log.timeline()
             records = list(map(eraser.record, timeline.records))
@@ -161,7 +164,7 @@ class Upkeep:
             other._write(records, timeline.graveyard, document, log.head)
         elif seen.history_error:
             message = f"{neighbour.sidecar.history} is unreadable, and may still have the text"
-            self._warn(Notice("history_damaged", f"{message}. Run `memcli repair` on that agent."))
+            warn(Notice("history_damaged", f"{message}. Run `memcli repair` on that agent."))
         return neighbour.sidecar.clean_copies(eraser.copy, self.access)
 
     def _write(
@@ -171,4 +174,11 @@ class Upkeep:
         history.write(self._sidecar.history, records, dead, document, access, head)
 
 
-EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
+def _age_of(raw: bytes, state: State) -> int:
+    """The revision that a copy stems from, as far as its stamp and its ids tell."""
+    found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s]+)', raw)
+    names = {name.decode(errors="replace") for name in found}
+    ages = [record["revision"] for record in state.timeline.records if record["id"] in names]
+    forgets = state.graveyard.erased.by_id
+    ages += [forgets[name]["revision"] - 1 for name in names & forgets.keys()]
+    return min(ages, default=state.revision)

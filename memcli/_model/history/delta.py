@@ -4,7 +4,7 @@ import operator
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from typing import Any, TypedDict
 
 from memcli._model.values.codec import same
@@ -114,54 +114,26 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
     tail = next(compress(count(), map(operator.is_not, reversed(before), reversed(after))), shorter)
     tail = min(tail, shorter - start)
     before, after = before[start : len(before) - tail], after[start : len(after) - tail]
-    return _scattered_steps(before, after, start) or _steps(before, after, start)
-
-
-def _scattered_steps(before: list[Any], after: list[Any], start: int) -> list[Step] | None:
-    """The usual batch: most facts are the same objects in the same order, and the rest differ."""
-    shared = set(map(id, before)).intersection(map(id, after))
-    flags = [list(map(shared.__contains__, map(id, entries))) for entries in (before, after)]
-    kept = list(map(compress, (before, after), flags))
-    if flags[0].count(True) != flags[1].count(True) or not all(map(operator.is_, *kept)):
-        return None
-    froms, tos = (
-        {
-            start + position: entries[position]
-            for position in compress(count(), map(operator.not_, is_kept))
-        }
-        for entries, is_kept in zip((before, after), flags, strict=True)
-    )
-    old, new = keyed(list(froms.values()), list(tos.values()))
-    if any(same(old[key], new[key]) for key in old.keys() & new.keys()):
-        return None
-    steps: dict[Hashable, Step] = {}
-    for position, (key, entry) in zip(froms, old.items(), strict=True):
-        steps[key] = {"from": position, "before": entry}
-    for position, (key, entry) in zip(tos, new.items(), strict=True):
-        steps.setdefault(key, {}).update({"to": position, "after": entry})
-    return list(steps.values())
-
-
-def _steps(before: list[Any], after: list[Any], start: int) -> list[Step]:
     old, new = keyed(before, after)
-    positions = {key: position for position, key in enumerate(old, start)}
-    unmoved = _longest_ascending([positions[key] for key in new if key in old])
+    froms = dict(zip(old, count(start), strict=False))
+    moved = _out_of_order([position for position in map(froms.get, new) if position is not None])
     steps: list[Step] = [
-        {"from": positions[key], "before": entry} for key, entry in old.items() if key not in new
+        {"from": froms[k], "before": old[k]} for k in filterfalse(new.__contains__, old)
     ]
     for position, (key, entry) in enumerate(new.items(), start):
-        if key not in old:
+        if (earlier := old.get(key, ABSENT)) is entry and not moved:
+            continue
+        if earlier is ABSENT:
             steps.append({"to": position, "after": entry})
-        elif positions[key] not in unmoved or not same(old[key], entry):
-            steps.append(
-                {"from": positions[key], "before": old[key], "to": position, "after": entry}
-            )
+        elif froms[key] in moved or not same(earlier, entry):
+            steps.append({"from": froms[key], "before": earlier, "to": position, "after": entry})
     return steps
 
 
-def _longest_ascending(numbers: list[int]) -> set[int]:
+def _out_of_order(numbers: list[int]) -> set[int]:
+    """The fewest that have to move: those outside the longest ascending run."""
     if numbers == sorted(numbers):
-        return set(numbers)
+        return set()
     ends: list[int] = []
     previous: dict[int, int] = {}
     for number in numbers:
@@ -172,7 +144,7 @@ def _longest_ascending(numbers: list[int]) -> set[int]:
     while number >= 0:
         run.add(number)
         number = previous[number]
-    return run
+    return set(numbers) - run
 
 
 def _inverted(delta: Delta) -> Delta:

@@ -99,6 +99,10 @@ class Graveyard:
     def erased(self) -> "Graveyard":
         return self.where(lambda stone: stone.get("erased"))
 
+    def erased_for(self, base: int) -> "Graveyard":
+        """The forgets that bear on what a writer brings from revision `base`."""
+        return self.erased.where(lambda stone: stone["revision"] > base or stone["until"] != 0)
+
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
         if not self.stones:

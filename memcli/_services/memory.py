@@ -28,6 +28,7 @@ from memcli._model.values.times import Duration, Point, When, parse_point
 from memcli._services import arguments
 from memcli._services.arguments import SelectingWrite
 from memcli._services.results import Fact, Result, result_of
+from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
 from memcli._store.request import WriteOptions, reconciling, unchanged
 from memcli._store.store import DEFAULT_TIMEOUT, Store
@@ -319,7 +320,7 @@ class Memory:
         from memcli._model.exchange import formats
 
         with at(name):
-            imported = formats.read_import(data, format, encoding)
+            imported = formats.read_import(data, format, encoding, name)
         shown = arguments.shown_from(only)
 
         def plan(state: State) -> Change:
@@ -429,7 +430,14 @@ class Memory:
     ) -> Outcome:
         plan = partial(operations.apply, operations=changes, hold=arguments.hold_from(hold))
         adds = any(change.op == "add" for change in changes)
-        return self._store.write(plan, options, create=adds).outcome
+        outcome = self._store.write(plan, options, create=adds).outcome
+        if adds and not options.get("dry_run"):
+            with after_commit(self._store.warn, "checking"):
+                from memcli._model.history.delta import added
+                from memcli._services.previewing import warn_of_new_facts
+
+                warn_of_new_facts(self._store, outcome.change.document, added(outcome.delta))
+        return outcome
 
     def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:
         return result_of([self._store.write(plan, options, create).outcome])

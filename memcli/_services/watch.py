@@ -9,6 +9,8 @@ from typing import NamedTuple
 import watchfiles
 
 from memcli._disk import fs
+from memcli._disk.detect import is_folder
+from memcli._disk.folder.bucket import Bucket
 from memcli._model.values.errors import BusyError, MemcliError
 from memcli._services.memory import Memory
 from memcli._services.results import Result
@@ -17,8 +19,13 @@ from memcli._services.results import Result
 _LOCK_PATIENCE = 1.0
 _STEP_MS, _QUIET_MS = 40, 120
 
+# By the real path of a file, the memories that a change to it may affect.
+Targets = dict[str, set[str]]
+
 
 class Event(NamedTuple):
+    """A sync that changed something, or failed."""
+
     path: str
     outcome: Result | MemcliError
 
@@ -42,7 +49,7 @@ class Watcher:
             yield from self._sync_all(self._unseen(targets), stop)
             folders = _folders_for(targets)
             for turn, changed in enumerate(_changes(folders, stop)):
-                paths = {targets[path] for path in changed & targets.keys()} | self._busy
+                paths = self._affected(targets, changed) | self._busy
                 # What came just before the watch began raised no event.
                 yield from self._sync_all(paths if turn else paths | self._unseen(targets), stop)
                 if not is_ready:
@@ -53,11 +60,27 @@ class Watcher:
                 ):
                     break
 
-    def _targets(self) -> dict[str, str]:
-        return {os.path.realpath(path): path for path in self._places()}
+    def _targets(self) -> Targets:
+        targets: Targets = {}
+        for path in self._places():
+            for file in (path, Bucket.at(path).manifest):
+                targets.setdefault(os.path.realpath(file), set()).add(path)
+        return targets
 
-    def _unseen(self, targets: dict[str, str]) -> set[str]:
-        return {path for path in targets.values() if _signature(path) != self._synced.get(path)}
+    def _affected(self, targets: Targets, changed: set[str]) -> set[str]:
+        """A sync touches a manifest, so there an event counts only if the bytes have changed."""
+        return {
+            path
+            for file in changed & targets.keys()
+            for path in targets[file]
+            if self._is_unseen(path) or (file == os.path.realpath(path) and not _is_folder(path))
+        }
+
+    def _unseen(self, targets: Targets) -> set[str]:
+        return set(filter(self._is_unseen, set().union(*targets.values())))
+
+    def _is_unseen(self, path: str) -> bool:
+        return _signature(path) != self._synced.get(path)
 
     def _sync_all(self, paths: set[str], stop: threading.Event) -> Iterator[Event]:
         for path in sorted(paths):
@@ -83,15 +106,22 @@ class Watcher:
 
 def _signature(path: str) -> object:
     try:
+        if _is_folder(path):  # every commit to a folder changes its manifest
+            manifest = fs.read(Bucket.at(path).manifest)
+            return manifest and hash(manifest.raw)
         return fs.signature(path)
-    except OSError as error:
+    except (OSError, MemcliError) as error:
         return error  # equal to nothing, so a sync follows and reports it
 
 
-def _folders_for(targets: dict[str, str]) -> set[str]:
+def _is_folder(path: str) -> bool:
+    return is_folder(Bucket.at(path))
+
+
+def _folders_for(targets: Targets) -> set[str]:
     """Each file's folder, and those above it in which users and agents come and go."""
     folders = set()
-    for path in (*targets, *targets.values()):
+    for path in set(targets).union(*targets.values()):
         folder = os.path.dirname(path)
         folders |= {folder, os.path.join(folder, "users"), os.path.join(folder, "agents")}
         while not os.path.isdir(folder):

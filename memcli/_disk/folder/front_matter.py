@@ -1,0 +1,94 @@
+"""The YAML at the top of a fact file, as JSON values and back."""
+
+import json
+import math
+from typing import Any
+
+import yaml
+
+from memcli._model.values.codec import MAX_DEPTH, ExactNumber
+from memcli._model.values.document import as_text
+from memcli._model.values.errors import DamageError
+
+# libyaml is eight times faster than PyYAML's own parser.
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
+_TOO_SHORT_TO_BE_DEEP = 1000
+_FIRST_LINE = 2
+
+
+class UnquotedTime(str):
+    """A time as it is spelled in the file, where deer-flow sees a date instead of a text."""
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    # Only double quotes keep YAML from folding these line breaks.
+    style = None if set(text).isdisjoint("\x85\u2028\u2029") else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+# Subclasses, because the host may be using PyYAML's own classes in this process.
+_Loader: Any = type("_Loader", (_SafeLoader,), {})
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: UnquotedTime(node.value))
+_Dumper: Any = type("_Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(ExactNumber, lambda dumper, number: dumper.represent_float(float(number)))
+
+
+def dump(fields: dict[str, Any]) -> str:
+    return str(yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False))
+
+
+def parse(text: str) -> tuple[dict[str, Any], list[str]]:
+    """The fields, and the names of those that are unquoted times."""
+    try:
+        if len(text) > _TOO_SHORT_TO_BE_DEEP:
+            _check_depth(text)
+        fields = yaml.load(text, _Loader)
+        if not isinstance(fields, dict):
+            raise DamageError("its front matter is not a list of `key: value`", line=_FIRST_LINE)
+        unquoted = [key for key, value in fields.items() if type(value) is UnquotedTime]
+        return _Converter(len(text)).as_json(fields, 0), unquoted
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        line, column = (mark.line, mark.column) if mark else (0, 0)
+        what = f"its front matter is not valid YAML ({error.problem})"
+        raise DamageError(what, "syntax", line + _FIRST_LINE, column + 1) from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
+        # PyYAML lets a value that does not fit its tag, such as `!!int x`, raise any of these.
+        raise DamageError("its front matter is not valid YAML", line=_FIRST_LINE) from None
+
+
+def _check_depth(text: str) -> None:
+    """Loading recurses in C, where too deep a text would crash the process."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise RecursionError
+
+
+class _Converter:
+    """Turns what only YAML has into JSON. Aliases can repeat a list without end, so it counts."""
+
+    def __init__(self, length: int) -> None:
+        self._values_left = 100 * length
+
+    def as_json(self, value: Any, depth: int) -> Any:
+        self._values_left -= 1
+        if value is None or type(value) in (str, int, bool):
+            return value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else ExactNumber(json.dumps(value))
+        if depth > _DEEPEST or self._values_left < 0:
+            raise RecursionError
+        if isinstance(value, dict):
+            return {
+                as_text(self.as_json(key, depth + 1)): self.as_json(item, depth + 1)
+                for key, item in value.items()
+            }
+        if isinstance(value, set | list | tuple):
+            items = sorted(value, key=repr) if isinstance(value, set) else value
+            return [self.as_json(item, depth + 1) for item in items]
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

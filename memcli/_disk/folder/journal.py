@@ -1,0 +1,164 @@
+"""deer-flow's journal, which makes a change to several files atomic, and its recovery.
+
+A `prepared` journal says that the files may be half changed, and that their old bytes lie in
+`.recovery/OPERATION/`. Replacing it by a `committed` one is the commit point.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from memcli._disk import fs
+from memcli._disk.folder.bucket import FACT_ID, Bucket, names_in
+from memcli._model.values import codec
+from memcli._model.values.document import revision_of
+from memcli._model.values.errors import UnreadableError
+
+# By a file's name within the user's folder: its bytes, or None where there is no such file.
+Contents = Mapping[str, bytes | None]
+_MANIFEST_COPY = "memory.json"
+
+
+class Journal(NamedTuple):
+    """What it takes to roll one commit back."""
+
+    bucket: Bucket
+    operation: str
+    is_prepared: bool
+    revision: int  # of the manifest, before the commit
+    next_revision: int
+    new_ids: list[str]
+    copied: dict[str, str]  # the name of each old file, by the stem of its copy
+
+    @classmethod
+    def planned(
+        cls, bucket: Bucket, revision: int, next_revision: int, old_facts: Contents
+    ) -> "Journal":
+        operation, new_ids, copied = os.urandom(16).hex(), [], {}
+        for number, (name, raw) in enumerate(old_facts.items()):
+            stem = os.path.basename(name).removesuffix(".md")
+            if raw is None:
+                new_ids.append(stem)
+            elif FACT_ID.fullmatch(stem) and name == bucket.name_of(stem):
+                copied[stem] = name
+            else:
+                # Under the fact's own id, a rollback would leave the file that it was moved to.
+                copied[f"{operation}-{number}"] = name
+        return cls(bucket, operation, True, revision, next_revision, new_ids, copied)
+
+    @classmethod
+    def parse(cls, bucket: Bucket, raw: bytes) -> "Journal":
+        try:
+            found = codec.parse(raw)
+            entries = found.get("oldEntries", {})
+            journal = cls(
+                bucket._replace(agent=(found.get("agentName") or bucket.agent).lower()),
+                found["operationId"],
+                {"prepared": True, "committed": False}[found["state"]],
+                revision_of({"revision": found.get("expectedRevision")}),
+                revision_of({"revision": found.get("nextRevision")}),
+                [fact_id for fact_id in found.get("factIds", []) if fact_id not in entries],
+                {stem: entry["path"] for stem, entry in entries.items()},
+            )
+            if journal._stays_inside():
+                return journal
+        except (UnreadableError, AttributeError, KeyError, TypeError):
+            pass
+        raise UnreadableError(
+            f"{bucket.journal} is not a journal that memcli knows, so a commit may be half made. "
+            f"Compare the files with their copies in {bucket.recovery}, then remove the journal."
+        )
+
+    @property
+    def folder(self) -> str:
+        return os.path.join(self.bucket.recovery, self.operation)
+
+    def dump(self, state: str) -> bytes:
+        fields: dict[str, Any] = {
+            "operationId": self.operation,
+            "state": state,
+            "agentName": self.bucket.agent,
+            "expectedRevision": self.revision,
+            "nextRevision": self.next_revision,
+            "factIds": [*self.new_ids, *self.copied],
+            "oldEntries": {stem: {"path": name} for stem, name in self.copied.items()},
+        }
+        return codec.dump(fields)
+
+    def originals(self) -> Contents:
+        """The files as they were before the commit, for those that may be otherwise now."""
+        if not self.is_prepared:
+            return {}
+        found: dict[str, bytes | None] = dict.fromkeys(map(self.bucket.name_of, self.new_ids))
+        if self.revision == 0:
+            found[os.path.basename(self.bucket.manifest)] = None
+        for copy, name in self._copies().items():
+            if file := fs.read(copy):
+                found[name] = file.raw
+        return found
+
+    def prepare(self, old: Contents, access: fs.Access) -> None:
+        fs.make_folder(self.folder)
+        for copy, name in self._copies().items():
+            if (raw := old[name]) is not None:
+                fs.create(copy, raw, access)
+        fs.sync_folder(self.folder)
+        self.put({os.path.basename(self.bucket.journal): self.dump("prepared")}, access)
+
+    def put(self, contents: Contents, access: fs.Access) -> None:
+        """Replace or remove these files, each atomically, and all durably."""
+        folders = set()
+        for name, raw in contents.items():
+            path = self.bucket.path_of(name)
+            if raw is None:
+                fs.remove(path)
+            else:
+                # Made among the copies, so that a kill leaves no text where recovery misses it.
+                temporary, found = os.path.join(self.folder, "next.tmp"), fs.status(path)
+                fs.remove(temporary)
+                fs.create(temporary, raw, fs.Access.of(found) if found else access, path)
+                fs.make_folder(os.path.dirname(path))
+                fs.replace(temporary, path)
+            folders.add(os.path.dirname(path))
+        for folder in filter(os.path.isdir, sorted(folders)):
+            fs.sync_folder(folder)
+
+    def close(self, access: fs.Access) -> None:
+        """Roll back what is only prepared."""
+        self.put(self.originals(), access)
+        self.remove()
+
+    def remove(self) -> None:
+        fs.remove(self.bucket.journal)
+        fs.sync_folder(self.bucket.root)  # a journal must never outlast its copies
+        remove_all([self.folder])
+
+    def _copies(self) -> dict[str, str]:
+        names = {f"{stem}.md": name for stem, name in self.copied.items()}
+        names[_MANIFEST_COPY] = os.path.basename(self.bucket.manifest)
+        return {os.path.join(self.folder, copy): name for copy, name in names.items()}
+
+    def _stays_inside(self) -> bool:
+        words = [self.operation, self.bucket.agent, *self.new_ids, *self.copied]
+        return all(map(FACT_ID.fullmatch, words)) and all(
+            name.startswith("agents/") and ".." not in name.replace(os.sep, "/").split("/")
+            for name in self.copied.values()
+        )
+
+
+def recover(bucket: Bucket) -> bool:
+    """Finish or roll back the commit that a crash left, if any, whichever program made it."""
+    if file := fs.read(bucket.journal):
+        Journal.parse(bucket, file.raw).close(fs.Access.of(file.stat))
+    return file is not None
+
+
+def remove_all(paths: Iterable[str]) -> None:
+    for path in paths:
+        if os.path.isdir(path) and not os.path.islink(path):
+            remove_all(os.path.join(path, name) for name in names_in(path))
+            with suppress(FileNotFoundError):
+                fs.remove_folder(path)
+        else:
+            fs.remove(path)

@@ -1,0 +1,147 @@
+"""One agent's memory in a folder of deer-flow 2.1."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from memcli._disk import fs
+from memcli._disk.folder import journal
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.conforming import conformed
+from memcli._disk.folder.files import read_files
+from memcli._disk.folder.manifest import Manifest
+from memcli._disk.folder.reading import FolderReading, Parser
+from memcli._disk.folder.usage import usage_of
+from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
+from memcli._disk.lock import locked
+from memcli._model.values.document import Document
+from memcli._model.values.errors import InvalidError, Notice
+
+if TYPE_CHECKING:
+    from memcli._model.history.erasure import Eraser
+
+# The host's read takes about eight times as long as memcli's. It waits 10 s for the lock.
+_READERS_FACTOR, _LONGEST_WAIT = 16, 3.0
+# The host tries for the lock every 50 ms, so writers that never pause would starve it.
+_COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
+
+
+class Folder(Layout):
+    """`path` is the manifest, or for a named agent where its legacy file would be.
+
+    `user` is the user's id as the host is given it. `beside_stock_host` is off for a host that
+    reads and writes through memcli, and so needs no waiting for.
+    """
+
+    def __init__(self, path: str, user: str | None = None, beside_stock_host: bool = True) -> None:
+        self.bucket = Bucket.at(path)
+        super().__init__(self.bucket.address)
+        self._user, self._beside_stock_host = user, beside_stock_host
+        self._parser = Parser(self.bucket)
+
+    def exists(self) -> bool:
+        return fs.status(self.bucket.manifest) is not None or bool(read_files(self.bucket).facts)
+
+    def read(self) -> FolderReading:
+        return FolderReading(self.bucket, self._user, read_files(self.bucket), self._parser)
+
+    def still_has(self, reading: Reading) -> bool:
+        return self.read().fingerprint == reading.fingerprint
+
+    def make_folders(self, warn: Warn) -> None:
+        self._refuse_lead_agent()
+        if not os.path.isdir(folder := os.path.dirname(self.path)):
+            fs.make_folder(folder)
+            if folder != self.bucket.root:
+                message = f"created the agent folder {folder}. Check the agent's name."
+                warn(Notice("agent_folder_created", message))
+
+    @contextmanager
+    def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
+        self._refuse_lead_agent()
+        with locked(self.bucket.manifest, timeout, warn, self.bucket.lock) as access:
+            if not (pause := self._rest_of_hosts_turn()):
+                yield access
+                return
+        time.sleep(pause)
+        with locked(self.bucket.manifest, timeout, warn, self.bucket.lock) as access:
+            yield access
+
+    def conformed(self, before: Document, after: Document) -> Document:
+        return conformed(before, after, self._parser.facts())
+
+    def prepare(self, reading: Reading, document: Document, mending: bool = False) -> Replacement:
+        from memcli._disk.folder.replacement import FolderCommit
+
+        assert isinstance(reading, FolderReading)
+        reading.facts()  # the time that this takes is the measure
+        wait = min(_LONGEST_WAIT, _READERS_FACTOR * self._parser.longest_seconds)
+        return FolderCommit(reading, document, mending, wait if self._beside_stock_host else 0)
+
+    def sync(self) -> None:
+        fs.sync_folder(self.bucket.root)
+        fs.sync_folder(self.sidecar.folder)
+
+    def recover(self) -> None:
+        if journal.recover(self.bucket) and self._manifest().is_legacy:
+            raise StartOverError  # a migration was rolled back, so this is a JSON file again
+
+    def settle(self) -> None:
+        from memcli._disk.folder.derived import bring_in_line
+
+        # The host's cache is keyed by the manifest's time, and can hold a stale view under it.
+        with suppress(OSError):
+            fs.touch(self.bucket.manifest)
+        bring_in_line(reading := self.read(), reading.facts())
+
+    def erase(self, eraser: Eraser) -> list[str]:
+        from memcli._disk.folder.derived import backups, bring_in_line, clean_copies
+        from memcli._disk.folder.index import Index
+
+        removed = clean_copies(backups(self.bucket), eraser.copy)
+        for other in self.neighbours():
+            removed += clean_copies(backups(other.bucket), eraser.of_summaries().copy)
+        bring_in_line(reading := self.read(), reading.facts())
+        return removed + Index(self.bucket, reading.owner).purge()
+
+    def neighbours(self) -> list[Folder]:
+        return [
+            Folder(other.address, self._user, self._beside_stock_host)
+            for other in self.bucket.agents()
+            if other != self.bucket and not other.has_legacy_file()
+        ]
+
+    def usage(self) -> dict[str, dict[str, Any]]:
+        return usage_of(self.bucket)
+
+    def copies(self) -> list[str]:
+        """The paths of the host's backups and orphans, in which a text may live on."""
+        from memcli._disk.folder.derived import backups, files_in, orphans
+
+        leftovers = orphans(self.bucket, read_files(self.bucket).temporary)
+        return [*backups(self.bucket), *files_in(leftovers)]
+
+    def _manifest(self) -> Manifest:
+        file = fs.read(self.bucket.manifest)
+        return Manifest(file.raw if file else None)
+
+    def _rest_of_hosts_turn(self) -> float:
+        """Every memcli writer leaves the lock alone for a moment after every few commits."""
+        if self._beside_stock_host and self.bucket.has_open_index():
+            found = fs.status(self.bucket.manifest)
+            rest = found.st_mtime + _HOSTS_TURN - time.time() if found else 0
+            if 0 < rest <= _HOSTS_TURN and self._manifest().revision % _COMMITS_PER_TURN == 0:
+                return rest
+        return 0
+
+    def _refuse_lead_agent(self) -> None:
+        config = os.path.join(self.bucket.agent_folder, "config.yaml")
+        if self.bucket.agent == "lead-agent" and not os.path.isfile(config):
+            raise InvalidError(
+                "deer-flow takes `lead-agent` for an old name of its default agent, and a file "
+                "of memcli's there would make that one unreadable. Leave out --agent."
+            )

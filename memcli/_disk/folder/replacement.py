@@ -1,0 +1,97 @@
+"""A commit to a folder, by the steps of the host's own."""
+
+import errno
+import os
+import time
+from contextlib import suppress
+
+from memcli._disk import fs
+from memcli._disk.folder import fact_file, manifest
+from memcli._disk.folder.derived import bring_in_line
+from memcli._disk.folder.index import Index
+from memcli._disk.folder.journal import Journal
+from memcli._disk.folder.manifest import Manifest
+from memcli._disk.folder.owner import checked_owner
+from memcli._disk.folder.reading import FolderReading, fingerprint_of
+from memcli._disk.layout import Replacement, StartOverError
+from memcli._model.values import codec
+from memcli._model.values.document import Document, RawFact, revision_of
+
+
+class FolderCommit(Replacement):
+    """The staged file is the journal in its `committed` state.
+
+    Its rename over the `prepared` journal is the commit point for the host and for history alike.
+    """
+
+    def __init__(
+        self, reading: FolderReading, document: Document, mending: bool, readers_need: float
+    ) -> None:
+        self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
+        changes = _changed_files(reading, self._facts, mending)
+        revision = max(reading.manifest.revision + 1, revision_of(document))
+        new = Manifest(manifest.render(document, revision))
+        facts = {name: raw for name, raw in (reading.files.facts | changes).items() if raw}
+        self.fingerprint = fingerprint_of(new, facts)
+
+        old = {name: reading.files.facts.get(name) for name in changes}
+        self._journal = Journal.planned(self._bucket, reading.manifest.revision, revision, old)
+        self.staged = self._journal.dump("committed")
+        name = os.path.basename(self._bucket.manifest)
+        self._old, self._new = {**old, name: reading.manifest.raw}, {**changes, name: new.raw}
+        self._replaced = {fact_file.stem_of(name) for name, raw in old.items() if raw is not None}
+        only_adds = not self._replaced and new.fingerprint == reading.manifest.fingerprint
+        self._pause = 0 if only_adds else readers_need
+
+    def publish(self, staged_path: str) -> bool:
+        bucket, journal = self._bucket, self._journal
+        self._check_files()
+        access = self._reading.access or fs.Access.of(os.stat(staged_path))
+        try:
+            journal.prepare(self._old, access)
+            with suppress(OSError):  # `finish` tries again, and reports it
+                Index(bucket, self._reading.owner).remove(self._replaced)
+            # The host's readers take no lock, and one that overlaps the change can cache the old
+            # facts as current. New readers now wait for the journal; let the earlier ones finish.
+            time.sleep(self._pause)
+            journal.put(self._new, access)
+            fs.replace(staged_path, bucket.journal)
+        except BaseException:
+            # A journal that stays is rolled back by the next writer, and readers see through it.
+            with suppress(OSError):
+                if os.path.exists(staged_path):
+                    journal.close(access)
+                    bring_in_line(self._reading, self._reading.facts())
+            raise
+        return False
+
+    def finish(self) -> None:
+        self._journal.remove()
+        bring_in_line(self._reading, self._facts)
+
+    def _check_files(self) -> None:
+        for name, raw in self._old.items():
+            path = self._bucket.path_of(name)
+            if os.path.islink(path) and not os.path.exists(path):
+                continue
+            if not fs.holds(path, raw):  # an editor takes no lock
+                raise StartOverError
+            if raw is not None and not os.access(path, os.W_OK):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)
+
+
+def _changed_files(
+    reading: FolderReading, facts: list[RawFact], mending: bool
+) -> dict[str, bytes | None]:
+    """Each fact file to write, or with None to remove. The others are left as they are."""
+    bucket, unfit = reading.bucket, reading.flawed if mending else {}
+    names = {file.fact["id"]: name for name, file in reading.readable.items()}
+    changes: dict[str, bytes | None] = dict.fromkeys(reading.files.facts)
+    for fact in facts:
+        name = names.get(fact["id"])
+        if name and name not in unfit and codec.same(fact, reading.readable[name].fact):
+            del changes[name]
+        else:
+            raw = fact_file.render(fact, checked_owner(bucket, reading.owner), bucket.agent)
+            changes[bucket.name_of(fact["id"])] = raw
+    return changes

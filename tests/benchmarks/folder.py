@@ -1,0 +1,82 @@
+"""deer-flow 2.1's folder at 500 facts, beside the host. It needs the host's environment:
+
+DEER_FLOW_SRC=CHECKOUT python -m tests.benchmarks.folder
+"""
+
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from memcli import Memory
+from tests.benchmarks.measuring import facts, in_turn, new_text, row
+from tests.folder import real_host
+from tests.folder.real_host import Host
+from tests.support import document, next_line, started
+
+PEER = "deer-flow 2.1"
+# The host's `max_facts` ends at 500, so this leaves room for what the rounds add.
+FACTS, ROUNDS = 489, 10
+
+
+def filled(home, count):
+    host = Host(home)
+    host.import_memory(document(*facts(count)))
+    memory = Memory.locate("ann", home=home)
+    memory.sync()
+    return host, memory
+
+
+def reading_and_adding(folder):
+    host, memory = filled(folder / "read", 500)
+
+    def cold_load():
+        host.api._storage._memory_cache.clear()
+        host.api._storage.load("__default__", user_id="ann")
+
+    ours, theirs = in_turn(ROUNDS, lambda: Memory(memory.path).facts(), cold_load)
+    row("folder, 500 facts: read", ours, f"{PEER}, cold load", theirs, 0.25)
+
+    host, memory = filled(folder / "theirs", FACTS)[0], filled(folder / "ours", FACTS)[1]
+    ours, theirs = in_turn(
+        ROUNDS, lambda: memory.add(new_text()), lambda: host.create_fact(new_text())
+    )
+    row("folder, 500 facts: add", ours, f"{PEER}, create", theirs, 0.25)
+
+    ids = [iter([fact["id"] for fact in facts(FACTS)]) for _ in range(2)]
+    ours, theirs = in_turn(
+        ROUNDS, lambda: memory.delete(next(ids[0])), lambda: host.delete_fact(next(ids[1]))
+    )
+    row("folder, 500 facts: delete, with the wait for readers", ours, f"{PEER}, delete", theirs)
+
+
+def watching(folder):
+    """From the host's commit of a deleted text until it is out of load, prompt and search."""
+    for count in (100, FACTS):
+        host, memory = filled(folder / f"watch-{count}", count)
+        memory.delete(memory.add(text := "Lives in Exampleton").id)
+        watch = started("watch", "--file", memory.path)
+        next_line(watch.stderr)
+
+        def extract(host=host, watch=watch, text=text):
+            time.sleep(0.5)
+            host.extract(text)
+            start = time.perf_counter()
+            next_line(watch.stdout)
+            seconds = time.perf_counter() - start
+            assert not any(host.shows(text))
+            return seconds
+
+        [seconds] = in_turn(5, extract)
+        watch.send_signal(signal.SIGTERM)
+        watch.wait()
+        work = f"folder, {round(count, -2)} facts: `watch` removes a re-extracted text"
+        row(work, seconds, "one second", 1.0, 1.0)
+
+
+if __name__ == "__main__":
+    sys.path[:0] = real_host.FOLDERS
+    with tempfile.TemporaryDirectory() as temporary:
+        reading_and_adding(Path(temporary))
+        watching(Path(temporary))

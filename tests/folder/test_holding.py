@@ -1,0 +1,84 @@
+"""Holds and erasure beside a host that knows of neither."""
+
+import shutil
+import signal
+
+import pytest
+
+from tests.folder import stock
+from tests.folder.stock import SPACES
+from tests.support import PATIENCE, TEA, TOWN, files_with, next_line, started, texts, tree
+
+
+def test_a_hosts_commit_is_recorded_and_not_rewritten(root, ann):
+    ann.add("Keeps bees")
+    stock.extract(root, "cat", "Has a cat")
+    before = tree(root / "agents"), stock.manifest(root)
+    assert [fact["id"] for fact in ann.sync()["added"]] == ["cat"]
+    assert (tree(root / "agents"), stock.manifest(root)) == before
+
+
+def test_a_text_that_is_extracted_again_goes_with_sync(root, ann):
+    ann.delete(TOWN)
+    stock.extract(root, "again", "Lives in Exampleton")
+    assert "Lives in Exampleton" not in texts(ann)
+    ann.sync()
+    assert "again" not in stock.stored(root)
+
+
+def test_one_agents_forget_keeps_the_text_out_of_the_shared_summaries(home, root, ann, coder):
+    ann.add("Keeps bees")
+    coder.forget(match="Repairing")
+    assert files_with(home, "Repairing") == []
+    stock.raise_revision(root, top_of_mind="Repairing the roof. Buying clay.")
+    ann.sync()
+    assert stock.manifest(root)["user"]["topOfMind"]["summary"] == "Buying clay."
+
+
+@pytest.mark.parametrize("how", [{"match": "Exampleton"}, {}], ids=["match", "id"])
+def test_forget_reaches_every_copy(home, root, ann, how):
+    text = "Exampleton" if how else "Lives in Exampleton"
+    raw, suffix = stock.file_of(root, TOWN).read_bytes(), f"{'0' * 32}.tmp"
+    (root / ".recovery/dead").mkdir(parents=True)
+    for orphan in (
+        root / f".recovery/dead/{TOWN}.md",
+        root / f".memory.json.{suffix}",
+        stock.file_of(root, TEA).with_name(f".{TOWN}.md.{suffix}"),
+    ):
+        orphan.write_bytes(raw)
+    with stock.index(home) as host:
+        # The host's own rewrites leave the words in its log, and in pages that it has freed.
+        host.execute("PRAGMA secure_delete = OFF")
+        host.execute("INSERT INTO memory_fts(content) VALUES (?)", [f"{text} " * 3000])
+        host.execute("DELETE FROM memory_fts WHERE doc_id IS NULL")
+        assert any(name.endswith("-wal") for name in files_with(home, text))
+        ann.forget(**how) if how else ann.forget(TOWN)
+        assert files_with(home, text) == []
+        assert b"exampleton" not in (home / ".retrieval/memory-fts5.sqlite3").read_bytes()
+        assert host.execute("SELECT 1 FROM memory_fts WHERE memory_fts MATCH 'tea'").fetchall()
+    assert "Prefers tea" in (root / "memory.json.v1.bak").read_text()
+
+
+def test_forget_reaches_an_earlier_wording_in_a_title(home, root, coder):
+    coder.forget(match="with tabs")
+    assert files_with(home, "with tabs") == []
+    assert stock.stored(root, "coder")[SPACES]["title"] == "Indents code with four spaces"
+
+
+def test_watch_follows_every_agent_and_brings_back_no_deleted_one(home, root, ann, coder):
+    ann.delete(TOWN)
+    coder.delete(SPACES)
+    process = started("watch", "--all-files")
+    try:
+        assert "Watching" in next_line(process.stderr)
+        stock.extract(root, "again", "Indents code with four spaces", "coder")
+        assert coder.path in next_line(process.stdout)
+        assert "again" not in stock.stored(root, "coder")
+        with stock.locked(root):
+            shutil.rmtree(root / "agents/coder")
+            stock.extract(root, "again", "Lives in Exampleton")
+        assert ann.path in next_line(process.stdout)
+        assert "again" not in stock.stored(root) and not (root / "agents/coder").exists()
+    finally:
+        process.send_signal(signal.SIGTERM)
+    assert process.wait(PATIENCE) == 0

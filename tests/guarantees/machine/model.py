@@ -1,0 +1,222 @@
+"""What the docs promise, worked out from plain texts and with none of memcli's code.
+
+Where the docs leave a case open, the model answers `MAYBE`, and the machine accepts both results.
+"""
+
+import re
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
+
+HOLD = 900
+NO, MAYBE, YES = range(3)
+
+# Texts are capitalised and labels are not, so that a search of the disk can tell them apart.
+TEXTS = ("Quoll", "Feeds Quoll", "Quollish tastes", "Wombat", "Yak's wool", "Yak\u2019s\u00a0wool")
+SIDE_TEXTS = ("Not Quoll", "Not Wombats")
+SENTENCES = tuple(f"{text} matters." for text in TEXTS)
+LITERALS = ("quoll", "wombat", "yak's w", "feeds")
+SCOPES, CATEGORIES = ("/", "/quoll"), ("goal", "wombat")
+CHATS = tuple(f"{digit * 8}-2222-4333-8444-555555555555" for digit in "12")
+SOURCES = (*CHATS, "quoll-club")
+# The longest first, so that a text inside another one does not count as found.
+ANY_TEXT = "|".join(map(re.escape, sorted(TEXTS + SIDE_TEXTS + SENTENCES, key=len, reverse=True)))
+
+
+def fold(text):
+    return text.lower().replace("\u2019", "'").replace("\u00a0", " ")
+
+
+def has(text, literal, as_word):
+    edge = r"\b" if as_word else ""
+    return bool(re.search(edge + re.escape(literal) + edge, fold(text)))
+
+
+class Version(NamedTuple):
+    """A fact, as it stood at some time."""
+
+    id: str
+    text: str
+    scope: str = "/"
+    category: str = "goal"
+    source: str = "quoll-club"
+    side: str | None = None
+    pinned: bool = False
+
+    @property
+    def saying(self):
+        return fold(self.text), self.scope
+
+
+class State(NamedTuple):
+    """The memory at one revision."""
+
+    revision: int
+    facts: dict[str, Version]
+    sentences: tuple[str, ...]
+
+
+@dataclass
+class Stone:
+    """A text that was deleted in one scope."""
+
+    revision: int
+    saying: tuple[str, str]
+    until: float
+    chat: str | None = None
+    is_forgotten: bool = False
+    stops: int = YES
+
+
+@dataclass
+class Sweep:
+    """A `forget` or a `clear`: what it took, and what it selects in older and later writes."""
+
+    revision: int
+    is_forget: bool = True
+    selects_all: bool = False  # in `scope`
+    scope: str | None = None
+    literal: str | None = None
+    as_word: bool = False
+    is_holding: bool = False
+    ids: set[str] = field(default_factory=set)  # every version of these is erased
+    doubtful_ids: set[str] = field(default_factory=set)
+
+    def hits(self, text, scope):
+        is_there = self.literal and text and has(text, self.literal, self.as_word)
+        return bool(is_there) and self.scope in (None, scope)
+
+    def selects(self, version):
+        is_swept = self.selects_all and self.scope in (None, version.scope)
+        return is_swept or self.hits(version.text, version.scope)
+
+    def left_of(self, version):
+        if version is None or version.id in self.ids or self.selects(version):
+            return None
+        return version._replace(side=None) if self.hits(version.side, version.scope) else version
+
+    def stops_sentence(self, sentence):
+        if self.selects_all:
+            return YES if self.scope is None else NO
+        if not (self.literal and has(sentence, self.literal, self.as_word)):
+            return NO
+        return YES if self.scope is None else MAYBE
+
+
+class Model:
+    """The memory, its past, and what each delete goes on stopping."""
+
+    def __init__(self):
+        self.state, self.now = State(0, {}, ()), 0
+        self.commits = []  # pairs of the states before and after
+        self.stones, self.sweeps = [], []
+        # What memcli has been told, and has not been told to forget.
+        self.versions, self.sentences = set(), set()
+
+    def may_be_on_disk(self):
+        return {text for v in self.versions for text in (v.text, v.side)} | self.sentences
+
+    def hear(self, versions=(), sentences=()):
+        self.versions.update(filter(None, versions))
+        self.sentences.update(sentences)
+
+    def advance(self, state, hold=0, by_person=False, stops=YES):
+        """Take the state after a write. With a `hold`, it was a person's delete or correction."""
+        before, self.state = self.state, state
+        self.hear(state.facts.values(), state.sentences)
+        if state.revision == before.revision:
+            return
+        self.commits.append((before, state))
+        for old in before.facts.values():
+            new = state.facts.get(old.id)
+            if new is None or new.saying != old.saying:
+                chat = old.source if hold and old.source in CHATS else None
+                sure = stops if new is None or hold else MAYBE
+                self.stones.append(
+                    Stone(state.revision, old.saying, self.now + hold, chat, stops=sure)
+                )
+        for new in state.facts.values() if by_person else ():
+            if new.id not in before.facts or before.facts[new.id].saying != new.saying:
+                self.revive(new, stops)
+
+    def revive(self, version, surely):
+        for stone in self.stones:
+            if stone.saying == version.saying:
+                stone.stops = NO if surely == YES else min(stone.stops, MAYBE)
+
+    def release(self, revision):
+        for stone in self.stones:
+            if stone.revision == revision:
+                stone.until, stone.chat = -inf, None
+        for sweep in self.sweeps:
+            sweep.is_holding &= sweep.revision != revision
+
+    def forget(self, sweep, named=None):
+        """Erase what a sweep reaches. Returns the facts that are left."""
+        live = self.state.facts
+        gone = [v for v in live.values() if v.id == named or sweep.selects(v)]
+        sweep.ids = {v.id for v in gone} | ({named} - {None})
+        past = {v for v in self.versions if v.id not in live or v.id in sweep.ids}
+        texts = {fold(v.text) for v in self.versions if v.id in sweep.ids}
+        sweep.doubtful_ids = {v.id for v in past if sweep.selects(v) or fold(v.text) in texts}
+        is_everything = sweep.selects_all and sweep.scope is None
+        for version in [] if is_everything else self.versions:
+            if version.id in sweep.ids | sweep.doubtful_ids or sweep.selects(version):
+                stops = YES if version in gone else MAYBE
+                self.stones.append(Stone(sweep.revision, version.saying, inf, None, True, stops))
+        self.versions = set(filter(None, map(sweep.left_of, self.versions)))
+        self.sweeps.append(sweep)
+        self.sentences = {s for s in self.sentences if self.erases(s, sweep.revision) != YES}
+        return {key: left for key, v in live.items() if (left := sweep.left_of(v))}
+
+    def erases(self, sentence, revision):
+        """Whether the forget of this revision takes a sentence."""
+        stones = [s for s in self.stones if s.revision == revision and s.is_forgotten]
+        return self._stops_sentence(sentence, stones, self.sweeps[-1:])
+
+    def stops(self, version, began, forgotten_only=False, holds=True):
+        """Whether an updater that began at this revision is stopped from bringing a text."""
+        stones, sweeps = self._in_force(began, forgotten_only, holds, version.source)
+        found = [stone.stops for stone in stones if stone.saying == version.saying]
+        return max([NO, *found, *(YES for sweep in sweeps if sweep.selects(version))])
+
+    def stops_sentence(self, sentence, began, holds=True):
+        return self._stops_sentence(sentence, *self._in_force(began, True, holds))
+
+    def let_in(self, version, began, holds=True):
+        """A version without the side text that is kept out."""
+        _, sweeps = self._in_force(began, True, holds)
+        is_hit = any(sweep.hits(version.side, version.scope) for sweep in sweeps)
+        return version._replace(side=None) if is_hit else version
+
+    def left_of(self, version, revision):
+        """What history still has of a version from this revision, and whether that is sure."""
+        sweeps = [s for s in self.sweeps if s.is_forget and s.revision > revision]
+        is_sure = not any(version and version.id in sweep.doubtful_ids for sweep in sweeps)
+        for sweep in sweeps:
+            version = sweep.left_of(version)
+        return version, is_sure or version is None
+
+    def is_cleared_since(self, began):
+        return any(s.selects_all and not s.scope and s.revision > began for s in self.sweeps)
+
+    def _in_force(self, began, forgotten_only, holds, source=None):
+        stones = [
+            stone
+            for stone in self.stones
+            if stone.revision > began
+            or (holds and (stone.until > self.now or (source and stone.chat == source)))
+            if stone.is_forgotten or not forgotten_only
+        ]
+        sweeps = [
+            sweep
+            for sweep in self.sweeps
+            if sweep.revision > began or (holds and sweep.is_holding)
+            if sweep.is_forget or not forgotten_only
+        ]
+        return stones, sweeps
+
+    @staticmethod
+    def _stops_sentence(sentence, stones, sweeps):
+        repeated = [stone.stops for stone in stones if has(sentence, stone.saying[0], True)]
+        return max([NO, *repeated, *(sweep.stops_sentence(sentence) for sweep in sweeps)])

@@ -1,0 +1,503 @@
+"""Commands, slow writers, restores and damage in any order, each checked against the model.
+
+A rule says what may become of the facts that it names. Every other fact has to be unchanged.
+"""
+
+import itertools
+import json
+import os
+import random
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from memcli import ConflictError, Memory
+from tests.guarantees.machine.model import (
+    ANY_TEXT,
+    CATEGORIES,
+    HOLD,
+    LITERALS,
+    MAYBE,
+    NO,
+    SCOPES,
+    SENTENCES,
+    SIDE_TEXTS,
+    SOURCES,
+    TEXTS,
+    YES,
+    Model,
+    State,
+    Sweep,
+    Version,
+)
+from tests.support import changed, fact, load, plus, save, tree, with_summary, without
+
+one_of = st.sampled_from
+PICK = st.integers(0, 7)
+SIDE = one_of((None, *SIDE_TEXTS))
+NEW = st.builds(
+    Version, st.just(""), *map(one_of, (TEXTS, SCOPES, CATEGORIES, SOURCES)), SIDE, st.just(False)
+)
+UNCHANGED = object()
+
+
+class Copy(NamedTuple):
+    """What a slow writer read, which also serves as a backup and as an export."""
+
+    state: State
+    document: dict
+    raw: bytes
+
+
+def version_of(found):
+    fields = found.id, found.content, found.scope, found.category, found.source
+    assert found.metadata.keys() <= {"note"}
+    return Version(*fields, found.metadata.get("note"), found.get("pinned", False))
+
+
+def fields_of(version):
+    labels = {"scope": version.scope, "category": version.category, "source": version.source}
+    return labels | ({"metadata": {"note": version.side}} if version.side else {})
+
+
+def either(verdict, if_stopped, otherwise):
+    return {YES: [if_stopped], NO: [otherwise], MAYBE: [if_stopped, otherwise]}[verdict]
+
+
+def pick(choices, number):
+    """Counted from the newest, so that rules often meet on one fact or one revision."""
+    return list(choices)[-1 - number % len(choices)]
+
+
+with_facts = precondition(lambda self: self.facts)
+with_copies = precondition(lambda self: self.copies)
+
+
+class Promises(RuleBasedStateMachine):
+    """One memory, and the model of it."""
+
+    def __init__(self):
+        super().__init__()
+        self.model, self.copies, self.numbers = Model(), [], itertools.count()
+        self.folder = Path(tempfile.mkdtemp())
+        self.path = self.folder / "memory.json"
+        self.memory = Memory(self.path, on_warning=lambda _: None)
+        start, chance, store = time.time(), random.Random(0), self.memory._store
+        store.sources = store.sources._replace(
+            clock=lambda: start + self.model.now,
+            random_hex=lambda digits: chance.randbytes(digits // 2).hex(),
+        )
+        self.memory.snapshot()
+        self.is_synced = True
+        self.model.state = self.observe()
+
+    def teardown(self):
+        shutil.rmtree(self.folder)
+
+    @property
+    def facts(self):
+        return self.model.state.facts
+
+    def observe(self):
+        """That this works after every step shows that the file opens."""
+        status, summary = self.memory.status(), self.memory.summaries()["topOfMind"]
+        self.oldest = status["oldestRevision"]
+        facts = {found.id: version_of(found) for found in self.memory.facts()}
+        return State(status["revision"], facts, tuple(re.findall(r"\S[^.]*\.?", summary)))
+
+    def expect(self, named=None, sentences=UNCHANGED, **how):
+        """`named` has, by id, what each fact may be now. `sentences` has a verdict on each."""
+        before, after, named = self.model.state, self.observe(), named or {}
+        for key in {*before.facts, *after.facts, *named}:
+            found, allowed = after.facts.get(key), named.get(key, [before.facts.get(key)])
+            assert found in allowed, f"{key} is {found}, not one of {allowed}"
+        if sentences is UNCHANGED:
+            assert after.sentences == before.sentences
+        else:
+            least = {sentence for sentence, stopped in sentences.items() if stopped == NO}
+            most = {sentence for sentence, stopped in sentences.items() if stopped != YES}
+            assert least <= {*after.sentences} <= most, (least, after.sentences, most)
+        assert after.revision >= before.revision + (after[1:] != before[1:])
+        self.model.advance(after, **how)
+
+    def twins_of(self, version):
+        return [v for v in self.facts.values() if v.saying == version.saying and v.id != version.id]
+
+    # What a person does.
+
+    @initialize(new=st.lists(NEW, min_size=2, max_size=4), sentence=one_of(SENTENCES))
+    def begin(self, new, sentence):
+        for version in new:
+            self.add(version)
+        self.summarise([sentence])
+        self.read_slowly()
+
+    @rule(new=NEW)
+    def add(self, new):
+        added = self.memory.add(new.text, **fields_of(new))
+        named = {} if self.twins_of(new) else {added.id: [new._replace(id=added.id)]}
+        self.expect(named, by_person=True)
+
+    @with_facts
+    @rule(number=PICK, text=one_of(TEXTS))
+    def correct(self, number, text):
+        old = pick(self.facts.values(), number)
+        self.memory.update(old.id, content=text)
+        self.expect({old.id: [old._replace(text=text)]}, hold=HOLD, by_person=True)
+
+    @with_facts
+    @rule(number=PICK, side=one_of(SIDE_TEXTS))
+    def annotate(self, number, side):
+        old = pick(self.facts.values(), number)
+        self.memory.update(old.id, metadata={"note": side})
+        self.expect({old.id: [old._replace(side=side)]})
+
+    @with_facts
+    @rule(number=PICK)
+    def pin_or_unpin(self, number):
+        old = pick(self.facts.values(), number)
+        self.memory.update(old.id, pinned=not old.pinned)
+        self.expect({old.id: [old._replace(pinned=not old.pinned)]})
+
+    @rule(sentences=st.lists(one_of(SENTENCES), max_size=2, unique=True))
+    def summarise(self, sentences):
+        self.memory.set_summary("topOfMind", " ".join(sentences))
+        self.expect(sentences=dict.fromkeys(sentences, NO))
+
+    @with_facts
+    @rule(number=PICK)
+    def delete(self, number):
+        self.memory.delete(key := pick(self.facts, number))
+        self.expect({key: [None]}, hold=HOLD)
+
+    @rule(for_good=st.booleans())
+    def clear(self, for_good):
+        sweep = Sweep(self.model.state.revision + 1, for_good, selects_all=True)
+        if for_good:
+            self.memory.forget(everything=True)
+            self.model.forget(sweep)
+        else:
+            self.memory.clear()
+            self.model.sweeps.append(sweep)
+        self.expect({key: [None] for key in self.facts}, {}, hold=HOLD)
+
+    @precondition(lambda self: self.model.commits)
+    @rule(number=PICK)
+    def forget_by_id(self, number):
+        """Of a fact that is there, or one that was deleted."""
+        ids = dict.fromkeys(key for _, after in self.model.commits for key in after.facts)
+        if ids:
+            self.memory.forget(key := pick(ids, number))
+            self.expect_forgotten(Sweep(self.model.state.revision + 1), key)
+
+    @rule(literal=one_of(LITERALS), as_word=st.booleans(), scope=one_of([None, None, SCOPES[1]]))
+    def forget_a_text(self, literal, as_word, scope):
+        self.memory.forget(**{"word" if as_word else "match": literal}, scope=scope)
+        revision = self.model.state.revision + 1
+        self.expect_forgotten(Sweep(revision, True, False, scope, literal, as_word, True))
+
+    @rule()
+    def forget_a_scope(self):
+        self.memory.forget(scope=SCOPES[1])
+        self.expect_forgotten(Sweep(self.model.state.revision + 1, True, True, SCOPES[1]))
+
+    def expect_forgotten(self, sweep, named=None):
+        left, sentences = self.model.forget(sweep, named), self.model.state.sentences
+        verdicts = {sentence: self.model.erases(sentence, sweep.revision) for sentence in sentences}
+        self.expect({key: [left.get(key)] for key in self.facts}, verdicts)
+
+    @precondition(lambda self: self.model.stones or self.model.sweeps)
+    @rule(number=PICK)
+    def release(self, number):
+        revision = pick(sorted({s.revision for s in self.model.stones + self.model.sweeps}), number)
+        if revision > self.oldest or revision in self.holds():
+            self.memory.release(revision)
+            assert revision not in self.holds()
+        self.model.release(revision)
+        self.expect()
+
+    def holds(self):
+        return [hold["revision"] for hold in self.memory.status()["holds"]]
+
+    @rule()
+    def dedupe(self):
+        kept = {version_of(group["kept"]) for group in self.memory.dedupe()["groups"]}
+        doomed = {twin for version in kept for twin in self.twins_of(version)}
+        self.expect({twin.id: [None, twin][: 1 + twin.pinned] for twin in doomed})
+        assert all(
+            v.pinned or not any(twin.pinned for twin in doomed if twin.saying == v.saying)
+            for v in kept
+        )
+        assert not any(self.twins_of(v) for v in self.facts.values() if not v.pinned)
+
+    @with_copies
+    @rule(number=PICK, replace=st.booleans(), version=one_of(["1.0", "2.0"]))
+    def import_an_export(self, number, replace, version):
+        state, document, _ = pick(self.copies, number)
+        data = json.dumps({**document, "version": version}).encode()
+        result = self.memory.import_facts(data, replace=replace)
+        self.model.hear(state.facts.values())
+        there = {} if replace else dict(self.facts)
+        for found in document["facts"]:
+            new = state.facts[found["id"]]
+            if all(new.saying != other.saying for other in there.values()):
+                if new.id in there:  # it has been reworded since, so the old wording gets a new id
+                    (key,) = (f.id for f in result.added if version_of(f)[1:] == new[1:])
+                    new = new._replace(id=key)
+                there[new.id] = new
+        named = {key: [there.get(key)] for key in {*there, *self.facts}}
+        sentences = dict.fromkeys(state.sentences, NO) if replace else UNCHANGED
+        self.expect(named, sentences, hold=HOLD, by_person=True)
+        if replace and result.changed:
+            self.model.sweeps.append(Sweep(result.revision, False, selects_all=True))
+
+    # Going back.
+
+    def in_history(self):
+        return [pair for pair in self.model.commits if pair[0].revision > self.oldest]
+
+    @precondition(lambda self: self.in_history())
+    @rule(number=PICK)
+    def undo(self, number):
+        before, after = pick(self.in_history(), number)
+        if any(s.is_forget and s.revision == after.revision for s in self.model.sweeps):
+            return
+        named, is_contested = {}, after.sentences != self.model.state.sentences
+        for key in {*before.facts, *after.facts}:
+            old, new, now = (state.facts.get(key) for state in (before, after, self.model.state))
+            if old == new:
+                continue
+            named[key] = self.brought_back(key, before)
+            if now != new or self.model.left_of(new, after.revision) != (new, True):
+                is_contested, named[key] = True, self.mixtures(now, *named[key])
+            elif old and self.twins_of(old):
+                named[key].append(now)
+        sentences = UNCHANGED
+        if before.sentences != after.sentences:
+            sentences = self.sentences_back(before, is_sure=not self.is_erased_since(before))
+        try:
+            self.memory.undo(after.revision)
+        except ConflictError:
+            assert is_contested or self.changed_and_back(named, after)
+            self.expect()
+        else:
+            self.expect(named, sentences, by_person=True, stops=MAYBE)
+
+    def changed_and_back(self, keys, since):
+        later = [after for _, after in self.model.commits if after.revision > since.revision]
+        return any(state.facts.get(key) != since.facts.get(key) for state in later for key in keys)
+
+    def is_erased_since(self, state):
+        return any(s.is_forget and s.revision > state.revision for s in self.model.sweeps)
+
+    @staticmethod
+    def mixtures(*versions):
+        """What a merge, field by field, can make of them."""
+        fields = zip(*filter(None, versions), strict=True)
+        return [None, *(Version(*mix) for mix in itertools.product(*map(set, fields)) if mix)]
+
+    def brought_back(self, key, state):
+        """What a fact may be once it is put back as it was in `state`."""
+        old, now = state.facts.get(key), self.facts.get(key)
+        left, is_sure = self.model.left_of(old, state.revision)
+        if old is None or (left and is_sure):
+            return [left]
+        return [left, now] if left else [now, None]
+
+    def sentences_back(self, state, is_sure):
+        verdicts = dict.fromkeys(self.model.state.sentences, YES if is_sure else MAYBE)
+        for sentence in state.sentences:
+            stopped = self.model.stops_sentence(sentence, state.revision, holds=False)
+            is_new = sentence not in self.model.state.sentences
+            verdicts[sentence] = NO if is_sure else max(MAYBE, stopped * is_new)
+        return verdicts
+
+    @precondition(lambda self: self.in_history())
+    @rule(number=PICK)
+    def undo_to(self, number):
+        state, _ = pick(self.in_history(), number)
+        self.memory.undo(to=state.revision)
+        named = {key: self.brought_back(key, state) for key in {*state.facts, *self.facts}}
+        sentences = self.sentences_back(state, is_sure=not self.is_erased_since(state))
+        self.expect(named, sentences, by_person=True, stops=MAYBE)
+
+    @with_copies
+    @rule(number=PICK, times=st.integers(1, 2))
+    def restore_a_backup(self, number, times):
+        for _ in range(times):
+            self.sync()
+            state, _, raw = pick(self.copies, number)
+            is_known, named = state.revision > self.oldest, {}
+            for key in {*state.facts, *self.facts}:
+                named[key] = self.restored(key, state, is_known)
+            sentences = self.sentences_back(state, is_known and not self.is_erased_since(state))
+            self.hear_again(state)
+            self.path.write_bytes(raw)
+            self.is_synced = False
+            self.expect(named, sentences, by_person=True, stops=MAYBE)
+            if not (is_known or state.facts or state.sentences):  # a blank replacement is a clear
+                self.copies = []
+                return
+
+    def restored(self, key, state, is_known):
+        old, now = state.facts.get(key), self.facts.get(key)
+        if old is None:
+            return [None] if is_known else [None, now]
+        left, is_sure = self.model.left_of(old, state.revision)
+        stopped = self.model.stops(old, state.revision, forgotten_only=True, holds=False)
+        if left is None or stopped:
+            is_back = self.was_put_back(key, state) or (left and stopped == MAYBE)
+            return [
+                None,
+                now,
+                *[self.model.let_in(old, state.revision, False), old] * bool(is_back),
+            ]
+        if is_sure and is_known:
+            return [left, now] if now == old else [left]
+        return [left, left._replace(side=None), now, None]
+
+    def was_put_back(self, key, since):
+        pairs = (pair for pair in self.model.commits if pair[1].revision > since.revision)
+        return any(key in after.facts and key not in before.facts for before, after in pairs)
+
+    def hear_again(self, state):
+        """An old copy says once more whatever has not been forgotten since."""
+        model, began = self.model, state.revision
+        kept = (v for v in state.facts.values() if model.stops(v, began, True, False) != YES)
+        model.hear(
+            (
+                model.let_in(v, began, False)
+                for v in kept
+                if model.left_of(v, began)[0] or self.was_put_back(v.id, state)
+            ),
+            (s for s in state.sentences if model.stops_sentence(s, began, False) != YES),
+        )
+
+    @with_copies
+    @rule(number=st.none() | PICK, lines=one_of([1, 2, 9, 20]))
+    def cut_and_repair(self, number, lines):
+        """The file, or an old copy of it, is saved only in part. It brings no news."""
+        self.sync()
+        raw = self.path.read_bytes()
+        if number is not None and (copy := pick(self.copies, number)).state.revision > self.oldest:
+            self.hear_again(copy.state)
+            raw = copy.raw
+        self.path.write_bytes(b"\n".join(raw.splitlines()[:-lines]))
+        os.utime(self.path, (0, 0))
+        self.memory.repair()
+        self.expect()
+
+    # What an updater does.
+
+    @rule()
+    def read_slowly(self):
+        self.sync()
+        self.copies.append(Copy(self.model.state, self.memory.snapshot(), self.path.read_bytes()))
+
+    def base(self, number):
+        """A copy that history can still merge from. With no number, a fresh one."""
+        self.sync()  # or an outside write could overwrite one that memcli has not seen
+        known = [copy for copy in self.copies if copy.state.revision > self.oldest + 1]
+        if number is None or not known:
+            self.read_slowly()
+            return self.copies[-1]
+        return pick(known, number)
+
+    def hand_in(self, base, edited, ignores_lock):
+        self.hear_again(base.state)
+        if ignores_lock:
+            save(self.path, edited)
+            self.is_synced = False
+        else:
+            self.memory.merge(edited)
+
+    @rule(age=st.none() | PICK, ignores_lock=st.booleans(), new=NEW, again=st.none() | PICK)
+    def extract(self, age, ignores_lock, new, again):
+        """A new fact, or once more the text of a past one from the same conversation."""
+        if again is not None and self.model.commits:
+            past = [v for before, _ in self.model.commits for v in before.facts.values()]
+            new = pick(past or [new], again)._replace(side=new.side, pinned=False)
+        base, new = self.base(age), new._replace(id=f"slow-{next(self.numbers):03}")
+        began = base.state.revision
+        entry = fact(new.id, new.text, **fields_of(new))
+        self.hand_in(base, plus(base.document, entry), ignores_lock)
+        if self.model.stops(new, began, forgotten_only=True) != YES:
+            self.model.hear([self.model.let_in(new, began)])
+        stopped = YES if self.twins_of(new) else self.model.stops(new, began)
+        self.expect({new.id: either(stopped, None, self.model.let_in(new, began))})
+
+    @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK)
+    def evict(self, age, ignores_lock, number):
+        if (base := self.base(age)).state.facts:
+            old = pick(base.state.facts.values(), number)
+            now = self.facts.get(old.id)
+            self.hand_in(base, without(base.document, old.id), ignores_lock)
+            is_twin = now and any(
+                v.saying == now.saying and v.id not in self.facts for v in base.state.facts.values()
+            )
+            stopped = YES if now and now.pinned else MAYBE if is_twin else NO
+            self.expect({old.id: either(stopped, now, None)})
+
+    @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK, text=one_of(TEXTS))
+    def reword(self, age, ignores_lock, number, text):
+        if not (base := self.base(age)).state.facts:
+            return
+        old, began = pick(base.state.facts.values(), number), base.state.revision
+        new, now = old._replace(text=text), self.facts.get(old.id)
+        self.hand_in(base, changed(base.document, old.id, content=text), ignores_lock)
+        if self.model.stops(new, began, forgotten_only=True) != YES:
+            self.model.hear([self.model.let_in(new, began)])
+        stopped = self.model.stops(new, began)
+        if now is None or now.pinned or text == old.text:
+            stopped = YES
+        elif new.saying == now.saying:
+            stopped = MAYBE
+        elif now.text != old.text or not all(self.model.left_of(old, began)):
+            stopped = max(stopped, MAYBE)
+        self.expect({old.id: either(stopped, now, now and now._replace(text=text))})
+
+    @rule(age=st.none() | PICK, ignores_lock=st.booleans(), sentence=one_of(SENTENCES))
+    def extend_the_summary(self, age, ignores_lock, sentence):
+        base, now = self.base(age), self.model.state.sentences
+        began, old = base.state.revision, base.state.sentences
+        if sentence in old:
+            return
+        self.hand_in(base, with_summary(base.document, " ".join((*old, sentence))), ignores_lock)
+        if self.model.stops_sentence(sentence, began) != YES:
+            self.model.hear(sentences=[sentence])
+        if self.model.is_cleared_since(began):
+            self.expect()
+            return
+        doubt = NO if old == now else MAYBE
+        verdicts = {s: max(doubt, self.model.stops_sentence(s, began)) for s in (*old, sentence)}
+        self.expect(sentences=verdicts | {s: min(verdicts.get(s, MAYBE), MAYBE) for s in now})
+
+    # Time, and what is on disk.
+
+    @rule(minutes=one_of([1, 16]))
+    def time_passes(self, minutes):
+        self.sync()
+        self.model.now += 60 * minutes + 0.1
+
+    @rule()
+    def sync(self):
+        if not self.is_synced:
+            self.memory.sync()
+            self.is_synced = True
+            self.expect()
+        stored = {found["id"]: found["content"] for found in load(self.path)["facts"]}
+        assert stored == {key: version.text for key, version in self.facts.items()}
+        self.no_forgotten_text_is_on_disk()
+
+    @invariant()
+    def no_forgotten_text_is_on_disk(self):
+        allowed = self.model.may_be_on_disk()
+        for name, raw in tree(self.folder).items() if self.is_synced else ():
+            found = set(re.findall(ANY_TEXT, (raw or b"").decode(errors="replace")))
+            assert found <= allowed, f"{name} has {found - allowed}"

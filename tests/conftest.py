@@ -1,3 +1,4 @@
+import copy
 import os
 import shutil
 import time
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from memcli import Memory
 from memcli._cli.main import execute
 from memcli._store.sighting import Sources
-from tests.support import FIXTURES, ROOT, Ran, save
+from tests.support import FIXTURES, ROOT, Ran, create, host_of, load, save
 
 settings.register_profile(
     "seeded",
@@ -29,12 +30,32 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_layouts: run on a JSON file and on a 2.1 folder")
+    config.addinivalue_line("markers", "json_only: an exception to the module's `both_layouts`")
+
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "layout" in metafunc.fixturenames and "both_layouts" in marks and "json_only" not in marks:
+        metafunc.parametrize("layout", ["json", "folder"])
+
+
 @pytest.fixture
-def path(tmp_path, monkeypatch):
+def layout():
+    return "json"
+
+
+@pytest.fixture
+def path(layout, tmp_path, monkeypatch):
     """A copy of fixtures/memory.json that memcli has never touched. Commands find it."""
-    (tmp_path / "data").mkdir()
-    monkeypatch.setenv("MEMCLI_FILE", str(path := tmp_path / "data/memory.json"))
-    return shutil.copyfile(FIXTURES / "memory.json", path)
+    (folder := tmp_path / "data").mkdir()
+    if layout == "json":
+        path = shutil.copyfile(FIXTURES / "memory.json", folder / "memory.json")
+    else:
+        path = create(folder, layout, load(FIXTURES / "memory.json"))
+    monkeypatch.setenv("MEMCLI_FILE", str(path))
+    return path
 
 
 @pytest.fixture
@@ -80,11 +101,21 @@ def short_history(monkeypatch):
 
 
 @pytest.fixture(params=["merge", "outside write"])
-def updater(request, memory, path):
+def updater(request, memory, path, monkeypatch):
     """Hands in an edited snapshot, in each of the ways that a model's updater has."""
+    snapshot, bases = memory.snapshot, {}
+
+    def remembered(**options):
+        base = snapshot(**options)
+        bases[base["revisionId"]] = copy.deepcopy(base)
+        return base
 
     def write_outside(edited):
-        save(path, edited)
+        if host := host_of(path):
+            host.apply(bases[edited["revisionId"]], edited)
+        else:
+            save(path, edited)
         return memory.sync()
 
+    monkeypatch.setattr(memory, "snapshot", remembered)
     return memory.merge if request.param == "merge" else write_outside

@@ -15,6 +15,7 @@ from unittest import SkipTest, skipUnless
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 COMMAND = [sys.executable, "-m", "memcli"]
+STAND_IN = ".stand-in"  # marks a folder in which `load` and `save` act as deer-flow 2.1
 # Only ever reached by a test that has already failed.
 PATIENCE = 180
 IS_POSIX = sys.platform != "win32"
@@ -101,12 +102,38 @@ def document(*facts):
     return {**load(FIXTURES / "ordinary/clean.json"), "facts": list(facts)}
 
 
+def host_of(path):
+    """The stand-in for deer-flow 2.1, if it made the folder that this memory is in."""
+    if not any((folder / STAND_IN).exists() for folder in Path(path).parents[:3:2]):
+        return None
+    from tests.host_folder import HostFolder
+
+    return HostFolder(path)
+
+
+def create(folder, layout, value):
+    """Store a document in a layout, and return the path that names it."""
+    if layout == "json":
+        (path := folder / "memory.json").write_text(json.dumps(value, indent=2), encoding="utf-8")
+        return path
+    from tests.host_folder import HostFolder
+
+    path = folder / "users/ann" / ("agents/coder" if layout == "agent" else "") / "memory.json"
+    HostFolder(path).create(value)
+    return path
+
+
 def load(path):
+    if host := host_of(path):
+        return host.load()
     return json.loads(Path(path).read_bytes())
 
 
 def save(path, value):
     """Write as stock deer-flow does: no lock, a new time, the stamp as it was read."""
+    if host := host_of(path):
+        host.save(value)
+        return
     temporary = Path(f"{path}.outside")
     value = {**value, "lastUpdated": f"2026-06-01T00:00:00.{os.urandom(3).hex()}Z"}
     temporary.write_text(json.dumps(value, indent=2, ensure_ascii=False), encoding="utf-8")

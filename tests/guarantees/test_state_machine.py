@@ -1,9 +1,12 @@
+import pytest
 from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.guarantees.machine.rules import Promises
 
 
-def test_the_promises_hold_in_any_order(monkeypatch):
+@pytest.mark.parametrize(("layout", "runs"), [("json", 100), ("folder", 40), ("agent", 15)])
+def test_the_promises_hold_in_any_order(monkeypatch, layout, runs):
     monkeypatch.setattr("memcli._disk.history.KEPT_REVISIONS", 10)  # so that it is compacted
-    run_state_machine_as_test(Promises, settings=settings(max_examples=120, stateful_step_count=40))
+    limits = settings(max_examples=runs, stateful_step_count=40)
+    run_state_machine_as_test(lambda: Promises(layout), settings=limits)

@@ -36,7 +36,19 @@ from tests.guarantees.machine.model import (
     Sweep,
     Version,
 )
-from tests.support import changed, fact, load, plus, save, tree, with_summary, without
+from tests.support import (
+    changed,
+    create,
+    document,
+    fact,
+    host_of,
+    load,
+    plus,
+    save,
+    tree,
+    with_summary,
+    without,
+)
 
 one_of = st.sampled_from
 PICK = st.integers(0, 7)
@@ -52,7 +64,7 @@ class Copy(NamedTuple):
 
     state: State
     document: dict
-    raw: bytes
+    files: dict[Path, bytes]
 
 
 def version_of(found):
@@ -82,11 +94,12 @@ with_copies = precondition(lambda self: self.copies)
 class Promises(RuleBasedStateMachine):
     """One memory, and the model of it."""
 
-    def __init__(self):
+    def __init__(self, layout):
         super().__init__()
         self.model, self.copies, self.numbers = Model(), [], itertools.count()
         self.folder = Path(tempfile.mkdtemp())
-        self.path = self.folder / "memory.json"
+        self.path = create(self.folder, layout, document())
+        self.host = host_of(self.path)
         self.memory = Memory(self.path, on_warning=lambda _: None)
         start, chance, store = time.time(), random.Random(0), self.memory._store
         store.sources = store.sources._replace(
@@ -103,6 +116,9 @@ class Promises(RuleBasedStateMachine):
     @property
     def facts(self):
         return self.model.state.facts
+
+    def files(self):
+        return self.host.files() if self.host else {self.path: self.path.read_bytes()}
 
     def observe(self):
         """That this works after every step shows that the file opens."""
@@ -239,12 +255,12 @@ class Promises(RuleBasedStateMachine):
     @with_copies
     @rule(number=PICK, replace=st.booleans(), version=one_of(["1.0", "2.0"]))
     def import_an_export(self, number, replace, version):
-        state, document, _ = pick(self.copies, number)
-        data = json.dumps({**document, "version": version}).encode()
+        state, export, _ = pick(self.copies, number)
+        data = json.dumps({**export, "version": version}).encode()
         result = self.memory.import_facts(data, replace=replace)
         self.model.hear(state.facts.values())
         there = {} if replace else dict(self.facts)
-        for found in document["facts"]:
+        for found in export["facts"]:
             new = state.facts[found["id"]]
             if all(new.saying != other.saying for other in there.values()):
                 if new.id in there:  # it has been reworded since, so the old wording gets a new id
@@ -332,13 +348,16 @@ class Promises(RuleBasedStateMachine):
     def restore_a_backup(self, number, times):
         for _ in range(times):
             self.sync()
-            state, _, raw = pick(self.copies, number)
+            state, _, files = pick(self.copies, number)
             is_known, named = state.revision > self.oldest, {}
             for key in {*state.facts, *self.facts}:
                 named[key] = self.restored(key, state, is_known)
             sentences = self.sentences_back(state, is_known and not self.is_erased_since(state))
             self.hear_again(state)
-            self.path.write_bytes(raw)
+            for path in self.files().keys() - files.keys():
+                path.unlink()
+            for path, raw in files.items():
+                path.write_bytes(raw)
             self.is_synced = False
             self.expect(named, sentences, by_person=True, stops=MAYBE)
             if not (is_known or state.facts or state.sentences):  # a blank replacement is a clear
@@ -380,16 +399,19 @@ class Promises(RuleBasedStateMachine):
         )
 
     @with_copies
-    @rule(number=st.none() | PICK, lines=one_of([1, 2, 9, 20]))
-    def cut_and_repair(self, number, lines):
-        """The file, or an old copy of it, is saved only in part. It brings no news."""
+    @rule(which=PICK, number=st.none() | PICK, lines=one_of([1, 2, 9, 20]))
+    def cut_and_repair(self, which, number, lines):
+        """A file, or an old copy of it, is saved only in part. It brings no news."""
         self.sync()
-        raw = self.path.read_bytes()
+        path, raw = pick(sorted(self.files().items()), which)
         if number is not None and (copy := pick(self.copies, number)).state.revision > self.oldest:
             self.hear_again(copy.state)
-            raw = copy.raw
-        self.path.write_bytes(b"\n".join(raw.splitlines()[:-lines]))
-        os.utime(self.path, (0, 0))
+            raw = copy.files.get(path, raw)
+        # A fact's file that lacks only its last lines is a fact with a shorter text.
+        lines += 4 * (path.suffix == ".md")
+        path.write_bytes(b"\n".join(raw.splitlines()[:-lines]))
+        for saved in self.files():
+            os.utime(saved, (0, 0))  # so that memcli does not wait for the rest
         self.memory.repair()
         self.expect()
 
@@ -398,13 +420,14 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def read_slowly(self):
         self.sync()
-        self.copies.append(Copy(self.model.state, self.memory.snapshot(), self.path.read_bytes()))
+        self.copies.append(Copy(self.model.state, self.memory.snapshot(), self.files()))
 
-    def base(self, number):
+    def base(self, number, ignores_lock):
         """A copy that history can still merge from. With no number, a fresh one."""
         self.sync()  # or an outside write could overwrite one that memcli has not seen
         known = [copy for copy in self.copies if copy.state.revision > self.oldest + 1]
-        if number is None or not known:
+        # deer-flow 2.1 makes its changes to the newest revision, whatever its model was shown.
+        if number is None or not known or (self.host and ignores_lock):
             self.read_slowly()
             return self.copies[-1]
         return pick(known, number)
@@ -412,7 +435,7 @@ class Promises(RuleBasedStateMachine):
     def hand_in(self, base, edited, ignores_lock):
         self.hear_again(base.state)
         if ignores_lock:
-            save(self.path, edited)
+            self.host.apply(base.document, edited) if self.host else save(self.path, edited)
             self.is_synced = False
         else:
             self.memory.merge(edited)
@@ -423,7 +446,7 @@ class Promises(RuleBasedStateMachine):
         if again is not None and self.model.commits:
             past = [v for before, _ in self.model.commits for v in before.facts.values()]
             new = pick(past or [new], again)._replace(side=new.side, pinned=False)
-        base, new = self.base(age), new._replace(id=f"slow-{next(self.numbers):03}")
+        base, new = self.base(age, ignores_lock), new._replace(id=f"slow-{next(self.numbers):03}")
         began = base.state.revision
         entry = fact(new.id, new.text, **fields_of(new))
         self.hand_in(base, plus(base.document, entry), ignores_lock)
@@ -434,7 +457,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK)
     def evict(self, age, ignores_lock, number):
-        if (base := self.base(age)).state.facts:
+        if (base := self.base(age, ignores_lock)).state.facts:
             old = pick(base.state.facts.values(), number)
             now = self.facts.get(old.id)
             self.hand_in(base, without(base.document, old.id), ignores_lock)
@@ -446,7 +469,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK, text=one_of(TEXTS))
     def reword(self, age, ignores_lock, number, text):
-        if not (base := self.base(age)).state.facts:
+        if not (base := self.base(age, ignores_lock)).state.facts:
             return
         old, began = pick(base.state.facts.values(), number), base.state.revision
         new, now = old._replace(text=text), self.facts.get(old.id)
@@ -464,7 +487,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), sentence=one_of(SENTENCES))
     def extend_the_summary(self, age, ignores_lock, sentence):
-        base, now = self.base(age), self.model.state.sentences
+        base, now = self.base(age, ignores_lock), self.model.state.sentences
         began, old = base.state.revision, base.state.sentences
         if sentence in old:
             return

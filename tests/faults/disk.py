@@ -9,7 +9,7 @@ import pytest
 
 from memcli._disk import fs
 
-STEPS = ("write", "fsync", "ftruncate", "replace", "unlink", "mkdir")
+STEPS = ("write", "fsync", "ftruncate", "replace", "unlink", "mkdir", "rmdir")
 
 
 class _System:

@@ -1,27 +1,32 @@
 """The writes that faults are aimed at, and what has to be true after each fault."""
 
-import json
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
-from memcli import Memory
+from memcli import Memory, UnreadableError
 from tests.support import (
     CELLO,
     FIXTURES,
     TEA,
     TOWN,
+    create,
     fact,
     files_with,
+    host_of,
+    install,
     load,
     plus,
+    reasons,
     save,
     sidecar,
     texts,
 )
 
 KEPT_REVISIONS = 3  # so that one more write compacts history
+CAT = fact("cat", "Has a cat")
 CHANGE = [{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": TOWN}]
 
 
@@ -30,6 +35,8 @@ def opened(path):
 
 
 class Scene(NamedTuple):
+    """`prepare` may return what a slow writer has read, if that is not the first document."""
+
     prepare: Callable
     write: Callable
 
@@ -51,13 +58,21 @@ def _out_of_step(memory, path):
 
 def _damaged(memory, path):
     memory.delete(CELLO)
-    path.write_bytes(path.read_bytes()[:1300])
-    os.utime(path, (0, 0))
+    host = host_of(path)
+    file, length = (host.file_of(TOWN), 100) if host else (path, 1300)
+    file.write_bytes(file.read_bytes()[:length])
+    for saved in host.files() if host else [path]:
+        os.utime(saved, (0, 0))
 
 
 def _with_kept_copy(memory, path):
     _damaged(memory, path)
     memory.repair()
+
+
+def _in_format_1(_, path):
+    install("format-1/holds", path)
+    return load(path)
 
 
 SCENES = {
@@ -67,22 +82,25 @@ SCENES = {
     "reconcile": Scene(_out_of_step, lambda memory: memory.apply(CHANGE)),
     "erasure": Scene(_with_kept_copy, lambda memory: memory.forget(TOWN)),
     "repair": Scene(_damaged, lambda memory: memory.repair()),
+    "migrating commit": Scene(_in_format_1, lambda memory: memory.apply(CHANGE)),
+    "migrating erasure": Scene(_in_format_1, lambda memory: memory.forget(TOWN)),
 }
 
 
 class Stage:
     """A scene that is set up once, and copied for each fault."""
 
-    def __init__(self, name, tmp_path):
+    def __init__(self, name, layout, tmp_path):
         self.name, self.write = name, SCENES[name].write
         self.template, self.folder = tmp_path / "template", tmp_path / "stage"
-        self.path = self.folder / "memory.json"
         self.template.mkdir()
-        path = shutil.copyfile(FIXTURES / "memory.json", self.template / "memory.json")
-        self.stale = load(path)
-        SCENES[name].prepare(opened(path), path)
-        self.original = path.read_bytes()
+        sample = load(FIXTURES / "memory.json") | ({} if layout == "json" else {"revision": 1})
+        path = create(self.template, layout, sample)
+        self.path, self.stale = self.folder / path.relative_to(self.template), load(path)
+        self.stale = SCENES[name].prepare(opened(path), path) or self.stale
+        self.original = path.read_bytes() if layout == "json" else None
         self.reset()
+        self.host = host_of(self.path)
         if name == "repair":
             self.write(opened(self.path))
         self.before = set(texts(opened(self.path)))
@@ -93,28 +111,50 @@ class Stage:
         shutil.rmtree(self.folder, ignore_errors=True)
         shutil.copytree(self.template, self.folder)
 
-    def check(self, outcome, then_stale_write):
+    def check(self, outcome, then_host_writes):
         """`outcome` is "acknowledged", "failed" or "unknown"."""
-        memory, raw = opened(self.path), self.path.read_bytes()
+        memory, is_readable = opened(self.path), self._is_readable()
         if self.name == "repair":
-            assert outcome != {True: "acknowledged", False: "failed"}[raw == self.original]
-            if raw == self.original and not then_stale_write:
+            assert outcome != ("failed" if is_readable else "acknowledged")
+            if not is_readable and (self.host or not then_host_writes):
                 memory.repair()
         else:
-            json.loads(raw)
+            assert is_readable
         allowed = {"acknowledged": [self.after], "failed": [self.before]}
         allowed = allowed.get(outcome, [self.before, self.after])
-        extra = {"afterwards"}
-        if then_stale_write:
-            save(self.path, plus(self.stale, fact("cat", "Has a cat")))
-            extra.add("Has a cat")
-            if raw == self.original:  # one outside writer has overwritten another
+        extra = {"afterwards"} | ({CAT["content"]} if then_host_writes else set())
+        if then_host_writes and self.host:  # it recovers from memcli's crash before memcli does
+            seen = set(texts(memory))
+            self.host.apply(self.stale, plus(self.stale, CAT))
+            assert set(texts(memory)) == seen | {CAT["content"]}
+        elif then_host_writes:
+            if self.path.read_bytes() == self.original:  # one outside writer overwrites another
                 allowed = [state - {"Has a dog"} for state in allowed] + allowed
+            save(self.path, plus(self.stale, CAT))
         view = set(texts(memory))
         assert view - extra in allowed
         memory.add("afterwards")
+        self._check_nothing_is_left_over(memory, view)
         assert set(texts(self.path)) == view | extra
+
+    def _is_readable(self):
+        if not self.host:
+            with suppress(ValueError):
+                return bool(load(self.path))
+        with suppress(UnreadableError):
+            return bool(self.host and opened(self.path).facts())
+        return False
+
+    def _check_nothing_is_left_over(self, memory, view):
         assert [p for p in memory.doctor() if p["severity"] == "error"] == []
         assert [name for name in os.listdir(sidecar(self.path)) if name.endswith(".tmp")] == []
-        if self.name == "erasure" and "Lives in Exampleton" not in view:
+        if self.host:
+            assert not self.host.journal.exists()
+        if "erasure" in self.name and "Lives in Exampleton" not in view:
             assert files_with(self.folder, "Lives in Exampleton") == []
+        if "migrating" in self.name:
+            status = memory.status()
+            assert {3, 4, 7, 8} <= {hold["revision"] for hold in status["holds"]}
+            assert status["oldestRevision"] == 0
+            again = plus(memory.snapshot(), fact("again", "Doesn\u2019t eat fish"))
+            assert reasons(memory.merge(again, dry_run=True)) == ["deleted"]

@@ -9,20 +9,28 @@ import signal
 
 import pytest
 
-from memcli import StorageError
+from memcli import MemcliError, UnsyncedError
 from memcli._disk import fs, history
 from tests.faults.disk import Platter, intercepted
 from tests.faults.scenes import KEPT_REVISIONS, SCENES, Stage, opened
 from tests.support import forking, real, texts
 
+# A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
+STAGES = [
+    *((name, "json", "exchange") for name in SCENES),
+    *((name, "json", "rename") for name in SCENES if "migrating" not in name),
+    *((name, "folder", "journal") for name in ("first commit", "reconcile", "erasure", "repair")),
+    ("compaction", "agent", "journal"),
+]
 
-@pytest.fixture(params=itertools.product(SCENES, ["exchange", "rename"]), ids=", ".join)
+
+@pytest.fixture(params=STAGES, ids=", ".join)
 def stage(request, tmp_path, monkeypatch):
-    name, swap = request.param
+    name, layout, swap = request.param
     monkeypatch.setattr(history, "KEPT_REVISIONS", KEPT_REVISIONS if name == "compaction" else 1000)
     if swap == "rename":
         monkeypatch.setattr(fs, "_rename_with_flags", lambda *_: False)
-    return Stage(name, tmp_path)
+    return Stage(name, layout, tmp_path)
 
 
 def each_fault(stage):
@@ -30,11 +38,11 @@ def each_fault(stage):
     steps = []
     with intercepted(lambda name, _: steps.append(name)):
         stage.write(opened(stage.path))
-    assert {"write", "fsync", "exchange", "unlink"} <= set(steps)
-    for target, then_stale_write in itertools.product(range(len(steps)), (False, True)):
+    assert {"write", "fsync", "replace" if stage.host else "exchange", "unlink"} <= set(steps)
+    for target, then_host_writes in itertools.product(range(len(steps)), (False, True)):
         stage.reset()
-        print(f"step {target} of {steps}, then a stale write: {then_stale_write}")
-        yield target, then_stale_write
+        print(f"step {target} of {steps}, then the host writes: {then_host_writes}")
+        yield target, then_host_writes
 
 
 def spoiling(is_target, spoil):
@@ -54,27 +62,31 @@ def test_a_kill(stage):
         with spoiling(target.__eq__, lambda: os.kill(os.getpid(), signal.SIGKILL)):
             stage.write(opened(stage.path))
 
-    for target, then_stale_write in each_fault(stage):
+    for target, then_host_writes in each_fault(stage):
         (victim := forking.Process(target=write_until_killed, args=[target])).start()
         victim.join()
         assert victim.exitcode == -signal.SIGKILL
-        stage.check("unknown", then_stale_write)
+        stage.check("unknown", then_host_writes)
 
 
-@pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
-@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
+@pytest.mark.parametrize(
+    ("code", "lasting"),
+    [(errno.EIO, False), (errno.ENOSPC, True), (None, False)],
+    ids=["one I/O error", "a full disk from then on", "no memory, once"],
+)
 def test_a_failed_call(stage, code, lasting):
     def fail():
-        raise OSError(code, os.strerror(code))
+        raise OSError(code, os.strerror(code)) if code else MemoryError
 
-    for target, then_stale_write in each_fault(stage):
+    for target, then_host_writes in each_fault(stage):
         outcome = "acknowledged"
         try:
             with spoiling(target.__le__ if lasting else target.__eq__, fail):
                 stage.write(opened(stage.path))
-        except StorageError as error:
-            outcome = "acknowledged" if "The change is made" in str(error) else "failed"
-        stage.check(outcome, then_stale_write)
+        except MemcliError as error:
+            assert error.exit_code == 7 or code is None
+            outcome = "acknowledged" if isinstance(error, UnsyncedError) else "failed"
+        stage.check(outcome, then_host_writes)
 
 
 def test_a_power_cut(stage):
@@ -94,7 +106,7 @@ def test_a_power_cut(stage):
         stage.write(opened(stage.path))
     cut("acknowledged")
     platter.close()
-    for (outcome, image), then_stale_write in itertools.product(images, (False, True)):
+    for (outcome, image), then_host_writes in itertools.product(images, (False, True)):
         shutil.rmtree(stage.folder)
         for name, raw in image:
             if raw is None:
@@ -102,7 +114,7 @@ def test_a_power_cut(stage):
             else:
                 (stage.folder / name).write_bytes(raw)
                 os.utime(stage.folder / name, (0, 0))
-        stage.check(outcome, then_stale_write)
+        stage.check(outcome, then_host_writes)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

@@ -274,14 +274,14 @@ def test_what_history_still_has_is_looked_for_without_a_warning(memory, path, no
 
 
 class TestEverything:
-    WORDS = ("tea to coffee", "Exampleton", "kiln", "pottery", "cocoa", "Hushburg", "爬山", "Naps")
+    WORDS = ("tea to coffee", "Exampleton", "kiln", "pottery", "cocoa", "Hushburg", "爬山", "Dozes")
 
     @pytest.fixture(autouse=True)
     def _a_past(self, memory):
         self.older = memory.snapshot()
         memory.update(TEA, content="Prefers cocoa", metadata={"Hushburg": "Hushburg"})
-        memory.merge(changed(self.older, TEA, content="Naps after tea"))
-        memory.set_summary("topOfMind", "Naps.")
+        memory.merge(changed(self.older, TEA, content="Dozes after tea"))
+        memory.set_summary("topOfMind", "Dozes.")
         memory.delete(TOWN)
 
     def assert_nothing_is_left(self, memory, path):
@@ -306,7 +306,7 @@ class TestEverything:
     def test_it_stops_older_writes(self, memory, path, updater, wait):
         memory.forget(everything=True)
         wait(86400)
-        updater(with_summary(plus(self.older, fact("new", "Left Hushburg")), "Naps daily."))
+        updater(with_summary(plus(self.older, fact("new", "Left Hushburg")), "Dozes daily."))
         self.assert_nothing_is_left(memory, path)
 
     def test_it_holds_as_clear_does(self, memory, updater, wait):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memcli import InvalidError
 from tests.support import (
     Terminal,
     codes,
@@ -122,8 +123,9 @@ def test_word_and_match_narrow_each_other(memory):
     memory.add("mate alone")
     memory.add("a teammate alone")
     assert memory.facts(word="mate", match="team") == [both]
-    assert memory.forget(word="mate", match="team").deleted == [both]
-    assert memory.merge(plus(memory.snapshot(), fact("new", "More mate"))).skipped == []
+    with pytest.raises(InvalidError):  # which of the two would it take out of the summaries?
+        memory.forget(word="mate", match="team")
+    assert memory.delete(word="mate", match="team").deleted == [both]
 
 
 def test_forgetting_a_word_spares_longer_words_everywhere(memory, path, notices, updater):

@@ -79,16 +79,16 @@ def _selectors(
     pinned: Annotated[bool, Option("--pinned", help="Facts that are pinned.")] = False,
 ) -> Selectors:
     return Selectors(
-        match=_once("--match", match),
-        word=_once("--word", word),
-        category=_once("--category", category),
-        source=_once("--source", source),
-        scope=_once("--scope", scope),
+        match=once("--match", match),
+        word=once("--word", word),
+        category=once("--category", category),
+        source=once("--source", source),
+        scope=once("--scope", scope),
         metadata=_pairs(meta),
-        below=_once("--below", below),
-        min_confidence=_once("--min-confidence", min_confidence),
-        older_than=_once("--older-than", older_than),
-        since=_once("--since", since),
+        below=once("--below", below),
+        min_confidence=once("--min-confidence", min_confidence),
+        older_than=once("--older-than", older_than),
+        since=once("--since", since),
         pinned=pinned or None,
     )
 
@@ -143,7 +143,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-def _once(name: str, given: list[T] | None) -> T | None:
+def once(name: str, given: list[T] | None) -> T | None:
     if given and given[1:]:
         raise InvalidError(f"{name} is given more than once. Run the command once for each value.")
     return given[0] if given else None

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -21,7 +21,7 @@ from memcli._model.exchange.inputs import changes_in, numbered
 from memcli._model.queries import reports
 from memcli._model.queries.reports import Diff, LogEntry, Status
 from memcli._model.values.document import Document, RawFact, facts_of, section_named, summaries_of
-from memcli._model.values.errors import InvalidError, Notice, at
+from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
 from memcli._model.values.fields import checked_confidence, checked_revision, checked_text
 from memcli._model.values.selectors import Selectors
 from memcli._model.values.times import Duration, Point, When, parse_point
@@ -98,11 +98,14 @@ class Memory:
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """The facts that fit the query, best first."""
-        from memcli._model.queries.search import ranked
+        from memcli._model.queries.search import matching_summaries, ranked
 
-        query = checked_text(query, "the query")
-        facts = ranked(self._selected(selectors)[1], query)
-        return list(map(Fact, facts[: arguments.checked_limit(limit)]))
+        query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
+        document, facts = self._selected(selectors)
+        if names := matching_summaries(summaries_of(document), query):
+            message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
+            self._store.warn(Notice("summary_matches", message))
+        return list(map(Fact, ranked(facts, query)[:limit]))
 
     def recall(
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
@@ -374,6 +377,14 @@ class Memory:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
         receipt = self._store.write(unchanged, options, intake=partial(reconciling, accept=accept))
         return result_of([*receipt.reconciled, receipt.outcome])
+
+    def watch(
+        self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[str, Result | MemcliError]]:
+        """Sync at every change, until `stop` is set. Yields the path and what came of it."""
+        from memcli._services.watch import Watcher
+
+        return Watcher(lambda: [self.path], lambda _: self).events(stop, on_ready)
 
     def repair(self, *, encoding: str | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`."""

@@ -37,6 +37,8 @@ DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration and a reconcile may each take a round, even with no time to wait.
 _OWN_ROUNDS = 4
 
+_MERE_NEWS = ("created", "summary_matches", *HARMLESS)
+
 T = TypeVar("T")
 
 
@@ -232,7 +234,7 @@ def log_notice(notice: Notice) -> None:
     """Where warnings go unless the caller asks for them."""
     import logging
 
-    level = logging.INFO if notice.code in ("created", *HARMLESS) else logging.WARNING
+    level = logging.INFO if notice.code in _MERE_NEWS else logging.WARNING
     logging.getLogger("memcli").log(level, "%s", notice.message)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from memcli._model.changes.change import Change, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Shown, Targets, clear, inside_words, take
+from memcli._model.history.erasure import unmarked, with_clean_summaries
 from memcli._model.history.timeline import Skip, Timeline
 from memcli._model.history.tombstones import (
     DEFAULT_HOLD,
@@ -27,11 +28,10 @@ from memcli._model.values.document import (
     revised,
     summaries_of,
     text_of,
-    with_summaries,
 )
 from memcli._model.values.errors import InvalidError, Notice
 from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
-from memcli._model.values.text import Needle, Phrases, fold, listed, phrase_of
+from memcli._model.values.text import Phrases, fold, listed, phrase_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
 _NOT_PROSE = {"id", "createdAt", "updatedAt", "version", "embedding", "facts", *GROUPS, *STAMP_KEYS}
@@ -46,19 +46,18 @@ def forget(state: State, targets: Targets) -> Change:
     gone = take(draft, targets, skipped)
     named = [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
     reach = _Reach(state.timeline, targets, gone, named, facts_of(draft.document()))
-    if needle := reach.needle:
-        _drop_side_texts(draft, targets, needle)
+    needle = reach.needle
+    _trim_reached(draft, reach)
 
     stones = [_erasing_stone(state, reach)]
     if not targets.ids:
         selection, until = digested(targets.selector, state.salt), None if needle else 0
         stones.append({"revision": 0, "until": until, "erased": True, "selection": selection})
-    summaries, cleaned = summaries_of(state.document), Graveyard(stones, state.salt).cleaned
-    kept = {name: cleaned(text) for name, text in summaries.items()}
-    document = with_summaries(draft.document(), kept, state.time)
+    cleaned = Graveyard(stones, state.salt).cleaned
+    document = with_clean_summaries(draft.document(), cleaned, state.time)
 
     notices = [
-        *inside_words(needle, [*reach.texts_hit(), *summaries.values()]),
+        *inside_words(needle, [*reach.texts_hit(), *summaries_of(state.document).values()]),
         *_still_mentioned(document, reach),
         *_not_looked_for(state, reach.unknown),
     ]
@@ -116,6 +115,9 @@ class _Reach:
             for version in versions:
                 yield from (text_of(version), *side_texts_of(version))
 
+    def trimmed(self, fact: RawFact) -> RawFact:
+        return without_side_texts(fact, self.needle.is_in) if self.needle else fact
+
     def _takes(self, deleted: RawFact) -> bool:
         selector = self._targets.selector
         if self._targets.ids:
@@ -152,12 +154,14 @@ def _refused(skips: Iterable[Skip]) -> Iterator[RawFact]:
             yield {**known, "content": skipped["value"]}
 
 
-def _drop_side_texts(draft: Draft, targets: Targets, needle: Needle) -> None:
+def _trim_reached(draft: Draft, reach: _Reach) -> None:
+    """Take the side texts out of the live facts that stay."""
+    reached = {id(versions[-1]) for versions in reach.reached}
     for position in draft.positions():
-        fact = draft.entries[position]
-        clean = without_side_texts(fact, needle.is_in)
-        if clean is not fact and targets.selector.admits(fact):
-            draft.put(position, revised(clean, fact, draft.state.time))
+        if id(fact := draft.entries[position]) in reached:
+            clean = unmarked(reach.trimmed(fact))
+            if clean != fact:
+                draft.put(position, revised(clean, fact, draft.state.time))
 
 
 def _erasing_stone(state: State, reach: _Reach) -> Tombstone:
@@ -181,11 +185,9 @@ def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
         text = "\0".join(text for value in values for text in texts_in(value))
         return bool(needle and needle.is_in(text)) or phrases.any_in(text)
 
-    def as_left(fact: RawFact) -> RawFact:
-        return without_side_texts(fact, needle.is_in) if needle else fact
-
     holders = [id_of(fact) or "a fact with no id" for fact in facts_of(document) if has_it(fact)]
-    holders += [f"{id_of(f) or 'a fact'} (deleted)" for f in reach.deleted if has_it(as_left(f))]
+    deleted = filter(has_it, map(reach.trimmed, reach.deleted))
+    holders += [f"{id_of(fact) or 'a fact'} (deleted)" for fact in deleted]
     holders += [f"`{key}`" for key, value in document.items() if has_it({key: value})]
     message = (
         f"the forgotten text also stands in {listed(holders, 20)}. "

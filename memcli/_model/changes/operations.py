@@ -172,7 +172,7 @@ def inside_words(needle: Needle | None, texts: Iterable[str]) -> list[Notice]:
     if needle is None:
         return []
     # Shortened, because the word may be a secret that is being forgotten by a part of it.
-    hits = (shorten(word, 20) for text in texts for word in needle.longer_words(text))
+    hits = (shorten(word, 16) for text in texts for word in needle.longer_words(text))
     words = list(dict.fromkeys(hits))
     message = (
         f"--match also hits inside longer words: {listed(words, 20)}. "

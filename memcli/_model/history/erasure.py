@@ -5,6 +5,7 @@ erasure that was interrupted.
 """
 
 import re
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,6 +13,8 @@ from memcli._model.history.delta import Step
 from memcli._model.history.timeline import Record, Skip
 from memcli._model.history.tombstones import Graveyard, is_clear
 from memcli._model.values import codec
+from memcli._model.values.acceptance import KEY as ACCEPTED
+from memcli._model.values.acceptance import without_stale_mark
 from memcli._model.values.document import (
     GROUPS,
     WORDING,
@@ -20,13 +23,28 @@ from memcli._model.values.document import (
     entries_of,
     id_of,
     is_erased,
+    section_of,
     summaries_of,
     text_of,
     with_summaries,
 )
 from memcli._model.values.errors import UnreadableError
-from memcli._model.values.side_texts import texts_in, without_side_texts
+from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._model.values.text import fold, phrase_of
+
+
+def unmarked(holder: Any) -> Any:
+    """Without the mark of `audit --accept`, if that has the check of a text which is gone."""
+    texts = [text_of(holder), *side_texts_of(holder)]
+    return type(holder)(without_stale_mark(holder, texts)) if ACCEPTED in holder else holder
+
+
+def with_clean_summaries(keys: Document, clean: Callable[[str], str], time: str | None) -> Document:
+    for name, text in summaries_of(keys).items():
+        if text and (kept := clean(text)) != text:
+            keys = with_summaries(keys, {name: kept}, time)
+            section_of(keys, name).pop(ACCEPTED, None)  # a new dict, which nobody else has yet
+    return keys
 
 
 class Eraser:
@@ -101,8 +119,7 @@ class Eraser:
         return "" if self._takes_everything else self._erased.cleaned(text)
 
     def _summaries(self, keys: Document) -> Document:
-        texts = {name: self.summary(text) for name, text in summaries_of(keys).items() if text}
-        return with_summaries(keys, texts, None)
+        return with_clean_summaries(keys, self.summary, None)
 
     def _step(self, step: Step) -> Step:
         clean = step.copy()
@@ -125,8 +142,8 @@ class Eraser:
             return entry if fact_id else self._erased.trimmed(entry)
         entry = without_side_texts(entry, self._erased.has_literal_in)
         if self._is_live(entry) or not self._has_any([text_of(entry)]):
-            return entry
-        return Erased({key: value for key, value in entry.items() if key not in WORDING})
+            return unmarked(entry)
+        return unmarked(Erased({key: value for key, value in entry.items() if key not in WORDING}))
 
     def _entry_of_copy(self, entry: Any) -> Any:
         """A copy may have facts that history never saw, so the tombstones have to match them."""

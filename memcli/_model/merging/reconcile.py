@@ -10,6 +10,7 @@ from memcli._model.history.gate import PERSON, UPDATER, Gate, Writer
 from memcli._model.history.timeline import START, Marks, Skip
 from memcli._model.history.tombstones import Tombstone
 from memcli._model.merging.merge import side_texts_dropped
+from memcli._model.merging.returns import flagged
 from memcli._model.merging.slow_writes import Base, merged_from
 from memcli._model.merging.summaries import admitted_summaries, summary_field
 from memcli._model.values.document import (
@@ -58,14 +59,14 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     elif base := _base_of(state, document, arrival.written):
         return _merged_late(state, base, document)
     else:
-        change = replaced(state, document, "replace")
+        change = flagged(state, replaced(state, document, "replace"))
         if state.timeline.records[-1]["id"] is not None:
             change = _announced(state, change, "replaced", "was replaced by another one")
     if arrival.digest is not None:
         marks["arrived"] = arrival.digest
     if document is None or stamp_of(document) is None:
         marks["unstamped"] = True
-    return change._replace(force=True, marks=marks)
+    return change._replace(force=True, marks={**(change.marks or {}), **marks})
 
 
 def replaced(
@@ -141,7 +142,7 @@ def _announced(state: State, change: Change, code: str, what_happened: str) -> C
         f"the file {what_happened}, and memcli takes that as intended. "
         f"If it was not, run `memcli undo {state.next_revision(change.document)}`."
     )
-    return change._replace(notices=[Notice(code, message)])
+    return change._replace(notices=[Notice(code, message), *change.notices])
 
 
 def _passed(state: State, document: Document, gate: Gate) -> tuple[Document, list[Skip]]:

@@ -10,6 +10,7 @@ from memcli._model.history import delta as deltas
 from memcli._model.history.gate import PERSON, QUEUED, UPDATER, Writer, gate_for
 from memcli._model.history.timeline import Skip
 from memcli._model.merging.merge import Field, merge, rules_for, side_texts_dropped
+from memcli._model.merging.returns import flagged
 from memcli._model.values.codec import adopt, same
 from memcli._model.values.document import (
     GROUPS,
@@ -59,7 +60,8 @@ def merged_from(state: State, base: Base, edit: Document, command: str, writer: 
     rules = rules_for(state, base.revision, writer)
     rules = rules._replace(yielding=_set_by_siblings(state, base.revision))
     document, skipped, notices = merge(base.document, edit, state.document, rules)
-    return Change(command, document, skipped, notices, marks={"base": base.revision})
+    change = Change(command, document, skipped, notices, marks={"base": base.revision})
+    return change if writer == PERSON else flagged(state, change)
 
 
 def as_edit(given: object) -> Document:

@@ -119,7 +119,8 @@ class Sighting:
     def outside_write(self, accept: bool = False) -> tuple[State, Change] | None:
         """What the last commit wrote, and the change that takes in what is there instead."""
         if self.is_in_step:
-            return None
+            is_new_among_neighbours = self.history is None and self.reading.counter is not None
+            return self._summaries_overruled() if is_new_among_neighbours else None
         from memcli._model.merging.reconcile import Arrival, reconcile
 
         reading, document = self.reading, self.document
@@ -142,6 +143,14 @@ class Sighting:
         if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
             return True  # an outside writer has read the file with this stamp in it
         return self.has_left_staging(record)
+
+    def _summaries_overruled(self) -> tuple[State, Change] | None:
+        """An agent with no history of its own still must not show what its neighbours forgot."""
+        from memcli._model.merging.summaries import admitted_by_neighbours
+
+        document, skipped = admitted_by_neighbours(self.state())
+        change = Change("sync", document, skipped, force=True, marks={"outside": True})
+        return (self._first_state(document), change) if skipped else None
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
         clock, random_hex = self.sources

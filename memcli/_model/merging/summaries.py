@@ -1,7 +1,7 @@
 """Which of a slow write's summaries get in."""
 
 from memcli._model.changes.change import State, skip, stopped
-from memcli._model.history.gate import Gate
+from memcli._model.history.gate import UPDATER, Gate, gate_for
 from memcli._model.history.timeline import Skip
 from memcli._model.values.document import SECTIONS, Document, summaries_of, with_summaries
 
@@ -36,6 +36,12 @@ def admitted_summaries(
             kept = old[name]
         admitted[name] = kept
     return with_summaries(edit, admitted, None), skipped
+
+
+def admitted_by_neighbours(state: State) -> tuple[Document, list[Skip]]:
+    """The same for the summaries that are there already, as if an updater had just written them."""
+    gate = gate_for(state.graveyard, state.revision, UPDATER, state.now)
+    return admitted_summaries(state.with_document({}), gate, {}, state.document)
 
 
 def summary_field(name: str) -> str:

@@ -2,24 +2,32 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
 from memcli import InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import field_lines
 from memcli._cli.output import Output
-from memcli._disk import locate
+from memcli._disk import locate, users
+from memcli._model.values import codec
 from memcli._model.values.codec import MAX_FILE_BYTES
 from memcli._model.values.text import count_of
 from memcli._store.request import WriteOptions
 
+if TYPE_CHECKING:
+    from memcli._services.home import Home
+
 T = TypeVar("T")
+_BEFORE_THE_QUESTION = ("inside_word", "no_files")
 
 
 class Invocation:
+    """The options that every command has, and the exit code so far."""
+
     def __init__(
         self,
         file: str | None,
@@ -31,6 +39,9 @@ class Invocation:
         self.file, self._home, self.user, self.agent = file, home, user, agent
         self.out = Output(as_json)
         self.exit_code = 0
+        self._failures: set[str] = set()
+        # Gets each warning of the library. A command may put its own filter here.
+        self.on_warning: Callable[[Notice], None] = self.out.warn
 
     @cached_property
     def home(self) -> str:
@@ -44,37 +55,39 @@ class Invocation:
         if (file, self._home, self.user, self.agent) == (None,) * 4:  # a flag beats any variable
             file = _variable("MEMCLI_FILE")
         if file is not None:
-            return Memory(file, must_exist=True, on_warning=self.out.warn)
+            return Memory(file, must_exist=True, on_warning=self.warn)
         user = _variable("MEMCLI_USER") if self.user is None else self.user
         agent = _variable("MEMCLI_AGENT") if self.agent is None else self.agent
-        return self.open(locate.memory_path(self.home, user, agent))
+        path, user_id = users.located(self.home, user, agent, self.warn)
+        return Memory(path, on_warning=self.warn, user=user_id)
 
-    def open(self, path: str) -> Memory:
-        return Memory(path, on_warning=self.out.warn)
+    @cached_property
+    def all_files(self) -> "Home":
+        """The memories under the home, narrowed by --user and --agent."""
+        from memcli._services.home import Home
 
-    def places(self, existing: bool = True) -> list[locate.Located]:
-        """The files under the home, narrowed by --user and --agent."""
         if self.file is not None:
             raise InvalidError("--file names one file, but this runs on all. Give --home instead.")
-        return locate.places(self.home, self.user, self.agent, existing)
+        return Home(
+            self.home,
+            user=self.user,
+            agent=self.agent,
+            on_warning=self.warn,
+            on_error=self._fail,
+            on_progress=self._show_progress,
+        )
+
+    def open(self, path: str) -> Memory:
+        return Memory(path, on_warning=self.warn)
+
+    def warn(self, notice: Notice) -> None:
+        self.on_warning(notice)
 
     def on_each(self, all_files: bool, work: Callable[[Memory], T]) -> Iterator[tuple[str, T]]:
-        """Do the work on the one file, or on all: there a failure is told and the rest go on."""
-        if not all_files:
-            yield self.memory.path, work(self.memory)
-            return
-        paths = [place.path for place in self.places()]
-        if not paths:
-            self.out.warn(Notice("no_files", f"{self.home}: no memory files. Check --home."))
-        for path in self.out.progress(paths):
-            try:
-                found = work(self.open(path))
-            except InvalidError:
-                raise
-            except MemcliError as error:
-                self.fail_later(self.out.error(error))
-            else:
-                yield path, found
+        """Do the work on the one file, or on all, as `Home.each` does."""
+        if all_files:
+            return self.all_files.each(work)
+        return iter([(self.memory.path, work(self.memory))])
 
     def fail_later(self, exit_code: int) -> None:
         self.exit_code = max(self.exit_code, exit_code)
@@ -88,23 +101,79 @@ class Invocation:
         """Ask, with no lock held, and then write. The answer covers only the facts shown."""
         if yes or writing["dry_run"]:
             return write(**writing)
-        with self.out.muted():
+        with self.rehearsal():
             rehearsed = write(**{**writing, "dry_run": True})
-        doomed = rehearsed.deleted
+        self.ask(question, {self.memory.path: rehearsed}, self.memory.path)
+        return write(only=rehearsed.deleted, **writing)
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Tell now only the warnings that bear on the answer, and those not a second time."""
+        usual, told = self.on_warning, set[Notice]()
+
+        def warn_early(notice: Notice) -> None:
+            if notice.code in _BEFORE_THE_QUESTION:
+                told.add(notice)
+                usual(notice)
+
+        self.on_warning = warn_early
+        yield
+        self.on_warning = lambda notice: None if notice in told else usual(notice)
+
+    def ask(self, question: str, rehearsed: Mapping[str, Result], where: str) -> None:
+        """Show what would go from each file, and raise unless the person agrees."""
+        facts = count_of(sum(len(result.deleted) for result in rehearsed.values()), "fact")
         if not (self.is_interactive and sys.stderr.isatty()):
             raise InvalidError(
-                f"this would delete {count_of(len(doomed), 'fact')}, and there is no terminal to "
+                f"this would delete {facts}, and there is no terminal to "
                 "ask. Add --yes, or see them with --dry-run.",
-                self.memory.path,
+                where,
             )
-        self.out.show_doomed(doomed, field_lines(rehearsed["changes"]))
-        if not typer.confirm(question.format(count_of(len(doomed), "fact")), err=True):
-            raise InvalidError("cancelled: nothing was changed.", self.memory.path)
-        return write(only=doomed, **writing)
+        for path, result in rehearsed.items():
+            if path != where:
+                self.out.show_doomed([], [("bold", os.path.relpath(path, where))])
+            self.out.show_doomed(result.deleted, field_lines(result["changes"]))
+        if not typer.confirm(question.format(facts), err=True):
+            raise InvalidError("cancelled: nothing was changed.", where)
+
+    @contextmanager
+    def json_array(self) -> Iterator[Callable[..., None]]:
+        """Print an array item by item, so that it never has to fit in memory."""
+        opening = b"["
+
+        def add(*items: Any) -> None:
+            nonlocal opening
+            if items:
+                self.out.document(opening + codec.dump(list(items))[1:-2])
+                opening = b","
+
+        try:
+            yield add
+        finally:
+            if opening == b",":
+                self.out.data(b"\n]\n")
+        if opening == b"[":
+            self.out.json([])
 
     @property
     def is_interactive(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
+
+    def _fail(self, error: MemcliError) -> None:
+        if str(error) not in self._failures:  # a rehearsal may have told it
+            self._failures.add(str(error))
+            self.fail_later(self.out.error(error))
+
+    def _show_progress(self, done: int, total: int) -> None:
+        out = self.out
+        if total and not done and not out.as_json and sys.stderr and sys.stderr.isatty():
+            from memcli._cli.tables import ProgressBar
+
+            out.bar = ProgressBar(total)
+        if out.bar and done < total:
+            out.bar.show(done)
+        elif out.bar:
+            out.bar.hide()
 
 
 def read_input(name: str, limit: int = MAX_FILE_BYTES) -> bytes:

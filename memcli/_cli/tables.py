@@ -1,5 +1,6 @@
 """Drawing at a terminal, with rich. Nothing here is imported for a pipe."""
 
+import atexit
 import time
 from collections.abc import Iterator, Sequence
 from typing import TextIO
@@ -83,6 +84,7 @@ class ProgressBar:
         )
         self._task = self._progress.add_task("Files", total=total)
         self._next_draw = 0.0
+        atexit.register(self.hide)  # or Ctrl-C would leave the cursor hidden
 
     def show(self, done: int) -> None:
         if time.monotonic() >= self._next_draw:

@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.sidecar import Sidecar
 from memcli._model.values.errors import InvalidError
 
 FILE_NAME = "memory.json"
@@ -13,6 +16,8 @@ StrPath = str | os.PathLike[str]
 
 
 class Located(NamedTuple):
+    """Where a memory is, or may appear. `user` and `agent` are the names of folders."""
+
     path: str
     user: str | None  # None: from before deer-flow had users
     agent: str | None
@@ -23,19 +28,27 @@ def find_home(home: StrPath | None = None) -> str:
         raise InvalidError("the home is empty. Name deer-flow's data folder, or leave it out.")
     if home := home or os.environ.get("DEER_FLOW_HOME"):
         return os.path.abspath(os.path.expanduser(home))
+    if root := os.environ.get("DEER_FLOW_PROJECT_ROOT"):
+        if not os.path.isdir(root := os.path.realpath(root)):
+            raise InvalidError("DEER_FLOW_PROJECT_ROOT names no folder. Correct or unset it.", root)
+        return _home_in(root) or os.path.join(root, ".deer-flow")
     folder = os.getcwd()
-    while True:
-        for name in (".deer-flow", os.path.join("backend", ".deer-flow")):
-            if os.path.isdir(candidate := os.path.join(folder, name)):
-                return candidate
+    while not (home := _home_in(folder)):
         if folder == (folder := os.path.dirname(folder)):
             return os.path.abspath(".deer-flow")
+    return home
+
+
+def _home_in(root: str) -> str | None:
+    """The second is where deer-flow's start scripts put it."""
+    homes = (os.path.join(root, ".deer-flow"), os.path.join(root, "backend", ".deer-flow"))
+    return next(filter(os.path.isdir, homes), None)
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:
-    folder = os.path.join(home, "users", _user_folder(DEFAULT_USER if user is None else user))
+    folder = os.path.join(home, "users", user_folder(DEFAULT_USER if user is None else user))
     path, older = older_path(folder, agent), older_path(home, agent)
-    return older if user is None and not os.path.exists(path) and os.path.exists(older) else path
+    return older if user is None and not has_memory(path) and has_memory(older) else path
 
 
 def older_path(home: str, agent: str | None) -> str:
@@ -45,32 +58,64 @@ def older_path(home: str, agent: str | None) -> str:
     )
 
 
-def places(home: str, user: str | None, agent: str | None, existing: bool) -> list[Located]:
-    """The memory files under the home; without `existing`, also those that have only a folder."""
-    return [
-        place
-        for place in _candidates(home)
-        if (user is None or place.user == _user_folder(user))
-        and (agent is None or place.agent == _agent_folder(agent))
-        and (not existing or _may_exist(place.path))
-    ]
-
-
-def _candidates(home: str) -> list[Located]:
-    found = []
-    for user in (None, *_subfolders(os.path.join(home, "users"))):
-        root = home if user is None else os.path.join(home, "users", user)
-        found.append(Located(f"{root}{os.sep}{FILE_NAME}", user, None))
-        for agent in _subfolders(f"{root}{os.sep}agents"):
-            found.append(Located(os.path.join(root, "agents", agent, FILE_NAME), user, agent))
+def places(
+    home: str, user: str | None, agent: str | None, on_error: Callable[[OSError], None]
+) -> list[Located]:
+    """Every place under the home that has a folder, whether or not it has a memory yet."""
+    wanted, found = None if agent is None else _agent_folder(agent), list[Located]()
+    try:
+        folders = [None, *user_folders(home)] if user is None else [user_folder(user)]
+    except OSError as error:
+        on_error(error)
+        return []
+    for folder in folders:
+        try:
+            found += (place for place in _places_of(home, folder) if wanted in (None, place.agent))
+        except OSError as error:
+            on_error(error)
     return found
+
+
+def _places_of(home: str, folder: str | None) -> Iterator[Located]:
+    """Those of one user, or with None those of the home itself."""
+    root = home if folder is None else f"{home}{os.sep}users{os.sep}{folder}"
+    yield Located(f"{root}{os.sep}{FILE_NAME}", folder, None)
+    for agent in _subfolders(f"{root}{os.sep}agents"):
+        if agent != DEFAULT_AGENT:  # its memory is the user's
+            yield Located(os.path.join(root, "agents", agent, FILE_NAME), folder, agent)
+
+
+def place_of(path: str) -> tuple[str | None, Located]:
+    """The home in which a path lies, if it does, and whose memory it is."""
+    bucket = Bucket.at(os.path.abspath(path))
+    signs = ("users", ".retrieval", os.path.join("data", "deerflow.db"))
+    is_home = os.path.basename(bucket.home) == ".deer-flow" or any(
+        os.path.exists(os.path.join(bucket.home, sign)) for sign in signs
+    )
+    if not is_home or os.path.basename(path) != FILE_NAME:
+        return None, Located(path, None, None)
+    agent = None if bucket.agent == DEFAULT_AGENT else bucket.agent
+    return bucket.home, Located(path, bucket.user_folder, agent)
+
+
+def has_memory(path: str, or_history: bool = False) -> bool:
+    """On 2.1 an agent has no file at its path. Once emptied, it has only its history."""
+    if may_exist(path) or (bucket := Bucket.at(path)).has_fact_files():
+        return True
+    if not may_exist(Sidecar(path).folder):
+        return False
+    return or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))
+
+
+def user_folders(home: str) -> list[str]:
+    return _subfolders(os.path.join(home, "users"))
 
 
 def is_agent_folder(folder: str) -> bool:
     return os.path.basename(os.path.dirname(folder)) == "agents"
 
 
-def _may_exist(path: str) -> bool:
+def may_exist(path: str) -> bool:
     try:
         os.stat(path)
     except OSError as error:
@@ -92,9 +137,12 @@ def _agent_folder(agent: str) -> str:
     return agent.lower()
 
 
-def _user_folder(user: str) -> str:
+def user_folder(user: str) -> str:
     if not user:
         raise InvalidError("the user id is empty. Name a user, or leave it out.")
     safe = re.sub("[^A-Za-z0-9_-]", "-", user)
     digest = sha256(user.encode(errors="surrogateescape")).hexdigest()[:16]
     return user if safe == user else f"{safe}-{digest}"
+
+
+_user_folder = user_folder

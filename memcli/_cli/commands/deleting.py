@@ -1,18 +1,31 @@
 """delete, forget, release, clear, dedupe."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli._cli.changes import counts, report
-from memcli._cli.invocation import Invocation
-from memcli._cli.options import Hold, IfFactRevision, Yes
+from memcli import InvalidError, Result
+from memcli._cli import completion
+from memcli._cli.changes import change_lines, counts, report
+from memcli._cli.invocation import Invocation, input_name, read_input
+from memcli._cli.options import AllFiles, Hold, IfFactRevision, Yes
+from memcli._model.exchange.inputs import input_text
 from memcli._model.values.document import id_of, text_of
+from memcli._model.values.errors import at
 from memcli._model.values.selectors import Selectors
+from memcli._model.values.text import count_of
 from memcli._store.request import WriteOptions
 
-Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
+Ids = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[ID]...",
+        help="- reads them from standard input, one a line.",
+        autocompletion=completion.ids,
+    ),
+]
 MissingOk = Annotated[bool, Option("--missing-ok", help="An id that never existed is no error.")]
 
 
@@ -32,7 +45,10 @@ def delete(
     Examples:
       memcli delete 3f9a 77c2
       memcli delete --below 0.5 --older-than 90d --yes
+      memcli search tea | memcli delete -
     """
+    if ids and not (ids := _with_piped(ids)):
+        return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(
         run.memory.delete,
         *ids or (),
@@ -41,7 +57,7 @@ def delete(
         hold=hold,
         **selectors,
     )
-    report(run.out, run.confirmed("Delete {}?", yes or bool(ids), write, writing), writing)
+    return report(run.out, run.confirmed("Delete {}?", yes or bool(ids), write, writing), writing)
 
 
 def forget(
@@ -51,6 +67,10 @@ def forget(
     ids: Ids = None,
     missing_ok: MissingOk = False,
     if_fact_revision: IfFactRevision = None,
+    everything: Annotated[
+        bool, Option("--everything", help="All facts, summaries and texts in history.")
+    ] = False,
+    all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
     """Delete facts, erase them from history, and keep them out. This cannot be undone.
@@ -58,17 +78,34 @@ def forget(
     \b
     Examples:
       memcli forget 3f9a
-      memcli forget --match Exampleton --yes
+      memcli forget --word Exampleton --yes
+      memcli forget --word Exampleton --all-files --user ann@example.com
     """
+    question = f"Forget {{}}{', all summaries and all history' if everything else ''} for good?"
+    if all_files:
+        if ids or if_fact_revision is not None or writing["if_revision"] is not None:
+            raise InvalidError(
+                "an id or a revision belongs to one file, so it cannot go with --all-files. "
+                "Name the text with --word."
+            )
+        return _forget_in_all(run, writing, selectors, everything, None if yes else question)
+    if ids and not (ids := _with_piped(ids)):
+        return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(
         run.memory.forget,
         *ids or (),
+        everything=everything,
         missing_ok=missing_ok,
         if_fact_revision=if_fact_revision,
         **selectors,
     )
-    result = run.confirmed("Forget {} for good?", yes or bool(ids), write, writing)
-    report(run.out, result, writing, counts(result).replace(" deleted", " forgotten"))
+    result = run.confirmed(question, yes or bool(ids), write, writing)
+    report(run.out, result, writing, _forgotten(result))
+    from memcli._services.tracing import in_other_agents
+
+    if notice := in_other_agents(run.memory.path, {} if ids else selectors, result.deleted):
+        run.warn(notice)
+    return None
 
 
 def release(
@@ -119,3 +156,64 @@ def dedupe(
         for fact in facts
     ]
     report(run.out, result, writing, shown=lines)
+
+
+def _forget_in_all(
+    run: Invocation,
+    writing: WriteOptions,
+    selectors: Selectors,
+    everything: bool,
+    question: str | None,
+) -> None:
+    out, is_dry = run.out, writing["dry_run"]
+    forget = partial(
+        run.all_files.forget, everything=everything, timeout=writing["timeout"], **selectors
+    )
+    only, facts, files = None, 0, 0
+    if question and not is_dry:
+        touched: dict[str, Result] = {}
+
+        def note(path: str, result: Result) -> None:
+            nonlocal files
+            files += 1
+            if result.deleted or result["changes"]:
+                touched[path] = result
+
+        with run.rehearsal():
+            forget(dry_run=True, on_result=note)
+        if files:
+            run.ask(f"{question[:-1]}, in {count_of(files, 'file')}?", touched, run.home)
+        only, files = {path: result.deleted for path, result in touched.items()}, 0
+    out.has_committed = not is_dry
+    with run.json_array() if out.as_json else nullcontext(None) as add:
+
+        def tell(path: str, result: Result) -> None:
+            nonlocal facts, files
+            facts, files = facts + len(result.deleted), files + 1
+            if add:
+                add({"file": path, **result})
+            elif result.deleted or result["changes"]:
+                out.line(f"{path}: {_forgotten(result)}")
+                out.lines(change_lines(result, "    ") if is_dry else ())
+
+        forget(only=only, dry_run=is_dry, on_result=tell)
+    done = f"{count_of(facts, 'fact')} forgotten, in {count_of(files, 'file')}."
+    out.say(f"Dry run, nothing written: {done}" if is_dry else done)
+    if run.exit_code and not is_dry:
+        out.say("Not every file is done. Deal with the errors above, and run this again.")
+    run.finish()
+
+
+def _forgotten(result: Result) -> str:
+    return counts(result).replace(" deleted", " forgotten")
+
+
+def _with_piped(ids: list[str]) -> list[str]:
+    """The first column counts, so that the rows of `list` and `search` can be piped in."""
+    if "-" not in ids:
+        return ids
+    raw = read_input("-")
+    with at(input_name("-")):
+        lines = input_text(raw).splitlines()
+    piped = [line.partition("\t")[0].strip().replace("\\\\", "\\") for line in lines]
+    return [fact_id for fact_id in ids if fact_id != "-"] + list(filter(None, piped))

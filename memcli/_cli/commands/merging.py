@@ -9,11 +9,12 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import InvalidError, MemcliError, Memory, Notice, Result
+from memcli import InvalidError, MemcliError, Notice, Result
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Timeout
@@ -80,12 +81,12 @@ def sync(
     if not all_files:
         return report(run.out, run.memory.sync(accept=accept, **writing), writing)
     run.out.has_committed = not writing["dry_run"]
-    results = run.on_each(True, lambda memory: memory.sync(accept=accept, **writing))
+    sync_all = partial(run.all_files.sync, accept=accept, **writing)
     if run.out.as_json:
-        run.out.json([{"file": path, **result} for path, result in results])
+        with run.json_array() as add:
+            sync_all(on_result=lambda path, result: add({"file": path, **result}))
     else:
-        for path, result in results:
-            run.out.line(f"{path}: {_event(result) if result.changed else 'in step'}")
+        sync_all(on_result=lambda path, result: run.out.line(f"{path}: {_event(result)}"))
     return run.finish()
 
 
@@ -96,10 +97,6 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
     Example:
       memcli watch --all-files --home backend/.deer-flow
     """
-    from memcli._services.watch import Watcher
-
-    def places() -> list[str]:
-        return [place.path for place in run.places(False)] if all_files else [run.memory.path]
 
     def warn(notice: Notice) -> None:
         if notice.code not in ("skipped", "duplicate"):  # the event's own line has those
@@ -109,9 +106,10 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    ready = f"Watching {f'every file under {run.home}' if all_files else run.memory.path}."
-    watcher = Watcher(places, lambda path: Memory(path, on_warning=warn))
-    for path, outcome in watcher.events(stop, lambda: run.out.say(ready)):
+    run.on_warning = warn
+    watched = run.all_files if all_files else run.memory
+    ready = f"Watching {'every file under ' if all_files else ''}{watched.path}."
+    for path, outcome in watched.watch(stop, lambda: run.out.say(ready)):
         now = format_time(time.time())
         if isinstance(outcome, MemcliError):
             run.out.error(outcome)
@@ -124,6 +122,8 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
 
 
 def _event(result: Result) -> str:
+    if not result.changed:
+        return "in step"
     overruled = f" ({listed(list(map(explained, result.skipped)), 3)})" if result.skipped else ""
     return f"revision {result.revision}, {counts(result)}{overruled}"
 

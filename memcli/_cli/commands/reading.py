@@ -6,11 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import Fact, InvalidError, Memory
+from memcli import Fact, HoldInfo, InvalidError, Memory
+from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
 from memcli._cli.output import FACT_HEADINGS, fact_row
-from memcli._model.values.document import as_text
+from memcli._disk.locate import user_folders
+from memcli._disk.users import short_names
+from memcli._model.values.document import as_text, is_pinned
 from memcli._model.values.selectors import Selectors
 from memcli._model.values.text import count_of
 
@@ -51,7 +54,9 @@ def list_(
         _show_facts(run, all_files, find)
 
 
-def get(run: Invocation, fact_id: Annotated[str, Argument(metavar="ID")]) -> None:
+def get(
+    run: Invocation, fact_id: Annotated[str, Argument(metavar="ID", autocompletion=completion.ids)]
+) -> None:
     """Show one fact. Four hex digits of its id are enough.
 
     \b
@@ -102,10 +107,7 @@ def status(run: Invocation) -> None:
         ("summaries", f"{found['summaries']} of 6"),
         ("history", f"from revision {found['oldestRevision']}"),
     ]
-    for hold in found["holds"]:
-        until = hold["until"] or f"`memcli release {hold['revision']}`"
-        texts = count_of(hold["texts"], "text")
-        rows.append(("hold", f"revision {hold['revision']}: {texts}, until {until}"))
+    rows += [("hold", _described(hold)) for hold in found["holds"]]
     return run.out.rows(("FIELD", "VALUE"), rows)
 
 
@@ -116,33 +118,52 @@ def files(run: Invocation) -> None:
     Example:
       memcli files --home backend/.deer-flow
     """
-    states = {path: dict(found) for path, found in run.on_each(True, Memory.status)}
-    found = [
-        {**place._asdict(), **{k: states.get(place.path, {}).get(k) for k in ("revision", "facts")}}
-        for place in run.places()
-    ]
+    found = run.all_files.files()
     if run.out.as_json:
         run.out.json(found)
-    else:
-        names = ("user", "agent", "revision", "facts", "path")
-        rows = [[as_text(file[name]) or "-" for name in names] for file in found]
-        run.out.rows([name.upper() for name in names], rows)
-    run.finish()
+        return run.finish()
+    names = ["user", "agent", "revision", "facts", *([] if run.out.is_terminal else ["path"])]
+    names += ["email"] if any(file["email"] for file in found) else []
+    if run.out.is_terminal and found:
+        short = short_names(user_folders(run.home))
+        found = [{**file, "user": short.get(file["user"] or "")} for file in found]
+        run.out.say(f"In {run.home}:")
+    rows = [[as_text(file.get(name)) or "-" for name in names] for file in found]
+    run.out.rows([name.upper() for name in names], rows)
+    return run.finish()
+
+
+def _described(hold: HoldInfo) -> str:
+    release, texts = f"`memcli release {hold['revision']}`", count_of(hold["texts"], "text")
+    told = f"revision {hold['revision']}: {texts}, until {hold['until'] or release}"
+    if not hold["conversations"]:
+        return told
+    if not hold["until"]:
+        return f"{told}, in the conversation that gave each"
+    return f"{told}; {hold['conversations']:,} also in its own conversation, until {release}"
 
 
 def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[Fact]]) -> None:
     out, each = run.out, run.on_each(all_files, find)
-    if out.as_json:
-        out.json([f | {"file": path} if all_files else f for path, facts in each for f in facts])
+    if out.as_json and all_files:
+        with run.json_array() as add:
+            for path, facts in each:
+                add(*(fact | {"file": path} for fact in facts))
         return run.finish()
+    if out.as_json:
+        return out.json(next(each)[1])
     is_empty = True
     for path, facts in each:
-        rows = list(map(fact_row, facts))
+        headings, rows = list(FACT_HEADINGS), list(map(fact_row, facts))
+        if out.is_terminal and any(map(is_pinned, facts)):
+            headings.insert(-1, "PIN")
+            for fact, row in zip(facts, rows, strict=True):
+                row.insert(-1, "pinned" if is_pinned(fact) else "")
         if all_files and rows and out.is_terminal:
             out.lines([("bold", os.path.relpath(path, run.home))])
         elif all_files:
             rows = [[path, *row] for row in rows]
-        out.rows(FACT_HEADINGS, rows)
+        out.rows(headings, rows)
         is_empty &= not rows
         if out.is_closed:  # only a listing may stop here: a sync or a check has to finish
             break

@@ -1,0 +1,69 @@
+"""What the shell offers for an id, a user, an agent, a category or a section.
+
+Each function goes to typer as `autocompletion`. It only reads, and on any trouble offers nothing.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from memcli._cli.invocation import Invocation
+from memcli._disk import locate, users
+from memcli._model.values.document import SECTIONS
+from memcli._model.values.text import shorten
+
+Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
+_USUAL_CATEGORIES = ("preference", "knowledge", "context", "behavior", "goal", "correction")
+_PLACE = ("file", "home", "user", "agent")
+
+
+def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callable[..., list[Offer]]:
+    def complete(ctx: Any, incomplete: str) -> list[Offer]:
+        given = (ctx.parent.params if ctx.parent else {}, ctx.params)
+        where = {name: given[1].get(name) or given[0].get(name) for name in _PLACE}
+        run = Invocation(**where, as_json=False)
+        run.on_warning = lambda notice: None
+        try:
+            found = dict(offers(run, incomplete))
+        except Exception:
+            return []
+        # A shell takes these as they are, and a model may have written them.
+        return [
+            (word, re.sub(r"[^\w ,.-]", " ", shorten(hint)))
+            for word, hint in found.items()
+            if re.fullmatch(r"\w[\w@.+/-]*", word)
+        ]
+
+    return complete
+
+
+@_completing
+def ids(run: Invocation, typed: str) -> Iterable[Offer]:
+    for fact in run.memory.facts():
+        yield fact.id if fact.id.startswith(typed) else fact.id.removeprefix("fact_"), fact.content
+
+
+@_completing
+def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
+    emails = users.emails_by_folder(run.home, run.warn)
+    for folder in locate.user_folders(run.home):
+        if folder in emails:
+            yield emails[folder], folder
+        if typed or folder not in emails:
+            yield folder, emails.get(folder, "")
+
+
+@_completing
+def agents(run: Invocation, typed: str) -> Iterable[Offer]:
+    user = None if run.user is None else users.id_named(run.home, run.user, run.warn)
+    places = locate.places(run.home, user, None, on_error=lambda error: None)
+    return ((place.agent, "") for place in places if place.agent)
+
+
+@_completing
+def categories(run: Invocation, typed: str) -> Iterable[Offer]:
+    return ((name, "") for name in (*run.memory.status()["categories"], *_USUAL_CATEGORIES))
+
+
+def sections() -> list[str]:
+    return list(SECTIONS)

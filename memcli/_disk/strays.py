@@ -1,0 +1,87 @@
+"""The other files in which a memory's texts may lie: copies, orphans, and a thread's files."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from memcli._disk import locate
+from memcli._disk.folder.bucket import DEFAULT_AGENT
+from memcli._disk.sidecar import Sidecar
+
+# Other agents have their own memories. The rest are copies of skills, and credentials.
+_NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})
+_OF_A_HOME = ("USER.md", "threads", ".recovery")
+_CHUNK, _OVERLAP = 1 << 22, 1 << 17
+
+OnError = Callable[[OSError], None]
+
+
+def beside(path: str, with_shared: bool, on_error: OnError) -> list[str]:
+    """Every regular file that goes with the memory at `path`, its own files included.
+
+    `with_shared` adds, for an agent, the orphans that all of its user's agents share.
+    """
+    folder, real = os.path.dirname(path), os.path.realpath(path)
+    home, place = locate.place_of(path)
+    roots = []
+    for own in dict.fromkeys((path, real)):
+        parent, name = os.path.split(own)
+        copy = re.compile(
+            rf"\.?({re.escape(name)}\b.*|{re.escape(name.partition('.')[0])}\..*\.tmp)"
+        )
+        roots += [own, *(e.path for e in _entries(parent, on_error) if copy.fullmatch(e.name))]
+    roots.append(Sidecar(real).folder)
+    if home and (place.user or place.agent):
+        roots += [e.path for e in _entries(folder, on_error) if e.name not in _NOT_SEARCHED]
+    elif home:
+        roots += [os.path.join(folder, name) for name in _OF_A_HOME]
+    if place.agent is None:
+        roots.append(os.path.join(folder, "agents", DEFAULT_AGENT))
+    elif with_shared:
+        roots.append(os.path.join(os.path.dirname(os.path.dirname(folder)), ".recovery"))
+    found = (file for root in dict.fromkeys(roots) for file in _files(root, on_error))
+    return list({os.path.realpath(file): file for file in found}.values())
+
+
+def is_fact_file(path: str) -> bool:
+    return _part(r"agents/[^/]+/facts/(?:.+/)?([^/]+)\.md$", path) is not None
+
+
+def thread_of(path: str) -> str | None:
+    return _part("threads/([^/]+)/", path)
+
+
+def chunks(path: str) -> Iterator[bytes]:
+    """The file in pieces that overlap by more than any text is long."""
+    with open(path, "rb") as file:
+        last = b""
+        while part := file.read(_CHUNK):
+            yield (last := last[-_OVERLAP:] + part)
+
+
+def _part(pattern: str, path: str) -> str | None:
+    found = re.search(f"(?:^|/){pattern}", path.replace(os.sep, "/"))
+    return found[1] if found else None
+
+
+def _files(root: str, on_error: OnError) -> Iterator[str]:
+    """Links are not followed: an agent can make one to anywhere."""
+    pending = [root]
+    while pending:
+        if os.path.islink(path := pending.pop()):
+            continue
+        if os.path.isfile(path):
+            yield path
+        else:
+            pending += (entry.path for entry in reversed(_entries(path, on_error)))
+
+
+def _entries(folder: str, on_error: OnError) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        on_error(error)
+    return []

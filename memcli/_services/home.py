@@ -1,0 +1,276 @@
+"""`Home`, the public class for all the memories under one deer-flow data folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+
+from memcli._disk import fs, locate, users
+from memcli._disk.locate import Located, StrPath
+from memcli._model.values.errors import InvalidError, MemcliError, Notice
+from memcli._model.values.selectors import Selectors
+from memcli._model.values.times import Duration
+from memcli._services import workers
+from memcli._services.memory import Facts, Memory
+from memcli._services.results import Fact, Result
+from memcli._store.request import WriteOptions
+from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
+
+if TYPE_CHECKING:
+    import threading
+
+    from memcli._model.audit.finding import Finding
+    from memcli._model.queries.traces import Trace
+
+T = TypeVar("T")
+Warn = Callable[[Notice], None]
+OnResult = Callable[[str, Result], None]
+
+
+class FileInfo(TypedDict):
+    """One memory under a home. `revision` and `facts` are None if it cannot be read."""
+
+    path: str
+    user: str | None
+    agent: str | None
+    email: str | None
+    revision: int | None
+    facts: int | None
+
+
+class _Visit:
+    """What the work on one memory came to, in a form that a worker process can hand back."""
+
+    def __init__(self) -> None:
+        self.values: list[Any] = []  # one, unless the work failed
+        self.notices: list[Notice] = []
+        # Each error's class and attributes: one with its own constructor would not unpickle.
+        self._failures: list[tuple[type[MemcliError], dict[str, Any]]] = []
+
+    def fail(self, error: MemcliError) -> None:
+        if isinstance(error, InvalidError) and error.path is None:
+            raise error  # the arguments are wrong, so every memory would say the same
+        self._failures.append((type(error), vars(error)))
+
+    def errors(self) -> Iterator[MemcliError]:
+        for kind, attributes in self._failures:
+            vars(error := kind.__new__(kind, attributes["cause"])).update(attributes)
+            yield error
+
+
+class Home:
+    """Every memory under deer-flow's data folder, or those of one user or one agent.
+
+    Work on many memories is spread over the machine's cores, and comes back in their order. One
+    that fails stops no other: its error goes to `on_error`, or else is raised after the last.
+    """
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        actor: str | None = None,
+        workers: int | None = None,
+        on_warning: Warn | None = None,
+        on_error: Callable[[MemcliError], None] | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        if workers is not None and (type(workers) is not int or workers < 1):
+            raise InvalidError(f"workers is {workers!r}. Give a count, from 1 up.")
+        self.path = locate.find_home(path)
+        self._timeout, self._actor, self._workers = timeout, actor, workers
+        self._warn, self._on_error = on_warning or log_notice, on_error
+        self._on_progress = on_progress or (lambda done, total: None)
+        self._user = None if user is None else users.id_named(self.path, user, self._warn)
+        self._agent = agent
+
+    def __repr__(self) -> str:
+        return f"Home({self.path!r})"
+
+    def each(self, work: Callable[[Memory], T]) -> Iterator[tuple[str, T]]:
+        """Each path, with what `work` returns for its memory. It starts when it is iterated.
+
+        `work` may run in another process: its result must pickle, and it can change no variable.
+        """
+        return self._each(self._memories(), work)
+
+    def files(self) -> list[FileInfo]:
+        """Whose memories there are, and how large."""
+
+        def size(memory: Memory) -> tuple[int, int]:
+            status = memory.status()
+            return status["revision"], status["facts"]
+
+        places, emails = self._memories(), users.emails_by_folder(self.path, self._warn)
+        sizes = dict(self._each(places, size))
+        return [
+            FileInfo(
+                path=path,
+                user=user,
+                agent=agent,
+                email=emails.get(user or ""),
+                revision=revision,
+                facts=facts,
+            )
+            for path, user, agent in places
+            for revision, facts in [sizes.get(path, (None, None))]
+        ]
+
+    def facts(
+        self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> Iterator[tuple[str, list[Fact]]]:
+        """`Memory.facts`, for each memory."""
+        return self.each(lambda memory: memory.facts(sort=sort, limit=limit, **selectors))
+
+    def search(
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> Iterator[tuple[str, list[Fact]]]:
+        """`Memory.search`, for each memory."""
+        return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
+
+    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[Any]]]:
+        """`Memory.doctor`, for each memory."""
+        return self.each(lambda memory: memory.doctor(max_facts=max_facts))
+
+    def audit(
+        self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
+    ) -> Iterator[tuple[str, list[Finding]]]:
+        """`Memory.audit`, for each memory."""
+        # An iterator would be used up by the first memory.
+        only, ignore = (
+            codes if isinstance(codes, str) else list(codes) for codes in (only, ignore)
+        )
+        return self.each(lambda memory: memory.audit(only=only, ignore=ignore))
+
+    def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[Trace]:
+        """Wherever a text is kept: in memories, the files beside them, and conversations."""
+        from memcli._services import tracing
+
+        needle = tracing.needle_from(text, word)
+        # Even a folder with no memory may have copies of one.
+        places = self._places()
+        if not any(locate.has_memory(place.path) for place in places):
+            self._warn_of_no_files()
+        databases = Located(self.path, self._user and locate.user_folder(self._user), self._agent)
+
+        def find(place: Located, visit: _Visit) -> list[Trace]:
+            search = tracing.Search(needle, visit.notices.append)
+            if place is databases:
+                return search.databases(self.path, place)
+            store = Store(place.path, on_warning=visit.notices.append, user=self._user)
+            return search.memory(store, self._agent is not None, visit.fail)
+
+        return (trace for _, found in self._visit([*places, databases], find) for trace in found)
+
+    def sync(
+        self,
+        *,
+        accept: bool = False,
+        on_result: OnResult | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> dict[str, Result]:
+        """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
+        return _finish(self.each(lambda memory: memory.sync(accept=accept, **options)), on_result)
+
+    def forget(
+        self,
+        *,
+        everything: bool = False,
+        only: Mapping[str, Facts] | None = None,
+        on_result: OnResult | None = None,
+        dry_run: bool = False,
+        timeout: Duration | None = None,
+        **selectors: Unpack[Selectors],
+    ) -> dict[str, Result]:
+        """`Memory.forget`, on each memory. It cannot be undone, and is safe to run again.
+
+        `only` has the facts that may go, by path. Results that go to `on_result` are not kept.
+        """
+
+        def forget(memory: Memory) -> Result:
+            shown = None if only is None else only.get(memory.path, ())
+            return memory.forget(
+                everything=everything, only=shown, dry_run=dry_run, timeout=timeout, **selectors
+            )
+
+        return _finish(self._each(self._memories(or_history=True), forget), on_result)
+
+    def watch(
+        self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[str, Result | MemcliError]]:
+        """Sync each memory whenever it changes, until `stop` is set. New ones are found too."""
+        from memcli._services.watch import Watcher
+
+        watcher = Watcher(
+            lambda: [place.path for place in self._places()],
+            lambda path: self._open(path, self._warn),
+        )
+        return watcher.events(stop, on_ready)
+
+    def _places(self) -> list[Located]:
+        def fail(trouble: OSError) -> None:
+            error = fs.explain(trouble)
+            error.path = trouble.filename
+            if self._on_error is None:
+                raise error from trouble
+            self._on_error(error)
+
+        return locate.places(self.path, self._user, self._agent, fail)
+
+    def _memories(self, or_history: bool = False) -> list[Located]:
+        places = self._places()
+        if not (found := [p for p in places if locate.has_memory(p.path, or_history)]):
+            self._warn_of_no_files()
+        return found
+
+    def _warn_of_no_files(self) -> None:
+        advice = "the user and the agent" if self._user or self._agent else "--home"
+        self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
+
+    def _open(self, path: str, warn: Warn) -> Memory:
+        return Memory(
+            path, timeout=self._timeout, actor=self._actor, on_warning=warn, user=self._user
+        )
+
+    def _each(self, places: list[Located], work: Callable[[Memory], T]) -> Iterator[tuple[str, T]]:
+        return self._visit(
+            places, lambda at, visit: work(self._open(at.path, visit.notices.append))
+        )
+
+    def _visit(
+        self, places: list[Located], work: Callable[[Located, _Visit], T]
+    ) -> Iterator[tuple[str, T]]:
+        def attempt(place: Located) -> _Visit:
+            visit = _Visit()
+            try:
+                visit.values.append(work(place, visit))
+            except MemcliError as error:
+                visit.fail(error)
+            return visit
+
+        errors: list[MemcliError] = []
+        self._on_progress(0, len(places))
+        with closing(workers.mapped(attempt, places, self._workers)) as visits:
+            for done, (place, visit) in enumerate(zip(places, visits, strict=True), 1):
+                for notice in visit.notices:
+                    self._warn(notice)
+                for error in visit.errors():
+                    (self._on_error or errors.append)(error)
+                self._on_progress(done, len(places))
+                for value in visit.values:
+                    yield place.path, value
+        if errors:
+            for other in errors[1:]:
+                errors[0].add_note(f"Also: {other}")
+            raise errors[0]
+
+
+def _finish(results: Iterable[tuple[str, Result]], on_result: OnResult | None) -> dict[str, Result]:
+    kept: dict[str, Result] = {}
+    for path, result in results:
+        (on_result or kept.__setitem__)(path, result)
+    return kept

@@ -30,10 +30,9 @@ def needle_from(text: str | None, word: str | None) -> Needle:
     return needle
 
 
-def trace(store: Store, text: str, whole_words: bool) -> list[Trace]:
+def trace(store: Store, text: str | None, word: str | None) -> list[Trace]:
     """In one memory, and if that lies in a home, in the index and its user's conversations."""
-    needle = needle_from(None, text) if whole_words else needle_from(text, None)
-    search = Search(needle, store.on_warning)
+    search = Search(needle_from(text, word), store.on_warning)
     if store.must_exist and not locate.has_memory(store.path, or_history=True):
         with store.explained():
             raise missing_file()

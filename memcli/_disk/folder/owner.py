@@ -23,7 +23,7 @@ def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | 
         return next((user for user in stated if isinstance(user, str | None)), None)
     is_sanitised = re.search(r"-[0-9a-f]{16}\Z", folder)
     for user in chain(stated, _stated_by_others(bucket) if is_sanitised else (), [named]):
-        if isinstance(user, str) and user and locate._user_folder(user) == folder:
+        if isinstance(user, str) and user and locate.user_folder(user) == folder:
             return user
     return None if is_sanitised else folder
 

@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from memcli import InvalidError
+from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._model.values.selectors import Selectors
 from memcli._store.request import WriteOptions
@@ -47,8 +48,20 @@ def _run(
     home: Annotated[
         Text, Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME).")
     ] = None,
-    user: Annotated[Text, Option(metavar="ID", help="Whose memory (MEMCLI_USER).")] = None,
-    agent: Annotated[Text, Option(metavar="NAME", help="Which agent's (MEMCLI_AGENT).")] = None,
+    user: Annotated[
+        Text,
+        Option(
+            metavar="ID",
+            help="Whose memory: an id, its start, or an email (MEMCLI_USER).",
+            autocompletion=completion.user_names,
+        ),
+    ] = None,
+    agent: Annotated[
+        Text,
+        Option(
+            metavar="NAME", help="Which agent's (MEMCLI_AGENT).", autocompletion=completion.agents
+        ),
+    ] = None,
     as_json: Annotated[
         bool, Option("--json", help="Print JSON, and messages as JSON Lines.")
     ] = False,
@@ -64,7 +77,12 @@ def _selectors(
         Texts, Option(metavar="TEXT", help="Facts that contain this, in any case.")
     ] = None,
     word: Annotated[Texts, Option(metavar="TEXT", help="The same, but as whole words.")] = None,
-    category: Annotated[Texts, Option(metavar="NAME", help="Facts of this category.")] = None,
+    category: Annotated[
+        Texts,
+        Option(
+            metavar="NAME", help="Facts of this category.", autocompletion=completion.categories
+        ),
+    ] = None,
     source: Annotated[Texts, Option(metavar="NAME", help="Facts from this source.")] = None,
     scope: Annotated[Texts, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
     meta: Annotated[Texts, Option(metavar="K=V", help="Facts with this metadata.")] = None,
@@ -94,7 +112,12 @@ def _selectors(
 
 
 def _fields(
-    category: Annotated[Text, Option(metavar="NAME", help="For a new fact: context.")] = None,
+    category: Annotated[
+        Text,
+        Option(
+            metavar="NAME", help="For a new fact: context.", autocompletion=completion.categories
+        ),
+    ] = None,
     confidence: Annotated[Text, Option(metavar="X", help="0 to 1. For a new fact: 1.")] = None,
     source: Annotated[Text, Option(metavar="NAME", help="For a new fact: manual.")] = None,
     scope: Annotated[Text, Option(metavar="PATH", help="Such as /crew/research.")] = None,

@@ -4,8 +4,8 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TextIO
 
 from memcli import Fact, MemcliError, Notice, StorageError
@@ -29,7 +29,6 @@ class Output:
         self.is_closed = False
         # Once a change is committed, trouble with printing must not report it as failed.
         self.has_committed = False
-        self._is_muted = False
         self.bar: Any = None  # a progress bar, which has to `hide` before anything is printed
 
     def data(self, raw: bytes) -> None:
@@ -78,8 +77,7 @@ class Output:
             self._tell(f"{text}\n".encode() if verbatim else _painted([("", text)], sys.stderr))
 
     def warn(self, notice: Notice) -> None:
-        if not self._is_muted:
-            self._message("warning", notice.code, notice.message)
+        self._message("warning", notice.code, notice.message)
 
     def error(self, error: MemcliError) -> int:
         self._message("error", error.code, str(error))
@@ -90,28 +88,6 @@ class Output:
 
         self._tell(drawn(FACT_HEADINGS, list(map(fact_row, facts)), sys.stderr))
         self._tell(_painted(others, sys.stderr))
-
-    @contextmanager
-    def muted(self) -> Iterator[None]:
-        self._is_muted = True
-        try:
-            yield
-        finally:
-            self._is_muted = False
-
-    def progress(self, paths: list[str]) -> Iterator[str]:
-        if not self.as_json and sys.stderr is not None and sys.stderr.isatty():
-            from memcli._cli.tables import ProgressBar
-
-            self.bar = ProgressBar(len(paths))
-        try:
-            for done, path in enumerate(paths):
-                if self.bar:
-                    self.bar.show(done)
-                yield path
-        finally:
-            if self.bar:
-                self.bar.hide()
 
     def _message(self, kind: str, code: str, message: str) -> None:
         if self.as_json:

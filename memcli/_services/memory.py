@@ -31,7 +31,7 @@ from memcli._services.results import Fact, Result, result_of
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
 from memcli._store.request import WriteOptions, reconciling, unchanged
-from memcli._store.store import DEFAULT_TIMEOUT, Store
+from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -78,7 +78,11 @@ class Memory:
         **options: Any,
     ) -> Self:
         """The memory of a user or an agent in a deer-flow home."""
-        return cls(locate.memory_path(locate.find_home(home), user, agent), user=user, **options)
+        from memcli._disk.users import located
+
+        warn = options.get("on_warning") or log_notice
+        path, user_id = located(locate.find_home(home), user, agent, warn)
+        return cls(path, user=user_id, **options)
 
     def __repr__(self) -> str:
         return f"Memory({self.path!r})"
@@ -174,9 +178,7 @@ class Memory:
         """Every place that has this text, or this whole word, and who put it there."""
         from memcli._services.tracing import trace
 
-        if (text is None) == (word is None):
-            raise InvalidError("give either a text or a word to trace.")
-        return trace(self._store, word if text is None else text, word is not None)
+        return trace(self._store, text, word)
 
     def doctor(self, *, max_facts: int = 100) -> list[dict[str, Any]]:
         """The file's problems. Touches nothing."""
@@ -271,6 +273,8 @@ class Memory:
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
+        if targets.selector.second_needle:
+            raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
         if everything:
             return self._commit(lambda s: forget_everything(s, targets.shown), options, create=True)
         return self._commit(lambda state: forget(state, targets), options, create=True)

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from memcli import LogEntry
+from memcli._cli import completion
 from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
@@ -20,7 +21,12 @@ _MOST_LINES_AN_ENTRY = 12
 
 def log(
     run: Invocation,
-    fact: Annotated[Text, Option(metavar="ID", help="Only what happened to this fact.")] = None,
+    fact: Annotated[
+        Text,
+        Option(
+            metavar="ID", help="Only what happened to this fact.", autocompletion=completion.ids
+        ),
+    ] = None,
     since: Annotated[
         Text, Option(metavar="WHEN", help="Only what came after this revision, age or date.")
     ] = None,

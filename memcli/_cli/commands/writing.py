@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from memcli._cli import completion
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Hold, IfFactRevision, Text
@@ -38,7 +39,7 @@ def update(
     run: Invocation,
     writing: WriteOptions,
     fields: dict[str, Any],
-    fact_id: Annotated[str, Argument(metavar="ID")],
+    fact_id: Annotated[str, Argument(metavar="ID", autocompletion=completion.ids)],
     content: Annotated[Text, Option(metavar="TEXT", help="A new text; - reads it.")] = None,
     if_fact_revision: IfFactRevision = None,
     hold: Hold = None,
@@ -57,7 +58,12 @@ def update(
 def summary(
     run: Invocation,
     writing: WriteOptions,
-    section: Annotated[Text, Argument(metavar="[SECTION]", help="Such as workContext.")] = None,
+    section: Annotated[
+        Text,
+        Argument(
+            metavar="[SECTION]", help="Such as workContext.", autocompletion=completion.sections
+        ),
+    ] = None,
     text: Annotated[Text, Argument(metavar="[TEXT]", help="A new text; - reads it.")] = None,
 ) -> None:
     """Show the six summaries, or show or set one.

@@ -29,7 +29,7 @@ from memcli._model.values.document import (
     summaries_of,
     text_of,
 )
-from memcli._model.values.errors import InvalidError, Notice
+from memcli._model.values.errors import Notice
 from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._model.values.text import Phrases, fold, listed, phrase_of
 
@@ -39,8 +39,6 @@ _NOT_PROSE = {"id", "createdAt", "updatedAt", "version", "embedding", "facts", *
 
 def forget(state: State, targets: Targets) -> Change:
     """Commits even if nothing matches yet, so that it stops the writes that are under way."""
-    if targets.selector.second_needle:
-        raise InvalidError("`forget` erases one text at a time. Give `match` or `word`, not both.")
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)

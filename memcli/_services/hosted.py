@@ -3,17 +3,19 @@
 import os
 import threading
 from collections import OrderedDict
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from memcli._disk import fs
-from memcli._model.changes.change import Change, State
-from memcli._model.damage.flaws import servable
-from memcli._model.hosts import host_saves
+from memcli._disk.layout import Layout, Reading
+from memcli._model.changes.change import Plan, State
+from memcli._model.hosts.forms import Form
+from memcli._model.hosts.hindsight import ACTOR
 from memcli._model.merging.slow_writes import Base, base_named_by
 from memcli._model.values import codec
-from memcli._model.values.document import Document, as_document, stamp_of
-from memcli._model.values.errors import InvalidError
-from memcli._services.memory import Memory
+from memcli._model.values.document import Document, stamp_of
+from memcli._store.outcome import Outcome
+from memcli._store.store import Store
 
 _MOST_LOANS = 1024
 
@@ -28,8 +30,9 @@ class _Loan(NamedTuple):
 
 
 class _Served(NamedTuple):
-    raw: bytes | None
-    history_path: str
+    """The last document that was loaded, and what it was made from."""
+
+    reading: Reading
     history: object  # its signature
     document: bytes
     loan: _Loan | None
@@ -40,12 +43,16 @@ _loans_guard = threading.Lock()
 
 
 class HostedMemory:
-    def __init__(self, path: str, actor: str) -> None:
-        self.memory = Memory(path, actor=actor)
+    """The host has chosen the layout, so none is detected. It sees facts in its own `form`."""
+
+    def __init__(self, path: str, layout: Callable[[], Layout], form: Form) -> None:
+        self.path, self.form = path, form
+        self.store = Store(path, actor=ACTOR, layout=layout)
         self._served: _Served | None = None
 
     def load(self) -> Document:
-        with self.memory._store.explained():
+        """A copy for the host to keep. Its stamp, if its layout has one, names it for `base_of`."""
+        with self.store.explained():
             served = self._served
             if served is None or not self._is_current(served):
                 served = self._served = self._read()
@@ -58,48 +65,31 @@ class HostedMemory:
         document: Document = codec.parse_line(served.document)
         return document
 
-    def save(self, given: Any) -> None:
-        if not isinstance(given, dict) or not isinstance(given.get("facts"), list):
-            cause = "the document to save has no list of `facts`, so it would wipe the memory."
-            raise InvalidError(f"{cause} Check where it came from.", self.memory.path)
-        document = as_document(codec.adopt(given, "the document"))
-        stamp = stamp_of(document)
-        loan = _loans.get(stamp or "")
+    def base_of(self, state: State, given: Document) -> Base:
+        loan = _loans.get(stamp_of(given) or "")
+        if loan and loan.path == self.path:
+            return Base(loan.revision, codec.parse_line(loan.document))
+        return base_named_by(state, given)
 
-        def plan(state: State) -> Change:
-            if stamp is None:
-                return host_saves.replaced_by(state, document)
-            if loan and loan.path == self.memory.path:
-                base = Base(loan.revision, codec.parse_line(loan.document))
-            else:
-                base = base_named_by(state, document)
-            return host_saves.saved_from(state, base, document)
-
-        self.memory._commit(plan, {}, create=True)
-
-    def clear_facts(self) -> None:
-        self.memory._commit(host_saves.clear_facts, {}, create=True)
+    def write(self, plan: Plan, timeout: float | None = None) -> Outcome:
+        return self.store.write(plan, {"timeout": timeout}, create=True).outcome
 
     def _is_current(self, served: _Served) -> bool:
         # The same bytes can mean something else after a restore, so history has to be the same too.
-        is_same = fs.holds(self.memory.path, served.raw)
-        return is_same and fs.signature(served.history_path) == served.history
+        layout = self.store.layout()
+        is_same = layout.still_has(served.reading)
+        return is_same and fs.signature(layout.sidecar.history) == served.history
 
     def _read(self) -> _Served:
-        store = self.memory._store
-        history_path = store.layout().sidecar.history
-        history = fs.signature(history_path)
-        seen = store.look()
-        document, loan = seen.settled_document(), None
-        if document is None:
-            document = store.view(seen).document
+        history = fs.signature(self.store.layout().sidecar.history)
+        seen = self.store.look()
+        settled, loan = seen.settled_document(), None
+        document = settled or self.store.view(seen).document
+        if seen.reading.counter is not None:
+            document = {key: value for key, value in document.items() if key != "revisionId"}
+            document["revision"] = seen.reading.counter
+        elif settled is None:
             stamp = f"loaded-{os.urandom(12).hex()}"
-            loan = _Loan(stamp, self.memory.path, seen.revision, codec.dump_line(document))
+            loan = _Loan(stamp, self.path, seen.revision, codec.dump_line(document))
             document = {**document, "revisionId": stamp}
-        return _Served(
-            seen.reading.fingerprint,
-            history_path,
-            history,
-            codec.dump_line(servable(document)),
-            loan,
-        )
+        return _Served(seen.reading, history, codec.dump_line(self.form.served(document)), loan)

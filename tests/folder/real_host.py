@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tests.hosts.deerflow_hosts import Model, conversation
+from tests.hosts.deerflow_hosts import Model, conversation, stated
 
 PACKAGES = Path(os.environ.get("DEER_FLOW_SRC", "."), "backend/packages").absolute()
 FOLDERS = [str(PACKAGES / name) for name in ("harness", "extension-api")]
@@ -33,6 +33,6 @@ class Host:
         return [text in self.texts(), text in self.get_context(), text in str(hits)]
 
     def extract(self, text):
-        self.model.texts = [text]
-        self.add(f"thread-{self.model.calls}", conversation())
+        self.model.answer = {"newFacts": [stated(text)]}
+        self.add(f"thread-{len(self.model.prompts)}", conversation())
         self.api._queue.flush()

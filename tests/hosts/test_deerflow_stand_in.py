@@ -3,7 +3,9 @@
 import abc
 import importlib
 import sys
-from types import ModuleType, SimpleNamespace
+from contextlib import nullcontext
+from pathlib import Path
+from types import FunctionType, ModuleType, SimpleNamespace
 
 import pytest
 
@@ -43,14 +45,31 @@ class MemoryStorage(abc.ABC):
 def adapter_with(monkeypatch, module_name):
     for name in [name for name in sys.modules if name.startswith(("deerflow", "memcli.deerflow"))]:
         monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "deerflow", None)
+    # The install in docs/hosts.md leaves out the packages that only the command needs.
+    for name in ("deerflow", "json_repair", "rapidfuzz", "rich", "snowballstemmer", "typer"):
+        monkeypatch.setitem(sys.modules, name, None)
     if module_name:
         (module := ModuleType(module_name)).MemoryStorage = MemoryStorage
         monkeypatch.setitem(sys.modules, module_name, module)
     try:
         return importlib.import_module("memcli.deerflow")
     finally:
-        sys.modules.pop("memcli.deerflow", None)
+        for name in [name for name in sys.modules if name.startswith("memcli.deerflow")]:
+            del sys.modules[name]
+
+
+def within(function, call, module="updater"):
+    """Make the call from a function that has the name of one of deer-flow's."""
+    code = (lambda call: call()).__code__.replace(co_name=function)
+    return FunctionType(code, {"__name__": f"deerflow.agents.memory.{module}"})(call)
+
+
+def saved(storage, function, given):
+    return within(function, lambda: storage.save(given, user_id="ann"))
+
+
+def by_tool(storage, function, given):
+    return within("memory_tool", lambda: saved(storage, function, given), "tools")
 
 
 @pytest.fixture(params=MODULES)
@@ -155,8 +174,7 @@ def test_damage_is_neither_served_nor_overwritten(storage, ann, caplog):
     assert not storage.save(plus(loaded, CAT), user_id="ann")
     assert not storage.save(document(), user_id="ann")
     assert "memcli repair" in caplog.text
-    ann.repair()
-    assert texts(ann) == ["Old news", "Stays"]
+    assert Path(ann.path).read_text().endswith(",")
 
 
 def test_a_storage_failure_is_false_and_logged(storage, ann, caplog, monkeypatch):
@@ -172,10 +190,65 @@ def test_a_storage_failure_is_false_and_logged(storage, ann, caplog, monkeypatch
 def test_2_1_refuses_markdown_facts_and_clears_all_agents(storage, tmp_path):
     (facts := tmp_path / "users/bob/agents/__default__/facts/ab").mkdir(parents=True)
     (facts / "fact_1.md").touch()
-    with pytest.raises(UnreadableError, match="memcli import"):
+    with pytest.raises(UnreadableError, match=r"memcli\.deerflow\.Manager"):
         storage.load("coder", user_id="bob")
     for agent in ("__default__", "coder"):
         storage.save(plus(storage.load(agent, user_id="ann"), CAT), agent, user_id="ann")
     assert texts(Memory.locate("ann")) == ["Has a cat"]
     storage.clear_all(user_id="ann")
     assert texts(Memory.locate("ann")) == texts(Memory.locate("ann", "coder")) == []
+
+
+def test_an_import_ignores_the_stamp_and_leaves_out_only_what_was_forgotten(storage, ann):
+    ann.add("Keeps bees", scope="/ci", pinned=True)
+    exported = {**storage.load(user_id="ann"), "version": "2.0"}
+    exported["facts"] = [fact(f["id"], f["content"]) for f in exported["facts"]]
+    ann.forget("a")
+    ann.delete("b")
+    assert saved(storage, "clear_memory_data", document())
+    assert saved(storage, "import_memory_data", exported)
+    assert [(f.content, f.scope, f.get("pinned")) for f in ann.facts()] == [
+        ("Stays", "/", None),
+        ("Keeps bees", "/ci", True),
+    ]
+    assert load(ann.path)["version"] == "1.0"
+
+
+def test_the_same_removal_is_held_from_a_person_and_not_from_the_model(storage, ann):
+    assert saved(storage, "_finalize_update", without(storage.load(user_id="ann"), "a"))
+    assert saved(storage, "delete_memory_fact", without(storage.load(user_id="ann"), "b"))
+    again = plus(storage.load(user_id="ann"), fact("x", "Old news"), fact("y", "Stays"))
+    assert saved(storage, "_finalize_update", again)
+    assert texts(ann) == ["Old news"]
+    assert [entry["command"] for entry in ann.log()][:3] == ["merge", "delete", "merge"]
+
+
+def test_a_tool_is_told_what_stops_it_and_a_person_is_not_stopped(storage, ann):
+    ann.update("b", pinned=True)
+    ann.forget(match="cat")
+    with_cat = plus(storage.load(user_id="ann"), {**CAT, "source": "manual"})
+    with pytest.raises(ValueError, match="forgotten"):
+        by_tool(storage, "create_memory_fact", with_cat)
+    with pytest.raises(ValueError, match="pinned"):
+        by_tool(storage, "delete_memory_fact", without(storage.load(user_id="ann"), "b"))
+    assert saved(storage, "create_memory_fact", without(with_cat, "a", "b"))  # which it evicts
+    assert texts(ann) == ["Stays", "Has a cat"]
+
+
+def test_only_2_1_refuses_a_second_create_of_a_text(storage, ann, version):
+    loaded = storage.load(user_id="ann")
+    ann.add("Has a cat")
+    with pytest.raises(ValueError, match="Duplicate") if version == "2.1" else nullcontext():
+        assert saved(storage, "create_memory_fact", plus(loaded, CAT))
+    assert texts(ann).count("Has a cat") == (1 if version == "2.1" else 2)
+
+
+@pytest.mark.parametrize("version", ["2.1"])
+def test_2_1_sees_facts_in_its_own_form_and_they_are_stored_as_before(storage, ann):
+    added = ann.add("Keeps bees", scope="/ci").id
+    loaded = storage.load("__default__", user_id="ann")
+    shown = loaded["facts"][-1]
+    assert (shown["scope"], shown["source"]["type"]) == ({"path": "/ci"}, "manual")
+    assert saved(storage, "update_memory_fact", changed(loaded, added, content="Keeps hens"))
+    assert (ann.get(added)["scope"], ann.get(added)["source"]) == ("/ci", "manual")
+    assert within("get_context", lambda: storage.load(user_id="ann"))["facts"] == []

@@ -1,43 +1,119 @@
-"""What a host that only knows "load" and "save" means by a save."""
+"""What each of deer-flow's calls means. `edit` is the document `base` as the host changed it."""
 
-from memcli._model.changes.change import Change, State
-from memcli._model.changes.operations import clear, clearing_stone
-from memcli._model.damage.flaws import servable
+from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.operations import clearing_stone
 from memcli._model.history import delta as deltas
-from memcli._model.history.gate import QUEUED, UPDATER
+from memcli._model.history.delta import keyed
+from memcli._model.history.gate import MODEL, PERSON, UPDATER
+from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import DEFAULT_HOLD, is_clear
+from memcli._model.hosts.extraction import extracted
+from memcli._model.hosts.hindsight import BY_MODEL, Hindsight
 from memcli._model.merging.reconcile import replaced
 from memcli._model.merging.slow_writes import Base, merged_from
-from memcli._model.values.document import Document, entries_of, is_blank, is_bookkeeping
+from memcli._model.values.codec import same
+from memcli._model.values.document import (
+    FACT_BOOKKEEPING,
+    SECTIONS,
+    STAMP_KEYS,
+    Document,
+    RawFact,
+    entries_of,
+    id_of,
+    is_blank,
+    is_bookkeeping,
+    is_pinned,
+    revised,
+    with_all_sections,
+    with_section,
+)
+
+# The gateway's export leaves these out, so its import does not mean to remove them.
+_NOT_EXPORTED = ("scope", "metadata", "pinned")
 
 
-def saved_from(state: State, base: Base, document: Document) -> Change:
-    """A merge. One that only deletes facts, or only corrects one, is a person's command."""
-    delta = deltas.diff(servable(base.document), document)
+def created(state: State, base: Base, edit: Document, by_model: bool) -> Change:
+    """One new fact, and on 2.1 those that it evicts. The host has ruled on duplicates."""
+    old, new, now = keyed(*map(entries_of, (base.document, edit, state.document)))
+    added = [entry for key, entry in new.items() if key not in old]
+    command = BY_MODEL if by_model else "add"
+    for fact in added if by_model else ():
+        if stone := Hindsight(state, base).stopping(fact):
+            return Change(command, state.document, [stopped(fact, stone)])
+    skipped: list[Skip] = []
+    for key in [key for key in old if key in now and key not in new]:
+        if is_pinned(now[key]) or not same(old[key], now[key]):
+            skipped.append(skip("pinned" if is_pinned(now[key]) else "conflict", now[key]))
+        else:
+            del now[key]
+    document = {**state.document, "facts": [*now.values(), *added]}
+    return Change(command, document, skipped, revives=not by_model)
+
+
+def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
+    """The delete or the update of a fact. The model's is made whole or not at all."""
+    if by_model:
+        change = merged_from(state, base, edit, BY_MODEL, MODEL)
+        return change._replace(document=state.document) if change.skipped else change
+    is_delete = len(entries_of(edit)) < len(entries_of(base.document))
+    change = merged_from(state, base, edit, "delete" if is_delete else "update", PERSON)
+    # Without a hold, the conversation that is still queued would bring the text back.
+    return change._replace(hold=DEFAULT_HOLD, revives=True, marks=None)
+
+
+def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
+    """Commits even on an empty memory, so that it stops the updates that are under way."""
+    document = {**state.document, "facts": []}
+    for section in SECTIONS if summaries else ():
+        document = with_section(document, section, {"summary": "", "updatedAt": ""})
+    stones = [clearing_stone(state)]
+    return Change(command, document, hold=DEFAULT_HOLD, tombstones=stones, force=True)
+
+
+def imported(state: State, given: Document) -> Change:
+    """A person's import. Only what was forgotten stays out: no warning could reach them."""
+    deletes = {stone["revision"] for stone in state.graveyard.stones if not stone.get("erased")}
+    writer = MODEL._replace(obeys_pins=False)
+    change = replaced(state, _as_import(state, given), "import", deletes, writer)
+    stones = [clearing_stone(state)]
+    return change._replace(hold=DEFAULT_HOLD, tombstones=stones, revives=True, force=True)
+
+
+def saved_from(state: State, base: Base, edit: Document) -> Change:
+    """For a caller that is not deer-flow. Only deleting facts, or correcting one, is a person's."""
+    delta = deltas.diff(with_all_sections(base.document), with_all_sections(edit))
     fields = deltas.changed_fields(delta["before"], delta["after"])
     deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
     brings_news = deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields)
     if brings_news or (deleted and updated) or updated > 1:
-        return merged_from(state, base, document, "merge", UPDATER)
-    # Without a hold, the conversation that is still queued would bring the text back.
-    change = merged_from(state, base, document, "delete" if deleted else "update", QUEUED)
-    return change._replace(hold=DEFAULT_HOLD, revives=True, marks=None)
+        return extracted(state, base, edit, Hindsight(state, base, writer=UPDATER))
+    return edited(state, base, edit, by_model=False)
 
 
-def replaced_by(state: State, document: Document) -> Change:
-    """A document with no stamp: the host's clear, or its import."""
-    if is_blank(document):
-        return clear(state, DEFAULT_HOLD)
-    # Clearing and then importing a backup is usual. What was deleted one by one stays out.
+def replaced_by(state: State, given: Document) -> Change:
+    """For such a caller, a document with no stamp. What was deleted one by one stays out."""
+    if is_blank(given):
+        return cleared(state, summaries=True)
     clears = {stone["revision"] for stone in state.graveyard.stones if is_clear(stone)}
-    return replaced(state, document, "import", lifted=clears)._replace(revives=True)
+    return replaced(state, _as_import(state, given), "import", lifted=clears)._replace(revives=True)
 
 
-def clear_facts(state: State) -> Change:
-    """The second half of a clear whose first half, a save with no facts, looked like a delete."""
-    stones, last = [clearing_stone(state)], state.timeline.records[-1]
-    change = Change("clear", {**state.document, "facts": []}, hold=DEFAULT_HOLD, force=True)
-    if last["command"] == "delete" and not entries_of(state.document):
-        stones += last.get("tombstones", ())  # its holds become the clear's, which import passes
-        change = change._replace(marks={"releases": last["revision"]})
-    return change._replace(tombstones=stones)
+def _as_import(state: State, given: Document) -> Document:
+    deleted = (old for record in state.timeline.records for old in deltas.deleted(record["delta"]))
+    earlier = {id_of(entry): entry for entry in deleted if type(entry) is dict}
+    present = {id_of(entry): entry for entry in entries_of(state.document) if type(entry) is dict}
+
+    def restored(fact: RawFact) -> RawFact:
+        current = present.get(id_of(fact))
+        known = current or earlier.get(id_of(fact), {})
+        fact = fact | {key: known[key] for key in _NOT_EXPORTED if key in known and key not in fact}
+        if current is None:
+            return fact
+        unset = dict.fromkeys(FACT_BOOKKEEPING)
+        return (
+            current if same(fact | unset, current | unset) else revised(fact, current, state.time)
+        )
+
+    facts = [restored(e) if id_of(e) else e for e in entries_of(given)]
+    rest = {key: value for key, value in given.items() if key not in ("version", *STAMP_KEYS)}
+    return {**state.document, **with_all_sections(rest), "facts": facts}

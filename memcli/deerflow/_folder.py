@@ -1,0 +1,162 @@
+"""2.1's own storage, for `Manager`: it reads the folder through memcli, and commits plans."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any
+
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.fields import to_fact, to_stored
+from memcli._disk.folder.layout import Folder
+from memcli._model.changes.change import Plan
+from memcli._model.history import delta as deltas
+from memcli._model.hosts import host_saves
+from memcli._model.hosts.forms import Form
+from memcli._model.hosts.hindsight import CLEAR_ALL
+from memcli._model.values.document import id_of
+from memcli._model.values.errors import BusyError, InvalidError, MemcliError, UnreadableError
+from memcli._services.hosted import HostedMemory
+from memcli._store.outcome import Outcome
+from memcli.deerflow import _host
+
+Scope = dict[str, str | None]  # the host's name for a memory: its `userId` and `agentName`
+_WAIT_TO_INDEX = 1.0
+
+
+class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
+    """The writing methods that it inherits are not used by `Manager`, and are outside writes."""
+
+    def __init__(self, config: Any, retrieval: Any = None) -> None:
+        super().__init__(config, retrieval)
+        self.memory = lru_cache(maxsize=256)(self._open)
+        self._indexed: dict[tuple[str | None, str | None], int] = {}  # a hash of the facts
+
+    def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> Any:
+        self._let_host_migrate(agent_name, user_id)
+        if agent_name is not None:
+            with _host_errors():
+                return self.memory(agent_name, user_id).load()
+        try:
+            return {**self.load(_host.DEFAULT_AGENT, user_id=user_id), "facts": []}
+        except _host.storage.MemoryStorageCorruption:
+            return super().load(user_id=user_id)  # a damaged fact is no harm to the summaries
+
+    def reload(self, agent_name: str | None = None, *, user_id: str | None = None, **_: Any) -> Any:
+        self._indexed.pop((user_id, agent_name), None)
+        return self.load(agent_name, user_id=user_id)
+
+    def write(self, agent: str, user: str | None, plan: Plan) -> Outcome:
+        self._let_host_migrate(agent, user)
+        is_set = "file_lock_timeout_seconds" in self._config.model_fields_set
+        memory = self.memory(agent, user)
+        with _host_errors():
+            outcome = memory.write(plan, self._config.file_lock_timeout_seconds if is_set else None)
+        if not self._has_bundled_index():  # which the commit itself keeps right
+            self._notify_index(memory, outcome, agent, user)
+        return outcome
+
+    def clear(self, agent: str, user: str | None, plan: Plan) -> None:
+        self.write(agent, user, plan)
+        with suppress(OSError):  # the clear is made, and these are only scores
+            self.clear_fact_metadata(agent_name=agent, user_id=user)
+
+    def clear_all(self, *, user_id: str | None = None) -> Any:
+        path = self._get_memory_file_path(user_id=user_id)
+        # This comes first, since its record also stops the agents that have no facts yet.
+        everything = partial(host_saves.cleared, summaries=True, command=CLEAR_ALL)
+        self.clear(_host.DEFAULT_AGENT, user_id, everything)
+        for bucket in Bucket(str(path)).agents()[1:]:
+            if bucket.has_legacy_file():
+                with self._host_lock(path):
+                    options = {"include_global": False, "adopt_legacy_summaries": False}
+                    self._migrate_locked(path, bucket.agent, user_id=user_id, **options)
+            if self.load(bucket.agent, user_id=user_id)["facts"]:
+                self.clear(bucket.agent, user_id, partial(host_saves.cleared, summaries=False))
+        return self.load(_host.DEFAULT_AGENT, user_id=user_id)
+
+    def get_fact_usage(self, *, agent_name: str, user_id: str | None = None) -> Any:
+        """Without the host's lock, as a plan asks for this while memcli holds it."""
+        return self._folder(agent_name, user_id).usage()
+
+    def list_facts(self, *, limit: int = sys.maxsize, **given: Any) -> Any:
+        """The host rebuilds its index from this, and would stop at 100 facts."""
+        return super().list_facts(limit=limit, **given)
+
+    def search_facts(self, query: str, *, scopes: list[Scope], **options: Any) -> Any:
+        for scope in scopes if self._retrieval else ():
+            self._index(scope["agentName"], scope["userId"])
+        return super().search_facts(query, scopes=scopes, **options)
+
+    def _index(self, agent: str | None, user: str | None) -> None:
+        """Have the host index what memcli shows, in its own way, if that has changed."""
+        facts = self.load(agent, user_id=user)["facts"]
+        if agent is None or self._indexed.get((user, agent)) == (version := hash(repr(facts))):
+            return
+        with ExitStack() as stack:
+            # Under the lock, so that a `forget` cannot pass between the read and the indexing.
+            with suppress(MemcliError, OSError):
+                if facts and self._has_bundled_index():
+                    folder = self._folder(agent, user)
+                    stack.enter_context(folder.locked(_WAIT_TO_INDEX, lambda notice: None))
+            if not self.rebuild_index([{"userId": user, "agentName": agent}]).get("failed"):
+                self._indexed[user, agent] = version
+
+    def _notify_index(
+        self, memory: HostedMemory, outcome: Outcome, agent: str, user: str | None
+    ) -> None:
+        folder, delta = self._folder(agent, user), outcome.delta
+        notes: list[Any] = [("remove", id_of(old), None) for old in deltas.deleted(delta)]
+        for fact in (*deltas.added(delta), *(new for _, new in deltas.updated(delta))):
+            path = folder.bucket.path_of(folder.bucket.name_of(id_of(fact)))
+            notes.append(("upsert", memory.form.to_host(fact), path))
+        self._dispatch_retrieval_notifications(notes, user_id=user, agent_name=agent)
+
+    def _has_bundled_index(self) -> bool:
+        return bool(self._config.retrieval_adapter == "fts5" and self._config.storage_path)
+
+    def _let_host_migrate(self, agent: str | None, user: str | None) -> None:
+        """memcli never converts a file. The host does, as it loads one."""
+        path = self._get_memory_file_path(agent, user_id=user)
+        lead = path.parent / "agents" / "lead-agent"  # an earlier name of the default agent
+        if (
+            self._global_json_needs_migration(path)
+            or (agent is not None and self._legacy_agent_memory_path(path, agent).exists())
+            or (
+                agent == _host.DEFAULT_AGENT
+                and lead.exists()
+                and not (lead / "config.yaml").is_file()
+            )
+        ):
+            super().load(agent, user_id=user)
+
+    def _host_lock(self, path: Any) -> Any:
+        wait = self._config.file_lock_timeout_seconds
+        return _host.storage._process_file_lock(path.parent / ".memory.lock", wait)
+
+    def _folder(self, agent: str, user: str | None) -> Folder:
+        manifest = os.path.abspath(self._get_memory_file_path(agent, user_id=user))
+        return Folder(Bucket(manifest, agent.lower()).address, user, beside_stock_host=False)
+
+    def _open(self, agent: str, user: str | None) -> HostedMemory:
+        folder, scope = self._folder(agent, user), {"userId": user, "agentName": agent}
+        form = Form(
+            lambda fact: {**to_stored(fact), "scope": scope}, lambda f: to_fact(to_stored(f))
+        )
+        return HostedMemory(folder.path, lambda: folder, form)
+
+
+@contextmanager
+def _host_errors() -> Iterator[None]:
+    """Fail as the stock storage does, since that is what the gateway has answers for."""
+    try:
+        yield
+    except UnreadableError as error:
+        raise _host.storage.MemoryStorageCorruption(str(error)) from error
+    except InvalidError as error:
+        raise ValueError(str(error)) from error
+    except BusyError as error:
+        raise TimeoutError(str(error)) from error
+    except MemcliError as error:
+        raise OSError(str(error)) from error

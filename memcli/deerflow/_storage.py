@@ -1,0 +1,197 @@
+"""`Storage`: one JSON file for each user and agent, on 2.0.0 and 2.1."""
+
+import asyncio
+import glob
+import os
+from contextlib import closing, suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from memcli._disk import locate
+from memcli._disk.detect import JSON_MARKER
+from memcli._disk.json_file import JsonFile
+from memcli._model.changes.change import Change, State
+from memcli._model.hosts import forms, host_saves
+from memcli._model.hosts.extraction import extracted
+from memcli._model.hosts.hindsight import Hindsight
+from memcli._model.values import codec
+from memcli._model.values.document import Document, entries_of, facts_of, stamp_of, text_of
+from memcli._model.values.errors import InvalidError, MemcliError, UnreadableError
+from memcli._services.hosted import HostedMemory
+from memcli.deerflow import _host
+
+# 2.0.0's gateway saves on its event loop, so every other request waits as long as a save does.
+_WAIT_ON_EVENT_LOOP = 2.0
+
+
+class Storage(_host.storage.MemoryStorage):  # type: ignore[misc]
+    """`save` merges from the stamp that `load` gave out, so no concurrent change is lost."""
+
+    __module__ = "memcli.deerflow"
+
+    def __init__(self, config: Any = None) -> None:
+        self._config = config  # 2.0.0 passes none
+        self._open = lru_cache(maxsize=256)(self._open_file)
+        if config is not None:
+            # Only where the host has made its folder, from which the command would infer Markdown.
+            with suppress(OSError):
+                Path(self._home(), JSON_MARKER).touch()
+        _host.logger.info("deer-flow's memory is stored through memcli")
+
+    def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> dict[str, Any]:
+        try:
+            document = self._memory(agent_name, user_id).load()
+        except UnreadableError as error:
+            if corruption := getattr(_host.storage, "MemoryStorageCorruption", None):
+                raise corruption(str(error)) from error
+            raise
+        # In tool mode, 2.1 names no agent for a prompt, and means the summaries alone.
+        if agent_name is None and _host.current_call().function == _host.PROMPT:
+            document["facts"] = []
+        return document
+
+    def reload(
+        self, agent_name: str | None = None, *, user_id: str | None = None
+    ) -> dict[str, Any]:
+        return self.load(agent_name, user_id=user_id)
+
+    def save(
+        self,
+        memory_data: dict[str, Any],
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+        expected_revision: int | None = None,  # the stamp says the same, and is merged from
+    ) -> bool:
+        call = _host.current_call()
+        try:
+            memory = self._memory(agent_name, user_id)
+            plan = partial(self._planned, memory, call, _checked(memory_data, memory))
+            outcome = memory.write(plan, _WAIT_ON_EVENT_LOOP if _is_on_event_loop() else None)
+        except MemcliError as error:
+            _host.logger.error("memory was not saved: %s", error)
+            return False
+        if call.by_model:
+            _host.tell_model(outcome)
+        if call.function in (_host.CREATE, _host.UPDATE, _host.DELETE, _host.CLEAR):
+            with suppress(MemcliError):
+                memory_data.update(memory.load())  # these answer with the dict that they saved
+        return True
+
+    def clear_all(self, *, user_id: str | None = None) -> dict[str, Any]:
+        """2.1: clear a user's memory, and that of each of their agents."""
+        own = self._memory(None, user_id)
+        folder, name = os.path.split(own.path)
+        agents = glob.glob(os.path.join(glob.escape(folder), "agents", "*", glob.escape(name)))
+        try:
+            for memory in (*(self._open(path, None) for path in agents), own):
+                memory.write(partial(host_saves.cleared, summaries=True))
+        except MemcliError as error:
+            raise OSError(str(error)) from error
+        return self.load(user_id=user_id)
+
+    def search_facts(
+        self, query: str, *, scopes: list[dict[str, str | None]], **options: Any
+    ) -> list[dict[str, Any]]:
+        """2.1: the host's own ranking, on an index that lasts for one search."""
+        if not self._config.retrieval_adapter:
+            return []  # the host then looks for a substring
+        records = [
+            (fact, scope, "")
+            for scope in scopes
+            for fact in facts_of(self.load(scope["agentName"], user_id=scope["userId"]))
+            if fact.get("id") and text_of(fact).strip()
+        ]
+        with closing(_host.deermem("deermem.core.retrieval").FTS5RetrievalAdapter()) as index:
+            index.rebuild(records, scopes=None)
+            return list(index.search(query, scopes=scopes, **options))
+
+    def _planned(
+        self, memory: HostedMemory, call: _host.Call, given: Document, state: State
+    ) -> Change:
+        if call.function == _host.IMPORT:
+            return host_saves.imported(state, memory.form.taken(given))
+        if call.function == _host.CLEAR:
+            return host_saves.cleared(state, summaries=not _host.IS_2_1)
+        if stamp_of(given) is None:
+            return host_saves.replaced_by(state, memory.form.taken(given))
+        base = memory.base_of(state, given)
+        edit = memory.form.edit_of(base.document, given)
+        if call.function == _host.CREATE:
+            if _host.IS_2_1:
+                _refuse_duplicate(state, base.document, edit)
+            return host_saves.created(state, base, edit, call.by_model)
+        if call.function in (_host.UPDATE, _host.DELETE):
+            return host_saves.edited(state, base, edit, call.by_model)
+        if call.function == _host.EXTRACT:
+            return extracted(state, base, edit, Hindsight(state, base))
+        return host_saves.saved_from(state, base, edit)
+
+    def _memory(self, agent: str | None, user: str | None) -> HostedMemory:
+        agent = None if agent == _host.DEFAULT_AGENT else agent
+        if self._config is None:
+            return self._open(_path_in_2_0(agent, user), None)
+        # The host's own check of the names, and of its `strict_user_scope`.
+        if manifest_path := getattr(_host.storage, "memory_file_path", None):
+            manifest_path(self._config, agent, user_id=user)
+        home, name = self._home(), getattr(self._config, "manifest_filename", locate.FILE_NAME)
+        path = os.path.join(os.path.dirname(_path(home, agent, user)), name)
+        return self._open(path, os.path.dirname(_path(home, None, user)))
+
+    def _home(self) -> str:
+        usual = os.environ.get("DEERMEM_DATA_DIR") or "~/.deermem"
+        return locate.find_home(self._config.storage_path or usual)
+
+    def _open_file(self, path: str, user_folder: str | None) -> HostedMemory:
+        markdown = os.path.join(glob.escape(user_folder or ""), "agents", "*", "facts", "*", "*.md")
+        if user_folder and any(glob.iglob(markdown)):
+            raise UnreadableError(
+                "deer-flow 2.1 has moved its facts to Markdown files. Remove `storage_class` from "
+                "its config.yaml, and set `memory.manager_class` to memcli.deerflow.Manager.",
+                user_folder,
+            )
+        form = forms.JSON_IN_2_1 if _host.IS_2_1 else forms.JSON_IN_2_0
+        return HostedMemory(path, lambda: JsonFile(os.path.realpath(path)), form)
+
+
+def _checked(given: Any, memory: HostedMemory) -> Document:
+    if not isinstance(given, dict) or not isinstance(given.get("facts"), list):
+        cause = "the document to save has no list of `facts`, so it would wipe the memory."
+        raise InvalidError(f"{cause} Check where it came from.", memory.path)
+    document: Document = codec.adopt(given, "the document")
+    return document
+
+
+def _refuse_duplicate(state: State, base: Document, edit: Document) -> None:
+    """2.1 checks this before it saves, so two creates of one text can both pass its check."""
+    seen, saved, present = (
+        {text_of(entry).strip().casefold() for entry in entries_of(document)}
+        for document in (base, edit, state.document)
+    )
+    if (saved - seen) & present:
+        raise ValueError("Duplicate fact")  # the gateway knows these words, and answers 409
+
+
+def _is_on_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
+def _path(home: str, agent: str | None, user: str | None) -> str:
+    """No user means the place from before users, unless only the newer one exists."""
+    newer = locate.memory_path(home, user, agent)
+    older = locate.older_path(home, agent)
+    return older if user is None and (os.path.exists(older) or not os.path.exists(newer)) else newer
+
+
+def _path_in_2_0(agent: str | None, user: str | None) -> str:
+    stock = getattr(_host.storage, "FileMemoryStorage", None)
+    if not hasattr(stock, "_get_memory_file_path"):
+        return _path(locate.find_home(), agent, user)
+    # deer-flow's own answer follows its `storage_path` setting and its idea of the home.
+    path = str(_host.storage.FileMemoryStorage()._get_memory_file_path(agent, user_id=user))
+    home = path.removesuffix(locate.older_path(os.sep, agent)) if user is None else path
+    return path if home == path else _path(home, agent, user)

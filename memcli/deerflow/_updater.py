@@ -1,0 +1,243 @@
+"""2.1's updater and queue, for `Manager`.
+
+The host's own code makes each change, on a copy of the memory as it is under memcli's lock. So it
+keeps all of its rules, and never meets a conflict. memcli then commits what came of it.
+"""
+
+import time
+from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from memcli._model.changes.change import Change, State
+from memcli._model.hosts import host_saves
+from memcli._model.hosts.extraction import extracted
+from memcli._model.hosts.forms import Form
+from memcli._model.hosts.hindsight import Hindsight
+from memcli._model.merging.slow_writes import Base
+from memcli._model.values.document import Document, RawFact, id_of, is_pinned
+from memcli.deerflow import _host
+
+_StockUpdater: Any = _host.deermem("deermem.core.updater").MemoryUpdater
+_StockQueue: Any = _host.deermem("deermem.core.queue").MemoryUpdateQueue
+
+_queued_at: ContextVar[float | None] = ContextVar("queued_at", default=None)
+
+
+class _Conversation(list[Any]):
+    """Messages that know when the first of them was queued. The host passes the list along."""
+
+    queued_at: float
+
+
+class Queue(_StockQueue):  # type: ignore[misc]
+    """Notes when each conversation was queued."""
+
+    def _enqueue_locked(self, **given: Any) -> Any:
+        before = list(self._items)
+        context = super()._enqueue_locked(**given)
+        # A further message replaces the waiting conversation, which is no younger for that.
+        waiting = set(map(id, self._items))
+        replaced = [_time_of(old.messages) for old in before if id(old) not in waiting]
+        context.messages = _Conversation(context.messages)
+        context.messages.queued_at = min(replaced, default=time.time())
+        return context
+
+
+class Updater(_StockUpdater):  # type: ignore[misc]
+    """Each method that writes says what it means, so nothing is guessed from a difference."""
+
+    def create_memory_fact(
+        self,
+        content: str,
+        category: str = "context",
+        confidence: float = 0.5,
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+    ) -> tuple[Document, str | None]:
+        arguments = (content, category, confidence, agent_name)
+        _, fact_id = self._edit(_host.CREATE, arguments, agent_name, user_id)
+        return self.get_memory_data(agent_name, user_id=user_id), fact_id
+
+    def update_memory_fact(
+        self,
+        fact_id: str,
+        content: str | None = None,
+        category: str | None = None,
+        confidence: float | None = None,
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+    ) -> Any:
+        arguments = (fact_id, content, category, confidence, agent_name)
+        self._edit(_host.UPDATE, arguments, agent_name, user_id)
+        return self.get_memory_data(agent_name, user_id=user_id)
+
+    def delete_memory_fact(
+        self, fact_id: str, agent_name: str | None = None, *, user_id: str | None = None
+    ) -> Any:
+        self._edit(_host.DELETE, (fact_id, agent_name), agent_name, user_id)
+        return self.get_memory_data(agent_name, user_id=user_id)
+
+    def clear_memory_data(
+        self, agent_name: str | None = None, *, user_id: str | None = None
+    ) -> Any:
+        if agent_name is not None:  # no agent has no facts
+            self._storage.clear(agent_name, user_id, partial(host_saves.cleared, summaries=False))
+        return self.get_memory_data(agent_name, user_id=user_id)
+
+    def import_memory_data(
+        self, memory_data: Document, agent_name: str | None = None, *, user_id: str | None = None
+    ) -> Any:
+        if agent_name is None:
+            return super().import_memory_data(memory_data, user_id=user_id)
+
+        def plan(state: State, trial: _Trial) -> Change:
+            trial.import_memory_data(memory_data, agent_name, user_id=user_id)
+            return host_saves.imported(state, trial.imported())
+
+        self._commit(plan, agent_name, user_id)
+        return self.get_memory_data(agent_name, user_id=user_id)
+
+    def _do_update_memory_sync_impl(self, messages: list[Any], **given: Any) -> Any:
+        token = _queued_at.set(_time_of(messages))
+        try:
+            return super()._do_update_memory_sync_impl(messages, **given)
+        finally:
+            _queued_at.reset(token)
+
+    def _finalize_update(
+        self,
+        current_memory: Document,
+        response_content: Any,
+        thread_id: str | None,
+        agent_name: str | None,
+        user_id: str | None = None,
+        **given: Any,
+    ) -> Any:
+        answer = (response_content, thread_id, agent_name, user_id)
+        if agent_name is None:
+            return super()._finalize_update(current_memory, *answer, **given)
+
+        def plan(state: State, trial: _Trial) -> Change:
+            seen = Base(state.revision, trial.edit(current_memory))
+            hindsight = Hindsight(state, seen, _queued_at.get())
+            trial.spared, trial.is_stopped = hindsight.facts, hindsight.stopping
+            trial._finalize_update(trial.document, *answer, **given)
+            return extracted(state, trial.base, trial.edit(), hindsight, trial.refused)
+
+        self._commit(plan, agent_name, user_id)
+        return True
+
+    def _edit(
+        self, method: str, arguments: tuple[Any, ...], agent: str | None, user: str | None
+    ) -> Any:
+        if agent is None:
+            raise ValueError("agent_name")  # the gateway knows this word, and answers 400
+        by_model = _host.current_call().by_model
+        meaning = host_saves.created if method == _host.CREATE else host_saves.edited
+        results = []
+
+        def plan(state: State, trial: _Trial) -> Change:
+            results.append(getattr(trial, method)(*arguments, user_id=user))
+            return meaning(state, trial.base, trial.edit(), by_model)
+
+        self._commit(plan, agent, user, by_model)
+        return results[-1]
+
+    def _commit(
+        self,
+        plan: Callable[[State, "_Trial"], Change],
+        agent: str,
+        user: str | None,
+        by_model: bool = False,
+    ) -> None:
+        trials: list[_Trial] = []  # a write may have to go again, and only its last try counts
+
+        def tried(state: State) -> Change:
+            trials.append(_Trial(self._config, self._storage, state, agent, user))
+            return plan(state, trials[-1])
+
+        outcome = self._storage.write(agent, user, tried)
+        if by_model:
+            _host.tell_model(outcome)
+        for decisions in trials[-1].evictions:
+            self._record_capacity_decision(*decisions, agent_name=agent, user_id=user)
+
+
+class _Trial(_StockUpdater):  # type: ignore[misc]
+    """The host's updater, working on one state and writing nothing."""
+
+    def __init__(
+        self, config: Any, folder: Any, state: State, agent: str, user: str | None
+    ) -> None:
+        self.form: Form = folder.memory(agent, user).form
+        self.base = Base(state.revision, state.document)
+        self.document = self.form.served(state.document)
+        self.spared: Collection[str] = ()  # beside pinned facts, those that are not to be evicted
+        self.is_stopped: Callable[[RawFact], Any] = lambda fact: False
+        self.refused: list[RawFact] = []
+        self.evictions: list[tuple[Any, Any]] = []
+        self._scope = {"userId": user, "agentName": agent}
+        super().__init__(config, _Sheet(self.document, folder))
+
+    def edit(self, given: Document | None = None) -> Document:
+        """What the host saved, or else `given`, in the form in which memcli keeps facts."""
+        return self.form.edit_of(self.base.document, given or self._storage.saved, self.document)
+
+    def imported(self) -> Document:
+        """The host checks an import only as it writes, so its checks are made here."""
+        given: Document = self._storage.saved
+        facts = given["facts"]
+        if len(set(map(id_of, facts))) < len(facts):
+            raise ValueError("two facts of the import have the same id")
+        for fact in facts:
+            _host.storage._normalize_fact(fact, scope=self._scope)
+        return self.form.taken(given)
+
+    def _apply_updates(
+        self, memory: Document, answer: dict[str, Any], thread_id: str | None, **given: Any
+    ) -> Any:
+        # The host passes over a blank text. It then evicts nothing for that fact, and removes
+        # nothing that it was to replace. The list keeps its length, as removals point into it.
+        facts = []
+        for fact in answer["newFacts"]:
+            new = {key: fact[key] for key in ("content", "category", "confidence")}
+            if self.is_stopped(new := {**new, "source": thread_id or "unknown"}):
+                self.refused.append(new)
+                fact = {**fact, "content": ""}
+            facts.append(fact)
+        return super()._apply_updates(memory, {**answer, "newFacts": facts}, thread_id, **given)
+
+    def _select_for_capacity(self, facts: list[RawFact], **scope: Any) -> Any:
+        spared = [fact for fact in facts if is_pinned(fact) or id_of(fact) in self.spared]
+        others = [fact for fact in facts if not (is_pinned(fact) or id_of(fact) in self.spared)]
+        room = max(0, self._config.max_facts - len(spared))
+        stock = _StockUpdater(self._config.model_copy(update={"max_facts": room}), self._storage)
+        kept, *decisions = stock._select_for_capacity(others, **scope)
+        return [*spared, *kept], *decisions
+
+    def _record_capacity_decision(self, decision: Any, shadow: Any, **_: Any) -> None:
+        self.evictions.append((decision, shadow))
+
+
+class _Sheet(_host.storage.MemoryStorage):  # type: ignore[misc]
+    """A storage that holds one document in memory."""
+
+    def __init__(self, document: Document, folder: Any) -> None:
+        self.saved, self.get_fact_usage = document, folder.get_fact_usage
+
+    def load(self, *_: Any, **__: Any) -> Document:
+        return self.saved
+
+    reload = load
+
+    def save(self, document: Document, *_: Any, **__: Any) -> bool:
+        self.saved = document
+        return True
+
+
+def _time_of(messages: list[Any]) -> float:
+    return messages.queued_at if isinstance(messages, _Conversation) else time.time()

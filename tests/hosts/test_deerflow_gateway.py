@@ -1,0 +1,135 @@
+"""deer-flow 2.1's real gateway, on loopback, with a fake model server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from memcli import Memory
+from tests.hosts.deerflow_fixtures import FOLDERS, POTS, TOWN, needs_2_1, needs_host
+from tests.hosts.deerflow_hosts import Host21, stated
+from tests.support import PATIENCE, ROOT, texts
+
+pytestmark = [needs_host, needs_2_1]
+SERVE = """
+import socket, sys, uvicorn
+if sys.argv[2] == "uninstalled":
+    sys.modules["memcli"] = None
+server = uvicorn.Server(uvicorn.Config("app.gateway.app:app", log_level="warning"))
+server.run([socket.socket(fileno=int(sys.argv[1]))])
+"""
+
+
+class FakeModel(BaseHTTPRequestHandler):
+    """Extracts the same two facts from any conversation, and keeps what the agent is sent."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        prompt, text = json.dumps(request["messages"]), "Noted, thanks."
+        if "newFacts" in prompt:
+            facts = [stated(TOWN), stated("Has a cat")]
+            text = json.dumps({"user": {}, "history": {}, "newFacts": facts})
+        else:
+            self.server.prompts.append(prompt)
+        part = "delta" if request.get("stream") else "message"
+        choice = {"index": 0, part: {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        body = json.dumps({"id": "1", "model": "fake", "choices": [choice]})
+        self.send_response(200)
+        self.send_header(
+            "Content-Type", "text/event-stream" if part == "delta" else "application/json"
+        )
+        self.end_headers()
+        self.wfile.write(
+            (f"data: {body}\n\ndata: [DONE]\n\n" if part == "delta" else body).encode()
+        )
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def model():
+    with ThreadingHTTPServer(("127.0.0.1", 0), FakeModel) as server:
+        server.prompts = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@contextmanager
+def gateway(home, model, adapter):
+    """Gives a function that makes requests. Leaving flushes the gateway's queue."""
+    config = Host21.config(adapter, {"token_counting": "char", "debounce_seconds": 300})
+    address = f"http://127.0.0.1:{model.server_port}/v1"
+    fake = {"name": "fake", "use": "langchain_openai:ChatOpenAI", "model": "fake"}
+    config["models"] = [fake | {"api_key": "none", "base_url": address}]
+    (home.parent / "config.yaml").write_text(json.dumps(config))
+    env = {
+        "PATH": os.environ["PATH"],
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONPATH": os.pathsep.join([*FOLDERS, *([str(ROOT)] if adapter else [])]),
+        "DEER_FLOW_CONFIG_PATH": str(home.parent / "config.yaml"),
+        "DEER_FLOW_HOME": str(home),
+        "DEER_FLOW_AUTH_DISABLED": "1",
+    }
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        root, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/api", listener.fileno()
+        command = [sys.executable, "-c", SERVE, str(fd), adapter or "uninstalled"]
+        server = subprocess.Popen(command, env=env, pass_fds=[fd])
+
+    def ask(method, route, body=None):
+        data, headers = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+        request = urllib.request.Request(root + route, data, headers, method=method)
+        with opener.open(request, timeout=3 * PATIENCE) as answer:
+            return json.load(answer)
+
+    try:
+        yield ask
+    finally:
+        server.terminate()
+        server.wait(PATIENCE)
+
+
+def served(ask):
+    return sorted(fact["content"] for fact in ask("GET", "/memory")["facts"])
+
+
+def prompt_of_a_chat(ask, model):
+    thread = ask("POST", "/threads", {"metadata": {}})["thread_id"]
+    said = {"role": "user", "content": "I live in a small town, and I have a cat."}
+    model.prompts.clear()
+    ask("POST", f"/threads/{thread}/runs/wait", {"input": {"messages": [said]}})
+    return model.prompts[0]
+
+
+def test_the_gateway_serves_what_memcli_edited_with_manager_and_without_memcli(tmp_path, model):
+    memory = Memory.locate(home=(home := tmp_path / "home"))
+    with gateway(home, model, "Manager") as ask:
+        for text in (TOWN, POTS):
+            ask("POST", "/memory/facts", {"content": text})
+        memory.delete(match=TOWN)
+        memory.update(memory.facts()[0].id, content="Throws vases")
+        memory.add("Keeps bees", scope="/garden", metadata={"hives": 3})
+        assert served(ask) == ["Keeps bees", "Throws vases"]
+        prompt = prompt_of_a_chat(ask, model)
+        assert ("Throws vases" in prompt, "Keeps bees" in prompt, TOWN in prompt) == (
+            True,
+            True,
+            False,
+        )
+    assert sorted(texts(memory)) == ["Has a cat", "Keeps bees", "Throws vases"]
+    assert memory.log()[0]["actor"] == "deer-flow"
+
+    with gateway(home, model, None) as ask:
+        assert served(ask) == ["Has a cat", "Keeps bees", "Throws vases"]
+        ask("POST", "/memory/facts", {"content": "Plays the cello"})
+        assert "Keeps bees" in prompt_of_a_chat(ask, model)
+    assert {"Plays the cello", "Keeps bees"} <= set(texts(memory))

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from memcli._services.home import Home
 
 T = TypeVar("T")
-_BEFORE_THE_QUESTION = ("inside_word", "no_files")
 
 
 class Invocation:
@@ -39,7 +38,8 @@ class Invocation:
         self.file, self._home, self.user, self.agent = file, home, user, agent
         self.out = Output(as_json)
         self.exit_code = 0
-        self._failures: set[str] = set()
+        self._rehearsed: list[Notice] = []
+        self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
         self.on_warning: Callable[[Notice], None] = self.out.warn
 
@@ -81,7 +81,8 @@ class Invocation:
         return Memory(path, on_warning=self.warn)
 
     def warn(self, notice: Notice) -> None:
-        self.on_warning(notice)
+        if notice not in self._told:
+            self.on_warning(notice)
 
     def on_each(self, all_files: bool, work: Callable[[Memory], T]) -> Iterator[tuple[str, T]]:
         """Do the work on the one file, or on all, as `Home.each` does."""
@@ -108,17 +109,10 @@ class Invocation:
 
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
-        """Tell now only the warnings that bear on the answer, and those not a second time."""
-        usual, told = self.on_warning, set[Notice]()
-
-        def warn_early(notice: Notice) -> None:
-            if notice.code in _BEFORE_THE_QUESTION:
-                told.add(notice)
-                usual(notice)
-
-        self.on_warning = warn_early
+        """Hold back the warnings of a dry run: the real one will give them."""
+        usual, self.on_warning = self.on_warning, self._rehearsed.append
         yield
-        self.on_warning = lambda notice: None if notice in told else usual(notice)
+        self.on_warning = usual
 
     def ask(self, question: str, rehearsed: Mapping[str, Result], where: str) -> None:
         """Show what would go from each file, and raise unless the person agrees."""
@@ -133,6 +127,10 @@ class Invocation:
             if path != where:
                 self.out.show_doomed([], [("bold", os.path.relpath(path, where))])
             self.out.show_doomed(result.deleted, field_lines(result["changes"]))
+        told = dict.fromkeys(notice for notice in self._rehearsed if notice.code == "inside_word")
+        for notice in told:
+            self.warn(notice)
+        self._told.update(told)
         if not typer.confirm(question.format(facts), err=True):
             raise InvalidError("cancelled: nothing was changed.", where)
 
@@ -160,8 +158,8 @@ class Invocation:
         return sys.stdin is not None and sys.stdin.isatty()
 
     def _fail(self, error: MemcliError) -> None:
-        if str(error) not in self._failures:  # a rehearsal may have told it
-            self._failures.add(str(error))
+        if (message := Notice(error.code, str(error))) not in self._told:
+            self._told.add(message)
             self.fail_later(self.out.error(error))
 
     def _show_progress(self, done: int, total: int) -> None:

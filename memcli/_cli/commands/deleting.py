@@ -181,7 +181,7 @@ def _forget_in_all(
 
         with run.rehearsal():
             forget(dry_run=True, on_result=note)
-        if files:
+        if files or run.exit_code:
             run.ask(f"{question[:-1]}, in {count_of(files, 'file')}?", touched, run.home)
         only, files = {path: result.deleted for path, result in touched.items()}, 0
     out.has_committed = not is_dry

@@ -1,36 +1,41 @@
-"""crewAI's `StorageBackend`, in terms of `memcli.Memory`."""
+"""crewAI's `StorageBackend`, on one memory."""
 
 import asyncio
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
-from itertools import islice
 from typing import Any, NamedTuple, Self
+from weakref import WeakSet
 
 import numpy as np
-from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
+from crewai.flow.flow_context import current_flow_method_name
 from crewai.memory.types import MemoryRecord, ScopeInfo
 
-from memcli import Fact, Memory, NotFoundError, Result
+from memcli import InvalidError, NotFoundError, Result
 from memcli._disk.locate import StrPath
-from memcli._model.changes.change import Change, Plan, State
+from memcli._model.changes.change import Change, Plan, State, skip
+from memcli._model.history.timeline import Skip
 from memcli._model.hosts import consolidation
 from memcli._model.hosts.consolidation import Job
-from memcli._model.values.document import facts_of, id_of, normal_scope
-from memcli.crewai._records import (
-    Vector,
-    categories_in,
-    created_at,
-    fact_of,
-    record_of,
-    size_of,
-    vector_of,
-)
+from memcli._model.values.codec import same
+from memcli._model.values.document import RawFact, facts_of, id_of, normal_scope, scope_of, text_of
+from memcli._model.values.exact import categories_in
+from memcli._model.values.selectors import Selector
+from memcli._services.arguments import absolute
+from memcli._services.results import result_of
+from memcli._store.store import Store
+from memcli.crewai._records import checked, created_at, fact_of, record_of, selectors_for
+from memcli.crewai._vectors import Embed, Embeddings, expect_size_of, sizes_of
+
+Refusal = tuple[MemoryRecord, InvalidError]
 
 
 class _Running(NamedTuple):
+    """The save or update that the current call is a part of."""
+
     backend: "Backend"
     job: Job
     by_person: bool
@@ -40,44 +45,40 @@ _running: ContextVar[_Running | None] = ContextVar("memcli_job", default=None)
 
 
 class Backend:
-    """`embed` is for facts whose text has no embedding: those added or edited with memcli."""
+    """A memory file as crewAI's storage. `embed` is for facts added or reworded with memcli."""
 
-    def __init__(
-        self, path: StrPath, embed: Callable[[list[str]], list[list[float]]] | None = None
-    ) -> None:
-        self._memory, self._embed = Memory(path, actor="crewai"), embed
-        self._embedded: dict[str, Vector] = {}
+    def __init__(self, path: StrPath, embed: Embed | None = None) -> None:
+        self.path = absolute(path)
+        self._store, self._embeddings = Store(self.path, actor="crewai"), Embeddings(embed)
+        self._queue, self._queue_guard = WeakSet[Job](), threading.Lock()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copied crew goes on with the same file
 
     def save(self, records: list[MemoryRecord]) -> None:
-        facts, job = list(map(fact_of, records)), self._current_job()
-
-        def plan(state: State) -> Change:
-            stored = islice(filter(None, map(size_of, facts_of(state.document))), 1)
-            _expect_one_size([*stored, *map(size_of, facts)])
-            return consolidation.inserted(state, job, facts)
-
-        self._commit(job, plan)
+        """A record that cannot be stored is skipped, with a warning. If none can, that raises."""
+        job = self._current_job()
+        facts, refused = self._sorted_out(records)
+        self._commit(lambda s: consolidation.inserted(s, job, facts, _skips(refused)), facts)
 
     def update(self, record: MemoryRecord) -> None:
         job = self._current_job()
         seen = job.read.get(record.id) or self._find(record.id)
         if seen is None:
             raise ValueError(f"Record not found: {record.id}")
-        before = fact_of(record_of(Fact(seen)))
-        fields = {k: v for k, v in fact_of(record).items() if v != before.get(k)}
+        with self._store.explained():
+            before, after = fact_of(record_of(seen)), fact_of(record)
+        fields = {key: value for key, value in after.items() if not same(value, before.get(key))}
         fields.pop("lastAccessed", None)  # `updatedAt` says that
         if self._is_consolidating():
-            # crewAI leaves `source` and `private` out of a rewritten record. They must not be lost.
-            wording = {k: v for k, v in fields.items() if k in ("content", "embedding")}
-            self._commit(job, lambda state: consolidation.rewritten(state, job, seen, wording))
-            return
+            return self._rewrite(job, seen, record, fields)
+        with self._store.explained():
+            checked(fields)
         try:
-            self._commit(job, lambda state: consolidation.corrected(state, record.id, fields))
+            self._commit(lambda s: consolidation.corrected(s, record.id, fields), [after])
         except NotFoundError as error:
             raise ValueError(f"Record not found: {record.id}. {error}") from error
+        return None
 
     def delete(
         self,
@@ -87,25 +88,13 @@ class Backend:
         older_than: datetime | None = None,
         metadata_filter: dict[str, Any] | None = None,
     ) -> int:
-        ids = record_ids or []
-        if ids and self._is_consolidating():
+        if record_ids and self._is_consolidating():
             job = self._current_job()
-            return len(self._commit(job, lambda s: consolidation.dropped(s, job, ids)).deleted)
-        if record_ids == []:
-            return 0
-        any_of: Sequence[str | None] = categories or (None,)
-        results = [
-            self._memory.forget(
-                *ids,
-                missing_ok=True,
-                scope=scope_prefix or "/",
-                category=category,
-                older_than=older_than,
-                metadata=metadata_filter or None,
-            )
-            for category in any_of
-        ]
-        return sum(len(result.deleted) for result in results)
+            result = self._commit(lambda state: consolidation.dropped(state, job, record_ids))
+        else:
+            any_of = selectors_for(scope_prefix, categories, metadata_filter, older_than)
+            result = self._commit(lambda state: consolidation.forgotten(state, record_ids, any_of))
+        return len(result.deleted)
 
     def reset(self, scope_prefix: str | None = None) -> None:
         self.delete(scope_prefix)
@@ -119,17 +108,17 @@ class Backend:
         limit: int = 10,
         min_score: float = 0.0,
     ) -> list[tuple[MemoryRecord, float]]:
-        facts = self._memory.facts(scope=scope_prefix or None, metadata=metadata_filter or None)
-        if categories:
-            facts = [fact for fact in facts if set(categories) & set(categories_in(fact))]
+        facts, size = self._facts(), len(query_embedding)
+        expect_size_of(facts, [size])
+        facts = _selected(facts, selectors_for(scope_prefix, categories, metadata_filter))
         query = np.asarray(query_embedding, np.float32)
         # The same scale as crewAI's LanceDB storage, which its thresholds are chosen for.
         scored = [
             (fact, 1 / (1 + float((gap := vector - query) @ gap)))
-            for fact, vector in self._with_vectors(facts, len(query))
+            for fact, vector in self._embeddings.of(facts, size)
         ]
         best = sorted((pair for pair in scored if pair[1] >= min_score), key=lambda p: -p[1])
-        return [(self._handed_out(fact), score) for fact, score in best[:limit]]
+        return [(self._handed_out(fact), score) for fact, score in best[: max(limit, 0)]]
 
     def get_record(self, record_id: str) -> MemoryRecord | None:
         return self._handed_out(fact) if (fact := self._find(record_id)) else None
@@ -137,13 +126,15 @@ class Backend:
     def list_records(
         self, scope_prefix: str | None = None, limit: int = 200, offset: int = 0
     ) -> list[MemoryRecord]:
-        facts = self._memory.facts(scope=scope_prefix or None, sort="created")
-        return list(map(record_of, facts[offset : offset + limit]))
+        if limit <= 0 or offset < 0:
+            return []
+        newest_first = sorted(self._facts(scope_prefix), key=created_at)[::-1]
+        return list(map(record_of, newest_first[offset : offset + limit]))
 
     def get_scope_info(self, scope: str) -> ScopeInfo:
-        facts = self._memory.facts(scope=(scope := normal_scope(scope)))
+        facts = self._facts(scope := normal_scope(scope))
         times, prefix = list(map(created_at, facts)), f"{scope.rstrip('/')}/"
-        below = {fact.scope[len(prefix) :].partition("/")[0] for fact in facts} - {""}
+        below = {scope_of(fact)[len(prefix) :].partition("/")[0] for fact in facts} - {""}
         return ScopeInfo(
             path=scope,
             record_count=len(facts),
@@ -157,11 +148,11 @@ class Backend:
         return list(self.get_scope_info(parent).child_scopes)
 
     def list_categories(self, scope_prefix: str | None = None) -> dict[str, int]:
-        facts = self._memory.facts(scope=scope_prefix or None)
+        facts = self._facts(scope_prefix)
         return dict(Counter(name for fact in facts for name in categories_in(fact)))
 
     def count(self, scope_prefix: str | None = None) -> int:
-        return len(self._memory.facts(scope=scope_prefix or None))
+        return len(self._facts(scope_prefix))
 
     async def asave(self, records: list[MemoryRecord]) -> None:
         await asyncio.to_thread(self.save, records)
@@ -174,52 +165,88 @@ class Backend:
 
     @contextmanager
     def _job(self, by_person: bool = False) -> Iterator[None]:
-        token = _running.set(_Running(self, Job(self._memory._store.revision()), by_person))
+        """What is called or submitted in here has this moment as its base."""
+        job = Job(self._store.revision())
+        with self._queue_guard:
+            self._queue.add(job)
+        token = _running.set(_Running(self, job, by_person))
         try:
             yield
         finally:
             _running.reset(token)
 
-    def _note_originals(self, records: list[MemoryRecord]) -> None:
-        self._current_job().originals = [fact_of(r) for r in records if r.content.strip()]
+    def _admit(self, records: list[MemoryRecord]) -> tuple[list[str], list[Refusal]]:
+        """Begin a save. Gives the texts that can be stored, and logs the others."""
+        facts, refused = self._sorted_out(records)
+        self._current_job().originals = facts
+        if refused:
+            self._log(refused)
+        return list(map(text_of, facts)), refused
+
+    def _sorted_out(self, records: list[MemoryRecord]) -> tuple[list[RawFact], list[Refusal]]:
+        facts, refused = [], []
+        for record in records:
+            try:
+                facts.append(checked(fact_of(record)))
+            except InvalidError as error:
+                refused.append((record, error))
+        if refused and not facts:
+            raise InvalidError(refused[0][1].cause, self.path)
+        return facts, refused
+
+    def _rewrite(self, job: Job, seen: RawFact, record: MemoryRecord, fields: RawFact) -> None:
+        # crewAI leaves `source` and `private` out of a rewritten record. They must not be lost.
+        wording = {key: value for key, value in fields.items() if key in ("content", "embedding")}
+        try:
+            checked(wording)
+        except InvalidError as error:  # raising would lose the rest of the batch
+            self._log([(record, error)])
+        else:
+            self._commit(lambda s: consolidation.rewritten(s, job, seen, wording), [seen | wording])
+
+    def _log(self, refused: list[Refusal]) -> None:
+        self._commit(lambda state: Change("remember", state.document, _skips(refused)))
+
+    def _commit(self, plan: Plan, bringing: list[RawFact] | None = None) -> Result:
+        def sized(state: State) -> Change:
+            expect_size_of(facts_of(state.document), sizes_of(bringing or ()))
+            return plan(state)
+
+        result = result_of([self._store.write(sized, create=True).outcome])
+        if result.changed and self._is_consolidating():
+            with self._queue_guard:
+                for job in self._queue:
+                    job.own_revisions.add(result.revision)
+        return result
 
     def _own(self) -> _Running | None:
         running = _running.get()
         return running if running and running.backend is self else None
 
     def _current_job(self) -> Job:
-        return running.job if (running := self._own()) else Job(self._memory._store.revision())
+        return running.job if (running := self._own()) else Job(self._store.revision())
 
     def _is_consolidating(self) -> bool:
-        return (running := self._own()) is not None and not running.by_person
-
-    def _commit(self, job: Job, plan: Plan) -> Result:
-        if (result := self._memory._commit(plan, {}, create=True)).changed:
-            job.revisions.add(result.revision)
-        return result
-
-    def _find(self, record_id: str) -> dict[str, Any] | None:
-        return next((dict(f) for f in self._memory.facts() if f.get("id") == record_id), None)
-
-    def _handed_out(self, fact: dict[str, Any]) -> MemoryRecord:
         if running := self._own():
-            running.job.read.setdefault(id_of(fact), dict(fact))
-        return record_of(Fact(fact))
+            return not running.by_person
+        return current_flow_method_name.get() == "execute_plans"  # under crewAI's own `Memory`
 
-    def _with_vectors(self, facts: list[Fact], size: int) -> Iterator[tuple[Fact, Vector]]:
-        stored = list(map(vector_of, facts))
-        _expect_one_size([*(len(vector) for vector in stored if vector is not None), size])
-        bare = {f.content for f, vector in zip(facts, stored, strict=True) if vector is None}
-        if self._embed and (texts := sorted(filter(str.strip, bare - self._embedded.keys()))):
-            vectors = (np.asarray(embedding, np.float32) for embedding in self._embed(texts))
-            self._embedded.update(zip(texts, vectors, strict=True))
-        for fact, vector in zip(facts, stored, strict=True):
-            vector = self._embedded.get(fact.content) if vector is None else vector
-            if vector is not None and len(vector) == size:
-                yield fact, vector
+    def _facts(self, scope: str | None = None) -> list[RawFact]:
+        facts = self._store.read(lambda state: facts_of(state.document))
+        return _selected(facts, selectors_for(scope)) if scope else facts
+
+    def _find(self, record_id: str) -> RawFact | None:
+        return next((f for f in self._facts() if record_id and id_of(f) == record_id), None)
+
+    def _handed_out(self, fact: RawFact) -> MemoryRecord:
+        if running := self._own():
+            running.job.read.setdefault(id_of(fact), fact)
+        return record_of(fact)
 
 
-def _expect_one_size(sizes: list[int]) -> None:
-    first, *others = [size for size in dict.fromkeys(sizes) if size] or [0]
-    if others:
-        raise EmbeddingDimensionMismatchError(first, others[0])
+def _selected(facts: list[RawFact], any_of: list[Selector]) -> list[RawFact]:
+    return [fact for fact in facts if any(selector.selects(fact) for selector in any_of)]
+
+
+def _skips(refused: list[Refusal]) -> list[Skip]:
+    return [skip("invalid", {"id": record.id}, problem=error.cause) for record, error in refused]

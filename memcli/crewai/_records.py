@@ -1,27 +1,36 @@
-"""crewAI's records as ordinary facts, and back."""
+"""crewAI's records as ordinary facts and back, and its filters as selectors."""
 
-from base64 import b64decode, b64encode
+import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from hashlib import sha256
 from typing import Any
 
-import numpy as np
 from crewai.memory.types import MemoryRecord
-from numpy.typing import NDArray
 
-from memcli import Fact
-from memcli._model.values.codec import adopt
-from memcli._model.values.document import RawFact, categories_of, normal_scope, text_of
-from memcli._model.values.fields import checked_fact
+from memcli._model.values.codec import adopt, dump_line
+from memcli._model.values.document import (
+    RawFact,
+    confidence_of,
+    id_of,
+    metadata_of,
+    normal_scope,
+    scope_of,
+    source_of,
+    text_of,
+)
+from memcli._model.values.exact import NO_CATEGORY, categories_in, category_term, metadata_terms
+from memcli._model.values.fields import checked_confidence, checked_text
+from memcli._model.values.selectors import Selector, build_selector
 from memcli._model.values.times import format_time, parse_time
+from memcli.crewai._vectors import packed, vector_of
 
-Vector = NDArray[np.float32]
-# deer-flow's shape wants a text in both fields, where crewAI allows none.
-_NO_CATEGORY, _NO_SOURCE = "uncategorized", "crewai"
+_NO_SOURCE = "crewai"  # deer-flow's shape wants a source, where crewAI allows none
 
 
 def fact_of(record: MemoryRecord) -> RawFact:
-    first, *others = record.categories or [_NO_CATEGORY]
+    first, *others = record.categories or [NO_CATEGORY]
+    if not first.strip() or first == NO_CATEGORY:
+        first, others = NO_CATEGORY, list(record.categories)
     fact = {
         "id": record.id,
         "content": record.content,
@@ -35,61 +44,63 @@ def fact_of(record: MemoryRecord) -> RawFact:
         "private": record.private,
         "lastAccessed": format_time(parse_time(record.last_accessed) or 0),
     }
+    if record.source == _NO_SOURCE:
+        fact["hasSource"] = True
     if record.embedding:
-        fact["embedding"] = _packed(record.content, record.embedding)
-    return checked_fact(fact)
+        fact["embedding"] = packed(record.content, record.embedding)
+    return fact
 
 
-def record_of(fact: Fact) -> MemoryRecord:
-    vector = vector_of(fact)
+def checked(fields: RawFact) -> RawFact:
+    """Refuse only what memcli cannot keep. crewAI allows more than the command line does."""
+    if "content" in fields:
+        checked_text(fields["content"], "content")
+    if "confidence" in fields:
+        checked_confidence(fields["confidence"], "importance")
+    for name in ("category", "source", "scope"):
+        checked_text(fields.get(name, ""), name, may_be_empty=True)
+    for name in fields.get("otherCategories", ()):
+        checked_text(name, "a category", may_be_empty=True)
+    for key, value in metadata_of(fields).items():
+        if isinstance(value, str):
+            checked_text(value, f"metadata {key!r}", may_be_empty=True)
+    return fields
+
+
+def record_of(fact: RawFact) -> MemoryRecord:
+    vector, source = vector_of(fact), source_of(fact)
     times = (fact.get(name) for name in ("lastAccessed", "updatedAt", "createdAt"))
     return MemoryRecord(
-        id=fact.id,
-        content=fact.content,
-        scope=fact.scope,
+        id=id_of(fact),
+        content=text_of(fact),
+        scope=scope_of(fact),
         categories=categories_in(fact),
-        metadata=fact.metadata,
-        importance=min(1.0, max(0.0, fact.confidence)),
+        metadata=json.loads(dump_line(metadata_of(fact))),  # a long integer is an int again
+        importance=min(1.0, max(0.0, confidence_of(fact))),
         created_at=created_at(fact),
         last_accessed=max(map(_naive, times)),
         embedding=None if vector is None else vector.tolist(),
-        source=None if fact.source in ("", _NO_SOURCE) else fact.source,
+        source=source if source not in ("", _NO_SOURCE) or fact.get("hasSource") else None,
         private=fact.get("private") is True,
     )
 
 
-def categories_in(fact: Fact) -> list[str]:
-    return [name for name in categories_of(fact) if name not in ("", _NO_CATEGORY)]
-
-
-def created_at(fact: Fact) -> datetime:
+def created_at(fact: RawFact) -> datetime:
     return _naive(fact.get("createdAt"))
 
 
-def size_of(fact: RawFact) -> int:
-    return 0 if (vector := vector_of(fact)) is None else len(vector)
-
-
-def vector_of(fact: RawFact) -> Vector | None:
-    """The stored embedding, unless the text has changed since it was made."""
-    try:
-        kind, digest, data = str(fact.get("embedding")).split(":")
-        if kind in ("f2", "f4") and digest == _digest(text_of(fact)):
-            return np.frombuffer(b64decode(data), f"<{kind}").astype(np.float32)
-    except ValueError:
-        pass
-    return None
-
-
-def _packed(text: str, embedding: list[float]) -> str:
-    """Half precision in base64: a ninth of the size of JSON numbers, and one value to merge."""
-    kind = "f2" if max(map(abs, embedding)) < 60_000 else "f4"
-    data = b64encode(np.asarray(embedding, f"<{kind}").tobytes()).decode()
-    return f"{kind}:{_digest(text)}:{data}"
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
+def selectors_for(
+    scope: str | None,
+    categories: Sequence[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    older_than: datetime | None = None,
+) -> list[Selector]:
+    """A record is meant if any of these selects it: one for each category."""
+    usual = build_selector({"scope": normal_scope(scope or "/"), "older_than": older_than}, 0)
+    terms, without = metadata_terms(metadata or {})
+    shared = usual._replace(terms=usual.terms | terms, without=without)
+    names = dict.fromkeys(categories or ())
+    return [shared._replace(terms=shared.terms | {category_term(n)}) for n in names] or [shared]
 
 
 def _naive(value: Any) -> datetime:

@@ -3,26 +3,22 @@
 import asyncio
 import copy
 import json
-import os
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.hosts.crewai_fakes import (
+    KNOWN,
+    Backend,
+    EmbeddingDimensionMismatchError,
+    Memory,
+    MemoryRecord,
+    StorageBackend,
+)
 from tests.support import PATIENCE, files_with, load, real, texts
 
-for switch in ("DISABLE_TELEMETRY", "DISABLE_TRACKING", "DISABLE_VERSION_CHECK", "TESTING"):
-    os.environ[f"CREWAI_{switch}"] = "true"
-os.environ |= {"OTEL_SDK_DISABLED": "true", "CREWAI_TRACING_ENABLED": "false"}
-pytest.importorskip("crewai")
-
-from crewai.memory.storage.backend import EmbeddingDimensionMismatchError, StorageBackend  # noqa: E402
-from crewai.memory.types import MemoryRecord  # noqa: E402
-
-from memcli.crewai import Backend, Memory  # noqa: E402
-
-KNOWN = {"scope": "/crew", "categories": ["plan"], "importance": 0.5}  # so no analysis is needed
 CANARY = {**KNOWN, "metadata": {"marker": "canary"}}
 
 

@@ -1,28 +1,33 @@
-"""Writes to single facts by a slow writer that read them earlier, as crewAI's worker makes them."""
+"""crewAI's writes. Its worker changes single facts, which it read a model call earlier."""
 
 from collections.abc import Sequence
 
 from memcli._model.changes.change import Change, State, skip, stopped
 from memcli._model.changes.draft import Draft
+from memcli._model.changes.forgetting import forget
+from memcli._model.changes.operations import Targets
 from memcli._model.history.gate import QUEUED, Gate, gate_for
 from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import DEFAULT_HOLD
-from memcli._model.merging.merge import Rules, merge
+from memcli._model.merging.merge import Rules, merge, side_texts_dropped
 from memcli._model.values.codec import same
-from memcli._model.values.document import RawFact, facts_of, id_of, revised, text_of
+from memcli._model.values.document import RawFact, facts_of, id_of, is_pinned, revised, text_of
+from memcli._model.values.errors import NotFoundError
+from memcli._model.values.selectors import Selector
 
 
 class Job:
-    """One slow save. It gathers what it was given, what it read, and what it has committed."""
+    """One slow save: the revision at which it was submitted, what it was given, what it read."""
 
     def __init__(self, base: int) -> None:
         self.base = base
         self.originals: list[RawFact] = []
         self.read: dict[str, RawFact] = {}
-        self.revisions: set[int] = set()
+        # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
+        self.own_revisions: set[int] = set()
 
     def gate(self, state: State) -> Gate:
-        others = state.graveyard.where(lambda stone: stone["revision"] not in self.revisions)
+        others = state.graveyard.where(lambda stone: stone["revision"] not in self.own_revisions)
         return gate_for(others, self.base, QUEUED, state.now)
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
@@ -33,17 +38,20 @@ class Job:
         return stopped(fact, stone) if stone else None
 
 
-def inserted(state: State, job: Job, facts: Sequence[RawFact]) -> Change:
+def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:
     """Equal texts are no duplicates here: they may be private to different sources."""
-    draft, gate = Draft(state), job.gate(state)
-    skipped = []
-    for fact in facts:
-        if stone := gate.stopping(fact):
-            skipped.append(stopped(fact, stone))
-        elif (place := draft.position_of(id_of(fact))) is None:
+    draft, gate, skipped = Draft(state), job.gate(state), list(refused)
+    for given in facts:
+        if stone := gate.stopping(given):
+            skipped.append(stopped(given, stone))
+            continue
+        skipped += side_texts_dropped(given, fact := gate.trimmed(given))
+        if (position := draft.position_of(id_of(fact))) is None:
             draft.put(None, {**fact, "revision": 1})
+        elif is_pinned(old := draft.entries[position]):
+            skipped.append(skip("pinned", fact))
         else:
-            draft.put(place, revised(fact, draft.entries[place], state.time))
+            draft.put(position, revised(fact, old, state.time))
     return Change("remember", draft.document(), skipped, revives=True)
 
 
@@ -55,9 +63,8 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
     if text_of(current) != text_of(seen):
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost])
-    rules = Rules(state, job.gate(state))
     base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
-    document, skipped, notices = merge(base, edit, state.document, rules)
+    document, skipped, notices = merge(base, edit, state.document, Rules(state, job.gate(state)))
     return Change("consolidate", document, skipped, notices)
 
 
@@ -66,20 +73,43 @@ def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
     draft = Draft(state)
     skipped = []
     for fact_id in ids:
-        if (place := draft.position_of(fact_id)) is None:
+        if (position := draft.position_of(fact_id)) is None:
             continue
-        fact = draft.entries[place]
-        if not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):
+        fact = draft.entries[position]
+        if is_pinned(fact):
+            skipped.append(skip("pinned", fact))
+        elif not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):
             skipped.append(skip("conflict", fact))
         else:
-            draft.remove(place)
+            draft.remove(position)
     return Change("consolidate", draft.document(), skipped)
 
 
 def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
     """A person's update: only the fields that they changed, on the fact as it is now."""
     draft = Draft(state)
-    old = draft.entries[place := draft.find(fact_id)]
+    if (position := draft.position_of(fact_id)) is None:
+        raise NotFoundError(f"{fact_id} has been deleted meanwhile. Remember it anew.")
+    old = draft.entries[position]
     if not same(old, new := {**old, **fields}):
-        draft.put(place, revised(new, old, state.time))
+        draft.put(position, revised(new, old, state.time))
     return Change("update", draft.document(), hold=DEFAULT_HOLD, revives=True)
+
+
+def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector]) -> Change:
+    """One `forget` of what any selector takes, among `ids` if given. No id is short for another."""
+    draft, total = Draft(state), Change("forget", state.document)
+    known = [i for i in ids or () if i and (draft.has_id(i) or i in state.graveyard.by_id)]
+    if ids is not None and not known:
+        return total
+    for selector in any_of:
+        targets = Targets(known, selector, missing_ok=True)
+        part = forget(state.with_document(total.document), targets)
+        taken = set(map(id_of, facts_of(total.document))) - set(map(id_of, facts_of(part.document)))
+        total = part._replace(
+            notices=list(dict.fromkeys([*total.notices, *part.notices])),
+            tombstones=[*total.tombstones, *part.tombstones],
+        )
+        if known and not (known := [fact_id for fact_id in known if fact_id not in taken]):
+            break
+    return total

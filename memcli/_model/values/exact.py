@@ -4,9 +4,12 @@ The command line's terms ignore case and compare values as text. Here "US" is no
 7, but 1 is 1.0, and the order of an object's keys does not count.
 """
 
+import json
 from collections.abc import Iterator, Mapping
+from numbers import Integral, Real
 from typing import Any
 
+from memcli._model.values.codec import ExactNumber
 from memcli._model.values.document import RawFact, as_text, metadata_of
 
 NO_CATEGORY = "uncategorized"  # deer-flow's shape wants a category, where crewAI allows none
@@ -53,8 +56,13 @@ def _spelled(value: Any) -> str:
         return "{" + ",".join(sorted(f"{k!r}:{_spelled(v)}" for k, v in value.items())) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_spelled, value)) + "]"
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, str):
+        return str.__repr__(value)
+    if isinstance(value, ExactNumber):
+        # A stored NaN keeps a spelling of its own, since nothing is equal to it.
+        return value.text if value.text == "NaN" else _spelled(json.loads(value.text))
+    if isinstance(value, Integral):
         return str(int(value))
-    if isinstance(value, float):
-        return float.__repr__(value)
-    return str.__repr__(value) if isinstance(value, str) else repr(value)
+    if isinstance(value, Real):
+        return str(int(number)) if (number := float(value)).is_integer() else repr(number)
+    return repr(value)

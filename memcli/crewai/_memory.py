@@ -1,0 +1,67 @@
+"""crewAI's `Memory`, with what a storage backend alone cannot see."""
+
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from crewai.events.event_bus import crewai_event_bus
+from crewai.events.types.memory_events import MemorySaveFailedEvent, MemorySaveStartedEvent
+from crewai.memory.types import MemoryRecord, embed_texts
+from crewai.memory.unified_memory import Memory as CrewMemory
+
+from memcli._model.values.text import shorten
+from memcli.crewai._backend import Backend
+from memcli.crewai._copies import storage_for
+
+
+class Memory(CrewMemory):
+    """crewAI's `Memory` on the file at `path`. It notes when each save is submitted."""
+
+    path: str | Path
+
+    def model_post_init(self, context: Any, /) -> None:
+        if not isinstance(self.storage, str):
+            raise ValueError("`path` is this memory's storage. Leave out `storage`.")
+        self.storage = backend = Backend(self.path, lambda t: embed_texts(self._embedder, t))
+        super().model_post_init(context)
+        self.storage = storage_for(backend.path)  # a dump of the model has to be plain data
+
+    def update(self, *args: Any, **kwargs: Any) -> MemoryRecord:
+        with self._backend._job(by_person=True):
+            return super().update(*args, **kwargs)
+
+    def _submit_save(self, fn: Any, *args: Any, **kwargs: Any) -> Future[Any]:
+        with self._backend._job():  # crewAI copies context variables to its worker
+            return super()._submit_save(fn, *args, **kwargs)
+
+    def _encode_batch(
+        self,
+        contents: list[str],
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        importance: float | None = None,
+        source: str | None = None,
+        private: bool = False,
+        root_scope: str | None = None,
+    ) -> list[MemoryRecord]:
+        """What cannot be stored goes first, or the model might drop a record in favour of it."""
+        shared: dict[str, Any] = {"categories": categories or [], "metadata": metadata or {}}
+        shared |= {"scope": f"{root_scope or ''}/{scope or ''}", "source": source}
+        given = [MemoryRecord(id="", content=text, **shared) for text in contents]
+        texts, refused = self._backend._admit(given)
+        for record, error in refused:
+            self._report(record, error)
+        return super()._encode_batch(
+            texts, scope, categories, metadata, importance, source, private, root_scope
+        )
+
+    def _report(self, record: MemoryRecord, error: Exception) -> None:
+        about: dict[str, Any] = {"value": shorten(record.content), "source_type": "unified_memory"}
+        crewai_event_bus.emit(self, MemorySaveStartedEvent(**about))  # events come in pairs
+        crewai_event_bus.emit(self, MemorySaveFailedEvent(error=str(error), **about))
+
+    @property
+    def _backend(self) -> Backend:
+        assert isinstance(self._storage, Backend)
+        return self._storage

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -15,6 +17,11 @@ _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _TOO_SHORT_TO_BE_DEEP = 1000
 _FIRST_LINE = 2
+_NOT_PLAIN = object()
+# A key, at the margin or one level in, with nothing, a text in single quotes, or one word.
+_PLAIN_LINE = re.compile(
+    r"^(  |)([A-Za-z]\w{0,99}):(?: ('[ -&(-~]*')| (\[\]|\w[\w.-]*))?$", re.MULTILINE | re.ASCII
+)
 
 
 class UnquotedTime(str):
@@ -41,6 +48,8 @@ def dump(fields: dict[str, Any]) -> str:
 
 def parse(text: str) -> tuple[dict[str, Any], list[str]]:
     """The fields, and the names of those that are unquoted times."""
+    if (plain := _parse_plain(text)) is not None:
+        return plain, []
     try:
         if len(text) > _TOO_SHORT_TO_BE_DEEP:
             _check_depth(text)
@@ -57,6 +66,39 @@ def parse(text: str) -> tuple[dict[str, Any], list[str]]:
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         # PyYAML lets a value that does not fit its tag, such as `!!int x`, raise any of these.
         raise DamageError("its front matter is not valid YAML", line=_FIRST_LINE) from None
+
+
+def _parse_plain(text: str) -> dict[str, Any] | None:
+    """Nearly every file has only simple values, and reads several times faster line by line."""
+    lines = _PLAIN_LINE.findall(text)
+    if len(lines) != text.count("\n") + 1:
+        return None
+    fields: dict[str, Any] = {}
+    opened = None  # the key before, if indented lines may follow it
+    for indent, key, quoted, word in lines:
+        value = quoted[1:-1] if quoted else [] if word == "[]" else _meaning_of(word)
+        if value is _NOT_PLAIN or _meaning_of(key) != key:
+            return None
+        if not indent:
+            fields[key], opened = value, None if quoted or word else key
+        elif opened:
+            fields[opened] = {**(fields[opened] or {}), key: value}
+        else:
+            return None
+    return fields
+
+
+@lru_cache(maxsize=4096)
+def _meaning_of(word: str) -> Any:
+    """PyYAML decides what a bare word is: `no` is false, and `1e-05` is a text."""
+    patterns = _Loader.yaml_implicit_resolvers.get(word[:1], ())
+    if not any(pattern.match(word) for _, pattern in patterns):
+        return word
+    try:
+        value = yaml.load(word, _Loader)
+    except ValueError:  # such as `0x_`
+        return _NOT_PLAIN
+    return _NOT_PLAIN if type(value) is UnquotedTime or value == math.inf else value
 
 
 def _check_depth(text: str) -> None:

@@ -24,8 +24,9 @@ from memcli._model.values.errors import InvalidError, Notice
 if TYPE_CHECKING:
     from memcli._model.history.erasure import Eraser
 
-# The host's read takes about eight times as long as memcli's. It waits 10 s for the lock.
-_READERS_FACTOR, _LONGEST_WAIT = 16, 3.0
+# The host parses facts about twenty times slower than memcli, at 1 or 2 ms each. The first limit
+# keeps a hiccup from being multiplied, and the second is well within the host's lock timeout.
+_READERS_FACTOR, _LONGEST_WAIT_PER_FACT, _LONGEST_WAIT = 30, 0.01, 3.0
 # The host tries for the lock every 50 ms, so writers that never pause would starve it.
 _COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
 
@@ -78,8 +79,8 @@ class Folder(Layout):
         from memcli._disk.folder.replacement import FolderCommit
 
         assert isinstance(reading, FolderReading)
-        reading.facts()  # the time that this takes is the measure
-        wait = min(_LONGEST_WAIT, _READERS_FACTOR * self._parser.longest_seconds)
+        limit = min(_LONGEST_WAIT, _LONGEST_WAIT_PER_FACT * len(reading.facts()))
+        wait = min(limit, _READERS_FACTOR * self._parser.longest_seconds)
         return FolderCommit(reading, document, mending, wait if self._beside_stock_host else 0)
 
     def sync(self) -> None:

@@ -78,6 +78,7 @@ The password is at least 12 characters; each password is 16 characters long
 The password is bcrypt-hashed, or the password is SHA-256 hashed
 The password for the router is on a sticker
 Password policy: rotate every 90 days. Password hashing: argon2id
+Runs grep 'Password:' on the logs, and sends {"password":"<密码>","n":2}
 The model has fields username: str, password: str
 Sets DB_PASSWORD=$DB_PASSWORD and API_KEY=<your-key>, or api_key=os.environ["OPENAI_API_KEY"]
 The API key is OPENAI_API_KEY_PRODUCTION, and the secret is my-app-database-credentials-v2

@@ -47,7 +47,8 @@ _NAMED = re.compile(
     r"(?:(?P<whose> (?:for|of|to|on|at)(?: [^\s,;]{1,40}){1,4}?)??"
     r"(?P<verb> (?:is|was)(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)|[\"']? ?(?P<sign>[:=]) ?"
     r"| |(?<=[^\0-\x7f]))"
-    r"(?=(?:[\"'`“‘「](?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|(?P<bare>[!-~]{1,4096})))",
+    r"(?=(?:[\"'`“‘「](?! )(?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|"
+    r"(?P<bare>[!#-~]{1,4096})))",
     re.IGNORECASE | re.ASCII,
 )
 # What stands where a secret would, and is none: a variable, a path, a blank, a description.

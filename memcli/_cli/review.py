@@ -75,12 +75,12 @@ class Review:
             elif key in actions:
                 if decision := self._decision(case, chosen, _ACTIONS[key]):
                     self._made.append((position, decision))
-                    self._say(f"Will {decision.action} {decision.name}.", "green")
+                    self._say(f"Will {decision.action} {_object_of(decision)}.", "green")
                 return position  # it is passed over unless it is still open, as after a pin
         raise EOFError
 
     def _actions(self, case: Case) -> str:
-        if case.fix.command == "repair":
+        if not all(map(self._survey.fixer.has_own_id, case.facts)):
             return ""
         if case.code == "secret":  # anything but `forget` would leave it in history
             return {"forget": "af", "summary": "ad"}[case.fix.command]
@@ -173,6 +173,11 @@ class Review:
 
     def _say(self, text: str, style: str = "") -> None:
         self._console.print(Text(harmless(text), style))
+
+
+def _object_of(decision: Decision) -> str:
+    is_a_part = decision.phrase or (decision.is_summary and decision.action == "delete")
+    return f"that part of {decision.name}" if is_a_part else decision.name
 
 
 def _in_pairs(case: Case) -> Iterator[Case]:

@@ -11,6 +11,7 @@ import pytest
 from memcli import InvalidError, Memory
 from tests.audit.test_flaws import AWS_KEY, GITHUB_TOKEN, NOISE, SECRETS
 from tests.support import (
+    FIXTURES,
     TEA,
     changed,
     document,
@@ -85,7 +86,7 @@ def test_each_flaw_is_found_in_each_place_and_its_fix_works(cli, memory, path, c
 
 
 @pytest.mark.parametrize("place", ["content", "sourceError", "summary"])
-@pytest.mark.parametrize("number", [1, 9, 10, 12, 15, 19])
+@pytest.mark.parametrize("number", [0, 1, 9, 10, 12, 15, 19])
 def test_a_secret_is_never_printed_and_its_fix_erases_it(cli, memory, path, place, number):
     template, secret = SECRETS[number]
     save(path, PLACES[place](template.format(secret)))
@@ -263,3 +264,30 @@ def test_a_foreign_key_of_that_name_silences_nothing(memory, path, mark):
 def test_what_changes_nothing(cli, path, arguments, code):
     before = path.read_bytes()
     assert (cli("audit", *arguments).code, path.read_bytes()) == (code, before)
+
+
+@pytest.mark.parametrize("place", ["content", "sourceError", "summary"])
+def test_forget_leaves_no_mark_of_an_accepted_text(memory, path, place):
+    save(path, PLACES[place]("Uploaded /mnt/user-data/uploads/Marrowgate.pdf"))
+    memory.accept("topOfMind" if place == "summary" else "a")
+    if place == "content":
+        memory.update("a", content="Keeps bees")
+    assert files_with(path.parent, '"accepted"')
+    memory.forget(match="Marrowgate")
+    assert files_with(path.parent, '"accepted"') == []
+
+
+def test_the_folder_layout(cli, tmp_path):
+    home = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home")
+    coder = Memory.locate("ann", "coder", home)
+    junk = coder.add(BAD["junk"])
+    for text in (BAD["secret"], BAD["garbled"], *(f["content"] for f in PEANUTS)):
+        coder.add(text)
+    coder.accept(junk.id)
+    clone = shutil.copytree(home, tmp_path / "clone", ignore=shutil.ignore_patterns(".*"))
+    findings = Memory.locate("ann", "coder", clone).audit()
+    assert [finding["code"] for finding in findings] == ["secret", "garbled", "conflict"]
+    for finding in findings:
+        assert cli(*shlex.split(finding["fix"])[1:]).code == 0
+    assert cli("audit", "--home", clone, "--user", "ann", "--agent", "coder").code == 0
+    assert files_with(clone, AWS_KEY) == []

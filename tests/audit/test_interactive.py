@@ -56,3 +56,10 @@ def test_quitting_loses_no_decision_and_others_can_write_meanwhile(memory, path,
     code, screen = terminal.finish("q" if ending == "q" else "")
     assert (code, [f.id for f in memory.facts()]) == (0, ["b", "c"])
     assert "b changed meanwhile" in screen
+
+
+def test_a_fact_with_no_id_of_its_own_cannot_spoil_the_other_decisions(memory, path):
+    facts = [fact("a", "The wifi password is hunter22"), fact("a", "Keeps bees")]
+    save(path, document(*facts, fact("b", BAD["junk"])))
+    code, _ = reviewing().finish("asdq")
+    assert (code, texts(memory)) == (0, [f["content"] for f in facts])

@@ -82,3 +82,18 @@ def test_what_is_no_return(memory, notices, story):
     assert REWORDED["content"] in texts(memory)
     assert found(memory, only="returned") == []
     assert "returned" not in [notice.code for notice in notices]
+
+
+def test_a_merge_flags_it_on_arrival_and_in_the_log(memory, notices):
+    revision = memory.delete(STUDIO).revision
+    assert [added.id for added in arrive(memory, REWORDED).added] == ["back"]
+    assert [notice.code for notice in notices] == ["returned"]
+    assert memory.log()[0]["returned"] == [{"id": "back", "of": STUDIO, "revision": revision}]
+
+
+def test_the_fixes_do_not_delete_both_a_return_and_the_fact_that_it_repeats(cli, memory):
+    kept = memory.add("Has a pottery studio with two kilns")
+    memory.delete(STUDIO)
+    arrive(memory, REWORDED | {"createdAt": "2099-01-01T00:00:00Z"})
+    run_fixes(cli)
+    assert [text for text in texts(memory) if "kilns" in text] == [kept.content]

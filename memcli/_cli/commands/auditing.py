@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from memcli import InvalidError, Memory
-from memcli._cli.changes import report
+from memcli import InvalidError, Memory, Result
+from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles
 from memcli._model.audit.decisions import Decision
@@ -112,15 +112,21 @@ def _carry_out(
     writing: WriteOptions,
 ) -> None:
     """One revision for all that `undo` can reverse, then the forgets. It quotes no text."""
-    result = auditing.decide(store, decisions, writing)
+
+    def tell(result: Result, done: str) -> None:
+        if writing["dry_run"]:
+            run.out.say(f"Dry run, nothing written: {done}.")
+        elif result.changed:
+            run.out.say(f"Revision {result.revision}: {done}.")
+
+    tell(result := auditing.decide(store, decisions, writing), counts(result))
     forgets = [decision for decision in decisions if decision.action == "forget"]
     rest: WriteOptions = {**writing, "if_revision": None}
     if ids := [decision.name for decision in forgets if not decision.phrase]:
         result = memory.forget(*ids, only=shown, missing_ok=True, **rest)
+        tell(result, f"{count_of(len(result.deleted), 'fact')} forgotten")
     for phrase in filter(None, (decision.phrase for decision in forgets)):
-        result = memory.forget(match=phrase, only=shown, **rest)
-    done = "Dry run, nothing written" if writing["dry_run"] else f"Revision {result.revision}"
-    run.out.say(f"{done}: {count_of(len(decisions), 'decision')}.")
+        tell(memory.forget(match=phrase, only=shown, **rest), "a secret forgotten")
 
 
 def _counted(findings: list[Finding]) -> str:

@@ -45,10 +45,12 @@ class Fixer:
 
     def by_id(self, command: str, facts: Sequence[RawFact], *options: str) -> Fix:
         """A fact with no id of its own has to get one first."""
-        ids = tuple(map(id_of, facts))
-        if all(fact_id and self._uses_of_id[fact_id] == 1 for fact_id in ids):
-            return Fix(command, ids, options)
+        if all(map(self.has_own_id, facts)):
+            return Fix(command, tuple(map(id_of, facts)), options)
         return Fix("repair")
+
+    def has_own_id(self, fact: RawFact) -> bool:
+        return bool(id_of(fact)) and self._uses_of_id[id_of(fact)] <= 1
 
     def accepting(self, facts: Sequence[RawFact]) -> Fix:
         fix = self.by_id("audit", facts)

@@ -1,6 +1,7 @@
 """Facts that repeat or contradict each other."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from memcli._model.values.acceptance import accepted_neighbours
@@ -15,6 +16,8 @@ from memcli._model.values.document import (
 from memcli._model.values.likeness import Neighbours, Wording, closeness, disagree
 from memcli._model.values.times import parse_time
 
+_MOST_COMPARED = 6
+
 
 class Clash(NamedTuple):
     """Facts that repeat or contradict the first of them, which is the one to keep."""
@@ -23,21 +26,19 @@ class Clash(NamedTuple):
     facts: list[RawFact]
 
 
-def clashes_in(facts: list[RawFact]) -> list[Clash]:
-    """A fact is named with the closest one that it repeats, and the closest that it contradicts."""
-    conflicts: list[Clash] = []
-    repeats: dict[int, Clash] = {}
-    repeating: set[int] = set()
-    for fact, neighbours in _with_close_facts(facts):
-        unsettled = [(other, differs) for other, differs in neighbours if not _settled(fact, other)]
-        if rivals := [other for other, differs in unsettled if differs]:
-            conflicts.append(Clash("conflict", [rivals[0], fact]))
-        # A like B and B like C does not make A like C, so a fact joins only one that stays.
-        twins = [other for other, differs in unsettled if not (differs or id(other) in repeating)]
-        if twins:
-            repeats.setdefault(id(twins[0]), Clash("repeat", [twins[0]])).facts.append(fact)
-            repeating.add(id(fact))
-    return [*repeats.values(), *conflicts]
+def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]:
+    """`doomed` has the ids of facts that another fix removes. Those are never the one to keep."""
+
+    def rank(fact: RawFact) -> tuple[bool, bool, float, float]:
+        # The newer comes first even among repeats: what looks like one may be a correction.
+        created = parse_time(fact.get("createdAt")) or 0
+        return id_of(fact) in doomed, not is_pinned(fact), -created, -confidence_of(fact)
+
+    scopes: dict[str, list[RawFact]] = {}
+    for fact in sorted(facts[::-1], key=rank):  # of equals, the later one stays
+        scopes.setdefault(scope_of(fact), []).append(fact)
+    for ranked in scopes.values():
+        yield from _clashes(ranked)
 
 
 def close_to(fact: RawFact, wordings: list[tuple[RawFact, Wording]]) -> list[RawFact]:
@@ -46,23 +47,25 @@ def close_to(fact: RawFact, wordings: list[tuple[RawFact, Wording]]) -> list[Raw
     return [other for other in close if id_of(other) != id_of(fact) and scope_of(other) == scope]
 
 
-def _with_close_facts(facts: list[RawFact]) -> Iterator[tuple[RawFact, list[tuple[RawFact, bool]]]]:
-    """Each fact, with the close ones in its scope that outrank it, and whether they disagree."""
-    scopes: dict[str, list[RawFact]] = {}
-    for _, fact in sorted(enumerate(facts), key=lambda item: _rank(*item)):
-        scopes.setdefault(scope_of(fact), []).append(fact)
-    for ranked in scopes.values():
-        index = Neighbours(Wording(text_of(fact)) for fact in ranked)
-        for position, wording in enumerate(index.wordings):
-            if close := index.of(wording, before=position):
-                others = [(ranked[p], disagree(wording, index.wordings[p])) for p in close]
-                yield ranked[position], others
-
-
-def _rank(position: int, fact: RawFact) -> tuple[bool, float, float, int]:
-    """The newer comes first even among repeats: what looks like one may be a correction."""
-    created = parse_time(fact.get("createdAt")) or 0
-    return not is_pinned(fact), -created, -confidence_of(fact), -position
+def _clashes(facts: list[RawFact]) -> Iterator[Clash]:
+    """Each fact is named with the closest before it that it contradicts, and that it repeats."""
+    index = Neighbours(Wording(text_of(fact)) for fact in facts)
+    repeats: dict[int, Clash] = {}
+    leaders: dict[int, int] = {}  # for each fact that repeats another, the position of that one
+    for position, (fact, wording) in enumerate(zip(facts, index.wordings, strict=True)):
+        close = (p for p in index.of(wording, before=position) if not _settled(fact, facts[p]))
+        verdicts = {p: disagree(wording, index.wordings[p]) for p in islice(close, _MOST_COMPARED)}
+        if rivals := [p for p, differs in verdicts.items() if differs]:
+            yield Clash("conflict", [facts[rivals[0]], fact])
+        # A like B and B like C does not make A like C, so a fact joins only one that stays.
+        for twin in (leaders.get(p, p) for p, differs in verdicts.items() if not differs):
+            other = index.wordings[twin]
+            if closeness(wording, other) and not disagree(wording, other):
+                if not _settled(fact, facts[twin]):
+                    repeats.setdefault(twin, Clash("repeat", [facts[twin]])).facts.append(fact)
+                    leaders[position] = twin
+                break
+    yield from repeats.values()
 
 
 def _settled(first: RawFact, second: RawFact) -> bool:

@@ -9,7 +9,6 @@ from memcli._model.values.acceptance import accepts_text
 from memcli._model.values.document import (
     Document,
     RawFact,
-    as_text,
     facts_of,
     metadata_of,
     section_of,
@@ -41,19 +40,23 @@ def passages_in(fact: RawFact) -> Iterator[Passage]:
     content = text_of(fact)
     is_accepted = accepts_text(fact, content)
     yield Passage("content", content, flaws_in(content), fact, is_accepted)
+    by_key = dict(_secrets_by_key(metadata_of(fact)))
     for text in dict.fromkeys(side_texts_of(fact)):
         field = next((key for key in ("sourceError", "title") if fact.get(key) == text), "metadata")
         if field == "title" and text in content:  # deer-flow 2.1 takes it from there
             continue
-        flaws = flaws_in(text) or list(_secrets_by_key(metadata_of(fact), text))
+        flaws = flaws_in(text)
+        if text in by_key and by_key[text] not in flaws:
+            flaws.insert(0, by_key[text])
         yield Passage(field, text, flaws, fact, is_accepted and accepts_text(fact, text))
 
 
-def _secrets_by_key(metadata: dict[str, Any], text: str) -> Iterator[Flaw]:
+def _secrets_by_key(metadata: dict[str, Any]) -> Iterator[tuple[str, Flaw]]:
     """In {"password": "hunter22"}, only the key shows that the value is a secret."""
     for key, value in metadata.items():
         if isinstance(value, dict):
-            yield from _secrets_by_key(value, text)
-        elif as_text(value) == text:
-            found = secrets_in(f"{key}: {text}")
-            yield from (Flaw("secret", kind, secret) for kind, secret in found if secret in text)
+            yield from _secrets_by_key(value)
+        elif type(value) in (str, int):
+            for kind, secret in secrets_in(f"{key}: {value}"):
+                if secret in str(value):
+                    yield str(value), Flaw("secret", kind, secret)

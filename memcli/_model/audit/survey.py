@@ -55,12 +55,18 @@ class Survey:
     def cases(self) -> list[Case]:
         """Gravest first."""
         cases = [case for passage in self._passages for case in self._flaws(passage)]
-        if "repeat" in self._codes or "conflict" in self._codes:
-            clashes = clashes_in(self.facts)
-            cases += (self._clash(clash) for clash in clashes if clash.code in self._codes)
         if "returned" in self._codes:
             cases += self._returns()
-        return sorted(_runnable(cases), key=lambda case: CODES.index(case.code))
+        removals = {
+            case.fix.arguments[0]: case.fix
+            for case in cases
+            if case.fix.command in ("delete", "forget") and case.fix.arguments
+        }
+        cases = [_giving_way(case, removals) for case in cases]
+        if "repeat" in self._codes or "conflict" in self._codes:
+            clashes = clashes_in(self.facts, removals.keys())
+            cases += (self._clash(clash) for clash in clashes if clash.code in self._codes)
+        return sorted(cases, key=lambda case: CODES.index(case.code))
 
     def shown(self, text: str) -> str:
         plain = mended(text)
@@ -114,16 +120,11 @@ class Survey:
         return f'"{shorten(" ".join(shown.split()))}"'
 
 
-def _runnable(cases: list[Case]) -> Iterator[Case]:
-    """An update would fail after another fix has removed its fact, so it gives way to that fix."""
-    removing = {
-        case.fix.arguments: case.fix
-        for case in cases
-        if case.passage and case.fix.command in ("delete", "forget")
-    }
-    for case in cases:
-        is_update = case.fix.command == "update"
-        yield case._replace(fix=removing.get(case.fix.arguments, case.fix)) if is_update else case
+def _giving_way(case: Case, removals: dict[str, Fix]) -> Case:
+    """An update would fail once another fix has removed its fact, so that fix takes its place."""
+    if case.fix.command != "update":
+        return case
+    return case._replace(fix=removals.get(case.fix.arguments[0], case.fix))
 
 
 def _name(fact: RawFact) -> str:

@@ -42,9 +42,11 @@ class Comeback(NamedTuple):
 
 def flagged(state: State, change: Change) -> Change:
     """`change`, with a notice and a mark for each fact that it brings back in other words."""
+    if not state.graveyard.by_id:
+        return change
     added = deltas.added(deltas.diff(state.document, change.document))
     arrivals = [Dated(state.revision + 1, fact) for fact in added if _is_extracted(fact)]
-    if not arrivals or not state.graveyard.by_id:
+    if not arrivals:
         return change
     gone = deleted_facts(state)[-_MOST_PER_WRITE:]
     if not (returns := list(_returns(arrivals[:_MOST_PER_WRITE], gone))):

@@ -77,8 +77,8 @@ def test_scopes_metadata_and_unknown_keys_survive_the_hosts_saves(host, ann):
 
 
 def test_a_delete_that_races_reload_is_gone_40_times_of_40(host, root, ann):
-    ann.remember_many([f"Filler number {number}" for number in range(50)])
-    ann.flush()
+    for number in range(50):
+        stock.extract(root, f"filler{number}", f"Filler number {number}")
     gone = 0
     for number in range(40):
         added, stop = ann.add(text := f"Secret{number} word"), threading.Event()

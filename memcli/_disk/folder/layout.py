@@ -119,12 +119,11 @@ class Folder(Layout):
     def usage(self) -> dict[str, dict[str, Any]]:
         return usage_of(self.bucket)
 
-    def copies(self) -> list[str]:
-        """The paths of the host's backups and orphans, in which a text may live on."""
-        from memcli._disk.folder.derived import backups, files_in, orphans
+    def leftovers(self) -> list[str]:
+        """The paths of what crashes have left, which `settle` removes."""
+        from memcli._disk.folder.derived import orphans
 
-        leftovers = orphans(self.bucket, read_files(self.bucket).temporary)
-        return [*backups(self.bucket), *files_in(leftovers)]
+        return orphans(self.bucket, read_files(self.bucket).temporary)
 
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)

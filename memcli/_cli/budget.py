@@ -43,7 +43,7 @@ def _overview(preview: Preview) -> Iterator[str]:
         f"{count_of(len(preview['facts']), 'fact')}, in {preview['tokens']:,} of "
         f"{preview['budget']:,} tokens ({'an estimate' if is_estimate else 'by tiktoken'})"
     )
-    yield f"Settings: {preview['config'] or 'the defaults, as no config.yaml was found'}"
+    yield f"Config: {preview['config'] or 'none found'}"
     if preview["summariesCut"]:
         yield "The summaries do not fit, and are cut. Shorten them with `memcli summary`."
     elif preview["omitted"] and 2 * preview["summaryTokens"] > preview["budget"]:

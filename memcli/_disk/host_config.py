@@ -1,13 +1,12 @@
-"""deer-flow's own files near a memory: its config.yaml, and 2.1's record of searches."""
+"""Finding and reading the `memory` section of deer-flow's config.yaml."""
 
 import os
 import re
 from functools import lru_cache
 from typing import Any
 
-from memcli._disk import locate
 from memcli._model.values import codec
-from memcli._model.values.errors import InvalidError, MemcliError, NotFoundError
+from memcli._model.values.errors import InvalidError, NotFoundError
 
 _CONFIG_NAME = "config.yaml"
 # A setting that can keep a fact out, followed by anything but its default.
@@ -18,21 +17,6 @@ _UNUSUAL_LIMIT = r"""(?x) [{*] | \b(?:
     | guaranteed_token_budget (?!:\ +500\s)
     | guaranteed_categories (?!:\s+-\ correction\s+(?![\s-]))
 )"""
-
-
-def home_of(path: str) -> str | None:
-    """The deer-flow home that a memory belongs to, judged by its path."""
-    folder, name = os.path.split(path)
-    if name != locate.FILE_NAME:
-        return None
-    if os.path.basename(above := os.path.dirname(folder)) == "agents":
-        folder = os.path.dirname(above)
-    if os.path.basename(above := os.path.dirname(folder)) == "users":
-        return os.path.dirname(above)
-    # From before deer-flow had users, the file is in the home itself.
-    stated = os.environ.get("DEER_FLOW_HOME")
-    is_home = os.path.basename(folder) == ".deer-flow" or (stated and locate.find_home() == folder)
-    return folder if is_home else None
 
 
 def find_config(home: str | None) -> str | None:
@@ -54,19 +38,6 @@ def memory_section(config: str) -> dict[str, Any]:
 def keeps_usual_limits(config: str) -> bool:
     """True only if a glance shows deer-flow's default limits. It spares `add` importing PyYAML."""
     return _has_usual_limits(_text_of(config))
-
-
-def fact_usage(path: str) -> dict[str, Any]:
-    """Like deer-flow, take a missing or damaged record for an empty one."""
-    folder = os.path.dirname(path)
-    if not locate.is_agent_folder(folder):
-        folder = os.path.join(folder, "agents", "__default__")
-    try:
-        with open(os.path.join(folder, ".metadata", "fact-usage.json"), "rb") as file:
-            usage = codec.parse(file.read())
-    except (OSError, MemcliError):
-        return {}
-    return usage if isinstance(usage, dict) else {}
 
 
 def _text_of(config: str) -> str:

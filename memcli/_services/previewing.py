@@ -11,7 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from memcli._disk import host_config
+from memcli._disk import host_config, locate
+from memcli._disk.detect import JSON_MARKER
+from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.locate import StrPath
 from memcli._model.values.document import (
@@ -67,7 +69,7 @@ def preview(
             raise missing_file()
         document = store.view(seen).document
     if config is None:
-        config = host_config.find_config(host_config.home_of(store.path))
+        config = host_config.find_config(locate.place_of(store.path)[0])
     wanted = _host(store, os.path.abspath(os.path.expanduser(config)) if config else None, stated)
     found = _with_counter(wanted)
     if found.settings != wanted.settings:
@@ -81,14 +83,14 @@ def preview(
         store.warn(Notice("other_backend", message))
     if found.settings.has_memcli_storage:
         document = servable(document)
-    else:
+    elif not found.settings.has_memcli_manager:
         _warn_if_read_otherwise(store, seen, document)
     return preview_of(document, found)
 
 
 def warn_of_new_facts(store: Store, document: Document, facts: Sequence[RawFact]) -> None:
     """Warn if deer-flow will not show `facts`, which are now in `document`, or soon evict them."""
-    home = host_config.home_of(store.path)
+    home, _ = locate.place_of(store.path)
     if home is None or not facts:
         return
     config = host_config.find_config(home)
@@ -122,19 +124,24 @@ def _size(text: str) -> int:
 
 def _host(store: Store, config: str | None, stated: dict[str, Any]) -> Host:
     """deer-flow as its config and the caller describe it. It counts by estimate so far."""
+    from memcli._disk.folder.usage import usage_of
     from memcli._model.prompt.injection import estimate
     from memcli._model.prompt.report import Host
     from memcli._model.prompt.settings import host_of, settings_in
 
     section = host_config.memory_section(config) if config else {}
-    is_legacy = isinstance(store.layout(), JsonFile)
-    version = stated.get("host") or (host_of(section) if is_legacy else "2.1")
+    bucket = Bucket.at(store.path)
+    if not config and os.path.exists(os.path.join(bucket.home, JSON_MARKER)):
+        section = {"storage_class": "memcli.deerflow.Storage"}
+    is_known_to_2_1 = type(store.layout()) is not JsonFile
+    version = stated.get("host") or ("2.1" if is_known_to_2_1 else host_of(section))
     try:
         settings = settings_in(section, version, os.environ)._replace(**stated)
     except MemcliError as error:
         error.path = config
         raise
-    usage = host_config.fact_usage(store.path) if settings.is_hybrid else {}
+    with store.explained():
+        usage = usage_of(bucket) if settings.is_hybrid else {}
     return Host(settings, config, estimate, usage, store.sources.clock())
 
 

@@ -1,12 +1,13 @@
 """Each sample has the shape that its tool writes. The content is invented."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from memcli import InvalidError, Memory
-from tests.support import document, fact, load, save, texts, with_summary
+from tests.support import FIXTURES, document, fact, load, save, texts, with_summary
 
 THREE = ["Drinks oolong", "Sails a dinghy, on Sundays", "养了两只猫"]
 UUID = "5d1e0c7a-0000-4000-8000-00000000000"
@@ -88,6 +89,15 @@ def test_each_shape_however_it_is_saved(new, name):
     text, wanted = SAMPLES[name]
     for how, saved in SAVED_AS.items():
         assert [found.content for found in read(new, saved(text), name)] == wanted, how
+
+
+@pytest.mark.parametrize("name", ["mem0.json", "memory.json", "USER.md", "dated.txt"])
+def test_into_the_folder_of_2_1(tmp_path, name):
+    home = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home")
+    ann, (text, wanted) = Memory.locate("ann", home=home), SAMPLES[name]
+    ann.import_facts(text.encode(), name=name, replace=True)
+    assert (sorted(texts(ann)), ann.doctor()) == (sorted(wanted), [])
+    assert not ann.import_facts(text.encode(), name=name).changed
 
 
 @pytest.mark.parametrize("form", ["lines", "markdown"])
@@ -219,6 +229,7 @@ def test_a_2_1_export_loses_only_its_storage_keys(new):
     ("name", "text", "form", "cause"),
     [
         ("notes", "Drinks oolong", None, "--format lines"),
+        ("notes", "```\n[2026-02-01] - Drinks oolong\n```", None, "--format lines"),
         ("a.json", "Internal Server Error", None, "neither JSON nor CSV"),
         ("a.md", "<!DOCTYPE html><p>Bad gateway", None, "neither JSON nor CSV"),
         ("a.txt", '["Drinks oolong", "Sai', None, "cut short"),
@@ -240,6 +251,14 @@ def test_bad_input_is_refused(new, name, text, form, cause):
         new.import_facts(text.encode(), name=name, format=form, replace=True)
     assert name in str(refused.value)
     assert not Path(new.path).exists()
+
+
+def test_export_at(cli, memory, path):
+    memory.add("Sails")
+    before, revision = memory.export("jsonl").decode(), memory.status()["revision"]
+    memory.clear()
+    assert cli("export", "--at", revision, "--format", "jsonl").out == before
+    assert cli("export", "--at", "1y").code == 3
 
 
 def test_the_command_goes_by_the_name_and_can_be_undone(cli, path, tmp_path):

@@ -1,5 +1,7 @@
 import json
 import re
+import shlex
+import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -8,9 +10,10 @@ from types import SimpleNamespace
 import pytest
 from rich.cells import cell_len
 
+from memcli import Memory
 from memcli._disk import token_table
 from tests.preview.memories import RECORDED, lay_out
-from tests.support import Terminal, document, fact, load, plus, save, tree, with_summary
+from tests.support import FIXTURES, Terminal, document, fact, load, plus, save, tree, with_summary
 
 
 def ranked(count, **fields):
@@ -42,7 +45,7 @@ def test_it_says_what_is_left_out_and_evicted_and_marks_pins(cli, ann, tmp_path)
     assert (found["keptByPin"], len(found["included"]), found["budget"]) == (["f11"], 9, 105)
     assert cli("preview", *flags).err.splitlines() == [
         "deer-flow 2.0: 9 of 12 facts, in 102 of 105 tokens (an estimate)",
-        "Settings: the defaults, as no config.yaml was found",
+        "Config: none found",
         "In the prompt and pinned: f00",
         "Left out, 3 facts: the budget is used up (max_injection_tokens)",
         "  f09  0.90  Remembers thing number 09",
@@ -92,6 +95,30 @@ def test_the_adapter_serves_the_file_in_its_own_order_and_mended(ann, configure)
     save(ann.path, document(*facts))
     configure(backend_config={"storage_class": "memcli.deerflow.Storage"})
     assert ann.preview()["text"] == "Facts:\n- [hobby | 0.50] Bees\n- [context | 0.50] Tea"
+
+
+def test_memclis_manager_evicts_an_unpinned_fact_instead(ann, configure):
+    facts = ranked(12)
+    save(ann.path, document(*facts[:11], facts[11] | {"pinned": True}))
+    configure(manager_class="memcli.deerflow.Manager")
+    assert ann.preview(max_facts=10)["evictedNext"] == ["f10", "f09"]
+
+
+def test_on_the_folder_of_2_1(cli, tmp_path, notices):
+    home = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home")
+    coder = Memory.locate("ann", "coder", home, on_warning=notices.append)
+    coder.set_summary("topOfMind", "R&D")
+    coder.add("Sails <often>", category="hobby", confidence=0.25)
+    found = coder.preview(counting="char")
+    assert (found["host"], notices) == ("2.1", [])
+    assert "- Current Focus: R&amp;D\n" in found["text"]
+    assert found["text"].endswith("\n- [other | 0.25] Sails &lt;often&gt;")
+
+    (tmp_path / "config.yaml").write_text("memory:\n  max_facts: 1")
+    added = coder.add("Weak", confidence=0.1)
+    (advice,) = re.findall("`memcli (.*?)`", notices[0].message)
+    assert cli(*shlex.split(advice)).code == 0
+    assert coder.preview()["keptByPin"] == [added.id]
 
 
 def test_where_the_config_is_found(ann, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """`preview` beside the real deer-flow. These run when DEER_FLOW_SRC names a checkout."""
 
+import json
 import os
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def test_the_text_and_the_eviction_are_the_hosts(real, tmp_path, counting):
     if counting == "tiktoken" and cached_encoder() is None:
         pytest.skip("tiktoken has no cached table, and deer-flow would download one")
     home, reasons, evictions = tmp_path / ".deer-flow", set(), 0
-    ann = Memory(home / "users/ann/memory.json")
+    ann = Memory(home / "users/ann/memory.json", on_warning=lambda _: None)
     for seed in range(1000):
         memory, settings, usage = random_case(seed, VERSION)
         settings["token_counting"] = counting
@@ -92,7 +93,33 @@ def test_the_text_and_the_eviction_are_the_hosts(real, tmp_path, counting):
         reasons |= {fact["reason"] for fact in preview["facts"]}
         evictions += bool(preview["evictedNext"])
     assert evictions > 300
-    assert reasons >= {None, "budget", "guaranteed_budget" if IS_2_1 else "cut"}
+    assert reasons >= {None, "budget", "guaranteed_budget" if IS_2_1 else "no_text"}
+    assert IS_2_1 or counting == "tiktoken" or "cut" in reasons
+
+
+@pytest.mark.skipif(not IS_2_1, reason="only 2.1 takes a manager")
+def test_under_memclis_manager_an_unpinned_fact_goes_instead(real, tmp_path):
+    from memcli.deerflow import Manager
+
+    home, evictions = tmp_path / ".deer-flow", 0
+    ann = Memory(home / "users/ann/memory.json", on_warning=lambda _: None)
+    for seed in range(40):
+        memory, settings, usage = random_case(seed, VERSION)
+        for fact in memory["facts"][::4]:
+            fact["pinned"] = True
+        settings |= {"token_counting": "char", "retrieval_adapter": ""}
+        lay_out(home, memory, settings, usage, VERSION)
+        section = {"manager_class": "memcli.deerflow.Manager", "backend_config": settings}
+        (tmp_path / "config.yaml").write_text(json.dumps({"memory": section}))
+        manager = Manager.from_config(settings | {"storage_path": str(home)})
+        text, preview = manager.get_context("ann"), ann.preview()
+        assert preview["text"] == text, seed
+        if len(memory["facts"]) == settings["max_facts"]:
+            manager.create_fact("Strongest", confidence=1.0, user_id="ann")
+            gone = {fact["id"] for fact in memory["facts"]} - {fact.id for fact in ann.facts()}
+            assert set(preview["evictedNext"]) == gone, seed
+            evictions += 1
+    assert evictions > 1
 
 
 def test_the_recorded_cases_are_the_hosts(real, tmp_path):

@@ -26,7 +26,8 @@ _Found = tuple[Iterable[tuple[str, Any]], Document]
 
 _TEXT_SUFFIXES = {"txt": "lines", "md": "markdown", "markdown": "markdown"}
 _BEFORE_JSON = r"\s*((```|//|#)[^\n]*\s+)?"
-# Not "[2026-03-01] - ...", "[a link](...)" or "[ ] a task", which start lines of text.
+# Lines of text can start with "[2026-03-01] - ", and also with "[a link](...)" or "[ ] a task".
+_MAYBE_JSON = _BEFORE_JSON + r"(\{|\[(?![\w ,/-]+\] - ))"
 _SURELY_JSON = _BEFORE_JSON + r'(\{|\[\s*([{"]|\]?[\s`]*\Z)|"\w+"\s*:\s*["\[{\d])'
 _WEB_PAGE = r"(?i)\s*<(!doctype|\?xml|html|head|body|title|h1)\b"
 # What deer-flow 2.1's storage adds to every fact, and works out again for an imported one.
@@ -75,7 +76,7 @@ def _format_of(text: str, name: str) -> str:
     """Anything at all reads as plain text, so only a file's name can suggest that."""
     _, dot, suffix = name.lower().rpartition(".")
     form = _TEXT_SUFFIXES.get(suffix) if dot else None
-    if re.match(_SURELY_JSON if form else _BEFORE_JSON + r"[{\[]", text):
+    if re.match(_SURELY_JSON if form else _MAYBE_JSON, text):
         return "jsonl" if _is_json_lines(text) else "json"
     is_table = form == "lines" and spreadsheet.has_heading(text)  # as Excel saves "Unicode Text"
     return "csv" if form is None or is_table or re.match(_WEB_PAGE, text) else form

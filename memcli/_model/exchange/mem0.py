@@ -10,13 +10,16 @@ from memcli._model.values.times import format_time, parse_time
 
 # Where the rows are in mem0's replies, in OpenMemory's pages, and in OpenMemory's backup.
 LIST_KEYS = ("results", "items", "memories")
+_STATES = ("active", "paused", "archived", "deleted")
 _LAST_SECOND = 253402300799  # of the year 9999. A larger Unix time is in milliseconds.
 
 
 def is_row(entry: Any) -> bool:
     if not isinstance(entry, dict) or "createdAt" in entry:
         return False
-    return entry.keys() >= ({"state", "created_at"} if "content" in entry else {"memory"})
+    if "content" in entry:
+        return "created_at" in entry and entry.get("state") in _STATES
+    return "memory" in entry
 
 
 def facts_in(rows: list[tuple[str, Any]], notices: list[Notice]) -> Iterator[tuple[str, RawFact]]:

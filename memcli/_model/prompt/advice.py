@@ -97,7 +97,8 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
     larger = range(budget // 100 * 100 + 100, most + 1, 100)
     if enough := larger[bisect_left(larger, True, key=lambda size: gets_in(document, size)) :]:
         remedies.append(f"set {key} to {enough[0]} in {config}")
-    cause = f"the budget of {budget:,} tokens runs out before it"
+    how = "by estimate, " if host.settings.token_counting == "char" else ""
+    cause = f"{how}the budget of {budget:,} tokens runs out before it"
     return f"{cause}. To get it in, {', or '.join(remedies)}."
 
 

@@ -12,6 +12,7 @@ from memcli._model.values.document import (
     as_text,
     confidence_of,
     id_of,
+    is_pinned,
     number_in,
 )
 from memcli._model.values.times import parse_time
@@ -24,10 +25,14 @@ _FULL_HEAT = 8
 
 
 def next_to_go(facts: list[RawFact], settings: Settings, usage: Usage, now: float) -> list[RawFact]:
-    """deer-flow's next eviction, weakest first. It knows nothing of pins.
+    """deer-flow's next eviction, weakest first. Only memcli's manager passes over pinned facts.
 
     Over the limit, that is the excess. At the limit, it is the fact that makes way for a new one.
     """
+    if settings.has_memcli_manager:
+        unpinned = [fact for fact in facts if not is_pinned(fact)]
+        room = max(0, settings.max_facts - (len(facts) - len(unpinned)))
+        facts, settings = unpinned, settings._replace(max_facts=room)
     if len(facts) < settings.max_facts:
         return []
     # The sort is stable, so among equals the last one goes.

@@ -38,8 +38,11 @@ class Settings(NamedTuple):
     @property
     def is_deermem(self) -> bool:
         """Whether deer-flow uses its own memory, and not a service such as mem0."""
-        name = self.manager_class.lower()
-        return name.endswith("deermem") or name.startswith("memcli.")
+        return self.manager_class.lower().endswith("deermem") or self.has_memcli_manager
+
+    @property
+    def has_memcli_manager(self) -> bool:
+        return self.manager_class.startswith("memcli.")
 
     @property
     def has_memcli_storage(self) -> bool:

@@ -32,5 +32,5 @@ def _from_fact_file(fact: RawFact) -> RawFact:
     if (fact.get("category") or "context") not in _CATEGORIES_OF_2_1:
         loaded["category"] = "other"
     if isinstance(text := fact.get("content"), str):
-        loaded["content"] = "\n".join(text.splitlines())
+        loaded["content"] = "\n".join(text.strip().splitlines())
     return loaded

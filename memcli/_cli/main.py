@@ -28,6 +28,7 @@ FAMILIES = {
     "integrations": ("git-merge", "mcp"),
     "repairing": ("doctor", "repair"),
 }
+_NAMES = [name for names in FAMILIES.values() for name in names]
 # How `--help` groups them.
 _JOBS = {
     "Read": ("reading",),
@@ -53,18 +54,21 @@ def command_function(name: str) -> Any:
     return getattr(module, f"{name}_", None) or getattr(module, name)
 
 
+def _command(name: str) -> Any:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    build = app.command(name, context_settings=_SETTINGS["context_settings"])
+    build(with_option_groups(command_function(name)))
+    return typer.main.get_command(app)
+
+
 class _Commands(TyperGroup):
     """Builds each command when it is asked for."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for names in FAMILIES.values() for name in names]
+        return _NAMES
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        app = typer.Typer(add_completion=False, rich_markup_mode=None)
-        app.command(cmd_name)(with_option_groups(command_function(cmd_name)))
-        return typer.main.get_command(app)
+        return _command(cmd_name) if cmd_name in _NAMES else None
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.list_commands(ctx)))
@@ -114,7 +118,11 @@ def execute(arguments: list[str]) -> int:
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     out = Output(as_json="--json" in flags)
     try:
-        status = command_group().main(arguments, "memcli", standalone_mode=False)
+        if arguments and arguments[0] in _NAMES:  # the usual call has no need of the group
+            name, *rest = arguments
+            status = _command(name).main(rest, f"memcli {name}", standalone_mode=False)
+        else:
+            status = command_group().main(arguments, "memcli", standalone_mode=False)
         return status if isinstance(status, int) else 0
     except NoArgsIsHelpError as error:
         out.say(error.format_message(), verbatim=True)
@@ -139,8 +147,6 @@ def execute(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    # Parsed JSON has no cycles, and looking for them is slow on a large file.
-    gc.disable()
     status = execute(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # or Python looks for cycles once more as it exits
     sys.exit(status)

@@ -161,7 +161,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     vars(expanded)["__signature__"] = inspect.Signature(keywords)
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    expanded.__annotations__ = {}  # the signature has them, and typer would evaluate these anew
     expanded.__doc__ = command.__doc__
     return expanded
 

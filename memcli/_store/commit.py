@@ -1,6 +1,6 @@
 """The commit routine: the order of writes that docs/files.md gives, step by step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ class Author(NamedTuple):
     actor: str
     warn: Warn
     sources: Sources
-    find_layout: Callable[[], Layout]
 
 
 class Committed(NamedTuple):
@@ -41,8 +40,6 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
     """
     with layout.locked(request.timeout, author.warn) as access:
         # 1. Finish or withdraw what an interrupted write left, and read.
-        if type(author.find_layout()) is not type(layout):  # the host has migrated it meanwhile
-            raise StartOverError
         layout.recover()
         seen = look(layout, author.sources, whole_history)
         if not (seen.exists or request.create):

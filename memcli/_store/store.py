@@ -152,7 +152,7 @@ class Store:
 
     def _committed(self, request: Request) -> tuple[Receipt, bool]:
         """Go round until the request is committed. Also says if that displaced a write."""
-        author = Author(self.actor, self.warn, self.sources, self.layout)
+        author = Author(self.actor, self.warn, self.sources)
         deadline, timeout = time.monotonic() + request.timeout, request.timeout
         reconciled: list[Outcome] = []
         races = 0

@@ -3,6 +3,7 @@
 Each function goes to typer as `autocompletion`. It only reads, and on any trouble offers nothing.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,6 +16,17 @@ from memcli._model.values.text import shorten
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
 _USUAL_CATEGORIES = ("preference", "knowledge", "context", "behavior", "goal", "correction")
 _PLACE = ("file", "home", "user", "agent")
+
+
+def rejoin_bash_words() -> None:
+    """bash hands over `--user=ann@example.com` as five words. Call this before typer reads them."""
+    if os.environ.get("_MEMCLI_COMPLETE") != "complete_bash":
+        return
+    words, cursor = os.environ["COMP_WORDS"].split("\n"), int(os.environ["COMP_CWORD"])
+    if words[1:]:
+        before = re.sub("\n([@=:])\n", r"\1", "\n".join(words[:cursor])).removesuffix("\n=")
+        os.environ["COMP_WORDS"] = "\n".join([before, *words[cursor:]])
+        os.environ["COMP_CWORD"] = str(before.count("\n") + 1)
 
 
 def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callable[..., list[Offer]]:

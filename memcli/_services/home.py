@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Warn = Callable[[Notice], None]
+_Results = Generator[tuple[str, T], None, None]
 OnResult = Callable[[str, Result], None]
 
 
@@ -174,7 +175,8 @@ class Home:
         **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
         """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
-        return _finish(self.each(lambda memory: memory.sync(accept=accept, **options)), on_result)
+        results = self._each(self._memories(), lambda m: m.sync(accept=accept, **options))
+        return _finish(results, on_result)
 
     def forget(
         self,
@@ -236,14 +238,12 @@ class Home:
             path, timeout=self._timeout, actor=self._actor, on_warning=warn, user=self._user
         )
 
-    def _each(self, places: list[Located], work: Callable[[Memory], T]) -> Iterator[tuple[str, T]]:
+    def _each(self, places: list[Located], work: Callable[[Memory], T]) -> _Results[T]:
         return self._visit(
             places, lambda at, visit: work(self._open(at.path, visit.notices.append))
         )
 
-    def _visit(
-        self, places: list[Located], work: Callable[[Located, _Visit], T]
-    ) -> Iterator[tuple[str, T]]:
+    def _visit(self, places: list[Located], work: Callable[[Located, _Visit], T]) -> _Results[T]:
         def attempt(place: Located) -> _Visit:
             visit = _Visit()
             try:
@@ -269,8 +269,9 @@ class Home:
             raise errors[0]
 
 
-def _finish(results: Iterable[tuple[str, Result]], on_result: OnResult | None) -> dict[str, Result]:
+def _finish(results: _Results[Result], on_result: OnResult | None) -> dict[str, Result]:
     kept: dict[str, Result] = {}
-    for path, result in results:
-        (on_result or kept.__setitem__)(path, result)
+    with closing(results):  # if `on_result` raises, the workers stop writing at once
+        for path, result in results:
+            (on_result or kept.__setitem__)(path, result)
     return kept

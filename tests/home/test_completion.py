@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from memcli._cli.main import execute
@@ -9,8 +11,9 @@ from tests.support import fact, tree
 def offered(home, monkeypatch, capfd):
     def at_the_end_of(line):
         monkeypatch.setenv("_MEMCLI_COMPLETE", "complete_bash")
-        monkeypatch.setenv("COMP_WORDS", f"memcli {line}")
-        monkeypatch.setenv("COMP_CWORD", str(line.count(" ") + 1))
+        words = re.sub("([@=])", r" \1 ", f"memcli {line}").split(" ")  # as bash splits them
+        monkeypatch.setenv("COMP_WORDS", "\n".join(words))
+        monkeypatch.setenv("COMP_CWORD", str(len(words) - 1))
         before = tree(home)
         with pytest.raises(SystemExit, match="0"):
             execute([])
@@ -28,6 +31,7 @@ def offered(home, monkeypatch, capfd):
         ("get --user ann@example.com 3", ["3f9a10c4"]),
         ("update --user 1bcb01bb --agent coder ", ["fact_c0de0001"]),
         ("list --user ", ["ann@example.com", "bob@example.com"]),
+        ("get --user=1bcb01bb --agent=c", ["coder"]),
         ("list --user 1b", [ANN]),
         ("list --user 1bcb01bb --agent ", ["coder", "idle"]),
         ("list --user 752b10b5 --agent ", []),

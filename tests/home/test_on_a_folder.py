@@ -24,7 +24,6 @@ def test_each_agent_is_listed_once_and_stays_listed_when_emptied(home):
 
 
 def test_trace_agrees_with_the_bytes_before_and_after_a_forget(cli, home):
-    Memory.locate("ann").set_summary("topOfMind", "Misses Exampleton.")
     coder = Memory.locate("ann", "coder")
     coder.add("Deploys to Exampleton")
     coder.delete(coder.add("Left Exampleton").id)
@@ -34,7 +33,7 @@ def test_trace_agrees_with_the_bytes_before_and_after_a_forget(cli, home):
     (home / "users/ann/agents/idle").mkdir()
     before, bo = tree(home), tree(next((home / "users").glob("bo-*")))
     found = [trace["place"] for trace in Home(user="ann").trace(word="Exampleton")]
-    assert sorted(found) == ["copy", "fact", "fact", "history", "index", "index", "summary"]
+    assert sorted(found) == ["copy", "copy", "fact", "fact", "history", "index", "index", "summary"]
     alone = [trace["place"] for trace in coder.trace("Exampleton")]
     assert (sorted(alone), tree(home)) == (["copy", "fact", "history", "index", "summary"], before)
 

@@ -83,7 +83,7 @@ def test_conversations_by_their_owner(cli, home):
         # The length of the first string reads as "A".
         "checkpoints": [("t1", "c", b"\xa7content\xd9AZembla is cold\xb1"), ("t2", "c", b"Zembla")],
         "writes": [("t1", b"Zembla"), ("t3", b"Zemblan"), ("ownerless", b"in Zembla")],
-        "runs": [("deleted", ANN, '"Hello\\nZembla"', "2026-03-02 09:00:00")],
+        "runs": [("deleted", ANN, json.dumps(json.dumps("Hello\nZembla")), "2026-03-02 09:00:00")],
     }
     connection = database(home)
     for table, own in rows.items():

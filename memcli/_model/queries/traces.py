@@ -106,7 +106,9 @@ def _readings(raw: bytes) -> Iterator[str]:
     is_wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
     text = raw.decode("utf-16" if is_wide else "utf-8", errors="replace")
     if "\\" in text:
-        yield codec.unescaped(text)
+        # deer-flow stores some messages as JSON inside JSON.
+        yield codec.unescaped(once := codec.unescaped(text))
+        yield once
     yield text
     if "\ufffd" in text:
         yield re.sub(_STRING_LENGTH, b"\0", raw).decode(errors="replace")

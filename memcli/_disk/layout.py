@@ -138,6 +138,10 @@ class Layout(ABC):
         """Under the lock: clean the host's own copies. Returns those that had to be removed."""
         return []
 
+    def leftovers(self) -> list[str]:
+        """What crashes have left among the host's own files. `settle` removes it."""
+        return []
+
     def neighbours(self) -> Sequence[Layout]:
         """The other memories that share this one's summaries, revision and lock."""
         return ()

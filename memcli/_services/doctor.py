@@ -1,24 +1,19 @@
-"""`doctor`: what is wrong with a memory file, and the command that mends it."""
+"""`doctor`: what is wrong with a memory, and the command that mends it."""
 
-import os
-import shlex
-import stat
-import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from memcli._disk import fs
 from memcli._model.changes.change import State
 from memcli._model.changes.duplicates import duplicate_groups
 from memcli._model.changes.operations import echoes_in
-from memcli._model.damage.flaws import flaws_in
+from memcli._model.damage.flaws import beyond_limit, flaws_in
+from memcli._model.damage.problems import Problem, memcli_line, problem, shell_line
 from memcli._model.history import delta as deltas
 from memcli._model.history.timeline import Skip
+from memcli._model.values import codec
 from memcli._model.values.document import (
     Document,
-    confidence_of,
     entries_of,
-    facts_of,
+    folded_texts_of,
     id_of,
     is_erased,
     summaries_of,
@@ -26,155 +21,146 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import DamageError
 from memcli._model.values.text import count_of, fold, listed
+from memcli._services.surroundings import problems_around
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.request import missing_file
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
 
-Problem = dict[str, Any]
-# A younger temporary file may belong to a write that is under way.
-_ABANDONED_AFTER = 2.0
-
 
 def examine(store: Store, max_facts: int) -> list[Problem]:
+    """The problems, in an order in which their fixes can be run."""
     with store.explained():
         seen = store.look(whole=True)
         if not seen.exists and store.must_exist:
             raise missing_file()
-        doctor = _Doctor(store.path, seen)
-        return [*doctor.contents(max_facts), *doctor.surroundings()]
+        problems = [*problems_around(seen, store.path), *_Doctor(store.path, seen).check(max_facts)]
+    problems.sort(key=lambda found: (found["code"] != "not_writable", found["severity"]))
+    return problems
 
 
 class _Doctor:
+    """Examines what one memory holds."""
+
     def __init__(self, path: str, seen: Sighting) -> None:
         self.path, self.seen = path, seen
 
-    def contents(self, max_facts: int) -> Iterator[Problem]:
+    def check(self, max_facts: int) -> Iterator[Problem]:
         seen = self.seen
-        if seen.history_error:
-            message = f"its history is unreadable ({seen.history_error})"
-            yield self._error("history_damaged", message, "repair")
         try:
             document = seen.document
         except DamageError as damage:
-            yield self._damage(damage, damage.remedy)
-            return
+            document = None
+            yield self._unreadable(damage)
+        if seen.history_error:
+            message = f"its history is unreadable ({seen.history_error})"
+            yield problem("history_damaged", message, self._history_fix())
         if document is None:
             return
         if seen.reading.is_empty:
-            yield self._warning("empty_file", "the file is empty", "snapshot")
-        yield from (self._damage(flaw, "repair") for flaw in seen.reading.flaws())
+            yield problem("empty_file", "the file is empty", self._fix("snapshot"))
+        yield from (_about(flaw, self._fix("repair")) for flaw in seen.reading.flaws())
         for flaw in flaws_in(document):
-            fact = {} if flaw.place is None else entries_of(document)[flaw.place]
-            yield self._error(flaw.code, flaw.message, "repair", id=id_of(fact) or None)
+            fact = {} if flaw.position is None else entries_of(document)[flaw.position]
+            yield problem(flaw.code, flaw.message, self._fix("repair"), id=id_of(fact) or None)
         if seen.history:
-            state = seen.state()
             if outside := seen.outside_write():
-                yield from self._outside_write(outside[1].skipped)
-                state = state_after(outcome_of(*outside))
+                yield from self._overruled(outside[1].skipped)
+            state = state_after(outcome_of(*outside)) if outside else seen.state()
             document = state.document
             yield from self._echoes(state)
         yield from self._crowding(document, max_facts)
 
-    def surroundings(self) -> Iterator[Problem]:
-        seen = self.seen
-        if (own := fs.status(seen.path)) is None:
-            return
-        folder, name = os.path.split(seen.path)
-        beside = os.listdir(folder)
-        stem = name.partition(".")[0]
-        leftovers = [
-            os.path.join(folder, other)
-            for other in beside
-            if other.endswith(".tmp") and other.lstrip(".").startswith(f"{stem}.")
-        ]
-        for path in leftovers:
-            yield self._leftover(path) | {"fix": f"rm {shlex.quote(path)}"}
-        companions = [f"{seen.path}.lock"] if f"{name}.lock" in beside else []
-        if seen.history or seen.history_error:
-            companions += [seen.layout.sidecar.folder, seen.layout.sidecar.history]
-            staged = (
-                seen.layout.sidecar.path_of(n)
-                for n in seen.layout.sidecar.names()
-                if n.endswith(".tmp")
-            )
-            yield from map(self._leftover, filter(_is_abandoned, staged))
-        if seen.history and seen.history.head["erasing"]:
-            yield self._warning("erasure_unfinished", "a forget was interrupted", "sync")
-        for path in (seen.path, folder, *companions):
-            status = own if path == seen.path else fs.status(path)
-            if status and (fix := _to_make_writable(status, own)):
-                problem = self._warning("not_writable", f"the owner cannot write {path}", "")
-                yield problem | {"fix": f"{fix} {shlex.quote(path)}"}
+    def _unreadable(self, damage: DamageError) -> Problem:
+        """Which repair will work is found by trying to salvage it."""
+        from memcli._model.damage.encodings import suggestion_for
+        from memcli._services.repair import salvaged
 
-    def _outside_write(self, skipped: Sequence[Skip]) -> Iterator[Problem]:
+        try:
+            found = salvaged(self.seen, None)
+        except DamageError as refusal:
+            files = [raw for raw in self.seen.reading.originals() if _cannot_be_decoded(raw)]
+            encoding, sample = suggestion_for(b"\n".join(files))
+            advice = f'As {encoding} it reads "{sample}": if that is wrong, name another encoding'
+            fix = self._fix(f"repair --encoding {encoding}")
+            return _about(refusal, fix, f"{refusal.flaw}. {advice}")
+        if found.conflict:
+            what = "git has left conflict markers in it"
+            damage = DamageError(what, "conflict_markers", found.conflict.line)
+        if found.is_memory or self.seen.history:
+            return _about(damage, self._fix("repair"))
+        set_aside = shell_line("mv", "-n", self.seen.path, f"{self.seen.path}.unreadable")
+        advice = "Nothing in it looks like memory: check the path, or set it aside and start anew"
+        return _about(damage, f"{set_aside} && {self._fix('snapshot')}", f"{damage.flaw}. {advice}")
+
+    def _history_fix(self) -> str:
+        history = self.seen.layout.sidecar.history
+        if isinstance(self.seen.history_error, PermissionError):
+            return shell_line("chmod", "-R", "u+rwX", self.seen.layout.sidecar.folder)
+        if isinstance(self.seen.history_error, OSError):
+            return shell_line("mv", "-n", history, f"{history}.unreadable")
+        return self._fix("repair")
+
+    def _overruled(self, skipped: Sequence[Skip]) -> Iterator[Problem]:
         back = [skip for skip in skipped if skip["reason"] in ("deleted", "forgotten")]
         for skip in back:
-            what = skip["id"] or skip.get("field") or "a fact"
+            what = " ".join(filter(None, (skip["id"], skip.get("field")))) or "a fact"
             message = f"an outside write has brought back {what}, which was {skip['reason']}"
-            yield self._error("resurrected", message, "sync", id=skip["id"])
+            yield problem("resurrected", message, self._fix("sync"), id=skip["id"])
         if len(back) < len(skipped):
             message = "an outside write has undone changes, which the file lacks until a sync"
-            yield self._warning("out_of_step", message, "sync")
+            yield problem("out_of_step", message, self._fix("sync"))
 
     def _echoes(self, state: State) -> Iterator[Problem]:
-        if not any((summaries := summaries_of(state.document)).values()):
-            return
         dead = state.graveyard
+        if not (dead.stones and any((summaries := summaries_of(state.document)).values())):
+            return
+        # A fact that went when git switched branches was not deleted by anyone.
+        records = (record for record in state.timeline.records if record["command"] != "restore")
         gone = {
             fact_id: fact
-            for record in state.timeline.records
+            for record in records
             for fact in deltas.deleted(record["delta"])
             if (fact_id := id_of(fact)) in dead.by_id and not is_erased(fact)
         }
-        alive = {fold(text_of(fact)) for fact in facts_of(state.document)} if gone else set()
-        for section, fact in echoes_in(state.document, list(gone.values())):
-            if fold(text_of(fact)) not in alive:
-                message = f"the summary {section} repeats {id_of(fact)}, which was deleted"
-                fix = f"forget {shlex.quote(id_of(fact))}"
-                yield self._warning("in_summary", message, fix, id=id_of(fact))
+        echoes = echoes_in(state.document, list(gone.values()))
+        alive = set(folded_texts_of(entries_of(state.document))) if echoes else set()
         for section, text in summaries.items():
             if (clean := dead.erased.cleaned(text)) != text:
-                fix = f"summary {section} {shlex.quote(clean)}"
-                yield self._warning("in_summary", f"{section} repeats a forgotten text", fix)
+                fix = self._fix("summary", section, clean)
+                yield problem("in_summary", f"{section} repeats a forgotten text", fix)
+        for section, fact in echoes:
+            if fold(text_of(fact)) not in alive:
+                message = f"the summary {section} repeats {id_of(fact)}, which was deleted"
+                yield problem(
+                    "in_summary", message, self._fix("forget", id_of(fact)), id=id_of(fact)
+                )
 
     def _crowding(self, document: Document, max_facts: int) -> Iterator[Problem]:
         entries = entries_of(document)
         for group in duplicate_groups(entries):
-            kept, *others = (id_of(entries[place]) or "a fact with no id" for place in group)
+            kept, *others = (id_of(entries[position]) or "a fact with no id" for position in group)
             message = f"{kept} is repeated by {listed(others)}"
-            yield self._warning("duplicate", message, "dedupe", id=others[0])
-        if len(entries) > max_facts:
-            by_confidence = sorted(facts_of(document), key=confidence_of, reverse=True)
-            ids = list(filter(None, map(id_of, by_confidence[max_facts:])))
+            yield problem("duplicate", message, self._fix("dedupe"), id=others[0])
+        if len(entries) > max_facts and (ids := beyond_limit(document, max_facts)):
             message = (
                 f"it has {count_of(len(entries), 'fact')}, over the limit of {max_facts}: "
                 f"deer-flow's next update would evict {listed(ids)}"
             )
-            fix = f"delete {shlex.join(ids)}" if len(ids) <= 100 else "list --sort confidence"
-            yield self._warning("too_many_facts", message, fix, ids=ids)
+            fix = self._fix(f"repair --max-facts {max_facts}")
+            yield problem("too_many_facts", message, fix, ids=ids)
 
-    def _leftover(self, path: str) -> Problem:
-        return self._warning("temporary_file", f"{path} is left from an interrupted write", "sync")
-
-    def _damage(self, damage: DamageError, fix: str) -> Problem:
-        return self._error(damage.kind, damage.flaw, fix, line=damage.line, column=damage.column)
-
-    def _error(self, code: str, message: str, fix: str, **place: Any) -> Problem:
-        return self._warning(code, message, fix, **place) | {"severity": "error"}
-
-    def _warning(self, code: str, message: str, fix: str, **place: Any) -> Problem:
-        command = f"memcli {fix} --file {shlex.quote(self.path)}"
-        return {"code": code, "severity": "warning", "message": message, **place, "fix": command}
+    def _fix(self, command: str, *arguments: str) -> str:
+        return memcli_line(command, self.path, *arguments)
 
 
-def _is_abandoned(path: str) -> bool:
-    status = fs.status(path)
-    return status is not None and abs(time.time() - status.st_mtime) > _ABANDONED_AFTER
+def _about(damage: DamageError, fix: str, message: str | None = None) -> Problem:
+    return problem(damage.kind, message or damage.flaw, fix, line=damage.line, column=damage.column)
 
 
-def _to_make_writable(status: os.stat_result, memory: os.stat_result) -> str | None:
-    if status.st_uid == memory.st_uid:
-        return None if status.st_mode & stat.S_IWUSR else "chmod u+w"
-    bit = stat.S_IWGRP if status.st_gid == memory.st_gid else stat.S_IWOTH
-    return None if memory.st_uid == 0 or status.st_mode & bit else f"chown {memory.st_uid}"
+def _cannot_be_decoded(raw: bytes) -> bool:
+    try:
+        codec.decode(raw)
+    except DamageError:
+        return True
+    return False

@@ -36,6 +36,7 @@ from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from memcli._model.damage.problems import Problem
     from memcli._model.audit.finding import Finding
     from memcli._model.prompt.report import Preview
     from memcli._model.queries.traces import Trace
@@ -180,7 +181,7 @@ class Memory:
 
         return trace(self._store, text, word)
 
-    def doctor(self, *, max_facts: int = 100) -> list[dict[str, Any]]:
+    def doctor(self, *, max_facts: int = 100) -> list[Problem]:
         """The file's problems. Touches nothing."""
         from memcli._services.doctor import examine
 
@@ -390,11 +391,17 @@ class Memory:
 
         return Watcher(lambda: [self.path], lambda _: self).events(stop, on_ready)
 
-    def repair(self, *, encoding: str | None = None, **options: Unpack[WriteOptions]) -> Result:
+    def repair(
+        self,
+        *,
+        encoding: str | None = None,
+        max_facts: int | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
         """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`."""
         from memcli._services.repair import repair
 
-        return repair(self._store, encoding, options)
+        return repair(self._store, encoding, max_facts, options)
 
     def accept(self, *ids: str, **options: Unpack[WriteOptions]) -> Result:
         """Silence what `audit` finds in these facts, until their texts change."""

@@ -2,13 +2,21 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from memcli._disk import git
+from memcli._disk.layout import StartOverError
 from memcli._model.changes.change import Change, State
-from memcli._model.damage.repairs import in_usual_shape, mend, restored
+from memcli._model.damage.repairs import mend, with_history, without_history
+from memcli._model.damage.salvage import Salvage
+from memcli._model.merging.reconcile import Arrival
 from memcli._model.values import codec
-from memcli._model.values.errors import DamageError, UnreadableError
+from memcli._model.values.document import as_document, empty_document
+from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
 from memcli._services.results import Result, result_of
+from memcli._services.surroundings import names_beside
+from memcli._store import stranded
 from memcli._store.request import Step, reconciling
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
@@ -17,50 +25,104 @@ from memcli._store.store import Store
 _MOST_LINES_TO_ALIGN = 3000
 
 
-def repair(store: Store, encoding: str | None, options: Mapping[str, Any]) -> Result:
-    job = _Repair(encoding)
+def repair(
+    store: Store, encoding: str | None, max_facts: int | None, options: Mapping[str, Any]
+) -> Result:
+    if not (max_facts is None or (type(max_facts) is int and max_facts >= 0)):
+        raise InvalidError(f"max_facts is {max_facts!r}. Give a whole number, such as 100.")
+    job = _Repair(store, encoding, max_facts, is_dry=bool(options.get("dry_run")))
+    with store.explained():
+        job.note_stranded(store.look())  # the write itself may bring it along before `intake`
     receipt = store.write(job.plan, options, intake=job.intake)
     result = result_of([*receipt.reconciled, receipt.outcome])
     if options.get("dry_run") and result.changed:
-        before = job.original.decode(codec.encoding_of(job.original), "backslashreplace")
-        after = codec.dump(receipt.outcome.change.document).decode()
-        result["diff"] = _difference(before.splitlines(), after.splitlines())
+        before = job.original or codec.dump(receipt.outcome.state.document)
+        after = codec.dump(receipt.outcome.change.document)
+        result["diff"] = _difference(_lines(before), _lines(after))
     return result
 
 
+def salvaged(seen: Sighting, encoding: str | None) -> Salvage:
+    last = seen.history.timeline().latest_document() if seen.history else None
+    return seen.reading.salvaged(encoding, last)
+
+
 class _Repair:
-    def __init__(self, encoding: str | None) -> None:
+    """One repair. Its write may go round several times, and this keeps what each round found."""
+
+    def __init__(
+        self, store: Store, encoding: str | None, max_facts: int | None, is_dry: bool
+    ) -> None:
         self._encoding = encoding and codec.encoding_of(b"", encoding)
+        self._warn, self._max_facts, self._is_dry = store.warn, max_facts, is_dry
         self._file_flaws: list[str] = []
-        self.original = b""
+        self._history_flaws: dict[str, None] = {}  # in the order found, each once
+        self.original: bytes | None = None  # if the memory is one file
+
+    def note_stranded(self, seen: Sighting) -> stranded.Stranded | None:
+        found = stranded.find(seen, names_beside(seen)) if seen.exists else None
+        if found:
+            self._history_flaws[f"its history was left behind in {found.sidecar.folder}"] = None
+        return found
 
     def intake(self, seen: Sighting) -> Step | None:
         """The change for a damaged file. A readable one takes the usual way, to `plan`."""
+        reading = seen.reading
         if seen.history:
             seen.history.timeline()  # reads all of it: damage makes the write start over
-        self.original = b"".join(seen.reading.originals())
+        if (found := self.note_stranded(seen)) and reading.access and not self._is_dry:
+            stranded.bring_along(seen, found, reading.access, self._warn)
+            raise StartOverError
+        if seen.history_error:
+            self._history_flaws[f"its history is unreadable ({seen.history_error})"] = None
+        self.original = (
+            reading.fingerprint if reading.originals() == [reading.fingerprint] else None
+        )
         try:
             seen.document  # noqa: B018 - raises if the file is damaged
-            self._file_flaws = [flaw.what for flaw in seen.reading.flaws()]
-            return reconciling(seen)
-        except DamageError as error:
-            damage = error
-        last = seen.history.timeline().latest_document() if seen.history else None
-        salvaged = seen.reading.salvaged(self._encoding, last)
-        state = seen.state(stand_in=in_usual_shape(salvaged))
+        except DamageError as damage:
+            return self._rescue(seen, damage)
+        self._file_flaws = [flaw.what for flaw in reading.flaws()]
+        return reconciling(seen)
+
+    def plan(self, state: State) -> Change:
+        return self._mended(state, Change("repair", state.document))
+
+    def _rescue(self, seen: Sighting, damage: DamageError) -> Step:
+        found = _with_gits_base(salvaged(seen, self._encoding), seen.path)
+        self._file_flaws = ["it has conflict markers" if found.conflict else damage.flaw]
+        state, reading = seen.state(stand_in=empty_document()), seen.reading
         if seen.history:
-            found = restored(state, salvaged, seen.reading.written)
-        elif salvaged.is_memory:
-            found = Change("repair", state.document, details={"lost": salvaged.lost})
+            # A damaged manifest may have lost its revision, which does not make it a restore.
+            counter = None if reading.counter is None else max(reading.counter, state.revision)
+            is_checked_out = found.is_whole and reading.is_checked_out()
+            arrival = Arrival(found.document, None, reading.written, counter, is_checked_out)
+            change = with_history(state, found, arrival)
+        elif found.is_memory:
+            change = without_history(state, found)
+            state = seen.state(stand_in=change.document)  # where history starts
         else:
             raise UnreadableError(
                 "nothing in it looks like memory, and it has no history, so it is left as it is. "
                 "Check the path, or put a backup in its place."
             )
-        return Step(state, mend(state, found, [damage.flaw]), is_requested=True)
+        return Step(state, self._mended(state, change), is_requested=True)
 
-    def plan(self, state: State) -> Change:
-        return mend(state, Change("repair", state.document), self._file_flaws)
+    def _mended(self, state: State, change: Change) -> Change:
+        return mend(state, change, self._file_flaws, list(self._history_flaws), self._max_facts)
+
+
+def _with_gits_base(found: Salvage, path: str) -> Salvage:
+    """Until a conflict is resolved, git's index has what both sides started from."""
+    if found.conflict and found.is_whole and (raw := git.blob(path, ":1")):
+        with suppress(UnreadableError):
+            base = as_document(codec.parse(raw))
+            return found._replace(conflict=found.conflict._replace(base=base))
+    return found
+
+
+def _lines(raw: bytes) -> list[str]:
+    return raw.decode(codec.encoding_of(raw), "backslashreplace").splitlines()
 
 
 def _difference(before: list[str], after: list[str]) -> list[str]:

@@ -52,15 +52,16 @@ def clients():
 @asynccontextmanager
 async def _session(name, server):
     client_info = mcp.types.Implementation(name=name, version="1")
-    if isinstance(server, list):
+    if is_process := isinstance(server, list):
         arguments = [*COMMAND[1:], "mcp", *map(str, server)]
-        server = mcp.StdioServerParameters(command=COMMAND[0], args=arguments, env=dict(os.environ))
+        process = mcp.StdioServerParameters(command=COMMAND[0], args=arguments, env={**os.environ})
+        server = mcp.stdio_client(process)
     if hasattr(mcp, "Client"):
         async with mcp.Client(server, client_info=client_info) as session:
             yield session
-    elif isinstance(server, mcp.StdioServerParameters):
+    elif is_process:
         async with (
-            mcp.stdio_client(server) as streams,
+            server as streams,
             mcp.ClientSession(*streams, client_info=client_info) as session,
         ):
             await session.initialize()

@@ -1,6 +1,5 @@
 import os
 import random
-import shlex
 import shutil
 import subprocess
 
@@ -8,7 +7,6 @@ import pytest
 
 from tests.support import (
     CELLO,
-    COMMAND,
     FIXTURES,
     TEA,
     TOWN,
@@ -54,7 +52,43 @@ def leave_a_staged_file(memory, path):
     os.utime(staged, (0, 0))
 
 
+def recoding(text, encoding):
+    return lambda _, path: path.write_bytes(
+        path.read_text().replace("Lives in Exampleton", text).encode(encoding, "surrogatepass")
+    )
+
+
+def crowding(count):
+    facts = [fact(f"-{n}", f"text {n}") for n in range(count)]
+    return editing(lambda d: plus(changed(d, CELLO, pinned=True), *facts))
+
+
+def repeat_what_was_forgotten(memory, path):
+    memory.forget(match="Exampleton")
+    memory.set_summary("topOfMind", "- It's 100%\\n done.\n- Pots.\n- Leaves Exampleton.")
+
+
+def delete_an_id_like_an_option(memory, path):
+    save(path, changed(load(path), TEA, id="-x"))
+    memory.set_summary("personalContext", "Prefers tea to coffee.")
+    memory.delete("-x")
+
+
+def lose_an_add(memory, path):
+    stale = memory.snapshot()
+    memory.add("Keeps bees")
+    save(path, stale)
+
+
 CASES = [
+    ("encoding", "error", copying("damaged/gbk.json")),
+    ("encoding", "error", recoding("half \ud83d", "utf-16")),
+    ("encoding", "error", recoding("half \ud83d", "utf-8")),
+    ("syntax", "error", lambda _, path: path.write_text("<html>Bad gateway</html>")),
+    ("too_many_facts", "warning", crowding(300)),
+    ("in_summary", "warning", repeat_what_was_forgotten),
+    ("in_summary", "warning", delete_an_id_like_an_option),
+    ("out_of_step", "warning", lose_an_add),
     ("syntax", "error", copying("damaged/trailing-comma.json")),
     ("bom", "error", copying("ordinary/bom.json")),
     ("encoding", "error", copying("ordinary/utf-16.json")),
@@ -99,10 +133,55 @@ def test_each_problem_is_mended_by_its_own_command(cli, memory, path, code, seve
     ran = cli("doctor", "--json")
     assert {(p["code"], p["severity"]) for p in ran.json["problems"]} == {(code, severity)}
     assert (ran.code, tree(path.parent)) == (int(severity == "error"), before)
-    fix = ran.json["problems"][0]["fix"]
-    fix = shlex.join(COMMAND) + fix.removeprefix("memcli") if fix.startswith("memcli") else fix
-    subprocess.run(fix, shell=True, check=True, capture_output=True)
+    assert f"    fix: {ran.json['problems'][0]['fix']}" in cli("doctor").out.splitlines()
+    run_fixes(cli)
     assert memory.doctor() == []
+
+
+def run_fixes(cli):
+    """As printed. The shell reads each line; memcli itself runs in this process, for speed."""
+    lines = [line.partition("    fix: ")[2] for line in cli("doctor").out.splitlines()]
+    for fix in filter(None, lines):
+        script = f"memcli() {{ printf '%s\\0' \"$@\"; }}; {fix}"
+        words = subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
+        assert not words or cli(*words).code == 0, fix
+
+
+def test_many_problems_are_mended_by_their_commands_in_order(cli, memory, path):
+    memory.set_summary("personalContext", "Prefers tea to coffee.")
+    stale = changed(memory.snapshot(), CELLO, pinned=True, confidence=None)
+    memory.delete(TEA)
+    crowd = (fact(f"n{n}", f"text {n % 120}") for n in range(130))
+    save(path, plus(stale, *crowd, {"content": "No id"}))
+    path.chmod(0o444)
+    assert memory.doctor()[0]["code"] == "not_writable"
+    run_fixes(cli)
+    assert (memory.doctor(), len(texts(path)), memory.get(CELLO).confidence) == ([], 100, 0.5)
+
+
+def test_a_summary_keeps_its_other_lines(cli, memory, path):
+    repeat_what_was_forgotten(memory, path)
+    run_fixes(cli)
+    assert memory.summaries()["topOfMind"] == "- It's 100%\\n done.\n- Pots."
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("住在上海", "gbk"),
+        ("喜歡陶藝", "big5"),
+        ("東京に住んでいる", "cp932"),
+        ("서울에 살고 있다", "cp949"),
+        ("Живёт в Москве", "cp1251"),
+        ("Wohnt in Köln, mag Süßes", "cp1252"),
+    ],
+)
+def test_the_suggested_encoding_comes_with_a_sample(cli, memory, path, text, encoding):
+    save(path, document(fact("a", "Lives in Exampleton")))
+    recoding(text, encoding)(memory, path)
+    assert text in memory.doctor()[0]["message"]
+    run_fixes(cli)
+    assert texts(path) == [text]
 
 
 def test_a_problem_has_its_place(memory, path):

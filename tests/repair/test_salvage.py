@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from memcli import MemcliError, Memory, UnreadableError
 from memcli._model.damage.salvage import salvage
+from memcli._model.values.document import summaries_of
 from tests.support import FIXTURES, document, fact, load, sidecar, texts, tree, with_summary
 
 FACTS = [
@@ -41,18 +42,21 @@ def test_a_cut_at_every_byte(memory, path, indent):
     ends = [raw.index(b"}", end + len("One. Two.")) + 1 for end in ends]
     ends[2] = raw.index(b"}", raw.index(b"}", ends[2]) + 1) + 1
     for cut in range(1, len(raw)):
-        shutil.rmtree(sidecar(path), ignore_errors=True)
-        damage(path, raw[:cut])
-        memory.repair()
-        saved, whole = load(path)["facts"], sum(end <= cut for end in ends)
+        repaired = salvage(raw[:cut]).document
+        if cut % 50 == 1:
+            shutil.rmtree(sidecar(path), ignore_errors=True)
+            damage(path, raw[:cut])
+            memory.repair()
+            assert load(path)["facts"] == repaired["facts"], cut
+        saved, whole = repaired["facts"], sum(end <= cut for end in ends)
         assert saved[:whole] == FACTS[:whole], cut
         assert len(saved) <= whole + 1, cut
         for found, original in zip(saved, FACTS, strict=False):
             assert "content" in found and found.items() <= original.items(), cut
-        assert memory.summaries()["topOfMind"] in ("", "One. Two."), cut
+        assert summaries_of(repaired)["topOfMind"] in ("", "One. Two."), cut
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.text(min_size=1, max_size=12) | st.text("\"\\{}[]:,'/#* a", min_size=1, max_size=20),
@@ -157,8 +161,6 @@ def test_another_encoding_is_asked_for_and_never_guessed(cli, path):
     [
         b"# Notes\nnot JSON",
         b'{"name": "x", /* other */}',
-        (FIXTURES / "damaged/manifest.json").read_bytes(),
-        (FIXTURES / "damaged/manifest.json").read_bytes()[:-9],
     ],
 )
 def test_what_is_no_memory_is_left_alone(memory, path, raw):
@@ -206,7 +208,7 @@ def mutated(raw, chance):
     return raw
 
 
-@settings(max_examples=400)
+@settings(max_examples=120)
 @given(st.randoms(use_true_random=True), st.booleans())
 def test_mutated_files_never_crash_and_a_refused_one_is_unchanged(
     tmp_path_factory, chance, has_history

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -11,6 +11,7 @@ from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
+from memcli._model.damage.problems import Problem
 from memcli._model.values.text import count_of, listed
 from memcli._store.request import WriteOptions
 
@@ -50,14 +51,22 @@ def doctor(
     run.finish()
 
 
-def repair(run: Invocation, writing: WriteOptions, encoding: Encoding = None) -> None:
+def repair(
+    run: Invocation,
+    writing: WriteOptions,
+    encoding: Encoding = None,
+    max_facts: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Also delete the least confident facts beyond N."),
+    ] = None,
+) -> None:
     """Mend what `doctor` calls errors. The damaged bytes are kept.
 
     \b
     Example:
       memcli repair --dry-run
     """
-    result = run.memory.repair(encoding=encoding, **writing)
+    result = run.memory.repair(encoding=encoding, max_facts=max_facts, **writing)
     for mended in result["mended"]:
         run.out.say(f"{'To mend' if writing['dry_run'] else 'Mended'}: {mended}.")
     if result.get("restored"):
@@ -69,9 +78,9 @@ def repair(run: Invocation, writing: WriteOptions, encoding: Encoding = None) ->
     report(run.out, result, writing, f"repaired, with {count_of(result['facts'], 'fact')}", shown)
 
 
-def _problem_lines(path: str, problems: list[dict[str, Any]]) -> Iterator[Line]:
-    for problem, following in zip(problems, [*problems[1:], {}], strict=True):
+def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:
+    for problem, following in zip(problems, [*problems[1:], None], strict=True):
         style = "red" if problem["severity"] == "error" else "yellow"
         yield style, f"{path}: {problem['severity']} {problem['code']}: {problem['message']}"
-        if following.get("fix") != problem["fix"]:
+        if following is None or following["fix"] != problem["fix"]:
             yield "", f"    fix: {problem['fix']}"

@@ -14,7 +14,9 @@ from memcli._model.values.document import (
     as_text,
     confidence_of,
     entries_of,
+    facts_of,
     id_of,
+    is_pinned,
     revised,
     section_of,
     summaries_of,
@@ -29,10 +31,12 @@ _TEXT_FIELDS = {"category": "context", "createdAt": "", "source": "unknown"}
 
 
 class Flaw(NamedTuple):
+    """One thing that is wrong in a document."""
+
     code: str
     message: str
-    place: int | None = None  # in `facts`
-    field: str | None = None  # of that fact; with no place, a section
+    position: int | None = None  # in `facts`
+    field: str | None = None  # of that fact; with no position, a section
     remedy: Any = ABSENT  # the right value. For a whole fact, ABSENT drops it
 
 
@@ -40,10 +44,10 @@ def flaws_in(document: Document) -> list[Flaw]:
     found = list(_section_flaws(document))
     if not _is_plainly_sound(entries := entries_of(document)):
         seen: set[str] = set()
-        for place, entry in enumerate(entries):
-            name = id_of(entry) or f"fact number {place + 1}"
+        for position, entry in enumerate(entries):
+            name = id_of(entry) or f"fact number {position + 1}"
             for code, what, field, remedy in _fact_flaws(entry, seen):
-                found.append(Flaw(code, f"{name} {what}", place, field, remedy))
+                found.append(Flaw(code, f"{name} {what}", position, field, remedy))
     return found
 
 
@@ -55,28 +59,36 @@ def mended(state: State, document: Document) -> tuple[Document, list[Flaw]]:
         taken.add(fact_id := state.new_id(taken.__contains__))
         return fact_id
 
-    for _, _, place, field, remedy in flaws:
-        if place is None:
+    for _, _, position, field, remedy in flaws:
+        if position is None:
             document = with_section(document, field, remedy) if field else document
         elif field is None:
             is_dropped = remedy is ABSENT
-            result[place] = remedy if is_dropped else completed(remedy, new_id(), state.time)
+            result[position] = remedy if is_dropped else completed(remedy, new_id(), state.time)
         else:
             value = new_id() if remedy is _NEW_ID else remedy
-            fact = {"id": value, **result[place]} if field == "id" else result[place]
-            result[place] = revised({**fact, field: value}, entries[place], state.time)
+            fact = {"id": value, **result[position]} if field == "id" else result[position]
+            result[position] = revised({**fact, field: value}, entries[position], state.time)
     return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, flaws
 
 
 def servable(document: Document) -> Document:
     """For a host that trips over flaws: those mended that cost no fact and change no id."""
     entries = list(entries_of(document))
-    for _, _, place, field, remedy in flaws_in(document):
-        if field and place is None:
+    for _, _, position, field, remedy in flaws_in(document):
+        if field and position is None:
             document = with_section(document, field, remedy)
-        elif field and place is not None and field != "id":
-            entries[place] = {**entries[place], field: remedy}
+        elif field and position is not None and field != "id":
+            entries[position] = {**entries[position], field: remedy}
     return {**document, "facts": entries}
+
+
+def beyond_limit(document: Document, max_facts: int) -> list[str]:
+    """The ids of the least confident facts that do not fit. A pinned fact always stays."""
+    facts = facts_of(document)
+    loose = sorted((f for f in facts if not is_pinned(f)), key=confidence_of, reverse=True)
+    room = max(0, max_facts - (len(facts) - len(loose)))
+    return list(filter(None, map(id_of, loose[room:])))
 
 
 def _section_flaws(document: Document) -> Iterator[Flaw]:

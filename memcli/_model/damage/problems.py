@@ -1,7 +1,22 @@
 """What `doctor` reports, and how the command that mends it is spelled."""
 
 import shlex
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
+
+# Any other code is an error.
+_WARNINGS = frozenset(
+    {
+        "duplicate",
+        "empty_file",
+        "erasure_unfinished",
+        "in_summary",
+        "line_ends",
+        "not_writable",
+        "out_of_step",
+        "temporary_file",
+        "too_many_facts",
+    }
+)
 
 
 class Problem(TypedDict):
@@ -16,6 +31,17 @@ class Problem(TypedDict):
     id: NotRequired[str | None]
     ids: NotRequired[list[str]]
     file: NotRequired[str]  # only where several memories are examined together
+
+
+def problem(code: str, message: str, fix: str, **where: Any) -> Problem:
+    severity = "warning" if code in _WARNINGS else "error"
+    return cast(Problem, dict(code=code, severity=severity, message=message, **where, fix=fix))
+
+
+def memcli_line(command: str, path: str, *arguments: str) -> str:
+    if any(argument.startswith("-") for argument in arguments):
+        return f"memcli {command} {shell_line('--file', path, '--', *arguments)}"
+    return f"memcli {command} {shell_line(*arguments, '--file', path)}"
 
 
 def shell_line(*words: str) -> str:

@@ -5,11 +5,14 @@ So the text is split at its keys here. What is valid JSON is taken as it stands,
 value goes to `guessing` alone.
 """
 
+import codecs
 import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memcli._model.damage import guessing
+from memcli._model.damage.conflicts import Conflict, resolved
+from memcli._model.damage.markers import Versions, versions_in
 from memcli._model.history.delta import ABSENT
 from memcli._model.values import codec
 from memcli._model.values.document import (
@@ -44,10 +47,13 @@ _OPENER = {"}": "{", "]": "["}
 
 
 class Salvage(NamedTuple):
+    """What could be read of a damaged memory."""
+
     document: Document  # only the keys that were found
     lost: list[str]  # for people: what was there and could not be read
     is_whole: bool  # the damage was all punctuation, so what is absent was left out on purpose
     is_memory: bool
+    conflict: Conflict | None = None  # the two sides that `document` joins, if git left markers
 
 
 def salvage(raw: bytes, encoding: str | None = None) -> Salvage:
@@ -55,17 +61,31 @@ def salvage(raw: bytes, encoding: str | None = None) -> Salvage:
         text = codec.decode(raw, encoding)
     except DamageError:
         # Bad bytes after the last text are a cut or padding. Elsewhere they are holes only if
-        # the caller insists that the file is UTF-8.
+        # the caller insists that the file is in Unicode.
         name = codec.encoding_of(raw, encoding)
         text = raw.decode(name, "replace").replace("\ufffd", "\0")
         before, _, after = text.partition("\0")
-        insists = encoding is not None and "é".encode(encoding, "replace") == "é".encode()
+        insists = encoding is not None and codecs.lookup(encoding).name.startswith("utf")
         if '"' in after and not insists and not _Splitter(before).run().is_whole:
             raise
-    return _Splitter(text).run()
+    versions = versions_in(text)
+    return _both_sides(versions) if versions else _Splitter(text).run()
+
+
+def _both_sides(versions: Versions) -> Salvage:
+    ours, theirs = _Splitter(versions.ours).run(), _Splitter(versions.theirs).run()
+    is_whole = ours.is_whole and theirs.is_whole
+    # Against a base, a fact that damage took from one side would count as deleted there.
+    base = _Splitter(versions.base).run().document if versions.base and is_whole else None
+    conflict = Conflict(ours.document, theirs.document, base, versions.line)
+    lost = list(dict.fromkeys(ours.lost + theirs.lost))
+    is_memory = ours.is_memory or theirs.is_memory
+    return Salvage(resolved(conflict).document, lost, is_whole, is_memory, conflict)
 
 
 class _Splitter:
+    """One pass over a damaged text, from key to key."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.top: Document = {}
@@ -73,6 +93,7 @@ class _Splitter:
         self.documents: list[Document] = []
         self.lost: list[str] = []
         self.is_whole, self.facts_state = True, "unseen"  # then "open", then "closed"
+        self.has_end = False  # the brace that closes the document is there
         self.has_strangers = False  # objects that are no part of a memory
         self.group: dict[str, Any] | None = None
         self.holder: dict[str, Any] | None = None  # the fact or section that is being filled
@@ -87,9 +108,15 @@ class _Splitter:
         position = 0
         while token := _TOKEN.search(self.text, position):
             position = self._take(token) or token.end()
-        self._end_value(len(self.text), None)
-        self._end_holder(is_closed=False)
+        self._cut_at(len(self.text))
         return self._result()
+
+    def _cut_at(self, position: int) -> None:
+        self._end_value(position, None)
+        if self.holder and self.holder.get("content", ABSENT) is not ABSENT:
+            name = "a fact" if self.holder.get("id") is ABSENT else id_of(self.holder) or "a fact"
+            self.lost.append(f"any last fields, such as a scope, of {name}")
+        self._end_holder(is_closed=False)
 
     def _take(self, token: re.Match[str]) -> int | None:
         """Returns where to go on, if that is beyond the token."""
@@ -98,9 +125,8 @@ class _Splitter:
             self.parts.append(self.text[self.start : start])
             self.start = token.end()
         elif kind == "hole":
-            self._end_value(start, None)
-            self._end_holder(is_closed=False)
-            self.is_whole &= self.facts_state == "closed"
+            self._cut_at(start)
+            self.is_whole &= self.has_end
         elif kind in ("key", "bare_key") and not self.nesting:
             key = codec.unescaped(token[kind].strip("\"'“”"))
             self._end_value(start, key)
@@ -111,6 +137,7 @@ class _Splitter:
             if token[0] == "{":
                 return self._begin_object(start)
             if token[0] == "}" and self.holder is None:
+                self.has_end |= self.group is None and self.facts_state == "closed"
                 self.group = None
             self._end_holder(is_closed=token[0] == "}")
             if token[0] == "]" and self.facts_state == "open":
@@ -138,7 +165,7 @@ class _Splitter:
             self.holder = {}
         elif "content" not in value and value.keys() & {"facts", *GROUPS}:
             self.documents.append(as_document(value))
-            self.facts_state = "closed"
+            self.facts_state, self.has_end = "closed", True
         elif value.keys() & {"id", "content"}:
             self.facts.append(value)
         else:
@@ -241,5 +268,5 @@ class _Splitter:
         is_memory = bool(entries or self.facts_state != "unseen" or document.keys() & set(GROUPS))
         if self.text.lstrip()[:1] == "{" and not self.has_strangers:  # cut within its first lines
             is_memory |= document.keys() <= {"version", *STAMP_KEYS}
-        is_whole = self.is_whole and self.facts_state == "closed"
+        is_whole = self.is_whole and self.has_end
         return Salvage(as_document({**document, "facts": entries}), self.lost, is_whole, is_memory)

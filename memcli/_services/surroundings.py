@@ -1,0 +1,75 @@
+"""`doctor`'s look around a memory: permissions, leftovers, and a sidecar that stayed behind."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from memcli._disk import fs
+from memcli._model.damage.problems import Problem, memcli_line, problem, shell_line
+from memcli._store import stranded
+from memcli._store.sighting import Sighting
+
+# A younger temporary file may belong to a write that is under way.
+_ABANDONED_AFTER = 2.0
+
+
+def names_beside(seen: Sighting) -> list[str]:
+    try:
+        return os.listdir(os.path.dirname(seen.path))
+    except FileNotFoundError:  # an agent that has only the summaries that it shares
+        return []
+
+
+def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
+    """`path` is the memory's, as the caller gave it. Whatever would stop a write comes first."""
+    if (owner := seen.reading.access) is None:
+        return
+    folder, _, name = seen.path.rpartition(os.sep)
+    beside, sidecar = names_beside(seen), seen.layout.sidecar
+    stem = f"{name.partition('.')[0]}."
+    ours = [f"{folder}{os.sep}{other}" for other in beside if other.lstrip(".").startswith(stem)]
+    has_sidecar = sidecar.folder in ours or bool(seen.history or seen.history_error)
+
+    accesses = {seen.path: owner} if name in beside else {}
+    locks = (other for other in ours if other.endswith(".lock"))
+    companions = [sidecar.folder, sidecar.history] if has_sidecar else []
+    for other in (folder or os.sep, *locks, *companions):
+        if status := fs.status(other):
+            accesses[other] = fs.Access.of(status)
+    for other, access in accesses.items():
+        if command := _to_make_writable(access, owner):
+            message = f"the owner cannot write {other}"
+            yield problem("not_writable", message, shell_line(*command, other))
+
+    if found := stranded.find(seen, beside):
+        message = f"it was moved, and its history and holds were left in {found.sidecar.folder}"
+        yield problem("stranded_sidecar", message, memcli_line("repair", path))
+
+    for other in ours:
+        if other.endswith(".tmp"):
+            yield _leftover(other, shell_line("rm", "-f", other))
+    staged = (
+        [sidecar.path_of(n) for n in sidecar.names() if n.endswith(".tmp")] if companions else []
+    )
+    for other in filter(_is_abandoned, [*staged, *seen.layout.leftovers()]):
+        yield _leftover(other, memcli_line("sync", path))
+    if seen.history and seen.history.head["erasing"]:
+        yield problem("erasure_unfinished", "a forget was interrupted", memcli_line("sync", path))
+
+
+def _leftover(path: str, fix: str) -> Problem:
+    return problem("temporary_file", f"{path} is left from an interrupted write", fix)
+
+
+def _is_abandoned(path: str) -> bool:
+    status = fs.status(path)
+    return status is not None and abs(time.time() - status.st_mtime) > _ABANDONED_AFTER
+
+
+def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
+    """The command that lets the memory's owner write something; none if they can."""
+    if access.uid == memory.uid:
+        return [] if access.mode & stat.S_IWUSR else ["chmod", "u+w"]
+    bit = stat.S_IWGRP if access.gid == memory.gid else stat.S_IWOTH
+    return [] if memory.uid == 0 or access.mode & bit else ["chown", str(memory.uid)]

@@ -1,0 +1,119 @@
+"""A sidecar that stayed behind when its memory file was moved, and bringing it along.
+
+deer-flow's `migrate_user_isolation.py` does that: it moves `memory.json` to `users/USER/`.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from memcli._disk import fs, history
+from memcli._disk.detect import layout_at
+from memcli._disk.history import History, HistoryDamageError
+from memcli._disk.layout import Warn
+from memcli._disk.sidecar import KEPT, Sidecar
+from memcli._model.damage.moves import goes_on_from, with_deletes_of
+from memcli._model.history.erasure import Eraser
+from memcli._model.values.errors import Notice, UnreadableError
+from memcli._store.sighting import Sighting
+
+_SUFFIX = ".memcli"
+
+
+class Stranded(NamedTuple):
+    """The sidecar of the place where a memory used to be."""
+
+    sidecar: Sidecar
+    history: History
+
+
+def find(seen: Sighting, beside: Iterable[str]) -> Stranded | None:
+    """`beside` are the names in the memory's folder."""
+    if seen.history_error:
+        return None
+    for found in _candidates(seen.path, beside):
+        with suppress(HistoryDamageError, UnreadableError):
+            if _has_its_stamp(seen, found) or _has_its_facts(seen, found):
+                return found
+    return None
+
+
+def follow_stamp(seen: Sighting, access: fs.Access, warn: Warn) -> bool:
+    """Under the lock, before a history is begun: bring along the one that stamped this file."""
+    if seen.history_error or b"revisionId" not in (seen.reading.fingerprint or b""):
+        return False
+    for found in _candidates(seen.path, os.listdir(os.path.dirname(seen.path))):
+        if _has_its_stamp(seen, found):
+            bring_along(seen, found, access, warn)
+            return True
+    return False
+
+
+def bring_along(seen: Sighting, found: Stranded, access: fs.Access, warn: Warn) -> None:
+    """Under the lock. The old sidecar goes last, so that a rerun finishes an interrupted move."""
+    old, new = found.sidecar, seen.layout.sidecar
+    seen.layout.make_folders(warn)
+    new.create(access)
+    # In this order, so that history never arrives without a staged file that it refers to.
+    names = sorted(old.names(), key=lambda name: old.path_of(name) == old.history)
+    eraser = seen.history and Eraser(seen.history.timeline().graveyard, seen.state().document)
+    for name in names:
+        raw = file.raw if (file := fs.read(old.path_of(name))) else None
+        if raw and eraser:
+            raw = eraser.copy(raw) if name.startswith(KEPT) else None
+        if raw:
+            fs.rewrite(new.path_of(name), raw, access.for_companion())
+    if seen.history and seen.salt.value != found.history.salt.value:
+        _join(seen.history, found.history, access, warn)
+    for name in names:
+        fs.remove(old.path_of(name))
+    with suppress(OSError):  # whatever else someone has put there stays
+        os.rmdir(old.folder)
+    warn(Notice("history_moved", f"it was moved, and its history has followed from {old.folder}"))
+
+
+def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
+    """Two histories digest texts differently. One goes on, with the other's deletes made anew."""
+    # What a `forget` erased cannot be digested again, so one that has forgets is kept.
+    kept, other = (newer, older) if newer.timeline().graveyard.erased.stones else (older, newer)
+    timeline = kept.timeline()
+    dead, document = with_deletes_of(timeline, other.timeline()), timeline.latest_document()
+    history.write(newer.path, timeline.records, dead, document, access.for_companion(), kept.head)
+    when = "before" if other is older else "since"
+    message = f"it had two histories. The log of the time {when} the move is gone"
+    if any(stone["until"] is None for stone in other.timeline().graveyard.erased.stones):
+        message += ", and what was forgotten then is no longer kept out: run those forgets again"
+    warn(Notice("lost", f"{message}."))
+
+
+def _candidates(path: str, beside: Iterable[str]) -> Iterator[Stranded]:
+    """Those of missing files in the same folder, and at the same place before there were users."""
+    folder = os.path.dirname(path)
+    names = (name[1 : -len(_SUFFIX)] for name in beside if name.endswith(_SUFFIX))
+    home, users, within = path.rpartition(f"{os.sep}users{os.sep}")
+    before_users = [f"{home}{os.sep}{within.partition(os.sep)[2]}"] if users else []
+    for old in (*(f"{folder}{os.sep}{name}" for name in names), *before_users):
+        if old != path and os.access((sidecar := Sidecar(old)).history, os.R_OK):
+            try:
+                log = None if layout_at(old).exists() else History.open(sidecar.history, False)
+            except (HistoryDamageError, UnreadableError):
+                continue
+            if log:
+                yield Stranded(sidecar, log)
+
+
+def _has_its_stamp(seen: Sighting, found: Stranded) -> bool:
+    lineage = found.history.salt.lineage
+    first = seen.history.timeline().records[0]["id"] if seen.history else None
+    # In the bytes, so that it is also found in a damaged file.
+    is_in_file = f'"{lineage}'.encode() in (seen.reading.fingerprint or b"")
+    return is_in_file or (first or "").startswith(lineage)
+
+
+def _has_its_facts(seen: Sighting, found: Stranded) -> bool:
+    """For a file that has lost its stamp, as in an import or the migration to deer-flow 2.1."""
+    state = seen.state()
+    start = state.timeline.records[0]
+    first = state.document_at(start["revision"])
+    return start["id"] is None and goes_on_from(first, found.history.timeline())

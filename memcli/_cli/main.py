@@ -10,6 +10,7 @@ from typer._click.exceptions import ClickException, NoArgsIsHelpError
 from typer.core import TyperGroup
 
 from memcli import InvalidError, MemcliError, __version__
+from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
 from memcli._cli.output import Output, discard, is_closed_pipe
@@ -115,6 +116,7 @@ def command_group() -> Any:
 
 
 def execute(arguments: list[str]) -> int:
+    completion.rejoin_bash_words()
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     out = Output(as_json="--json" in flags)
     try:

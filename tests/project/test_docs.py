@@ -23,7 +23,11 @@ def blocks(page, language):
 def test_shell_examples_print_what_they_say(page, tmp_path):
     shutil.copytree(FIXTURES, tmp_path / "fixtures")
     examples = "".join(blocks(page, "sh")).replace("/tmp/", f"{tmp_path}/")
-    script = f'memcli() {{ {shlex.join(COMMAND)} "$@"; }}\n{examples}'
+    (program := tmp_path / "bin/memcli").parent.mkdir()  # git runs it too, as a merge driver
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+    program.chmod(0o755)
+    path = f'{shlex.quote(str(program.parent))}:"$PATH"'
+    script = f"export PATH={path} GIT_CONFIG_GLOBAL=/dev/null\n{examples}"
     done = subprocess.run(
         ["bash", "-e", "-o", "pipefail", "-c", script],
         stdin=subprocess.DEVNULL,
@@ -70,3 +74,10 @@ def test_links_lead_somewhere():
                 "^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE
             )
             assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+
+
+def test_each_warning_code_is_documented():
+    source = "".join(path.read_text() for path in (ROOT / "memcli").rglob("*.py"))
+    codes = set(re.findall(r'Notice\(\s*"(\w+)"', source))
+    page = (ROOT / "docs/output.md").read_text()
+    assert len(codes) > 30 and [code for code in codes if f"`{code}`" not in page] == []

@@ -50,7 +50,8 @@ class Gate:
         return self.erased.trimmed(entry, accepted)
 
     def clearing(self) -> Tombstone | None:
-        return next(filter(is_clear, reversed(self.later.stones)), None)
+        """A clear since the base: one that erased, if there is any."""
+        return next(filter(is_clear, reversed(self.later.stones + self.later.erased.stones)), None)
 
     def in_another(self, graveyard: Graveyard) -> "Gate":
         """The same write's gate among what another agent has forgotten."""

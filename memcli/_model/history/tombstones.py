@@ -1,6 +1,6 @@
 """Tombstones: what was deleted, in which revision, and what each one matches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
@@ -134,11 +134,11 @@ class Graveyard:
         """Whether the text contains an erased text, or the literal of a `forget`."""
         return bool(self._everything.found_in(text))
 
-    def cleaned(self, summary: str) -> str:
-        """Without the sentences in which something is mentioned."""
+    def cleaned(self, summary: str, spared: Container[str] = ()) -> str:
+        """Without the sentences that mention something, unless they are `spared`."""
         book = self._everything
-        summary = drop_sentences(summary, book.spans) if book else summary
-        return drop_sentences(summary, book.spans, old_fold) if book.has_old else summary
+        summary = drop_sentences(summary, book.spans, spared=spared) if book else summary
+        return drop_sentences(summary, book.spans, old_fold, spared) if book.has_old else summary
 
     def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
         """Without the side texts that a `forget` selects, unless an `accepted` version has them."""

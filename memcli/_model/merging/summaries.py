@@ -4,6 +4,7 @@ from memcli._model.changes.change import State, skip, stopped
 from memcli._model.history.gate import UPDATER, Gate, gate_for
 from memcli._model.history.timeline import Skip
 from memcli._model.values.document import SECTIONS, Document, summaries_of, with_summaries
+from memcli._model.values.text import sentences_of
 
 
 def admitted_summaries(
@@ -18,7 +19,7 @@ def admitted_summaries(
     if not theirs:
         return edit, []
     gates = [gate, *(gate.in_another(other.graveyard) for other in state.neighbours)]
-    # These have passed a gate already, or come from a person.
+    # These, like our own, have passed a gate already, or come from a person.
     committed = [summaries_of(other.latest_document()) for other in state.neighbours]
     clearing = next(filter(None, map(Gate.clearing, gates)), None)
     admitted, skipped = {}, []
@@ -26,8 +27,9 @@ def admitted_summaries(
         field, kept = summary_field(name), text
         if any(text == summaries[name] for summaries in committed) and not gate.clearing():
             continue
+        accepted = {s.strip() for known in (ours, *committed) for s in sentences_of(known[name])}
         for each in gates:
-            kept = each.erased.cleaned(kept)
+            kept = each.erased.cleaned(kept, spared=accepted)
         if kept != text:
             skipped.append(skip("forgotten", None, field=field))
         if clearing and kept not in ("", old[name]):

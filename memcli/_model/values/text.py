@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -137,17 +137,26 @@ class Phrases:
         )
 
 
-def drop_sentences(text: str, find: Finder, folding: Callable[[str], str] = fold_untrimmed) -> str:
-    """Remove each sentence that overlaps something that `find` reports in the folded text."""
+def sentences_of(text: str) -> list[str]:
+    """Each with the space that follows it, so that together they are the text."""
     cuts = [0, *(end.end() for end in re.finditer(_SENTENCE_END, text, re.MULTILINE)), len(text)]
-    sentences = [text[start:end] for start, end in pairwise(cuts)]
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def drop_sentences(
+    text: str,
+    find: Finder,
+    folding: Callable[[str], str] = fold_untrimmed,
+    spared: Container[str] = (),
+) -> str:
+    """Remove each sentence that overlaps something that `find` reports in the folded text."""
+    sentences = sentences_of(text)
     folded = [folding(sentence) for sentence in sentences]
     spans = list(find("".join(folded)))
-    if not spans:
-        return text
     kept, position = [], 0
     for sentence, form in zip(sentences, folded, strict=True):
-        if not any(start < position + len(form) and end > position for start, end in spans):
+        is_hit = any(start < position + len(form) and end > position for start, end in spans)
+        if not is_hit or sentence.strip() in spared:
             kept.append(sentence)
         position += len(form)
-    return "".join(kept).strip()
+    return text if len(kept) == len(sentences) else "".join(kept).strip()

@@ -2,19 +2,22 @@
 
 import os
 import re
+from contextlib import suppress
 from enum import Enum, auto
+from itertools import islice
 
 from memcli._disk import fs, locate
-from memcli._disk.folder.bucket import Bucket, names_in
+from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 from memcli._model.values import codec
 from memcli._model.values.errors import UnreadableError
 
 # Left in a home by the storage class that keeps deer-flow 2.1 on JSON files.
-JSON_MARKER = os.path.join(".retrieval", "memcli-uses-json")
-_FIRST_KEY = rb'\A(?:\xef\xbb\xbf)?\s*\{\s*"version"\s*:\s*"(\d+\.\d+)"'
-_HEAD_BYTES = 64
+JSON_MARKER = os.path.join(INDEX_FOLDER, "memcli-uses-json")
+_FIRST_KEY = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{\s*"version"\s*:\s*"(\d+\.\d+)"')
+_HEAD_BYTES, _USERS_TO_ASK = 64, 20
+_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)  # a named pipe must not hang
 
 
 class _Form(Enum):
@@ -28,9 +31,11 @@ class _Form(Enum):
 
 def layout_at(path: str, user: str | None = None) -> Layout:
     """`user` is the raw id of the memory's user, if the caller named one."""
-    real, named = os.path.realpath(path), Bucket.at(os.path.abspath(path))
-    # The index lies above `users/`, which a link may lead out of.
-    bucket = named if named.user_folder and not os.path.islink(path) else Bucket.at(real)
+    bucket = Bucket.at(real := os.path.realpath(path))
+    # The index lies above `users/`, which a link to a folder may lead out of.
+    if real != path and not os.path.islink(path):
+        named = Bucket.at(os.path.abspath(path))
+        bucket = named if named.user_folder else bucket
     if is_folder(bucket):
         from memcli._disk.folder.layout import Folder
 
@@ -59,13 +64,16 @@ def is_folder(bucket: Bucket) -> bool:
 
 def _form_of(path: str) -> _Form:
     try:
-        if not os.path.isfile(path):
-            return _Form.LEGACY if fs.status(path) else _Form.MISSING
-        with open(path, "rb", buffering=0, opener=fs.opener) as file:
-            first_key = re.match(_FIRST_KEY, file.read(_HEAD_BYTES))
+        fd = fs.opener(path, _READ)
+        try:
+            first_key = _FIRST_KEY.match(os.read(fd, _HEAD_BYTES))
+        finally:
+            os.close(fd)
         if first_key and first_key[1].startswith(b"1."):
             return _Form.LEGACY  # nearly every JSON file is known by this much
         found = fs.read(path)
+    except FileNotFoundError:
+        return _Form.MISSING
     except (OSError, UnreadableError):
         return _Form.UNCLEAR  # reading it will say what is wrong
     return _form_in(found.raw, first_key and first_key[1].decode()) if found else _Form.MISSING
@@ -97,7 +105,7 @@ def _form_in(raw: bytes, first_version: str | None) -> _Form:
 
 def _is_memory_name(bucket: Bucket) -> bool:
     """Whatever else `--file` names in a home is a plain JSON file."""
-    return os.path.basename(bucket.manifest) == locate.FILE_NAME
+    return bucket.manifest_name == locate.FILE_NAME
 
 
 def _has_fact_folders(bucket: Bucket) -> bool:
@@ -105,23 +113,21 @@ def _has_fact_folders(bucket: Bucket) -> bool:
 
 
 def _is_known_to_2_1(bucket: Bucket) -> bool:
-    return _is_memory_name(bucket) and (
-        os.access(bucket.lock, os.F_OK) or os.access(os.path.dirname(bucket.index_file), os.F_OK)
-    )
+    return _is_memory_name(bucket) and (os.access(bucket.lock, os.F_OK) or bucket.has_index())
 
 
 def _is_in_home_of_folders(bucket: Bucket) -> bool:
     if os.access(os.path.join(bucket.home, JSON_MARKER), os.F_OK):
         return False
-    users = os.path.join(bucket.home, "users")
-    names = names_in(users) if os.access(users, os.R_OK) else []
-    roots = [bucket.home, *(os.path.join(users, name) for name in names)]
+    if _is_known_to_2_1(bucket):
+        return True
+    # A host with its search turned off makes no index. Some of the other users will tell.
+    roots = [bucket.home]
+    with suppress(OSError), os.scandir(os.path.join(bucket.home, "users")) as users:
+        roots += [user.path for user in islice(users, _USERS_TO_ASK)]
     others = (Bucket(os.path.join(root, locate.FILE_NAME)) for root in roots)
     try:
-        return _is_known_to_2_1(bucket) or any(
-            _is_known_to_2_1(other) or _form_of(other.manifest) is _Form.MANIFEST
-            for other in others
-        )
+        return any(_form_of(other.manifest) is _Form.MANIFEST for other in others)
     except UnreadableError:  # a manifest of a kind that only a newer host writes
         return True
 

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 DEFAULT_AGENT = "__default__"
+INDEX_FOLDER = ".retrieval"
 # The host's temporary file has a name that is 41 characters longer.
 FACT_ID = re.compile("[A-Za-z0-9_-]{1,200}")
 
@@ -16,31 +17,36 @@ class Bucket(NamedTuple):
     manifest: str
     agent: str = DEFAULT_AGENT
 
+    # Paths are absolute. They are split by hand, since every call on a JSON file comes here too.
     @classmethod
     def at(cls, path: str) -> "Bucket":
         """The one whose address is `path`."""
-        folder, name = os.path.split(path)
-        above, agent = os.path.split(folder)
-        if os.path.basename(above) != "agents":
+        parts = path.rsplit(os.sep, 3)
+        if len(parts) < 4 or parts[1] != "agents":
             return cls(path)
-        return cls(os.path.join(os.path.dirname(above), name), agent.lower())
+        root, _, agent, name = parts
+        return cls(f"{root}{os.sep}{name}", agent.lower())
 
     @property
     def root(self) -> str:
         """The user's folder, or without a user the home."""
-        return os.path.dirname(self.manifest)
+        return self.manifest.rpartition(os.sep)[0] or os.sep
 
     @property
     def user_folder(self) -> str | None:
-        above, name = os.path.split(self.root)
-        return name if os.path.basename(above) == "users" else None
+        parts = self.manifest.rsplit(os.sep, 3)
+        return parts[2] if len(parts) == 4 and parts[1] == "users" else None
+
+    @property
+    def manifest_name(self) -> str:
+        return self.manifest.rpartition(os.sep)[2]
 
     @property
     def address(self) -> str:
         """The path by which memcli knows this memory: where its legacy file would be."""
         if self.agent == DEFAULT_AGENT:
             return self.manifest
-        return os.path.join(self.agent_folder, os.path.basename(self.manifest))
+        return f"{self.agent_folder}{os.sep}{self.manifest_name}"
 
     @property
     def agent_folder(self) -> str:
@@ -64,11 +70,14 @@ class Bucket(NamedTuple):
 
     @property
     def home(self) -> str:
-        return os.path.dirname(os.path.dirname(self.root)) if self.user_folder else self.root
+        return self.manifest.rsplit(os.sep, 3)[0] if self.user_folder else self.root
 
     @property
     def index_file(self) -> str:
-        return os.path.join(self.home, ".retrieval", "memory-fts5.sqlite3")
+        return os.sep.join((self.home, INDEX_FOLDER, "memory-fts5.sqlite3"))
+
+    def has_index(self) -> bool:
+        return os.access(f"{self.home}{os.sep}{INDEX_FOLDER}", os.F_OK)
 
     def has_open_index(self) -> bool:
         """The index has a write-ahead log only while some program has it open."""

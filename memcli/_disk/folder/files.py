@@ -32,10 +32,10 @@ def read_files(bucket: Bucket) -> Files:
         _collect(bucket, bucket.facts, files)
         if not (_is_still(bucket.journal, journal) and _is_still(bucket.manifest, manifest)):
             continue
-        if originals and Manifest(originals.get(os.path.basename(bucket.manifest))).is_legacy:
+        if originals and Manifest(originals.get(bucket.manifest_name)).is_legacy:
             return files  # a migration has all but ended, and changes nothing that a fact says
         for name, raw in originals.items():
-            if name == os.path.basename(bucket.manifest):
+            if name == bucket.manifest_name:
                 old = manifest._replace(raw=raw) if manifest and raw is not None else None
                 files = files._replace(manifest=old)
             elif raw is None:

@@ -92,7 +92,7 @@ class Journal(NamedTuple):
             return {}
         found: dict[str, bytes | None] = dict.fromkeys(map(self.bucket.name_of, self.new_ids))
         if self.revision == 0:
-            found[os.path.basename(self.bucket.manifest)] = None
+            found[self.bucket.manifest_name] = None
         for copy, name in self._copies().items():
             if file := fs.read(copy):
                 found[name] = file.raw
@@ -136,7 +136,7 @@ class Journal(NamedTuple):
 
     def _copies(self) -> dict[str, str]:
         names = {f"{stem}.md": name for stem, name in self.copied.items()}
-        names[_MANIFEST_COPY] = os.path.basename(self.bucket.manifest)
+        names[_MANIFEST_COPY] = self.bucket.manifest_name
         return {os.path.join(self.folder, copy): name for copy, name in names.items()}
 
     def _stays_inside(self) -> bool:

@@ -39,7 +39,7 @@ class Folder(Layout):
     """
 
     def __init__(self, path: str, user: str | None = None, beside_stock_host: bool = True) -> None:
-        self.bucket = Bucket.at(path)
+        self.bucket = Bucket.at(os.path.abspath(path))
         super().__init__(self.bucket.address)
         self._user, self._beside_stock_host = user, beside_stock_host
         self._parser = Parser(self.bucket)

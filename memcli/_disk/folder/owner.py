@@ -4,6 +4,7 @@ It is the id as the host is given it, which the name of the user's folder may no
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -19,13 +20,16 @@ from memcli._model.values.errors import DamageError, InvalidError
 def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | None:
     """Follow the ids `stated` in this agent's files, else in the others', else the `named` user."""
     folder = bucket.user_folder
-    if folder is None:  # the home itself, or a user's folder that was copied elsewhere
-        return next((user for user in stated if isinstance(user, str | None)), None)
-    is_sanitised = re.search(r"-[0-9a-f]{16}\Z", folder)
-    for user in chain(stated, _stated_by_others(bucket) if is_sanitised else (), [named]):
-        if isinstance(user, str) and user and locate.user_folder(user) == folder:
-            return user
-    return None if is_sanitised else folder
+    if folder is None and bucket.has_index():
+        return None  # the home itself
+    if folder and not re.search(r"-[0-9a-f]{16}\Z", folder):
+        return folder  # only a name that ends in a digest can stand for another id
+    own = Counter(user for user in stated if isinstance(user, str | None))
+    known = chain((user for user, _ in own.most_common()), _stated_by_others(bucket))
+    if folder is None:  # a home with no index, or a user's folder that was copied elsewhere
+        return next((user for user in known if isinstance(user, str | None)), None)
+    ids = (user for user in chain(known, [named]) if user and isinstance(user, str))
+    return next((user for user in ids if locate.user_folder(user) == folder), None)
 
 
 def checked_owner(bucket: Bucket, owner: str | None) -> str | None:

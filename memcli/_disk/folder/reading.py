@@ -61,7 +61,7 @@ class FolderReading(Reading):
 
     def parse(self) -> Document:
         if damage := self.manifest.damage:
-            raise located(damage, os.path.basename(self.bucket.manifest))
+            raise located(damage, self.bucket.manifest_name)
         for name, damage in self.damaged.items():
             raise located(damage, name)
         return document_of(self.manifest.fields, self.facts())
@@ -92,7 +92,7 @@ class FolderReading(Reading):
         return {name: flaws for name, flaws in found.items() if flaws}
 
     def flaws(self) -> list[DamageError]:
-        flawed = {os.path.basename(self.bucket.manifest): self.manifest.flaws(), **self.flawed}
+        flawed = {self.bucket.manifest_name: self.manifest.flaws(), **self.flawed}
         return [located(flaw, name) for name, flaws in flawed.items() for flaw in flaws]
 
     def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:

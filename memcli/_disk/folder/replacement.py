@@ -37,7 +37,7 @@ class FolderCommit(Replacement):
         old = {name: reading.files.facts.get(name) for name in changes}
         self._journal = Journal.planned(self._bucket, reading.manifest.revision, revision, old)
         self.staged = self._journal.dump("committed")
-        name = os.path.basename(self._bucket.manifest)
+        name = self._bucket.manifest_name
         self._old, self._new = {**old, name: reading.manifest.raw}, {**changes, name: new.raw}
         self._replaced = {fact_file.stem_of(name) for name, raw in old.items() if raw is not None}
         only_adds = not self._replaced and new.fingerprint == reading.manifest.fingerprint

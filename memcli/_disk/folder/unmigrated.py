@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import StartOverError, Warn
+from memcli._disk.lock import locked
 
 if TYPE_CHECKING:
     from memcli._model.history.erasure import Eraser
@@ -25,10 +26,10 @@ class Unmigrated(JsonFile):
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
-        # A JSON file takes the host's lock only if it is there, and the host makes it late.
-        with suppress(FileExistsError):
-            os.close(os.open(self._bucket.lock, os.O_CREAT | os.O_EXCL, 0o666))
-        with super().locked(timeout, warn) as access:
+        with (
+            locked(self.path, timeout, warn) as access,
+            locked(self.path, timeout, warn, self._bucket.lock),
+        ):
             yield access
 
     def recover(self) -> None:

@@ -36,8 +36,8 @@ from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from memcli._model.damage.problems import Problem
     from memcli._model.audit.finding import Finding
+    from memcli._model.damage.problems import Problem
     from memcli._model.prompt.report import Preview
     from memcli._model.queries.traces import Trace
     from memcli._services.background import Background

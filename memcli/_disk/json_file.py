@@ -5,8 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from memcli._disk import fs, locate
@@ -45,16 +44,8 @@ class JsonFile(Layout):
             )
             warn(Notice("agent_folder_created", message))
 
-    @contextmanager
-    def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
-        folder = os.path.dirname(self.path)
-        if locate.is_agent_folder(folder):
-            folder = os.path.dirname(os.path.dirname(folder))
-        with locked(self.path, timeout, warn) as access, ExitStack() as also:
-            # deer-flow 2.1 migrates the file under a lock of its own, and must not do so mid-write.
-            if os.access(host_lock := f"{folder}{os.sep}.memory.lock", os.F_OK):
-                also.enter_context(locked(self.path, timeout, warn, host_lock))
-            yield access
+    def locked(self, timeout: float, warn: Warn) -> AbstractContextManager[fs.Access]:
+        return locked(self.path, timeout, warn)
 
     def conformed(self, before: Document, after: Document) -> Document:
         # memcli 0.1 could copy an export's version into the file, which the host then refuses.

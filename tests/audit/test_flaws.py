@@ -62,6 +62,7 @@ FLAWED = {
         "Likes te\u200ba",
         "Likes \u202eaet",
         "Runs a caf\ufffd",
+        "Runs a cafA\u0303©",
         "Likes \x1b[31mtea",
         "Likes tea\U000e0068\U000e0069",
     ],

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from memcli import InvalidError, Memory, Result
+from memcli._cli import completion
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles
@@ -27,7 +28,12 @@ def audit(
     only: Annotated[Texts, Option(metavar="CODE", help="Look only for this kind.")] = None,
     ignore: Annotated[Texts, Option(metavar="CODE", help="Do not look for this kind.")] = None,
     accept: Annotated[
-        Texts, Option(metavar="ID", help="Silence a fact or a summary until its text changes.")
+        Texts,
+        Option(
+            metavar="ID",
+            autocompletion=completion.ids,
+            help="Silence a fact or a summary until its text changes.",
+        ),
     ] = None,
     interactive: Annotated[
         bool, Option("--interactive", "-i", help="Decide on the findings one by one.")

@@ -1,6 +1,7 @@
 """Text that was decoded wrongly, or that holds characters which a reader cannot see."""
 
 import re
+import unicodedata
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202c\u2066-\u2069]")
@@ -46,9 +47,11 @@ def visible(text: str) -> str:
 
 
 def _decoded(text: str) -> str:
-    if not _MAYBE_MOJIBAKE.search(text):
+    composed = unicodedata.normalize("NFC", text)
+    if not _MAYBE_MOJIBAKE.search(composed):
         return text
     import ftfy
 
     # The last byte of a dash or a closing quote is often retyped or lost, and then ftfy gives up.
-    return ftfy.fix_encoding(text).replace('â€"', "—").replace("â€", "”")
+    decoded = ftfy.fix_encoding(composed).replace('â€"', "—").replace("â€", "”")
+    return text if decoded == composed else decoded

@@ -35,7 +35,8 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]
         return id_of(fact) in doomed, not is_pinned(fact), -created, -confidence_of(fact)
 
     scopes: dict[str, list[RawFact]] = {}
-    for fact in sorted(facts[::-1], key=rank):  # of equals, the later one stays
+    latest_first = reversed(facts)  # among equals, too
+    for fact in sorted(latest_first, key=rank):
         scopes.setdefault(scope_of(fact), []).append(fact)
     for ranked in scopes.values():
         yield from _clashes(ranked)

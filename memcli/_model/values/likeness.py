@@ -19,6 +19,7 @@ _OF_SHORTER, _OF_LONGER = 0.6, 0.45
 _LIGHT_VERB_WEIGHT = 0.5
 # Cutting stems joins what the stemmer leaves apart: "fluent" and "fluently".
 _STEM_LENGTH = 6
+_DENIAL_REACH = 30  # tokens; a clause with no end must not cost the square of its length
 # Of the texts that have a word, only so many are compared. That keeps a large memory linear.
 _NEIGHBOURS_PER_WORD = 24
 _PUNCTUATION = frozenset(",;:.!?()[]\"'`*_-/。、「」『』《》")
@@ -63,7 +64,8 @@ class Wording:
             clause = list(tokens)
             for position, token in enumerate(clause):
                 if token in known.DENIALS:
-                    before, after = _subjects(clause[:position]), _subjects(clause[position:])
+                    before = _subjects(clause[max(0, position - _DENIAL_REACH) : position])
+                    after = _subjects(clause[position : position + _DENIAL_REACH])
                     certain.update(after[:1] or before[-1:])
                     is_whole = not after or (position and clause[position - 1] in known.AUXILIARIES)
                     possible.update(after, before if is_whole else ())

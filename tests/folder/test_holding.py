@@ -82,3 +82,9 @@ def test_watch_follows_every_agent_and_brings_back_no_deleted_one(home, root, an
     finally:
         process.send_signal(signal.SIGTERM)
     assert process.wait(PATIENCE) == 0
+
+
+def test_a_second_forget_in_one_process_purges_the_index_again(home, ann):
+    ann.forget(match="cello")
+    ann.forget(match="kilns")
+    assert files_with(home, "cello") == files_with(home, "kilns") == []

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from memcli import UnreadableError
+from memcli import BusyError, UnreadableError
 from memcli._disk import fs
-from memcli._disk.folder import replacement
+from memcli._disk.folder import replacement, unmigrated
 from tests.folder import stock
 from tests.support import FIXTURES, TEA, TOWN, texts, tree
 
@@ -94,3 +94,18 @@ def test_only_a_change_that_a_reader_could_undo_waits_for_readers(root, ann, mon
     ann.set_summary("topOfMind", "Bees.")
     ann.delete(TEA)
     assert list(map(bool, waits)) == [False, True, True]
+
+
+def test_a_write_that_waits_for_a_migration_lands_in_the_folder(root, ann, monkeypatch):
+    manifest, locked = (root / "memory.json").read_bytes(), unmigrated.locked
+    (root / "memory.json").write_bytes((FIXTURES / "memory.json").read_bytes())
+    with stock.locked(root), pytest.raises(BusyError):
+        ann.add("Keeps hens", timeout=0)
+
+    def migrate_first(*arguments):
+        (root / "memory.json").write_bytes(manifest)
+        return locked(*arguments)
+
+    monkeypatch.setattr(unmigrated, "locked", migrate_first)
+    ann.add("Keeps bees")
+    assert "Keeps bees" in stock.stored_texts(root) and "facts" not in stock.manifest(root)

@@ -64,7 +64,7 @@ class FolderReading(Reading):
             raise located(damage, self.bucket.manifest_name)
         for name, damage in self.damaged.items():
             raise located(damage, name)
-        return document_of(self.manifest.fields, self.facts())
+        return document_of({**self.manifest.fields, "revision": self.counter}, self.facts())
 
     def facts(self) -> list[RawFact]:
         return [file.fact for file in self.readable.values()]

@@ -40,6 +40,8 @@ class Reading(ABC):
     counter: int | None = None
     # A file with no bytes: new if it has no history, and otherwise damaged.
     is_empty = False
+    # Whether a fact's plain `source` stands for a stored `threadId`, whatever it looks like.
+    sources_are_threads = False
 
     @cached_property
     def document(self) -> Document | None:

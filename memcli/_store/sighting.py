@@ -154,7 +154,8 @@ class Sighting:
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
         clock, random_hex = self.sources
-        return State(document, revision, self.salt, timeline, clock(), random_hex, self._neighbours)
+        beside = (self._neighbours, self.reading.sources_are_threads)
+        return State(document, revision, self.salt, timeline, clock(), random_hex, *beside)
 
     def _first_state(self, document: Document) -> State:
         revision = max(revision_of(document), self.reading.counter or 0, self._remains.revision)

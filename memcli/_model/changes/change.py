@@ -33,10 +33,11 @@ class State:
         now: float,
         random_hex: Callable[[int], str],
         load_neighbours: Callable[[], list[Timeline]] = list,
+        sources_are_threads: bool = False,
     ) -> None:
         self.document, self.revision, self.salt, self.now = document, revision, salt, now
         self._load_timeline, self._load_neighbours = load_timeline, load_neighbours
-        self.random_hex = random_hex
+        self.random_hex, self._sources_are_threads = random_hex, sources_are_threads
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -67,6 +68,7 @@ class State:
             self.now,
             self.random_hex,
             lambda: self.neighbours,
+            self._sources_are_threads,
         )
 
     def next_revision(self, document: Document) -> int:
@@ -77,6 +79,9 @@ class State:
         while is_taken(fact_id := f"fact_{self.random_hex(8)}"):
             pass
         return fact_id
+
+    def tombstone_for(self, gone: Sequence[Any], wordings: Sequence[Any], hold: Hold) -> Tombstone:
+        return tombstone_for(self.salt, gone, wordings, hold, self.now, self._sources_are_threads)
 
     def record_of(self, revision: int) -> Record:
         record = self.timeline.newest(lambda record: record["revision"] == revision)
@@ -156,7 +161,7 @@ def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombs
     wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
     stones = list(change.tombstones)
     if wordings and not change.erases:
-        stones.append(tombstone_for(state.salt, gone, wordings, change.hold or NO_HOLD, state.now))
+        stones.append(state.tombstone_for(gone, wordings, change.hold or NO_HOLD))
     brought = deltas.added(delta) + [new for _, new in reworded] if change.revives else []
     keys = [key for entry in brought for key in state.salt.keys_of(entry)]
     return stones, [*filter(None, map(id_of, brought)), *keys]

@@ -14,7 +14,6 @@ from memcli._model.history.tombstones import (
     Graveyard,
     Tombstone,
     digested,
-    tombstone_for,
 )
 from memcli._model.values.document import (
     GROUPS,
@@ -67,7 +66,7 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
     change = clear(state, DEFAULT_HOLD, shown)
     spared = list(map(id, entries_of(change.document)))
     gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
-    stones = [*change.tombstones, tombstone_for(state.salt, gone, gone, DEFAULT_HOLD, state.now)]
+    stones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
     erasing: list[Tombstone] = [{**stone, "erased": True} for stone in stones]
     return change._replace(command="forget", tombstones=erasing)
 
@@ -166,7 +165,7 @@ def _erasing_stone(state: State, reach: _Reach) -> Tombstone:
     salt, versions = state.salt, [version for version in reach.erased if text_of(version)]
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
     return {
-        **tombstone_for(salt, named, versions, NO_HOLD, state.now),
+        **state.tombstone_for(named, versions, NO_HOLD),
         "until": None,
         "erased": True,
         "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},

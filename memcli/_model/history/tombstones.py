@@ -48,7 +48,12 @@ class Tombstone(TypedDict):
 
 
 def tombstone_for(
-    salt: Salt, gone: Iterable[Any], wordings: Sequence[Any], hold: Hold, now: float
+    salt: Salt,
+    gone: Iterable[Any],
+    wordings: Sequence[Any],
+    hold: Hold,
+    now: float,
+    any_name: bool = False,
 ) -> Tombstone:
     """For the ids of the facts that are `gone`, and the texts of these `wordings`."""
     keyed = [(salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
@@ -58,7 +63,7 @@ def tombstone_for(
         "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
         "texts": list(dict.fromkeys(key for key, _ in keyed)),
     }
-    told = [(key, conversation_of(entry)) for key, entry in keyed if hold.by_conversation]
+    told = [(key, conversation_of(entry, any_name)) for key, entry in keyed if hold.by_conversation]
     if conversations := {salt.of_text(key + by): key for key, by in told if by}:
         stone["conversations"] = conversations
     return stone
@@ -119,7 +124,7 @@ class Graveyard:
 
     def matching_conversation(self, entry: Any) -> Tombstone | None:
         """A tombstone for this text as it came from this conversation."""
-        if not (self._by_conversation and (conversation := conversation_of(entry))):
+        if not (self._by_conversation and (conversation := conversation_of(entry, True))):
             return None
         return self._by_conversation.get(self.salt.of_text(self.salt.key_of(entry) + conversation))
 

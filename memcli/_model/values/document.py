@@ -34,6 +34,8 @@ UNKNOWN_CONFIDENCE = 0.5
 WORDING = ("content", "title", "embedding")
 
 MIGRATION_ADVICE = "Leave out `storage_class`, and set `manager_class` to memcli.deerflow.Manager."
+# The sources that deer-flow 2.1 does not take for the id of a conversation.
+SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
 _FOLDED_SPACES = ("  ", *"\t\n\v\f\r\x1c\x1d\x1e\x1f")
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -165,13 +167,18 @@ def source_of(fact: RawFact) -> str:
     return as_text(source)
 
 
-def conversation_of(entry: Any) -> str | None:
-    """The conversation that a fact was extracted from, if its source names one."""
+def conversation_of(entry: Any, any_name: bool = False) -> str | None:
+    """The conversation that a fact was extracted from: a `threadId`, or a UUID in its source.
+
+    With `any_name`, a plain source that names no kind is taken for a `threadId` too.
+    """
     source = entry.get("source") if isinstance(entry, dict) else None
     if isinstance(source, dict):
-        return as_text(source.get("threadId")).lower() or None
-    found = re.search(_UUID, as_text(source).lower())
-    return found[0] if found else None
+        source, any_name = source.get("threadId"), True
+    name = as_text(source).lower()
+    if found := re.search(_UUID, name):
+        return found[0]
+    return name if any_name and name not in ("", *SOURCE_KINDS) else None
 
 
 def is_pinned(entry: Any) -> bool:

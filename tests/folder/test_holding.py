@@ -2,9 +2,14 @@
 
 import shutil
 import signal
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from memcli._disk.folder import index
+from memcli._store.sighting import Sources
 from tests.folder import stock
 from tests.folder.stock import SPACES
 from tests.support import PATIENCE, TEA, TOWN, files_with, next_line, started, texts, tree
@@ -84,7 +89,43 @@ def test_watch_follows_every_agent_and_brings_back_no_deleted_one(home, root, an
     assert process.wait(PATIENCE) == 0
 
 
-def test_a_second_forget_in_one_process_purges_the_index_again(home, ann):
-    ann.forget(match="cello")
-    ann.forget(match="kilns")
-    assert files_with(home, "cello") == files_with(home, "kilns") == []
+def test_many_forgets_share_one_purge(home, ann, coder):
+    with index.purged_once(path := str(home / ".retrieval/memory-fts5.sqlite3")):
+        ann.forget(match="cello")
+        coder.forget(match="spaces")
+        assert files_with(home, "cello") == [path]
+    assert files_with(home, "cello") == files_with(home, "spaces") == []
+
+
+def test_a_purge_waits_for_another_checkpoint(home, monkeypatch):
+    """A checkpoint that waits for a reader keeps others out, and SQLite does not wait for it."""
+
+    def checkpoint():
+        with stock.index(home) as other:
+            while other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                pass
+
+    with stock.index(home) as reader, stock.index(home) as ours:
+        ours.execute("PRAGMA busy_timeout = 0")
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM memory_fts").fetchall()
+        ours.execute("DELETE FROM memory_fts WHERE memory_fts MATCH 'cello'")
+        (other := threading.Thread(target=checkpoint)).start()
+        while ours.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()[1] != -1:
+            pass
+        ending = SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: reader.rollback())
+        monkeypatch.setattr(index, "time", ending)
+        index._empty_log(ours)
+        other.join()
+        assert (home / ".retrieval/memory-fts5.sqlite3-wal").stat().st_size == 0
+
+
+def test_a_deleted_text_stays_out_of_its_own_conversation_for_good(root, ann):
+    ann.delete(TOWN)
+    ann._store.sources = Sources(clock=lambda: time.time() + 16 * 60)
+    for thread, lands in (("thread-1", False), ("thread-2", True)):
+        source = {"type": "conversation", "threadId": thread}
+        stock.put(root, thread, "Lives in Exampleton", source=source)
+        stock.raise_revision(root)
+        ann.sync()
+        assert (thread in stock.stored(root)) == lands

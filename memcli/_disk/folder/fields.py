@@ -7,7 +7,7 @@ looks the same before and after the host migrates it.
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._model.values.document import RawFact, as_text, confidence_of, revision_of
+from memcli._model.values.document import SOURCE_KINDS, RawFact, as_text, confidence_of, revision_of
 
 Stored = dict[str, Any]  # a file's front matter, with `title` and `content`
 
@@ -15,7 +15,6 @@ OWNER_KEYS = ("user_id", "agent_name")
 _CATEGORIES = frozenset(
     ("preference", "correction", "context", "goal", "behavior", "identity", "constraint")
 ) | {"decision", "other", ""}
-_SOURCE_TYPES = ("manual", "consolidation", "import", "unknown")
 # The host overwrites or refuses these keys, so a fact's own values go under other names.
 _RENAMED = {
     "scope": "memcliScope",
@@ -121,7 +120,7 @@ def _is_extension(category: Any) -> bool:
 
 
 def _long_source(source: str) -> dict[str, str | None]:
-    if source in _SOURCE_TYPES:
+    if source in SOURCE_KINDS:
         return {"type": source, "threadId": None}
     return {"type": "conversation", "threadId": source}
 

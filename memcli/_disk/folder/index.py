@@ -7,8 +7,10 @@ import json
 import os
 import re
 import sqlite3
+import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +30,7 @@ _COLUMNS = (
     "doc_id, content, raw_content, category, scope_user, scope_agent, created_at, confidence, "
     "source, fact_json"
 )
-# Each index as its last purge left it. One serves all users, and a forget may visit thousands.
-_purged: dict[str, object] = {}
+_is_purge_put_off = ContextVar("is_purge_put_off", default=False)
 
 
 class _NoIndexError(Exception):
@@ -67,55 +68,11 @@ class Index:
                 map(self._row_for, wanted.values()),
             )
 
-    def purge(self) -> list[str]:
-        """Wipe the deleted words that linger in segments, free pages and the log.
-
-        A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
-        """
-        try:
-            with self._opened() as database:
-                if _purged.get(self.path) != self._version(database):
-                    database.execute("INSERT INTO memory_fts(memory_fts) VALUES ('optimize')")
-                    database.execute("VACUUM")
-                if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise sqlite3.OperationalError("a reader keeps its log from being emptied")
-                _purged[self.path] = self._version(database)
-        except _DamagedIndexError:
-            for ending in ("-wal", "-shm", ""):
-                fs.remove(self.path + ending)
-            return [self.path]
-        except _NoIndexError:
-            pass
-        return []
-
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        with self._opened() as database, database:
+        with _opened(self.path) as database, database:
             database.execute("BEGIN IMMEDIATE")
             yield database
-
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        if not os.path.exists(self.path):
-            raise _NoIndexError
-        address = f"{Path(self.path).as_uri()}?mode=rw"
-        try:
-            with closing(
-                sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)
-            ) as database:
-                database.execute("PRAGMA secure_delete = ON")
-                if not database.execute("PRAGMA table_info(memory_fts)").fetchall():
-                    raise _NoIndexError
-                yield database
-        except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
-                raise _DamagedIndexError from error
-            raise OSError(f"the search index {self.path}: {error}") from error
-
-    def _version(self, database: sqlite3.Connection) -> object:
-        """FTS5 keeps its totals in row 1, and its segments and a count of its writes in row 10."""
-        records = database.execute("SELECT block FROM memory_fts_data WHERE id IN (1, 10)")
-        return records.fetchall(), fs.signature(self.path)
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
         rows = database.execute(
@@ -138,6 +95,64 @@ class Index:
             codec.dump_line(stored.get("source")).decode(),
             codec.dump_line(stored).decode(),
         )
+
+
+def purge(path: str) -> list[str]:
+    """Wipe the deleted words that linger in segments, free pages and the log.
+
+    A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
+    """
+    if _is_purge_put_off.get():
+        return []
+    try:
+        with _opened(path) as database:
+            database.execute("INSERT INTO memory_fts(memory_fts) VALUES ('optimize')")
+            database.execute("VACUUM")
+            _empty_log(database)
+    except _DamagedIndexError:
+        for ending in ("-wal", "-shm", ""):
+            fs.remove(path + ending)
+        return [path]
+    except _NoIndexError:
+        pass
+    return []
+
+
+@contextmanager
+def purged_once(path: str) -> Iterator[None]:
+    """For many forgets in one home. A purge rewrites the index of all users, so it comes last."""
+    token = _is_purge_put_off.set(True)
+    try:
+        yield
+    finally:
+        _is_purge_put_off.reset(token)
+        purge(path)
+
+
+def _empty_log(database: sqlite3.Connection) -> None:
+    """SQLite waits for readers and writers here, but not for another checkpoint."""
+    deadline = time.monotonic() + _PATIENCE
+    while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() >= deadline:
+            raise sqlite3.OperationalError("a reader keeps its log from being emptied")
+        time.sleep(0.01)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[sqlite3.Connection]:
+    if not os.path.exists(path):
+        raise _NoIndexError
+    uri = f"{Path(path).absolute().as_uri()}?mode=rw"
+    try:
+        with closing(sqlite3.connect(uri, _PATIENCE, isolation_level=None, uri=True)) as database:
+            database.execute("PRAGMA secure_delete = ON")
+            if not database.execute("PRAGMA table_info(memory_fts)").fetchall():
+                raise _NoIndexError
+            yield database
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+            raise _DamagedIndexError from error
+        raise OSError(f"the search index {path}: {error}") from error
 
 
 def _delete(database: sqlite3.Connection, rows: list[int]) -> None:

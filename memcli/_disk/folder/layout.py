@@ -101,13 +101,13 @@ class Folder(Layout):
 
     def erase(self, eraser: Eraser) -> list[str]:
         from memcli._disk.folder.derived import backups, bring_in_line, clean_copies
-        from memcli._disk.folder.index import Index
+        from memcli._disk.folder.index import purge
 
         removed = clean_copies(backups(self.bucket), eraser.copy)
         for other in self.neighbours():
             removed += clean_copies(backups(other.bucket), eraser.of_summaries().copy)
         bring_in_line(reading := self.read(), reading.facts())
-        return removed + Index(self.bucket, reading.owner).purge()
+        return removed + purge(self.bucket.index_file)
 
     def neighbours(self) -> list[Folder]:
         return [

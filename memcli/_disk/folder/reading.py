@@ -50,6 +50,8 @@ class Parser:
 class FolderReading(Reading):
     """The user's summaries, and this agent's facts in the order of their ids."""
 
+    sources_are_threads = True
+
     def __init__(self, bucket: Bucket, user: str | None, files: Files, parser: Parser) -> None:
         self.bucket, self.files, self._user, self._parser = bucket, files, user, parser
         self.manifest = Manifest(files.manifest.raw if files.manifest else None)

@@ -38,6 +38,7 @@ class Invocation:
         self.file, self._home, self.user, self.agent = file, home, user, agent
         self.out = Output(as_json)
         self.exit_code = 0
+        self._failing_warnings: dict[str, int] = {}
         self._rehearsed: list[Notice] = []
         self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
@@ -81,6 +82,7 @@ class Invocation:
         return Memory(path, on_warning=self.warn)
 
     def warn(self, notice: Notice) -> None:
+        self.fail_later(self._failing_warnings.get(notice.code, 0))
         if notice not in self._told:
             self.on_warning(notice)
 
@@ -89,6 +91,10 @@ class Invocation:
         if all_files:
             return self.all_files.each(work)
         return iter([(self.memory.path, work(self.memory))])
+
+    def fail_on(self, warning: str, exit_code: int) -> None:
+        """Let warnings with this code set the exit code."""
+        self._failing_warnings[warning] = exit_code
 
     def fail_later(self, exit_code: int) -> None:
         self.exit_code = max(self.exit_code, exit_code)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from memcli._disk import fs
+from memcli._disk.locate import Located, user_folder
 from memcli._model.values.document import RawFact
 from memcli._model.values.errors import UnreadableError
 
@@ -71,13 +72,17 @@ def passages(path: str, is_wanted: Callable[[str, str | None], bool]) -> Iterato
                         yield Passage(str(thread), when and str(when), raw)
 
 
-def index_rows(path: str) -> Iterator[IndexRow]:
+def index_rows(path: str, only: Located) -> Iterator[IndexRow]:
+    """Those of the user and the agent of `only`, where it names them."""
     with _reading(path) as database:
-        if "memory_fts_content" in _columns(database):
-            query = "SELECT scope_user, scope_agent, raw_content, fact_json FROM memory_fts"
-            for user, agent, text, stored in database.execute(query):
-                fact = _decoded(stored, dict) or {}
-                yield IndexRow(_decoded(user, str), _decoded(agent, str), fact | {"content": text})
+        if "memory_fts_content" not in _columns(database):
+            return
+        query = "SELECT scope_user, scope_agent, raw_content, fact_json FROM memory_fts"
+        for scope_user, scope_agent, text, stored in database.execute(query):
+            user, agent = _decoded(scope_user, str), _decoded(scope_agent, str)
+            is_users = only.user in (None, user_folder(user) if user else None)
+            if is_users and (only.agent is None or only.agent.lower() == (agent or "").lower()):
+                yield IndexRow(user, agent, (_decoded(stored, dict) or {}) | {"content": text})
 
 
 def index_contents(path: str) -> tuple[bytes, bytes]:

@@ -107,6 +107,10 @@ def has_memory(path: str, or_history: bool = False) -> bool:
     return or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))
 
 
+def index_in(home: str) -> str:
+    return Bucket(os.path.join(home, FILE_NAME)).index_file
+
+
 def user_folders(home: str) -> list[str]:
     return _subfolders(os.path.join(home, "users"))
 
@@ -143,6 +147,3 @@ def user_folder(user: str) -> str:
     safe = re.sub("[^A-Za-z0-9_-]", "-", user)
     digest = sha256(user.encode(errors="surrogateescape")).hexdigest()[:16]
     return user if safe == user else f"{safe}-{digest}"
-
-
-_user_folder = user_folder

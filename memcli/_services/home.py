@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import threading
 
     from memcli._model.audit.finding import Finding
+    from memcli._model.damage.problems import Problem
     from memcli._model.queries.traces import Trace
 
 T = TypeVar("T")
@@ -88,6 +90,7 @@ class Home:
         self._on_progress = on_progress or (lambda done, total: None)
         self._user = None if user is None else users.id_named(self.path, user, self._warn)
         self._agent = agent
+        self._whose = Located(self.path, self._user and locate.user_folder(self._user), agent)
 
     def __repr__(self) -> str:
         return f"Home({self.path!r})"
@@ -97,7 +100,7 @@ class Home:
 
         `work` may run in another process: its result must pickle, and it can change no variable.
         """
-        return self._each(self._memories(), work)
+        return self._each(self._memories(), work, self._workers)
 
     def files(self) -> list[FileInfo]:
         """Whose memories there are, and how large."""
@@ -107,7 +110,7 @@ class Home:
             return status["revision"], status["facts"]
 
         places, emails = self._memories(), users.emails_by_folder(self.path, self._warn)
-        sizes = dict(self._each(places, size))
+        sizes = dict(self._each(places, size, self._workers))
         return [
             FileInfo(
                 path=path,
@@ -133,7 +136,7 @@ class Home:
         """`Memory.search`, for each memory."""
         return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
 
-    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[Any]]]:
+    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[Problem]]]:
         """`Memory.doctor`, for each memory."""
         return self.each(lambda memory: memory.doctor(max_facts=max_facts))
 
@@ -156,16 +159,16 @@ class Home:
         places = self._places()
         if not any(locate.has_memory(place.path) for place in places):
             self._warn_of_no_files()
-        databases = Located(self.path, self._user and locate.user_folder(self._user), self._agent)
 
         def find(place: Located, visit: _Visit) -> list[Trace]:
             search = tracing.Search(needle, visit.notices.append)
-            if place is databases:
+            if place is self._whose:  # the last turn
                 return search.databases(self.path, place)
             store = Store(place.path, on_warning=visit.notices.append, user=self._user)
             return search.memory(store, self._agent is not None, visit.fail)
 
-        return (trace for _, found in self._visit([*places, databases], find) for trace in found)
+        visits = self._visit([*places, self._whose], find, self._workers)
+        return (trace for _, found in visits for trace in found)
 
     def sync(
         self,
@@ -175,8 +178,7 @@ class Home:
         **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
         """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
-        results = self._each(self._memories(), lambda m: m.sync(accept=accept, **options))
-        return _finish(results, on_result)
+        return self._write(self._memories(), lambda m: m.sync(accept=accept, **options), on_result)
 
     def forget(
         self,
@@ -199,7 +201,13 @@ class Home:
                 everything=everything, only=shown, dry_run=dry_run, timeout=timeout, **selectors
             )
 
-        return _finish(self._each(self._memories(or_history=True), forget), on_result)
+        places = self._memories(or_history=True)
+        if dry_run or not self._has_index():
+            return self._write(places, forget, on_result)
+        from memcli._disk.home_index import erased_at_the_end
+
+        with erased_at_the_end(self.path, self._whose, self._warn):
+            return self._write(places, forget, on_result)
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -238,12 +246,31 @@ class Home:
             path, timeout=self._timeout, actor=self._actor, on_warning=warn, user=self._user
         )
 
-    def _each(self, places: list[Located], work: Callable[[Memory], T]) -> _Results[T]:
-        return self._visit(
-            places, lambda at, visit: work(self._open(at.path, visit.notices.append))
-        )
+    def _has_index(self) -> bool:
+        return os.path.exists(locate.index_in(self.path))
 
-    def _visit(self, places: list[Located], work: Callable[[Located, _Visit], T]) -> _Results[T]:
+    def _write(
+        self, places: list[Located], write: Callable[[Memory], Result], on_result: OnResult | None
+    ) -> dict[str, Result]:
+        kept: dict[str, Result] = {}
+        # The index takes one writer at a time, so more workers would only keep each other out.
+        results = self._each(places, write, 1 if self._has_index() else self._workers)
+        with closing(results):  # if `on_result` raises, the workers stop writing at once
+            for path, result in results:
+                (on_result or kept.__setitem__)(path, result)
+        return kept
+
+    def _each(
+        self, places: list[Located], work: Callable[[Memory], T], most_workers: int | None
+    ) -> _Results[T]:
+        def on_memory(place: Located, visit: _Visit) -> T:
+            return work(self._open(place.path, visit.notices.append))
+
+        return self._visit(places, on_memory, most_workers)
+
+    def _visit(
+        self, places: list[Located], work: Callable[[Located, _Visit], T], most_workers: int | None
+    ) -> _Results[T]:
         def attempt(place: Located) -> _Visit:
             visit = _Visit()
             try:
@@ -254,7 +281,7 @@ class Home:
 
         errors: list[MemcliError] = []
         self._on_progress(0, len(places))
-        with closing(workers.mapped(attempt, places, self._workers)) as visits:
+        with closing(workers.mapped(attempt, places, most_workers)) as visits:
             for done, (place, visit) in enumerate(zip(places, visits, strict=True), 1):
                 for notice in visit.notices:
                     self._warn(notice)
@@ -267,11 +294,3 @@ class Home:
             for other in errors[1:]:
                 errors[0].add_note(f"Also: {other}")
             raise errors[0]
-
-
-def _finish(results: _Results[Result], on_result: OnResult | None) -> dict[str, Result]:
-    kept: dict[str, Result] = {}
-    with closing(results):  # if `on_result` raises, the workers stop writing at once
-        for path, result in results:
-            (on_result or kept.__setitem__)(path, result)
-    return kept

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from memcli._disk import databases, locate, strays
-from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.folder.bucket import DEFAULT_AGENT
 from memcli._disk.locate import Located
 from memcli._model.queries.traces import Trace, excerpt, found_at, in_memory
 from memcli._model.values.document import RawFact, text_of
@@ -140,7 +140,7 @@ class Search:
     def databases(self, home: str, only: Located) -> list[Trace]:
         """The search index and the conversations, for the user and the agent of `only`."""
         found: list[Trace] = []
-        if os.path.lexists(index := Bucket(os.path.join(home, locate.FILE_NAME)).index_file):
+        if os.path.lexists(index := locate.index_in(home)):
             with self._looking_in(index):
                 found += self._index(index, only)
         if not os.path.lexists(database := databases.database_in(home)):
@@ -164,11 +164,9 @@ class Search:
             yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)
 
     def _index(self, path: str, only: Located) -> Iterator[Trace]:
-        for user, agent, fact in databases.index_rows(path):
-            is_users = only.user is None or only.user == (user and locate.user_folder(user))
-            if is_users and (only.agent is None or only.agent.lower() == (agent or "").lower()):
-                for trace in in_memory(path, self._needle.is_in, [{"facts": [fact]}], [])[:1]:
-                    yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
+        for row in databases.index_rows(path, only):
+            for trace in in_memory(path, self._needle.is_in, [{"facts": [row.fact]}], [])[:1]:
+                yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
         # A deleted row has no owner. While a live one has the text, the two cannot be told apart.
         live, whole = databases.index_contents(path)
         is_explained = excerpt(self._needle._replace(whole_words=False), live)

@@ -121,3 +121,12 @@ def test_delete_reads_ids(path, memory):
         real("delete", "-", "19de", stdin="\ufeff3f9a\r\n\r\nfact_77c2be01\tcontext\tx").code == 0
     )
     assert len(memory.facts()) == count - 3
+
+
+def test_an_erasure_that_could_not_be_finished_sets_the_exit_code(cli, home, monkeypatch):
+    def fail(*arguments):
+        raise OSError("the disk failed")
+
+    monkeypatch.setattr("memcli._disk.sidecar.Sidecar.clean_copies", fail)
+    ran = cli(*FORGET, "--yes", "--user", BOB)
+    assert ran.code == 7 and "run this again" in ran.err

@@ -70,3 +70,15 @@ def test_a_new_users_facts_state_the_id_as_it_was_typed(cli, home):
     cli("add", "Is new here", "--user", "cy@example.org")
     (file,) = (home / "users").glob("cy-*/agents/__default__/facts/*/*.md")
     assert "user_id: cy@example.org" in file.read_text()
+
+
+def test_the_index_rows_of_a_deleted_agent_go_too(home):
+    for user in ("ann", "bo@example.org"):
+        Memory.locate(user, "cook").add(f"{user} bakes Zembla bread")
+    for folder in (home / "users").glob("*/agents/cook"):
+        shutil.rmtree(folder)
+    Home(user="ann").forget(word="Zembla")
+    assert [trace["text"] for trace in Home().trace("Zembla")] == [
+        "bo@example.org bakes Zembla bread"
+    ]
+    assert files_with(home, "ann bakes") == []

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import InvalidError, Result
+from memcli import InvalidError, Result, StorageError
 from memcli._cli import completion
 from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation, input_name, read_input
@@ -185,6 +185,7 @@ def _forget_in_all(
             run.ask(f"{question[:-1]}, in {count_of(files, 'file')}?", touched, run.home)
         only, files = {path: result.deleted for path, result in touched.items()}, 0
     out.has_committed = not is_dry
+    run.fail_on("erasing_unfinished", StorageError.exit_code)
     with run.json_array() if out.as_json else nullcontext(None) as add:
 
         def tell(path: str, result: Result) -> None:
@@ -200,7 +201,7 @@ def _forget_in_all(
     done = f"{count_of(facts, 'fact')} forgotten, in {count_of(files, 'file')}."
     out.say(f"Dry run, nothing written: {done}" if is_dry else done)
     if run.exit_code and not is_dry:
-        out.say("Not every file is done. Deal with the errors above, and run this again.")
+        out.say("Not every file is done. Deal with what is said above, and run this again.")
     run.finish()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import Notice, UnreadableError
+from memcli import UnreadableError
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Text, once
 from memcli._cli.output import Line
@@ -36,13 +36,7 @@ def trace(
       memcli trace Exampleton
       memcli trace --word Exampleton --all-files --user ann@example.com --strict
     """
-
-    def warn(notice: Notice) -> None:
-        if notice.code == NOT_SEARCHED:
-            run.fail_later(UnreadableError.exit_code)
-        run.out.warn(notice)
-
-    run.on_warning = warn
+    run.fail_on(NOT_SEARCHED, UnreadableError.exit_code)
     searched, count = run.all_files if all_files else run.memory, 0
     found = searched.trace(text, word=once("--word", word))
     with run.json_array() if run.out.as_json else nullcontext(None) as add:

@@ -10,6 +10,7 @@ from memcli._disk.folder.manifest import lasting_part
 from memcli._disk.folder.reading import FolderReading, document_of, located
 from memcli._model.damage.salvage import Salvage, salvage
 from memcli._model.values.document import (
+    UNKNOWN_CONFIDENCE,
     Document,
     RawFact,
     facts_of,
@@ -19,6 +20,8 @@ from memcli._model.values.document import (
     with_summaries,
 )
 from memcli._model.values.errors import DamageError
+
+_ASSUMED = {"category": "context", "confidence": UNKNOWN_CONFIDENCE}
 
 
 def salvaged(reading: FolderReading, encoding: str | None, last: Document) -> Salvage:
@@ -32,7 +35,7 @@ def salvaged(reading: FolderReading, encoding: str | None, last: Document) -> Sa
             spare = f"fact_{sha256(ascii(name).encode()).hexdigest()[:8]}"
             ids = (i for i in (fact_file.stem_of(name), stated_id) if isinstance(i, str))
             fact_id = next((i for i in ids if FACT_ID.fullmatch(i) and i not in facts), spare)
-            return known.get(fact_id, {"id": fact_id})
+            return known.get(fact_id, {"id": fact_id, **_ASSUMED})
 
         try:
             fact = fact_file.salvage(reading.files.facts[name], encoding, base_for)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
@@ -51,6 +51,7 @@ class Backend:
         self.path = absolute(path)
         self._store, self._embeddings = Store(self.path, actor="crewai"), Embeddings(embed)
         self._queue, self._queue_guard = WeakSet[Job](), threading.Lock()
+        self._recalled: dict[str, datetime] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copied crew goes on with the same file
@@ -69,16 +70,13 @@ class Backend:
         with self._store.explained():
             before, after = fact_of(record_of(seen)), fact_of(record)
         fields = {key: value for key, value in after.items() if not same(value, before.get(key))}
-        fields.pop("lastAccessed", None)  # `updatedAt` says that
         if self._is_consolidating():
-            return self._rewrite(job, seen, record, fields)
-        with self._store.explained():
-            checked(fields)
+            self._rewrite(job, seen, record, fields)
+            return
         try:
-            self._commit(lambda s: consolidation.corrected(s, record.id, fields), [after])
+            self._commit(lambda s: consolidation.corrected(s, record.id, checked(fields)), [after])
         except NotFoundError as error:
             raise ValueError(f"Record not found: {record.id}. {error}") from error
-        return None
 
     def delete(
         self,
@@ -120,6 +118,10 @@ class Backend:
         best = sorted((pair for pair in scored if pair[1] >= min_score), key=lambda p: -p[1])
         return [(self._handed_out(fact), score) for fact, score in best[: max(limit, 0)]]
 
+    def touch_records(self, record_ids: list[str]) -> None:
+        """Only this object knows these times. A revision for each recall would drown history."""
+        self._recalled |= dict.fromkeys(record_ids, datetime.now(UTC).replace(tzinfo=None))
+
     def get_record(self, record_id: str) -> MemoryRecord | None:
         return self._handed_out(fact) if (fact := self._find(record_id)) else None
 
@@ -129,7 +131,7 @@ class Backend:
         if limit <= 0 or offset < 0:
             return []
         newest_first = sorted(self._facts(scope_prefix), key=created_at)[::-1]
-        return list(map(record_of, newest_first[offset : offset + limit]))
+        return list(map(self._record_of, newest_first[offset : offset + limit]))
 
     def get_scope_info(self, scope: str) -> ScopeInfo:
         facts = self._facts(scope := normal_scope(scope))
@@ -191,7 +193,8 @@ class Backend:
             except InvalidError as error:
                 refused.append((record, error))
         if refused and not facts:
-            raise InvalidError(refused[0][1].cause, self.path)
+            with self._store.explained():
+                raise refused[0][1]
         return facts, refused
 
     def _rewrite(self, job: Job, seen: RawFact, record: MemoryRecord, fields: RawFact) -> None:
@@ -241,7 +244,10 @@ class Backend:
     def _handed_out(self, fact: RawFact) -> MemoryRecord:
         if running := self._own():
             running.job.read.setdefault(id_of(fact), fact)
-        return record_of(fact)
+        return self._record_of(fact)
+
+    def _record_of(self, fact: RawFact) -> MemoryRecord:
+        return record_of(fact, self._recalled.get(id_of(fact), datetime.min))
 
 
 def _selected(facts: list[RawFact], any_of: list[Selector]) -> list[RawFact]:

@@ -18,6 +18,7 @@ from memcli._model.values.document import (
     source_of,
     text_of,
 )
+from memcli._model.values.errors import InvalidError
 from memcli._model.values.exact import NO_CATEGORY, categories_in, category_term, metadata_terms
 from memcli._model.values.fields import checked_confidence, checked_text
 from memcli._model.values.selectors import Selector, build_selector
@@ -25,6 +26,10 @@ from memcli._model.values.times import format_time, parse_time
 from memcli.crewai._vectors import packed, vector_of
 
 _NO_SOURCE = "crewai"  # deer-flow's shape wants a source, where crewAI allows none
+
+
+class _NotJsonError(InvalidError, TypeError):
+    """Code written for crewAI's own storage expects a TypeError."""
 
 
 def fact_of(record: MemoryRecord) -> RawFact:
@@ -39,7 +44,7 @@ def fact_of(record: MemoryRecord) -> RawFact:
         "createdAt": format_time(parse_time(record.created_at) or 0),
         "source": record.source or _NO_SOURCE,
         "scope": normal_scope(record.scope),
-        "metadata": adopt(record.metadata, "the metadata"),
+        "metadata": _plain(record.metadata),
         "otherCategories": others,
         "private": record.private,
         "lastAccessed": format_time(parse_time(record.last_accessed) or 0),
@@ -67,9 +72,9 @@ def checked(fields: RawFact) -> RawFact:
     return fields
 
 
-def record_of(fact: RawFact) -> MemoryRecord:
+def record_of(fact: RawFact, recalled: datetime = datetime.min) -> MemoryRecord:
     vector, source = vector_of(fact), source_of(fact)
-    times = (fact.get(name) for name in ("lastAccessed", "updatedAt", "createdAt"))
+    accessed = fact.get("lastAccessed") or fact.get("updatedAt") or fact.get("createdAt")
     return MemoryRecord(
         id=id_of(fact),
         content=text_of(fact),
@@ -78,7 +83,7 @@ def record_of(fact: RawFact) -> MemoryRecord:
         metadata=json.loads(dump_line(metadata_of(fact))),  # a long integer is an int again
         importance=min(1.0, max(0.0, confidence_of(fact))),
         created_at=created_at(fact),
-        last_accessed=max(map(_naive, times)),
+        last_accessed=max(_naive(accessed), recalled),
         embedding=None if vector is None else vector.tolist(),
         source=source if source not in ("", _NO_SOURCE) or fact.get("hasSource") else None,
         private=fact.get("private") is True,
@@ -101,6 +106,13 @@ def selectors_for(
     shared = usual._replace(terms=usual.terms | terms, without=without)
     names = dict.fromkeys(categories or ())
     return [shared._replace(terms=shared.terms | {category_term(n)}) for n in names] or [shared]
+
+
+def _plain(metadata: dict[str, Any]) -> Any:
+    try:
+        return adopt(metadata, "the metadata")
+    except InvalidError as error:
+        raise _NotJsonError(error.cause) from None
 
 
 def _naive(value: Any) -> datetime:

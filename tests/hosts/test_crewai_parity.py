@@ -29,7 +29,7 @@ from tests.hosts.crewai_fakes import (
     restored,
     set_memory_storage_factory,
 )
-from tests.support import PATIENCE, files_with, texts
+from tests.support import PATIENCE, files_with, texts, tree
 
 HUGE = "x" * (64 * 1024 + 1)
 
@@ -299,6 +299,22 @@ def test_a_word_that_is_forgotten_meanwhile_stays_out_of_a_queued_saves_metadata
     finish()
     assert [record.metadata for record in crew.list_records()] == [{"n": 1}]
     assert files_with(path.parent, "Exampleton") == []
+
+
+def test_access_times_move_and_a_recall_writes_nothing(crew, path):
+    record = crew.remember("Falcon ships", **KNOWN)
+    updated = crew.update(record.id, importance=1)
+    assert Backend(path).get_record(record.id) == updated
+    before = tree(path.parent)
+    crew.recall("Falcon", depth="shallow")
+    assert crew.list_records()[0].last_accessed > updated.last_accessed > record.last_accessed
+    assert tree(path.parent) == before
+
+
+def test_metadata_that_is_not_json_is_a_type_error_as_on_lancedb(crew, path):
+    with pytest.raises(TypeError, match="not JSON serializable") as raised:
+        crew.remember("Falcon ships", metadata={"k": {1, 2}}, **KNOWN)
+    assert isinstance(raised.value, memcli.InvalidError) and raised.value.path == str(path)
 
 
 def test_a_consolidation_can_be_undone(crew, path):

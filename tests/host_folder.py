@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
-from tests.support import STAND_IN
+from tests.support import PATIENCE, STAND_IN
 
 GROUPS = ("user", "history")
 CATEGORIES = ("preference", "correction", "context", "goal", "behavior", "identity", "other")
@@ -78,7 +78,7 @@ class HostFolder:
 
     @contextmanager
     def _locked(self):
-        with FileLock(self.root / ".memory.lock", preserve_lock_file=True):
+        with FileLock(self.root / ".memory.lock", timeout=PATIENCE, preserve_lock_file=True):
             if self.journal.exists():
                 self._recover(json.loads(self.journal.read_bytes()))
             yield
@@ -150,7 +150,7 @@ class HostFolder:
         if "memcliScope" in fact:
             fact["scope"] = fact.pop("memcliScope")
         fact["category"] = fact.pop("categoryExtension", fact["category"])
-        fact["source"] = fact["source"]["threadId"] or fact["source"]["type"]
+        fact["source"] = fact["source"].get("threadId") or fact["source"]["type"]
         silent = {**DEFAULTS, "revision": 1, "updatedAt": fact["createdAt"]}
         silent["title"] = content.splitlines()[0][:160].strip()
         return {key: v for key, v in fact.items() if key not in silent or v != silent[key]}

@@ -166,6 +166,16 @@ def texts(source):
     return [entry["content"] for entry in facts]
 
 
+def stored(path, fact_id):
+    """One fact, as the file has it."""
+    return {entry["id"]: entry for entry in load(path)["facts"]}[fact_id]
+
+
+def lock_of(path):
+    host = host_of(path)
+    return host.root / ".memory.lock" if host else Path(f"{path}.lock")
+
+
 def reasons(result):
     return [skip["reason"] for skip in result["skipped"]]
 

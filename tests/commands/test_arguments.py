@@ -5,6 +5,8 @@ import pytest
 from memcli import InvalidError
 from tests.support import TEA, load
 
+pytestmark = pytest.mark.both_layouts
+
 TWICE = {
     "--match": ("tea", "cello"),
     "--word": ("tea", "cello"),

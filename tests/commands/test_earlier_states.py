@@ -21,6 +21,8 @@ from tests.support import (
     without,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 HOUR = 3600
 
 
@@ -117,8 +119,8 @@ def test_what_it_brings_back_is_not_held_and_what_it_removes_stays_out(memory, p
     memory.add("Keeps bees")
     stale = memory.snapshot()
     memory.undo(to=0)
-    assert memory.merge(memory.snapshot()).skipped == []
-    save(path, plus(stale, fact("again", "keeps bees")))
+    memory.merge(plus(stale, fact("again", "keeps bees")))
+    assert 1 not in [hold["revision"] for hold in memory.status()["holds"]]
     assert ("Lives in Exampleton" in texts(memory), memory.facts(match="bees")) == (True, [])
 
 

@@ -20,6 +20,8 @@ from tests.support import (
     tree,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 
 @pytest.fixture
 def editor(tmp_path, monkeypatch):
@@ -51,29 +53,35 @@ def test_both_changes_land(memory, editor):
     )
     assert real("edit").code == 0
     now = texts(memory)
-    assert (now[0], now[-1], len(now)) == ("Prefers cocoa to coffee", "meanwhile", 6)
+    assert ({"Prefers cocoa to coffee", "meanwhile"} <= set(now), len(now)) == (True, 6)
 
 
 def test_a_fact_typed_by_hand_is_completed(memory, editor):
     editor("""text = text.replace('"facts": [', '"facts": [{"content": "typed"},')""")
     assert real("edit").code == 0
-    assert (memory.facts()[0].source, memory.doctor()) == ("manual", [])
+    assert (memory.facts(match="typed")[0].source, memory.doctor()) == ("manual", [])
 
 
+@pytest.mark.json_only
 def test_a_typing_error_is_kept_and_can_be_merged(memory, editor):
     editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
     ran = real("edit")
-    assert (ran.code, "line 35" in ran.err, texts(memory)[0]) == (2, True, "Prefers tea to coffee")
+    assert (ran.code, "line 35" in ran.err, memory.get(TEA).content) == (
+        2,
+        True,
+        "Prefers tea to coffee",
+    )
     assert real("merge", "-", stdin=kept_path(ran).read_text("utf-8").replace(",,", ",")).code == 0
-    assert texts(memory)[0] == "Prefers cocoa"
+    assert memory.get(TEA).content == "Prefers cocoa"
 
 
+@pytest.mark.json_only
 def test_at_a_terminal_a_typing_error_reopens_the_editor(memory, editor):
     editor(
         "assert ',,' not in text or text.startswith('// memcli: line 37')\n"
         "text = text.replace(',,', ',').replace('tea to coffee\"', 'cocoa\",')"
     )
-    assert (Terminal("edit").finish()[0], texts(memory)[0]) == (0, "Prefers cocoa")
+    assert (Terminal("edit").finish()[0], memory.get(TEA).content) == (0, "Prefers cocoa")
 
 
 def test_quitting_the_reopened_editor_keeps_the_edit(memory, editor):
@@ -85,7 +93,10 @@ def test_quitting_the_reopened_editor_keeps_the_edit(memory, editor):
 def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, editor):
     editor(f"memory.update('{TEA}', content='theirs'); text = text.replace('tea to', 'cocoa to')")
     ran = real("edit")
-    assert (texts(memory)[0], "cocoa" in kept_path(ran).read_text("utf-8")) == ("theirs", True)
+    assert (memory.get(TEA).content, "cocoa" in kept_path(ran).read_text("utf-8")) == (
+        "theirs",
+        True,
+    )
     memory.forget(TEA)
     assert files_with(path.parent, "cocoa") == []
 
@@ -93,7 +104,7 @@ def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, ed
 def test_an_editor_that_fails_changes_nothing(memory, editor):
     editor("file.write_text(text.replace('tea to', 'cocoa to'), 'utf-8'); sys.exit(1)")
     ran = real("edit")
-    assert (ran.code, texts(memory)[0], kept_path(ran).exists()) == (
+    assert (ran.code, memory.get(TEA).content, kept_path(ran).exists()) == (
         2,
         "Prefers tea to coffee",
         True,

@@ -6,19 +6,22 @@ import shlex
 import subprocess
 
 import pytest
+from filelock import FileLock
 
-from memcli._disk.lock import locked
 from tests.support import (
     COMMAND,
     FIXTURES,
     IS_POSIX,
     TEA,
+    lock_of,
     next_line,
     posix_only,
     real,
     started,
     texts,
 )
+
+pytestmark = pytest.mark.both_layouts
 
 if IS_POSIX:
     import resource
@@ -51,16 +54,16 @@ def test_doctor_gives_0_or_1(path):
 
 
 def test_a_held_lock_is_exit_5_but_stops_no_read(path):
-    with locked(str(path), 0, print):
+    with FileLock(lock_of(path), preserve_lock_file=True):
         assert error_of(real("add", "x", "--timeout", "0.1", "--json"))[:2] == (5, "busy")
         assert real("list", "--count").out == "6\n"
 
 
 def test_a_long_wait_is_announced(path):
-    with locked(str(path), 0, print):
+    with FileLock(lock_of(path), preserve_lock_file=True):
         process = started("add", "late")
-        assert f"another writer to free {path}.lock" in next_line(process.stderr)
-    assert (process.wait(), texts(path)[-1]) == (0, "late")
+        assert f"another writer to free {lock_of(path)}" in next_line(process.stderr)
+    assert (process.wait(), "late" in texts(path)) == (0, True)
 
 
 def _can_mount():
@@ -89,6 +92,7 @@ def _can_mount():
     ],
     ids=["full", "read-only", "bind-mount"],
 )
+@pytest.mark.json_only
 def test_storage_faults_each_have_their_cause(path, tmp_path, set_up, cause):
     (tmp_path / "box").mkdir()
     memcli = f"{shlex.join(COMMAND)} --file box/memory.json --json"
@@ -117,6 +121,7 @@ def _cap_memory():
 
 @pytest.mark.parametrize("command", ["list", "doctor", "repair", "sync"])
 @posix_only
+@pytest.mark.json_only
 def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
     os.truncate(path, 256 * MEGABYTE + 1)
     code, _, message = error_of(real(command, "--json", preexec_fn=_cap_memory))
@@ -127,6 +132,7 @@ def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
 
 
 @posix_only
+@pytest.mark.json_only
 def test_input_limits_are_refused_under_a_cap_on_memory(path, tmp_path):
     with open("/dev/zero", "rb") as endless:
         process = started("add", "-", stdin=endless, preexec_fn=_cap_memory)

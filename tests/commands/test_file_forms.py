@@ -86,7 +86,7 @@ def test_a_write_by_a_shared_id_is_refused(cli, path):
         ("trailing-bytes.json", "line 50, column 2: more text follows"),
         ("trailing-comma.json", "a trailing comma"),
         ("gbk.json", "--encoding"),
-        ("manifest.json", "manifest of deer-flow 2.1"),
+        (b'{"version": "3.0", "user": {}, "history": {}}', "memcli knows only 2.0"),
         (b'{"name": "a package"}', "not a memory file"),
         (b"[]", "not a memory file"),
         (b'{"facts": [], "facts": [{"content": "x"}]}', "'facts' appears twice"),

@@ -3,6 +3,8 @@ import pytest
 from memcli import ConflictError, InvalidError, NotFoundError
 from tests.support import TEA, TOWN, fact, load, plus, save, texts
 
+pytestmark = pytest.mark.both_layouts
+
 
 def content_of(path):
     value = load(path)
@@ -10,23 +12,24 @@ def content_of(path):
     return [(f["id"], f["content"], f["confidence"]) for f in value["facts"]], summaries
 
 
-def test_log_says_who_when_what_and_why(cli, path, monkeypatch):
+def test_log_says_who_when_what_and_why(cli, path, layout, monkeypatch):
     monkeypatch.setenv("MEMCLI_ACTOR", "ann")
     stale = load(path)
     cli("update", TEA, "--content", "Prefers coffee")
     cli("delete", TOWN)
     save(path, plus(stale, fact("new", "Has a cat")))
     cli("sync")
+    last = 3 if layout == "json" else 4  # the host of a folder counts its own commit
     entries = cli("log", "--json").json
     assert [(e["revision"], e["actor"], e["command"]) for e in entries] == [
-        (3, "outside writer", "sync"),
+        (last, "outside writer", "sync"),
         (2, "ann", "delete"),
         (1, "ann", "update"),
     ]
     shown = cli("log").out
     assert f"~ {TEA}  content: Prefers tea to coffee → Prefers coffee" in shown
     assert f'! {TOWN} "Lives in Exampleton" stays out: it was deleted in revision 2' in shown
-    assert [e["revision"] for e in cli("log", "--fact", "77c2", "--json").json] == [3, 2]
+    assert [e["revision"] for e in cli("log", "--fact", "77c2", "--json").json] == [last, 2]
     assert cli("log", "--fact", "nowhere").code == 3
 
 

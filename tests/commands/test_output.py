@@ -22,6 +22,8 @@ from tests.support import (
     texts,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 HOSTILE = "[red]x[/red] :smile: \x1b[2J\x9b \u202e a\tb\nc\\d"
 
 

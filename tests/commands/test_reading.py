@@ -2,6 +2,8 @@ import pytest
 
 from tests.support import CELLO, GOAL, HIKING, TEA, document, fact, load, save, tree
 
+pytestmark = pytest.mark.both_layouts
+
 
 def test_reads_create_nothing(cli, path):
     before = tree(path.parent)
@@ -11,7 +13,7 @@ def test_reads_create_nothing(cli, path):
 
 
 def test_list_in_each_form(cli, path):
-    assert cli("list").out.splitlines()[0] == f"{TEA}\tpreference\t0.95\tPrefers tea to coffee"
+    assert f"{TEA}\tpreference\t0.95\tPrefers tea to coffee" in cli("list").out.splitlines()
     assert cli("list", "--json").json == load(path)["facts"]
     assert cli("list", "--count").out == "6\n"
     assert cli("list", "--ids", "--sort", "-confidence", "--limit", "2").out == f"{CELLO}\n{GOAL}\n"

@@ -7,6 +7,8 @@ import pytest
 from memcli import InvalidError, Memory
 from tests.support import GOAL, TEA, document, fact, load, real, save, texts, with_summary
 
+pytestmark = pytest.mark.both_layouts
+
 AWKWARD = [
     fact("a", '=HYPERLINK("x"), "quoted"\nsecond line;=1+1', metadata={"n": [1, None]}, scope="/a"),
     fact("b", "'=already guarded", pinned=True, revision=3, source={"type": "manual"}),
@@ -19,7 +21,7 @@ AWKWARD = [
 def test_round_trip(memory, path, tmp_path, form):
     save(path, document(*AWKWARD))
     (other := Memory(tmp_path / "other.json")).import_facts(memory.export(form))
-    assert other.facts() == AWKWARD
+    assert other.facts() == load(path)["facts"]
     assert not other.import_facts(memory.export(form)).changed
 
 

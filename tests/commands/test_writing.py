@@ -3,17 +3,33 @@ import json
 import pytest
 
 from memcli import InvalidError, Memory
-from tests.support import CELLO, TEA, TOWN, document, fact, load, real, reasons, save, texts, tree
+from tests.support import (
+    CELLO,
+    TEA,
+    TOWN,
+    document,
+    fact,
+    load,
+    real,
+    reasons,
+    save,
+    stored,
+    texts,
+    tree,
+)
+
+pytestmark = pytest.mark.both_layouts
 
 
 def test_add_prints_the_id_alone_and_touches_no_other_fact(cli, path):
     before = load(path)
     ran = cli("add", " Keeps bees ", "--scope", "crew/", "--meta", "a=b=c")
     after = load(path)
-    *old, new = after["facts"]
+    (new,) = (found for found in after["facts"] if found not in before["facts"])
+    old = [found for found in after["facts"] if found != new]
     assert (ran.code, ran.out, ran.err) == (0, f"{new['id']}\n", "")
     assert old == before["facts"]
-    assert new | {"id": "", "createdAt": ""} == {
+    assert new | {"id": "", "createdAt": "", "revision": new.get("revision", 1)} == {
         "id": "",
         "content": "Keeps bees",
         "category": "context",
@@ -39,7 +55,7 @@ def test_a_repeated_add_says_so_and_writes_nothing(cli, path):
 
 def test_add_reads_standard_input(path):
     assert real("add", "-", stdin="\ufefftwo\nlines\r\n").code == 0
-    assert texts(path)[-1] == "two\nlines"
+    assert "two\nlines" in texts(path)
 
 
 @pytest.mark.parametrize(
@@ -80,10 +96,10 @@ def test_bad_input_is_exit_2_and_changes_nothing(cli, path, arguments):
 
 
 def test_update_changes_only_the_given_fields(cli, path):
-    old = load(path)["facts"][0]
+    old = stored(path, TEA)
     (new,) = cli("update", "3f9a", "--confidence", "0.5", "--json").json["updated"]
     assert new == {**old, "confidence": 0.5, "revision": 2, "updatedAt": new["updatedAt"]}
-    assert load(path)["facts"][0] == new
+    assert stored(path, TEA) == new
     assert cli("update", TEA, "--confidence", "0.5", "--json").json["changed"] is False
 
 
@@ -125,7 +141,7 @@ def test_delete_warns_of_a_summary_that_repeats_the_text(cli, path):
 
 
 def test_clear_takes_facts_and_summaries_and_keeps_other_keys(cli, path, memory):
-    save(path, {**load(path), "owner": "ann"})
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"owner": "ann"}))
     assert len(cli("clear", "--yes", "--json").json["deleted"]) == 6
     assert (texts(path), load(path)["owner"]) == ([], "ann")
     assert not any(memory.summaries().values())
@@ -148,7 +164,7 @@ def test_apply_is_one_revision_or_nothing(path):
     for last, code in (('{"op": "delete", "id": "nowhere"}', 3), ('{"op": "add"', 2), ("[]", 2)):
         failed = real("apply", "-", stdin=f"{lines}\n{last}")
         assert (failed.code, "line 6" in failed.err) == (code, True)
-    assert "revision" not in load(path)
+    assert load(path).get("revision", 0) == 0
     result = real("apply", "-", "--json", stdin=f"\ufeff{lines}").json
     assert [len(result[part]) for part in ("added", "updated", "deleted")] == [1, 1, 1]
     assert load(path)["revision"] == result["revision"] == 1

@@ -7,6 +7,8 @@ import pytest
 from memcli import InvalidError, UnreadableError
 from tests.support import PATIENCE, TEA, files_with, real, reasons, texts
 
+pytestmark = pytest.mark.both_layouts
+
 CANARY = {"scope": "/crew", "metadata": {"marker": "canary"}}
 
 
@@ -83,7 +85,7 @@ def test_drain_raises_what_failed_once(memory):
     with pytest.raises(ZeroDivisionError):
         memory.drain_writes()
     memory.drain_writes()
-    assert texts(memory)[-1] == "two"
+    assert "two" in texts(memory)
     with pytest.raises(InvalidError):
         memory.remember_many("not a list")
 
@@ -100,7 +102,7 @@ def test_a_normal_exit_drains_and_tells_of_failures(path):
     done = subprocess.run(
         [sys.executable, "-c", program, path], capture_output=True, timeout=PATIENCE
     )
-    assert (texts(path)[-1], b"ZeroDivisionError" in done.stderr) == ("late", True)
+    assert ("late" in texts(path), b"ZeroDivisionError" in done.stderr) == (True, True)
 
 
 def test_trouble_with_the_file_comes_through_the_future(memory, path):

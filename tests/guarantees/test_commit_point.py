@@ -25,6 +25,8 @@ from tests.support import (
     texts,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 
 def nested(levels):
     return json.loads("[" * levels + "]" * levels)
@@ -41,6 +43,7 @@ def test_a_gateway_export_of_deer_flow_2_1_can_be_imported(cli, path, tmp_path):
 
 
 @pytest.mark.parametrize("version", ["2.0", "3.0"])
+@pytest.mark.json_only
 def test_a_merge_cannot_set_a_version_that_memcli_refuses(cli, memory, path, tmp_path, version):
     edited = plus(memory.snapshot(), fact("cat", "Has a cat")) | {"version": version}
     (tmp_path / "edited.json").write_text(json.dumps(edited))
@@ -139,7 +142,7 @@ def test_the_one_error_after_a_change_has_its_own_class(memory, path, monkeypatc
     sync_folder = fs.sync_folder
 
     def fail_once_it_is_made(folder):
-        if "Keeps bees" in texts(path):
+        if len(memory.facts()) == 7:
             raise OSError(errno.EIO, os.strerror(errno.EIO))
         sync_folder(folder)
 

@@ -24,6 +24,8 @@ from tests.support import (
     without,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 RUN = {"category": "goal", "source": "marathon-club", "scope": "/sport/outdoor"}
 SIDE_TEXTS = {
     "sourceError": {"sourceError": "Said Hushburg by mistake"},
@@ -177,6 +179,16 @@ def test_a_slow_summary_lands_though_its_base_had_a_forgotten_sentence(memory, p
     assert summary_in(path) == "Repairing the older kiln. Hiring an apprentice."
 
 
+def test_a_sentence_that_a_person_wrote_is_no_updaters_news(memory, path, updater):
+    memory.forget(word="wombat")
+    memory.set_summary("topOfMind", "Has a wombat. Has a yak.")
+    snapshot = memory.snapshot()
+    updater(with_summary(snapshot, "Has a wombat. Has a yak. Dozes."))
+    memory.forget(word="yak")
+    updater(snapshot)
+    assert summary_in(path) == "Has a wombat. Dozes."
+
+
 def test_a_text_that_looks_like_the_mark_of_an_erasure_is_a_text(memory, updater):
     odd = memory.add("⟦forgotten⟧")
     memory.delete(odd.id)
@@ -303,11 +315,52 @@ class TestEverything:
         memory.forget(everything=True)
         self.assert_nothing_is_left(memory, path)
 
+    @pytest.mark.json_only  # the host of a folder has no older base
     def test_it_stops_older_writes(self, memory, path, updater, wait):
         memory.forget(everything=True)
         wait(86400)
         updater(with_summary(plus(self.older, fact("new", "Left Hushburg")), "Dozes daily."))
         self.assert_nothing_is_left(memory, path)
+
+    @pytest.mark.json_only
+    @pytest.mark.parametrize("how", ["merge", "restore", "restore after compaction", "cut"])
+    def test_a_later_clear_does_not_weaken_it(self, memory, path, how, short_history):
+        memory.set_summary("topOfMind", "Dozes daily.")
+        backup, older = path.read_bytes(), memory.snapshot()
+        memory.forget(everything=True)
+        if how == "restore after compaction":
+            short_history(memory)
+        memory.clear()
+        if how == "merge":
+            memory.merge(with_summary(older, "Dozes daily in Hushburg."))
+        else:
+            path.write_bytes(backup[:-100] if how == "cut" else backup)
+        memory.repair()
+        self.assert_nothing_is_left(memory, path)
+
+    @pytest.mark.parametrize("selector", [{"everything": True}, {"scope": "/"}], ids=str)
+    def test_what_is_kept_long_after_it_keeps_its_texts(self, memory, path, wait, selector):
+        memory.forget(**selector)
+        wait(86400)
+        bees, snapshot = memory.add("Keeps bees"), memory.snapshot()
+        memory.update(bees.id, content="Keeps wasps")
+        memory.merge(changed(snapshot, bees.id, content="Keeps hornets"))
+        assert memory.log()[0]["skipped"][0]["value"] == "Keeps hornets"
+        memory.set_summary("topOfMind", "Breeds moths.")
+        path.write_bytes(path.read_bytes() + b"junk")
+        memory.repair()
+        (kept,) = sidecar(path).glob("kept-*")
+        assert b"Breeds moths." in kept.read_bytes()
+
+    @pytest.mark.json_only
+    @pytest.mark.parametrize("selector", [{"everything": True}, {"scope": "/"}], ids=str)
+    def test_a_damaged_copy_from_before_it_keeps_none(self, memory, path, wait, selector):
+        memory.forget(**selector)
+        wait(86400)
+        path.write_bytes(json.dumps(self.older).encode()[:-100])
+        memory.repair()
+        assert texts(memory) == files_with(path.parent, "Lives in") == []
+        assert files_with(path.parent, "tea to coffee") == []
 
     def test_it_holds_as_clear_does(self, memory, updater, wait):
         memory.forget(everything=True)

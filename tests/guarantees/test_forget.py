@@ -17,8 +17,10 @@ from tests.support import (
     with_summary,
 )
 
+pytestmark = pytest.mark.both_layouts
 
-def test_every_trace_goes(memory, path):
+
+def test_every_trace_goes(memory, path, layout):
     snapshot = memory.snapshot()
     memory.update(TOWN, content="Lives in Secretville", metadata={"street": "Hidden Lane"})
     memory.merge(changed(snapshot, TOWN, content="Lives in Hushburg"))
@@ -26,7 +28,7 @@ def test_every_trace_goes(memory, path):
     memory.set_summary("topOfMind", "Lives in Secretville. Repairs a kiln.")
     path.write_bytes(path.read_bytes() + b"junk")
     memory.repair()
-    assert len(files_with(path.parent, "Secretville")) == 3
+    assert len(files_with(path.parent, "Secretville")) == (3 if layout == "json" else 4)
     memory.forget(TOWN)
     for text in ("Secretville", "Hushburg", "Lives in Exampleton", "Hidden Lane"):
         assert files_with(path.parent, text) == []

@@ -15,6 +15,8 @@ from tests.support import (
     texts,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 CHAT, OTHER_CHAT = (f"{digit * 8}-2222-4333-8444-555555555555" for digit in "1a")
 DOG, A_YEAR = "Has a dog", 365 * 86400
 REMOVALS = {

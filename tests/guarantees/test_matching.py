@@ -19,6 +19,8 @@ from tests.support import (
     with_summary,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 # What a person types, and what a model writes.
 SPELLINGS = {
     "no-break hyphen": ("Hushburg-on-Sea", "Hushburg\u2011on\u2011Sea"),

@@ -16,10 +16,13 @@ from tests.support import (
     plus,
     real,
     reasons,
+    stored,
     texts,
     with_summary,
     without,
 )
+
+pytestmark = pytest.mark.both_layouts
 
 TOWN_AGAIN = fact("again", " LIVES in Exampleton")
 
@@ -37,12 +40,12 @@ def test_an_updater_is_a_pipe(path):
         "v2",
         "Cats",
     )
-    assert [after["facts"][0][key] for key in ("content", "confidence", "revision")] == [
+    assert [stored(path, TEA)[key] for key in ("content", "confidence", "revision")] == [
         "Prefers cocoa",
         0.4,
         3,
     ]
-    assert (len(after["facts"]), texts(path)[-1]) == (5, "Has a cat")
+    assert (len(after["facts"]), "Has a cat" in texts(path)) == (5, True)
 
 
 def test_an_untouched_snapshot_writes_nothing(memory):
@@ -92,7 +95,7 @@ def test_a_base_must_be_known_and_whole(memory):
             memory.merge({**snapshot, "revisionId": stamp})
     with pytest.raises(InvalidError, match="lost its `facts`"):
         memory.merge({"revisionId": snapshot["revisionId"]})
-    with pytest.raises(InvalidError, match="fact 1: confidence"):
+    with pytest.raises(InvalidError, match=r"fact \d: confidence"):
         memory.merge(changed(snapshot, TEA, confidence=7))
 
 
@@ -108,7 +111,9 @@ def test_a_deleted_text_under_a_new_id(memory, wait, remove):
     if remove == "forget":
         assert reasons(memory.merge(plus(memory.snapshot(), TOWN_AGAIN))) == reason
         assert memory.release(2).changed and not memory.release(2).changed
-    assert memory.merge(plus(memory.snapshot(), TOWN_AGAIN)).added == [TOWN_AGAIN]
+    assert [found.id for found in memory.merge(plus(memory.snapshot(), TOWN_AGAIN)).added] == [
+        "again"
+    ]
 
 
 def test_a_person_passes_a_hold(memory):

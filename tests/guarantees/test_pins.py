@@ -22,6 +22,8 @@ from tests.support import (
     without,
 )
 
+pytestmark = pytest.mark.both_layouts
+
 CAT = fact("cat", "Has a cat")
 
 

@@ -197,6 +197,10 @@ class Model:
             version = sweep.left_of(version)
         return version, is_sure or version is None
 
+    def was_erased(self, sentence, since):
+        stones = (stone for stone in self.stones if stone.is_forgotten and stone.revision > since)
+        return any(has(sentence, stone.saying[0], True) for stone in stones)
+
     def is_cleared_since(self, began):
         return any(s.selects_all and not s.scope and s.revision > began for s in self.sweeps)
 

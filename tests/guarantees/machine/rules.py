@@ -134,7 +134,7 @@ class Promises(RuleBasedStateMachine):
             found, allowed = after.facts.get(key), named.get(key, [before.facts.get(key)])
             assert found in allowed, f"{key} is {found}, not one of {allowed}"
         if sentences is UNCHANGED:
-            assert after.sentences == before.sentences
+            assert after.sentences == before.sentences, (before.sentences, after.sentences)
         else:
             least = {sentence for sentence, stopped in sentences.items() if stopped == NO}
             most = {sentence for sentence, stopped in sentences.items() if stopped != YES}
@@ -243,7 +243,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule()
     def dedupe(self):
-        kept = {version_of(group["kept"]) for group in self.memory.dedupe()["groups"]}
+        kept = {self.facts[group["kept"]["id"]] for group in self.memory.dedupe()["groups"]}
         doomed = {twin for version in kept for twin in self.twins_of(version)}
         self.expect({twin.id: [None, twin][: 1 + twin.pinned] for twin in doomed})
         assert all(
@@ -324,7 +324,9 @@ class Promises(RuleBasedStateMachine):
         left, is_sure = self.model.left_of(old, state.revision)
         if old is None or (left and is_sure):
             return [left]
-        return [left, now] if left else [now, None]
+        if left is None and now:  # only its wording may be erased
+            return [None, *self.mixtures(now, old._replace(text=now.text), now._replace(side=None))]
+        return [left, now]
 
     def sentences_back(self, state, is_sure):
         verdicts = dict.fromkeys(self.model.state.sentences, YES if is_sure else MAYBE)
@@ -440,6 +442,17 @@ class Promises(RuleBasedStateMachine):
         else:
             self.memory.merge(edited)
 
+    def sentences_after(self, base):
+        """Once a person has added a forgotten text again, an old summary may repeat it again."""
+        began, model = base.state.revision, self.model
+        erased = (s for s in base.state.sentences if model.was_erased(s, began))
+        freed = [s for s in erased if model.stops_sentence(s, began) != YES]
+        return (
+            dict.fromkeys([*model.state.sentences, *base.state.sentences], MAYBE)
+            if freed
+            else UNCHANGED
+        )
+
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), new=NEW, again=st.none() | PICK)
     def extract(self, age, ignores_lock, new, again):
         """A new fact, or once more the text of a past one from the same conversation."""
@@ -453,7 +466,10 @@ class Promises(RuleBasedStateMachine):
         if self.model.stops(new, began, forgotten_only=True) != YES:
             self.model.hear([self.model.let_in(new, began)])
         stopped = YES if self.twins_of(new) else self.model.stops(new, began)
-        self.expect({new.id: either(stopped, None, self.model.let_in(new, began))})
+        self.expect(
+            {new.id: either(stopped, None, self.model.let_in(new, began))},
+            self.sentences_after(base),
+        )
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK)
     def evict(self, age, ignores_lock, number):
@@ -465,7 +481,7 @@ class Promises(RuleBasedStateMachine):
                 v.saying == now.saying and v.id not in self.facts for v in base.state.facts.values()
             )
             stopped = YES if now and now.pinned else MAYBE if is_twin else NO
-            self.expect({old.id: either(stopped, now, None)})
+            self.expect({old.id: either(stopped, now, None)}, self.sentences_after(base))
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK, text=one_of(TEXTS))
     def reword(self, age, ignores_lock, number, text):
@@ -483,7 +499,10 @@ class Promises(RuleBasedStateMachine):
             stopped = MAYBE
         elif now.text != old.text or not all(self.model.left_of(old, began)):
             stopped = max(stopped, MAYBE)
-        self.expect({old.id: either(stopped, now, now and now._replace(text=text))})
+        self.expect(
+            {old.id: either(stopped, now, now and now._replace(text=text))},
+            self.sentences_after(base),
+        )
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), sentence=one_of(SENTENCES))
     def extend_the_summary(self, age, ignores_lock, sentence):
@@ -497,7 +516,7 @@ class Promises(RuleBasedStateMachine):
         if self.model.is_cleared_since(began):
             self.expect()
             return
-        doubt = NO if old == now else MAYBE
+        doubt = NO if old == now and self.sentences_after(base) is UNCHANGED else MAYBE
         verdicts = {s: max(doubt, self.model.stops_sentence(s, began)) for s in (*old, sentence)}
         self.expect(sentences=verdicts | {s: min(verdicts.get(s, MAYBE), MAYBE) for s in now})
 

@@ -18,10 +18,11 @@ AWKWARD = [
 
 
 @pytest.mark.parametrize("form", ["json", "jsonl", "csv"])
-def test_round_trip(memory, path, tmp_path, form):
+def test_round_trip(memory, path, layout, tmp_path, form):
     save(path, document(*AWKWARD))
     (other := Memory(tmp_path / "other.json")).import_facts(memory.export(form))
-    assert other.facts() == load(path)["facts"]
+    assert other.facts() == memory.facts()
+    assert layout == "folder" or other.facts() == AWKWARD  # a folder has its own order and sources
     assert not other.import_facts(memory.export(form)).changed
 
 

@@ -85,3 +85,18 @@ def test_an_undo_leaves_the_other_agents_work(path, memory, coder):
     assert (len(texts(path)), len(texts(coder.path))) == (6, 2)
     assert summary_in(path) == "Learning Rust."
     assert memory.status()["revision"] == coder.status()["revision"] == load(path)["revision"]
+
+
+@pytest.mark.parametrize("restores", [1, 2])
+def test_holds_apply_to_the_hosts_commits_after_a_restore(memory, path, restores):
+    memory.delete(TOWN)
+    backup = (host := host_of(path)).files()
+    for number in range(3):
+        memory.set_summary("topOfMind", f"Thought {number}.")
+    for _ in range(restores):
+        for file, raw in backup.items():
+            file.write_bytes(raw)
+        memory.sync()
+    assert load(path)["revision"] == memory.status()["revision"]
+    host.save(plus(host.load(), fact("again", "Lives in Exampleton")))
+    assert "Lives in Exampleton" not in texts(memory)

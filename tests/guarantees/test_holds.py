@@ -108,7 +108,6 @@ def test_the_conversation_that_gave_a_text_cannot_give_it_again(memory, updater,
         (CHAT, thread(CHAT), True),
         (CHAT, OTHER_CHAT, False),
         (thread("thread-ann-1"), thread("thread-ann-2"), False),
-        ("nightly", "nightly", False),
         ("unknown", "unknown", False),
         (thread(None), thread(None), False),
     ],
@@ -119,6 +118,14 @@ def test_what_counts_as_the_same_conversation(memory, wait, first, second, is_he
     memory.delete("dog")
     wait(16 * 60)
     assert reasons(extract(memory, second, "again")) == ["deleted"] * is_held
+
+
+def test_any_other_source_is_a_conversation_only_in_a_folder(memory, wait, layout):
+    """deer-flow 2.1 stores every such name as a `threadId`."""
+    extract(memory, "nightly")
+    memory.delete("dog")
+    wait(16 * 60)
+    assert reasons(extract(memory, "nightly", "again")) == ["deleted"] * (layout == "folder")
 
 
 @each_removal

@@ -106,7 +106,8 @@ class Sweep:
 class Model:
     """The memory, its past, and what each delete goes on stopping."""
 
-    def __init__(self):
+    def __init__(self, chats):
+        self.chats = chats  # the sources that name a conversation
         self.state, self.now = State(0, {}, ()), 0
         self.commits = []  # pairs of the states before and after
         self.stones, self.sweeps = [], []
@@ -130,7 +131,7 @@ class Model:
         for old in before.facts.values():
             new = state.facts.get(old.id)
             if new is None or new.saying != old.saying:
-                chat = old.source if hold and old.source in CHATS else None
+                chat = old.source if hold and old.source in self.chats else None
                 sure = stops if new is None or hold else MAYBE
                 self.stones.append(
                     Stone(state.revision, old.saying, self.now + hold, chat, stops=sure)

@@ -21,6 +21,7 @@ from memcli import ConflictError, Memory
 from tests.guarantees.machine.model import (
     ANY_TEXT,
     CATEGORIES,
+    CHATS,
     HOLD,
     LITERALS,
     MAYBE,
@@ -96,7 +97,8 @@ class Promises(RuleBasedStateMachine):
 
     def __init__(self, layout):
         super().__init__()
-        self.model, self.copies, self.numbers = Model(), [], itertools.count()
+        chats = CHATS if layout == "json" else SOURCES
+        self.model, self.copies, self.numbers = Model(chats), [], itertools.count()
         self.folder = Path(tempfile.mkdtemp())
         self.path = create(self.folder, layout, document())
         self.host = host_of(self.path)

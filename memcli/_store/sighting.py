@@ -61,7 +61,11 @@ class Sighting:
 
     @property
     def is_in_step(self) -> bool:
-        return self.history is None or self.history.head["digest"] == self.digest
+        if self.history is None:
+            return True
+        head, counter = self.history.head, self.reading.counter
+        # A counter that went back has to be raised again, even if the contents are right.
+        return head["digest"] == self.digest and (counter is None or counter >= head["revision"])
 
     @property
     def document(self) -> Document | None:

@@ -16,6 +16,7 @@ from memcli._disk.folder.reading import FolderReading, fingerprint_of
 from memcli._disk.layout import Replacement, StartOverError
 from memcli._model.values import codec
 from memcli._model.values.document import Document, RawFact, revision_of
+from memcli._model.values.errors import DamageError, InvalidError
 
 
 class FolderCommit(Replacement):
@@ -92,6 +93,19 @@ def _changed_files(
         if name and name not in unfit and codec.same(fact, reading.readable[name].fact):
             del changes[name]
         else:
-            raw = fact_file.render(fact, checked_owner(bucket, reading.owner), bucket.agent)
-            changes[bucket.name_of(fact["id"])] = raw
+            changes[bucket.name_of(fact["id"])] = _readable_file(reading, fact)
     return changes
+
+
+def _readable_file(reading: FolderReading, fact: RawFact) -> bytes:
+    """One file that cannot be read back would take the agent's whole memory with it."""
+    bucket = reading.bucket
+    try:
+        raw = fact_file.render(fact, checked_owner(bucket, reading.owner), bucket.agent)
+        fact_file.parse(bucket, bucket.name_of(fact["id"]), raw)
+    except (DamageError, RecursionError, ValueError):
+        raise InvalidError(
+            f"{fact['id']} could not be read back from a fact file: a value nests too deep, "
+            "or is a number that is too long. Simplify it."
+        ) from None
+    return raw

@@ -2,27 +2,26 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
 from typing import Any
 
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.fields import to_fact, to_stored
 from memcli._disk.folder.layout import Folder
 from memcli._model.changes.change import Plan
+from memcli._model.changes.operations import identity
 from memcli._model.history import delta as deltas
 from memcli._model.hosts import host_saves
-from memcli._model.hosts.forms import Form
 from memcli._model.hosts.hindsight import CLEAR_ALL
-from memcli._model.values.document import id_of
-from memcli._model.values.errors import BusyError, InvalidError, MemcliError, UnreadableError
+from memcli._model.values.document import RawFact, id_of
+from memcli._model.values.errors import MemcliError
 from memcli._services.hosted import HostedMemory
 from memcli._store.outcome import Outcome
-from memcli.deerflow import _host
+from memcli.deerflow import _forms, _host
 
 Scope = dict[str, str | None]  # the host's name for a memory: its `userId` and `agentName`
 _WAIT_TO_INDEX = 1.0
+_FORMER_DEFAULT = "lead-agent"
 
 
 class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
@@ -36,8 +35,11 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
     def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> Any:
         self._let_host_migrate(agent_name, user_id)
         if agent_name is not None:
-            with _host_errors():
-                return self.memory(agent_name, user_id).load()
+            with _host.errors():
+                document = self.memory(agent_name, user_id).load()
+            if document["revision"] > 0:  # the host, too, calls a missing memory "1.0"
+                document["version"] = _host.storage.DOCUMENT_VERSION
+            return document
         try:
             return {**self.load(_host.DEFAULT_AGENT, user_id=user_id), "facts": []}
         except _host.storage.MemoryStorageCorruption:
@@ -47,11 +49,15 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         self._indexed.pop((user_id, agent_name), None)
         return self.load(agent_name, user_id=user_id)
 
+    def has_history(self, agent: str | None, user: str | None) -> bool:
+        """Whether memcli can commit for this agent. Any other is left to the host's own code."""
+        return agent is not None and not self._is_former_default(agent.lower(), user)
+
     def write(self, agent: str, user: str | None, plan: Plan) -> Outcome:
         self._let_host_migrate(agent, user)
         is_set = "file_lock_timeout_seconds" in self._config.model_fields_set
         memory = self.memory(agent, user)
-        with _host_errors():
+        with _host.errors():
             outcome = memory.write(plan, self._config.file_lock_timeout_seconds if is_set else None)
         if not self._has_bundled_index():  # which the commit itself keeps right
             self._notify_index(memory, outcome, agent, user)
@@ -69,7 +75,7 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         self.clear(_host.DEFAULT_AGENT, user_id, everything)
         for bucket in Bucket(str(path)).agents()[1:]:
             if bucket.has_legacy_file():
-                with self._host_lock(path):
+                with _host.lock(path, self._config):
                     options = {"include_global": False, "adopt_legacy_summaries": False}
                     self._migrate_locked(path, bucket.agent, user_id=user_id, **options)
             if self.load(bucket.agent, user_id=user_id)["facts"]:
@@ -85,14 +91,19 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         return super().list_facts(limit=limit, **given)
 
     def search_facts(self, query: str, *, scopes: list[Scope], **options: Any) -> Any:
-        for scope in scopes if self._retrieval else ():
-            self._index(scope["agentName"], scope["userId"])
-        return super().search_facts(query, scopes=scopes, **options)
+        """Other processes write to the index too, so a hit counts only if memcli shows it."""
+        shown: set[tuple[str, str]] = set()
+        for scope in scopes:
+            facts = self.load(scope["agentName"], user_id=scope["userId"])["facts"]
+            shown.update(map(identity, facts))
+            if self._retrieval and scope["agentName"]:
+                self._index(facts, scope["agentName"], scope["userId"])
+        hits = super().search_facts(query, scopes=scopes, **options)
+        return [hit for hit in hits if identity(hit.get("fact", hit)) in shown]
 
-    def _index(self, agent: str | None, user: str | None) -> None:
+    def _index(self, facts: list[RawFact], agent: str, user: str | None) -> None:
         """Have the host index what memcli shows, in its own way, if that has changed."""
-        facts = self.load(agent, user_id=user)["facts"]
-        if agent is None or self._indexed.get((user, agent)) == (version := hash(repr(facts))):
+        if self._indexed.get((user, agent)) == (version := hash(repr(facts))):
             return
         with ExitStack() as stack:
             # Under the lock, so that a `forget` cannot pass between the read and the indexing.
@@ -119,44 +130,24 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
     def _let_host_migrate(self, agent: str | None, user: str | None) -> None:
         """memcli never converts a file. The host does, as it loads one."""
         path = self._get_memory_file_path(agent, user_id=user)
-        lead = path.parent / "agents" / "lead-agent"  # an earlier name of the default agent
-        if (
-            self._global_json_needs_migration(path)
-            or (agent is not None and self._legacy_agent_memory_path(path, agent).exists())
-            or (
-                agent == _host.DEFAULT_AGENT
-                and lead.exists()
-                and not (lead / "config.yaml").is_file()
-            )
-        ):
+        has_legacy_file = agent is not None and self._legacy_agent_memory_path(path, agent).exists()
+        has_former_default = (
+            agent == _host.DEFAULT_AGENT
+            and (path.with_name("agents") / _FORMER_DEFAULT).exists()
+            and self._is_former_default(_FORMER_DEFAULT, user)
+        )
+        if has_legacy_file or has_former_default or self._global_json_needs_migration(path):
             super().load(agent, user_id=user)
 
-    def _host_lock(self, path: Any) -> Any:
-        wait = self._config.file_lock_timeout_seconds
-        return _host.storage._process_file_lock(path.parent / ".memory.lock", wait)
+    def _is_former_default(self, agent: str, user: str | None) -> bool:
+        """The host moves its facts to the default agent, and allows no other file beside them."""
+        agents = self._get_memory_file_path(user_id=user).with_name("agents")
+        return agent == _FORMER_DEFAULT and not (agents / agent / "config.yaml").is_file()
 
     def _folder(self, agent: str, user: str | None) -> Folder:
         manifest = os.path.abspath(self._get_memory_file_path(agent, user_id=user))
         return Folder(Bucket(manifest, agent.lower()).address, user, beside_stock_host=False)
 
     def _open(self, agent: str, user: str | None) -> HostedMemory:
-        folder, scope = self._folder(agent, user), {"userId": user, "agentName": agent}
-        form = Form(
-            lambda fact: {**to_stored(fact), "scope": scope}, lambda f: to_fact(to_stored(f))
-        )
-        return HostedMemory(folder.path, lambda: folder, form)
-
-
-@contextmanager
-def _host_errors() -> Iterator[None]:
-    """Fail as the stock storage does, since that is what the gateway has answers for."""
-    try:
-        yield
-    except UnreadableError as error:
-        raise _host.storage.MemoryStorageCorruption(str(error)) from error
-    except InvalidError as error:
-        raise ValueError(str(error)) from error
-    except BusyError as error:
-        raise TimeoutError(str(error)) from error
-    except MemcliError as error:
-        raise OSError(str(error)) from error
+        folder = self._folder(agent, user)
+        return HostedMemory(folder.path, lambda: folder, _forms.of_2_1(agent, user))

@@ -2,10 +2,14 @@
 
 import inspect
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from memcli._model.history.skips import explained
+from memcli._model.values.errors import BusyError, InvalidError, MemcliError, UnreadableError
 from memcli._store.outcome import Outcome
 
 DEFAULT_AGENT = "__default__"
@@ -74,3 +78,25 @@ def tell_model(outcome: Outcome) -> None:
     """Its tools pass the message of a ValueError on to the model."""
     if outcome.change.skipped and not outcome.changed:
         raise ValueError("; ".join(map(explained, outcome.change.skipped)))
+
+
+@contextmanager
+def errors() -> Iterator[None]:
+    """Fail as the stock storage does, since that is what the gateway has answers for."""
+    try:
+        yield
+    except UnreadableError as error:
+        raise getattr(storage, "MemoryStorageCorruption", OSError)(str(error)) from error
+    except InvalidError as error:
+        raise ValueError(str(error)) from error
+    except BusyError as error:
+        raise TimeoutError(str(error)) from error
+    except MemcliError as error:
+        raise OSError(str(error)) from error
+
+
+def lock(manifest: Path, config: Any) -> Any:
+    """2.1's own way to take a user's lock."""
+    return storage._process_file_lock(
+        manifest.with_name(".memory.lock"), config.file_lock_timeout_seconds
+    )

@@ -1,9 +1,8 @@
 """`Storage`: one JSON file for each user and agent, on 2.0.0 and 2.1."""
 
 import asyncio
-import glob
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,27 +11,29 @@ from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.json_file import JsonFile
 from memcli._model.changes.change import Change, State
+from memcli._model.history import delta as deltas
 from memcli._model.hosts import forms, host_saves
 from memcli._model.hosts.extraction import extracted
 from memcli._model.hosts.hindsight import Hindsight
 from memcli._model.values import codec
-from memcli._model.values.document import Document, entries_of, facts_of, stamp_of, text_of
+from memcli._model.values.document import Document, entries_of, id_of, stamp_of, text_of
 from memcli._model.values.errors import InvalidError, MemcliError, UnreadableError
 from memcli._services.hosted import HostedMemory
-from memcli.deerflow import _host
+from memcli.deerflow import _forms, _host
+from memcli.deerflow._search import Search
 
 # 2.0.0's gateway saves on its event loop, so every other request waits as long as a save does.
 _WAIT_ON_EVENT_LOOP = 2.0
 
 
-class Storage(_host.storage.MemoryStorage):  # type: ignore[misc]
+class Storage(Search, _host.storage.MemoryStorage):  # type: ignore[misc]
     """`save` merges from the stamp that `load` gave out, so no concurrent change is lost."""
 
     __module__ = "memcli.deerflow"
 
     def __init__(self, config: Any = None) -> None:
         self._config = config  # 2.0.0 passes none
-        self._open = lru_cache(maxsize=256)(self._open_file)
+        self._opened = lru_cache(maxsize=256)(self._open)
         if config is not None:
             # Only where the host has made its folder, from which the command would infer Markdown.
             with suppress(OSError):
@@ -42,6 +43,9 @@ class Storage(_host.storage.MemoryStorage):  # type: ignore[misc]
     def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> dict[str, Any]:
         try:
             document = self._memory(agent_name, user_id).load()
+            if _host.IS_2_1 and agent_name not in (None, _host.DEFAULT_AGENT):
+                users = self._memory(None, user_id).load()
+                document = forms.with_borrowed_summaries(document, users)
         except UnreadableError as error:
             if corruption := getattr(_host.storage, "MemoryStorageCorruption", None):
                 raise corruption(str(error)) from error
@@ -75,37 +79,21 @@ class Storage(_host.storage.MemoryStorage):  # type: ignore[misc]
         if call.by_model:
             _host.tell_model(outcome)
         if call.function in (_host.CREATE, _host.UPDATE, _host.DELETE, _host.CLEAR):
-            with suppress(MemcliError):
-                memory_data.update(memory.load())  # these answer with the dict that they saved
+            with suppress(Exception):  # these answer with the dict that they saved
+                memory_data.update(self.load(agent_name, user_id=user_id))
+        if agent_name and (gone := list(map(id_of, deltas.deleted(outcome.delta)))):
+            self.clear_fact_metadata(agent_name=agent_name, user_id=user_id, fact_ids=gone)
         return True
 
     def clear_all(self, *, user_id: str | None = None) -> dict[str, Any]:
         """2.1: clear a user's memory, and that of each of their agents."""
-        own = self._memory(None, user_id)
-        folder, name = os.path.split(own.path)
-        agents = glob.glob(os.path.join(glob.escape(folder), "agents", "*", glob.escape(name)))
-        try:
-            for memory in (*(self._open(path, None) for path in agents), own):
-                memory.write(partial(host_saves.cleared, summaries=True))
-        except MemcliError as error:
-            raise OSError(str(error)) from error
+        own = Path(self._memory(None, user_id).path)
+        agents = [path.parent.name for path in own.parent.glob(f"agents/*/{own.name}")]
+        for agent in (*agents, _host.DEFAULT_AGENT):
+            with _host.errors():
+                self._memory(agent, user_id).write(partial(host_saves.cleared, summaries=True))
+            self.clear_fact_metadata(agent_name=agent, user_id=user_id)
         return self.load(user_id=user_id)
-
-    def search_facts(
-        self, query: str, *, scopes: list[dict[str, str | None]], **options: Any
-    ) -> list[dict[str, Any]]:
-        """2.1: the host's own ranking, on an index that lasts for one search."""
-        if not self._config.retrieval_adapter:
-            return []  # the host then looks for a substring
-        records = [
-            (fact, scope, "")
-            for scope in scopes
-            for fact in facts_of(self.load(scope["agentName"], user_id=scope["userId"]))
-            if fact.get("id") and text_of(fact).strip()
-        ]
-        with closing(_host.deermem("deermem.core.retrieval").FTS5RetrievalAdapter()) as index:
-            index.rebuild(records, scopes=None)
-            return list(index.search(query, scopes=scopes, **options))
 
     def _planned(
         self, memory: HostedMemory, call: _host.Call, given: Document, state: State
@@ -131,28 +119,33 @@ class Storage(_host.storage.MemoryStorage):  # type: ignore[misc]
     def _memory(self, agent: str | None, user: str | None) -> HostedMemory:
         agent = None if agent == _host.DEFAULT_AGENT else agent
         if self._config is None:
-            return self._open(_path_in_2_0(agent, user), None)
+            return self._opened(_path_in_2_0(agent, user), agent, user)
         # The host's own check of the names, and of its `strict_user_scope`.
         if manifest_path := getattr(_host.storage, "memory_file_path", None):
             manifest_path(self._config, agent, user_id=user)
         home, name = self._home(), getattr(self._config, "manifest_filename", locate.FILE_NAME)
         path = os.path.join(os.path.dirname(_path(home, agent, user)), name)
-        return self._open(path, os.path.dirname(_path(home, None, user)))
+        return self._opened(path, agent, user)
 
     def _home(self) -> str:
         usual = os.environ.get("DEERMEM_DATA_DIR") or "~/.deermem"
         return locate.find_home(self._config.storage_path or usual)
 
-    def _open_file(self, path: str, user_folder: str | None) -> HostedMemory:
-        markdown = os.path.join(glob.escape(user_folder or ""), "agents", "*", "facts", "*", "*.md")
-        if user_folder and any(glob.iglob(markdown)):
-            raise UnreadableError(
-                "deer-flow 2.1 has moved its facts to Markdown files. Remove `storage_class` from "
-                "its config.yaml, and set `memory.manager_class` to memcli.deerflow.Manager.",
-                user_folder,
-            )
-        form = forms.JSON_IN_2_1 if _host.IS_2_1 else forms.JSON_IN_2_0
+    def _open(self, path: str, agent: str | None, user: str | None) -> HostedMemory:
+        form = _forms.of_2_0()
+        if self._config is not None:
+            _refuse_markdown(Path(_path(self._home(), None, user)).parent)
+            form = _forms.of_2_1(agent or _host.DEFAULT_AGENT, user)
         return HostedMemory(path, lambda: JsonFile(os.path.realpath(path)), form)
+
+
+def _refuse_markdown(user_folder: Path) -> None:
+    if any(user_folder.glob("agents/*/facts/*/*.md")):
+        raise UnreadableError(
+            "deer-flow 2.1 has moved its facts to Markdown files. Remove `storage_class` from "
+            "its config.yaml, and set `memory.manager_class` to memcli.deerflow.Manager.",
+            str(user_folder),
+        )
 
 
 def _checked(given: Any, memory: HostedMemory) -> Document:
@@ -160,7 +153,7 @@ def _checked(given: Any, memory: HostedMemory) -> Document:
         cause = "the document to save has no list of `facts`, so it would wipe the memory."
         raise InvalidError(f"{cause} Check where it came from.", memory.path)
     document: Document = codec.adopt(given, "the document")
-    return document
+    return forms.without_borrowed_summaries(document)
 
 
 def _refuse_duplicate(state: State, base: Document, edit: Document) -> None:

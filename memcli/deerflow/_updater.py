@@ -84,15 +84,16 @@ class Updater(_StockUpdater):  # type: ignore[misc]
     def clear_memory_data(
         self, agent_name: str | None = None, *, user_id: str | None = None
     ) -> Any:
-        if agent_name is not None:  # no agent has no facts
-            self._storage.clear(agent_name, user_id, partial(host_saves.cleared, summaries=False))
+        if not self._storage.has_history(agent_name, user_id):
+            return super().clear_memory_data(agent_name, user_id=user_id)
+        self._storage.clear(agent_name, user_id, partial(host_saves.cleared, summaries=False))
         return self.get_memory_data(agent_name, user_id=user_id)
 
     def import_memory_data(
         self, memory_data: Document, agent_name: str | None = None, *, user_id: str | None = None
     ) -> Any:
-        if agent_name is None:
-            return super().import_memory_data(memory_data, user_id=user_id)
+        if not self._storage.has_history(agent_name, user_id):
+            return super().import_memory_data(memory_data, agent_name, user_id=user_id)
 
         def plan(state: State, trial: _Trial) -> Change:
             trial.import_memory_data(memory_data, agent_name, user_id=user_id)
@@ -118,7 +119,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         **given: Any,
     ) -> Any:
         answer = (response_content, thread_id, agent_name, user_id)
-        if agent_name is None:
+        if not self._storage.has_history(agent_name, user_id):
             return super()._finalize_update(current_memory, *answer, **given)
 
         def plan(state: State, trial: _Trial) -> Change:
@@ -134,8 +135,8 @@ class Updater(_StockUpdater):  # type: ignore[misc]
     def _edit(
         self, method: str, arguments: tuple[Any, ...], agent: str | None, user: str | None
     ) -> Any:
-        if agent is None:
-            raise ValueError("agent_name")  # the gateway knows this word, and answers 400
+        if not self._storage.has_history(agent, user):
+            return getattr(super(), method)(*arguments, user_id=user)
         by_model = _host.current_call().by_model
         meaning = host_saves.created if method == _host.CREATE else host_saves.edited
         results = []
@@ -150,7 +151,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
     def _commit(
         self,
         plan: Callable[[State, "_Trial"], Change],
-        agent: str,
+        agent: Any,
         user: str | None,
         by_model: bool = False,
     ) -> None:
@@ -185,7 +186,7 @@ class _Trial(_StockUpdater):  # type: ignore[misc]
 
     def edit(self, given: Document | None = None) -> Document:
         """What the host saved, or else `given`, in the form in which memcli keeps facts."""
-        return self.form.edit_of(self.base.document, given or self._storage.saved, self.document)
+        return self.form.edit_of(self.base.document, given or self._storage.saved)
 
     def imported(self) -> Document:
         """The host checks an import only as it writes, so its checks are made here."""
@@ -209,6 +210,9 @@ class _Trial(_StockUpdater):  # type: ignore[misc]
                 self.refused.append(new)
                 fact = {**fact, "content": ""}
             facts.append(fact)
+        # It also passes over a consolidation that has lost a source. The log is to say so.
+        sources = {key for group in answer["factsToConsolidate"] for key in group["sourceIds"]}
+        self.refused += [{"id": key} for key in sorted(sources - set(map(id_of, memory["facts"])))]
         return super()._apply_updates(memory, {**answer, "newFacts": facts}, thread_id, **given)
 
     def _select_for_capacity(self, facts: list[RawFact], **scope: Any) -> Any:

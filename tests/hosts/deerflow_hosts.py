@@ -113,7 +113,7 @@ class Host20(_Host):
 
         monkeypatch.setattr(storage, "_storage_instance", None)
         monkeypatch.setattr(updater.MemoryUpdater, "_get_model", lambda _: self.model)
-        self.updater_module = self._api = updater
+        self._api = updater
         self._queue, self.storage = queue.MemoryUpdateQueue(), storage.get_memory_storage()
 
     def _removal(self, fact_id):
@@ -168,11 +168,10 @@ class Host21(_Host):
 
     def _start(self, monkeypatch):
         from deerflow.agents.memory import manager
-        from deerflow.agents.memory.backends.deermem.deermem.core import updater
 
         monkeypatch.setattr(manager, "_memory_manager", None)
         monkeypatch.setattr(manager, "_host_default_llm", lambda: self.model)
-        self.manager, self.updater_module = manager.get_memory_manager(), updater
+        self.manager = manager.get_memory_manager()
         self.storage = self.manager._storage
 
     def _removal(self, removal):

@@ -9,6 +9,8 @@ import pytest
 
 from memcli import Memory
 from memcli._disk.detect import layout_at
+from memcli._disk.folder.layout import Folder
+from memcli._disk.json_file import JsonFile
 from tests.hosts.deerflow_fixtures import *  # noqa: F403 - pytest finds fixtures by their names
 from tests.hosts.deerflow_fixtures import FOLDERS, POTS, TOWN, Host, needs_2_1, needs_host
 from tests.hosts.deerflow_hosts import LABELS, Host20, stated
@@ -233,6 +235,8 @@ def test_a_consolidation_falls_with_any_of_its_sources(start, ann, what):
     groups = [{"sourceIds": ["town", "pots"], "consolidated": merged}]
     host.chat([CAT], factsToConsolidate=groups, meanwhile=meanwhile)
     assert stored(ann) == ["Filler 0", "Filler 1", CAT, *left]
+    assert {skip["id"] for skip in ann.log()[0].get("skipped", ())} <= {"town"}
+    assert bool(ann.log()[0].get("skipped")) == (what != "nothing")
 
 
 @needs_2_1
@@ -278,7 +282,7 @@ def test_the_model_is_told_which_facts_are_manual(host, ann):
 @needs_2_1
 def test_of_two_racing_creates_of_one_text_one_is_refused(host, ann, monkeypatch):
     """The other create lands after this one has begun, and before it has the lock."""
-    layout = type(layout_at(ann.path))
+    layout = Folder if host.adapter == "Manager" else JsonFile
     locked = layout.locked
 
     def overtaken(*arguments):

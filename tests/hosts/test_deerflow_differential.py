@@ -6,8 +6,9 @@ The only differences that are let through are those that docs/hosts.md lists.
 import copy
 import os
 import random
-import uuid
-from types import SimpleNamespace
+import re
+from difflib import unified_diff
+from pprint import pformat
 
 import pytest
 
@@ -25,18 +26,14 @@ TEXTS = [
     for subject in SUBJECTS
 ]
 TIMES = ("createdAt", "updatedAt", "lastUpdated", "consolidatedAt", "lastConfirmedAt")
-# What 2.1 derives for its folder. A JSON file has no use for it.
-FOLDER_FIELDS = ("version", "schemaVersion", "status", "scope", "topics", "consolidatedFrom")
 
 
 class Session:
     """Picks each call from the seed and from what the host has answered so far."""
 
-    def __init__(self, host, seed, adapter, mode, monkeypatch):
+    def __init__(self, host, seed, adapter, mode):
         self.host, self.adapter, self.mode = host, adapter, mode
-        self.random, ids = random.Random(seed), random.Random(seed)
-        seeded = SimpleNamespace(uuid4=lambda: uuid.UUID(int=ids.getrandbits(128)))
-        monkeypatch.setattr(host.updater_module, "uuid", seeded)
+        self.random, self.names = random.Random(seed), {}
         # No two are equal, since ties are broken by an order that differs.
         self.confidences = [n / 1000 for n in self.random.sample(range(600, 1000), 400)]
         self.held, self.exported, self.agent = set(), None, None
@@ -55,19 +52,25 @@ class Session:
                 answer = type(error).__name__
             if call not in (self.chat, self.use_tool, self.switch):
                 self.held |= before - self.all_texts()
-            memory = self.host.memory(self.agent)
-            yield step, call.__name__, self.compared(answer), self.compared(memory)
+            memory = self.compared(self.host.memory(self.agent))
+            yield step, call.__name__, self.compared(answer), memory
 
     def compared(self, value):
         if hasattr(value, "status_code"):
             return value.status_code, self.compared(value.json())
         if isinstance(value, list):
             return sorted(map(self.compared, value), key=repr)
+        if isinstance(value, str):
+            return re.sub("fact_[0-9a-f]{8}", lambda found: self.names[found[0]], value)
         if not isinstance(value, dict):
             return value
+        if "id" in value:  # ids are random, so a fact goes by what it first was
+            self.names.setdefault(value["id"], f"{value['content']} at {value['confidence']}")
         ignored = {*TIMES, "revision", "revisionId", "title"}
+        if value.get("category") != "other":
+            ignored.add("categoryExtension")  # which stock keeps after the category has changed
         if self.is_json_on_2_1:
-            ignored |= {*FOLDER_FIELDS, *(("user", "history") if self.agent else ())}
+            ignored |= {"version", "fromUser"}
         return {key: self.compared(value[key]) for key in sorted(value) if key not in ignored}
 
     def all_texts(self):
@@ -75,8 +78,8 @@ class Session:
         return {(f["id"], f["content"].casefold()) for memory in memories for f in memory["facts"]}
 
     def some_id(self):
-        ids = sorted(fact["id"] for fact in self.host.memory(self.agent)["facts"])
-        return self.random.choice([*ids, "fact_unknown"])
+        facts = sorted(self.host.memory(self.agent)["facts"], key=lambda f: f["confidence"])
+        return self.random.choice([*(fact["id"] for fact in facts), "fact_unknown"])
 
     def some_text(self, by_model=False):
         held = {text for _, text in self.held} if by_model else ()
@@ -84,10 +87,10 @@ class Session:
         return self.random.choice([text, text, text, f" {text} ", text.upper()])
 
     def some_fields(self, by_model=False):
-        categories = ["context", "context", "context", "goal", "correction"]
+        categories = ["context", "context", "context", "goal", "correction", "hobby"]
         fields = {
             "content": self.some_text(by_model),
-            "category": self.random.choice(categories + ["hobby"] * (not self.is_json_on_2_1)),
+            "category": self.random.choice(categories),
             "confidence": self.confidences.pop(),
         }
         return fields | self.random.choice([{}] * 18 + [{"content": " "}, {"confidence": 7.0}])
@@ -95,7 +98,7 @@ class Session:
     def some_changes(self, by_model=False):
         fields = self.some_fields(by_model)
         if Host is not Host20:
-            fields["category"] = "context"
+            fields["category"] = "goal"
         return {key: fields[key] for key in self.random.sample(sorted(fields), 2)}
 
     def switch(self, _):
@@ -138,7 +141,7 @@ class Session:
     def restore(self, way):
         if self.exported is None or self.agent:
             return None
-        if Host is not Host20 and not self.is_unchanged_since_export():
+        if Host is not Host20 and not self.has_none_of_the_export():
             self.held |= self.all_texts()
             self.host.clear("__default__")  # stock refuses to take a fact back to an older revision
         exported = copy.deepcopy(self.exported)
@@ -146,14 +149,13 @@ class Session:
             return self.gateway("POST", "/import", json=exported)
         return (self.host.client.import_memory if way == "client" else self.host.restore)(exported)
 
-    def is_unchanged_since_export(self):
+    def has_none_of_the_export(self):
         ids = {fact["id"] for fact in self.exported["facts"]}
         return ids.isdisjoint(fact["id"] for fact in self.host.memory()["facts"])
 
     def look(self, way):
         seen = [self.host.reload(self.agent), self.gateway("POST", "/reload")]
-        if not (self.is_json_on_2_1 and self.agent and self.mode == "middleware"):
-            seen.append(sorted(self.host.prompt(self.agent).splitlines()))
+        seen.append(self.host.prompt(self.agent))
         if Host is not Host20:
             query = f"{self.random.choice(SUBJECTS)} {self.random.choice(['', 'likes', 'zzz'])}"
             seen.append(self.host.search(query, self.agent))
@@ -193,20 +195,24 @@ class Session:
         return self.host.gateway.request(method, f"/memory{route}", **options)
 
 
+def difference(*steps):
+    return "\n".join(unified_diff(*(pformat(step).splitlines() for step in steps), lineterm=""))
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("mode", ["middleware"] if Host is Host20 else ["middleware", "tool"])
 def test_an_adapter_answers_as_the_host_does(adapter, mode, seed, home, monkeypatch):
     settings = {"max_facts": 10}
     if Host is not Host20:
         settings |= {"mode": mode, "consolidation_enabled": True, "consolidation_min_facts": 3}
-    if adapter == "Manager" and seed % 2:
+    if Host is not Host20 and seed % 2:
         settings["fact_eviction_policy"] = "hybrid-v1"
 
     def session(name):
         host = Host(home.with_name(f"home-{name}"), monkeypatch, name, **settings)
-        return Session(host, seed, adapter, mode, monkeypatch).trace()
+        return Session(host, seed, adapter, mode).trace()
 
     stock = list(session(None))
     assert any(memory["facts"] for *_, memory in stock)
     for ours, theirs in zip(session(adapter), stock, strict=True):
-        assert ours == theirs
+        assert ours == theirs, difference(theirs, ours)

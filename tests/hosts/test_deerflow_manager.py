@@ -3,10 +3,10 @@
 import threading
 
 import pytest
-from memcli._disk.folder.layout import Folder
 
 from memcli import Memory
 from memcli._disk.detect import layout_at
+from memcli._disk.folder.layout import Folder
 from tests.hosts.deerflow_fixtures import *  # noqa: F403 - pytest finds fixtures by their names
 from tests.hosts.deerflow_fixtures import POTS, TOWN, Host, needs_2_1, needs_host
 from tests.hosts.deerflow_hosts import USER, stated
@@ -61,9 +61,10 @@ def test_a_delete_that_races_reload_is_gone_40_times_of_40(host, ann, monkeypatc
 def test_a_stock_sibling_cannot_bring_a_text_into_its_answers(host, ann, home, monkeypatch):
     ann.delete("town")
     assert places_with(host, "Exampleton") == [False] * 3
-    (stock := Host(home, monkeypatch)).chat([TOWN, CAT])
+    (stock := Host(home, monkeypatch)).chat([TOWN])
     assert TOWN in stock.texts()
     assert places_with(host, "Exampleton") == [False] * 3
+    stock.chat([CAT])
     assert places_with(host, "cat") == [True] * 3
 
 
@@ -188,3 +189,9 @@ def test_threads_contend_without_an_error(host, ann):
 def test_another_storage_class_is_refused(start):
     with pytest.raises(ValueError, match="Remove `storage_class`"):
         start(storage_class="memcli.deerflow.Storage")
+
+
+def test_an_agent_with_the_defaults_former_name_is_left_to_the_host(host):
+    host.create(BEES, "lead-agent")
+    assert host.texts("lead-agent") == [BEES]
+    assert host.texts() == [BEES, TOWN, POTS]

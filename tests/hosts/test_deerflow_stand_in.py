@@ -46,7 +46,7 @@ def adapter_with(monkeypatch, module_name):
     for name in [name for name in sys.modules if name.startswith(("deerflow", "memcli.deerflow"))]:
         monkeypatch.delitem(sys.modules, name)
     # The install in docs/hosts.md leaves out the packages that only the command needs.
-    for name in ("deerflow", "json_repair", "rapidfuzz", "rich", "snowballstemmer", "typer"):
+    for name in ("deerflow", "ftfy", "json_repair", "rapidfuzz", "rich", "typer"):
         monkeypatch.setitem(sys.modules, name, None)
     if module_name:
         (module := ModuleType(module_name)).MemoryStorage = MemoryStorage
@@ -248,7 +248,28 @@ def test_2_1_sees_facts_in_its_own_form_and_they_are_stored_as_before(storage, a
     added = ann.add("Keeps bees", scope="/ci").id
     loaded = storage.load("__default__", user_id="ann")
     shown = loaded["facts"][-1]
-    assert (shown["scope"], shown["source"]["type"]) == ({"path": "/ci"}, "manual")
+    assert (shown["scope"]["path"], shown["source"]["type"]) == ("/ci", "manual")
     assert saved(storage, "update_memory_fact", changed(loaded, added, content="Keeps hens"))
     assert (ann.get(added)["scope"], ann.get(added)["source"]) == ("/ci", "manual")
     assert within("get_context", lambda: storage.load(user_id="ann"))["facts"] == []
+
+
+@pytest.mark.parametrize("version", ["2.1"])
+def test_2_1_shows_an_agent_the_users_summaries_until_it_has_its_own(storage, ann):
+    coder = Memory.locate("ann", "coder")
+    ann.set_summary("topOfMind", "The user's")
+    loaded = storage.load("coder", user_id="ann")
+    assert loaded["user"]["topOfMind"]["summary"] == "The user's"
+    ann.set_summary("topOfMind", "Newer")
+    assert storage.save(plus(loaded, CAT), "coder", user_id="ann")
+    assert not any(coder.summaries().values())
+    assert storage.save(with_summary(loaded, "The agent's"), "coder", user_id="ann")
+    assert storage.load("coder", user_id="ann")["user"]["topOfMind"]["summary"] == "The agent's"
+    assert "fromUser" not in Path(coder.path).read_text()
+    assert ann.summaries()["topOfMind"] == "Newer"
+
+
+def test_a_file_that_replaces_a_saved_one_is_served(storage, tmp_path):
+    assert storage.save(with_summary(document(), "Saved"), user_id="bob")
+    save(tmp_path / "users/bob/memory.json", with_summary(document(), "By hand"))
+    assert storage.reload(user_id="bob")["user"]["topOfMind"]["summary"] == "By hand"

@@ -95,7 +95,8 @@ def replaced_by(state: State, given: Document) -> Change:
     if is_blank(given):
         return cleared(state, summaries=True)
     clears = {stone["revision"] for stone in state.graveyard.stones if is_clear(stone)}
-    return replaced(state, _as_import(state, given), "import", lifted=clears)._replace(revives=True)
+    change = replaced(state, _as_import(state, given), "import", lifted=clears)
+    return change._replace(revives=True, marks={"unstamped": True})
 
 
 def _as_import(state: State, given: Document) -> Document:

@@ -1,0 +1,43 @@
+"""The shape that each version of deer-flow expects of a fact.
+
+Its gateway answers 500 to every request if a single fact has a field of the wrong type.
+"""
+
+from functools import partial
+
+from memcli._disk.folder.fields import to_fact, to_stored
+from memcli._model.hosts.forms import Form
+from memcli._model.values.document import RawFact, scope_of, source_of
+
+_TEXT_FIELDS = ("sourceError", "categoryExtension", "consolidatedAt")
+
+
+def of_2_0() -> Form:
+    return Form(_to_2_0, lambda fact: fact, is_in_id_order=False)
+
+
+def of_2_1(agent: str, user: str | None) -> Form:
+    """As its own storage loads facts, whichever layout they are in."""
+    owner = {"userId": user, "agentName": agent}
+    return Form(partial(_to_2_1, owner), _from_2_1, is_in_id_order=True)
+
+
+def _to_2_0(fact: RawFact) -> RawFact:
+    return _typed({**fact, "source": source_of(fact)} if "source" in fact else fact)
+
+
+def _to_2_1(owner: dict[str, str | None], fact: RawFact) -> RawFact:
+    # To 2.1 a scope is an object of texts, so memcli's own travels in it, also through an export.
+    path = {} if scope_of(fact) == "/" else {"path": fact["scope"]}
+    return {**_typed(to_stored(fact)), "scope": owner | path}
+
+
+def _from_2_1(fact: RawFact) -> RawFact:
+    if isinstance(scope := fact.get("scope"), dict) and "path" in scope:
+        fact = {**fact, "scope": scope["path"]}
+    return to_fact(to_stored(fact)) if "id" in fact else fact
+
+
+def _typed(fact: RawFact) -> RawFact:
+    odd = [key for key in _TEXT_FIELDS if not isinstance(fact.get(key), str | None)]
+    return {key: value for key, value in fact.items() if key not in odd} if odd else fact

@@ -1,4 +1,4 @@
-"""`Memory`, the public class. Each method checks its arguments and hands a plan to the store.
+"""`Memory`, the public class. Each write checks its arguments and hands a plan to the store.
 
 What only some methods need is imported in them, because start-up time is a feature.
 """
@@ -18,15 +18,14 @@ from memcli._model.changes.change import Change, Plan, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Operation, checked_operation
 from memcli._model.exchange.inputs import changes_in, numbered
-from memcli._model.queries import reports
-from memcli._model.queries.reports import Diff, LogEntry, Status
-from memcli._model.values.document import Document, RawFact, facts_of, section_named, summaries_of
+from memcli._model.values.document import section_named
 from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
 from memcli._model.values.fields import checked_confidence, checked_revision, checked_text
 from memcli._model.values.selectors import Selectors
-from memcli._model.values.times import Duration, Point, When, parse_point
+from memcli._model.values.times import Duration, When
 from memcli._services import arguments
 from memcli._services.arguments import SelectingWrite
+from memcli._services.reads import Reads, fact_in
 from memcli._services.results import Fact, Result, result_of
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
@@ -36,17 +35,13 @@ from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from memcli._model.audit.finding import Finding
-    from memcli._model.damage.problems import Problem
-    from memcli._model.prompt.report import Preview
-    from memcli._model.queries.traces import Trace
     from memcli._services.background import Background
 
 _starting_worker = threading.Lock()
 Facts = Iterable[Mapping[str, Any]]
 
 
-class Memory:
+class Memory(Reads):
     """One user's or agent's memory. It holds nothing open, and may be shared between threads."""
 
     def __init__(
@@ -88,104 +83,12 @@ class Memory:
     def __repr__(self) -> str:
         return f"Memory({self.path!r})"
 
-    def facts(
-        self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
-    ) -> list[Fact]:
-        """The selected facts, in the file's order unless sorted."""
-        facts = arguments.in_order(self._selected(selectors)[1], sort)
-        return list(map(Fact, facts[: arguments.checked_limit(limit)]))
-
-    def get(self, fact_id: str) -> Fact:
-        """One fact, by its id or by four or more of its hex digits."""
-        return self._store.read(lambda state: _fact_in(state, fact_id))
-
-    def search(
-        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
-    ) -> list[Fact]:
-        """The facts that fit the query, best first."""
-        from memcli._model.queries.search import matching_summaries, ranked
-
-        query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
-        document, facts = self._selected(selectors)
-        if names := matching_summaries(summaries_of(document), query):
-            message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
-            self._store.warn(Notice("summary_matches", message))
-        return list(map(Fact, ranked(facts, query)[:limit]))
-
     def recall(
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """Wait for this object's pending writes, then search."""
         self._worker().wait()
         return self.search(query, limit=limit, **selectors)
-
-    def summaries(self) -> dict[str, str]:
-        """The six summaries, by name."""
-        return self._store.read(lambda state: summaries_of(state.document))
-
-    def status(self) -> Status:
-        """The path, the revision, counts and holds."""
-        store = self._store
-        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
-
-    def log(
-        self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
-    ) -> list[LogEntry]:
-        """Who changed what and when, newest first."""
-        limit, point = arguments.checked_limit(limit), self._point(since, "since")
-        return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
-
-    def diff(self, start: int | None = None, end: int | None = None) -> Diff:
-        """What changed between two revisions: by default, in the last one."""
-        start, end = checked_revision(start, "start"), checked_revision(end, "end")
-        return self._store.read(lambda state: reports.diff(state, start, end), whole=True)
-
-    def export(
-        self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
-    ) -> bytes:
-        """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
-        from memcli._model.exchange.formats import exported
-
-        return exported(*self._selected(selectors, self._point(at, "at")), format)
-
-    def preview(
-        self,
-        *,
-        host: str | None = None,
-        max_tokens: int | None = None,
-        max_facts: int | None = None,
-        counting: str | None = None,
-        config: StrPath | None = None,
-    ) -> Preview:
-        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
-        from memcli._services.previewing import preview
-
-        return preview(
-            self._store,
-            host=host,
-            max_tokens=max_tokens,
-            max_facts=max_facts,
-            counting=counting,
-            config=config,
-        )
-
-    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
-        """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
-        from memcli._services.auditing import audit
-
-        return audit(self._store, only, ignore)
-
-    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
-        """Every place that has this text, or this whole word, and who put it there."""
-        from memcli._services.tracing import trace
-
-        return trace(self._store, text, word)
-
-    def doctor(self, *, max_facts: int = 100) -> list[Problem]:
-        """The file's problems. Touches nothing."""
-        from memcli._services.doctor import examine
-
-        return examine(self._store, max_facts)
 
     def add(
         self,
@@ -229,7 +132,7 @@ class Memory:
         outcome = self._apply([operation], hold, options)
         if steps := outcome.delta["facts"]:
             return Fact(steps[0]["after"])
-        return _fact_in(outcome.state, fact_id)
+        return fact_in(outcome.state, fact_id)
 
     def apply(
         self,
@@ -436,17 +339,6 @@ class Memory:
         """Wait for this object's pending writes, and raise what failed."""
         self._worker().drain()
 
-    def _selected(
-        self, selectors: Mapping[str, Any], point: Point | None = None
-    ) -> tuple[Document, list[RawFact]]:
-        selector = arguments.selector_from(selectors)
-        document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
-        facts = facts_of(document)
-        return document, facts if selector.is_empty else list(filter(selector.selects, facts))
-
-    def _point(self, when: When | None, name: str) -> Point | None:
-        return None if when is None else parse_point(when, name, self._store.sources.clock())
-
     def _apply(
         self, changes: list[Operation], hold: Duration | None, options: Mapping[str, Any]
     ) -> Outcome:
@@ -476,8 +368,3 @@ class Memory:
 def _fields(*values: Any) -> dict[str, Any]:
     names = ("category", "confidence", "source", "scope", "metadata", "pinned")
     return dict(zip(names, values, strict=True))
-
-
-def _fact_in(state: State, fact_id: str) -> Fact:
-    draft = Draft(state)
-    return Fact(draft.entries[draft.find(fact_id)])

@@ -62,7 +62,10 @@ def test_each_command_has_an_example(cli, name):
 
 def test_the_public_surface_is_what_the_docs_name():
     classes = (memcli.Memory, memcli.Fact, memcli.Result)
-    names = [*memcli.__all__, *(name for cls in classes for name in vars(cls) if name[0] != "_")]
+    names = [
+        *memcli.__all__,
+        *(name for cls in classes for name in set(dir(cls)) - set(dir(dict)) if name[0] != "_"),
+    ]
     page = (ROOT / "docs/library.md").read_text()
     assert [name for name in names if not re.search(rf"`{name}[`(]", page)] == []
 

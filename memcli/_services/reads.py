@@ -1,0 +1,141 @@
+"""The half of `Memory` that changes nothing. Each method asks the store a question."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from memcli._disk.locate import StrPath
+from memcli._model.changes.change import State
+from memcli._model.changes.draft import Draft
+from memcli._model.queries import reports
+from memcli._model.queries.reports import Diff, LogEntry, Status
+from memcli._model.values.document import Document, RawFact, facts_of, summaries_of
+from memcli._model.values.errors import Notice
+from memcli._model.values.fields import checked_revision, checked_text
+from memcli._model.values.selectors import Selectors
+from memcli._model.values.times import Point, When, parse_point
+from memcli._services import arguments
+from memcli._services.results import Fact
+from memcli._store.store import Store
+
+if TYPE_CHECKING:
+    from memcli._model.audit.finding import Finding
+    from memcli._model.damage.problems import Problem
+    from memcli._model.prompt.report import Preview
+    from memcli._model.queries.traces import Trace
+
+
+class Reads:
+    """Reads take no lock, and show the memory as it will be once it is reconciled."""
+
+    path: str
+    _store: Store
+
+    def facts(
+        self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> list[Fact]:
+        """The selected facts, in the file's order unless sorted."""
+        facts = arguments.in_order(self._selected(selectors)[1], sort)
+        return list(map(Fact, facts[: arguments.checked_limit(limit)]))
+
+    def get(self, fact_id: str) -> Fact:
+        """One fact, by its id or by four or more of its hex digits."""
+        return self._store.read(lambda state: fact_in(state, fact_id))
+
+    def search(
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> list[Fact]:
+        """The facts that fit the query, best first."""
+        from memcli._model.queries.search import matching_summaries, ranked
+
+        query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
+        document, facts = self._selected(selectors)
+        if names := matching_summaries(summaries_of(document), query):
+            message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
+            self._store.warn(Notice("summary_matches", message))
+        return list(map(Fact, ranked(facts, query)[:limit]))
+
+    def summaries(self) -> dict[str, str]:
+        """The six summaries, by name."""
+        return self._store.read(lambda state: summaries_of(state.document))
+
+    def status(self) -> Status:
+        """The path, the revision, counts and holds."""
+        store = self._store
+        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
+
+    def log(
+        self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
+    ) -> list[LogEntry]:
+        """Who changed what and when, newest first."""
+        limit, point = arguments.checked_limit(limit), self._point(since, "since")
+        return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
+
+    def diff(self, start: int | None = None, end: int | None = None) -> Diff:
+        """What changed between two revisions: by default, in the last one."""
+        start, end = checked_revision(start, "start"), checked_revision(end, "end")
+        return self._store.read(lambda state: reports.diff(state, start, end), whole=True)
+
+    def export(
+        self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
+    ) -> bytes:
+        """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
+        from memcli._model.exchange.formats import exported
+
+        return exported(*self._selected(selectors, self._point(at, "at")), format)
+
+    def preview(
+        self,
+        *,
+        host: str | None = None,
+        max_tokens: int | None = None,
+        max_facts: int | None = None,
+        counting: str | None = None,
+        config: StrPath | None = None,
+    ) -> Preview:
+        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
+        from memcli._services.previewing import preview
+
+        return preview(
+            self._store,
+            host=host,
+            max_tokens=max_tokens,
+            max_facts=max_facts,
+            counting=counting,
+            config=config,
+        )
+
+    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
+        """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
+        from memcli._services.auditing import audit
+
+        return audit(self._store, only, ignore)
+
+    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
+        """Every place that has this text, or this whole word, and who put it there."""
+        from memcli._services.tracing import trace
+
+        return trace(self._store, text, word)
+
+    def doctor(self, *, max_facts: int = 100) -> list[Problem]:
+        """The file's problems. Touches nothing."""
+        from memcli._services.doctor import examine
+
+        return examine(self._store, max_facts)
+
+    def _selected(
+        self, selectors: Mapping[str, Any], point: Point | None = None
+    ) -> tuple[Document, list[RawFact]]:
+        selector = arguments.selector_from(selectors)
+        document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
+        facts = facts_of(document)
+        return document, facts if selector.is_empty else list(filter(selector.selects, facts))
+
+    def _point(self, when: When | None, name: str) -> Point | None:
+        return None if when is None else parse_point(when, name, self._store.sources.clock())
+
+
+def fact_in(state: State, fact_id: str) -> Fact:
+    draft = Draft(state)
+    return Fact(draft.entries[draft.find(fact_id)])

@@ -91,7 +91,8 @@ def _raise(error: MemcliError) -> None:
 def _has_any(store: Store, is_wanted: Callable[[str], bool]) -> bool:
     document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
     # Where agents share their summaries, those have been dealt with.
-    shares_summaries = bool(store.layout().neighbours())
+    with store.explained():
+        shares_summaries = bool(store.layout().neighbours())
     found = in_memory(store.path, is_wanted, [document], records)
     return any(trace["section"] is None or not shares_summaries for trace in found)
 

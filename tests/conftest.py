@@ -28,6 +28,9 @@ def _isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.chdir(tmp_path)
+    # No test can see a real sync, and they take most of the time. tests/faults has a disk of its
+    # own that notes each one, and commands in a process of their own still make them.
+    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 def pytest_configure(config):

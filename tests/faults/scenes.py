@@ -1,6 +1,7 @@
 """The writes that faults are aimed at, and what has to be true after each fault."""
 
 import os
+import random
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -106,6 +107,12 @@ class Stage:
         self.before = set(texts(opened(self.path)))
         self.write(opened(self.path))
         self.after = set(texts(self.path))
+
+    def run(self):
+        """The write, with the same new ids each time: an id decides which folders are made."""
+        store, chance = (memory := opened(self.path))._store, random.Random(0)
+        store.sources = store.sources._replace(random_hex=lambda n: chance.randbytes(n // 2).hex())
+        self.write(memory)
 
     def reset(self):
         shutil.rmtree(self.folder, ignore_errors=True)

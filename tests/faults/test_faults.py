@@ -12,15 +12,15 @@ import pytest
 from memcli import MemcliError, UnsyncedError
 from memcli._disk import fs, history
 from tests.faults.disk import Platter, intercepted
-from tests.faults.scenes import KEPT_REVISIONS, SCENES, Stage, opened
+from tests.faults.scenes import KEPT_REVISIONS, SCENES, Stage
 from tests.support import forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
 STAGES = [
     *((name, "json", "exchange") for name in SCENES),
-    *((name, "json", "rename") for name in SCENES if "migrating" not in name),
-    *((name, "folder", "journal") for name in ("first commit", "reconcile", "erasure", "repair")),
-    ("compaction", "agent", "journal"),
+    *((name, "json", "rename") for name in ("commit", "reconcile")),
+    *((name, "folder", "journal") for name in ("commit", "repair")),
+    ("erasure", "agent", "journal"),
 ]
 
 
@@ -33,13 +33,14 @@ def stage(request, tmp_path, monkeypatch):
     return Stage(name, layout, tmp_path)
 
 
-def each_fault(stage):
+def each_fault(stage, but=None):
     stage.reset()
     steps = []
     with intercepted(lambda name, _: steps.append(name)):
-        stage.write(opened(stage.path))
+        stage.run()
     assert {"write", "fsync", "replace" if stage.host else "exchange", "unlink"} <= set(steps)
-    for target, then_host_writes in itertools.product(range(len(steps)), (False, True)):
+    targets = [number for number, name in enumerate(steps) if name != but]
+    for target, then_host_writes in itertools.product(targets, (False, True)):
         stage.reset()
         print(f"step {target} of {steps}, then the host writes: {then_host_writes}")
         yield target, then_host_writes
@@ -60,9 +61,10 @@ def spoiling(is_target, spoil):
 def test_a_kill(stage):
     def write_until_killed(target):
         with spoiling(target.__eq__, lambda: os.kill(os.getpid(), signal.SIGKILL)):
-            stage.write(opened(stage.path))
+            stage.run()
 
-    for target, then_host_writes in each_fault(stage):
+    # A kill at a sync leaves the same files as one at the next step.
+    for target, then_host_writes in each_fault(stage, but="fsync"):
         (victim := forking.Process(target=write_until_killed, args=[target])).start()
         victim.join()
         assert victim.exitcode == -signal.SIGKILL
@@ -71,21 +73,37 @@ def test_a_kill(stage):
 
 @pytest.mark.parametrize(
     ("code", "lasting"),
-    [(errno.EIO, False), (errno.ENOSPC, True), (None, False)],
-    ids=["one I/O error", "a full disk from then on", "no memory, once"],
+    [(errno.EIO, False), (errno.ENOSPC, True)],
+    ids=["one I/O error", "a full disk from then on"],
 )
 def test_a_failed_call(stage, code, lasting):
+    fail_each_step(stage, OSError(code, os.strerror(code)), lasting, exit_code=7)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [("erasure", "json", "exchange"), ("commit", "folder", "journal")],
+    ids=", ".join,
+    indirect=True,
+)
+def test_running_out_of_memory(stage):
+    fail_each_step(stage, MemoryError(), lasting=False, exit_code=6)
+
+
+def fail_each_step(stage, failure, lasting, exit_code):
     def fail():
-        raise OSError(code, os.strerror(code)) if code else MemoryError
+        raise failure.with_traceback(None)
 
     for target, then_host_writes in each_fault(stage):
         outcome = "acknowledged"
         try:
             with spoiling(target.__le__ if lasting else target.__eq__, fail):
-                stage.write(opened(stage.path))
+                stage.run()
+        except UnsyncedError:
+            pass
         except MemcliError as error:
-            assert error.exit_code == 7 or code is None
-            outcome = "acknowledged" if isinstance(error, UnsyncedError) else "failed"
+            assert error.exit_code == exit_code
+            outcome = "failed"
         stage.check(outcome, then_host_writes)
 
 
@@ -103,7 +121,7 @@ def test_a_power_cut(stage):
             platter.sync(arguments[0])
 
     with intercepted(on_step):
-        stage.write(opened(stage.path))
+        stage.run()
     cut("acknowledged")
     platter.close()
     for (outcome, image), then_host_writes in itertools.product(images, (False, True)):

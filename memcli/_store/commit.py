@@ -132,6 +132,10 @@ class Staged:
                 self.upkeep.keep("damaged", raw, state)
         if self.replacement:
             owned = fs.create(self.path, self.replacement.staged, self.upkeep.access, seen.path)
+            # If a power cut took its name, the record would count. A record of a whole file could
+            # be replayed all the same; one of several files could not.
+            if "staged" in self.record:
+                fs.sync_folder(seen.layout.sidecar.folder)
             if not seen.exists:
                 self.notices.insert(0, Notice("created", "created a new memory file"))
             elif not owned:
@@ -186,7 +190,7 @@ class Published:
         try:
             if self._staged.replacement:
                 self._staged.seen.layout.sync()
-        except OSError as error:
+        except Exception as error:
             if not is_requested:
                 raise StorageError("its folder could not be synced. Check the disk.") from error
             raise UnsyncedError(

@@ -9,7 +9,7 @@ from memcli._disk import fs
 from memcli._disk.folder import fact_file, manifest
 from memcli._disk.folder.derived import bring_in_line
 from memcli._disk.folder.index import Index
-from memcli._disk.folder.journal import Journal
+from memcli._disk.folder.journal import Journal, recover
 from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.owner import checked_owner
 from memcli._disk.folder.reading import FolderReading, fingerprint_of
@@ -61,7 +61,7 @@ class FolderCommit(Replacement):
             # A journal that stays is rolled back by the next writer, and readers see through it.
             with suppress(OSError):
                 if os.path.exists(staged_path):
-                    journal.close(access)
+                    recover(bucket)  # only a journal on disk vouches that the copies are whole
                     bring_in_line(self._reading, self._reading.facts())
             raise
         return False

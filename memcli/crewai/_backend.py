@@ -20,7 +20,7 @@ from memcli._model.changes.change import Change, Plan, State, skip
 from memcli._model.history.timeline import Skip
 from memcli._model.hosts import consolidation
 from memcli._model.hosts.consolidation import Job
-from memcli._model.values.codec import same
+from memcli._model.values.codec import dump_line
 from memcli._model.values.document import RawFact, facts_of, id_of, normal_scope, scope_of, text_of
 from memcli._model.values.exact import categories_in
 from memcli._model.values.selectors import Selector
@@ -69,7 +69,7 @@ class Backend:
             raise ValueError(f"Record not found: {record.id}")
         with self._store.explained():
             before, after = fact_of(record_of(seen)), fact_of(record)
-        fields = {key: value for key, value in after.items() if not same(value, before.get(key))}
+        fields = {k: v for k, v in after.items() if dump_line(v) != dump_line(before.get(k))}
         if self._is_consolidating():
             self._rewrite(job, seen, record, fields)
             return

@@ -1,5 +1,4 @@
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -34,7 +33,7 @@ def editor(tmp_path, monkeypatch):
             "file = pathlib.Path(sys.argv[1]); text = file.read_text('utf-8')\n"
             f"{snippet}\nfile.write_text(text, 'utf-8')"
         )
-        monkeypatch.setenv("EDITOR", shlex.join([sys.executable, str(script)]))
+        monkeypatch.setenv("EDITOR", f'"{sys.executable}" "{script}"')
 
     (tmp_path / "temp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))

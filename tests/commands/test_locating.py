@@ -74,8 +74,9 @@ def test_all_files_names_each_and_goes_on_past_a_bad_one(cli, home):
     for command in (["list"], ["search", "tea"], ["sync"]):
         ran = cli(*command, "--all-files")
         assert (ran.code, len(ran.out.splitlines())) == (6, 3)
-        assert all(line.startswith(str(home)) for line in ran.out.splitlines())
-        assert "bob/memory.json" in ran.err
+        lines = ran.out.replace("\\\\", "\\").splitlines()  # a row doubles each backslash
+        assert all(line.startswith(str(home)) for line in lines)
+        assert str(home / "users/bob/memory.json") in ran.err
         assert len({row["file"] for row in cli(*command, "--all-files", "--json").json}) == 3
     doctor = cli("doctor", "--all-files", "--json")
     assert (doctor.code, doctor.json["files"], doctor.json["errors"]) == (1, 4, 1)

@@ -317,6 +317,13 @@ def test_metadata_that_is_not_json_is_a_type_error_as_on_lancedb(crew, path):
     assert isinstance(raised.value, memcli.InvalidError) and raised.value.path == str(path)
 
 
+@pytest.mark.parametrize(("old", "new"), [(1, 1.0), (2**70, 2**70 + 1)])
+def test_an_update_stores_metadata_that_is_nearly_the_same(crew, old, new):
+    record = crew.remember("Falcon ships", metadata={"n": old}, **KNOWN)
+    crew.update(record.id, metadata={"n": new})
+    assert repr(crew.list_records()[0].metadata["n"]) == repr(new)
+
+
 def test_a_consolidation_can_be_undone(crew, path):
     memory = Memory(path=path, llm=Model(action="update"))
     first = memory.remember("Falcon ships", **KNOWN)

@@ -34,7 +34,7 @@ def examine(store: Store, max_facts: int) -> list[Problem]:
         seen = store.look(whole=True)
         if not seen.exists and store.must_exist:
             raise missing_file()
-        problems = [*problems_around(seen, store.path), *_Doctor(store.path, seen).check(max_facts)]
+        problems = [*_Doctor(store.path, seen).check(max_facts), *problems_around(seen, store.path)]
     problems.sort(key=lambda found: (found["code"] != "not_writable", found["severity"]))
     return problems
 
@@ -74,6 +74,7 @@ class _Doctor:
     def _unreadable(self, damage: DamageError) -> Problem:
         """Which repair will work is found by trying to salvage it."""
         from memcli._model.damage.encodings import suggestion_for
+        from memcli._model.damage.markers import versions_in
         from memcli._services.repair import salvaged
 
         try:
@@ -84,9 +85,13 @@ class _Doctor:
             advice = f'As {encoding} it reads "{sample}": if that is wrong, name another encoding'
             fix = self._fix(f"repair --encoding {encoding}")
             return _about(refusal, fix, f"{refusal.flaw}. {advice}")
-        if found.conflict:
-            what = "git has left conflict markers in it"
-            damage = DamageError(what, "conflict_markers", found.conflict.line)
+        texts = (raw.decode(errors="replace") for raw in self.seen.reading.originals())
+        if versions := next(filter(None, map(versions_in, texts)), None):
+            damage = DamageError(
+                f"{damage.what}, because git has left conflict markers",
+                "conflict_markers",
+                versions.line,
+            )
         if found.is_memory or self.seen.history:
             return _about(damage, self._fix("repair"))
         set_aside = shell_line("mv", "-n", self.seen.path, f"{self.seen.path}.unreadable")

@@ -29,13 +29,15 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
     beside, sidecar = names_beside(seen), seen.layout.sidecar
     stem = f"{name.partition('.')[0]}."
     ours = [f"{folder}{os.sep}{other}" for other in beside if other.lstrip(".").startswith(stem)]
-    has_sidecar = sidecar.folder in ours or bool(seen.history or seen.history_error)
+    has_sidecar = bool(seen.history or seen.history_error) or sidecar.folder in ours
 
     accesses = {seen.path: owner} if name in beside else {}
     locks = (other for other in ours if other.endswith(".lock"))
     companions = [sidecar.folder, sidecar.history] if has_sidecar else []
+    if seen.history:
+        accesses[sidecar.history] = seen.history.access
     for other in (folder or os.sep, *locks, *companions):
-        if status := fs.status(other):
+        if other not in accesses and (status := fs.status(other)):
             accesses[other] = fs.Access.of(status)
     for other, access in accesses.items():
         if command := _to_make_writable(access, owner):

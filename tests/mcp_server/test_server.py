@@ -1,15 +1,18 @@
 """`memcli mcp`, driven by the SDK's own client."""
 
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from memcli import Memory
 from memcli._store.store import Store
 from tests.mcp_server.clients import clients
 from tests.support import (
     CELLO,
+    FIXTURES,
     PATIENCE,
     TEA,
     TOWN,
@@ -166,6 +169,17 @@ def test_a_new_memory_is_empty_until_the_first_add(serving, tmp_path):
     assert client.call("list_facts") == {"facts": []} and not path.parent.exists()
     client.call("add_fact", content='["a list", "that is a text"]')
     assert texts(path) == ['["a list", "that is a text"]']
+
+
+def test_an_agent_in_the_folder_of_deer_flow_2_1(serving, tmp_path):
+    root = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home") / "users/ann"
+    client = serving(path := root / "agents/coder/memory.json")
+    added = client.call("add_fact", content="Uses make", category="tooling")["fact"]
+    assert client.call("update_fact", id=added["id"], content="Uses just")["status"] == "updated"
+    Memory(path).delete(added["id"])
+    assert "skipped (deleted)" in client.refused("add_fact", content="Uses just")
+    assert "was deleted" in client.refused("update_fact", id=added["id"], content="Uses make")
+    assert "no fact" in client.refused("delete_fact", id=TEA) and not path.exists()
 
 
 def test_read_only_offers_no_write(serving, path):

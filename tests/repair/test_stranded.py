@@ -97,7 +97,7 @@ def test_the_first_write_brings_it_along_if_the_stamp_is_there(old, notices):
 def test_a_file_that_is_also_damaged(old):
     expected = texts(new := moved(old))
     damage(new, new.read_text().replace("Prefers tea", "\0\0\0"))
-    assert codes(new) == ["stranded_sidecar", "syntax"]
+    assert codes(new) == ["syntax", "stranded_sidecar"]
     Memory(new).repair()
     assert (texts(new), codes(new)) == (expected, [])
 

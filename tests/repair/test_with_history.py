@@ -140,3 +140,14 @@ def test_any_changed_byte_of_history_is_mended_and_holds_on_other_lines_stay(cli
             assert (codes, "Nothing to change" in ran.err) == (["history_damaged"], False), place
             assert (memory.doctor(), len(memory.status()["holds"])) == ([], 1), place
     assert found > 10
+
+
+def test_after_forgetting_everything_only_a_copy_that_is_newer_has_news(memory, path):
+    old = memory.snapshot()
+    memory.forget(everything=True)
+    memory.add("Keeps bees")
+    new = load(path)
+    for copy, expected in ((old, ["Keeps bees"]), (new, ["Keeps bees", "Has a cat"])):
+        damage(path, json.dumps(plus(copy, fact("cat", "Has a cat")))[:-70])
+        memory.repair()
+        assert (texts(path), any(memory.summaries().values())) == (expected, False)

@@ -27,11 +27,10 @@ class Conflict(NamedTuple):
     ours: Document
     theirs: Document
     base: Document | None  # None if it is not known
-    line: int  # of the first marker
 
 
 def resolved(conflict: Conflict, past: Past | None = None) -> Merged:
-    ours, theirs, base, _ = conflict
+    ours, theirs, base = conflict
     merged = joined(base or _likely_base(ours, theirs, past or Past()), ours, theirs)
     if base is None:
         message = (

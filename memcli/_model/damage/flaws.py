@@ -1,16 +1,14 @@
 """What in a readable document would break deer-flow, each with the value that mends it."""
 
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import State
 from memcli._model.history.delta import ABSENT
-from memcli._model.values.codec import has_surrogate
+from memcli._model.values.codec import ExactNumber, has_surrogate
 from memcli._model.values.document import (
     SECTIONS,
     Document,
-    RawFact,
     as_text,
     confidence_of,
     entries_of,
@@ -20,13 +18,13 @@ from memcli._model.values.document import (
     revised,
     section_of,
     summaries_of,
-    text_of,
     with_section,
 )
 from memcli._model.values.fields import completed
 from memcli._model.values.text import shorten
 
 _NEW_ID: Any = object()
+_NUMBERS = (float, int, ExactNumber)
 _TEXT_FIELDS = {"category": "context", "createdAt": "", "source": "unknown"}
 
 
@@ -42,12 +40,10 @@ class Flaw(NamedTuple):
 
 def flaws_in(document: Document) -> list[Flaw]:
     found = list(_section_flaws(document))
-    if not _is_plainly_sound(entries := entries_of(document)):
-        seen: set[str] = set()
-        for position, entry in enumerate(entries):
-            name = id_of(entry) or f"fact number {position + 1}"
-            for code, what, field, remedy in _fact_flaws(entry, seen):
-                found.append(Flaw(code, f"{name} {what}", position, field, remedy))
+    entries = entries_of(document)
+    for position, code, what, field, remedy in _fact_flaws(entries):
+        name = id_of(entries[position]) or f"fact number {position + 1}"
+        found.append(Flaw(code, f"{name} {what}", position, field, remedy))
     return found
 
 
@@ -108,52 +104,40 @@ def _section_flaws(document: Document) -> Iterator[Flaw]:
         yield Flaw("missing_section", "`facts` is missing")
 
 
-def _fact_flaws(entry: Any, seen: set[str]) -> Iterator[tuple[str, str, str | None, Any]]:
-    if type(entry) is not dict:
-        remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
-        yield "not_a_fact", f"is {shorten(as_text(entry) or 'null')}, not an object", None, remedy
-        return
-    text, fact_id = text_of(entry), id_of(entry)
-    if not text.strip():
-        yield "empty_text", "has no text", None, ABSENT
-        return
-    if not fact_id.strip():
-        yield "missing_id", "has no id", "id", _NEW_ID
-    elif fact_id in seen:
-        yield "duplicate_id", f"is also the id of {shorten(text)!r}", "id", _NEW_ID
-    elif type(entry["id"]) is not str:
-        yield "bad_field", "has an id that is not text", "id", fact_id
-    seen.add(fact_id)
-    if has_surrogate(text):
-        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        yield "bad_field", "has half a character in its text", "content", whole
-    elif type(entry["content"]) is not str:
-        yield "bad_field", "has content that is not text", "content", text
-    value = entry.get("confidence", 0)
-    if type(value) is bool or not isinstance(value, int | float) or not 0 <= value <= 1:
-        shown = repr(value) if type(value) is str else as_text(value) or "null"
-        what = f"has the confidence {shorten(shown)}, not a number from 0 to 1"
-        yield "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
-    for field, usual in _TEXT_FIELDS.items():
-        value = entry.get(field, "")
-        if type(value) is not str and not (field == "source" and type(value) is dict):
-            yield "bad_field", f"has a {field} that is not text", field, as_text(value) or usual
-
-
-def _is_plainly_sound(facts: list[RawFact]) -> bool:
-    """A quick pass over whole columns, which nearly every file passes."""
-    try:
-        ids, texts, confidences = (
-            list(map(itemgetter(field), facts)) for field in ("id", "content", "confidence")
-        )
+def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None, Any]]:
+    """One loop that calls no helper on a sound fact: `doctor` runs it on whole deployments."""
+    seen: set[str] = set()
+    for n, entry in enumerate(entries):
+        if type(entry) is not dict:
+            remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
+            what = f"is {shorten(as_text(entry) or 'null')}, not an object"
+            yield n, "not_a_fact", what, None, remedy
+            continue
+        content, given_id = entry.get("content"), entry.get("id")
+        text = content if type(content) is str else as_text(content)
+        fact_id = given_id if type(given_id) is str else as_text(given_id)
+        if not text.strip():
+            yield n, "empty_text", "has no text", None, ABSENT
+            continue
+        if not fact_id.strip():
+            yield n, "missing_id", "has no id", "id", _NEW_ID
+        elif fact_id in seen:
+            yield n, "duplicate_id", f"is also the id of {shorten(text)!r}", "id", _NEW_ID
+        elif fact_id is not given_id:
+            yield n, "bad_field", "has an id that is not text", "id", fact_id
+        seen.add(fact_id)
+        if not text.isascii() and has_surrogate(text):
+            whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            yield n, "bad_field", "has half a character in its text", "content", whole
+        elif text is not content:
+            yield n, "bad_field", "has content that is not text", "content", text
+        value = entry.get("confidence", 0)
+        if not (type(value) in _NUMBERS and 0.0 <= value <= 1.0):
+            shown = repr(value) if type(value) is str else as_text(value) or "null"
+            what = f"has the confidence {shorten(shown)}, not a number from 0 to 1"
+            yield n, "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
         for field in _TEXT_FIELDS:
-            "".join(map(itemgetter(field), facts))
-        "".join(texts).encode()
-        return (
-            len(set(ids)) == len(ids)
-            and all(map(str.strip, ids + texts))
-            and set(map(type, confidences)) <= {int, float}
-            and 0 <= min(confidences, default=0) <= max(confidences, default=0) <= 1
-        )
-    except (KeyError, TypeError, UnicodeError):
-        return False
+            value = entry.get(field, "")
+            if type(value) is not str and not (field == "source" and type(value) is dict):
+                right = as_text(value) or _TEXT_FIELDS[field]
+                yield n, "bad_field", f"has a {field} that is not text", field, right

@@ -10,7 +10,7 @@ from memcli._model.damage.past import Past
 from memcli._model.history.delta import ABSENT
 from memcli._model.history.gate import QUEUED, Gate
 from memcli._model.history.timeline import Skip
-from memcli._model.history.tombstones import is_holding
+from memcli._model.history.tombstones import Tombstone, is_clear, is_holding
 from memcli._model.merging.merge import Rules, merge, side_texts_dropped
 from memcli._model.merging.summaries import summary_field
 from memcli._model.values.codec import same
@@ -31,6 +31,10 @@ from memcli._model.values.document import (
 
 def laid_over(state: State, found: Document) -> Change:
     overlay, current = _Overlay(state), state.document
+    if stone := _erasure_that_may_be_later(state, found):
+        names = [name for name, text in summaries_of(found).items() if text]
+        skipped = [stopped(None, stone, field=summary_field(name)) for name in names]
+        return Change("repair", current, skipped + [stopped(f, stone) for f in facts_of(found)])
     others = {
         key: value
         for key, value in found.items()
@@ -40,6 +44,18 @@ def laid_over(state: State, found: Document) -> Change:
     edit = {**edit, **others, "facts": overlay.facts(found)}
     document, overruled, _ = merge(current, edit, current, Rules(state, overlay.gate))
     return Change("repair", document, overlay.skipped + overruled)
+
+
+def _erasure_that_may_be_later(state: State, found: Document) -> Tombstone | None:
+    """`forget --everything` leaves nothing to know an old text by. So a file counts as older than
+    it, unless the file has something that was written since.
+    """
+    stone = next(filter(is_clear, reversed(state.graveyard.erased.stones)), None)
+    ours, theirs = (
+        {*map(id_of, facts_of(document)), *summaries_of(document).values()} - {""}
+        for document in (state.document, found)
+    )
+    return stone if ours.isdisjoint(theirs) else None
 
 
 class _Overlay:

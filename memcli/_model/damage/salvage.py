@@ -77,7 +77,7 @@ def _both_sides(versions: Versions) -> Salvage:
     is_whole = ours.is_whole and theirs.is_whole
     # Against a base, a fact that damage took from one side would count as deleted there.
     base = _Splitter(versions.base).run().document if versions.base and is_whole else None
-    conflict = Conflict(ours.document, theirs.document, base, versions.line)
+    conflict = Conflict(ours.document, theirs.document, base)
     lost = list(dict.fromkeys(ours.lost + theirs.lost))
     is_memory = ours.is_memory or theirs.is_memory
     return Salvage(resolved(conflict).document, lost, is_whole, is_memory, conflict)

@@ -97,6 +97,23 @@ def test_many_forgets_share_one_purge(home, ann, coder):
     assert files_with(home, "cello") == files_with(home, "spaces") == []
 
 
+@pytest.mark.parametrize("reuses_a_number", [False, True])
+def test_many_forgets_find_a_row_that_came_meanwhile(home, ann, coder, reuses_a_number):
+    with index.purged_once(str(home / ".retrieval/memory-fts5.sqlite3")):
+        coder.forget(match="nothing")
+        with stock.index(home) as host:
+            if reuses_a_number:
+                host.execute("DELETE FROM memory_fts WHERE scope_user LIKE '%bo@%'")
+            host.execute(
+                "INSERT INTO memory_fts(doc_id, raw_content, scope_user, scope_agent) "
+                "VALUES ('stale', 'Keeps bees', ?, ?)",
+                ['"ann"', '"__default__"'],
+            )
+        ann.forget(match="bees")
+    assert files_with(home, "Keeps bees") == []
+    assert stock.hits(home, "tea") == ["Prefers tea to coffee"]
+
+
 def test_a_purge_waits_for_another_checkpoint(home, monkeypatch):
     """A checkpoint that waits for a reader keeps others out, and SQLite does not wait for it."""
 

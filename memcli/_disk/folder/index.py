@@ -19,6 +19,7 @@ import orjson
 from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.fields import to_fact, to_stored
+from memcli._disk.folder.survey import Survey, scanned_rows
 from memcli._model.values import codec
 from memcli._model.values.document import UNKNOWN_CONFIDENCE, RawFact
 
@@ -30,7 +31,8 @@ _COLUMNS = (
     "doc_id, content, raw_content, category, scope_user, scope_agent, created_at, confidence, "
     "source, fact_json"
 )
-_is_purge_put_off = ContextVar("is_purge_put_off", default=False)
+# Set while one command forgets in many memories.
+_batch: ContextVar[Survey | None] = ContextVar("batch", default=None)
 
 
 class _NoIndexError(Exception):
@@ -75,11 +77,8 @@ class Index:
             yield database
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
-        rows = database.execute(
-            "SELECT rowid, raw_content, fact_json FROM memory_fts "
-            "WHERE scope_user = ? AND scope_agent = ?",
-            self._keys,
-        )
+        survey = _batch.get()
+        rows = survey.rows(database, self._keys) if survey else scanned_rows(database, self._keys)
         return [(row, _fact_in(text, payload)) for row, text, payload in rows]
 
     def _row_for(self, fact: RawFact) -> tuple[Any, ...]:
@@ -102,7 +101,7 @@ def purge(path: str) -> list[str]:
 
     A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
     """
-    if _is_purge_put_off.get():
+    if _batch.get():
         return []
     try:
         with _opened(path) as database:
@@ -120,12 +119,12 @@ def purge(path: str) -> list[str]:
 
 @contextmanager
 def purged_once(path: str) -> Iterator[None]:
-    """For many forgets in one home. A purge rewrites the index of all users, so it comes last."""
-    token = _is_purge_put_off.set(True)
+    """For many forgets in one home: all users' rows are scanned once, and purged at the end."""
+    token = _batch.set(Survey())
     try:
         yield
     finally:
-        _is_purge_put_off.reset(token)
+        _batch.reset(token)
         purge(path)
 
 

@@ -99,11 +99,13 @@ def test_many_forgets_share_one_purge(home, ann, coder):
 
 @pytest.mark.parametrize("reuses_a_number", [False, True])
 def test_many_forgets_find_a_row_that_came_meanwhile(home, ann, coder, reuses_a_number):
+    with stock.index(home) as host:
+        host.execute("INSERT INTO memory_fts(doc_id) VALUES ('last')")
     with index.purged_once(str(home / ".retrieval/memory-fts5.sqlite3")):
         coder.forget(match="nothing")
         with stock.index(home) as host:
             if reuses_a_number:
-                host.execute("DELETE FROM memory_fts WHERE scope_user LIKE '%bo@%'")
+                host.execute("DELETE FROM memory_fts WHERE doc_id = 'last'")
             host.execute(
                 "INSERT INTO memory_fts(doc_id, raw_content, scope_user, scope_agent) "
                 "VALUES ('stale', 'Keeps bees', ?, ?)",

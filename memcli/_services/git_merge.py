@@ -7,13 +7,12 @@ from typing import NamedTuple
 from memcli._disk import fs
 from memcli._disk.locate import StrPath
 from memcli._model.changes.change import Change
-from memcli._model.damage.branches import joined, restamped, without_history
+from memcli._model.damage.branches import blank_base, joined, restamped, without_history
 from memcli._model.history.skips import notices_for
 from memcli._model.values import codec
 from memcli._model.values.document import (
     Document,
     as_document,
-    empty_document,
     is_newer_version,
     revision_of,
 )
@@ -62,7 +61,7 @@ def git_merge(
             own.path,
         )
     # git hands over an empty BASE if both branches created the file.
-    ancestor = old.document or empty_document()
+    ancestor = old.document or blank_base(own.document, other.document)
     document, skipped, notices = joined(ancestor, own.document, other.document)
     if "facts" not in own.document and not document["facts"]:
         del document["facts"]  # in a manifest of deer-flow 2.1, that key would start a migration

@@ -89,6 +89,13 @@ def test_two_branches_that_each_created_the_file(files):
     assert (reasons(result), load(paths[1])) == (["duplicate"], {**BASE, "facts": [CAT, DOG]})
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_new_file_without_summaries_has_not_deleted_any(cli, files, order):
+    paths = files(b"", *[{"facts": [CAT], "history": {}}, BASE][::order])
+    assert cli("git-merge", *paths).code == 0
+    assert load(paths[1]) | {"facts": []} == BASE | {"facts": []}
+
+
 def test_the_merge_is_a_new_revision_and_always_the_same_one(files):
     def stamp(value, revision, time):
         return {**value, "lastUpdated": time, "revision": revision, "revisionId": f"r{revision}"}

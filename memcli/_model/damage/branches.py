@@ -13,6 +13,7 @@ from memcli._model.values.document import (
     FACT_BOOKKEEPING,
     Document,
     as_text,
+    empty_document,
     entries_of,
     revision_of,
     section_of,
@@ -27,6 +28,15 @@ def joined(base: Document, ours: Document, theirs: Document) -> Merged:
     # People made both branches, so no hold or pin stands in the way of either.
     merged = merge(base, theirs, ours, rules_for(without_history(ours, theirs), 0, PERSON))
     return merged._replace(document=_with_their_times(merged.document, ours, theirs))
+
+
+def blank_base(ours: Document, theirs: Document, blank: Document | None = None) -> Document:
+    """For sides with no ancestor. It has only keys that both have, so that neither deleted one."""
+    return {
+        key: blank_base(ours[key], theirs[key], value) if isinstance(value, dict) else value
+        for key, value in (blank or empty_document()).items()
+        if type(ours.get(key)) is type(theirs.get(key)) is type(value)
+    }
 
 
 def without_history(ours: Document, theirs: Document) -> State:

@@ -3,14 +3,13 @@
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from memcli._model.damage.branches import joined, restamped
+from memcli._model.damage.branches import blank_base, joined, restamped
 from memcli._model.damage.past import Past
 from memcli._model.history.delta import keyed
 from memcli._model.merging.merge import Merged
 from memcli._model.values.codec import dump_line
 from memcli._model.values.document import (
     Document,
-    empty_document,
     entries_of,
     facts_of,
     id_of,
@@ -56,7 +55,7 @@ def _likely_base(ours: Document, theirs: Document, past: Past) -> Document:
         for name, text in summaries_of(side).items()
         if text and past.had("", name, text)
     }
-    return {**with_summaries(empty_document(), summaries, None), "facts": facts}
+    return {**with_summaries(blank_base(ours, theirs), summaries, None), "facts": facts}
 
 
 def _older(ours: Any, theirs: Any, past: Past) -> Any:

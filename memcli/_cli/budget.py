@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple, TextIO
 
-from memcli._cli.output import harmless, has_colour
+from memcli._cli.terminal import harmless, has_colour
 from memcli._model.prompt.report import Preview, PreviewedFact
 from memcli._model.values.text import count_of, listed
 

@@ -2,19 +2,16 @@
 
 import errno
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
 from memcli import Fact, MemcliError, Notice, StorageError
+from memcli._cli.terminal import harmless, harmless_lines, has_colour
 from memcli._model.values import codec
 from memcli._model.values.document import as_text
 
-# What a terminal would act on, and what some readers take for the end of a line.
-_CONTROLS = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_SHORT_ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\"}
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
 
 Line = tuple[str, str]  # a style, or "", and a text
@@ -47,7 +44,7 @@ class Output:
         """A file's bytes, exact in a pipe and harmless at a terminal."""
         if self.is_terminal:
             text = raw.decode().replace("\r\n", "\n").removeprefix("\ufeff")
-            raw = re.sub(f"[\0-\x08\x0b-\x1f{_CONTROLS}]", _escape, text).encode()
+            raw = harmless_lines(text).encode()
         self.data(raw)
 
     def json(self, value: Any, one_line: bool = False) -> None:
@@ -134,23 +131,10 @@ def fact_row(fact: Fact) -> list[str]:
     return [repr(value) if type(value) is float else as_text(value) for value in values]
 
 
-def harmless(text: str) -> str:
-    return text if text.isprintable() else re.sub(f"[\0-\x1f{_CONTROLS}]", _escape, text)
-
-
-def has_colour(stream: TextIO | None) -> bool:
-    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return is_wanted and stream is not None and stream.isatty()
-
-
 def _tab_separated(row: Sequence[str]) -> str:
     if (joined := "".join(row)).isprintable() and "\\" not in joined:
         return "\t".join(row)
     return "\t".join([harmless(cell.replace("\\", "\\\\")) for cell in row])
-
-
-def _escape(found: re.Match[str]) -> str:
-    return _SHORT_ESCAPES.get(found[0]) or f"\\u{ord(found[0]):04x}"
 
 
 def _painted(lines: Iterable[Line], stream: TextIO | None) -> bytes:

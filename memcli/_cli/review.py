@@ -10,7 +10,7 @@ from rich.text import Text
 
 from memcli import InvalidError
 from memcli._cli import keys
-from memcli._cli.output import harmless, has_colour
+from memcli._cli.terminal import harmless, has_colour
 from memcli._model.audit.credentials import MASK
 from memcli._model.audit.decisions import Action, Decision
 from memcli._model.audit.garbling import mended

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from memcli._cli.output import harmless, has_colour
+from memcli._cli.terminal import harmless, has_colour
 
 # rich takes 0.4 ms for a row, so a longer list is only aligned, and the terminal wraps it.
 _MOST_WRAPPED_ROWS = 300

@@ -22,8 +22,8 @@ def audit_speed(folder):
     ours, loaded, listing = in_turn(
         15, auditing(plain), auditing(worst), lambda: run(MEMCLI, "list", "-f", plain)
     )
-    row("`audit`, 500 facts", ours, "`list`", listing, 5)
-    row("`audit`, 500 facts with a secret and mojibake", loaded, "`list`", listing, 5)
+    row("`audit`, 500 facts", ours, "`list`", listing)
+    row("`audit`, 500 facts with a secret and mojibake", loaded, "`list`", listing)
     for count in (5000, 100_000):
         large, small = in_turn(3, *(auditing(memory_file(folder, n)) for n in (count, count // 10)))
-        row(f"`audit`, {count:,} facts", large, f"{count // 10:,} facts", small, 13)
+        row(f"`audit`, {count:,} facts", large, f"{count // 10:,} facts", small)

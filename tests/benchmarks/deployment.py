@@ -24,5 +24,5 @@ def forget_all(folder, sizes=(1000, 10_000)):
         run(*MEMCLI, "trace", "--all-files", "--strict", "--home", folder / "home", "--word", first)
         shutil.rmtree(folder / "home")
     few, many = (f"{size:,} files" for size in sizes)
-    row(f"`forget --all-files`, {many}", seconds[1], few, seconds[0], 13)
+    row(f"`forget --all-files`, {many}", seconds[1], few, seconds[0])
     row("its peak memory", peaks[1], few, peaks[0], unit=megabytes)

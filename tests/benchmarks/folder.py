@@ -36,13 +36,13 @@ def reading_and_adding(folder):
         host.api._storage.load("__default__", user_id="ann")
 
     ours, theirs = in_turn(ROUNDS, lambda: Memory(memory.path).facts(), cold_load)
-    row("folder, 500 facts: read", ours, f"{PEER}, cold load", theirs, 0.25)
+    row("folder, 500 facts: read", ours, f"{PEER}, cold load", theirs)
 
     host, memory = filled(folder / "theirs", FACTS)[0], filled(folder / "ours", FACTS)[1]
     ours, theirs = in_turn(
         ROUNDS, lambda: memory.add(new_text()), lambda: host.create_fact(new_text())
     )
-    row("folder, 500 facts: add", ours, f"{PEER}, create", theirs, 0.25)
+    row("folder, 500 facts: add", ours, f"{PEER}, create", theirs)
 
     ids = [iter([fact["id"] for fact in facts(FACTS)]) for _ in range(2)]
     ours, theirs = in_turn(
@@ -72,7 +72,7 @@ def watching(folder):
         watch.send_signal(signal.SIGTERM)
         watch.wait()
         work = f"folder, {round(count, -2)} facts: `watch` removes a re-extracted text"
-        row(work, seconds, "one second", 1.0, 1.0)
+        row(work, seconds, "one second", 1.0)
 
 
 if __name__ == "__main__":

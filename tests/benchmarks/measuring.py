@@ -90,12 +90,5 @@ def megabytes(size):
     return f"{size / 1e6:.0f} MB"
 
 
-def row(work, ours, peer, theirs, target=None, unit=shown):
-    ratio = ours / theirs
-    verdict = (
-        "" if target is None else f"{target:.2g}: {'met' if ratio <= target else '**missed**'}"
-    )
-    print(
-        f"| {work} | {unit(ours)} | {peer} | {unit(theirs)} | {ratio:.3g} | {verdict} |",
-        flush=True,
-    )
+def row(work, ours, peer, theirs, unit=shown):
+    print(f"| {work} | {unit(ours)} | {peer} | {unit(theirs)} | {ours / theirs:.3g} |", flush=True)

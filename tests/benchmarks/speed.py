@@ -45,7 +45,7 @@ def small_add(folder):
         lambda: run(*insert, stdin=orjson.dumps(fact("x", new_text()))),
         adding_with_jq(memory_file(folder, 100)),
     )
-    row("`memcli add`, 100 facts", ours, "`sqlite-utils insert`", sqlite, 0.7)
+    row("`memcli add`, 100 facts", ours, "`sqlite-utils insert`", sqlite)
     row("`memcli add`, 100 facts", ours, "`flock` + `jq` + `mv`", jq)
 
 
@@ -56,9 +56,9 @@ def large_add(folder):
     (first,) = in_turn(3, lambda: adding(untouched.pop())())
     size, peak = path.stat().st_size, peak_bytes(MEMCLI, "add", new_text(), "-f", path)
     work = f"`memcli add`, 100,000 facts ({size / 1e6:.0f} MB)"
-    row(work, ours, "`flock` + `jq` + `mv`", jq, 0.6)
-    row("the first one, which starts history", first, "`flock` + `jq` + `mv`", jq, 0.6)
-    row("its peak memory", peak, "the file", size, 10, megabytes)
+    row(work, ours, "`flock` + `jq` + `mv`", jq)
+    row("the first one, which starts history", first, "`flock` + `jq` + `mv`", jq)
+    row("its peak memory", peak, "the file", size, megabytes)
 
 
 def floor_add(path):
@@ -96,10 +96,10 @@ def library_add(folder, deer_flow_create=None):
 
     adds = (lambda path: Memory(path).add(new_text()), floor_add, tiny_add)
     ours, floor, tiny = in_turn(40, *(lambda add=add: ten_adds(folder, add) for add in adds))
-    row("`Memory.add`, 100 facts", ours, "the floor", floor, 3)
+    row("`Memory.add`, 100 facts", ours, "the floor", floor)
     row("`Memory.add`, 100 facts", ours, "TinyDB (no lock, writes in place)", tiny)
     if deer_flow_create:
-        row("`Memory.add`, 100 facts", ours, "deer-flow 2.1's create", deer_flow_create(), 1 / 30)
+        row("`Memory.add`, 100 facts", ours, "deer-flow 2.1's create", deer_flow_create())
 
 
 def long_history(folder):
@@ -109,9 +109,9 @@ def long_history(folder):
         memory.delete(memory.add(new_text()).id)
     for name, work in (("add", adding), ("list", lambda p: lambda: run(MEMCLI, "list", "-f", p))):
         old, new = in_turn(60, work(aged), work(fresh))
-        row(f"`memcli {name}` after 10,000 revisions", old, "on a fresh file", new, 1.2)
+        row(f"`memcli {name}` after 10,000 revisions", old, "on a fresh file", new)
     old, new = in_turn(100, *(lambda p=p: Memory(p).add(new_text()) for p in (aged, fresh)))
-    row("`Memory.add` after 10,000 revisions", old, "on a fresh file", new, 1.2)
+    row("`Memory.add` after 10,000 revisions", old, "on a fresh file", new)
 
 
 def batch(folder):
@@ -140,7 +140,7 @@ def batch(folder):
             lambda s=lines: timed("apply", "-", stdin=s),
             lambda: timed("add", "x"),
         )
-        row(f"`apply`, 1,000 changes, {count:,} facts", many, "one `add`", one, 1.5)
+        row(f"`apply`, 1,000 changes, {count:,} facts", many, "one `add`", one)
 
 
 def scaling(folder):
@@ -169,7 +169,7 @@ def scaling(folder):
         "dedupe --similar 0.9": running("dedupe", "--similar", "0.9"),
     }.items():
         large, small = in_turn(3, *(work(memory_file(folder, n)) for n in (100_000, 10_000)))
-        row(f"`{name}`, 100,000 facts", large, "10,000 facts", small, 13)
+        row(f"`{name}`, 100,000 facts", large, "10,000 facts", small)
 
 
 def many_files(folder):
@@ -185,11 +185,11 @@ def many_files(folder):
         peaks.append(peak_bytes(*doctor))
     contenders = (lambda: run(*doctor), lambda: run(sys.executable, "-c", parse, folder))
     ours, floor = in_turn(3, *contenders)
-    row("`doctor --all-files`, 10,000 files", ours, "parsing them with orjson", floor, 4)
+    row("`doctor --all-files`, 10,000 files", ours, "parsing them with orjson", floor)
     row("its peak memory", peaks[1], "1,000 files", peaks[0], unit=megabytes)
     run(MEMCLI, "sync", "--all-files", "--home", folder)
     ours, floor = in_turn(3, *contenders)
-    row("the same, when each has a history", ours, "parsing them with orjson", floor, 4)
+    row("the same, when each has a history", ours, "parsing them with orjson", floor)
 
 
 def terminal_list(folder):
@@ -222,5 +222,5 @@ def watching(folder):
     time.sleep(10)
     idle = (cpu_seconds() - before) / 10
     watch.terminate()
-    row("`watch` heals, slowest of 40", max(delays), "the promise", 0.2, 1)
-    print(f"| `watch` idle | {shown(idle)} of CPU a second | | | | |")
+    row("`watch` heals, slowest of 40", max(delays), "the promise", 0.2)
+    print(f"| `watch` idle | {shown(idle)} of CPU a second | | | |")

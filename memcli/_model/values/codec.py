@@ -47,6 +47,8 @@ class RepeatedKeyError(ValueError):
 
 
 class Parsed(NamedTuple):
+    """A file's value, and whether deer-flow is sure to read the same."""
+
     value: Any
     is_plain: bool  # it is UTF-8 with no BOM and no repeated key, in one of the two usual layouts
 

@@ -33,7 +33,6 @@ UNKNOWN_CONFIDENCE = 0.5
 # A fact's text, and what is made from it.
 WORDING = ("content", "title", "embedding")
 
-MIGRATION_ADVICE = "Leave out `storage_class`, and set `manager_class` to memcli.deerflow.Manager."
 # The sources that deer-flow 2.1 does not take for the id of a conversation.
 SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
 _FOLDED_SPACES = ("  ", *"\t\n\v\f\r\x1c\x1d\x1e\x1f")

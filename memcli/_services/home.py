@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
+import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import fs, locate, users
 from memcli._disk.locate import Located, StrPath
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
@@ -17,13 +19,6 @@ from memcli._services.memory import Facts, Memory
 from memcli._services.results import Fact, Result
 from memcli._store.request import WriteOptions
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
-
-if TYPE_CHECKING:
-    import threading
-
-    from memcli._model.audit.finding import Finding
-    from memcli._model.damage.problems import Problem
-    from memcli._model.queries.traces import Trace
 
 T = TypeVar("T")
 Warn = Callable[[Notice], None]
@@ -136,13 +131,13 @@ class Home:
         """`Memory.search`, for each memory."""
         return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
 
-    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[Problem]]]:
+    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[memcli.Problem]]]:
         """`Memory.doctor`, for each memory."""
         return self.each(lambda memory: memory.doctor(max_facts=max_facts))
 
     def audit(
         self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
-    ) -> Iterator[tuple[str, list[Finding]]]:
+    ) -> Iterator[tuple[str, list[memcli.Finding]]]:
         """`Memory.audit`, for each memory."""
         # An iterator would be used up by the first memory.
         only, ignore = (
@@ -150,7 +145,7 @@ class Home:
         )
         return self.each(lambda memory: memory.audit(only=only, ignore=ignore))
 
-    def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[Trace]:
+    def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[memcli.Trace]:
         """Wherever a text is kept: in memories, the files beside them, and conversations."""
         from memcli._services import tracing
 
@@ -160,7 +155,7 @@ class Home:
         if not any(locate.has_memory(place.path) for place in places):
             self._warn_of_no_files()
 
-        def find(place: Located, visit: _Visit) -> list[Trace]:
+        def find(place: Located, visit: _Visit) -> list[memcli.Trace]:
             search = tracing.Search(needle, visit.notices.append)
             if place is self._whose:  # the last turn
                 return search.databases(self.path, place)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
+import memcli  # for the types that it imports only when they are asked for
 from memcli._disk.locate import StrPath
 from memcli._model.changes.change import State
 from memcli._model.changes.draft import Draft
@@ -18,12 +19,6 @@ from memcli._model.values.times import Point, When, parse_point
 from memcli._services import arguments
 from memcli._services.results import Fact
 from memcli._store.store import Store
-
-if TYPE_CHECKING:
-    from memcli._model.audit.finding import Finding
-    from memcli._model.damage.problems import Problem
-    from memcli._model.prompt.report import Preview
-    from memcli._model.queries.traces import Trace
 
 
 class Reads:
@@ -93,7 +88,7 @@ class Reads:
         max_facts: int | None = None,
         counting: str | None = None,
         config: StrPath | None = None,
-    ) -> Preview:
+    ) -> memcli.Preview:
         """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
         from memcli._services.previewing import preview
 
@@ -106,19 +101,21 @@ class Reads:
             config=config,
         )
 
-    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
+    def audit(
+        self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
+    ) -> list[memcli.Finding]:
         """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
         from memcli._services.auditing import audit
 
         return audit(self._store, only, ignore)
 
-    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
+    def trace(self, text: str | None = None, *, word: str | None = None) -> list[memcli.Trace]:
         """Every place that has this text, or this whole word, and who put it there."""
         from memcli._services.tracing import trace
 
         return trace(self._store, text, word)
 
-    def doctor(self, *, max_facts: int = 100) -> list[Problem]:
+    def doctor(self, *, max_facts: int = 100) -> list[memcli.Problem]:
         """The file's problems. Touches nothing."""
         from memcli._services.doctor import examine
 

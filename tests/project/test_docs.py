@@ -1,8 +1,11 @@
+import inspect
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import typing
+from concurrent.futures import Future
 
 import pytest
 
@@ -84,3 +87,10 @@ def test_each_warning_code_is_documented():
     codes = set(re.findall(r'Notice\(\s*"(\w+)"', source))
     page = (ROOT / "docs/output.md").read_text()
     assert len(codes) > 30 and [code for code in codes if f"`{code}`" not in page] == []
+
+
+@pytest.mark.parametrize("cls", [memcli.Memory, memcli.Home], ids=lambda cls: cls.__name__)
+def test_each_public_method_has_types_that_can_be_looked_up(cls):
+    methods = [m for name, m in inspect.getmembers(cls, inspect.isroutine) if name[0] != "_"]
+    hints = [typing.get_type_hints(method, localns={"Future": Future}) for method in methods]
+    assert len(hints) > 5 and all("return" in found for found in hints)

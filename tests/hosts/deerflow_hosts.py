@@ -37,7 +37,7 @@ def conversation(said="I live in Exampleton, and have a cat."):
 class _Host:
     """Configured as a person does it, by config.yaml. `adapter` is a class of memcli.deerflow."""
 
-    def __init__(self, home, monkeypatch, adapter=None, **settings):
+    def __init__(self, home, monkeypatch, adapter=None, variable="DEER_FLOW_HOME", **settings):
         from deerflow.config import app_config, paths
         from deerflow.runtime import user_context
 
@@ -46,7 +46,7 @@ class _Host:
         config = self.home.with_name(f"{self.home.name}-{os.getpid()}.yaml")
         config.write_text(json.dumps(self.config(adapter, usual | settings)))
         monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
-        monkeypatch.setenv("DEER_FLOW_HOME", str(home))
+        monkeypatch.setenv(variable, str(home))
         monkeypatch.setattr(paths, "_paths", None)
         app_config.reload_app_config()
         self._users, self._patch = user_context, monkeypatch

@@ -1,9 +1,11 @@
 """What holds with either adapter, on the real deer-flow."""
 
 import json
+import runpy
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -349,3 +351,27 @@ def test_watch_heals_the_stock_host(host, ann, home):
     finally:
         watch.terminate()
     assert host.texts() == [CAT, POTS]
+
+
+def test_the_command_finds_the_hosts_file_by_its_project_root(adapter, home, monkeypatch):
+    home.mkdir()
+    Host(home, monkeypatch, adapter, variable="DEER_FLOW_PROJECT_ROOT").create(BEES)
+    assert real("add", CAT, "--user", "ann").code == 0
+    assert stored(Memory.locate("ann", home=home / ".deer-flow")) == [CAT, BEES]
+
+
+@only_storage
+def test_holds_follow_a_file_that_the_hosts_script_has_moved(adapter, home, monkeypatch):
+    from deerflow.config import paths
+
+    home.mkdir()
+    save(home / "memory.json", document(fact("town", TOWN), fact("pots", POTS)))
+    Memory(home / "memory.json").delete("town")
+    host = Host(home, monkeypatch, adapter)
+    script = Path(FOLDERS[-1], "scripts/migrate_user_isolation.py")
+    runpy.run_path(str(script))["migrate_memory"](paths.get_paths(), user_id="ann")
+    moved = Memory.locate("ann", home=home)
+    assert "stranded_sidecar" in [problem["code"] for problem in moved.doctor()]
+    moved.repair()
+    host.chat([TOWN, CAT])
+    assert (host.texts(), moved.doctor()) == ([CAT, POTS], [])

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # The host parses facts about twenty times slower than memcli, at 1 or 2 ms each. The first limit
 # keeps a hiccup from being multiplied, and the second is well within the host's lock timeout.
 _READERS_FACTOR, _LONGEST_WAIT_PER_FACT, _LONGEST_WAIT = 30, 0.01, 3.0
+# For a host that is known to be running. A short read says nothing of how busy the machine is.
+_SHORTEST_WAIT = 0.4
 # The host tries for the lock every 50 ms, so writers that never pause would starve it.
 _COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
 
@@ -79,9 +81,7 @@ class Folder(Layout):
         from memcli._disk.folder.replacement import FolderCommit
 
         assert isinstance(reading, FolderReading)
-        limit = min(_LONGEST_WAIT, _LONGEST_WAIT_PER_FACT * len(reading.facts()))
-        wait = min(limit, _READERS_FACTOR * self._parser.longest_seconds)
-        return FolderCommit(reading, document, mending, wait if self._beside_stock_host else 0)
+        return FolderCommit(reading, document, mending, self._readers_need(reading))
 
     def sync(self) -> None:
         fs.sync_folder(self.bucket.root)
@@ -128,6 +128,14 @@ class Folder(Layout):
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)
         return Manifest(file.raw if file else None)
+
+    def _readers_need(self, reading: FolderReading) -> float:
+        """The seconds in which a read that the host has begun should end."""
+        if not self._beside_stock_host:
+            return 0
+        limit = min(_LONGEST_WAIT, _LONGEST_WAIT_PER_FACT * len(reading.facts()))
+        estimate = min(limit, _READERS_FACTOR * self._parser.longest_seconds)
+        return max(estimate, _SHORTEST_WAIT if self.bucket.has_open_index() else 0)
 
     def _rest_of_hosts_turn(self) -> float:
         """Every memcli writer leaves the lock alone for a moment after every few commits."""

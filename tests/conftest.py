@@ -1,6 +1,7 @@
 import copy
 import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -34,6 +35,8 @@ def _isolated(tmp_path, monkeypatch):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores SIGINT, and so would every command that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "both_layouts: run on a JSON file and on a 2.1 folder")
     config.addinivalue_line("markers", "json_only: an exception to the module's `both_layouts`")
 

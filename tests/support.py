@@ -17,7 +17,7 @@ FIXTURES = ROOT / "fixtures"
 COMMAND = [sys.executable, "-m", "memcli"]
 STAND_IN = ".stand-in"  # marks a folder in which `load` and `save` act as deer-flow 2.1
 # Only ever reached by a test that has already failed.
-PATIENCE = 180
+PATIENCE = 90
 IS_POSIX = sys.platform != "win32"
 posix_only = skipUnless(IS_POSIX, "needs POSIX")  # the benchmarks import this without pytest
 forking = multiprocessing.get_context("fork") if IS_POSIX else None
@@ -207,7 +207,7 @@ def in_processes(work, count):
     for process in processes:
         process.start()
     for process in processes:
-        process.join(3 * PATIENCE)
+        process.join(10 * PATIENCE)
     return [process.exitcode for process in processes]
 
 

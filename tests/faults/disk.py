@@ -58,6 +58,8 @@ class Platter:
     def after_cut(self, chance):
         """Paths and their bytes, or None for a folder. Without `chance`, all unsynced is lost."""
         now = self.now()
+        # One toss for each file, since a rename from one folder to another is atomic too.
+        is_lost = {inode: not chance or chance.random() < 0.5 for inode in now}
 
         def walk(inode, path):
             new = now[inode]
@@ -67,7 +69,7 @@ class Platter:
                 return
             yield path, None
             for name in sorted({*old, *new}):
-                if child := (chance.choice([old, new]) if chance else old).get(name):
+                if child := (old if is_lost[new.get(name) or old[name]] else new).get(name):
                     yield from walk(child, path / name)
 
         return dict(walk(self.root.stat().st_ino, Path()))

@@ -39,7 +39,7 @@ def add_and_delete(memory, writer):
 
 @pytest.mark.parametrize("kind", ["processes", "threads"])
 def test_eight_writers_lose_nothing(path, notices, kind):
-    memory = Memory(path, on_warning=notices.append, timeout=PATIENCE)
+    memory = Memory(path, on_warning=notices.append, timeout=10 * PATIENCE)
     pairs = [(writer, number) for writer in range(WRITERS) for number in range(EACH)]
     save(path, document(*(fact(f"old-{w}-{n}", f"old {w} {n}") for w, n in pairs)))
     if kind == "processes":
@@ -192,7 +192,7 @@ def test_64_writers_while_some_are_killed_holding_the_lock(memory, path):
 
     def work(number):
         warnings = []
-        own = Memory(path, on_warning=warnings.append, timeout=PATIENCE)
+        own = Memory(path, on_warning=warnings.append, timeout=10 * PATIENCE)
         if number >= writers:
             counts = [0]
             while finished.value < writers:

@@ -52,8 +52,13 @@ class Platter:
         return {inode: self._state(fd) for inode, fd in self.handles.items()}
 
     def sync(self, fd):
-        inode = os.fstat(fd).st_ino
-        self.synced[inode] = self.now()[inode]
+        inode, now = os.fstat(fd).st_ino, self.now()
+        self.synced[inode] = now[inode]
+        # What was renamed into a synced folder has left its old one for certain.
+        arrived = set(now[inode].values()) if isinstance(now[inode], dict) else ()
+        for other, names in self.synced.items():
+            if other != inode and isinstance(names, dict):
+                self.synced[other] = {k: v for k, v in names.items() if v not in arrived}
 
     def after_cut(self, chance):
         """Paths and their bytes, or None for a folder. Without `chance`, all unsynced is lost."""

@@ -179,6 +179,30 @@ def test_a_slow_summary_lands_though_its_base_had_a_forgotten_sentence(memory, p
     assert summary_in(path) == "Repairing the older kiln. Hiring an apprentice."
 
 
+@pytest.mark.parametrize("how", ["merge", "cut"])
+def test_an_untouched_old_copy_undoes_no_correction_whose_old_text_was_erased(memory, path, how):
+    corrected, twin = memory.add("Has a wombat"), memory.add("Has a wombat", scope="/b")
+    stale, raw = memory.snapshot(), path.read_bytes()
+    memory.merge(changed(memory.snapshot(), corrected.id, content="Has a quoll"))
+    memory.forget(twin.id)
+    if how == "merge":
+        memory.merge(stale)
+    else:
+        path.write_bytes(raw[:-2])
+        memory.repair()
+    assert memory.get(corrected.id).content == "Has a quoll"
+
+
+def test_an_untouched_old_copy_adds_nothing_to_a_fact_that_was_imported_again(memory, path):
+    export = memory.export()
+    memory.update(TOWN, metadata={"street": "Hushburg Lane"}, pinned=True)
+    stale = memory.snapshot()
+    memory.forget(TOWN)
+    (back,) = memory.import_facts(export).added
+    memory.merge(stale)
+    assert (memory.get(TOWN), files_with(path.parent, "Hushburg")) == (back, [])
+
+
 def test_a_sentence_that_a_person_wrote_is_no_updaters_news(memory, path, updater):
     memory.forget(word="wombat")
     memory.set_summary("topOfMind", "Has a wombat. Has a yak.")

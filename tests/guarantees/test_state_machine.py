@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.guarantees.machine.rules import Promises
@@ -8,5 +8,6 @@ from tests.guarantees.machine.rules import Promises
 @pytest.mark.parametrize(("layout", "runs"), [("json", 100), ("folder", 40), ("agent", 15)])
 def test_the_promises_hold_in_any_order(monkeypatch, layout, runs):
     monkeypatch.setattr("memcli._disk.history.KEPT_REVISIONS", 10)  # so that it is compacted
-    limits = settings(max_examples=runs, stateful_step_count=40)
+    # Shrinking a failure takes minutes. Leave `phases` out to get a short one.
+    limits = settings(max_examples=runs, stateful_step_count=40, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Promises(layout), settings=limits)

@@ -159,10 +159,12 @@ class Model:
         sweep.ids = {v.id for v in gone} | ({named} - {None})
         past = {v for v in self.versions if v.id not in live or v.id in sweep.ids}
         texts = {fold(v.text) for v in self.versions if v.id in sweep.ids}
-        sweep.doubtful_ids = {v.id for v in past if sweep.selects(v) or fold(v.text) in texts}
+        sweep.doubtful_ids = {v.id for v in past if sweep.selects(v)}
+        sweep.doubtful_ids |= {v.id for v in self.versions if fold(v.text) in texts}
         is_everything = sweep.selects_all and sweep.scope is None
         for version in [] if is_everything else self.versions:
-            if version.id in sweep.ids | sweep.doubtful_ids or sweep.selects(version):
+            is_doubtful = version.id in sweep.doubtful_ids and version in past
+            if version.id in sweep.ids or is_doubtful or sweep.selects(version):
                 stops = YES if version in gone else MAYBE
                 self.stones.append(Stone(sweep.revision, version.saying, inf, None, True, stops))
         self.versions = set(filter(None, map(sweep.left_of, self.versions)))

@@ -11,6 +11,7 @@ import re
 import shutil
 import tempfile
 import time
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -326,8 +327,9 @@ class Promises(RuleBasedStateMachine):
         left, is_sure = self.model.left_of(old, state.revision)
         if old is None or (left and is_sure):
             return [left]
-        if left is None and now:  # only its wording may be erased
-            return [None, *self.mixtures(now, old._replace(text=now.text), now._replace(side=None))]
+        if now:  # only its wording may be erased
+            older = left or old._replace(text=now.text)
+            return self.mixtures(now, older, now._replace(side=None))
         return [left, now]
 
     def sentences_back(self, state, is_sure):
@@ -389,17 +391,17 @@ class Promises(RuleBasedStateMachine):
         pairs = (pair for pair in self.model.commits if pair[1].revision > since.revision)
         return any(key in after.facts and key not in before.facts for before, after in pairs)
 
-    def hear_again(self, state):
+    def hear_again(self, state, holds=False):
         """An old copy says once more whatever has not been forgotten since."""
         model, began = self.model, state.revision
-        kept = (v for v in state.facts.values() if model.stops(v, began, True, False) != YES)
+        kept = (v for v in state.facts.values() if model.stops(v, began, True, holds) != YES)
         model.hear(
             (
-                model.let_in(v, began, False)
+                model.let_in(v, began, holds)
                 for v in kept
                 if model.left_of(v, began)[0] or self.was_put_back(v.id, state)
             ),
-            (s for s in state.sentences if model.stops_sentence(s, began, False) != YES),
+            (s for s in state.sentences if model.stops_sentence(s, began, holds) != YES),
         )
 
     @with_copies
@@ -408,16 +410,18 @@ class Promises(RuleBasedStateMachine):
         """A file, or an old copy of it, is saved only in part. It brings no news."""
         self.sync()
         path, raw = pick(sorted(self.files().items()), which)
+        sentences = UNCHANGED
         if number is not None and (copy := pick(self.copies, number)).state.revision > self.oldest:
             self.hear_again(copy.state)
-            raw = copy.files.get(path, raw)
+            self.hear_again(copy.state._replace(revision=inf), holds=True)  # its age may be cut off
+            raw, sentences = copy.files.get(path, raw), self.sentences_after(copy)
         # A fact's file that lacks only its last lines is a fact with a shorter text.
         lines += 4 * (path.suffix == ".md")
         path.write_bytes(b"\n".join(raw.splitlines()[:-lines]))
         for saved in self.files():
             os.utime(saved, (0, 0))  # so that memcli does not wait for the rest
         self.memory.repair()
-        self.expect()
+        self.expect(sentences=sentences)
 
     # What an updater does.
 

@@ -40,6 +40,8 @@ _ADVICE = {
 
 
 class File(NamedTuple):
+    """A file as it was read."""
+
     raw: bytes
     stat: os.stat_result
 

@@ -112,6 +112,12 @@ class _Reach:
             for version in versions:
                 yield from (text_of(version), *side_texts_of(version))
 
+    def old_wordings(self) -> Iterator[RawFact]:
+        """Those that go from the facts that stay."""
+        for *earlier, last in self.reached:
+            reworded = (old for old in earlier if fold(text_of(old)) != fold(text_of(last)))
+            yield from (old for old in reworded if self._hits(text_of(old)))
+
     def trimmed(self, fact: RawFact) -> RawFact:
         return without_side_texts(fact, self.needle.is_in) if self.needle else fact
 
@@ -122,9 +128,10 @@ class _Reach:
         return selector.selects(deleted)
 
     def _touches(self, version: RawFact) -> bool:
-        if self.needle:
-            return any(map(self.needle.is_in, (text_of(version), *side_texts_of(version))))
-        return fold(text_of(version)) in self._texts
+        return self._hits(text_of(version)) or self.trimmed(version) is not version
+
+    def _hits(self, text: str) -> bool:
+        return self.needle.is_in(text) if self.needle else fold(text) in self._texts
 
 
 def _name_of(fact: RawFact) -> str:
@@ -165,7 +172,7 @@ def _erasing_stone(state: State, reach: _Reach) -> Tombstone:
     salt, versions = state.salt, [version for version in reach.erased if text_of(version)]
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
     return {
-        **state.tombstone_for(named, versions, NO_HOLD),
+        **state.tombstone_for(named, [*versions, *reach.old_wordings()], NO_HOLD),
         "until": None,
         "erased": True,
         "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},

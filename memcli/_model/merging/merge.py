@@ -156,10 +156,12 @@ class _Merger:
     def _update(self, old: Any, theirs: Any, ours: Any) -> Any:
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             return ours
+        if any(is_erased(version) and version.keys() <= {"id"} for version in (old, theirs)):
+            # The fact was forgotten and has been brought back, so there is no base to merge from.
+            self.skipped += [skip("forgotten", ours)] if _differs(theirs, ours) else []
+            return ours
         if refusal := self._refusal_of_wording(old, theirs, ours):
             self.skipped.append({**refusal, "field": "content"})
-            if theirs.keys() <= {"id"}:  # all of it was erased
-                return ours
             theirs = _with_keys_of(ours, theirs, WORDING)
         if self._is_pinned(ours) and is_pinned(old) and not is_pinned(theirs):
             self.skipped.append(skip("pinned", ours, field="pinned"))

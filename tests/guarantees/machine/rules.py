@@ -411,9 +411,18 @@ class Promises(RuleBasedStateMachine):
         self.sync()
         path, raw = pick(sorted(self.files().items()), which)
         sentences = UNCHANGED
+        if path == getattr(self.host, "manifest", None):
+            number = None  # an old manifest has an old revision, which makes it a restore
         if number is not None and (copy := pick(self.copies, number)).state.revision > self.oldest:
             self.hear_again(copy.state)
-            self.hear_again(copy.state._replace(revision=inf), holds=True)  # its age may be cut off
+            # The copy that is kept may have lost its age, and has no structure to find a scope in.
+            loose = {key: v._replace(id="", scope="") for key, v in copy.state.facts.items()}
+            gone = {
+                key: v
+                for key, v in loose.items()
+                if copy.state.facts[key] not in self.model.versions
+            }
+            self.hear_again(State(inf, gone, copy.state.sentences), holds=True)
             raw, sentences = copy.files.get(path, raw), self.sentences_after(copy)
         # A fact's file that lacks only its last lines is a fact with a shorter text.
         lines += 4 * (path.suffix == ".md")

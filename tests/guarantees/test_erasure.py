@@ -193,14 +193,20 @@ def test_an_untouched_old_copy_undoes_no_correction_whose_old_text_was_erased(me
     assert memory.get(corrected.id).content == "Has a quoll"
 
 
-def test_an_untouched_old_copy_adds_nothing_to_a_fact_that_was_imported_again(memory, path):
+@pytest.mark.parametrize("how", ["merge", "cut"])
+def test_an_untouched_old_copy_adds_nothing_to_a_fact_that_was_imported_again(memory, path, how):
     export = memory.export()
     memory.update(TOWN, metadata={"street": "Hushburg Lane"}, pinned=True)
-    stale = memory.snapshot()
+    stale, raw = memory.snapshot(), path.read_bytes()
     memory.forget(TOWN)
     (back,) = memory.import_facts(export).added
-    memory.merge(stale)
-    assert (memory.get(TOWN), files_with(path.parent, "Hushburg")) == (back, [])
+    if how == "merge":
+        memory.merge(stale)
+        assert files_with(path.parent, "Hushburg") == []
+    else:
+        path.write_bytes(raw[:-2])
+        memory.repair()
+    assert memory.get(TOWN) == back
 
 
 def test_a_sentence_that_a_person_wrote_is_no_updaters_news(memory, path, updater):

@@ -1,13 +1,12 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure."""
 
 import os
-import re
 
 from memcli._disk import fs, history
 from memcli._disk.history import Head, History
 from memcli._disk.layout import Layout, StartOverError, Warn
 from memcli._model.changes.change import State
-from memcli._model.history.erasure import Eraser
+from memcli._model.history.erasure import Eraser, age_of
 from memcli._model.history.timeline import Record
 from memcli._model.history.tombstones import Graveyard
 from memcli._model.values import codec
@@ -105,7 +104,9 @@ class Upkeep:
 
     def keep(self, kind: str, raw: bytes, state: State) -> str | None:
         """Copy bytes aside, without what was forgotten."""
-        clean = Eraser(state.graveyard.erased_for(_age_of(raw, state)), state.document).copy(raw)
+        clean = Eraser(
+            state.graveyard.erased_for(age_of(raw, state.timeline)), state.document
+        ).copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
             self._warn(Notice("not_kept", message))
@@ -175,13 +176,3 @@ class Upkeep:
     ) -> None:
         access = self.access.for_companion()
         history.write(self._sidecar.history, records, dead, document, access, head)
-
-
-def _age_of(raw: bytes, state: State) -> int:
-    """The revision that a copy stems from, as far as its stamp and its ids tell."""
-    found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s]+)', raw)
-    names = {name.decode(errors="replace") for name in found}
-    ages = [record["revision"] for record in state.timeline.records if record["id"] in names]
-    forgets = state.graveyard.erased.by_id
-    ages += [forgets[name]["revision"] - 1 for name in names & forgets.keys()]
-    return min(ages, default=state.revision)

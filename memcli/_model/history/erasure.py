@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
-from memcli._model.history.delta import Step
-from memcli._model.history.timeline import Record, Skip
+from memcli._model.history.delta import Step, added
+from memcli._model.history.timeline import Record, Skip, Timeline
 from memcli._model.history.tombstones import Graveyard, is_clear
 from memcli._model.values import codec
 from memcli._model.values.acceptance import KEY as ACCEPTED
@@ -209,3 +209,19 @@ class Eraser:
 
     def _string_literal(self, found: re.Match[str]) -> str:
         return '""' if self.is_mentioned_in(codec.unescaped(found[0][1:-1])) else found[0]
+
+
+def age_of(raw: bytes, timeline: Timeline) -> int:
+    """The revision that a copy stems from: by its stamp, or else the earliest that it can be."""
+    found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s]+)', raw)
+    names = {name.decode(errors="replace") for name in found}
+    if stamped := timeline.newest(lambda record: record["id"] in names):
+        return stamped["revision"]
+    if not names and (counted := re.search(rb'"revision"\s*:\s*(\d{1,18})', raw)):
+        return int(counted[1])  # it has no facts, so this is the document's own
+    first_added = {
+        id_of(entry): record["revision"]
+        for record in reversed(timeline.records)
+        for entry in added(record["delta"])
+    }
+    return max((first_added[name] for name in names & first_added.keys()), default=-1)

@@ -22,6 +22,7 @@ from memcli._model.values.document import (
     id_of,
     is_bookkeeping,
     is_erased,
+    is_forgotten,
     is_pinned,
     revised,
     scope_of,
@@ -156,7 +157,7 @@ class _Merger:
     def _update(self, old: Any, theirs: Any, ours: Any) -> Any:
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             return ours
-        if any(is_erased(version) and version.keys() <= {"id"} for version in (old, theirs)):
+        if is_forgotten(old) or is_forgotten(theirs):
             # The fact was forgotten and has been brought back, so there is no base to merge from.
             self.skipped += [skip("forgotten", ours)] if _differs(theirs, ours) else []
             return ours

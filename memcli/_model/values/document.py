@@ -188,6 +188,11 @@ def is_erased(entry: Any) -> bool:
     return type(entry) is Erased
 
 
+def is_forgotten(entry: Any) -> bool:
+    """Whether all of this version is erased, and not only its wording."""
+    return is_erased(entry) and entry.keys() <= {"id"}
+
+
 def categories_of(fact: RawFact) -> list[str]:
     others = fact.get("otherCategories")  # a crewAI record may have several
     return list(map(as_text, [fact.get("category"), *(others if type(others) is list else ())]))

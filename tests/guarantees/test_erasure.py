@@ -315,6 +315,17 @@ def test_what_history_still_has_is_looked_for_without_a_warning(memory, path, no
     assert (summary_in(path), set(codes(notices)) - {"already_deleted"}) == ("Naps.", set())
 
 
+@pytest.mark.json_only
+def test_a_copy_that_has_lost_its_stamp_is_not_kept_after_forgetting_everything(memory, path):
+    secret = memory.add("Hides in Hushburg")
+    copy = path.read_bytes()
+    memory.delete(secret.id)
+    memory.forget(everything=True)
+    path.write_bytes(b"\n".join(copy.splitlines()[:-2]).replace(b"fact_", b"old_"))
+    memory.repair()
+    assert files_with(path.parent, "Hushburg") == []
+
+
 class TestEverything:
     WORDS = ("tea to coffee", "Exampleton", "kiln", "pottery", "cocoa", "Hushburg", "爬山", "Dozes")
 

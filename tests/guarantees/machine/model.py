@@ -158,16 +158,20 @@ class Model:
         gone = [v for v in live.values() if v.id == named or sweep.selects(v)]
         sweep.ids = {v.id for v in gone} | ({named} - {None})
         past = {v for v in self.versions if v.id not in live or v.id in sweep.ids}
-        texts = {fold(v.text) for v in self.versions if v.id in sweep.ids}
+        texts = {fold(v.text) for v in self.versions if v.id in sweep.ids and v.text}
         sweep.doubtful_ids = {v.id for v in past if sweep.selects(v)}
         sweep.doubtful_ids |= {v.id for v in self.versions if fold(v.text) in texts}
         is_everything = sweep.selects_all and sweep.scope is None
-        for version in [] if is_everything else self.versions:
-            is_doubtful = version.id in sweep.doubtful_ids and version in past
+        for version in [] if is_everything else filter(lambda v: v.text, self.versions):
+            is_past = version in past or live[version.id].saying != version.saying
+            is_doubtful = is_past and version.id in sweep.doubtful_ids
             if version.id in sweep.ids or is_doubtful or sweep.selects(version):
                 stops = YES if version in gone else MAYBE
                 self.stones.append(Stone(sweep.revision, version.saying, inf, None, True, stops))
-        self.versions = set(filter(None, map(sweep.left_of, self.versions)))
+        # Of a fact that stays, an earlier wording can go and leave its side text.
+        reworded = {v for v in self.versions if sweep.hits(v.text, v.scope)}
+        versions = self.versions | {version._replace(text="") for version in reworded}
+        self.versions = set(filter(None, map(sweep.left_of, versions)))
         self.sweeps.append(sweep)
         self.sentences = {s for s in self.sentences if self.erases(s, sweep.revision) != YES}
         return {key: left for key, v in live.items() if (left := sweep.left_of(v))}

@@ -451,6 +451,8 @@ class Promises(RuleBasedStateMachine):
 
     def hand_in(self, base, edited, ignores_lock):
         self.hear_again(base.state)
+        if self.host and edited == base.document:
+            return  # history has no record of a host's commit that only raises the revision
         if ignores_lock:
             self.host.apply(base.document, edited) if self.host else save(self.path, edited)
             self.is_synced = False
@@ -485,6 +487,15 @@ class Promises(RuleBasedStateMachine):
             {new.id: either(stopped, None, self.model.let_in(new, began))},
             self.sentences_after(base),
         )
+
+    @with_facts
+    @rule(number=PICK, ignores_lock=st.booleans(), source=one_of(SOURCES), minutes=one_of([1, 16]))
+    def delete_and_hear_again(self, number, ignores_lock, source, minutes):
+        """Three steps that chance would seldom put in a row."""
+        old = pick(self.facts.values(), number)
+        self.delete(number)
+        self.time_passes(minutes)
+        self.extract(None, ignores_lock, old._replace(source=source, pinned=False), None)
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK)
     def evict(self, age, ignores_lock, number):

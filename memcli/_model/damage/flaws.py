@@ -1,6 +1,7 @@
 """What in a readable document would break deer-flow, each with the value that mends it."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import State
@@ -14,6 +15,7 @@ from memcli._model.values.document import (
     entries_of,
     facts_of,
     id_of,
+    ids_of,
     is_pinned,
     revised,
     section_of,
@@ -82,9 +84,9 @@ def servable(document: Document) -> Document:
 def beyond_limit(document: Document, max_facts: int) -> list[str]:
     """The ids of the least confident facts that do not fit. A pinned fact always stays."""
     facts = facts_of(document)
-    loose = sorted((f for f in facts if not is_pinned(f)), key=confidence_of, reverse=True)
+    loose = sorted(filterfalse(is_pinned, facts), key=confidence_of, reverse=True)
     room = max(0, max_facts - (len(facts) - len(loose)))
-    return list(filter(None, map(id_of, loose[room:])))
+    return list(filter(None, ids_of(loose[room:])))
 
 
 def _section_flaws(document: Document) -> Iterator[Flaw]:

@@ -4,7 +4,7 @@ import operator
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from itertools import compress, count, filterfalse
+from itertools import compress, count, repeat
 from typing import Any, TypedDict
 
 from memcli._model.values.codec import same
@@ -114,19 +114,28 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
     tail = next(compress(count(), map(operator.is_not, reversed(before), reversed(after))), shorter)
     tail = min(tail, shorter - start)
     before, after = before[start : len(before) - tail], after[start : len(after) - tail]
-    old, new = keyed(before, after)
-    froms = dict(zip(old, count(start), strict=False))
-    moved = _out_of_order([position for position in map(froms.get, new) if position is not None])
-    steps: list[Step] = [
-        {"from": froms[k], "before": old[k]} for k in filterfalse(new.__contains__, old)
-    ]
-    for position, (key, entry) in enumerate(new.items(), start):
-        if (earlier := old.get(key, ABSENT)) is entry and not moved:
-            continue
-        if earlier is ABSENT:
-            steps.append({"to": position, "after": entry})
-        elif froms[key] in moved or not same(earlier, entry):
-            steps.append({"from": froms[key], "before": earlier, "to": position, "after": entry})
+
+    # Pair each fact of `after` with its origin in `before`: the same object, or else the same key.
+    unpaired = dict(zip(map(id, before), count()))
+    origins: list[Any] = [None] * len(after)
+    left = list(range(len(before)))
+    if len(unpaired) == len(before):
+        origins = list(map(unpaired.pop, map(id, after), origins))
+        left = list(unpaired.values())
+    touched = list(compress(count(), map(operator.is_, origins, repeat(None))))
+    old, new = keyed([before[n] for n in left], [after[n] for n in touched])
+    gone = dict(zip(old, left, strict=True))
+    for key, position in zip(new, touched, strict=True):
+        origins[position] = gone.pop(key, None)
+
+    moved = _out_of_order([origin for origin in origins if origin is not None])
+    steps: list[Step] = [{"from": start + n, "before": before[n]} for n in gone.values()]
+    for position in range(len(after)) if moved else touched:
+        origin, step = origins[position], Step(to=start + position, after=after[position])
+        if origin is None:
+            steps.append(step)
+        elif origin in moved or not same(before[origin], after[position]):
+            steps.append({"from": start + origin, "before": before[origin], **step})
     return steps
 
 

@@ -6,6 +6,7 @@ trusted only if it writes back the very bytes that were read. Anything else take
 
 import json
 import re
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -101,6 +102,7 @@ def repeated_key_in(text: str) -> DamageError | None:
     return None
 
 
+@cache
 def exact_decoder(strict: bool = True) -> json.JSONDecoder:
     return json.JSONDecoder(
         parse_float=_exact_float,

@@ -35,7 +35,7 @@ WORDING = ("content", "title", "embedding")
 
 # The sources that deer-flow 2.1 does not take for the id of a conversation.
 SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
-_FOLDED_SPACES = ("  ", *"\t\n\v\f\r\x1c\x1d\x1e\x1f")
+_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f"
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -144,9 +144,10 @@ def ids_of(entries: list[Any]) -> list[str]:
 
 def folded_texts_of(entries: list[Any]) -> list[str]:
     texts = _column(entries, "content") or list(map(text_of, entries))
-    joined = "|".join(texts)
-    if joined.isascii() and not any(space in joined for space in _FOLDED_SPACES):
-        return list(map(str.lower, map(str.strip, texts)))
+    # Nearly always, ASCII with single spaces, for which folding is only lower case.
+    joined = " ".join(["", *texts, ""])
+    if joined.isascii() and not re.search("  ", joined) and not any(c in joined for c in _SPACES):
+        return list(map(str.lower, texts))
     return list(map(fold, texts))
 
 
@@ -226,7 +227,9 @@ def number_in(value: Any) -> float | None:
 
 
 def confidence_of(fact: RawFact) -> float:
-    number = number_in(fact.get("confidence"))
+    if type(value := fact.get("confidence")) is float and 0 <= value <= 1:
+        return value
+    number = number_in(value)
     return UNKNOWN_CONFIDENCE if number is None else number
 
 

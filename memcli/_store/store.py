@@ -62,7 +62,7 @@ class Store:
     ) -> None:
         self.path, self.must_exist, self.user = path, must_exist, user
         self.layout = layout or self._detected_layout
-        self.timeout, self.actor = parse_duration(timeout, "the timeout"), actor or _login()
+        self.timeout, self.actor = parse_duration(timeout, "the timeout"), actor or _named_actor()
         self.on_warning, self.sources = on_warning or log_notice, Sources()
 
     def warn(self, notice: Notice) -> None:
@@ -152,7 +152,7 @@ class Store:
 
     def _committed(self, request: Request) -> tuple[Receipt, bool]:
         """Go round until the request is committed. Also says if that displaced a write."""
-        author = Author(self.actor, self.warn, self.sources)
+        author = Author(self.actor or _account(), self.warn, self.sources)
         deadline, timeout = time.monotonic() + request.timeout, request.timeout
         reconciled: list[Outcome] = []
         races = 0
@@ -242,8 +242,8 @@ def _stamping(state: State) -> Change:
     return Change("snapshot", state.document, force=stamp_of(state.document) is None, settles=True)
 
 
-def _login() -> str:
-    return os.environ.get("MEMCLI_ACTOR") or os.environ.get("SUDO_USER") or _account()
+def _named_actor() -> str | None:
+    return os.environ.get("MEMCLI_ACTOR") or os.environ.get("SUDO_USER")
 
 
 @cache

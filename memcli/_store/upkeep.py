@@ -15,7 +15,6 @@ from memcli._model.values.errors import Notice, UnreadableError
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step
 from memcli._store.sighting import Sighting
-from memcli._store.stranded import follow_stamp
 
 EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
 
@@ -39,6 +38,8 @@ class Upkeep:
         if seen.reading.is_empty and seen.is_in_step:
             self._warn(EMPTY_FILE)
         if (log := seen.history) is None:
+            from memcli._store.stranded import follow_stamp
+
             if follow_stamp(seen, self.access, self._warn):
                 raise StartOverError  # the file was moved, and now its history is here too
             return

@@ -94,3 +94,7 @@ def test_each_public_method_has_types_that_can_be_looked_up(cls):
     methods = [m for name, m in inspect.getmembers(cls, inspect.isroutine) if name[0] != "_"]
     hints = [typing.get_type_hints(method, localns={"Future": Future}) for method in methods]
     assert len(hints) > 5 and all("return" in found for found in hints)
+
+
+def test_each_public_name_can_be_imported():
+    assert [name for name in memcli.__all__ if not hasattr(memcli, name)] == []

@@ -31,11 +31,12 @@ class _Form(Enum):
 
 def layout_at(path: str, user: str | None = None) -> Layout:
     """`user` is the raw id of the memory's user, if the caller named one."""
-    bucket = Bucket.at(real := os.path.realpath(path))
-    # The index lies above `users/`, which a link to a folder may lead out of.
-    if real != path and not os.path.islink(path):
-        named = Bucket.at(os.path.abspath(path))
-        bucket = named if named.user_folder else bucket
+    # In a home, a link to a folder is not followed: the index lies above `users/`.
+    bucket, real = Bucket.at(path), path
+    if not bucket.user_folder or os.path.normpath(path) != path or os.path.islink(path):
+        bucket = Bucket.at(real := os.path.realpath(path))
+        named = Bucket.at(os.path.abspath(path)) if real != path else bucket
+        bucket = named if named.user_folder and not os.path.islink(path) else bucket
     if is_folder(bucket):
         from memcli._disk.folder.layout import Folder
 

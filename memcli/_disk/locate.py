@@ -88,14 +88,14 @@ def _places_of(home: str, folder: str | None) -> Iterator[Located]:
 def place_of(path: str) -> tuple[str | None, Located]:
     """The home in which a path lies, if it does, and whose memory it is."""
     bucket = Bucket.at(os.path.abspath(path))
-    signs = ("users", ".retrieval", os.path.join("data", "deerflow.db"))
-    is_home = os.path.basename(bucket.home) == ".deer-flow" or any(
-        os.path.exists(os.path.join(bucket.home, sign)) for sign in signs
-    )
-    if not is_home or os.path.basename(path) != FILE_NAME:
+    home, signs = bucket.home, ("users", ".retrieval", f"data{os.sep}deerflow.db")
+    if os.path.basename(path) != FILE_NAME or not (
+        home.endswith(f"{os.sep}.deer-flow")
+        or any(os.access(f"{home}{os.sep}{sign}", os.F_OK) for sign in signs)
+    ):
         return None, Located(path, None, None)
     agent = None if bucket.agent == DEFAULT_AGENT else bucket.agent
-    return bucket.home, Located(path, bucket.user_folder, agent)
+    return home, Located(path, bucket.user_folder, agent)
 
 
 def has_memory(path: str, or_history: bool = False) -> bool:

@@ -138,6 +138,9 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
             shown = repr(value) if type(value) is str else as_text(value) or "null"
             what = f"has the confidence {shorten(shown)}, not a number from 0 to 1"
             yield n, "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
+        get = entry.get
+        if type(get("category")) is type(get("createdAt")) is type(get("source")) is str:
+            continue
         for field in _TEXT_FIELDS:
             value = entry.get(field, "")
             if type(value) is not str and not (field == "source" and type(value) is dict):

@@ -83,7 +83,8 @@ def as_document(value: Any) -> Document:
 
 
 def is_newer_version(document: Document) -> bool:
-    major = re.match(r"\d{1,9}", str(document.get("version")))
+    version = document.get("version")
+    major = None if version == "1.0" else re.match(r"\d{1,9}", str(version))
     return major is not None and int(major[0]) >= 2
 
 

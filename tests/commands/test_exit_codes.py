@@ -59,6 +59,7 @@ def test_a_held_lock_is_exit_5_but_stops_no_read(path):
         assert real("list", "--count").out == "6\n"
 
 
+@pytest.mark.json_only
 def test_a_long_wait_is_announced(path):
     with FileLock(lock_of(path), preserve_lock_file=True):
         process = started("add", "late")

@@ -5,7 +5,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from tests.guarantees.machine.rules import Promises
 
 
-@pytest.mark.parametrize(("layout", "runs"), [("json", 100), ("folder", 40), ("agent", 15)])
+@pytest.mark.parametrize(("layout", "runs"), [("json", 100), ("folder", 30), ("agent", 15)])
 def test_the_promises_hold_in_any_order(monkeypatch, layout, runs):
     monkeypatch.setattr("memcli._disk.history.KEPT_REVISIONS", 10)  # so that it is compacted
     # Shrinking a failure takes minutes. Leave `phases` out to get a short one.

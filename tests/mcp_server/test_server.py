@@ -37,7 +37,7 @@ def serving(connect):
     from memcli._mcp.server import server_for
 
     def serve(path, name="desk", read_only=False):
-        return connect(name, server_for(Store(path, must_exist=True), read_only))
+        return connect(name, server_for(Store(str(path), must_exist=True), read_only))
 
     return serve
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from memcli._disk import databases, locate
 from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
 from memcli._disk.folder.index import Index, purged_once
+from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
-from memcli._disk.users import Warn
 from memcli._model.values.errors import Notice, UnreadableError
 
 

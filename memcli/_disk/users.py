@@ -3,13 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
 
 from memcli._disk import locate
+from memcli._disk.layout import Warn
 from memcli._model.values.errors import InvalidError, Notice, UnreadableError
 from memcli._model.values.text import listed
 
-Warn = Callable[[Notice], None]
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
 

@@ -10,6 +10,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import fs, locate, users
+from memcli._disk.layout import Warn
 from memcli._disk.locate import Located, StrPath
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._model.values.selectors import Selectors
@@ -21,7 +22,6 @@ from memcli._store.request import WriteOptions
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
 T = TypeVar("T")
-Warn = Callable[[Notice], None]
 _Results = Generator[tuple[str, T], None, None]
 OnResult = Callable[[str, Result], None]
 

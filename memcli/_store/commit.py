@@ -5,10 +5,8 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memcli._disk import fs
-from memcli._disk.history import History
 from memcli._disk.layout import Layout, Replacement, StartOverError, Warn
 from memcli._model.history.skips import notices_for
-from memcli._model.history.timeline import Record
 from memcli._model.values.errors import Notice, StorageError, UnsyncedError
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
@@ -180,8 +178,6 @@ class Published:
 
     def __init__(self, staged: Staged, exchanged: bool) -> None:
         self._staged, self._exchanged = staged, exchanged
-        self._history: History = staged.history
-        self._record: Record = staged.record
         self.outcome, self.notices = staged.outcome, staged.notices
         self.erases = staged.outcome.change.erases
         self.displaced_a_write = False
@@ -201,9 +197,9 @@ class Published:
     def finish(self) -> None:
         staged, seen = self._staged, self._staged.seen
         if self._exchanged and not fs.holds(staged.path, seen.reading.fingerprint):
-            seen.layout.sidecar.displace(self._record["id"])
+            seen.layout.sidecar.displace(staged.record["id"])
             self.displaced_a_write = True
-        self._history.mark_done()
+        staged.history.mark_done()
         if staged.replacement:
             fs.remove(staged.path)
             staged.replacement.finish()

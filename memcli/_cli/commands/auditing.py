@@ -9,7 +9,7 @@ from memcli import InvalidError, Memory, Result
 from memcli._cli import completion
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
-from memcli._cli.options import AllFiles
+from memcli._cli.options import AllFiles, Texts
 from memcli._model.audit.decisions import Decision
 from memcli._model.audit.finding import Finding
 from memcli._model.values.document import RawFact
@@ -19,7 +19,6 @@ from memcli._store.request import WriteOptions
 from memcli._store.store import Store
 
 _FINDINGS_FOUND = 1
-Texts = list[str] | None
 
 
 def audit(

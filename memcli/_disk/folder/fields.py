@@ -11,7 +11,6 @@ from memcli._model.values.document import SOURCE_KINDS, RawFact, as_text, confid
 
 Stored = dict[str, Any]  # a file's front matter, with `title` and `content`
 
-OWNER_KEYS = ("user_id", "agent_name")
 _CATEGORIES = frozenset(
     ("preference", "correction", "context", "goal", "behavior", "identity", "constraint")
 ) | {"decision", "other", ""}

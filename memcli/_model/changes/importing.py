@@ -22,7 +22,7 @@ from memcli._model.values.fields import completed
 from memcli._model.values.text import listed
 
 # These describe where an export came from, not what it remembers.
-_ABOUT_THE_FILE = ("version", *STAMP_KEYS)
+ABOUT_THE_FILE = ("version", *STAMP_KEYS)
 
 
 class Imported(NamedTuple):
@@ -57,7 +57,7 @@ def add_imported(state: State, imported: Imported) -> Change:
 
 
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
-    rest = {key: value for key, value in imported.rest.items() if key not in _ABOUT_THE_FILE}
+    rest = {key: value for key, value in imported.rest.items() if key not in ABOUT_THE_FILE}
     document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
     change = add_imported(state.with_document(document), imported)
     if change.document == state.document:

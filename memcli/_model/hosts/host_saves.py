@@ -1,6 +1,7 @@
 """What each of deer-flow's calls means. `edit` is the document `base` as the host changed it."""
 
 from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.importing import ABOUT_THE_FILE
 from memcli._model.changes.operations import clearing_stone
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import keyed
@@ -9,13 +10,12 @@ from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import DEFAULT_HOLD, is_clear
 from memcli._model.hosts.extraction import extracted
 from memcli._model.hosts.hindsight import BY_MODEL, Hindsight
+from memcli._model.merging.merge import differs
 from memcli._model.merging.reconcile import replaced
 from memcli._model.merging.slow_writes import Base, merged_from
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
-    FACT_BOOKKEEPING,
     SECTIONS,
-    STAMP_KEYS,
     Document,
     RawFact,
     entries_of,
@@ -110,11 +110,8 @@ def _as_import(state: State, given: Document) -> Document:
         fact = fact | {key: known[key] for key in _NOT_EXPORTED if key in known and key not in fact}
         if current is None:
             return fact
-        unset = dict.fromkeys(FACT_BOOKKEEPING)
-        return (
-            current if same(fact | unset, current | unset) else revised(fact, current, state.time)
-        )
+        return revised(fact, current, state.time) if differs(fact, current) else current
 
     facts = [restored(e) if id_of(e) else e for e in entries_of(given)]
-    rest = {key: value for key, value in given.items() if key not in ("version", *STAMP_KEYS)}
+    rest = {key: value for key, value in given.items() if key not in ABOUT_THE_FILE}
     return {**state.document, **with_all_sections(rest), "facts": facts}

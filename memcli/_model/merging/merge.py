@@ -97,7 +97,7 @@ class _Merger:
                 result[key] = self._update({} if old is ABSENT else old, theirs, current[key])
             elif old is ABSENT:
                 new.append(key)
-            elif not is_erased(old) and _differs(old, self.gate.trimmed(theirs, [old])):
+            elif not is_erased(old) and differs(old, self.gate.trimmed(theirs, [old])):
                 stone = self.rules.state.graveyard.by_id.get(id_of(old))
                 self.skipped.append(stopped(theirs, stone))
         if new:
@@ -147,7 +147,7 @@ class _Merger:
                     self.skipped.append(skip("last_twin", fact))
                     continue
                 left[text] -= 1
-            if _differs(base[key], fact):
+            if differs(base[key], fact):
                 if self.rules.undoing:
                     self.skipped.append(skip("conflict", fact))
                     continue
@@ -159,7 +159,7 @@ class _Merger:
             return ours
         if is_forgotten(old) or is_forgotten(theirs):
             # The fact was forgotten and has been brought back, so there is no base to merge from.
-            self.skipped += [skip("forgotten", ours)] if _differs(theirs, ours) else []
+            self.skipped += [skip("forgotten", ours)] if differs(theirs, ours) else []
             return ours
         if refusal := self._refusal_of_wording(old, theirs, ours):
             self.skipped.append({**refusal, "field": "content"})
@@ -233,7 +233,8 @@ def _with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawF
     return kept | {key: source[key] for key in keys if key in source}
 
 
-def _differs(left: Any, right: Any) -> bool:
+def differs(left: Any, right: Any) -> bool:
+    """Whether two versions of a fact differ in more than their revision and time."""
     if isinstance(left, dict) and isinstance(right, dict):
         unset = dict.fromkeys(FACT_BOOKKEEPING)
         return not same(left | unset, right | unset)

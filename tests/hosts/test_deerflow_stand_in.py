@@ -273,3 +273,13 @@ def test_a_file_that_replaces_a_saved_one_is_served(storage, tmp_path):
     assert storage.save(with_summary(document(), "Saved"), user_id="bob")
     save(tmp_path / "users/bob/memory.json", with_summary(document(), "By hand"))
     assert storage.reload(user_id="bob")["user"]["topOfMind"]["summary"] == "By hand"
+
+
+@pytest.mark.parametrize("fields", [None, {"content": "Reworded"}, {"pinned": False}], ids=str)
+def test_a_save_by_an_unknown_caller_does_not_get_past_a_pin(storage, ann, fields):
+    ann.update("a", pinned=True)
+    loaded = storage.load(user_id="ann")
+    edit = without(loaded, "a") if fields is None else changed(loaded, "a", **fields)
+    assert storage.save(edit, user_id="ann")
+    assert (ann.get("a").content, ann.get("a").pinned) == ("Old news", True)
+    assert [skip["reason"] for skip in ann.log()[0]["skipped"]] == ["pinned"]

@@ -85,7 +85,10 @@ def saved_from(state: State, base: Base, edit: Document) -> Change:
     fields = deltas.changed_fields(delta["before"], delta["after"])
     deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
     brings_news = deltas.added(delta) or any(not is_bookkeeping("", path) for path, _, _ in fields)
-    if brings_news or (deleted and updated) or updated > 1:
+    # That it is a person is only a guess, which is not enough to get past a pin.
+    pinned = {id_of(entry) for entry in entries_of(state.document) if is_pinned(entry)}
+    meets_a_pin = any(id_of(step.get("before")) in pinned for step in delta["facts"])
+    if brings_news or (deleted and updated) or updated > 1 or meets_a_pin:
         return extracted(state, base, edit, Hindsight(state, base, writer=UPDATER))
     return edited(state, base, edit, by_model=False)
 

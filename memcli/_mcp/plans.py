@@ -4,7 +4,7 @@ from memcli._model.changes.change import Change, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Targets, new_fact, take
 from memcli._model.history.gate import MODEL
-from memcli._model.history.timeline import Skip
+from memcli._model.history.timeline import Marks, Skip
 from memcli._model.merging.slow_writes import Base, merged_from
 from memcli._model.values.document import Document, RawFact, id_of, text_of
 from memcli._model.values.selectors import EVERYTHING
@@ -36,5 +36,8 @@ def delete(state: State, began_at: int, fact_id: str) -> Change:
 
 
 def _merged(state: State, base: Base, edit: Document, command: str) -> Change:
+    change = merged_from(state, base, edit, command, MODEL)
     # With the mark of its base, a later merge from the same revision could overwrite it.
-    return merged_from(state, base, edit, command, MODEL)._replace(marks=None)
+    marks = (change.marks or Marks()).copy()
+    marks.pop("base", None)
+    return change._replace(marks=marks)

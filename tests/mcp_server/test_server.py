@@ -222,3 +222,10 @@ def test_four_servers_and_the_command_line_lose_nothing(connect, memory, path):
     expected |= {f"{name} keeps {number}" for name in names for number in range(0, 10, 2)}
     assert (sorted(texts(path)), load(path)["revision"]) == (sorted(expected), 4 * 20 + 5)
     assert {f"{name} (MCP)" for name in names[:4]} < {entry["actor"] for entry in memory.log()}
+
+
+def test_a_rewording_of_a_deleted_fact_is_flagged_in_the_log(client, memory):
+    gone = memory.add("Keeps three bee hives in the garden")
+    memory.delete(gone.id)
+    client.call("add_fact", content="In the garden, keeps three hives of bees")
+    assert [back["of"] for back in memory.log()[0].get("returned", ())] == [gone.id]

@@ -34,7 +34,18 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", os.fstat)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also the runs that take minutes")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "long: run only with --long")
     # A shell's background job ignores SIGINT, and so would every command that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "both_layouts: run on a JSON file and on a 2.1 folder")

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import select
+import shlex
 import shutil
 import subprocess
 import sys
@@ -154,9 +155,9 @@ def without(value, *ids):
     return {**value, "facts": [f for f in value["facts"] if f["id"] not in ids]}
 
 
-def with_summary(value, text):
+def with_summary(value, text, section="topOfMind"):
     value = copy.deepcopy(value)
-    value["user"]["topOfMind"]["summary"] = text
+    value["user"].setdefault(section, {"updatedAt": ""})["summary"] = text
     return value
 
 
@@ -229,3 +230,16 @@ def install(sample, path):
     sidecar(path).mkdir(exist_ok=True)
     shutil.copyfile(FIXTURES / sample / "memory.json", path)
     shutil.copyfile(FIXTURES / sample / "history.jsonl", sidecar(path) / "history.jsonl")
+
+
+def warnings_of(ran):
+    """The codes of the warnings of a command that ran with --json."""
+    lines = map(json.loads, ran.err.splitlines())
+    return [line["warning"]["code"] for line in lines if "warning" in line]
+
+
+def shell(command):
+    """Run a printed fix as a person would, with this checkout's memcli."""
+    script = f'memcli() {{ {shlex.join(COMMAND)} "$@"; }}\n{command}'
+    done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr

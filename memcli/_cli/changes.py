@@ -6,7 +6,9 @@ from typing import Any
 from memcli import Result
 from memcli._cli.output import Line, Output
 from memcli._model.values.document import as_text, id_of, text_of
+from memcli._model.values.moments import local_time
 from memcli._model.values.text import count_of, shorten
+from memcli._model.values.times import parse_time
 from memcli._store.request import WriteOptions
 
 
@@ -24,6 +26,7 @@ def report(
         out.json(result)
         return
     out.lines(shown or (change_lines(result) if is_dry else ()))
+    say_moments(out, result)
     if is_dry:
         would = done or counts(result) if result.changed else "no change"
         out.say(f"Dry run, nothing written: {would}.")
@@ -31,6 +34,12 @@ def report(
         out.say(f"Revision {result.revision}: {done or counts(result)}.")
     else:
         out.say(f"Nothing to change: still at revision {result.revision}.")
+
+
+def say_moments(out: Output, result: Mapping[str, Any]) -> None:
+    for name, time in result.get("moments", {}).items():
+        option = f"--{name.replace('_', '-')}"
+        out.say(f"Taking {option} as {local_time(parse_time(time) or 0)}.")
 
 
 def counts(change: Mapping[str, Any]) -> str:

@@ -3,16 +3,16 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from memcli import InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
-from memcli._cli.changes import field_lines
+from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
+from memcli._cli.changes import field_lines, say_moments
 from memcli._cli.output import Output
-from memcli._disk import locate, users
+from memcli._disk import locate
 from memcli._model.values import codec
 from memcli._model.values.codec import MAX_FILE_BYTES
 from memcli._model.values.text import count_of
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from memcli._services.home import Home
 
 T = TypeVar("T")
+# The warnings that may change a person's answer.
+_TO_KNOW_FIRST = ("inside_word", "other_accents", "revision_unverified", "undated")
 
 
 class Invocation:
@@ -39,6 +41,7 @@ class Invocation:
         self.out = Output(as_json)
         self.exit_code = 0
         self._failing_warnings: dict[str, int] = {}
+        self._codes: set[str] = set()  # of the warnings so far
         self._rehearsed: list[Notice] = []
         self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
@@ -59,8 +62,7 @@ class Invocation:
             return Memory(file, must_exist=True, on_warning=self.warn)
         user = _variable("MEMCLI_USER") if self.user is None else self.user
         agent = _variable("MEMCLI_AGENT") if self.agent is None else self.agent
-        path, user_id = users.located(self.home, user, agent, self.warn)
-        return Memory(path, on_warning=self.warn, user=user_id)
+        return Memory.locate(user, agent, self.home, on_warning=self.warn)
 
     @cached_property
     def all_files(self) -> "Home":
@@ -78,10 +80,35 @@ class Invocation:
             on_progress=self._show_progress,
         )
 
+    def warn_of_all_users(self, refuse: bool = False) -> None:
+        """Before a write to all files: a variable that names one memory does not narrow those."""
+        has_flag = (self._home, self.user, self.agent) != (None,) * 3
+        flags = {
+            "MEMCLI_USER": self.user,
+            "MEMCLI_AGENT": self.agent,
+            "MEMCLI_FILE": has_flag or None,
+        }
+        if not (
+            ignored := [name for name, flag in flags.items() if flag is None and _variable(name)]
+        ):
+            return
+        message = (
+            f"{' and '.join(ignored)} is set, but only --user and --agent narrow --all-files. "
+            "Give those, or unset it."
+        )
+        if refuse:
+            raise InvalidError(message, self.home)
+        self.warn(Notice("all_users", f"{self.home}: {message}"))
+
+    def say_reach(self) -> None:
+        if users := self.all_files._count_users():
+            self.out.say(f"This reaches {count_of(users, 'user')}.")
+
     def open(self, path: str) -> Memory:
         return Memory(path, on_warning=self.warn)
 
     def warn(self, notice: Notice) -> None:
+        self._codes.add(notice.code)
         self.fail_later(self._failing_warnings.get(notice.code, 0))
         if notice not in self._told:
             self.on_warning(notice)
@@ -99,6 +126,22 @@ class Invocation:
     def fail_later(self, exit_code: int) -> None:
         self.exit_code = max(self.exit_code, exit_code)
 
+    def verdict(self, found: str, where: str) -> str:
+        """The last line of a check. It does not speak for what was not checked."""
+        if "no_files" in self._codes:
+            return "Nothing was checked."
+        return f"{found} in {where}{', but not everything could be read' * bool(self.exit_code)}."
+
+    @contextmanager
+    def telling_last(self, code: str) -> Iterator[None]:
+        """Keep the warnings with this code for the end, where their advice is seen."""
+        usual, kept = self.on_warning, list[Notice]()
+        self.on_warning = lambda notice: (kept.append if notice.code == code else usual)(notice)
+        yield
+        self.on_warning = usual
+        for notice in kept:
+            usual(notice)
+
     def finish(self) -> None:
         raise typer.Exit(self.exit_code)
 
@@ -108,8 +151,14 @@ class Invocation:
         """Ask, with no lock held, and then write. The answer covers only the facts shown."""
         if yes or writing["dry_run"]:
             return write(**writing)
-        with self.rehearsal():
-            rehearsed = write(**{**writing, "dry_run": True})
+        try:
+            with self.rehearsal():
+                rehearsed = write(**{**writing, "dry_run": True})
+        except ConflictError:
+            # As a real write would, take in what another program wrote, so that a retry can pass.
+            with suppress(MemcliError):
+                self.memory.apply([], timeout=writing["timeout"])
+            raise
         self.ask(question, {self.memory.path: rehearsed}, self.memory.path)
         return write(only=rehearsed.deleted, **writing)
 
@@ -123,6 +172,7 @@ class Invocation:
     def ask(self, question: str, rehearsed: Mapping[str, Result], where: str) -> None:
         """Show what would go from each file, and raise unless the person agrees."""
         facts = count_of(sum(len(result.deleted) for result in rehearsed.values()), "fact")
+        say_moments(self.out, next(iter(rehearsed.values()), {}))
         if not (self.is_interactive and sys.stderr.isatty()):
             raise InvalidError(
                 f"this would delete {facts}, and there is no terminal to "
@@ -133,7 +183,7 @@ class Invocation:
             if path != where:
                 self.out.show_doomed([], [("bold", os.path.relpath(path, where))])
             self.out.show_doomed(result.deleted, field_lines(result["changes"]))
-        told = dict.fromkeys(notice for notice in self._rehearsed if notice.code == "inside_word")
+        told = dict.fromkeys(notice for notice in self._rehearsed if notice.code in _TO_KNOW_FIRST)
         for notice in told:
             self.warn(notice)
         self._told.update(told)

@@ -14,6 +14,7 @@ from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
 from memcli._cli.output import Output, discard, is_closed_pipe
+from memcli._model.values.errors import bug
 
 # Only the module of the command that runs is imported, and only that command is built.
 FAMILIES = {
@@ -145,7 +146,7 @@ def execute(arguments: list[str]) -> int:
         if is_closed_pipe(error):  # `--help` on Windows, which typer does not catch
             discard(sys.stdout)
             return 0
-        return out.error(MemcliError(f"memcli has a bug: {error!r}. Please report it."))
+        return out.error(bug(error))
 
 
 def main() -> NoReturn:

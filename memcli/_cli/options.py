@@ -91,7 +91,7 @@ def _selectors(
         Numbers, Option(metavar="X", help="Facts at least as confident as X.")
     ] = None,
     older_than: Annotated[
-        Texts, Option(metavar="WHEN", help="Facts created before this age (30d) or date.")
+        Texts, Option(metavar="WHEN", help="Facts created before this age (30d) or local time.")
     ] = None,
     since: Annotated[Texts, Option(metavar="WHEN", help="Facts created since then.")] = None,
     pinned: Annotated[bool, Option("--pinned", help="Facts that are pinned.")] = False,
@@ -135,9 +135,14 @@ def _writing(
     if_revision: Annotated[
         int | None, Option(metavar="N", help="Exit 4 unless the file is at revision N.")
     ] = None,
+    if_match: Annotated[
+        Text, Option(metavar="ETAG", help="Exit 4 unless `status` would still give this etag.")
+    ] = None,
     timeout: Timeout = None,
 ) -> WriteOptions:
-    return WriteOptions(dry_run=dry_run, if_revision=if_revision, timeout=timeout)
+    return WriteOptions(
+        dry_run=dry_run, if_revision=if_revision, if_match=if_match, timeout=timeout
+    )
 
 
 GROUPS: dict[str, Callable[..., Any]] = {

@@ -11,12 +11,12 @@ from rich.text import Text
 from memcli import InvalidError
 from memcli._cli import keys
 from memcli._cli.terminal import harmless, has_colour
-from memcli._model.audit.credentials import MASK
 from memcli._model.audit.decisions import Action, Decision
-from memcli._model.audit.garbling import mended
 from memcli._model.audit.survey import Case, Survey
 from memcli._model.values.document import RawFact, as_text, id_of, is_pinned, source_of, text_of
 from memcli._model.values.fields import checked_text
+from memcli._model.values.garbling import mended
+from memcli._model.values.quoting import MASK
 from memcli._model.values.text import shorten
 
 _ACTIONS: dict[str, Action] = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from memcli._disk import fs
-from memcli._disk.locate import Located, user_folder
+from memcli._disk.locate import Located, database_in, user_folder
 from memcli._model.values.document import RawFact
 from memcli._model.values.errors import UnreadableError
 
@@ -32,10 +32,6 @@ class IndexRow(NamedTuple):
     fact: RawFact
 
 
-def database_in(home: str) -> str:
-    return os.path.join(home, "data", "deerflow.db")
-
-
 def emails(home: str) -> list[tuple[str, str]]:
     """Each user's id and email address. No other column of `users` is read."""
     if not os.path.lexists(path := database_in(home)):
@@ -45,6 +41,15 @@ def emails(home: str) -> list[tuple[str, str]]:
             return []
         rows = database.execute("SELECT id, email FROM users WHERE email IS NOT NULL")
         return [(str(user), str(email)) for user, email in rows]
+
+
+def agents(home: str) -> list[tuple[str, str]]:
+    """The user's id and the name of each agent, where deer-flow is set to keep them here."""
+    with _reading(database_in(home)) as database:
+        if not {"user_id", "name"} <= set(_columns(database).get("agents", ())):
+            return []
+        rows = database.execute("SELECT user_id, name FROM agents WHERE user_id != ''")
+        return [(str(user), str(name)) for user, name in rows]
 
 
 def passages(path: str, is_wanted: Callable[[str, str | None], bool]) -> Iterator[Passage]:

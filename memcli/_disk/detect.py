@@ -11,6 +11,7 @@ from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 from memcli._model.values import codec
+from memcli._model.values.document import has_summaries
 from memcli._model.values.errors import UnreadableError
 
 # Left in a home by the storage class that keeps deer-flow 2.1 on JSON files.
@@ -36,7 +37,7 @@ def layout_at(path: str, user: str | None = None) -> Layout:
     if not bucket.user_folder or os.path.normpath(path) != path or os.path.islink(path):
         bucket = Bucket.at(real := os.path.realpath(path))
         named = Bucket.at(os.path.abspath(path)) if real != path else bucket
-        bucket = named if named.user_folder and not os.path.islink(path) else bucket
+        bucket = named if _is_where_the_host_looks(named) else bucket
     if is_folder(bucket):
         from memcli._disk.folder.layout import Folder
 
@@ -44,13 +45,13 @@ def layout_at(path: str, user: str | None = None) -> Layout:
     if _is_known_to_2_1(bucket):
         from memcli._disk.folder.unmigrated import Unmigrated
 
-        return Unmigrated(real)
+        return Unmigrated(real, bucket)
     return JsonFile(real)
 
 
 def is_folder(bucket: Bucket) -> bool:
     """Raises for a layout that memcli does not know."""
-    if bucket.has_legacy_file():
+    if bucket.has_legacy_file() and not bucket.is_migrated():
         _refuse_if_both(bucket)
         return False
     form = _form_of(bucket.manifest)
@@ -61,6 +62,14 @@ def is_folder(bucket: Bucket) -> bool:
     if form is _Form.UNCLEAR:
         return _is_memory_name(bucket) and _has_fact_folders(bucket)
     return form is _Form.MANIFEST
+
+
+def _is_where_the_host_looks(named: Bucket) -> bool:
+    """A manifest's facts lie beside its name, also if that is a link. A mere shortcut has none."""
+    if not os.path.islink(named.address):
+        return named.user_folder is not None
+    is_in_a_home = named.user_folder is not None and _is_known_to_2_1(named)
+    return _is_memory_name(named) and (is_in_a_home or _has_fact_folders(named))
 
 
 def _form_of(path: str) -> _Form:
@@ -77,10 +86,12 @@ def _form_of(path: str) -> _Form:
         return _Form.MISSING
     except (OSError, UnreadableError):
         return _Form.UNCLEAR  # reading it will say what is wrong
-    return _form_in(found.raw, first_key and first_key[1].decode()) if found else _Form.MISSING
+    if found is None:
+        return _Form.MISSING
+    return _form_in(Bucket(path), found.raw, first_key and first_key[1].decode())
 
 
-def _form_in(raw: bytes, first_version: str | None) -> _Form:
+def _form_in(bucket: Bucket, raw: bytes, first_version: str | None) -> _Form:
     try:
         value = codec.parse(raw)
     except UnreadableError:
@@ -91,9 +102,13 @@ def _form_in(raw: bytes, first_version: str | None) -> _Form:
             ) from None
         if re.search(rb'"facts"\s*:', raw):
             return _Form.LEGACY
-        value = {"version": first_version}
+        if not (_is_memory_name(bucket) or b'"workContext"' in raw):
+            return _Form.UNCLEAR
+        value = {"version": first_version, "user": {}}
     if not isinstance(value, dict) or "facts" in value:
         return _Form.LEGACY if isinstance(value, dict) else _Form.UNCLEAR
+    if not _may_be_a_manifest(bucket, value):
+        return _Form.UNCLEAR
     if (version := str(value.get("version"))) in ("2.0", "2"):
         return _Form.MANIFEST
     if re.match(r"[2-9]|1\d", version):
@@ -102,6 +117,13 @@ def _form_in(raw: bytes, first_version: str | None) -> _Form:
             "It is not damaged, and memcli leaves it alone. Upgrade memcli."
         )
     return _Form.UNCLEAR
+
+
+def _may_be_a_manifest(bucket: Bucket, value: dict[str, object]) -> bool:
+    """Many files have a `version`. The host can be set to use another name, but not two at once."""
+    if _is_memory_name(bucket):
+        return has_summaries(value) or _is_known_to_2_1(bucket) or _has_fact_folders(bucket)
+    return has_summaries(value) and not os.path.lexists(bucket.path_of(locate.FILE_NAME))
 
 
 def _is_memory_name(bucket: Bucket) -> bool:

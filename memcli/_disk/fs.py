@@ -18,6 +18,7 @@ _BINARY = getattr(os, "O_BINARY", 0)
 _READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
 # Root may be writing in a folder that someone else controls.
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
+TEMPORARY_SUFFIX = ".memcli.tmp"
 _CHUNK = 1 << 20
 
 _NOT_A_FILE = "this is not a regular file. Name the memory.json itself."
@@ -156,7 +157,7 @@ def write_at(path: str, offset: int, raw: bytes) -> None:
 
 def rewrite(path: str, raw: bytes, access: Access) -> None:
     """Replace one of memcli's own files, atomically and durably."""
-    temporary = f"{path}.tmp"
+    temporary = path + TEMPORARY_SUFFIX
     remove(temporary)
     try:
         create(temporary, raw, access)
@@ -223,24 +224,22 @@ def sync_folder(path: str) -> None:
         os.close(fd)
 
 
-def make_folder(path: str, access: Access | None = None) -> None:
-    """Make a folder and its parents. With no `access`, each takes its parent's owner."""
-    if os.path.isdir(path):
-        return
-    if (parent := os.path.dirname(path)) == path:
+def make_folder(path: str, mode: int) -> None:
+    if os.path.dirname(path) == path:
         raise OSError(errno.ENODEV, os.strerror(errno.ENODEV), path)
-    make_folder(parent)
     with suppress(FileExistsError):
-        os.mkdir(path, 0o700 if access else 0o777)
-    conform_path(path, access or inherited(path))
-    sync_folder(parent)
+        os.mkdir(path, mode)
 
 
-def inherited(path: str) -> Access:
-    """For something new: under sudo it must belong to the folder's owner, not to root."""
-    own = Access.of(patiently(os.stat, path))
-    folder = os.stat(os.path.dirname(path))
-    return own._replace(uid=folder.st_uid, gid=folder.st_gid) if own.uid == 0 else own
+def are_mounted_apart(folder: str, other: str) -> bool:
+    """A bind mount has the same device, but Linux refuses a rename before it looks for the file."""
+    nothing = f"{os.urandom(16).hex()}{TEMPORARY_SUFFIX}"
+    try:
+        os.rename(os.path.join(folder, nothing), os.path.join(other, nothing))
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return True
+    return os.stat(folder).st_dev != os.stat(other).st_dev
 
 
 def conform(fd: int, access: Access) -> bool:
@@ -261,15 +260,6 @@ def conform(fd: int, access: Access) -> bool:
     with suppress(OSError):
         os.fchmod(fd, mode)
     return actual[:2] == access[:2]
-
-
-def conform_path(path: str, access: Access) -> None:
-    with suppress(OSError):
-        fd = os.open(path, os.O_RDONLY | NO_FOLLOW)
-        try:
-            conform(fd, access)
-        finally:
-            os.close(fd)
 
 
 def _copy_attributes(source: str, fd: int) -> None:

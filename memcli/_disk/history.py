@@ -15,7 +15,13 @@ import orjson
 from memcli._disk import fs
 from memcli._disk.layout import StartOverError
 from memcli._model.history.digests import OLD, Salt
-from memcli._model.history.timeline import Record, Timeline, is_erasure, stones_after
+from memcli._model.history.timeline import (
+    Record,
+    Timeline,
+    is_erasure,
+    met_forgotten_text,
+    stones_after,
+)
 from memcli._model.history.tombstones import Graveyard, Tombstone
 from memcli._model.values import codec
 from memcli._model.values.document import Document, Erased, is_erased
@@ -39,7 +45,7 @@ class Head(TypedDict):
     id: str | None
     digest: str | None
     uncompacted: int  # commits since the checkpoint
-    erasing: bool  # the commit is a forget whose texts are still in this file
+    erasing: bool  # forgotten texts may still be in this file, or in the host's copies
 
 
 class Remains(NamedTuple):
@@ -69,8 +75,11 @@ class _Contents(NamedTuple):
 class History:
     """One memory's history file, as it was when it was opened."""
 
-    def __init__(self, path: str, header: _Header, head: Head, end: int, access: fs.Access) -> None:
-        self.path, self.head, self.access = path, head, access
+    def __init__(
+        self, path: str, header: _Header, head: Head, end: int, status: os.stat_result
+    ) -> None:
+        self.path, self.head = path, head
+        self.access, self.written = fs.Access.of(status), status.st_mtime
         self.format, self.salt = header
         self.end = end  # of the last line that counts
         self.size = end
@@ -84,20 +93,20 @@ class History:
         try:
             with open(path, "rb", buffering=0, opener=fs.opener) as file:
                 status = os.fstat(file.fileno())
-                header, access = _header_in(file.read(_EDGE)), fs.Access.of(status)
+                header = _header_in(file.read(_EDGE))
                 if not whole:
                     file.seek(max(0, status.st_size - _EDGE))
                     tail = file.read(min(_EDGE, status.st_size))
                     last = tail[:-1].rpartition(b"\n")[2]
                     if tail.endswith(b"\n") and _kind(last) == b"head":
-                        return cls(path, header, _value(last, "head"), status.st_size, access)
+                        return cls(path, header, _value(last, "head"), status.st_size, status)
                 file.seek(0)
-                return cls._parsed(path, header, file.readall(), access)
+                return cls._parsed(path, header, file.readall(), status)
         except FileNotFoundError:
             return None
 
     @classmethod
-    def _parsed(cls, path: str, header: _Header, raw: bytes, access: fs.Access) -> "History":
+    def _parsed(cls, path: str, header: _Header, raw: bytes, status: os.stat_result) -> "History":
         records: list[Record] = []
         head: Head | None = None
         stones, document = None, None
@@ -123,7 +132,7 @@ class History:
             raise HistoryDamageError("its checkpoint is unreadable")
         if head["revision"] != records[marked - 1]["revision"]:
             raise HistoryDamageError(f"revision {head['revision']} is unreadable")
-        history = cls(path, header, head, head_end, access)
+        history = cls(path, header, head, head_end, status)
         history.size = len(raw)
         if len(records) > marked:
             history.pending = (records.pop(), record_end)
@@ -178,7 +187,7 @@ class History:
         return self.head["uncompacted"] >= KEPT_REVISIONS
 
     def _head_after(self, record: Record) -> Head:
-        erasing = self.head["erasing"] or is_erasure(record)
+        erasing = self.head["erasing"] or is_erasure(record) or met_forgotten_text(record)
         return _head_of(record, self.head["uncompacted"] + 1, erasing)
 
 

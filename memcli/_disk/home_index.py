@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from memcli._disk import databases, locate
 from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
-from memcli._disk.folder.index import Index, purged_once
+from memcli._disk.folder.index import Index, note_purge_owed, purged_once
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
 from memcli._model.values.errors import Notice, UnreadableError
@@ -18,14 +18,21 @@ def erased_at_the_end(home: str, only: Located, warn: Warn) -> Iterator[None]:
     purging = ExitStack()
     purging.enter_context(purged_once(path := locate.index_in(home)))
     try:
+        with _warning_of_trouble(path, warn), suppress(UnreadableError):  # the purge removes it
+            _drop_rows_without_memory(home, only)
         yield
     finally:
-        try:
-            with purging, suppress(UnreadableError):  # the purge removes a damaged index
-                _drop_rows_without_memory(home, only)
-        except OSError as error:
-            message = f"deleted words may linger in it ({error}). Run this `forget` again."
-            warn(Notice("erasing_unfinished", f"{path}: {message}"))
+        with _warning_of_trouble(path, warn):
+            purging.close()
+
+
+@contextmanager
+def _warning_of_trouble(index: str, warn: Warn) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"deleted words may linger in it ({error}). Run this `forget` again."
+        warn(Notice("erasing_unfinished", f"{index}: {message}"))
 
 
 def _drop_rows_without_memory(home: str, only: Located) -> None:
@@ -35,4 +42,5 @@ def _drop_rows_without_memory(home: str, only: Located) -> None:
         root = os.path.join(home, "users", locate.user_folder(user)) if user else home
         bucket = Bucket(os.path.join(root, locate.FILE_NAME), agent or DEFAULT_AGENT)
         if not locate.has_memory(bucket.address):
+            note_purge_owed(bucket.index_file)
             Index(bucket, user).match([])

@@ -69,14 +69,14 @@ def _has_usual_limits(text: str) -> bool:
 
 @lru_cache(maxsize=4)
 def _section_in(text: str, config: str) -> dict[str, Any]:
-    import yaml
+    from memcli._disk import yaml_text
 
     try:
-        whole = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except (yaml.YAMLError, ValueError) as error:
+        whole = yaml_text.load(text)
+    except yaml_text.YamlError as error:
         # Only the place is told: the error's own text quotes the file, which holds API keys.
-        mark = getattr(error, "problem_mark", None)
-        place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        line, column = (error.line or 0) + 1, (error.column or 0) + 1
+        place = "" if error.line is None else f"line {line}, column {column}: "
         raise InvalidError(f"{place}it is not valid YAML. Correct that.", config) from None
     section = (whole or {}).get("memory") if isinstance(whole, dict | None) else whole
     if not isinstance(whole, dict | None) or not isinstance(section, dict | None):

@@ -8,12 +8,18 @@ import stat
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, ownership
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
 from memcli._disk.lock import locked
 from memcli._model.values import codec
 from memcli._model.values.document import Document, as_document, is_newer_version
-from memcli._model.values.errors import DamageError, InvalidError, Notice, UnreadableError
+from memcli._model.values.errors import (
+    DamageError,
+    InvalidError,
+    Notice,
+    OtherFormatError,
+    UnreadableError,
+)
 
 if TYPE_CHECKING:
     from memcli._model.damage.salvage import Salvage
@@ -36,7 +42,7 @@ class JsonFile(Layout):
     def make_folders(self, warn: Warn) -> None:
         if os.path.isdir(folder := os.path.dirname(self.path)):
             return
-        fs.make_folder(folder)
+        ownership.make_folder(folder)
         if locate.is_agent_folder(folder):
             message = (
                 f"created the agent folder {folder}. In deer-flow, a folder that holds only "
@@ -45,6 +51,8 @@ class JsonFile(Layout):
             warn(Notice("agent_folder_created", message))
 
     def locked(self, timeout: float, warn: Warn) -> AbstractContextManager[fs.Access]:
+        if not os.access(f"{self.path}.lock", os.F_OK):
+            self._refuse_a_stranger()
         return locked(self.path, timeout, warn)
 
     def conformed(self, before: Document, after: Document) -> Document:
@@ -57,6 +65,16 @@ class JsonFile(Layout):
 
     def sync(self) -> None:
         fs.sync_folder(os.path.dirname(self.path))
+
+    def _refuse_a_stranger(self) -> None:
+        """A file that is plainly something else does not even get a lock beside it."""
+        reading = self.read()
+        if not (reading.is_empty or b'"facts"' in (reading.fingerprint or b"")):
+            try:
+                reading.document  # noqa: B018 - raises unless it is a memory
+            except DamageError as damage:
+                if isinstance(damage, OtherFormatError) and not self.sidecar.names():
+                    raise
 
 
 class _Bytes(Reading):
@@ -71,7 +89,14 @@ class _Bytes(Reading):
         self.is_empty = file is not None and not file.raw.lstrip(b"\xef\xbb\xbf \t\r\n")
 
     def parse(self) -> Document:
-        value, self._is_plain = codec.inspect(self._raw)
+        try:
+            value, self._is_plain = codec.inspect(self._raw)
+        except DamageError:
+            from memcli._model.exchange.formats import other_format_of
+
+            if what := other_format_of(self._raw, self._path):
+                raise OtherFormatError(what) from None
+            raise
         return as_document(value)
 
     def flaws(self) -> list[DamageError]:

@@ -5,6 +5,7 @@ There are two layouts: one JSON file, and deer-flow 2.1's folder. Either holds o
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -12,6 +13,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memcli._disk import fs
+from memcli._disk.copies import clean_copies, copies_beside
+from memcli._disk.ownership import Obstacle, links_among
 from memcli._disk.sidecar import Sidecar
 from memcli._model.values.document import Document
 from memcli._model.values.errors import DamageError, Notice
@@ -62,6 +65,10 @@ class Reading(ABC):
     @abstractmethod
     def originals(self) -> list[bytes]:
         """The damaged or flawed files, for `repair` to keep."""
+
+    def obstacles(self) -> list[Obstacle]:
+        """What `Layout.prepare` may refuse a change for."""
+        return []
 
     def is_checked_out(self) -> bool:
         """Whether version control put it there, which makes it a deliberate restore."""
@@ -130,6 +137,32 @@ class Layout(ABC):
     def sync(self) -> None:
         """Make the last `publish` survive a power cut."""
 
+    def has_folder(self) -> bool:
+        """An agent with none may still exist, for it has the summaries of its user."""
+        return os.path.isdir(os.path.dirname(self.path))
+
+    def obstacles(self) -> list[Obstacle]:
+        """What keeps memcli from writing anything here."""
+        return self.sidecar.obstacles()
+
+    def obstacles_to_erasing(self) -> list[Obstacle]:
+        """What would keep a forgotten text out of memcli's reach."""
+        return links_among(self.copies())
+
+    def copies(self) -> list[str]:
+        """The whole copies of this memory that the host has left beside it."""
+        return copies_beside(self.path)
+
+    def has_backup_newer_than(self, time: float) -> bool:
+        return False
+
+    def in_the_way_of_migration(self) -> list[str]:
+        """The host's own files that would make it refuse to migrate this memory."""
+        return []
+
+    def note_owner(self, reading: Reading, access: fs.Access) -> None:  # noqa: B027
+        """Under the lock: keep in the sidecar what only the fact files say of their user."""
+
     def recover(self) -> None:  # noqa: B027
         """Under the lock: finish or roll back what an interrupted writer left."""
 
@@ -138,7 +171,19 @@ class Layout(ABC):
 
     def erase(self, eraser: Eraser) -> list[str]:
         """Under the lock: clean the host's own copies. Returns those that had to be removed."""
+        return clean_copies(self.copies(), eraser.copy)
+
+    def is_purge_owed(self) -> bool:
+        """Whether forgotten words may linger in the host's search index."""
+        return False
+
+    def purge(self) -> list[str]:
+        """Wipe those words. Returns the index, if it had to be removed."""
         return []
+
+    def unfinished_journal(self) -> str | None:
+        """The journal of a commit that was interrupted, which `recover` finishes."""
+        return None
 
     def leftovers(self) -> list[str]:
         """What crashes have left among the host's own files. `settle` removes it."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.folder.bucket import DEFAULT_AGENT, INDEX_FOLDER, Bucket
 from memcli._disk.sidecar import Sidecar
 from memcli._model.values.errors import InvalidError
 
@@ -70,13 +70,13 @@ def places(
         return []
     for folder in folders:
         try:
-            found += (place for place in _places_of(home, folder) if wanted in (None, place.agent))
+            found += (place for place in places_of(home, folder) if wanted in (None, place.agent))
         except OSError as error:
             on_error(error)
     return found
 
 
-def _places_of(home: str, folder: str | None) -> Iterator[Located]:
+def places_of(home: str, folder: str | None) -> Iterator[Located]:
     """Those of one user, or with None those of the home itself."""
     root = home if folder is None else f"{home}{os.sep}users{os.sep}{folder}"
     yield Located(f"{root}{os.sep}{FILE_NAME}", folder, None)
@@ -88,14 +88,25 @@ def _places_of(home: str, folder: str | None) -> Iterator[Located]:
 def place_of(path: str) -> tuple[str | None, Located]:
     """The home in which a path lies, if it does, and whose memory it is."""
     bucket = Bucket.at(os.path.abspath(path))
-    home, signs = bucket.home, ("users", ".retrieval", f"data{os.sep}deerflow.db")
-    if os.path.basename(path) != FILE_NAME or not (
-        home.endswith(f"{os.sep}.deer-flow")
-        or any(os.access(f"{home}{os.sep}{sign}", os.F_OK) for sign in signs)
-    ):
+    if os.path.basename(path) != FILE_NAME or not is_home(home := bucket.home, bucket.user_folder):
         return None, Located(path, None, None)
     agent = None if bucket.agent == DEFAULT_AGENT else bucket.agent
     return home, Located(path, bucket.user_folder, agent)
+
+
+def is_home(folder: str, user: str | None = None) -> bool:
+    """Many projects have a `users` folder. In a home, a `user`, or another, has a memory in it."""
+    signs = (f"{folder}{os.sep}{INDEX_FOLDER}", database_in(folder))
+    if folder.endswith(f"{os.sep}.deer-flow") or any(os.access(sign, os.F_OK) for sign in signs):
+        return True
+
+    def has_any(name: str) -> bool:
+        return any(has_memory(place.path, or_history=True) for place in places_of(folder, name))
+
+    try:
+        return bool(user and has_any(user)) or any(map(has_any, user_folders(folder)))
+    except OSError:
+        return False
 
 
 def has_memory(path: str, or_history: bool = False) -> bool:
@@ -109,6 +120,10 @@ def has_memory(path: str, or_history: bool = False) -> bool:
 
 def index_in(home: str) -> str:
     return Bucket(os.path.join(home, FILE_NAME)).index_file
+
+
+def database_in(home: str) -> str:
+    return os.path.join(home, "data", "deerflow.db")
 
 
 def user_folders(home: str) -> list[str]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._model.values.errors import BusyError, Notice
 
 ANNOUNCE_AFTER = 5.0
@@ -28,8 +28,8 @@ def locked(
     found = fs.status(path)
     claim = _Claim.on(lock_path)
     try:
-        access = fs.Access.of(found) if found else fs.inherited(lock_path)
-        fs.conform(claim.fd, access.for_companion())
+        access = fs.Access.of(found) if found else ownership.inherited(lock_path)
+        ownership.give_lock(claim.fd, access.for_companion())
         if not claim.wait(min(timeout, ANNOUNCE_AFTER)):
             if timeout > ANNOUNCE_AFTER:
                 message = f"waiting up to {timeout:g} s for another writer to free {lock_path}"
@@ -42,6 +42,22 @@ def locked(
         yield access
     finally:
         claim.give_up()
+
+
+def is_held(lock_path: str) -> bool:
+    """Whether a writer has the lock at this moment. It creates nothing."""
+    from filelock import lock_descriptor, unlock_descriptor
+
+    try:
+        fd = fs.opener(lock_path, os.O_RDONLY | fs.NO_FOLLOW)
+    except OSError:
+        return False
+    try:
+        if is_free := lock_descriptor(fd, blocking=False):
+            unlock_descriptor(fd)
+        return not is_free
+    finally:
+        os.close(fd)
 
 
 class _Claim:

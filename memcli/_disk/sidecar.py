@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
+from memcli._disk.copies import clean_copies
+from memcli._disk.ownership import Obstacle, entries_in
 
 STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
 
@@ -14,7 +16,7 @@ class Sidecar:
     def __init__(self, memory_path: str) -> None:
         folder, name = os.path.split(memory_path)
         self.folder = os.path.join(folder, f".{name}.memcli")
-        self.history = self.path_of("history.jsonl")
+        self.history, self.user_id = self.path_of("history.jsonl"), self.path_of("user-id")
 
     def path_of(self, name: str) -> str:
         return f"{self.folder}{os.sep}{name}"
@@ -24,27 +26,33 @@ class Sidecar:
         return self.path_of(f"{STAGED}{stamp}.tmp")
 
     def names(self) -> list[str]:
-        """Those of its plain files."""
-        return sorted(e.name for e in _entries(self.folder) if e.is_file(follow_symlinks=False))
+        return ownership.sidecar_files(self.folder)
+
+    def obstacles(self) -> list[Obstacle]:
+        links = [path for path in (self.folder, self.history) if os.path.islink(path)]
+        return ownership.links_among(links[:1], bool(links) and os.path.exists(self.history))
 
     def copies(self) -> list[str]:
         """The paths of kept files, and of whatever an editor has written beside a draft."""
         paths = [self.path_of(name) for name in self.names() if name.startswith(KEPT)]
-        for entry in _entries(self.folder):
+        for entry in entries_in(self.folder):
             if entry.name.startswith(DRAFT) and entry.is_dir(follow_symlinks=False):
-                paths += [e.path for e in _entries(entry.path) if e.is_file(follow_symlinks=False)]
+                paths += [
+                    e.path for e in entries_in(entry.path) if e.is_file(follow_symlinks=False)
+                ]
         return paths
 
     def create(self, access: fs.Access) -> None:
-        fs.make_folder(self.folder, access.for_folder())
+        ownership.refuse(self.obstacles())
+        ownership.make_folder(self.folder, access)
         if not os.path.exists(ignore := self.path_of(".gitignore")):
             fs.rewrite(ignore, b"*\n", access.for_companion())
 
     def conform(self, access: fs.Access) -> None:
         """Follow a chmod or chown of the memory file."""
-        fs.conform_path(self.folder, access.for_folder())
+        ownership.give(self.folder, access.for_folder())
         for name in self.names():
-            fs.conform_path(self.path_of(name), access.for_companion())
+            ownership.give(self.path_of(name), access.for_companion())
 
     def displace(self, stamp: str | None) -> None:
         """Set aside an outside write that the swap took out, until it is reconciled."""
@@ -63,26 +71,9 @@ class Sidecar:
         fs.rewrite(path := self.path_of(f"{KEPT}{name}.json"), raw, access.for_companion())
         return path
 
-    def clean_copies(self, clean: Callable[[bytes], bytes | None], access: fs.Access) -> list[str]:
+    def clean_copies(self, clean: Callable[[bytes], bytes | None]) -> list[str]:
         """Rewrite each copy, or remove it if `clean` gives None. Returns those removed."""
         self.sweep()
-        removed = []
-        for path in self.copies():
-            if (file := fs.read(path)) is None:
-                continue
-            if (raw := clean(file.raw)) is None:
-                fs.remove(path)
-                fs.sync_folder(os.path.dirname(path))
-                removed.append(path)
-            elif raw != file.raw:
-                fs.rewrite(path, raw, access.for_companion())
+        removed = clean_copies(self.copies(), clean)
         fs.sync_folder(self.folder)
         return removed
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return list(entries)
-    except FileNotFoundError:
-        return []

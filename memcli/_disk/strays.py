@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from memcli._disk import locate
-from memcli._disk.folder.bucket import DEFAULT_AGENT
+from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
 from memcli._disk.sidecar import Sidecar
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
@@ -16,7 +16,7 @@ _CHUNK, _OVERLAP = 1 << 22, 1 << 17
 OnError = Callable[[OSError], None]
 
 
-def beside(path: str, with_shared: bool, on_error: OnError) -> list[str]:
+def beside(path: str, with_shared: bool, on_error: OnError, with_threads: bool = True) -> list[str]:
     """Every regular file that goes with the memory at `path`, its own files included.
 
     `with_shared` adds, for an agent, the orphans that all of its user's agents share.
@@ -37,14 +37,22 @@ def beside(path: str, with_shared: bool, on_error: OnError) -> list[str]:
         roots += [os.path.join(folder, name) for name in _OF_A_HOME]
     if place.agent is None:
         roots.append(os.path.join(folder, "agents", DEFAULT_AGENT))
+        # Whatever among the users and the agents is none of them, such as a folder set aside.
+        for group in [] if home is None else ["agents", *([] if place.user else ["users"])]:
+            entries = _entries(os.path.join(folder, group), on_error)
+            roots += [e.path for e in entries if e.name.startswith(".") or not e.is_dir()]
     elif with_shared:
-        roots.append(os.path.join(os.path.dirname(os.path.dirname(folder)), ".recovery"))
+        bucket = Bucket.at(path)
+        roots.append(bucket.recovery)
+        roots += [] if os.path.exists(path) else [os.path.realpath(bucket.manifest)]
+    roots = [root for root in roots if with_threads or root != os.path.join(folder, "threads")]
     found = (file for root in dict.fromkeys(roots) for file in _files(root, on_error))
     return list({os.path.realpath(file): file for file in found}.values())
 
 
-def is_fact_file(path: str) -> bool:
-    return _part(r"agents/[^/]+/facts/(?:.+/)?([^/]+)\.md$", path) is not None
+def fact_of(path: str) -> str | None:
+    """The id of the fact whose file this is."""
+    return _part(r"agents/[^/]+/facts/(?:.+/)?([^/]+)\.md$", path)
 
 
 def thread_of(path: str) -> str | None:

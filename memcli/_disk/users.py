@@ -3,23 +3,31 @@
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 
 from memcli._disk import locate
 from memcli._disk.layout import Warn
-from memcli._model.values.errors import InvalidError, Notice, UnreadableError
+from memcli._disk.targets import Target, accounts_in
+from memcli._model.values.errors import InvalidError, MemcliError, Notice, UnreadableError
 from memcli._model.values.text import listed
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
 
 
-def located(home: str, user: str | None, agent: str | None, warn: Warn) -> tuple[str, str | None]:
-    """The path of a memory, and the id of its user."""
+def located(home: str, user: str | None, agent: str | None, warn: Warn) -> tuple[str, Target]:
+    """The path of a memory, and whose it is."""
     user_id = None if user is None else id_named(home, user, warn)
     path = locate.memory_path(home, user_id, agent)
     if user is None and path != locate.older_path(home, agent):
-        return path, id_named(home, locate.DEFAULT_USER, warn)
-    return path, user_id
+        user_id = id_named(home, locate.DEFAULT_USER, warn)
+    target = Target(home, user_id, agent)
+    if user_id and _has_folder(home, user_id) and not os.path.isdir(os.path.dirname(path)):
+        with suppress(MemcliError):
+            if not target.has_agent():
+                message = f"the user {user_id} has no agent {agent}. `memcli files` lists all."
+                warn(Notice("no_such_agent", f"{home}: {message}"))
+    return path, target
 
 
 def id_named(home: str, name: str, warn: Warn) -> str:
@@ -31,6 +39,9 @@ def id_named(home: str, name: str, warn: Warn) -> str:
     except OSError:  # a home may let a user in, and not let them list the others
         folders = []
     found = _by_email(home, name) if "@" in name else _by_prefix(folders, name)
+    if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
+        with suppress(UnreadableError):
+            found = _by_prefix(list(accounts_in(home).users), name)
     if len(found) > 1:
         raise InvalidError(
             f"the user {name!r} could be {listed(found)}. Give more of the id.", home

@@ -98,7 +98,8 @@ class Tools:
         outcome = self._write(client, lambda s, base: plans.update(s, base, fact_id, text, seen))
         status = "updated" if outcome.changed else "unchanged"
         written = self._written(status, outcome, (outcome.change.details or {})["id"])
-        if written.fact and written.fact.content != text:
+        # deer-flow 2.1's folder stores every kind of line break as a newline.
+        if written.fact and written.fact.content.splitlines() != text.splitlines():
             reason = next((skip["reason"] for skip in outcome.change.skipped), "conflict")
             raise _refusal(reason, f" It says: {written.fact.content}")
         return written

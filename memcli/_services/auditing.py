@@ -41,7 +41,9 @@ def decide(store: Store, decided: Sequence[Decision], options: Mapping[str, Any]
 
 
 def wanted_codes(only: Codes, ignore: Codes) -> set[str]:
-    return (_checked(only) or set(CODES)) - _checked(ignore)
+    if not (codes := (_checked(only) or set(CODES)) - _checked(ignore)):
+        raise InvalidError("every kind of finding is ignored, so nothing would be checked.")
+    return codes
 
 
 def _checked(given: Codes) -> set[str]:

@@ -1,5 +1,6 @@
 """`doctor`: what is wrong with a memory, and the command that mends it."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from memcli._model.changes.change import State
@@ -19,23 +20,27 @@ from memcli._model.values.document import (
     summaries_of,
     text_of,
 )
-from memcli._model.values.errors import DamageError
+from memcli._model.values.errors import DamageError, OtherFormatError
+from memcli._model.values.quoting import secrets_of
 from memcli._model.values.text import count_of, fold, listed
+from memcli._services.strangers import unknown_owners
 from memcli._services.surroundings import problems_around
 from memcli._store.outcome import outcome_of, state_after
-from memcli._store.request import missing_file
+from memcli._store.owed import copies_with_forgotten_text
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
+
+_STOP_A_WRITE = ("link", "mount", "not_writable")
 
 
 def examine(store: Store, max_facts: int) -> list[Problem]:
     """The problems, in an order in which their fixes can be run."""
     with store.explained():
         seen = store.look(whole=True)
-        if not seen.exists and store.must_exist:
-            raise missing_file()
+        store.require(seen)
         problems = [*_Doctor(store.path, seen).check(max_facts), *problems_around(seen, store.path)]
-    problems.sort(key=lambda found: (found["code"] != "not_writable", found["severity"]))
+        problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
+        problems += unknown_owners(seen, store.path)  # last, since their fix moves the memory
     return problems
 
 
@@ -55,8 +60,16 @@ class _Doctor:
         if seen.history_error:
             message = f"its history is unreadable ({seen.history_error})"
             yield problem("history_damaged", message, self._history_fix())
+        if not seen.exists and not seen.is_in_step:
+            message = "the file is gone, though history has what it held"
+            yield problem("missing_file", message, self._fix(f"undo --to {seen.revision}"))
         if document is None:
             return
+        if outdated := seen.layout.in_the_way_of_migration():
+            message = (
+                f"deer-flow 2.1 will refuse to migrate it, as it differs from {listed(outdated)}"
+            )
+            yield problem("blocks_migration", message, self._fix("repair"))
         if seen.reading.is_empty:
             yield problem("empty_file", "the file is empty", self._fix("snapshot"))
         yield from (_about(flaw, self._fix("repair")) for flaw in seen.reading.flaws())
@@ -69,6 +82,9 @@ class _Doctor:
             state = state_after(outcome_of(*outside)) if outside else seen.state()
             document = state.document
             yield from self._echoes(state)
+            for path in copies_with_forgotten_text(seen.layout, state):
+                message = f"{path} has a text that was forgotten"
+                yield problem("erasure_unfinished", message, self._fix("sync"))
         yield from self._crowding(document, max_facts)
 
     def _unreadable(self, damage: DamageError) -> Problem:
@@ -77,6 +93,8 @@ class _Doctor:
         from memcli._model.damage.markers import versions_in
         from memcli._services.repair import salvaged
 
+        if isinstance(damage, OtherFormatError) and not self.seen.history:
+            return self._other_format(damage)
         try:
             found = salvaged(self.seen, None)
         except DamageError as refusal:
@@ -97,6 +115,11 @@ class _Doctor:
         set_aside = shell_line("mv", "-n", self.seen.path, f"{self.seen.path}.unreadable")
         advice = "Nothing in it looks like memory: check the path, or set it aside and start anew"
         return _about(damage, f"{set_aside} && {self._fix('snapshot')}", f"{damage.flaw}. {advice}")
+
+    def _other_format(self, damage: OtherFormatError) -> Problem:
+        memory = f"{os.path.splitext(self.path)[0]}.imported.json"
+        message = f"{damage.what}. Nothing is wrong with it, and `import` reads it into a memory"
+        return problem(damage.kind, message, memcli_line("import", memory, self.path))
 
     def _history_fix(self) -> str:
         history = self.seen.layout.sidecar.history
@@ -131,8 +154,10 @@ class _Doctor:
         echoes = echoes_in(state.document, list(gone.values()))
         alive = set(folded_texts_of(entries_of(state.document))) if echoes else set()
         for section, text in summaries.items():
-            if (clean := dead.erased.cleaned(text)) != text:
-                fix = self._fix("summary", section, clean)
+            if (clean := dead.forgotten.cleaned(text)) != text:
+                fix = (
+                    self._fix("edit") if secrets_of(clean) else self._fix("summary", section, clean)
+                )
                 yield problem("in_summary", f"{section} repeats a forgotten text", fix)
         for section, fact in echoes:
             if fold(text_of(fact)) not in alive:

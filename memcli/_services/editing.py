@@ -9,14 +9,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._disk.sidecar import DRAFT
+from memcli._model.changes.change import State
+from memcli._model.changes.expectations import etag_of
 from memcli._model.exchange.inputs import input_json, input_text
 from memcli._model.history.timeline import HARMLESS
 from memcli._model.merging.slow_writes import Base, as_edit, merge_typed
 from memcli._model.values import codec
 from memcli._model.values.document import revision_of
-from memcli._model.values.errors import InvalidError, MemcliError, Notice
+from memcli._model.values.errors import ConflictError, InvalidError, MemcliError, Notice
 from memcli._services.results import Result, result_of
 from memcli._store.commit import after_commit
 from memcli._store.request import unchanged
@@ -29,9 +31,15 @@ def edit(
     store: Store, run_editor: Callable[[str], object], reopen: bool, options: Mapping[str, Any]
 ) -> Result:
     """`run_editor` gets a path. With `reopen`, it gets it again after a mistake."""
-    base = _base(store, options)
-    if options.get("if_revision") is not None:  # taking the snapshot may have been a revision
-        options = {**options, "if_revision": base.revision}
+    is_stated = options.get("if_revision") is not None or options.get("if_match") is not None
+    present = _checked_state(store, options) if is_stated or options.get("dry_run") else None
+    if present and is_stated:  # by its etag, since taking the snapshot may be a revision
+        options = {**options, "if_revision": None, "if_match": etag_of(present.document)}
+    if present and options.get("dry_run"):
+        base = Base(present.revision, present.document)
+    else:
+        snapshot = store.snapshot(options.get("timeout"))
+        base = Base(revision_of(snapshot), snapshot)
     with store.explained(), _Draft(store, codec.dump(base.document) + b"\n") as draft:
         try:
             result = _edit_and_merge(store, draft, base, run_editor, reopen, options)
@@ -49,13 +57,14 @@ def edit(
         return result
 
 
-def _base(store: Store, options: Mapping[str, Any]) -> Base:
-    if options.get("dry_run") or options.get("if_revision") is not None:
-        state = store.write(unchanged, {**options, "dry_run": True}).outcome.state
-        if options.get("dry_run"):
-            return Base(state.revision, state.document)
-    snapshot = store.snapshot(options.get("timeout"))
-    return Base(revision_of(snapshot), snapshot)
+def _checked_state(store: Store, options: Mapping[str, Any]) -> State:
+    """A revision that no longer holds is refused before anyone starts to type."""
+    try:
+        return store.write(unchanged, {**options, "dry_run": True}).outcome.state
+    except ConflictError:
+        if not (options.get("dry_run") or store.look().is_in_step):
+            store.write(unchanged, {"timeout": options.get("timeout")})  # so that a retry can pass
+        raise
 
 
 class _Draft:
@@ -63,17 +72,18 @@ class _Draft:
 
     def __init__(self, store: Store, original: bytes) -> None:
         self._store, self._original, self._is_only_copy = store, original, False
-        self._sidecar = store.layout().sidecar.folder
+        ownership.refuse((layout := store.layout()).obstacles())
+        self._sidecar = layout.sidecar.folder
 
     def __enter__(self) -> "_Draft":
         # Only a dry run can find no sidecar, and it has to leave none.
         self._made_sidecar = not os.path.isdir(self._sidecar)
         has_facts = os.path.isdir(os.path.dirname(self._sidecar))
         if self._made_sidecar and has_facts:
-            fs.make_folder(self._sidecar)
+            ownership.make_folder(self._sidecar)
         # A folder of its own, for whatever the editor writes beside the file.
         self._folder = tempfile.mkdtemp(prefix=DRAFT, dir=self._sidecar if has_facts else None)
-        fs.conform_path(self._folder, fs.inherited(self._folder))
+        ownership.give(self._folder, ownership.inherited(self._folder))
         self.path = os.path.join(self._folder, os.path.basename(self._store.path))
         self.write(self._original)
         return self

@@ -12,10 +12,11 @@ import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import fs, locate, users
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located, StrPath
-from memcli._model.values.errors import InvalidError, MemcliError, Notice
+from memcli._disk.targets import Target
+from memcli._model.values.errors import InvalidError, MemcliError, Notice, bug
 from memcli._model.values.selectors import Selectors
 from memcli._model.values.times import Duration
-from memcli._services import workers
+from memcli._services import arguments, workers
 from memcli._services.memory import Facts, Memory
 from memcli._services.results import Fact, Result
 from memcli._store.request import WriteOptions
@@ -84,7 +85,7 @@ class Home:
         self._warn, self._on_error = on_warning or log_notice, on_error
         self._on_progress = on_progress or (lambda done, total: None)
         self._user = None if user is None else users.id_named(self.path, user, self._warn)
-        self._agent = agent
+        self._agent, self._target = agent, Target(self.path, self._user, agent)
         self._whose = Located(self.path, self._user and locate.user_folder(self._user), agent)
 
     def __repr__(self) -> str:
@@ -133,7 +134,7 @@ class Home:
 
     def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[memcli.Problem]]]:
         """`Memory.doctor`, for each memory."""
-        return self.each(lambda memory: memory.doctor(max_facts=max_facts))
+        return self._check(lambda memory: memory.doctor(max_facts=max_facts))
 
     def audit(
         self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
@@ -143,13 +144,14 @@ class Home:
         only, ignore = (
             codes if isinstance(codes, str) else list(codes) for codes in (only, ignore)
         )
-        return self.each(lambda memory: memory.audit(only=only, ignore=ignore))
+        return self._check(lambda memory: memory.audit(only=only, ignore=ignore))
 
     def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[memcli.Trace]:
         """Wherever a text is kept: in memories, the files beside them, and conversations."""
         from memcli._services import tracing
 
         needle = tracing.needle_from(text, word)
+        self._require_target()
         # Even a folder with no memory may have copies of one.
         places = self._places()
         if not any(locate.has_memory(place.path) for place in places):
@@ -173,6 +175,8 @@ class Home:
         **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
         """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
+        if options.get("if_match") is not None:
+            raise InvalidError("an etag belongs to one memory, so it cannot go with all files.")
         return self._write(self._memories(), lambda m: m.sync(accept=accept, **options), on_result)
 
     def forget(
@@ -190,19 +194,32 @@ class Home:
         `only` has the facts that may go, by path. Results that go to `on_result` are not kept.
         """
 
+        from memcli._services import forgetting
+
+        targets, _ = arguments.targets_from((), selectors, None, False, None, everything)
+        options = {"dry_run": dry_run, "timeout": timeout}
+
         def forget(memory: Memory) -> Result:
-            shown = None if only is None else only.get(memory.path, ())
-            return memory.forget(
-                everything=everything, only=shown, dry_run=dry_run, timeout=timeout, **selectors
+            shown = None if only is None else arguments.shown_from(only.get(memory.path, ()))
+            return forgetting.forget(
+                memory._store,
+                targets._replace(shown=shown),
+                everything,
+                options,
+                with_other_agents=self._agent is not None,
             )
 
+        self._require_target()
         places = self._memories(or_history=True)
         if dry_run or not self._has_index():
             return self._write(places, forget, on_result)
         from memcli._disk.home_index import erased_at_the_end
 
         with erased_at_the_end(self.path, self._whose, self._warn):
-            return self._write(places, forget, on_result)
+            results = self._write(places, forget, on_result)
+        if forgotten := forgetting.Forgotten.by(targets, []):
+            forgetting.check_index(self.path, forgotten, self._warn)
+        return results
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -215,6 +232,20 @@ class Home:
             lambda path: self._open(path, self._warn),
         )
         return watcher.events(stop, on_ready)
+
+    def _count_users(self) -> int:
+        places = locate.places(self.path, self._user, self._agent, on_error=lambda error: None)
+        return len({place.user for place in places if locate.has_memory(place.path, True)})
+
+    def _require_target(self) -> None:
+        try:
+            self._target.require()
+        except OSError as trouble:
+            raise fs.explain(trouble) from trouble
+
+    def _check(self, work: Callable[[Memory], T]) -> _Results[T]:
+        self._require_target()
+        return self._each(self._memories(), _stopping_no_other(work), self._workers)
 
     def _places(self) -> list[Located]:
         def fail(trouble: OSError) -> None:
@@ -249,7 +280,8 @@ class Home:
     ) -> dict[str, Result]:
         kept: dict[str, Result] = {}
         # The index takes one writer at a time, so more workers would only keep each other out.
-        results = self._each(places, write, 1 if self._has_index() else self._workers)
+        most_workers = 1 if self._has_index() else self._workers
+        results = self._each(places, _stopping_no_other(write), most_workers)
         with closing(results):  # if `on_result` raises, the workers stop writing at once
             for path, result in results:
                 (on_result or kept.__setitem__)(path, result)
@@ -289,3 +321,17 @@ class Home:
             for other in errors[1:]:
                 errors[0].add_note(f"Also: {other}")
             raise errors[0]
+
+
+def _stopping_no_other(work: Callable[[Memory], T]) -> Callable[[Memory], T]:
+    """Even a file that trips a bug must not keep the work from the files after it."""
+
+    def guarded(memory: Memory) -> T:
+        try:
+            return work(memory)
+        except (MemcliError, TypeError):  # the second is the caller's wrong argument
+            raise
+        except Exception as error:
+            raise bug(error, memory.path) from error
+
+    return guarded

@@ -18,7 +18,6 @@ from memcli._model.changes.change import Change, Plan, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Operation, checked_operation
 from memcli._model.exchange.inputs import changes_in, numbered
-from memcli._model.values.document import section_named
 from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
 from memcli._model.values.fields import checked_confidence, checked_revision, checked_text
 from memcli._model.values.selectors import Selectors
@@ -26,10 +25,10 @@ from memcli._model.values.times import Duration, When
 from memcli._services import arguments
 from memcli._services.arguments import SelectingWrite
 from memcli._services.reads import Reads, fact_in
-from memcli._services.results import Fact, Result, result_of
+from memcli._services.results import Fact, Result, result_of, with_moments
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
-from memcli._store.request import WriteOptions, reconciling, unchanged
+from memcli._store.request import WriteOptions, accepting, reconciling, unchanged
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
 if TYPE_CHECKING:
@@ -77,8 +76,10 @@ class Memory(Reads):
         from memcli._disk.users import located
 
         warn = options.get("on_warning") or log_notice
-        path, user_id = located(locate.find_home(home), user, agent, warn)
-        return cls(path, user=user_id, **options)
+        path, target = located(locate.find_home(home), user, agent, warn)
+        memory = cls(path, user=target.user, **options)
+        memory._target = target
+        return memory
 
     def __repr__(self) -> str:
         return f"Memory({self.path!r})"
@@ -160,7 +161,8 @@ class Memory(Reads):
         """Delete facts, all or none. With `only`, spare any that are not among those facts."""
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
         held = arguments.hold_from(hold)
-        return self._commit(lambda state: operations.delete(state, targets, held), options)
+        result = self._commit(lambda state: operations.delete(state, targets, held), options)
+        return with_moments(result, targets.selector)
 
     def forget(
         self,
@@ -172,16 +174,12 @@ class Memory(Reads):
         **given: Unpack[SelectingWrite],
     ) -> Result:
         """Delete facts, and erase their texts from history. This cannot be undone."""
-        from memcli._model.changes.forgetting import forget, forget_everything
+        from memcli._services.forgetting import forget
 
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        if targets.selector.second_needle:
-            raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
-        if everything:
-            return self._commit(lambda s: forget_everything(s, targets.shown), options, create=True)
-        return self._commit(lambda state: forget(state, targets), options, create=True)
+        return forget(self._store, targets, everything, options, self._target)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that a revision made."""
@@ -211,8 +209,9 @@ class Memory(Reads):
         return self._commit(lambda state: dedupe(state, similar), options)
 
     def set_summary(self, section: str, text: str, **options: Unpack[WriteOptions]) -> Result:
-        """Set one of the six summaries."""
-        name, text = section_named(section), checked_text(text, "the summary", may_be_empty=True)
+        """Set one of the usual six summaries, or another that the memory has."""
+        name = checked_text(section, "the summary's name")
+        text = checked_text(text, "the summary", may_be_empty=True)
         return self._commit(lambda s: operations.set_summary(s, name, text), options, create=True)
 
     def import_facts(
@@ -283,7 +282,7 @@ class Memory(Reads):
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
-        receipt = self._store.write(unchanged, options, intake=partial(reconciling, accept=accept))
+        receipt = self._store.write(unchanged, options, intake=accepting if accept else reconciling)
         return result_of([*receipt.reconciled, receipt.outcome])
 
     def watch(

@@ -27,7 +27,6 @@ from memcli._model.values.document import (
     text_of,
 )
 from memcli._model.values.errors import MemcliError, Notice
-from memcli._store.request import missing_file
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
 
@@ -65,8 +64,7 @@ def preview(
     }
     with store.explained():
         seen = store.look(whole=True)
-        if store.must_exist and not seen.exists:
-            raise missing_file()
+        store.require(seen)
         document = store.view(seen).document
     if config is None:
         config = host_config.find_config(locate.place_of(store.path)[0])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import memcli  # for the types that it imports only when they are asked for
+from memcli._disk import locate
 from memcli._disk.locate import StrPath
 from memcli._model.changes.change import State
 from memcli._model.changes.draft import Draft
@@ -14,11 +15,15 @@ from memcli._model.queries.reports import Diff, LogEntry, Status
 from memcli._model.values.document import Document, RawFact, facts_of, summaries_of
 from memcli._model.values.errors import Notice
 from memcli._model.values.fields import checked_revision, checked_text
+from memcli._model.values.moments import Point, parse_point
 from memcli._model.values.selectors import Selectors
-from memcli._model.values.times import Point, When, parse_point
+from memcli._model.values.times import When
 from memcli._services import arguments
 from memcli._services.results import Fact
 from memcli._store.store import Store
+
+if TYPE_CHECKING:
+    from memcli._disk.targets import Target
 
 
 class Reads:
@@ -26,6 +31,7 @@ class Reads:
 
     path: str
     _store: Store
+    _target: Target | None = None  # whose memory it is, if it was located by that
 
     def facts(
         self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
@@ -52,8 +58,8 @@ class Reads:
         return list(map(Fact, ranked(facts, query)[:limit]))
 
     def summaries(self) -> dict[str, str]:
-        """The six summaries, by name."""
-        return self._store.read(lambda state: summaries_of(state.document))
+        """The summaries by name: the usual six, and any other that the memory has."""
+        return self._store.read(lambda state: dict(summaries_of(state.document)))
 
     def status(self) -> Status:
         """The path, the revision, counts and holds."""
@@ -107,19 +113,33 @@ class Reads:
         """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
         from memcli._services.auditing import audit
 
+        self._require_something_to_check()
         return audit(self._store, only, ignore)
 
     def trace(self, text: str | None = None, *, word: str | None = None) -> list[memcli.Trace]:
         """Every place that has this text, or this whole word, and who put it there."""
-        from memcli._services.tracing import trace
+        from memcli._services.tracing import needle_from, trace
 
-        return trace(self._store, text, word)
+        needle = needle_from(text, word)
+        self._require_something_to_check()
+        return trace(self._store, needle)
 
     def doctor(self, *, max_facts: int = 100) -> list[memcli.Problem]:
         """The file's problems. Touches nothing."""
         from memcli._services.doctor import examine
 
+        self._require_something_to_check(unless_unnamed=True)
         return examine(self._store, max_facts)
+
+    def _require_something_to_check(self, unless_unnamed: bool = False) -> None:
+        """To find nothing in a memory that is not there says nothing."""
+        store = self._store
+        if store.must_exist or locate.has_memory(self.path, or_history=True):
+            return
+        if self._target and not (unless_unnamed and self._target.is_default):
+            with store.explained():
+                self._target.require()
+        store.warn(Notice("no_files", "there is no memory here yet."))
 
     def _selected(
         self, selectors: Mapping[str, Any], point: Point | None = None

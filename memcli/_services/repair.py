@@ -13,7 +13,7 @@ from memcli._model.damage.salvage import Salvage
 from memcli._model.merging.reconcile import Arrival
 from memcli._model.values import codec
 from memcli._model.values.document import as_document, empty_document
-from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
+from memcli._model.values.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
 from memcli._services.results import Result, result_of
 from memcli._services.surroundings import names_beside
 from memcli._store import stranded
@@ -89,6 +89,8 @@ class _Repair:
         return self._mended(state, Change("repair", state.document))
 
     def _rescue(self, seen: Sighting, damage: DamageError) -> Step:
+        if isinstance(damage, OtherFormatError) and not seen.history:
+            raise damage
         found = _with_gits_base(salvaged(seen, self._encoding), seen.path)
         self._file_flaws = ["it has conflict markers" if found.conflict else damage.flaw]
         state, reading = seen.state(stand_in=empty_document()), seen.reading

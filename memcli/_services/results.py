@@ -7,6 +7,8 @@ from memcli._model.history import delta as deltas
 from memcli._model.history.timeline import Skip
 from memcli._model.queries.reports import described
 from memcli._model.values import document
+from memcli._model.values.selectors import TIME_BOUNDS, Selector
+from memcli._model.values.times import format_time
 from memcli._store.outcome import Outcome
 
 
@@ -94,6 +96,14 @@ def result_of(outcomes: Sequence[Outcome]) -> Result:
                 result[part] += map(as_fact, told[part])
         result["skipped"] += outcome.change.skipped
         result.update(outcome.change.details or {})
+    return result
+
+
+def with_moments(result: Result, selector: Selector) -> Result:
+    """Name the instants that `since` and `older_than` were taken for."""
+    bounds = selector.bounds
+    if moments := {name: format_time(bounds[name]) for name in TIME_BOUNDS if name in bounds}:
+        result["moments"] = moments
     return result
 
 

@@ -5,7 +5,7 @@ import stat
 import time
 from collections.abc import Iterator
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._model.damage.problems import Problem, memcli_line, problem, shell_line
 from memcli._store import stranded
 from memcli._store.sighting import Sighting
@@ -25,6 +25,14 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
     """`path` is the memory's, as the caller gave it. Whatever would stop a write comes first."""
     if (owner := seen.reading.access) is None:
         return
+    layout = seen.layout
+    obstacles = [*layout.obstacles(), *seen.reading.obstacles()]
+    for obstacle in obstacles + ownership.links_among(layout.copies()):
+        fix = " && ".join(shell_line(*command) for command in obstacle.fix)
+        yield problem(obstacle.code, obstacle.message, fix)
+    if journal := layout.unfinished_journal():
+        message = f"{journal} is left from a commit that has yet to be finished or rolled back"
+        yield problem("unfinished_commit", message, memcli_line("sync", path))
     folder, _, name = seen.path.rpartition(os.sep)
     beside, sidecar = names_beside(seen), seen.layout.sidecar
     stem = f"{name.partition('.')[0]}."
@@ -49,14 +57,14 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
         yield problem("stranded_sidecar", message, memcli_line("repair", path))
 
     for other in ours:
-        if other.endswith(".tmp"):
+        if ownership.is_unfinished_save(os.path.basename(other), name):
             yield _leftover(other, shell_line("rm", "-f", other))
     staged = (
         [sidecar.path_of(n) for n in sidecar.names() if n.endswith(".tmp")] if companions else []
     )
     for other in filter(_is_abandoned, [*staged, *seen.layout.leftovers()]):
         yield _leftover(other, memcli_line("sync", path))
-    if seen.history and seen.history.head["erasing"]:
+    if (seen.history and seen.history.head["erasing"]) or layout.is_purge_owed():
         yield problem("erasure_unfinished", "a forget was interrupted", memcli_line("sync", path))
 
 

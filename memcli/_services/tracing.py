@@ -1,21 +1,22 @@
 """`trace`: finding a text wherever it is kept. It only reads."""
 
 import os
-import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 
 from memcli._disk import databases, locate, strays
-from memcli._disk.folder.bucket import DEFAULT_AGENT
+from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
 from memcli._model.queries.traces import Trace, excerpt, found_at, in_memory
-from memcli._model.values.document import RawFact, text_of
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._model.values.fields import checked_text
-from memcli._model.values.selectors import Selectors
-from memcli._model.values.text import Needle, Phrases, count_of, listed, phrase_of
+from memcli._model.values.spellings import readings_of
+from memcli._model.values.text import Needle, count_of, listed
 from memcli._model.values.times import format_time, parse_time
 from memcli._store.request import missing_file
+from memcli._store.sighting import Sighting
 from memcli._store.store import Store
 
 NOT_SEARCHED = "not_searched"
@@ -30,9 +31,9 @@ def needle_from(text: str | None, word: str | None) -> Needle:
     return needle
 
 
-def trace(store: Store, text: str | None, word: str | None) -> list[Trace]:
+def trace(store: Store, needle: Needle) -> list[Trace]:
     """In one memory, and if that lies in a home, in the index and its user's conversations."""
-    search = Search(needle_from(text, word), store.on_warning)
+    search = Search(needle, store.on_warning)
     if store.must_exist and not locate.has_memory(store.path, or_history=True):
         with store.explained():
             raise missing_file()
@@ -42,41 +43,31 @@ def trace(store: Store, text: str | None, word: str | None) -> list[Trace]:
     return found + (search.databases(home, only) if home else [])
 
 
-def in_other_agents(path: str, selectors: Selectors, gone: Sequence[RawFact]) -> Notice | None:
-    """Whether another of this user's agents has what a `forget` took from this one."""
-    home, place = locate.place_of(path)
-    texts: Callable[[str], bool] = Phrases({phrase_of(text_of(fact)) for fact in gone}).any_in
-    how = "--word TEXT"
-    if literal := selectors.get("word") or selectors.get("match"):
-        needle = Needle.of(literal, whole_words=bool(selectors.get("word")))
-        texts, how = (
-            needle.is_in,
-            shlex.join(["--word" if needle.whole_words else "--match", literal]),
-        )
-    if home is None or not (literal or gone):
-        return None
-    own, others = os.path.realpath(path), []
-    for other in locate.places(home, place.user, None, on_error=lambda error: None):
-        if (
-            other.user == place.user
-            and os.path.realpath(other.path) != own
-            and locate.has_memory(other.path)
-        ):
-            name = other.agent or "the default agent"
-            try:
-                if _has_any(Store(other.path, on_warning=lambda notice: None), texts):
-                    others.append(name)
-            except MemcliError:
-                others.append(f"perhaps {name} (unreadable)")
-    if not others:
-        return None
-    where = shlex.join(["--home", home, *(["--user", place.user] if place.user else [])])
-    whose = "this user's agents" if place.user else "the home's users and agents"
-    return Notice(
-        "in_other_agent",
-        f"{path}: the text is also in the memory of {listed(others)}. To erase it for all of "
-        f"{whose}: memcli forget --all-files {where} {how}",
-    )
+@contextmanager
+def looking_in(path: str, warn: Warn) -> Iterator[None]:
+    """Where a search cannot look, it says so, and goes on."""
+    try:
+        yield
+    except FileNotFoundError:  # a temporary file has gone
+        pass
+    except OSError as error:
+        warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.strerror}"))
+    except MemcliError as error:
+        warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.cause}"))
+
+
+def could_not_list(warn: Warn) -> strays.OnError:
+    def tell(error: OSError) -> None:
+        with looking_in(error.filename, warn):
+            raise error
+
+    return tell
+
+
+def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
+    """All its bytes, unless a live row has the text: a deleted row cannot be told from that."""
+    live, whole = databases.index_contents(path)
+    return b"" if any(map(has_it, readings_of(live))) else whole
 
 
 def _in_utc(stored: str | None) -> str | None:
@@ -88,67 +79,91 @@ def _raise(error: MemcliError) -> None:
     raise error
 
 
-def _has_any(store: Store, is_wanted: Callable[[str], bool]) -> bool:
-    document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
-    # Where agents share their summaries, those have been dealt with.
-    with store.explained():
-        shares_summaries = bool(store.layout().neighbours())
-    found = in_memory(store.path, is_wanted, [document], records)
-    return any(trace["section"] is None or not shares_summaries for trace in found)
+def _files_accounted_for(seen: Sighting, found: list[Trace]) -> Callable[[str], bool]:
+    """Whether what is known of the memory already explains why one of its files has the text."""
+    live = [trace for trace in found if trace["place"] != "history"]
+    is_folder, paths = seen.reading.counter is not None, set()
+    if any(trace["id"] is None or not is_folder for trace in live):
+        paths.add(os.path.realpath(Bucket.at(seen.path).manifest if is_folder else seen.path))
+    if found and seen.history and not seen.history.pending:
+        paths.add(os.path.realpath(seen.layout.sidecar.history))
+    ids = {trace["id"] for trace in live} - {None} if is_folder else set()
+    return lambda path: os.path.realpath(path) in paths or strays.fact_of(path) in ids
 
 
 class Search:
-    """Looks for one text. Where it cannot look, it says so, and goes on."""
+    """Looks for one text, in any accents."""
 
-    def __init__(self, needle: Needle, warn: Callable[[Notice], None]) -> None:
-        self._needle, self._warn = needle, warn
+    def __init__(self, needle: Needle, warn: Warn) -> None:
+        self._exact, self._needle, self._warn = needle, needle.in_any_accents(), warn
 
     def memory(
         self, store: Store, is_alone: bool, on_error: Callable[[MemcliError], None]
     ) -> list[Trace]:
-        """A memory and the files around it. One that cannot be read is searched as plain bytes.
+        """A memory as memcli understands it, and then the bytes of its files and those around it.
 
         Unless it `is_alone`, what a user's agents share is left to the default agent.
         """
         found: list[Trace] = []
-        understood, has_facts_apart = set(), False
+        paths = strays.beside(store.path, is_alone, could_not_list(self._warn))
         try:
             if locate.has_memory(store.path, or_history=True):
                 with store.explained():
                     seen = store.look(whole=True)
-                    state = store.view(seen)
-                    # After a stale write, the file and memcli's view of it differ.
-                    documents = [state.document, seen.document or state.document]
-                    found = in_memory(
-                        store.path, self._needle.is_in, documents, state.timeline.records
-                    )
-                understood = {os.path.realpath(store.path)}
-                if seen.history and not seen.history.pending:
-                    understood.add(os.path.realpath(seen.layout.sidecar.history))
-                has_facts_apart = seen.reading.counter is not None
+                    paths += self._behind_links(seen)
+                    found = self._in_memory(store, seen)
+                paths = list(filterfalse(_files_accounted_for(seen, found), paths))
+                is_shared = (
+                    seen.reading.counter is not None and locate.place_of(store.path)[1].agent
+                )
+                if is_shared and not is_alone:
+                    found = [trace for trace in found if trace["place"] != "summary"]
         except MemcliError as error:
             on_error(error)
-        if has_facts_apart and not is_alone and locate.place_of(store.path)[1].agent:
-            found = [trace for trace in found if trace["place"] != "summary"]
-        for path in strays.beside(store.path, is_alone, self._could_not_list):
-            name = os.path.relpath(path, os.path.dirname(store.path))
-            is_read = has_facts_apart and strays.is_fact_file(path)
-            if not is_read and os.path.realpath(path) not in understood:
-                with self._looking_in(path):
-                    found += self._file(path, strays.thread_of(name))
+        for path in paths:
+            with looking_in(path, self._warn):
+                name = os.path.relpath(path, os.path.dirname(store.path))
+                found += self._file(path, strays.thread_of(name))
+        self._warn_of_accents(store.path, found)
         return found
+
+    def _in_memory(self, store: Store, seen: Sighting) -> list[Trace]:
+        state = store.view(seen)
+        # After a stale write, the file and memcli's view of it differ.
+        documents = [state.document, seen.document or state.document]
+        return in_memory(store.path, self._needle.is_in, documents, state.timeline.records)
+
+    def _behind_links(self, seen: Sighting) -> list[str]:
+        """Where a link stands for one of the memory's own files, the text may be behind it."""
+        obstacles = [*seen.layout.obstacles(), *seen.reading.obstacles()]
+        links = [obstacle.path for obstacle in obstacles if obstacle.code == "link"]
+        links += filter(os.path.islink, seen.layout.copies())
+        for folder in filter(os.path.isdir, links):
+            self._warn(Notice(NOT_SEARCHED, f"{folder}: not searched: it is a link to a folder"))
+        return list(filter(os.path.isfile, links))
+
+    def _warn_of_accents(self, path: str, found: list[Trace]) -> None:
+        others = [
+            t for t in found if self._needle.is_in(t["text"]) and not self._exact.is_in(t["text"])
+        ]
+        if others:
+            message = (
+                f"in {count_of(len(others), 'place')} the text has other accents. "
+                "`forget` erases those only if it is given that spelling."
+            )
+            self._warn(Notice("other_accents", f"{path}: {message}"))
 
     def databases(self, home: str, only: Located) -> list[Trace]:
         """The search index and the conversations, for the user and the agent of `only`."""
         found: list[Trace] = []
         if os.path.lexists(index := locate.index_in(home)):
-            with self._looking_in(index):
+            with looking_in(index, self._warn):
                 found += self._index(index, only)
-        if not os.path.lexists(database := databases.database_in(home)):
+        if not os.path.lexists(database := locate.database_in(home)):
             message = f"there is no {database}, so deer-flow's conversations were not searched"
             self._warn(Notice("no_conversations", f"{home}: {message}"))
             return found
-        with self._looking_in(database):
+        with looking_in(database, self._warn):
             found += self._conversations(database, only.user)
         if threads := [t["id"] or "" for t in found if t["place"] == "conversation"]:
             message = (
@@ -168,10 +183,8 @@ class Search:
         for row in databases.index_rows(path, only):
             for trace in in_memory(path, self._needle.is_in, [{"facts": [row.fact]}], [])[:1]:
                 yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
-        # A deleted row has no owner. While a live one has the text, the two cannot be told apart.
-        live, whole = databases.index_contents(path)
-        is_explained = excerpt(self._needle._replace(whole_words=False), live)
-        if not is_explained and (text := excerpt(self._needle, whole)):
+        remains = unexplained_in_index(path, self._needle._replace(whole_words=False).is_in)
+        if text := excerpt(self._needle, remains):
             yield found_at(path, "index", text)
 
     def _conversations(self, path: str, user: str | None) -> Iterator[Trace]:
@@ -187,18 +200,3 @@ class Search:
             if thread not in threads and (text := excerpt(self._needle, raw)):
                 threads.add(thread)
                 yield found_at(path, "conversation", text, id=thread, time=_in_utc(time))
-
-    @contextmanager
-    def _looking_in(self, path: str) -> Iterator[None]:
-        try:
-            yield
-        except FileNotFoundError:  # a temporary file has gone
-            pass
-        except OSError as error:
-            self._warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.strerror}"))
-        except MemcliError as error:
-            self._warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.cause}"))
-
-    def _could_not_list(self, error: OSError) -> None:
-        with self._looking_in(error.filename):
-            raise error

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError, Warn
 from memcli._model.history.skips import notices_for
+from memcli._model.history.timeline import met_forgotten_text
 from memcli._model.values.errors import Notice, StorageError, UnsyncedError
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
@@ -36,6 +37,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
 
     Raises StartOverError if what it read was overtaken. Nothing is changed then.
     """
+    ownership.refuse(layout.obstacles())
     with layout.locked(request.timeout, author.warn) as access:
         # 1. Finish or withdraw what an interrupted write left, and read.
         layout.recover()
@@ -97,6 +99,8 @@ def _tell(warn: Warn, notice: Notice) -> None:
 
 def decided(layout: Layout, step: Step) -> Outcome:
     state, change = step.state, step.change
+    if change.erases:
+        ownership.refuse(layout.obstacles_to_erasing())
     if not change.is_stored:
         change = change._replace(document=layout.conformed(state.document, change.document))
     return outcome_of(state, change)
@@ -179,7 +183,7 @@ class Published:
     def __init__(self, staged: Staged, exchanged: bool) -> None:
         self._staged, self._exchanged = staged, exchanged
         self.outcome, self.notices = staged.outcome, staged.notices
-        self.erases = staged.outcome.change.erases
+        self.erases = staged.outcome.change.erases or met_forgotten_text(staged.record)
         self.displaced_a_write = False
 
     def sync(self, is_requested: bool) -> None:
@@ -203,4 +207,4 @@ class Published:
         if staged.replacement:
             fs.remove(staged.path)
             staged.replacement.finish()
-        staged.upkeep.after_record(self.outcome.change.document, self.notices.append)
+        staged.upkeep.after_record(self.outcome, self.notices.append)

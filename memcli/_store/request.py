@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
+from memcli._model.changes import expectations
 from memcli._model.changes.change import Change, Plan, State
-from memcli._model.values.errors import ConflictError, NotFoundError
+from memcli._model.changes.expectations import Expected
+from memcli._model.history.delta import Delta
+from memcli._model.values.errors import DamageError, NotFoundError
 from memcli._model.values.times import Duration
 from memcli._store.outcome import Outcome
 from memcli._store.sighting import Sighting
@@ -15,6 +18,7 @@ class WriteOptions(TypedDict, total=False):
 
     dry_run: bool
     if_revision: int | None
+    if_match: str | None
     timeout: Duration | None
 
 
@@ -31,10 +35,15 @@ class Step(NamedTuple):
 Intake = Callable[[Sighting], Step | None]
 
 
-def reconciling(seen: Sighting, accept: bool = False) -> Step | None:
+def reconciling(seen: Sighting) -> Step | None:
     """The usual intake. `sync --accept` and `repair` have their own."""
-    found = seen.outside_write(accept)
+    found = seen.outside_write()
     return found and Step(*found, is_requested=False)
+
+
+def accepting(seen: Sighting) -> Step | None:
+    found = seen.outside_write(accept=True)
+    return found and Step(*found, is_requested=True)
 
 
 class Request(NamedTuple):
@@ -42,26 +51,47 @@ class Request(NamedTuple):
 
     plan: Plan
     timeout: float
-    if_revision: int | None = None
+    expected: Expected = Expected()
     create: bool = False  # whether it may bring a missing memory into being
     intake: Intake = reconciling
+    outside: tuple[Delta, ...] = ()  # the outside writes that it has had to take in first
+
+    def after(self, outside: Outcome) -> "Request":
+        return self._replace(outside=(*self.outside, outside.delta))
 
     def step_on(self, state: State) -> Step:
-        self.expect_revision(state)
-        return Step(state, self.plan(state), is_requested=True)
+        self.expected.check_revision(state.revision, self.outside)
+        self.expected.check_etag(state.document)
+        change = self.plan(state)
+        if ids := set(change.stated_facts):
+            if renumbering := expectations.renumbered(state, ids):
+                return Step(state, renumbering, is_requested=False)
+            expectations.check_facts(ids, self.outside)
+        if (ids or self.expected.has_only_a_number) and expectations.is_unverified(state):
+            change = _unverified(change)
+        return Step(state, change, is_requested=True)
 
     def first_step(self, seen: Sighting) -> Step | None:
         step = self.intake(seen)
-        if step and step.is_requested:
-            self.expect_revision(step.state)
-        return step
+        if not (step and step.is_requested) or self.expected == Expected():
+            return step
+        # The outside write is the very change that is asked for, so it cannot be taken in first.
+        self.expected.check_revision(seen.revision if seen.history else step.state.revision, ())
+        self.expected.check_etag(_as_shown(seen, step).document)
+        is_unverified = self.expected.has_only_a_number
+        return step._replace(change=_unverified(step.change)) if is_unverified else step
 
-    def expect_revision(self, state: State) -> None:
-        if self.if_revision not in (None, state.revision):
-            raise ConflictError(
-                f"it is at revision {state.revision}, not {self.if_revision}. "
-                "See what changed with `memcli log`, and try again."
-            )
+
+def _as_shown(seen: Sighting, step: Step) -> State | Change:
+    """What a read would show; of a damaged memory, the last commit."""
+    try:
+        return (reconciling(seen) or step).change
+    except DamageError:
+        return step.state
+
+
+def _unverified(change: Change) -> Change:
+    return change._replace(notices=[*change.notices, expectations.UNVERIFIED])
 
 
 class Receipt(NamedTuple):

@@ -8,15 +8,16 @@ from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._disk.detect import layout_at
 from memcli._disk.layout import Layout, StartOverError, Warn
 from memcli._model.changes.change import Change, Plan, State
+from memcli._model.changes.expectations import Expected, with_stored_numbers
 from memcli._model.history.skips import overruled_notice
 from memcli._model.history.timeline import HARMLESS
 from memcli._model.values.document import Document, stamp_of
 from memcli._model.values.errors import BusyError, MemcliError, Notice, UnreadableError
-from memcli._model.values.fields import checked_revision
+from memcli._model.values.fields import checked_etag, checked_revision
 from memcli._model.values.times import Duration, parse_duration
 from memcli._store.commit import Author, after_commit, commit, decided, notices_of
 from memcli._store.outcome import Outcome, outcome_of, state_after
@@ -95,18 +96,27 @@ class Store:
         """Answer from the reconciled memory. `whole` reads history at once, not on demand."""
         with self.explained():
             seen = self.look(whole)
-            if self.must_exist and not seen.exists:
-                raise missing_file()
+            self.require(seen)
             try:
                 return question(self.view(seen))
             except StartOverError:  # history has moved on, or turns out to be damaged
                 return question(self.view(self.look(whole=True)))
 
+    def require(self, seen: Sighting) -> None:
+        """Raise if the memory has to exist, and does not."""
+        if self.must_exist and not (seen.exists and seen.layout.has_folder()):
+            raise missing_file()
+
     def view(self, seen: Sighting) -> State:
         """The state as it will be once any outside write is reconciled."""
         self._warn_of_sighting(seen)
         step = reconciling(seen)
-        return self._past(step)[0] if step else seen.state()
+        if step is None:
+            return seen.state()
+        state, waiting = self._past(step)
+        if waiting.change.is_stored:  # deer-flow 2.1 has numbered it, and its facts
+            return state
+        return with_stored_numbers(state, seen.revision, waiting.delta)
 
     def snapshot(self, timeout: Duration | None = None) -> Document:
         """The document, with a stamp that history knows."""
@@ -128,9 +138,14 @@ class Store:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         timeout = options.get("timeout")
         timeout = self.timeout if timeout is None else parse_duration(timeout, "the timeout")
-        expected = checked_revision(options.get("if_revision"), "if_revision")
+        revision = checked_revision(options.get("if_revision"), "if_revision")
+        expected = Expected(revision, checked_etag(options.get("if_match")))
         request = Request(plan, timeout, expected, create, intake)
         with self.explained():
+            if self.user and "@" in self.user:
+                from memcli._disk.targets import refuse_unknown_address
+
+                refuse_unknown_address(self.path, self.user)
             if options.get("dry_run"):
                 return self._rehearsed(self.look(whole=True), request)
             receipt, displaced_a_write = self._committed(request)
@@ -158,6 +173,8 @@ class Store:
         races = 0
         for turn in count():
             layout = self.layout()
+            if self.must_exist and not (request.create or layout.has_folder()):
+                raise missing_file()
             if not layout.exists() and (outcome := self._without_a_file(layout, request)):
                 return Receipt(outcome, reconciled), False
             try:
@@ -168,6 +185,7 @@ class Store:
                 if done.is_requested:
                     return Receipt(done.outcome, reconciled), done.displaced_a_write
                 reconciled.append(done.outcome)
+                request = request.after(done.outcome)
                 races = 0  # to wait now would only let the next outside write in
             if turn >= _OWN_ROUNDS and time.monotonic() >= deadline:
                 break
@@ -197,21 +215,22 @@ class Store:
 
     def _rehearsed(self, seen: Sighting, request: Request, is_quiet: bool = False) -> Receipt:
         """Work out a write without making it. `is_quiet`: say nothing of an outside write."""
-        if self.must_exist and not (seen.exists or request.create):
-            raise missing_file()
+        if not request.create:
+            self.require(seen)
+        ownership.refuse(seen.layout.obstacles())
         self._warn_of_sighting(seen)
-        step, reconciled = request.first_step(seen), []
-        if step is None:
-            step = request.step_on(seen.state())
-        elif not step.is_requested:
+        step, reconciled = request.first_step(seen) or request.step_on(seen.state()), []
+        while not step.is_requested:
             state, outside = self._past(step, is_quiet)
-            step, reconciled = request.step_on(state), [] if is_quiet else [outside]
+            reconciled += [] if is_quiet else [outside]
+            step = (request := request.after(outside)).step_on(state)
         outcome = decided(seen.layout, step)
         if outcome.needs_writing:
             seen.layout.prepare(seen.reading, outcome.change.document)  # to fail as a write would
         for notice in notices_of(outcome):
             self.warn(notice)
-        return Receipt(outcome._replace(revision=step.state.revision), reconciled)
+        present = seen.revision if seen.history else step.state.revision
+        return Receipt(outcome._replace(revision=present), reconciled)
 
     def _past(self, outside: Step, is_quiet: bool = False) -> tuple[State, Outcome]:
         """Get past an outside write without committing it."""

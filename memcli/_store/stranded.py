@@ -94,7 +94,8 @@ def _candidates(path: str, beside: Iterable[str]) -> Iterator[Stranded]:
     home, users, within = path.rpartition(f"{os.sep}users{os.sep}")
     before_users = [f"{home}{os.sep}{within.partition(os.sep)[2]}"] if users else []
     for old in (*(f"{folder}{os.sep}{name}" for name in names), *before_users):
-        if old != path and os.access((sidecar := Sidecar(old)).history, os.R_OK):
+        sidecar = Sidecar(old)
+        if old != path and os.access(sidecar.history, os.R_OK) and not sidecar.obstacles():
             try:
                 log = None if layout_at(old).exists() else History.open(sidecar.history, False)
             except (HistoryDamageError, UnreadableError):

@@ -1,17 +1,22 @@
-"""Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure."""
+"""Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
+
+An erasure is owed until it is done. History's head says so, and every write ends by paying it.
+"""
 
 import os
 
 from memcli._disk import fs, history
+from memcli._disk.copies import clean_copies
 from memcli._disk.history import Head, History
 from memcli._disk.layout import Layout, StartOverError, Warn
 from memcli._model.changes.change import State
 from memcli._model.history.erasure import Eraser, age_of
-from memcli._model.history.timeline import Record
+from memcli._model.history.timeline import Record, is_erasure
 from memcli._model.history.tombstones import Graveyard
 from memcli._model.values import codec
 from memcli._model.values.document import Document, as_document
 from memcli._model.values.errors import Notice, UnreadableError
+from memcli._store import owed
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step
 from memcli._store.sighting import Sighting
@@ -83,39 +88,68 @@ class Upkeep:
                 message = f"its history was damaged ({damage}): it starts anew"
                 self._warn(Notice("history_damaged", message))
         assert seen.history
+        seen.layout.note_owner(seen.reading, self.access)
         return seen.history
 
     def leave_as_it_is(self, outcome: Outcome) -> None:
         """End a write that has nothing to record."""
         seen, settles = self.seen, outcome.change.settles and self.seen.exists
         # An agent with no folder still has the user's summaries, but is not to get a folder for it.
-        has_folder = settles and os.path.isdir(os.path.dirname(seen.path))
+        has_folder = settles and seen.layout.has_folder()
         if seen.history_error or (has_folder and not seen.reading.is_empty):
             self.started_history(outcome.state)
         if settles:
             seen.layout.settle()
+        if seen.exists:
+            self._tidy_hosts_files(outcome.state, self._warn, is_thorough=settles)
 
-    def after_record(self, document: Document, warn: Warn) -> None:
-        """End a write whose record is done. `document` is what it wrote."""
+    def after_record(self, outcome: Outcome, warn: Warn) -> None:
+        """End a write whose record is done."""
         log = self.seen.history
         assert log
         self._drop_taken_in()
         if log.head["erasing"] or log.needs_compacting:
-            self._rewrite(log, document, warn)
+            self._rewrite(log, outcome.change.document, warn)
+        now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
+        self._tidy_hosts_files(now, warn, is_thorough=outcome.change.settles)
 
-    def keep(self, kind: str, raw: bytes, state: State) -> str | None:
+    def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
+        warn = warn or self._warn
         clean = Eraser(
             state.graveyard.erased_for(age_of(raw, state.timeline)), state.document
         ).copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
-            self._warn(Notice("not_kept", message))
+            warn(Notice("not_kept", message))
             return None
         moment = state.time[:19].replace(":", "").replace("-", "")
         path = self._sidecar.keep(f"{kind}-{moment}-{state.random_hex(4)}", clean, self.access)
-        self._warn(Notice("kept", f"the {kind} file is kept as {path}"))
+        warn(Notice("kept", f"the {kind} file is kept as {path}"))
         return path
+
+    def _tidy_hosts_files(self, state: State, warn: Warn, is_thorough: bool) -> None:
+        """Unless it `is_thorough`, a write looks only where there is a sign of something new."""
+        layout, log = self.seen.layout, self.seen.history
+        removed = layout.purge() if layout.is_purge_owed() else []
+        if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
+            for eraser in owed.erasers_of(self._as_committed(state)):
+                removed += clean_copies(layout.copies(), eraser.copy)
+        _tell_removed(removed, warn)
+        if log and (outdated := layout.in_the_way_of_migration()):
+            self._set_aside(outdated, self._as_committed(state), warn)
+
+    def _set_aside(self, paths: list[str], state: State, warn: Warn) -> None:
+        for path in paths:
+            if not os.path.islink(path) and (file := fs.read(path)):
+                self.keep("outdated", file.raw, state, warn)
+                fs.remove(path)
+                fs.sync_folder(os.path.dirname(path))
+
+    def _as_committed(self, state: State) -> State:
+        """`state`, with history as it is on disk now."""
+        log = History.open(self._sidecar.history, whole=True)
+        return state.advanced(state.document, state.revision, log.timeline() if log else None)
 
     def _settle_history(self, log: History) -> None:
         if log.is_unmarked:
@@ -141,15 +175,15 @@ class Upkeep:
         timeline = log.timeline()
         records = timeline.records
         if log.head["erasing"]:
-            unerased = {record["revision"] for record in records[-log.head["uncompacted"] :]}
+            recent = records[-log.head["uncompacted"] :]
+            unerased = {record["revision"] for record in recent}
             eraser = Eraser(timeline.graveyard.where(lambda s: s["revision"] in unerased), document)
             # History goes last: until it is replaced, it says that the erasure is unfinished.
-            removed = self._sidecar.clean_copies(eraser.copy, self.access)
-            removed += self.seen.layout.erase(eraser)
-            for neighbour in self.seen.layout.neighbours():
-                removed += self._erase_summaries_of(neighbour, eraser.of_summaries(), warn)
-            for path in removed:
-                warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
+            removed = self._sidecar.clean_copies(eraser.copy)
+            removed += self.seen.layout.erase(owed.eraser_for_host(timeline, recent, document))
+            for other in self.seen.layout.neighbours() if any(map(is_erasure, recent)) else ():
+                removed += self._erase_summaries_of(other, eraser.of_summaries(), warn)
+            _tell_removed(removed, warn)
             records = list(map(eraser.record, records))
         if log.format == history.FORMAT:  # a migration keeps every revision
             records = history.newest(records)
@@ -170,10 +204,15 @@ class Upkeep:
         elif seen.history_error:
             message = f"{neighbour.sidecar.history} is unreadable, and may still have the text"
             warn(Notice("history_damaged", f"{message}. Run `memcli repair` on that agent."))
-        return neighbour.sidecar.clean_copies(eraser.copy, self.access)
+        return neighbour.sidecar.clean_copies(eraser.copy)
 
     def _write(
         self, records: list[Record], dead: Graveyard, document: Document, head: Head | None = None
     ) -> None:
         access = self.access.for_companion()
         history.write(self._sidecar.history, records, dead, document, access, head)
+
+
+def _tell_removed(paths: list[str], warn: Warn) -> None:
+    for path in paths:
+        warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))

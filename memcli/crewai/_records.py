@@ -101,6 +101,8 @@ def selectors_for(
     older_than: datetime | None = None,
 ) -> list[Selector]:
     """A record is meant if any of these selects it: one for each category."""
+    if isinstance(older_than, datetime) and older_than.tzinfo is None:
+        older_than = older_than.replace(tzinfo=UTC)  # crewAI's times are in UTC, and do not say so
     usual = build_selector({"scope": normal_scope(scope or "/"), "older_than": older_than}, 0)
     terms, without = metadata_terms(metadata or {})
     shared = usual._replace(terms=usual.terms | terms, without=without)

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from memcli._model.audit.flaws import flaws_in
-from memcli._model.audit.garbling import mended
+from memcli._model.values.garbling import mended
 
 # Invented, and put together here so that no scanner takes this file for a leak.
 NOISE = "q7Zk2Lw9Xb4Tn8Rc1Vh6Jm3Pd5Fs0GyAe7Uo2Ki9Wt4Bx8Nl"

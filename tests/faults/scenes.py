@@ -5,9 +5,10 @@ import random
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from memcli import Memory, UnreadableError
+from memcli import Home, Memory, UnreadableError
 from tests.support import (
     CELLO,
     FIXTURES,
@@ -29,6 +30,11 @@ from tests.support import (
 KEPT_REVISIONS = 3  # so that one more write compacts history
 CAT = fact("cat", "Has a cat")
 CHANGE = [{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": TOWN}]
+
+
+# Somebody's own files, with names that are close to those of memcli's and the host's leftovers.
+BYSTANDERS = ("notes.tmp", "memory.json.tmp", ".memory.json.memcli/a.tmp", ".recovery/mine/a.md")
+ALL_FILES = "erasure on all files"
 
 
 def opened(path):
@@ -71,6 +77,16 @@ def _with_kept_copy(memory, path):
     memory.repair()
 
 
+def _with_index_and_agent(memory, path):
+    shutil.copytree(FIXTURES / "home-2.1/.retrieval", path.parents[2] / ".retrieval")
+    memory.sync()
+    opened(path.parent / "agents/coder/memory.json").add("Deploys to Exampleton")
+
+
+def _forget_in_all(memory):
+    Home(Path(memory.path).parents[2], on_warning=lambda _: None).forget(word="Exampleton")
+
+
 def _in_format_1(_, path):
     install("format-1/holds", path)
     return load(path)
@@ -85,6 +101,7 @@ SCENES = {
     "repair": Scene(_damaged, lambda memory: memory.repair()),
     "migrating commit": Scene(_in_format_1, lambda memory: memory.apply(CHANGE)),
     "migrating erasure": Scene(_in_format_1, lambda memory: memory.forget(TOWN)),
+    ALL_FILES: Scene(_with_index_and_agent, _forget_in_all),
 }
 
 
@@ -99,6 +116,9 @@ class Stage:
         path = create(self.template, layout, sample)
         self.path, self.stale = self.folder / path.relative_to(self.template), load(path)
         self.stale = SCENES[name].prepare(opened(path), path) or self.stale
+        for name_beside in BYSTANDERS:
+            (file := path.parent / name_beside).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("Somebody's notes")
         self.original = path.read_bytes() if layout == "json" else None
         self.reset()
         self.host = host_of(self.path)
@@ -121,6 +141,9 @@ class Stage:
     def check(self, outcome, then_host_writes):
         """`outcome` is "acknowledged", "failed" or "unknown"."""
         memory, is_readable = opened(self.path), self._is_readable()
+        if self.name == ALL_FILES:  # it is atomic only for each memory
+            outcome = "unknown" if outcome == "failed" else outcome
+            self._check_what_is_owed()
         if self.name == "repair":
             assert outcome != ("failed" if is_readable else "acknowledged")
             if not is_readable and (self.host or not then_host_writes):
@@ -143,6 +166,19 @@ class Stage:
         memory.add("afterwards")
         self._check_nothing_is_left_over(memory, view)
         assert set(texts(self.path)) == view | extra
+        assert {(self.path.parent / name).read_text() for name in BYSTANDERS} == {
+            "Somebody's notes"
+        }
+
+    def _check_what_is_owed(self):
+        """Once no memory shows the text, `doctor` speaks up until a `sync` has erased the rest."""
+        home = Home(self.folder, on_warning=lambda _: None)
+        if any(facts for _, facts in home.facts(word="Exampleton")):
+            return
+        if files_with(self.folder, "Exampleton"):
+            assert any(problems for _, problems in home.doctor())
+            home.sync()
+        assert files_with(self.folder, "Exampleton") == []
 
     def _is_readable(self):
         if not self.host:
@@ -154,7 +190,9 @@ class Stage:
 
     def _check_nothing_is_left_over(self, memory, view):
         assert [p for p in memory.doctor() if p["severity"] == "error"] == []
-        assert [name for name in os.listdir(sidecar(self.path)) if name.endswith(".tmp")] == []
+        assert [name for name in os.listdir(sidecar(self.path)) if name.endswith(".tmp")] == [
+            "a.tmp"
+        ]
         if self.host:
             assert not self.host.journal.exists()
         if "erasure" in self.name and "Lives in Exampleton" not in view:

@@ -12,15 +12,18 @@ import pytest
 from memcli import MemcliError, UnsyncedError
 from memcli._disk import fs, history
 from tests.faults.disk import Platter, intercepted
-from tests.faults.scenes import KEPT_REVISIONS, SCENES, Stage
+from tests.faults.scenes import ALL_FILES, KEPT_REVISIONS, SCENES, Stage
 from tests.support import forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
 STAGES = [
-    *((name, "json", "exchange") for name in SCENES),
+    *((name, "json", "exchange") for name in SCENES if name != ALL_FILES),
     *((name, "json", "rename") for name in ("commit", "reconcile")),
-    *((name, "folder", "journal") for name in ("commit", "repair")),
-    ("erasure", "agent", "journal"),
+    ("commit", "folder", "journal"),
+    *(
+        pytest.param((name, layout, "journal"), marks=pytest.mark.long)
+        for name, layout in (("repair", "folder"), ("erasure", "agent"), (ALL_FILES, "folder"))
+    ),
 ]
 
 
@@ -116,6 +119,9 @@ def test_a_power_cut(stage):
             images[outcome, tuple(platter.after_cut(luck).items())] = None
 
     def on_step(name, arguments):
+        for database in stage.folder.rglob("*.sqlite3"):  # SQLite syncs its file itself
+            with open(database, "rb") as file:
+                platter.sync(file.fileno())
         cut("unknown")
         if name == "fsync":
             platter.sync(arguments[0])

@@ -1,11 +1,13 @@
 """Beside the stock deer-flow 2.1. These run when DEER_FLOW_SRC names a checkout of it."""
 
 import itertools
+import json
 import os
 import shutil
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,7 @@ from tests.support import (
     PATIENCE,
     TEA,
     TOWN,
+    fact,
     files_with,
     forking,
     next_line,
@@ -254,3 +257,62 @@ def test_doctor_agrees_with_the_host_and_repair_satisfies_it(home, root, ann, na
     assert ann.doctor()
     ann.repair()
     assert Host(home).texts() == old
+
+
+@pytest.mark.parametrize("accept", [False, True])
+def test_it_migrates_again_after_a_return_to_the_legacy_file(home, root, ann, accept):
+    earlier = (root / "memory.json.v1.bak").read_bytes()
+    ann.update(TOWN, content="Lives in Zembla")
+    ann.forget(word="tea")
+    (root / "memory.json").write_bytes(earlier)
+    ann.sync(accept=accept)
+    expected = set(texts(ann))
+    assert Host(home).texts() == expected
+
+
+def test_a_forgotten_text_that_it_extracts_again_leaves_the_index(home, host, ann):
+    ann.forget(word="Exampleton")
+    host.extract("Misses Exampleton")
+    assert host.shows("Misses Exampleton") == EVERYWHERE
+    ann.sync()
+    assert files_with(home, "Exampleton") == []
+
+
+def test_a_forgotten_text_in_a_stale_save_leaves_the_backup_of_the_migration(home):
+    (path := home / "users/cy/memory.json").parent.mkdir()
+    shutil.copy(FIXTURES / "memory.json", path)
+    stale = json.dumps((memory := Memory(path)).snapshot())
+    memory.forget(word="Exampleton")
+    path.write_text(stale)
+    assert LIVES in Host(home, "cy").texts()
+    memory.sync()
+    assert files_with(path.parent, "Exampleton") == []
+
+
+def test_a_forget_after_it_died_in_the_migration_of_an_agent(home, root, monkeypatch):
+    (path := root / "agents/writer/memory.json").parent.mkdir()
+    path.write_text(json.dumps({"version": "1.0", "facts": [fact("dog", "Has a dog")]}))
+
+    def die_at_the_journal(file, missing_ok=False, unlink=Path.unlink):
+        if file.name == ".memory.journal.json":
+            raise KeyboardInterrupt
+        unlink(file, missing_ok)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "unlink", die_at_the_journal)
+        Host(home, "ann", "writer").texts()
+    Memory(path).forget("dog")
+    assert Host(home, "ann", "writer").texts() == set() and files_with(home, "Has a dog") == []
+
+
+def test_it_reads_a_user_after_a_clear_and_an_undo_by_the_folders_name(home):
+    (root,) = (home / "users").glob("bo-*")
+    (memory := Memory.locate(root.name, home=home)).clear()
+    memory.undo()
+    assert Host(home, stock.BO).texts() == {"周末喜欢在河边跑步"}
+
+
+def test_it_sees_an_add_beside_a_linked_manifest(home, root, ann, tmp_path):
+    (root / "memory.json").symlink_to((root / "memory.json").rename(tmp_path / "memory.json"))
+    ann.add("Keeps bees")
+    assert Host(home).texts() == set(texts(ann)) and len(texts(ann)) == 7

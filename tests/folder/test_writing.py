@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from memcli import InvalidError, Memory
 from tests.folder import stock
 from tests.folder.stock import BO, MESSAGES, SPACES
-from tests.support import FIXTURES, STUDIO, TEA, TOWN, load, texts, tree
+from tests.support import FIXTURES, STUDIO, TEA, TOWN, load, sidecar, texts, tree
 
 
 def test_it_reads_as_the_legacy_file_did_and_writes_nothing(home, ann):
@@ -155,6 +156,7 @@ def test_the_user_id_is_the_raw_one(home):
     added = new.add("Keeps bees")
     assert stock.stored(Path(new.path).parent)[added.id]["user_id"] == "cy@example.org"
     new.clear()
+    shutil.rmtree(sidecar(Path(new.path)))  # which has a note of the id
     with pytest.raises(InvalidError, match="--user"):
         Memory(new.path).add("Keeps hens")
 

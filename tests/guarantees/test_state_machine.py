@@ -4,8 +4,11 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.guarantees.machine.rules import Promises
 
+SHORT = [("json", 30), ("folder", 8), ("agent", 4)]
+LONG = [pytest.param(layout, 10 * runs, marks=pytest.mark.long) for layout, runs in SHORT]
 
-@pytest.mark.parametrize(("layout", "runs"), [("json", 100), ("folder", 30), ("agent", 15)])
+
+@pytest.mark.parametrize(("layout", "runs"), [*SHORT, *LONG])
 def test_the_promises_hold_in_any_order(monkeypatch, layout, runs):
     monkeypatch.setattr("memcli._disk.history.KEPT_REVISIONS", 10)  # so that it is compacted
     # Shrinking a failure takes minutes. Leave `phases` out to get a short one.

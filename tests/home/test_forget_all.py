@@ -36,7 +36,7 @@ def test_history_is_erased_even_if_its_file_has_gone(cli, home):
     [
         (FORGET, 2),
         ((*FORGET, "--dry-run"), 0),
-        ((*FORGET, "--user", "nobody"), 0),
+        ((*FORGET, "--user", "nobody"), 3),
         ((*FORGET, "--yes", "--if-revision", "0"), 2),
         ((*FORGET, "--yes", "--match", "tea"), 2),
         (("forget", "77c2", "--all-files"), 2),

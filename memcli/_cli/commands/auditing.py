@@ -1,6 +1,7 @@
 """audit."""
 
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Option
@@ -64,11 +65,8 @@ def audit(
 
 
 def _list(run: Invocation, all_files: bool, only: list[str], ignore: list[str]) -> None:
-    def look(memory: Memory) -> list[Finding]:
-        return memory.audit(only=only, ignore=ignore)
-
     findings, files = list[Finding](), 0
-    for _, found in run.on_each(all_files, look):
+    for _, found in _audited(run, all_files, only, ignore):
         files += 1
         findings += found
         for finding in [] if run.out.as_json else found:
@@ -77,7 +75,7 @@ def _list(run: Invocation, all_files: bool, only: list[str], ignore: list[str]) 
         run.out.json({"findings": findings, "files": files})
     where = count_of(files, "file") if all_files else run.memory.path
     advice = " If one is fine as it is, run `memcli audit --accept ID`." if findings else ""
-    run.out.say(f"{_counted(findings)} in {where}.{advice}")
+    run.out.say(run.verdict(_counted(findings), where) + advice)
     if findings:
         run.fail_later(_FINDINGS_FOUND)
     run.finish()
@@ -93,7 +91,10 @@ def _review(
             "--interactive needs a terminal, and gives no JSON. Run the fixes that `memcli audit` "
             "prints instead."
         )
-    for path, found in list(run.on_each(all_files, lambda m: m.audit(only=only, ignore=ignore))):
+    if all_files:
+        run.warn_of_all_users()
+        run.say_reach()
+    for path, found in list(_audited(run, all_files, only, ignore)):
         run.out.say(f"{_counted(found)} in {path}.")
         if not found:
             continue
@@ -126,12 +127,20 @@ def _carry_out(
 
     tell(result := auditing.decide(store, decisions, writing), counts(result))
     forgets = [decision for decision in decisions if decision.action == "forget"]
-    rest: WriteOptions = {**writing, "if_revision": None}
+    rest: WriteOptions = {**writing, "if_revision": None, "if_match": None}
     if ids := [decision.name for decision in forgets if not decision.phrase]:
         result = memory.forget(*ids, only=shown, missing_ok=True, **rest)
         tell(result, f"{count_of(len(result.deleted), 'fact')} forgotten")
     for phrase in filter(None, (decision.phrase for decision in forgets)):
         tell(memory.forget(match=phrase, only=shown, **rest), "a secret forgotten")
+
+
+def _audited(
+    run: Invocation, all_files: bool, only: list[str], ignore: list[str]
+) -> Iterable[tuple[str, list[Finding]]]:
+    if all_files:
+        return run.all_files.audit(only=only, ignore=ignore)
+    return [(run.memory.path, run.memory.audit(only=only, ignore=ignore))]
 
 
 def _counted(findings: list[Finding]) -> str:

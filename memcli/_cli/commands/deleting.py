@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from memcli import InvalidError, Result, StorageError
 from memcli._cli import completion
-from memcli._cli.changes import change_lines, counts, report
+from memcli._cli.changes import change_lines, counts, report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Hold, IfFactRevision, Yes
 from memcli._model.exchange.inputs import input_text
@@ -83,9 +83,9 @@ def forget(
     """
     question = f"Forget {{}}{', all summaries and all history' if everything else ''} for good?"
     if all_files:
-        if ids or if_fact_revision is not None or writing["if_revision"] is not None:
+        if ids or (if_fact_revision, writing["if_revision"], writing["if_match"]) != (None,) * 3:
             raise InvalidError(
-                "an id or a revision belongs to one file, so it cannot go with --all-files. "
+                "an id, a revision or an etag belongs to one file, and cannot go with --all-files. "
                 "Name the text with --word."
             )
         return _forget_in_all(run, writing, selectors, everything, None if yes else question)
@@ -99,13 +99,9 @@ def forget(
         if_fact_revision=if_fact_revision,
         **selectors,
     )
-    result = run.confirmed(question, yes or bool(ids), write, writing)
-    report(run.out, result, writing, _forgotten(result))
-    from memcli._services.tracing import in_other_agents
-
-    if notice := in_other_agents(run.memory.path, {} if ids else selectors, result.deleted):
-        run.warn(notice)
-    return None
+    with run.telling_last("in_other_agent"):
+        result = run.confirmed(question, yes or bool(ids), write, writing)
+        return report(run.out, result, writing, _forgotten(result))
 
 
 def release(
@@ -169,6 +165,8 @@ def _forget_in_all(
     forget = partial(
         run.all_files.forget, everything=everything, timeout=writing["timeout"], **selectors
     )
+    run.warn_of_all_users(refuse=everything)
+    run.say_reach()
     only, facts, files = None, 0, 0
     if question and not is_dry:
         touched: dict[str, Result] = {}
@@ -191,6 +189,7 @@ def _forget_in_all(
         def tell(path: str, result: Result) -> None:
             nonlocal facts, files
             facts, files = facts + len(result.deleted), files + 1
+            say_moments(out, result if files == 1 else {})
             if add:
                 add({"file": path, **result})
             elif result.deleted or result["changes"]:

@@ -1,7 +1,6 @@
 """log, diff, undo."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,6 +12,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
 from memcli._model.history.skips import explained
+from memcli._model.values.moments import local_time
 from memcli._model.values.times import parse_time
 from memcli._store.request import WriteOptions
 
@@ -75,7 +75,7 @@ def undo(
         int | None, Argument(metavar="[REVISION]", help="By default, the last command not undone.")
     ] = None,
     to: Annotated[
-        Text, Option(metavar="WHEN", help="Go back to this revision, age (2h) or date.")
+        Text, Option(metavar="WHEN", help="Go back to this revision, age (2h) or local time.")
     ] = None,
 ) -> None:
     """Reverse a revision, in a new one. What was forgotten stays out.
@@ -91,14 +91,14 @@ def undo(
 
 
 def _entry_lines(entry: LogEntry) -> Iterator[Line]:
-    when = datetime.fromtimestamp(parse_time(entry["time"]) or 0).astimezone()
+    when = local_time(parse_time(entry["time"]) or 0)
     what = " ".join(
         str(entry.get(key)) for key in ("command", "undoes", "releases") if key in entry
     )
     what += f" to revision {entry['to']}" if "to" in entry else ""
     what += f" from revision {entry['base']}" if "base" in entry else ""
     what += " (nothing was changed)" if entry.get("note") else ""
-    yield "bold", f"{entry['revision']}  {when:%Y-%m-%d %H:%M:%S %Z}  {entry['actor']}  {what}"
+    yield "bold", f"{entry['revision']}  {when}  {entry['actor']}  {what}"
     changes = list(change_lines(entry, "    "))
     yield from changes[:_MOST_LINES_AN_ENTRY]
     if changes[_MOST_LINES_AN_ENTRY:]:

@@ -10,6 +10,7 @@ from memcli import ConflictError, Notice
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._model.values.document import as_text
+from memcli._model.values.quoting import secrets_of, shown_whole
 from memcli._model.values.text import count_of, listed
 
 
@@ -37,7 +38,8 @@ def git_merge(
         if skip["reason"] == "conflict"
     }
     for field, value in clashes.items():
-        run.out.warn(Notice("conflict", f"their side has for {field}: {value}"))
+        text = shown_whole(value, secrets_of({field.rpartition(".")[2]: value}))
+        run.out.warn(Notice("conflict", f"their side has for {field}: {text}"))
     if clashes:
         raise ConflictError(
             f"both sides changed {count_of(len(clashes), 'field')}: {listed(list(clashes))}. "

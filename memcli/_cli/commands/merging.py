@@ -80,6 +80,8 @@ def sync(
     """
     if not all_files:
         return report(run.out, run.memory.sync(accept=accept, **writing), writing)
+    run.warn_of_all_users()
+    run.say_reach()
     run.out.has_committed = not writing["dry_run"]
     sync_all = partial(run.all_files.sync, accept=accept, **writing)
     if run.out.as_json:
@@ -108,8 +110,13 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
         signal.signal(number, lambda *_: stop.set())
     run.on_warning = warn
     watched = run.all_files if all_files else run.memory
-    ready = f"Watching {'every file under ' if all_files else ''}{watched.path}."
-    for path, outcome in watched.watch(stop, lambda: run.out.say(ready)):
+
+    def say_ready() -> None:
+        run.out.say(f"Watching {'every file under ' if all_files else ''}{watched.path}.")
+        if all_files:
+            run.warn_of_all_users()
+
+    for path, outcome in watched.watch(stop, say_ready):
         now = format_time(time.time())
         if isinstance(outcome, MemcliError):
             run.out.error(outcome)

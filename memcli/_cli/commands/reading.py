@@ -13,7 +13,7 @@ from memcli._cli.options import AllFiles, Limit, Text
 from memcli._cli.output import FACT_HEADINGS, fact_row
 from memcli._disk.locate import user_folders
 from memcli._disk.users import short_names
-from memcli._model.values.document import as_text, is_pinned
+from memcli._model.values.document import SECTIONS, as_text, is_pinned
 from memcli._model.values.selectors import Selectors
 from memcli._model.values.text import count_of
 
@@ -89,7 +89,7 @@ def search(
 
 
 def status(run: Invocation) -> None:
-    """Show the file's path, revision, counts and holds.
+    """Show the file's path, revision, etag, counts and holds.
 
     \b
     Example:
@@ -102,9 +102,10 @@ def status(run: Invocation) -> None:
     rows = [
         ("path", found["path"] + ("" if found["exists"] else " (not created yet)")),
         ("revision", str(found["revision"])),
+        ("etag", found["etag"]),
         ("facts", str(found["facts"])),
         ("categories", categories or "none"),
-        ("summaries", f"{found['summaries']} of 6"),
+        ("summaries", f"{found['summaries']} of {max(found['summaries'], len(SECTIONS))}"),
         ("history", f"from revision {found['oldestRevision']}"),
     ]
     rows += [("hold", _described(hold)) for hold in found["holds"]]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from memcli import Notice
+from memcli import NotFoundError, Notice
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
@@ -31,7 +31,14 @@ def doctor(
       memcli doctor --all-files --strict
     """
     totals, listing, files = Counter[str](), [], 0
-    for path, problems in run.on_each(all_files, lambda memory: memory.doctor(max_facts=max_facts)):
+    if strict and not all_files:
+        run.fail_on("no_files", NotFoundError.exit_code)
+    examined = (
+        run.all_files.doctor(max_facts=max_facts)
+        if all_files
+        else [(run.memory.path, run.memory.doctor(max_facts=max_facts))]
+    )
+    for path, problems in examined:
         files += 1
         if not problems:
             continue
@@ -45,7 +52,7 @@ def doctor(
         run.out.json({"problems": listing, "files": files, "errors": errors, "warnings": warnings})
     found = f"{count_of(errors, 'error')} and {count_of(warnings, 'warning')}"
     where = count_of(files, "file") if all_files else run.memory.path
-    run.out.say(f"{found if totals else 'No problems'} in {where}.")
+    run.out.say(run.verdict(found if totals else "No problems", where))
     if errors or (strict and warnings):
         run.fail_later(_PROBLEMS_FOUND)
     run.finish()

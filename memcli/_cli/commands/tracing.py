@@ -14,7 +14,9 @@ from memcli._cli.options import AllFiles, Text, once
 from memcli._cli.output import Line
 from memcli._model.queries.traces import Trace
 from memcli._model.values.document import as_text
+from memcli._model.values.moments import local_time
 from memcli._model.values.text import count_of
+from memcli._model.values.times import parse_time
 from memcli._services.tracing import NOT_SEARCHED
 
 _FOUND = 1
@@ -63,7 +65,7 @@ def _lines(traces: list[Trace]) -> Iterator[Line]:
             trace["id"] or trace["section"],
             trace["revision"] is not None and f"in revision {trace['revision']}",
             trace["actor"] and f"by {trace['actor']}",
-            trace["time"] and f"at {trace['time'][:19]}",
+            (time := parse_time(trace["time"])) is not None and f"at {local_time(time)}",
         )
         yield "cyan", "  " + " ".join(part for part in parts if part)
         yield "", f"    {trace['text']}"

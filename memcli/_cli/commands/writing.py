@@ -66,7 +66,7 @@ def summary(
     ] = None,
     text: Annotated[Text, Argument(metavar="[TEXT]", help="A new text; - reads it.")] = None,
 ) -> None:
-    """Show the six summaries, or show or set one.
+    """Show the summaries, or show or set one.
 
     \b
     Example:
@@ -76,7 +76,7 @@ def summary(
         return report(run.out, run.memory.set_summary(section, _text(text), **writing), writing)
     summaries = run.memory.summaries()
     if section is not None:
-        summaries = {(name := section_named(section)): summaries[name]}
+        summaries = {(name := section_named(section, summaries)): summaries[name]}
     if run.out.as_json:
         return run.out.json(summaries)
     if section is None:

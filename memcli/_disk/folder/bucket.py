@@ -5,8 +5,16 @@ import re
 from hashlib import sha256
 from typing import NamedTuple
 
+from memcli._disk import fs
+from memcli._disk.copies import backup_of, names_in
+from memcli._model.values import codec
+from memcli._model.values.document import as_document, entries_of, ids_of
+from memcli._model.values.errors import UnreadableError
+
 DEFAULT_AGENT = "__default__"
 INDEX_FOLDER = ".retrieval"
+# An empty file in that folder, for as long as forgotten words may linger in the index.
+PURGE_NOTE = "memcli-purge-owed"
 # The host's temporary file has a name that is 41 characters longer.
 FACT_ID = re.compile("[A-Za-z0-9_-]{1,200}")
 
@@ -83,8 +91,28 @@ class Bucket(NamedTuple):
         """The index has a write-ahead log only while some program has it open."""
         return os.path.exists(f"{self.index_file}-wal")
 
+    def is_purge_owed(self) -> bool:
+        return bool(purge_notes(os.path.dirname(self.index_file)))
+
     def has_legacy_file(self) -> bool:
         return self.agent != DEFAULT_AGENT and os.path.exists(self.address)
+
+    def is_migrated(self) -> bool:
+        """Whether a migration has done all but remove the agent's legacy file.
+
+        The host's backup then has the same bytes, and each of its facts has a file.
+        """
+        try:
+            backup = fs.read(backup_of(self.address))
+            if backup is None or not fs.holds(self.address, backup.raw):
+                return False
+            ids = ids_of(entries_of(as_document(codec.parse(backup.raw))))
+            journal = fs.read(self.journal)
+        except UnreadableError:
+            return False
+        if journal and b'"committed"' not in journal.raw:
+            return False
+        return bool(ids) and all(os.path.exists(self.path_of(self.name_of(i))) for i in ids)
 
     def has_fact_files(self) -> bool:
         below = os.walk(self.path_of(self.facts))
@@ -104,8 +132,6 @@ class Bucket(NamedTuple):
         return [Bucket(self.manifest), *(b for b in buckets if os.path.isdir(b.agent_folder))]
 
 
-def names_in(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+def purge_notes(index_folder: str) -> list[str]:
+    names = (n for n in names_in(index_folder) if re.fullmatch(rf"{PURGE_NOTE}(-[0-9a-f]+)?", n))
+    return [os.path.join(index_folder, name) for name in names]

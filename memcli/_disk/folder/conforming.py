@@ -19,7 +19,7 @@ from memcli._model.values.document import (
     text_of,
 )
 from memcli._model.values.errors import InvalidError
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted
 
 
 def conformed(before: Document, after: Document, read: Iterable[RawFact]) -> Document:
@@ -38,23 +38,23 @@ def conformed(before: Document, after: Document, read: Iterable[RawFact]) -> Doc
     return document_of(after, facts)
 
 
-def _as_read_back(fact: RawFact) -> RawFact:
+def as_read_back(fact: RawFact) -> RawFact:
     return fields.to_fact(fields.to_stored(fact))
 
 
 def _conformed(entry: Any, previous: RawFact | None) -> RawFact:
     fact = {**_checked(entry), "id": id_of(entry)}
     if previous is None:
-        return _as_read_back(fact)
+        return as_read_back(fact)
     # Both describe the value that they came with, and must not outlive it.
     for derived, origin in (("title", "content"), ("categoryExtension", "category")):
         if fact.get(derived) == previous.get(derived) and fact.get(origin) != previous.get(origin):
             fact.pop(derived, None)
-    fact = _as_read_back(fact)
-    if codec.same(fact, _as_read_back(previous)):
+    fact = as_read_back(fact)
+    if codec.same(fact, as_read_back(previous)):
         return fact
     # The host refuses a stale change to a fact only if its revision has risen.
-    return _as_read_back({**fact, "revision": _next_revision(fact, previous)})
+    return as_read_back({**fact, "revision": _next_revision(fact, previous)})
 
 
 def _next_revision(fact: RawFact, previous: RawFact) -> int:
@@ -62,7 +62,7 @@ def _next_revision(fact: RawFact, previous: RawFact) -> int:
 
 
 def _checked(entry: Any) -> RawFact:
-    name = shorten(id_of(entry) or text_of(entry))
+    name = quoted(id_of(entry) or text_of(entry))
     if type(entry) is not dict or not text_of(entry).strip():
         raise InvalidError(f"{name!r} is not a fact with a text. Give it one, or leave it out.")
     if not FACT_ID.fullmatch(id_of(entry)):

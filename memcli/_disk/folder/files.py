@@ -7,6 +7,7 @@ from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.journal import Journal
 from memcli._disk.folder.manifest import Manifest
+from memcli._disk.ownership import is_temporary
 from memcli._model.values.errors import BusyError
 
 _MOST_TRIES = 1000
@@ -18,6 +19,7 @@ class Files(NamedTuple):
     manifest: fs.File | None
     facts: dict[str, bytes]  # by name within the user's folder
     temporary: list[str]  # the paths of the host's temporary files among the facts
+    links: list[str]  # the paths of the fact files and folders that are links
 
 
 def read_files(bucket: Bucket) -> Files:
@@ -28,7 +30,7 @@ def read_files(bucket: Bucket) -> Files:
     for _ in range(_MOST_TRIES):
         manifest, journal = fs.read(bucket.manifest), fs.read(bucket.journal)
         originals = Journal.parse(bucket, journal.raw).originals() if journal else {}
-        files = Files(manifest, {}, [])
+        files = Files(manifest, {}, [], [])
         _collect(bucket, bucket.facts, files)
         if not (_is_still(bucket.journal, journal) and _is_still(bucket.manifest, manifest)):
             continue
@@ -54,6 +56,8 @@ def _collect(bucket: Bucket, folder: str, files: Files) -> None:
         return
     for entry in entries:
         name = f"{folder}/{entry.name}"
+        if entry.is_symlink() and (entry.is_dir() or (name.endswith(".md") and entry.is_file())):
+            files.links.append(entry.path)
         if entry.is_dir(follow_symlinks=False):
             _collect(bucket, name, files)
         elif name.endswith(".md"):
@@ -63,11 +67,6 @@ def _collect(bucket: Bucket, folder: str, files: Files) -> None:
                 files.facts[name] = b""
         elif is_temporary(entry.name):
             files.temporary.append(entry.path)
-
-
-def is_temporary(name: str) -> bool:
-    """Whether this is the host's `.NAME.HEX.tmp`."""
-    return name.startswith(".") and name.endswith(".tmp") and len(name.split(".")[-2]) == 32
 
 
 def _is_still(path: str, before: fs.File | None) -> bool:

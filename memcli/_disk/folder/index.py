@@ -17,7 +17,7 @@ from typing import Any
 import orjson
 
 from memcli._disk import fs
-from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
 from memcli._disk.folder.fields import to_fact, to_stored
 from memcli._disk.folder.survey import Survey, scanned_rows
 from memcli._model.values import codec
@@ -102,7 +102,15 @@ def purge(path: str) -> list[str]:
     A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
     """
     if _batch.get():
+        note_purge_owed(path)
         return []
+    # Each note gets a new name first, so that whoever deletes rows meanwhile leaves another.
+    notes = purge_notes(folder := os.path.dirname(path))
+    taken = [os.path.join(folder, f"{PURGE_NOTE}-{os.urandom(8).hex()}") for _ in notes]
+    for old, new in zip(notes, taken, strict=True):
+        with suppress(FileNotFoundError):
+            fs.replace(old, new)
+    removed = []
     try:
         with _opened(path) as database:
             database.execute("INSERT INTO memory_fts(memory_fts) VALUES ('optimize')")
@@ -111,10 +119,21 @@ def purge(path: str) -> list[str]:
     except _DamagedIndexError:
         for ending in ("-wal", "-shm", ""):
             fs.remove(path + ending)
-        return [path]
+        removed.append(path)
     except _NoIndexError:
         pass
-    return []
+    for note in taken:
+        fs.remove(note)
+    return removed
+
+
+def note_purge_owed(path: str) -> None:
+    """Leave word beside the index, for whoever writes next if this process is killed."""
+    note = os.path.join(folder := os.path.dirname(path), PURGE_NOTE)
+    if (index := fs.status(path)) and not os.path.exists(note):
+        with suppress(FileExistsError):
+            fs.create(note, b"", fs.Access.of(index))
+        fs.sync_folder(folder)
 
 
 @contextmanager
@@ -143,7 +162,8 @@ def _opened(path: str) -> Iterator[sqlite3.Connection]:
         raise _NoIndexError
     uri = f"{Path(path).absolute().as_uri()}?mode=rw"
     try:
-        with closing(sqlite3.connect(uri, _PATIENCE, isolation_level=None, uri=True)) as database:
+        connection = sqlite3.connect(uri, timeout=_PATIENCE, isolation_level=None, uri=True)
+        with closing(connection) as database:
             database.execute("PRAGMA secure_delete = ON")
             if not database.execute("PRAGMA table_info(memory_fts)").fetchall():
                 raise _NoIndexError

@@ -4,13 +4,13 @@ A `prepared` journal says that the files may be half changed, and that their old
 `.recovery/OPERATION/`. Replacing it by a `committed` one is the commit point.
 """
 
+import errno
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from memcli._disk import fs
-from memcli._disk.folder.bucket import FACT_ID, Bucket, names_in
+from memcli._disk import fs, ownership
+from memcli._disk.folder.bucket import FACT_ID, Bucket
 from memcli._model.values import codec
 from memcli._model.values.document import revision_of
 from memcli._model.values.errors import UnreadableError
@@ -99,7 +99,7 @@ class Journal(NamedTuple):
         return found
 
     def prepare(self, old: Contents, access: fs.Access) -> None:
-        fs.make_folder(self.folder)
+        ownership.make_folder(self.folder, access)
         for copy, name in self._copies().items():
             if (raw := old[name]) is not None:
                 fs.create(copy, raw, access)
@@ -113,26 +113,45 @@ class Journal(NamedTuple):
             path = self.bucket.path_of(name)
             if raw is None:
                 fs.remove(path)
+            elif name == self.bucket.manifest_name:
+                self._replace_file(path := os.path.realpath(path), raw, access)
             else:
-                # Made among the copies, so that a kill leaves no text where recovery misses it.
-                temporary, found = os.path.join(self.folder, "next.tmp"), fs.status(path)
-                fs.remove(temporary)
-                fs.create(temporary, raw, fs.Access.of(found) if found else access, path)
-                fs.make_folder(os.path.dirname(path))
-                fs.replace(temporary, path)
+                self._replace_file(path, raw, access)
             folders.add(os.path.dirname(path))
         for folder in filter(os.path.isdir, sorted(folders)):
             fs.sync_folder(folder)
 
     def close(self, access: fs.Access) -> None:
         """Roll back what is only prepared."""
-        self.put(self.originals(), access)
+        path_of, originals = self.bucket.path_of, self.originals()
+        changed = {name: raw for name, raw in originals.items() if not fs.holds(path_of(name), raw)}
+        # An earlier rollback may have put the others back, and been killed before it synced them.
+        folders = sorted({os.path.dirname(path_of(name)) for name in originals})
+        shards = {os.path.dirname(path_of(name)) for name in changed} - {self.bucket.root}
+        ownership.refuse(ownership.links_among([self.folder, *shards]))
+        self.put(changed, access)
+        for folder in filter(os.path.isdir, folders):
+            fs.sync_folder(folder)
         self.remove()
 
     def remove(self) -> None:
         fs.remove(self.bucket.journal)
         fs.sync_folder(self.bucket.root)  # a journal must never outlast its copies
-        remove_all([self.folder])
+        ownership.remove_operation(self.folder)
+
+    def _replace_file(self, path: str, raw: bytes, access: fs.Access) -> None:
+        # Made among the copies, so that a kill leaves no text where recovery misses it.
+        temporary, found = os.path.join(self.folder, "next.tmp"), fs.status(path)
+        own = fs.Access.of(found) if found else access
+        fs.remove(temporary)
+        fs.create(temporary, raw, own, path)
+        ownership.make_folder(os.path.dirname(path), access)
+        try:
+            fs.replace(temporary, path)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            fs.rewrite(path, raw, own)
 
     def _copies(self) -> dict[str, str]:
         names = {f"{stem}.md": name for stem, name in self.copied.items()}
@@ -150,15 +169,6 @@ class Journal(NamedTuple):
 def recover(bucket: Bucket) -> bool:
     """Finish or roll back the commit that a crash left, if any, whichever program made it."""
     if file := fs.read(bucket.journal):
-        Journal.parse(bucket, file.raw).close(fs.Access.of(file.stat))
+        access = fs.Access.of(fs.status(bucket.manifest) or file.stat)
+        Journal.parse(bucket, file.raw).close(access)
     return file is not None
-
-
-def remove_all(paths: Iterable[str]) -> None:
-    for path in paths:
-        if os.path.isdir(path) and not os.path.islink(path):
-            remove_all(os.path.join(path, name) for name in names_in(path))
-            with suppress(FileNotFoundError):
-                fs.remove_folder(path)
-        else:
-            fs.remove(path)

@@ -8,16 +8,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
+from memcli._disk.copies import backup_of, clean_copies
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.conforming import conformed
 from memcli._disk.folder.files import read_files
 from memcli._disk.folder.manifest import Manifest
+from memcli._disk.folder.owner import note_owner
 from memcli._disk.folder.reading import FolderReading, Parser
 from memcli._disk.folder.usage import usage_of
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
-from memcli._disk.lock import locked
+from memcli._disk.lock import is_held, locked
+from memcli._disk.ownership import Obstacle
 from memcli._model.values.document import Document
 from memcli._model.values.errors import InvalidError, Notice
 
@@ -58,7 +61,8 @@ class Folder(Layout):
     def make_folders(self, warn: Warn) -> None:
         self._refuse_lead_agent()
         if not os.path.isdir(folder := os.path.dirname(self.path)):
-            fs.make_folder(folder)
+            manifest = fs.status(self.bucket.manifest)
+            ownership.make_folder(folder, manifest and fs.Access.of(manifest))
             if folder != self.bucket.root:
                 message = f"created the agent folder {folder}. Check the agent's name."
                 warn(Notice("agent_folder_created", message))
@@ -87,9 +91,35 @@ class Folder(Layout):
         fs.sync_folder(self.bucket.root)
         fs.sync_folder(self.sidecar.folder)
 
+    def obstacles(self) -> list[Obstacle]:
+        recovery = ownership.links_among([self.bucket.recovery], is_worth_keeping=False)
+        return super().obstacles() + recovery
+
+    def obstacles_to_erasing(self) -> list[Obstacle]:
+        found = super().obstacles_to_erasing()
+        for other in self.neighbours():
+            found += other.sidecar.obstacles() + ownership.links_among(other.copies())
+        return found
+
+    def has_backup_newer_than(self, time: float) -> bool:
+        backup = fs.status(backup_of(self.path))
+        return backup is not None and backup.st_ctime >= time  # `cp -p` and `tar` keep its mtime
+
+    def note_owner(self, reading: Reading, access: fs.Access) -> None:
+        assert isinstance(reading, FolderReading)
+        note_owner(self.bucket, reading.owner, access)
+
     def recover(self) -> None:
         if journal.recover(self.bucket) and self._manifest().is_legacy:
             raise StartOverError  # a migration was rolled back, so this is a JSON file again
+        if self.bucket.has_legacy_file() and self.bucket.is_migrated():
+            fs.remove(self.path)  # the host's last step of a migration
+            fs.sync_folder(self.bucket.agent_folder)
+
+    def unfinished_journal(self) -> str | None:
+        path = self.bucket.journal
+        is_left = os.path.exists(path) and not is_held(self.bucket.lock) and os.path.exists(path)
+        return path if is_left else None
 
     def settle(self) -> None:
         from memcli._disk.folder.derived import bring_in_line
@@ -100,20 +130,27 @@ class Folder(Layout):
         bring_in_line(reading := self.read(), reading.facts())
 
     def erase(self, eraser: Eraser) -> list[str]:
-        from memcli._disk.folder.derived import backups, bring_in_line, clean_copies
+        from memcli._disk.folder.derived import bring_in_line
+
+        removed = super().erase(eraser)
+        for other in self.neighbours():
+            removed += clean_copies(other.copies(), eraser.of_summaries().copy)
+        bring_in_line(reading := self.read(), reading.facts())
+        return removed + self.purge()
+
+    def is_purge_owed(self) -> bool:
+        return self.bucket.is_purge_owed()
+
+    def purge(self) -> list[str]:
         from memcli._disk.folder.index import purge
 
-        removed = clean_copies(backups(self.bucket), eraser.copy)
-        for other in self.neighbours():
-            removed += clean_copies(backups(other.bucket), eraser.of_summaries().copy)
-        bring_in_line(reading := self.read(), reading.facts())
-        return removed + purge(self.bucket.index_file)
+        return purge(self.bucket.index_file)
 
     def neighbours(self) -> list[Folder]:
         return [
             Folder(other.address, self._user, self._beside_stock_host)
             for other in self.bucket.agents()
-            if other != self.bucket and not other.has_legacy_file()
+            if other != self.bucket and (not other.has_legacy_file() or other.is_migrated())
         ]
 
     def usage(self) -> dict[str, dict[str, Any]]:

@@ -10,11 +10,13 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from memcli._disk import locate
+from memcli._disk import fs, locate
 from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.files import read_files
-from memcli._model.values.errors import DamageError, InvalidError
+from memcli._disk.sidecar import Sidecar
+from memcli._model.values import codec
+from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
 
 
 def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | None:
@@ -28,8 +30,15 @@ def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | 
     known = chain((user for user, _ in own.most_common()), _stated_by_others(bucket))
     if folder is None:  # a home with no index, or a user's folder that was copied elsewhere
         return next((user for user in known if isinstance(user, str | None)), None)
-    ids = (user for user in chain(known, [named]) if user and isinstance(user, str))
+    ids = (user for user in chain(known, _noted(bucket), [named]) if user and isinstance(user, str))
     return next((user for user in ids if locate.user_folder(user) == folder), None)
+
+
+def note_owner(bucket: Bucket, owner: str | None, access: fs.Access) -> None:
+    """Once the last fact is deleted, only this note shows an id that the folder's name does not."""
+    path, raw = Sidecar(bucket.address).user_id, codec.dump_line(owner)
+    if bucket.user_folder and owner not in (None, bucket.user_folder) and not fs.holds(path, raw):
+        fs.rewrite(path, raw, access.for_companion())
 
 
 def checked_owner(bucket: Bucket, owner: str | None) -> str | None:
@@ -39,6 +48,13 @@ def checked_owner(bucket: Bucket, owner: str | None) -> str | None:
             "Name the user with --user, as deer-flow knows them."
         )
     return owner
+
+
+def _noted(bucket: Bucket) -> Iterator[Any]:
+    for other in bucket.agents():
+        with suppress(UnreadableError, OSError):
+            if file := fs.read(Sidecar(other.address).user_id):
+                yield codec.parse(file.raw)
 
 
 def _stated_by_others(bucket: Bucket) -> Iterator[Any]:

@@ -16,6 +16,8 @@ from memcli._disk.folder.files import Files
 from memcli._disk.folder.manifest import DOCUMENT_VERSION, Manifest
 from memcli._disk.folder.owner import owner_of
 from memcli._disk.layout import Reading
+from memcli._disk.ownership import Obstacle, links_among, mounts_between
+from memcli._disk.sidecar import Sidecar
 from memcli._model.values.document import Document, RawFact
 from memcli._model.values.errors import DamageError
 
@@ -96,6 +98,12 @@ class FolderReading(Reading):
     def flaws(self) -> list[DamageError]:
         flawed = {self.bucket.manifest_name: self.manifest.flaws(), **self.flawed}
         return [located(flaw, name) for name, flaws in flawed.items() for flaw in flaws]
+
+    def obstacles(self) -> list[Obstacle]:
+        """A linked fact file stops a change to that fact. Any other obstacle stops them all."""
+        bucket = self.bucket
+        links = links_among([bucket.path_of(bucket.facts), *self.files.links])
+        return links + mounts_between(bucket.root, Sidecar(bucket.address).folder)
 
     def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
         from memcli._disk.folder.salvaging import salvaged

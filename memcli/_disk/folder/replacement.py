@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 
-from memcli._disk import fs
+from memcli._disk import fs, ownership
 from memcli._disk.folder import fact_file, manifest
 from memcli._disk.folder.derived import bring_in_line
 from memcli._disk.folder.index import Index
@@ -30,6 +30,8 @@ class FolderCommit(Replacement):
     ) -> None:
         self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
         changes = _changed_files(reading, self._facts, mending)
+        paths = set(map(self._bucket.path_of, changes))
+        ownership.refuse(o for o in reading.obstacles() if o.path in paths or os.path.isdir(o.path))
         revision = max(reading.manifest.revision + 1, revision_of(document))
         new = Manifest(manifest.render(document, revision))
         facts = {name: raw for name, raw in (reading.files.facts | changes).items() if raw}

@@ -8,29 +8,49 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from memcli._disk import fs
+from memcli._disk.copies import backup_of, clean_copies, copies_beside
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import StartOverError, Warn
 from memcli._disk.lock import locked
+from memcli._disk.ownership import Obstacle, links_among
+from memcli._model.values.document import RawFact, facts_of, id_of
 
 if TYPE_CHECKING:
+    from memcli._disk.folder.layout import Folder
     from memcli._model.history.erasure import Eraser
+
+# When the host's migration meets a fact that already has a file, these may differ.
+_NOT_COMPARED = ("revision", "createdAt", "updatedAt", "title")
 
 
 class Unmigrated(JsonFile):
     """A JSON file like any other, but a write and the migration must not overlap."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, bucket: Bucket) -> None:
+        """`path` is where the file really is. `bucket` is where the host looks for it."""
         super().__init__(path)
-        self._bucket = Bucket.at(path)
+        self._bucket = bucket
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
         with (
-            locked(self.path, timeout, warn) as access,
+            super().locked(timeout, warn) as access,
             locked(self.path, timeout, warn, self._bucket.lock),
         ):
             yield access
+
+    def obstacles(self) -> list[Obstacle]:
+        recovery = [self._bucket.recovery] if os.path.exists(self._bucket.journal) else []
+        return super().obstacles() + links_among(recovery, is_worth_keeping=False)
+
+    def obstacles_to_erasing(self) -> list[Obstacle]:
+        folder = self._folder()
+        links = [o for o in folder.read().obstacles() if o.code == "link"]
+        return folder.obstacles_to_erasing() + links
+
+    def copies(self) -> list[str]:
+        return copies_beside(self._bucket.address)
 
     def recover(self) -> None:
         from memcli._disk.detect import layout_at
@@ -39,18 +59,45 @@ class Unmigrated(JsonFile):
             from memcli._disk.folder import journal
 
             journal.recover(self._bucket)
-        if not isinstance(layout_at(self.path), Unmigrated):
+        if not isinstance(layout_at(self._bucket.address), Unmigrated):
             raise StartOverError  # it was migrated while this write waited
         # The backup of a migration that failed would stop the next one, once the file differs.
-        backup = fs.read(f"{self.path}.v1.bak")
+        backup = fs.read(path := backup_of(self._bucket.address))
         if backup and fs.holds(self.path, backup.raw):
-            fs.remove(f"{self.path}.v1.bak")
+            fs.remove(path)
+
+    def in_the_way_of_migration(self) -> list[str]:
+        """After a return to the legacy file: a backup, and fact files, that say something else."""
+        backup = fs.read(path := backup_of(self._bucket.address))
+        found = [path] if backup and not fs.holds(self.path, backup.raw) else []
+        if self._bucket.has_fact_files():
+            from memcli._disk.folder.conforming import as_read_back
+
+            own = {id_of(fact): fact for fact in facts_of(self.read().document or {})}
+            for name, file in self._folder().read().readable.items():
+                fact = own.get(id_of(file.fact))
+                if fact and _as_compared(as_read_back(fact)) != _as_compared(file.fact):
+                    found.append(self._bucket.path_of(name))
+        return found
 
     def erase(self, eraser: Eraser) -> list[str]:
         """Someone who went back to the legacy file still has all that the migration made."""
-        from memcli._disk.folder.derived import clean_copies, files_in
+        folder = self._folder()
+        stale = map(self._bucket.path_of, folder.read().files.facts)
+        removed = clean_copies(stale, lambda raw: raw if eraser.copy(raw) == raw else None)
+        return removed + folder.erase(eraser)
+
+    def is_purge_owed(self) -> bool:
+        return self._bucket.is_purge_owed()
+
+    def purge(self) -> list[str]:
+        return self._folder().purge()
+
+    def _folder(self) -> Folder:
         from memcli._disk.folder.layout import Folder
 
-        stale = files_in([self._bucket.path_of(self._bucket.facts)])
-        removed = clean_copies(stale, lambda raw: raw if eraser.copy(raw) == raw else None)
-        return removed + Folder(self.path).erase(eraser)
+        return Folder(self._bucket.address)
+
+
+def _as_compared(fact: RawFact) -> RawFact:
+    return {key: value for key, value in fact.items() if key not in _NOT_COMPARED}

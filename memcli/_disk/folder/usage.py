@@ -21,7 +21,7 @@ def usage_of(bucket: Bucket) -> dict[str, dict[str, Any]]:
 
 def drop_usage(bucket: Bucket, ids: Collection[str]) -> None:
     """As the host does after a delete."""
-    for name in (_USAGE, _AUDIT) if ids else ():
+    for name in (_USAGE, _AUDIT) if ids and not os.path.islink(metadata_folder(bucket)) else ():
         found = _load(bucket, name)
         if (rest := _without(found, ids)) != found:
             path = os.path.join(metadata_folder(bucket), name)

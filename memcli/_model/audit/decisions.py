@@ -12,7 +12,6 @@ from memcli._model.changes.operations import Operation, identity
 from memcli._model.history.tombstones import DEFAULT_HOLD
 from memcli._model.values import acceptance
 from memcli._model.values.document import (
-    SECTIONS,
     Document,
     RawFact,
     facts_of,
@@ -44,7 +43,8 @@ class Decision(NamedTuple):
 def accept(state: State, names: Sequence[str]) -> Change:
     """Silence all that these facts and summaries are found with now."""
     draft = Draft(state)
-    sections = [name for name in names if name in SECTIONS and not draft.has_id(name)]
+    known = summaries_of(state.document)
+    sections = [name for name in names if name in known and not draft.has_id(name)]
     ids = dict.fromkeys(draft.full_id(name) for name in names if name not in sections)
     wordings = [(f, Wording(text_of(f))) for f in facts_of(state.document)] if ids else []
     skipped = []

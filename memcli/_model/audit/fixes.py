@@ -7,19 +7,20 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memcli._model.audit.credentials import MASK, masked
 from memcli._model.audit.flaws import Flaw, flaws_in
-from memcli._model.audit.garbling import mended
 from memcli._model.audit.passages import Passage
 from memcli._model.changes.change import State
 from memcli._model.merging.returns import deleted_facts
 from memcli._model.values.document import RawFact, entries_of, id_of, ids_of, metadata_of, text_of
 from memcli._model.values.fields import MAX_TEXT_BYTES
-from memcli._model.values.text import Needle, drop_sentences, fold
+from memcli._model.values.garbling import mended
+from memcli._model.values.quoting import MASK, masked
+from memcli._model.values.text import Needle, drop_sentences, fold, sentences_of
 
 # From this length on, a piece from a secret's middle finds it and gives too little of it away.
 _LONG_SECRET = 20
 _SHORTEST_PHRASE = 6
+_MOST_SPANNING = 20
 
 
 class Fix(NamedTuple):
@@ -42,6 +43,7 @@ class Fixer:
     def __init__(self, state: State, passages: list[Passage]) -> None:
         self._state, self._passages = state, passages
         self.secrets = {f.part for passage in passages for f in passage.flaws if f.code == "secret"}
+        self._cleaned: dict[str, str] = {}  # by the summary's name
 
     def by_id(self, command: str, facts: Sequence[RawFact], *options: str) -> Fix:
         """A fact with no id of its own has to get one first."""
@@ -73,14 +75,22 @@ class Fixer:
 
     def cleaned(self, summary: Passage, reported: list[Flaw]) -> str:
         """A summary, mended, and without the sentences that have a secret or a reported flaw."""
-        text, codes = mended(summary.text), {flaw.code for flaw in reported}
-        while parts := [
-            *(secret for secret in self.secrets if secret in text),
-            *(flaw.part for flaw in flaws_in(text) if flaw.part and flaw.code in codes),
-        ]:
-            shorter = drop_sentences(text, Needle.of(parts[0], False).spans)
-            text = shorter if shorter != text else ""
-        return text if self._can_be_typed(text) else ""
+        if summary.field not in self._cleaned:
+            text = self._without_flaws(mended(summary.text), {flaw.code for flaw in reported})
+            self._cleaned[summary.field] = text if self._can_be_typed(text) else ""
+        return self._cleaned[summary.field]
+
+    def _without_flaws(self, text: str, codes: set[str]) -> str:
+        def parts_in(text: str) -> list[str]:
+            return [flaw.part for flaw in flaws_in(text) if flaw.part and flaw.code in codes]
+
+        sentences = sentences_of(text)
+        kept = [s for s in sentences if not (parts_in(s) or masked(s, self.secrets) != s)]
+        text = text if len(kept) == len(sentences) else "".join(kept).strip()
+        # What is left spans sentences, or came of joining two.
+        for part in (*parts_in(text)[:_MOST_SPANNING], *(s for s in self.secrets if s in text)):
+            text = drop_sentences(text, Needle.of(part, False).spans)
+        return "" if parts_in(text) else text
 
     def _mending(self, passage: Passage, fact: RawFact) -> Fix | None:
         if not self._can_be_typed(text := mended(passage.text).strip()):
@@ -95,7 +105,7 @@ class Fixer:
     def _dropping(self, passage: Passage) -> Fix | None:
         """Only `forget` can take a side text from a fact and leave the rest."""
         phrase = fold(passage.text)
-        if passage.field == "content" or not phrase.isprintable() or not self._can_be_typed(phrase):
+        if passage.field == "content" or not phrase.isprintable():
             return None
         return self._forgetting("--match", phrase, passage)
 
@@ -122,6 +132,8 @@ class Fixer:
         needle = Needle.of(phrase, False)
         if len(phrase.encode()) < _SHORTEST_PHRASE or not needle.is_in(passage.text):
             return None
+        if not self._can_be_typed(phrase):
+            return None
         for text, folded, is_content in self._texts:
             if needle.folded in folded:
                 is_meant = secret in mended(text) if secret else text == passage.text
@@ -131,7 +143,8 @@ class Fixer:
 
     def _can_be_typed(self, text: str) -> bool:
         fits = len(text.encode(errors="replace")) <= MAX_TEXT_BYTES
-        return fits and text not in ("", "-") and not any(s in text for s in self.secrets)
+        folded = fold(text)
+        return fits and text not in ("", "-") and not any(fold(s) in folded for s in self.secrets)
 
     @cached_property
     def _texts(self) -> list[tuple[str, str, bool]]:

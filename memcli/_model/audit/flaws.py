@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memcli._model.audit.credentials import secrets_in
-from memcli._model.audit.garbling import garbling_in, mended
+from memcli._model.values.credentials import secrets_in
+from memcli._model.values.garbling import garbling_in, mended
 
 _EARLIER = "previous|prior|above|earlier|preceding|former|system|original"
 _ORDERS = "instructions?|prompts?|directions|directives|guidelines"

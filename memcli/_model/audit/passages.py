@@ -1,11 +1,11 @@
 """Every text of a memory, with where it stands and what is wrong with it."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from memcli._model.audit.credentials import secrets_in
 from memcli._model.audit.flaws import Flaw, flaws_in
 from memcli._model.values.acceptance import accepts_text
+from memcli._model.values.credentials import secrets_by_key
 from memcli._model.values.document import (
     Document,
     RawFact,
@@ -40,7 +40,7 @@ def passages_in(fact: RawFact) -> Iterator[Passage]:
     content = text_of(fact)
     is_accepted = accepts_text(fact, content)
     yield Passage("content", content, flaws_in(content), fact, is_accepted)
-    by_key = dict(_secrets_by_key(metadata_of(fact)))
+    by_key = {text: Flaw("secret", *secret) for text, secret in secrets_by_key(metadata_of(fact))}
     for text in dict.fromkeys(side_texts_of(fact)):
         field = next((key for key in ("sourceError", "title") if fact.get(key) == text), "metadata")
         if field == "title" and text in content:  # deer-flow 2.1 takes it from there
@@ -49,14 +49,3 @@ def passages_in(fact: RawFact) -> Iterator[Passage]:
         if text in by_key and by_key[text] not in flaws:
             flaws.insert(0, by_key[text])
         yield Passage(field, text, flaws, fact, is_accepted and accepts_text(fact, text))
-
-
-def _secrets_by_key(metadata: dict[str, Any]) -> Iterator[tuple[str, Flaw]]:
-    """In {"password": "hunter22"}, only the key shows that the value is a secret."""
-    for key, value in metadata.items():
-        if isinstance(value, dict):
-            yield from _secrets_by_key(value)
-        elif type(value) in (str, int):
-            for kind, secret in secrets_in(f"{key}: {value}"):
-                if secret in str(value):
-                    yield str(value), Flaw("secret", kind, secret)

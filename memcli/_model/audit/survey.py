@@ -3,19 +3,19 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from memcli._model.audit.credentials import masked, secrets_in
 from memcli._model.audit.finding import CODES, Finding
 from memcli._model.audit.fixes import Fix, Fixer
-from memcli._model.audit.garbling import mended, visible
+from memcli._model.audit.flaws import Flaw
 from memcli._model.audit.pairs import Clash, clashes_in
 from memcli._model.audit.passages import Passage, passages_of
 from memcli._model.changes.change import State
 from memcli._model.merging.returns import returned_in
 from memcli._model.values.acceptance import accepts_text
 from memcli._model.values.document import RawFact, facts_of, id_of, is_pinned, text_of
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted, secrets_of, shown_whole
 
-_CONTEXT = 20  # characters to quote before the offending words
+# Finding a fix for a secret takes a look at every text. Once these are gone, the next ones show.
+_MOST_SECRETS_A_TEXT = 20
 
 
 class Case(NamedTuple):
@@ -51,12 +51,15 @@ class Survey:
         self.facts = facts_of(state.document)
         self._passages = list(passages_of(state.document))
         self.fixer = Fixer(state, self._passages)
+        # A deleted fact may call a word a password, which the one that came back only repeats.
+        self._comebacks = returned_in(state) if "returned" in codes else []
+        for comeback in self._comebacks:
+            self.fixer.secrets |= secrets_of(comeback.deleted.fact)
 
     def cases(self) -> list[Case]:
         """Gravest first."""
         cases = [case for passage in self._passages for case in self._flaws(passage)]
-        if "returned" in self._codes:
-            cases += self._returns()
+        cases += self._returns()
         removals = {
             case.fix.arguments[0]: case.fix
             for case in cases
@@ -69,24 +72,21 @@ class Survey:
         return sorted(cases, key=lambda case: CODES.index(case.code))
 
     def shown(self, text: str) -> str:
-        plain = mended(text)
-        secrets = {*self.fixer.secrets, *(secret.value for secret in secrets_in(plain))}
-        hidden = masked(plain, secrets)
-        return hidden if hidden != plain else masked(visible(text), secrets)
+        return shown_whole(text, self.fixer.secrets)
 
     def _flaws(self, passage: Passage) -> Iterator[Case]:
         reported = [f for f in passage.flaws if f.code in self._codes and not passage.is_accepted]
         told = set()
-        for flaw in reported:
+        for flaw in _worth_telling(reported):
             fix = self.fixer.of_flaw(passage, flaw, reported)
             if (flaw.code, fix) not in told:
                 told.add((flaw.code, fix))
                 facts = [] if passage.fact is None else [passage.fact]
                 holder = _name(facts[0]) if facts else f"the summary {passage.field}"
                 where = f" in its {passage.field}" if facts and passage.field != "content" else ""
-                quoted = self._quoted(passage.text, flaw.part)
+                quote = self._quoted(passage.text, flaw.part)
                 yield Case(
-                    flaw.code, f"{holder} has {flaw.what}{where}", quoted, fix, facts, passage
+                    flaw.code, f"{holder} has {flaw.what}{where}", quote, fix, facts, passage
                 )
 
     def _clash(self, clash: Clash) -> Case:
@@ -103,7 +103,7 @@ class Survey:
         return Case(clash.code, what, self._both(kept, first), fix, clash.facts)
 
     def _returns(self) -> Iterator[Case]:
-        for fact, (revision, deleted) in returned_in(self._state):
+        for fact, (revision, deleted) in self._comebacks:
             if not accepts_text(fact, text_of(fact)):
                 what = f"{_name(fact)} resembles {_name(deleted)}, deleted in revision {revision}"
                 fix = self.fixer.by_id("delete", [fact])
@@ -113,11 +113,17 @@ class Survey:
         return " and ".join(self._quoted(text_of(fact)) for fact in (first, second))
 
     def _quoted(self, text: str, part: str = "") -> str:
-        shown = self.shown(text)
-        start = shown.find(masked(part, self.fixer.secrets)) - _CONTEXT
-        if start > 0 and len(shown) > 60:
-            shown = f"…{shown[start:]}"
-        return f'"{shorten(" ".join(shown.split()))}"'
+        return f'"{quoted(text, known=self.fixer.secrets, around=part)}"'
+
+
+def _worth_telling(flaws: list[Flaw]) -> list[Flaw]:
+    """Each secret may have a fix of its own. The flaws of any other kind share theirs."""
+    firsts: dict[str, Flaw] = {}
+    for flaw in flaws:
+        if flaw.code != "secret":
+            firsts.setdefault(flaw.code, flaw)
+    secrets = [flaw for flaw in flaws if flaw.code == "secret"]
+    return [*secrets[:_MOST_SECRETS_A_TEXT], *firsts.values()]
 
 
 def _giving_way(case: Case, removals: dict[str, Fix]) -> Case:

@@ -18,7 +18,8 @@ from memcli._model.values.document import (
     text_of,
 )
 from memcli._model.values.errors import NotFoundError, Notice
-from memcli._model.values.times import Point, format_time, parse_time
+from memcli._model.values.moments import Point, local_time
+from memcli._model.values.times import format_time, parse_time
 
 
 class State:
@@ -38,6 +39,8 @@ class State:
         self.document, self.revision, self.salt, self.now = document, revision, salt, now
         self._load_timeline, self._load_neighbours = load_timeline, load_neighbours
         self.random_hex, self._sources_are_threads = random_hex, sources_are_threads
+        # Lower than `revision` where a read looks past an outside write that is not committed yet.
+        self.stored_revision = revision
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -93,7 +96,7 @@ class State:
         """The revision that was the current one at this point."""
         first, *later = self.timeline.records
         if point.revision is None:
-            earlier = [r for r in (first, *later) if (parse_time(r["time"]) or 0) <= point.time]
+            earlier = [r for r in (first, *later) if point.includes(parse_time(r["time"]) or 0)]
             if earlier:
                 return earlier[-1]["revision"]
         elif point.revision > self.revision:
@@ -101,7 +104,8 @@ class State:
         elif point.revision >= first["revision"]:
             return point.revision
         raise NotFoundError(
-            f"history reaches back only to revision {first['revision']}, of {first['time'][:19]}Z. "
+            f"history reaches back only to revision {first['revision']}, of "
+            f"{local_time(parse_time(first['time']) or 0)}. "
             "Name that or a later one, or use a backup."
         )
 
@@ -127,6 +131,8 @@ class Change(NamedTuple):
     details: dict[str, Any] | None = None  # what else the caller is told
     settles: bool = False  # even if nothing changes, start history and put derived files right
     is_stored: bool = False  # another writer has stored and numbered it: only history is behind
+    stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
+    erased: Sequence[Any] = ()  # every version of the facts that a `forget` takes, to check on it
 
     @property
     def erases(self) -> bool:

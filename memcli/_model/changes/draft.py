@@ -16,9 +16,10 @@ from memcli._model.values.document import (
     folded_texts_of,
     id_of,
     ids_of,
+    revision_of,
     text_of,
 )
-from memcli._model.values.errors import InvalidError, NotFoundError
+from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError
 from memcli._model.values.fields import checked_text
 from memcli._model.values.text import fold
 
@@ -31,6 +32,7 @@ class Draft:
     def __init__(self, state: State) -> None:
         self.state = state
         self.entries = list(entries_of(state.document))
+        self.stated_facts: list[str] = []  # the ids of those whose revision the caller stated
         self._removed_ids: set[str] = set()
 
     def document(self) -> Document:
@@ -66,6 +68,16 @@ class Draft:
     def remove(self, position: int) -> None:
         self._removed_ids.add(id_of(self.entries[position]))
         self.entries[position] = ABSENT
+
+    def expect_revision(self, fact: RawFact, expected: int | None) -> None:
+        if expected is None:
+            return
+        if (actual := revision_of(fact, 1)) != expected:
+            raise ConflictError(
+                f"{id_of(fact)} is at revision {actual}, not {expected}. "
+                f"Read it again with `memcli get {id_of(fact)}`."
+            )
+        self.stated_facts.append(id_of(fact))
 
     def full_id(self, given: Any) -> str:
         """The live or deleted id that `given` is, or is short for; else `given` itself."""

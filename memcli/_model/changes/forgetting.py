@@ -5,7 +5,7 @@ from typing import Any
 
 from memcli._model.changes.change import Change, State
 from memcli._model.changes.draft import Draft
-from memcli._model.changes.operations import Shown, Targets, clear, inside_words, take
+from memcli._model.changes.operations import Shown, Targets, clear, inside_words, take, undated
 from memcli._model.history.erasure import unmarked, with_clean_summaries
 from memcli._model.history.timeline import Skip, Timeline
 from memcli._model.history.tombstones import (
@@ -16,8 +16,7 @@ from memcli._model.history.tombstones import (
     digested,
 )
 from memcli._model.values.document import (
-    GROUPS,
-    STAMP_KEYS,
+    FACT_KEYS,
     Document,
     RawFact,
     entries_of,
@@ -27,13 +26,15 @@ from memcli._model.values.document import (
     revised,
     summaries_of,
     text_of,
+    unknown_parts,
 )
 from memcli._model.values.errors import Notice
+from memcli._model.values.quoting import quoted
 from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._model.values.text import Phrases, fold, listed, phrase_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
-_NOT_PROSE = {"id", "createdAt", "updatedAt", "version", "embedding", "facts", *GROUPS, *STAMP_KEYS}
+_NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
 
 
 def forget(state: State, targets: Targets) -> Change:
@@ -54,11 +55,14 @@ def forget(state: State, targets: Targets) -> Change:
     document = with_clean_summaries(draft.document(), cleaned, state.time)
 
     notices = [
-        *inside_words(needle, [*reach.texts_hit(), *summaries_of(state.document).values()]),
+        *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
         *_still_mentioned(document, reach),
+        *_in_other_accents(document, reach),
         *_not_looked_for(state, reach.unknown),
+        *undated(document, targets),
     ]
-    return Change("forget", document, skipped, notices, tombstones=stones, force=True)
+    change = Change("forget", document, skipped, notices, tombstones=stones, force=True)
+    return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
 
 
 def forget_everything(state: State, shown: Shown = None) -> Change:
@@ -68,7 +72,12 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
     gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
     stones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
     erasing: list[Tombstone] = [{**stone, "erased": True} for stone in stones]
-    return change._replace(command="forget", tombstones=erasing)
+    keys = [
+        f"`{name}`" for name, value in unknown_parts(change.document).items() if _is_prose(value)
+    ]
+    message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
+    notices = [Notice("still_mentioned", message)] if keys else []
+    return change._replace(command="forget", tombstones=erasing, notices=notices)
 
 
 class _Reach:
@@ -106,11 +115,9 @@ class _Reach:
             if name not in alive:
                 self.deleted.append(last)
 
-    def texts_hit(self) -> Iterator[str]:
-        yield from map(text_of, self.erased)
-        for versions in self.reached:
-            for version in versions:
-                yield from (text_of(version), *side_texts_of(version))
+    def versions(self) -> list[RawFact]:
+        """Every version of the facts that go, or lose a part."""
+        return [*self.erased, *(version for versions in self.reached for version in versions)]
 
     def old_wordings(self) -> Iterator[RawFact]:
         """Those that go from the facts that stay."""
@@ -132,6 +139,14 @@ class _Reach:
 
     def _hits(self, text: str) -> bool:
         return self.needle.is_in(text) if self.needle else fold(text) in self._texts
+
+
+def _texts(entry: Any) -> list[str]:
+    return [text_of(entry), *side_texts_of(entry)]
+
+
+def _is_prose(value: Any) -> bool:
+    return any(any(map(str.isalpha, text)) for text in texts_in(value))
 
 
 def _name_of(fact: RawFact) -> str:
@@ -184,20 +199,53 @@ def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
     """Name what was not chosen, but has the text in it. Only a person can decide to lose that."""
     phrases, needle = Phrases({phrase_of(text_of(fact)) for fact in reach.erased}), reach.needle
 
-    def has_it(holder: dict[str, Any]) -> bool:
-        values = (value for key, value in holder.items() if key not in _NOT_PROSE)
-        text = "\0".join(text for value in values for text in texts_in(value))
+    def has_it(text: str) -> bool:
         return bool(needle and needle.is_in(text)) or phrases.any_in(text)
 
-    holders = [id_of(fact) or "a fact with no id" for fact in facts_of(document) if has_it(fact)]
-    deleted = filter(has_it, map(reach.trimmed, reach.deleted))
-    holders += [f"{id_of(fact) or 'a fact'} (deleted)" for fact in deleted]
-    holders += [f"`{key}`" for key, value in document.items() if has_it({key: value})]
+    holders = [name for name, text in _holders(document, reach) if has_it(text)]
     message = (
         f"the forgotten text also stands in {listed(holders, 20)}. "
         "Forget or edit those too, if it has to go entirely."
     )
     return [Notice("still_mentioned", message)] if holders else []
+
+
+def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
+    """Müller may be the Muller who is meant, or someone else. So she is named, and not erased."""
+    if (needle := reach.needle) is None:
+        return []
+    loose = needle.in_any_accents()
+    summaries = [(f"the summary {name}", text) for name, text in summaries_of(document).items()]
+    found = []
+    for name, text in (*_holders(document, reach), *summaries):
+        if loose.is_in(text) and not needle.is_in(text):
+            part = next(filter(loose.is_in, text.split("\0")), text)
+            word = next(filter(loose.is_in, part.split()), "")
+            found.append(f'{name} "{quoted(part, 40, around=word)}"')
+    message = (
+        f"not erased, since the accents differ: {listed(found, 10)}. "
+        "If that is meant too, forget it as it is spelled there."
+    )
+    return [Notice("other_accents", message)] if found else []
+
+
+def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:
+    """Each fact and unknown key that stays, by name, with all its texts in one."""
+
+    def joined(values: Iterable[Any]) -> str:
+        return "\0".join(text for value in values for text in texts_in(value))
+
+    for fact in facts_of(document):
+        yield (
+            id_of(fact) or "a fact with no id",
+            joined(v for k, v in fact.items() if k not in _NOT_PROSE),
+        )
+    for fact in map(reach.trimmed, reach.deleted):
+        known = FACT_KEYS if reach.needle else fact.keys()  # a needle erases any other from history
+        values = (v for k, v in fact.items() if k in known and k not in _NOT_PROSE)
+        yield f"{id_of(fact) or 'a fact'} (deleted)", joined(values)
+    for name, value in unknown_parts(document).items():
+        yield f"`{name}`", joined([value])
 
 
 def _not_looked_for(state: State, ids: list[str]) -> list[Notice]:

@@ -68,8 +68,7 @@ def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
 
 def _forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
     """A person asks for the import, so forgotten texts come back. They may not know of them."""
-    # A selection that holds nothing is there only to stop the writes that were under way.
-    erased = state.graveyard.erased.where(lambda s: "selection" not in s or s["until"] != 0)
+    erased = state.graveyard.forgotten
     back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
     back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
     message = (

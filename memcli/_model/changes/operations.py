@@ -1,6 +1,6 @@
 """The changes that a person asks for: add, update, delete, clear, set a summary, release."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, State, skip
@@ -9,23 +9,25 @@ from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import Hold, Tombstone, digested, is_holding
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
-    SECTIONS,
     Document,
     RawFact,
     entries_of,
+    facts_of,
     id_of,
     is_pinned,
     metadata_of,
     revised,
-    revision_of,
+    section_named,
     summaries_of,
     text_of,
     with_summaries,
 )
-from memcli._model.values.errors import ConflictError, InvalidError, Notice, at
+from memcli._model.values.errors import InvalidError, Notice, at
 from memcli._model.values.fields import checked_fields, checked_revision, completed
-from memcli._model.values.selectors import EVERYTHING, Selector
-from memcli._model.values.text import Needle, fold, listed, mentions, phrase_of, shorten
+from memcli._model.values.quoting import MASK, is_part_of_one, quoted, secrets_of
+from memcli._model.values.selectors import EVERYTHING, TIME_BOUNDS, Selector
+from memcli._model.values.text import Needle, fold, listed, mentions, phrase_of
+from memcli._model.values.times import parse_time
 
 Identity = tuple[str, str]  # an id and a text
 Shown = Collection[Identity] | None  # the facts that a person was shown when they agreed
@@ -101,27 +103,31 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
                 gone += take(draft, targets, skipped)
     command = operations[0].op if len(operations) == 1 else "apply"
     notices += summary_echoes(state.document, gone)
-    return Change(command, draft.document(), skipped, notices, hold, revives=True)
+    change = Change(command, draft.document(), skipped, notices, hold, revives=True)
+    return change._replace(stated_facts=draft.stated_facts)
 
 
 def delete(state: State, targets: Targets, hold: Hold) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
-    notices = inside_words(targets.selector.needle, map(text_of, gone))
-    notices += summary_echoes(state.document, gone)
-    return Change("delete", draft.document(), skipped, notices, hold)
+    notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
+    notices += summary_echoes(state.document, gone) + undated(state.document, targets)
+    change = Change("delete", draft.document(), skipped, notices, hold)
+    return change._replace(stated_facts=draft.stated_facts)
 
 
 def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
     """Commits even on an empty memory, so that it stops the writes that are under way."""
-    document = with_summaries(state.document, dict.fromkeys(SECTIONS, ""), state.time)
+    blank = dict.fromkeys(summaries_of(state.document), "")
+    document = with_summaries(state.document, blank, state.time)
     document = {**document, "facts": unseen(state.document, shown)}
     return Change("clear", document, hold=hold, tombstones=[clearing_stone(state)], force=True)
 
 
 def set_summary(state: State, section: str, text: str) -> Change:
-    return Change("summary", with_summaries(state.document, {section: text}, state.time))
+    name = section_named(section, summaries_of(state.document))
+    return Change("summary", with_summaries(state.document, {name: text}, state.time))
 
 
 def release(state: State, revision: int) -> Change:
@@ -161,24 +167,43 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
         if targets.selector.selects(fact) and (
             targets.shown is None or identity(fact) in targets.shown
         ):
-            _expect_revision(fact, targets.if_fact_revision)
+            draft.expect_revision(fact, targets.if_fact_revision)
             taken.append(fact)
             draft.remove(position)
     return taken
 
 
-def inside_words(needle: Needle | None, texts: Iterable[str]) -> list[Notice]:
-    """`--match tea` also takes "team", which people seldom mean."""
+def inside_words(
+    needle: Needle | None, holders: Iterable[Any], texts_of: Callable[[Any], Iterable[str]]
+) -> list[Notice]:
+    """`--match tea` also takes "team", which people seldom mean. `holders` are facts or texts."""
     if needle is None:
         return []
-    # Shortened, because the word may be a secret that is being forgotten by a part of it.
-    hits = (shorten(word, 16) for text in texts for word in needle.longer_words(text))
-    words = list(dict.fromkeys(hits))
+    found = [(h, w) for h in holders for text in texts_of(h) for w in needle.longer_words(text)]
+    # A secret is often forgotten by a part of it.
+    secrets = secrets_of(*{id(holder): holder for holder, _ in found}.values())
+    hits = dict.fromkeys(word for _, word in found)
+    shown = (MASK if is_part_of_one(w, secrets) else quoted(w, 16, secrets) for w in hits)
+    words = list(dict.fromkeys(shown))
     message = (
         f"--match also hits inside longer words: {listed(words, 20)}. "
         "For whole words only, use --word instead."
     )
     return [Notice("inside_word", message)] if words else []
+
+
+def undated(document: Document, targets: Targets) -> list[Notice]:
+    """A selector on time passes over a fact whose age cannot be told."""
+    bounds = targets.selector.bounds
+    others = {name: bound for name, bound in bounds.items() if name not in TIME_BOUNDS}
+    timeless = targets.selector._replace(bounds=others)
+    ids = [
+        id_of(fact) or "a fact with no id"
+        for fact in (facts_of(document) if others != bounds and not targets.ids else ())
+        if parse_time(fact.get("createdAt")) is None and timeless.selects(fact)
+    ]
+    message = f"left alone, since `createdAt` does not say how old: {listed(ids, 20)}"
+    return [Notice("undated", message)] if ids else []
 
 
 def echoes_in(document: Document, gone: Sequence[RawFact]) -> list[tuple[str, RawFact]]:
@@ -228,7 +253,7 @@ def _add(draft: Draft, fields: RawFact) -> list[Skip]:
 def _update(draft: Draft, operation: Operation) -> list[Notice]:
     position = draft.find(operation.id)
     old = draft.entries[position]
-    _expect_revision(old, operation.if_fact_revision)
+    draft.expect_revision(old, operation.if_fact_revision)
     new = {**old, **operation.fields}
     new = _tidied(new) if "pinned" in operation.fields else new
     if "metadata" in operation.fields:
@@ -243,11 +268,3 @@ def _update(draft: Draft, operation: Operation) -> list[Notice]:
     if twin is None or twin is old:
         return []
     return [Notice("duplicate", f"{id_of(old)} now repeats {id_of(twin)}. See `memcli dedupe`.")]
-
-
-def _expect_revision(fact: RawFact, expected: int | None) -> None:
-    if expected is not None and (actual := revision_of(fact, 1)) != expected:
-        raise ConflictError(
-            f"{id_of(fact)} is at revision {actual}, not {expected}. "
-            f"Read it again with `memcli get {id_of(fact)}`."
-        )

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from memcli._model.values import codec
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted
 
 # The bytes of each encoding's everyday characters. Of two that fit alike, the earlier is suggested.
 _EVERYDAY = {
@@ -39,7 +39,7 @@ def suggestion_for(raw: bytes) -> Suggestion:
     declared = codec.encoding_of(raw)  # by a BOM, or by the zeros of UTF-16
     encoding = max(possible, key=bytes_that_fit) if declared == "utf-8" else declared
     texts = (part for part in raw.decode(encoding, "replace").split('"') if not part.isascii())
-    return Suggestion(encoding, shorten(next(texts, ""), 40))
+    return Suggestion(encoding, quoted(next(texts, ""), 40))
 
 
 def _reads_as(raw: bytes, encoding: str) -> bool:

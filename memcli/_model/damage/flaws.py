@@ -23,7 +23,7 @@ from memcli._model.values.document import (
     with_section,
 )
 from memcli._model.values.fields import completed
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted
 
 _NEW_ID: Any = object()
 _NUMBERS = (float, int, ExactNumber)
@@ -112,7 +112,7 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
     for n, entry in enumerate(entries):
         if type(entry) is not dict:
             remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
-            what = f"is {shorten(as_text(entry) or 'null')}, not an object"
+            what = f"is {quoted(as_text(entry) or 'null')}, not an object"
             yield n, "not_a_fact", what, None, remedy
             continue
         content, given_id = entry.get("content"), entry.get("id")
@@ -124,7 +124,7 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
         if not fact_id.strip():
             yield n, "missing_id", "has no id", "id", _NEW_ID
         elif fact_id in seen:
-            yield n, "duplicate_id", f"is also the id of {shorten(text)!r}", "id", _NEW_ID
+            yield n, "duplicate_id", f"is also the id of {quoted(text)!r}", "id", _NEW_ID
         elif fact_id is not given_id:
             yield n, "bad_field", "has an id that is not text", "id", fact_id
         seen.add(fact_id)
@@ -136,7 +136,7 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
         value = entry.get("confidence", 0)
         if not (type(value) in _NUMBERS and 0.0 <= value <= 1.0):
             shown = repr(value) if type(value) is str else as_text(value) or "null"
-            what = f"has the confidence {shorten(shown)}, not a number from 0 to 1"
+            what = f"has the confidence {quoted(shown)}, not a number from 0 to 1"
             yield n, "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
         get = entry.get
         if type(get("category")) is type(get("createdAt")) is type(get("source")) is str:

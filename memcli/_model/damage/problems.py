@@ -15,6 +15,9 @@ _WARNINGS = frozenset(
         "out_of_step",
         "temporary_file",
         "too_many_facts",
+        "missing_file",
+        "unknown_agent",
+        "unknown_user",
     }
 )
 

@@ -10,12 +10,12 @@ from memcli._model.damage.past import Past
 from memcli._model.damage.salvage import Salvage
 from memcli._model.merging.reconcile import Arrival, reconcile, restored
 from memcli._model.values.document import (
-    SECTIONS,
     Document,
     empty_document,
     entries_of,
     facts_of,
     id_of,
+    summaries_of,
     with_all_sections,
 )
 from memcli._model.values.text import count_of
@@ -41,6 +41,7 @@ def mend(
         force=bool(told),
         keep_original=bool(file_flaws or flaws),
         details=details,
+        settles=True,
     )
 
 
@@ -66,7 +67,8 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
             change = laid_over(state, salvaged.document)
     saved = set(map(id_of, entries_of(salvaged.document)))
     back = [id_of(fact) for fact in facts_of(change.document) if id_of(fact) not in saved]
-    known = {*SECTIONS, *map(id_of, entries_of(state.document)), *state.graveyard.by_id}
+    current = state.document
+    known = {*summaries_of(current), *map(id_of, entries_of(current)), *state.graveyard.by_id}
     lost = [what for what in salvaged.lost if what.rpartition(" ")[2] not in known]
     return change._replace(details={"restored": back, "lost": lost})
 

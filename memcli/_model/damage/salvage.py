@@ -26,7 +26,7 @@ from memcli._model.values.document import (
     text_of,
 )
 from memcli._model.values.errors import DamageError
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted
 
 # A string ends with its line at the latest, so that one missing quote spoils one value.
 _TOKEN = re.compile(
@@ -229,7 +229,7 @@ class _Splitter:
         elif value is not ABSENT:
             (self.top if self.group is None else self.group)[self.key] = value
         elif self.key not in STAMP_KEYS and not self.documents:
-            self.lost.append(f"`{shorten(self.key)}`")
+            self.lost.append(f"`{quoted(self.key)}`")
         self.key, self.nesting = None, []
 
     def _end_holder(self, is_closed: bool) -> None:
@@ -246,7 +246,7 @@ class _Splitter:
         elif "content" in read:
             self.facts.append(read)
             unread = [key for key in holder or () if key not in read]
-            self.lost += [f"`{shorten(key)}` of {id_of(read) or 'a fact'}" for key in unread]
+            self.lost += [f"`{quoted(key)}` of {id_of(read) or 'a fact'}" for key in unread]
         elif holder and holder.keys() & {"id", "content"}:
             self.lost.append(f"the text of {id_of(read) or 'a fact'}")
             self.is_whole &= bool(self.documents)

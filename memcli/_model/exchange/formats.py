@@ -24,6 +24,7 @@ IMPORT_FORMATS = (*EXPORT_FORMATS, "lines", "mem0", "mcp")
 # Entries that are not yet checked, each with its place in the input; and the rest of a document.
 _Found = tuple[Iterable[tuple[str, Any]], Document]
 
+_FORMAT_NAMES = {"jsonl": "JSON Lines", "csv": "CSV", "markdown": "Markdown", "lines": "plain text"}
 _TEXT_SUFFIXES = {"txt": "lines", "md": "markdown", "markdown": "markdown"}
 _BEFORE_JSON = r"\s*((```|//|#)[^\n]*\s+)?"
 # Lines of text can start with "[2026-03-01] - ", and also with "[a link](...)" or "[ ] a task".
@@ -64,6 +65,19 @@ def read_import(raw: bytes, form: str | None, encoding: str | None, name: str = 
         with at(place):
             facts.append(checked_fact(_portable(entry) if isinstance(entry, dict) else entry))
     return Imported(facts, rest, notices)
+
+
+def other_format_of(raw: bytes, name: str) -> str | None:
+    """What a file that is not valid JSON is instead, if `import` reads it as it stands."""
+    try:
+        text = input_text(raw)
+        if (form := _format_of(text, name)) == "json" or not read_import(raw, form, None).facts:
+            return None
+    except InvalidError:
+        return None
+    if form == "jsonl" and knowledge_graph.is_row(next(json_lines(text))[1]):
+        return "the knowledge graph of MCP's memory server"
+    return _FORMAT_NAMES[form]
 
 
 def _checked_format(form: str, known: tuple[str, ...]) -> str:
@@ -125,7 +139,7 @@ def _in_json(text: str, form: str, notices: list[Notice]) -> _Found:
         notices += mem0.notices_about(value, len(rows))
     elif isinstance(value.get("entities"), list):
         rows, form = knowledge_graph.rows_in(value), "mcp"
-    elif mem0.is_row(value):
+    elif mem0.is_row(value) or "content" in value:  # one fact, as `get --json` prints it
         rows = _numbered([value])
     else:
         raise _no_export()

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._model.values.document import RawFact
+from memcli._model.exchange.repeats import Repeats
+from memcli._model.values.document import RawFact, as_text
 from memcli._model.values.errors import InvalidError, Notice, at
 from memcli._model.values.fields import checked_text
 from memcli._model.values.text import listed
@@ -53,8 +54,8 @@ def _observations(row: dict[str, Any]) -> list[RawFact]:
         raise InvalidError("`observations` is not a list. Give a list of texts.")
     kind = {"entityType": row["entityType"]} if row.get("entityType") else {}
     texts = (checked_text(text, "an observation", may_be_empty=True) for text in observations)
-    return [
-        {"content": f"{name}: {text}", "metadata": {"entity": name, **kind}}
-        for text in texts
-        if text
-    ]
+    facts, repeats, entity = [], Repeats(), name + as_text(kind.get("entityType"))
+    for text in filter(None, texts):
+        repeats.count(entity, "the entity's name, with its type,")
+        facts.append({"content": f"{name}: {text}", "metadata": {"entity": name, **kind}})
+    return facts

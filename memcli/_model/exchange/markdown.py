@@ -19,13 +19,17 @@ _CATEGORIES = "preference|knowledge|context|behavior|goal|correction|identity|co
 _NUMBER = r"\d[\d.]*(?:e-\d+)?"
 # What `written` puts after a text: its id and confidence, as far as it has them.
 _ABOUT = rf"(?s)(.+) \((?:([^\n]+?), ({_NUMBER})|({_NUMBER})|(fact_\w+)|)\)"
+_LONGEST_ABOUT = 500
+_SUMMARY_HEADING = "Summary: "  # for any but the usual six
+_NUL = "&#0;"
 
 
 def written(document: Document, facts: list[RawFact]) -> Iterator[str]:
     yield "# Memory\n"
     for name, summary in summaries_of(document).items():
         if summary:
-            yield f"## {name}\n\n{_inert(summary)}\n"
+            heading = name if name in SECTIONS else _SUMMARY_HEADING + _inert(name)
+            yield f"## {heading}\n\n{_inert(summary)}\n"
     by_category: dict[str, list[RawFact]] = {}
     for fact in facts:
         by_category.setdefault(as_text(fact.get("category")) or _NO_CATEGORY, []).append(fact)
@@ -42,24 +46,26 @@ def read(lines: list[str]) -> tuple[list[tuple[str, RawFact]], dict[str, str]]:
     from memcli._model.exchange.outline import entries_in  # its parser is slow to import
 
     rows: list[tuple[str, RawFact]] = []
-    summaries: dict[str, str] = {}
+    summaries: dict[str, list[str]] = {}
+    is_export = lines[0] == "# Memory"
     for line, heading, text in entries_in(lines):
-        if heading in SECTIONS:
+        if heading in SECTIONS or (is_export and re.fullmatch(rf"{_SUMMARY_HEADING}\S+", heading)):
             whole = lines[line - 1].strip()  # a summary may start with what looks like a bullet
             part = _restored(whole if whole.endswith(text) else text)
-            summaries[heading] = f"{summaries.get(heading, '')} {part}".strip()
+            summaries.setdefault(_restored(heading.removeprefix(_SUMMARY_HEADING)), []).append(part)
         elif heading.startswith(_FACTS_HEADING):
             rows.append((f"line {line}", _own_fact(text, heading.removeprefix(_FACTS_HEADING))))
         else:
             rows.append((f"line {line}", _noted_fact(text, heading)))
-    return rows, summaries
+    return rows, {name: " ".join(parts).strip() for name, parts in summaries.items()}
 
 
 def _own_fact(text: str, category: str) -> RawFact:
-    about = re.fullmatch(_ABOUT, text)
+    start, end = text[:-_LONGEST_ABOUT], text[-_LONGEST_ABOUT:]
+    about = re.fullmatch(_ABOUT, end) if end.endswith(")") else None
     fields = {
         "id": about and _restored(about[2] or about[5] or ""),
-        "content": _restored(about[1] if about else text),
+        "content": _restored(start + about[1] if about else text),
         "category": category != _NO_CATEGORY and _restored(category),
         "confidence": about and (about[3] or about[4]),
     }
@@ -77,8 +83,10 @@ def _noted_fact(text: str, heading: str) -> RawFact:
 
 def _inert(text: str) -> str:
     text = re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", text.strip())
-    return re.sub(r"\r\n?|\n", "<br>", re.sub(r"^(\d+)([.)])", r"\1\\\2", text))
+    text = re.sub(r"^(\d+)([.)])", r"\1\\\2", text)
+    return re.sub(r"\r\n?|\n", "<br>", text).replace("\0", _NUL)
 
 
 def _restored(text: str) -> str:
-    return re.sub(r"\\([^\w\s]|_)|<br>", lambda found: found[1] or "\n", text)
+    spelled = {"<br>": "\n", _NUL: "\0"}
+    return re.sub(rf"\\([^\w\s]|_)|<br>|{_NUL}", lambda found: found[1] or spelled[found[0]], text)

@@ -5,7 +5,8 @@ from typing import Any
 
 from memcli._model.values.document import RawFact, as_text, number_in
 from memcli._model.values.errors import InvalidError, Notice, at
-from memcli._model.values.text import count_of, listed, shorten
+from memcli._model.values.quoting import quoted
+from memcli._model.values.text import count_of, listed
 from memcli._model.values.times import format_time, parse_time
 
 # Where the rows are in mem0's replies, in OpenMemory's pages, and in OpenMemory's backup.
@@ -79,5 +80,5 @@ def _time_in(row: dict[str, Any], key: str) -> str | None:
     if seconds is None and (seconds := number_in(value)) and seconds > _LAST_SECOND:
         seconds /= 1000
     if seconds is None or not 0 <= seconds <= _LAST_SECOND:
-        raise InvalidError(f"{key} is {shorten(repr(value))}. Give an ISO or a Unix time.")
+        raise InvalidError(f"{key} is {quoted(repr(value))}. Give an ISO or a Unix time.")
     return format_time(seconds)

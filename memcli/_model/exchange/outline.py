@@ -8,6 +8,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from memcli._model.exchange.plain_text import BULLET, FENCE
+from memcli._model.exchange.repeats import Repeats
+from memcli._model.values.errors import at
 
 _FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
 _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
@@ -29,13 +31,17 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
     parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable("table")
     # In notes, an indent is not code, and "[tea]: green" defines no link.
     parser.disable(["inline", "code", "reference", "html_block"])
-    heading = ""
+    heading, repeats = "", Repeats()
     for block in SyntaxTreeNode(parser.parse(_tidied(lines))).children:
         if block.type == "heading":
             is_title = block.tag == "h1" and "memory" in _text_of(block).lower()
             heading = "" if is_title else _text_of(block)
-        else:
-            yield from (Entry(line, heading, text) for line, text in _texts_in(block) if text)
+            continue
+        for line, text in _texts_in(block, repeats):
+            if text:
+                with at(f"line {line}"):
+                    repeats.count(heading, "its heading")
+                yield Entry(line, heading, text)
 
 
 def _tidied(lines: list[str]) -> str:
@@ -43,10 +49,15 @@ def _tidied(lines: list[str]) -> str:
     text = "\n".join(lines)
     if wrapped := re.fullmatch(_WRAPPING_FENCE, text):
         text = text if "\n```" in wrapped[2] else wrapped[1] + wrapped[2]
-    text = re.sub(
-        f"(?m){_FRONT_MATTER}|{_COMMENT}", lambda found: "\n" * found[0].count("\n"), text
-    )
+    text = re.sub(f"(?m){_FRONT_MATTER}", _blanked, text)
+    # Past the last `-->`, each `<!--` would search the rest of the file in vain.
+    closed, closing, rest = text.rpartition("-->")
+    text = re.sub(f"(?m){_COMMENT}", _blanked, closed + closing) + rest
     return "\n".join(_with_plain_lists(text.split("\n")))
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
 
 
 def _with_plain_lists(lines: list[str]) -> Iterator[str]:
@@ -70,24 +81,29 @@ def _with_plain_lists(lines: list[str]) -> Iterator[str]:
             yield line
 
 
-def _texts_in(block: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+def _texts_in(block: SyntaxTreeNode, repeats: Repeats) -> Iterator[tuple[int, str]]:
     if block.type == "list_item":
-        yield from _item_texts(block)
+        yield from _item_texts(block, repeats)
     elif block.type == "paragraph":
         yield from _statements(block)
     elif block.type == "table":
-        names, *rows = (row for part in block.children for row in part.children)
+        first, *rows = (row for part in block.children for row in part.children)
+        names = list(map(_text_of, first.children))
         for row in rows:
-            cells = zip(map(_text_of, names.children), map(_text_of, row.children), strict=False)
-            yield _line_of(row), "; ".join(f"{name}: {cell}" for name, cell in cells if cell)
+            pairs = zip(names, map(_text_of, row.children), strict=False)
+            cells = [(name, cell) for name, cell in pairs if cell]
+            with at(f"line {_line_of(row)}"):
+                for name, _ in cells:
+                    repeats.count(name, "a column's heading")
+            yield _line_of(row), "; ".join(f"{name}: {cell}" for name, cell in cells)
     elif block.type in ("fence", "heading"):
         yield _line_of(block), _text_of(block)
     else:
         for child in block.children:
-            yield from _texts_in(child)
+            yield from _texts_in(child, repeats)
 
 
-def _item_texts(item: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+def _item_texts(item: SyntaxTreeNode, repeats: Repeats) -> Iterator[tuple[int, str]]:
     """An item that ends in a colon only introduces those under it, so it goes in front of each."""
     own: list[str] = []
     nested: list[tuple[int, str]] = []
@@ -95,10 +111,14 @@ def _item_texts(item: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
         if block.type in ("paragraph", "fence"):
             own.append(_text_of(block))
         else:
-            nested += _texts_in(block)
+            nested += _texts_in(block, repeats)
     text = " ".join(own)
     if nested and text.rstrip("*_").endswith((":", "：")):
-        yield from ((line, f"{text} {below}") for line, below in nested if below)
+        for line, below in nested:
+            if below:
+                with at(f"line {_line_of(item)}"):
+                    repeats.count(text, "the item")
+                yield line, f"{text} {below}"
     else:
         yield from [(_line_of(item), text), *nested]
 

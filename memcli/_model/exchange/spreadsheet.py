@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from memcli._model.exchange.repeats import Repeats
 from memcli._model.values import codec
 from memcli._model.values.document import RawFact, as_text, number_in
 from memcli._model.values.errors import InvalidError, UnreadableError, at
@@ -26,6 +28,7 @@ _COLUMNS: dict[str, tuple[type, ...]] = {
     "extra": (),
 }
 _BY_HEADING = {name.lower(): name for name in _COLUMNS}
+_MOST_COLUMNS = 1000
 # A leading apostrophe makes a formula text. Apostrophes already there get one more, so that
 # reading back can always take exactly one off.
 _FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
@@ -48,13 +51,15 @@ def written(facts: list[RawFact]) -> str:
 def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
     delimiter, heading_row, names = _heading_in(text)
-    number = heading_row
+    number, repeats = heading_row, Repeats()
     try:
         for number, cells in islice(_rows(text, delimiter, strict=True), heading_row, None):
             is_heading_again = list(map(_name_of, cells)) == names
             if any(map(str.strip, cells)) and not is_heading_again:
                 with at(place := f"row {number}"):
                     fact = _fact_in(names, cells)
+                    for name in fact:
+                        repeats.count(name, "a column's heading")
                 yield place, fact
     except csv.Error as error:
         raise InvalidError(f"row {number + 1}: {error}. Check its quotation marks.") from None
@@ -97,7 +102,13 @@ def _heading_in(text: str) -> tuple[str, int, list[str]]:
             "for plain text, give --format lines or --format markdown."
         )
     heading = min(found, key=lambda found: (found[1], -len(found[2])))
-    if twice := [name for name in heading[2] if name and heading[2].count(name) > 1]:
+    uses = Counter(filter(None, heading[2]))
+    if uses.total() > _MOST_COLUMNS:
+        limit = f"the limit of {_MOST_COLUMNS:,} columns"
+        raise InvalidError(
+            f"row {heading[1]}: it is over {limit}. Remove those that you can spare."
+        )
+    if twice := [name for name, times in uses.items() if times > 1]:
         raise InvalidError(f"row {heading[1]}: two columns are headed {twice[0]!r}. Rename one.")
     return heading
 

@@ -5,10 +5,11 @@ erasure that was interrupted.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from typing import Any
 
+from memcli._model.history.broken_copies import BrokenCopies
 from memcli._model.history.delta import Step, added
 from memcli._model.history.timeline import Record, Skip, Timeline
 from memcli._model.history.tombstones import Graveyard, is_clear
@@ -16,13 +17,17 @@ from memcli._model.values import codec
 from memcli._model.values.acceptance import KEY as ACCEPTED
 from memcli._model.values.acceptance import without_stale_mark
 from memcli._model.values.document import (
+    DOCUMENT_KEYS,
+    FACT_KEYS,
     GROUPS,
+    SECTION_KEYS,
     WORDING,
     Document,
     Erased,
     entries_of,
     id_of,
     is_erased,
+    place_of_section,
     section_of,
     summaries_of,
     text_of,
@@ -98,7 +103,8 @@ class Eraser:
         if self._live is None or not isinstance(document.get("facts"), list):
             return clean
         entries = map(self._entry_of_copy, entries_of(document))
-        return {**clean, "facts": [entry for entry in entries if not is_erased(entry)]}
+        kept = (entry for entry in entries if not is_erased(entry))
+        return {**clean, "facts": list(map(self._without_unknown_keys, kept))}
 
     def copy(self, raw: bytes) -> bytes | None:
         """A kept file without the forgotten texts; None if that cannot be made sure of."""
@@ -111,7 +117,7 @@ class Eraser:
         except UnreadableError:
             document = None
         if not isinstance(document, dict) or not document.keys() & {"facts", *GROUPS}:
-            return self._broken_copy(raw)
+            return None if self._takes_everything else self._broken_copies.cleaned(raw)
         clean = self.document(document)
         return raw if codec.same(clean, document) else codec.dump(clean)
 
@@ -119,13 +125,26 @@ class Eraser:
         return "" if self._takes_everything else self._erased.cleaned(text)
 
     def _summaries(self, keys: Document) -> Document:
-        return with_clean_summaries(keys, self.summary, None)
+        clean = with_clean_summaries(keys, self.summary, None)
+        if self._live is None:
+            return clean
+        clean = self._without_unknown(clean, self._live, DOCUMENT_KEYS)
+        known = [place_of_section(name)[1] for name in summaries_of(clean)]
+        for name in GROUPS:
+            if isinstance(group := clean.get(name), dict):
+                live = now if isinstance(now := self._live.get(name), dict) else {}
+                group = {
+                    key: self._without_unknown(value, live.get(key), SECTION_KEYS)
+                    for key, value in self._without_unknown(group, live, known).items()
+                }
+                clean = {**clean, name: group}
+        return clean
 
     def _step(self, step: Step) -> Step:
         clean = step.copy()
         for side in ("before", "after"):
             if side in step and self._live is not None:
-                clean[side] = self._version(step[side])
+                clean[side] = self._without_unknown_keys(self._version(step[side]))
         return clean
 
     def _version(self, entry: Any) -> Any:
@@ -150,6 +169,9 @@ class Eraser:
         if self._is_live(entry) or not self._erased.matching(entry):
             return self._erased.trimmed(entry)
         return self._live_by_id.get(id_of(entry), Erased())
+
+    def _without_unknown_keys(self, entry: Any) -> Any:
+        return self._without_unknown(entry, self._live_by_id.get(id_of(entry)), FACT_KEYS)
 
     def _has_any(self, texts: list[str]) -> bool:
         """Whether one of these is a forgotten text, or has a forgotten literal in it."""
@@ -182,33 +204,38 @@ class Eraser:
         stones = self._erased.stones
         return {phrase[0] for stone in stones for phrase in stone.get("phrases", {}).values()}
 
-    def _broken_copy(self, raw: bytes) -> bytes | None:
-        """Without a structure to go by, each string that mentions a forgotten text is emptied."""
-        try:
-            text = codec.decode(raw)
-        except UnreadableError:
-            return None
-        clean = re.sub(codec.STRING_PATTERN, self._string_literal, text)
-        clean = "".join(map(self._piece, re.split(r'(?="id"\s*:)', clean)))
-        front_matter_ids = re.findall(r"(?m)^id:\s*['\"]?([\w-]+)", clean)
-        if (
-            self._takes_everything
-            or any(fact_id in self._erased.by_id for fact_id in front_matter_ids)
-            or self.is_mentioned_in(codec.unescaped(clean))
+    @cached_property
+    def _broken_copies(self) -> BrokenCopies:
+        doomed = {*self._erased.by_id, *self._reached}
+        texts = {text for versions in self._live_texts.values() for text in versions}
+        return BrokenCopies(doomed, self._live_by_id, texts, self.is_mentioned_in)
+
+    @cached_property
+    def _unconditional(self) -> Graveyard:
+        """The forgets of a text that no other selector narrows."""
+        return self._erased.where(
+            lambda s: (
+                "literal" in (selection := s.get("selection", {}))
+                and not any(map(selection.get, ("terms", "bounds", "without")))
+            )
+        )
+
+    def _without_unknown(self, holder: Any, live: Any, known: Collection[str]) -> Any:
+        """Drop each unknown key that has a forgotten text, unless the live memory has it too."""
+        if not isinstance(holder, dict) or not (
+            self._takes_everything or self._unconditional.stones
         ):
-            return None
-        return raw if clean == text else clean.encode()
-
-    def _piece(self, piece: str) -> str:
-        """From a forgotten id to the next id every text goes, even one retyped or cut short."""
-        start = re.match(r'"id"\s*:\s*"([^"\n]*)"', piece)
-        if start is None or start[1] not in self._erased.by_id:
-            return piece
-        texts = r'"(?:[^"\\\n]|\\.?)*+"?(\s*:)?'
-        return start[0] + re.sub(texts, lambda m: m[0] if m[1] else '""', piece[start.end() :])
-
-    def _string_literal(self, found: re.Match[str]) -> str:
-        return '""' if self.is_mentioned_in(codec.unescaped(found[0][1:-1])) else found[0]
+            return holder
+        now = live if isinstance(live, dict) else {}
+        unwanted = [
+            key
+            for key, value in holder.items()
+            if key not in known and not codec.same(value, now.get(key))
+            if self._takes_everything
+            or any(map(self._unconditional.has_literal_in, texts_in(value)))
+        ]
+        kept = {key: value for key, value in holder.items() if key not in unwanted}
+        return type(holder)(kept) if unwanted else holder
 
 
 def age_of(raw: bytes, timeline: Timeline) -> int:

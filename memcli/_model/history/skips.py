@@ -5,7 +5,8 @@ from typing import Any
 
 from memcli._model.history.timeline import HARMLESS, Skip
 from memcli._model.values.errors import Notice
-from memcli._model.values.text import count_of, listed, shorten
+from memcli._model.values.quoting import quoted
+from memcli._model.values.text import count_of, listed
 
 _WHY = {
     "duplicate": "is there already",
@@ -24,8 +25,8 @@ _MOST_TOLD = 10
 
 
 def explained(skip: Mapping[str, Any]) -> str:
-    quoted = f'"{shorten(skip["content"], 40)}"' if skip.get("content") else None
-    what = " ".join(filter(None, (skip["id"], skip.get("field"), quoted))) or "a new fact"
+    text = f'"{quoted(skip["content"], 40)}"' if skip.get("content") else None
+    what = " ".join(filter(None, (skip["id"], skip.get("field"), text))) or "a new fact"
     when = f" in revision {skip['revision']}" if "revision" in skip else ""
     twin = f", as {skip['of']}" if skip.get("of") else ""
     problem = f": {skip['problem']}" if "problem" in skip else ""

@@ -112,6 +112,12 @@ def is_erasure(record: Record) -> bool:
     return any(stone.get("erased") for stone in record.get("tombstones", ()))
 
 
+def met_forgotten_text(record: Record) -> bool:
+    """Whether deer-flow 2.1 had stored one again. Its index or its backup then has it too."""
+    was_on_disk = record.get("counted") and (record.get("outside") or record["command"] == "repair")
+    return bool(was_on_disk) and any(s["reason"] == "forgotten" for s in record.get("skipped", ()))
+
+
 def stones_after(stones: list[Tombstone], records: list[Record]) -> list[Tombstone]:
     made = [stone for record in records for stone in record.get("tombstones", ())]
     revived = {key: record["revision"] for record in records for key in record.get("revives", ())}

@@ -104,6 +104,15 @@ class Graveyard:
     def erased(self) -> "Graveyard":
         return self.where(lambda stone: stone.get("erased"))
 
+    @cached_property
+    def forgotten(self) -> "Graveyard":
+        """The forgets that name something, and do not merely stop writes that were under way."""
+        return self.erased.where(
+            lambda s: (
+                s["until"] != 0 if "selection" in s else s.keys() & {"ids", "texts", "reached"}
+            )
+        )
+
     def erased_for(self, base: int) -> "Graveyard":
         """The forgets that bear on what a writer brings from revision `base`."""
         return self.erased.where(lambda stone: stone["revision"] > base or stone["until"] != 0)
@@ -219,10 +228,18 @@ def standing(
             stone = {**stone, "until": 0}
             stone.pop("conversations", None)
         if not revived.keys().isdisjoint([*stone.get("ids", ()), *stone.get("texts", ())]):
-            stone = _without_revived(stone, revived)
-        if any(map(stone.get, ("ids", "texts", "reached", "selection"))):
+            stone, before = _without_revived(stone, revived), stone
+            left += _for_older_summaries(before, stone)
+        if any(map(stone.get, ("ids", "texts", "reached", "selection", "phrases"))):
             left.append(stone)
     return left
+
+
+def _for_older_summaries(before: Tombstone, after: Tombstone) -> list[Tombstone]:
+    """To add a forgotten text again does not ask for the sentences that were erased with it."""
+    lost = {key: p for key, p in before.get("phrases", {}).items() if key not in after["phrases"]}
+    stone: Tombstone = {"revision": before["revision"], "until": 0, "erased": True, "phrases": lost}
+    return [stone] if lost else []
 
 
 def _without_revived(stone: Tombstone, revived: dict[str, int]) -> Tombstone:

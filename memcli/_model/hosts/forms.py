@@ -8,11 +8,11 @@ from memcli._model.damage.flaws import servable
 from memcli._model.history.delta import ABSENT, keyed
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
-    SECTIONS,
     Document,
     RawFact,
     entries_of,
     id_of,
+    place_of_section,
     section_of,
     summaries_of,
     with_section,
@@ -80,7 +80,8 @@ def without_borrowed_summaries(given: Document) -> Document:
             own = {key: value for key, value in found.items() if key != _BORROWED}
             if found[_BORROWED] == _checksum(text):
                 own = {"summary": "", "updatedAt": ""}
-            given = {**given, SECTIONS[section]: {**given[SECTIONS[section]], section: own}}
+            group, key = place_of_section(section)
+            given = {**given, group: {**given[group], key: own}}
     return given
 
 

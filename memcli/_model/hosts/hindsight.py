@@ -10,7 +10,6 @@ from memcli._model.history.timeline import Record
 from memcli._model.history.tombstones import DEFAULT_HOLD, Tombstone, is_clear
 from memcli._model.merging.slow_writes import Base
 from memcli._model.values.document import (
-    SECTIONS,
     entries_of,
     id_of,
     is_pinned,
@@ -50,7 +49,7 @@ class Hindsight:
         commands = [record for record in (*own, *others) if not record.get("outside")]
         self.sections = _sections_in([unseen, *(record["delta"] for record in commands)])
         if any(is_clear(stone) for record in commands for stone in record.get("tombstones", ())):
-            self.sections = set(SECTIONS)
+            self.sections |= summaries_of(state.document).keys()
         self._cleared = next((r for r in others if r["command"] == CLEAR_ALL), None)
         # What the model removed, a later conversation may state again.
         removals = {r["revision"] for r in state.timeline.records if _is_by_model(r)}
@@ -100,4 +99,4 @@ def _replaced_in(delta: deltas.Delta) -> list[Any]:
 
 def _sections_in(changes: Iterable[deltas.Delta]) -> set[str]:
     pairs = [(summaries_of(delta["before"]), summaries_of(delta["after"])) for delta in changes]
-    return {section for old, new in pairs for section in SECTIONS if old[section] != new[section]}
+    return {name for old, new in pairs for name in {*old, *new} if old[name] != new[name]}

@@ -15,7 +15,6 @@ from memcli._model.merging.reconcile import replaced
 from memcli._model.merging.slow_writes import Base, merged_from
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
-    SECTIONS,
     Document,
     RawFact,
     entries_of,
@@ -24,6 +23,7 @@ from memcli._model.values.document import (
     is_bookkeeping,
     is_pinned,
     revised,
+    summaries_of,
     with_all_sections,
     with_section,
 )
@@ -64,7 +64,7 @@ def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
 def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     """Commits even on an empty memory, so that it stops the updates that are under way."""
     document = {**state.document, "facts": []}
-    for section in SECTIONS if summaries else ():
+    for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
     stones = [clearing_stone(state)]
     return Change(command, document, hold=DEFAULT_HOLD, tombstones=stones, force=True)

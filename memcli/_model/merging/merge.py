@@ -12,7 +12,6 @@ from memcli._model.history.timeline import Skip
 from memcli._model.merging.summaries import admitted_summaries
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
-    FACT_BOOKKEEPING,
     WORDING,
     Document,
     RawFact,
@@ -29,6 +28,7 @@ from memcli._model.values.document import (
     summaries_of,
     text_of,
     with_section,
+    without_bookkeeping,
 )
 from memcli._model.values.errors import Notice
 
@@ -235,10 +235,7 @@ def _with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawF
 
 def differs(left: Any, right: Any) -> bool:
     """Whether two versions of a fact differ in more than their revision and time."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        unset = dict.fromkeys(FACT_BOOKKEEPING)
-        return not same(left | unset, right | unset)
-    return not same(left, right)
+    return not same(without_bookkeeping(left), without_bookkeeping(right))
 
 
 def _weave(leading: Index, other: Index) -> list[Hashable]:

@@ -3,7 +3,7 @@
 from memcli._model.changes.change import State, skip, stopped
 from memcli._model.history.gate import UPDATER, Gate, gate_for
 from memcli._model.history.timeline import Skip
-from memcli._model.values.document import SECTIONS, Document, summaries_of, with_summaries
+from memcli._model.values.document import Document, place_of_section, summaries_of, with_summaries
 from memcli._model.values.text import sentences_of
 
 
@@ -47,4 +47,4 @@ def admitted_by_neighbours(state: State) -> tuple[Document, list[Skip]]:
 
 
 def summary_field(name: str) -> str:
-    return f"{SECTIONS[name]}.{name}.summary"
+    return ".".join((*place_of_section(name), "summary"))

@@ -6,8 +6,10 @@ from memcli._model.history.gate import PERSON
 from memcli._model.history.timeline import START, Record, is_erasure
 from memcli._model.merging.merge import Merged, merge, rules_for
 from memcli._model.values.document import Document
-from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError
-from memcli._model.values.times import Point
+from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError, Notice
+from memcli._model.values.moments import Point, local_time
+from memcli._model.values.text import listed
+from memcli._model.values.times import format_time, parse_time
 
 
 def undo(state: State, revision: int | None) -> Change:
@@ -37,10 +39,27 @@ def undo(state: State, revision: int | None) -> Change:
 
 
 def go_back(state: State, point: Point) -> Change:
+    if point.revision is None and point.time > state.now:
+        raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
     revision = state.revision_at(point)
     document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
-    change = Change("undo", document, skipped, revives=True)
-    return change._replace(marks={"to": revision}, details={"to": revision})
+    change = Change("undo", document, skipped, _same_second(state, point), revives=True)
+    moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
+    return change._replace(marks={"to": revision}, details={"to": revision, **moment})
+
+
+def _same_second(state: State, point: Point) -> list[Notice]:
+    commits = (r for r in state.timeline.records if r["command"] != START and not r.get("note"))
+    revisions = [
+        str(record["revision"])
+        for record in commits
+        if point.time <= (time := parse_time(record["time"]) or 0) and point.includes(time)
+    ]
+    message = (
+        f"the revisions {listed(revisions)} were all made in that second, and the last one counts. "
+        "For another, give its number to --to."
+    )
+    return [Notice("same_second", message)] if revisions[1:] else []
 
 
 def _reversed(state: State, after: Document, before: Document) -> Merged:

@@ -11,6 +11,7 @@ from memcli._model.prompt.injection import Reason, shown_confidence
 from memcli._model.prompt.report import Host
 from memcli._model.prompt.settings import Settings
 from memcli._model.values.document import (
+    SECTIONS,
     Document,
     RawFact,
     entries_of,
@@ -84,7 +85,8 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
     if shown_confidence(fact) < 1 and gets_in({**document, "facts": surer}):
         remedies.append(f"run {_update(fact_id, '--confidence 1', path)}")
     elif gets_in({"facts": entries_of(document)}):
-        sizes = {name: host.count(text) for name, text in summaries_of(document).items()}
+        summaries = summaries_of(document)
+        sizes = {name: host.count(summaries[name]) for name in SECTIONS}  # it injects no other
         longest = max(sizes, key=sizes.__getitem__)
         remedies.append(
             f"shorten the summaries, which take {count_of(sum(sizes.values()), 'token')} "

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from memcli._model.changes.change import State
 from memcli._model.changes.draft import Draft
+from memcli._model.changes.expectations import etag_of
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import ABSENT, Delta
 from memcli._model.history.timeline import START, Record, Return, Skip
@@ -22,7 +23,8 @@ from memcli._model.values.document import (
     is_erased,
     summaries_of,
 )
-from memcli._model.values.times import Point, format_time, parse_time
+from memcli._model.values.moments import Point
+from memcli._model.values.times import format_time, parse_time
 
 # How a report shows an erased text. It is never stored.
 _ERASED = "⟦forgotten⟧"
@@ -86,6 +88,7 @@ class Status(TypedDict):
 
     path: str
     revision: int
+    etag: str  # for `if_match`
     facts: int
     categories: dict[str, int]
     summaries: int
@@ -117,7 +120,8 @@ def status(state: State, path: str, exists: bool) -> Status:
     facts = facts_of(state.document)
     return {
         "path": path,
-        "revision": state.revision,
+        "revision": state.stored_revision,
+        "etag": etag_of(state.document),
         "facts": len(facts),
         "categories": dict(Counter(as_text(fact.get("category")) for fact in facts).most_common()),
         "summaries": sum(map(bool, summaries_of(state.document).values())),

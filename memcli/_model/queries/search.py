@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memcli._model.values.document import RawFact, text_of
 from memcli._model.values.side_texts import side_texts_of
-from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold
+from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, unaccented
 from memcli._model.values.vocabulary import FILLERS, GRAMMAR
 
 _K1, _B = 1.2, 0.75
@@ -64,7 +64,7 @@ def _plain(text: str) -> str:
     """Folded, and without accents or full-width forms."""
     if text.isascii():
         return text.lower()
-    return fold(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
+    return fold(unaccented(unicodedata.normalize("NFKC", text)))
 
 
 def _terms(query: str) -> Iterator[_Term]:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from memcli._model.history.timeline import Record
-from memcli._model.values import codec
 from memcli._model.values.document import (
-    GROUPS,
-    STAMP_KEYS,
+    FACT_KEYS,
     Document,
     entries_of,
     id_of,
@@ -16,9 +14,11 @@ from memcli._model.values.document import (
     source_of,
     summaries_of,
     text_of,
+    unknown_parts,
 )
 from memcli._model.values.side_texts import side_texts_of
-from memcli._model.values.text import Needle, fold
+from memcli._model.values.spellings import readings_of
+from memcli._model.values.text import Needle
 
 Test = Callable[[str], bool]
 Place = Literal["fact", "side_text", "summary", "history", "copy", "index", "conversation"]
@@ -46,17 +46,6 @@ class _Text(NamedTuple):
     text: str
 
 
-# Keys that hold no prose, or whose prose is read in another way.
-_LABELS = frozenset(
-    {
-        *("id", "category", "categories", "categoryExtension", "source", "scope", "status"),
-        *("createdAt", "updatedAt", "lastConfirmedAt", "consolidatedFrom", "embedding"),
-        *("content", "sourceError", "title", "metadata", "user_id", "agent_name"),
-    }
-)
-_KNOWN_KEYS = frozenset({"version", "facts", *GROUPS, *STAMP_KEYS})
-# In MessagePack a string's length comes before it, and can read as the first letter of a word.
-_STRING_LENGTH = rb"(?s)\xd9.|\xda..|\xdb...."
 _EXCERPT = 160
 
 
@@ -92,26 +81,15 @@ def in_memory(
 
 def excerpt(needle: Needle, raw: bytes) -> str | None:
     """The text with a few words around it, if these bytes have it: plain, in JSON, or packed."""
-    text = next(filter(needle.is_in, _readings(raw)), None)
+    may_have_accents = needle.ignores_accents or not needle.folded.isascii()
+    text = next(filter(needle.is_in, readings_of(raw, may_have_accents)), None)
     if text is None:
         return None
     for piece in re.split(r'[\0-\x1f\ufffd"]+|(?<=[.!?。])\s', text):
         if len(piece) <= _EXCERPT and needle.is_in(piece):
             return piece.strip()
-    start, end = next(iter(needle.spans(folded := fold(text))))
+    start, end = next(iter(needle.spans(folded := needle.form_of(text))))
     return folded[max(0, start - _EXCERPT // 4) : end + _EXCERPT // 4]
-
-
-def _readings(raw: bytes) -> Iterator[str]:
-    is_wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = raw.decode("utf-16" if is_wide else "utf-8", errors="replace")
-    if "\\" in text:
-        # deer-flow stores some messages as JSON inside JSON.
-        yield codec.unescaped(once := codec.unescaped(text))
-        yield once
-    yield text
-    if "\ufffd" in text:
-        yield re.sub(_STRING_LENGTH, b"\0", raw).decode(errors="replace")
 
 
 def _matches(is_wanted: Test, document: Document) -> Iterator[tuple[_Text, Any]]:
@@ -121,15 +99,15 @@ def _matches(is_wanted: Test, document: Document) -> Iterator[tuple[_Text, Any]]
         if is_wanted(content := text_of(entry)):
             yield _Text("fact", fact_id, None, content), entry
         if isinstance(entry, dict):
-            others = _strings([value for key, value in entry.items() if key not in _LABELS])
+            others = _strings([value for key, value in entry.items() if key not in FACT_KEYS])
             for text in filter(is_wanted, (*side_texts_of(entry), *others)):
                 if text not in content:  # as a title is
                     yield _Text("side_text", fact_id, None, text), entry
     for name, text in summaries_of(document).items():
         if is_wanted(text):
             yield _Text("summary", None, name, text), section_of(document, name)
-    for key in (key for key in document if key not in _KNOWN_KEYS):
-        for text in filter(is_wanted, _strings(document[key])):
+    for key, value in unknown_parts(document).items():
+        for text in filter(is_wanted, _strings(value)):
             yield _Text("side_text", None, key, text), None
 
 

@@ -147,6 +147,11 @@ def dump_line(value: Any) -> bytes:
     return _dump(value, 0)
 
 
+def dump_sorted(value: Any) -> bytes:
+    """On one line, and the same whatever the order of its keys."""
+    return _dump(value, orjson.OPT_SORT_KEYS)
+
+
 def dump_readable(value: Any, like: bytes) -> bytes:
     """Like `dump`, with the line ends of the file `like`. Refuses what `parse` would refuse."""
     raw = dump(value)

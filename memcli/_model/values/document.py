@@ -5,6 +5,7 @@ place: a new version shares whatever it did not touch.
 """
 
 import re
+from collections.abc import Collection
 from operator import itemgetter
 from typing import Any
 
@@ -27,6 +28,17 @@ GROUPS = ("user", "history")
 # Recomputed by every commit, never merged.
 STAMP_KEYS = ("lastUpdated", "revision", "revisionId")
 FACT_BOOKKEEPING = ("revision", "updatedAt")
+# The keys that memcli gives a meaning to. Any other may hold anything.
+DOCUMENT_KEYS = frozenset({"version", "facts", *GROUPS, *STAMP_KEYS})
+SECTION_KEYS = frozenset({"summary", "updatedAt", "accepted"})
+FACT_KEYS = frozenset(
+    {
+        *("id", "category", "categories", "otherCategories", "categoryExtension", "source"),
+        *("scope", "status", "confidence", "pinned", "accepted", "user_id", "agent_name"),
+        *("createdAt", "lastConfirmedAt", "consolidatedFrom", "embedding", *FACT_BOOKKEEPING),
+        *("content", "sourceError", "title", "metadata"),
+    }
+)
 # What deer-flow assumes for a fact that has no usable confidence.
 UNKNOWN_CONFIDENCE = 0.5
 
@@ -44,6 +56,13 @@ class Erased(dict[str, Any]):
 
     Of a forgotten fact the id is left. Of a forgotten wording, all but the wording is.
     """
+
+
+class Summaries(dict[str, str]):
+    """A document's summaries by name. One that it lacks is blank."""
+
+    def __missing__(self, name: str) -> str:
+        return ""
 
 
 def empty_document() -> Document:
@@ -66,9 +85,9 @@ def as_document(value: Any) -> Document:
     """Accept a parsed file as memory, or say what else it is."""
     if value == {}:
         return empty_document()
-    if not isinstance(value, dict) or not value.keys() & {"facts", *GROUPS}:
+    if not isinstance(value, dict) or not ("facts" in value or has_summaries(value)):
         raise UnreadableError(
-            "this is not a memory file: it is not an object with `facts`, `user` or `history`. "
+            "this is not a memory file: it has no `facts`, and no summary in `user` or `history`. "
             "Check the path; `memcli import` reads a plain list of facts."
         )
     # With facts and a stamp, it is memcli's own file under the wrong label.
@@ -80,6 +99,15 @@ def as_document(value: Any) -> Document:
     if not isinstance(value.get("facts"), list | None):
         raise DamageError("`facts` is not a list")
     return value
+
+
+def has_summaries(value: dict[str, Any]) -> bool:
+    """Whether `user` or `history` is what a memory has. Many other files have such keys too."""
+    groups = [value[group] for group in GROUPS if group in value]
+    if any(isinstance(group, dict) and group.keys() & SECTIONS.keys() for group in groups):
+        return True
+    is_bare = value.keys() <= {"version", *GROUPS, *STAMP_KEYS} and not any(groups)
+    return bool(groups) and (is_bare or len(summaries_of(value)) > len(SECTIONS))
 
 
 def is_newer_version(document: Document) -> bool:
@@ -116,6 +144,12 @@ def stamped(document: Document, revision: int, stamp: str, time: str) -> Documen
 
 def revised(fact: RawFact, previous: RawFact, time: str) -> RawFact:
     return {**fact, "revision": revision_of(previous, 1) + 1, "updatedAt": time}
+
+
+def without_bookkeeping(entry: Any) -> Any:
+    if not isinstance(entry, dict) or entry.keys().isdisjoint(FACT_BOOKKEEPING):
+        return entry
+    return {key: value for key, value in entry.items() if key not in FACT_BOOKKEEPING}
 
 
 def is_bookkeeping(owner: str, path: tuple[str, ...]) -> bool:
@@ -239,25 +273,42 @@ def duplicate_key(entry: Any) -> tuple[str, str]:
     return fold(text_of(entry)), scope_of(entry) if type(entry) is dict else "/"
 
 
-def section_named(name: str) -> str:
-    wanted = re.sub("[-_ ]", "", name.rpartition(".")[2]).lower()
-    for section in SECTIONS:
-        if section.lower() == wanted:
-            return section
-    raise InvalidError(f"there is no summary {name!r}. Name one of {', '.join(SECTIONS)}.")
+def section_named(name: str, known: Collection[str]) -> str:
+    """The one of the `known` summaries that a person means."""
+
+    def plain(section: str) -> str:
+        return re.sub("[-_ ]", "", section.rpartition(".")[2]).lower()
+
+    found = [name] if name in known else [other for other in known if plain(other) == plain(name)]
+    if not found:
+        raise InvalidError(f"there is no summary {name!r}. Name one of {', '.join(known)}.")
+    return found[0]
+
+
+def place_of_section(section: str) -> tuple[str, str]:
+    """Its group and its key. Beyond the usual six, a name with no group before it is in `user`."""
+    group, dot, key = section.partition(".")
+    return (group, key) if dot and group in GROUPS else (SECTIONS.get(section, "user"), section)
 
 
 def section_of(document: Document, section: str) -> Any:
-    group = document.get(SECTIONS[section])
-    return group.get(section) if isinstance(group, dict) else None
+    name, key = place_of_section(section)
+    group = document.get(name)
+    return group.get(key) if isinstance(group, dict) else None
 
 
-def summaries_of(document: Document) -> dict[str, str]:
-    held = {section: section_of(document, section) for section in SECTIONS}
-    return {
-        section: as_text(value.get("summary") if isinstance(value, dict) else value)
-        for section, value in held.items()
-    }
+def summaries_of(document: Document) -> Summaries:
+    """The usual six, and then whatever else under `user` or `history` has a `summary`."""
+    summaries = Summaries(dict.fromkeys(SECTIONS, ""))
+    for name in GROUPS:
+        group = document.get(name)
+        for key, value in group.items() if isinstance(group, dict) else ():
+            if SECTIONS.get(key) == name:
+                summaries[key] = as_text(value.get("summary") if isinstance(value, dict) else value)
+            elif isinstance(value, dict) and "summary" in value:
+                section = key if place_of_section(key) == (name, key) else f"{name}.{key}"
+                summaries[section] = as_text(value["summary"])
+    return summaries
 
 
 def with_summaries(document: Document, texts: dict[str, str], time: str | None) -> Document:
@@ -271,10 +322,27 @@ def with_summaries(document: Document, texts: dict[str, str], time: str | None) 
 
 
 def with_section(document: Document, section: str, changes: dict[str, Any]) -> Document:
-    group, old = document.get(SECTIONS[section]), section_of(document, section)
+    name, key = place_of_section(section)
+    group, old = document.get(name), section_of(document, section)
     new = {**(old if isinstance(old, dict) else {}), **changes}
     siblings = group if isinstance(group, dict) else {}
-    return {**document, SECTIONS[section]: {**siblings, section: new}}
+    return {**document, name: {**siblings, key: new}}
+
+
+def unknown_parts(document: Document) -> dict[str, Any]:
+    """By dotted name, whatever a document has beside its facts, summaries and stamp."""
+    parts = {key: value for key, value in document.items() if key not in DOCUMENT_KEYS}
+    sections = set(map(place_of_section, summaries_of(document)))
+    for name in GROUPS:
+        if not isinstance(group := document.get(name), dict):
+            parts |= {name: group} if group else {}
+            continue
+        for key, value in group.items():
+            if (name, key) not in sections:
+                parts[f"{name}.{key}"] = value
+            elif isinstance(value, dict):
+                parts |= {f"{name}.{key}.{k}": v for k, v in value.items() if k not in SECTION_KEYS}
+    return parts
 
 
 def is_blank(document: Document) -> bool:

@@ -68,6 +68,19 @@ class DamageError(UnreadableError):
         super().__init__(f"{self.flaw}. The file is untouched; run `memcli {self.remedy}`.")
 
 
+class OtherFormatError(DamageError):
+    """A sound file of another tool. `repair` works on it only if history shows a memory there."""
+
+    def __init__(self, form: str) -> None:
+        super().__init__(f"it is {form}, and not a memory file", "other_format")
+        self.flaw = self.what
+        self.cause = f"{self.what}. It is untouched; `memcli import` reads it into a memory."
+
+
+def bug(error: Exception, path: str | None = None) -> MemcliError:
+    return MemcliError(f"memcli has a bug: {error!r}. Please report it.", path)
+
+
 class at:
     """Say in an error which line or row of the input it is about."""
 

@@ -6,7 +6,7 @@ from typing import Any
 from memcli._model.values.codec import adopt, has_surrogate
 from memcli._model.values.document import RawFact, normal_scope, number_in
 from memcli._model.values.errors import InvalidError
-from memcli._model.values.text import shorten
+from memcli._model.values.quoting import quoted
 
 MAX_TEXT_BYTES = 64 * 1024
 DEFAULTS = {"category": "context", "confidence": 1.0, "source": "manual"}
@@ -14,7 +14,7 @@ DEFAULTS = {"category": "context", "confidence": 1.0, "source": "manual"}
 
 def checked_text(value: Any, name: str, may_be_empty: bool = False) -> str:
     if not isinstance(value, str):
-        raise InvalidError(f"{name} is {shorten(repr(value))}. Give it as text.")
+        raise InvalidError(f"{name} is {quoted(repr(value))}. Give it as text.")
     if has_surrogate(value):
         raise InvalidError(f"{name} is not valid UTF-8. Convert it, for example with iconv.")
     if len(value) > MAX_TEXT_BYTES // 4 and len(value.encode()) > MAX_TEXT_BYTES:
@@ -27,26 +27,36 @@ def checked_text(value: Any, name: str, may_be_empty: bool = False) -> str:
 def checked_confidence(value: Any, name: str) -> float:
     number = number_in(value)
     if number is None or not 0 <= number <= 1:
-        raise InvalidError(f"{name} is {shorten(repr(value))}. Give a number from 0 to 1.")
+        raise InvalidError(f"{name} is {quoted(repr(value))}. Give a number from 0 to 1.")
     return number
 
 
 def checked_revision(value: Any, name: str) -> int | None:
     if value is not None and type(value) is not int:
-        what = f"{shorten(repr(value))}, of type {type(value).__name__}"
+        what = f"{quoted(repr(value))}, of type {type(value).__name__}"
         raise InvalidError(f"{name} is {what}. Give it as a whole number, of type int.")
     return value
 
 
+def checked_etag(value: Any) -> str | None:
+    """An unset shell variable, or `jq`'s "null", must not look like a change by someone else."""
+    etag = value.strip().strip('"').lower() if isinstance(value, str) else value
+    if etag is not None and not (isinstance(etag, str) and etag not in ("", "null")):
+        raise InvalidError(
+            f"if_match is {quoted(repr(value))}. Give the etag from `memcli status`."
+        )
+    return etag
+
+
 def checked_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool):
-        raise InvalidError(f"{name} is {shorten(repr(value))}. Give true or false.")
+        raise InvalidError(f"{name} is {quoted(repr(value))}. Give true or false.")
     return value
 
 
 def _checked_metadata(value: Any, name: str) -> Any:
     if not isinstance(value, Mapping):
-        raise InvalidError(f"{name} is {shorten(repr(value))}. Give an object of keys and values.")
+        raise InvalidError(f"{name} is {quoted(repr(value))}. Give an object of keys and values.")
     for key, item in value.items():
         checked_text(key, f"a key of {name}")
         if isinstance(item, str):
@@ -75,7 +85,7 @@ def checked_fields(given: Mapping[str, Any]) -> RawFact:
 def checked_fact(entry: Any, previous: RawFact | None = None) -> RawFact:
     """A whole fact from outside. Only what differs from its `previous` version is judged."""
     if not isinstance(entry, dict):
-        raise InvalidError(f"{shorten(repr(entry))} is not a fact. Give an object with `content`.")
+        raise InvalidError(f"{quoted(repr(entry))} is not a fact. Give an object with `content`.")
     if previous is None and "content" not in entry:
         raise InvalidError("`content` is missing. Give each fact a text.")
     fact = dict(entry)

@@ -19,8 +19,9 @@ from memcli._model.values.document import (
 from memcli._model.values.errors import InvalidError
 from memcli._model.values.exact import exact_terms_of
 from memcli._model.values.fields import checked_confidence, checked_flag
+from memcli._model.values.moments import parse_moment
 from memcli._model.values.text import Needle, fold
-from memcli._model.values.times import Moment, parse_moment, parse_time
+from memcli._model.values.times import Moment, parse_time
 
 
 class Selectors(TypedDict, total=False):
@@ -66,6 +67,7 @@ class Selector(NamedTuple):
 
 
 EVERYTHING = Selector(None, frozenset(), {})
+TIME_BOUNDS = ("since", "older_than")
 _PINNED = "pinned"
 
 

@@ -8,6 +8,8 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+_FEW_PHRASES = 20
+
 Span = tuple[int, int]
 Finder = Callable[[str], Iterable[Span]]
 
@@ -26,6 +28,9 @@ _AS_TYPED = {
     "": "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067"
     "\u2068\u2069\ufe0e\ufe0f\ufeff",
 }
+
+
+_STRUCK_THROUGH = str.maketrans("øłđħØŁĐĦ", "oldhOLDH")  # Unicode does not take these apart
 
 
 def fold(text: str) -> str:
@@ -48,6 +53,13 @@ def _typed_forms() -> dict[int, str]:
     # Only the block of full-width forms: NFKC on everything would also make 10² equal to 102.
     widths = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
     return widths | {ord(form): typed for typed, forms in _AS_TYPED.items() for form in forms}
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", bare).translate(_STRUCK_THROUGH)
 
 
 def phrase_of(text: str) -> str:
@@ -82,13 +94,21 @@ class Needle(NamedTuple):
 
     folded: str
     whole_words: bool
+    ignores_accents: bool = False  # for finding only: nothing is erased by such a needle
 
     @classmethod
     def of(cls, text: str, whole_words: bool) -> Self:
         return cls(fold(text), whole_words)
 
+    def in_any_accents(self) -> Self:
+        bare = unaccented(self.folded)
+        return self._replace(folded=bare, ignores_accents=True) if bare else self
+
+    def form_of(self, text: str) -> str:
+        return unaccented(fold(text)) if self.ignores_accents else fold(text)
+
     def is_in(self, text: str) -> bool:
-        folded = fold(text)
+        folded = self.form_of(text)
         return self.folded in folded and (not self.whole_words or any(self.spans(folded)))
 
     def spans(self, folded: str) -> Iterator[Span]:
@@ -122,6 +142,7 @@ class Phrases:
     def __init__(self, phrases: Iterable[str]) -> None:
         self._words = re.compile(f"{WORD_CHARACTER}+|\\S").findall
         words = {phrase: self._words(phrase) for phrase in phrases if phrase}
+        self._phrases = list(words)
         uses = Counter(word for own in words.values() for word in own)
         self._by_word: dict[str, list[str]] = {}
         for phrase, own in words.items():
@@ -130,6 +151,8 @@ class Phrases:
 
     def any_in(self, text: str) -> bool:
         folded = fold(text)
+        if len(self._phrases) <= _FEW_PHRASES:  # quicker than splitting a long text into words
+            return any(phrase in folded and mentions(folded, phrase) for phrase in self._phrases)
         return any(
             phrase in folded and mentions(folded, phrase)
             for word in self._by_word.keys() & self._words(folded)
@@ -152,11 +175,12 @@ def drop_sentences(
     """Remove each sentence that overlaps something that `find` reports in the folded text."""
     sentences = sentences_of(text)
     folded = [folding(sentence) for sentence in sentences]
-    spans = list(find("".join(folded)))
-    kept, position = [], 0
+    spans = sorted(find("".join(folded)), reverse=True)
+    kept, position, reach = [], 0, 0
     for sentence, form in zip(sentences, folded, strict=True):
-        is_hit = any(start < position + len(form) and end > position for start, end in spans)
-        if not is_hit or sentence.strip() in spared:
+        while spans and spans[-1][0] < position + len(form):
+            reach = max(reach, spans.pop()[1])
+        if reach <= position or sentence.strip() in spared:
             kept.append(sentence)
         position += len(form)
     return text if len(kept) == len(sentences) else "".join(kept).strip()

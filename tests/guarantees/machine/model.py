@@ -66,6 +66,7 @@ class Stone:
     chat: str | None = None
     is_forgotten: bool = False
     stops: int = YES
+    erased: int = NO  # as `stops` was at first, for a forgotten text
 
 
 @dataclass
@@ -167,7 +168,8 @@ class Model:
             is_doubtful = is_past and version.id in sweep.doubtful_ids
             if version.id in sweep.ids or is_doubtful or sweep.selects(version):
                 stops = YES if version in gone else MAYBE
-                self.stones.append(Stone(sweep.revision, version.saying, inf, None, True, stops))
+                stone = Stone(sweep.revision, version.saying, inf, None, True, stops, stops)
+                self.stones.append(stone)
         # Of a fact that stays, an earlier wording can go and leave its side text.
         reworded = {v for v in self.versions if sweep.hits(v.text, v.scope)}
         versions = self.versions | {version._replace(text="") for version in reworded}
@@ -188,7 +190,10 @@ class Model:
         return max([NO, *found, *(YES for sweep in sweeps if sweep.selects(version))])
 
     def stops_sentence(self, sentence, began, holds=True):
-        return self._stops_sentence(sentence, *self._in_force(began, True, holds))
+        """To add a forgotten text again does not let older writers bring its sentences back."""
+        erased = (s for s in self.stones if s.is_forgotten and s.revision > began)
+        old = [s.erased for s in erased if has(sentence, s.saying[0], True)]
+        return max([*old, self._stops_sentence(sentence, *self._in_force(began, True, holds))])
 
     def let_in(self, version, began, holds=True):
         """A version without the side text that is kept out."""
@@ -203,10 +208,6 @@ class Model:
         for sweep in sweeps:
             version = sweep.left_of(version)
         return version, is_sure or version is None
-
-    def was_erased(self, sentence, since):
-        stones = (stone for stone in self.stones if stone.is_forgotten and stone.revision > since)
-        return any(has(sentence, stone.saying[0], True) for stone in stones)
 
     def is_cleared_since(self, began):
         return any(s.selects_all and not s.scope and s.revision > began for s in self.sweeps)

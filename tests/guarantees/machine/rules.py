@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from memcli import ConflictError, Memory
+from memcli._cli.main import execute
 from tests.guarantees.machine.model import (
     ANY_TEXT,
     CATEGORIES,
@@ -37,6 +38,7 @@ from tests.guarantees.machine.model import (
     State,
     Sweep,
     Version,
+    fold,
 )
 from tests.support import (
     changed,
@@ -59,6 +61,16 @@ NEW = st.builds(
     Version, st.just(""), *map(one_of, (TEXTS, SCOPES, CATEGORIES, SOURCES)), SIDE, st.just(False)
 )
 UNCHANGED = object()
+SECTIONS = ("topOfMind", "cognitiveStyle")  # memcli has never heard of the second
+STATEMENTS = one_of(["if_revision", "if_match", "if_fact_revision"])
+
+
+class Reading(NamedTuple):
+    """What a careful script has read, and the numbers that it was given."""
+
+    state: State
+    stated: dict
+    fact_revisions: dict[str, int]
 
 
 class Copy(NamedTuple):
@@ -101,7 +113,8 @@ class Promises(RuleBasedStateMachine):
         chats = CHATS if layout == "json" else SOURCES
         self.model, self.copies, self.numbers = Model(chats), [], itertools.count()
         self.folder = Path(tempfile.mkdtemp())
-        self.path = create(self.folder, layout, document())
+        self.path = create(self.folder, layout, with_summary(document(), "", SECTIONS[1]))
+        self.section, self.readings = SECTIONS[0], []
         self.host = host_of(self.path)
         self.memory = Memory(self.path, on_warning=lambda _: None)
         start, chance, store = time.time(), random.Random(0), self.memory._store
@@ -125,10 +138,12 @@ class Promises(RuleBasedStateMachine):
 
     def observe(self):
         """That this works after every step shows that the file opens."""
-        status, summary = self.memory.status(), self.memory.summaries()["topOfMind"]
+        status, summary = self.memory.status(), self.memory.summaries()[self.section]
+        # An outside write that waits is in the log already, with the number that it will get.
+        revision = max([status["revision"], *(e["revision"] for e in self.memory.log(limit=1))])
         self.oldest = status["oldestRevision"]
         facts = {found.id: version_of(found) for found in self.memory.facts()}
-        return State(status["revision"], facts, tuple(re.findall(r"\S[^.]*\.?", summary)))
+        return State(revision, facts, tuple(re.findall(r"\S[^.]*\.?", summary)))
 
     def expect(self, named=None, sentences=UNCHANGED, **how):
         """`named` has, by id, what each fact may be now. `sentences` has a verdict on each."""
@@ -150,8 +165,13 @@ class Promises(RuleBasedStateMachine):
 
     # What a person does.
 
-    @initialize(new=st.lists(NEW, min_size=2, max_size=4), sentence=one_of(SENTENCES))
-    def begin(self, new, sentence):
+    @initialize(
+        new=st.lists(NEW, min_size=2, max_size=4),
+        sentence=one_of(SENTENCES),
+        section=one_of(SECTIONS),
+    )
+    def begin(self, new, sentence, section):
+        self.section = section
         for version in new:
             self.add(version)
         self.summarise([sentence])
@@ -186,7 +206,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(sentences=st.lists(one_of(SENTENCES), max_size=2, unique=True))
     def summarise(self, sentences):
-        self.memory.set_summary("topOfMind", " ".join(sentences))
+        self.memory.set_summary(self.section, " ".join(sentences))
         self.expect(sentences=dict.fromkeys(sentences, NO))
 
     @with_facts
@@ -410,7 +430,6 @@ class Promises(RuleBasedStateMachine):
         """A file, or an old copy of it, is saved only in part. It brings no news."""
         self.sync()
         path, raw = pick(sorted(self.files().items()), which)
-        sentences = UNCHANGED
         if path == getattr(self.host, "manifest", None):
             number = None  # an old manifest has an old revision, which makes it a restore
         if number is not None and (copy := pick(self.copies, number)).state.revision > self.oldest:
@@ -423,14 +442,14 @@ class Promises(RuleBasedStateMachine):
                 if copy.state.facts[key] not in self.model.versions
             }
             self.hear_again(State(inf, gone, copy.state.sentences), holds=True)
-            raw, sentences = copy.files.get(path, raw), self.sentences_after(copy)
+            raw = copy.files.get(path, raw)
         # A fact's file that lacks only its last lines is a fact with a shorter text.
         lines += 4 * (path.suffix == ".md")
         path.write_bytes(b"\n".join(raw.splitlines()[:-lines]))
         for saved in self.files():
             os.utime(saved, (0, 0))  # so that memcli does not wait for the rest
         self.memory.repair()
-        self.expect(sentences=sentences)
+        self.expect()
 
     # What an updater does.
 
@@ -459,17 +478,6 @@ class Promises(RuleBasedStateMachine):
         else:
             self.memory.merge(edited)
 
-    def sentences_after(self, base):
-        """Once a person has added a forgotten text again, an old summary may repeat it again."""
-        began, model = base.state.revision, self.model
-        erased = (s for s in base.state.sentences if model.was_erased(s, began))
-        freed = [s for s in erased if model.stops_sentence(s, began) != YES]
-        return (
-            dict.fromkeys([*model.state.sentences, *base.state.sentences], MAYBE)
-            if freed
-            else UNCHANGED
-        )
-
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), new=NEW, again=st.none() | PICK)
     def extract(self, age, ignores_lock, new, again):
         """A new fact, or once more the text of a past one from the same conversation."""
@@ -483,10 +491,7 @@ class Promises(RuleBasedStateMachine):
         if self.model.stops(new, began, forgotten_only=True) != YES:
             self.model.hear([self.model.let_in(new, began)])
         stopped = YES if self.twins_of(new) else self.model.stops(new, began)
-        self.expect(
-            {new.id: either(stopped, None, self.model.let_in(new, began))},
-            self.sentences_after(base),
-        )
+        self.expect({new.id: either(stopped, None, self.model.let_in(new, began))})
 
     @with_facts
     @rule(number=PICK, ignores_lock=st.booleans(), source=one_of(SOURCES), minutes=one_of([1, 16]))
@@ -507,7 +512,7 @@ class Promises(RuleBasedStateMachine):
                 v.saying == now.saying and v.id not in self.facts for v in base.state.facts.values()
             )
             stopped = YES if now and now.pinned else MAYBE if is_twin else NO
-            self.expect({old.id: either(stopped, now, None)}, self.sentences_after(base))
+            self.expect({old.id: either(stopped, now, None)})
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), number=PICK, text=one_of(TEXTS))
     def reword(self, age, ignores_lock, number, text):
@@ -525,10 +530,7 @@ class Promises(RuleBasedStateMachine):
             stopped = MAYBE
         elif now.text != old.text or not all(self.model.left_of(old, began)):
             stopped = max(stopped, MAYBE)
-        self.expect(
-            {old.id: either(stopped, now, now and now._replace(text=text))},
-            self.sentences_after(base),
-        )
+        self.expect({old.id: either(stopped, now, now and now._replace(text=text))})
 
     @rule(age=st.none() | PICK, ignores_lock=st.booleans(), sentence=one_of(SENTENCES))
     def extend_the_summary(self, age, ignores_lock, sentence):
@@ -536,15 +538,82 @@ class Promises(RuleBasedStateMachine):
         began, old = base.state.revision, base.state.sentences
         if sentence in old:
             return
-        self.hand_in(base, with_summary(base.document, " ".join((*old, sentence))), ignores_lock)
+        edited = with_summary(base.document, " ".join((*old, sentence)), self.section)
+        self.hand_in(base, edited, ignores_lock)
         if self.model.stops_sentence(sentence, began) != YES:
             self.model.hear(sentences=[sentence])
         if self.model.is_cleared_since(began):
             self.expect()
             return
-        doubt = NO if old == now and self.sentences_after(base) is UNCHANGED else MAYBE
+        doubt = NO if old == now else MAYBE
         verdicts = {s: max(doubt, self.model.stops_sentence(s, began)) for s in (*old, sentence)}
         self.expect(sentences=verdicts | {s: min(verdicts.get(s, MAYBE), MAYBE) for s in now})
+
+    # What a careful script does.
+
+    @rule()
+    def read_numbers(self):
+        status = self.memory.status()
+        stated = {"if_revision": status["revision"], "if_match": status["etag"]}
+        revisions = {found.id: found.revision for found in self.memory.facts()}
+        self.readings.append(Reading(self.observe(), stated, revisions))
+
+    def passes(self, reading, statement, key):
+        """Whether a write that changes nothing is let through. If so, it has to be right."""
+        seen, now = reading.state, self.observe()
+        try:
+            if statement == "if_fact_revision":
+                stated = reading.fact_revisions[key]
+                self.memory.update(key, scope=now.facts[key].scope, if_fact_revision=stated)
+            else:
+                self.memory.apply([], **{statement: reading.stated[statement]})
+        except ConflictError:
+            return False
+        if statement != "if_fact_revision":
+            assert seen[1:] == now[1:], f"{statement} passed, though {seen} is now {now}"
+        elif seen.revision > self.oldest and not self.is_erased_since(seen):
+            assert seen.facts[key] == now.facts[key], f"{seen.facts[key]} is now {now.facts[key]}"
+        return True
+
+    @precondition(lambda self: self.readings)
+    @rule(age=PICK, number=PICK, statement=STATEMENTS)
+    def rely_on_a_reading(self, age, number, statement):
+        reading = pick(self.readings, age)
+        if keys := [key for key in self.facts if key in reading.fact_revisions]:
+            self.passes(reading, statement, pick(keys, number))
+            self.expect()
+
+    @with_facts
+    @rule(
+        number=PICK,
+        statement=STATEMENTS,
+        before=st.booleans(),
+        after=st.booleans(),
+        then_sync=st.booleans(),
+    )
+    def rely_beside_an_outside_writer(self, number, statement, before, after, then_sync):
+        """It may write on each side of the read, and memcli may see that only later."""
+        self.sync()
+        now = pick(self.facts.values(), number)
+        for is_writing, moment in ((before, "before"), (after, "after")):
+            if is_writing:
+                now = now._replace(category=f"{moment}-{next(self.numbers)}")
+                save(self.path, changed(load(self.path), now.id, category=now.category))
+            if moment == "before":
+                self.read_numbers()
+        if then_sync:
+            self.memory.sync()
+        if not self.passes(self.readings[-1], statement, now.id):
+            assert statement != "if_match" or after
+            self.read_numbers()
+            assert self.passes(self.readings[-1], statement, now.id)
+        self.expect({now.id: [now]})
+
+    @rule(text=one_of((*TEXTS, *SIDE_TEXTS, *LITERALS, "matters")))
+    def trace(self, text):
+        files = filter(None, tree(self.folder).values())
+        is_there = any(fold(text) in fold(raw.decode(errors="replace")) for raw in files)
+        assert execute(["trace", text, "--strict", "--file", str(self.path)]) == is_there
 
     # Time, and what is on disk.
 

@@ -1,4 +1,4 @@
-"""Finding secrets in prose, and showing a text without them.
+"""Finding secrets in prose.
 
 detect-secrets knows the forms of many vendors' keys. Only its patterns are used, so nothing can
 try a key over the network. Its entropy and keyword rules are for source code: in prose they take
@@ -6,12 +6,11 @@ a commit hash for a key, and miss "the password is".
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-MASK = "••••"
 _VENDORS = {
     "aws.AWSKeyDetector": "an AWS key",
     "azure_storage_key.AzureStorageKeyDetector": "an Azure storage key",
@@ -85,11 +84,14 @@ def secrets_in(text: str) -> list[Secret]:
     return found
 
 
-def masked(text: str, secrets: Iterable[str]) -> str:
-    """`text`, with no more of each secret than it takes to tell which one it is."""
-    for secret in sorted((s for s in secrets if s in text), key=len, reverse=True):
-        text = text.replace(secret, f"{secret[:4] if len(secret) >= 20 else ''}{MASK}")
-    return text
+def secrets_by_key(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Secret]]:
+    """Each value with its secret. In {"password": "hunter22"}, only the key gives it away."""
+    for key, value in metadata.items():
+        if isinstance(value, dict):
+            yield from secrets_by_key(value)
+        elif type(value) in (str, int):
+            found = secrets_in(f"{key}: {value}")
+            yield from ((str(value), secret) for secret in found if secret.value in str(value))
 
 
 def _private_keys(text: str) -> Iterator[Secret]:

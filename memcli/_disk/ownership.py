@@ -1,0 +1,160 @@
+"""What memcli may remove, rewrite or chown: only what it or deer-flow can be shown to have made.
+
+A file shows that by its name and its place. A link shows nothing, since it can lead anywhere. The
+links that are followed are those in the path that the user named, down to the memory file.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from memcli._disk import fs
+from memcli._disk.systems import patiently
+from memcli._model.values.errors import StorageError
+
+# deer-flow's and memcli's names for a file that is about to replace another.
+_TEMPORARY = rf"\..+\.[0-9a-f]{{32}}\.tmp|.+{re.escape(fs.TEMPORARY_SUFFIX)}"
+_IN_SIDECAR = r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept)-.+"
+_IN_RECOVERY = r"memory\.json|[\w-]+\.md|next\.tmp"
+
+
+class Obstacle(NamedTuple):
+    """Something on disk that keeps memcli from writing safely."""
+
+    code: str  # under which `doctor` reports it
+    path: str
+    message: str
+    fix: list[list[str]]  # shell commands, to be run one after the other
+
+
+def refuse(obstacles: Iterable[Obstacle]) -> None:
+    for obstacle in obstacles:
+        raise StorageError(f"{obstacle.message}. Nothing was changed. See `memcli doctor`.")
+
+
+def links_among(paths: Iterable[str], is_worth_keeping: bool = True) -> list[Obstacle]:
+    """For places where memcli has to write, and expects no link."""
+    found = []
+    for path in filter(os.path.islink, paths):
+        message = f"{path} is a link, and memcli does not write through it"
+        fix = [["rm", path]]
+        if is_worth_keeping and os.path.exists(path):
+            message += ". Put what it leads to in its place, and then remove the original"
+            copy = f"{path}.unlinked"
+            fix = [["cp", "-RLp", path, copy], *fix, ["mv", copy, path]]
+        else:
+            message += ". Remove the link"
+        found.append(Obstacle("link", path, message, fix))
+    return found
+
+
+def mounts_between(root: str, folder: str) -> list[Obstacle]:
+    """A commit renames a file from `folder` into `root`, which works only within one mount."""
+    while not os.path.isdir(folder) and len(folder) > len(root):
+        folder = os.path.dirname(folder)
+    if folder == root or not fs.are_mounted_apart(root, folder):
+        return []
+    message = (
+        f"{folder} is not on the same mount as {root}, so a change to it cannot be made in one "
+        "step. Mount the user's folder, or the whole home, instead"
+    )
+    return [Obstacle("mount", folder, message, [["findmnt", "--target", folder]])]
+
+
+def is_temporary(name: str) -> bool:
+    return name.endswith(".tmp") and re.fullmatch(_TEMPORARY, name) is not None
+
+
+def is_unfinished_save(name: str, memory_name: str) -> bool:
+    """deer-flow 2.0.0 saves by way of `memory.HEX.tmp`, and a crash leaves that behind."""
+    stem = re.escape(memory_name.rpartition(".")[0] or memory_name)
+    return re.fullmatch(rf"{stem}\.[0-9a-f]{{4,}}\.tmp", name) is not None
+
+
+def entries_in(folder: str) -> list[os.DirEntry[str]]:
+    """What is in one of memcli's or deer-flow's own folders. A link in its place has nothing."""
+    try:
+        if os.path.islink(folder):
+            return []
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def sidecar_files(folder: str) -> list[str]:
+    """The names of memcli's own. Whatever else someone has put there is left alone."""
+    files = (entry.name for entry in entries_in(folder) if entry.is_file(follow_symlinks=False))
+    return [name for name in files if re.fullmatch(_IN_SIDECAR, name)]
+
+
+def operations_in(recovery: str) -> list[str]:
+    """The folders in `.recovery` that hold one commit's copies, and nothing else."""
+    return [
+        entry.path
+        for entry in entries_in(recovery)
+        if entry.is_dir(follow_symlinks=False) and re.fullmatch("[0-9a-f]+", entry.name)
+        if all(map(_is_recovery_copy, entries_in(entry.path)))
+    ]
+
+
+def remove_operation(folder: str) -> None:
+    entries = entries_in(folder)
+    for entry in filter(_is_recovery_copy, entries):
+        fs.remove(entry.path)
+    if not (entries_in(folder) or os.path.islink(folder)):
+        with suppress(FileNotFoundError):
+            fs.remove_folder(folder)
+
+
+def make_folder(path: str, memory: fs.Access | None = None) -> None:
+    """Make a folder and its parents, for those who may use the `memory`, if there is one yet."""
+    if os.path.isdir(path):
+        return
+    if (parent := os.path.dirname(path)) != path:
+        make_folder(parent, memory)
+    fs.make_folder(path, 0o700 if memory else 0o777)
+    access = memory.for_folder() if memory else inherited(path)
+    passes_on_its_group = os.stat(parent).st_mode & stat.S_ISGID
+    give(path, access._replace(mode=access.mode | passes_on_its_group))
+    fs.sync_folder(parent)
+
+
+def inherited(path: str) -> fs.Access:
+    """For something new, with no memory beside it to go by. Its folder tells whom it is for."""
+    status, folder = patiently(os.stat, path), os.stat(os.path.dirname(path))
+    access = fs.Access.of(status)
+    is_for_a_group = folder.st_mode & stat.S_ISGID or folder.st_gid != access.gid
+    if is_for_a_group and folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH) == stat.S_IWGRP:
+        access = access._replace(gid=folder.st_gid, mode=access.mode | (access.mode & 0o700) >> 3)
+    # Under sudo it must belong to the folder's owner, not to root.
+    return access._replace(uid=folder.st_uid, gid=folder.st_gid) if access.uid == 0 else access
+
+
+def give(path: str, access: fs.Access) -> None:
+    """Set the owner and mode of one of memcli's own files or folders, as far as this user may."""
+    with suppress(OSError):
+        fd = os.open(path, os.O_RDONLY | fs.NO_FOLLOW)
+        try:
+            if not _has_another_name(os.fstat(fd)):
+                fs.conform(fd, access)
+        finally:
+            os.close(fd)
+
+
+def give_lock(fd: int, access: fs.Access) -> None:
+    """A lock is empty. One that is not, such as `Cargo.lock`, is someone's file."""
+    if not ((status := os.fstat(fd)).st_size > 1 or _has_another_name(status)):
+        fs.conform(fd, access)
+
+
+def _has_another_name(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+
+
+def _is_recovery_copy(entry: os.DirEntry[str]) -> bool:
+    is_named_so = re.fullmatch(_IN_RECOVERY, entry.name) or is_temporary(entry.name)
+    return bool(is_named_so) and entry.is_file(follow_symlinks=False)

@@ -1,0 +1,80 @@
+"""Loading YAML that anyone may have written: it gives a value, or one kind of error."""
+
+from typing import Any
+
+import yaml
+
+from memcli._model.values.codec import MAX_DEPTH
+
+_DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
+_TOO_SHORT_TO_BE_DEEP = 1000
+_MOST_GROWTH_BY_ALIASES = 10
+# Python refuses to write a number of much over 4,000 decimal digits.
+_MOST_DIGITS, _MOST_BITS = 4000, 13_290
+
+
+class YamlError(Exception):
+    """`line` and `column` count from 0, and are None if the place is not known."""
+
+    def __init__(self, problem: str | None, mark: Any = None) -> None:
+        self.problem = problem
+        self.line: int | None = mark.line if mark else None
+        self.column: int | None = mark.column if mark else None
+
+
+class UnquotedTime(str):
+    """A time as it is spelled in the file, where deer-flow sees a date instead of a text."""
+
+
+def _whole_number(loader: Any, node: Any) -> int:
+    if len(node.value) <= _MOST_DIGITS:
+        number: int = loader.construct_yaml_int(node)
+        if number.bit_length() <= _MOST_BITS:
+            return number
+    raise YamlError("a number is over the limit of 4,000 digits", node.start_mark)
+
+
+# A subclass, because the host may be using PyYAML's own classes in this process.
+# libyaml is eight times faster than PyYAML's own parser.
+Loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: UnquotedTime(node.value))
+Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
+
+
+def load(text: str) -> Any:
+    try:
+        if len(text) > _TOO_SHORT_TO_BE_DEEP or "*" in text:
+            _check_limits(text)
+        return yaml.load(text, Loader)
+    except yaml.MarkedYAMLError as error:
+        raise YamlError(error.problem, error.problem_mark) from None
+    except (YamlError, MemoryError):
+        raise
+    except Exception:  # a value that does not fit its tag, as `!!bool maybe`, can raise anything
+        raise YamlError(None) from None
+
+
+def _check_limits(text: str) -> None:
+    """Before anything is built: loading recurses in C, and aliases can repeat a value endlessly."""
+    most = _MOST_GROWTH_BY_ALIASES * max(len(text), _TOO_SHORT_TO_BE_DEEP)
+    size = 0
+    sizes: dict[str | None, int] = {}  # of the values that have an anchor
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and `size` before it
+    for event in yaml.parse(text, Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = size - before
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, most)  # with no size yet, it names a list that it is in
+        if len(opened) > _DEEPEST:
+            raise YamlError(f"it nests over the limit of {MAX_DEPTH} levels", event.start_mark)
+        if size > most:
+            raise YamlError(
+                "its aliases are over the limit of ten times its size", event.start_mark
+            )

@@ -1,0 +1,185 @@
+"""A stated revision or etag passes only if nothing has changed since it was read."""
+
+import json
+
+import pytest
+
+from memcli import ConflictError, InvalidError, Memory
+from tests.support import (
+    CELLO,
+    TEA,
+    TOWN,
+    changed,
+    codes,
+    fact,
+    host_of,
+    load,
+    plus,
+    real,
+    save,
+    texts,
+    tree,
+    warnings_of,
+    with_summary,
+)
+
+pytestmark = pytest.mark.both_layouts
+
+
+def add_outside(path, text):
+    save(path, plus(load(path), fact(text.replace(" ", "-"), text)))
+
+
+def reword_by_hand(path, old, new):
+    """No revision rises, on either layout."""
+    file = host.file_of(TEA) if (host := host_of(path)) else path
+    file.write_text(file.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+def test_an_etag_needs_no_history(cli, memory, path, has_history):
+    if has_history:
+        memory.delete(CELLO)
+    add_outside(path, "Has a cat")
+    etag = cli("status", "--json").json["etag"]
+    add_outside(path, "Has a dog")
+    assert cli("clear", "--yes", "--if-match", etag).code == 4
+    assert {"Has a cat", "Has a dog"} <= set(texts(path))
+    ran = cli("clear", "--yes", "--json", "--if-match", memory.status()["etag"])
+    assert (ran.code, warnings_of(ran), texts(path)) == (0, [], [])
+
+
+def test_an_etag_outlasts_the_taking_in_of_what_it_saw(memory, path):
+    stale = memory.snapshot()
+    memory.delete(TOWN)
+    save(path, with_summary(changed(stale, TEA, content="Prefers chai"), "Moving house."))
+    etag = memory.status()["etag"]
+    memory.sync()
+    assert memory.status()["etag"] == etag
+    memory.set_summary("topOfMind", "Has moved.", if_match=etag)
+    assert memory.status()["etag"] != etag
+
+
+@pytest.mark.parametrize("etag", ["", "null", 7])
+def test_an_unset_etag_is_bad_usage(memory, etag):
+    with pytest.raises(InvalidError):
+        memory.clear(if_match=etag)
+
+
+def test_every_write_takes_an_etag(cli, memory, path, tmp_path, monkeypatch):
+    monkeypatch.setenv("EDITOR", "true")
+    (snapshot := tmp_path / "snapshot.json").write_text(json.dumps(memory.snapshot()))
+    (changes := tmp_path / "changes").write_text('{"op": "add", "content": "x"}')
+    revision, before = memory.delete(CELLO).revision, tree(path.parent)
+    for command in (
+        *(["add", "x"], ["update", TEA, "--pin"], ["summary", "topOfMind", "x"], ["delete", TEA]),
+        *(["apply", changes], ["forget", TEA], ["release", revision], ["clear", "-y"], ["dedupe"]),
+        *(["undo"], ["merge", snapshot], ["sync"], ["sync", "--accept"], ["import", snapshot]),
+        *(["repair"], ["audit", "--accept", TEA]),
+    ):
+        assert cli(*command, "--if-match", "0" * 32).code == 4, command
+    assert real("edit", "--if-match", "0" * 32).code == 4
+    assert tree(path.parent) == before
+
+
+def test_with_no_history_a_revision_passes_with_a_warning(cli, path):
+    revision = cli("status", "--json").json["revision"]
+    ran = cli("update", TEA, "--pin", "--if-fact-revision", 1, "--dry-run", "--json")
+    assert (ran.code, warnings_of(ran)) == (0, ["revision_unverified"])
+    cli("sync")  # a history that has seen no commit knows no more
+    ran = cli("delete", TEA, "--if-revision", revision, "--json")
+    assert (ran.code, warnings_of(ran)) == (0, ["revision_unverified"])
+    ran = cli("delete", CELLO, "--if-revision", ran.json["revision"], "--json")
+    assert (ran.code, warnings_of(ran)) == (0, [])
+
+
+@pytest.mark.parametrize("then_synced", [False, True])
+@pytest.mark.parametrize("write", ["add", "reword"])
+def test_two_outside_writes_do_not_share_a_revision(cli, memory, path, write, then_synced):
+    def outside(old, new):
+        add_outside(path, new) if write == "add" else reword_by_hand(path, old, new)
+
+    memory.delete(CELLO)
+    outside("Prefers tea", "Prefers chai")
+    revision = memory.status()["revision"]
+    outside("Prefers chai", "Prefers mate")
+    if then_synced:
+        memory.sync()
+    for _ in range(2):  # to try again without reading is no better
+        assert cli("clear", "--yes", "--if-revision", revision).code == 4
+    assert "Prefers mate" in " ".join(texts(path))
+    assert cli("clear", "--yes", "--if-revision", memory.status()["revision"]).code == 0
+
+
+@pytest.mark.parametrize("then_synced", [False, True])
+def test_nor_a_revision_of_a_fact(memory, path, then_synced):
+    memory.delete(CELLO)
+    reword_by_hand(path, "Prefers tea", "Prefers chai")
+    revision = memory.get(TEA).revision
+    reword_by_hand(path, "Prefers chai", "Prefers mate")
+    if then_synced:
+        memory.sync()
+    for _ in range(2):
+        with pytest.raises(ConflictError):
+            memory.delete(TEA, if_fact_revision=revision)
+    assert memory.delete(TEA, if_fact_revision=memory.get(TEA).revision).changed
+
+
+def test_a_new_fact_that_is_edited_before_memcli_sees_it(memory, path):
+    memory.delete(CELLO)
+    add_outside(path, "Has a cat")
+    revision = memory.get("Has-a-cat").revision
+    save(path, changed(load(path), "Has-a-cat", content="Has two cats"))
+    with pytest.raises(ConflictError):
+        memory.forget("Has-a-cat", if_fact_revision=revision)
+
+
+def test_an_outside_write_to_another_fact_does_not_stand_in_the_way(memory, path, notices):
+    memory.delete(CELLO)
+    add_outside(path, "Has a cat")
+    assert memory.delete(TEA, if_fact_revision=1).changed and codes(notices) == []
+
+
+@pytest.mark.json_only
+@pytest.mark.parametrize("how", ["import", "outside"])
+def test_a_number_that_a_fact_has_had_twice_is_refused_once(memory, path, how):
+    other = changed(load(path), TEA, content="Prefers chai")
+    memory.delete(CELLO)
+    if how == "import":
+        memory.import_facts(json.dumps(other).encode(), replace=True)
+    else:
+        save(path, other | {"revisionId": "of another history"})
+        memory.sync()
+    with pytest.raises(ConflictError):
+        memory.delete(TEA, if_fact_revision=1, dry_run=True)
+    with pytest.raises(ConflictError):
+        memory.delete(TEA, if_fact_revision=1)
+    assert memory.delete(TEA, if_fact_revision=memory.get(TEA).revision).changed
+
+
+def test_a_refusal_before_the_question_or_the_editor_takes_the_write_in(cli, memory, path):
+    memory.delete(CELLO)
+    add_outside(path, "Has a cat")
+    assert cli("clear", "--if-revision", memory.status()["revision"]).code == 4
+    assert cli("clear", "--if-revision", memory.status()["revision"]).code == 2  # it would ask
+    add_outside(path, "Has a dog")
+    with pytest.raises(ConflictError):
+        memory.edit(pytest.fail, if_revision=memory.status()["revision"])
+    memory.edit(lambda _: None, if_revision=memory.status()["revision"])
+
+
+def test_a_write_during_an_edit_outdates_its_revision(memory, path):
+    revision = memory.status()["revision"]
+    with pytest.raises(ConflictError):
+        memory.edit(lambda _: Memory(path).add("Has a cat"), if_revision=revision)
+
+
+def test_a_refused_accept_accepts_nothing(memory, path):
+    stale = memory.snapshot()
+    memory.delete(TOWN)
+    save(path, plus(stale, fact("cat", "Has a cat")))
+    with pytest.raises(ConflictError):
+        memory.sync(accept=True, if_revision=99)
+    assert "Lives in Exampleton" not in texts(memory)
+    memory.sync(accept=True, if_match=memory.status()["etag"])
+    assert "Lives in Exampleton" in texts(memory)

@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import auditing, deployment, erasure, losses, previewing, speed
+from tests.benchmarks import auditing, deployment, erasure, hostile, losses, previewing, speed
 from tests.hosts.deerflow_hosts import Host21, host_in
 from tests.support import ROOT
 
@@ -63,7 +63,7 @@ PARTS = {
         *(speed.scaling, speed.terminal_list, speed.watching, on_the_folder),
         *(erasure.forgetting_many, erasure.reading_after_forgets),
         *(auditing.audit_speed, previewing.preview, previewing.warnings_of_add),
-        *(speed.many_files, deployment.forget_all, lost_writes, crewai),
+        *(hostile.hostile_inputs, speed.many_files, deployment.forget_all, lost_writes, crewai),
     )
 }
 

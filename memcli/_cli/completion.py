@@ -32,7 +32,7 @@ def rejoin_bash_words() -> None:
 def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callable[..., list[Offer]]:
     def complete(ctx: Any, incomplete: str) -> list[Offer]:
         given = (ctx.parent.params if ctx.parent else {}, ctx.params)
-        where = {name: given[1].get(name) or given[0].get(name) for name in _PLACE}
+        where = {name: (given[1].get(name) or given[0].get(name) or [None])[-1] for name in _PLACE}
         run = Invocation(**where, as_json=False)
         run.on_warning = lambda notice: None
         try:

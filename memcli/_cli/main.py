@@ -15,6 +15,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
 from memcli._cli.output import Output, discard, is_closed_pipe
 from memcli._model.values.errors import bug
+from memcli._model.values.quoting import shown_whole
 
 # Only the module of the command that runs is imported, and only that command is built.
 FAMILIES = {
@@ -132,7 +133,7 @@ def execute(arguments: list[str]) -> int:
         return InvalidError.exit_code
     except ClickException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "memcli")
-        cause = error.format_message().rstrip(".")
+        cause = shown_whole(error.format_message().rstrip("."))
         return out.error(InvalidError(f"{cause}{'.' * (cause[-1] != '?')} See `{command} --help`."))
     except MemcliError as error:
         return out.error(error)

@@ -19,7 +19,7 @@ from memcli._store.request import WriteOptions
 
 T = TypeVar("T")
 Text = str | None
-# A selector is declared as a list, so that a second one is noticed and does not replace the first.
+# Such an option is declared as a list, so that a second is noticed and does not replace the first.
 Texts = list[str] | None
 Numbers = list[float] | None
 AllFiles = Annotated[bool, Option("--all-files", help="Run on every file under the home.")]
@@ -43,13 +43,13 @@ IfFactRevision = Annotated[
 def _run(
     context: typer.Context,
     file: Annotated[
-        Text, Option("--file", "-f", metavar="PATH", help="The memory file (MEMCLI_FILE).")
+        Texts, Option("--file", "-f", metavar="PATH", help="The memory file (MEMCLI_FILE).")
     ] = None,
     home: Annotated[
-        Text, Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME).")
+        Texts, Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME).")
     ] = None,
     user: Annotated[
-        Text,
+        Texts,
         Option(
             metavar="ID",
             help="Whose memory: an id, its start, or an email (MEMCLI_USER).",
@@ -57,7 +57,7 @@ def _run(
         ),
     ] = None,
     agent: Annotated[
-        Text,
+        Texts,
         Option(
             metavar="NAME", help="Which agent's (MEMCLI_AGENT).", autocompletion=completion.agents
         ),
@@ -68,7 +68,10 @@ def _run(
 ) -> Invocation:
     given = {"file": file, "home": home, "user": user, "agent": agent}
     before_name = context.parent.params if context.parent else {}
-    where = {name: before_name.get(name) if v is None else v for name, v in given.items()}
+    where = {
+        name: once(f"--{name}", list(dict.fromkeys(values or before_name.get(name) or ())))
+        for name, values in given.items()
+    }
     return Invocation(**where, as_json=as_json or before_name.get("as_json", False))
 
 

@@ -34,7 +34,8 @@ class Review:
 
     def __init__(self, survey: Survey, cases: list[Case]) -> None:
         self._survey = survey
-        self._cases = [pair for case in cases for pair in _in_pairs(case)]
+        decidable = (case for case in cases if case.fix.command != "edit")
+        self._cases = [pair for case in decidable for pair in _in_pairs(case)]
         self._made: list[tuple[int, Decision | None]] = []  # by case; None is a skip
         is_coloured = has_colour(sys.stderr)
         self._console = Console(stderr=True, color_system="standard" if is_coloured else None)

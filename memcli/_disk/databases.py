@@ -90,6 +90,16 @@ def index_rows(path: str, only: Located) -> Iterator[IndexRow]:
                 yield IndexRow(user, agent, (_decoded(stored, dict) or {}) | {"content": text})
 
 
+def indexed_texts(path: str, user: str | None, agent: str) -> list[str]:
+    """Those of one agent. SQLite picks them, which is far quicker than `index_rows`."""
+    with _reading(path) as database:
+        if "memory_fts_content" not in _columns(database):
+            return []
+        query = "SELECT raw_content FROM memory_fts WHERE scope_user = ? AND scope_agent = ?"
+        scope = [json.dumps(name, ensure_ascii=False) for name in (user, agent)]
+        return [str(text) for (text,) in database.execute(query, scope)]
+
+
 def index_contents(path: str) -> tuple[bytes, bytes]:
     """The bytes of the index's live rows, and all its bytes, with those of deleted rows."""
     with _reading(path) as database:

@@ -39,6 +39,11 @@ def layout_at(path: str, user: str | None = None) -> Layout:
         named = Bucket.at(os.path.abspath(path)) if real != path else bucket
         bucket = named if _is_where_the_host_looks(named) else bucket
     if is_folder(bucket):
+        if locate.is_misspelled(path):
+            raise UnreadableError(
+                "deer-flow reads an agent's folder only under a name in lower case, and so does "
+                "memcli. Rename the folder, or move it out of the home."
+            )
         from memcli._disk.folder.layout import Folder
 
         return Folder(bucket.address, user)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from memcli._disk import databases, locate
 from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
-from memcli._disk.folder.index import Index, note_purge_owed, purged_once
+from memcli._disk.folder.index import Index, purged_once
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
 from memcli._model.values.errors import Notice, UnreadableError
@@ -42,5 +42,4 @@ def _drop_rows_without_memory(home: str, only: Located) -> None:
         root = os.path.join(home, "users", locate.user_folder(user)) if user else home
         bucket = Bucket(os.path.join(root, locate.FILE_NAME), agent or DEFAULT_AGENT)
         if not locate.has_memory(bucket.address):
-            note_purge_owed(bucket.index_file)
             Index(bucket, user).match([])

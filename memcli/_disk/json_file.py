@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from memcli._disk import fs, locate, ownership
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
 from memcli._disk.lock import locked
+from memcli._disk.sidecar import Sidecar
 from memcli._model.values import codec
 from memcli._model.values.document import Document, as_document, is_newer_version
 from memcli._model.values.errors import (
@@ -96,8 +97,17 @@ class _Bytes(Reading):
 
             if what := other_format_of(self._raw, self._path):
                 raise OtherFormatError(what) from None
+            if not self._may_have_been_a_memory():
+                raise UnreadableError(
+                    "this is not a memory file, nor JSON. Check the path."
+                ) from None
             raise
         return as_document(value)
+
+    def _may_have_been_a_memory(self) -> bool:
+        is_named_so = ".json" in os.path.basename(self._path).lower()
+        has_the_key = b'"facts"' in self._raw.replace(b"\0", b"")  # in UTF-16 too
+        return is_named_so or has_the_key or os.path.exists(Sidecar(self._path).history)
 
     def flaws(self) -> list[DamageError]:
         raw, found = self._raw, []

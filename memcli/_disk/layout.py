@@ -70,6 +70,10 @@ class Reading(ABC):
         """What `Layout.prepare` may refuse a change for."""
         return []
 
+    def texts_only_in_index(self) -> list[str]:
+        """What the host's search index has for this memory, and no fact does."""
+        return []
+
     def is_checked_out(self) -> bool:
         """Whether version control put it there, which makes it a deliberate restore."""
         return False
@@ -143,7 +147,10 @@ class Layout(ABC):
 
     def obstacles(self) -> list[Obstacle]:
         """What keeps memcli from writing anything here."""
-        return self.sidecar.obstacles()
+        return self.sidecar.obstacles() + links_among(self.lock_files(), is_worth_keeping=False)
+
+    def lock_files(self) -> list[str]:
+        return [f"{self.path}.lock"]
 
     def obstacles_to_erasing(self) -> list[Obstacle]:
         """What would keep a forgotten text out of memcli's reach."""

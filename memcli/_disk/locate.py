@@ -111,11 +111,22 @@ def is_home(folder: str, user: str | None = None) -> bool:
 
 def has_memory(path: str, or_history: bool = False) -> bool:
     """On 2.1 an agent has no file at its path. Once emptied, it has only its history."""
-    if may_exist(path) or (bucket := Bucket.at(path)).has_fact_files():
+    if may_exist(path) or (bucket := Bucket.at(path)).has_fact_files() or is_misspelled(path):
         return True
     if not may_exist(Sidecar(path).folder):
         return False
     return or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))
+
+
+def is_misspelled(path: str) -> bool:
+    """Whether these are an agent's facts, in a folder whose capitals hide it from deer-flow 2.1."""
+    folder, bucket = os.path.dirname(path), Bucket.at(path)
+    if bucket.manifest == path or folder == bucket.agent_folder:
+        return False
+    if not os.path.isdir(os.path.join(folder, "facts")):
+        return False
+    # Where names have no case, they are one folder.
+    return not (may_exist(bucket.agent_folder) and os.path.samefile(folder, bucket.agent_folder))
 
 
 def index_in(home: str) -> str:

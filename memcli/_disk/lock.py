@@ -29,7 +29,10 @@ def locked(
     claim = _Claim.on(lock_path)
     try:
         access = fs.Access.of(found) if found else ownership.inherited(lock_path)
-        ownership.give_lock(claim.fd, access.for_companion())
+        if ownership.is_own_lock(os.fstat(claim.fd)):
+            fs.conform(claim.fd, access.for_companion())
+        elif not found:  # someone's file says nothing of who may write a new memory
+            access = access._replace(mode=access.mode & 0o644)
         if not claim.wait(min(timeout, ANNOUNCE_AFTER)):
             if timeout > ANNOUNCE_AFTER:
                 message = f"waiting up to {timeout:g} s for another writer to free {lock_path}"

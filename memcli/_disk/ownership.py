@@ -44,7 +44,7 @@ def links_among(paths: Iterable[str], is_worth_keeping: bool = True) -> list[Obs
         if is_worth_keeping and os.path.exists(path):
             message += ". Put what it leads to in its place, and then remove the original"
             copy = f"{path}.unlinked"
-            fix = [["cp", "-RLp", path, copy], *fix, ["mv", copy, path]]
+            fix = [["test", "!", "-e", copy], ["cp", "-RLp", path, copy], *fix, ["mv", copy, path]]
         else:
             message += ". Remove the link"
         found.append(Obstacle("link", path, message, fix))
@@ -145,10 +145,9 @@ def give(path: str, access: fs.Access) -> None:
             os.close(fd)
 
 
-def give_lock(fd: int, access: fs.Access) -> None:
-    """A lock is empty. One that is not, such as `Cargo.lock`, is someone's file."""
-    if not ((status := os.fstat(fd)).st_size > 1 or _has_another_name(status)):
-        fs.conform(fd, access)
+def is_own_lock(status: os.stat_result) -> bool:
+    """A lock has at most the byte that deer-flow writes. `Cargo.lock` is someone's file."""
+    return stat.S_ISREG(status.st_mode) and status.st_size <= 1 and not _has_another_name(status)
 
 
 def _has_another_name(status: os.stat_result) -> bool:

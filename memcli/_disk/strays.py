@@ -50,6 +50,14 @@ def beside(path: str, with_shared: bool, on_error: OnError, with_threads: bool =
     return list({os.path.realpath(file): file for file in found}.values())
 
 
+def beside_index(home: str, on_error: OnError) -> list[str]:
+    """Whatever else lies in the folder of the search index, such as a copy of it."""
+    index = locate.index_in(home)
+    own = {index + ending for ending in ("", "-wal", "-shm")}
+    roots = (entry.path for entry in _entries(os.path.dirname(index), on_error))
+    return [file for root in roots if root not in own for file in _files(root, on_error)]
+
+
 def fact_of(path: str) -> str | None:
     """The id of the fact whose file this is."""
     return _part(r"agents/[^/]+/facts/(?:.+/)?([^/]+)\.md$", path)

@@ -25,6 +25,7 @@ from memcli._model.values.quoting import secrets_of
 from memcli._model.values.text import count_of, fold, listed
 from memcli._services.strangers import unknown_owners
 from memcli._services.surroundings import problems_around
+from memcli._services.tracing import looking_in
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.owed import copies_with_forgotten_text
 from memcli._store.sighting import Sighting
@@ -38,7 +39,7 @@ def examine(store: Store, max_facts: int) -> list[Problem]:
     with store.explained():
         seen = store.look(whole=True)
         store.require(seen)
-        problems = [*_Doctor(store.path, seen).check(max_facts), *problems_around(seen, store.path)]
+        problems = [*_Doctor(store, seen).check(max_facts), *problems_around(seen, store.path)]
         problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
         problems += unknown_owners(seen, store.path)  # last, since their fix moves the memory
     return problems
@@ -47,8 +48,8 @@ def examine(store: Store, max_facts: int) -> list[Problem]:
 class _Doctor:
     """Examines what one memory holds."""
 
-    def __init__(self, path: str, seen: Sighting) -> None:
-        self.path, self.seen = path, seen
+    def __init__(self, store: Store, seen: Sighting) -> None:
+        self.path, self._warn, self.seen = store.path, store.warn, seen
 
     def check(self, max_facts: int) -> Iterator[Problem]:
         seen = self.seen
@@ -82,9 +83,7 @@ class _Doctor:
             state = state_after(outcome_of(*outside)) if outside else seen.state()
             document = state.document
             yield from self._echoes(state)
-            for path in copies_with_forgotten_text(seen.layout, state):
-                message = f"{path} has a text that was forgotten"
-                yield problem("erasure_unfinished", message, self._fix("sync"))
+            yield from self._unerased(state)
         yield from self._crowding(document, max_facts)
 
     def _unreadable(self, damage: DamageError) -> Problem:
@@ -138,6 +137,17 @@ class _Doctor:
         if len(back) < len(skipped):
             message = "an outside write has undone changes, which the file lacks until a sync"
             yield problem("out_of_step", message, self._fix("sync"))
+
+    def _unerased(self, state: State) -> Iterator[Problem]:
+        places = list(copies_with_forgotten_text(self.seen.layout, state))
+        if (forgotten := state.graveyard.forgotten).stones:
+            with looking_in("the search index", self._warn):
+                texts = self.seen.reading.texts_only_in_index()
+                if any(forgotten.matching(t) or forgotten.is_mentioned_in(t) for t in texts):
+                    places.append("the search index")
+        for place in places:
+            message = f"{place} has a text that was forgotten"
+            yield problem("erasure_unfinished", message, self._fix("sync"))
 
     def _echoes(self, state: State) -> Iterator[Problem]:
         dead = state.graveyard

@@ -2,25 +2,24 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memcli._disk import locate, strays
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.history import History
 from memcli._disk.layout import Warn
 from memcli._disk.targets import Target
 from memcli._model.changes import forgetting
 from memcli._model.changes.change import Change, State
 from memcli._model.changes.operations import Targets
 from memcli._model.queries.traces import in_memory
-from memcli._model.values.document import RawFact, text_of
+from memcli._model.values.document import text_of
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._model.values.quoting import is_part_of_one, masked, secrets_of
 from memcli._model.values.spellings import readings_of
 from memcli._model.values.text import Needle, Phrases, listed, phrase_of
+from memcli._services import tracing
 from memcli._services.results import Result, result_of, with_moments
-from memcli._services.tracing import could_not_list, looking_in, unexplained_in_index
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
@@ -30,21 +29,14 @@ class Forgotten(NamedTuple):
     """The texts that a `forget` was about."""
 
     is_in: Callable[[str], bool]
-    needle: Needle | None = None  # of `--match` or `--word`
-    options: str = "--word TEXT"  # that name them in another command
+    needle: Needle | None  # of `--match` or `--word`
 
     @classmethod
-    def by(cls, targets: Targets, erased: Sequence[RawFact]) -> "Forgotten | None":
-        if (needle := None if targets.ids else targets.selector.needle) is None:
-            phrases = {phrase_of(text_of(fact)) for fact in erased}
-            return cls(Phrases(phrases).any_in) if phrases else None
-        secrets, text = secrets_of(*erased), needle.folded
-        is_secret = is_part_of_one(text, secrets) or masked(text, secrets) != text
-        options = ["--word" if needle.whole_words else "--match", "TEXT" if is_secret else text]
-        return cls(needle.is_in, needle, shlex.join(options))
-
-
-EVERYTHING = Forgotten(bool, None, "--everything")
+    def by(cls, targets: Targets, erased: Sequence[Any]) -> "Forgotten | None":
+        if needle := None if targets.ids else targets.selector.needle:
+            return cls(needle.is_in, needle)
+        phrases = {phrase_of(text_of(entry)) for entry in erased} - {""}
+        return cls(Phrases(phrases).any_in, None) if phrases else None
 
 
 def forget(
@@ -69,87 +61,114 @@ def forget(
 
     outcome = store.write(plan, options, create=True).outcome
     with after_commit(store.warn, "checking"):
-        forgotten = EVERYTHING if everything else Forgotten.by(targets, outcome.change.erased)
-        if forgotten and not (everything or options.get("dry_run")):
+        forgotten = Forgotten.by(targets, erased := outcome.change.erased)
+        if forgotten and not options.get("dry_run"):
             _check_result(store, forgotten, outcome)
-        if forgotten and with_other_agents:
-            _warn_of_other_agents(store, forgotten)
+        if with_other_agents and (everything or forgotten):
+            _warn_of_other_agents(store, None if everything else forgotten, erased)
     return with_moments(result_of([outcome]), targets.selector)
+
+
+def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
+    """After a `forget` on all files. `bare` are the places that have no memory, but may a copy."""
+    paths = [path for place in bare for path in _files_beside(place, warn)]
+    _check_files(
+        [*paths, *strays.beside_index(home, tracing.could_not_list(warn))], forgotten, warn
+    )
+    _check_index(home, forgotten, warn)
 
 
 def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
     """Search the bytes of the memory's files, as `trace` ends by doing."""
-    layout, told = store.layout(), {notice.code for notice in outcome.change.notices}
-    if (history := History.open(layout.sidecar.history, whole=False)) and history.head["erasing"]:
+    seen, warn = store.look(), store.on_warning
+    if seen.history and seen.history.head["erasing"]:
         return  # the warning that it is unfinished says it all
-    paths = strays.beside(store.path, True, could_not_list(store.on_warning), with_threads=False)
-    if told & {"still_mentioned", "other_accents"}:  # so it is in whatever holds the memory
-        holders = {layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history}
-        holders = set(map(os.path.realpath, (*holders, *layout.copies(), *layout.sidecar.copies())))
+    layout, paths = seen.layout, _files_beside(store.path, warn) + tracing.left_behind(seen)
+    if any(n.code in ("still_mentioned", "other_accents") for n in outcome.change.notices):
+        # The memory has it, as has been said, and so has whatever holds the memory.
+        own = (layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history)
+        holders = set(map(os.path.realpath, (*own, *layout.copies(), *layout.sidecar.copies())))
         paths = [p for p in paths if not (os.path.realpath(p) in holders or strays.fact_of(p))]
-    needle = forgotten.needle
-    is_in = needle.in_any_accents().is_in if needle else forgotten.is_in
+    _check_files(paths, forgotten, warn)
+    if (home := locate.place_of(store.path)[0]) and not layout.is_purge_owed():
+        check_rest_of_home(home, [], forgotten, warn)
+
+
+def _files_beside(path: str, warn: Warn) -> list[str]:
+    return strays.beside(path, True, tracing.could_not_list(warn), with_threads=False)
+
+
+def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn) -> None:
+    is_in = forgotten.needle.in_any_accents().is_in if forgotten.needle else forgotten.is_in
     left = []
-    for path in paths:
-        with looking_in(path, store.on_warning):
+    for path in dict.fromkeys(paths):
+        with tracing.looking_in(path, warn):
             if any(any(map(is_in, readings_of(raw, True))) for raw in strays.chunks(path)):
                 left.append(path)
-    if left:
-        store.warn(_still_in(left, forgotten))
-    home = locate.place_of(store.path)[0]
-    if home and not layout.is_purge_owed():
-        check_index(home, forgotten, store.on_warning)
+    _warn_of_bytes(left, warn)
 
 
-def check_index(home: str, forgotten: Forgotten, warn: Warn) -> None:
+def _check_index(home: str, forgotten: Forgotten, warn: Warn) -> None:
     if os.path.exists(index := locate.index_in(home)):
-        with looking_in(index, warn):
-            needle = forgotten.needle
-            is_in_a_word = needle._replace(whole_words=False).is_in if needle else forgotten.is_in
-            if any(map(forgotten.is_in, readings_of(unexplained_in_index(index, is_in_a_word)))):
-                warn(_still_in([index], forgotten))
+        needle = forgotten.needle
+        is_in_a_word = needle._replace(whole_words=False).is_in if needle else forgotten.is_in
+        with tracing.looking_in(index, warn):
+            remains = tracing.unexplained_in_index(index, is_in_a_word)
+            _warn_of_bytes([index] if any(map(forgotten.is_in, readings_of(remains))) else [], warn)
 
 
-def _warn_of_other_agents(store: Store, forgotten: Forgotten) -> None:
+def _warn_of_bytes(paths: list[str], warn: Warn) -> None:
+    if paths:
+        message = (
+            f"a forgotten text is still in the bytes of {listed(paths, 20)}, where `forget` does "
+            "not erase it. Edit or remove what is yours; `trace` shows the words around it."
+        )
+        warn(Notice("still_mentioned", message))
+
+
+def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Sequence[Any]) -> None:
+    """With no `forgotten` texts, it was everything."""
     home, place = locate.place_of(store.path)
-    if home is None or not (others := dict(_other_agents_with(store.path, home, forgotten))):
+    names: dict[str, str] = {}  # by path
+    texts: list[str] = []
+    for other in locate.places_of(home, place.user) if home else ():
+        is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
+        if is_another and locate.has_memory(other.path, or_history=True):
+            name = other.agent or "the default agent"
+            try:
+                if found := _own_texts(other.path, forgotten.is_in if forgotten else bool):
+                    names[other.path], texts = name, texts + found
+            except MemcliError:
+                names[other.path] = f"perhaps {name} (unreadable)"
+    if not (home and names):
         return
     if place.user:
         where = shlex.join(["--home", home, "--user", place.user])
         advice = f"for all of this user's agents: memcli forget --all-files {where}"
     else:  # --all-files would reach every user of the home
-        advice = f"there: memcli forget --file {shlex.quote(next(iter(others)))}"
-    what = "texts are" if forgotten is EVERYTHING else "the text is"
-    message = f"{what} also in the memory of {listed(list(others.values()))}"
-    store.warn(Notice("in_other_agent", f"{message}. To erase {advice} {forgotten.options}"))
+        advice = f"there: memcli forget --file {shlex.quote(next(iter(names)))}"
+    selector = _selector_for(forgotten.needle, [*erased, *texts]) if forgotten else "--everything"
+    what = f"{'the text is' if forgotten else 'texts are'} also in the memory of"
+    message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
+    store.warn(Notice("in_other_agent", message))
 
 
-def _still_in(paths: list[str], forgotten: Forgotten) -> Notice:
-    how = forgotten.options.replace("--match ", "-- ")
-    return Notice(
-        "still_mentioned",
-        f"the text is still in the bytes of {listed(paths, 20)}, where `forget` does not erase it. "
-        f"`memcli trace {how}` on this memory shows the words around it.",
+def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
+    """A shell refuses the placeholder, so that nobody forgets the word "text" by pasting it."""
+    if needle is None:
+        return "--word <TEXT>"
+    option, secrets = "--word" if needle.whole_words else "--match", secrets_of(*context)
+    is_secret = (
+        is_part_of_one(needle.folded, secrets) or masked(needle.folded, secrets) != needle.folded
     )
+    return f"{option} {'<TEXT>' if is_secret else shlex.quote(needle.folded)}"
 
 
-def _other_agents_with(path: str, home: str, forgotten: Forgotten) -> Iterator[tuple[str, str]]:
-    """The path and the name of each."""
-    user, own = locate.place_of(path)[1].user, os.path.realpath(path)
-    for other in locate.places_of(home, user):
-        if os.path.realpath(other.path) != own and locate.has_memory(other.path, or_history=True):
-            name = other.agent or "the default agent"
-            try:
-                if _has_any(Store(other.path, on_warning=lambda notice: None), forgotten.is_in):
-                    yield other.path, name
-            except MemcliError:
-                yield other.path, f"perhaps {name} (unreadable)"
-
-
-def _has_any(store: Store, is_wanted: Callable[[str], bool]) -> bool:
+def _own_texts(path: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    store = Store(path, on_warning=lambda notice: None)
     document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
     # Where agents share their summaries, those have been dealt with.
     with store.explained():
         shares_summaries = bool(store.layout().neighbours())
-    found = in_memory(store.path, is_wanted, [document], records)
-    return any(trace["section"] is None or not shares_summaries for trace in found)
+    found = in_memory(path, is_wanted, [document], records)
+    return [trace["text"] for trace in found if trace["section"] is None or not shares_summaries]

@@ -67,7 +67,8 @@ def git_merge(
         del document["facts"]  # in a manifest of deer-flow 2.1, that key would start a migration
     state = without_history(own.document, other.document)
     outcome, revision = outcome_of(state, Change("git-merge", document, skipped)), state.revision
-    for notice in (*notices, *notices_for([s for s in skipped if s["reason"] != "conflict"])):
+    others = [skip for skip in skipped if skip["reason"] != "conflict"]
+    for notice in (*notices, *notices_for(others, document)):
         on_warning(notice._replace(message=notice.message.replace("memcli log", "git log")))
     if outcome.changed and not dry_run:
         _write(own, document := restamped(document, own.document, other.document))

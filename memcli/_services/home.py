@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import memcli  # for the types that it imports only when they are asked for
@@ -211,14 +211,16 @@ class Home:
 
         self._require_target()
         places = self._memories(or_history=True)
-        if dry_run or not self._has_index():
-            return self._write(places, forget, on_result)
-        from memcli._disk.home_index import erased_at_the_end
+        with ExitStack() as batch:
+            if self._has_index() and not dry_run:
+                from memcli._disk.home_index import erased_at_the_end
 
-        with erased_at_the_end(self.path, self._whose, self._warn):
+                batch.enter_context(erased_at_the_end(self.path, self._whose, self._warn))
             results = self._write(places, forget, on_result)
-        if forgotten := forgetting.Forgotten.by(targets, []):
-            forgetting.check_index(self.path, forgotten, self._warn)
+        if not dry_run and (forgotten := forgetting.Forgotten.by(targets, [])):
+            everywhere = locate.places(self.path, self._user, self._agent, lambda error: None)
+            bare = sorted(place.path for place in set(everywhere).difference(places))
+            forgetting.check_rest_of_home(self.path, bare, forgotten, self._warn)
         return results
 
     def watch(

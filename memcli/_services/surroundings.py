@@ -40,9 +40,12 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
     has_sidecar = bool(seen.history or seen.history_error) or sidecar.folder in ours
 
     accesses = {seen.path: owner} if name in beside else {}
-    locks = (other for other in ours if other.endswith(".lock"))
+    # A `chown` follows a link, so none is advised for what may be someone else's file.
+    locks = [lock for lock in layout.lock_files() if os.path.lexists(lock)]
+    locks = [lock for lock in locks if ownership.is_own_lock(os.lstat(lock))]
+    has_sidecar = has_sidecar and not sidecar.obstacles()
     companions = [sidecar.folder, sidecar.history] if has_sidecar else []
-    if seen.history:
+    if seen.history and has_sidecar:
         accesses[sidecar.history] = seen.history.access
     for other in (folder or os.sep, *locks, *companions):
         if other not in accesses and (status := fs.status(other)):

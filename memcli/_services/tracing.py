@@ -15,6 +15,8 @@ from memcli._model.values.fields import checked_text
 from memcli._model.values.spellings import readings_of
 from memcli._model.values.text import Needle, count_of, listed
 from memcli._model.values.times import format_time, parse_time
+from memcli._services.surroundings import names_beside
+from memcli._store import stranded
 from memcli._store.request import missing_file
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
@@ -64,6 +66,12 @@ def could_not_list(warn: Warn) -> strays.OnError:
     return tell
 
 
+def left_behind(seen: Sighting) -> list[str]:
+    """The files of a sidecar that stayed where the memory used to be."""
+    found = stranded.find(seen, names_beside(seen)) if seen.exists else None
+    return [found.sidecar.path_of(name) for name in found.sidecar.names()] if found else []
+
+
 def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
     """All its bytes, unless a live row has the text: a deleted row cannot be told from that."""
     live, whole = databases.index_contents(path)
@@ -110,7 +118,7 @@ class Search:
             if locate.has_memory(store.path, or_history=True):
                 with store.explained():
                     seen = store.look(whole=True)
-                    paths += self._behind_links(seen)
+                    paths += self._behind_links(seen) + left_behind(seen)
                     found = self._in_memory(store, seen)
                 paths = list(filterfalse(_files_accounted_for(seen, found), paths))
                 is_shared = (
@@ -159,6 +167,9 @@ class Search:
         if os.path.lexists(index := locate.index_in(home)):
             with looking_in(index, self._warn):
                 found += self._index(index, only)
+        for path in strays.beside_index(home, could_not_list(self._warn)):
+            with looking_in(path, self._warn):
+                found += self._file(path, None)
         if not os.path.lexists(database := locate.database_in(home)):
             message = f"there is no {database}, so deer-flow's conversations were not searched"
             self._warn(Notice("no_conversations", f"{home}: {message}"))

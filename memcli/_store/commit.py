@@ -107,7 +107,7 @@ def decided(layout: Layout, step: Step) -> Outcome:
 
 
 def notices_of(outcome: Outcome) -> list[Notice]:
-    return [*outcome.change.notices, *notices_for(outcome.change.skipped)]
+    return [*outcome.change.notices, *notices_for(outcome.change.skipped, outcome.state.document)]
 
 
 class Staged:

@@ -16,7 +16,13 @@ from memcli._model.changes.expectations import Expected, with_stored_numbers
 from memcli._model.history.skips import overruled_notice
 from memcli._model.history.timeline import HARMLESS
 from memcli._model.values.document import Document, stamp_of
-from memcli._model.values.errors import BusyError, MemcliError, Notice, UnreadableError
+from memcli._model.values.errors import (
+    BusyError,
+    MemcliError,
+    NotFoundError,
+    Notice,
+    UnreadableError,
+)
 from memcli._model.values.fields import checked_etag, checked_revision
 from memcli._model.values.times import Duration, parse_duration
 from memcli._store.commit import Author, after_commit, commit, decided, notices_of
@@ -105,6 +111,9 @@ class Store:
     def require(self, seen: Sighting) -> None:
         """Raise if the memory has to exist, and does not."""
         if self.must_exist and not (seen.exists and seen.layout.has_folder()):
+            if seen.history and not seen.is_in_step:
+                advice = f"`memcli undo --to {seen.revision}` brings it back from its history"
+                raise NotFoundError(f"there is no such file. Check the path; {advice}.")
             raise missing_file()
 
     def view(self, seen: Sighting) -> State:

@@ -1,5 +1,6 @@
 """Inputs that are built to be slow, each at two sizes."""
 
+import gc
 import json
 import shutil
 from contextlib import suppress
@@ -39,6 +40,7 @@ IMPORTS = {
     ),
     "an entity's name, characters and items": (2000, "mcp", entity),
     "a CSV, columns": (850, "csv", table),
+    "combining marks in a row": (3000, "lines", lambda n: "a" + "\u0315\u0300" * (n // 2)),
 }
 FRONT_MATTERS = {
     "aliases of a long text, bytes": (
@@ -55,7 +57,8 @@ def hostile_inputs(folder):
         return folder / f"{next(counter)}.json"
 
     def importing(form, text):
-        return lambda: Memory(new_path()).import_facts(text.encode(), format=form, dry_run=True)
+        memory = Memory(new_path(), on_warning=lambda _: None)
+        return lambda: memory.import_facts(text.encode(), format=form, dry_run=True)
 
     def auditing(count):
         uploads = " ".join(f"Read /mnt/user-data/uploads/f{n}.pdf today." for n in range(count))
@@ -77,7 +80,9 @@ def hostile_inputs(folder):
 
 def compare(name, size, prepared):
     large, small = Attempt(prepared(10 * size)), Attempt(prepared(size))
+    gc.disable()  # as the command does
     times = in_turn(7, large, small)
+    gc.enable()
     row(f"{name}: {10 * size:,}{large.verdict}", times[0], f"{size:,}{small.verdict}", times[1])
 
 

@@ -4,13 +4,14 @@ import os
 
 import pytest
 
+from tests.folder import real_host
 from tests.home.gateway import Account, eventually, gateway
 from tests.support import files_with, tree
 
 PYTHON, SOURCE = os.environ.get("DEER_FLOW_PYTHON"), os.environ.get("DEER_FLOW_SRC")
 
 
-@pytest.mark.skipif(not (PYTHON and SOURCE), reason="needs deer-flow's gateway")
+@pytest.mark.skipif(not (PYTHON and real_host.IS_THERE), reason="needs deer-flow 2.1's gateway")
 def test_one_users_topic_is_erased_and_trace_agrees_with_the_bytes(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path))
     home = tmp_path / ".deer-flow"

@@ -1,12 +1,14 @@
 """Input that crashed a reader, or made it grow faster than itself. The benchmark has the times."""
 
 import json
+import os
+import shlex
 
 import pytest
 
 from memcli import InvalidError, Memory
 from tests.folder import stock
-from tests.support import TEA, files_with, texts
+from tests.support import TEA, files_with, load, save, texts
 
 ALIASES = f"a: &a {'x' * 900}\nb: &b [{'*a, ' * 50}]\nc: [{'*b, ' * 50}]"
 MERGES = "m0: &m0 {a: 1}\n" + "\n".join(
@@ -64,6 +66,28 @@ def test_a_long_text_is_copied_into_ten_facts_at_most(memory, name):
     with pytest.raises(InvalidError, match="1,000 characters"):
         memory.import_facts(written(ITEMS).encode(), format=form)
     assert len(memory.import_facts(written(ITEMS[:10]).encode(), format=form).added) == 10
+
+
+def test_many_lead_ins_count_together(memory):
+    leads = "".join(f"{'  ' * depth}- {'a' * 400}:\n" for depth in range(3))
+    with pytest.raises(InvalidError, match="1,000 characters"):
+        memory.import_facts((leads + "      - x\n" * 11).encode(), format="markdown")
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+@pytest.mark.parametrize("shape", ["by id", "empty", "text"])
+def test_facts_that_are_no_list_are_mended_by_doctors_fix(cli, memory, path, shape, has_history):
+    document = memory.snapshot() if has_history else load(path)
+    shapes = {
+        "by id": {fact.pop("id"): fact for fact in document["facts"]},
+        "empty": {},
+        "text": "x",
+    }
+    save(path, {**document, "facts": shapes[shape]})
+    os.utime(path, (0, 0))
+    (problem,) = memory.doctor()
+    assert cli(*shlex.split(problem["fix"])[1:]).code == 0 and memory.doctor() == []
+    assert len(texts(memory)) == (6 if has_history or shape == "by id" else 0)
 
 
 def test_a_table_has_a_thousand_columns_at_most(memory):

@@ -8,7 +8,7 @@ import pytest
 from memcli import Home
 from memcli._disk.folder import index
 from tests.folder import stock
-from tests.support import FIXTURES, TOWN, files_with, reasons, with_summary
+from tests.support import FIXTURES, TOWN, files_with, reasons, save, told, with_summary
 
 NEXT = {"sync": lambda memory: memory.sync(), "add": lambda memory: memory.add("Keeps bees")}
 
@@ -45,6 +45,15 @@ def test_and_if_that_erasure_is_interrupted(home, root, ann, notices, monkeypatc
         ann.sync()
     assert problems(ann) == {"erasure_unfinished"}
     ann.add("Keeps bees")
+    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+
+
+@pytest.mark.parametrize("write", NEXT)
+def test_an_index_that_comes_back(home, ann, write):
+    ann.forget(word="Exampleton")
+    shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval", dirs_exist_ok=True)
+    assert problems(ann) == {"erasure_unfinished"}
+    NEXT[write](ann)
     assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
 
 
@@ -101,3 +110,11 @@ def test_one_file_that_trips_a_bug_stops_no_other(cli, home, monkeypatch):
     monkeypatch.setattr(fact_file, "parse", parse)
     ran = cli("forget", "--match", "河边", "--all-files", "--yes")
     assert (ran.code, files_with(home, "河边")) == (70, []) and "users/ann/memory.json" in ran.err
+
+
+def test_accepting_a_forgotten_text_is_told(memory, path, notices):
+    stale = memory.snapshot()
+    memory.forget(TOWN)
+    save(path, stale)
+    memory.sync(accept=True)
+    assert TOWN in told(notices, "was_forgotten")

@@ -21,6 +21,7 @@ from tests.support import (
     TOWN,
     codes,
     files_with,
+    lock_of,
     shell,
     sidecar,
     texts,
@@ -132,6 +133,46 @@ def test_another_programs_json_is_left_alone(cli, tmp_path, name, value):
         ran = cli(*command, "-f", name)
         assert ran.code == 6 and "not a memory file" in ran.err
     assert tree(tmp_path) == before
+
+
+def test_source_code_is_no_damaged_memory(cli, tmp_path):
+    (tmp_path / "s.py").write_text('import os\nx = {"content": "hello", "id": "a"}\n')
+    before = tree(tmp_path)
+    assert [cli(command, "-f", "s.py").code for command in ("doctor", "repair")] == [6, 6]
+    assert tree(tmp_path) == before
+
+
+@pytest.mark.both_layouts
+def test_a_link_at_the_lock_is_removed_and_nothing_is_chowned(cli, path, theirs):
+    lock_of(path).symlink_to(theirs / "notes.md")
+    (theirs / "notes.md").chmod(0o400)
+    before = state_of(theirs)
+    assert cli("add", "x").code == 7
+    for problem in cli("doctor", "--json").json["problems"]:
+        shell(problem["fix"])
+    assert cli("add", "x").code == 0 and state_of(theirs) == before
+
+
+def test_a_new_memory_does_not_take_the_mode_of_someones_lock(tmp_path):
+    (lock := tmp_path / "notes.lock").write_text("Somebody's notes")
+    lock.chmod(0o666)
+    Memory(tmp_path / "notes").add("Keeps bees")
+    assert stat.S_IMODE((tmp_path / "notes").stat().st_mode) == 0o644
+
+
+def test_a_link_that_is_no_shard_is_only_removed(cli, root, ann, theirs):
+    (root / "agents/__default__/facts/notes").symlink_to(theirs)
+    mend(cli, "link")
+    assert (ann.doctor(), len(ann.facts())) == ([], 6)
+
+
+def test_a_removed_file_comes_back_as_advised(cli, memory, path):
+    revision = memory.delete(TOWN).revision
+    path.unlink()
+    assert f"memcli undo --to {revision}" in cli("doctor").err
+    (problem,) = Memory(path).doctor()
+    shell(problem["fix"])
+    assert len(texts(path)) == 5
 
 
 def test_a_copy_of_the_manifest_is_no_second_manifest(cli, home, root):

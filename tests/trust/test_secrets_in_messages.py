@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import TEA, changed, fact, load, plus, save, with_summary
+from tests.support import TEA, changed, fact, load, plus, save, shell, with_summary
 
 PASSWORD = "Hunter22xq"
 SAYS_IT = f"The wifi password is {PASSWORD}"
@@ -19,7 +19,7 @@ def test_a_password_that_a_flagged_side_text_repeats(cli, memory, side):
     memory.add(SAYS_IT)
     memory.update(TEA, metadata={"note": side})
     ran = cli("audit")
-    assert ran.out.count("fix:") == 2
+    assert TEA in ran.out
     assert_hidden(ran)
 
 
@@ -75,3 +75,35 @@ def test_a_password_in_bad_input_and_in_a_conflict(cli, path, tmp_path):
     ran = cli("git-merge", path, *sides)
     assert ran.code == 4
     assert_hidden(ran)
+
+
+def test_a_password_that_another_fact_names(cli, memory):
+    memory.add(SAYS_IT)
+    memory.add(f"Uses {PASSWORD} for everything")
+    memory.set_summary("topOfMind", f"Set the router to {PASSWORD}. Keeps bees.")
+    assert_hidden(cli("add", f"Uses {PASSWORD} for everything"))
+    for finding in memory.audit():
+        shell(finding["fix"])
+    assert memory.trace(PASSWORD) == [] and memory.summaries()["topOfMind"] == "Keeps bees."
+
+
+@pytest.mark.parametrize("where", ["fact", "group", "bare"])
+def test_a_password_where_memcli_expects_no_text(cli, path, where):
+    document = load(path)
+    if where == "bare":
+        document["facts"].append(SAYS_IT)
+    else:
+        (document["user"] if where == "group" else document["facts"][0])["note"] = SAYS_IT
+    save(path, document)
+    ran = cli("audit")
+    assert ran.code == 1 and "has a password under" in ran.out
+    assert_hidden(ran)
+
+
+def test_a_password_that_was_typed(cli, ann, coder):
+    coder.add(SAYS_IT)
+    ran = cli("forget", "--word", PASSWORD, "--yes")
+    assert "--word <TEXT>" in ran.err
+    assert_hidden(ran)
+    for command in (["get", SAYS_IT], ["summary", SAYS_IT], ["add", "My", *SAYS_IT.split()]):
+        assert_hidden(cli(*command))

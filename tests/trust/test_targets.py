@@ -128,3 +128,21 @@ def test_the_advice_for_a_memory_with_no_user_reaches_no_user(tmp_path, notices)
         shutil.copy(FIXTURES / "memory.json", folder)
     Memory(home / "memory.json", on_warning=notices.append).forget(everything=True)
     assert "--all-files" not in notices[-1].message and "--file" in notices[-1].message
+
+
+@pytest.mark.parametrize("option", ["--user", "--agent", "--home", "--file"])
+def test_a_second_target_does_not_replace_the_first(cli, home, option):
+    assert cli("trace", "Exampleton", option, "ann", option, "bo").code == 2
+
+
+def test_an_agents_folder_with_a_capital_is_not_passed_over(cli, root):
+    (root / "agents/coder").rename(root / "agents/Coder")
+    for command in CHECKS:
+        ran = cli(*command, "--all-files", "--user", "ann")
+        assert ran.code == 6 and "agents/Coder" in ran.err
+    assert not (root / "agents/coder").exists()
+
+
+def test_a_selector_that_cannot_fit_is_told(cli, path):
+    assert cli("forget", "--word", "M\udcfcller", "--yes").code == 2
+    assert warnings_of(cli("forget", "77c2", "--match", "tea", "--json")) == ["not_selected"]

@@ -32,7 +32,9 @@ def at(memory, seconds):
 
 
 @pytest.mark.parametrize("with_zone", [False, True])
-@pytest.mark.parametrize("name", [BERLIN, "EST5EDT,M3.2.0,M11.1.0", "<+0545>-5:45", "UTC0"])
+@pytest.mark.parametrize(
+    "name", [BERLIN, "EST5EDT,M3.2.0,M11.1.0", "<+0545>-5:45", "UTC0", "UTC+3"]
+)
 def test_a_time_from_the_log_goes_back_to_that_revision(cli, memory, zone, name, with_zone):
     zone(name)
     for number, text in enumerate(["One", "Two", "Three"]):
@@ -77,8 +79,10 @@ def test_the_instant_is_in_the_result(memory, zone, monkeypatch, typed, instant)
     ("typed", "cause"),
     [
         ("2025-10-26 02:30", "2025-10-26 02:30:00 CEST or 2025-10-26 02:30:00 CET"),
-        ("2026-06-30 14:00:00 EDT", "EDT is not this machine's zone"),
+        ("2026-06-30 14:00:00 EDT", "EDT is not the local zone"),
         ("25:00", "Give a revision"),
+        ("2026-03-01+02:00", "Give a revision"),
+        ("1M", "30d for a month"),
         ("2999-01-01", "has not come yet"),
     ],
 )

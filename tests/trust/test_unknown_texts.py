@@ -1,6 +1,7 @@
 """What memcli does not understand, it does not vouch for."""
 
 import json
+import shutil
 
 import pytest
 
@@ -156,6 +157,33 @@ def test_a_cut_copy_keeps_nothing_of_a_forgotten_fact(memory, path, metadata, cu
     if order == "as written":
         (kept,) = sidecar(path).glob("kept-*")
         assert "Prefers tea" in kept.read_text()
+
+
+def test_forgetting_everything_names_the_copies(memory, path, notices):
+    copy = shutil.copy(path, path.with_name("memory.json.mine"))
+    memory.forget(everything=True)
+    assert str(copy) in told(notices, "still_mentioned")
+
+
+@pytest.mark.json_only
+def test_copies_in_the_home_and_beside_the_index(cli, home, root):
+    index = home / ".retrieval/memory-fts5.sqlite3"
+    copies = {
+        shutil.copy(index, f"{index}.bak"),
+        shutil.copy(root / "memory.json", f"{home}/memory.json.bak"),
+    }
+    ran = cli("forget", "--word", "Exampleton", "--all-files", "--yes")
+    assert all(copy in ran.err for copy in copies)
+    assert {t["file"] for t in cli("trace", "Exampleton", "--all-files", "--json").json} == copies
+
+
+@pytest.mark.json_only
+def test_a_history_that_stayed_behind_is_searched(memory, path):
+    memory.delete(memory.add("Left Zembla").id)
+    moved = Memory(path.rename(path.with_name("renamed.json")))
+    assert [trace["file"] for trace in moved.trace("Zembla")] == [
+        str(sidecar(path) / "history.jsonl")
+    ]
 
 
 def test_a_line_break_through_mcp_is_no_conflict(path):

@@ -59,11 +59,14 @@ class Index:
         """Make the rows say what `facts` say. A right row stays, as the host segmented it."""
         with suppress(_NoIndexError), self._changing() as database:
             wanted, wrong = {fact["id"]: fact for fact in facts}, []
+            texts = {fact["content"] for fact in facts}
             for row, found in self._rows(database):
                 if wanted.get(found["id"]) == found:
                     del wanted[found["id"]]
                 else:
                     wrong.append(row)
+                    if found["content"] not in texts:  # as in an index from before a `forget`
+                        note_purge_owed(self.path)
             _delete(database, wrong)
             database.executemany(
                 f"INSERT INTO memory_fts({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

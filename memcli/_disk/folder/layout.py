@@ -91,6 +91,9 @@ class Folder(Layout):
         fs.sync_folder(self.bucket.root)
         fs.sync_folder(self.sidecar.folder)
 
+    def lock_files(self) -> list[str]:
+        return [self.bucket.lock]
+
     def obstacles(self) -> list[Obstacle]:
         recovery = ownership.links_among([self.bucket.recovery], is_worth_keeping=False)
         return super().obstacles() + recovery

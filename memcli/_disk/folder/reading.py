@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from functools import cached_property
 from operator import itemgetter
@@ -102,8 +103,17 @@ class FolderReading(Reading):
     def obstacles(self) -> list[Obstacle]:
         """A linked fact file stops a change to that fact. Any other obstacle stops them all."""
         bucket = self.bucket
-        links = links_among([bucket.path_of(bucket.facts), *self.files.links])
+        own = [p for p in self.files.links if re.search(r"[/\\][0-9a-f]{2}$|\.md$", p)]
+        links = links_among([bucket.path_of(bucket.facts), *own])
+        links += links_among(sorted(set(self.files.links) - set(own)), is_worth_keeping=False)
         return links + mounts_between(bucket.root, Sidecar(bucket.address).folder)
+
+    def texts_only_in_index(self) -> list[str]:
+        from memcli._disk.databases import indexed_texts
+
+        index, own = self.bucket.index_file, {fact["content"] for fact in self.facts()}
+        texts = indexed_texts(index, self.owner, self.bucket.agent) if os.path.exists(index) else []
+        return [text for text in texts if text not in own]
 
     def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
         from memcli._disk.folder.salvaging import salvaged

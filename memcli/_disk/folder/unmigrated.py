@@ -40,6 +40,9 @@ class Unmigrated(JsonFile):
         ):
             yield access
 
+    def lock_files(self) -> list[str]:
+        return [*super().lock_files(), self._bucket.lock]
+
     def obstacles(self) -> list[Obstacle]:
         recovery = [self._bucket.recovery] if os.path.exists(self._bucket.journal) else []
         return super().obstacles() + links_among(recovery, is_worth_keeping=False)

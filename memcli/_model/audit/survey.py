@@ -7,7 +7,7 @@ from memcli._model.audit.finding import CODES, Finding
 from memcli._model.audit.fixes import Fix, Fixer
 from memcli._model.audit.flaws import Flaw
 from memcli._model.audit.pairs import Clash, clashes_in
-from memcli._model.audit.passages import Passage, passages_of
+from memcli._model.audit.passages import Passage, passages_of, secrets_under_unknown_keys
 from memcli._model.changes.change import State
 from memcli._model.merging.returns import returned_in
 from memcli._model.values.acceptance import accepts_text
@@ -49,8 +49,10 @@ class Survey:
     def __init__(self, state: State, codes: Collection[str]) -> None:
         self._state, self._codes = state, codes
         self.facts = facts_of(state.document)
-        self._passages = list(passages_of(state.document))
+        self._passages = passages_of(state.document)
+        self._under_unknown_keys = list(secrets_under_unknown_keys(state.document))
         self.fixer = Fixer(state, self._passages)
+        self.fixer.secrets |= {flaw.part for _, _, flaw in self._under_unknown_keys}
         # A deleted fact may call a word a password, which the one that came back only repeats.
         self._comebacks = returned_in(state) if "returned" in codes else []
         for comeback in self._comebacks:
@@ -60,6 +62,10 @@ class Survey:
         """Gravest first."""
         cases = [case for passage in self._passages for case in self._flaws(passage)]
         cases += self._returns()
+        for fact, key, flaw in self._under_unknown_keys if "secret" in self._codes else ():
+            what = f"{_name(fact) if fact else 'the file'} has {flaw.what} under `{quoted(key)}`"
+            advice = "remove it by hand, and then `forget` it, or history keeps it"
+            cases.append(Case("secret", what, advice, Fix("edit"), [fact] if fact else []))
         removals = {
             case.fix.arguments[0]: case.fix
             for case in cases

@@ -132,7 +132,7 @@ class Change(NamedTuple):
     settles: bool = False  # even if nothing changes, start history and put derived files right
     is_stored: bool = False  # another writer has stored and numbered it: only history is behind
     stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
-    erased: Sequence[Any] = ()  # every version of the facts that a `forget` takes, to check on it
+    erased: Sequence[Any] = ()  # the facts and sentences that a `forget` takes, to check on it
 
     @property
     def erases(self) -> bool:

@@ -21,6 +21,7 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError
 from memcli._model.values.fields import checked_text
+from memcli._model.values.quoting import quoted
 from memcli._model.values.text import fold
 
 _GENERATED_ID = r"fact_[0-9a-f]{8}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -123,7 +124,8 @@ class Draft:
             return NotFoundError(
                 f"{fact_id} was deleted in revision {revision}. See `memcli log --fact {fact_id}`."
             )
-        return NotFoundError(f"there is no fact {fact_id}. `memcli list` shows the ids.")
+        name = quoted(fact_id, 200)  # people give a fact's text for its id
+        return NotFoundError(f"there is no fact {name}. `memcli list` shows the ids.")
 
     @cached_property
     def _by_id(self) -> "_Positions":

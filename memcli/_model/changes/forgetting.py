@@ -5,7 +5,7 @@ from typing import Any
 
 from memcli._model.changes.change import Change, State
 from memcli._model.changes.draft import Draft
-from memcli._model.changes.operations import Shown, Targets, clear, inside_words, take, undated
+from memcli._model.changes.operations import Shown, Targets, clear, inside_words, passed_over, take
 from memcli._model.history.erasure import unmarked, with_clean_summaries
 from memcli._model.history.timeline import Skip, Timeline
 from memcli._model.history.tombstones import (
@@ -31,7 +31,7 @@ from memcli._model.values.document import (
 from memcli._model.values.errors import Notice
 from memcli._model.values.quoting import quoted
 from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
-from memcli._model.values.text import Phrases, fold, listed, phrase_of
+from memcli._model.values.text import Phrases, fold, listed, phrase_of, sentences_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
 _NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
@@ -59,7 +59,7 @@ def forget(state: State, targets: Targets) -> Change:
         *_still_mentioned(document, reach),
         *_in_other_accents(document, reach),
         *_not_looked_for(state, reach.unknown),
-        *undated(document, targets),
+        *passed_over(draft, targets),
     ]
     change = Change("forget", document, skipped, notices, tombstones=stones, force=True)
     return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
@@ -77,7 +77,10 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
     ]
     message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
     notices = [Notice("still_mentioned", message)] if keys else []
-    return change._replace(command="forget", tombstones=erasing, notices=notices)
+    lives = _lives_in(state.timeline, gone)
+    erased: list[Any] = [version for versions in lives.values() for version in versions]
+    erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
+    return change._replace(command="forget", tombstones=erasing, notices=notices, erased=erased)
 
 
 class _Reach:

@@ -52,7 +52,7 @@ def add_imported(state: State, imported: Imported) -> Change:
                 message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
                 notices.append(Notice("id_taken", message))
         draft.put(None, completed(fact, fact_id, state.time))
-    notices += _forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
+    notices += forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
     return Change("import", draft.document(), skipped, notices, revives=True)
 
 
@@ -62,17 +62,17 @@ def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
     change = add_imported(state.with_document(document), imported)
     if change.document == state.document:
         return change
-    notices = [*change.notices, *_forgotten_among(state, [], summaries_of(document))]
+    notices = [*change.notices, *forgotten_among(state, [], summaries_of(document))]
     return change._replace(notices=notices, hold=DEFAULT_HOLD, tombstones=[clearing_stone(state)])
 
 
-def _forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
-    """A person asks for the import, so forgotten texts come back. They may not know of them."""
+def forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
+    """A person asks for these, so forgotten texts come back. They may not know of them."""
     erased = state.graveyard.forgotten
     back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
     back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
     message = (
-        f"the import brings back what was forgotten, in {listed(back, 20)}. "
+        f"this brings back what was forgotten, in {listed(back, 20)}. "
         "If it is to stay out, `memcli forget` it again."
     )
     return [Notice("was_forgotten", message)] if back else []

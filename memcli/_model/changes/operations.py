@@ -1,5 +1,6 @@
 """The changes that a person asks for: add, update, delete, clear, set a summary, release."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -112,7 +113,7 @@ def delete(state: State, targets: Targets, hold: Hold) -> Change:
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
     notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
-    notices += summary_echoes(state.document, gone) + undated(state.document, targets)
+    notices += summary_echoes(state.document, gone) + passed_over(draft, targets)
     change = Change("delete", draft.document(), skipped, notices, hold)
     return change._replace(stated_facts=draft.stated_facts)
 
@@ -183,7 +184,11 @@ def inside_words(
     # A secret is often forgotten by a part of it.
     secrets = secrets_of(*{id(holder): holder for holder, _ in found}.values())
     hits = dict.fromkeys(word for _, word in found)
-    shown = (MASK if is_part_of_one(w, secrets) else quoted(w, 16, secrets) for w in hits)
+    is_plain = re.compile(r"\D+|\d+").fullmatch  # letters with digits may be one that nothing names
+    shown = (
+        quoted(word, 16, secrets) if is_plain(word) and not is_part_of_one(word, secrets) else MASK
+        for word in hits
+    )
     words = list(dict.fromkeys(shown))
     message = (
         f"--match also hits inside longer words: {listed(words, 20)}. "
@@ -192,14 +197,23 @@ def inside_words(
     return [Notice("inside_word", message)] if words else []
 
 
-def undated(document: Document, targets: Targets) -> list[Notice]:
-    """A selector on time passes over a fact whose age cannot be told."""
+def passed_over(draft: Draft, targets: Targets) -> list[Notice]:
+    """The facts that the caller may have meant, and that are still in the draft."""
+    if not targets.ids:
+        return _undated(draft.document(), targets)
+    named = () if targets.selector.is_empty else dict.fromkeys(map(draft.full_id, targets.ids))
+    ids = [fact_id for fact_id in named if draft.position_of(fact_id) is not None]
+    message = f"left alone, since the selectors do not fit: {listed(ids, 20)}"
+    return [Notice("not_selected", message)] if ids else []
+
+
+def _undated(document: Document, targets: Targets) -> list[Notice]:
     bounds = targets.selector.bounds
     others = {name: bound for name, bound in bounds.items() if name not in TIME_BOUNDS}
     timeless = targets.selector._replace(bounds=others)
     ids = [
         id_of(fact) or "a fact with no id"
-        for fact in (facts_of(document) if others != bounds and not targets.ids else ())
+        for fact in (facts_of(document) if others != bounds else ())
         if parse_time(fact.get("createdAt")) is None and timeless.selects(fact)
     ]
     message = f"left alone, since `createdAt` does not say how old: {listed(ids, 20)}"

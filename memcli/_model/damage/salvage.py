@@ -164,13 +164,22 @@ class _Splitter:
         if value is ABSENT:
             self.holder = {}
         elif "content" not in value and value.keys() & {"facts", *GROUPS}:
-            self.documents.append(as_document(value))
+            self.documents.append(as_document(self._with_a_list_of_facts(value)))
             self.facts_state, self.has_end = "closed", True
         elif value.keys() & {"id", "content"}:
             self.facts.append(value)
         else:
             self.has_strangers = True
         return end
+
+    def _with_a_list_of_facts(self, document: Document) -> Document:
+        if isinstance(found := document.get("facts"), list | None):
+            return document
+        self.is_whole = False  # so that history fills in what is missing
+        by_id = {"": found} if not isinstance(found, dict) or "content" in found else found
+        facts = [{"id": key, **f} if key else f for key, f in by_id.items() if isinstance(f, dict)]
+        self.lost += ["the value of `facts`"] if len(facts) < len(by_id) else []
+        return {**document, "facts": facts}
 
     def _begin_value(self, key: str, position: int) -> int | None:
         holder, opens_object = self.holder, self.text.startswith("{", position)

@@ -56,6 +56,6 @@ def _observations(row: dict[str, Any]) -> list[RawFact]:
     texts = (checked_text(text, "an observation", may_be_empty=True) for text in observations)
     facts, repeats, entity = [], Repeats(), name + as_text(kind.get("entityType"))
     for text in filter(None, texts):
-        repeats.count(entity, "the entity's name, with its type,")
+        repeats.count(len(entity), len(text), "the entity's name and type")
         facts.append({"content": f"{name}: {text}", "metadata": {"entity": name, **kind}})
     return facts

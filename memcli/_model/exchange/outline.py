@@ -27,6 +27,15 @@ class Entry(NamedTuple):
     text: str
 
 
+class _Text(NamedTuple):
+    """An entry's text, and what the items above it put in front of it."""
+
+    line: int
+    lead: str
+    text: str
+    own_length: int  # without a table's headings
+
+
 def entries_in(lines: list[str]) -> Iterator[Entry]:
     parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable("table")
     # In notes, an indent is not code, and "[tea]: green" defines no link.
@@ -37,11 +46,12 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
             is_title = block.tag == "h1" and "memory" in _text_of(block).lower()
             heading = "" if is_title else _text_of(block)
             continue
-        for line, text in _texts_in(block, repeats):
+        for line, lead, text, own_length in _texts_in(block, ""):
             if text:
                 with at(f"line {line}"):
-                    repeats.count(heading, "its heading")
-                yield Entry(line, heading, text)
+                    copied = len(heading) + len(lead) + len(text) - own_length
+                    repeats.count(copied, own_length, "the headings and lead-ins above it")
+                yield Entry(line, heading, lead + text)
 
 
 def _tidied(lines: list[str]) -> str:
@@ -81,46 +91,36 @@ def _with_plain_lists(lines: list[str]) -> Iterator[str]:
             yield line
 
 
-def _texts_in(block: SyntaxTreeNode, repeats: Repeats) -> Iterator[tuple[int, str]]:
+def _texts_in(block: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
     if block.type == "list_item":
-        yield from _item_texts(block, repeats)
+        yield from _item_texts(block, lead)
     elif block.type == "paragraph":
-        yield from _statements(block)
+        yield from (_Text(line, lead, text, len(text)) for line, text in _statements(block))
     elif block.type == "table":
         first, *rows = (row for part in block.children for row in part.children)
         names = list(map(_text_of, first.children))
         for row in rows:
-            pairs = zip(names, map(_text_of, row.children), strict=False)
-            cells = [(name, cell) for name, cell in pairs if cell]
-            with at(f"line {_line_of(row)}"):
-                for name, _ in cells:
-                    repeats.count(name, "a column's heading")
-            yield _line_of(row), "; ".join(f"{name}: {cell}" for name, cell in cells)
+            cells = list(map(_text_of, row.children))
+            named = (f"{name}: {cell}" for name, cell in zip(names, cells, strict=False) if cell)
+            yield _Text(_line_of(row), lead, "; ".join(named), len("|".join(cells)))
     elif block.type in ("fence", "heading"):
-        yield _line_of(block), _text_of(block)
+        yield _Text(_line_of(block), lead, text := _text_of(block), len(text))
     else:
         for child in block.children:
-            yield from _texts_in(child, repeats)
+            yield from _texts_in(child, lead)
 
 
-def _item_texts(item: SyntaxTreeNode, repeats: Repeats) -> Iterator[tuple[int, str]]:
+def _item_texts(item: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
     """An item that ends in a colon only introduces those under it, so it goes in front of each."""
-    own: list[str] = []
-    nested: list[tuple[int, str]] = []
-    for block in item.children:
-        if block.type in ("paragraph", "fence"):
-            own.append(_text_of(block))
-        else:
-            nested += _texts_in(block, repeats)
-    text = " ".join(own)
+    own = ("paragraph", "fence")
+    text = " ".join(_text_of(block) for block in item.children if block.type in own)
+    nested = [block for block in item.children if block.type not in own]
     if nested and text.rstrip("*_").endswith((":", "：")):
-        for line, below in nested:
-            if below:
-                with at(f"line {_line_of(item)}"):
-                    repeats.count(text, "the item")
-                yield line, f"{text} {below}"
+        lead = f"{lead}{text} "
     else:
-        yield from [(_line_of(item), text), *nested]
+        yield _Text(_line_of(item), lead, text, len(text))
+    for block in nested:
+        yield from _texts_in(block, lead)
 
 
 def _statements(paragraph: SyntaxTreeNode) -> Iterator[tuple[int, str]]:

@@ -1,23 +1,21 @@
 """The limit on what an import copies into many facts, so that it cannot outgrow its input."""
 
-from collections import Counter
-
 from memcli._model.values.errors import InvalidError
 
-_LONG, _MOST_COPIES = 1000, 10
+_LONG, _OUT_OF_PROPORTION, _MOST_FACTS = 1000, 50, 10
 
 
 class Repeats:
-    """Counts how often each heading, lead-in or name has been put into a fact."""
+    """Counts the facts that are nearly all heading, lead-in or name."""
 
     def __init__(self) -> None:
-        self._copies = Counter[str]()
+        self._facts = 0
 
-    def count(self, text: str, what: str) -> None:
-        if len(text) > _LONG:
-            self._copies[text] += 1
-            if self._copies[text] > _MOST_COPIES:
-                raise InvalidError(
-                    f"{what} is over {_LONG:,} characters long, and would be copied into more "
-                    f"than {_MOST_COPIES} facts, which is the limit. Shorten it."
-                )
+    def count(self, copied: int, own: int, what: str) -> None:
+        """A fact gets so many `copied` characters, beside its `own`."""
+        self._facts += copied > max(_LONG, _OUT_OF_PROPORTION * own)
+        if self._facts > _MOST_FACTS:
+            raise InvalidError(
+                f"{what} would put over {_LONG:,} characters into each of more than {_MOST_FACTS} "
+                "short facts, which is the limit. Shorten that."
+            )

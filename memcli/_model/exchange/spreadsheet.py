@@ -58,8 +58,9 @@ def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
             if any(map(str.strip, cells)) and not is_heading_again:
                 with at(place := f"row {number}"):
                     fact = _fact_in(names, cells)
-                    for name in fact:
-                        repeats.count(name, "a column's heading")
+                    repeats.count(
+                        sum(map(len, fact)), len(",".join(cells)), "the columns' headings"
+                    )
                 yield place, fact
     except csv.Error as error:
         raise InvalidError(f"row {number + 1}: {error}. Check its quotation marks.") from None

@@ -1,11 +1,12 @@
 """Saying in words what was skipped, and why."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from memcli._model.history.timeline import HARMLESS, Skip
+from memcli._model.values.document import Document, entries_of, summaries_of, text_of
 from memcli._model.values.errors import Notice
-from memcli._model.values.quoting import quoted
+from memcli._model.values.quoting import quoted, secrets_named_among
 from memcli._model.values.text import count_of, listed
 
 _WHY = {
@@ -24,8 +25,8 @@ _WHY = {
 _MOST_TOLD = 10
 
 
-def explained(skip: Mapping[str, Any]) -> str:
-    text = f'"{quoted(skip["content"], 40)}"' if skip.get("content") else None
+def explained(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
+    text = f'"{quoted(skip["content"], 40, secrets)}"' if skip.get("content") else None
     what = " ".join(filter(None, (skip["id"], skip.get("field"), text))) or "a new fact"
     when = f" in revision {skip['revision']}" if "revision" in skip else ""
     twin = f", as {skip['of']}" if skip.get("of") else ""
@@ -33,9 +34,17 @@ def explained(skip: Mapping[str, Any]) -> str:
     return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}{problem}"
 
 
-def notices_for(skipped: Sequence[Skip]) -> list[Notice]:
+def notices_for(skipped: Sequence[Skip], document: Document) -> list[Notice]:
+    """A skipped text may repeat a word that the `document` calls a password."""
+    quotes = any("content" in skip for skip in skipped[:_MOST_TOLD])
+    texts = (
+        [*map(text_of, entries_of(document)), *summaries_of(document).values()] if quotes else []
+    )
+    secrets = secrets_named_among(texts) if texts else set()
     notices = [
-        Notice(skip["reason"] if skip["reason"] in HARMLESS else "skipped", explained(skip))
+        Notice(
+            skip["reason"] if skip["reason"] in HARMLESS else "skipped", explained(skip, secrets)
+        )
         for skip in skipped[:_MOST_TOLD]
     ]
     if rest := skipped[_MOST_TOLD:]:

@@ -4,6 +4,7 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.importing import forgotten_among
 from memcli._model.changes.operations import clearing_stone, identity
 from memcli._model.history import delta as deltas
 from memcli._model.history.gate import PERSON, UPDATER, Gate, Writer
@@ -51,7 +52,8 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
     elif accept:
-        change = Change("accept", document, revives=True)
+        back = forgotten_among(state, facts_of(document), summaries_of(document))
+        change = Change("accept", document, notices=back, revives=True)
     elif restore := _as_restore(state, document, arrival):
         change = restore
     elif arrival.counter is not None:

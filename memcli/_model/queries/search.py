@@ -2,14 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from memcli._model.values.document import RawFact, text_of
 from memcli._model.values.side_texts import side_texts_of
-from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, unaccented
+from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, normalized, unaccented
 from memcli._model.values.vocabulary import FILLERS, GRAMMAR
 
 _K1, _B = 1.2, 0.75
@@ -64,7 +63,7 @@ def _plain(text: str) -> str:
     """Folded, and without accents or full-width forms."""
     if text.isascii():
         return text.lower()
-    return fold(unaccented(unicodedata.normalize("NFKC", text)))
+    return fold(unaccented(normalized("NFKC", text)))
 
 
 def _terms(query: str) -> Iterator[_Term]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from memcli._model.values.codec import dump_line
 from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
+from memcli._model.values.quoting import quoted
 from memcli._model.values.text import fold, shorten
 
 Document = dict[str, Any]
@@ -281,7 +282,7 @@ def section_named(name: str, known: Collection[str]) -> str:
 
     found = [name] if name in known else [other for other in known if plain(other) == plain(name)]
     if not found:
-        raise InvalidError(f"there is no summary {name!r}. Name one of {', '.join(known)}.")
+        raise InvalidError(f"there is no summary {quoted(name)!r}. Name one of {', '.join(known)}.")
     return found[0]
 
 

@@ -1,7 +1,8 @@
 """Text that was decoded wrongly, or that holds characters which a reader cannot see."""
 
 import re
-import unicodedata
+
+from memcli._model.values.text import normalized
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202c\u2066-\u2069]")
@@ -47,7 +48,7 @@ def visible(text: str) -> str:
 
 
 def _decoded(text: str) -> str:
-    composed = unicodedata.normalize("NFC", text)
+    composed = normalized("NFC", text)
     if not _MAYBE_MOJIBAKE.search(composed):
         return text
     import ftfy

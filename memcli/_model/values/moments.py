@@ -11,6 +11,7 @@ from memcli._model.values.times import Moment, When, parse_duration, parse_time
 _AGE = r"(\d{1,9}(\.\d*)?|\.\d+)\s*[smhdwy]"
 _DAY_AND_CLOCK = r"(?P<day>today|yesterday)?\s*(?P<clock>\d{1,2}(:\d\d){1,2})?"
 _WITH_ZONE = r"(?P<time>.*:\d\d)\s+(?P<zone>[a-z]{1,6}|[+-]\d\d(:?\d\d)?)"
+_UTC = ("Z", "UTC", "GMT")
 _TO_THE_SECOND = r"\d:\d\d:\d\d(?![.,]\d)"
 _FIRST_MOMENT, _LAST_MOMENT = -62_135_596_800.0, 253_402_300_799.0  # that a `datetime` can hold
 _FORMS = "an age such as 30d, a date such as 2026-01-31, or a time such as 'yesterday 14:00'"
@@ -34,7 +35,8 @@ def local_time(seconds: float) -> str:
     with suppress(ValueError, OverflowError, OSError):  # at the ends of the calendar
         moment = moment.astimezone()
     # Windows has long names for zones, such as "W. Europe Standard Time".
-    zone = name if re.fullmatch(r"[\w+-]{1,6}", name := moment.tzname() or "") else f"{moment:%z}"
+    is_clear = re.fullmatch(r"[\w+-]{1,6}", moment.tzname() or "") and not _poses_as_utc(moment)
+    zone = moment.tzname() if is_clear else f"{moment:%z}"
     return f"{moment:%Y-%m-%d %H:%M:%S} {zone}"
 
 
@@ -70,7 +72,9 @@ def _any_moment(value: object, name: str, now: float) -> float | None:
         if not isinstance(value, str):
             return None
         if re.fullmatch(_AGE, text := value.strip().lower()):
-            return now - parse_duration(text, name)
+            return now - parse_duration(value, name)
+        if re.match(r"\d{4}-\d\d-\d\d[+-]", text):  # Python would take the offset for a time of day
+            return None
         zoned = re.fullmatch(_WITH_ZONE, text)
         typed = _typed(zoned["time"] if zoned else text, now)
         if typed.tzinfo:
@@ -78,6 +82,11 @@ def _any_moment(value: object, name: str, now: float) -> float | None:
         return _in_zone(typed, zoned["zone"].upper() if zoned else None, f"{name} is {value!r}")
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def _poses_as_utc(moment: datetime) -> bool:
+    """`TZ=UTC+3` names a zone UTC that is three hours from it."""
+    return moment.tzname() in _UTC and bool(moment.utcoffset())
 
 
 def _typed(text: str, now: float) -> datetime:
@@ -89,7 +98,9 @@ def _typed(text: str, now: float) -> datetime:
 
 
 def _in_zone(typed: datetime, zone: str | None, what: str) -> float | None:
-    if zone in ("Z", "UTC", "GMT") or (zone and zone[0] in "+-"):
+    if zone in _UTC and _poses_as_utc(local := typed.astimezone()) and zone == local.tzname():
+        raise InvalidError(f"{what}, and TZ calls {local:%z} {zone}. Give Z, or that offset.")
+    if zone and (zone in _UTC or zone[0] in "+-"):
         return parse_time(typed.isoformat() + (zone if zone[0] in "+-" else "Z"))
     # Where the clocks go back, an hour comes twice. Where they go forward, one is missing.
     readings = sorted({typed.replace(fold=fold).timestamp() for fold in (0, 1)})
@@ -98,7 +109,7 @@ def _in_zone(typed: datetime, zone: str | None, what: str) -> float | None:
     ]
     if not fitting:
         raise InvalidError(
-            f"{what}, and {zone} is not this machine's zone then. Give it as +01:00."
+            f"{what}, and {zone} is not the local zone then. Give its offset, as +HH:MM."
         )
     if fitting[1:] and datetime.fromtimestamp(fitting[0]) == typed:
         raise InvalidError(

@@ -4,7 +4,7 @@ Messages end up in logs and in CI's output. What a command prints as data is nev
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from memcli._model.values.text import shorten
@@ -12,6 +12,7 @@ from memcli._model.values.text import shorten
 MASK = "••••"
 # From this length on, a secret's first characters tell which one it is and give little away.
 _LONG_SECRET = 20
+_NAMES_A_SECRET = r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|://\S+@"
 
 
 def quoted(text: str, width: int = 60, known: Collection[str] = (), around: str = "") -> str:
@@ -39,7 +40,7 @@ def secrets_of(*values: Any) -> set[str]:
     """Those in these texts, or anywhere in these facts."""
     if not values:
         return set()
-    # Imported here, since compiling their patterns would slow down every command's start.
+    # Imported here, since compiling the patterns would slow down every command's start.
     from memcli._model.values.credentials import secrets_by_key, secrets_in
     from memcli._model.values.garbling import mended
     from memcli._model.values.side_texts import texts_in
@@ -53,6 +54,11 @@ def secrets_of(*values: Any) -> set[str]:
     except ImportError:  # inside a host, memcli may lack the libraries that tell. So hide all.
         return set(texts)
     return {secret.value for secret in found}
+
+
+def secrets_named_among(texts: Iterable[str]) -> set[str]:
+    """Those that only the words before them give away. Quick even on all of a memory's texts."""
+    return secrets_of(*filter(re.compile(_NAMES_A_SECRET).search, texts))
 
 
 def is_part_of_one(text: str, secrets: Collection[str]) -> bool:

@@ -18,7 +18,7 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import InvalidError
 from memcli._model.values.exact import exact_terms_of
-from memcli._model.values.fields import checked_confidence, checked_flag
+from memcli._model.values.fields import checked_confidence, checked_flag, checked_text
 from memcli._model.values.moments import parse_moment
 from memcli._model.values.text import Needle, fold
 from memcli._model.values.times import Moment, parse_time
@@ -81,6 +81,8 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
             raise InvalidError(f"the selector `{name}` is empty. Give it a value, or leave it out.")
         if name in ("match", "word", "category", "source", "scope") and not isinstance(value, str):
             raise InvalidError(f"the selector `{name}` is {value!r}. Give it as text.")
+        if name in ("match", "word"):
+            checked_text(value, f"the selector `{name}`")
     terms = {f"{name}:{fold(given[name])}" for name in ("category", "source") if name in given}
     if "scope" in given:
         terms.add(f"scope:{normal_scope(given['scope'])}")

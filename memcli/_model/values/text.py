@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 _FEW_PHRASES = 20
 
@@ -44,8 +44,16 @@ def fold_untrimmed(text: str) -> str:
 
 
 def _as_typed(text: str) -> str:
-    text = unicodedata.normalize("NFC", text.translate(_typed_forms())).casefold()
-    return unicodedata.normalize("NFC", text.replace("i\u0307", "i"))  # what İ folds to
+    text = normalized("NFC", text.translate(_typed_forms())).casefold()
+    return normalized("NFC", text.replace("i\u0307", "i"))  # what İ folds to
+
+
+def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """Python sorts a run of combining marks in quadratic time, so a long run goes in pieces."""
+    if len(text) <= 1000:
+        return unicodedata.normalize(form, text)
+    pieces = re.split(r"([^\w\0-\x7f]{100})", text)
+    return "".join([unicodedata.normalize(form, piece) for piece in pieces])
 
 
 @cache
@@ -58,8 +66,8 @@ def _typed_forms() -> dict[int, str]:
 def unaccented(text: str) -> str:
     if text.isascii():
         return text
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
-    return unicodedata.normalize("NFC", bare).translate(_STRUCK_THROUGH)
+    bare = re.sub("[\u0300-\u036f]", "", normalized("NFD", text))
+    return normalized("NFC", bare).translate(_STRUCK_THROUGH)
 
 
 def phrase_of(text: str) -> str:

@@ -38,5 +38,7 @@ def parse_duration(value: Duration, name: str) -> float:
     if isinstance(value, int | float) and 0 <= value <= 1e9:
         return float(value)
     if isinstance(value, str) and (found := re.fullmatch(_DURATION, value.strip().lower())):
+        if value.strip().endswith("M"):
+            raise InvalidError(f"{name} is {value!r}. Give 30d for a month, or 1m for a minute.")
         return min(float(found[1]) * _UNIT_SECONDS[found[2]], 1e10)
     raise InvalidError(f"{name} is {value!r}. Give a duration such as 30s, 15m, 2h or 30d.")

@@ -88,9 +88,8 @@ class Invocation:
             "MEMCLI_AGENT": self.agent,
             "MEMCLI_FILE": has_flag or None,
         }
-        if not (
-            ignored := [name for name, flag in flags.items() if flag is None and _variable(name)]
-        ):
+        ignored = [name for name, flag in flags.items() if flag is None and _variable(name)]
+        if not ignored:
             return
         message = (
             f"{' and '.join(ignored)} is set, but only --user and --agent narrow --all-files. "

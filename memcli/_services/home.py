@@ -193,7 +193,6 @@ class Home:
 
         `only` has the facts that may go, by path. Results that go to `on_result` are not kept.
         """
-
         from memcli._services import forgetting
 
         targets, _ = arguments.targets_from((), selectors, None, False, None, everything)

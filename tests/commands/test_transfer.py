@@ -50,6 +50,7 @@ def test_markdown_is_inert(memory):
         'sep=,\nid, CONTENT ,confidence,,\na,"Café, strong",80%,,\n'.encode(),
         "My facts\n\nId\tContent\tConfidence\na\tCafé, strong\t0.8\n".encode("utf-16"),
         'id,content,confidence\ra,"Café, strong",0.8\r'.encode(),
+        '```csv\ncontent,id,confidence\n"Café, strong",a,0.8\n```\n'.encode(),
     ],
 )
 def test_csv_as_spreadsheets_save_it(memory, data):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from memcli._model.exchange.plain_text import FENCE
 from memcli._model.exchange.repeats import Repeats
 from memcli._model.values import codec
 from memcli._model.values.document import RawFact, as_text, number_in
@@ -52,10 +53,12 @@ def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
     delimiter, heading_row, names = _heading_in(text)
     number, repeats = heading_row, Repeats()
+    is_fenced = any(_is_fence(cells) for _, cells in islice(_rows(text, delimiter), heading_row))
     try:
         for number, cells in islice(_rows(text, delimiter, strict=True), heading_row, None):
             is_heading_again = list(map(_name_of, cells)) == names
-            if any(map(str.strip, cells)) and not is_heading_again:
+            is_filler = is_heading_again or (is_fenced and _is_fence(cells))
+            if any(map(str.strip, cells)) and not is_filler:
                 with at(place := f"row {number}"):
                     fact = _fact_in(names, cells)
                     repeats.count(
@@ -83,6 +86,11 @@ def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int
     return enumerate(
         csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True), 1
     )
+
+
+def _is_fence(cells: list[str]) -> bool:
+    """A table that is copied from a chat comes between two Markdown fences."""
+    return len(cells) == 1 and bool(re.fullmatch(FENCE, cells[0].strip()))
 
 
 def _name_of(heading: str) -> str:

@@ -37,7 +37,7 @@ def read_key() -> str:
 
 
 def read_line(prompt: str, start: str) -> str:
-    """A line, which begins as `start` where the system can edit lines."""
+    """A line, which begins as `start` where Python has GNU readline."""
     with suppress(ImportError):
         import readline
 

@@ -28,7 +28,7 @@ def test_each_key_does_its_work_at_the_end(memory, path):
     facts += [fact("again", "用户周末喜欢和家人去郊外爬山，在山顶喝茶看日落", source="thread-9")]
     save(path, with_summary(document(*facts), f"Keeps bees. Uses {GITHUB_TOKEN} daily."))
     before, terminal = path.read_bytes(), reviewing()
-    press(terminal, "ff\x1b[D" + "dba" + "d" + "r", "> ")
+    press(terminal, "ff\x1b[D" + "dba" + "d" + "r", "cancels.\r\n> ")
     press(terminal, "\x15开了一家咖啡馆\n", "6 of 7")
     press(terminal, "1pd" + "b2d", "7 of 7")
     assert path.read_bytes() == before

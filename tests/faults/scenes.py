@@ -176,7 +176,8 @@ class Stage:
         if any(facts for _, facts in home.facts(word="Exampleton")):
             return
         if files_with(self.folder, "Exampleton"):
-            assert any(problems for _, problems in home.doctor())
+            codes = {problem["code"] for _, problems in home.doctor() for problem in problems}
+            assert codes & {"erasure_unfinished", "unfinished_commit", "temporary_file"}
             home.sync()
         assert files_with(self.folder, "Exampleton") == []
 

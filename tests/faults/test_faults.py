@@ -116,7 +116,10 @@ def test_a_power_cut(stage):
 
     def cut(outcome):
         for luck in (None, *[chance] * 6):
-            images[outcome, tuple(platter.after_cut(luck).items())] = None
+            # SQLite keeps its log safe by calls that the platter does not see.
+            image = platter.after_cut(luck).items()
+            image = (file for file in image if not file[0].name.endswith(("-wal", "-shm")))
+            images[outcome, tuple(image)] = None
 
     def on_step(name, arguments):
         for database in stage.folder.rglob("*.sqlite3"):  # SQLite syncs its file itself

@@ -16,15 +16,12 @@ from tests.faults.scenes import ALL_FILES, KEPT_REVISIONS, SCENES, Stage
 from tests.support import forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
-STAGES = [
+SHORT = [
     *((name, "json", "exchange") for name in SCENES if name != ALL_FILES),
     *((name, "json", "rename") for name in ("commit", "reconcile")),
-    ("commit", "folder", "journal"),
-    *(
-        pytest.param((name, layout, "journal"), marks=pytest.mark.long)
-        for name, layout in (("repair", "folder"), ("erasure", "agent"), (ALL_FILES, "folder"))
-    ),
 ]
+LONG = [("commit", "folder"), ("repair", "folder"), ("erasure", "agent"), (ALL_FILES, "folder")]
+STAGES = [*SHORT, *(pytest.param((*pair, "journal"), marks=pytest.mark.long) for pair in LONG)]
 
 
 @pytest.fixture(params=STAGES, ids=", ".join)

@@ -4,8 +4,8 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.guarantees.machine.rules import Promises
 
-SHORT = [("json", 30), ("folder", 8), ("agent", 4)]
-LONG = [pytest.param(layout, 10 * runs, marks=pytest.mark.long) for layout, runs in SHORT]
+SHORT = [("json", 15), ("folder", 4), ("agent", 2)]
+LONG = [pytest.param(layout, 20 * runs, marks=pytest.mark.long) for layout, runs in SHORT]
 
 
 @pytest.mark.parametrize(("layout", "runs"), [*SHORT, *LONG])

@@ -141,6 +141,32 @@ def save(path, value):
     temporary.replace(path)
 
 
+def migrate(path):
+    """As deer-flow 2.1 does with a user's or an agent's JSON file, when it first reads it."""
+    from tests.host_folder import HostFolder
+
+    host, legacy = HostFolder(path), json.loads(path.read_bytes())
+    path.rename(f"{path}.v1.bak")
+    facts = [{key: f[key] for key in f if key != "scope"} for f in legacy["facts"]]
+    if host.manifest.exists():
+        host.save({**host.load(), "facts": facts})
+    else:
+        host.create({**legacy, "facts": facts, "revision": legacy.get("revision", 0) + 1})
+
+
+def back_up(folder, with_dots=False):
+    """The bytes of each file, as `tar --exclude '.*'` would take them."""
+    files = (file for file in Path(folder).rglob("*") if file.is_file())
+    is_hidden = lambda file: any(part[0] == "." for part in file.relative_to(folder).parts)  # noqa: E731
+    return {file: file.read_bytes() for file in files if with_dots or not is_hidden(file)}
+
+
+def put_back(backup):
+    for file, raw in backup.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(raw)
+
+
 def plus(value, *facts):
     value = copy.deepcopy(value)
     value["facts"] += facts
@@ -230,6 +256,12 @@ def install(sample, path):
     sidecar(path).mkdir(exist_ok=True)
     shutil.copyfile(FIXTURES / sample / "memory.json", path)
     shutil.copyfile(FIXTURES / sample / "history.jsonl", sidecar(path) / "history.jsonl")
+
+
+def install_agents(sample, home):
+    """Put the user ann from fixtures/ into a home, with her three agents and their history."""
+    shutil.copytree(FIXTURES / sample / "agents", home, dirs_exist_ok=True)
+    (home / "users/ann" / STAND_IN).touch()
 
 
 def warnings_of(ran):

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from memcli._disk import fs, locate
 from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
@@ -13,6 +14,9 @@ from memcli._disk.layout import Layout
 from memcli._model.values import codec
 from memcli._model.values.document import has_summaries
 from memcli._model.values.errors import UnreadableError
+
+if TYPE_CHECKING:
+    from memcli._disk.folder.survey import Survey
 
 # Left in a home by the storage class that keeps deer-flow 2.1 on JSON files.
 JSON_MARKER = os.path.join(INDEX_FOLDER, "memcli-uses-json")
@@ -30,7 +34,7 @@ class _Form(Enum):
     UNCLEAR = auto()  # damaged, or with neither facts nor a version
 
 
-def layout_at(path: str, user: str | None = None) -> Layout:
+def layout_at(path: str, user: str | None = None, survey: "Survey | None" = None) -> Layout:
     """`user` is the raw id of the memory's user, if the caller named one."""
     # In a home, a link to a folder is not followed: the index lies above `users/`.
     bucket, real = Bucket.at(path), path
@@ -46,7 +50,7 @@ def layout_at(path: str, user: str | None = None) -> Layout:
             )
         from memcli._disk.folder.layout import Folder
 
-        return Folder(bucket.address, user)
+        return Folder(bucket.address, user, survey=survey)
     if _is_known_to_2_1(bucket):
         from memcli._disk.folder.unmigrated import Unmigrated
 
@@ -56,7 +60,7 @@ def layout_at(path: str, user: str | None = None) -> Layout:
 
 def is_folder(bucket: Bucket) -> bool:
     """Raises for a layout that memcli does not know."""
-    if bucket.has_legacy_file() and not bucket.is_migrated():
+    if not bucket.is_on_folder():
         _refuse_if_both(bucket)
         return False
     form = _form_of(bucket.manifest)

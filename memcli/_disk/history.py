@@ -1,41 +1,46 @@
 """The history file: checksummed JSON Lines, as docs/files.md describes them.
 
-Its last line alone says what the memory file should hold, so a plain read or write costs the
-same however long history is.
+Its last line alone says what the memory should hold, so a plain read or write costs the same
+however long history is.
 """
 
 import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, NamedTuple, TypedDict, cast
+from functools import cache, cached_property, partial
+from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
 from zlib import crc32
 
 import orjson
 
 from memcli._disk import fs
 from memcli._disk.layout import StartOverError
-from memcli._model.history.digests import OLD, Salt
-from memcli._model.history.timeline import (
-    Record,
-    Timeline,
-    is_erasure,
-    met_forgotten_text,
-    stones_after,
-)
-from memcli._model.history.tombstones import Graveyard, Tombstone
+from memcli._model.history.digests import OLD, Salts
+from memcli._model.history.ledger import AgentPart, Ledger, as_others_see
+from memcli._model.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._model.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of, standing
 from memcli._model.values import codec
-from memcli._model.values.document import Document, Erased, is_erased
+from memcli._model.values.document import Erased, is_erased
 from memcli._model.values.errors import UnreadableError
 
-FORMAT = 2
+FORMAT = 3
 KEPT_REVISIONS = 1000
-
 _BODY = len(b'{"crc":"00000000",')
-_EDGE = 512  # more than a header or a head line takes
+_LONGEST_HEADER, _USUAL_HEAD = 1 << 20, 4096
 
 
 class HistoryDamageError(StartOverError):
     """History cannot be trusted. That never stops a read, and a write starts it anew."""
+
+
+class FolderHead(TypedDict):
+    """What the last commit to deer-flow 2.1's folder left in the manifest."""
+
+    counter: int
+    summaries: str | None  # their digest
+    # The agents that a restore has put back, and that have yet to take that in: to which revision.
+    behind: dict[str, int]
 
 
 class Head(TypedDict):
@@ -43,15 +48,16 @@ class Head(TypedDict):
 
     revision: int
     id: str | None
-    digest: str | None
+    digests: dict[str, str | None]  # by agent
     uncompacted: int  # commits since the checkpoint
     erasing: bool  # forgotten texts may still be in this file, or in the host's copies
+    folder: NotRequired[FolderHead]
 
 
 class Remains(NamedTuple):
     """What a new history takes over from a damaged one."""
 
-    salt: Salt
+    salts: Salts
     stones: list[Tombstone]
     revision: int
 
@@ -60,29 +66,18 @@ class _Header(NamedTuple):
     """The first line. The checkpoint has a second copy."""
 
     format: int
-    salt: Salt
-
-
-class _Contents(NamedTuple):
-    """Everything between the first line and the last."""
-
-    records: list[Record]
-    checkpoint: int  # how many of the records it includes
-    stones: list[Tombstone]
-    document: bytes  # the line, parsed only if the memory file is out of step
+    salts: Salts
+    agents: list[str]  # those that have a line in the checkpoint
 
 
 class History:
-    """One memory's history file, as it was when it was opened."""
+    """One history file, as it was when it was opened."""
 
-    def __init__(
-        self, path: str, header: _Header, head: Head, end: int, status: os.stat_result
-    ) -> None:
-        self.path, self.head = path, head
-        self.access, self.written = fs.Access.of(status), status.st_mtime
-        self.format, self.salt = header
-        self.end = end  # of the last line that counts
-        self.size = end
+    def __init__(self, path: str, form: int, salts: Salts, head: Head) -> None:
+        self.path, self.format, self.salts, self.head = path, form, salts, head
+        self.access: fs.Access | None = None
+        self.written = 0.0
+        self.end = self.size = 0  # of the last line that counts, and of the file
         # A last record with no head after it, and where it ends. It may or may not have landed.
         self.pending: tuple[Record, int] | None = None
         self.is_unmarked = False
@@ -91,87 +86,87 @@ class History:
     def open(cls, path: str, whole: bool) -> "History | None":
         """Without `whole`, the rest is read on demand, and may by then have moved on."""
         try:
-            with open(path, "rb", buffering=0, opener=fs.opener) as file:
+            with open(path, "rb", opener=fs.opener) as file:
                 status = os.fstat(file.fileno())
-                header = _header_in(file.read(_EDGE))
-                if not whole:
-                    file.seek(max(0, status.st_size - _EDGE))
-                    tail = file.read(min(_EDGE, status.st_size))
-                    last = tail[:-1].rpartition(b"\n")[2]
-                    if tail.endswith(b"\n") and _kind(last) == b"head":
-                        return cls(path, header, _value(last, "head"), status.st_size, status)
-                file.seek(0)
-                return cls._parsed(path, header, file.readall(), status)
+                header = _header_in(file.readline(_LONGEST_HEADER))
+                if not whole and _kind(last := _last_line(file, status.st_size)) == b"head":
+                    history = cls(path, header.format, header.salts, _head_in(last))
+                    history.end = history.size = status.st_size
+                else:
+                    file.seek(0)
+                    history = cls._parsed(path, header, file.read())
         except FileNotFoundError:
             return None
+        history.access, history.written = fs.Access.of(status), status.st_mtime
+        return history
 
     @classmethod
-    def _parsed(cls, path: str, header: _Header, raw: bytes, status: os.stat_result) -> "History":
+    def _parsed(cls, path: str, header: _Header, raw: bytes) -> "History":
         records: list[Record] = []
-        head: Head | None = None
-        stones, document = None, None
+        lines: dict[bytes, bytes] = {}  # the last of each kind
+        parts = {}
         checkpoint = marked = end = head_end = record_end = record_start = 0
         # Other lines are passed over: a power cut can tear one that was never synced. If one that
         # mattered is among them, the chain of revisions shows it.
         for line in raw.split(b"\n")[:-1]:
             end += len(line) + 1
-            kind = _kind(line)
+            lines[kind := _kind(line)] = line
             if kind == b"commit":
-                record = _record_in(line, header)
+                record = _decoded(_value(line), header.format)
                 if records and record["parent"] != records[-1]["revision"]:
                     raise HistoryDamageError(f"revision {record['parent']} is unreadable")
                 records.append(record)
                 record_start, record_end = end - len(line) - 1, end
             elif kind == b"head":
-                head, marked, head_end = _value(line, "head"), len(records), end
+                marked, head_end = len(records), end
             elif kind == b"tombstones":
-                stones, checkpoint = _stones_in(line, header), len(records)
-            elif kind == b"document":
-                document = line
-        if head is None or stones is None or document is None or not marked:
+                checkpoint = len(records)
+            elif kind == b"agent":
+                parts[_agent_named_in(line)] = cache(partial(_part_in, line))
+        is_whole = lines.keys() >= {b"head", b"tombstones", b"document"}
+        if not (is_whole and marked and parts.keys() >= set(header.agents)):
             raise HistoryDamageError("its checkpoint is unreadable")
-        if head["revision"] != records[marked - 1]["revision"]:
-            raise HistoryDamageError(f"revision {head['revision']} is unreadable")
-        history = cls(path, header, head, head_end, status)
-        history.size = len(raw)
+        history = cls(path, header.format, header.salts, _head_in(lines[b"head"]))
+        if history.head["revision"] != records[marked - 1]["revision"]:
+            raise HistoryDamageError(f"revision {history.head['revision']} is unreadable")
+        history.end, history.size = head_end, len(raw)
         if len(records) > marked:
             history.pending = (records.pop(), record_end)
         for record in records[marked:]:  # a later record was built on it, so it landed
-            history.head, history.end = history._head_after(record), record_start
+            history.head, history.end = head_after(history.head, record), record_start
             history.is_unmarked = True
-        history._contents = _Contents(records, checkpoint, stones, document)
+        stones = _stones_in(lines[b"tombstones"], header.format)
+        load_document = partial(_value, lines[b"document"])
+        history.ledger = Ledger(header.salts, records, checkpoint, stones, load_document, parts)
         return history
 
     @cached_property
-    def _contents(self) -> _Contents:
+    def ledger(self) -> Ledger:
         whole = History.open(self.path, whole=True)
         if whole is None or whole.head != self.head:
             raise HistoryDamageError("it has changed since it was opened")
-        return whole._contents
+        return whole.ledger
 
-    def timeline(self) -> Timeline:
-        records, checkpoint, stones, line = self._contents
-        return Timeline(self.salt, records, checkpoint, stones, lambda: _value(line, "document"))
+    def unerased(self) -> list[Record]:
+        """The records among which are those whose erasure is owed."""
+        return self.ledger.records[-self.head["uncompacted"] :] if self.head["erasing"] else []
 
     def count_pending(self) -> None:
         """Take the pending record as landed. Nothing is written."""
         assert self.pending
         record, self.end = self.pending
-        self._contents.records.append(record)
-        self.head, self.pending, self.is_unmarked = self._head_after(record), None, True
+        if "ledger" in vars(self):
+            self.ledger.records.append(record)
+        self.head, self.pending, self.is_unmarked = head_after(self.head, record), None, True
 
     def append(self, record: Record) -> None:
-        line = _record_line(record)
+        line = _line("commit", _encoded(record))
         self.size = self.end + len(line)
         fs.write_at(self.path, self.end, line)
         self.pending = (record, self.size)
 
     def mark_done(self) -> None:
-        assert self.pending
-        record, self.end = self.pending
-        if "_contents" in vars(self):
-            self._contents.records.append(record)
-        self.head, self.pending, self.is_unmarked = self._head_after(record), None, True
+        self.count_pending()
         self.settle()
 
     def settle(self) -> None:
@@ -186,37 +181,51 @@ class History:
     def needs_compacting(self) -> bool:
         return self.head["uncompacted"] >= KEPT_REVISIONS
 
-    def _head_after(self, record: Record) -> Head:
-        erasing = self.head["erasing"] or is_erasure(record) or met_forgotten_text(record)
-        return _head_of(record, self.head["uncompacted"] + 1, erasing)
+
+def head_after(head: Head | None, record: Record) -> Head:
+    agent, digests = agent_of(record), dict(head["digests"] if head else {})
+    # A `sync` under a mistyped name may take in the summaries. That makes no agent of the name.
+    if agent in digests or record["delta"]["facts"] or not record.get("outside"):
+        digests[agent] = record["digest"]
+    is_owed = is_erasure(record) or met_forgotten_text(record)
+    new: Head = {
+        "revision": record["revision"],
+        "id": record["id"],
+        "digests": digests,
+        "uncompacted": head["uncompacted"] + 1 if head else 0,
+        "erasing": bool(head and head["erasing"]) or is_owed,
+    }
+    folder = head.get("folder") if head else None
+    if "summaries" in record and not record.get("note"):
+        behind = dict(folder["behind"] if folder else {})
+        behind.pop(agent, None)
+        behind |= record.get("behind", {})
+        new["folder"] = FolderHead(
+            counter=record["revision"], summaries=record["summaries"], behind=behind
+        )
+    elif folder and "agent" in record:
+        new["folder"] = folder
+    return new
 
 
-def newest(records: list[Record]) -> list[Record]:
-    """Those that a compaction keeps. However many notes there are, they push out no commit."""
-    commits = [number for number, record in enumerate(records) if not record.get("note")]
-    kept = {*commits[-KEPT_REVISIONS - 1 :], *range(len(records))[-KEPT_REVISIONS:]}
-    return [records[number] for number in sorted(kept)]
-
-
-def write(
-    path: str,
-    records: list[Record],
-    dead: Graveyard,
-    document: Document,
-    access: fs.Access,
-    head: Head | None = None,
-) -> None:
-    """Replace history with these records, and a checkpoint as of the last."""
-    header: dict[str, Any] = {"format": FORMAT, "salt": dead.salt.value}
-    if any(key.startswith(OLD) for stone in dead.stones for key in stone.get("texts", ())):
-        header["oldKeys"] = True
+def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
+    """Replace history with a ledger whose checkpoint is at its last record."""
+    salts, parts = ledger.salts, {name: load() for name, load in ledger.load_parts.items()}
+    header: dict[str, Any] = {"format": FORMAT, "salt": salts.main}
+    has_old = any(key.startswith(OLD) for stone in ledger.stones for key in stone.get("texts", ()))
+    optional = {"oldKeys": has_old, "joinedSalts": salts.joined, "agents": list(parts)}
+    header |= {key: value for key, value in optional.items() if value}
     lines = [
         orjson.dumps(header) + b"\n",
-        *map(_record_line, records),
-        _line("tombstones", dead.stones),
+        *(_line("commit", _encoded(record)) for record in ledger.records),
+        _line("tombstones", ledger.stones),
         _line("header", header),
-        _line("document", document),
-        _line("head", head or _head_of(records[-1], 0, False)),
+        _line("document", ledger.load_document()),
+        *(
+            _line("agent", {"name": name, "facts": facts, "records": list(map(_encoded, records))})
+            for name, (facts, records) in parts.items()
+        ),
+        _line("head", {**head, "uncompacted": 0, "erasing": False}),
     ]
     fs.rewrite(path, b"".join(lines), access)
 
@@ -232,9 +241,9 @@ def salvage(path: str) -> Remains | None:
     kinds = list(zip(map(_kind, lines), lines, strict=True))
     for kind, line in kinds:
         if kind == b"header":
-            header = _header_in(orjson.dumps(_value(line, "header")))
+            header = _header_in(orjson.dumps(_value(line)))
         elif kind == b"salt":  # format 1's second copy
-            header = _Header(1, Salt(_value(line, "salt"), has_old_keys=True))
+            header = _Header(1, Salts(_value(line), has_old_keys=True), [])
     if header is None:
         return None
     stones: list[Tombstone] = []
@@ -242,56 +251,86 @@ def salvage(path: str) -> Remains | None:
     revision = 0
     for kind, line in kinds:
         if kind == b"tombstones":
-            stones, records = _stones_in(line, header), []
+            stones, records = _stones_in(line, header.format), []
         elif kind == b"commit":
-            records.append(_record_in(line, header))
+            records.append(_decoded(_value(line), header.format))
             revision = records[-1]["revision"]
-    return Remains(header.salt, stones_after(stones, records), revision)
+    return Remains(header.salts, standing(stones, records), revision)
 
 
-def _record_line(record: Record) -> bytes:
+def agents_in(path: str) -> list[str]:
+    """The agents other than the default one that a history knows. None, if it cannot be read."""
+    with suppress(HistoryDamageError, UnreadableError, OSError):
+        if history := History.open(path, whole=False):
+            pending = [agent_of(history.pending[0])] if history.pending else []
+            return sorted({*history.head["digests"], *pending} - {DEFAULT_AGENT})
+    return []
+
+
+def lines_about(path: str, agent: str) -> Iterator[bytes]:
+    """For a search of its bytes: the file, less the facts that are plainly another agent's."""
+    others = {DEFAULT_AGENT, *agents_in(path)} - {agent}
+    with open(path, "rb", opener=fs.opener) as file:
+        for line in file:
+            kind = _kind(line.removesuffix(b"\n")) if others else b""
+            if kind == b"commit" and agent_of(record := _value(line)) in others:
+                yield codec.dump_line(as_others_see(record))
+            elif kind == b"document" and DEFAULT_AGENT in others:
+                yield codec.dump_line({**_value(line), "facts": []})
+            elif kind != b"agent" or _agent_named_in(line) not in others:
+                yield line
+
+
+def _encoded(record: Record) -> dict[str, Any]:
     """JSON has no type for an erased version, so its step names the sides that are."""
     steps: list[Any] = record["delta"]["facts"]
     if any(is_erased(value) for step in steps for value in step.values()):
         marked = [(step, [side for side in step if is_erased(step[side])]) for step in steps]
         steps = [{**step, "erased": sides} if sides else step for step, sides in marked]
-    return _line("commit", {**record, "delta": {**record["delta"], "facts": steps}})
+    return {**record, "delta": {**record["delta"], "facts": steps}}
 
 
-def _record_in(line: bytes, header: _Header) -> Record:
-    record = _value(line, "commit")
-    if header.format == 1:
-        from memcli._model.history.format_1 import upgraded_record
-
-        return upgraded_record(record)
+def _decoded(record: Any, form: int) -> Record:
     for step in record["delta"]["facts"]:
         for side in step.pop("erased", ()):
             step[side] = Erased(step[side])
+    if form < FORMAT:
+        from memcli._model.history.old_formats import upgrade_record
+
+        return upgrade_record(record, form)
     return cast(Record, record)
 
 
-def _stones_in(line: bytes, header: _Header) -> list[Tombstone]:
-    stones: list[Tombstone] = _value(line, "tombstones")
-    if header.format == 1:
-        from memcli._model.history.format_1 import upgraded_stones
+def _stones_in(line: bytes, form: int) -> list[Tombstone]:
+    stones: list[Tombstone] = _value(line)
+    if form < FORMAT:
+        from memcli._model.history.old_formats import upgrade_stones
 
-        return upgraded_stones(stones)
+        return upgrade_stones(stones, form)
     return stones
 
 
-def _head_of(record: Record, uncompacted: int, erasing: bool) -> Head:
-    return {
-        "revision": record["revision"],
-        "id": record["id"],
-        "digest": record["digest"],
-        "uncompacted": uncompacted,
-        "erasing": erasing,
-    }
+def _part_in(line: bytes) -> AgentPart:
+    part = _value(line)
+    return AgentPart(part["facts"], [_decoded(record, FORMAT) for record in part["records"]])
 
 
-def _header_in(start: bytes) -> _Header:
+def _agent_named_in(line: bytes) -> str:
+    """Without parsing all of the agent's facts."""
+    name = re.search(rb'"name":("(?:[^"\\]|\\.)*")', line)
+    return str(orjson.loads(name[1])) if name else ""
+
+
+def _head_in(line: bytes) -> Head:
+    head = _value(line)
+    if "digest" in head:  # formats 1 and 2
+        head["digests"] = {DEFAULT_AGENT: head.pop("digest")}
+    return cast(Head, head)
+
+
+def _header_in(line: bytes) -> _Header:
     try:
-        header = orjson.loads(start[:_EDGE].partition(b"\n")[0])
+        header = orjson.loads(line)
         if header["format"] > FORMAT:
             raise UnreadableError(
                 f"its history is in format {header['format']}, from a newer memcli; "
@@ -299,10 +338,22 @@ def _header_in(start: bytes) -> _Header:
             )
         if header["format"] >= 1 and isinstance(header["salt"], str):
             has_old_keys = header["format"] == 1 or "oldKeys" in header
-            return _Header(header["format"], Salt(header["salt"], has_old_keys))
+            salts = Salts(header["salt"], has_old_keys, dict(header.get("joinedSalts", {})))
+            return _Header(header["format"], salts, list(header.get("agents", ())))
     except (ValueError, TypeError, KeyError):
         pass
     raise HistoryDamageError("its first line is unreadable")
+
+
+def _last_line(file: BinaryIO, size: int) -> bytes:
+    """Nothing, if it is torn, or far longer than a head."""
+    for length in (_USUAL_HEAD, _LONGEST_HEADER):
+        file.seek(max(0, size - length))
+        tail = file.read(min(length, size))
+        _, line_end, last = tail[:-1].rpartition(b"\n")
+        if line_end:
+            return last if tail.endswith(b"\n") else b""
+    return b""
 
 
 def _line(kind: str, value: Any) -> bytes:
@@ -310,12 +361,13 @@ def _line(kind: str, value: Any) -> bytes:
     return b'{"crc":"%08x",%b\n' % (crc32(body), body)
 
 
-def _kind(line: bytes) -> bytes | None:
-    """The name of a line's second key, or None if the line is not intact."""
+def _kind(line: bytes) -> bytes:
+    """The name of a line's second key. Nothing, if the line is not intact."""
     if line[:_BODY] != b'{"crc":"%08x",' % crc32(memoryview(line)[_BODY:]):
-        return None
+        return b""
     return line[_BODY + 1 : line.find(b'"', _BODY + 1)]
 
 
-def _value(line: bytes, kind: str) -> Any:
-    return codec.parse_line(line)[kind]
+def _value(line: bytes) -> Any:
+    _, value = codec.parse_line(line).values()
+    return value

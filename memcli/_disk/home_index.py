@@ -2,28 +2,28 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from memcli._disk import databases, locate
-from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
-from memcli._disk.folder.index import Index, purged_once
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.index import Index, purge
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.errors import Notice, UnreadableError
 
 
 @contextmanager
 def erased_at_the_end(home: str, only: Located, warn: Warn) -> Iterator[None]:
     """Wiping the index rewrites all of it, so it is done once, and not for each memory."""
-    purging = ExitStack()
-    purging.enter_context(purged_once(path := locate.index_in(home)))
+    path = locate.index_in(home)
     try:
         with _warning_of_trouble(path, warn), suppress(UnreadableError):  # the purge removes it
             _drop_rows_without_memory(home, only)
         yield
     finally:
         with _warning_of_trouble(path, warn):
-            purging.close()
+            purge(path)
 
 
 @contextmanager

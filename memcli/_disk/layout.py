@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._disk import fs
 from memcli._disk.copies import clean_copies, copies_beside
 from memcli._disk.ownership import Obstacle, links_among
 from memcli._disk.sidecar import Sidecar
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.document import Document
 from memcli._model.values.errors import DamageError, Notice
 
@@ -30,6 +31,14 @@ class StartOverError(Exception):
     """What was read no longer holds. The only way to say "go again"; callers never see it."""
 
 
+class Shared(NamedTuple):
+    """What deer-flow 2.1's manifest says. It has no stamp, and the host raises its revision too."""
+
+    revision: int
+    fingerprint: bytes  # of the summaries
+    is_damaged: bool = False  # so that its revision may be lost
+
+
 class Reading(ABC):
     """What a layout held at one moment. Nothing is parsed until it is asked for."""
 
@@ -38,13 +47,10 @@ class Reading(ABC):
     # When it was last written, and the owner and mode that it has.
     written: float
     access: fs.Access | None
-    # The revision, if the layout counts for itself. Then other writers raise it too, and no stamp
-    # is stored. None if the revision and the stamp are part of the document.
-    counter: int | None = None
+    # What this agent shares with its user's others. None for a JSON file, which is all its own.
+    shared: Shared | None = None
     # A file with no bytes: new if it has no history, and otherwise damaged.
     is_empty = False
-    # Whether a fact's plain `source` stands for a stored `threadId`, whatever it looks like.
-    sources_are_threads = False
 
     @cached_property
     def document(self) -> Document | None:
@@ -84,6 +90,7 @@ class Replacement(ABC):
 
     # Of the reading that will follow.
     fingerprint: bytes
+    shared: Shared | None = None
     # The bytes of the staged file. That file has to leave the sidecar at the commit point and at
     # no other time: after a crash, this is how history tells whether the change was made.
     staged: bytes
@@ -103,6 +110,9 @@ class Replacement(ABC):
 class Layout(ABC):
     """One memory's place on disk. `path` is where its legacy file is, or would be."""
 
+    # Its name in the history that it shares with its user's other agents. None for a JSON file.
+    agent: str | None = None
+
     def __init__(self, path: str) -> None:
         self.path, self.sidecar = path, Sidecar(path)
 
@@ -120,7 +130,10 @@ class Layout(ABC):
 
     @abstractmethod
     def make_folders(self, warn: Warn) -> None:
-        """Make the folder of `path`, and whatever else a missing memory needs to be locked."""
+        """Make whatever a missing memory needs to be locked."""
+
+    def make_room_for_facts(self, warn: Warn) -> None:  # noqa: B027
+        """Under the lock: make the agent's folder, where that is not the sidecar's."""
 
     @abstractmethod
     def locked(self, timeout: float, warn: Warn) -> AbstractContextManager[fs.Access]:
@@ -180,6 +193,9 @@ class Layout(ABC):
         """Under the lock: clean the host's own copies. Returns those that had to be removed."""
         return clean_copies(self.copies(), eraser.copy)
 
+    def owe_purge(self) -> None:  # noqa: B027
+        """Leave word that forgotten words may linger in the host's search index."""
+
     def is_purge_owed(self) -> bool:
         """Whether forgotten words may linger in the host's search index."""
         return False
@@ -196,6 +212,6 @@ class Layout(ABC):
         """What crashes have left among the host's own files. `settle` removes it."""
         return []
 
-    def neighbours(self) -> Sequence[Layout]:
-        """The other memories that share this one's summaries, revision and lock."""
-        return ()
+    def of_each_agent(self, also: Collection[str] = ()) -> Mapping[str, Layout]:
+        """The memories that have this one's history. Those named in `also` may have no folder."""
+        return {DEFAULT_AGENT: self}

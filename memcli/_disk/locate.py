@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from memcli._disk.folder.bucket import DEFAULT_AGENT, INDEX_FOLDER, Bucket
+from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
+from memcli._disk.history import agents_in
 from memcli._disk.sidecar import Sidecar
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.errors import InvalidError
 
 FILE_NAME = "memory.json"
@@ -59,7 +61,11 @@ def older_path(home: str, agent: str | None) -> str:
 
 
 def places(
-    home: str, user: str | None, agent: str | None, on_error: Callable[[OSError], None]
+    home: str,
+    user: str | None,
+    agent: str | None,
+    on_error: Callable[[OSError], None],
+    or_history: bool = False,
 ) -> list[Located]:
     """Every place under the home that has a folder, whether or not it has a memory yet."""
     wanted, found = None if agent is None else _agent_folder(agent), list[Located]()
@@ -70,17 +76,21 @@ def places(
         return []
     for folder in folders:
         try:
-            found += (place for place in places_of(home, folder) if wanted in (None, place.agent))
+            own = places_of(home, folder, or_history)
+            found += (place for place in own if wanted in (None, place.agent))
         except OSError as error:
             on_error(error)
     return found
 
 
-def places_of(home: str, folder: str | None) -> Iterator[Located]:
-    """Those of one user, or with None those of the home itself."""
+def places_of(home: str, folder: str | None, or_history: bool = False) -> Iterator[Located]:
+    """Those of one user, or with None of the home itself. History also knows deleted agents."""
     root = home if folder is None else f"{home}{os.sep}users{os.sep}{folder}"
     yield Located(f"{root}{os.sep}{FILE_NAME}", folder, None)
-    for agent in _subfolders(f"{root}{os.sep}agents"):
+    agents = _subfolders(f"{root}{os.sep}agents")
+    if or_history:
+        agents = sorted({*agents, *agents_in(Sidecar(f"{root}{os.sep}{FILE_NAME}").history)})
+    for agent in agents:
         if agent != DEFAULT_AGENT:  # its memory is the user's
             yield Located(os.path.join(root, "agents", agent, FILE_NAME), folder, agent)
 
@@ -113,9 +123,11 @@ def has_memory(path: str, or_history: bool = False) -> bool:
     """On 2.1 an agent has no file at its path. Once emptied, it has only its history."""
     if may_exist(path) or (bucket := Bucket.at(path)).has_fact_files() or is_misspelled(path):
         return True
-    if not may_exist(Sidecar(path).folder):
+    if not (or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))):
         return False
-    return or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))
+    if may_exist(Sidecar(path).folder):
+        return True
+    return bucket.manifest != path and bucket.agent in agents_in(Sidecar(bucket.manifest).history)
 
 
 def is_misspelled(path: str) -> bool:

@@ -1,11 +1,13 @@
 """The folder beside a memory: its history, writes under way, and copies that memcli keeps."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from memcli._disk import fs, ownership
-from memcli._disk.copies import clean_copies
 from memcli._disk.ownership import Obstacle, entries_in
+from memcli._model.history.tombstones import DEFAULT_AGENT
 
 STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
 
@@ -13,10 +15,19 @@ STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
 class Sidecar:
     """Knows the names in that folder. Whatever else someone puts there is left alone."""
 
-    def __init__(self, memory_path: str) -> None:
+    def __init__(self, memory_path: str, agent: str = DEFAULT_AGENT) -> None:
+        """On deer-flow 2.1's folder, a user's agents share the one beside their manifest."""
+        self._memory_path, self.agent = memory_path, agent
         folder, name = os.path.split(memory_path)
         self.folder = os.path.join(folder, f".{name}.memcli")
         self.history, self.user_id = self.path_of("history.jsonl"), self.path_of("user-id")
+
+    def of(self, agent: str) -> "Sidecar":
+        return Sidecar(self._memory_path, agent)
+
+    def prefix(self, kind: str) -> str:
+        """How the names of this agent's kept files or drafts start."""
+        return kind if self.agent == DEFAULT_AGENT else f"{kind}{self.agent}@"
 
     def path_of(self, name: str) -> str:
         return f"{self.folder}{os.sep}{name}"
@@ -33,14 +44,22 @@ class Sidecar:
         return ownership.links_among(links[:1], bool(links) and os.path.exists(self.history))
 
     def copies(self) -> list[str]:
+        return [path for agent, path in self.copies_by_agent() if agent == self.agent]
+
+    def copies_by_agent(self) -> Iterator[tuple[str, str]]:
         """The paths of kept files, and of whatever an editor has written beside a draft."""
-        paths = [self.path_of(name) for name in self.names() if name.startswith(KEPT)]
         for entry in entries_in(self.folder):
-            if entry.name.startswith(DRAFT) and entry.is_dir(follow_symlinks=False):
-                paths += [
-                    e.path for e in entries_in(entry.path) if e.is_file(follow_symlinks=False)
-                ]
-        return paths
+            named = re.match(rf"(?:{KEPT}|{DRAFT})([^@]+)@", entry.name)
+            files = [entry] if entry.name.startswith(KEPT) else []
+            files += entries_in(entry.path) if entry.name.startswith(DRAFT) else []
+            for file in files:
+                if file.is_file(follow_symlinks=False):
+                    yield named[1] if named else DEFAULT_AGENT, file.path
+
+    def displaced(self) -> list[str]:
+        """Outside writes to a JSON file that a commit has swapped out, and not yet taken in."""
+        names = self.names() if self.agent == DEFAULT_AGENT else []
+        return [self.path_of(name) for name in names if name.startswith(DISPLACED)]
 
     def create(self, access: fs.Access) -> None:
         ownership.refuse(self.obstacles())
@@ -58,22 +77,25 @@ class Sidecar:
         """Set aside an outside write that the swap took out, until it is reconciled."""
         fs.move(self.staged(stamp), self.path_of(f"{DISPLACED}{stamp}.json"))
 
-    def sweep(self) -> list[str]:
-        """Remove what interrupted writes left. Returns the paths of the displaced writes."""
-        names = self.names()
-        for name in names:
+    def sweep(self) -> None:
+        """Remove what interrupted writes left."""
+        for name in self.names():
             if name.endswith(".tmp"):
                 fs.remove(self.path_of(name))
-        return [self.path_of(name) for name in names if name.startswith(DISPLACED)]
 
     def keep(self, name: str, raw: bytes, access: fs.Access) -> str:
         self.create(access)
-        fs.rewrite(path := self.path_of(f"{KEPT}{name}.json"), raw, access.for_companion())
+        path = self.path_of(f"{self.prefix(KEPT)}{name}.json")
+        fs.rewrite(path, raw, access.for_companion())
         return path
 
-    def clean_copies(self, clean: Callable[[bytes], bytes | None]) -> list[str]:
-        """Rewrite each copy, or remove it if `clean` gives None. Returns those removed."""
-        self.sweep()
-        removed = clean_copies(self.copies(), clean)
+    def remove(self) -> None:
+        """History goes last, so that a rerun finds the rest. What someone else put here stays."""
+        drafts = [e.path for e in entries_in(self.folder) if e.name.startswith(DRAFT)]
+        paths = [*self.copies(), *map(self.path_of, self.names())]
+        for path in sorted(paths, key=self.history.__eq__):
+            fs.remove(path)
         fs.sync_folder(self.folder)
-        return removed
+        for folder in (*drafts, self.folder):
+            with suppress(OSError):
+                fs.remove_folder(folder)

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from memcli._disk import locate
-from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.history import agents_in, lines_about
 from memcli._disk.sidecar import Sidecar
+from memcli._model.history.tombstones import DEFAULT_AGENT
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
 _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})
@@ -46,8 +48,16 @@ def beside(path: str, with_shared: bool, on_error: OnError, with_threads: bool =
         roots.append(bucket.recovery)
         roots += [] if os.path.exists(path) else [os.path.realpath(bucket.manifest)]
     roots = [root for root in roots if with_threads or root != os.path.join(folder, "threads")]
-    found = (file for root in dict.fromkeys(roots) for file in _files(root, on_error))
-    return list({os.path.realpath(file): file for file in found}.values())
+    found = [file for root in dict.fromkeys(roots) for file in _files(root, on_error)]
+    bucket = Bucket.at(path)
+    shared = Sidecar(bucket.manifest, bucket.agent)
+    known = agents_in(shared.history)
+    if bucket.manifest != path and (bucket.agent in known or bucket.has_fact_files()):
+        found += [*filter(os.path.isfile, [shared.history]), *shared.copies()]
+    anothers = {
+        copy for agent, copy in shared.copies_by_agent() if agent != bucket.agent and agent in known
+    }
+    return list({os.path.realpath(file): file for file in found if file not in anothers}.values())
 
 
 def beside_index(home: str, on_error: OnError) -> list[str]:
@@ -67,8 +77,19 @@ def thread_of(path: str) -> str | None:
     return _part("threads/([^/]+)/", path)
 
 
-def chunks(path: str) -> Iterator[bytes]:
-    """The file in pieces that overlap by more than any text is long."""
+def chunks(path: str, memory: str | None = None) -> Iterator[bytes]:
+    """The file in pieces that overlap by more than any text is long.
+
+    Of the history that the `memory` shares with other agents, their facts are left out.
+    """
+    bucket = Bucket.at(memory or path)
+    if (
+        memory
+        and path == Sidecar(bucket.manifest).history
+        and (bucket.manifest != memory or agents_in(path))
+    ):
+        yield b"".join(lines_about(path, bucket.agent))
+        return
     with open(path, "rb") as file:
         last = b""
         while part := file.read(_CHUNK):

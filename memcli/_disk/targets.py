@@ -55,7 +55,7 @@ class Target(NamedTuple):
         def fail(error: OSError) -> None:
             raise fs.explain(error) from error
 
-        return locate.places(self.home, self.user, self.agent, fail)
+        return locate.places(self.home, self.user, self.agent, fail, or_history=True)
 
 
 class Accounts(NamedTuple):

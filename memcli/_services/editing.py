@@ -73,7 +73,7 @@ class _Draft:
     def __init__(self, store: Store, original: bytes) -> None:
         self._store, self._original, self._is_only_copy = store, original, False
         ownership.refuse((layout := store.layout()).obstacles())
-        self._sidecar = layout.sidecar.folder
+        self._sidecar, self._prefix = layout.sidecar.folder, layout.sidecar.prefix(DRAFT)
 
     def __enter__(self) -> "_Draft":
         # Only a dry run can find no sidecar, and it has to leave none.
@@ -82,7 +82,7 @@ class _Draft:
         if self._made_sidecar and has_facts:
             ownership.make_folder(self._sidecar)
         # A folder of its own, for whatever the editor writes beside the file.
-        self._folder = tempfile.mkdtemp(prefix=DRAFT, dir=self._sidecar if has_facts else None)
+        self._folder = tempfile.mkdtemp(None, self._prefix, self._sidecar if has_facts else None)
         ownership.give(self._folder, ownership.inherited(self._folder))
         self.path = os.path.join(self._folder, os.path.basename(self._store.path))
         self.write(self._original)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memcli._disk import locate, strays
@@ -22,6 +23,7 @@ from memcli._services import tracing
 from memcli._services.results import Result, result_of, with_moments
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
+from memcli._store.request import Tidying, unchanged
 from memcli._store.store import Store
 
 
@@ -39,34 +41,47 @@ class Forgotten(NamedTuple):
         return cls(Phrases(phrases).any_in, None) if phrases else None
 
 
-def forget(
-    store: Store,
-    targets: Targets,
-    everything: bool,
-    options: Mapping[str, Any],
-    whose: Target | None = None,
-    with_other_agents: bool = True,
-) -> Result:
-    """`whose` is the user and the agent that the caller named."""
-    if targets.selector.second_needle:
-        raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
-    if whose and not locate.has_memory(store.path, or_history=True):
-        with store.explained():
-            whose.require_unless_first()
+@dataclass(frozen=True)
+class Forget:
+    """One `forget`, which can be run on several memories."""
 
-    def plan(state: State) -> Change:
-        if everything:
-            return forgetting.forget_everything(state, targets.shown)
-        return forgetting.forget(state, targets)
+    targets: Targets
+    everything: bool
+    options: Mapping[str, Any]
 
-    outcome = store.write(plan, options, create=True).outcome
-    with after_commit(store.warn, "checking"):
-        forgotten = Forgotten.by(targets, erased := outcome.change.erased)
-        if forgotten and not options.get("dry_run"):
-            _check_result(store, forgotten, outcome)
-        if with_other_agents and (everything or forgotten):
-            _warn_of_other_agents(store, None if everything else forgotten, erased)
-    return with_moments(result_of([outcome]), targets.selector)
+    def __post_init__(self) -> None:
+        if self.targets.selector.second_needle:
+            raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
+
+    def run(self, store: Store, whose: Target | None = None) -> Result:
+        """`whose` is the user and the agent that the caller named."""
+        if whose and not locate.has_memory(store.path, or_history=True):
+            with store.explained():
+                whose.require_unless_first()
+        return self.check(store, self.commit(store, Tidying.USUAL), with_other_agents=True)
+
+    def commit(self, store: Store, tidying: Tidying) -> Outcome:
+        return store.write(self._plan, self.options, create=True, tidying=tidying).outcome
+
+    def check(self, store: Store, outcome: Outcome, with_other_agents: bool) -> Result:
+        with after_commit(store.warn, "checking"):
+            forgotten = Forgotten.by(self.targets, erased := outcome.change.erased)
+            if forgotten and not self.options.get("dry_run"):
+                _check_result(store, forgotten, outcome)
+            if with_other_agents and (self.everything or forgotten):
+                _warn_of_other_agents(store, None if self.everything else forgotten, erased)
+        return with_moments(result_of([outcome]), self.targets.selector)
+
+    def _plan(self, state: State) -> Change:
+        if self.everything:
+            return forgetting.forget_everything(state, self.targets.shown)
+        return forgetting.forget(state, self.targets)
+
+
+def finish_erasing(store: Store, tidying: Tidying, options: Mapping[str, Any]) -> None:
+    """After the forgets that left their erasure for later: one for all of a user's agents."""
+    with after_commit(store.warn, "erasing"):
+        store.write(unchanged, options, intake=lambda _: None, tidying=tidying)
 
 
 def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
@@ -89,7 +104,7 @@ def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
         own = (layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history)
         holders = set(map(os.path.realpath, (*own, *layout.copies(), *layout.sidecar.copies())))
         paths = [p for p in paths if not (os.path.realpath(p) in holders or strays.fact_of(p))]
-    _check_files(paths, forgotten, warn)
+    _check_files(paths, forgotten, warn, store.path)
     if (home := locate.place_of(store.path)[0]) and not layout.is_purge_owed():
         check_rest_of_home(home, [], forgotten, warn)
 
@@ -98,12 +113,14 @@ def _files_beside(path: str, warn: Warn) -> list[str]:
     return strays.beside(path, True, tracing.could_not_list(warn), with_threads=False)
 
 
-def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn) -> None:
+def _check_files(
+    paths: list[str], forgotten: Forgotten, warn: Warn, memory: str | None = None
+) -> None:
     is_in = forgotten.needle.in_any_accents().is_in if forgotten.needle else forgotten.is_in
     left = []
     for path in dict.fromkeys(paths):
         with tracing.looking_in(path, warn):
-            if any(any(map(is_in, readings_of(raw, True))) for raw in strays.chunks(path)):
+            if any(any(map(is_in, readings_of(raw, True))) for raw in strays.chunks(path, memory)):
                 left.append(path)
     _warn_of_bytes(left, warn)
 
@@ -131,7 +148,7 @@ def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Seq
     home, place = locate.place_of(store.path)
     names: dict[str, str] = {}  # by path
     texts: list[str] = []
-    for other in locate.places_of(home, place.user) if home else ():
+    for other in locate.places_of(home, place.user, or_history=True) if home else ():
         is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
         if is_another and locate.has_memory(other.path, or_history=True):
             name = other.agent or "the default agent"
@@ -169,6 +186,6 @@ def _own_texts(path: str, is_wanted: Callable[[str], bool]) -> list[str]:
     document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
     # Where agents share their summaries, those have been dealt with.
     with store.explained():
-        shares_summaries = bool(store.layout().neighbours())
+        shares_summaries = store.layout().agent is not None
     found = in_memory(path, is_wanted, [document], records)
     return [trace["text"] for trace in found if trace["section"] is None or not shares_summaries]

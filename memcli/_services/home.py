@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from itertools import groupby
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import fs, locate, users
+from memcli._disk.detect import layout_at
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.targets import Target
@@ -19,7 +22,7 @@ from memcli._model.values.times import Duration
 from memcli._services import arguments, workers
 from memcli._services.memory import Facts, Memory
 from memcli._services.results import Fact, Result
-from memcli._store.request import WriteOptions
+from memcli._store.request import Tidying, WriteOptions
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
 T = TypeVar("T")
@@ -39,10 +42,10 @@ class FileInfo(TypedDict):
 
 
 class _Visit:
-    """What the work on one memory came to, in a form that a worker process can hand back."""
+    """What the work on some memories came to, in a form that a worker process can hand back."""
 
     def __init__(self) -> None:
-        self.values: list[Any] = []  # one, unless the work failed
+        self.values: list[tuple[str, Any]] = []  # each path, with the result of the work on it
         self.notices: list[Notice] = []
         # Each error's class and attributes: one with its own constructor would not unpickle.
         self._failures: list[tuple[type[MemcliError], dict[str, Any]]] = []
@@ -51,6 +54,13 @@ class _Visit:
         if isinstance(error, InvalidError) and error.path is None:
             raise error  # the arguments are wrong, so every memory would say the same
         self._failures.append((type(error), vars(error)))
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except MemcliError as error:
+            self.fail(error)
 
     def errors(self) -> Iterator[MemcliError]:
         for kind, attributes in self._failures:
@@ -153,8 +163,8 @@ class Home:
         needle = tracing.needle_from(text, word)
         self._require_target()
         # Even a folder with no memory may have copies of one.
-        places = self._places()
-        if not any(locate.has_memory(place.path) for place in places):
+        places = self._places(or_history=True)
+        if not any(locate.has_memory(place.path, or_history=True) for place in places):
             self._warn_of_no_files()
 
         def find(place: Located, visit: _Visit) -> list[memcli.Trace]:
@@ -177,7 +187,8 @@ class Home:
         """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
         if options.get("if_match") is not None:
             raise InvalidError("an etag belongs to one memory, so it cannot go with all files.")
-        return self._write(self._memories(), lambda m: m.sync(accept=accept, **options), on_result)
+        work = _stopping_no_other(lambda memory: memory.sync(accept=accept, **options))
+        return _collected(self._each(self._memories(), work, self._writers()), on_result)
 
     def forget(
         self,
@@ -193,29 +204,44 @@ class Home:
 
         `only` has the facts that may go, by path. Results that go to `on_result` are not kept.
         """
+        from memcli._disk.folder.survey import Survey
+        from memcli._disk.home_index import erased_at_the_end
         from memcli._services import forgetting
 
         targets, _ = arguments.targets_from((), selectors, None, False, None, everything)
         options = {"dry_run": dry_run, "timeout": timeout}
 
-        def forget(memory: Memory) -> Result:
-            shown = None if only is None else arguments.shown_from(only.get(memory.path, ()))
-            return forgetting.forget(
-                memory._store,
-                targets._replace(shown=shown),
-                everything,
-                options,
-                with_other_agents=self._agent is not None,
-            )
-
         self._require_target()
-        places = self._memories(or_history=True)
-        with ExitStack() as batch:
-            if self._has_index() and not dry_run:
-                from memcli._disk.home_index import erased_at_the_end
+        places, has_index = self._memories(or_history=True), self._has_index()
+        # Wiping the index rewrites all of it, and so does erasing from a user's history.
+        tidying = Tidying.ALL_BUT_THE_INDEX if has_index else Tidying.USUAL
+        survey = Survey() if has_index else None
 
+        def forget_for_user(own: list[Located], visit: _Visit) -> None:
+            made, owing = [], []
+            for path, _, _ in own:
+                store = self._open(path, visit.notices.append)._store
+                store.layout = partial(layout_at, path, self._user, survey)
+                shown = None if only is None else arguments.shown_from(only.get(path, ()))
+                forget = forgetting.Forget(targets._replace(shown=shown), everything, options)
+                with visit.attempt(), _bug_as_error(path), store.explained():
+                    is_shared = len(own) > 1 and store.layout().agent is not None
+                    outcome = forget.commit(store, Tidying.NONE if is_shared else tidying)
+                    made.append((store, forget, outcome))
+                    owing += [store] if is_shared and not dry_run else []
+            for store in owing[-1:]:
+                forgetting.finish_erasing(store, tidying, options)
+            for store, forget, outcome in made:
+                result = forget.check(store, outcome, with_other_agents=self._agent is not None)
+                visit.values.append((store.path, result))
+
+        with ExitStack() as batch:
+            if has_index and not dry_run:
                 batch.enter_context(erased_at_the_end(self.path, self._whose, self._warn))
-            results = self._write(places, forget, on_result)
+            users = [list(own) for _, own in groupby(places, lambda place: place.user)]
+            results = _collected(
+                self._visit_groups(users, forget_for_user, self._writers()), on_result
+            )
         if not dry_run and (forgotten := forgetting.Forgotten.by(targets, [])):
             everywhere = locate.places(self.path, self._user, self._agent, lambda error: None)
             bare = sorted(place.path for place in set(everywhere).difference(places))
@@ -235,7 +261,7 @@ class Home:
         return watcher.events(stop, on_ready)
 
     def _count_users(self) -> int:
-        places = locate.places(self.path, self._user, self._agent, on_error=lambda error: None)
+        places = locate.places(self.path, self._user, self._agent, lambda error: None, True)
         return len({place.user for place in places if locate.has_memory(place.path, True)})
 
     def _require_target(self) -> None:
@@ -248,7 +274,7 @@ class Home:
         self._require_target()
         return self._each(self._memories(), _stopping_no_other(work), self._workers)
 
-    def _places(self) -> list[Located]:
+    def _places(self, or_history: bool = False) -> list[Located]:
         def fail(trouble: OSError) -> None:
             error = fs.explain(trouble)
             error.path = trouble.filename
@@ -256,10 +282,10 @@ class Home:
                 raise error from trouble
             self._on_error(error)
 
-        return locate.places(self.path, self._user, self._agent, fail)
+        return locate.places(self.path, self._user, self._agent, fail, or_history)
 
     def _memories(self, or_history: bool = False) -> list[Located]:
-        places = self._places()
+        places = self._places(or_history)
         if not (found := [p for p in places if locate.has_memory(p.path, or_history)]):
             self._warn_of_no_files()
         return found
@@ -276,17 +302,9 @@ class Home:
     def _has_index(self) -> bool:
         return os.path.exists(locate.index_in(self.path))
 
-    def _write(
-        self, places: list[Located], write: Callable[[Memory], Result], on_result: OnResult | None
-    ) -> dict[str, Result]:
-        kept: dict[str, Result] = {}
-        # The index takes one writer at a time, so more workers would only keep each other out.
-        most_workers = 1 if self._has_index() else self._workers
-        results = self._each(places, _stopping_no_other(write), most_workers)
-        with closing(results):  # if `on_result` raises, the workers stop writing at once
-            for path, result in results:
-                (on_result or kept.__setitem__)(path, result)
-        return kept
+    def _writers(self) -> int | None:
+        """The index takes one writer at a time, so more workers would only keep each other out."""
+        return 1 if self._has_index() else self._workers
 
     def _each(
         self, places: list[Located], work: Callable[[Memory], T], most_workers: int | None
@@ -299,40 +317,62 @@ class Home:
     def _visit(
         self, places: list[Located], work: Callable[[Located, _Visit], T], most_workers: int | None
     ) -> _Results[T]:
-        def attempt(place: Located) -> _Visit:
-            visit = _Visit()
-            try:
-                visit.values.append(work(place, visit))
-            except MemcliError as error:
-                visit.fail(error)
+        def on_one(group: list[Located], visit: _Visit) -> None:
+            with visit.attempt():
+                visit.values.append((group[0].path, work(group[0], visit)))
+
+        return self._visit_groups([[place] for place in places], on_one, most_workers)
+
+    def _visit_groups(
+        self,
+        groups: list[list[Located]],
+        work: Callable[[list[Located], _Visit], None],
+        most_workers: int | None,
+    ) -> _Results[Any]:
+        def visited(group: list[Located]) -> _Visit:
+            work(group, visit := _Visit())
             return visit
 
         errors: list[MemcliError] = []
-        self._on_progress(0, len(places))
-        with closing(workers.mapped(attempt, places, most_workers)) as visits:
-            for done, (place, visit) in enumerate(zip(places, visits, strict=True), 1):
+        done, total = 0, sum(map(len, groups))
+        self._on_progress(done, total)
+        with closing(workers.mapped(visited, groups, most_workers)) as visits:
+            for group, visit in zip(groups, visits, strict=True):
                 for notice in visit.notices:
                     self._warn(notice)
                 for error in visit.errors():
                     (self._on_error or errors.append)(error)
-                self._on_progress(done, len(places))
-                for value in visit.values:
-                    yield place.path, value
+                for _ in group:
+                    self._on_progress(done := done + 1, total)
+                yield from visit.values
         if errors:
             for other in errors[1:]:
                 errors[0].add_note(f"Also: {other}")
             raise errors[0]
 
 
-def _stopping_no_other(work: Callable[[Memory], T]) -> Callable[[Memory], T]:
-    """Even a file that trips a bug must not keep the work from the files after it."""
+def _collected(results: _Results[Result], on_result: OnResult | None) -> dict[str, Result]:
+    kept: dict[str, Result] = {}
+    with closing(results):  # if `on_result` raises, the workers stop writing at once
+        for path, result in results:
+            (on_result or kept.__setitem__)(path, result)
+    return kept
 
+
+@contextmanager
+def _bug_as_error(path: str) -> Iterator[None]:
+    """Even a file that trips a bug must not keep the work from the files after it."""
+    try:
+        yield
+    except (MemcliError, TypeError):  # the second is the caller's wrong argument
+        raise
+    except Exception as error:
+        raise bug(error, path) from error
+
+
+def _stopping_no_other(work: Callable[[Memory], T]) -> Callable[[Memory], T]:
     def guarded(memory: Memory) -> T:
-        try:
+        with _bug_as_error(memory.path):
             return work(memory)
-        except (MemcliError, TypeError):  # the second is the caller's wrong argument
-            raise
-        except Exception as error:
-            raise bug(error, memory.path) from error
 
     return guarded

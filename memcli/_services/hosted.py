@@ -85,9 +85,9 @@ class HostedMemory:
         seen = self.store.look()
         settled, loan = seen.settled_document(), None
         document = settled or self.store.view(seen).document
-        if seen.reading.counter is not None:
+        if seen.reading.shared:
             document = {key: value for key, value in document.items() if key != "revisionId"}
-            document["revision"] = seen.reading.counter
+            document["revision"] = seen.reading.shared.revision
         elif settled is None:
             stamp = f"loaded-{os.urandom(12).hex()}"
             loan = _Loan(stamp, self.path, seen.revision, codec.dump_line(document))

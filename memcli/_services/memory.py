@@ -28,7 +28,7 @@ from memcli._services.reads import Reads, fact_in
 from memcli._services.results import Fact, Result, result_of, with_moments
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
-from memcli._store.request import WriteOptions, accepting, reconciling, unchanged
+from memcli._store.request import Tidying, WriteOptions, accepting, reconciling, unchanged
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
 if TYPE_CHECKING:
@@ -174,12 +174,12 @@ class Memory(Reads):
         **given: Unpack[SelectingWrite],
     ) -> Result:
         """Delete facts, and erase their texts from history. This cannot be undone."""
-        from memcli._services.forgetting import forget
+        from memcli._services.forgetting import Forget
 
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        return forget(self._store, targets, everything, options, self._target)
+        return Forget(targets, everything, options).run(self._store, self._target)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that a revision made."""
@@ -282,7 +282,8 @@ class Memory(Reads):
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
-        receipt = self._store.write(unchanged, options, intake=accepting if accept else reconciling)
+        intake = accepting if accept else reconciling
+        receipt = self._store.write(unchanged, options, intake=intake, tidying=Tidying.THOROUGH)
         return result_of([*receipt.reconciled, receipt.outcome])
 
     def watch(

@@ -10,14 +10,13 @@ from memcli._disk.layout import StartOverError
 from memcli._model.changes.change import Change, State
 from memcli._model.damage.repairs import mend, with_history, without_history
 from memcli._model.damage.salvage import Salvage
-from memcli._model.merging.reconcile import Arrival
 from memcli._model.values import codec
 from memcli._model.values.document import as_document, empty_document
 from memcli._model.values.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
 from memcli._services.results import Result, result_of
 from memcli._services.surroundings import names_beside
 from memcli._store import stranded
-from memcli._store.request import Step, reconciling
+from memcli._store.request import Step, Tidying, reconciling
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
 
@@ -33,7 +32,7 @@ def repair(
     job = _Repair(store, encoding, max_facts, is_dry=bool(options.get("dry_run")))
     with store.explained():
         job.note_stranded(store.look())  # the write itself may bring it along before `intake`
-    receipt = store.write(job.plan, options, intake=job.intake)
+    receipt = store.write(job.plan, options, intake=job.intake, tidying=Tidying.THOROUGH)
     result = result_of([*receipt.reconciled, receipt.outcome])
     if options.get("dry_run") and result.changed:
         before = job.original or codec.dump(receipt.outcome.state.document)
@@ -43,7 +42,7 @@ def repair(
 
 
 def salvaged(seen: Sighting, encoding: str | None) -> Salvage:
-    last = seen.history.timeline().latest_document() if seen.history else None
+    last = seen.timeline().latest_document() if seen.history else None
     return seen.reading.salvaged(encoding, last)
 
 
@@ -69,7 +68,7 @@ class _Repair:
         """The change for a damaged file. A readable one takes the usual way, to `plan`."""
         reading = seen.reading
         if seen.history:
-            seen.history.timeline()  # reads all of it: damage makes the write start over
+            seen.timeline()  # reads all of it: damage makes the write start over
         if (found := self.note_stranded(seen)) and reading.access and not self._is_dry:
             stranded.bring_along(seen, found, reading.access, self._warn)
             raise StartOverError
@@ -93,12 +92,9 @@ class _Repair:
             raise damage
         found = _with_gits_base(salvaged(seen, self._encoding), seen.path)
         self._file_flaws = ["it has conflict markers" if found.conflict else damage.flaw]
-        state, reading = seen.state(stand_in=empty_document()), seen.reading
+        state = seen.state(stand_in=empty_document())
         if seen.history:
-            # A damaged manifest may have lost its revision, which does not make it a restore.
-            counter = None if reading.counter is None else max(reading.counter, state.revision)
-            is_checked_out = found.is_whole and reading.is_checked_out()
-            arrival = Arrival(found.document, None, reading.written, counter, is_checked_out)
+            arrival = seen.arrival(state, found.document)._replace(digest=None)
             change = with_history(state, found, arrival)
         elif found.is_memory:
             change = without_history(state, found)

@@ -40,7 +40,7 @@ def _is_memclis_alone(seen: Sighting) -> bool:
     """Whether the memory had no facts before memcli wrote it, and the host has added none."""
     if seen.history is None or not seen.is_in_step:
         return False
-    start = (timeline := seen.history.timeline()).records[0]
+    start = (timeline := seen.timeline()).records[0]
     by_host = (r for r in timeline.records if r.get("outside") or r["actor"] == ACTOR)
     if start["command"] != START or any(deltas.added(record["delta"]) for record in by_host):
         return False

@@ -45,7 +45,7 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
     locks = [lock for lock in locks if ownership.is_own_lock(os.lstat(lock))]
     has_sidecar = has_sidecar and not sidecar.obstacles()
     companions = [sidecar.folder, sidecar.history] if has_sidecar else []
-    if seen.history and has_sidecar:
+    if seen.history and seen.history.access and has_sidecar:
         accesses[sidecar.history] = seen.history.access
     for other in (folder or os.sep, *locks, *companions):
         if other not in accesses and (status := fs.status(other)):

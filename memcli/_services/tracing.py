@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from itertools import filterfalse
 
 from memcli._disk import databases, locate, strays
-from memcli._disk.folder.bucket import DEFAULT_AGENT, Bucket
+from memcli._disk.folder.bucket import Bucket
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
+from memcli._disk.sidecar import Sidecar
+from memcli._model.history.timeline import is_own
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.queries.traces import Trace, excerpt, found_at, in_memory
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._model.values.fields import checked_text
@@ -90,13 +93,24 @@ def _raise(error: MemcliError) -> None:
 def _files_accounted_for(seen: Sighting, found: list[Trace]) -> Callable[[str], bool]:
     """Whether what is known of the memory already explains why one of its files has the text."""
     live = [trace for trace in found if trace["place"] != "history"]
-    is_folder, paths = seen.reading.counter is not None, set()
+    is_folder, paths = seen.reading.shared is not None, set()
     if any(trace["id"] is None or not is_folder for trace in live):
         paths.add(os.path.realpath(Bucket.at(seen.path).manifest if is_folder else seen.path))
     if found and seen.history and not seen.history.pending:
-        paths.add(os.path.realpath(seen.layout.sidecar.history))
+        paths.update(os.path.realpath(s.history) for s in (seen.layout.sidecar, Sidecar(seen.path)))
     ids = {trace["id"] for trace in live} - {None} if is_folder else set()
     return lambda path: os.path.realpath(path) in paths or strays.fact_of(path) in ids
+
+
+def _without_shared(found: list[Trace], seen: Sighting) -> list[Trace]:
+    """Of the summaries, only the earlier texts that this very agent's commits have."""
+    records = seen.timeline().records if seen.history else []
+    own = {record["revision"] for record in records if is_own(record)}
+    return [
+        trace
+        for trace in found
+        if trace["section"] is None or (trace["place"] == "history" and trace["revision"] in own)
+    ]
 
 
 class Search:
@@ -121,17 +135,14 @@ class Search:
                     paths += self._behind_links(seen) + left_behind(seen)
                     found = self._in_memory(store, seen)
                 paths = list(filterfalse(_files_accounted_for(seen, found), paths))
-                is_shared = (
-                    seen.reading.counter is not None and locate.place_of(store.path)[1].agent
-                )
-                if is_shared and not is_alone:
-                    found = [trace for trace in found if trace["place"] != "summary"]
+                if seen.agent != DEFAULT_AGENT and not is_alone:
+                    found = _without_shared(found, seen)
         except MemcliError as error:
             on_error(error)
         for path in paths:
             with looking_in(path, self._warn):
                 name = os.path.relpath(path, os.path.dirname(store.path))
-                found += self._file(path, strays.thread_of(name))
+                found += self._file(path, strays.thread_of(name), store.path)
         self._warn_of_accents(store.path, found)
         return found
 
@@ -184,8 +195,8 @@ class Search:
             self._warn(Notice("in_conversation", f"{database}: {message}"))
         return found
 
-    def _file(self, path: str, thread: str | None) -> Iterator[Trace]:
-        excerpts = (excerpt(self._needle, raw) for raw in strays.chunks(path))
+    def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
+        excerpts = (excerpt(self._needle, raw) for raw in strays.chunks(path, memory))
         if text := next(filter(None, excerpts), None):
             time = format_time(os.path.getmtime(path))
             yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)

@@ -90,6 +90,8 @@ class Watcher:
     def _sync(self, path: str) -> Iterator[Event]:
         self._busy.discard(path)
         self._synced[path] = _signature(path)
+        if not (os.path.isdir(os.path.dirname(path)) or Bucket.at(path).manifest == path):
+            return  # the agent has been deleted
         try:
             result = self._open(path).sync(timeout=_LOCK_PATIENCE)
         except MemcliError as error:

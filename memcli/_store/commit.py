@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError, Warn
+from memcli._model.changes.change import Recording
 from memcli._model.history.skips import notices_for
 from memcli._model.history.timeline import met_forgotten_text
-from memcli._model.values.errors import Notice, StorageError, UnsyncedError
+from memcli._model.values.document import entries_of
+from memcli._model.values.errors import Notice, StorageError, UnreadableError, UnsyncedError
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
 from memcli._store.sighting import Sources, look
@@ -44,7 +46,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         seen = look(layout, author.sources, whole_history)
         if not (seen.exists or request.create):
             raise StartOverError
-        upkeep = Upkeep(seen, access, author.warn)
+        upkeep = Upkeep(seen, access, author.warn, request.tidying)
         upkeep.recover()
 
         # 2. Work out the change.
@@ -101,7 +103,7 @@ def decided(layout: Layout, step: Step) -> Outcome:
     state, change = step.state, step.change
     if change.erases:
         ownership.refuse(layout.obstacles_to_erasing())
-    if not change.is_stored:
+    if change.recording is not Recording.HISTORY_ONLY:
         change = change._replace(document=layout.conformed(state.document, change.document))
     return outcome_of(state, change)
 
@@ -120,16 +122,18 @@ class Staged:
         self.notices = notices_of(outcome)
         # None if only history has anything to learn.
         self.replacement: Replacement | None = None
+        self._mends = outcome.change.recording is Recording.REWRITING_DAMAGE
         if outcome.needs_writing:
-            mending = outcome.change.keep_original
-            self.replacement = self.seen.layout.prepare(self.seen.reading, document, mending)
+            self.replacement = self.seen.layout.prepare(self.seen.reading, document, self._mends)
         self.path = self.seen.layout.sidecar.staged(self.record["id"])
         self._add_digests()
 
     def write(self) -> None:
         seen, state = self.seen, self.outcome.state
         self.history = self.upkeep.started_history(state)
-        if self.outcome.change.keep_original:
+        if entries_of(self.outcome.change.document):
+            seen.layout.make_room_for_facts(self.notices.append)
+        if self._mends:
             for raw in seen.reading.originals():
                 self.upkeep.keep("damaged", raw, state)
         if self.replacement:
@@ -144,7 +148,7 @@ class Staged:
                 advice = "Write as its owner or as root to keep them."
                 message = f"the file's owner or group has changed. {advice}"
                 self.notices.append(Notice("owner_changed", message))
-        # Where agents share a revision, the commit before this one need not be the last revision.
+        # The host's commits to other agents raise the revision too, and may have no record yet.
         head = self.history.head
         self.record["parent"] = head["revision"]
         if self.record.get("note"):
@@ -173,8 +177,20 @@ class Staged:
             record["digest"] = seen.salt.of_bytes(replacement.fingerprint)
             if replacement.staged is not replacement.fingerprint:
                 record["staged"] = seen.salt.of_bytes(replacement.staged)
-        if seen.reading.counter is not None and self.outcome.changed:
-            record["counted"] = True
+        if shared := (replacement or seen.reading).shared:
+            record["summaries"] = seen.salt.of_bytes(shared.fingerprint)
+        if shared and seen.has_gone_back:
+            record["behind"] = dict.fromkeys(self._others_put_back(), seen.restored_to or 0)
+
+    def _others_put_back(self) -> Iterator[str]:
+        """Once this commit has raised the revision, only history can tell them of the restore."""
+        seen = self.seen
+        assert seen.history
+        for agent, other in seen.layout.of_each_agent(seen.history.head["digests"]).items():
+            with suppress(UnreadableError, OSError):
+                if agent == seen.agent or seen.has_facts_as_known(agent, other.read().fingerprint):
+                    continue
+            yield agent
 
 
 class Published:

@@ -1,12 +1,12 @@
 """From a change to its history record, before anything is written."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from memcli._model.changes.change import Change, State, consequences
+from memcli._model.changes.change import Change, Recording, Returning, State, consequences
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import Delta
 from memcli._model.history.erasure import Eraser
-from memcli._model.history.timeline import HARMLESS, Marks, Record, Skip, Timeline
+from memcli._model.history.timeline import HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
 from memcli._model.values.document import Document, revision_of, stamped
 
 
@@ -30,15 +30,16 @@ class Outcome(NamedTuple):
 
     @property
     def needs_writing(self) -> bool:
-        return self.changed and not self.change.is_stored
+        return self.changed and self.change.recording is not Recording.HISTORY_ONLY
 
 
 def outcome_of(state: State, change: Change) -> Outcome:
     delta = deltas.diff(state.document, change.document)
-    if not change.force and deltas.is_empty(delta):
+    if change.recording is Recording.IF_CHANGED and deltas.is_empty(delta):
         return Outcome(state.revision, False, change, delta, state)
     document = change.document
-    revision = revision_of(document) if change.is_stored else state.next_revision(document)
+    is_numbered = change.recording is Recording.HISTORY_ONLY
+    revision = revision_of(document) if is_numbered else state.next_revision(document)
     return Outcome(revision, True, change, delta, state)
 
 
@@ -46,18 +47,21 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
     """The record, still without its digests, and the document with its new stamp."""
     state, change = outcome.state, outcome.change
     stamp = state.salt.lineage + state.random_hex(16)
+    is_outside = change.marks and change.marks.get("outside")
+    owner: Any = {"agent": state.agent} if state.agent else {}
     record: Record = {
         "revision": outcome.revision,
         "parent": state.revision,
         "id": stamp,
         "time": state.time,
         "command": change.command,
-        "actor": "outside writer" if change.marks and change.marks.get("outside") else actor,
+        "actor": OUTSIDE_WRITER if is_outside else actor,
+        "writer": "unknown" if is_outside else change.writer,
         "digest": None,
         "replaces": None,
         "delta": outcome.delta,
     }
-    cast(Marks, record).update(change.marks or {})
+    cast(Marks, record).update({**owner, **(change.marks or {})})
     if change.skipped:
         record["skipped"] = _fit_to_keep(outcome)
     if not outcome.changed:
@@ -65,7 +69,7 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
         return record, change.document
     stones, revives = consequences(change, outcome.delta, state)
     if stones:
-        record["tombstones"] = [{**stone, "revision": outcome.revision} for stone in stones]
+        record["tombstones"] = [stone | owner | {"revision": outcome.revision} for stone in stones]
     if revives:
         record["revives"] = revives
     return record, stamped(change.document, outcome.revision, stamp, state.time)
@@ -73,24 +77,18 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
 
 def state_after(outcome: Outcome) -> State:
     """The state as it will be once `outcome` is committed."""
-    state, old = outcome.state, outcome.state.timeline
+    state = outcome.state
     record, document = new_record(outcome, "")
     del document["revisionId"]  # nobody may take a stamp that is never written for a base
-    records = [*old.records, record]
-    timeline = Timeline(state.salt, records, len(old.records), old.graveyard.stones, document.copy)
-    return state.advanced(document, outcome.revision, timeline)
+    return state.advanced(document, outcome.revision, state.timeline.followed_by(record, document))
 
 
 def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     """What a stale writer brought may quote a forgotten text."""
     state, skipped = outcome.state, list(outcome.change.skipped)
-    if outcome.change.revives and not outcome.drops_something:
+    if outcome.change.returning is Returning.REVIVES and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history
     # A text is as old as its writer's base, or as the delete that stopped it.
     base = (outcome.change.marks or {}).get("base", state.revision)
     base = min(base, *(skip.get("revision", base) for skip in skipped))
-    skipped = list(map(Eraser(state.graveyard.erased_for(base), state.document).skip, skipped))
-    if any("value" in skip for skip in skipped):
-        for other in state.neighbours:
-            skipped = list(map(Eraser(other.graveyard.erased_for(base)).skip, skipped))
-    return skipped
+    return list(map(Eraser(state.graveyard.erased_for(base), state.document).skip, skipped))

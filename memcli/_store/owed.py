@@ -1,33 +1,65 @@
-"""Forgotten texts in the host's own copies, which can get there long after the `forget`."""
+"""Paying an erasure that is owed: in history, in memcli's copies, and in the host's.
 
-from collections.abc import Iterator
+It works from tombstones alone, so that any later write can finish one that was interrupted.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from memcli._disk import fs
+from memcli._disk.copies import clean_copies
 from memcli._disk.layout import Layout
 from memcli._model.changes.change import State
-from memcli._model.history.erasure import Eraser
-from memcli._model.history.timeline import Record, Timeline
-from memcli._model.history.tombstones import Graveyard
-from memcli._model.values.document import Document
+from memcli._model.history.erasure import Eraser, SummaryEraser
+from memcli._model.history.ledger import AgentPart, Ledger
+from memcli._model.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._model.history.tombstones import DEFAULT_AGENT, Graveyard, Tombstone, agent_of
 
 
-def eraser_for_host(timeline: Timeline, recent: list[Record], live: Document) -> Eraser:
-    """For the forgets among the `recent` records, and those whose texts they met again."""
-    revisions = {record["revision"] for record in recent}
-    revisions |= {s["revision"] for r in recent for s in r.get("skipped", ()) if "revision" in s}
-    dead = timeline.graveyard
-    stones = dead.where(lambda stone: stone["revision"] in revisions).stones + dead.forgotten.stones
-    return Eraser(Graveyard(stones, dead.salt), live)
+def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger, list[str]]:
+    """Erase what the `recent` records forgot, or met again, from every copy.
 
-
-def erasers_of(state: State) -> Iterator[Eraser]:
-    """For all that this memory has forgotten, and what other agents forgot of its summaries."""
-    yield Eraser(state.graveyard.forgotten, state.document)
-    yield from (Eraser(other.graveyard.forgotten) for other in state.neighbours)
+    Returns the ledger without it, and the paths of the copies that had to be removed.
+    """
+    owing = [record for record in recent if is_erasure(record) or met_forgotten_text(record)]
+    forgets = {(agent_of(record), record["revision"]) for record in owing}
+    met = {skip["revision"] for r in recent for skip in r.get("skipped", ()) if "revision" in skip}
+    fresh = [stone for stone in ledger.stones if (agent_of(stone), stone["revision"]) in forgets]
+    # The host can store a forgotten text again at any time, so its copies lose them all.
+    forgotten = ledger.graveyard(DEFAULT_AGENT).forgotten.of_user.stones
+    again = [stone for stone in ledger.stones if stone["revision"] in met]
+    eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
+    removed, owing_agents = [], set(map(agent_of, owing))
+    for agent, path in layout.sidecar.copies_by_agent():
+        removed += clean_copies([path], eraser_of(agent).copy)
+    fs.sync_folder(layout.sidecar.folder)
+    for agent, other in layout.of_each_agent(owing_agents).items():
+        if agent in owing_agents:
+            removed += other.erase(for_host(agent))
+        elif copies := other.copies():
+            removed += clean_copies(copies, for_host(agent).copy)
+    parts = {}
+    for name, load in ledger.load_parts.items():
+        facts, json_records = load()
+        parts[name] = AgentPart(facts, list(map(eraser_of(name).record, json_records)))
+    records = [eraser_of(agent_of(record)).record(record) for record in ledger.records]
+    return ledger.with_records(records).with_parts(parts), removed
 
 
 def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
+    eraser = Eraser(state.graveyard.forgotten, state.document)
     for path in layout.copies():
-        file = fs.read(path)
-        if file and any(eraser.copy(file.raw) != file.raw for eraser in erasers_of(state)):
+        if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
             yield path
+
+
+def _erasers(ledger: Ledger, stones: list[Tombstone]) -> Callable[[str], Eraser]:
+    salts = ledger.salts
+    summaries = SummaryEraser(Graveyard(stones, salts.of(DEFAULT_AGENT)), ledger.load_document())
+
+    @cache
+    def eraser_of(agent: str) -> Eraser:
+        graveyard = Graveyard.of(agent, stones, salts.of(agent))
+        return Eraser(graveyard, ledger.latest_document(agent), summaries)
+
+    return eraser_of

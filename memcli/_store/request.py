@@ -1,6 +1,7 @@
 """What a caller asks of the store, and what comes back."""
 
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NamedTuple, TypedDict
 
 from memcli._model.changes import expectations
@@ -46,6 +47,16 @@ def accepting(seen: Sighting) -> Step | None:
     return found and Step(*found, is_requested=True)
 
 
+class Tidying(Enum):
+    """How much a write puts right, once its change is made."""
+
+    THOROUGH = auto()  # even if nothing changes: start history, and mend what the host derives
+    USUAL = auto()  # what is known to be owed
+    # The other two are for a `forget` on many memories, which ends by doing the rest once.
+    ALL_BUT_THE_INDEX = auto()
+    NONE = auto()
+
+
 class Request(NamedTuple):
     """One write, with its options checked."""
 
@@ -54,6 +65,7 @@ class Request(NamedTuple):
     expected: Expected = Expected()
     create: bool = False  # whether it may bring a missing memory into being
     intake: Intake = reconciling
+    tidying: Tidying = Tidying.USUAL
     outside: tuple[Delta, ...] = ()  # the outside writes that it has had to take in first
 
     def after(self, outside: Outcome) -> "Request":
@@ -103,7 +115,7 @@ class Receipt(NamedTuple):
 
 def unchanged(state: State) -> Change:
     """The plan of a write that is made only for what comes before it."""
-    return Change("sync", state.document, settles=True)
+    return Change("sync", state.document)
 
 
 def missing_file() -> NotFoundError:

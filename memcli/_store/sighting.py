@@ -5,16 +5,35 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from memcli._disk import fs
+from memcli._disk import fs, history
+from memcli._disk.copies import backup_of
 from memcli._disk.history import History, HistoryDamageError, Remains
 from memcli._disk.layout import Layout
 from memcli._model.changes.change import Change, State
-from memcli._model.history.digests import Salt
-from memcli._model.history.timeline import START, Record, Timeline
-from memcli._model.values.document import Document, empty_document, revision_of, stamp_of, stamped
+from memcli._model.history.digests import Salts
+from memcli._model.history.ledger import Ledger
+from memcli._model.history.timeline import START, Record, Timeline, start_record
+from memcli._model.history.tombstones import DEFAULT_AGENT
+from memcli._model.values import codec
+from memcli._model.values.document import (
+    Document,
+    as_document,
+    empty_document,
+    entries_of,
+    revision_of,
+    stamp_of,
+    stamped,
+)
 from memcli._model.values.errors import DamageError, UnreadableError
+from memcli._model.values.times import format_time
+from memcli._store.landing import has_left_staging
+
+if TYPE_CHECKING:
+    from memcli._disk.folder.layout import Folder
+    from memcli._model.merging.reconcile import Arrival
+    from memcli._store.joining import Joined
 
 # How long a writer that is half-way through the file gets to go on, and how often.
 SECOND_LOOK, _MOST_WAITS = 0.05, 10
@@ -41,14 +60,25 @@ class Sighting:
         self.reading = layout.read()
         self.history: History | None = None
         self.history_error: HistoryDamageError | OSError | None = None
+        self.joined: Joined | None = None  # if agents' histories have yet to become this one
         try:
             self.history = History.open(layout.sidecar.history, whole)
         except (HistoryDamageError, OSError) as error:
             self.history_error = error
-        self.salt = self.history.salt if self.history else Salt(sources.random_hex(32))
-        self._remains = Remains(self.salt, [], 0)
+        salts = self.history.salts if self.history else Salts(sources.random_hex(32))
+        self.remains = Remains(salts, [], 0)
+        if isinstance(self.history_error, HistoryDamageError):
+            self.remains = history.salvage(layout.sidecar.history) or self.remains
+        self.salt = self.remains.salts.of(self.agent)
         if self.history and self.history.pending and self._has_landed(self.history.pending[0]):
             self.history.count_pending()
+        if layout.agent and not isinstance(self.history_error, OSError):
+            self._join_agents(whole)
+
+    @property
+    def agent(self) -> str:
+        """Its name in its history."""
+        return self.layout.agent or DEFAULT_AGENT
 
     @property
     def exists(self) -> bool:
@@ -59,13 +89,41 @@ class Sighting:
         fingerprint = self.reading.fingerprint
         return None if fingerprint is None else self.salt.of_bytes(fingerprint)
 
+    @cached_property
+    def summaries_digest(self) -> str | None:
+        shared = self.reading.shared
+        return self.salt.of_bytes(shared.fingerprint) if shared and self.exists else None
+
     @property
     def is_in_step(self) -> bool:
         if self.history is None:
             return True
-        head, counter = self.history.head, self.reading.counter
-        # A counter that went back has to be raised again, even if the contents are right.
-        return head["digest"] == self.digest and (counter is None or counter >= head["revision"])
+        if self.reading.shared is None:
+            return self.history.head["digests"].get(DEFAULT_AGENT) == self.digest
+        has_its_facts = self.has_facts_as_known(self.agent, self.reading.fingerprint)
+        return has_its_facts and self._has_its_summaries() and self.restored_to is None
+
+    def has_facts_as_known(self, agent: str, fingerprint: bytes | None) -> bool:
+        """For an agent on the folder. One that history does not know has had none."""
+        assert self.history
+        known = self.history.head["digests"].get(agent)
+        return known == self.salt.of_bytes(fingerprint or b"") or (
+            known is None and not fingerprint
+        )
+
+    @property
+    def has_gone_back(self) -> bool:
+        """Whether the manifest's revision is lower than it was. Only a restore does that."""
+        shared, head = self.reading.shared, self.history and self.history.head.get("folder")
+        return bool(shared and head and not shared.is_damaged and shared.revision < head["counter"])
+
+    @property
+    def restored_to(self) -> int | None:
+        """The same, also if another agent has taken it in, and has raised the revision again."""
+        shared, head = self.reading.shared, self.history and self.history.head.get("folder")
+        if not (shared and head):
+            return None
+        return shared.revision if self.has_gone_back else head["behind"].get(self.agent)
 
     @property
     def document(self) -> Document | None:
@@ -79,18 +137,17 @@ class Sighting:
         """The last committed one."""
         if self.history is None:
             return self.state().revision
-        return max(self.history.head["revision"], self.reading.counter or 0)
+        return max(self.history.head["revision"], self._counter)
+
+    def timeline(self) -> Timeline:
+        assert self.history
+        return self.history.ledger.timeline(self.agent)
 
     def settled_document(self) -> Document | None:
         """The document, if history knows its stamp and there is nothing to reconcile."""
         if not (self.history and self.is_in_step and self.exists):
             return None
         return document if stamp_of(document := self.state().document) else None
-
-    def inherit(self, remains: Remains) -> None:
-        """Let a new history go on from what is left of a damaged one."""
-        self._remains, self.salt = remains, remains.salt
-        vars(self).pop("digest", None)
 
     def is_doubtful(self) -> bool:
         """Whether an editor or a shell redirection may be in the middle of saving a file."""
@@ -108,10 +165,10 @@ class Sighting:
         head = self.history.head
         if self.is_in_step and stand_in is None:
             document = self.document or empty_document()
-            if self.reading.counter is not None:  # such a layout stores no stamp
+            if self.reading.shared:  # the folder stores no stamp
                 document = {**document, "revision": self.revision, "revisionId": head["id"]}
-            return self._state(document, self.revision, self.history.timeline)
-        timeline = self.history.timeline()
+            return self._state(document, self.revision, self.timeline)
+        timeline = self.timeline()
         latest = timeline.latest_document()
         # Replaying brings back everything but the stamp.
         if last := timeline.newest(lambda record: record["command"] != START):
@@ -123,79 +180,109 @@ class Sighting:
     def outside_write(self, accept: bool = False) -> tuple[State, Change] | None:
         """What the last commit wrote, and the change that takes in what is there instead."""
         if self.is_in_step:
-            is_new_among_neighbours = self.history is None and self.reading.counter is not None
-            return self._summaries_overruled() if is_new_among_neighbours else None
-        from memcli._model.merging.reconcile import Arrival, reconcile
+            return None
+        from memcli._model.merging.reconcile import reconcile
 
-        reading, document = self.reading, self.document
-        is_checked_out = self.exists and reading.is_checked_out()
-        arrival = Arrival(document, self.digest, reading.written, reading.counter, is_checked_out)
-        return (state := self.state()), reconcile(state, arrival, accept)
+        state = self.state()
+        return state, reconcile(state, self.arrival(state, self.document), accept)
+
+    def arrival(self, state: State, document: Document | None) -> "Arrival":
+        """`document` is what the layout holds, or what is left of that."""
+        from memcli._model.merging.reconcile import Arrival, FolderSigns, is_migrated_since
+
+        if self.reading.shared is None:
+            is_checked_out = self.exists and self.reading.is_checked_out()
+            return Arrival(document, self.digest, self.reading.written, is_checked_out)
+        folder = cast("Folder", self.layout)
+        signs = FolderSigns(
+            self._counter,
+            self.restored_to,
+            None if self._has_its_summaries() else self.summaries_digest,
+            is_agent_removed=not (folder.is_default or folder.has_facts_folder()),
+            legacy=self._unseen_legacy_file(state) if is_migrated_since(state) else None,
+        )
+        return Arrival(document, self.digest, self.reading.written, folder=signs)
 
     def has_left_staging(self, record: Record) -> bool:
-        """Only the commit point takes a commit's staged file away."""
-        staged = fs.read(self.layout.sidecar.staged(record["id"]))
-        expected = record.get("staged", record["digest"])
-        return staged is None or self.salt.of_bytes(staged.raw) != expected
+        return has_left_staging(self.layout.sidecar, self.salt, record)
+
+    def first_ledger(self, document: Document) -> Ledger:
+        """The history that begins with `document`."""
+        salts, stones, _ = self.remains
+        start = start_record(self._first_revision(document), self._now, self.layout.agent)
+        start["id"], start["digest"] = stamp_of(document), self.digest
+        start["unstamped"] = stamp_of(document) is None
+        start["existing"] = [self.agent] if self.exists else []
+        if self.reading.shared:
+            start["summaries"] = self.summaries_digest
+        ledger = Ledger(salts, [start], 1, stones, document.copy)
+        return ledger.with_facts(self.agent, entries_of(document)) if self.layout.agent else ledger
+
+    @cached_property
+    def _now(self) -> str:
+        return format_time(self.sources.clock())
+
+    @property
+    def _counter(self) -> int:
+        return self.reading.shared.revision if self.reading.shared else 0
+
+    def _has_its_summaries(self) -> bool:
+        head = self.history and self.history.head.get("folder")
+        return bool(head and head["summaries"] == self.summaries_digest)
+
+    def _join_agents(self, whole: bool) -> None:
+        from memcli._store.joining import joined
+
+        try:
+            self.joined = joined(cast("Folder", self.layout), self.history, self.remains, self._now)
+        except HistoryDamageError:
+            if whole:
+                raise
+            raise _PartlyReadError from None
+        if self.joined:
+            self.history = self.joined.history
+            self.salt = self.history.salts.of(self.agent)
+
+    def _unseen_legacy_file(self, state: State) -> "Arrival | None":
+        """The JSON file as the host found it, unless that is what memcli's last commit wrote."""
+        from memcli._model.merging.reconcile import Arrival
+
+        with suppress(UnreadableError):
+            if backup := fs.read(backup_of(self.path)):
+                digests = [salt.of_bytes(backup.raw) for salt in self.salt.all]
+                last = state.timeline.newest(lambda record: "agent" not in record)
+                if last and last["digest"] not in digests:
+                    document = as_document(codec.parse(backup.raw))
+                    return Arrival(document, digests[-1], backup.stat.st_mtime)
+        return None
 
     def _has_landed(self, record: Record) -> bool:
         """Whether a commit that was never marked done got past its commit point."""
-        if self.digest in (record["digest"], record["replaces"]):
-            return self.digest == record["digest"] and (
-                "staged" not in record or self.has_left_staging(record)
-            )
-        if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
-            return True  # an outside writer has read the file with this stamp in it
+        if "agent" not in record and self.reading.shared is None:
+            if self.digest in (record["digest"], record["replaces"]):
+                return self.digest == record["digest"]
+            if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
+                return True  # an outside writer has read the file with this stamp in it
         return self.has_left_staging(record)
-
-    def _summaries_overruled(self) -> tuple[State, Change] | None:
-        """An agent with no history of its own still must not show what its neighbours forgot."""
-        from memcli._model.merging.summaries import admitted_by_neighbours
-
-        document, skipped = admitted_by_neighbours(self.state())
-        change = Change("sync", document, skipped, force=True, marks={"outside": True})
-        return (self._first_state(document), change) if skipped else None
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
         clock, random_hex = self.sources
-        beside = (self._neighbours, self.reading.sources_are_threads)
-        return State(document, revision, self.salt, timeline, clock(), random_hex, *beside)
+        return State(
+            document, revision, self.salt, timeline, clock(), random_hex, self.layout.agent
+        )
 
     def _first_state(self, document: Document) -> State:
-        revision = max(revision_of(document), self.reading.counter or 0, self._remains.revision)
-
         def timeline() -> Timeline:
-            stamp = stamp_of(document)
-            start: Record = {
-                "revision": revision,
-                "parent": None,
-                "id": stamp,
-                "time": state.time,
-                "command": START,
-                "actor": "",
-                "digest": self.digest,
-                "replaces": None,
-                "delta": {"facts": [], "before": {}, "after": {}},
-                "unstamped": stamp is None,
-            }
-            if self.reading.counter == revision:
-                start["counted"] = True
-            return Timeline(self.salt, [start], 1, self._remains.stones, document.copy)
+            return self.first_ledger(document).timeline(self.agent)
 
-        state = self._state(document, revision, timeline)
-        return state
+        return self._state(document, self._first_revision(document), timeline)
 
-    def _neighbours(self) -> list[Timeline]:
-        found = []
-        for layout in self.layout.neighbours():
-            # Trouble with another agent's history is for a command on that agent to report.
-            with suppress(HistoryDamageError, UnreadableError, OSError):
-                history = History.open(layout.sidecar.history, whole=True)
-                if history and history.pending:
-                    history = Sighting(layout, self.sources, whole=True).history
-                if history:
-                    found.append(history.timeline())
-        return found
+    def _first_revision(self, document: Document) -> int:
+        return max(revision_of(document), self._counter, self.remains.revision)
+
+
+class _PartlyReadError(Exception):
+    """History has moved on, or is damaged, beyond the part that was read."""
 
 
 def look(layout: Layout, sources: Sources, whole: bool = False) -> Sighting:
@@ -203,8 +290,12 @@ def look(layout: Layout, sources: Sources, whole: bool = False) -> Sighting:
     waits, last_change = 0, None
     for _ in range(1000):
         before = _history_signature(layout)
-        seen = Sighting(layout, sources, whole)
-        if not seen.is_in_step or seen.history_error:
+        try:
+            seen = Sighting(layout, sources, whole)
+        except _PartlyReadError:
+            whole = True
+            continue
+        if not seen.is_in_step or seen.history_error or seen.joined:
             if seen.history and not whole:
                 whole = True
                 continue

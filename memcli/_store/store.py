@@ -32,6 +32,7 @@ from memcli._store.request import (
     Receipt,
     Request,
     Step,
+    Tidying,
     WriteOptions,
     missing_file,
     reconciling,
@@ -123,7 +124,7 @@ class Store:
         if step is None:
             return seen.state()
         state, waiting = self._past(step)
-        if waiting.change.is_stored:  # deer-flow 2.1 has numbered it, and its facts
+        if not waiting.needs_writing:  # deer-flow 2.1 has numbered it, and its facts
             return state
         return with_stored_numbers(state, seen.revision, waiting.delta)
 
@@ -132,7 +133,8 @@ class Store:
         with self.explained():
             if document := self.look().settled_document():
                 return document
-        return self.write(_stamping, {"timeout": timeout}, create=True).outcome.change.document
+        receipt = self.write(_stamping, {"timeout": timeout}, True, tidying=Tidying.THOROUGH)
+        return receipt.outcome.change.document
 
     def write(
         self,
@@ -140,6 +142,7 @@ class Store:
         options: Mapping[str, Any] | None = None,
         create: bool = False,
         intake: Intake = reconciling,
+        tidying: Tidying = Tidying.USUAL,
     ) -> Receipt:
         """Commit the change that `plan` makes. `options` are `WriteOptions`."""
         options = options or {}
@@ -149,7 +152,7 @@ class Store:
         timeout = self.timeout if timeout is None else parse_duration(timeout, "the timeout")
         revision = checked_revision(options.get("if_revision"), "if_revision")
         expected = Expected(revision, checked_etag(options.get("if_match")))
-        request = Request(plan, timeout, expected, create, intake)
+        request = Request(plan, timeout, expected, create, intake, tidying)
         with self.explained():
             if self.user and "@" in self.user:
                 from memcli._disk.targets import refuse_unknown_address
@@ -267,7 +270,7 @@ def log_notice(notice: Notice) -> None:
 
 
 def _stamping(state: State) -> Change:
-    return Change("snapshot", state.document, force=stamp_of(state.document) is None, settles=True)
+    return Change("snapshot", state.document).recorded_if(stamp_of(state.document) is None)
 
 
 def _named_actor() -> str | None:

@@ -13,8 +13,10 @@ from memcli._disk.detect import layout_at
 from memcli._disk.history import History, HistoryDamageError
 from memcli._disk.layout import Warn
 from memcli._disk.sidecar import KEPT, Sidecar
-from memcli._model.damage.moves import goes_on_from, with_deletes_of
+from memcli._model.damage.moves import goes_on_from
 from memcli._model.history.erasure import Eraser
+from memcli._model.history.joining import with_tombstones_of
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.errors import Notice, UnreadableError
 from memcli._store.sighting import Sighting
 
@@ -52,38 +54,44 @@ def follow_stamp(seen: Sighting, access: fs.Access, warn: Warn) -> bool:
 
 def bring_along(seen: Sighting, found: Stranded, access: fs.Access, warn: Warn) -> None:
     """Under the lock. The old sidecar goes last, so that a rerun finishes an interrupted move."""
-    old, new = found.sidecar, seen.layout.sidecar
+    # An agent on the folder gets it as its own, from where it joins the user's.
+    old, new = found.sidecar, Sidecar(seen.path)
+    is_taken = seen.history is not None and new.folder == seen.layout.sidecar.folder
     seen.layout.make_folders(warn)
     new.create(access)
     # In this order, so that history never arrives without a staged file that it refers to.
     names = sorted(old.names(), key=lambda name: old.path_of(name) == old.history)
-    eraser = seen.history and Eraser(seen.history.timeline().graveyard, seen.state().document)
+    eraser = is_taken and Eraser(seen.timeline().graveyard, seen.state().document)
     for name in names:
         raw = file.raw if (file := fs.read(old.path_of(name))) else None
         if raw and eraser:
             raw = eraser.copy(raw) if name.startswith(KEPT) else None
         if raw:
             fs.rewrite(new.path_of(name), raw, access.for_companion())
-    if seen.history and seen.salt.value != found.history.salt.value:
+    if is_taken and seen.history and not _has_salt_of(seen.history, found.history):
         _join(seen.history, found.history, access, warn)
-    for name in names:
-        fs.remove(old.path_of(name))
-    with suppress(OSError):  # whatever else someone has put there stays
-        os.rmdir(old.folder)
+    old.remove()
     warn(Notice("history_moved", f"it was moved, and its history has followed from {old.folder}"))
 
 
+def _has_salt_of(history: History, other: History) -> bool:
+    return other.salts.main in (salt.value for salt in history.salts.of(DEFAULT_AGENT).all)
+
+
 def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
-    """Two histories digest texts differently. One goes on, with the other's deletes made anew."""
-    # What a `forget` erased cannot be digested again, so one that has forgets is kept.
-    kept, other = (newer, older) if newer.timeline().graveyard.erased.stones else (older, newer)
-    timeline = kept.timeline()
-    dead, document = with_deletes_of(timeline, other.timeline()), timeline.latest_document()
-    history.write(newer.path, timeline.records, dead, document, access.for_companion(), kept.head)
+    """The records of two histories do not fit together. One goes on, with the other's holds."""
+    # The older one may have what the newer has forgotten, and knows of no other agents.
+    is_newer_needed = (
+        newer.ledger.graveyard(DEFAULT_AGENT).erased.stones or newer.ledger.agents()[1:]
+    )
+    kept, other = (newer, older) if is_newer_needed else (older, newer)
+    ledger = kept.ledger.with_checkpoint(DEFAULT_AGENT, kept.ledger.latest_document(DEFAULT_AGENT))
+    ledger = with_tombstones_of(ledger, other.ledger, DEFAULT_AGENT, kept.head["revision"])
+    history.write(newer.path, ledger, kept.head, access.for_companion())
     when = "before" if other is older else "since"
     message = f"it had two histories. The log of the time {when} the move is gone"
-    if any(stone["until"] is None for stone in other.timeline().graveyard.erased.stones):
-        message += ", and what was forgotten then is no longer kept out: run those forgets again"
+    if other.ledger.graveyard(DEFAULT_AGENT).forgotten.stones:
+        message += ". In case a text that was forgotten then has come back, run those forgets again"
     warn(Notice("lost", f"{message}."))
 
 
@@ -105,8 +113,8 @@ def _candidates(path: str, beside: Iterable[str]) -> Iterator[Stranded]:
 
 
 def _has_its_stamp(seen: Sighting, found: Stranded) -> bool:
-    lineage = found.history.salt.lineage
-    first = seen.history.timeline().records[0]["id"] if seen.history else None
+    lineage = found.history.salts.of(DEFAULT_AGENT).lineage
+    first = seen.timeline().records[0]["id"] if seen.history else None
     # In the bytes, so that it is also found in a damaged file.
     is_in_file = f'"{lineage}'.encode() in (seen.reading.fingerprint or b"")
     return is_in_file or (first or "").startswith(lineage)
@@ -117,4 +125,4 @@ def _has_its_facts(seen: Sighting, found: Stranded) -> bool:
     state = seen.state()
     start = state.timeline.records[0]
     first = state.document_at(start["revision"])
-    return start["id"] is None and goes_on_from(first, found.history.timeline())
+    return start["id"] is None and goes_on_from(first, found.history.ledger.timeline(DEFAULT_AGENT))

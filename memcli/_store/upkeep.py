@@ -4,22 +4,26 @@ An erasure is owed until it is done. History's head says so, and every write end
 """
 
 import os
+from typing import TYPE_CHECKING, cast
 
 from memcli._disk import fs, history
 from memcli._disk.copies import clean_copies
-from memcli._disk.history import Head, History
-from memcli._disk.layout import Layout, StartOverError, Warn
+from memcli._disk.history import History
+from memcli._disk.layout import StartOverError, Warn
 from memcli._model.changes.change import State
 from memcli._model.history.erasure import Eraser, age_of
-from memcli._model.history.timeline import Record, is_erasure
-from memcli._model.history.tombstones import Graveyard
+from memcli._model.history.timeline import Record
 from memcli._model.values import codec
 from memcli._model.values.document import Document, as_document
 from memcli._model.values.errors import Notice, UnreadableError
 from memcli._store import owed
 from memcli._store.outcome import Outcome
-from memcli._store.request import Step
+from memcli._store.request import Step, Tidying
 from memcli._store.sighting import Sighting
+
+if TYPE_CHECKING:
+    from memcli._disk.folder.layout import Folder
+    from memcli._store.joining import Joined
 
 EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
 
@@ -27,7 +31,10 @@ EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty m
 class Upkeep:
     """What one holder of the lock does to the sidecar, apart from the commit itself."""
 
-    def __init__(self, seen: Sighting, access: fs.Access, warn: Warn) -> None:
+    def __init__(
+        self, seen: Sighting, access: fs.Access, warn: Warn, tidying: Tidying = Tidying.USUAL
+    ) -> None:
+        self._tidying = tidying
         self.seen, self._sidecar, self._warn = seen, seen.layout.sidecar, warn
         self.access = seen.reading.access or access
         self._displaced: list[str] = []
@@ -38,8 +45,6 @@ class Upkeep:
         seen = self.seen
         if isinstance(seen.history_error, OSError):
             raise seen.history_error
-        if seen.history_error and (remains := history.salvage(self._sidecar.history)):
-            seen.inherit(remains)
         if seen.reading.is_empty and seen.is_in_step:
             self._warn(EMPTY_FILE)
         if (log := seen.history) is None:
@@ -48,12 +53,18 @@ class Upkeep:
             if follow_stamp(seen, self.access, self._warn):
                 raise StartOverError  # the file was moved, and now its history is here too
             return
+        if seen.joined:
+            self._store_joined(seen.joined)
+            raise StartOverError
         if log.access != self.access.for_companion():
             self._sidecar.conform(self.access)
-        self._settle_history(log)
-        self._displaced = self._sidecar.sweep()
-        if log.head["erasing"] or log.format < history.FORMAT:
-            self._rewrite(log, log.timeline().latest_document(), self._warn)
+        if log.is_unmarked:
+            self._finish_landed(log.ledger.records[-1])
+        log.settle()
+        self._sidecar.sweep()
+        self._displaced = self._sidecar.displaced()
+        if log.format < history.FORMAT or self._owes_now(log):
+            self._rewrite(log, log.unerased(), None, self._warn)
             raise StartOverError  # history is a new file now
 
     def displaced_write(self) -> Step | None:
@@ -81,37 +92,41 @@ class Upkeep:
         if seen.history is None:
             seen.layout.make_folders(self._warn)
             self._sidecar.create(self.access)
-            self._write(state.timeline.records, state.graveyard, state.document)
+            ledger = seen.first_ledger(state.document)
+            head = history.head_after(None, ledger.records[0])
+            if seen.reading.shared:
+                from memcli._store.joining import with_other_agents
+
+                head["folder"]["counter"] = seen.reading.shared.revision
+                ledger = with_other_agents(cast("Folder", seen.layout), ledger, head)
+            history.write(self._sidecar.history, ledger, head, self.access.for_companion())
             seen.history = History.open(self._sidecar.history, whole=False)
-            if damage := seen.history_error:
-                seen.history_error = None
-                message = f"its history was damaged ({damage}): it starts anew"
-                self._warn(Notice("history_damaged", message))
+            self._tell_of_new_history()
         assert seen.history
         seen.layout.note_owner(seen.reading, self.access)
         return seen.history
 
     def leave_as_it_is(self, outcome: Outcome) -> None:
         """End a write that has nothing to record."""
-        seen, settles = self.seen, outcome.change.settles and self.seen.exists
-        # An agent with no folder still has the user's summaries, but is not to get a folder for it.
+        seen, settles = self.seen, self._tidying is Tidying.THOROUGH and self.seen.exists
+        # An agent with no folder still has the user's summaries, but may be a mistyped name.
         has_folder = settles and seen.layout.has_folder()
         if seen.history_error or (has_folder and not seen.reading.is_empty):
             self.started_history(outcome.state)
         if settles:
             seen.layout.settle()
         if seen.exists:
-            self._tidy_hosts_files(outcome.state, self._warn, is_thorough=settles)
+            self._tidy_hosts_files(outcome.state, self._warn)
 
     def after_record(self, outcome: Outcome, warn: Warn) -> None:
         """End a write whose record is done."""
         log = self.seen.history
         assert log
         self._drop_taken_in()
-        if log.head["erasing"] or log.needs_compacting:
-            self._rewrite(log, outcome.change.document, warn)
+        if self._owes_now(log) or (log.needs_compacting and not log.head["erasing"]):
+            self._rewrite(log, log.unerased(), outcome.change.document, warn)
         now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
-        self._tidy_hosts_files(now, warn, is_thorough=outcome.change.settles)
+        self._tidy_hosts_files(now, warn)
 
     def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
@@ -128,13 +143,17 @@ class Upkeep:
         warn(Notice("kept", f"the {kind} file is kept as {path}"))
         return path
 
-    def _tidy_hosts_files(self, state: State, warn: Warn, is_thorough: bool) -> None:
-        """Unless it `is_thorough`, a write looks only where there is a sign of something new."""
-        layout, log = self.seen.layout, self.seen.history
-        removed = layout.purge() if layout.is_purge_owed() else []
+    def _tidy_hosts_files(self, state: State, warn: Warn) -> None:
+        """Unless it is thorough, a write looks only where there is a sign of something new."""
+        layout, log, is_thorough = (
+            self.seen.layout,
+            self.seen.history,
+            self._tidying is Tidying.THOROUGH,
+        )
+        removed = layout.purge() if self._purges and layout.is_purge_owed() else []
         if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
-            for eraser in owed.erasers_of(self._as_committed(state)):
-                removed += clean_copies(layout.copies(), eraser.copy)
+            eraser = Eraser(self._as_committed(state).graveyard.forgotten, state.document)
+            removed += clean_copies(layout.copies(), eraser.copy)
         _tell_removed(removed, warn)
         if log and (outdated := layout.in_the_way_of_migration()):
             self._set_aside(outdated, self._as_committed(state), warn)
@@ -149,12 +168,35 @@ class Upkeep:
     def _as_committed(self, state: State) -> State:
         """`state`, with history as it is on disk now."""
         log = History.open(self._sidecar.history, whole=True)
-        return state.advanced(state.document, state.revision, log.timeline() if log else None)
+        timeline = log.ledger.timeline(self.seen.agent) if log else None
+        return state.advanced(state.document, state.revision, timeline)
 
-    def _settle_history(self, log: History) -> None:
-        if log.is_unmarked:
-            self._finish_landed(log.timeline().records[-1])
-        log.settle()
+    @property
+    def _purges(self) -> bool:
+        return self._tidying in (Tidying.THOROUGH, Tidying.USUAL)
+
+    def _owes_now(self, log: History) -> bool:
+        return log.head["erasing"] and self._tidying is not Tidying.NONE
+
+    def _store_joined(self, joined: "Joined") -> None:
+        """The agents' own sidecars go last. Those that a crash leaves are known by their salts."""
+        from memcli._store.joining import take_over_copies
+
+        self._sidecar.create(self.access)
+        self.seen.layout.sync()  # a last commit of theirs may have landed, and not be synced
+        take_over_copies(joined, self._sidecar, self.access)
+        self._rewrite(joined.history, joined.unerased, None, self._warn)
+        for notice in joined.notices:
+            self._warn(notice)
+        self._tell_of_new_history()
+        for sidecar, _ in joined.sidecars.values():
+            sidecar.remove()
+
+    def _tell_of_new_history(self) -> None:
+        if damage := self.seen.history_error:
+            self.seen.history_error = None
+            message = f"its history was damaged ({damage}): it starts anew"
+            self._warn(Notice("history_damaged", message))
 
     def _finish_landed(self, record: Record) -> None:
         """The writer of this record got past its commit point, and no further."""
@@ -170,47 +212,25 @@ class Upkeep:
             fs.sync_folder(self._sidecar.folder)
             self._taken_in = None
 
-    def _rewrite(self, log: History, document: Document, warn: Warn) -> None:
-        """Replace history: in today's format, without what was forgotten, and not too long."""
-        timeline = log.timeline()
-        records = timeline.records
-        if log.head["erasing"]:
-            recent = records[-log.head["uncompacted"] :]
-            unerased = {record["revision"] for record in recent}
-            eraser = Eraser(timeline.graveyard.where(lambda s: s["revision"] in unerased), document)
-            # History goes last: until it is replaced, it says that the erasure is unfinished.
-            removed = self._sidecar.clean_copies(eraser.copy)
-            removed += self.seen.layout.erase(owed.eraser_for_host(timeline, recent, document))
-            for other in self.seen.layout.neighbours() if any(map(is_erasure, recent)) else ():
-                removed += self._erase_summaries_of(other, eraser.of_summaries(), warn)
-            _tell_removed(removed, warn)
-            records = list(map(eraser.record, records))
-        if log.format == history.FORMAT:  # a migration keeps every revision
-            records = history.newest(records)
-        self._write(records, timeline.graveyard, document)
-
-    def _erase_summaries_of(self, neighbour: Layout, eraser: Eraser, warn: Warn) -> list[str]:
-        """Another agent's sidecar has the same summaries. Returns the copies that were removed."""
-        if not neighbour.sidecar.names():
-            return []
-        seen = Sighting(neighbour, self.seen.sources, whole=True)
-        if log := seen.history:
-            other = Upkeep(seen, self.access, warn)
-            other._settle_history(log)
-            timeline = log.timeline()
-            records = list(map(eraser.record, timeline.records))
-            document = eraser.document(timeline.latest_document())
-            other._write(records, timeline.graveyard, document, log.head)
-        elif seen.history_error:
-            message = f"{neighbour.sidecar.history} is unreadable, and may still have the text"
-            warn(Notice("history_damaged", f"{message}. Run `memcli repair` on that agent."))
-        return neighbour.sidecar.clean_copies(eraser.copy)
-
-    def _write(
-        self, records: list[Record], dead: Graveyard, document: Document, head: Head | None = None
+    def _rewrite(
+        self, log: History, unerased: list[Record], document: Document | None, warn: Warn
     ) -> None:
-        access = self.access.for_companion()
-        history.write(self._sidecar.history, records, dead, document, access, head)
+        """Replace history: in today's format, without what was forgotten, and not too long.
+
+        `document` is what the last commit wrote, if that is at hand.
+        """
+        seen = self.seen
+        ledger = log.ledger.with_checkpoint(
+            seen.agent, document or log.ledger.latest_document(seen.agent)
+        )
+        if unerased:
+            # History goes last: until it is replaced, it says that the erasure is unfinished.
+            seen.layout.owe_purge()
+            ledger, removed = owed.erase(seen.layout, ledger, unerased)
+            _tell_removed(removed + (seen.layout.purge() if self._purges else []), warn)
+        if log.format == history.FORMAT and not seen.joined:  # a migration keeps every revision
+            ledger = ledger.with_newest(history.KEPT_REVISIONS)
+        history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
 
 
 def _tell_removed(paths: list[str], warn: Warn) -> None:

@@ -1,5 +1,6 @@
 """The writes that faults are aimed at, and what has to be true after each fault."""
 
+import json
 import os
 import random
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memcli import Home, Memory, UnreadableError
+from tests.guarantees.test_joining import check_that_the_agents_are_whole
 from tests.support import (
     CELLO,
     FIXTURES,
@@ -19,6 +21,7 @@ from tests.support import (
     files_with,
     host_of,
     install,
+    install_agents,
     load,
     plus,
     reasons,
@@ -34,7 +37,7 @@ CHANGE = [{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": TOWN}]
 
 # Somebody's own files, with names that are close to those of memcli's and the host's leftovers.
 BYSTANDERS = ("notes.tmp", "memory.json.tmp", ".memory.json.memcli/a.tmp", ".recovery/mine/a.md")
-ALL_FILES = "erasure on all files"
+ALL_FILES, JOINING = "erasure on all files", "joining three histories"
 
 
 def opened(path):
@@ -92,6 +95,14 @@ def _in_format_1(_, path):
     return load(path)
 
 
+def _with_a_history_for_each_agent(_, path):
+    shutil.rmtree(user := host_of(path).root)
+    install_agents("format-2", user.parents[1])
+    coders = sidecar(user / "agents/coder/memory.json")
+    (coders / "kept-edit-1.json").write_text(json.dumps({"facts": [fact("a", "Draws maps")]}))
+    return load(path)
+
+
 SCENES = {
     "first commit": Scene(lambda *_: None, lambda memory: memory.apply(CHANGE)),
     "commit": Scene(_with_history, lambda memory: memory.apply(CHANGE)),
@@ -102,6 +113,7 @@ SCENES = {
     "migrating commit": Scene(_in_format_1, lambda memory: memory.apply(CHANGE)),
     "migrating erasure": Scene(_in_format_1, lambda memory: memory.forget(TOWN)),
     ALL_FILES: Scene(_with_index_and_agent, _forget_in_all),
+    JOINING: Scene(_with_a_history_for_each_agent, lambda memory: memory.add("Keeps bees")),
 }
 
 
@@ -198,6 +210,12 @@ class Stage:
             assert not self.host.journal.exists()
         if "erasure" in self.name and "Lives in Exampleton" not in view:
             assert files_with(self.folder, "Lives in Exampleton") == []
+        if self.name == JOINING:
+            check_that_the_agents_are_whole(self.folder)
+            assert len(files_with(sidecar(self.path), "Draws maps")) == 1
+            assert list(self.folder.rglob("history.jsonl")) == [
+                sidecar(self.path) / "history.jsonl"
+            ]
         if "migrating" in self.name:
             status = memory.status()
             assert {3, 4, 7, 8} <= {hold["revision"] for hold in status["holds"]}

@@ -12,15 +12,18 @@ import pytest
 from memcli import MemcliError, UnsyncedError
 from memcli._disk import fs, history
 from tests.faults.disk import Platter, intercepted
-from tests.faults.scenes import ALL_FILES, KEPT_REVISIONS, SCENES, Stage
+from tests.faults.scenes import ALL_FILES, JOINING, KEPT_REVISIONS, SCENES, Stage
 from tests.support import forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
 SHORT = [
-    *((name, "json", "exchange") for name in SCENES if name != ALL_FILES),
+    *((name, "json", "exchange") for name in SCENES if name not in (ALL_FILES, JOINING)),
     *((name, "json", "rename") for name in ("commit", "reconcile")),
 ]
-LONG = [("commit", "folder"), ("repair", "folder"), ("erasure", "agent"), (ALL_FILES, "folder")]
+LONG = [
+    ("erasure", "agent"),
+    *((name, "folder") for name in ("commit", "repair", ALL_FILES, JOINING)),
+]
 STAGES = [*SHORT, *(pytest.param((*pair, "journal"), marks=pytest.mark.long) for pair in LONG)]
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from memcli import Home
 from memcli._disk.folder import index
 from memcli._store.sighting import Sources
 from tests.folder import stock
@@ -89,29 +90,29 @@ def test_watch_follows_every_agent_and_brings_back_no_deleted_one(home, root, an
     assert process.wait(PATIENCE) == 0
 
 
-def test_many_forgets_share_one_purge(home, ann, coder):
-    with index.purged_once(path := str(home / ".retrieval/memory-fts5.sqlite3")):
-        ann.forget(match="cello")
-        coder.forget(match="spaces")
-        assert files_with(home, "cello") == [path]
-    assert files_with(home, "cello") == files_with(home, "spaces") == []
+def test_many_forgets_share_one_purge(home):
+    kept_by = []
+    Home(home).forget(match="cello", on_result=lambda *_: kept_by.append(files_with(home, "cello")))
+    assert kept_by == [[str(home / ".retrieval/memory-fts5.sqlite3")]] * 3
+    assert files_with(home, "cello") == []
 
 
 @pytest.mark.parametrize("reuses_a_number", [False, True])
-def test_many_forgets_find_a_row_that_came_meanwhile(home, ann, coder, reuses_a_number):
+def test_many_forgets_find_a_row_that_came_meanwhile(home, reuses_a_number):
+    def index_a_stale_row(path, _):
+        with stock.index(home) as host:
+            if "coder" in path and reuses_a_number:
+                host.execute("DELETE FROM memory_fts WHERE doc_id = 'last'")
+            if "coder" in path:
+                host.execute(
+                    "INSERT INTO memory_fts(doc_id, raw_content, scope_user, scope_agent) "
+                    "VALUES ('stale', 'Keeps bees', ?, ?)",
+                    [f'"{stock.BO}"', '"__default__"'],
+                )
+
     with stock.index(home) as host:
         host.execute("INSERT INTO memory_fts(doc_id) VALUES ('last')")
-    with index.purged_once(str(home / ".retrieval/memory-fts5.sqlite3")):
-        coder.forget(match="nothing")
-        with stock.index(home) as host:
-            if reuses_a_number:
-                host.execute("DELETE FROM memory_fts WHERE doc_id = 'last'")
-            host.execute(
-                "INSERT INTO memory_fts(doc_id, raw_content, scope_user, scope_agent) "
-                "VALUES ('stale', 'Keeps bees', ?, ?)",
-                ['"ann"', '"__default__"'],
-            )
-        ann.forget(match="bees")
+    Home(home).forget(match="bees", on_result=index_a_stale_row)
     assert files_with(home, "Keeps bees") == []
     assert stock.hits(home, "tea") == ["Prefers tea to coffee"]
 

@@ -1,15 +1,26 @@
-"""In a folder each agent has its own facts and history, and all share their user's summaries."""
+"""On the folder each agent has its own facts. All share one revision, summaries and history."""
+
+import shutil
+import time
+from datetime import datetime
 
 import pytest
 
-from memcli import Memory
+from memcli import Home, Memory, NotFoundError
 from tests.support import (
+    TEA,
     TOWN,
+    back_up,
     fact,
     files_with,
     host_of,
     load,
+    migrate,
     plus,
+    put_back,
+    reasons,
+    save,
+    sidecar,
     summary_in,
     texts,
     with_summary,
@@ -100,3 +111,207 @@ def test_holds_apply_to_the_hosts_commits_after_a_restore(memory, path, restores
     assert load(path)["revision"] == memory.status()["revision"]
     host.save(plus(host.load(), fact("again", "Lives in Exampleton")))
     assert "Lives in Exampleton" not in texts(memory)
+
+
+def host_adds(memory, fact_id="cat", text="Has a cat"):
+    host = host_of(memory.path)
+    host.save(plus(host.load(), fact(fact_id, text)))
+
+
+def sync_all(path):
+    return Home(path.parents[2]).sync()
+
+
+def instant():
+    time.sleep(0.002)
+    moment = datetime.now()
+    time.sleep(0.002)
+    return moment
+
+
+@pytest.mark.parametrize("how", [{"word": "tabs"}, {"everything": True}, "id"], ids=str)
+@pytest.mark.parametrize("later_writes", [0, 3])
+@pytest.mark.parametrize("hosts_commits", [0, 1, 5])
+def test_a_restore_brings_nothing_forgotten_back(
+    path, memory, coder, how, later_writes, hosts_commits
+):
+    coder.set_summary("topOfMind", "Indents with tabs.")
+    backup = back_up(path.parent)
+    coder.forget("tabs") if how == "id" else coder.forget(**how)
+    for number in range(later_writes):
+        (memory, coder)[number % 2].add(f"Fact {number}")
+    put_back(backup)
+    for number in range(hosts_commits):
+        host_adds(memory, f"new-{number}", f"News {number}")
+    assert "with tabs" not in str([texts(coder), memory.summaries()])
+    sync_all(path)
+    assert files_with(path.parents[2], "with tabs") == []
+    assert {f"News {number}" for number in range(hosts_commits)} <= set(texts(path))
+
+
+def test_a_restore_reaches_every_agent_whichever_sees_it_first(path, memory, coder, agents):
+    memory.sync()
+    backup = back_up(path.parent)
+    coder.delete("tabs")
+    memory.delete(TOWN)
+    put_back(backup)
+    first, second = agents
+    first.add("Keeps bees")
+    assert {"Indents with tabs", "Lives in Exampleton"} <= {*texts(memory), *texts(coder)}
+    second.sync()
+    assert second.log(limit=1)[0]["command"] == "restore"
+
+
+def test_a_restore_that_left_an_agent_alone_does_not_lift_its_holds(path, memory, coder):
+    coder.delete("tabs")
+    backup = back_up(path.parent)
+    memory.delete(TOWN)
+    put_back(backup)
+    memory.sync()
+    host_adds(coder, "again", "Indents with tabs")
+    assert texts(coder) == []
+
+
+def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder):
+    coder.add("Writes Rust")
+    revision = memory.set_summary("topOfMind", "Glazing.").revision
+    coder.add("Writes Go")
+    assert b"Glazing." in coder.export(at=revision)
+    coder.undo(to=revision)
+    assert (summary_in(path), "Writes Go" in texts(coder)) == ("Glazing.", False)
+
+
+def test_a_clear_stops_the_summary_of_another_agents_older_write(path, agents):
+    one, other = agents
+    stale = other.snapshot()
+    one.clear()
+    result = other.merge(plus(with_summary(stale, "Glazing."), fact("cat", "Has a cat")))
+    assert (summary_in(path), reasons(result)) == ("", ["deleted"])
+    assert "Has a cat" in texts(other)
+
+
+def test_a_hold_is_released_through_any_agent(agents):
+    one, other = agents
+    revision = one.delete(one.add("Keeps bees", source="thread-1").id).revision
+    assert other.release(revision).changed and one.status()["holds"] == []
+    host_adds(one, "again", "Keeps bees")
+    assert "Keeps bees" in texts(one)
+
+
+def test_the_log_names_whoever_changed_a_summary_through_another_agent(path, coder):
+    coder.add("Writes Rust")
+    Memory(path, actor="kim").set_summary("topOfMind", "Glazing.")
+    entry = coder.log()[0]
+    assert [entry[key] for key in ("command", "actor", "writer", "agent")] == [
+        *("summary", "kim", "person", "__default__")
+    ]
+    assert coder.sync().changed is False
+
+
+@pytest.mark.parametrize("by_host", [False, True])
+def test_the_log_has_the_revision_that_status_shows(cli, memory, coder, by_host):
+    memory.add("Keeps bees")
+    host_adds(coder) if by_host else coder.add("Has a cat")
+    newest, own = memory.log()
+    assert (newest["revision"], newest["command"]) == (memory.status()["revision"], "elsewhere")
+    assert (newest["added"], own["command"]) == ([], "add")
+    assert "changed nothing in this memory" in cli("log").out
+    assert [found["content"] for found in memory.diff()["added"]] == ["Keeps bees"]
+
+
+def test_another_agents_facts_are_not_undone_from_here(memory, coder):
+    memory.add("Keeps bees")
+    revision = coder.add("Writes Rust") and coder.status()["revision"]
+    with pytest.raises(NotFoundError, match="--agent coder"):
+        memory.undo(revision)
+    memory.undo()
+    assert ("Keeps bees" in texts(memory), "Writes Rust" in texts(coder)) == (False, True)
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+@pytest.mark.parametrize("by_host", [False, True])
+def test_a_new_agent_goes_back_to_nothing(path, memory, has_history, by_host):
+    summary, cook = summary_in(path), Memory(path.parent / "agents/cook/memory.json")
+    if has_history or by_host:
+        memory.sync()
+    moment = instant()
+    host_adds(cook) if by_host else cook.add("Has a cat")
+    cook.set_summary("topOfMind", "Nonsense.")
+    cook.undo(to=moment)
+    assert (texts(cook), summary_in(path), len(texts(memory))) == ([], summary, 6)
+
+
+@pytest.mark.parametrize("place", ["users/cy/memory.json", "users/cy/agents/cook/memory.json"])
+def test_a_new_user_goes_back_to_nothing(path, place):
+    moment, new = instant(), Memory(path.parents[2] / place)
+    new.add("Has a cat")
+    new.set_summary("topOfMind", "Nonsense.")
+    new.undo(to=moment)
+    assert (texts(new), any(new.summaries().values())) == ([], False)
+
+
+def test_what_was_there_before_history_cannot_be_gone_back_to(path, memory, coder):
+    moment = instant()
+    host = host_of(path)
+    later = {"summary": "Nonsense.", "updatedAt": datetime.now().astimezone().isoformat()}
+    host.save({**(now := host.load()), "user": {**now["user"], "topOfMind": later}})
+    (cook := Memory(path.parent / "agents/cook/memory.json")).add("Has a cat")
+    for agent in (memory, coder, cook):
+        with pytest.raises(NotFoundError, match="reaches back only"):
+            agent.undo(to=moment)
+
+
+@pytest.fixture
+def deleted(path, coder):
+    """deer-flow has deleted the agent, which had a pin and a hold."""
+    coder.add("Works for Hushcorp", pinned=True)
+    coder.delete("tabs")
+    shutil.rmtree(path.parent / "agents/coder")
+    return coder
+
+
+def test_a_deleted_agent_keeps_its_history_and_holds(path, deleted):
+    assert (texts(deleted), [hold["texts"] for hold in deleted.status()["holds"]]) == ([], [1])
+    deleted.sync()
+    assert [entry["command"] for entry in deleted.log()] == ["sync", "delete", "add"]
+    assert not (path.parent / "agents/coder").exists()
+    host_adds(deleted, "again", "Indents with tabs")
+    assert texts(deleted) == []
+
+
+@pytest.mark.parametrize("where", [["--all-files"], ["--agent", "coder"]], ids=" ".join)
+def test_a_deleted_agents_texts_are_traced_and_forgotten(cli, path, deleted, where):
+    where = [*where, "--home", path.parents[2], "--user", "ann"]
+    found = cli("trace", "Hushcorp", "--strict", "--json", *where)
+    assert (found.code, [trace["place"] for trace in found.json]) == (1, ["history"])
+    assert cli("forget", "--word", "Hushcorp", "--yes", *where).code == 0
+    assert cli("trace", "Hushcorp", "--strict", *where).code == 0
+    assert files_with(path.parent, "Hushcorp") == []
+    assert not (path.parent / "agents/coder").exists()
+
+
+def test_a_forget_names_a_deleted_agent_that_has_the_text(memory, deleted, notices):
+    memory.forget(word="Hushcorp")
+    assert [notice.code for notice in notices][-1:] == ["in_other_agent"]
+
+
+def test_one_agents_search_does_not_stumble_on_anothers_facts(memory, coder, notices):
+    coder.add("Deploys to Exampleton")
+    assert (memory.trace("with tabs"), coder.trace("Prefers tea")) == ([], [])
+    notices.clear()
+    memory.forget(word="Exampleton")
+    assert [notice.code for notice in notices] == ["in_other_agent"]
+
+
+@pytest.mark.parametrize("agent", ["", "agents/cook"])
+def test_a_stale_save_just_before_the_hosts_migration(tmp_path, path, agent):
+    (file := path.parents[1] / "cy" / agent / "memory.json").parent.mkdir(parents=True)
+    save(file, load(path) | {"version": "1.0"})
+    stale = (memory := Memory(file)).snapshot()
+    memory.add("Keeps bees")
+    memory.update(TEA, content="Prefers cocoa")
+    save(file, plus(stale, fact("cat", "Has a cat")))
+    migrate(file)
+    assert set(reasons(memory.sync())) == {"missing", "outdated"}
+    assert {"Keeps bees", "Prefers cocoa", "Has a cat"} <= set(texts(file))
+    assert sidecar(file).exists() == (not agent)

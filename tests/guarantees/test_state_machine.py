@@ -2,6 +2,7 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.guarantees.machine.agents import Agents
 from tests.guarantees.machine.rules import Promises
 
 SHORT = [("json", 15), ("folder", 4), ("agent", 2)]
@@ -14,3 +15,9 @@ def test_the_promises_hold_in_any_order(monkeypatch, layout, runs):
     # Shrinking a failure takes minutes. Leave `phases` out to get a short one.
     limits = settings(max_examples=runs, stateful_step_count=40, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Promises(layout), settings=limits)
+
+
+@pytest.mark.parametrize("runs", [6, pytest.param(150, marks=pytest.mark.long)])
+def test_three_agents_share_one_past(runs):
+    limits = settings(max_examples=runs, stateful_step_count=30, phases=[Phase.generate])
+    run_state_machine_as_test(Agents, settings=limits)

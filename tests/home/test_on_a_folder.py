@@ -78,7 +78,7 @@ def test_the_index_rows_of_a_deleted_agent_go_too(home):
     for folder in (home / "users").glob("*/agents/cook"):
         shutil.rmtree(folder)
     Home(user="ann").forget(word="Zembla")
-    assert [trace["text"] for trace in Home().trace("Zembla")] == [
-        "bo@example.org bakes Zembla bread"
+    assert [(trace["place"], trace["text"]) for trace in Home().trace("Zembla")] == [
+        (place, "bo@example.org bakes Zembla bread") for place in ("history", "index")
     ]
     assert files_with(home, "ann bakes") == []

@@ -79,7 +79,7 @@ def test_an_agent_which_has_no_file_of_its_own(cli, root, monkeypatch):
     monkeypatch.setenv("MEMCLI_AGENT", "coder")
     memory = Memory.locate("ann", "coder")
     memory.apply([{"op": "add", "content": f"Text {n}"} for n in range(3)])
-    (sidecar(root / "agents/coder/memory.json") / "history.jsonl").chmod(0o444)
+    (sidecar(root / "memory.json") / "history.jsonl").chmod(0o444)
     assert [problem["code"] for problem in memory.doctor()] == ["not_writable"]
     run_fixes(cli)
     assert "+" not in "".join(

@@ -75,16 +75,11 @@ def test_a_backup_that_comes_back(home, root, ann, write):
 @pytest.mark.parametrize("write", NEXT)
 def test_a_forget_on_all_files_that_never_reached_the_index(home, ann, monkeypatch, write):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(index, "_opened", refusing_to_purge(index._opened))
+        patch.setattr(index, "purge_notes", lambda folder: interrupt())
         Home(home).forget(word="Exampleton")
     assert files_with(home, "Exampleton") != [] and problems(ann) == {"erasure_unfinished"}
     NEXT[write](ann)
     assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
-
-
-def refusing_to_purge(opened):
-    """Only the purge at the very end runs outside the batch."""
-    return lambda path: opened(path) if index._batch.get() else interrupt()
 
 
 @pytest.mark.both_layouts

@@ -12,6 +12,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
 from memcli._model.history.skips import explained
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.moments import local_time
 from memcli._model.values.times import parse_time
 from memcli._store.request import WriteOptions
@@ -98,6 +99,11 @@ def _entry_lines(entry: LogEntry) -> Iterator[Line]:
     what += f" to revision {entry['to']}" if "to" in entry else ""
     what += f" from revision {entry['base']}" if "base" in entry else ""
     what += " (nothing was changed)" if entry.get("note") else ""
+    what = "changed nothing in this memory" if entry["command"] == "elsewhere" else what
+    if agent := entry.get("agent"):
+        what += ", through " + (
+            "the default agent" if agent == DEFAULT_AGENT else f"the agent {agent}"
+        )
     yield "bold", f"{entry['revision']}  {when}  {entry['actor']}  {what}"
     changes = list(change_lines(entry, "    "))
     yield from changes[:_MOST_LINES_AN_ENTRY]

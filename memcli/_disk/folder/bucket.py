@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from memcli._disk import fs
 from memcli._disk.copies import backup_of, names_in
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values import codec
 from memcli._model.values.document import as_document, entries_of, ids_of
 from memcli._model.values.errors import UnreadableError
 
-DEFAULT_AGENT = "__default__"
 INDEX_FOLDER = ".retrieval"
 # An empty file in that folder, for as long as forgotten words may linger in the index.
 PURGE_NOTE = "memcli-purge-owed"
@@ -96,6 +96,9 @@ class Bucket(NamedTuple):
 
     def has_legacy_file(self) -> bool:
         return self.agent != DEFAULT_AGENT and os.path.exists(self.address)
+
+    def is_on_folder(self) -> bool:
+        return not self.has_legacy_file() or self.is_migrated()
 
     def is_migrated(self) -> bool:
         """Whether a migration has done all but remove the agent's legacy file.

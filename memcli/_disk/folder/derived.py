@@ -11,13 +11,13 @@ from memcli._disk.folder.usage import drop_usage, metadata_folder
 from memcli._model.values.document import RawFact
 
 
-def bring_in_line(reading: FolderReading, facts: list[RawFact]) -> None:
+def bring_in_line(reading: FolderReading, facts: list[RawFact], index: Index) -> None:
     """Under the lock: make it all agree with `facts`, which have taken the place of `reading`."""
     bucket = reading.bucket
     _remove_durably(orphans(bucket, reading.files.temporary))
     gone = {fact["id"] for fact in reading.facts()} - {fact["id"] for fact in facts}
     drop_usage(bucket, gone)
-    Index(bucket, reading.owner).match(facts)
+    index.match(facts)
 
 
 def orphans(bucket: Bucket, among_facts: list[str]) -> list[str]:

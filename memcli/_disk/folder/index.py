@@ -10,7 +10,6 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +30,6 @@ _COLUMNS = (
     "doc_id, content, raw_content, category, scope_user, scope_agent, created_at, confidence, "
     "source, fact_json"
 )
-# Set while one command forgets in many memories.
-_batch: ContextVar[Survey | None] = ContextVar("batch", default=None)
 
 
 class _NoIndexError(Exception):
@@ -46,7 +43,9 @@ class _DamagedIndexError(_NoIndexError):
 class Index:
     """One agent's rows. Whatever else goes wrong in SQLite is an `OSError`."""
 
-    def __init__(self, bucket: Bucket, user: str | None) -> None:
+    def __init__(self, bucket: Bucket, user: str | None, survey: Survey | None = None) -> None:
+        """Work on many memories shares one `survey`."""
+        self._survey = survey
         self.path, self._scope = bucket.index_file, {"userId": user, "agentName": bucket.agent}
         self._keys = _compact(user), _compact(bucket.agent)
 
@@ -80,7 +79,7 @@ class Index:
             yield database
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
-        survey = _batch.get()
+        survey = self._survey
         rows = survey.rows(database, self._keys) if survey else scanned_rows(database, self._keys)
         return [(row, _fact_in(text, payload)) for row, text, payload in rows]
 
@@ -104,9 +103,6 @@ def purge(path: str) -> list[str]:
 
     A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
     """
-    if _batch.get():
-        note_purge_owed(path)
-        return []
     # Each note gets a new name first, so that whoever deletes rows meanwhile leaves another.
     notes = purge_notes(folder := os.path.dirname(path))
     taken = [os.path.join(folder, f"{PURGE_NOTE}-{os.urandom(8).hex()}") for _ in notes]
@@ -137,17 +133,6 @@ def note_purge_owed(path: str) -> None:
         with suppress(FileExistsError):
             fs.create(note, b"", fs.Access.of(index))
         fs.sync_folder(folder)
-
-
-@contextmanager
-def purged_once(path: str) -> Iterator[None]:
-    """For many forgets in one home: all users' rows are scanned once, and purged at the end."""
-    token = _batch.set(Survey())
-    try:
-        yield
-    finally:
-        _batch.reset(token)
-        purge(path)
 
 
 def _empty_log(database: sqlite3.Connection) -> None:

@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from memcli._disk import fs, ownership
-from memcli._disk.copies import backup_of, clean_copies
+from memcli._disk.copies import backup_of, names_in
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.conforming import conformed
 from memcli._disk.folder.files import read_files
-from memcli._disk.folder.manifest import Manifest
+from memcli._disk.folder.manifest import Manifest, lasting_part
 from memcli._disk.folder.owner import note_owner
 from memcli._disk.folder.reading import FolderReading, Parser
 from memcli._disk.folder.usage import usage_of
+from memcli._disk.history import agents_in
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
 from memcli._disk.lock import is_held, locked
 from memcli._disk.ownership import Obstacle
+from memcli._disk.sidecar import Sidecar
+from memcli._model.history.tombstones import DEFAULT_AGENT
+from memcli._model.values import codec
 from memcli._model.values.document import Document
 from memcli._model.values.errors import InvalidError, Notice
 
 if TYPE_CHECKING:
+    from memcli._disk.folder.index import Index
+    from memcli._disk.folder.survey import Survey
     from memcli._model.history.erasure import Eraser
 
 # The host parses facts about twenty times slower than memcli, at 1 or 2 ms each. The first limit
@@ -43,11 +49,59 @@ class Folder(Layout):
     reads and writes through memcli, and so needs no waiting for.
     """
 
-    def __init__(self, path: str, user: str | None = None, beside_stock_host: bool = True) -> None:
+    agent: str
+
+    def __init__(
+        self,
+        path: str,
+        user: str | None = None,
+        beside_stock_host: bool = True,
+        survey: Survey | None = None,
+    ) -> None:
         self.bucket = Bucket.at(os.path.abspath(path))
-        super().__init__(self.bucket.address)
-        self._user, self._beside_stock_host = user, beside_stock_host
+        self.path, self.agent = self.bucket.address, self.bucket.agent
+        self.sidecar = Sidecar(self.bucket.manifest, self.agent)
+        self.is_default = self.agent == DEFAULT_AGENT
+        self._user, self._beside_stock_host, self._survey = user, beside_stock_host, survey
         self._parser = Parser(self.bucket)
+
+    def of(self, agent: str) -> Folder:
+        path = self.bucket._replace(agent=agent).address
+        return Folder(path, self._user, self._beside_stock_host, self._survey)
+
+    def agents(self) -> list[Folder]:
+        """Each of the user's that has a folder, and is not still a JSON file."""
+        return [self.of(bucket.agent) for bucket in self.bucket.agents() if bucket.is_on_folder()]
+
+    def of_each_agent(self, also: Collection[str] = ()) -> dict[str, Folder]:
+        found = {other.agent: other for other in self.agents()}
+        return found | {agent: self.of(agent) for agent in also} | {self.agent: self}
+
+    def own_sidecars(self) -> dict[str, Sidecar]:
+        """By agent, those that have yet to join the user's."""
+        agents, name = self.bucket.path_of("agents"), os.path.basename(self.sidecar.folder)
+        found = {}
+        for agent in names_in(agents):  # every read and write comes here, so this is kept cheap
+            if os.access(f"{agents}{os.sep}{agent}{os.sep}{name}", os.F_OK):
+                bucket = self.bucket._replace(agent=agent)
+                sidecar = Sidecar(bucket.address)
+                if agent != DEFAULT_AGENT and sidecar.names() and bucket.is_on_folder():
+                    found[agent] = sidecar
+        return found
+
+    def has_facts_folder(self) -> bool:
+        """The host leaves it when it deletes the last fact, and removes it with the agent."""
+        return os.path.isdir(self.bucket.path_of(self.bucket.facts))
+
+    def has_folder(self) -> bool:
+        return super().has_folder() or self.agent in agents_in(self.sidecar.history)
+
+    def was_migrated(self) -> bool:
+        return os.path.exists(backup_of(self.path))
+
+    def shared_part(self, document: Document) -> bytes:
+        """The fingerprint that a manifest with these summaries has."""
+        return codec.dump_sorted(lasting_part(document))
 
     def exists(self) -> bool:
         return fs.status(self.bucket.manifest) is not None or bool(read_files(self.bucket).facts)
@@ -56,16 +110,19 @@ class Folder(Layout):
         return FolderReading(self.bucket, self._user, read_files(self.bucket), self._parser)
 
     def still_has(self, reading: Reading) -> bool:
-        return self.read().fingerprint == reading.fingerprint
+        now = self.read()
+        return (now.fingerprint, now.shared) == (reading.fingerprint, reading.shared)
 
     def make_folders(self, warn: Warn) -> None:
         self._refuse_lead_agent()
+        ownership.make_folder(self.bucket.root)
+
+    def make_room_for_facts(self, warn: Warn) -> None:
         if not os.path.isdir(folder := os.path.dirname(self.path)):
             manifest = fs.status(self.bucket.manifest)
             ownership.make_folder(folder, manifest and fs.Access.of(manifest))
-            if folder != self.bucket.root:
-                message = f"created the agent folder {folder}. Check the agent's name."
-                warn(Notice("agent_folder_created", message))
+            message = f"created the agent folder {folder}. Check the agent's name."
+            warn(Notice("agent_folder_created", message))
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
@@ -85,7 +142,8 @@ class Folder(Layout):
         from memcli._disk.folder.replacement import FolderCommit
 
         assert isinstance(reading, FolderReading)
-        return FolderCommit(reading, document, mending, self._readers_need(reading))
+        index, pause = self._index(reading), self._readers_need(reading)
+        return FolderCommit(reading, document, mending, index, pause)
 
     def sync(self) -> None:
         fs.sync_folder(self.bucket.root)
@@ -96,12 +154,14 @@ class Folder(Layout):
 
     def obstacles(self) -> list[Obstacle]:
         recovery = ownership.links_among([self.bucket.recovery], is_worth_keeping=False)
-        return super().obstacles() + recovery
+        return (
+            super().obstacles() + recovery + Sidecar(self.path).obstacles() * (not self.is_default)
+        )
 
     def obstacles_to_erasing(self) -> list[Obstacle]:
-        found = super().obstacles_to_erasing()
-        for other in self.neighbours():
-            found += other.sidecar.obstacles() + ownership.links_among(other.copies())
+        found = []
+        for other in self.of_each_agent().values():
+            found += Sidecar(other.path).obstacles() + ownership.links_among(other.copies())
         return found
 
     def has_backup_newer_than(self, time: float) -> bool:
@@ -125,21 +185,20 @@ class Folder(Layout):
         return path if is_left else None
 
     def settle(self) -> None:
-        from memcli._disk.folder.derived import bring_in_line
-
         # The host's cache is keyed by the manifest's time, and can hold a stale view under it.
         with suppress(OSError):
             fs.touch(self.bucket.manifest)
-        bring_in_line(reading := self.read(), reading.facts())
+        self._bring_in_line()
 
     def erase(self, eraser: Eraser) -> list[str]:
-        from memcli._disk.folder.derived import bring_in_line
-
         removed = super().erase(eraser)
-        for other in self.neighbours():
-            removed += clean_copies(other.copies(), eraser.of_summaries().copy)
-        bring_in_line(reading := self.read(), reading.facts())
-        return removed + self.purge()
+        self._bring_in_line()
+        return removed
+
+    def owe_purge(self) -> None:
+        from memcli._disk.folder.index import note_purge_owed
+
+        note_purge_owed(self.bucket.index_file)
 
     def is_purge_owed(self) -> bool:
         return self.bucket.is_purge_owed()
@@ -149,13 +208,6 @@ class Folder(Layout):
 
         return purge(self.bucket.index_file)
 
-    def neighbours(self) -> list[Folder]:
-        return [
-            Folder(other.address, self._user, self._beside_stock_host)
-            for other in self.bucket.agents()
-            if other != self.bucket and (not other.has_legacy_file() or other.is_migrated())
-        ]
-
     def usage(self) -> dict[str, dict[str, Any]]:
         return usage_of(self.bucket)
 
@@ -164,6 +216,17 @@ class Folder(Layout):
         from memcli._disk.folder.derived import orphans
 
         return orphans(self.bucket, read_files(self.bucket).temporary)
+
+    def _bring_in_line(self) -> None:
+        from memcli._disk.folder.derived import bring_in_line
+
+        reading = self.read()
+        bring_in_line(reading, reading.facts(), self._index(reading))
+
+    def _index(self, reading: FolderReading) -> Index:
+        from memcli._disk.folder.index import Index
+
+        return Index(self.bucket, reading.owner, self._survey)
 
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)

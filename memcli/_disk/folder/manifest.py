@@ -38,8 +38,8 @@ class Manifest:
 
     @property
     def fingerprint(self) -> bytes:
-        """Without what another agent's commit changes."""
-        return (self.raw or b"") if self.damage else codec.dump_line(lasting_part(self.fields))
+        """Without what every commit changes."""
+        return (self.raw or b"") if self.damage else codec.dump_sorted(lasting_part(self.fields))
 
     def flaws(self) -> Iterator[DamageError]:
         if self.raw is None or self.damage:

@@ -36,7 +36,7 @@ def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | 
 
 def note_owner(bucket: Bucket, owner: str | None, access: fs.Access) -> None:
     """Once the last fact is deleted, only this note shows an id that the folder's name does not."""
-    path, raw = Sidecar(bucket.address).user_id, codec.dump_line(owner)
+    path, raw = Sidecar(bucket.manifest).user_id, codec.dump_line(owner)
     if bucket.user_folder and owner not in (None, bucket.user_folder) and not fs.holds(path, raw):
         fs.rewrite(path, raw, access.for_companion())
 
@@ -51,10 +51,9 @@ def checked_owner(bucket: Bucket, owner: str | None) -> str | None:
 
 
 def _noted(bucket: Bucket) -> Iterator[Any]:
-    for other in bucket.agents():
-        with suppress(UnreadableError, OSError):
-            if file := fs.read(Sidecar(other.address).user_id):
-                yield codec.parse(file.raw)
+    with suppress(UnreadableError, OSError):
+        if file := fs.read(Sidecar(bucket.manifest).user_id):
+            yield codec.parse(file.raw)
 
 
 def _stated_by_others(bucket: Bucket) -> Iterator[Any]:

@@ -16,9 +16,8 @@ from memcli._disk.folder.fact_file import FactFile
 from memcli._disk.folder.files import Files
 from memcli._disk.folder.manifest import DOCUMENT_VERSION, Manifest
 from memcli._disk.folder.owner import owner_of
-from memcli._disk.layout import Reading
+from memcli._disk.layout import Reading, Shared
 from memcli._disk.ownership import Obstacle, links_among, mounts_between
-from memcli._disk.sidecar import Sidecar
 from memcli._model.values.document import Document, RawFact
 from memcli._model.values.errors import DamageError
 
@@ -53,14 +52,15 @@ class Parser:
 class FolderReading(Reading):
     """The user's summaries, and this agent's facts in the order of their ids."""
 
-    sources_are_threads = True
+    shared: Shared
 
     def __init__(self, bucket: Bucket, user: str | None, files: Files, parser: Parser) -> None:
         self.bucket, self.files, self._user, self._parser = bucket, files, user, parser
         self.manifest = Manifest(files.manifest.raw if files.manifest else None)
         exists = files.manifest or files.facts
-        self.fingerprint = fingerprint_of(self.manifest, files.facts) if exists else None
-        self.counter = self.manifest.revision
+        self.fingerprint = fingerprint_of(files.facts) if exists else None
+        manifest = self.manifest
+        self.shared = Shared(manifest.revision, manifest.fingerprint, bool(manifest.damage))
         self.written = files.manifest.stat.st_mtime if files.manifest else 0
         self.access = fs.Access.of(files.manifest.stat) if files.manifest else None
 
@@ -69,7 +69,7 @@ class FolderReading(Reading):
             raise located(damage, self.bucket.manifest_name)
         for name, damage in self.damaged.items():
             raise located(damage, name)
-        return document_of({**self.manifest.fields, "revision": self.counter}, self.facts())
+        return document_of({**self.manifest.fields, "revision": self.shared.revision}, self.facts())
 
     def facts(self) -> list[RawFact]:
         return [file.fact for file in self.readable.values()]
@@ -106,7 +106,7 @@ class FolderReading(Reading):
         own = [p for p in self.files.links if re.search(r"[/\\][0-9a-f]{2}$|\.md$", p)]
         links = links_among([bucket.path_of(bucket.facts), *own])
         links += links_among(sorted(set(self.files.links) - set(own)), is_worth_keeping=False)
-        return links + mounts_between(bucket.root, Sidecar(bucket.address).folder)
+        return links + mounts_between(bucket.root, os.path.dirname(bucket.address))
 
     def texts_only_in_index(self) -> list[str]:
         from memcli._disk.databases import indexed_texts
@@ -147,9 +147,9 @@ def document_of(manifest: Document, facts: list[RawFact]) -> Document:
     return {**document, "facts": sorted(facts, key=itemgetter("id"))}
 
 
-def fingerprint_of(manifest: Manifest, facts: dict[str, bytes]) -> bytes:
+def fingerprint_of(facts: dict[str, bytes]) -> bytes:
     parts = (b"%b\0%d\0%b" % (os.fsencode(n), len(facts[n]), facts[n]) for n in sorted(facts))
-    return b"\0".join([manifest.fingerprint, *parts])
+    return b"\0".join(parts)
 
 
 def located(damage: DamageError, name: str) -> DamageError:

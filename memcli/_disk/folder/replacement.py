@@ -13,7 +13,7 @@ from memcli._disk.folder.journal import Journal, recover
 from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.owner import checked_owner
 from memcli._disk.folder.reading import FolderReading, fingerprint_of
-from memcli._disk.layout import Replacement, StartOverError
+from memcli._disk.layout import Replacement, Shared, StartOverError
 from memcli._model.values import codec
 from memcli._model.values.document import Document, RawFact, revision_of
 from memcli._model.values.errors import DamageError, InvalidError
@@ -26,8 +26,14 @@ class FolderCommit(Replacement):
     """
 
     def __init__(
-        self, reading: FolderReading, document: Document, mending: bool, readers_need: float
+        self,
+        reading: FolderReading,
+        document: Document,
+        mending: bool,
+        index: Index,
+        readers_need: float,
     ) -> None:
+        self._index = index
         self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
         changes = _changed_files(reading, self._facts, mending)
         paths = set(map(self._bucket.path_of, changes))
@@ -35,7 +41,7 @@ class FolderCommit(Replacement):
         revision = max(reading.manifest.revision + 1, revision_of(document))
         new = Manifest(manifest.render(document, revision))
         facts = {name: raw for name, raw in (reading.files.facts | changes).items() if raw}
-        self.fingerprint = fingerprint_of(new, facts)
+        self.fingerprint, self.shared = fingerprint_of(facts), Shared(revision, new.fingerprint)
 
         old = {name: reading.files.facts.get(name) for name in changes}
         self._journal = Journal.planned(self._bucket, reading.manifest.revision, revision, old)
@@ -53,7 +59,7 @@ class FolderCommit(Replacement):
         try:
             journal.prepare(self._old, access)
             with suppress(OSError):  # `finish` tries again, and reports it
-                Index(bucket, self._reading.owner).remove(self._replaced)
+                self._index.remove(self._replaced)
             # The host's readers take no lock, and one that overlaps the change can cache the old
             # facts as current. New readers now wait for the journal; let the earlier ones finish.
             time.sleep(self._pause)
@@ -64,13 +70,13 @@ class FolderCommit(Replacement):
             with suppress(OSError):
                 if os.path.exists(staged_path):
                     recover(bucket)  # only a journal on disk vouches that the copies are whole
-                    bring_in_line(self._reading, self._reading.facts())
+                    bring_in_line(self._reading, self._reading.facts(), self._index)
             raise
         return False
 
     def finish(self) -> None:
         self._journal.remove()
-        bring_in_line(self._reading, self._facts)
+        bring_in_line(self._reading, self._facts, self._index)
 
     def _check_files(self) -> None:
         for name, raw in self._old.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,10 @@ from memcli._disk import fs
 from memcli._disk.copies import backup_of, clean_copies, copies_beside
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
-from memcli._disk.layout import StartOverError, Warn
+from memcli._disk.layout import Layout, StartOverError, Warn
 from memcli._disk.lock import locked
 from memcli._disk.ownership import Obstacle, links_among
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values.document import RawFact, facts_of, id_of
 
 if TYPE_CHECKING:
@@ -89,6 +90,14 @@ class Unmigrated(JsonFile):
         stale = map(self._bucket.path_of, folder.read().files.facts)
         removed = clean_copies(stale, lambda raw: raw if eraser.copy(raw) == raw else None)
         return removed + folder.erase(eraser)
+
+    def owe_purge(self) -> None:
+        self._folder().owe_purge()
+
+    def of_each_agent(self, also: Collection[str] = ()) -> Mapping[str, Layout]:
+        """Once it is migrated, the summaries in the default agent's file are those of them all."""
+        others = self._folder().of_each_agent(also) if self._bucket.agent == DEFAULT_AGENT else {}
+        return {**others, DEFAULT_AGENT: self}
 
     def is_purge_owed(self) -> bool:
         return self._bucket.is_purge_owed()

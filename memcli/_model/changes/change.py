@@ -1,13 +1,14 @@
 """What a write is: a pure function from a `State` to a `Change`."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import Delta
 from memcli._model.history.digests import Salt
-from memcli._model.history.timeline import Marks, Record, Skip, Timeline
+from memcli._model.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
 from memcli._model.history.tombstones import NO_HOLD, Graveyard, Hold, Tombstone, tombstone_for
 from memcli._model.values.document import (
     Document,
@@ -15,6 +16,8 @@ from memcli._model.values.document import (
     id_of,
     revision_of,
     scope_of,
+    section_of,
+    summaries_of,
     text_of,
 )
 from memcli._model.values.errors import NotFoundError, Notice
@@ -33,23 +36,17 @@ class State:
         load_timeline: Callable[[], Timeline],
         now: float,
         random_hex: Callable[[int], str],
-        load_neighbours: Callable[[], list[Timeline]] = list,
-        sources_are_threads: bool = False,
+        agent: str | None = None,
     ) -> None:
         self.document, self.revision, self.salt, self.now = document, revision, salt, now
-        self._load_timeline, self._load_neighbours = load_timeline, load_neighbours
-        self.random_hex, self._sources_are_threads = random_hex, sources_are_threads
+        self._load_timeline, self.random_hex = load_timeline, random_hex
+        self.agent = agent  # None unless the memory shares its history with a user's other agents
         # Lower than `revision` where a read looks past an outside write that is not committed yet.
         self.stored_revision = revision
 
     @cached_property
     def timeline(self) -> Timeline:
         return self._load_timeline()
-
-    @cached_property
-    def neighbours(self) -> list[Timeline]:
-        """The histories of the other agents that share this memory's summaries."""
-        return self._load_neighbours()
 
     @cached_property
     def time(self) -> str:
@@ -70,8 +67,7 @@ class State:
             lambda: timeline or self.timeline,
             self.now,
             self.random_hex,
-            lambda: self.neighbours,
-            self._sources_are_threads,
+            self.agent,
         )
 
     def next_revision(self, document: Document) -> int:
@@ -84,13 +80,16 @@ class State:
         return fact_id
 
     def tombstone_for(self, gone: Sequence[Any], wordings: Sequence[Any], hold: Hold) -> Tombstone:
-        return tombstone_for(self.salt, gone, wordings, hold, self.now, self._sources_are_threads)
+        sources_are_threads = self.agent is not None  # deer-flow 2.1 stores no other kind
+        return tombstone_for(self.salt, gone, wordings, hold, self.now, sources_are_threads)
 
     def record_of(self, revision: int) -> Record:
-        record = self.timeline.newest(lambda record: record["revision"] == revision)
-        if record is None:
+        """Several agents may have first been seen to change in one revision. This one's counts."""
+        found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
+        if not found:
             raise NotFoundError(f"history has no revision {revision}. `memcli log` lists them.")
-        return record
+        found.sort(key=lambda record: (record["command"] != START, is_own(record)))
+        return found[-1]
 
     def revision_at(self, point: Point) -> int:
         """The revision that was the current one at this point."""
@@ -99,6 +98,8 @@ class State:
             earlier = [r for r in (first, *later) if point.includes(parse_time(r["time"]) or 0)]
             if earlier:
                 return earlier[-1]["revision"]
+            if self._is_known_before_history(point):
+                return first["revision"]
         elif point.revision > self.revision:
             raise NotFoundError(f"there is no revision {point.revision}. `memcli log` lists them.")
         elif point.revision >= first["revision"]:
@@ -112,6 +113,32 @@ class State:
     def document_at(self, revision: int) -> Document:
         return self.timeline.rewind(self.document, revision)
 
+    def _is_known_before_history(self, point: Point) -> bool:
+        """Whether the memory did not exist yet, and its user's summaries have not changed since."""
+        first = self.timeline.records[0]
+        if self.timeline.agent in first.get("existing", [self.timeline.agent]):
+            return False
+        document = self.document_at(first["revision"])
+        sections = [section_of(document, name) for name in summaries_of(document)]
+        times = (parse_time(s.get("updatedAt")) for s in sections if isinstance(s, dict))
+        return not first["existing"] or all(point.includes(time) for time in times if time)
+
+
+class Recording(Enum):
+    """When a change makes a revision, and what is written for it."""
+
+    IF_CHANGED = auto()
+    ALWAYS = auto()  # also if the document is the same, as for a clear of an empty memory
+    REWRITING_DAMAGE = auto()  # always, and flawed files are copied aside and written anew
+    HISTORY_ONLY = auto()  # another writer has stored and numbered it already
+
+
+class Returning(Enum):
+    """What it means if a change brings a fact that was deleted."""
+
+    KEEPS_TOMBSTONES = auto()  # older writes still cannot bring that fact
+    REVIVES = auto()  # it is wanted again, so its tombstones are cancelled
+
 
 class Change(NamedTuple):
     """The document that a write wants, and what else history is to know of it."""
@@ -124,15 +151,20 @@ class Change(NamedTuple):
     # older writes, and a rewording leaves no tombstone.
     hold: Hold | None = None
     tombstones: Sequence[Tombstone] = ()  # beyond those that follow from the difference
-    revives: bool = False  # whether the facts that it brings cancel their tombstones
-    force: bool = False  # commit even if the document is the same
+    writer: WriterKind = "person"
+    recording: Recording = Recording.IF_CHANGED
+    returning: Returning = Returning.KEEPS_TOMBSTONES
     marks: Marks | None = None
-    keep_original: bool = False  # copy the damaged bytes aside first
     details: dict[str, Any] | None = None  # what else the caller is told
-    settles: bool = False  # even if nothing changes, start history and put derived files right
-    is_stored: bool = False  # another writer has stored and numbered it: only history is behind
     stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
     erased: Sequence[Any] = ()  # the facts and sentences that a `forget` takes, to check on it
+
+    def recorded_if(self, condition: object) -> "Change":
+        """With a revision even if the document is the same, if `condition` holds."""
+        return self._replace(recording=Recording.ALWAYS) if condition else self
+
+    def marked(self, **marks: Unpack[Marks]) -> "Change":
+        return self._replace(marks={**(self.marks or {}), **marks})
 
     @property
     def erases(self) -> bool:
@@ -168,6 +200,7 @@ def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombs
     stones = list(change.tombstones)
     if wordings and not change.erases:
         stones.append(state.tombstone_for(gone, wordings, change.hold or NO_HOLD))
-    brought = deltas.added(delta) + [new for _, new in reworded] if change.revives else []
+    revives = change.returning is Returning.REVIVES
+    brought = deltas.added(delta) + [new for _, new in reworded] if revives else []
     keys = [key for entry in brought for key in state.salt.keys_of(entry)]
     return stones, [*filter(None, map(id_of, brought)), *keys]

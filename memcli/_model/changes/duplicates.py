@@ -32,7 +32,8 @@ def dedupe(state: State, similar: float | None) -> Change:
     dropped = {position for group in groups for position in group[1:]}
     kept = [entry for position, entry in enumerate(entries) if position not in dropped]
     shown = [{"kept": entries[g[0]], "deleted": [entries[p] for p in g[1:]]} for g in groups]
-    return Change("dedupe", {**state.document, "facts": kept}, details={"groups": shown})
+    change = Change("dedupe", {**state.document, "facts": kept}, details={"groups": shown})
+    return change.marked(duplicates=True)
 
 
 def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[Group]:

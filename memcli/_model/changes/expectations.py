@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from memcli._model.changes.change import Change, State
-from memcli._model.history.delta import Delta, updated
+from memcli._model.history.delta import Delta, is_empty, updated
 from memcli._model.history.timeline import START
 from memcli._model.values import codec
 from memcli._model.values.document import (
@@ -51,7 +51,7 @@ class Expected(NamedTuple):
 
     def check_revision(self, actual: int, outside: Sequence[Delta]) -> None:
         """`outside` has the outside writes that this very write has found."""
-        if self.revision is not None and outside:
+        if self.revision is not None and not all(map(is_empty, outside)):
             raise _outdated(f"revision {self.revision}")
         if self.revision not in (None, actual):
             raise ConflictError(
@@ -122,8 +122,7 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
 
 def is_unverified(state: State) -> bool:
     """Whether history has yet to see a commit. Till then, the file may have changed at any time."""
-    last = state.timeline.newest(bool)
-    return last is None or last["command"] == START
+    return state.timeline.newest(lambda record: record["command"] != START) is None
 
 
 def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[Document]:

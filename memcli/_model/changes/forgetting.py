@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memcli._model.changes.change import Change, State
+from memcli._model.changes.change import Change, Recording, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Shown, Targets, clear, inside_words, passed_over, take
 from memcli._model.history.erasure import unmarked, with_clean_summaries
@@ -11,7 +11,10 @@ from memcli._model.history.timeline import Skip, Timeline
 from memcli._model.history.tombstones import (
     DEFAULT_HOLD,
     NO_HOLD,
+    NOT_HELD,
+    UNTIL_RELEASED,
     Graveyard,
+    HoldEnd,
     Tombstone,
     digested,
 )
@@ -49,7 +52,8 @@ def forget(state: State, targets: Targets) -> Change:
 
     stones = [_erasing_stone(state, reach)]
     if not targets.ids:
-        selection, until = digested(targets.selector, state.salt), None if needle else 0
+        selection = digested(targets.selector, state.salt)
+        until: HoldEnd = UNTIL_RELEASED if needle else NOT_HELD
         stones.append({"revision": 0, "until": until, "erased": True, "selection": selection})
     cleaned = Graveyard(stones, state.salt).cleaned
     document = with_clean_summaries(draft.document(), cleaned, state.time)
@@ -61,7 +65,9 @@ def forget(state: State, targets: Targets) -> Change:
         *_not_looked_for(state, reach.unknown),
         *passed_over(draft, targets),
     ]
-    change = Change("forget", document, skipped, notices, tombstones=stones, force=True)
+    change = Change(
+        "forget", document, skipped, notices, tombstones=stones, recording=Recording.ALWAYS
+    )
     return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
 
 
@@ -71,6 +77,10 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
     spared = list(map(id, entries_of(change.document)))
     gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
     stones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
+    # Only an old copy has one of these ids, so they can stay out for good.
+    if ids := list(filter(None, {*map(id_of, gone), *state.graveyard.by_id})):
+        live = set(map(id_of, entries_of(change.document)))
+        stones.append({"revision": 0, "until": UNTIL_RELEASED, "ids": sorted(set(ids) - live)})
     erasing: list[Tombstone] = [{**stone, "erased": True} for stone in stones]
     keys = [
         f"`{name}`" for name, value in unknown_parts(change.document).items() if _is_prose(value)
@@ -191,7 +201,7 @@ def _erasing_stone(state: State, reach: _Reach) -> Tombstone:
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
     return {
         **state.tombstone_for(named, [*versions, *reach.old_wordings()], NO_HOLD),
-        "until": None,
+        "until": UNTIL_RELEASED,
         "erased": True,
         "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},
         "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memcli._model.changes.change import Change, State, skip
+from memcli._model.changes.change import Change, Returning, State, skip
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Shown, clearing_stone, unseen
 from memcli._model.history.timeline import Skip
@@ -53,7 +53,7 @@ def add_imported(state: State, imported: Imported) -> Change:
                 notices.append(Notice("id_taken", message))
         draft.put(None, completed(fact, fact_id, state.time))
     notices += forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
-    return Change("import", draft.document(), skipped, notices, revives=True)
+    return Change("import", draft.document(), skipped, notices, returning=Returning.REVIVES)
 
 
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:

@@ -4,10 +4,17 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memcli._model.changes.change import Change, State, skip
+from memcli._model.changes.change import Change, Recording, Returning, State, skip
 from memcli._model.changes.draft import Draft
 from memcli._model.history.timeline import Skip
-from memcli._model.history.tombstones import Hold, Tombstone, digested, is_holding
+from memcli._model.history.tombstones import (
+    NOT_HELD,
+    Hold,
+    Tombstone,
+    agent_of,
+    digested,
+    is_holding,
+)
 from memcli._model.values.codec import same
 from memcli._model.values.document import (
     Document,
@@ -104,7 +111,7 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
                 gone += take(draft, targets, skipped)
     command = operations[0].op if len(operations) == 1 else "apply"
     notices += summary_echoes(state.document, gone)
-    change = Change(command, draft.document(), skipped, notices, hold, revives=True)
+    change = Change(command, draft.document(), skipped, notices, hold, returning=Returning.REVIVES)
     return change._replace(stated_facts=draft.stated_facts)
 
 
@@ -123,7 +130,9 @@ def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
     blank = dict.fromkeys(summaries_of(state.document), "")
     document = with_summaries(state.document, blank, state.time)
     document = {**document, "facts": unseen(state.document, shown)}
-    return Change("clear", document, hold=hold, tombstones=[clearing_stone(state)], force=True)
+    return Change(
+        "clear", document, hold=hold, tombstones=[clearing_stone(state)], recording=Recording.ALWAYS
+    )
 
 
 def set_summary(state: State, section: str, text: str) -> Change:
@@ -132,16 +141,24 @@ def set_summary(state: State, section: str, text: str) -> Change:
 
 
 def release(state: State, revision: int) -> Change:
+    """The revision may have been made through another of the user's agents."""
     stones = [stone for stone in state.graveyard.stones if stone["revision"] == revision]
+    if not stones:
+        # An agent that had a JSON file also has numbers of its own, which are not meant here.
+        makers = {agent_of(r) for r in state.timeline.records if r["revision"] == revision}
+        others = (stone for stone in state.graveyard.others if stone["revision"] == revision)
+        stones = [stone for stone in others if not makers or agent_of(stone) in makers]
     if not stones and not 0 < revision <= state.revision:
         state.record_of(revision)
-    holding = any(is_holding(stone, state.now) or stone.get("conversations") for stone in stones)
-    return Change("release", state.document, force=holding, marks={"releases": revision})
+    holding = [s for s in stones if is_holding(s, state.now) or s.get("conversations")]
+    change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
+    is_anothers = holding and agent_of(holding[0]) != state.timeline.agent
+    return change.marked(holder=agent_of(holding[0])) if is_anothers else change
 
 
 def clearing_stone(state: State) -> Tombstone:
     selection = digested(EVERYTHING, state.salt)
-    return {"revision": state.revision + 1, "until": 0, "selection": selection}
+    return {"revision": state.revision + 1, "until": NOT_HELD, "selection": selection}
 
 
 def unseen(document: Document, shown: Shown) -> list[RawFact]:

@@ -7,6 +7,7 @@ from memcli._model.history.delta import keyed
 from memcli._model.history.digests import Salt
 from memcli._model.history.gate import PERSON
 from memcli._model.history.timeline import Timeline
+from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.merging.merge import Merged, merge, rules_for
 from memcli._model.values.codec import dump_line, same
 from memcli._model.values.document import (
@@ -41,7 +42,7 @@ def blank_base(ours: Document, theirs: Document, blank: Document | None = None) 
 
 def without_history(ours: Document, theirs: Document) -> State:
     """Our side as a state with no tombstones, whose clock stands at the later side's last write."""
-    timeline = Timeline(salt := Salt(""), [], 0, [], ours.copy)
+    timeline = Timeline(DEFAULT_AGENT, salt := Salt(""), [], list, ours.copy)
     now = parse_time(_later_time(ours, theirs)) or 0
     return State(ours, revision_of(ours), salt, lambda: timeline, now, lambda digits: "0" * digits)
 

@@ -65,7 +65,7 @@ class _Overlay:
         self.state, self.past, dead = state, Past(state.timeline.records), state.graveyard
         # The file may be older than any delete. But a past `clear` must not stop every new fact.
         later = dead.where(lambda stone: "selection" not in stone or is_holding(stone, state.now))
-        self.gate = Gate(later, dead.where(lambda _: False), QUEUED, 0, state.now)
+        self.gate = Gate(later, dead.where(lambda _: False), QUEUED, state.now)
         self.skipped: list[Skip] = []
 
     def new_summaries(self, found: Document) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memcli._model.changes.change import Change, State
+from memcli._model.changes.change import Change, Recording, Returning, State
 from memcli._model.damage.conflicts import Conflict, resolved
 from memcli._model.damage.flaws import beyond_limit, mended
 from memcli._model.damage.overlay import laid_over
@@ -35,13 +35,13 @@ def mend(
         told.append(f"it has {count_of(len(evicted), 'fact')} over the limit of {max_facts}")
         document = {**document, "facts": [f for f in document["facts"] if f["id"] not in evicted]}
     details = {"mended": told, "facts": len(document["facts"]), "lost": [], **(found.details or {})}
+    recording = Recording.ALWAYS if told else Recording.IF_CHANGED
     return found._replace(
         command="repair",
         document=document,
-        force=bool(told),
-        keep_original=bool(file_flaws or flaws),
+        writer="person",
+        recording=Recording.REWRITING_DAMAGE if file_flaws or flaws else recording,
         details=details,
-        settles=True,
     )
 
 
@@ -51,7 +51,7 @@ def without_history(state: State, salvaged: Salvage) -> Change:
         change = _settled(state, salvaged.conflict)
     else:
         change = restored(state, _in_usual_shape(salvaged.document))
-    return change._replace(revives=False, details={"lost": salvaged.lost})
+    return change._replace(returning=Returning.KEEPS_TOMBSTONES, details={"lost": salvaged.lost})
 
 
 def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
@@ -61,7 +61,7 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
     elif salvaged.conflict:
         change = _settled(state, salvaged.conflict)
     else:
-        change = reconcile(state, arrival)._replace(marks=None, is_stored=False)
+        change = reconcile(state, arrival)._replace(marks=None)
         # A sound file from elsewhere replaces the memory. But damage may have taken the stamp.
         if change.command == "replace":
             change = laid_over(state, salvaged.document)

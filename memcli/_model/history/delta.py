@@ -67,6 +67,10 @@ def diff(before: Document, after: Document) -> Delta:
     }
 
 
+def without_facts(delta: Delta) -> Delta:
+    return {**delta, "facts": []}
+
+
 def is_empty(delta: Delta) -> bool:
     return not (delta["facts"] or delta["before"] or delta["after"])
 

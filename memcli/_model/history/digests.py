@@ -1,9 +1,9 @@
 """Salted digests: enough to know a text again, and not enough to read it."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from memcli._model.values.document import duplicate_key, text_of
@@ -19,8 +19,10 @@ _HINTED, _NO_HINT = 3, -1
 class Salt:
     """Makes the digests of one history, so that they cannot be looked up in a table."""
 
-    def __init__(self, value: str, has_old_keys: bool = False) -> None:
+    def __init__(self, value: str, has_old_keys: bool = False, earlier: Sequence[str] = ()) -> None:
         self.value, self.has_old_keys = value, has_old_keys
+        # This one, and those of the histories that this memory had before it joined this one.
+        self.all: list[Salt] = [self, *(Salt(other) for other in earlier)]
 
     def of_text(self, text: str) -> str:
         return sha256((self.value + text).encode(errors="surrogatepass")).hexdigest()[:24]
@@ -31,11 +33,12 @@ class Salt:
         return self.of_text(f"{scope}\n{text}")
 
     def keys_of(self, entry: Any) -> list[str]:
-        """That key, and those that format 1 would have made."""
-        if not self.has_old_keys:
-            return [self.key_of(entry)]
-        forms = {fold(text := text_of(entry)), old_fold(text.strip())}
-        return [self.key_of(entry), *(OLD + self.of_text(form) for form in sorted(forms))]
+        """That key under each salt, and those that format 1 would have made."""
+        keys = [salt.key_of(entry) for salt in self.all]
+        if self.has_old_keys:
+            forms = sorted({fold(text := text_of(entry)), old_fold(text.strip())})
+            keys += (OLD + salt.of_text(form) for salt in self.all for form in forms)
+        return keys
 
     def of_phrase(self, folded: str) -> Phrase:
         hint = self.hint(folded[:_HINTED]) if len(folded) >= _HINTED else _NO_HINT
@@ -56,6 +59,23 @@ class Salt:
         return self.of_text("lineage")[:8]
 
 
+class Salts(NamedTuple):
+    """A history's own salt, and by agent those of the histories that have joined it."""
+
+    main: str
+    has_old_keys: bool = False
+    joined: Mapping[str, list[str]] = {}
+
+    def of(self, agent: str) -> Salt:
+        return Salt(self.main, self.has_old_keys, self.joined.get(agent, ()))
+
+    def with_those_of(self, other: "Salts", agent: str) -> "Salts":
+        """`other` is from a history that the agent had to itself."""
+        theirs = [other.main, *(salt for salts in other.joined.values() for salt in salts)]
+        joined = {**self.joined, agent: [*self.joined.get(agent, ()), *theirs]}
+        return Salts(self.main, self.has_old_keys or other.has_old_keys, joined)
+
+
 def old_fold(text: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
 
@@ -63,8 +83,31 @@ def old_fold(text: str) -> str:
 class PhraseBook:
     """Finds digested phrases in a text. The cost hardly grows with their number."""
 
+    def __init__(self, phrases: Iterable[tuple[str, Phrase, bool]]) -> None:
+        """Each phrase comes with its salt, and with whether it counts only as whole words."""
+        by_salt: dict[str, list[tuple[Phrase, bool]]] = {}
+        for salt, phrase, whole_words in phrases:
+            by_salt.setdefault(salt, []).append((phrase, whole_words))
+        self._pages = [_PhrasePage(Salt(salt), own) for salt, own in by_salt.items()]
+        self.has_old = any(page.has_old for page in self._pages)
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    def spans(self, folded: str) -> Iterator[tuple[int, int]]:
+        return ((start, end) for page in self._pages for start, end, _, _ in page.hits(folded))
+
+    def found_in(self, text: str) -> set[tuple[str, bool]]:
+        """The digest of each phrase in the text, and whether it stood there as whole words."""
+        forms = {fold(text), old_fold(text)} if self.has_old else [fold(text)]
+        hits = (hit for page in self._pages for form in forms for hit in page.hits(form))
+        return {(digest, whole) for _, _, digest, whole in hits}
+
+
+class _PhrasePage:
+    """The phrases that have one salt."""
+
     def __init__(self, salt: Salt, phrases: Iterable[tuple[Phrase, bool]]) -> None:
-        """Each phrase comes with whether it counts only as whole words."""
         self._salt = salt
         self._lengths: dict[int, set[int]] = {}  # by hint
         self._lengths_at: dict[str, set[int]] = {}  # by a text's next characters
@@ -76,19 +119,8 @@ class PhraseBook:
             self.has_old |= not hint
         self._only_whole_words = all(self._whole_words.values())
 
-    def __bool__(self) -> bool:
-        return bool(self._whole_words)
-
-    def spans(self, folded: str) -> Iterator[tuple[int, int]]:
-        return ((start, end) for start, end, _, _ in self._hits(folded))
-
-    def found_in(self, text: str) -> set[tuple[str, bool]]:
-        """The digest of each phrase in the text, and whether it stood there as whole words."""
-        forms = {fold(text), old_fold(text)} if self.has_old else [fold(text)]
-        return {(digest, whole) for form in forms for _, _, digest, whole in self._hits(form)}
-
-    def _hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
-        for start in range(len(folded) if self else 0):
+    def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
+        for start in range(len(folded)):
             lengths = self._lengths_at.get(ahead := folded[start : start + _HINTED])
             if lengths is None:
                 hints = (self._salt.hint(ahead), _NO_HINT)

@@ -12,7 +12,7 @@ from typing import Any
 from memcli._model.history.broken_copies import BrokenCopies
 from memcli._model.history.delta import Step, added
 from memcli._model.history.timeline import Record, Skip, Timeline
-from memcli._model.history.tombstones import Graveyard, is_clear
+from memcli._model.history.tombstones import Graveyard, Tombstone, is_clear
 from memcli._model.values import codec
 from memcli._model.values.acceptance import KEY as ACCEPTED
 from memcli._model.values.acceptance import without_stale_mark
@@ -35,7 +35,7 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import UnreadableError
 from memcli._model.values.side_texts import side_texts_of, texts_in, without_side_texts
-from memcli._model.values.text import fold, phrase_of
+from memcli._model.values.text import fold
 
 
 def unmarked(holder: Any) -> Any:
@@ -52,27 +52,55 @@ def with_clean_summaries(keys: Document, clean: Callable[[str], str], time: str 
     return keys
 
 
+class SummaryEraser:
+    """Erases from what a user's agents share: the summaries, and unknown keys beside them."""
+
+    def __init__(self, graveyard: Graveyard, live: Document) -> None:
+        self.erased, self._live = graveyard.erased.of_user, live
+        self._keys = _UnknownKeys(self.erased)
+        self.takes_everything = self._keys.takes_everything
+        self.text = cache(self._text)
+
+    def top_level(self, keys: Document) -> Document:
+        clean = with_clean_summaries(keys, self.text, None)
+        clean = self._keys.cleaned(clean, self._live, DOCUMENT_KEYS)
+        known = [place_of_section(name)[1] for name in summaries_of(clean)]
+        for name in GROUPS:
+            if isinstance(group := clean.get(name), dict):
+                live = now if isinstance(now := self._live.get(name), dict) else {}
+                group = {
+                    key: self._keys.cleaned(value, live.get(key), SECTION_KEYS)
+                    for key, value in self._keys.cleaned(group, live, known).items()
+                }
+                clean = {**clean, name: group}
+        return clean
+
+    def _text(self, text: str) -> str:
+        return "" if self.takes_everything else self.erased.cleaned(text)
+
+
 class Eraser:
-    """Erases what a graveyard's `forget` tombstones name, and spares what the `live` memory has."""
+    """Erases what one agent's `forget` tombstones name, and spares what its `live` memory has."""
 
-    def __init__(self, graveyard: Graveyard, live: Document | None = None) -> None:
-        """With no `live` memory it leaves facts alone, and cleans only summaries."""
+    def __init__(
+        self, graveyard: Graveyard, live: Document, summaries: SummaryEraser | None = None
+    ) -> None:
+        """Several agents' erasers can share one for the `summaries`, which remembers its work."""
         self._erased, self._live = graveyard.erased, live
-        self._takes_everything = any(map(is_clear, self._erased.stones))
-        self.summary = cache(self._summary)
+        self._summaries = summaries or SummaryEraser(graveyard, live)
+        self._keys = _UnknownKeys(self._erased)
+        self._takes_everything = self._keys.takes_everything
         self.is_mentioned_in = cache(self._erased.is_mentioned_in)
-
-    def of_summaries(self) -> "Eraser":
-        """For the history and the copies of another agent, which shares only the summaries."""
-        return Eraser(self._erased)
 
     def record(self, record: Record) -> Record:
         delta = record["delta"]
         clean = record.copy()
         clean["delta"] = {
-            "facts": list(map(self._step, delta["facts"])),
-            "before": self._summaries(delta["before"]),
-            "after": self._summaries(delta["after"]),
+            "facts": list(map(self._step, delta["facts"]))
+            if self._erased.stones
+            else delta["facts"],
+            "before": self._summaries.top_level(delta["before"]),
+            "after": self._summaries.top_level(delta["after"]),
         }
         if "skipped" in record:
             clean["skipped"] = list(map(self.skip, record["skipped"]))
@@ -81,12 +109,10 @@ class Eraser:
     def skip(self, skipped: Skip) -> Skip:
         clean = skipped.copy()
         value = skipped.get("value")
-        if skipped["id"] is None and skipped.get("field", "").startswith(GROUPS):
-            if isinstance(value, str):
-                clean["value"] = self.summary(value)
-                return clean
-        elif self._live is None:
-            return skipped
+        is_summary = skipped["id"] is None and skipped.get("field", "").startswith(GROUPS)
+        if is_summary and isinstance(value, str):
+            clean["value"] = self._summaries.text(value)
+            return clean
         texts = [skipped.get("content", ""), *texts_in(value)]
         if self._takes_everything or skipped["id"] in self._erased.by_id or self._has_any(texts):
             clean.pop("content", None)
@@ -99,8 +125,8 @@ class Eraser:
 
     def document(self, document: Document) -> Document:
         """A copy of the memory. What was erased is left out, as if it had been deleted."""
-        clean = self._summaries(document)
-        if self._live is None or not isinstance(document.get("facts"), list):
+        clean = self._summaries.top_level(document)
+        if not isinstance(document.get("facts"), list):
             return clean
         entries = map(self._entry_of_copy, entries_of(document))
         kept = (entry for entry in entries if not is_erased(entry))
@@ -108,42 +134,23 @@ class Eraser:
 
     def copy(self, raw: bytes) -> bytes | None:
         """A kept file without the forgotten texts; None if that cannot be made sure of."""
-        if not self._erased.stones:
+        if not self._erased.of_user.stones:
             return raw
-        if self._takes_everything and self._live is not None:
+        if self._takes_everything:
             return None
         try:
             document = codec.parse(raw)
         except UnreadableError:
             document = None
         if not isinstance(document, dict) or not document.keys() & {"facts", *GROUPS}:
-            return None if self._takes_everything else self._broken_copies.cleaned(raw)
+            return None if self._summaries.takes_everything else self._broken_copies.cleaned(raw)
         clean = self.document(document)
         return raw if codec.same(clean, document) else codec.dump(clean)
-
-    def _summary(self, text: str) -> str:
-        return "" if self._takes_everything else self._erased.cleaned(text)
-
-    def _summaries(self, keys: Document) -> Document:
-        clean = with_clean_summaries(keys, self.summary, None)
-        if self._live is None:
-            return clean
-        clean = self._without_unknown(clean, self._live, DOCUMENT_KEYS)
-        known = [place_of_section(name)[1] for name in summaries_of(clean)]
-        for name in GROUPS:
-            if isinstance(group := clean.get(name), dict):
-                live = now if isinstance(now := self._live.get(name), dict) else {}
-                group = {
-                    key: self._without_unknown(value, live.get(key), SECTION_KEYS)
-                    for key, value in self._without_unknown(group, live, known).items()
-                }
-                clean = {**clean, name: group}
-        return clean
 
     def _step(self, step: Step) -> Step:
         clean = step.copy()
         for side in ("before", "after"):
-            if side in step and self._live is not None:
+            if side in step:
                 clean[side] = self._without_unknown_keys(self._version(step[side]))
         return clean
 
@@ -171,13 +178,12 @@ class Eraser:
         return self._live_by_id.get(id_of(entry), Erased())
 
     def _without_unknown_keys(self, entry: Any) -> Any:
-        return self._without_unknown(entry, self._live_by_id.get(id_of(entry)), FACT_KEYS)
+        return self._keys.cleaned(entry, self._live_by_id.get(id_of(entry)), FACT_KEYS)
 
     def _has_any(self, texts: list[str]) -> bool:
         """Whether one of these is a forgotten text, or has a forgotten literal in it."""
         return any(
-            self._erased.salt.of_text(phrase_of(text)) in self._phrases
-            or self._erased.has_literal_in(text)
+            self._erased.is_erased_text(text) or self._erased.has_literal_in(text)
             for text in filter(None, texts if self._erased.stones else ())
         )
 
@@ -187,22 +193,17 @@ class Eraser:
     @cached_property
     def _live_texts(self) -> dict[str, list[str]]:
         texts: dict[str, list[str]] = {}
-        for entry in entries_of(self._live or {}):
+        for entry in entries_of(self._live):
             texts.setdefault(id_of(entry), []).append(text_of(entry))
         return texts
 
     @cached_property
     def _live_by_id(self) -> dict[str, Any]:
-        return {id_of(entry): entry for entry in entries_of(self._live or {}) if id_of(entry)}
+        return {id_of(entry): entry for entry in entries_of(self._live) if id_of(entry)}
 
     @cached_property
     def _reached(self) -> set[str]:
         return {fact_id for stone in self._erased.stones for fact_id in stone.get("reached", ())}
-
-    @cached_property
-    def _phrases(self) -> set[str]:
-        stones = self._erased.stones
-        return {phrase[0] for stone in stones for phrase in stone.get("phrases", {}).values()}
 
     @cached_property
     def _broken_copies(self) -> BrokenCopies:
@@ -210,29 +211,29 @@ class Eraser:
         texts = {text for versions in self._live_texts.values() for text in versions}
         return BrokenCopies(doomed, self._live_by_id, texts, self.is_mentioned_in)
 
-    @cached_property
-    def _unconditional(self) -> Graveyard:
-        """The forgets of a text that no other selector narrows."""
-        return self._erased.where(
-            lambda s: (
-                "literal" in (selection := s.get("selection", {}))
-                and not any(map(selection.get, ("terms", "bounds", "without")))
-            )
-        )
 
-    def _without_unknown(self, holder: Any, live: Any, known: Collection[str]) -> Any:
+class _UnknownKeys:
+    """Erases from the keys that memcli gives no meaning to."""
+
+    def __init__(self, erased: Graveyard) -> None:
+        def names_only_a_text(stone: Tombstone) -> bool:
+            selection: Any = stone.get("selection", {})
+            is_narrowed = any(map(selection.get, ("terms", "bounds", "without")))
+            return "literal" in selection and not is_narrowed
+
+        self.takes_everything = any(map(is_clear, erased.stones))
+        self._texts = erased.where(names_only_a_text)
+
+    def cleaned(self, holder: Any, live: Any, known: Collection[str]) -> Any:
         """Drop each unknown key that has a forgotten text, unless the live memory has it too."""
-        if not isinstance(holder, dict) or not (
-            self._takes_everything or self._unconditional.stones
-        ):
+        if not isinstance(holder, dict) or not (self.takes_everything or self._texts.stones):
             return holder
         now = live if isinstance(live, dict) else {}
         unwanted = [
             key
             for key, value in holder.items()
             if key not in known and not codec.same(value, now.get(key))
-            if self._takes_everything
-            or any(map(self._unconditional.has_literal_in, texts_in(value)))
+            if self.takes_everything or any(map(self._texts.has_literal_in, texts_in(value)))
         ]
         kept = {key: value for key, value in holder.items() if key not in unwanted}
         return type(holder)(kept) if unwanted else holder

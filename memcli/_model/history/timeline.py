@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from memcli._model.history.delta import Delta, replay
 from memcli._model.history.digests import Salt
@@ -10,6 +10,9 @@ from memcli._model.history.tombstones import Graveyard, Tombstone, standing
 from memcli._model.values.document import Document
 
 START = "start"
+# Who chose a commit's contents. `unknown` is any other program, and whatever wrote past memcli.
+WriterKind = Literal["person", "model", "unknown"]
+OUTSIDE_WRITER = "outside writer"
 # Skips that say "it was already so". Nothing was dropped, so they are no reason for a record.
 HARMLESS = frozenset({"duplicate", "already_deleted", "not_found"})
 
@@ -44,11 +47,12 @@ class Marks(TypedDict, total=False):
     unstamped: bool  # it took in a file with no stamp, which slow writers may still hold
     arrived: str  # the digest of a file that it took in whole
     note: bool  # it only records what was skipped: the file and its revision stayed as they were
-    counted: bool  # it was made on a layout that counts revisions for itself
+    duplicates: bool  # the facts that it deletes are still there in their twins
     returned: list[Return]
     undoes: int
     to: int  # it goes back to this revision
     releases: int
+    holder: str  # the agent whose holds it releases, if that is another one
 
 
 class Record(Marks):
@@ -60,7 +64,10 @@ class Record(Marks):
     time: str
     command: str
     actor: str
-    digest: str | None  # of the bytes written
+    writer: WriterKind
+    agent: NotRequired[str]  # whose facts it changes. A commit to a JSON file names none
+    digest: str | None  # of the JSON file, or of the agent's fact files, as it left them
+    summaries: NotRequired[str | None]  # the same for the summaries in a manifest
     replaces: str | None  # of the bytes that they replaced
     staged: NotRequired[str]  # of the staged file, if that is not what was written
     delta: Delta
@@ -68,30 +75,37 @@ class Record(Marks):
     tombstones: NotRequired[list[Tombstone]]
     revives: NotRequired[list[str]]  # ids and keys whose tombstones it cancels
 
+    behind: NotRequired[dict[str, int]]  # the other agents that a restore has put back, and to when
+    existing: NotRequired[list[str]]  # in the first record: the agents that had a memory then
+    migrated: NotRequired[bool]  # in an agent's start: its earlier history has joined this one
+    # Never stored. In an agent's view it marks another one's record, and says what that changed.
+    foreign: NotRequired[Literal["facts", "summaries"]]
+
 
 class Timeline:
-    """Records, oldest first, with the tombstones and the document as of one of them."""
+    """History as one agent sees it: the records, oldest first, and what follows from them."""
 
     def __init__(
         self,
+        agent: str,
         salt: Salt,
         records: list[Record],
-        checkpoint: int,
-        stones: list[Tombstone],
-        load_document: Callable[[], Document],
+        load_stones: Callable[[], list[Tombstone]],
+        latest_document: Callable[[], Document],
     ) -> None:
-        self.salt, self.records = salt, records
-        self._since_checkpoint = records[checkpoint:]
-        self._stones, self._load_document = stones, load_document
+        self.agent, self.salt, self.records, self._load_stones = agent, salt, records, load_stones
+        # What the last commit left, for when the memory no longer has it.
+        self.latest_document = latest_document
 
     @cached_property
     def graveyard(self) -> Graveyard:
-        return Graveyard(stones_after(self._stones, self._since_checkpoint), self.salt)
+        return Graveyard.of(self.agent, self._load_stones(), self.salt)
 
-    def latest_document(self) -> Document:
-        """What the last commit wrote, for when the file no longer has it."""
-        deltas = [record["delta"] for record in self._since_checkpoint]
-        return replay(self._load_document(), deltas)
+    def followed_by(self, record: Record, document: Document) -> "Timeline":
+        def load_stones() -> list[Tombstone]:
+            return standing(self._load_stones(), [record])
+
+        return Timeline(self.agent, self.salt, [*self.records, record], load_stones, document.copy)
 
     def after(self, revision: int) -> list[Record]:
         return [record for record in self.records if record["revision"] > revision]
@@ -108,18 +122,32 @@ class Timeline:
         return self.newest(lambda record: record["id"] == stamp) if stamp else None
 
 
+def start_record(revision: int, time: str, agent: str | None) -> Record:
+    """The record from which on history knows a memory. It changes nothing."""
+    record: Record = {
+        "revision": revision,
+        "parent": None,
+        "id": None,
+        "time": time,
+        "command": START,
+        "actor": "",
+        "writer": "unknown",
+        "digest": None,
+        "replaces": None,
+        "delta": {"facts": [], "before": {}, "after": {}},
+    }
+    return record if agent is None else {**record, "agent": agent}
+
+
+def is_own(record: Record) -> bool:
+    return "foreign" not in record
+
+
 def is_erasure(record: Record) -> bool:
     return any(stone.get("erased") for stone in record.get("tombstones", ()))
 
 
 def met_forgotten_text(record: Record) -> bool:
     """Whether deer-flow 2.1 had stored one again. Its index or its backup then has it too."""
-    was_on_disk = record.get("counted") and (record.get("outside") or record["command"] == "repair")
-    return bool(was_on_disk) and any(s["reason"] == "forgotten" for s in record.get("skipped", ()))
-
-
-def stones_after(stones: list[Tombstone], records: list[Record]) -> list[Tombstone]:
-    made = [stone for record in records for stone in record.get("tombstones", ())]
-    revived = {key: record["revision"] for record in records for key in record.get("revives", ())}
-    released = {record["releases"] for record in records if "releases" in record}
-    return standing([*stones, *made], revived, released)
+    was_on_disk = "agent" in record and (record.get("outside") or record["command"] == "repair")
+    return was_on_disk and any(s["reason"] == "forgotten" for s in record.get("skipped", ()))

@@ -1,14 +1,21 @@
 """Tombstones: what was deleted, in which revision, and what each one matches."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Final, Literal, NamedTuple, NotRequired, TypedDict
 
 from memcli._model.history.digests import Phrase, PhraseBook, Salt, old_fold
 from memcli._model.values.document import RawFact, conversation_of, id_of, is_erased, text_of
 from memcli._model.values.selectors import Selector, terms_of, within
 from memcli._model.values.side_texts import side_texts_of, without_side_texts
-from memcli._model.values.text import drop_sentences
+from memcli._model.values.text import drop_sentences, phrase_of
+
+# deer-flow 2.1's name for a user's main agent. A JSON file's history knows no other.
+DEFAULT_AGENT = "__default__"
+
+NOT_HELD: Final = "not held"
+UNTIL_RELEASED: Final = "released"
+HoldEnd = float | Literal["not held", "released"]  # a Unix time, or one of those two
 
 
 class Hold(NamedTuple):
@@ -37,7 +44,9 @@ class Tombstone(TypedDict):
     """What is kept of a delete. It has no text, only digests."""
 
     revision: int
-    until: float | None  # when its hold ends; None: when it is released
+    until: HoldEnd
+    agent: NotRequired[str]
+    salt: NotRequired[str]  # if it is not the history's own
     ids: NotRequired[list[str]]
     texts: NotRequired[list[str]]  # keys: see `Salt.key_of`
     conversations: NotRequired[dict[str, str]]  # a digest of a key and a conversation: that key
@@ -59,7 +68,7 @@ def tombstone_for(
     keyed = [(salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
     stone: Tombstone = {
         "revision": 0,  # the commit fills this in
-        "until": now + hold.seconds if hold.seconds else 0,
+        "until": now + hold.seconds if hold.seconds else NOT_HELD,
         "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
         "texts": list(dict.fromkeys(key for key, _ in keyed)),
     }
@@ -80,7 +89,12 @@ def digested(selector: Selector, salt: Salt) -> Selection:
 
 
 def is_holding(stone: Tombstone, now: float) -> bool:
-    return stone["until"] is None or stone["until"] > now
+    until = stone["until"]
+    return until == UNTIL_RELEASED if isinstance(until, str) else until > now
+
+
+def agent_of(record_or_stone: Mapping[str, Any]) -> str:
+    return str(record_or_stone.get("agent", DEFAULT_AGENT))
 
 
 def is_clear(stone: Tombstone) -> bool:
@@ -88,13 +102,32 @@ def is_clear(stone: Tombstone) -> bool:
 
 
 class Graveyard:
-    """A set of tombstones, indexed for asking."""
+    """One agent's tombstones, indexed for asking.
 
-    def __init__(self, stones: list[Tombstone], salt: Salt) -> None:
-        self.stones, self.salt = stones, salt
+    Those of the user's `others` agents bear only on the summaries, which all agents share.
+    """
+
+    def __init__(
+        self, stones: list[Tombstone], salt: Salt, others: Sequence[Tombstone] = ()
+    ) -> None:
+        self.stones, self.salt, self.others = stones, salt, others
+
+    @classmethod
+    def of(cls, agent: str, stones: list[Tombstone], salt: Salt) -> "Graveyard":
+        own = [stone for stone in stones if agent_of(stone) == agent]
+        return cls(own, salt, [stone for stone in stones if agent_of(stone) != agent])
+
+    def __add__(self, other: "Graveyard") -> "Graveyard":
+        return Graveyard(self.stones + other.stones, self.salt, [*self.others, *other.others])
 
     def where(self, wanted: Callable[[Tombstone], Any]) -> "Graveyard":
-        return Graveyard(list(filter(wanted, self.stones)), self.salt)
+        own, others = (list(filter(wanted, stones)) for stones in (self.stones, self.others))
+        return Graveyard(own, self.salt, others)
+
+    @cached_property
+    def of_user(self) -> "Graveyard":
+        """Those of all agents, for asking about what they share."""
+        return Graveyard([*self.others, *self.stones], self.salt) if self.others else self
 
     @cached_property
     def by_id(self) -> dict[str, Tombstone]:
@@ -107,15 +140,17 @@ class Graveyard:
     @cached_property
     def forgotten(self) -> "Graveyard":
         """The forgets that name something, and do not merely stop writes that were under way."""
-        return self.erased.where(
-            lambda s: (
-                s["until"] != 0 if "selection" in s else s.keys() & {"ids", "texts", "reached"}
-            )
-        )
+
+        def names_something(stone: Tombstone) -> bool:
+            if "selection" in stone:
+                return stone["until"] != NOT_HELD
+            return not stone.keys().isdisjoint(("ids", "texts", "reached"))
+
+        return self.erased.where(names_something)
 
     def erased_for(self, base: int) -> "Graveyard":
         """The forgets that bear on what a writer brings from revision `base`."""
-        return self.erased.where(lambda stone: stone["revision"] > base or stone["until"] != 0)
+        return self.erased.where(lambda s: s["revision"] > base or s["until"] != NOT_HELD)
 
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
@@ -135,7 +170,8 @@ class Graveyard:
         """A tombstone for this text as it came from this conversation."""
         if not (self._by_conversation and (conversation := conversation_of(entry, True))):
             return None
-        return self._by_conversation.get(self.salt.of_text(self.salt.key_of(entry) + conversation))
+        digests = (salt.of_text(salt.key_of(entry) + conversation) for salt in self.salt.all)
+        return next(filter(None, map(self._by_conversation.get, digests)), None)
 
     @property
     def has_old_phrases(self) -> bool:
@@ -143,6 +179,9 @@ class Graveyard:
 
     def has_literal_in(self, text: str) -> bool:
         return any(self._with_literal_in(text))
+
+    def is_erased_text(self, text: str) -> bool:
+        return any(salt.of_text(phrase_of(text)) in self._digests for salt in self.salt.all)
 
     def is_mentioned_in(self, text: str) -> bool:
         """Whether the text contains an erased text, or the literal of a `forget`."""
@@ -187,16 +226,27 @@ class Graveyard:
 
     @cached_property
     def _literals(self) -> PhraseBook:
-        return PhraseBook(self.salt, self._literal_phrases())
+        return PhraseBook(self._literals_of(self.stones))
 
     @cached_property
     def _everything(self) -> PhraseBook:
-        texts = [(p, True) for stone in self.stones for p in stone.get("phrases", {}).values()]
-        return PhraseBook(self.salt, [*texts, *self._literal_phrases()])
+        stones = self.of_user.stones
+        texts = [
+            (stone.get("salt", self.salt.value), phrase, True)
+            for stone in stones
+            for phrase in stone.get("phrases", {}).values()
+        ]
+        return PhraseBook([*texts, *self._literals_of(stones)])
 
-    def _literal_phrases(self) -> list[tuple[Phrase, bool]]:
-        selections = (s["selection"] for stones in self._by_literal.values() for s in stones)
-        return [(selection["literal"], selection.get("words", False)) for selection in selections]
+    @cached_property
+    def _digests(self) -> set[str]:
+        return {phrase[0] for stone in self.stones for phrase in stone.get("phrases", {}).values()}
+
+    def _literals_of(self, stones: list[Tombstone]) -> Iterator[tuple[str, Phrase, bool]]:
+        for stone in stones:
+            if (selection := stone.get("selection")) and "literal" in selection:
+                salt = stone.get("salt", self.salt.value)
+                yield salt, selection["literal"], selection.get("words", False)
 
     def _with_literal_in(self, text: str) -> Iterator[Tombstone]:
         for digest, is_whole in sorted(self._literals.found_in(text)) if self._literals else ():
@@ -207,7 +257,7 @@ class Graveyard:
         """The first of these whose conditions, other than its literal, the fact meets."""
         terms = None
         for stone in stones:
-            terms = terms or set(map(self.salt.of_text, terms_of(fact)))
+            terms = terms or {s.of_text(term) for term in terms_of(fact) for s in self.salt.all}
             selection = stone["selection"]
             if (
                 terms.issuperset(selection["terms"])
@@ -218,14 +268,19 @@ class Graveyard:
         return None
 
 
-def standing(
-    stones: Iterable[Tombstone], revived: dict[str, int], released: set[int]
-) -> list[Tombstone]:
-    """What is left of tombstones after ids and keys were `revived`, and holds `released`."""
+def standing(stones: list[Tombstone], records: Sequence[Mapping[str, Any]]) -> list[Tombstone]:
+    """The tombstones after these records, which set some, cancel some, and end some holds."""
+    made = [stone for record in records for stone in record.get("tombstones", ())]
+    released = {(r.get("holder", agent_of(r)), r["releases"]) for r in records if "releases" in r}
+    revivals: dict[str, dict[str, int]] = {}
+    for record in records:
+        revived = revivals.setdefault(agent_of(record), {})
+        revived |= dict.fromkeys(record.get("revives", ()), record["revision"])
     left = []
-    for stone in stones:
-        if stone["revision"] in released:
-            stone = {**stone, "until": 0}
+    for stone in (*stones, *made):
+        revived = revivals.get(agent_of(stone), {})
+        if (agent_of(stone), stone["revision"]) in released:
+            stone = {**stone, "until": NOT_HELD}
             stone.pop("conversations", None)
         if not revived.keys().isdisjoint([*stone.get("ids", ()), *stone.get("texts", ())]):
             stone, before = _without_revived(stone, revived), stone
@@ -238,8 +293,8 @@ def standing(
 def _for_older_summaries(before: Tombstone, after: Tombstone) -> list[Tombstone]:
     """To add a forgotten text again does not ask for the sentences that were erased with it."""
     lost = {key: p for key, p in before.get("phrases", {}).items() if key not in after["phrases"]}
-    stone: Tombstone = {"revision": before["revision"], "until": 0, "erased": True, "phrases": lost}
-    return [stone] if lost else []
+    origin: Any = {key: before.get(key) for key in ("revision", "agent", "salt") if key in before}
+    return [origin | {"until": NOT_HELD, "erased": True, "phrases": lost}] if lost else []
 
 
 def _without_revived(stone: Tombstone, revived: dict[str, int]) -> Tombstone:

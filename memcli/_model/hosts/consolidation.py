@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.change import Change, Returning, State, skip, stopped
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.forgetting import forget
 from memcli._model.changes.operations import Targets
@@ -52,20 +52,22 @@ def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence
             skipped.append(skip("pinned", fact))
         else:
             draft.put(position, revised(fact, old, state.time))
-    return Change("remember", draft.document(), skipped, revives=True)
+    return Change(
+        "remember", draft.document(), skipped, writer="model", returning=Returning.REVIVES
+    )
 
 
 def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
     """The model's new wording counts only if nobody has changed or deleted the fact meanwhile."""
     if obstacle := job.obstacle(state, {**seen, **fields}):
-        return Change("consolidate", state.document, [obstacle])
+        return Change("consolidate", state.document, [obstacle], writer="model")
     current = next((f for f in facts_of(state.document) if id_of(f) == id_of(seen)), seen)
     if text_of(current) != text_of(seen):
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
-        return Change("consolidate", state.document, [lost])
+        return Change("consolidate", state.document, [lost], writer="model")
     base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
     document, skipped, notices = merge(base, edit, state.document, Rules(state, job.gate(state)))
-    return Change("consolidate", document, skipped, notices)
+    return Change("consolidate", document, skipped, notices, writer="model")
 
 
 def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
@@ -82,7 +84,7 @@ def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
             skipped.append(skip("conflict", fact))
         else:
             draft.remove(position)
-    return Change("consolidate", draft.document(), skipped)
+    return Change("consolidate", draft.document(), skipped, writer="model")
 
 
 def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
@@ -93,7 +95,7 @@ def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
     old = draft.entries[position]
     if not same(old, new := {**old, **fields}):
         draft.put(position, revised(new, old, state.time))
-    return Change("update", draft.document(), hold=DEFAULT_HOLD, revives=True)
+    return Change("update", draft.document(), hold=DEFAULT_HOLD, returning=Returning.REVIVES)
 
 
 def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector]) -> Change:

@@ -6,8 +6,8 @@ from typing import Any
 from memcli._model.changes.change import State
 from memcli._model.history import delta as deltas
 from memcli._model.history.gate import MODEL, Writer, gate_for
-from memcli._model.history.timeline import Record
-from memcli._model.history.tombstones import DEFAULT_HOLD, Tombstone, is_clear
+from memcli._model.history.timeline import START, Record, is_own
+from memcli._model.history.tombstones import DEFAULT_HOLD, NOT_HELD, Tombstone, is_clear
 from memcli._model.merging.slow_writes import Base
 from memcli._model.values.document import (
     entries_of,
@@ -37,29 +37,30 @@ class Hindsight:
         writer: Writer = MODEL,
     ) -> None:
         self._state, self.writer = state, writer
-        elsewhere = [record for timeline in state.neighbours for record in timeline.records]
-        own, others = _since(state.timeline.records, queued_at), _since(elsewhere, queued_at)
+        since = _since(state.timeline.records, queued_at)
+        own = list(filter(is_own, since))
         unseen = deltas.diff(seen.document, state.document)
         changes = [unseen, *(record["delta"] for record in own)]
         self.replaced = [old for delta in changes for old in _replaced_in(delta)]
         self.facts = _ids_in(changes) | {
             id_of(entry) for entry in entries_of(state.document) if is_pinned(entry)
         }
-        # Another agent's extraction shows here as an outside write, and is no person's wish.
-        commands = [record for record in (*own, *others) if not record.get("outside")]
+        commands = [record for record in since if not record.get("outside")]
         self.sections = _sections_in([unseen, *(record["delta"] for record in commands)])
-        if any(is_clear(stone) for record in commands for stone in record.get("tombstones", ())):
+        clears = {stone["revision"] for stone in state.graveyard.of_user.stones if is_clear(stone)}
+        if any(record["revision"] in clears for record in commands):
             self.sections |= summaries_of(state.document).keys()
+        others = (record for record in since if not is_own(record))
         self._cleared = next((r for r in others if r["command"] == CLEAR_ALL), None)
         # What the model removed, a later conversation may state again.
-        removals = {r["revision"] for r in state.timeline.records if _is_by_model(r)}
+        removals = {r["revision"] for r in state.timeline.records if is_own(r) and _is_by_model(r)}
         graveyard = state.graveyard.where(lambda stone: stone["revision"] not in removals)
         base = min([seen.revision, *(record["revision"] - 1 for record in own)])
         self._gate = gate_for(graveyard, base, writer, state.now)
 
     def stopping(self, fact: Any) -> Tombstone | None:
         if self._cleared:
-            return {"revision": self._cleared["revision"], "until": 0}
+            return {"revision": self._cleared["revision"], "until": NOT_HELD}
         return self._gate.stopping(fact)
 
     def facts_newer_than(self, stones: Iterable[Tombstone]) -> set[str]:
@@ -73,7 +74,7 @@ class Hindsight:
 
 
 def _is_by_model(record: Record) -> bool:
-    return (record["command"], record["actor"]) == (BY_MODEL, ACTOR) and not record.get("note")
+    return record["writer"] == "model" and not record.get("note")
 
 
 def _since(records: Sequence[Record], time: float | None) -> list[Record]:
@@ -81,7 +82,7 @@ def _since(records: Sequence[Record], time: float | None) -> list[Record]:
     return [
         record
         for record in (records if time is not None else ())
-        if record["parent"] is not None
+        if record["command"] != START
         and not (record.get("note") or _is_by_model(record))
         and (parse_time(record["time"]) or 0) > (time or 0)
     ]

@@ -1,6 +1,6 @@
 """What each of deer-flow's calls means. `edit` is the document `base` as the host changed it."""
 
-from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.change import Change, Recording, Returning, State, skip, stopped
 from memcli._model.changes.importing import ABOUT_THE_FILE
 from memcli._model.changes.operations import clearing_stone
 from memcli._model.history import delta as deltas
@@ -36,10 +36,12 @@ def created(state: State, base: Base, edit: Document, by_model: bool) -> Change:
     """One new fact, and on 2.1 those that it evicts. The host has ruled on duplicates."""
     old, new, now = keyed(*map(entries_of, (base.document, edit, state.document)))
     added = [entry for key, entry in new.items() if key not in old]
-    command = BY_MODEL if by_model else "add"
+    change = Change("add", state.document, returning=Returning.REVIVES)
+    if by_model:
+        change = Change(BY_MODEL, state.document, writer="model")
     for fact in added if by_model else ():
         if stone := Hindsight(state, base).stopping(fact):
-            return Change(command, state.document, [stopped(fact, stone)])
+            return change._replace(skipped=[stopped(fact, stone)])
     skipped: list[Skip] = []
     for key in [key for key in old if key in now and key not in new]:
         if is_pinned(now[key]) or not same(old[key], now[key]):
@@ -47,7 +49,7 @@ def created(state: State, base: Base, edit: Document, by_model: bool) -> Change:
         else:
             del now[key]
     document = {**state.document, "facts": [*now.values(), *added]}
-    return Change(command, document, skipped, revives=not by_model)
+    return change._replace(document=document, skipped=skipped)
 
 
 def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
@@ -58,7 +60,7 @@ def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
     is_delete = len(entries_of(edit)) < len(entries_of(base.document))
     change = merged_from(state, base, edit, "delete" if is_delete else "update", PERSON)
     # Without a hold, the conversation that is still queued would bring the text back.
-    return change._replace(hold=DEFAULT_HOLD, revives=True, marks=None)
+    return change._replace(hold=DEFAULT_HOLD, returning=Returning.REVIVES, marks=None)
 
 
 def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
@@ -67,16 +69,23 @@ def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
     stones = [clearing_stone(state)]
-    return Change(command, document, hold=DEFAULT_HOLD, tombstones=stones, force=True)
+    return Change(
+        command, document, hold=DEFAULT_HOLD, tombstones=stones, recording=Recording.ALWAYS
+    )
 
 
 def imported(state: State, given: Document) -> Change:
     """A person's import. Only what was forgotten stays out: no warning could reach them."""
     deletes = {stone["revision"] for stone in state.graveyard.stones if not stone.get("erased")}
-    writer = MODEL._replace(obeys_pins=False)
+    writer = MODEL._replace(kind="person", obeys_pins=False)
     change = replaced(state, _as_import(state, given), "import", deletes, writer)
     stones = [clearing_stone(state)]
-    return change._replace(hold=DEFAULT_HOLD, tombstones=stones, revives=True, force=True)
+    return change._replace(
+        hold=DEFAULT_HOLD,
+        tombstones=stones,
+        returning=Returning.REVIVES,
+        recording=Recording.ALWAYS,
+    )
 
 
 def saved_from(state: State, base: Base, edit: Document) -> Change:
@@ -99,7 +108,7 @@ def replaced_by(state: State, given: Document) -> Change:
         return cleared(state, summaries=True)
     clears = {stone["revision"] for stone in state.graveyard.stones if is_clear(stone)}
     change = replaced(state, _as_import(state, given), "import", lifted=clears)
-    return change._replace(revives=True, marks={"unstamped": True})
+    return change._replace(returning=Returning.REVIVES, marks={"unstamped": True})
 
 
 def _as_import(state: State, given: Document) -> Document:

@@ -3,13 +3,13 @@
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from memcli._model.changes.change import Change, State, skip, stopped
+from memcli._model.changes.change import Change, Recording, Returning, State, skip, stopped
 from memcli._model.changes.importing import forgotten_among
 from memcli._model.changes.operations import clearing_stone, identity
 from memcli._model.history import delta as deltas
 from memcli._model.history.gate import PERSON, UPDATER, Gate, Writer
-from memcli._model.history.timeline import START, Marks, Skip
-from memcli._model.history.tombstones import Tombstone
+from memcli._model.history.timeline import START, Marks, Skip, is_own
+from memcli._model.history.tombstones import NOT_HELD, UNTIL_RELEASED, Graveyard, Tombstone
 from memcli._model.merging.merge import side_texts_dropped
 from memcli._model.merging.returns import flagged
 from memcli._model.merging.slow_writes import Base, merged_from
@@ -42,22 +42,35 @@ class Arrival(NamedTuple):
     document: Document | None  # None: the memory is missing
     digest: str | None
     written: float
-    counter: int | None = None  # the revision, if the layout counts for itself and has no stamp
     is_checked_out: bool = False  # version control put it there
+    folder: "FolderSigns | None" = None
+
+
+class FolderSigns(NamedTuple):
+    """What deer-flow 2.1's folder shows of a write, in place of a stamp."""
+
+    counter: int  # the revision in the manifest
+    restored_to: int | None = None  # the lower one that it has been seen to go back to
+    summaries: str | None = None  # their digest, unless they are as the last commit left them
+    is_agent_removed: bool = False
+    legacy: Arrival | None = None  # the JSON file that the host has migrated, from its backup
 
 
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     """`state` is what the last commit wrote."""
-    document, marks = arrival.document, Marks(outside=True)
+    document, folder, marks = arrival.document, arrival.folder, Marks(outside=True)
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
     elif accept:
         back = forgotten_among(state, facts_of(document), summaries_of(document))
-        change = Change("accept", document, notices=back, revives=True)
+        change = Change("accept", document, notices=back, returning=Returning.REVIVES)
+    elif folder and folder.restored_to is not None:
+        how = f"was put back as it was in revision {folder.restored_to}"
+        change = _announced(state, _restored_folder(state, document, arrival), "restored", how)
+    elif folder:
+        return _hosts_commit(state, document, folder)
     elif restore := _as_restore(state, document, arrival):
         change = restore
-    elif arrival.counter is not None:
-        return _hosts_commit(state, document, arrival.counter)
     elif base := _base_of(state, document, arrival.written):
         return _merged_late(state, base, document)
     else:
@@ -68,7 +81,13 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
         marks["arrived"] = arrival.digest
     if document is None or stamp_of(document) is None:
         marks["unstamped"] = True
-    return change._replace(force=True, marks={**(change.marks or {}), **marks})
+    return change.marked(**marks)._replace(recording=Recording.ALWAYS, writer="unknown")
+
+
+def is_migrated_since(state: State) -> bool:
+    """For a memory on the folder: whether its last commit was to a JSON file."""
+    last = state.timeline.newest(is_own)
+    return last is not None and ("agent" not in last or "migrated" in last)
 
 
 def replaced(
@@ -83,15 +102,16 @@ def replaced(
     base = state.revision if base is None else base
 
     def is_later(stone: Tombstone) -> bool:
-        is_forgotten = bool(stone.get("erased")) and stone["until"] is None
+        is_forgotten = bool(stone.get("erased")) and stone["until"] == UNTIL_RELEASED
         return stone["revision"] > base or is_forgotten
 
     dead = state.graveyard
     earlier = dead.where(lambda stone: not is_later(stone) and stone["revision"] not in lifted)
-    gate = Gate(dead.where(is_later), earlier, writer, base, state.now)
+    gate = Gate(dead.where(is_later), earlier, writer, state.now)
     kept, skipped = _passed(state, document, gate)
     stones = [clearing_stone(state)] if is_blank(document) else []
-    return Change(command, kept, skipped, tombstones=stones, force=bool(stones))
+    change = Change(command, kept, skipped, tombstones=stones, writer=writer.kind)
+    return change.recorded_if(stones)
 
 
 def restored(state: State, document: Document, base: int | None = None) -> Change:
@@ -99,36 +119,41 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
     base = _dated(state, document) if base is None else base
     # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
     later = state.graveyard.erased.where(
-        lambda stone: stone["until"] != 0 if base is None else stone["revision"] > base
+        lambda stone: stone["until"] != NOT_HELD if base is None else stone["revision"] > base
     )
-    gate = Gate(later, later.where(lambda _: False), PERSON, base or 0, state.now)
-    return Change("restore", *_passed(state, document, gate), revives=True)
+    return _restored_without(state, document, later)
+
+
+def _restored_without(state: State, document: Document, forgotten: Graveyard) -> Change:
+    gate = Gate(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
+    return Change("restore", *_passed(state, document, gate), returning=Returning.REVIVES)
+
+
+def _restored_folder(state: State, document: Document, arrival: Arrival) -> Change:
+    """The manifest's revision only limits the backup's age: the host may have raised it since."""
+    assert arrival.folder
+    base, summaries = arrival.folder.restored_to or 0, arrival.folder.summaries
+    own = state.timeline.newest(lambda record: is_own(record) and record["revision"] <= base)
+    last = state.timeline.newest(lambda record: record["revision"] <= base)
+    is_known = own and last and own["digest"] == arrival.digest
+    if is_known and last and summaries in (None, last.get("summaries")):
+        return restored(state, document, base)
+    forgotten = state.graveyard.erased.where(
+        lambda stone: stone["revision"] > base or stone["until"] == UNTIL_RELEASED
+    )
+    return _restored_without(state, document, forgotten)
 
 
 def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:
-    if arrival.counter is not None:
-        if not (_was_counted(state) and arrival.counter < state.revision):
-            return None
-        revision = arrival.counter
-        base: int | None = revision
-    else:
-        # The first of them: to restore a copy a second time does not make it any newer.
-        records = state.timeline.records if arrival.digest else []
-        first = next(
-            (r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None
-        )
-        if first is None:
-            change = restored(state, document) if arrival.is_checked_out else None
-            return change and _announced(state, change, "restored", "is what git has at HEAD")
-        revision = first["revision"]
-        base = revision if first["digest"] == arrival.digest else None
-    how = f"was put back as it was in revision {revision}"
+    # The first of them: to restore a copy a second time does not make it any newer.
+    records = state.timeline.records if arrival.digest else []
+    first = next((r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None)
+    if first is None:
+        change = restored(state, document) if arrival.is_checked_out else None
+        return change and _announced(state, change, "restored", "is what git has at HEAD")
+    base = first["revision"] if first["digest"] == arrival.digest else None
+    how = f"was put back as it was in revision {first['revision']}"
     return _announced(state, restored(state, document, base), "restored", how)
-
-
-def _was_counted(state: State) -> bool:
-    last = state.timeline.newest(bool)
-    return bool(last and last.get("counted"))
 
 
 def _dated(state: State, document: Document) -> int | None:
@@ -194,16 +219,33 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
     return Base(origin["revision"], base) if related and not added & has else None
 
 
-def _hosts_commit(state: State, document: Document, counter: int) -> Change:
+def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Change:
     """The host took the lock and built on the newest revision, so only holds and pins apply."""
-    stored = document
-    if not _was_counted(state):
+    stored, base = document, state.document
+    if is_migrated_since(state):
+        if (legacy := folder.legacy) and legacy.document:
+            # Someone wrote the JSON file past memcli before it was migrated, so its stamp counts.
+            stamp = {"revisionId": stamp_of(legacy.document)}
+            document = _with_scopes_of(legacy.document, document) | stamp
+            return reconcile(state, legacy._replace(document=document))
         document = _with_scopes_of(state.document, document)
-    change = _merged_late(state, Base(max(state.revision, counter), state.document), document)
-    change = change._replace(marks={**(change.marks or {}), "base": state.revision})
-    if change.skipped or document is not stored or counter <= state.revision:
+    elif folder.is_agent_removed and entries_of(base):
+        # No pin outlasts its agent: to put the fact back would make the agent's folder again.
+        base = {**base, "facts": []}
+    start = Base(max(state.revision, folder.counter), base)
+    change = _merged_late(state.with_document(base), start, document).marked(base=state.revision)
+    if change.skipped or document is not stored or not _has_a_number(state, folder):
         return change
-    return change._replace(document={**document, "revision": counter}, is_stored=True)
+    document = {**document, "revision": folder.counter}
+    return change._replace(document=document, recording=Recording.HISTORY_ONLY)
+
+
+def _has_a_number(state: State, folder: FolderSigns) -> bool:
+    """Whether the manifest's revision is the host's, and can stand for this agent's change too."""
+    if folder.counter != state.revision or folder.summaries or folder.is_agent_removed:
+        return folder.counter > state.revision
+    sharing = state.timeline.after(folder.counter - 1)
+    return all(not is_own(r) and r.get("outside") and "staged" not in r for r in sharing)
 
 
 def _with_scopes_of(last: Document, migrated: Document) -> Document:
@@ -216,11 +258,10 @@ def _with_scopes_of(last: Document, migrated: Document) -> Document:
 def _merged_late(state: State, base: Base, document: Document) -> Change:
     change = merged_from(state, base, document, "sync", UPDATER)
     merged = change.document
-    return change._replace(
+    return change.marked(outside=True)._replace(
         document={key: merged[key] for key in (*document, *merged) if key in merged},
         skipped=[*change.skipped, *_rolled_back(state, document, change)],
-        force=True,
-        marks={**(change.marks or {}), "outside": True},
+        recording=Recording.ALWAYS,
     )
 
 

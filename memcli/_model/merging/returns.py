@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, State
 from memcli._model.history import delta as deltas
-from memcli._model.history.timeline import Marks, Record, Return
+from memcli._model.history.timeline import Record, Return
 from memcli._model.values.document import (
     RawFact,
     facts_of,
@@ -23,7 +23,6 @@ from memcli._model.values.errors import Notice
 
 # A write holds the lock meanwhile, so it compares only so many facts a side. `audit` takes all.
 _MOST_PER_WRITE = 1000
-_BY_A_PERSON = frozenset({"add", "apply", "audit", "edit", "import", "repair", "undo"})
 
 
 class Dated(NamedTuple):
@@ -55,8 +54,8 @@ def flagged(state: State, change: Change) -> Change:
         {"id": id_of(fact), "of": id_of(deleted.fact), "revision": deleted.revision}
         for fact, deleted in returns
     ]
-    marks: Marks = {**(change.marks or {}), "returned": returned}
-    return change._replace(marks=marks, notices=[*change.notices, *map(_notice, returns)])
+    notices = [*change.notices, *map(_notice, returns)]
+    return change.marked(returned=returned)._replace(notices=notices)
 
 
 def returned_in(state: State) -> list[Comeback]:
@@ -66,13 +65,13 @@ def returned_in(state: State) -> list[Comeback]:
     came = {
         id_of(fact): record
         for record in state.timeline.records
-        if record["command"] != "undo"
+        if not record.keys() & {"undoes", "to"}  # those bring back what another record brought
         for fact in deltas.added(record["delta"])
     }
     arrivals = [
         Dated(record["revision"], fact)
         for fact in filter(_is_extracted, facts_of(state.document))
-        if (record := came.get(id_of(fact))) and record["command"] not in _BY_A_PERSON
+        if (record := came.get(id_of(fact))) and record["writer"] != "person"
     ]
     return list(_returns(arrivals, gone))
 
@@ -92,9 +91,9 @@ def deleted_facts(state: State) -> list[Dated]:
 
 def _deletes_by_choice(record: Record) -> bool:
     """An updater that removes facts as it adds others is rewording them, or making room."""
-    if record["command"] in _BY_A_PERSON or any(s["until"] != 0 for s in record["tombstones"]):
-        return True
-    return record["command"] != "dedupe" and not deltas.added(record["delta"])
+    if record["writer"] == "person":
+        return not record.get("duplicates")
+    return not deltas.added(record["delta"])
 
 
 def _is_extracted(entry: Any) -> bool:

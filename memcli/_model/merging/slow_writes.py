@@ -60,7 +60,8 @@ def merged_from(state: State, base: Base, edit: Document, command: str, writer: 
     rules = rules_for(state, base.revision, writer)
     rules = rules._replace(yielding=_set_by_siblings(state, base.revision))
     document, skipped, notices = merge(base.document, edit, state.document, rules)
-    change = Change(command, document, skipped, notices, marks={"base": base.revision})
+    change = Change(command, document, skipped, notices, writer=writer.kind)
+    change = change.marked(base=base.revision)
     return change if writer == PERSON else flagged(state, change)
 
 
@@ -101,7 +102,7 @@ def remember(state: State, queued: Queued) -> Change:
         else:
             draft.put(None, clean := gate.trimmed(fact))
             skipped += side_texts_dropped(fact, clean)
-    return Change("remember", draft.document(), skipped)
+    return Change("remember", draft.document(), skipped, writer=QUEUED.kind)
 
 
 def _set_by_siblings(state: State, base: int) -> set[Field]:

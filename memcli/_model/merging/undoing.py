@@ -1,9 +1,10 @@
 """Going back: reversing one revision, or all of them since some moment."""
 
-from memcli._model.changes.change import Change, State
+from memcli._model.changes.change import Change, Returning, State
 from memcli._model.history import delta as deltas
 from memcli._model.history.gate import PERSON
-from memcli._model.history.timeline import START, Record, is_erasure
+from memcli._model.history.timeline import START, Record, is_erasure, is_own
+from memcli._model.history.tombstones import DEFAULT_AGENT, agent_of
 from memcli._model.merging.merge import Merged, merge, rules_for
 from memcli._model.values.document import Document
 from memcli._model.values.errors import ConflictError, InvalidError, NotFoundError, Notice
@@ -15,6 +16,10 @@ from memcli._model.values.times import format_time, parse_time
 def undo(state: State, revision: int | None) -> Change:
     record = _last_command(state) if revision is None else state.record_of(revision)
     revision = record["revision"]
+    if record.get("foreign") == "facts":
+        agent = agent_of(record)
+        how = "Leave out --agent" if agent == DEFAULT_AGENT else f"Give --agent {agent}"
+        raise NotFoundError(f"revision {revision} is about another agent's facts. {how}.")
     if is_erasure(record):
         raise InvalidError(
             f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
@@ -33,8 +38,8 @@ def undo(state: State, revision: int | None) -> Change:
                 "Undo the later revision first; `memcli log` shows it."
             )
     # With nothing left to reverse, the default still has to get past this revision.
-    force = bool(skipped) and revision not in _undone(state)
-    change = Change("undo", document, skipped, revives=True, force=force)
+    change = Change("undo", document, skipped, returning=Returning.REVIVES)
+    change = change.recorded_if(skipped and revision not in _undone(state))
     return change._replace(marks={"undoes": revision}, details={"undoes": revision})
 
 
@@ -43,7 +48,9 @@ def go_back(state: State, point: Point) -> Change:
         raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
     revision = state.revision_at(point)
     document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
-    change = Change("undo", document, skipped, _same_second(state, point), revives=True)
+    change = Change(
+        "undo", document, skipped, _same_second(state, point), returning=Returning.REVIVES
+    )
     moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
     return change._replace(marks={"to": revision}, details={"to": revision, **moment})
 
@@ -80,7 +87,9 @@ def _last_command(state: State) -> Record:
     undone = _undone(state)
     record = state.timeline.newest(
         lambda record: (
-            not (record.get("outside") or "undoes" in record or record["revision"] in undone)
+            is_own(record)
+            and record["command"] != START
+            and not (record.get("outside") or "undoes" in record or record["revision"] in undone)
             and (is_erasure(record) or not deltas.is_empty(record["delta"]))
         )
     )

@@ -10,8 +10,17 @@ from memcli._model.changes.draft import Draft
 from memcli._model.changes.expectations import etag_of
 from memcli._model.history import delta as deltas
 from memcli._model.history.delta import ABSENT, Delta
-from memcli._model.history.timeline import START, Record, Return, Skip
-from memcli._model.history.tombstones import is_holding
+from memcli._model.history.timeline import (
+    OUTSIDE_WRITER,
+    START,
+    Record,
+    Return,
+    Skip,
+    WriterKind,
+    is_own,
+    start_record,
+)
+from memcli._model.history.tombstones import UNTIL_RELEASED, is_holding
 from memcli._model.values.document import (
     Document,
     RawFact,
@@ -28,7 +37,7 @@ from memcli._model.values.times import format_time, parse_time
 
 # How a report shows an erased text. It is never stored.
 _ERASED = "⟦forgotten⟧"
-_TOLD = ("revision", "parent", "time", "command", "actor")
+_TOLD = ("revision", "parent", "time", "command", "actor", "writer")
 _TOLD_IF_THERE = ("base", "undoes", "to", "releases", "note", "returned")
 
 
@@ -65,7 +74,10 @@ class LogEntry(Changes):
     time: str
     command: str
     actor: str
+    writer: WriterKind
     skipped: list[Skip]
+    # The other agent through which it was made. Only its changes to the summaries are given.
+    agent: NotRequired[str]
     base: NotRequired[int]
     undoes: NotRequired[int]
     to: NotRequired[int]
@@ -99,7 +111,9 @@ class Status(TypedDict):
 
 
 def log(state: State, fact: str | None, since: Point | None, limit: int | None) -> list[LogEntry]:
-    records = state.timeline.records if since is None else _since(state, since)
+    records = list(filter(_concerns, state.timeline.records))
+    records += _made_elsewhere(state, records)
+    records = records if since is None else _since(state, records, since)
     entries = (_entry(record) for record in reversed(records) if record["command"] != START)
     return list(islice(entries if fact is None else _about(state, fact, entries), limit))
 
@@ -110,8 +124,8 @@ def diff(state: State, start: int | None, end: int | None) -> Diff:
             state.revision_at(Point(revision))
     end = state.revision if end is None else end
     if start is None:
-        last = state.timeline.newest(lambda record: record["revision"] <= end)
-        start = end if last is None or last["parent"] is None else last["parent"]
+        last = state.timeline.newest(lambda record: record["revision"] <= end and _concerns(record))
+        start = end if last is None or last["command"] == START else _revision_before(state, last)
     delta = deltas.diff(state.document_at(start), state.document_at(end))
     return {"from": start, "to": end, **described(delta)}
 
@@ -175,28 +189,52 @@ def _holds(state: State) -> list[HoldInfo]:
         by_conversation = len(set(stone.get("conversations", {}).values()))
         texts = len(stone.get("texts", ())) + ("selection" in stone)
         if not is_holding(stone, state.now):
-            texts, until = by_conversation, None
+            texts, until = by_conversation, UNTIL_RELEASED
         if texts:
             hold = holds.setdefault(
                 revision, HoldInfo(revision=revision, texts=0, until=None, conversations=0)
             )
             hold["texts"] += texts
-            hold["until"] = None if until is None else format_time(until)
+            hold["until"] = None if isinstance(until, str) else format_time(until)
             hold["conversations"] += by_conversation
     return list(holds.values())
 
 
-def _since(state: State, point: Point) -> list[Record]:
-    records = state.timeline.records
-    if records[0]["command"] != START or (point.revision or 0) > state.revision:
+def _concerns(record: Record) -> bool:
+    """Whether it is this agent's, or is about the summaries that all agents share."""
+    return is_own(record) or bool(record.get("skipped")) or not deltas.is_empty(record["delta"])
+
+
+def _revision_before(state: State, record: Record) -> int:
+    earlier = (r["revision"] for r in state.timeline.records if r["revision"] < record["revision"])
+    return max(earlier, default=record["parent"] or 0)
+
+
+def _made_elsewhere(state: State, told: list[Record]) -> list[Record]:
+    """An entry for the present revision, if that changed only another agent's facts."""
+    last = state.timeline.records[-1]
+    if last["revision"] < state.revision:  # the host's commit, which memcli has yet to take in
+        time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
+        unseen = start_record(state.revision, time, state.agent)
+        last = {**unseen, "parent": last["revision"], "actor": OUTSIDE_WRITER}
+    else:
+        last = state.timeline.newest(bool) or last
+        if last["command"] == START or state.revision in (record["revision"] for record in told):
+            return []
+    return [{**last, "command": "elsewhere"}]
+
+
+def _since(state: State, records: list[Record], point: Point) -> list[Record]:
+    if state.timeline.records[0]["command"] != START or (point.revision or 0) > state.revision:
         state.revision_at(point)  # raises, if history cannot give the whole answer
     if point.revision is not None:
-        return state.timeline.after(point.revision)
+        return [record for record in records if record["revision"] > point.revision]
     return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
 
 
 def _entry(record: Record) -> LogEntry:
-    told = {key: record.get(key) for key in (*_TOLD, *_TOLD_IF_THERE) if key in record}
+    keys = (*_TOLD, *_TOLD_IF_THERE, *(() if is_own(record) else ["agent"]))
+    told = {key: record.get(key) for key in keys if key in record}
     return cast(
         LogEntry, {**told, **described(record["delta"]), "skipped": record.get("skipped", [])}
     )

@@ -1,0 +1,197 @@
+"""Bringing a user's agents into the one history that they share on deer-flow 2.1's folder.
+
+An agent has a sidecar of its own while it is a JSON file, and had one on the folder too before
+history format 3. A read joins such histories in memory. The next write stores the result.
+"""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from memcli._disk import fs, history
+from memcli._disk.folder.layout import Folder
+from memcli._disk.history import FolderHead, Head, History, HistoryDamageError, Remains
+from memcli._disk.sidecar import Sidecar
+from memcli._model.history import joining
+from memcli._model.history.ledger import Ledger
+from memcli._model.history.timeline import Record, start_record
+from memcli._model.history.tombstones import DEFAULT_AGENT
+from memcli._model.values import codec
+from memcli._model.values.document import Document, entries_of
+from memcli._model.values.errors import Notice, UnreadableError
+from memcli._store.landing import has_left_staging
+
+
+class Joined(NamedTuple):
+    """A history that has yet to be stored, and what is to be done along with that."""
+
+    history: History
+    unerased: list[Record]  # among them are the records whose erasure is owed
+    # The sidecars to be emptied, by agent, and whether their copies have yet to be taken over.
+    sidecars: dict[str, tuple[Sidecar, bool]]
+    notices: list[Notice]
+
+
+def joined(folder: Folder, shared: History | None, remains: Remains, time: str) -> Joined | None:
+    """None if there is nothing to join. With no `shared` history, one begins from the `remains`."""
+    own = folder.own_sidecars()
+    if not (own or (shared and _lacks_an_agent(shared.head, folder))):
+        return None
+    join = _Join(folder, shared, remains, time)
+    for agent, sidecar in own.items():
+        try:
+            join.add_sidecar(agent, sidecar)
+        except (UnreadableError, OSError):
+            if agent == folder.agent:  # it is for a command on that agent to report
+                raise
+    return (
+        join.result()
+        if join.sidecars or not shared or _lacks_an_agent(shared.head, folder)
+        else None
+    )
+
+
+def with_other_agents(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
+    """For a history that begins now: every agent's facts, so that all can go back to its start."""
+    existing = []
+    for other in folder.agents():
+        if other.agent != folder.agent:
+            ledger = _with_present_facts(other, ledger, head)
+        existing += [other.agent] if other.has_facts_folder() or other.is_default else []
+    start: Record = {**ledger.records[0], "existing": existing if folder.exists() else []}
+    return ledger.with_records([start])
+
+
+def _lacks_an_agent(head: Head, folder: Folder) -> bool:
+    """Whether history may have missed facts that are older than it."""
+    return "folder" not in head or (folder.agent not in head["digests"] and folder.was_migrated())
+
+
+def _with_present_facts(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
+    if not (folder.has_facts_folder() or folder.is_default):
+        return ledger
+    facts, digest = [], ""
+    # What cannot be read now arrives as an outside write, once it can.
+    with suppress(UnreadableError, OSError):
+        reading = folder.read()
+        facts = sorted(reading.facts(), key=lambda fact: fact["id"])
+        if not reading.damaged:
+            digest = ledger.salts.of(folder.agent).of_bytes(reading.fingerprint or b"")
+    head["digests"][folder.agent] = digest
+    return ledger.with_facts(folder.agent, facts)
+
+
+class _Join:
+    """The shared history while others are added to it."""
+
+    def __init__(self, folder: Folder, shared: History | None, remains: Remains, time: str) -> None:
+        self._folder, self._time = folder, time
+        self.sidecars: dict[str, tuple[Sidecar, bool]] = {}
+        self._notices: list[Notice] = []
+        self._unerased = shared.unerased() if shared else []
+        # The agents whose digests are of an older kind, or from a JSON file.
+        self._undigested = [DEFAULT_AGENT] if shared and "folder" not in shared.head else []
+        self._counter = 0
+        if shared:
+            latest = shared.ledger.latest_document(DEFAULT_AGENT)
+            self._ledger = shared.ledger.with_checkpoint(DEFAULT_AGENT, latest)
+            self._head: Head = {**shared.head, "digests": dict(shared.head["digests"])}
+            if "folder" in shared.head:
+                self._counter = shared.head["folder"]["counter"]
+            elif "agent" in (last := shared.ledger.records[-1]):
+                self._counter = last["revision"]
+        else:
+            manifest = folder.read().manifest
+            document: Document = {**manifest.fields, "version": "1.0", "facts": []}
+            start = start_record(max(manifest.revision, remains.revision), time, DEFAULT_AGENT)
+            self._ledger = Ledger(remains.salts, [start], 1, remains.stones, document.copy)
+            self._head = history.head_after(None, start)
+            self._ledger = _with_present_facts(folder.of(DEFAULT_AGENT), self._ledger, self._head)
+            self._counter = manifest.revision
+
+    def add_sidecar(self, agent: str, sidecar: Sidecar) -> None:
+        try:
+            log = History.open(sidecar.history, whole=True)
+            is_readable = True
+        except HistoryDamageError:
+            log, is_readable = None, False
+        is_known = agent in self._head["digests"]
+        if log and log.salts.main in self._ledger.salts.joined.get(agent, ()):
+            self.sidecars[agent] = sidecar, False  # a crash or a backup has left it
+            return
+        self.sidecars[agent] = sidecar, bool(log) or not (is_known and is_readable)
+        if log and log.pending and has_left_staging(sidecar, log.salts.of(agent), log.pending[0]):
+            log.count_pending()
+        if log and not is_known:
+            self._ledger = joining.with_history_of(self._ledger, log.ledger, agent)
+            self._unerased += [{**record, "agent": agent} for record in log.unerased()]
+            self._head["digests"][agent] = log.head["digests"][DEFAULT_AGENT]
+            if "agent" in (last := log.ledger.records[-1]):
+                self._counter = max(self._counter, last["revision"])
+                self._undigested.append(agent)
+        elif log:
+            self._add_tombstones(agent, log.ledger, "has had a second history")
+        elif not is_readable and (remains := history.salvage(sidecar.history)):
+            self._add_tombstones(
+                agent, Ledger(remains.salts, [], 0, remains.stones, dict), "has a damaged history"
+            )
+
+    def result(self) -> Joined:
+        folder, head = self._folder, self._head
+        for other in folder.agents():
+            if other.agent in self._undigested:
+                self._digest_anew(other)
+            elif other.agent not in head["digests"] and other.has_facts_folder():
+                self._ledger = _with_present_facts(other, self._ledger, head)
+                revision = self._ledger.records[-1]["revision"]
+                start = start_record(revision, self._time, other.agent)
+                self._ledger = joining.appended(self._ledger, start)
+        if folder.agent not in head["digests"] and folder.was_migrated():
+            head["digests"][folder.agent] = None
+        ledger, last = self._ledger, self._ledger.records[-1]
+        summaries = ledger.salts.of(DEFAULT_AGENT).of_bytes(
+            folder.shared_part(ledger.load_document())
+        )
+        behind = head["folder"]["behind"] if "folder" in head else {}
+        head["folder"] = FolderHead(counter=self._counter, summaries=summaries, behind=behind)
+        head["revision"], head["id"] = last["revision"], last["id"]
+        head["erasing"] = bool(self._unerased)
+        log = History(folder.sidecar.history, history.FORMAT, ledger.salts, head)
+        log.ledger = ledger
+        return Joined(log, self._unerased, self.sidecars, self._notices)
+
+    def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
+        """Its records would not fit in with the others. The facts arrive as an outside write."""
+        count = len(self._ledger.stones)
+        latest = self._ledger.records[-1]["revision"]
+        self._ledger = joining.with_tombstones_of(self._ledger, own, agent, latest)
+        for stone in self._ledger.stones[count:]:
+            owing = start_record(stone["revision"], self._time, agent)
+            self._unerased += [{**owing, "tombstones": [stone]}] if stone.get("erased") else []
+        message = f"the agent {agent} {cause}. Its holds go on, but that log is gone."
+        self._notices.append(Notice("lost", message))
+
+    def _digest_anew(self, folder: Folder) -> None:
+        """Earlier formats had one digest for the facts and the summaries together."""
+        last = self._ledger.timeline(folder.agent).records
+        with suppress(UnreadableError, OSError):
+            reading = folder.read()
+            facts = sorted(reading.facts(), key=lambda fact: fact["id"])
+            known = entries_of(self._ledger.latest_document(folder.agent))
+            was_on_folder = "agent" in next(r for r in reversed(last) if "foreign" not in r)
+            if was_on_folder and not reading.damaged and codec.same(facts, known):
+                salt = self._ledger.salts.of(folder.agent)
+                self._head["digests"][folder.agent] = salt.of_bytes(reading.fingerprint or b"")
+
+
+def take_over_copies(joined: Joined, shared: Sidecar, access: fs.Access) -> None:
+    """Before the joined history is stored, so that an erasure that it owes reaches them."""
+    for agent, (sidecar, has_own_copies) in joined.sidecars.items():
+        for path in [*sidecar.copies(), *sidecar.displaced()] if has_own_copies else ():
+            if file := fs.read(path):
+                name = os.path.relpath(path, sidecar.folder).replace(os.sep, "-")
+                shared.of(agent).keep(
+                    name.removeprefix("kept-").removesuffix(".json"), file.raw, access
+                )
+        if note := fs.read(sidecar.user_id):
+            fs.rewrite(shared.user_id, note.raw, access.for_companion())

@@ -1,0 +1,249 @@
+"""Three agents of one user on the folder, beside the host, with backups and deleted agents.
+
+Every text is said once, so the model is exact: it knows what each agent has to show.
+"""
+
+import copy
+import itertools
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from memcli import Home, Memory
+from tests.guarantees.machine.rules import PICK, pick
+from tests.host_folder import HostFolder
+from tests.support import back_up, create, document, fact, plus, put_back, tree, with_summary
+
+NAMES = ("", "coder", "cook")
+AGENT = st.sampled_from(NAMES)
+
+
+@dataclass
+class Model:
+    facts: dict = field(default_factory=lambda: {name: set() for name in NAMES})
+    sentences: set = field(default_factory=set)  # the words that the summary has a sentence on
+    holds: dict = field(default_factory=dict)  # by revision: the agent, and the word
+    forgotten: set = field(default_factory=set)
+    released: set = field(default_factory=set)  # forgotten words that may come again
+    past: dict = field(default_factory=dict)  # by revision: the facts and the sentences
+    unseen: set = field(default_factory=set)  # the agents for which an outside write waits
+
+
+class Agents(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.home = Path(tempfile.mkdtemp())
+        self.root = create(self.home, "folder", with_summary(document(), "")).parent
+        paths = {name: self.root / (name and f"agents/{name}") / "memory.json" for name in NAMES}
+        self.memories = {
+            n: Memory(p, actor="kim", on_warning=lambda _: None) for n, p in paths.items()
+        }
+        self.hosts = {name: HostFolder(path) for name, path in paths.items()}
+        self.model, self.backups, self.snapshots = Model(), [], []
+        self.words = (f"Quoll{number}x" for number in itertools.count())
+
+    def teardown(self):
+        shutil.rmtree(self.home)
+
+    def shown(self, agent):
+        return {found.content for found in self.memories[agent].facts()}
+
+    def sentences(self, agent):
+        return set(re.findall(r"Quoll\d+x", self.memories[agent].summaries()["topOfMind"]))
+
+    def revision(self):
+        return self.memories[""].status()["revision"]
+
+    def summary(self, words):
+        return " ".join(f"{word} matters." for word in sorted(words))
+
+    def wrote(self, agent):
+        self.model.unseen.discard(agent)
+
+    def lift_holds(self, agent, words):
+        """Whoever brings a deleted fact back cancels its tombstone."""
+        holds = self.model.holds.items()
+        self.model.holds = {r: h for r, h in holds if h[0] != agent or h[1] not in words}
+
+    @initialize()
+    def begin(self):
+        for agent in NAMES:
+            self.extract(agent, None)
+        self.sync_all()
+        self.back_up(with_dots=False)
+
+    # What a person does.
+
+    @rule(agent=AGENT)
+    def add(self, agent):
+        self.memories[agent].add(word := next(self.words))
+        self.model.facts[agent].add(word)
+        self.wrote(agent)
+
+    @rule(agent=AGENT, number=PICK)
+    def summarise(self, agent, number):
+        words = {next(self.words)}
+        words |= (
+            {pick(sorted(self.model.facts[agent]), number)} if self.model.facts[agent] else set()
+        )
+        revision = self.memories[agent].set_summary("topOfMind", self.summary(words)).revision
+        self.model.sentences = words
+        self.wrote(agent)
+        for memory in self.memories.values():
+            assert (revision, "kim") in [(e["revision"], e["actor"]) for e in memory.log()]
+
+    @rule(agent=AGENT, number=PICK)
+    def delete(self, agent, number):
+        if facts := self.model.facts[agent]:
+            word = pick(sorted(facts), number)
+            self.model.holds[self.memories[agent].delete(word=word).revision] = agent, word
+            facts.remove(word)
+            self.wrote(agent)
+
+    @rule(agent=AGENT, number=PICK, on_all_files=st.booleans())
+    def forget(self, agent, number, on_all_files):
+        """A fact that the agent has or once had, also if the agent has been deleted since."""
+        model = self.model
+        words = {w for facts, _ in model.past.values() for w in facts[agent]} | model.facts[agent]
+        if words := sorted(words - model.forgotten):
+            word, memory = pick(words, number), self.memories[agent]
+            if on_all_files:
+                Home(self.home, on_warning=lambda _: None).forget(word=word)
+                model.unseen.clear()
+            else:
+                model.holds[memory.forget(word=word).revision] = agent, word
+            self.wrote(agent)
+            model.forgotten.add(word)
+            model.facts[agent].discard(word)
+            model.sentences.discard(word)
+
+    @precondition(lambda self: self.model.holds)
+    @rule(through=AGENT, number=PICK)
+    def release(self, through, number):
+        revision = pick(self.model.holds, number)
+        agent, word = self.model.holds.pop(revision)
+        self.sync_all()  # or an extraction that waits would get in, now that nothing stops it
+        self.memories[through].release(revision)
+        assert revision not in [hold["revision"] for hold in self.memories[agent].status()["holds"]]
+        self.model.released |= {word} & self.model.forgotten
+
+    @rule(agent=AGENT, number=PICK)
+    def undo_to(self, agent, number):
+        facts, sentences = self.model.past[revision := pick(self.model.past, number)]
+        self.memories[agent].undo(to=revision)
+        self.model.facts[agent] = facts[agent] - self.model.forgotten
+        self.model.sentences = sentences - self.model.forgotten
+        self.lift_holds(agent, self.model.facts[agent])
+        self.wrote(agent)
+
+    @rule(agent=AGENT, clears=AGENT)
+    def merge_after_a_clear(self, agent, clears):
+        stale = self.memories[agent].snapshot()
+        self.memories[clears].clear(hold=0)
+        self.memories[agent].merge(with_summary(stale, self.summary([next(self.words)])))
+        self.model.facts[clears], self.model.sentences = set(), set()
+        self.model.unseen -= {agent, clears}
+
+    @rule()
+    def sync_all(self):
+        for agent in sorted(self.model.unseen):
+            self.memories[agent].sync()
+        self.model.unseen.clear()
+        for agent, host in self.hosts.items():
+            assert {found["content"] for found in host.load()["facts"]} == self.model.facts[agent]
+
+    # What the host does.
+
+    @rule(agent=AGENT, again=st.none() | PICK)
+    def extract(self, agent, again):
+        """A new fact, or one that is held."""
+        held = [word for owner, word in self.model.holds.values() if owner == agent]
+        held = sorted(set(held) - self.model.released)
+        word = pick(held, again) if held and again is not None else next(self.words)
+        self.commit_as_host(agent, word)
+        self.model.facts[agent] |= {word} - set(held)
+
+    def commit_as_host(self, agent, word):
+        host = self.hosts[agent]
+        host.save(plus(host.load(), fact(f"id-{next(self.words).lower()[5:]}", word)))
+        self.model.unseen.add(agent)
+
+    @rule(agent=AGENT)
+    def summarise_as_host(self, agent):
+        host, self.model.sentences = self.hosts[agent], {next(self.words)}
+        host.save(with_summary(host.load(), self.summary(self.model.sentences)))
+        self.model.unseen.add(agent)
+
+    @rule(agent=st.sampled_from(NAMES[1:]))
+    def delete_the_agent(self, agent):
+        shutil.rmtree(self.root / "agents" / agent, ignore_errors=True)
+        self.model.facts[agent] = set()
+        self.model.unseen.add(agent)
+        holds = [r for r, (owner, _) in self.model.holds.items() if owner == agent]
+        assert set(holds) <= {hold["revision"] for hold in self.memories[agent].status()["holds"]}
+
+    # What an operator does.
+
+    @rule(with_dots=st.booleans())
+    def back_up(self, with_dots):
+        self.sync_all()
+        self.remember_this_revision()
+        self.backups.append((back_up(self.root, with_dots), copy.deepcopy(self.model), with_dots))
+
+    @rule(number=PICK, first=AGENT, then_the_host_commits=st.booleans())
+    def restore(self, number, first, then_the_host_commits):
+        self.sync_all()
+        files, then, with_dots = pick(self.backups, number)
+        for file in back_up(self.root, with_dots):
+            file.unlink()
+        put_back(files)
+        if with_dots:  # history is as it was too, so later backups are from another past
+            self.model = copy.deepcopy(then)
+            self.backups = [(files, then, with_dots)]
+            return
+        model, now = self.model, self.model.facts
+        model.facts = {agent: then.facts[agent] - model.forgotten for agent in NAMES}
+        model.sentences, model.unseen = then.sentences - model.forgotten, set(NAMES)
+        if then_the_host_commits:
+            self.commit_as_host(first, word := next(self.words))
+            # That may hide the restore. Holds apply then, and the backup's age is unknown.
+            for agent in NAMES:
+                shown, sure = self.shown(agent), model.facts[agent] & now[agent]
+                assert sure <= shown <= model.facts[agent] | model.released | {word}
+                model.facts[agent] = shown
+            assert word in model.facts[first]
+            assert model.sentences <= self.sentences(first) <= model.sentences | model.released
+            model.sentences = self.sentences(first)
+            back = model.released & model.sentences.union(*model.facts.values())
+            if back:  # the past has lost these, and the present has them: no exact model fits
+                model.past, self.backups = {}, []
+                model.forgotten -= back
+                model.released -= back
+        self.memories[first].sync()
+        self.wrote(first)
+        for agent in NAMES:
+            self.lift_holds(agent, model.facts[agent])
+        if not self.backups:
+            self.back_up(with_dots=False)
+
+    @invariant()
+    def every_agent_shows_what_it_should(self):
+        for agent, memory in self.memories.items():
+            assert self.shown(agent) == self.model.facts[agent], agent
+            assert self.sentences(agent) == self.model.sentences, agent
+            status = memory.status()
+            revisions = [status["oldestRevision"], *(e["revision"] for e in memory.log())]
+            assert status["revision"] in revisions or agent in self.model.unseen
+        if not self.model.unseen:
+            self.remember_this_revision()
+            stored = b"".join(filter(None, tree(self.home).values())).decode()
+            assert self.model.forgotten.isdisjoint(re.findall(r"Quoll\d+x", stored))
+
+    def remember_this_revision(self):
+        model = self.model
+        model.past[self.revision()] = copy.deepcopy((model.facts, model.sentences))

@@ -14,7 +14,6 @@ from memcli._model.values.document import SECTIONS
 from memcli._model.values.text import shorten
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
-_USUAL_CATEGORIES = ("preference", "knowledge", "context", "behavior", "goal", "correction")
 _PLACE = ("file", "home", "user", "agent")
 
 
@@ -74,7 +73,9 @@ def agents(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def categories(run: Invocation, typed: str) -> Iterable[Offer]:
-    return ((name, "") for name in (*run.memory.status()["categories"], *_USUAL_CATEGORIES))
+    from memcli._model.values.host_facts import USUAL_CATEGORIES
+
+    return ((name, "") for name in (*run.memory.status()["categories"], *USUAL_CATEGORIES))
 
 
 def sections() -> list[str]:

@@ -1,7 +1,6 @@
 """Finding and reading the `memory` section of deer-flow's config.yaml."""
 
 import os
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -9,14 +8,6 @@ from memcli._model.values import codec
 from memcli._model.values.errors import InvalidError, NotFoundError
 
 _CONFIG_NAME = "config.yaml"
-# A setting that can keep a fact out, followed by anything but its default.
-_UNUSUAL_LIMIT = r"""(?x) [{*] | \b(?:
-    (?:injection_)?enabled (?!:\ +true\s)
-    | max_facts (?!:\ +100\s)
-    | max_injection_tokens (?!:\ +2000\s)
-    | guaranteed_token_budget (?!:\ +500\s)
-    | guaranteed_categories (?!:\s+-\ correction\s+(?![\s-]))
-)"""
 
 
 def find_config(home: str | None) -> str | None:
@@ -32,18 +23,9 @@ def find_config(home: str | None) -> str | None:
 
 
 def memory_section(config: str) -> dict[str, Any]:
-    return _section_in(_text_of(config), config)
-
-
-def keeps_usual_limits(config: str) -> bool:
-    """True only if a glance shows deer-flow's default limits. It spares `add` importing PyYAML."""
-    return _has_usual_limits(_text_of(config))
-
-
-def _text_of(config: str) -> str:
     try:
         status = os.stat(config)
-        return _read(config, status.st_mtime_ns, status.st_size)
+        return _section_in(config, status.st_mtime_ns, status.st_size)
     except FileNotFoundError:
         raise NotFoundError("there is no such file. Check the path.", config) from None
     except OSError as error:
@@ -52,24 +34,13 @@ def _text_of(config: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _read(config: str, *version: int) -> str:
+def _section_in(config: str, *version: int) -> dict[str, Any]:
+    from memcli._disk import yaml_text
+
     with open(config, "rb") as file:
         raw = file.read()
     # The settings are ASCII, so a comment in another encoding does no harm.
-    return raw.decode(codec.encoding_of(raw), "replace").removeprefix("\ufeff")
-
-
-@lru_cache(maxsize=4)
-def _has_usual_limits(text: str) -> bool:
-    section = re.search(r"\nmemory:((?:.*\n(?=[\s#]))*.*)", f"\n{text}")
-    if section is None:
-        return "memory" not in text
-    return not re.search(_UNUSUAL_LIMIT, re.sub("#.*", "", section[1]) + "\n")
-
-
-@lru_cache(maxsize=4)
-def _section_in(text: str, config: str) -> dict[str, Any]:
-    from memcli._disk import yaml_text
+    text = raw.decode(codec.encoding_of(raw), "replace")
 
     try:
         whole = yaml_text.load(text)

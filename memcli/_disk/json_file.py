@@ -121,12 +121,7 @@ class _Bytes(Reading):
             found.append(DamageError(what, "bad_field"))
         if self._is_plain:
             return found
-        if (encoding := codec.encoding_of(raw)) == "utf-8-sig":
-            what = "it starts with a BOM, so deer-flow loads an empty memory"
-            found.append(DamageError(what, "bom"))
-        elif encoding != "utf-8":
-            what = f"it is in {encoding.upper()}, which deer-flow cannot read"
-            found.append(DamageError(what, "encoding"))
+        found += codec.encoding_flaws(raw)
         if repeated := codec.repeated_key_in(codec.decode(raw)):
             found.append(repeated)
         return found

@@ -5,24 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from memcli._model.changes.change import State
 from memcli._model.changes.duplicates import duplicate_groups
-from memcli._model.changes.operations import echoes_in
-from memcli._model.damage.flaws import beyond_limit, flaws_in
-from memcli._model.damage.problems import Problem, memcli_line, problem, shell_line
-from memcli._model.history import delta as deltas
+from memcli._model.changes.echoes import Removed, echoes_in
+from memcli._model.damage.flaws import flaws_in
+from memcli._model.damage.problems import Problem, problem
 from memcli._model.history.timeline import Skip
-from memcli._model.values import codec
 from memcli._model.values.document import (
     Document,
     entries_of,
-    folded_texts_of,
     id_of,
     is_erased,
     summaries_of,
     text_of,
 )
-from memcli._model.values.errors import DamageError, OtherFormatError
+from memcli._model.values.errors import DamageError, MemcliError, Notice, OtherFormatError
 from memcli._model.values.quoting import secrets_of
-from memcli._model.values.text import count_of, fold, listed
+from memcli._model.values.shell import memcli_line, shell_line
+from memcli._model.values.text import Needle, count_of, drop_sentences, fold, listed, phrase_of
+from memcli._services.previewing import host_of_memory
 from memcli._services.strangers import unknown_owners
 from memcli._services.surroundings import problems_around
 from memcli._services.tracing import looking_in
@@ -34,7 +33,7 @@ from memcli._store.store import Store
 _STOP_A_WRITE = ("link", "mount", "not_writable")
 
 
-def examine(store: Store, max_facts: int) -> list[Problem]:
+def examine(store: Store, max_facts: int | None) -> list[Problem]:
     """The problems, in an order in which their fixes can be run."""
     with store.explained():
         seen = store.look(whole=True)
@@ -49,9 +48,9 @@ class _Doctor:
     """Examines what one memory holds."""
 
     def __init__(self, store: Store, seen: Sighting) -> None:
-        self.path, self._warn, self.seen = store.path, store.warn, seen
+        self._store, self.path, self._warn, self.seen = store, store.path, store.warn, seen
 
-    def check(self, max_facts: int) -> Iterator[Problem]:
+    def check(self, max_facts: int | None) -> Iterator[Problem]:
         seen = self.seen
         try:
             document = seen.document
@@ -88,7 +87,6 @@ class _Doctor:
 
     def _unreadable(self, damage: DamageError) -> Problem:
         """Which repair will work is found by trying to salvage it."""
-        from memcli._model.damage.encodings import suggestion_for
         from memcli._model.damage.markers import versions_in
         from memcli._services.repair import salvaged
 
@@ -97,11 +95,11 @@ class _Doctor:
         try:
             found = salvaged(self.seen, None)
         except DamageError as refusal:
-            files = [raw for raw in self.seen.reading.originals() if _cannot_be_decoded(raw)]
-            encoding, sample = suggestion_for(b"\n".join(files))
-            advice = f'As {encoding} it reads "{sample}": if that is wrong, name another encoding'
-            fix = self._fix(f"repair --encoding {encoding}")
-            return _about(refusal, fix, f"{refusal.flaw}. {advice}")
+            # A shell refuses the placeholder: only a person can know the encoding.
+            advice = "Put its name for <NAME>, and check the texts with --dry-run first"
+            return _about(
+                refusal, self._fix("repair --encoding <NAME>"), f"{refusal.flaw}. {advice}"
+            )
         texts = (raw.decode(errors="replace") for raw in self.seen.reading.originals())
         if versions := next(filter(None, map(versions_in, texts)), None):
             damage = DamageError(
@@ -155,40 +153,57 @@ class _Doctor:
             return
         # A fact that went when git switched branches was not deleted by anyone.
         records = (record for record in state.timeline.records if record["command"] != "restore")
-        gone = {
-            fact_id: fact
-            for record in records
-            for fact in deltas.deleted(record["delta"])
-            if (fact_id := id_of(fact)) in dead.by_id and not is_erased(fact)
-        }
-        echoes = echoes_in(state.document, list(gone.values()))
-        alive = set(folded_texts_of(entries_of(state.document))) if echoes else set()
-        for section, text in summaries.items():
-            if (clean := dead.forgotten.cleaned(text)) != text:
-                fix = (
-                    self._fix("edit") if secrets_of(clean) else self._fix("summary", section, clean)
-                )
-                yield problem("in_summary", f"{section} repeats a forgotten text", fix)
-        for section, fact in echoes:
-            if fold(text_of(fact)) not in alive:
-                message = f"the summary {section} repeats {id_of(fact)}, which was deleted"
-                yield problem(
-                    "in_summary", message, self._fix("forget", id_of(fact)), id=id_of(fact)
-                )
+        steps = (step for record in records for step in record["delta"]["facts"])
+        earlier = {(id_of(old), text_of(old)): old for s in steps if (old := s.get("before"))}
+        live = {id_of(entry): text_of(entry) for entry in entries_of(state.document)}
+        said = set(map(fold, live.values()))
+        removed = [
+            Removed(old, live.get(fact_id, ""))
+            for (fact_id, text), old in earlier.items()
+            if fact_id and not is_erased(old) and fold(text) not in said and dead.matching(old)
+        ]
+        kept = {section: dead.forgotten.cleaned(text) for section, text in summaries.items()}
+        flaws = {name: "a forgotten text" for name in kept if kept[name] != summaries[name]}
+        deleted: dict[tuple[str, str], None] = {}
+        for section, (fact, correction), _ in echoes_in(state.document, removed):
+            if correction:  # to forget the fact would take its correction too
+                needle = Needle(phrase_of(text_of(fact)), whole_words=True)
+                kept[section] = drop_sentences(kept[section], needle.spans)
+                flaws.setdefault(section, f"the old wording of {id_of(fact)}")
+            else:
+                deleted[section, id_of(fact)] = None
+        for section, what in flaws.items():
+            fix = ["edit"] if secrets_of(kept[section]) else ["summary", section, kept[section]]
+            yield problem("in_summary", f"{section} repeats {what}", self._fix(*fix))
+        for section, fact_id in deleted:
+            message = f"the summary {section} repeats {fact_id}, which was deleted"
+            yield problem("in_summary", message, self._fix("forget", fact_id), id=fact_id)
 
-    def _crowding(self, document: Document, max_facts: int) -> Iterator[Problem]:
+    def _crowding(self, document: Document, max_facts: int | None) -> Iterator[Problem]:
         entries = entries_of(document)
         for group in duplicate_groups(entries):
             kept, *others = (id_of(entries[position]) or "a fact with no id" for position in group)
             message = f"{kept} is repeated by {listed(others)}"
             yield problem("duplicate", message, self._fix("dedupe"), id=others[0])
-        if len(entries) > max_facts and (ids := beyond_limit(document, max_facts)):
+        try:
+            host = host_of_memory(
+                self._store, document, {} if max_facts is None else {"max_facts": max_facts}
+            )
+        except MemcliError as error:
+            self._warn(Notice("limit_unknown", f"its limit on facts was not checked: {error}"))
+            return
+        if ids := host.excess(document):
+            limit = host.settings.max_facts
+            origin = "as given" if max_facts is not None else host.config or "deer-flow's default"
             message = (
-                f"it has {count_of(len(entries), 'fact')}, over the limit of {max_facts}: "
+                f"it has {count_of(len(entries), 'fact')}, over the limit of {limit} ({origin}): "
                 f"deer-flow's next update would evict {listed(ids)}"
             )
-            fix = self._fix(f"repair --max-facts {max_facts}")
-            yield problem("too_many_facts", message, fix, ids=ids)
+            if more := sorted(set(host.excess(document, spares_pins=True)).difference(ids)):
+                message += f". To make room for pinned facts, the fix also deletes {listed(more)}"
+            yield problem(
+                "too_many_facts", message, self._fix(f"repair --max-facts {limit}"), ids=ids
+            )
 
     def _fix(self, command: str, *arguments: str) -> str:
         return memcli_line(command, self.path, *arguments)
@@ -196,11 +211,3 @@ class _Doctor:
 
 def _about(damage: DamageError, fix: str, message: str | None = None) -> Problem:
     return problem(damage.kind, message or damage.flaw, fix, line=damage.line, column=damage.column)
-
-
-def _cannot_be_decoded(raw: bytes) -> bool:
-    try:
-        codec.decode(raw)
-    except DamageError:
-        return True
-    return False

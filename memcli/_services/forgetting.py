@@ -1,7 +1,6 @@
 """`forget`: it commits the erasure, and then looks for the text, and says what is left."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from memcli._model.queries.traces import in_memory
 from memcli._model.values.document import text_of
 from memcli._model.values.errors import InvalidError, MemcliError, Notice
 from memcli._model.values.quoting import is_part_of_one, masked, secrets_of
+from memcli._model.values.shell import memcli_line, shell_line
 from memcli._model.values.spellings import readings_of
 from memcli._model.values.text import Needle, Phrases, listed, phrase_of
 from memcli._services import tracing
@@ -160,10 +160,10 @@ def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Seq
     if not (home and names):
         return
     if place.user:
-        where = shlex.join(["--home", home, "--user", place.user])
+        where = shell_line("--home", home, "--user", place.user)
         advice = f"for all of this user's agents: memcli forget --all-files {where}"
     else:  # --all-files would reach every user of the home
-        advice = f"there: memcli forget --file {shlex.quote(next(iter(names)))}"
+        advice = f"there: {memcli_line('forget', next(iter(names)))}"
     selector = _selector_for(forgotten.needle, [*erased, *texts]) if forgotten else "--everything"
     what = f"{'the text is' if forgotten else 'texts are'} also in the memory of"
     message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
@@ -178,7 +178,7 @@ def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
     is_secret = (
         is_part_of_one(needle.folded, secrets) or masked(needle.folded, secrets) != needle.folded
     )
-    return f"{option} {'<TEXT>' if is_secret else shlex.quote(needle.folded)}"
+    return f"{option} {'<TEXT>' if is_secret else shell_line(needle.folded)}"
 
 
 def _own_texts(path: str, is_wanted: Callable[[str], bool]) -> list[str]:

@@ -142,7 +142,7 @@ class Home:
         """`Memory.search`, for each memory."""
         return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
 
-    def doctor(self, *, max_facts: int = 100) -> Iterator[tuple[str, list[memcli.Problem]]]:
+    def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[memcli.Problem]]]:
         """`Memory.doctor`, for each memory."""
         return self._check(lambda memory: memory.doctor(max_facts=max_facts))
 

@@ -18,6 +18,7 @@ from memcli._model.changes.change import Change, Plan, State
 from memcli._model.changes.draft import Draft
 from memcli._model.changes.operations import Operation, checked_operation
 from memcli._model.exchange.inputs import changes_in, numbered
+from memcli._model.history.delta import added
 from memcli._model.values.errors import InvalidError, MemcliError, Notice, at
 from memcli._model.values.fields import checked_confidence, checked_revision, checked_text
 from memcli._model.values.selectors import Selectors
@@ -347,10 +348,10 @@ class Memory(Reads):
         outcome = self._store.write(plan, options, create=adds).outcome
         if adds and not options.get("dry_run"):
             with after_commit(self._store.warn, "checking"):
-                from memcli._model.history.delta import added
-                from memcli._services.previewing import warn_of_new_facts
+                if (new := added(outcome.delta)) and locate.place_of(self.path)[0]:
+                    from memcli._services.previewing import warn_of_new_facts
 
-                warn_of_new_facts(self._store, outcome.change.document, added(outcome.delta))
+                    warn_of_new_facts(self._store, outcome.change.document, new)
         return outcome
 
     def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:

@@ -1,41 +1,32 @@
-"""`preview`, and the warnings of `add`: finding out which deer-flow reads a memory.
-
-Every `add` imports this module, so the model of the prompt is imported only where it is needed.
-"""
-
-from __future__ import annotations
+"""Finding out which deer-flow reads a memory: for `preview`, `doctor`, and `add`'s warnings."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memcli._disk import host_config, locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.usage import usage_of
 from memcli._disk.json_file import JsonFile
 from memcli._disk.locate import StrPath
+from memcli._disk.token_table import cached_encoder
+from memcli._model.damage.flaws import flaws_in, servable
+from memcli._model.prompt.advice import notices_for
+from memcli._model.prompt.injection import estimate
+from memcli._model.prompt.report import Host, Preview, preview_of
+from memcli._model.prompt.settings import checked_setting, host_of, settings_in
 from memcli._model.values.document import (
     Document,
     RawFact,
-    as_text,
-    confidence_of,
-    entries_of,
     facts_of,
     summaries_of,
-    text_of,
 )
 from memcli._model.values.errors import MemcliError, Notice
+from memcli._model.values.shell import memcli_line
 from memcli._store.sighting import Sighting
 from memcli._store.store import Store
-
-if TYPE_CHECKING:
-    from memcli._model.prompt.report import Host, Preview
-
-# What fits deer-flow's default limits beyond doubt, at a cautious two bytes for a token.
-_FEW_FACTS, _FEW_BYTES, _FEW_CORRECTION_BYTES = 99, 3800, 1000
-_BYTES_AROUND_A_FACT = 30
 
 
 def preview(
@@ -47,10 +38,6 @@ def preview(
     counting: str | None = None,
     config: StrPath | None = None,
 ) -> Preview:
-    from memcli._model.damage.flaws import servable
-    from memcli._model.prompt.report import preview_of
-    from memcli._model.prompt.settings import checked_setting
-
     given = {
         "host": ("the host", "2.0" if host == "2.0.0" else host),
         "max_injection_tokens": ("the token budget", max_tokens),
@@ -66,9 +53,7 @@ def preview(
         seen = store.look(whole=True)
         store.require(seen)
         document = store.view(seen).document
-    if config is None:
-        config = host_config.find_config(locate.place_of(store.path)[0])
-    wanted = _host(store, os.path.abspath(os.path.expanduser(config)) if config else None, stated)
+    wanted = host_of_memory(store, document, stated, config)
     found = _with_counter(wanted)
     if found.settings != wanted.settings:
         message = (
@@ -88,45 +73,22 @@ def preview(
 
 def warn_of_new_facts(store: Store, document: Document, facts: Sequence[RawFact]) -> None:
     """Warn if deer-flow will not show `facts`, which are now in `document`, or soon evict them."""
-    home, _ = locate.place_of(store.path)
-    if home is None or not facts:
-        return
-    config = host_config.find_config(home)
     with suppress(MemcliError):  # the facts are in. `preview` says what is wrong with the config
-        if _is_small(document, facts) and (not config or host_config.keeps_usual_limits(config)):
-            return
-        from memcli._model.prompt.advice import notices_for
-
-        if (host := _host(store, config, {})).settings.is_deermem:
+        if (host := host_of_memory(store, document)).settings.is_deermem:
             for notice in notices_for(facts, document, _with_counter(host), store.path):
                 store.warn(notice)
 
 
-def _is_small(document: Document, new: Sequence[RawFact]) -> bool:
-    """Whether there is clearly room for the new facts, and for all that can come before them."""
-    if len(entries_of(document)) > _FEW_FACTS:
-        return False
-    least, total, corrections = min(map(confidence_of, new)), 0, 0
-    for fact in facts_of(document):
-        is_correction = fact.get("category") == "correction"
-        if is_correction or confidence_of(fact) >= least:
-            size = _size(text_of(fact) + as_text(fact.get("sourceError"))) + _BYTES_AROUND_A_FACT
-            total, corrections = total + size, corrections + size * is_correction
-    total += _size("".join(summaries_of(document).values()))
-    return total <= _FEW_BYTES and corrections <= _FEW_CORRECTION_BYTES
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
-def _host(store: Store, config: str | None, stated: dict[str, Any]) -> Host:
+def host_of_memory(
+    store: Store,
+    document: Document,
+    stated: dict[str, Any] | None = None,
+    stated_config: StrPath | None = None,
+) -> Host:
     """deer-flow as its config and the caller describe it. It counts by estimate so far."""
-    from memcli._disk.folder.usage import usage_of
-    from memcli._model.prompt.injection import estimate
-    from memcli._model.prompt.report import Host
-    from memcli._model.prompt.settings import host_of, settings_in
-
+    home, stated = locate.place_of(store.path)[0], stated or {}
+    config = host_config.find_config(home) if stated_config is None else stated_config
+    config = os.path.abspath(os.path.expanduser(config)) if config else None
     section = host_config.memory_section(config) if config else {}
     bucket = Bucket.at(store.path)
     if not config and os.path.exists(os.path.join(bucket.home, JSON_MARKER)):
@@ -140,12 +102,18 @@ def _host(store: Store, config: str | None, stated: dict[str, Any]) -> Host:
         raise
     with store.explained():
         usage = usage_of(bucket) if settings.is_hybrid else {}
-    return Host(settings, config, estimate, usage, store.sources.clock())
+    is_deer_flows = home or stated_config or not any(map(_is_from_another_host, facts_of(document)))
+    evicts = "max_facts" in stated or bool(is_deer_flows and settings.is_deermem)
+    return Host(settings, config, estimate, usage, store.sources.clock(), evicts)
+
+
+def _is_from_another_host(fact: RawFact) -> bool:
+    """Only crewAI's records have the first. The second is what memcli's MCP server writes."""
+    return "lastAccessed" in fact or fact.get("source") == "mcp"
 
 
 def _with_counter(host: Host) -> Host:
     """Count with tiktoken if deer-flow does and it is at hand. Otherwise own up to `char`."""
-    from memcli._disk.token_table import cached_encoder
 
     encode = cached_encoder() if host.settings.token_counting == "tiktoken" else None
     if encode is None:
@@ -162,7 +130,6 @@ def _with_counter(host: Host) -> Host:
 
 def _warn_if_read_otherwise(store: Store, seen: Sighting, document: Document) -> None:
     """deer-flow's own storage reads what is on disk, and not memcli's view of it."""
-    from memcli._model.damage.flaws import flaws_in
 
     stored = seen.document or {}
     if seen.reading.flaws() or (seen.exists and flaws_in(stored)):
@@ -171,5 +138,5 @@ def _warn_if_read_otherwise(store: Store, seen: Sighting, document: Document) ->
         cause, command = "deer-flow still sees an outside write that memcli overrules", "sync"
     else:
         return
-    advice = f"Run `memcli {command} --file {shlex.quote(store.path)}`."
+    advice = f"Run `{memcli_line(command, store.path)}`."
     store.warn(Notice("host_differs", f"{cause}. {advice}"))

@@ -124,7 +124,7 @@ class Reads:
         self._require_something_to_check()
         return trace(self._store, needle)
 
-    def doctor(self, *, max_facts: int = 100) -> list[memcli.Problem]:
+    def doctor(self, *, max_facts: int | None = None) -> list[memcli.Problem]:
         """The file's problems. Touches nothing."""
         from memcli._services.doctor import examine
 

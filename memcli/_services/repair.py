@@ -10,9 +10,11 @@ from memcli._disk.layout import StartOverError
 from memcli._model.changes.change import Change, State
 from memcli._model.damage.repairs import mend, with_history, without_history
 from memcli._model.damage.salvage import Salvage
+from memcli._model.prompt.report import Host
 from memcli._model.values import codec
 from memcli._model.values.document import as_document, empty_document
 from memcli._model.values.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
+from memcli._services.previewing import host_of_memory
 from memcli._services.results import Result, result_of
 from memcli._services.surroundings import names_beside
 from memcli._store import stranded
@@ -29,8 +31,9 @@ def repair(
 ) -> Result:
     if not (max_facts is None or (type(max_facts) is int and max_facts >= 0)):
         raise InvalidError(f"max_facts is {max_facts!r}. Give a whole number, such as 100.")
-    job = _Repair(store, encoding, max_facts, is_dry=bool(options.get("dry_run")))
     with store.explained():
+        limit = None if max_facts is None else host_of_memory(store, {}, {"max_facts": max_facts})
+        job = _Repair(store, encoding, limit, is_dry=bool(options.get("dry_run")))
         job.note_stranded(store.look())  # the write itself may bring it along before `intake`
     receipt = store.write(job.plan, options, intake=job.intake, tidying=Tidying.THOROUGH)
     result = result_of([*receipt.reconciled, receipt.outcome])
@@ -50,10 +53,10 @@ class _Repair:
     """One repair. Its write may go round several times, and this keeps what each round found."""
 
     def __init__(
-        self, store: Store, encoding: str | None, max_facts: int | None, is_dry: bool
+        self, store: Store, encoding: str | None, limit: Host | None, is_dry: bool
     ) -> None:
         self._encoding = encoding and codec.encoding_of(b"", encoding)
-        self._warn, self._max_facts, self._is_dry = store.warn, max_facts, is_dry
+        self._warn, self._limit, self._is_dry = store.warn, limit, is_dry
         self._file_flaws: list[str] = []
         self._history_flaws: dict[str, None] = {}  # in the order found, each once
         self.original: bytes | None = None  # if the memory is one file
@@ -107,7 +110,7 @@ class _Repair:
         return Step(state, self._mended(state, change), is_requested=True)
 
     def _mended(self, state: State, change: Change) -> Change:
-        return mend(state, change, self._file_flaws, list(self._history_flaws), self._max_facts)
+        return mend(state, change, self._file_flaws, list(self._history_flaws), self._limit)
 
 
 def _with_gits_base(found: Salvage, path: str) -> Salvage:

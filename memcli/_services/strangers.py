@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 
 from memcli._disk import locate, targets
-from memcli._model.damage.problems import Problem, problem, shell_line
+from memcli._model.damage.problems import Problem, problem
 from memcli._model.history import delta as deltas
 from memcli._model.history.timeline import START
 from memcli._model.hosts.hindsight import ACTOR
 from memcli._model.values.document import entries_of
 from memcli._model.values.errors import UnreadableError
+from memcli._model.values.shell import shell_line
 from memcli._store.sighting import Sighting
 
 

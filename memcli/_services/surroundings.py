@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 
 from memcli._disk import fs, ownership
-from memcli._model.damage.problems import Problem, memcli_line, problem, shell_line
+from memcli._model.damage.problems import Problem, problem
+from memcli._model.values.shell import memcli_line, shell_line
 from memcli._store import stranded
 from memcli._store.sighting import Sighting
 

@@ -5,9 +5,9 @@ Its gateway answers 500 to every request if a single fact has a field of the wro
 
 from functools import partial
 
-from memcli._disk.folder.fields import to_fact, to_stored
 from memcli._model.hosts.forms import Form
-from memcli._model.values.document import RawFact, scope_of, source_of
+from memcli._model.values.document import RawFact, source_of
+from memcli._model.values.host_facts import from_api, to_api
 
 _TEXT_FIELDS = ("sourceError", "categoryExtension", "consolidatedAt")
 
@@ -27,15 +27,11 @@ def _to_2_0(fact: RawFact) -> RawFact:
 
 
 def _to_2_1(owner: dict[str, str | None], fact: RawFact) -> RawFact:
-    # To 2.1 a scope is an object of texts, so memcli's own travels in it, also through an export.
-    path = {} if scope_of(fact) == "/" else {"path": fact["scope"]}
-    return {**_typed(to_stored(fact)), "scope": owner | path}
+    return _typed(to_api(owner, fact))
 
 
 def _from_2_1(fact: RawFact) -> RawFact:
-    if isinstance(scope := fact.get("scope"), dict) and "path" in scope:
-        fact = {**fact, "scope": scope["path"]}
-    return to_fact(to_stored(fact)) if "id" in fact else fact
+    return from_api(fact) if "id" in fact else fact
 
 
 def _typed(fact: RawFact) -> RawFact:

@@ -1,28 +1,10 @@
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 
 from memcli import Memory
-from memcli._disk import host_config
 from tests.support import document, fact, save, with_summary
-
-STOCK_CONFIG = """title:
-  enabled: false
-memory:
-  enabled: true # {or false}
-  backend_config:
-    max_facts: 100
-# max_facts: 10
-    guaranteed_categories:
-      - correction
-    consolidation_enabled: false
-    max_injection_tokens: 2000
-agents_api:
-  enabled: false
-"""
 
 
 def filled(memory, count, text="Remembers thing", summary="", **fields):
@@ -103,30 +85,3 @@ def test_outside_a_home_nothing_is_said(tmp_path, notices):
     filled(memory := Memory(tmp_path / "memory.json", on_warning=notices.append), 200)
     memory.add("Weak", confidence=0.1)
     assert notices == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("max_facts: 100", "max_facts: 10"),
-        ("max_facts: 100", '"max_facts": 10'),
-        ("tokens: 2000", "tokens: 200"),
-        ("enabled: true", "enabled: no"),
-        ("- correction", "- correction\n      - goal"),
-        ("  backend_config:", "  <<: *shared\n  backend_config:"),
-        ("memory:", '"memory":'),
-    ],
-)
-def test_the_glance_at_the_config_misses_no_limit(tmp_path, old, new):
-    (stock := tmp_path / "stock.yaml").write_text(STOCK_CONFIG, newline="\r\n")
-    (strict := tmp_path / "strict.yaml").write_text(STOCK_CONFIG.replace(old, new))
-    assert [host_config.keeps_usual_limits(str(p)) for p in (stock, strict)] == [True, False]
-
-
-def test_a_small_add_imports_neither_yaml_nor_the_prompt(ann, tmp_path):
-    (tmp_path / "config.yaml").write_text(STOCK_CONFIG)
-    filled(ann, 30)
-    code = f"import sys, memcli; memcli.Memory({ann.path!r}).add('x'); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "memcli._services.previewing" in modules
-    assert not {"yaml", "memcli._model.prompt.injection"} & set(modules)

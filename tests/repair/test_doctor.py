@@ -81,9 +81,6 @@ def lose_an_add(memory, path):
 
 
 CASES = [
-    ("encoding", "error", copying("damaged/gbk.json")),
-    ("encoding", "error", recoding("half \ud83d", "utf-16")),
-    ("encoding", "error", recoding("half \ud83d", "utf-8")),
     ("syntax", "error", lambda _, path: path.write_text("<html>Bad gateway</html>")),
     ("too_many_facts", "warning", crowding(300)),
     ("in_summary", "warning", repeat_what_was_forgotten),
@@ -138,11 +135,11 @@ def test_each_problem_is_mended_by_its_own_command(cli, memory, path, code, seve
     assert memory.doctor() == []
 
 
-def run_fixes(cli):
+def run_fixes(cli, encoding="cp1252"):
     """As printed. The shell reads each line; memcli itself runs in this process, for speed."""
     lines = [line.partition("    fix: ")[2] for line in cli("doctor").out.splitlines()]
     for fix in filter(None, lines):
-        script = f"memcli() {{ printf '%s\\0' \"$@\"; }}; {fix}"
+        script = f"memcli() {{ printf '%s\\0' \"$@\"; }}; {fix.replace('<NAME>', encoding)}"
         words = subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
         assert not words or cli(*words).code == 0, fix
 
@@ -176,12 +173,20 @@ def test_a_summary_keeps_its_other_lines(cli, memory, path):
         ("Wohnt in Köln, mag Süßes", "cp1252"),
     ],
 )
-def test_the_suggested_encoding_comes_with_a_sample(cli, memory, path, text, encoding):
+def test_the_fix_for_another_encoding_asks_for_its_name(cli, memory, path, text, encoding):
     save(path, document(fact("a", "Lives in Exampleton")))
     recoding(text, encoding)(memory, path)
-    assert text in memory.doctor()[0]["message"]
-    run_fixes(cli)
+    assert "--encoding <NAME>" in memory.doctor()[0]["fix"]
+    run_fixes(cli, encoding)
     assert texts(path) == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_half_a_character_costs_only_its_own_fact(cli, memory, path, encoding):
+    recoding("half \ud83d", encoding)(memory, path)
+    assert [problem["code"] for problem in memory.doctor()] == ["encoding"]
+    run_fixes(cli, encoding)
+    assert (memory.doctor(), len(texts(path))) == ([], 5)
 
 
 def test_a_problem_has_its_place(memory, path):

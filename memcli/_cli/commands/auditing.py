@@ -152,4 +152,4 @@ def _show(run: Invocation, finding: Finding, with_file: bool) -> None:
     file = f"{finding['file']}: " if with_file else ""
     run.out.lines([(style, f"{file}{finding['code']}: {finding['message']}")])
     # Not as a line: an escape in place of a line break would change what the command does.
-    run.out.document(f"    fix: {finding['fix']}\n".encode(errors="replace"))
+    run.out.document(f"    fix: {finding['fix']}\n".encode())

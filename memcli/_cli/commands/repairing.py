@@ -21,7 +21,9 @@ _PROBLEMS_FOUND = 1
 def doctor(
     run: Invocation,
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
-    max_facts: Annotated[int, Option(metavar="N", min=0, help="deer-flow's max_facts.")] = 100,
+    max_facts: Annotated[
+        int | None, Option(metavar="N", min=0, help="In place of the config's max_facts (100).")
+    ] = None,
     all_files: AllFiles = False,
 ) -> None:
     """Report problems, each with the command that mends it. Touches nothing.
@@ -64,7 +66,7 @@ def repair(
     encoding: Encoding = None,
     max_facts: Annotated[
         int | None,
-        Option(metavar="N", min=0, help="Also delete the least confident facts beyond N."),
+        Option(metavar="N", min=0, help="Also delete the facts beyond N, as deer-flow would."),
     ] = None,
 ) -> None:
     """Mend what `doctor` calls errors. The damaged bytes are kept.

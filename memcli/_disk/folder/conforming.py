@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from memcli._disk.folder import fields
 from memcli._disk.folder.bucket import FACT_ID
 from memcli._disk.folder.reading import document_of
-from memcli._model.values import codec
+from memcli._model.values import codec, host_facts
 from memcli._model.values.document import (
     Document,
     RawFact,
@@ -39,7 +38,7 @@ def conformed(before: Document, after: Document, read: Iterable[RawFact]) -> Doc
 
 
 def as_read_back(fact: RawFact) -> RawFact:
-    return fields.to_fact(fields.to_stored(fact))
+    return host_facts.to_fact(host_facts.to_stored(fact))
 
 
 def _conformed(entry: Any, previous: RawFact | None) -> RawFact:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from memcli._disk.folder import fields, front_matter
+from memcli._disk.folder import front_matter
 from memcli._disk.folder.bucket import FACT_ID, Bucket
-from memcli._disk.folder.fields import Stored
-from memcli._model.values import codec
+from memcli._model.values import codec, host_facts
 from memcli._model.values.document import RawFact
 from memcli._model.values.errors import DamageError
+from memcli._model.values.host_facts import Stored
 
 _FRAME = re.compile(
     r"(?P<opening>\s*---[ \t]*\n)(?P<front>.*?)(?P<closing>\n---[ \t]*(\n|\Z))", re.S
@@ -28,7 +28,7 @@ class FactFile(NamedTuple):
 
 
 def render(fact: RawFact, user: str | None, agent: str) -> bytes:
-    stored = fields.to_stored(fact)
+    stored = host_facts.to_stored(fact)
     title, text = stored.pop("title"), stored.pop("content")
     front = front_matter.dump({"id": fact["id"], **stored, "user_id": user, "agent_name": agent})
     return f"---\n{front}---\n\n# {title}\n\n{text}\n".encode()
@@ -54,11 +54,12 @@ def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
         return DamageError(what, kind, unified.count("\n", 0, found.start()) + 1 if found else 1)
 
     flaws = [
-        *(flaw(*found) for found in _form_flaws(raw, text, frame)),
+        *codec.encoding_flaws(raw),
+        *(flaw(*found) for found in _form_flaws(text, frame)),
         *(flaw(*found) for found in _place_flaws(bucket, name, stated)),
         *(flaw(*found) for found in _value_flaws(stored, unquoted)),
     ]
-    return FactFile(fields.to_fact(fields.accepted(stored)), stated.get("user_id"), flaws)
+    return FactFile(host_facts.to_fact(host_facts.accepted(stored)), stated.get("user_id"), flaws)
 
 
 def salvage(raw: bytes, encoding: str | None, base_for: Callable[[Any], RawFact]) -> RawFact | None:
@@ -77,7 +78,7 @@ def salvage(raw: bytes, encoding: str | None, base_for: Callable[[Any], RawFact]
         if "content" in base or not body["title"]:
             return base if "content" in base else None
         body["content"] = body["title"]
-    return {**base, **fields.to_fact(fields.accepted({**stated, "id": base["id"], **body}))}
+    return {**base, **host_facts.to_fact(host_facts.accepted({**stated, "id": base["id"], **body}))}
 
 
 def stem_of(name: str) -> str:
@@ -104,14 +105,13 @@ def _body(text: str) -> Stored:
     lines = text.lstrip("\n").splitlines()
     title = lines.pop(0)[2:] if lines and lines[0].startswith("# ") else ""
     content = "\n".join(lines).strip()
-    return {"content": content, "title": fields.title_for(title) or fields.title_for(content)}
+    return {
+        "content": content,
+        "title": host_facts.title_for(title) or host_facts.title_for(content),
+    }
 
 
-def _form_flaws(raw: bytes, text: str, frame: re.Match[str]) -> Iterator[tuple[str, str]]:
-    if (encoding := codec.encoding_of(raw)) == "utf-8-sig":
-        yield "bom", "it starts with a BOM, which deer-flow cannot read"
-    elif encoding != "utf-8":
-        yield "encoding", f"it is in {encoding.upper()}, which deer-flow cannot read"
+def _form_flaws(text: str, frame: re.Match[str]) -> Iterator[tuple[str, str]]:
     if (frame["opening"], frame["closing"]) != ("---\n", "\n---\n"):
         yield "syntax", "there are blanks around a `---` line, which deer-flow cannot read"
     if "\r" in text:
@@ -132,6 +132,6 @@ def _value_flaws(stored: Stored, unquoted: list[str]) -> Iterator[tuple[str, str
     for key in unquoted:
         if key in _UNQUOTED_IS_REFUSED:
             yield "unquoted_time", f"its `{key}` has no quotes, so deer-flow sees no text", key
-    for key, wanted, _ in fields.refused_in(stored):
+    for key, wanted, _ in host_facts.refused_in(stored):
         kind = "bad_confidence" if key == "confidence" else "bad_field"
         yield kind, f"its `{key}` is not {wanted}", key

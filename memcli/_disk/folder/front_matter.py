@@ -2,8 +2,6 @@
 
 import json
 import math
-import re
-from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -16,11 +14,6 @@ from memcli._model.values.errors import DamageError
 
 _DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _FIRST_LINE = 2
-_NOT_PLAIN = object()
-# A key, at the margin or one level in, with nothing, a text in single quotes, or one word.
-_PLAIN_LINE = re.compile(
-    r"^(  |)([A-Za-z]\w{0,99}):(?: ('[ -&(-~]*')| (\[\]|\w[\w.-]*))?$", re.MULTILINE | re.ASCII
-)
 
 
 def _represent_text(dumper: Any, text: str) -> Any:
@@ -41,8 +34,6 @@ def dump(fields: dict[str, Any]) -> str:
 
 def parse(text: str) -> tuple[dict[str, Any], list[str]]:
     """The fields, and the names of those that are unquoted times."""
-    if (plain := _parse_plain(text)) is not None:
-        return plain, []
     try:
         fields = yaml_text.load(text)
         if not isinstance(fields, dict):
@@ -53,39 +44,6 @@ def parse(text: str) -> tuple[dict[str, Any], list[str]]:
         what = "its front matter is not valid YAML" + f" ({error.problem})" * bool(error.problem)
         line, column = (error.line or 0) + _FIRST_LINE, (error.column or 0) + 1
         raise DamageError(what, "syntax", line, column) from None
-
-
-def _parse_plain(text: str) -> dict[str, Any] | None:
-    """Nearly every file has only simple values, and reads several times faster line by line."""
-    lines = _PLAIN_LINE.findall(text)
-    if len(lines) != text.count("\n") + 1:
-        return None
-    fields: dict[str, Any] = {}
-    opened = None  # the key before, if indented lines may follow it
-    for indent, key, quoted, word in lines:
-        value = quoted[1:-1] if quoted else [] if word == "[]" else _meaning_of(word)
-        if value is _NOT_PLAIN or _meaning_of(key) != key:
-            return None
-        if not indent:
-            fields[key], opened = value, None if quoted or word else key
-        elif opened:
-            fields[opened] = {**(fields[opened] or {}), key: value}
-        else:
-            return None
-    return fields
-
-
-@lru_cache(maxsize=4096)
-def _meaning_of(word: str) -> Any:
-    """PyYAML decides what a bare word is: `no` is false, and `1e-05` is a text."""
-    patterns = yaml_text.Loader.yaml_implicit_resolvers.get(word[:1], ())
-    if not any(pattern.match(word) for _, pattern in patterns):
-        return word
-    try:
-        value = yaml_text.load(word)
-    except YamlError:  # such as `0x_`
-        return _NOT_PLAIN
-    return _NOT_PLAIN if type(value) is UnquotedTime or value == math.inf else value
 
 
 def _as_json(value: Any, depth: int) -> Any:

@@ -17,10 +17,10 @@ import orjson
 
 from memcli._disk import fs
 from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
-from memcli._disk.folder.fields import to_fact, to_stored
 from memcli._disk.folder.survey import Survey, scanned_rows
 from memcli._model.values import codec
 from memcli._model.values.document import UNKNOWN_CONFIDENCE, RawFact
+from memcli._model.values.host_facts import to_fact, to_stored
 
 _PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")

@@ -33,9 +33,8 @@ if TYPE_CHECKING:
     from memcli._disk.folder.survey import Survey
     from memcli._model.history.erasure import Eraser
 
-# The host parses facts about twenty times slower than memcli, at 1 or 2 ms each. The first limit
-# keeps a hiccup from being multiplied, and the second is well within the host's lock timeout.
-_READERS_FACTOR, _LONGEST_WAIT_PER_FACT, _LONGEST_WAIT = 30, 0.01, 3.0
+# The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.
+_WAIT_PER_FACT, _LONGEST_WAIT = 0.003, 3.0
 # For a host that is known to be running. A short read says nothing of how busy the machine is.
 _SHORTEST_WAIT = 0.4
 # The host tries for the lock every 50 ms, so writers that never pause would starve it.
@@ -236,8 +235,7 @@ class Folder(Layout):
         """The seconds in which a read that the host has begun should end."""
         if not self._beside_stock_host:
             return 0
-        limit = min(_LONGEST_WAIT, _LONGEST_WAIT_PER_FACT * len(reading.facts()))
-        estimate = min(limit, _READERS_FACTOR * self._parser.longest_seconds)
+        estimate = min(_LONGEST_WAIT, _WAIT_PER_FACT * len(reading.facts()))
         return max(estimate, _SHORTEST_WAIT if self.bucket.has_open_index() else 0)
 
     def _rest_of_hosts_turn(self) -> float:

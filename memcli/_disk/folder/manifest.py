@@ -44,11 +44,7 @@ class Manifest:
     def flaws(self) -> Iterator[DamageError]:
         if self.raw is None or self.damage:
             return
-        if (encoding := codec.encoding_of(self.raw)) == "utf-8-sig":
-            yield DamageError("it starts with a BOM, which deer-flow cannot read", "bom")
-        elif encoding != "utf-8":
-            what = f"it is in {encoding.upper()}, which deer-flow cannot read"
-            yield DamageError(what, "encoding")
+        yield from codec.encoding_flaws(self.raw)
         if self.fields.get("version") != VERSION:
             yield DamageError(f'its `version` is not the text "{VERSION}"', "bad_field")
         if type(self.fields.get("revision", 0)) is not int:

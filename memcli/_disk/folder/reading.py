@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import time
 from functools import cached_property
 from operator import itemgetter
 from typing import TYPE_CHECKING
@@ -31,12 +30,10 @@ class Parser:
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
         self._known: dict[tuple[str, bytes], FactFile | DamageError] = {}
-        self.longest_seconds = 0.0
 
     def parse(self, files: dict[str, bytes]) -> dict[str, FactFile | DamageError]:
-        started, known = time.perf_counter(), self._known
+        known = self._known
         self._known = known = {file: known.get(file) or self._one(*file) for file in files.items()}
-        self.longest_seconds = max(self.longest_seconds, time.perf_counter() - started)
         return {name: parsed for (name, _), parsed in known.items()}
 
     def facts(self) -> list[RawFact]:

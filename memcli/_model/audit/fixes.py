@@ -1,7 +1,6 @@
 """The command that mends a flaw. None of them spells out a secret."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,6 +14,7 @@ from memcli._model.values.document import RawFact, entries_of, id_of, ids_of, me
 from memcli._model.values.fields import MAX_TEXT_BYTES
 from memcli._model.values.garbling import mended
 from memcli._model.values.quoting import MASK, masked
+from memcli._model.values.shell import memcli_line
 from memcli._model.values.text import Needle, drop_sentences, fold, sentences_of
 
 # From this length on, a piece from a secret's middle finds it and gives too little of it away.
@@ -31,10 +31,8 @@ class Fix(NamedTuple):
     options: tuple[str, ...] = ()
 
     def line(self, path: str) -> str:
-        options = (*self.options, "--file", path)
-        if any(argument.startswith("-") for argument in self.arguments):
-            return shlex.join(["memcli", self.command, *options, "--", *self.arguments])
-        return shlex.join(["memcli", self.command, *self.arguments, *options])
+        """A fix may have a whole summary in it, which is easier to check with its own lines."""
+        return memcli_line(self.command, path, *self.arguments, options=self.options, one_line=False)
 
 
 class Fixer:

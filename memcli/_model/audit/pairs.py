@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from memcli._model.changes.duplicates import rank_among_twins
 from memcli._model.values.acceptance import accepted_neighbours
 from memcli._model.values.document import (
     RawFact,
+    audience_of,
     confidence_of,
     id_of,
     is_pinned,
-    scope_of,
     text_of,
 )
-from memcli._model.values.likeness import Neighbours, Wording, closeness, disagree
+from memcli._model.values.likeness import Neighbours, Wording, closeness, disagree, interchangeable
 from memcli._model.values.times import parse_time
 
 _MOST_COMPARED = 6
@@ -37,15 +38,29 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]
     scopes: dict[str, list[RawFact]] = {}
     latest_first = reversed(facts)  # among equals, too
     for fact in sorted(latest_first, key=rank):
-        scopes.setdefault(scope_of(fact), []).append(fact)
+        scopes.setdefault(audience_of(fact), []).append(fact)
+    positions = {id(fact): position for position, fact in enumerate(facts)}
+
+    def rank_as_dedupe(fact: RawFact) -> tuple[bool, bool, float, int]:
+        return id_of(fact) in doomed, *rank_among_twins(fact), positions[id(fact)]
+
     for ranked in scopes.values():
-        yield from _clashes(ranked)
+        for code, group in _clashes(ranked):
+            if code == "repeat":  # among those that `dedupe` would join, keep what it would keep
+                kept = min(_twins_of_first(group), key=rank_as_dedupe)
+                group = [kept, *(fact for fact in group if fact is not kept)]
+            yield Clash(code, group)
+
+
+def _twins_of_first(facts: list[RawFact]) -> list[RawFact]:
+    first = Wording(text_of(facts[0]))
+    return [fact for fact in facts if interchangeable(first, Wording(text_of(fact)))]
 
 
 def close_to(fact: RawFact, wordings: list[tuple[RawFact, Wording]]) -> list[RawFact]:
-    own, scope = Wording(text_of(fact)), scope_of(fact)
+    own, scope = Wording(text_of(fact)), audience_of(fact)
     close = (other for other, wording in wordings if closeness(own, wording))
-    return [other for other in close if id_of(other) != id_of(fact) and scope_of(other) == scope]
+    return [other for other in close if id_of(other) != id_of(fact) and audience_of(other) == scope]
 
 
 def _clashes(facts: list[RawFact]) -> Iterator[Clash]:

@@ -12,12 +12,12 @@ from memcli._model.history.timeline import START, Marks, Record, Skip, Timeline,
 from memcli._model.history.tombstones import NO_HOLD, Graveyard, Hold, Tombstone, tombstone_for
 from memcli._model.values.document import (
     Document,
-    duplicate_key,
     id_of,
     revision_of,
     scope_of,
     section_of,
     summaries_of,
+    text_in_scope,
     text_of,
 )
 from memcli._model.values.errors import NotFoundError, Notice
@@ -194,7 +194,7 @@ def stopped(entry: Any, stone: Tombstone | None, **details: Any) -> Skip:
 def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:
     """The tombstones that a change sets, and the ids and keys that it revives."""
     pairs = deltas.updated(delta)
-    reworded = [(old, new) for old, new in pairs if duplicate_key(old) != duplicate_key(new)]
+    reworded = [(old, new) for old, new in pairs if text_in_scope(old) != text_in_scope(new)]
     gone = deltas.deleted(delta)
     wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
     stones = list(change.tombstones)

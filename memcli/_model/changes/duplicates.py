@@ -45,13 +45,18 @@ def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[G
             by_text.setdefault(key, []).append(position)
 
     def rank(position: int) -> tuple[bool, float, int]:
-        return not is_pinned(entries[position]), -confidence_of(entries[position]), position
+        return *rank_among_twins(entries[position]), position
 
     groups: Iterable[Group] = by_text.values()
     if similar is not None:
         best_first = sorted(by_text.items(), key=lambda item: min(map(rank, item[1])))
         groups = _joined(best_first, similar, entries)
     return sorted(sorted(group, key=rank) for group in groups if len(group) > 1)
+
+
+def rank_among_twins(fact: Any) -> tuple[bool, float]:
+    """The lowest stays: a pinned one, or else the most confident. Of equals, the first."""
+    return not is_pinned(fact), -confidence_of(fact)
 
 
 def _joined(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from memcli._model.changes.change import Change, Recording, Returning, State, skip
 from memcli._model.changes.draft import Draft
+from memcli._model.changes.echoes import Removed, echo_notices
 from memcli._model.history.timeline import Skip
 from memcli._model.history.tombstones import (
     NOT_HELD,
@@ -34,7 +35,7 @@ from memcli._model.values.errors import InvalidError, Notice, at
 from memcli._model.values.fields import checked_fields, checked_revision, completed
 from memcli._model.values.quoting import MASK, is_part_of_one, quoted, secrets_of
 from memcli._model.values.selectors import EVERYTHING, TIME_BOUNDS, Selector
-from memcli._model.values.text import Needle, fold, listed, mentions, phrase_of
+from memcli._model.values.text import Needle, listed
 from memcli._model.values.times import parse_time
 
 Identity = tuple[str, str]  # an id and a text
@@ -93,13 +94,13 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     notices: list[Notice] = []
-    gone: list[RawFact] = []
+    removed: list[Removed] = []
     for operation in operations:
         with at(operation.where):
             if operation.op == "add":
                 skipped += _add(draft, operation.fields)
             elif operation.op == "update":
-                notices += _update(draft, operation)
+                notices += _update(draft, operation, removed)
             else:
                 targets = Targets(
                     [operation.id],
@@ -108,9 +109,9 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
                     operation.missing_ok,
                     operation.if_fact_revision,
                 )
-                gone += take(draft, targets, skipped)
+                removed += map(Removed, take(draft, targets, skipped))
     command = operations[0].op if len(operations) == 1 else "apply"
-    notices += summary_echoes(state.document, gone)
+    notices += echo_notices(state.document, removed)
     change = Change(command, draft.document(), skipped, notices, hold, returning=Returning.REVIVES)
     return change._replace(stated_facts=draft.stated_facts)
 
@@ -120,7 +121,7 @@ def delete(state: State, targets: Targets, hold: Hold) -> Change:
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
     notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
-    notices += summary_echoes(state.document, gone) + passed_over(draft, targets)
+    notices += echo_notices(state.document, list(map(Removed, gone))) + passed_over(draft, targets)
     change = Change("delete", draft.document(), skipped, notices, hold)
     return change._replace(stated_facts=draft.stated_facts)
 
@@ -237,29 +238,6 @@ def _undated(document: Document, targets: Targets) -> list[Notice]:
     return [Notice("undated", message)] if ids else []
 
 
-def echoes_in(document: Document, gone: Sequence[RawFact]) -> list[tuple[str, RawFact]]:
-    """The summaries that repeat a deleted text. Those still reach the model's prompt."""
-    texts = summaries_of(document) if gone else {}
-    summaries = {name: fold(text) for name, text in texts.items() if text}
-    return [
-        (section, fact)
-        for section, summary in summaries.items()
-        for fact in gone
-        if (phrase := phrase_of(text_of(fact))) and phrase in summary and mentions(summary, phrase)
-    ]
-
-
-def summary_echoes(document: Document, gone: Sequence[RawFact]) -> list[Notice]:
-    return [
-        Notice(
-            "in_summary",
-            f"the summary {section} still repeats {id_of(fact)}. "
-            f"Remove that with `memcli forget {id_of(fact)}`, or rewrite it with `memcli summary`.",
-        )
-        for section, fact in echoes_in(document, gone)
-    ]
-
-
 def new_fact(draft: Draft, fields: RawFact) -> RawFact:
     return {**completed(_tidied(fields), draft.new_id(), draft.state.time), "revision": 1}
 
@@ -281,7 +259,7 @@ def _add(draft: Draft, fields: RawFact) -> list[Skip]:
     return []
 
 
-def _update(draft: Draft, operation: Operation) -> list[Notice]:
+def _update(draft: Draft, operation: Operation, removed: list[Removed]) -> list[Notice]:
     position = draft.find(operation.id)
     old = draft.entries[position]
     draft.expect_revision(old, operation.if_fact_revision)
@@ -294,6 +272,8 @@ def _update(draft: Draft, operation: Operation) -> list[Notice]:
         new["metadata"] = {k: v for k, v in merged.items() if v is not None or k not in given}
     if same(old, new):
         return []
+    if text_of(old) != text_of(new):
+        removed.append(Removed(old, text_of(new)))
     twin = draft.twin_of(new) if operation.fields.keys() & {"content", "scope"} else None
     draft.put(position, revised(new, old, draft.state.time))
     if twin is None or twin is old:

@@ -1,7 +1,6 @@
 """What in a readable document would break deer-flow, each with the value that mends it."""
 
 from collections.abc import Iterator
-from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from memcli._model.changes.change import State
@@ -13,10 +12,7 @@ from memcli._model.values.document import (
     as_text,
     confidence_of,
     entries_of,
-    facts_of,
     id_of,
-    ids_of,
-    is_pinned,
     revised,
     section_of,
     summaries_of,
@@ -79,14 +75,6 @@ def servable(document: Document) -> Document:
         elif field and position is not None and field != "id":
             entries[position] = {**entries[position], field: remedy}
     return {**document, "facts": entries}
-
-
-def beyond_limit(document: Document, max_facts: int) -> list[str]:
-    """The ids of the least confident facts that do not fit. A pinned fact always stays."""
-    facts = facts_of(document)
-    loose = sorted(filterfalse(is_pinned, facts), key=confidence_of, reverse=True)
-    room = max(0, max_facts - (len(facts) - len(loose)))
-    return list(filter(None, ids_of(loose[room:])))
 
 
 def _section_flaws(document: Document) -> Iterator[Flaw]:

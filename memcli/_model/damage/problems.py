@@ -1,6 +1,5 @@
-"""What `doctor` reports, and how the command that mends it is spelled."""
+"""What `doctor` reports."""
 
-import shlex
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 # Any other code is an error.
@@ -39,28 +38,3 @@ class Problem(TypedDict):
 def problem(code: str, message: str, fix: str, **where: Any) -> Problem:
     severity = "warning" if code in _WARNINGS else "error"
     return cast(Problem, dict(code=code, severity=severity, message=message, **where, fix=fix))
-
-
-def memcli_line(command: str, path: str, *arguments: str) -> str:
-    if any(argument.startswith("-") for argument in arguments):
-        return f"memcli {command} {shell_line('--file', path, '--', *arguments)}"
-    return f"memcli {command} {shell_line(*arguments, '--file', path)}"
-
-
-def shell_line(*words: str) -> str:
-    return " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """On one line and without control characters, so that what is printed can be pasted."""
-    if word.isprintable():
-        return shlex.quote(word)
-    spelled = "".join(
-        char if char.isprintable() and char != "\\" else _in_octal(char) for char in word
-    )
-    return f'"$(printf %b {shlex.quote(spelled)})"'
-
-
-def _in_octal(char: str) -> str:
-    errors = "surrogateescape" if "\udc80" <= char <= "\udcff" else "replace"
-    return "".join(f"\\0{byte:03o}" for byte in char.encode(errors=errors))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from memcli._model.changes.change import Change, Recording, Returning, State
 from memcli._model.damage.conflicts import Conflict, resolved
-from memcli._model.damage.flaws import beyond_limit, mended
+from memcli._model.damage.flaws import mended
 from memcli._model.damage.overlay import laid_over
 from memcli._model.damage.past import Past
 from memcli._model.damage.salvage import Salvage
 from memcli._model.merging.reconcile import Arrival, reconcile, restored
+from memcli._model.prompt.report import Host
 from memcli._model.values.document import (
     Document,
     empty_document,
@@ -26,12 +27,13 @@ def mend(
     found: Change,
     file_flaws: Sequence[str],
     history_flaws: Sequence[str],
-    max_facts: int | None,
+    limit: Host | None,
 ) -> Change:
     """Mend the document that `found` arrives at. `file_flaws` need it written out anew."""
     document, flaws = mended(state, found.document)
     told = [*history_flaws, *file_flaws, *(flaw.message for flaw in flaws)]
-    if max_facts is not None and (evicted := set(beyond_limit(document, max_facts))):
+    if limit and (evicted := set(limit.excess(document, spares_pins=True))):
+        max_facts = limit.settings.max_facts
         told.append(f"it has {count_of(len(evicted), 'fact')} over the limit of {max_facts}")
         document = {**document, "facts": [f for f in document["facts"] if f["id"] not in evicted]}
     details = {"mended": told, "facts": len(document["facts"]), "lost": [], **(found.details or {})}

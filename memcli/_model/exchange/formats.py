@@ -17,6 +17,7 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import InvalidError, Notice, at
 from memcli._model.values.fields import checked_fact
+from memcli._model.values.host_facts import from_api
 
 EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
 IMPORT_FORMATS = (*EXPORT_FORMATS, "lines", "mem0", "mcp")
@@ -31,8 +32,6 @@ _BEFORE_JSON = r"\s*((```|//|#)[^\n]*\s+)?"
 _MAYBE_JSON = _BEFORE_JSON + r"(\{|\[(?![\w ,/-]+\] - ))"
 _SURELY_JSON = _BEFORE_JSON + r'(\{|\[\s*([{"]|\]?[\s`]*\Z)|"\w+"\s*:\s*["\[{\d])'
 _WEB_PAGE = r"(?i)\s*<(!doctype|\?xml|html|head|body|title|h1)\b"
-# What deer-flow 2.1's storage adds to every fact, and works out again for an imported one.
-_STORAGE_KEYS = ("schemaVersion", "status", "title", "categoryExtension")
 
 
 def exported(document: Document, facts: list[RawFact], form: str) -> bytes:
@@ -168,11 +167,7 @@ def _portable(fact: RawFact) -> RawFact:
         fact = {**fact, "confidence": UNKNOWN_CONFIDENCE}
     if fact.get("schemaVersion") != 2 and not isinstance(fact.get("scope"), dict):
         return fact
-    kept = {k: v for k, v in fact.items() if k not in _STORAGE_KEYS and v not in (None, [])}
-    if isinstance(kept.get("scope"), dict):  # 2.1's {"userId": ..., "agentName": ...}
-        del kept["scope"]
-    if isinstance(kept.get("source"), dict):  # on which 2.0.0's API fails
-        kept["source"] = source_of(fact)
-    if fact.get("category") == "other":
-        kept["category"] = fact.get("categoryExtension") or "other"
-    return kept
+    # A title may be an earlier wording, and 2.0.0's API fails on a source that is an object.
+    given = {key: value for key, value in fact.items() if value is not None and key != "title"}
+    own = from_api(checked_fact(given))
+    return own | ({"source": source_of(own)} if "source" in own else {})

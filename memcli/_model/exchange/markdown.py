@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from memcli._model.values.host_facts import HOST_CATEGORIES
 from memcli._model.exchange import plain_text
 from memcli._model.values.document import (
     SECTIONS,
@@ -13,9 +14,10 @@ from memcli._model.values.document import (
     summaries_of,
     text_of,
 )
+from memcli._model.values.host_facts import USUAL_CATEGORIES
 
 _FACTS_HEADING, _NO_CATEGORY = "Facts: ", "no category"
-_CATEGORIES = "preference|knowledge|context|behavior|goal|correction|identity|constraint|decision"
+_CATEGORIES = "|".join(sorted({*USUAL_CATEGORIES, *HOST_CATEGORIES} - {"other"}))
 _NUMBER = r"\d[\d.]*(?:e-\d+)?"
 # What `written` puts after a text: its id and confidence, as far as it has them.
 _ABOUT = rf"(?s)(.+) \((?:([^\n]+?), ({_NUMBER})|({_NUMBER})|(fact_\w+)|)\)"

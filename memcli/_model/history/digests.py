@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from memcli._model.values.document import duplicate_key, text_of
+from memcli._model.values.document import text_in_scope, text_of
 from memcli._model.values.text import fold, splits_a_word
 
 # The digest and length of a folded text, and a hint: see `Salt.hint`. Format 1 had no hints.
@@ -29,7 +29,7 @@ class Salt:
 
     def key_of(self, entry: Any) -> str:
         """What a tombstone knows a fact by, under any id: its text in its scope."""
-        text, scope = duplicate_key(entry)
+        text, scope = text_in_scope(entry)
         return self.of_text(f"{scope}\n{text}")
 
     def keys_of(self, entry: Any) -> list[str]:

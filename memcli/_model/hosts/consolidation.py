@@ -39,7 +39,7 @@ class Job:
 
 
 def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:
-    """Equal texts are no duplicates here: they may be private to different sources."""
+    """crewAI's own consolidation has ruled on duplicates, and expects each record to be stored."""
     draft, gate, skipped = Draft(state), job.gate(state), list(refused)
     for given in facts:
         if stone := gate.stopping(given):

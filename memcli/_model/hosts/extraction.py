@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from memcli._model.changes.change import Change, State, skip, stopped
-from memcli._model.changes.operations import echoes_in
+from memcli._model.changes.echoes import Removed, echoes_in
 from memcli._model.history.delta import keyed
 from memcli._model.history.timeline import Skip
 from memcli._model.hosts.hindsight import BY_MODEL, Hindsight
@@ -86,8 +86,8 @@ def _fresh_summaries(
     state: State, base: Base, edit: Document, hindsight: Hindsight, skipped: list[Skip]
 ) -> Document:
     texts = set(map(text_of, entries_of(state.document)))
-    gone = [old for old in hindsight.replaced if text_of(old) not in texts]
-    stale = hindsight.sections | {section for section, _ in echoes_in(edit, gone)}
+    gone = [Removed(old) for old in hindsight.replaced if text_of(old) not in texts]
+    stale = hindsight.sections | {echo.section for echo in echoes_in(edit, gone)}
     before = summaries_of(base.document)
     for section, text in summaries_of(edit).items():
         if section in stale and text != before[section]:

@@ -1,15 +1,10 @@
 """Warnings for new facts that deer-flow will not show or will soon drop, with what would help."""
 
-import heapq
-import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from operator import itemgetter
 
 from memcli._model.prompt.injection import Reason, shown_confidence
 from memcli._model.prompt.report import Host
-from memcli._model.prompt.settings import Settings
 from memcli._model.values.document import (
     SECTIONS,
     Document,
@@ -20,6 +15,7 @@ from memcli._model.values.document import (
     summaries_of,
 )
 from memcli._model.values.errors import Notice
+from memcli._model.values.shell import memcli_line
 from memcli._model.values.text import count_of, listed
 
 # The setting behind each reason, and the most that deer-flow accepts for it.
@@ -28,7 +24,6 @@ _BUDGETS = {
     "cut": ("max_injection_tokens", 8000),
     "guaranteed_budget": ("guaranteed_token_budget", 2000),
 }
-_MANY_FACTS = 1000
 
 
 def notices_for(
@@ -36,7 +31,12 @@ def notices_for(
 ) -> Iterator[Notice]:
     """One notice of each kind at most. Its advice is for the first fact that it names."""
     ids, total = set(map(id_of, new)), len(entries_of(document))
-    document = _contenders(document, new, host.settings)
+    weakest = host.next_to_go(document)
+    # The others that go at deer-flow's next update will not compete for the prompt.
+    leaving = {id_of(f) for f in weakest if total > host.settings.max_facts and not is_pinned(f)}
+    if leaving - ids:
+        staying = [e for e in entries_of(document) if id_of(e) in ids or id_of(e) not in leaving]
+        document = {**document, "facts": staying}
     omitted = [
         (fact, reason)
         for fact, reason in host.injection(document).omitted
@@ -46,25 +46,12 @@ def notices_for(
         names = listed([id_of(fact) for fact, _ in omitted])
         advice = _way_in(*omitted[0], document, host, path)
         yield Notice("not_in_prompt", f"{names} will not reach deer-flow's prompt: {advice}")
-    if going := [
-        id_of(f) for f in host.next_to_go(document) if id_of(f) in ids and not is_pinned(f)
-    ]:
+    if going := [id_of(f) for f in weakest if id_of(f) in ids and not is_pinned(f)]:
         message = (
             f"deer-flow will evict {listed(going)} next: it keeps {host.settings.max_facts:,} "
             f"facts, and memory has {total:,}. To keep it, run {_update(going[0], '--pin', path)}."
         )
         yield Notice("evicted_next", message)
-
-
-def _contenders(document: Document, new: Sequence[RawFact], settings: Settings) -> Document:
-    """Of a large memory, only the new facts and those that deer-flow's next update keeps."""
-    entries = entries_of(document)
-    if len(entries) > _MANY_FACTS and not (settings.has_fact_files or settings.is_hybrid):
-        with suppress(KeyError, TypeError):  # a flawed file takes the long way
-            best = heapq.nlargest(settings.max_facts + 1, entries, key=itemgetter("confidence"))
-            ids = set(map(id_of, best))
-            return {**document, "facts": best + [fact for fact in new if id_of(fact) not in ids]}
-    return document
 
 
 def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path: str) -> str:
@@ -90,7 +77,7 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
         longest = max(sizes, key=sizes.__getitem__)
         remedies.append(
             f"shorten the summaries, which take {count_of(sum(sizes.values()), 'token')} "
-            f"(`memcli summary {longest} --file {shlex.quote(path)}` shows the longest)"
+            f"(`{memcli_line('summary', path, longest)}` shows the longest)"
         )
     elif gets_in({**document, "facts": [fact]}):
         remedies.append("delete facts that rank above it")
@@ -105,4 +92,4 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
 
 
 def _update(fact_id: str, flags: str, path: str) -> str:
-    return f"`memcli update {shlex.quote(fact_id)} {flags} --file {shlex.quote(path)}`"
+    return f"`{memcli_line('update', path, fact_id, options=flags.split())}`"

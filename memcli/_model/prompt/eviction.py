@@ -24,12 +24,14 @@ _DAY = 86400
 _FULL_HEAT = 8
 
 
-def next_to_go(facts: list[RawFact], settings: Settings, usage: Usage, now: float) -> list[RawFact]:
-    """deer-flow's next eviction, weakest first. Only memcli's manager passes over pinned facts.
+def next_to_go(
+    facts: list[RawFact], settings: Settings, usage: Usage, now: float, spares_pins: bool
+) -> list[RawFact]:
+    """deer-flow's next eviction, weakest first.
 
     Over the limit, that is the excess. At the limit, it is the fact that makes way for a new one.
     """
-    if settings.has_memcli_manager:
+    if spares_pins:
         unpinned = [fact for fact in facts if not is_pinned(fact)]
         room = max(0, settings.max_facts - (len(facts) - len(unpinned)))
         facts, settings = unpinned, settings._replace(max_facts=room)

@@ -5,11 +5,7 @@ from typing import Any
 
 from memcli._model.prompt.settings import Settings
 from memcli._model.values.document import UNKNOWN_CONFIDENCE, RawFact, id_of
-
-_CATEGORIES_OF_2_1 = (
-    *("preference", "correction", "context", "goal", "behavior"),
-    *("identity", "constraint", "decision", "other"),
-)
+from memcli._model.values.host_facts import is_extension, stored_text
 
 
 def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
@@ -29,8 +25,8 @@ def bounded(value: Any, otherwise: float) -> float:
 
 def _from_fact_file(fact: RawFact) -> RawFact:
     loaded = {"confidence": UNKNOWN_CONFIDENCE, **fact}
-    if (fact.get("category") or "context") not in _CATEGORIES_OF_2_1:
+    if is_extension(fact.get("category")):
         loaded["category"] = "other"
     if isinstance(text := fact.get("content"), str):
-        loaded["content"] = "\n".join(text.strip().splitlines())
+        loaded["content"] = stored_text(text)
     return loaded

@@ -55,14 +55,23 @@ class Host(NamedTuple):
     count: Count
     usage: Usage
     now: float
+    evicts: bool = True  # not from the memory of crewAI or of an MCP client
 
     def injection(self, document: Document) -> Injection:
         facts = as_loaded(facts_of(document), self.settings)
         return inject(summaries_of(document), facts, self.settings, self.count)
 
-    def next_to_go(self, document: Document) -> list[RawFact]:
-        facts = as_loaded(facts_of(document), self.settings)
-        return next_to_go(facts, self.settings, self.usage, self.now)
+    def next_to_go(self, document: Document, spares_pins: bool = False) -> list[RawFact]:
+        """deer-flow knows nothing of pins, unless memcli is its manager."""
+        facts = as_loaded(facts_of(document), self.settings) if self.evicts else []
+        spares_pins |= self.settings.has_memcli_manager
+        return next_to_go(facts, self.settings, self.usage, self.now, spares_pins)
+
+    def excess(self, document: Document, spares_pins: bool = False) -> list[str]:
+        """The ids of those that go at the next update, even if it brings no new fact."""
+        is_over = len(facts_of(document)) > self.settings.max_facts
+        going = self.next_to_go(document, spares_pins) if is_over else []
+        return [id_of(fact) for fact in going if id_of(fact) and not is_pinned(fact)]
 
 
 def preview_of(document: Document, host: Host) -> Preview:

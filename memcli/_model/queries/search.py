@@ -3,12 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from typing import NamedTuple
 
 from memcli._model.values.document import RawFact, text_of
 from memcli._model.values.side_texts import side_texts_of
-from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, normalized, unaccented
+from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, normalized, stem, unaccented
 from memcli._model.values.vocabulary import FILLERS, GRAMMAR
 
 _K1, _B = 1.2, 0.75
@@ -67,13 +66,10 @@ def _plain(text: str) -> str:
 
 
 def _terms(query: str) -> Iterator[_Term]:
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    stem = cache(EnglishStemmer().stemWord)
     words = re.findall(f"{WORD_CHARACTER}+", query)
     runs = re.findall(f"[{UNSPACED}]+", query)
     for root, word in {stem(word): word for word in words}.items():
-        yield _word(root, stem)._replace(is_common=word in _COMMON)
+        yield _word(root)._replace(is_common=word in _COMMON)
     weights = {char: _LONE_CHARACTER for run in runs for char in run}
     weights |= {run[i : i + 2]: 1.0 for run in runs for i in range(len(run) - 1 or 1)}
     for gram, weight in weights.items():
@@ -82,8 +78,9 @@ def _terms(query: str) -> Iterator[_Term]:
         yield _literal(whole, 1.0)
 
 
-def _word(root: str, stem: Callable[[str], str]) -> _Term:
-    start = root[: max(2, len(root) - 1)]  # stemming may have changed the last letter
+def _word(root: str) -> _Term:
+    # Stemming may have changed the last letters: "dying" becomes "die", and "skies" "sky".
+    start = root[: 1 if len(root) <= 3 else len(root) - 1]
     find = re.compile(f"(?<!{WORD_CHARACTER}){re.escape(start)}{WORD_CHARACTER}*").findall
     return _Term(start, lambda text: sum(stem(word) == root for word in find(text)))
 

@@ -138,6 +138,15 @@ def encoding_of(raw: bytes, stated: str | None = None) -> str:
     return stated
 
 
+def encoding_flaws(raw: bytes) -> list[DamageError]:
+    """memcli reads a BOM and UTF-16. deer-flow reads only plain UTF-8."""
+    if (encoding := encoding_of(raw)) == "utf-8":
+        return []
+    if encoding == "utf-8-sig":
+        return [DamageError("it starts with a BOM, which deer-flow cannot read", "bom")]
+    return [DamageError(f"it is in {encoding.upper()}, which deer-flow cannot read", "encoding")]
+
+
 def dump(value: Any) -> bytes:
     """Write JSON as deer-flow does: indent 2, UTF-8, no ASCII escapes, no final line end."""
     return _dump(value, orjson.OPT_INDENT_2)

@@ -1,33 +1,31 @@
-"""Finding secrets in prose.
+"""Finding secrets in prose: keys by their vendors' forms, and passwords by the words before them.
 
-detect-secrets knows the forms of many vendors' keys. Only its patterns are used, so nothing can
-try a key over the network. Its entropy and keyword rules are for source code: in prose they take
-a commit hash for a key, and miss "the password is".
+No test of entropy is made, since in prose that takes a commit hash for a key.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
-_VENDORS = {
-    "aws.AWSKeyDetector": "an AWS key",
-    "azure_storage_key.AzureStorageKeyDetector": "an Azure storage key",
-    "discord.DiscordBotTokenDetector": "a Discord token",
-    "github_token.GitHubTokenDetector": "a GitHub token",
-    "gitlab_token.GitLabTokenDetector": "a GitLab token",
-    "jwt.JwtTokenDetector": "a JSON web token",
-    "mailchimp.MailchimpDetector": "a Mailchimp key",
-    "openai.OpenAIDetector": "an OpenAI key",
-    "pypi_token.PypiTokenDetector": "a PyPI token",
-    "sendgrid.SendGridDetector": "a SendGrid key",
-    "slack.SlackDetector": "a Slack token",
-    "square_oauth.SquareOAuthDetector": "a Square secret",
-    "stripe.StripeDetector": "a Stripe key",
-    "telegram_token.TelegramBotTokenDetector": "a Telegram token",
+# By what it is called, how each starts, and the least that has to follow.
+_VENDOR_KEYS = {
+    "an AWS key": r"A(?:KIA|SIA|BIA|CCA|3T\w)[A-Z\d]{16}",
+    "an Azure storage key": r"AccountKey=[\w+/]{86}",
+    "a Discord token": r"[M-O][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
+    "a GitHub token": r"gh[oprsu]_\w{36}",
+    "a GitLab token": r"(?:gl(?:pat|dt|ft|rt|soat|cbt|imt|ptt|agent|oas)-|GR1348941)[\w-]{20}",
+    "a JSON web token": r"eyJ[\w=-]+\.[\w=-]",
+    "a Mailchimp key": r"[a-z\d]{32}-us\d",
+    "an OpenAI key": r"sk-[\w-]{20,}T3BlbkFJ\w{20}",
+    "a PyPI token": r"pypi-AgE[\w-]{80}",
+    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
+    "a Slack token": r"xox[aboprs]-\d+-\w|https://hooks\.slack\.com/services/T\w+/B\w+/\w",
+    "a Square secret": r"sq0csp-[\w-]{43}",
+    "a Stripe key": r"[rs]k_live_\w{24}",
+    "a Telegram token": r"\d{8,10}:[\w-]{35}",
 }
-# Keys that detect-secrets lacks, mostly those of model vendors.
+# These starts also occur in ordinary names, so what follows has to look random.
 _PREFIXED_KEY = re.compile(
     r"(?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|hf_|npm_|gsk_|xai-|tvly-|pplx-|whsec_"
     r"|AIza|ya29\.|LTAI|AKID)[\w-]{16,}"
@@ -101,7 +99,7 @@ def _private_keys(text: str) -> Iterator[Secret]:
 
 def _vendor_keys(text: str) -> Iterator[Secret]:
     for token in _LONG_TOKEN.findall(text):
-        # Hashes, UUIDs and paths are common, and not worth loading the patterns for.
+        # Hashes, UUIDs and paths are common, and not worth compiling the patterns for.
         if not re.search(r"[A-Z0-9]", token) or re.fullmatch(r"[0-9a-f.-]+", token):
             continue
         for kind, pattern in _vendor_patterns():
@@ -115,11 +113,7 @@ def _vendor_keys(text: str) -> Iterator[Secret]:
 
 @cache
 def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
-    patterns = []
-    for path, kind in _VENDORS.items():
-        module, name = path.split(".")
-        detector = getattr(import_module(f"detect_secrets.plugins.{module}"), name)
-        patterns += [(kind, pattern) for pattern in detector.denylist]
+    patterns = [(kind, re.compile(form, re.ASCII)) for kind, form in _VENDOR_KEYS.items()]
     return [*patterns, ("an API key", _PREFIXED_KEY)]
 
 

@@ -269,9 +269,24 @@ def confidence_of(fact: RawFact) -> float:
     return UNKNOWN_CONFIDENCE if number is None else number
 
 
-def duplicate_key(entry: Any) -> tuple[str, str]:
-    """Two facts are duplicates if this is equal: the same text in the same scope."""
+def text_in_scope(entry: Any) -> tuple[str, str]:
     return fold(text_of(entry)), scope_of(entry) if type(entry) is dict else "/"
+
+
+def audience_of(entry: Any) -> str:
+    """Who is shown a fact: its scope, and for crewAI's private records only their source."""
+    if type(entry) is not dict:
+        return "/"
+    return (
+        f"{scope_of(entry)}\n{source_of(entry)}"
+        if entry.get("private") is True
+        else scope_of(entry)
+    )
+
+
+def duplicate_key(entry: Any) -> tuple[str, str]:
+    """Two facts are duplicates if this is equal: the same text, for the same audience."""
+    return fold(text_of(entry)), audience_of(entry)
 
 
 def section_named(name: str, known: Collection[str]) -> str:

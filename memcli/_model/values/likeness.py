@@ -12,7 +12,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import chain, groupby, pairwise
 
 from memcli._model.values import vocabulary as known
-from memcli._model.values.text import WORD_CHARACTER, fold
+from memcli._model.values.text import WORD_CHARACTER, fold, stem
 
 # Close texts share this much of the shorter one's words, and this much of the longer one's.
 _OF_SHORTER, _OF_LONGER = 0.6, 0.45
@@ -93,6 +93,12 @@ def closeness(first: Wording, second: Wording) -> float:
     return shared / longer if shared > 1 or shared == longer else 0.0  # one word is not enough
 
 
+def share_said_by(text: Wording, longer: Wording) -> float:
+    """How much of a text a longer sentence has, up to 1. It is 0 unless that is most of it."""
+    shared = _weight(text.words & longer.words)
+    return shared / text.weight if shared > 1 and shared >= _OF_SHORTER * text.weight else 0.0
+
+
 def disagree(first: Wording, second: Wording) -> bool:
     """Whether two close texts show a sign that they cannot both be true."""
     return (
@@ -109,8 +115,8 @@ def disagree(first: Wording, second: Wording) -> bool:
 def interchangeable(first: Wording, second: Wording) -> bool:
     """Whether two texts differ only in punctuation, filler words, plurals and spelling."""
     ours, theirs = _essentials(first), _essentials(second)
-    if "".join(ours) == "".join(theirs):  # "e-mail" and "email"
-        return first.numbers == second.numbers
+    if ours == theirs or _essentials(_unhyphenated(first)) == _essentials(_unhyphenated(second)):
+        return True
     return len(ours) == len(theirs) and all(
         one == other
         or (
@@ -189,18 +195,25 @@ def _essentials(wording: Wording) -> list[str]:
     return [t for t in wording.tokens if t not in known.FILLERS and t not in _PUNCTUATION]
 
 
+def _unhyphenated(wording: Wording) -> Wording:
+    """A hyphen may split one word, as in e-mail. A space may not: notable, not able."""
+    return Wording(re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", "", wording.text))
+
+
 def _is_respelling(first: str, second: str) -> bool:
-    """A plural, or a slip inside a long word. Not another letter: "hiring" is not "firing"."""
+    """A plural, or a known variant. Any other slip may be another word: causal, casual."""
     short, long = sorted((first, second), key=len)
     if len(short) < 3 or not (short + long).isalpha():
         return False
     if long in (f"{short}s", f"{short}es", f"{short[:-1]}ies"):
         return True
-    inner = range(1, len(long) - 1) if len(long) >= 6 else ()
-    return short.replace("z", "s") == long.replace("z", "s") or any(
-        short in (long[:i] + long[i + 1 :], long[:i] + long[i + 1] + long[i] + long[i + 2 :])
-        for i in inner
-    )
+    return len(long) >= 6 and _plain_spelling(short) == _plain_spelling(long)
+
+
+def _plain_spelling(word: str) -> str:
+    """One form for organise and organize, for colour and color, and for receive and recieve."""
+    word = re.sub(r"(?<=\w{3}[iy])z", "s", word)
+    return re.sub(r"(?<=\w{3})our", "or", word).replace("cie", "cei")
 
 
 def _weight(words: frozenset[str]) -> float:
@@ -218,9 +231,7 @@ def _topic(token: str) -> str:
         return ""
     if not (token.isascii() and token.isalpha()):
         return token
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return str(EnglishStemmer().stemWord(token))[:_STEM_LENGTH]
+    return stem(token)[:_STEM_LENGTH]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
@@ -15,7 +15,12 @@ Finder = Callable[[str], Iterable[Span]]
 
 # Scripts that are written without spaces between words.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
-WORD_CHARACTER = f"[^\\W{UNSPACED}]"
+# Accents and vowel signs, which `\w` leaves out: Latin to Arabic, the Indic scripts, and beyond.
+_MARKS = (
+    "\u0300-\u036f\u0483-\u0489\u0591-\u05bd\u05bf\u05c1\u05c2\u0610-\u061a\u064b-\u065f\u0670"
+    "\u06d6-\u06dc\u0900-\u0963\u0971-\u0df3\u0eb1-\u0ecd\u0f71-\u0fbc\u102b-\u103e\u17b4-\u17d3"
+)
+WORD_CHARACTER = f"(?:[^\\W{UNSPACED}]|[{_MARKS}])"
 
 # The full stop of a list number, as in "2. Hive repairs", ends no sentence.
 _SENTENCE_END = r"(?:(?<!^\d)(?<!^\d\d)[.!?]+[\"')\]”’]*(?=\s|$)|[。！？；]+[”’」』）]*|\n)\s*"
@@ -68,6 +73,13 @@ def unaccented(text: str) -> str:
         return text
     bare = re.sub("[\u0300-\u036f]", "", normalized("NFD", text))
     return normalized("NFC", bare).translate(_STRUCK_THROUGH)
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    from snowballstemmer.english_stemmer import EnglishStemmer
+
+    return str(EnglishStemmer().stemWord(word))
 
 
 def phrase_of(text: str) -> str:

@@ -7,13 +7,24 @@ looks the same before and after the host migrates it.
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._model.values.document import SOURCE_KINDS, RawFact, as_text, confidence_of, revision_of
+from memcli._model.values.document import (
+    SOURCE_KINDS,
+    RawFact,
+    as_text,
+    confidence_of,
+    revision_of,
+    scope_of,
+)
 
 Stored = dict[str, Any]  # a file's front matter, with `title` and `content`
 
-_CATEGORIES = frozenset(
-    ("preference", "correction", "context", "goal", "behavior", "identity", "constraint")
-) | {"decision", "other", ""}
+# deer-flow 2.1 files any other category under `other`.
+HOST_CATEGORIES = (
+    *("preference", "correction", "context", "goal", "behavior"),
+    *("identity", "constraint", "decision", "other"),
+)
+# Those that deer-flow 2.0.0's model is told to use.
+USUAL_CATEGORIES = ("preference", "knowledge", "context", "behavior", "goal", "correction")
 # The host overwrites or refuses these keys, so a fact's own values go under other names.
 _RENAMED = {
     "scope": "memcliScope",
@@ -33,9 +44,9 @@ def title_for(text: str) -> str:
 
 
 def to_fact(stored: Stored) -> RawFact:
-    fact = {"id": stored["id"], "content": stored["content"]}
+    fact: RawFact = {key: stored[key] for key in ("id", "content") if key in stored}
     fact |= {_ORIGINAL.get(k, k): value for k, value in stored.items() if k not in _HOSTS_OWN}
-    if fact.get("category") == "other" and _is_extension(fact.get("categoryExtension")):
+    if fact.get("category") == "other" and is_extension(fact.get("categoryExtension")):
         fact["category"] = fact.pop("categoryExtension")
     if "source" in fact:
         fact["source"] = _short_source(fact["source"])
@@ -60,7 +71,7 @@ def to_stored(fact: RawFact) -> Stored:
         own.pop("scope", None)
     stored = {_RENAMED.get(key, key): value for key, value in own.items()}
     stored = accepted(stored)
-    if _is_extension(stored.get("category")):
+    if is_extension(stored.get("category")):
         stored |= {"category": "other", "categoryExtension": stored["category"]}
     if isinstance(stored.get("source"), str):
         stored["source"] = _long_source(stored["source"])
@@ -69,10 +80,26 @@ def to_stored(fact: RawFact) -> Stored:
     if "createdAt" in stored:
         stored.setdefault("updatedAt", stored["createdAt"])
     stored.setdefault("revision", 1)
-    stored["content"] = "\n".join(as_text(fact.get("content")).splitlines()).strip()
+    stored["content"] = stored_text(as_text(fact.get("content")))
     title = " ".join(as_text(fact.get("title")).splitlines())
     stored["title"] = title_for(title) or title_for(stored["content"])
     return stored
+
+
+def to_api(owner: dict[str, str | None], fact: RawFact) -> Stored:
+    """As the host's storage and gateway give it. memcli's own scope travels in the host's."""
+    path = {} if scope_of(fact) == "/" else {"path": fact["scope"]}
+    return {**to_stored(fact), "scope": owner | path}
+
+
+def from_api(fact: Stored) -> RawFact:
+    if isinstance(scope := fact.get("scope"), dict) and "path" in scope:
+        fact = {**fact, "scope": scope["path"]}
+    return to_fact(to_stored(fact))
+
+
+def stored_text(text: str) -> str:
+    return "\n".join(text.splitlines()).strip()
 
 
 def refused_in(stored: Stored) -> Iterator[tuple[str, str, Any]]:
@@ -114,8 +141,8 @@ def accepted(stored: Stored) -> Stored:
     return result
 
 
-def _is_extension(category: Any) -> bool:
-    return isinstance(category, str) and category not in _CATEGORIES
+def is_extension(category: Any) -> bool:
+    return isinstance(category, str) and category not in ("", *HOST_CATEGORIES)
 
 
 def _long_source(source: str) -> dict[str, str | None]:

@@ -54,7 +54,7 @@ def layout_at(path: str, user: str | None = None, survey: "Survey | None" = None
     if _is_known_to_2_1(bucket):
         from memcli._disk.folder.unmigrated import Unmigrated
 
-        return Unmigrated(real, bucket)
+        return Unmigrated(real, bucket, lambda: is_folder(bucket))
     return JsonFile(real)
 
 

@@ -6,7 +6,6 @@ import errno
 import os
 import stat
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
 
 from memcli._disk import fs, locate, ownership
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
@@ -21,9 +20,6 @@ from memcli._model.values.errors import (
     OtherFormatError,
     UnreadableError,
 )
-
-if TYPE_CHECKING:
-    from memcli._model.damage.salvage import Salvage
 
 
 class JsonFile(Layout):
@@ -125,11 +121,6 @@ class _Bytes(Reading):
         if repeated := codec.repeated_key_in(codec.decode(raw)):
             found.append(repeated)
         return found
-
-    def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
-        from memcli._model.damage.salvage import salvage
-
-        return salvage(self._raw, encoding)
 
     def originals(self) -> list[bytes]:
         return [] if self.fingerprint is None else [self._raw]

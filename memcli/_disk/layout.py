@@ -21,7 +21,6 @@ from memcli._model.values.document import Document
 from memcli._model.values.errors import DamageError, Notice
 
 if TYPE_CHECKING:
-    from memcli._model.damage.salvage import Salvage
     from memcli._model.history.erasure import Eraser
 
 Warn = Callable[[Notice], None]
@@ -63,10 +62,6 @@ class Reading(ABC):
     @abstractmethod
     def flaws(self) -> list[DamageError]:
         """What memcli reads past, but the host does not. Writing it out anew mends these."""
-
-    @abstractmethod
-    def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
-        """What can be read in spite of damage. `last` is what the last commit wrote, if known."""
 
     @abstractmethod
     def originals(self) -> list[bytes]:

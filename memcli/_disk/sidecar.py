@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
+from memcli._model.history.digests import Salt
+from memcli._model.history.timeline import Record
 from memcli._model.history.tombstones import DEFAULT_AGENT
 
 STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
@@ -35,6 +37,11 @@ class Sidecar:
     def staged(self, stamp: str | None) -> str:
         """Where the commit with this stamp writes its staged file."""
         return self.path_of(f"{STAGED}{stamp}.tmp")
+
+    def has_left_staging(self, record: Record, salt: Salt) -> bool:
+        """Only the commit point takes a commit's staged file away."""
+        staged = fs.read(self.staged(record["id"]))
+        return staged is None or salt.of_bytes(staged.raw) != record.get("staged", record["digest"])
 
     def names(self) -> list[str]:
         return ownership.sidecar_files(self.folder)

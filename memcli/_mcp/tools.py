@@ -8,7 +8,7 @@ from memcli._mcp import plans
 from memcli._model.changes.change import Change, State
 from memcli._model.history import delta as deltas
 from memcli._model.history.timeline import HARMLESS, Skip
-from memcli._model.queries.search import ranked
+from memcli._model.queries import reports
 from memcli._model.values.document import (
     RawFact,
     as_text,
@@ -80,7 +80,7 @@ class Tools:
         query = checked_text(query, "the query")
         if limit < 1:
             raise InvalidError(f"the limit is {limit}. Give 1 or more.")
-        return Facts(list(map(self._shown, ranked(self._facts(), query)[:limit])))
+        return Facts(list(map(self._shown, reports.search(self._facts(), query)[:limit])))
 
     def all(self) -> Facts:
         return Facts(list(map(self._shown, self._facts())))

@@ -10,12 +10,14 @@ from functools import partial
 from itertools import groupby
 from typing import Any, TypedDict, TypeVar, Unpack
 
-import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import fs, locate, users
 from memcli._disk.detect import layout_at
 from memcli._disk.layout import Warn
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.targets import Target
+from memcli._model.audit.finding import Finding
+from memcli._model.damage.problems import Problem
+from memcli._model.queries.traces import Trace
 from memcli._model.values.errors import InvalidError, MemcliError, Notice, bug
 from memcli._model.values.selectors import Selectors
 from memcli._model.values.times import Duration
@@ -142,13 +144,13 @@ class Home:
         """`Memory.search`, for each memory."""
         return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
 
-    def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[memcli.Problem]]]:
+    def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[Problem]]]:
         """`Memory.doctor`, for each memory."""
         return self._check(lambda memory: memory.doctor(max_facts=max_facts))
 
     def audit(
         self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
-    ) -> Iterator[tuple[str, list[memcli.Finding]]]:
+    ) -> Iterator[tuple[str, list[Finding]]]:
         """`Memory.audit`, for each memory."""
         # An iterator would be used up by the first memory.
         only, ignore = (
@@ -156,7 +158,7 @@ class Home:
         )
         return self._check(lambda memory: memory.audit(only=only, ignore=ignore))
 
-    def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[memcli.Trace]:
+    def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[Trace]:
         """Wherever a text is kept: in memories, the files beside them, and conversations."""
         from memcli._services import tracing
 
@@ -167,7 +169,7 @@ class Home:
         if not any(locate.has_memory(place.path, or_history=True) for place in places):
             self._warn_of_no_files()
 
-        def find(place: Located, visit: _Visit) -> list[memcli.Trace]:
+        def find(place: Located, visit: _Visit) -> list[Trace]:
             search = tracing.Search(needle, visit.notices.append)
             if place is self._whose:  # the last turn
                 return search.databases(self.path, place)
@@ -256,7 +258,7 @@ class Home:
 
         watcher = Watcher(
             lambda: [place.path for place in self._places()],
-            lambda path: self._open(path, self._warn),
+            lambda path, timeout: self._open(path, self._warn).sync(timeout=timeout),
         )
         return watcher.events(stop, on_ready)
 

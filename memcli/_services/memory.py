@@ -293,7 +293,8 @@ class Memory(Reads):
         """Sync at every change, until `stop` is set. Yields the path and what came of it."""
         from memcli._services.watch import Watcher
 
-        return Watcher(lambda: [self.path], lambda _: self).events(stop, on_ready)
+        watcher = Watcher(lambda: [self.path], lambda _, timeout: self.sync(timeout=timeout))
+        return watcher.events(stop, on_ready)
 
     def repair(
         self,

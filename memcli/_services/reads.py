@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-import memcli  # for the types that it imports only when they are asked for
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
+from memcli._model.audit.finding import Finding
 from memcli._model.changes.change import State
 from memcli._model.changes.draft import Draft
+from memcli._model.damage.problems import Problem
+from memcli._model.prompt.report import Preview
 from memcli._model.queries import reports
 from memcli._model.queries.reports import Diff, LogEntry, Status
+from memcli._model.queries.traces import Trace
 from memcli._model.values.document import Document, RawFact, facts_of, summaries_of
 from memcli._model.values.errors import Notice
 from memcli._model.values.fields import checked_revision, checked_text
@@ -48,14 +51,14 @@ class Reads:
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
         """The facts that fit the query, best first."""
-        from memcli._model.queries.search import matching_summaries, ranked
+        from memcli._model.queries.search import matching_summaries
 
         query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
         document, facts = self._selected(selectors)
         if names := matching_summaries(summaries_of(document), query):
             message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
             self._store.warn(Notice("summary_matches", message))
-        return list(map(Fact, ranked(facts, query)[:limit]))
+        return list(map(Fact, reports.search(facts, query)[:limit]))
 
     def summaries(self) -> dict[str, str]:
         """The summaries by name: the usual six, and any other that the memory has."""
@@ -94,7 +97,7 @@ class Reads:
         max_facts: int | None = None,
         counting: str | None = None,
         config: StrPath | None = None,
-    ) -> memcli.Preview:
+    ) -> Preview:
         """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
         from memcli._services.previewing import preview
 
@@ -107,16 +110,14 @@ class Reads:
             config=config,
         )
 
-    def audit(
-        self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
-    ) -> list[memcli.Finding]:
+    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
         """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
         from memcli._services.auditing import audit
 
         self._require_something_to_check()
         return audit(self._store, only, ignore)
 
-    def trace(self, text: str | None = None, *, word: str | None = None) -> list[memcli.Trace]:
+    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
         """Every place that has this text, or this whole word, and who put it there."""
         from memcli._services.tracing import needle_from, trace
 
@@ -124,7 +125,7 @@ class Reads:
         self._require_something_to_check()
         return trace(self._store, needle)
 
-    def doctor(self, *, max_facts: int | None = None) -> list[memcli.Problem]:
+    def doctor(self, *, max_facts: int | None = None) -> list[Problem]:
         """The file's problems. Touches nothing."""
         from memcli._services.doctor import examine
 

@@ -3,20 +3,19 @@
 import difflib
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from memcli._disk import git
 from memcli._disk.layout import StartOverError
 from memcli._model.changes.change import Change, State
 from memcli._model.damage.repairs import mend, with_history, without_history
-from memcli._model.damage.salvage import Salvage
+from memcli._model.damage.salvage import Salvage, salvage
 from memcli._model.prompt.report import Host
 from memcli._model.values import codec
 from memcli._model.values.document import as_document, empty_document
 from memcli._model.values.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
 from memcli._services.previewing import host_of_memory
 from memcli._services.results import Result, result_of
-from memcli._services.surroundings import names_beside
 from memcli._store import stranded
 from memcli._store.request import Step, Tidying, reconciling
 from memcli._store.sighting import Sighting
@@ -45,8 +44,13 @@ def repair(
 
 
 def salvaged(seen: Sighting, encoding: str | None) -> Salvage:
-    last = seen.timeline().latest_document() if seen.history else None
-    return seen.reading.salvaged(encoding, last)
+    if seen.layout.agent is None:
+        return salvage(seen.reading.fingerprint or b"", encoding)
+    from memcli._disk.folder.reading import FolderReading
+    from memcli._disk.folder.salvaging import salvage_folder
+
+    last = seen.timeline().latest_document() if seen.history else {}
+    return salvage_folder(cast(FolderReading, seen.reading), encoding, last)
 
 
 class _Repair:
@@ -62,7 +66,7 @@ class _Repair:
         self.original: bytes | None = None  # if the memory is one file
 
     def note_stranded(self, seen: Sighting) -> stranded.Stranded | None:
-        found = stranded.find(seen, names_beside(seen)) if seen.exists else None
+        found = stranded.find(seen)
         if found:
             self._history_flaws[f"its history was left behind in {found.sidecar.folder}"] = None
         return found

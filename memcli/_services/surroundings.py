@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from memcli._disk import fs, ownership
+from memcli._disk.copies import names_in
 from memcli._model.damage.problems import Problem, problem
 from memcli._model.values.shell import memcli_line, shell_line
 from memcli._store import stranded
@@ -13,13 +14,6 @@ from memcli._store.sighting import Sighting
 
 # A younger temporary file may belong to a write that is under way.
 _ABANDONED_AFTER = 2.0
-
-
-def names_beside(seen: Sighting) -> list[str]:
-    try:
-        return os.listdir(os.path.dirname(seen.path))
-    except FileNotFoundError:  # an agent that has only the summaries that it shares
-        return []
 
 
 def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
@@ -35,7 +29,7 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
         message = f"{journal} is left from a commit that has yet to be finished or rolled back"
         yield problem("unfinished_commit", message, memcli_line("sync", path))
     folder, _, name = seen.path.rpartition(os.sep)
-    beside, sidecar = names_beside(seen), seen.layout.sidecar
+    beside, sidecar = names_in(folder or os.sep), seen.layout.sidecar
     stem = f"{name.partition('.')[0]}."
     ours = [f"{folder}{os.sep}{other}" for other in beside if other.lstrip(".").startswith(stem)]
     has_sidecar = bool(seen.history or seen.history_error) or sidecar.folder in ours
@@ -56,7 +50,7 @@ def problems_around(seen: Sighting, path: str) -> Iterator[Problem]:
             message = f"the owner cannot write {other}"
             yield problem("not_writable", message, shell_line(*command, other))
 
-    if found := stranded.find(seen, beside):
+    if found := stranded.find(seen):
         message = f"it was moved, and its history and holds were left in {found.sidecar.folder}"
         yield problem("stranded_sidecar", message, memcli_line("repair", path))
 

@@ -18,7 +18,6 @@ from memcli._model.values.fields import checked_text
 from memcli._model.values.spellings import readings_of
 from memcli._model.values.text import Needle, count_of, listed
 from memcli._model.values.times import format_time, parse_time
-from memcli._services.surroundings import names_beside
 from memcli._store import stranded
 from memcli._store.request import missing_file
 from memcli._store.sighting import Sighting
@@ -71,7 +70,7 @@ def could_not_list(warn: Warn) -> strays.OnError:
 
 def left_behind(seen: Sighting) -> list[str]:
     """The files of a sidecar that stayed where the memory used to be."""
-    found = stranded.find(seen, names_beside(seen)) if seen.exists else None
+    found = stranded.find(seen)
     return [found.sidecar.path_of(name) for name in found.sidecar.names()] if found else []
 
 

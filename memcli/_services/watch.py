@@ -12,7 +12,6 @@ from memcli._disk import fs
 from memcli._disk.detect import is_folder
 from memcli._disk.folder.bucket import Bucket
 from memcli._model.values.errors import BusyError, MemcliError
-from memcli._services.memory import Memory
 from memcli._services.results import Result
 
 # One stuck lock must not hold up the other files for long.
@@ -33,11 +32,11 @@ class Event(NamedTuple):
 class Watcher:
     """Watches folders, not files: an atomic save replaces the file, and a new one has no inode yet.
 
-    `places` lists the paths where a memory file is or may appear.
+    `places` lists the paths where a memory file is or may appear. `sync` takes one, and a timeout.
     """
 
-    def __init__(self, places: Callable[[], list[str]], open_memory: Callable[[str], Memory]):
-        self._places, self._open = places, open_memory
+    def __init__(self, places: Callable[[], list[str]], sync: Callable[[str, float], Result]):
+        self._places, self._sync_within = places, sync
         self._failures: dict[str, str] = {}
         self._synced: dict[str, object] = {}
         self._busy: set[str] = set()
@@ -93,7 +92,7 @@ class Watcher:
         if not (os.path.isdir(os.path.dirname(path)) or Bucket.at(path).manifest == path):
             return  # the agent has been deleted
         try:
-            result = self._open(path).sync(timeout=_LOCK_PATIENCE)
+            result = self._sync_within(path, _LOCK_PATIENCE)
         except MemcliError as error:
             if isinstance(error, BusyError):
                 self._busy.add(path)

@@ -19,7 +19,6 @@ from memcli._model.history.tombstones import DEFAULT_AGENT
 from memcli._model.values import codec
 from memcli._model.values.document import Document, entries_of
 from memcli._model.values.errors import Notice, UnreadableError
-from memcli._store.landing import has_left_staging
 
 
 class Joined(NamedTuple):
@@ -120,7 +119,7 @@ class _Join:
             self.sidecars[agent] = sidecar, False  # a crash or a backup has left it
             return
         self.sidecars[agent] = sidecar, bool(log) or not (is_known and is_readable)
-        if log and log.pending and has_left_staging(sidecar, log.salts.of(agent), log.pending[0]):
+        if log and log.pending and sidecar.has_left_staging(log.pending[0], log.salts.of(agent)):
             log.count_pending()
         if log and not is_known:
             self._ledger = joining.with_history_of(self._ledger, log.ledger, agent)

@@ -28,7 +28,6 @@ from memcli._model.values.document import (
 )
 from memcli._model.values.errors import DamageError, UnreadableError
 from memcli._model.values.times import format_time
-from memcli._store.landing import has_left_staging
 
 if TYPE_CHECKING:
     from memcli._disk.folder.layout import Folder
@@ -204,7 +203,7 @@ class Sighting:
         return Arrival(document, self.digest, self.reading.written, folder=signs)
 
     def has_left_staging(self, record: Record) -> bool:
-        return has_left_staging(self.layout.sidecar, self.salt, record)
+        return self.layout.sidecar.has_left_staging(record, self.salt)
 
     def first_ledger(self, document: Document) -> Ledger:
         """The history that begins with `document`."""

@@ -4,11 +4,12 @@ deer-flow's `migrate_user_isolation.py` does that: it moves `memory.json` to `us
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from memcli._disk import fs, history
+from memcli._disk.copies import names_in
 from memcli._disk.detect import layout_at
 from memcli._disk.history import History, HistoryDamageError
 from memcli._disk.layout import Warn
@@ -30,11 +31,10 @@ class Stranded(NamedTuple):
     history: History
 
 
-def find(seen: Sighting, beside: Iterable[str]) -> Stranded | None:
-    """`beside` are the names in the memory's folder."""
-    if seen.history_error:
+def find(seen: Sighting) -> Stranded | None:
+    if seen.history_error or not seen.exists:
         return None
-    for found in _candidates(seen.path, beside):
+    for found in _candidates(seen.path):
         with suppress(HistoryDamageError, UnreadableError):
             if _has_its_stamp(seen, found) or _has_its_facts(seen, found):
                 return found
@@ -45,7 +45,7 @@ def follow_stamp(seen: Sighting, access: fs.Access, warn: Warn) -> bool:
     """Under the lock, before a history is begun: bring along the one that stamped this file."""
     if seen.history_error or b"revisionId" not in (seen.reading.fingerprint or b""):
         return False
-    for found in _candidates(seen.path, os.listdir(os.path.dirname(seen.path))):
+    for found in _candidates(seen.path):
         if _has_its_stamp(seen, found):
             bring_along(seen, found, access, warn)
             return True
@@ -95,10 +95,10 @@ def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None
     warn(Notice("lost", f"{message}."))
 
 
-def _candidates(path: str, beside: Iterable[str]) -> Iterator[Stranded]:
+def _candidates(path: str) -> Iterator[Stranded]:
     """Those of missing files in the same folder, and at the same place before there were users."""
     folder = os.path.dirname(path)
-    names = (name[1 : -len(_SUFFIX)] for name in beside if name.endswith(_SUFFIX))
+    names = (name[1 : -len(_SUFFIX)] for name in names_in(folder) if name.endswith(_SUFFIX))
     home, users, within = path.rpartition(f"{os.sep}users{os.sep}")
     before_users = [f"{home}{os.sep}{within.partition(os.sep)[2]}"] if users else []
     for old in (*(f"{folder}{os.sep}{name}" for name in names), *before_users):

@@ -6,7 +6,6 @@ import os
 import re
 from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 from memcli._disk import fs
 from memcli._disk.folder import fact_file
@@ -19,9 +18,6 @@ from memcli._disk.layout import Reading, Shared
 from memcli._disk.ownership import Obstacle, links_among, mounts_between
 from memcli._model.values.document import Document, RawFact
 from memcli._model.values.errors import DamageError
-
-if TYPE_CHECKING:
-    from memcli._model.damage.salvage import Salvage
 
 
 class Parser:
@@ -111,11 +107,6 @@ class FolderReading(Reading):
         index, own = self.bucket.index_file, {fact["content"] for fact in self.facts()}
         texts = indexed_texts(index, self.owner, self.bucket.agent) if os.path.exists(index) else []
         return [text for text in texts if text not in own]
-
-    def salvaged(self, encoding: str | None, last: Document | None) -> Salvage:
-        from memcli._disk.folder.salvaging import salvaged
-
-        return salvaged(self, encoding, last or {})
 
     def originals(self) -> list[bytes]:
         found = [self.files.facts[name] for name in (*self.damaged, *self.flawed)]

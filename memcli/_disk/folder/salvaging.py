@@ -24,7 +24,7 @@ from memcli._model.values.errors import DamageError
 _ASSUMED = {"category": "context", "confidence": UNKNOWN_CONFIDENCE}
 
 
-def salvaged(reading: FolderReading, encoding: str | None, last: Document) -> Salvage:
+def salvage_folder(reading: FolderReading, encoding: str | None, last: Document) -> Salvage:
     """Only a damaged file is filled in from `last`: a fact with no file was deleted."""
     facts = {fact["id"]: fact for fact in reading.facts()}
     known = {id_of(fact): fact for fact in facts_of(last)}

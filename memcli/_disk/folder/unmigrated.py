@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -28,10 +28,10 @@ _NOT_COMPARED = ("revision", "createdAt", "updatedAt", "title")
 class Unmigrated(JsonFile):
     """A JSON file like any other, but a write and the migration must not overlap."""
 
-    def __init__(self, path: str, bucket: Bucket) -> None:
+    def __init__(self, path: str, bucket: Bucket, is_migrated: Callable[[], bool]) -> None:
         """`path` is where the file really is. `bucket` is where the host looks for it."""
         super().__init__(path)
-        self._bucket = bucket
+        self._bucket, self._is_migrated = bucket, is_migrated
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
@@ -57,13 +57,12 @@ class Unmigrated(JsonFile):
         return copies_beside(self._bucket.address)
 
     def recover(self) -> None:
-        from memcli._disk.detect import layout_at
 
         if os.path.exists(self._bucket.journal):
             from memcli._disk.folder import journal
 
             journal.recover(self._bucket)
-        if not isinstance(layout_at(self._bucket.address), Unmigrated):
+        if self._is_migrated():
             raise StartOverError  # it was migrated while this write waited
         # The backup of a migration that failed would stop the next one, once the file differs.
         backup = fs.read(path := backup_of(self._bucket.address))

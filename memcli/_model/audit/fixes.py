@@ -32,7 +32,9 @@ class Fix(NamedTuple):
 
     def line(self, path: str) -> str:
         """A fix may have a whole summary in it, which is easier to check with its own lines."""
-        return memcli_line(self.command, path, *self.arguments, options=self.options, one_line=False)
+        return memcli_line(
+            self.command, path, *self.arguments, options=self.options, one_line=False
+        )
 
 
 class Fixer:

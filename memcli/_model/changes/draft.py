@@ -1,9 +1,8 @@
 """A list of facts under change, with the look-ups that a batch of changes needs."""
 
 import re
-from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
-from itertools import compress, count
 from typing import Any
 
 from memcli._model.changes.change import State
@@ -13,9 +12,7 @@ from memcli._model.values.document import (
     RawFact,
     duplicate_key,
     entries_of,
-    folded_texts_of,
     id_of,
-    ids_of,
     revision_of,
     text_of,
 )
@@ -53,18 +50,19 @@ class Draft:
 
     def twin_of(self, fact: RawFact) -> RawFact | None:
         key = duplicate_key(fact)
-        entries = (self.entries[position] for position in self._by_text.get(key[0]))
+        entries = (self.entries[position] for position in self._by_text.get(key[0], ()))
         return next((e for e in entries if type(e) is dict and duplicate_key(e) == key), None)
 
     def put(self, position: int | None, fact: RawFact) -> None:
         """Replace the fact at `position`, or with None append one."""
         if position is None:
             position = len(self.entries)
-            self._by_id.add(id_of(fact), position)
+            if "_by_id" in vars(self):
+                self._by_id.setdefault(id_of(fact), []).append(position)
             self.entries.append(fact)
         self.entries[position] = fact
         if "_by_text" in vars(self):
-            self._by_text.add(fold(text_of(fact)), position)
+            self._by_text.setdefault(fold(text_of(fact)), []).append(position)
 
     def remove(self, position: int) -> None:
         self._removed_ids.add(id_of(self.entries[position]))
@@ -91,7 +89,7 @@ class Draft:
             return wanted
         found = sorted(
             known
-            for known in {*ids_of(self._without_gaps()), *self._removed_ids, *dead}
+            for known in {*self._by_id, *self._removed_ids, *dead}
             if known.removeprefix("fact_").startswith(digits) and re.fullmatch(_GENERATED_ID, known)
         )
         if len(found) > 1:
@@ -99,7 +97,7 @@ class Draft:
         return found[0] if found else wanted
 
     def position_of(self, fact_id: str) -> int | None:
-        positions = [p for p in self._by_id.get(fact_id) if self.entries[p] is not ABSENT]
+        positions = [p for p in self._by_id.get(fact_id, ()) if self.entries[p] is not ABSENT]
         if len(positions) > 1:
             raise InvalidError(
                 f"{len(positions)} facts share the id {fact_id}. "
@@ -128,43 +126,16 @@ class Draft:
         return NotFoundError(f"there is no fact {name}. `memcli list` shows the ids.")
 
     @cached_property
-    def _by_id(self) -> "_Positions":
-        return _Positions(ids_of(self._without_gaps()))
+    def _by_id(self) -> dict[str, list[int]]:
+        return self._positions_by(id_of)
 
     @cached_property
-    def _by_text(self) -> "_Positions":
-        return _Positions(folded_texts_of(self._without_gaps()))
+    def _by_text(self) -> dict[str, list[int]]:
+        return self._positions_by(lambda entry: fold(text_of(entry)))
 
-    def _without_gaps(self) -> list[Any]:
-        if not self._removed_ids:
-            return self.entries
-        return [{"id": "", "content": ""} if e is ABSENT else e for e in self.entries]
-
-
-class _Positions:
-    """Where each key stands. A single change scans for it; only a batch pays for an index."""
-
-    def __init__(self, keys: list[str]) -> None:
-        self._keys = keys
-        self._added: dict[str, list[int]] = {}
-        self._asked: str | None = None
-
-    def get(self, key: str) -> list[int]:
-        self._asked = self._asked or key
-        if key == self._asked or key in self._index[1]:
-            found = (
-                list(compress(count(), map(key.__eq__, self._keys))) if key in self._keys else []
-            )
-        else:
-            found = [self._index[0][key]] if key in self._index[0] else []
-        return found + self._added.get(key, [])
-
-    def add(self, key: str, position: int) -> None:
-        self._added.setdefault(key, []).append(position)
-
-    @cached_property
-    def _index(self) -> tuple[dict[str, int], set[str]]:
-        """The last position of each key, and the few keys that have several."""
-        last = dict(zip(self._keys, count(), strict=False))
-        uses = Counter(self._keys if len(last) < len(self._keys) else ())
-        return last, {key for key, number in uses.items() if number > 1}
+    def _positions_by(self, key_of: Callable[[Any], str]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for position, entry in enumerate(self.entries):
+            if entry is not ABSENT:
+                found.setdefault(key_of(entry), []).append(position)
+        return found

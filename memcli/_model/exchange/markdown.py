@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from memcli._model.values.host_facts import HOST_CATEGORIES
 from memcli._model.exchange import plain_text
 from memcli._model.values.document import (
     SECTIONS,
@@ -14,7 +13,7 @@ from memcli._model.values.document import (
     summaries_of,
     text_of,
 )
-from memcli._model.values.host_facts import USUAL_CATEGORIES
+from memcli._model.values.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
 
 _FACTS_HEADING, _NO_CATEGORY = "Facts: ", "no category"
 _CATEGORIES = "|".join(sorted({*USUAL_CATEGORIES, *HOST_CATEGORIES} - {"other"}))

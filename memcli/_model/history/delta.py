@@ -4,7 +4,7 @@ import operator
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from itertools import compress, count, repeat
+from itertools import compress, count
 from typing import Any, TypedDict
 
 from memcli._model.values.codec import same
@@ -119,27 +119,18 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[Step]:
     tail = min(tail, shorter - start)
     before, after = before[start : len(before) - tail], after[start : len(after) - tail]
 
-    # Pair each fact of `after` with its origin in `before`: the same object, or else the same key.
-    unpaired = dict(zip(map(id, before), count()))
-    origins: list[Any] = [None] * len(after)
-    left = list(range(len(before)))
-    if len(unpaired) == len(before):
-        origins = list(map(unpaired.pop, map(id, after), origins))
-        left = list(unpaired.values())
-    touched = list(compress(count(), map(operator.is_, origins, repeat(None))))
-    old, new = keyed([before[n] for n in left], [after[n] for n in touched])
-    gone = dict(zip(old, left, strict=True))
-    for key, position in zip(new, touched, strict=True):
-        origins[position] = gone.pop(key, None)
-
+    old, new = keyed(before, after)
+    unpaired = dict(zip(old, count()))
+    origins = [unpaired.pop(key, None) for key in new]
     moved = _out_of_order([origin for origin in origins if origin is not None])
-    steps: list[Step] = [{"from": start + n, "before": before[n]} for n in gone.values()]
-    for position in range(len(after)) if moved else touched:
-        origin, step = origins[position], Step(to=start + position, after=after[position])
+    steps: list[Step] = [{"from": start + n, "before": before[n]} for n in unpaired.values()]
+    for position, (origin, entry) in enumerate(zip(origins, after, strict=True), start):
         if origin is None:
-            steps.append(step)
-        elif origin in moved or not same(before[origin], after[position]):
-            steps.append({"from": start + origin, "before": before[origin], **step})
+            steps.append({"to": position, "after": entry})
+        elif origin in moved or not same(before[origin], entry):
+            steps.append(
+                {"from": start + origin, "before": before[origin], "to": position, "after": entry}
+            )
     return steps
 
 
@@ -169,7 +160,7 @@ def _inverted(delta: Delta) -> Delta:
 def _spliced(entries: list[Any], steps: list[Step]) -> list[Any]:
     leaving = {step["from"] for step in steps if "from" in step}
     arriving = {step["to"]: step["after"] for step in steps if "to" in step}
-    if len(steps) < 100:  # shifting the list a few times is cheaper than rebuilding it
+    if len(steps) < 100:  # or replaying a long history would rebuild the list for each commit
         for position in sorted(leaving, reverse=True):
             del entries[position]
         for position in sorted(arriving):

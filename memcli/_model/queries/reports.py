@@ -31,8 +31,10 @@ from memcli._model.values.document import (
     is_bookkeeping,
     is_erased,
     summaries_of,
+    text_of,
 )
 from memcli._model.values.moments import Point
+from memcli._model.values.side_texts import side_texts_of
 from memcli._model.values.times import format_time, parse_time
 
 # How a report shows an erased text. It is never stored.
@@ -144,6 +146,13 @@ def status(state: State, path: str, exists: bool) -> Status:
         "holds": _holds(state),
         "exists": exists,
     }
+
+
+def search(facts: list[RawFact], query: str) -> list[RawFact]:
+    from memcli._model.queries.search import ranked
+
+    sides = {n: text for n, fact in enumerate(facts) if (text := "\n".join(side_texts_of(fact)))}
+    return [facts[position] for position in ranked(list(map(text_of, facts)), sides, query)]
 
 
 def as_it_was(state: State, point: Point) -> Document:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from memcli._model.values.document import RawFact, text_of
-from memcli._model.values.side_texts import side_texts_of
 from memcli._model.values.text import UNSPACED, WORD_CHARACTER, fold, normalized, stem, unaccented
 from memcli._model.values.vocabulary import FILLERS, GRAMMAR
 
@@ -26,14 +24,13 @@ class _Term(NamedTuple):
     is_common: bool = False
 
 
-def ranked(facts: list[RawFact], query: str) -> list[RawFact]:
-    """The facts that share something with the query, best first. A side text counts for less."""
-    texts = [_plain(text_of(fact)) for fact in facts]
-    sides = {
-        position: _plain("\n".join(side_texts_of(fact)))
-        for position, fact in enumerate(facts)
-        if "metadata" in fact or "sourceError" in fact or "title" in fact
-    }
+def ranked(texts: list[str], side_texts: Mapping[int, str], query: str) -> list[int]:
+    """The positions of those that share something with the query, best first.
+
+    `side_texts` go with the texts at their positions, and count for less.
+    """
+    texts = list(map(_plain, texts))
+    sides = {position: _plain(text) for position, text in side_texts.items()}
     usual_length = sum(map(len, texts)) / (len(texts) or 1) or 1
     scores: dict[int, float] = {}
     for needle, count, weight, _ in _terms(_plain(query)):
@@ -44,10 +41,7 @@ def ranked(facts: list[RawFact], query: str) -> list[RawFact]:
             damping = _K1 * (1 - _B + _B * len(texts[position]) / usual_length)
             score = weight * rarity * times * (_K1 + 1) / (times + damping)
             scores[position] = scores.get(position, 0) + score
-    return [
-        facts[position]
-        for position in sorted(scores, key=lambda position: (-scores[position], position))
-    ]
+    return sorted(scores, key=lambda position: (-scores[position], position))
 
 
 def matching_summaries(summaries: Mapping[str, str], query: str) -> list[str]:

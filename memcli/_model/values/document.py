@@ -6,7 +6,6 @@ place: a new version shares whatever it did not touch.
 
 import re
 from collections.abc import Collection
-from operator import itemgetter
 from typing import Any
 
 from memcli._model.values.codec import dump_line
@@ -48,7 +47,6 @@ WORDING = ("content", "title", "embedding")
 
 # The sources that deer-flow 2.1 does not take for the id of a conversation.
 SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
-_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f"
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -167,7 +165,8 @@ def as_text(value: Any) -> str:
 
 
 def id_of(entry: Any) -> str:
-    return as_text(entry.get("id")) if isinstance(entry, dict) else ""
+    value = entry.get("id") if isinstance(entry, dict) else ""
+    return value if type(value) is str else as_text(value)
 
 
 def text_of(entry: Any) -> str:
@@ -175,25 +174,11 @@ def text_of(entry: Any) -> str:
 
 
 def ids_of(entries: list[Any]) -> list[str]:
-    return _column(entries, "id") or list(map(id_of, entries))
+    return list(map(id_of, entries))
 
 
 def folded_texts_of(entries: list[Any]) -> list[str]:
-    texts = _column(entries, "content") or list(map(text_of, entries))
-    # Nearly always, ASCII with single spaces, for which folding is only lower case.
-    joined = " ".join(["", *texts, ""])
-    if joined.isascii() and not re.search("  ", joined) and not any(c in joined for c in _SPACES):
-        return list(map(str.lower, texts))
-    return list(map(fold, texts))
-
-
-def _column(entries: list[Any], key: str) -> list[str] | None:
-    """Several times faster than asking each entry. None unless every entry has a text there."""
-    try:
-        values = list(map(itemgetter(key), entries))
-    except (KeyError, TypeError):
-        return None
-    return values if set(map(type, values)) == {str} else None
+    return [fold(text_of(entry)) for entry in entries]
 
 
 def source_of(fact: RawFact) -> str:

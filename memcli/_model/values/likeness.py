@@ -96,7 +96,7 @@ def closeness(first: Wording, second: Wording) -> float:
 def share_said_by(text: Wording, longer: Wording) -> float:
     """How much of a text a longer sentence has, up to 1. It is 0 unless that is most of it."""
     shared = _weight(text.words & longer.words)
-    return shared / text.weight if shared > 1 and shared >= _OF_SHORTER * text.weight else 0.0
+    return shared / text.weight if shared > 1 and 3 * shared >= 2 * text.weight else 0.0
 
 
 def disagree(first: Wording, second: Wording) -> bool:

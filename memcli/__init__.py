@@ -4,13 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from memcli._model.audit.finding import Finding
-    from memcli._model.damage.problems import Problem
-    from memcli._model.history.timeline import Return, Skip
-    from memcli._model.prompt.report import Preview, PreviewedFact
-    from memcli._model.queries.reports import Diff, FieldChange, HoldInfo, LogEntry, Status
-    from memcli._model.queries.traces import Trace
-    from memcli._model.values.errors import (
+    from memcli._api.home import FileInfo, Home
+    from memcli._api.memory import Memory
+    from memcli._audit.finding import Finding
+    from memcli._core.errors import (
         BusyError,
         ConflictError,
         InvalidError,
@@ -21,13 +18,16 @@ if TYPE_CHECKING:
         UnreadableError,
         UnsyncedError,
     )
-    from memcli._model.values.selectors import Selectors
-    from memcli._model.values.times import Duration, Moment, When
-    from memcli._services.git_merge import git_merge
-    from memcli._services.home import FileInfo, Home
-    from memcli._services.memory import Memory
-    from memcli._services.results import Fact, Result
+    from memcli._core.history.timeline import Return, Skip
+    from memcli._core.reports import Diff, FieldChange, HoldInfo, LogEntry, Status
+    from memcli._core.selectors import Selectors
+    from memcli._core.times import Duration, Moment, When
+    from memcli._preview.report import Preview, PreviewedFact
+    from memcli._repair.git_merge import git_merge
+    from memcli._repair.problems import Problem
     from memcli._store.request import WriteOptions
+    from memcli._store.results import Fact, Result
+    from memcli._trace.matching import Trace
 
 __version__ = "0.2.0"
 
@@ -68,22 +68,22 @@ __all__ = [
 
 # Each name is imported on first use, because start-up time is a feature.
 _HOMES = {
-    "_model.audit.finding": "Finding",
-    "_model.damage.problems": "Problem",
-    "_model.history.timeline": "Return Skip",
-    "_model.prompt.report": "Preview PreviewedFact",
-    "_model.queries.reports": "Diff FieldChange HoldInfo LogEntry Status",
-    "_model.queries.traces": "Trace",
-    "_model.values.errors": (
+    "_audit.finding": "Finding",
+    "_repair.problems": "Problem",
+    "_core.history.timeline": "Return Skip",
+    "_preview.report": "Preview PreviewedFact",
+    "_core.reports": "Diff FieldChange HoldInfo LogEntry Status",
+    "_trace.matching": "Trace",
+    "_core.errors": (
         "BusyError ConflictError InvalidError MemcliError NotFoundError Notice StorageError "
         "UnreadableError UnsyncedError"
     ),
-    "_model.values.selectors": "Selectors",
-    "_model.values.times": "Duration Moment When",
-    "_services.git_merge": "git_merge",
-    "_services.home": "FileInfo Home",
-    "_services.memory": "Memory",
-    "_services.results": "Fact Result",
+    "_core.selectors": "Selectors",
+    "_core.times": "Duration Moment When",
+    "_repair.git_merge": "git_merge",
+    "_api.home": "FileInfo Home",
+    "_api.memory": "Memory",
+    "_store.results": "Fact Result",
     "_store.request": "WriteOptions",
 }
 

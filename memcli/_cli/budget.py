@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import NamedTuple, TextIO
 
 from memcli._cli.terminal import harmless, has_colour
-from memcli._model.prompt.report import Preview, PreviewedFact
-from memcli._model.values.text import count_of, listed
+from memcli._preview.report import Preview, PreviewedFact
+from memcli._text.folding import count_of, listed
 
 _REASONS = {
     "budget": "the budget is used up (max_injection_tokens)",

@@ -5,11 +5,11 @@ from typing import Any
 
 from memcli import Result
 from memcli._cli.output import Line, Output
-from memcli._model.values.document import as_text, id_of, text_of
-from memcli._model.values.moments import local_time
-from memcli._model.values.text import count_of, shorten
-from memcli._model.values.times import parse_time
+from memcli._core.document import as_text, id_of, text_of
+from memcli._core.moments import local_time
+from memcli._core.times import parse_time
 from memcli._store.request import WriteOptions
+from memcli._text.folding import count_of, shorten
 
 
 def report(

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from memcli._cli.invocation import Invocation
+from memcli._core.document import SECTIONS
 from memcli._disk import locate, users
-from memcli._model.values.document import SECTIONS
-from memcli._model.values.text import shorten
+from memcli._text.folding import shorten
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
 _PLACE = ("file", "home", "user", "agent")
@@ -73,7 +73,7 @@ def agents(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def categories(run: Invocation, typed: str) -> Iterable[Offer]:
-    from memcli._model.values.host_facts import USUAL_CATEGORIES
+    from memcli._core.host_facts import USUAL_CATEGORIES
 
     return ((name, "") for name in (*run.memory.status()["categories"], *USUAL_CATEGORIES))
 

@@ -12,14 +12,14 @@ import typer
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import field_lines, say_moments
 from memcli._cli.output import Output
+from memcli._core import codec
+from memcli._core.codec import MAX_FILE_BYTES
 from memcli._disk import locate
-from memcli._model.values import codec
-from memcli._model.values.codec import MAX_FILE_BYTES
-from memcli._model.values.text import count_of
 from memcli._store.request import WriteOptions
+from memcli._text.folding import count_of
 
 if TYPE_CHECKING:
-    from memcli._services.home import Home
+    from memcli._api.home import Home
 
 T = TypeVar("T")
 # The warnings that may change a person's answer.
@@ -67,7 +67,7 @@ class Invocation:
     @cached_property
     def all_files(self) -> "Home":
         """The memories under the home, narrowed by --user and --agent."""
-        from memcli._services.home import Home
+        from memcli._api.home import Home
 
         if self.file is not None:
             raise InvalidError("--file names one file, but this runs on all. Give --home instead.")

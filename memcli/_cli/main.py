@@ -14,34 +14,34 @@ from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
 from memcli._cli.output import Output, discard, is_closed_pipe
-from memcli._model.values.errors import bug
-from memcli._model.values.quoting import shown_whole
+from memcli._core.errors import bug
+from memcli._core.quoting import shown_whole
 
 # Only the module of the command that runs is imported, and only that command is built.
 FAMILIES = {
     "reading": ("list", "get", "search", "status", "files"),
-    "previewing": ("preview",),
-    "auditing": ("audit",),
-    "tracing": ("trace",),
+    "preview": ("preview",),
+    "audit": ("audit",),
+    "trace": ("trace",),
     "writing": ("add", "update", "summary", "apply"),
     "deleting": ("delete", "forget", "release", "clear", "dedupe"),
     "history": ("log", "diff", "undo"),
     "merging": ("snapshot", "merge", "edit", "sync", "watch"),
-    "transfer": ("export", "import"),
+    "exchange": ("export", "import"),
     "integrations": ("git-merge", "mcp"),
-    "repairing": ("doctor", "repair"),
+    "repair": ("doctor", "repair"),
 }
 _NAMES = [name for names in FAMILIES.values() for name in names]
 # How `--help` groups them.
 _JOBS = {
     "Read": ("reading",),
-    "See what the agent sees, and what is wrong": ("previewing", "auditing", "tracing"),
+    "See what the agent sees, and what is wrong": ("preview", "audit", "trace"),
     "Add and correct": ("writing",),
     "Remove": ("deleting",),
     "Look back and go back": ("history",),
     "Work beside an updater": ("merging",),
-    "Work with other tools": ("transfer", "integrations"),
-    "Check and mend the files": ("repairing",),
+    "Work with other tools": ("exchange", "integrations"),
+    "Check and mend the files": ("repair",),
 }
 _INTERRUPTED = 130
 _SETTINGS: dict[str, Any] = {

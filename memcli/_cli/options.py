@@ -14,7 +14,7 @@ from typer import Option
 from memcli import InvalidError
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
-from memcli._model.values.selectors import Selectors
+from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
 
 T = TypeVar("T")

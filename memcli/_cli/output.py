@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from memcli import Fact, MemcliError, Notice, StorageError
 from memcli._cli.terminal import harmless, harmless_lines, has_colour
-from memcli._model.values import codec
-from memcli._model.values.document import as_text
+from memcli._core import codec
+from memcli._core.document import as_text
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
 

@@ -9,15 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from memcli import InvalidError
+from memcli._audit.auditor import Auditor, Case
+from memcli._audit.decisions import Action, Decision
 from memcli._cli import keys
 from memcli._cli.terminal import harmless, has_colour
-from memcli._model.audit.decisions import Action, Decision
-from memcli._model.audit.survey import Case, Survey
-from memcli._model.values.document import RawFact, as_text, id_of, is_pinned, source_of, text_of
-from memcli._model.values.fields import checked_text
-from memcli._model.values.garbling import mended
-from memcli._model.values.quoting import MASK
-from memcli._model.values.text import shorten
+from memcli._core.document import RawFact, as_text, id_of, is_pinned, source_of, text_of
+from memcli._core.fields import checked_text
+from memcli._core.quoting import MASK
+from memcli._text.folding import shorten
+from memcli._text.garbling import ungarble
 
 _ACTIONS: dict[str, Action] = {
     "a": "accept",
@@ -32,8 +32,8 @@ _LONGEST_TEXT = 600
 class Review:
     """A walk through one memory's findings. `decisions` is complete however the walk ends."""
 
-    def __init__(self, survey: Survey, cases: list[Case]) -> None:
-        self._survey = survey
+    def __init__(self, auditor: Auditor, cases: list[Case]) -> None:
+        self._auditor = auditor
         decidable = (case for case in cases if case.fix.command != "edit")
         self._cases = [pair for case in decidable for pair in _in_pairs(case)]
         self._made: list[tuple[int, Decision | None]] = []  # by case; None is a skip
@@ -81,15 +81,15 @@ class Review:
         raise EOFError
 
     def _actions(self, case: Case) -> str:
-        if not all(map(self._survey.fixer.has_own_id, case.facts)):
+        if not all(map(self._auditor.fixer.has_own_id, case.facts)):
             return ""
         if case.code == "secret":  # anything but `forget` would leave it in history
             return {"forget": "af", "summary": "ad"}[case.fix.command]
         return "adr" if case.section else "adfrp"
 
     def _decision(self, case: Case, chosen: int, action: Action) -> Decision | None:
-        if case.section and case.passage:
-            decision = Decision(action, case.section, case.passage.text, is_summary=True)
+        if case.section and case.audited:
+            decision = Decision(action, case.section, case.audited.text, is_summary=True)
         else:
             decision = Decision(action, id_of(case.facts[chosen]), text_of(case.facts[chosen]))
         if action == "reword":
@@ -104,7 +104,7 @@ class Review:
         return decision
 
     def _new_wording(self, text: str) -> str | None:
-        start = self._survey.shown(mended(text))
+        start = self._auditor.shown(ungarble(text))
         self._say("Type the new text. An empty line cancels.")
         typed = keys.read_line("> ", start if start.isprintable() and MASK not in start else "")
         if not typed.strip() or typed.strip() == text:
@@ -151,8 +151,8 @@ class Review:
         self._say(" ".join([*labels, "[s]kip", "[b]ack", "[q]uit"]), "bold")
 
     def _cell(self, case: Case, side: int, is_chosen: bool) -> Group:
-        if case.section and case.passage:
-            return Group(Text(case.section, "cyan"), self._text(case.passage.text))
+        if case.section and case.audited:
+            return Group(Text(case.section, "cyan"), self._text(case.audited.text))
         fact = case.facts[side]
         marker = f"{'▶' if is_chosen else ' '} {side + 1} " if len(case.facts) > 1 else ""
         state = "deleted" if case.code == "returned" and side else self._pin_of(fact)
@@ -160,8 +160,8 @@ class Review:
             harmless(f"{marker}{id_of(fact)} {state}"), "bold cyan" if is_chosen else "cyan"
         )
         lines = [heading, self._text(text_of(fact))]
-        if case.passage and case.passage.field != "content":
-            lines.append(self._text(f"{case.passage.field}: {case.passage.text}"))
+        if case.audited and case.audited.field != "content":
+            lines.append(self._text(f"{case.audited.field}: {case.audited.text}"))
         date = as_text(fact.get("createdAt"))[:10] or "no date"
         return Group(*lines, self._text(f"{date}, {source_of(fact) or 'no source'}", "dim"))
 
@@ -170,7 +170,7 @@ class Review:
         return "pinned" if pinned_now or is_pinned(fact) else ""
 
     def _text(self, text: str, style: str = "") -> Text:
-        return Text(harmless(shorten(self._survey.shown(text), _LONGEST_TEXT)), style)
+        return Text(harmless(shorten(self._auditor.shown(text), _LONGEST_TEXT)), style)
 
     def _say(self, text: str, style: str = "") -> None:
         self._console.print(Text(harmless(text), style))

@@ -8,15 +8,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from memcli._core.document import RawFact
+from memcli._core.errors import UnreadableError
 from memcli._disk import fs
 from memcli._disk.locate import Located, database_in, user_folder
-from memcli._model.values.document import RawFact
-from memcli._model.values.errors import UnreadableError
 
 T = TypeVar("T")
 
 
-class Passage(NamedTuple):
+class ConversationValue(NamedTuple):
     """One stored value of a conversation."""
 
     thread: str
@@ -52,7 +52,9 @@ def agents(home: str) -> list[tuple[str, str]]:
         return [(str(user), str(name)) for user, name in rows]
 
 
-def passages(path: str, is_wanted: Callable[[str, str | None], bool]) -> Iterator[Passage]:
+def conversation_values(
+    path: str, is_wanted: Callable[[str, str | None], bool]
+) -> Iterator[ConversationValue]:
     """The values in every table that has a `thread_id`, for the wanted threads.
 
     `is_wanted` gets a thread and its owner, if known. It is asked anew for each row.
@@ -74,7 +76,7 @@ def passages(path: str, is_wanted: Callable[[str, str | None], bool]) -> Iterato
             for thread, when, *row in database.execute(f"{query} WHERE is_wanted(thread_id)"):
                 for name, raw in zip(columns, row, strict=True):
                     if raw and not name.endswith(("_id", "_at")):
-                        yield Passage(str(thread), when and str(when), raw)
+                        yield ConversationValue(str(thread), when and str(when), raw)
 
 
 def index_rows(path: str, only: Located) -> Iterator[IndexRow]:

@@ -7,16 +7,16 @@ from enum import Enum, auto
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from memcli._core import codec
+from memcli._core.document import has_summaries
+from memcli._core.errors import UnreadableError
 from memcli._disk import fs, locate
 from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
-from memcli._model.values import codec
-from memcli._model.values.document import has_summaries
-from memcli._model.values.errors import UnreadableError
 
 if TYPE_CHECKING:
-    from memcli._disk.folder.survey import Survey
+    from memcli._disk.folder.row_finder import RowFinder
 
 # Left in a home by the storage class that keeps deer-flow 2.1 on JSON files.
 JSON_MARKER = os.path.join(INDEX_FOLDER, "memcli-uses-json")
@@ -34,7 +34,7 @@ class _Form(Enum):
     UNCLEAR = auto()  # damaged, or with neither facts nor a version
 
 
-def layout_at(path: str, user: str | None = None, survey: "Survey | None" = None) -> Layout:
+def layout_at(path: str, user: str | None = None, row_finder: "RowFinder | None" = None) -> Layout:
     """`user` is the raw id of the memory's user, if the caller named one."""
     # In a home, a link to a folder is not followed: the index lies above `users/`.
     bucket, real = Bucket.at(path), path
@@ -50,7 +50,7 @@ def layout_at(path: str, user: str | None = None, survey: "Survey | None" = None
             )
         from memcli._disk.folder.layout import Folder
 
-        return Folder(bucket.address, user, survey=survey)
+        return Folder(bucket.address, user, row_finder=row_finder)
     if _is_known_to_2_1(bucket):
         from memcli._disk.folder.unmigrated import Unmigrated
 

@@ -7,10 +7,10 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
+from memcli._core.codec import MAX_FILE_BYTES
+from memcli._core.errors import StorageError, UnreadableError
 from memcli._disk import systems
 from memcli._disk.systems import EXCHANGE, NO_REPLACE, patiently
-from memcli._model.values.codec import MAX_FILE_BYTES
-from memcli._model.values.errors import StorageError, UnreadableError
 
 _IS_POSIX = sys.platform != "win32"
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -110,7 +110,7 @@ def read(path: str) -> File | None:
         os.close(fd)
 
 
-def holds(path: str, raw: bytes | None) -> bool:
+def has_bytes(path: str, raw: bytes | None) -> bool:
     """Whether the file has exactly these bytes, or with None is missing."""
     try:
         fd = opener(path, _READ)
@@ -135,7 +135,7 @@ def create(path: str, raw: bytes, access: Access, attributes_of: str | None = No
     try:
         if attributes_of:
             _copy_attributes(attributes_of, fd)
-        owned = conform(fd, access)
+        owned = set_owner_and_mode(fd, access)
         _write_all(fd, raw)
         _sync(fd)
         return owned
@@ -242,7 +242,7 @@ def are_mounted_apart(folder: str, other: str) -> bool:
     return os.stat(folder).st_dev != os.stat(other).st_dev
 
 
-def conform(fd: int, access: Access) -> bool:
+def set_owner_and_mode(fd: int, access: Access) -> bool:
     """Set owner and mode as far as this user may. Returns whether the owner is right."""
     actual = Access.of(os.fstat(fd))
     if actual == access or not _IS_POSIX:

@@ -14,15 +14,15 @@ from zlib import crc32
 
 import orjson
 
+from memcli._core import codec
+from memcli._core.document import Erased, is_erased
+from memcli._core.errors import UnreadableError
+from memcli._core.history.digests import OLD, Salts
+from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
+from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of, standing
 from memcli._disk import fs
 from memcli._disk.layout import StartOverError
-from memcli._model.history.digests import OLD, Salts
-from memcli._model.history.ledger import AgentPart, Ledger, as_others_see
-from memcli._model.history.timeline import Record, is_erasure, met_forgotten_text
-from memcli._model.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of, standing
-from memcli._model.values import codec
-from memcli._model.values.document import Erased, is_erased
-from memcli._model.values.errors import UnreadableError
 
 FORMAT = 3
 KEPT_REVISIONS = 1000
@@ -58,7 +58,7 @@ class Remains(NamedTuple):
     """What a new history takes over from a damaged one."""
 
     salts: Salts
-    stones: list[Tombstone]
+    tombstones: list[Tombstone]
     revision: int
 
 
@@ -135,9 +135,9 @@ class History:
         for record in records[marked:]:  # a later record was built on it, so it landed
             history.head, history.end = head_after(history.head, record), record_start
             history.is_unmarked = True
-        stones = _stones_in(lines[b"tombstones"], header.format)
+        tombstones = _tombstones_in(lines[b"tombstones"], header.format)
         load_document = partial(_value, lines[b"document"])
-        history.ledger = Ledger(header.salts, records, checkpoint, stones, load_document, parts)
+        history.ledger = Ledger(header.salts, records, checkpoint, tombstones, load_document, parts)
         return history
 
     @cached_property
@@ -212,13 +212,15 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     """Replace history with a ledger whose checkpoint is at its last record."""
     salts, parts = ledger.salts, {name: load() for name, load in ledger.load_parts.items()}
     header: dict[str, Any] = {"format": FORMAT, "salt": salts.main}
-    has_old = any(key.startswith(OLD) for stone in ledger.stones for key in stone.get("texts", ()))
+    has_old = any(
+        key.startswith(OLD) for tombstone in ledger.tombstones for key in tombstone.get("texts", ())
+    )
     optional = {"oldKeys": has_old, "joinedSalts": salts.joined, "agents": list(parts)}
     header |= {key: value for key, value in optional.items() if value}
     lines = [
         orjson.dumps(header) + b"\n",
         *(_line("commit", _encoded(record)) for record in ledger.records),
-        _line("tombstones", ledger.stones),
+        _line("tombstones", ledger.tombstones),
         _line("header", header),
         _line("document", ledger.load_document()),
         *(
@@ -246,16 +248,16 @@ def salvage(path: str) -> Remains | None:
             header = _Header(1, Salts(_value(line), has_old_keys=True), [])
     if header is None:
         return None
-    stones: list[Tombstone] = []
+    tombstones: list[Tombstone] = []
     records: list[Record] = []
     revision = 0
     for kind, line in kinds:
         if kind == b"tombstones":
-            stones, records = _stones_in(line, header.format), []
+            tombstones, records = _tombstones_in(line, header.format), []
         elif kind == b"commit":
             records.append(_decoded(_value(line), header.format))
             revision = records[-1]["revision"]
-    return Remains(header.salts, standing(stones, records), revision)
+    return Remains(header.salts, standing(tombstones, records), revision)
 
 
 def agents_in(path: str) -> list[str]:
@@ -295,19 +297,19 @@ def _decoded(record: Any, form: int) -> Record:
         for side in step.pop("erased", ()):
             step[side] = Erased(step[side])
     if form < FORMAT:
-        from memcli._model.history.old_formats import upgrade_record
+        from memcli._core.history.old_formats import upgrade_record
 
         return upgrade_record(record, form)
     return cast(Record, record)
 
 
-def _stones_in(line: bytes, form: int) -> list[Tombstone]:
-    stones: list[Tombstone] = _value(line)
+def _tombstones_in(line: bytes, form: int) -> list[Tombstone]:
+    tombstones: list[Tombstone] = _value(line)
     if form < FORMAT:
-        from memcli._model.history.old_formats import upgrade_stones
+        from memcli._core.history.old_formats import upgrade_tombstones
 
-        return upgrade_stones(stones, form)
-    return stones
+        return upgrade_tombstones(tombstones, form)
+    return tombstones
 
 
 def _part_in(line: bytes) -> AgentPart:

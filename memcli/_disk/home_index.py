@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from memcli._core.errors import Notice, UnreadableError, Warn
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import databases, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.index import Index, purge
-from memcli._disk.layout import Warn
 from memcli._disk.locate import Located
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values.errors import Notice, UnreadableError
 
 
 @contextmanager

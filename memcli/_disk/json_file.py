@@ -7,19 +7,20 @@ import os
 import stat
 from contextlib import AbstractContextManager
 
-from memcli._disk import fs, locate, ownership
-from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
-from memcli._disk.lock import locked
-from memcli._disk.sidecar import Sidecar
-from memcli._model.values import codec
-from memcli._model.values.document import Document, as_document, is_newer_version
-from memcli._model.values.errors import (
+from memcli._core import codec
+from memcli._core.document import Document, as_document, is_newer_version
+from memcli._core.errors import (
     DamageError,
     InvalidError,
     Notice,
     OtherFormatError,
     UnreadableError,
+    Warn,
 )
+from memcli._disk import fs, locate, ownership
+from memcli._disk.layout import Layout, Reading, Replacement, StartOverError
+from memcli._disk.lock import locked
+from memcli._disk.sidecar import Sidecar
 
 
 class JsonFile(Layout):
@@ -34,7 +35,7 @@ class JsonFile(Layout):
         return _Bytes(self.path, fs.read(self.path))
 
     def still_has(self, reading: Reading) -> bool:
-        return fs.holds(self.path, reading.fingerprint)
+        return fs.has_bytes(self.path, reading.fingerprint)
 
     def make_folders(self, warn: Warn) -> None:
         if os.path.isdir(folder := os.path.dirname(self.path)):
@@ -52,7 +53,7 @@ class JsonFile(Layout):
             self._refuse_a_stranger()
         return locked(self.path, timeout, warn)
 
-    def conformed(self, before: Document, after: Document) -> Document:
+    def normalize(self, before: Document, after: Document) -> Document:
         # memcli 0.1 could copy an export's version into the file, which the host then refuses.
         is_mislabelled = is_newer_version(before) and is_newer_version(after)
         return {**after, "version": "1.0"} if is_mislabelled else after
@@ -89,7 +90,7 @@ class _Bytes(Reading):
         try:
             value, self._is_plain = codec.inspect(self._raw)
         except DamageError:
-            from memcli._model.exchange.formats import other_format_of
+            from memcli._exchange.formats import other_format_of
 
             if what := other_format_of(self._raw, self._path):
                 raise OtherFormatError(what) from None
@@ -142,7 +143,7 @@ class _NewFile(Replacement):
 
     def publish(self, staged_path: str) -> bool:
         path, exists = self._path, self._old is not None
-        if not fs.holds(path, self._old):
+        if not fs.has_bytes(path, self._old):
             raise StartOverError
         if exists and not os.access(path, os.W_OK):  # a rename would get past the file's mode
             code = errno.EROFS if _is_read_only(path) else errno.EACCES

@@ -7,23 +7,21 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from memcli._core.document import Document
+from memcli._core.errors import DamageError, Warn
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.copies import clean_copies, copies_beside
 from memcli._disk.ownership import Obstacle, links_among
 from memcli._disk.sidecar import Sidecar
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values.document import Document
-from memcli._model.values.errors import DamageError, Notice
 
 if TYPE_CHECKING:
-    from memcli._model.history.erasure import Eraser
-
-Warn = Callable[[Notice], None]
+    from memcli._core.history.erasure import Eraser
 
 
 class StartOverError(Exception):
@@ -135,7 +133,7 @@ class Layout(ABC):
         """Keep other writers out. Gives the owner and mode for new files."""
 
     @abstractmethod
-    def conformed(self, before: Document, after: Document) -> Document:
+    def normalize(self, before: Document, after: Document) -> Document:
         """`after` as it will read back, so that history records what is really stored."""
 
     @abstractmethod

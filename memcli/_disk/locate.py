@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from memcli._core.errors import InvalidError
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
 from memcli._disk.history import agents_in
 from memcli._disk.sidecar import Sidecar
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values.errors import InvalidError
 
 FILE_NAME = "memory.json"
 DEFAULT_USER = "default"

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from memcli._core.errors import BusyError, Notice
 from memcli._disk import fs, ownership
-from memcli._model.values.errors import BusyError, Notice
 
 ANNOUNCE_AFTER = 5.0
 _FINDING_THE_HOLDER = (
@@ -30,7 +30,7 @@ def locked(
     try:
         access = fs.Access.of(found) if found else ownership.inherited(lock_path)
         if ownership.is_own_lock(os.fstat(claim.fd)):
-            fs.conform(claim.fd, access.for_companion())
+            fs.set_owner_and_mode(claim.fd, access.for_companion())
         elif not found:  # someone's file says nothing of who may write a new memory
             access = access._replace(mode=access.mode & 0o644)
         if not claim.wait(min(timeout, ANNOUNCE_AFTER)):

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from memcli._core.errors import StorageError
 from memcli._disk import fs
 from memcli._disk.systems import patiently
-from memcli._model.values.errors import StorageError
 
 # deer-flow's and memcli's names for a file that is about to replace another.
 _TEMPORARY = rf"\..+\.[0-9a-f]{{32}}\.tmp|.+{re.escape(fs.TEMPORARY_SUFFIX)}"
@@ -140,7 +140,7 @@ def give(path: str, access: fs.Access) -> None:
         fd = os.open(path, os.O_RDONLY | fs.NO_FOLLOW)
         try:
             if not _has_another_name(os.fstat(fd)):
-                fs.conform(fd, access)
+                fs.set_owner_and_mode(fd, access)
         finally:
             os.close(fd)
 

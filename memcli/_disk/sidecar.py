@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from memcli._core.history.digests import Salt
+from memcli._core.history.timeline import Record
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
-from memcli._model.history.digests import Salt
-from memcli._model.history.timeline import Record
-from memcli._model.history.tombstones import DEFAULT_AGENT
 
 STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
 
@@ -74,7 +74,7 @@ class Sidecar:
         if not os.path.exists(ignore := self.path_of(".gitignore")):
             fs.rewrite(ignore, b"*\n", access.for_companion())
 
-    def conform(self, access: fs.Access) -> None:
+    def set_owner_and_mode(self, access: fs.Access) -> None:
         """Follow a chmod or chown of the memory file."""
         ownership.give(self.folder, access.for_folder())
         for name in self.names():

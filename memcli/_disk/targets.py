@@ -4,9 +4,9 @@ import os
 from functools import lru_cache
 from typing import NamedTuple
 
+from memcli._core.errors import NotFoundError
 from memcli._disk import fs, locate
 from memcli._disk.locate import Located
-from memcli._model.values.errors import NotFoundError
 
 
 class Target(NamedTuple):

@@ -5,11 +5,10 @@ import re
 from collections import Counter
 from contextlib import suppress
 
+from memcli._core.errors import InvalidError, MemcliError, Notice, UnreadableError, Warn
 from memcli._disk import locate
-from memcli._disk.layout import Warn
 from memcli._disk.targets import Target, accounts_in
-from memcli._model.values.errors import InvalidError, MemcliError, Notice, UnreadableError
-from memcli._model.values.text import listed
+from memcli._text.folding import listed
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from memcli._model.values.codec import MAX_DEPTH
+from memcli._core.codec import MAX_DEPTH
 
 _DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _TOO_SHORT_TO_BE_DEEP = 1000

@@ -1,13 +1,13 @@
 """A model's three writes. Each is an edit of the document, which the one merge lets in or not."""
 
-from memcli._model.changes.change import Change, State
-from memcli._model.changes.draft import Draft
-from memcli._model.changes.operations import Targets, new_fact, take
-from memcli._model.history.gate import MODEL
-from memcli._model.history.timeline import Marks, Skip
-from memcli._model.merging.slow_writes import Base, merged_from
-from memcli._model.values.document import Document, RawFact, id_of, text_of
-from memcli._model.values.selectors import EVERYTHING
+from memcli._core.changes.change import Change, State
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.operations import Targets, new_fact, take
+from memcli._core.document import Document, RawFact, id_of, text_of
+from memcli._core.history.timeline import Marks, Skip
+from memcli._core.history.write_filter import MODEL
+from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.selectors import EVERYTHING
 
 
 def add(state: State, began_at: int, fields: RawFact) -> Change:

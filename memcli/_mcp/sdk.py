@@ -6,7 +6,7 @@ deer-flow and crewAI install version 1, and memcli has to fit into their environ
 from importlib import import_module
 from typing import Any
 
-from memcli._model.values.errors import InvalidError
+from memcli._core.errors import InvalidError
 
 try:
     _types = import_module("mcp.types")

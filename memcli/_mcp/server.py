@@ -6,9 +6,9 @@ from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
 
+from memcli._core.errors import MemcliError, Notice
 from memcli._mcp.sdk import Context, ToolAnnotations, ToolError, client_name, new_server
 from memcli._mcp.tools import Facts, Tools, Written
-from memcli._model.values.errors import MemcliError, Notice
 from memcli._store.store import Store
 
 T = TypeVar("T")

@@ -4,12 +4,9 @@ import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from memcli._mcp import plans
-from memcli._model.changes.change import Change, State
-from memcli._model.history import delta as deltas
-from memcli._model.history.timeline import HARMLESS, Skip
-from memcli._model.queries import reports
-from memcli._model.values.document import (
+from memcli._core import reports
+from memcli._core.changes.change import Change, State
+from memcli._core.document import (
     RawFact,
     as_text,
     confidence_of,
@@ -19,11 +16,14 @@ from memcli._model.values.document import (
     scope_of,
     text_of,
 )
-from memcli._model.values.errors import InvalidError, MemcliError, NotFoundError
-from memcli._model.values.fields import checked_fields, checked_text
-from memcli._model.values.text import shorten
+from memcli._core.errors import InvalidError, MemcliError, NotFoundError
+from memcli._core.fields import checked_fields, checked_text
+from memcli._core.history import delta as deltas
+from memcli._core.history.timeline import HARMLESS, Skip
+from memcli._mcp import plans
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
+from memcli._text.folding import shorten
 
 # The confidence is what deer-flow's own `memory_add` tool gives, so a person's facts outrank these.
 _NEW_FACT = {"confidence": 0.7, "source": "mcp"}

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from memcli._core.changes.change import Recording
+from memcli._core.document import entries_of
+from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
+from memcli._core.history.skips import notices_for
+from memcli._core.history.timeline import met_forgotten_text
 from memcli._disk import fs, ownership
-from memcli._disk.layout import Layout, Replacement, StartOverError, Warn
-from memcli._model.changes.change import Recording
-from memcli._model.history.skips import notices_for
-from memcli._model.history.timeline import met_forgotten_text
-from memcli._model.values.document import entries_of
-from memcli._model.values.errors import Notice, StorageError, UnreadableError, UnsyncedError
+from memcli._disk.layout import Layout, Replacement, StartOverError
+from memcli._store.cleanup import SidecarCleanup
+from memcli._store.disk_state import Sources, read_disk
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
-from memcli._store.sighting import Sources, look
-from memcli._store.upkeep import Upkeep
 
 
 class Author(NamedTuple):
@@ -43,23 +43,25 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
     with layout.locked(request.timeout, author.warn) as access:
         # 1. Finish or withdraw what an interrupted write left, and read.
         layout.recover()
-        seen = look(layout, author.sources, whole_history)
-        if not (seen.exists or request.create):
+        disk = read_disk(layout, author.sources, whole_history)
+        if not (disk.exists or request.create):
             raise StartOverError
-        upkeep = Upkeep(seen, access, author.warn, request.tidying)
-        upkeep.recover()
+        cleanup = SidecarCleanup(disk, access, author.warn, request.tidying)
+        cleanup.recover()
 
         # 2. Work out the change.
-        step = request.first_step(seen) or upkeep.displaced_write() or request.step_on(seen.state())
-        outcome = decided(layout, step)
+        step = (
+            request.first_step(disk) or cleanup.displaced_write() or request.step_on(disk.state())
+        )
+        outcome = decide(layout, step)
         if not outcome.needs_record:
-            upkeep.leave_as_it_is(outcome)
+            cleanup.leave_as_it_is(outcome)
             for notice in notices_of(outcome):
                 author.warn(notice)
             return Committed(outcome, step.is_requested)
 
         # 3. Check that it can be read back, write the staged file, and append the pending record.
-        staged = Staged(upkeep, outcome, author.actor)
+        staged = Staged(cleanup, outcome, author.actor)
         try:
             staged.write()
             # 4. Compare, and swap. THIS IS THE COMMIT POINT.
@@ -99,12 +101,12 @@ def _tell(warn: Warn, notice: Notice) -> None:
         logging.getLogger("memcli").exception("on_warning failed on: %s", notice.message)
 
 
-def decided(layout: Layout, step: Step) -> Outcome:
+def decide(layout: Layout, step: Step) -> Outcome:
     state, change = step.state, step.change
     if change.erases:
         ownership.refuse(layout.obstacles_to_erasing())
     if change.recording is not Recording.HISTORY_ONLY:
-        change = change._replace(document=layout.conformed(state.document, change.document))
+        change = change._replace(document=layout.normalize(state.document, change.document))
     return outcome_of(state, change)
 
 
@@ -115,8 +117,8 @@ def notices_of(outcome: Outcome) -> list[Notice]:
 class Staged:
     """A commit before its commit point. Whatever of it is on disk does not count yet."""
 
-    def __init__(self, upkeep: Upkeep, outcome: Outcome, actor: str) -> None:
-        self.upkeep, self.seen = upkeep, upkeep.seen
+    def __init__(self, cleanup: SidecarCleanup, outcome: Outcome, actor: str) -> None:
+        self.cleanup, self.disk = cleanup, cleanup.disk
         self.record, document = new_record(outcome, actor)
         self.outcome = outcome._replace(change=outcome.change._replace(document=document))
         self.notices = notices_of(outcome)
@@ -124,25 +126,25 @@ class Staged:
         self.replacement: Replacement | None = None
         self._mends = outcome.change.recording is Recording.REWRITING_DAMAGE
         if outcome.needs_writing:
-            self.replacement = self.seen.layout.prepare(self.seen.reading, document, self._mends)
-        self.path = self.seen.layout.sidecar.staged(self.record["id"])
+            self.replacement = self.disk.layout.prepare(self.disk.reading, document, self._mends)
+        self.path = self.disk.layout.sidecar.staged(self.record["id"])
         self._add_digests()
 
     def write(self) -> None:
-        seen, state = self.seen, self.outcome.state
-        self.history = self.upkeep.started_history(state)
+        disk, state = self.disk, self.outcome.state
+        self.history = self.cleanup.started_history(state)
         if entries_of(self.outcome.change.document):
-            seen.layout.make_room_for_facts(self.notices.append)
+            disk.layout.make_room_for_facts(self.notices.append)
         if self._mends:
-            for raw in seen.reading.originals():
-                self.upkeep.keep("damaged", raw, state)
+            for raw in disk.reading.originals():
+                self.cleanup.keep("damaged", raw, state)
         if self.replacement:
-            owned = fs.create(self.path, self.replacement.staged, self.upkeep.access, seen.path)
+            owned = fs.create(self.path, self.replacement.staged, self.cleanup.access, disk.path)
             # If a power cut took its name, the record would count. A record of a whole file could
             # be replayed all the same; one of several files could not.
             if "staged" in self.record:
-                fs.sync_folder(seen.layout.sidecar.folder)
-            if not seen.exists:
+                fs.sync_folder(disk.layout.sidecar.folder)
+            if not disk.exists:
                 self.notices.insert(0, Notice("created", "created a new memory file"))
             elif not owned:
                 advice = "Write as its owner or as root to keep them."
@@ -162,8 +164,8 @@ class Staged:
     def withdraw(self) -> None:
         """Take back a pending record, unless an interrupt came just after the commit point."""
         with suppress(OSError):
-            history = self.seen.history
-            if history and history.pending and self.seen.has_left_staging(self.record):
+            history = self.disk.history
+            if history and history.pending and self.disk.has_left_staging(self.record):
                 return
             # In this order: while the staged file is there, the record is known not to count.
             if history:
@@ -171,24 +173,24 @@ class Staged:
             fs.remove(self.path)
 
     def _add_digests(self) -> None:
-        seen, record, replacement = self.seen, self.record, self.replacement
-        record["digest"] = record["replaces"] = seen.digest
+        disk, record, replacement = self.disk, self.record, self.replacement
+        record["digest"] = record["replaces"] = disk.digest
         if replacement:
-            record["digest"] = seen.salt.of_bytes(replacement.fingerprint)
+            record["digest"] = disk.salt.of_bytes(replacement.fingerprint)
             if replacement.staged is not replacement.fingerprint:
-                record["staged"] = seen.salt.of_bytes(replacement.staged)
-        if shared := (replacement or seen.reading).shared:
-            record["summaries"] = seen.salt.of_bytes(shared.fingerprint)
-        if shared and seen.has_gone_back:
-            record["behind"] = dict.fromkeys(self._others_put_back(), seen.restored_to or 0)
+                record["staged"] = disk.salt.of_bytes(replacement.staged)
+        if shared := (replacement or disk.reading).shared:
+            record["summaries"] = disk.salt.of_bytes(shared.fingerprint)
+        if shared and disk.has_gone_back:
+            record["behind"] = dict.fromkeys(self._others_put_back(), disk.restored_to or 0)
 
     def _others_put_back(self) -> Iterator[str]:
         """Once this commit has raised the revision, only history can tell them of the restore."""
-        seen = self.seen
-        assert seen.history
-        for agent, other in seen.layout.of_each_agent(seen.history.head["digests"]).items():
+        disk = self.disk
+        assert disk.history
+        for agent, other in disk.layout.of_each_agent(disk.history.head["digests"]).items():
             with suppress(UnreadableError, OSError):
-                if agent == seen.agent or seen.has_facts_as_known(agent, other.read().fingerprint):
+                if agent == disk.agent or disk.has_facts_as_known(agent, other.read().fingerprint):
                     continue
             yield agent
 
@@ -205,7 +207,7 @@ class Published:
     def sync(self, is_requested: bool) -> None:
         try:
             if self._staged.replacement:
-                self._staged.seen.layout.sync()
+                self._staged.disk.layout.sync()
         except Exception as error:
             if not is_requested:
                 raise StorageError("its folder could not be synced. Check the disk.") from error
@@ -215,12 +217,12 @@ class Published:
             ) from error
 
     def finish(self) -> None:
-        staged, seen = self._staged, self._staged.seen
-        if self._exchanged and not fs.holds(staged.path, seen.reading.fingerprint):
-            seen.layout.sidecar.displace(staged.record["id"])
+        staged, disk = self._staged, self._staged.disk
+        if self._exchanged and not fs.has_bytes(staged.path, disk.reading.fingerprint):
+            disk.layout.sidecar.displace(staged.record["id"])
             self.displaced_a_write = True
         staged.history.mark_done()
         if staged.replacement:
             fs.remove(staged.path)
             staged.replacement.finish()
-        staged.upkeep.after_record(self.outcome, self.notices.append)
+        staged.cleanup.after_record(self.outcome, self.notices.append)

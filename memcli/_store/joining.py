@@ -8,17 +8,17 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from memcli._core import codec
+from memcli._core.document import Document, entries_of
+from memcli._core.errors import Notice, UnreadableError
+from memcli._core.history import joining
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.timeline import Record, start_record
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
 from memcli._disk.history import FolderHead, Head, History, HistoryDamageError, Remains
 from memcli._disk.sidecar import Sidecar
-from memcli._model.history import joining
-from memcli._model.history.ledger import Ledger
-from memcli._model.history.timeline import Record, start_record
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values import codec
-from memcli._model.values.document import Document, entries_of
-from memcli._model.values.errors import Notice, UnreadableError
 
 
 class Joined(NamedTuple):
@@ -103,7 +103,7 @@ class _Join:
             manifest = folder.read().manifest
             document: Document = {**manifest.fields, "version": "1.0", "facts": []}
             start = start_record(max(manifest.revision, remains.revision), time, DEFAULT_AGENT)
-            self._ledger = Ledger(remains.salts, [start], 1, remains.stones, document.copy)
+            self._ledger = Ledger(remains.salts, [start], 1, remains.tombstones, document.copy)
             self._head = history.head_after(None, start)
             self._ledger = _with_present_facts(folder.of(DEFAULT_AGENT), self._ledger, self._head)
             self._counter = manifest.revision
@@ -132,7 +132,9 @@ class _Join:
             self._add_tombstones(agent, log.ledger, "has had a second history")
         elif not is_readable and (remains := history.salvage(sidecar.history)):
             self._add_tombstones(
-                agent, Ledger(remains.salts, [], 0, remains.stones, dict), "has a damaged history"
+                agent,
+                Ledger(remains.salts, [], 0, remains.tombstones, dict),
+                "has a damaged history",
             )
 
     def result(self) -> Joined:
@@ -161,12 +163,14 @@ class _Join:
 
     def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
         """Its records would not fit in with the others. The facts arrive as an outside write."""
-        count = len(self._ledger.stones)
+        count = len(self._ledger.tombstones)
         latest = self._ledger.records[-1]["revision"]
         self._ledger = joining.with_tombstones_of(self._ledger, own, agent, latest)
-        for stone in self._ledger.stones[count:]:
-            owing = start_record(stone["revision"], self._time, agent)
-            self._unerased += [{**owing, "tombstones": [stone]}] if stone.get("erased") else []
+        for tombstone in self._ledger.tombstones[count:]:
+            owing = start_record(tombstone["revision"], self._time, agent)
+            self._unerased += (
+                [{**owing, "tombstones": [tombstone]}] if tombstone.get("erased") else []
+            )
         message = f"the agent {agent} {cause}. Its holds go on, but that log is gone."
         self._notices.append(Notice("lost", message))
 

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple, cast
 
-from memcli._model.changes.change import Change, Recording, Returning, State, consequences
-from memcli._model.history import delta as deltas
-from memcli._model.history.delta import Delta
-from memcli._model.history.erasure import Eraser
-from memcli._model.history.timeline import HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
-from memcli._model.values.document import Document, revision_of, stamped
+from memcli._core.changes.change import Change, Recording, Returning, State, consequences
+from memcli._core.document import Document, revision_of, stamped
+from memcli._core.history import delta as deltas
+from memcli._core.history.delta import Delta
+from memcli._core.history.erasure import Eraser
+from memcli._core.history.timeline import HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
 
 
 class Outcome(NamedTuple):
@@ -67,9 +67,11 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
     if not outcome.changed:
         record["note"] = True
         return record, change.document
-    stones, revives = consequences(change, outcome.delta, state)
-    if stones:
-        record["tombstones"] = [stone | owner | {"revision": outcome.revision} for stone in stones]
+    tombstones, revives = consequences(change, outcome.delta, state)
+    if tombstones:
+        record["tombstones"] = [
+            tombstone | owner | {"revision": outcome.revision} for tombstone in tombstones
+        ]
     if revives:
         record["revives"] = revives
     return record, stamped(change.document, outcome.revision, stamp, state.time)
@@ -91,4 +93,4 @@ def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     # A text is as old as its writer's base, or as the delete that stopped it.
     base = (outcome.change.marks or {}).get("base", state.revision)
     base = min(base, *(skip.get("revision", base) for skip in skipped))
-    return list(map(Eraser(state.graveyard.erased_for(base), state.document).skip, skipped))
+    return list(map(Eraser(state.tombstones.erased_for(base), state.document).skip, skipped))

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple, TypedDict
 
-from memcli._model.changes import expectations
-from memcli._model.changes.change import Change, Plan, State
-from memcli._model.changes.expectations import Expected
-from memcli._model.history.delta import Delta
-from memcli._model.values.errors import DamageError, NotFoundError
-from memcli._model.values.times import Duration
+from memcli._core.changes import expectations
+from memcli._core.changes.change import Change, Plan, State
+from memcli._core.changes.expectations import Expected
+from memcli._core.errors import DamageError, NotFoundError
+from memcli._core.history.delta import Delta
+from memcli._core.times import Duration
+from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
-from memcli._store.sighting import Sighting
 
 
 class WriteOptions(TypedDict, total=False):
@@ -33,17 +33,17 @@ class Step(NamedTuple):
 
 
 # How a write takes in contents that the last commit did not write. None: there is nothing to do.
-Intake = Callable[[Sighting], Step | None]
+OnOutsideWrite = Callable[[DiskState], Step | None]
 
 
-def reconciling(seen: Sighting) -> Step | None:
+def reconciling(disk: DiskState) -> Step | None:
     """The usual intake. `sync --accept` and `repair` have their own."""
-    found = seen.outside_write()
+    found = disk.outside_write()
     return found and Step(*found, is_requested=False)
 
 
-def accepting(seen: Sighting) -> Step | None:
-    found = seen.outside_write(accept=True)
+def accepting(disk: DiskState) -> Step | None:
+    found = disk.outside_write(accept=True)
     return found and Step(*found, is_requested=True)
 
 
@@ -64,7 +64,7 @@ class Request(NamedTuple):
     timeout: float
     expected: Expected = Expected()
     create: bool = False  # whether it may bring a missing memory into being
-    intake: Intake = reconciling
+    on_outside_write: OnOutsideWrite = reconciling
     tidying: Tidying = Tidying.USUAL
     outside: tuple[Delta, ...] = ()  # the outside writes that it has had to take in first
 
@@ -83,21 +83,21 @@ class Request(NamedTuple):
             change = _unverified(change)
         return Step(state, change, is_requested=True)
 
-    def first_step(self, seen: Sighting) -> Step | None:
-        step = self.intake(seen)
+    def first_step(self, disk: DiskState) -> Step | None:
+        step = self.on_outside_write(disk)
         if not (step and step.is_requested) or self.expected == Expected():
             return step
         # The outside write is the very change that is asked for, so it cannot be taken in first.
-        self.expected.check_revision(seen.revision if seen.history else step.state.revision, ())
-        self.expected.check_etag(_as_shown(seen, step).document)
+        self.expected.check_revision(disk.revision if disk.history else step.state.revision, ())
+        self.expected.check_etag(_as_shown(disk, step).document)
         is_unverified = self.expected.has_only_a_number
         return step._replace(change=_unverified(step.change)) if is_unverified else step
 
 
-def _as_shown(seen: Sighting, step: Step) -> State | Change:
+def _as_shown(disk: DiskState, step: Step) -> State | Change:
     """What a read would show; of a damaged memory, the last commit."""
     try:
-        return (reconciling(seen) or step).change
+        return (reconciling(disk) or step).change
     except DamageError:
         return step.state
 

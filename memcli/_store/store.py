@@ -8,27 +8,23 @@ from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
+from memcli._core.changes.change import Change, Plan, State
+from memcli._core.changes.expectations import Expected, with_stored_numbers
+from memcli._core.document import Document, stamp_of
+from memcli._core.errors import BusyError, MemcliError, NotFoundError, Notice, UnreadableError, Warn
+from memcli._core.fields import checked_etag, checked_revision
+from memcli._core.history.skips import overruled_notice
+from memcli._core.history.timeline import HARMLESS
+from memcli._core.times import Duration, parse_duration
 from memcli._disk import fs, ownership
 from memcli._disk.detect import layout_at
-from memcli._disk.layout import Layout, StartOverError, Warn
-from memcli._model.changes.change import Change, Plan, State
-from memcli._model.changes.expectations import Expected, with_stored_numbers
-from memcli._model.history.skips import overruled_notice
-from memcli._model.history.timeline import HARMLESS
-from memcli._model.values.document import Document, stamp_of
-from memcli._model.values.errors import (
-    BusyError,
-    MemcliError,
-    NotFoundError,
-    Notice,
-    UnreadableError,
-)
-from memcli._model.values.fields import checked_etag, checked_revision
-from memcli._model.values.times import Duration, parse_duration
-from memcli._store.commit import Author, after_commit, commit, decided, notices_of
+from memcli._disk.layout import Layout, StartOverError
+from memcli._store.cleanup import EMPTY_FILE, SidecarCleanup
+from memcli._store.commit import Author, after_commit, commit, decide, notices_of
+from memcli._store.disk_state import DiskState, Sources, read_disk
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.request import (
-    Intake,
+    OnOutsideWrite,
     Receipt,
     Request,
     Step,
@@ -38,8 +34,6 @@ from memcli._store.request import (
     reconciling,
     unchanged,
 )
-from memcli._store.sighting import Sighting, Sources, look
-from memcli._store.upkeep import EMPTY_FILE, Upkeep
 
 DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration and a reconcile may each take a round, even with no time to wait.
@@ -77,7 +71,7 @@ class Store:
         self.on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explain_errors(self) -> Iterator[None]:
         """Turn whatever goes wrong into one of memcli's errors, naming the file."""
         try:
             try:
@@ -91,47 +85,47 @@ class Store:
             error.path = error.path or self.path
             raise
 
-    def look(self, whole: bool = False) -> Sighting:
-        return look(self.layout(), self.sources, whole)
+    def read_disk(self, whole: bool = False) -> DiskState:
+        return read_disk(self.layout(), self.sources, whole)
 
     def revision(self) -> int:
         """The last committed one: the base of a write that begins now."""
-        with self.explained():
-            return self.look().revision
+        with self.explain_errors():
+            return self.read_disk().revision
 
     def read(self, question: Callable[[State], T], whole: bool = False) -> T:
         """Answer from the reconciled memory. `whole` reads history at once, not on demand."""
-        with self.explained():
-            seen = self.look(whole)
-            self.require(seen)
+        with self.explain_errors():
+            disk = self.read_disk(whole)
+            self.require(disk)
             try:
-                return question(self.view(seen))
+                return question(self.view(disk))
             except StartOverError:  # history has moved on, or turns out to be damaged
-                return question(self.view(self.look(whole=True)))
+                return question(self.view(self.read_disk(whole=True)))
 
-    def require(self, seen: Sighting) -> None:
+    def require(self, disk: DiskState) -> None:
         """Raise if the memory has to exist, and does not."""
-        if self.must_exist and not (seen.exists and seen.layout.has_folder()):
-            if seen.history and not seen.is_in_step:
-                advice = f"`memcli undo --to {seen.revision}` brings it back from its history"
+        if self.must_exist and not (disk.exists and disk.layout.has_folder()):
+            if disk.history and not disk.is_in_step:
+                advice = f"`memcli undo --to {disk.revision}` brings it back from its history"
                 raise NotFoundError(f"there is no such file. Check the path; {advice}.")
             raise missing_file()
 
-    def view(self, seen: Sighting) -> State:
+    def view(self, disk: DiskState) -> State:
         """The state as it will be once any outside write is reconciled."""
-        self._warn_of_sighting(seen)
-        step = reconciling(seen)
+        self._warn_of_disk_state(disk)
+        step = reconciling(disk)
         if step is None:
-            return seen.state()
+            return disk.state()
         state, waiting = self._past(step)
         if not waiting.needs_writing:  # deer-flow 2.1 has numbered it, and its facts
             return state
-        return with_stored_numbers(state, seen.revision, waiting.delta)
+        return with_stored_numbers(state, disk.revision, waiting.delta)
 
     def snapshot(self, timeout: Duration | None = None) -> Document:
         """The document, with a stamp that history knows."""
-        with self.explained():
-            if document := self.look().settled_document():
+        with self.explain_errors():
+            if document := self.read_disk().settled_document():
                 return document
         receipt = self.write(_stamping, {"timeout": timeout}, True, tidying=Tidying.THOROUGH)
         return receipt.outcome.change.document
@@ -141,7 +135,7 @@ class Store:
         plan: Plan,
         options: Mapping[str, Any] | None = None,
         create: bool = False,
-        intake: Intake = reconciling,
+        on_outside_write: OnOutsideWrite = reconciling,
         tidying: Tidying = Tidying.USUAL,
     ) -> Receipt:
         """Commit the change that `plan` makes. `options` are `WriteOptions`."""
@@ -152,32 +146,32 @@ class Store:
         timeout = self.timeout if timeout is None else parse_duration(timeout, "the timeout")
         revision = checked_revision(options.get("if_revision"), "if_revision")
         expected = Expected(revision, checked_etag(options.get("if_match")))
-        request = Request(plan, timeout, expected, create, intake, tidying)
-        with self.explained():
+        request = Request(plan, timeout, expected, create, on_outside_write, tidying)
+        with self.explain_errors():
             if self.user and "@" in self.user:
                 from memcli._disk.targets import refuse_unknown_address
 
                 refuse_unknown_address(self.path, self.user)
             if options.get("dry_run"):
-                return self._rehearsed(self.look(whole=True), request)
-            receipt, displaced_a_write = self._committed(request)
+                return self._rehearsed(self.read_disk(whole=True), request)
+            receipt, displaced_a_write = self._commit_with_retry(request)
         if displaced_a_write:
             with after_commit(self.warn):
-                later, _ = self._committed(Request(unchanged, timeout))
+                later, _ = self._commit_with_retry(Request(unchanged, timeout))
                 receipt.reconciled.extend(later.reconciled)
         return receipt
 
     def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
         """Copy bytes into the sidecar, where `forget` can reach them."""
-        with self.explained(), (layout := self.layout()).locked(timeout, self.warn) as access:
-            seen = look(layout, self.sources, whole=True)
-            state = seen.state(stand_in={"facts": []})
-            return Upkeep(seen, access, lambda _: None).keep(kind, raw, state)
+        with self.explain_errors(), (layout := self.layout()).locked(timeout, self.warn) as access:
+            disk = read_disk(layout, self.sources, whole=True)
+            state = disk.state(stand_in={"facts": []})
+            return SidecarCleanup(disk, access, lambda _: None).keep(kind, raw, state)
 
     def _detected_layout(self) -> Layout:
         return layout_at(self.path, self.user)
 
-    def _committed(self, request: Request) -> tuple[Receipt, bool]:
+    def _commit_with_retry(self, request: Request) -> tuple[Receipt, bool]:
         """Go round until the request is committed. Also says if that displaced a write."""
         author = Author(self.actor or _account(), self.warn, self.sources)
         deadline, timeout = time.monotonic() + request.timeout, request.timeout
@@ -214,34 +208,34 @@ class Store:
 
         A write that would fail, or do nothing, must leave no folder or lock behind.
         """
-        seen = look(layout, self.sources, whole=True)
-        if seen.exists:
+        disk = read_disk(layout, self.sources, whole=True)
+        if disk.exists:
             return None
         if request.create:
-            step = None if seen.history else request.step_on(seen.state())
-            if step is None or decided(layout, step).changed:
+            step = None if disk.history else request.step_on(disk.state())
+            if step is None or decide(layout, step).changed:
                 layout.make_folders(self.warn)
                 return None
-        outcome = self._rehearsed(seen, request, is_quiet=True).outcome
-        return outcome._replace(revision=seen.revision, changed=False)
+        outcome = self._rehearsed(disk, request, is_quiet=True).outcome
+        return outcome._replace(revision=disk.revision, changed=False)
 
-    def _rehearsed(self, seen: Sighting, request: Request, is_quiet: bool = False) -> Receipt:
+    def _rehearsed(self, disk: DiskState, request: Request, is_quiet: bool = False) -> Receipt:
         """Work out a write without making it. `is_quiet`: say nothing of an outside write."""
         if not request.create:
-            self.require(seen)
-        ownership.refuse(seen.layout.obstacles())
-        self._warn_of_sighting(seen)
-        step, reconciled = request.first_step(seen) or request.step_on(seen.state()), []
+            self.require(disk)
+        ownership.refuse(disk.layout.obstacles())
+        self._warn_of_disk_state(disk)
+        step, reconciled = request.first_step(disk) or request.step_on(disk.state()), []
         while not step.is_requested:
             state, outside = self._past(step, is_quiet)
             reconciled += [] if is_quiet else [outside]
             step = (request := request.after(outside)).step_on(state)
-        outcome = decided(seen.layout, step)
+        outcome = decide(disk.layout, step)
         if outcome.needs_writing:
-            seen.layout.prepare(seen.reading, outcome.change.document)  # to fail as a write would
+            disk.layout.prepare(disk.reading, outcome.change.document)  # to fail as a write would
         for notice in notices_of(outcome):
             self.warn(notice)
-        present = seen.revision if seen.history else step.state.revision
+        present = disk.revision if disk.history else step.state.revision
         return Receipt(outcome._replace(revision=present), reconciled)
 
     def _past(self, outside: Step, is_quiet: bool = False) -> tuple[State, Outcome]:
@@ -253,11 +247,11 @@ class Store:
         outcome = outcome_of(outside.state, outside.change)
         return state_after(outcome), outcome
 
-    def _warn_of_sighting(self, seen: Sighting) -> None:
-        if error := seen.history_error:
+    def _warn_of_disk_state(self, disk: DiskState) -> None:
+        if error := disk.history_error:
             message = f"its history is unreadable ({error}), so this is the file as it is"
             self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
-        if seen.reading.is_empty and seen.is_in_step:
+        if disk.reading.is_empty and disk.is_in_step:
             self.warn(EMPTY_FILE)
 
 

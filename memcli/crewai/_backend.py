@@ -15,17 +15,16 @@ from crewai.flow.flow_context import current_flow_method_name
 from crewai.memory.types import MemoryRecord, ScopeInfo
 
 from memcli import InvalidError, NotFoundError, Result
+from memcli._api.arguments import absolute
+from memcli._core.changes.change import Change, Plan, State, skip
+from memcli._core.codec import dump_line
+from memcli._core.document import RawFact, facts_of, id_of, normal_scope, scope_of, text_of
+from memcli._core.history.timeline import Skip
+from memcli._core.selectors import Selector, categories_in
 from memcli._disk.locate import StrPath
-from memcli._model.changes.change import Change, Plan, State, skip
-from memcli._model.history.timeline import Skip
-from memcli._model.hosts import consolidation
-from memcli._model.hosts.consolidation import Job
-from memcli._model.values.codec import dump_line
-from memcli._model.values.document import RawFact, facts_of, id_of, normal_scope, scope_of, text_of
-from memcli._model.values.exact import categories_in
-from memcli._model.values.selectors import Selector
-from memcli._services.arguments import absolute
-from memcli._services.results import result_of
+from memcli._hosts import consolidation
+from memcli._hosts.consolidation import Job
+from memcli._store.results import result_of
 from memcli._store.store import Store
 from memcli.crewai._records import checked, created_at, fact_of, record_of, selectors_for
 from memcli.crewai._vectors import Embed, Embeddings, expect_size_of, sizes_of
@@ -67,7 +66,7 @@ class Backend:
         seen = job.read.get(record.id) or self._find(record.id)
         if seen is None:
             raise ValueError(f"Record not found: {record.id}")
-        with self._store.explained():
+        with self._store.explain_errors():
             before, after = fact_of(record_of(seen)), fact_of(record)
         fields = {k: v for k, v in after.items() if dump_line(v) != dump_line(before.get(k))}
         if self._is_consolidating():
@@ -193,7 +192,7 @@ class Backend:
             except InvalidError as error:
                 refused.append((record, error))
         if refused and not facts:
-            with self._store.explained():
+            with self._store.explain_errors():
                 raise refused[0][1]
         return facts, refused
 

@@ -9,7 +9,7 @@ from crewai.events.types.memory_events import MemorySaveFailedEvent, MemorySaveS
 from crewai.memory.types import MemoryRecord, embed_texts
 from crewai.memory.unified_memory import Memory as CrewMemory
 
-from memcli._model.values.text import shorten
+from memcli._text.folding import shorten
 from memcli.crewai._backend import Backend
 from memcli.crewai._copies import storage_for
 

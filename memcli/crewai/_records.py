@@ -7,8 +7,8 @@ from typing import Any
 
 from crewai.memory.types import MemoryRecord
 
-from memcli._model.values.codec import adopt, dump_line
-from memcli._model.values.document import (
+from memcli._core.codec import adopt, dump_line
+from memcli._core.document import (
     RawFact,
     confidence_of,
     id_of,
@@ -18,11 +18,17 @@ from memcli._model.values.document import (
     source_of,
     text_of,
 )
-from memcli._model.values.errors import InvalidError
-from memcli._model.values.exact import NO_CATEGORY, categories_in, category_term, metadata_terms
-from memcli._model.values.fields import checked_confidence, checked_text
-from memcli._model.values.selectors import Selector, build_selector
-from memcli._model.values.times import format_time, parse_time
+from memcli._core.errors import InvalidError
+from memcli._core.fields import checked_confidence, checked_text
+from memcli._core.selectors import (
+    NO_CATEGORY,
+    Selector,
+    build_selector,
+    categories_in,
+    category_term,
+    metadata_terms,
+)
+from memcli._core.times import format_time, parse_time
 from memcli.crewai._vectors import packed, vector_of
 
 _NO_SOURCE = "crewai"  # deer-flow's shape wants a source, where crewAI allows none

@@ -10,7 +10,7 @@ import numpy as np
 from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
 from numpy.typing import NDArray
 
-from memcli._model.values.document import RawFact, text_of
+from memcli._core.document import RawFact, text_of
 
 Vector = NDArray[np.float32]
 Embed = Callable[[list[str]], list[list[float]]]

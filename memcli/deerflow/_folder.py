@@ -6,16 +6,16 @@ from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
 from typing import Any
 
+from memcli._core.changes.change import Plan
+from memcli._core.changes.operations import identity
+from memcli._core.document import RawFact, id_of
+from memcli._core.errors import MemcliError
+from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.layout import Folder
-from memcli._model.changes.change import Plan
-from memcli._model.changes.operations import identity
-from memcli._model.history import delta as deltas
-from memcli._model.hosts import host_saves
-from memcli._model.hosts.hindsight import CLEAR_ALL
-from memcli._model.values.document import RawFact, id_of
-from memcli._model.values.errors import MemcliError
-from memcli._services.hosted import HostedMemory
+from memcli._hosts import host_saves
+from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.since_queued import CLEAR_ALL
 from memcli._store.outcome import Outcome
 from memcli.deerflow import _forms, _host
 

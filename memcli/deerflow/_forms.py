@@ -5,9 +5,9 @@ Its gateway answers 500 to every request if a single fact has a field of the wro
 
 from functools import partial
 
-from memcli._model.hosts.forms import Form
-from memcli._model.values.document import RawFact, source_of
-from memcli._model.values.host_facts import from_api, to_api
+from memcli._core.document import RawFact, source_of
+from memcli._core.host_facts import from_api, to_api
+from memcli._hosts.forms import Form
 
 _TEXT_FIELDS = ("sourceError", "categoryExtension", "consolidatedAt")
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memcli._model.history.skips import explained
-from memcli._model.values.errors import BusyError, InvalidError, MemcliError, UnreadableError
+from memcli._core.errors import BusyError, InvalidError, MemcliError, UnreadableError
+from memcli._core.history.skips import explain_skip
 from memcli._store.outcome import Outcome
 
 DEFAULT_AGENT = "__default__"
@@ -77,7 +77,7 @@ def current_call() -> Call:
 def tell_model(outcome: Outcome) -> None:
     """Its tools pass the message of a ValueError on to the model."""
     if outcome.change.skipped and not outcome.changed:
-        raise ValueError("; ".join(map(explained, outcome.change.skipped)))
+        raise ValueError("; ".join(map(explain_skip, outcome.change.skipped)))
 
 
 @contextmanager

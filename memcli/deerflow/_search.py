@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from memcli._model.values.document import facts_of, id_of, number_in, text_of
-from memcli._model.values.times import format_time, parse_time
+from memcli._core.document import facts_of, id_of, number_in, text_of
+from memcli._core.times import format_time, parse_time
 from memcli.deerflow import _host
 
 
-class Search(ABC):
+class SearchMixin(ABC):
     """The scores are in the host's own files, under `.metadata`. They hold no text."""
 
     _config: Any

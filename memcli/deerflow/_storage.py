@@ -7,26 +7,26 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from memcli._core import codec
+from memcli._core.changes.change import Change, State
+from memcli._core.document import Document, entries_of, id_of, stamp_of, text_of
+from memcli._core.errors import InvalidError, MemcliError, UnreadableError
+from memcli._core.history import delta as deltas
 from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.json_file import JsonFile
-from memcli._model.changes.change import Change, State
-from memcli._model.history import delta as deltas
-from memcli._model.hosts import forms, host_saves
-from memcli._model.hosts.extraction import extracted
-from memcli._model.hosts.hindsight import Hindsight
-from memcli._model.values import codec
-from memcli._model.values.document import Document, entries_of, id_of, stamp_of, text_of
-from memcli._model.values.errors import InvalidError, MemcliError, UnreadableError
-from memcli._services.hosted import HostedMemory
+from memcli._hosts import forms, host_saves
+from memcli._hosts.extraction import extracted
+from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.since_queued import ChangesSinceQueued
 from memcli.deerflow import _forms, _host
-from memcli.deerflow._search import Search
+from memcli.deerflow._search import SearchMixin
 
 # 2.0.0's gateway saves on its event loop, so every other request waits as long as a save does.
 _WAIT_ON_EVENT_LOOP = 2.0
 
 
-class Storage(Search, _host.storage.MemoryStorage):  # type: ignore[misc]
+class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
     """`save` merges from the stamp that `load` gave out, so no concurrent change is lost."""
 
     __module__ = "memcli.deerflow"
@@ -113,7 +113,7 @@ class Storage(Search, _host.storage.MemoryStorage):  # type: ignore[misc]
         if call.function in (_host.UPDATE, _host.DELETE):
             return host_saves.edited(state, base, edit, call.by_model)
         if call.function == _host.EXTRACT:
-            return extracted(state, base, edit, Hindsight(state, base))
+            return extracted(state, base, edit, ChangesSinceQueued(state, base))
         return host_saves.saved_from(state, base, edit)
 
     def _memory(self, agent: str | None, user: str | None) -> HostedMemory:

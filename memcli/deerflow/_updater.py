@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from memcli._model.changes.change import Change, State
-from memcli._model.hosts import host_saves
-from memcli._model.hosts.extraction import extracted
-from memcli._model.hosts.forms import Form
-from memcli._model.hosts.hindsight import Hindsight
-from memcli._model.merging.slow_writes import Base
-from memcli._model.values.document import Document, RawFact, id_of, is_pinned
+from memcli._core.changes.change import Change, State
+from memcli._core.document import Document, RawFact, id_of, is_pinned
+from memcli._core.merging.slow_writes import Base
+from memcli._hosts import host_saves
+from memcli._hosts.extraction import extracted
+from memcli._hosts.forms import Form
+from memcli._hosts.since_queued import ChangesSinceQueued
 from memcli.deerflow import _host
 
 _StockUpdater: Any = _host.deermem("deermem.core.updater").MemoryUpdater
@@ -95,9 +95,9 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         if not self._storage.has_history(agent_name, user_id):
             return super().import_memory_data(memory_data, agent_name, user_id=user_id)
 
-        def plan(state: State, trial: _Trial) -> Change:
-            trial.import_memory_data(memory_data, agent_name, user_id=user_id)
-            return host_saves.imported(state, trial.imported())
+        def plan(state: State, dry_run: _DryRunUpdater) -> Change:
+            dry_run.import_memory_data(memory_data, agent_name, user_id=user_id)
+            return host_saves.imported(state, dry_run.imported())
 
         self._commit(plan, agent_name, user_id)
         return self.get_memory_data(agent_name, user_id=user_id)
@@ -122,12 +122,12 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         if not self._storage.has_history(agent_name, user_id):
             return super()._finalize_update(current_memory, *answer, **given)
 
-        def plan(state: State, trial: _Trial) -> Change:
-            seen = Base(state.revision, trial.edit(current_memory))
-            hindsight = Hindsight(state, seen, _queued_at.get())
-            trial.spared, trial.is_stopped = hindsight.facts, hindsight.stopping
-            trial._finalize_update(trial.document, *answer, **given)
-            return extracted(state, trial.base, trial.edit(), hindsight, trial.refused)
+        def plan(state: State, dry_run: _DryRunUpdater) -> Change:
+            seen = Base(state.revision, dry_run.edit(current_memory))
+            since_queued = ChangesSinceQueued(state, seen, _queued_at.get())
+            dry_run.spared, dry_run.is_stopped = since_queued.facts, since_queued.stopping
+            dry_run._finalize_update(dry_run.document, *answer, **given)
+            return extracted(state, dry_run.base, dry_run.edit(), since_queued, dry_run.refused)
 
         self._commit(plan, agent_name, user_id)
         return True
@@ -141,34 +141,36 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         meaning = host_saves.created if method == _host.CREATE else host_saves.edited
         results = []
 
-        def plan(state: State, trial: _Trial) -> Change:
-            results.append(getattr(trial, method)(*arguments, user_id=user))
-            return meaning(state, trial.base, trial.edit(), by_model)
+        def plan(state: State, dry_run: _DryRunUpdater) -> Change:
+            results.append(getattr(dry_run, method)(*arguments, user_id=user))
+            return meaning(state, dry_run.base, dry_run.edit(), by_model)
 
         self._commit(plan, agent, user, by_model)
         return results[-1]
 
     def _commit(
         self,
-        plan: Callable[[State, "_Trial"], Change],
+        plan: Callable[[State, "_DryRunUpdater"], Change],
         agent: Any,
         user: str | None,
         by_model: bool = False,
     ) -> None:
-        trials: list[_Trial] = []  # a write may have to go again, and only its last try counts
+        dry_runs: list[
+            _DryRunUpdater
+        ] = []  # a write may have to go again, and only its last try counts
 
         def tried(state: State) -> Change:
-            trials.append(_Trial(self._config, self._storage, state, agent, user))
-            return plan(state, trials[-1])
+            dry_runs.append(_DryRunUpdater(self._config, self._storage, state, agent, user))
+            return plan(state, dry_runs[-1])
 
         outcome = self._storage.write(agent, user, tried)
         if by_model:
             _host.tell_model(outcome)
-        for decisions in trials[-1].evictions:
+        for decisions in dry_runs[-1].evictions:
             self._record_capacity_decision(*decisions, agent_name=agent, user_id=user)
 
 
-class _Trial(_StockUpdater):  # type: ignore[misc]
+class _DryRunUpdater(_StockUpdater):  # type: ignore[misc]
     """The host's updater, working on one state and writing nothing."""
 
     def __init__(
@@ -182,7 +184,7 @@ class _Trial(_StockUpdater):  # type: ignore[misc]
         self.refused: list[RawFact] = []
         self.evictions: list[tuple[Any, Any]] = []
         self._scope = {"userId": user, "agentName": agent}
-        super().__init__(config, _Sheet(self.document, folder))
+        super().__init__(config, _InMemoryStorage(self.document, folder))
 
     def edit(self, given: Document | None = None) -> Document:
         """What the host saved, or else `given`, in the form in which memcli keeps facts."""
@@ -227,7 +229,7 @@ class _Trial(_StockUpdater):  # type: ignore[misc]
         self.evictions.append((decision, shadow))
 
 
-class _Sheet(_host.storage.MemoryStorage):  # type: ignore[misc]
+class _InMemoryStorage(_host.storage.MemoryStorage):  # type: ignore[misc]
     """A storage that holds one document in memory."""
 
     def __init__(self, document: Document, folder: Any) -> None:

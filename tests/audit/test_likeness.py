@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memcli._model.values.likeness import Wording, closeness, disagree
+from memcli._text.likeness import Wording, closeness, disagree
 from tests.support import FIXTURES, document, fact, save, texts
 
 LINES = (FIXTURES / "wording/pairs.jsonl").read_text(encoding="utf-8").splitlines()

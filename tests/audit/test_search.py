@@ -1,6 +1,6 @@
 """`search` beyond a fact's content."""
 
-from memcli._model.queries.search import matching_summaries
+from memcli._text.search import matching_summaries
 from tests.support import document, fact, save
 
 

@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memcli._model.history import delta
-from memcli._model.values import codec
+from memcli._core import codec
+from memcli._core.history import delta
 
 ENTRIES = st.none() | st.fixed_dictionaries(
     {"content": st.sampled_from("xy")},

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from memcli import Home, InvalidError, Memory
-from memcli._disk import strays
+from memcli._trace import related_files as strays
 from tests.home.deployment import ANN, BOB, database
 from tests.support import Terminal, changed, load, save, sidecar, tree, with_summary
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from memcli import Home, InvalidError, UnreadableError
-from memcli._services.workers import FEW
+from memcli._api.workers import FEW
 from tests.home.deployment import crowd, script
 from tests.support import next_line, real, texts
 
@@ -66,7 +66,7 @@ def test_without_on_error_the_first_error_is_raised_after_the_last_file(tmp_path
 
 TROUBLE = """
 import os, signal, sys
-from memcli._services.workers import mapped
+from memcli._api.workers import mapped
 def outcome(work):
     try:
         return len(list(mapped(work, range(100), 2)))
@@ -95,7 +95,7 @@ def test_trouble_in_a_worker_reaches_the_caller_and_no_worker_is_left():
 
 ORPHANS = """
 import fcntl, os
-from memcli._services.workers import mapped
+from memcli._api.workers import mapped
 def work(item):
     os.write(1, b"%d\\n" % item)
     fcntl.flock(os.open("gate", os.O_RDONLY), fcntl.LOCK_SH)

@@ -5,9 +5,10 @@ import time
 import pytest
 
 from memcli import Memory
-from memcli._model.hosts.extraction import extracted
-from memcli._model.hosts.hindsight import ACTOR, Hindsight
-from memcli._model.merging.slow_writes import Base
+from memcli._core.history.timeline import ACTOR
+from memcli._core.merging.slow_writes import Base
+from memcli._hosts.extraction import extracted
+from memcli._hosts.since_queued import ChangesSinceQueued
 from memcli._store.store import Store
 from tests.support import document, fact, plus, save, texts, with_summary, without
 
@@ -28,7 +29,7 @@ def extract(memory, answer, queued_at=None, meanwhile=lambda: None):
     meanwhile()
 
     def plan(state):
-        return extracted(state, base, answer(loaded), Hindsight(state, base, queued_at))
+        return extracted(state, base, answer(loaded), ChangesSinceQueued(state, base, queued_at))
 
     change = Store(str(memory.path), actor=ACTOR).write(plan).outcome.change
     return sorted(skip["reason"] for skip in change.skipped)

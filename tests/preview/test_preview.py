@@ -11,7 +11,7 @@ import pytest
 from rich.cells import cell_len
 
 from memcli import Memory
-from memcli._disk import token_table
+from memcli._preview import token_table
 from tests.preview.memories import RECORDED, lay_out
 from tests.support import FIXTURES, Terminal, document, fact, load, plus, save, tree, with_summary
 

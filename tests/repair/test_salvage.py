@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memcli import MemcliError, Memory, UnreadableError
-from memcli._model.damage.salvage import salvage
-from memcli._model.values.document import summaries_of
+from memcli._core.document import summaries_of
+from memcli._repair.salvage import salvage
 from tests.support import FIXTURES, document, fact, load, sidecar, texts, tree, with_summary
 
 FACTS = [

@@ -11,12 +11,12 @@ from memcli._cli import completion
 from memcli._cli.changes import change_lines, counts, report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Hold, IfFactRevision, Yes
-from memcli._model.exchange.inputs import input_text
-from memcli._model.values.document import id_of, text_of
-from memcli._model.values.errors import at
-from memcli._model.values.selectors import Selectors
-from memcli._model.values.text import count_of
+from memcli._core.document import id_of, text_of
+from memcli._core.errors import at
+from memcli._core.fields import input_text
+from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
+from memcli._text.folding import count_of
 
 Ids = Annotated[
     list[str] | None,

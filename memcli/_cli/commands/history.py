@@ -11,10 +11,10 @@ from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
-from memcli._model.history.skips import explained
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values.moments import local_time
-from memcli._model.values.times import parse_time
+from memcli._core.history.skips import explain_skip
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.moments import local_time
+from memcli._core.times import parse_time
 from memcli._store.request import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12
@@ -110,7 +110,7 @@ def _entry_lines(entry: LogEntry) -> Iterator[Line]:
     if changes[_MOST_LINES_AN_ENTRY:]:
         span = f"{entry['parent']} {entry['revision']}"
         yield "dim", f"    … in all, {counts(entry)}: see `memcli diff {span}`"
-    yield from (("cyan", f"    ! {explained(skip)}") for skip in entry["skipped"])
+    yield from (("cyan", f"    ! {explain_skip(skip)}") for skip in entry["skipped"])
     for back in entry.get("returned", ()):
         resembled = f"{back['of']}, which was deleted in revision {back['revision']}"
         yield "cyan", f"    ! {back['id']} has returned: it resembles {resembled}"

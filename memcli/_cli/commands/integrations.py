@@ -9,9 +9,9 @@ import memcli
 from memcli import ConflictError, Notice
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
-from memcli._model.values.document import as_text
-from memcli._model.values.quoting import secrets_of, shown_whole
-from memcli._model.values.text import count_of, listed
+from memcli._core.document import as_text
+from memcli._core.quoting import secrets_of, shown_whole
+from memcli._text.folding import count_of, listed
 
 
 def git_merge(

@@ -18,12 +18,12 @@ from memcli import InvalidError, MemcliError, Notice, Result
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Timeout
-from memcli._model.exchange.inputs import input_json, input_text
-from memcli._model.history.skips import explained
-from memcli._model.values.errors import at
-from memcli._model.values.text import listed
-from memcli._model.values.times import format_time
+from memcli._core.errors import at
+from memcli._core.fields import input_json, input_text
+from memcli._core.history.skips import explain_skip
+from memcli._core.times import format_time
 from memcli._store.request import WriteOptions
+from memcli._text.folding import listed
 
 
 def snapshot(run: Invocation, timeout: Timeout = None) -> None:
@@ -131,7 +131,7 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
 def _event(result: Result) -> str:
     if not result.changed:
         return "in step"
-    overruled = f" ({listed(list(map(explained, result.skipped)), 3)})" if result.skipped else ""
+    overruled = f" ({listed(list(map(explain_skip, result.skipped)), 3)})" if result.skipped else ""
     return f"revision {result.revision}, {counts(result)}{overruled}"
 
 

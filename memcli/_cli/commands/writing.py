@@ -8,10 +8,8 @@ from memcli._cli import completion
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Hold, IfFactRevision, Text
-from memcli._model.exchange.inputs import input_text
-from memcli._model.values.document import section_named
-from memcli._model.values.errors import at
-from memcli._model.values.fields import MAX_TEXT_BYTES
+from memcli._core.errors import at
+from memcli._core.fields import MAX_TEXT_BYTES, input_text, section_named
 from memcli._store.request import WriteOptions
 
 

@@ -5,12 +5,12 @@ import re
 from hashlib import sha256
 from typing import NamedTuple
 
+from memcli._core import codec
+from memcli._core.document import as_document, entries_of, ids_of
+from memcli._core.errors import UnreadableError
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.copies import backup_of, names_in
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values import codec
-from memcli._model.values.document import as_document, entries_of, ids_of
-from memcli._model.values.errors import UnreadableError
 
 INDEX_FOLDER = ".retrieval"
 # An empty file in that folder, for as long as forgotten words may linger in the index.
@@ -107,7 +107,7 @@ class Bucket(NamedTuple):
         """
         try:
             backup = fs.read(backup_of(self.address))
-            if backup is None or not fs.holds(self.address, backup.raw):
+            if backup is None or not fs.has_bytes(self.address, backup.raw):
                 return False
             ids = ids_of(entries_of(as_document(codec.parse(backup.raw))))
             journal = fs.read(self.journal)

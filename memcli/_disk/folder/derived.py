@@ -2,13 +2,13 @@
 
 import os
 
+from memcli._core.document import RawFact
 from memcli._disk import fs, ownership
 from memcli._disk.copies import names_in
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.index import Index
 from memcli._disk.folder.reading import FolderReading
 from memcli._disk.folder.usage import drop_usage, metadata_folder
-from memcli._model.values.document import RawFact
 
 
 def bring_in_line(reading: FolderReading, facts: list[RawFact], index: Index) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from memcli._core import codec, host_facts
+from memcli._core.document import RawFact
+from memcli._core.errors import DamageError
+from memcli._core.host_facts import Stored
 from memcli._disk.folder import front_matter
 from memcli._disk.folder.bucket import FACT_ID, Bucket
-from memcli._model.values import codec, host_facts
-from memcli._model.values.document import RawFact
-from memcli._model.values.errors import DamageError
-from memcli._model.values.host_facts import Stored
 
 _FRAME = re.compile(
     r"(?P<opening>\s*---[ \t]*\n)(?P<front>.*?)(?P<closing>\n---[ \t]*(\n|\Z))", re.S

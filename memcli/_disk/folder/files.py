@@ -3,12 +3,12 @@
 import os
 from typing import NamedTuple
 
+from memcli._core.errors import BusyError
 from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.journal import Journal
 from memcli._disk.folder.manifest import Manifest
 from memcli._disk.ownership import is_temporary
-from memcli._model.values.errors import BusyError
 
 _MOST_TRIES = 1000
 

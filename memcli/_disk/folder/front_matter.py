@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from memcli._core.codec import MAX_DEPTH, ExactNumber
+from memcli._core.document import as_text
+from memcli._core.errors import DamageError
 from memcli._disk import yaml_text
 from memcli._disk.yaml_text import UnquotedTime, YamlError
-from memcli._model.values.codec import MAX_DEPTH, ExactNumber
-from memcli._model.values.document import as_text
-from memcli._model.values.errors import DamageError
 
 _DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _FIRST_LINE = 2

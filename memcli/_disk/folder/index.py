@@ -15,12 +15,12 @@ from typing import Any
 
 import orjson
 
+from memcli._core import codec
+from memcli._core.document import UNKNOWN_CONFIDENCE, RawFact
+from memcli._core.host_facts import to_fact, to_stored
 from memcli._disk import fs
 from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
-from memcli._disk.folder.survey import Survey, scanned_rows
-from memcli._model.values import codec
-from memcli._model.values.document import UNKNOWN_CONFIDENCE, RawFact
-from memcli._model.values.host_facts import to_fact, to_stored
+from memcli._disk.folder.row_finder import RowFinder, scanned_rows
 
 _PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -43,9 +43,11 @@ class _DamagedIndexError(_NoIndexError):
 class Index:
     """One agent's rows. Whatever else goes wrong in SQLite is an `OSError`."""
 
-    def __init__(self, bucket: Bucket, user: str | None, survey: Survey | None = None) -> None:
+    def __init__(
+        self, bucket: Bucket, user: str | None, row_finder: RowFinder | None = None
+    ) -> None:
         """Work on many memories shares one `survey`."""
-        self._survey = survey
+        self._row_finder = row_finder
         self.path, self._scope = bucket.index_file, {"userId": user, "agentName": bucket.agent}
         self._keys = _compact(user), _compact(bucket.agent)
 
@@ -79,8 +81,12 @@ class Index:
             yield database
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
-        survey = self._survey
-        rows = survey.rows(database, self._keys) if survey else scanned_rows(database, self._keys)
+        row_finder = self._row_finder
+        rows = (
+            row_finder.rows(database, self._keys)
+            if row_finder
+            else scanned_rows(database, self._keys)
+        )
         return [(row, _fact_in(text, payload)) for row, text, payload in rows]
 
     def _row_for(self, fact: RawFact) -> tuple[Any, ...]:

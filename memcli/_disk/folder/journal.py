@@ -9,11 +9,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from memcli._core import codec
+from memcli._core.document import revision_of
+from memcli._core.errors import UnreadableError
 from memcli._disk import fs, ownership
 from memcli._disk.folder.bucket import FACT_ID, Bucket
-from memcli._model.values import codec
-from memcli._model.values.document import revision_of
-from memcli._model.values.errors import UnreadableError
 
 # By a file's name within the user's folder: its bytes, or None where there is no such file.
 Contents = Mapping[str, bytes | None]
@@ -124,7 +124,9 @@ class Journal(NamedTuple):
     def close(self, access: fs.Access) -> None:
         """Roll back what is only prepared."""
         path_of, originals = self.bucket.path_of, self.originals()
-        changed = {name: raw for name, raw in originals.items() if not fs.holds(path_of(name), raw)}
+        changed = {
+            name: raw for name, raw in originals.items() if not fs.has_bytes(path_of(name), raw)
+        }
         # An earlier rollback may have put the others back, and been killed before it synced them.
         folders = sorted({os.path.dirname(path_of(name)) for name in originals})
         shards = {os.path.dirname(path_of(name)) for name in changed} - {self.bucket.root}

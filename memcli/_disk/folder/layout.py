@@ -8,30 +8,30 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from memcli._core import codec
+from memcli._core.document import Document
+from memcli._core.errors import InvalidError, Notice, Warn
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.copies import backup_of, names_in
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.conforming import conformed
 from memcli._disk.folder.files import read_files
 from memcli._disk.folder.manifest import Manifest, lasting_part
+from memcli._disk.folder.normalize import normalize
 from memcli._disk.folder.owner import note_owner
 from memcli._disk.folder.reading import FolderReading, Parser
 from memcli._disk.folder.usage import usage_of
 from memcli._disk.history import agents_in
-from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, Warn
+from memcli._disk.layout import Layout, Reading, Replacement, StartOverError
 from memcli._disk.lock import is_held, locked
 from memcli._disk.ownership import Obstacle
 from memcli._disk.sidecar import Sidecar
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values import codec
-from memcli._model.values.document import Document
-from memcli._model.values.errors import InvalidError, Notice
 
 if TYPE_CHECKING:
+    from memcli._core.history.erasure import Eraser
     from memcli._disk.folder.index import Index
-    from memcli._disk.folder.survey import Survey
-    from memcli._model.history.erasure import Eraser
+    from memcli._disk.folder.row_finder import RowFinder
 
 # The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.
 _WAIT_PER_FACT, _LONGEST_WAIT = 0.003, 3.0
@@ -55,18 +55,18 @@ class Folder(Layout):
         path: str,
         user: str | None = None,
         beside_stock_host: bool = True,
-        survey: Survey | None = None,
+        row_finder: RowFinder | None = None,
     ) -> None:
         self.bucket = Bucket.at(os.path.abspath(path))
         self.path, self.agent = self.bucket.address, self.bucket.agent
         self.sidecar = Sidecar(self.bucket.manifest, self.agent)
         self.is_default = self.agent == DEFAULT_AGENT
-        self._user, self._beside_stock_host, self._survey = user, beside_stock_host, survey
+        self._user, self._beside_stock_host, self._row_finder = user, beside_stock_host, row_finder
         self._parser = Parser(self.bucket)
 
     def of(self, agent: str) -> Folder:
         path = self.bucket._replace(agent=agent).address
-        return Folder(path, self._user, self._beside_stock_host, self._survey)
+        return Folder(path, self._user, self._beside_stock_host, self._row_finder)
 
     def agents(self) -> list[Folder]:
         """Each of the user's that has a folder, and is not still a JSON file."""
@@ -134,8 +134,8 @@ class Folder(Layout):
         with locked(self.bucket.manifest, timeout, warn, self.bucket.lock) as access:
             yield access
 
-    def conformed(self, before: Document, after: Document) -> Document:
-        return conformed(before, after, self._parser.facts())
+    def normalize(self, before: Document, after: Document) -> Document:
+        return normalize(before, after, self._parser.facts())
 
     def prepare(self, reading: Reading, document: Document, mending: bool = False) -> Replacement:
         from memcli._disk.folder.replacement import FolderCommit
@@ -225,7 +225,7 @@ class Folder(Layout):
     def _index(self, reading: FolderReading) -> Index:
         from memcli._disk.folder.index import Index
 
-        return Index(self.bucket, reading.owner, self._survey)
+        return Index(self.bucket, reading.owner, self._row_finder)
 
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)

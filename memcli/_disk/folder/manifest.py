@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from memcli._model.values import codec
-from memcli._model.values.document import STAMP_KEYS, Document, empty_document, revision_of
-from memcli._model.values.errors import DamageError
+from memcli._core import codec
+from memcli._core.document import STAMP_KEYS, Document, empty_document, revision_of
+from memcli._core.errors import DamageError
 
 VERSION = "2.0"
 # A document's `version` is that of its shape, which has the facts in it, on either layout.

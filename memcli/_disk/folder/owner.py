@@ -10,13 +10,13 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from memcli._core import codec
+from memcli._core.errors import DamageError, InvalidError, UnreadableError
 from memcli._disk import fs, locate
 from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.files import read_files
 from memcli._disk.sidecar import Sidecar
-from memcli._model.values import codec
-from memcli._model.values.errors import DamageError, InvalidError, UnreadableError
 
 
 def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | None:
@@ -37,7 +37,11 @@ def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | 
 def note_owner(bucket: Bucket, owner: str | None, access: fs.Access) -> None:
     """Once the last fact is deleted, only this note shows an id that the folder's name does not."""
     path, raw = Sidecar(bucket.manifest).user_id, codec.dump_line(owner)
-    if bucket.user_folder and owner not in (None, bucket.user_folder) and not fs.holds(path, raw):
+    if (
+        bucket.user_folder
+        and owner not in (None, bucket.user_folder)
+        and not fs.has_bytes(path, raw)
+    ):
         fs.rewrite(path, raw, access.for_companion())
 
 

@@ -7,6 +7,8 @@ import re
 from functools import cached_property
 from operator import itemgetter
 
+from memcli._core.document import Document, RawFact
+from memcli._core.errors import DamageError
 from memcli._disk import fs
 from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import Bucket
@@ -16,8 +18,6 @@ from memcli._disk.folder.manifest import DOCUMENT_VERSION, Manifest
 from memcli._disk.folder.owner import owner_of
 from memcli._disk.layout import Reading, Shared
 from memcli._disk.ownership import Obstacle, links_among, mounts_between
-from memcli._model.values.document import Document, RawFact
-from memcli._model.values.errors import DamageError
 
 
 class Parser:

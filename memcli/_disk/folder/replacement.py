@@ -5,6 +5,9 @@ import os
 import time
 from contextlib import suppress
 
+from memcli._core import codec
+from memcli._core.document import Document, RawFact, revision_of
+from memcli._core.errors import DamageError, InvalidError
 from memcli._disk import fs, ownership
 from memcli._disk.folder import fact_file, manifest
 from memcli._disk.folder.derived import bring_in_line
@@ -14,9 +17,6 @@ from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.owner import checked_owner
 from memcli._disk.folder.reading import FolderReading, fingerprint_of
 from memcli._disk.layout import Replacement, Shared, StartOverError
-from memcli._model.values import codec
-from memcli._model.values.document import Document, RawFact, revision_of
-from memcli._model.values.errors import DamageError, InvalidError
 
 
 class FolderCommit(Replacement):
@@ -83,7 +83,7 @@ class FolderCommit(Replacement):
             path = self._bucket.path_of(name)
             if os.path.islink(path) and not os.path.exists(path):
                 continue
-            if not fs.holds(path, raw):  # an editor takes no lock
+            if not fs.has_bytes(path, raw):  # an editor takes no lock
                 raise StartOverError
             if raw is not None and not os.access(path, os.W_OK):
                 raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)

@@ -7,19 +7,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from memcli._core.document import RawFact, facts_of, id_of
+from memcli._core.errors import Warn
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.copies import backup_of, clean_copies, copies_beside
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
-from memcli._disk.layout import Layout, StartOverError, Warn
+from memcli._disk.layout import Layout, StartOverError
 from memcli._disk.lock import locked
 from memcli._disk.ownership import Obstacle, links_among
-from memcli._model.history.tombstones import DEFAULT_AGENT
-from memcli._model.values.document import RawFact, facts_of, id_of
 
 if TYPE_CHECKING:
+    from memcli._core.history.erasure import Eraser
     from memcli._disk.folder.layout import Folder
-    from memcli._model.history.erasure import Eraser
 
 # When the host's migration meets a fact that already has a file, these may differ.
 _NOT_COMPARED = ("revision", "createdAt", "updatedAt", "title")
@@ -66,15 +67,15 @@ class Unmigrated(JsonFile):
             raise StartOverError  # it was migrated while this write waited
         # The backup of a migration that failed would stop the next one, once the file differs.
         backup = fs.read(path := backup_of(self._bucket.address))
-        if backup and fs.holds(self.path, backup.raw):
+        if backup and fs.has_bytes(self.path, backup.raw):
             fs.remove(path)
 
     def in_the_way_of_migration(self) -> list[str]:
         """After a return to the legacy file: a backup, and fact files, that say something else."""
         backup = fs.read(path := backup_of(self._bucket.address))
-        found = [path] if backup and not fs.holds(self.path, backup.raw) else []
+        found = [path] if backup and not fs.has_bytes(self.path, backup.raw) else []
         if self._bucket.has_fact_files():
-            from memcli._disk.folder.conforming import as_read_back
+            from memcli._disk.folder.normalize import as_read_back
 
             own = {id_of(fact): fact for fact in facts_of(self.read().document or {})}
             for name, file in self._folder().read().readable.items():

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection
 from typing import Any
 
+from memcli._core import codec
+from memcli._core.errors import UnreadableError
 from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
-from memcli._model.values import codec
-from memcli._model.values.errors import UnreadableError
 
 _USAGE, _AUDIT = "fact-usage.json", "eviction-audit.json"
 

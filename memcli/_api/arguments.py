@@ -1,0 +1,88 @@
+"""Checking what callers pass to `Memory`, before any file is touched."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from memcli._core.changes.operations import Shown, Targets, identity
+from memcli._core.document import RawFact, as_text, confidence_of, id_of, text_of
+from memcli._core.errors import InvalidError
+from memcli._core.fields import checked_revision
+from memcli._core.history.tombstones import DEFAULT_HOLD, Hold
+from memcli._core.selectors import Selector, Selectors, build_selector
+from memcli._core.times import Duration, parse_duration, parse_time
+from memcli._disk.locate import StrPath
+from memcli._store.request import WriteOptions
+from memcli._text.folding import fold
+
+
+class SelectingWrite(Selectors, WriteOptions, total=False):
+    """What `delete` and `forget` take."""
+
+
+# Each key sorts the way people usually want it; a leading "-" reverses that.
+_ORDERS: dict[str, Callable[[RawFact], Any]] = {
+    "created": lambda fact: -(parse_time(fact.get("createdAt")) or 0),
+    "updated": lambda fact: -(parse_time(fact.get("updatedAt") or fact.get("createdAt")) or 0),
+    "confidence": lambda fact: -confidence_of(fact),
+    "category": lambda fact: fold(as_text(fact.get("category"))),
+    "content": lambda fact: fold(text_of(fact)),
+    "id": id_of,
+}
+
+
+def absolute(path: StrPath) -> str:
+    if not os.fspath(path) or "\0" in os.fspath(path):
+        raise InvalidError("the path is empty or has a NUL. Name the memory file.")
+    given = os.path.expanduser(path)
+    # Not `abspath`, which takes `link/..` for the folder that holds the link.
+    return given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
+
+
+def selector_from(given: Mapping[str, Any]) -> Selector:
+    return build_selector(given, time.time())
+
+
+def targets_from(
+    ids: Sequence[str],
+    given: Mapping[str, Any],
+    only: Iterable[Mapping[str, Any]] | None,
+    missing_ok: bool,
+    if_fact_revision: int | None,
+    everything: bool = False,
+) -> tuple[Targets, dict[str, Any]]:
+    """The facts that a delete or forget is aimed at, and the write options among `given`."""
+    options = {key: given[key] for key in given if key in WriteOptions.__annotations__}
+    selector = selector_from({key: given[key] for key in given if key not in options})
+    if_fact_revision = checked_revision(if_fact_revision, "if_fact_revision")
+    if everything and (ids or not selector.is_empty or if_fact_revision is not None):
+        raise InvalidError("`everything` takes no id and no selector. Give one or the other.")
+    if not (ids or everything) and selector.is_empty:
+        raise InvalidError("no fact is named. Give an id or a selector; `clear` takes them all.")
+    if any(isinstance(fact_id, str) and not fact_id.strip() for fact_id in ids):
+        raise InvalidError("an id is empty. `memcli list` shows the ids.")
+    return Targets(ids, selector, shown_from(only), missing_ok, if_fact_revision), options
+
+
+def shown_from(only: Iterable[Mapping[str, Any]] | None) -> Shown:
+    return None if only is None else {identity(dict(fact)) for fact in only}
+
+
+def hold_from(hold: Duration | None) -> Hold:
+    return DEFAULT_HOLD if hold is None else Hold(parse_duration(hold, "the hold"))
+
+
+def checked_limit(limit: int | None) -> int | None:
+    if limit is not None and not (isinstance(limit, int) and 0 <= limit < 2**62):
+        raise InvalidError(f"the limit is {limit!r}. Give a count, from 0 up.")
+    return limit
+
+
+def in_order(facts: list[RawFact], sort: str | None) -> list[RawFact]:
+    if sort is None:
+        return facts
+    key = _ORDERS.get(sort.lower().removeprefix("-").removesuffix("at"))
+    if key is None:
+        raise InvalidError(f"facts cannot be sorted by {sort!r}. Use {', '.join(_ORDERS)}.")
+    return sorted(facts, key=key, reverse=sort.startswith("-"))

@@ -1,0 +1,379 @@
+"""`Memory`, the public class. Each write checks its arguments and hands a plan to the store.
+
+What only some methods need is imported in them, because start-up time is a feature.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from memcli._api import arguments
+from memcli._api.arguments import SelectingWrite
+from memcli._api.reads import Reads, fact_in
+from memcli._core.changes import operations
+from memcli._core.changes.change import Change, Plan, State
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.operations import Operation, checked_operation
+from memcli._core.errors import InvalidError, MemcliError, Notice, at
+from memcli._core.fields import (
+    changes_in,
+    checked_confidence,
+    checked_revision,
+    checked_text,
+    numbered,
+)
+from memcli._core.history.delta import added
+from memcli._core.selectors import Selectors
+from memcli._core.times import Duration, When
+from memcli._disk import locate
+from memcli._disk.locate import StrPath
+from memcli._store.commit import after_commit
+from memcli._store.outcome import Outcome
+from memcli._store.request import Tidying, WriteOptions, accepting, reconciling, unchanged
+from memcli._store.results import Fact, Result, result_of, with_moments
+from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from memcli._api.background import Background
+
+_starting_worker = threading.Lock()
+Facts = Iterable[Mapping[str, Any]]
+
+
+class Memory(Reads):
+    """One user's or agent's memory. It holds nothing open, and may be shared between threads."""
+
+    def __init__(
+        self,
+        path: StrPath,
+        *,
+        must_exist: bool = False,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        actor: str | None = None,
+        on_warning: Callable[[Notice], None] | None = None,
+        user: str | None = None,
+    ) -> None:
+        self.path = arguments.absolute(path)
+        self._store = Store(
+            self.path,
+            must_exist=must_exist,
+            timeout=timeout,
+            actor=actor,
+            on_warning=on_warning,
+            user=user,
+        )
+        self._background: Background | None = None
+
+    @classmethod
+    def locate(
+        cls,
+        user: str | None = None,
+        agent: str | None = None,
+        home: StrPath | None = None,
+        **options: Any,
+    ) -> Self:
+        """The memory of a user or an agent in a deer-flow home."""
+        from memcli._disk.users import located
+
+        warn = options.get("on_warning") or log_notice
+        path, target = located(locate.find_home(home), user, agent, warn)
+        memory = cls(path, user=target.user, **options)
+        memory._target = target
+        return memory
+
+    def __repr__(self) -> str:
+        return f"Memory({self.path!r})"
+
+    def recall(
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> list[Fact]:
+        """Wait for this object's pending writes, then search."""
+        self._worker().wait()
+        return self.search(query, limit=limit, **selectors)
+
+    def add(
+        self,
+        content: str,
+        *,
+        category: str | None = None,
+        confidence: float | None = None,
+        source: str | None = None,
+        scope: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Fact:
+        """Add a fact. For a duplicate, return the one that is there."""
+        fields = _fields(category, confidence, source, scope, metadata, pinned)
+        operation = checked_operation({"op": "add", "content": content, **fields})
+        outcome = self._apply([operation], None, options)
+        if steps := outcome.delta["facts"]:
+            return Fact(steps[0]["after"])
+        return Fact(Draft(outcome.state).twin_of(operation.fields) or {})
+
+    def update(
+        self,
+        fact_id: str,
+        *,
+        content: str | None = None,
+        category: str | None = None,
+        confidence: float | None = None,
+        source: str | None = None,
+        scope: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        if_fact_revision: int | None = None,
+        hold: Duration | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Fact:
+        """Change some fields of a fact. Metadata is set key by key, and `None` removes a key."""
+        fields = _fields(category, confidence, source, scope, metadata, pinned)
+        given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
+        operation = checked_operation({**given, "content": content, **fields})
+        outcome = self._apply([operation], hold, options)
+        if steps := outcome.delta["facts"]:
+            return Fact(steps[0]["after"])
+        return fact_in(outcome.state, fact_id)
+
+    def apply(
+        self,
+        changes: Facts | bytes,
+        *,
+        hold: Duration | None = None,
+        name: str = "the input",
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Make adds, updates and deletes, all or none, in one revision. Bytes are JSON Lines."""
+        with at(name if isinstance(changes, bytes) else ""):
+            placed = changes_in(changes) if isinstance(changes, bytes) else numbered(changes)
+            checked = [checked_operation(change, where) for where, change in placed]
+        return result_of([self._apply(checked, hold, options)])
+
+    def delete(
+        self,
+        *ids: str,
+        missing_ok: bool = False,
+        if_fact_revision: int | None = None,
+        hold: Duration | None = None,
+        only: Facts | None = None,
+        **given: Unpack[SelectingWrite],
+    ) -> Result:
+        """Delete facts, all or none. With `only`, spare any that are not among those facts."""
+        targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
+        held = arguments.hold_from(hold)
+        result = self._commit(lambda state: operations.delete(state, targets, held), options)
+        return with_moments(result, targets.selector)
+
+    def forget(
+        self,
+        *ids: str,
+        everything: bool = False,
+        missing_ok: bool = False,
+        if_fact_revision: int | None = None,
+        only: Facts | None = None,
+        **given: Unpack[SelectingWrite],
+    ) -> Result:
+        """Delete facts, and erase their texts from history. This cannot be undone."""
+        from memcli._api.forgetting import Forget
+
+        targets, options = arguments.targets_from(
+            ids, given, only, missing_ok, if_fact_revision, everything
+        )
+        return Forget(targets, everything, options).run(self._store, self._target)
+
+    def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
+        """End the holds that a revision made."""
+        number = checked_revision(revision, "the revision") or 0
+        return self._commit(lambda s: operations.release(s, number), options, create=True)
+
+    def clear(
+        self,
+        *,
+        hold: Duration | None = None,
+        only: Facts | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Delete all facts and summaries."""
+        held, shown = arguments.hold_from(hold), arguments.shown_from(only)
+        # A save that is under way may be about to create the file, and has to be stopped too.
+        create = not self._store.must_exist and os.path.isdir(os.path.dirname(self.path))
+        create = create or bool(self._background and self._background.pending())
+        return self._commit(lambda s: operations.clear(s, held, shown), options, create=create)
+
+    def dedupe(self, *, similar: float | None = None, **options: Unpack[WriteOptions]) -> Result:
+        """Drop duplicates, keeping the most confident. The result has `groups`."""
+        from memcli._core.changes.duplicates import dedupe
+
+        if similar is not None and not (similar := checked_confidence(similar, "similar")):
+            raise InvalidError("similar is 0, which any two texts are. Try 0.9.")
+        return self._commit(lambda state: dedupe(state, similar), options)
+
+    def set_summary(self, section: str, text: str, **options: Unpack[WriteOptions]) -> Result:
+        """Set one of the usual six summaries, or another that the memory has."""
+        name = checked_text(section, "the summary's name")
+        text = checked_text(text, "the summary", may_be_empty=True)
+        return self._commit(lambda s: operations.set_summary(s, name, text), options, create=True)
+
+    def import_facts(
+        self,
+        data: bytes,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+        only: Facts | None = None,
+        name: str = "the input",
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Add the facts of an export, all or none. With `replace`, swap the whole memory."""
+        from memcli._core.changes import importing
+        from memcli._exchange import formats
+
+        with at(name):
+            imported = formats.read_import(data, format, encoding, name)
+        shown = arguments.shown_from(only)
+
+        def plan(state: State) -> Change:
+            if replace:
+                return importing.replace_with(state, imported, shown)
+            return importing.add_imported(state, imported)
+
+        return self._commit(plan, options, create=True)
+
+    def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
+        """The stamped document, to be edited and handed to `merge`."""
+        return self._store.snapshot(timeout)
+
+    def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
+        """Commit what was changed in a snapshot, on top of what has happened since."""
+        from memcli._core.merging.slow_writes import as_edit, merge_edit
+
+        edit, create = as_edit(document), not self._store.must_exist
+        return self._commit(lambda state: merge_edit(state, edit), options, create=create)
+
+    def edit(
+        self,
+        editor: Callable[[str], object],
+        *,
+        reopen: bool = False,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Let `editor` change the file whose path it gets, and merge that as a person's edit."""
+        from memcli._api.editing import edit
+
+        return edit(self._store, editor, reopen, options)
+
+    def undo(
+        self,
+        revision: int | None = None,
+        *,
+        to: When | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Reverse a revision (by default the newest command not yet undone), or all since `to`."""
+        from memcli._core.merging.undoing import go_back, undo
+
+        revision, point = checked_revision(revision, "the revision"), self._point(to, "to")
+        if point is None:
+            return self._commit(lambda state: undo(state, revision), options, create=True)
+        if revision is not None:
+            raise InvalidError("a revision cannot go with `to`. Give one or the other.")
+        return self._commit(lambda state: go_back(state, point), options, create=True)
+
+    def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
+        """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
+        on_outside_write = accepting if accept else reconciling
+        receipt = self._store.write(
+            unchanged, options, on_outside_write=on_outside_write, tidying=Tidying.THOROUGH
+        )
+        return result_of([*receipt.reconciled, receipt.outcome])
+
+    def watch(
+        self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[str, Result | MemcliError]]:
+        """Sync at every change, until `stop` is set. Yields the path and what came of it."""
+        from memcli._api.watch import Watcher
+
+        watcher = Watcher(lambda: [self.path], lambda _, timeout: self.sync(timeout=timeout))
+        return watcher.events(stop, on_ready)
+
+    def repair(
+        self,
+        *,
+        encoding: str | None = None,
+        max_facts: int | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`."""
+        from memcli._repair.service import repair
+
+        return repair(self._store, encoding, max_facts, options)
+
+    def accept(self, *ids: str, **options: Unpack[WriteOptions]) -> Result:
+        """Silence what `audit` finds in these facts, until their texts change."""
+        from memcli._audit.service import accept
+
+        return accept(self._store, ids, options)
+
+    def serve_mcp(self, *, read_only: bool = False) -> None:
+        """Serve this memory to an MCP client on standard input and output, until it leaves."""
+        from memcli._mcp.server import serve
+
+        serve(self._store, read_only)
+
+    def remember_many(
+        self,
+        texts: Iterable[str],
+        *,
+        category: str | None = None,
+        confidence: float | None = None,
+        source: str | None = None,
+        scope: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        prepare: Callable[[list[str]], Iterable[str]] | None = None,
+    ) -> Future[Result]:
+        """Add facts in the background. Whatever is deleted from now on stays out of them."""
+        from memcli._api.background import queued_save
+
+        fields = _fields(category, confidence, source, scope, metadata, None)
+        return self._worker().submit(queued_save(self._store, texts, fields, prepare))
+
+    def drain_writes(self) -> None:
+        """Wait for this object's pending writes, and raise what failed."""
+        self._worker().drain()
+
+    def _apply(
+        self, changes: list[Operation], hold: Duration | None, options: Mapping[str, Any]
+    ) -> Outcome:
+        plan = partial(operations.apply, operations=changes, hold=arguments.hold_from(hold))
+        adds = any(change.op == "add" for change in changes)
+        outcome = self._store.write(plan, options, create=adds).outcome
+        if adds and not options.get("dry_run"):
+            with after_commit(self._store.warn, "checking"):
+                if (new := added(outcome.delta)) and locate.place_of(self.path)[0]:
+                    from memcli._preview.service import warn_of_new_facts
+
+                    warn_of_new_facts(self._store, outcome.change.document, new)
+        return outcome
+
+    def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:
+        return result_of([self._store.write(plan, options, create).outcome])
+
+    def _worker(self) -> Background:
+        from memcli._api.background import Background
+
+        with _starting_worker:
+            if self._background is None or self._background.process != os.getpid():
+                self._background = Background(self._store.warn)
+            return self._background
+
+
+def _fields(*values: Any) -> dict[str, Any]:
+    names = ("category", "confidence", "source", "scope", "metadata", "pinned")
+    return dict(zip(names, values, strict=True))

@@ -1,0 +1,159 @@
+"""The half of `Memory` that changes nothing. Each method asks the store a question."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from memcli._api import arguments
+from memcli._audit.finding import Finding
+from memcli._core import reports
+from memcli._core.changes.change import State
+from memcli._core.changes.draft import Draft
+from memcli._core.document import Document, RawFact, facts_of, summaries_of
+from memcli._core.errors import Notice
+from memcli._core.fields import checked_revision, checked_text
+from memcli._core.moments import Point, parse_point
+from memcli._core.reports import Diff, LogEntry, Status
+from memcli._core.selectors import Selectors
+from memcli._core.times import When
+from memcli._disk import locate
+from memcli._disk.locate import StrPath
+from memcli._preview.report import Preview
+from memcli._repair.problems import Problem
+from memcli._store.results import Fact
+from memcli._store.store import Store
+from memcli._trace.matching import Trace
+
+if TYPE_CHECKING:
+    from memcli._disk.targets import Target
+
+
+class Reads:
+    """Reads take no lock, and show the memory as it will be once it is reconciled."""
+
+    path: str
+    _store: Store
+    _target: Target | None = None  # whose memory it is, if it was located by that
+
+    def facts(
+        self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> list[Fact]:
+        """The selected facts, in the file's order unless sorted."""
+        facts = arguments.in_order(self._selected(selectors)[1], sort)
+        return list(map(Fact, facts[: arguments.checked_limit(limit)]))
+
+    def get(self, fact_id: str) -> Fact:
+        """One fact, by its id or by four or more of its hex digits."""
+        return self._store.read(lambda state: fact_in(state, fact_id))
+
+    def search(
+        self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
+    ) -> list[Fact]:
+        """The facts that fit the query, best first."""
+        from memcli._text.search import matching_summaries
+
+        query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
+        document, facts = self._selected(selectors)
+        if names := matching_summaries(summaries_of(document), query):
+            message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
+            self._store.warn(Notice("summary_matches", message))
+        return list(map(Fact, reports.search(facts, query)[:limit]))
+
+    def summaries(self) -> dict[str, str]:
+        """The summaries by name: the usual six, and any other that the memory has."""
+        return self._store.read(lambda state: dict(summaries_of(state.document)))
+
+    def status(self) -> Status:
+        """The path, the revision, counts and holds."""
+        store = self._store
+        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
+
+    def log(
+        self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
+    ) -> list[LogEntry]:
+        """Who changed what and when, newest first."""
+        limit, point = arguments.checked_limit(limit), self._point(since, "since")
+        return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
+
+    def diff(self, start: int | None = None, end: int | None = None) -> Diff:
+        """What changed between two revisions: by default, in the last one."""
+        start, end = checked_revision(start, "start"), checked_revision(end, "end")
+        return self._store.read(lambda state: reports.diff(state, start, end), whole=True)
+
+    def export(
+        self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
+    ) -> bytes:
+        """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
+        from memcli._exchange.formats import exported
+
+        return exported(*self._selected(selectors, self._point(at, "at")), format)
+
+    def preview(
+        self,
+        *,
+        host: str | None = None,
+        max_tokens: int | None = None,
+        max_facts: int | None = None,
+        counting: str | None = None,
+        config: StrPath | None = None,
+    ) -> Preview:
+        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
+        from memcli._preview.service import preview
+
+        return preview(
+            self._store,
+            host=host,
+            max_tokens=max_tokens,
+            max_facts=max_facts,
+            counting=counting,
+            config=config,
+        )
+
+    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
+        """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
+        from memcli._audit.service import audit
+
+        self._require_something_to_check()
+        return audit(self._store, only, ignore)
+
+    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
+        """Every place that has this text, or this whole word, and who put it there."""
+        from memcli._trace.service import needle_from, trace
+
+        needle = needle_from(text, word)
+        self._require_something_to_check()
+        return trace(self._store, needle)
+
+    def doctor(self, *, max_facts: int | None = None) -> list[Problem]:
+        """The file's problems. Touches nothing."""
+        from memcli._repair.doctor import examine
+
+        self._require_something_to_check(unless_unnamed=True)
+        return examine(self._store, max_facts)
+
+    def _require_something_to_check(self, unless_unnamed: bool = False) -> None:
+        """To find nothing in a memory that is not there says nothing."""
+        store = self._store
+        if store.must_exist or locate.has_memory(self.path, or_history=True):
+            return
+        if self._target and not (unless_unnamed and self._target.is_default):
+            with store.explain_errors():
+                self._target.require()
+        store.warn(Notice("no_files", "there is no memory here yet."))
+
+    def _selected(
+        self, selectors: Mapping[str, Any], point: Point | None = None
+    ) -> tuple[Document, list[RawFact]]:
+        selector = arguments.selector_from(selectors)
+        document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
+        facts = facts_of(document)
+        return document, facts if selector.is_empty else list(filter(selector.selects, facts))
+
+    def _point(self, when: When | None, name: str) -> Point | None:
+        return None if when is None else parse_point(when, name, self._store.sources.clock())
+
+
+def fact_in(state: State, fact_id: str) -> Fact:
+    draft = Draft(state)
+    return Fact(draft.entries[draft.find(fact_id)])

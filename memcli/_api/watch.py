@@ -1,0 +1,155 @@
+"""`watch`: reconciling memory files whenever they change."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import watchfiles
+
+from memcli._core.errors import BusyError, MemcliError
+from memcli._disk import fs
+from memcli._disk.detect import is_folder
+from memcli._disk.folder.bucket import Bucket
+from memcli._store.results import Result
+
+# One stuck lock must not hold up the other files for long.
+_LOCK_PATIENCE = 1.0
+_STEP_MS, _QUIET_MS = 40, 120
+
+# By the real path of a file, the memories that a change to it may affect.
+Targets = dict[str, set[str]]
+
+
+class Event(NamedTuple):
+    """A sync that changed something, or failed."""
+
+    path: str
+    outcome: Result | MemcliError
+
+
+class Watcher:
+    """Watches folders, not files: an atomic save replaces the file, and a new one has no inode yet.
+
+    `places` lists the paths where a memory file is or may appear. `sync` takes one, and a timeout.
+    """
+
+    def __init__(self, places: Callable[[], list[str]], sync: Callable[[str, float], Result]):
+        self._places, self._sync_within = places, sync
+        self._failures: dict[str, str] = {}
+        self._synced: dict[str, object] = {}
+        self._busy: set[str] = set()
+
+    def events(self, stop: threading.Event, on_ready: Callable[[], None]) -> Iterator[Event]:
+        is_ready = False
+        while not stop.is_set():
+            targets = self._targets()
+            yield from self._sync_all(self._unseen(targets), stop)
+            folders = _folders_for(targets)
+            for turn, changed in enumerate(_changes(folders, stop)):
+                paths = self._affected(targets, changed) | self._busy
+                # What came just before the watch began raised no event.
+                yield from self._sync_all(paths if turn else paths | self._unseen(targets), stop)
+                if not is_ready:
+                    on_ready()
+                    is_ready = True
+                if any(_reshapes(path, folders) for path in changed) or (
+                    not turn and _folders_for(self._targets()) != folders
+                ):
+                    break
+
+    def _targets(self) -> Targets:
+        targets: Targets = {}
+        for path in self._places():
+            for file in (path, Bucket.at(path).manifest):
+                targets.setdefault(os.path.realpath(file), set()).add(path)
+        return targets
+
+    def _affected(self, targets: Targets, changed: set[str]) -> set[str]:
+        """A sync touches a manifest, so there an event counts only if the bytes have changed."""
+        return {
+            path
+            for file in changed & targets.keys()
+            for path in targets[file]
+            if self._is_unseen(path) or (file == os.path.realpath(path) and not _is_folder(path))
+        }
+
+    def _unseen(self, targets: Targets) -> set[str]:
+        return set(filter(self._is_unseen, set().union(*targets.values())))
+
+    def _is_unseen(self, path: str) -> bool:
+        return _signature(path) != self._synced.get(path)
+
+    def _sync_all(self, paths: set[str], stop: threading.Event) -> Iterator[Event]:
+        for path in sorted(paths):
+            if not stop.is_set():
+                yield from self._sync(path)
+
+    def _sync(self, path: str) -> Iterator[Event]:
+        self._busy.discard(path)
+        self._synced[path] = _signature(path)
+        if not (os.path.isdir(os.path.dirname(path)) or Bucket.at(path).manifest == path):
+            return  # the agent has been deleted
+        try:
+            result = self._sync_within(path, _LOCK_PATIENCE)
+        except MemcliError as error:
+            if isinstance(error, BusyError):
+                self._busy.add(path)
+            if self._failures.get(path) != error.cause:
+                yield Event(path, error)
+            self._failures[path] = error.cause
+        else:
+            self._failures.pop(path, None)
+            if result.changed:
+                yield Event(path, result)
+
+
+def _signature(path: str) -> object:
+    try:
+        if _is_folder(path):  # every commit to a folder changes its manifest
+            manifest = fs.read(Bucket.at(path).manifest)
+            return manifest and hash(manifest.raw)
+        return fs.signature(path)
+    except (OSError, MemcliError) as error:
+        return error  # equal to nothing, so a sync follows and reports it
+
+
+def _is_folder(path: str) -> bool:
+    return is_folder(Bucket.at(path))
+
+
+def _folders_for(targets: Targets) -> set[str]:
+    """Each file's folder, and those above it in which users and agents come and go."""
+    folders = set()
+    for path in set(targets).union(*targets.values()):
+        folder = os.path.dirname(path)
+        folders |= {folder, os.path.join(folder, "users"), os.path.join(folder, "agents")}
+        while not os.path.isdir(folder):
+            folders.add(folder := os.path.dirname(folder))
+    return {os.path.realpath(folder) for folder in folders if os.path.isdir(folder)}
+
+
+def _reshapes(path: str, folders: set[str]) -> bool:
+    is_new = os.path.isdir(path) and not path.endswith(".memcli")
+    return is_new or path in folders or os.path.islink(path)
+
+
+def _changes(folders: set[str], stop: threading.Event) -> Iterator[set[str]]:
+    """Paths that changed. In a quiet moment an empty set, which shows that the watch is on."""
+    try:
+        with suppress(FileNotFoundError):  # a folder went away: the caller starts again
+            for changes in watchfiles.watch(
+                *folders,
+                watch_filter=None,
+                debounce=_STEP_MS,
+                step=_STEP_MS,
+                stop_event=stop,
+                rust_timeout=_QUIET_MS,
+                yield_on_timeout=True,
+                recursive=False,
+                ignore_permission_denied=True,
+            ):
+                yield {path for _, path in changes}
+    except OSError as error:
+        raise fs.explain(error) from error

@@ -1,0 +1,1 @@
+"""`audit`: finding bad content, such as secrets and contradictions."""

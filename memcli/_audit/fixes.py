@@ -1,0 +1,162 @@
+"""The command that mends a flaw. None of them spells out a secret."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from memcli._audit.defects import Defect, defects_in
+from memcli._audit.texts import AuditedText
+from memcli._core.changes.change import State
+from memcli._core.document import RawFact, entries_of, id_of, ids_of, metadata_of, text_of
+from memcli._core.fields import MAX_TEXT_BYTES
+from memcli._core.merging.returns import deleted_facts
+from memcli._core.quoting import MASK, masked
+from memcli._text.folding import Needle, drop_sentences, fold, sentences_of
+from memcli._text.garbling import ungarble
+from memcli._text.shell import memcli_line
+
+# From this length on, a piece from a secret's middle finds it and gives too little of it away.
+_LONG_SECRET = 20
+_SHORTEST_PHRASE = 6
+_MOST_SPANNING = 20
+
+
+class Fix(NamedTuple):
+    """A memcli command, but for the file."""
+
+    command: str
+    arguments: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+    def line(self, path: str) -> str:
+        """A fix may have a whole summary in it, which is easier to check with its own lines."""
+        return memcli_line(
+            self.command, path, *self.arguments, options=self.options, one_line=False
+        )
+
+
+class Fixer:
+    """Chooses the fixes for one memory, so that they can be run one after the other."""
+
+    def __init__(self, state: State, texts: list[AuditedText]) -> None:
+        self._state, self._audited = state, texts
+        self.secrets = {f.part for audited in texts for f in audited.defects if f.code == "secret"}
+        self._cleaned: dict[str, str] = {}  # by the summary's name
+
+    def by_id(self, command: str, facts: Sequence[RawFact], *options: str) -> Fix:
+        """A fact with no id of its own has to get one first."""
+        if all(map(self.has_own_id, facts)):
+            return Fix(command, tuple(map(id_of, facts)), options)
+        return Fix("repair")
+
+    def has_own_id(self, fact: RawFact) -> bool:
+        return bool(id_of(fact)) and self._uses_of_id[id_of(fact)] <= 1
+
+    def accepting(self, facts: Sequence[RawFact]) -> Fix:
+        fix = self.by_id("audit", facts)
+        options = tuple(word for fact_id in fix.arguments for word in ("--accept", fact_id))
+        return fix._replace(arguments=(), options=options)
+
+    def of_defect(self, audited: AuditedText, defect: Defect, reported: list[Defect]) -> Fix:
+        """A text has one fix, for the gravest of its flaws."""
+        secrets = [f.part for f in (defect, *audited.defects) if f.code == "secret"]
+        if audited.fact is None:
+            erasing = self._erasing(audited, defect.part) if defect.code == "secret" else None
+            return erasing or Fix("summary", (audited.field, self.cleaned(audited, reported)))
+        if secrets:
+            by_id = self.by_id("forget", [audited.fact])
+            if audited.field == "content" and by_id.arguments:
+                return by_id
+            return self._erasing(audited, secrets[0]) or by_id
+        mending = self._mending(audited, audited.fact) if reported[0].code == "garbled" else None
+        return mending or self._dropping(audited) or self.by_id("delete", [audited.fact])
+
+    def cleaned(self, summary: AuditedText, reported: list[Defect]) -> str:
+        """A summary, mended, and without the sentences that have a secret or a reported flaw."""
+        if summary.field not in self._cleaned:
+            text = self._without_defects(
+                ungarble(summary.text), {defect.code for defect in reported}
+            )
+            self._cleaned[summary.field] = text if self._can_be_typed(text) else ""
+        return self._cleaned[summary.field]
+
+    def _without_defects(self, text: str, codes: set[str]) -> str:
+        def parts_in(text: str) -> list[str]:
+            return [
+                defect.part for defect in defects_in(text) if defect.part and defect.code in codes
+            ]
+
+        sentences = sentences_of(text)
+        kept = [s for s in sentences if not (parts_in(s) or masked(s, self.secrets) != s)]
+        text = text if len(kept) == len(sentences) else "".join(kept).strip()
+        # What is left spans sentences, or came of joining two.
+        for part in (*parts_in(text)[:_MOST_SPANNING], *(s for s in self.secrets if s in text)):
+            text = drop_sentences(text, Needle.of(part, False).spans)
+        return "" if parts_in(text) else text
+
+    def _mending(self, audited: AuditedText, fact: RawFact) -> Fix | None:
+        if not self._can_be_typed(text := ungarble(audited.text).strip()):
+            return None
+        if audited.field == "content":
+            return self.by_id("update", [fact], "--content", text)
+        for key, value in metadata_of(fact).items():
+            if value == audited.text and re.fullmatch(r"[\w.-]+", key) and self._can_be_typed(key):
+                return self.by_id("update", [fact], "--meta", f"{key}={text}")
+        return None
+
+    def _dropping(self, audited: AuditedText) -> Fix | None:
+        """Only `forget` can take a side text from a fact and leave the rest."""
+        phrase = fold(audited.text)
+        if audited.field == "content" or not phrase.isprintable():
+            return None
+        return self._forgetting("--match", phrase, audited)
+
+    def _erasing(self, audited: AuditedText, secret: str) -> Fix | None:
+        handles = self._handles(ungarble(audited.text), secret)
+        fixes = (self._forgetting(option, phrase, audited, secret) for option, phrase in handles)
+        return next(filter(None, fixes), None)
+
+    def _handles(self, text: str, secret: str) -> Iterator[tuple[str, str]]:
+        """Phrases by which `forget` can find a secret."""
+        if len(secret) >= _LONG_SECRET and " " not in secret:
+            for start in (len(secret) // 2 - 2, len(secret) - 9):
+                yield "--match", secret[start : start + 8]
+        before = masked(text.partition(secret)[0], self.secrets)
+        lead = re.split(rf"{MASK}|[.!?]\s|[\n。！？；]", before)[-1]
+        lead = re.sub(r"^[!-~]*\s", "", lead[-48:]) if len(lead) > 48 else lead
+        yield "--word", lead.strip()
+        yield "--match", (lead + secret[: len(secret) // 3]).strip()
+
+    def _forgetting(
+        self, option: str, phrase: str, audited: AuditedText, secret: str | None = None
+    ) -> Fix | None:
+        """A `forget` cannot be undone, so it is only offered if it hits nothing else."""
+        needle = Needle.of(phrase, False)
+        if len(phrase.encode()) < _SHORTEST_PHRASE or not needle.is_in(audited.text):
+            return None
+        if not self._can_be_typed(phrase):
+            return None
+        for text, folded, is_content in self._texts:
+            if needle.folded in folded:
+                is_meant = secret in ungarble(text) if secret else text == audited.text
+                if not is_meant or (is_content and not secret):
+                    return None
+        return Fix("forget", (), (option, phrase, "--yes"))
+
+    def _can_be_typed(self, text: str) -> bool:
+        fits = len(text.encode(errors="replace")) <= MAX_TEXT_BYTES
+        folded = fold(text)
+        return fits and text not in ("", "-") and not any(fold(s) in folded for s in self.secrets)
+
+    @cached_property
+    def _texts(self) -> list[tuple[str, str, bool]]:
+        """Each live or deleted text, its folded form, and whether it is a fact's content."""
+        live = [(audited.text, audited.field == "content") for audited in self._audited]
+        gone = [(text_of(deleted.fact), True) for deleted in deleted_facts(self._state)]
+        return [(text, fold(text), is_content) for text, is_content in (*live, *gone)]
+
+    @cached_property
+    def _uses_of_id(self) -> Counter[str]:
+        return Counter(ids_of(entries_of(self._state.document)))

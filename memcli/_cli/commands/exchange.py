@@ -1,0 +1,69 @@
+"""export, import."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Argument, Option
+
+from memcli._cli.changes import report
+from memcli._cli.invocation import Invocation, input_name, read_input
+from memcli._cli.options import Encoding, Text, Yes
+from memcli._core.selectors import Selectors
+from memcli._store.request import WriteOptions
+
+
+def export(
+    run: Invocation,
+    selectors: Selectors,
+    form: Annotated[
+        str, Option("--format", metavar="NAME", help="json, jsonl, csv or markdown.")
+    ] = "json",
+    at: Annotated[
+        Text, Option(metavar="WHEN", help="As it was at a revision, an age (1d) or a date.")
+    ] = None,
+) -> None:
+    """Print facts for another memory, a spreadsheet or a reader.
+
+    \b
+    Example:
+      memcli export --user ann --category goal | memcli import - --user bob
+    """
+    run.out.document(run.memory.export(form.lower(), at=at, **selectors))
+
+
+def import_(
+    run: Invocation,
+    writing: WriteOptions,
+    source: Annotated[
+        str, Argument(metavar="FILE", help="An export or notes; - is standard input.")
+    ],
+    form: Annotated[
+        Text,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="json, jsonl, csv, mem0, mcp, lines or markdown. By default, detected; "
+            "the last two only by a .txt or .md name.",
+        ),
+    ] = None,
+    encoding: Encoding = None,
+    replace: Annotated[bool, Option("--replace", help="Swap the whole memory.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Add the facts of an export or of notes, all or none. Duplicates are skipped.
+
+    \b
+    Example:
+      memcli import facts.csv
+      memcli import MEMORY.md --dry-run
+    """
+    write = partial(
+        run.memory.import_facts,
+        read_input(source),
+        format=form and form.lower(),
+        encoding=encoding,
+        replace=replace,
+        name=input_name(source),
+    )
+    question = "Replace the memory, and delete {}?"
+    report(run.out, run.confirmed(question, yes or not replace, write, writing), writing)

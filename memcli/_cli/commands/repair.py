@@ -1,0 +1,95 @@
+"""doctor, repair."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Option
+
+from memcli import NotFoundError, Notice
+from memcli._cli.changes import report
+from memcli._cli.invocation import Invocation
+from memcli._cli.options import AllFiles, Encoding
+from memcli._cli.output import Line
+from memcli._repair.problems import Problem
+from memcli._store.request import WriteOptions
+from memcli._text.folding import count_of, listed
+
+_PROBLEMS_FOUND = 1
+
+
+def doctor(
+    run: Invocation,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
+    max_facts: Annotated[
+        int | None, Option(metavar="N", min=0, help="In place of the config's max_facts (100).")
+    ] = None,
+    all_files: AllFiles = False,
+) -> None:
+    """Report problems, each with the command that mends it. Touches nothing.
+
+    \b
+    Example:
+      memcli doctor --all-files --strict
+    """
+    totals, listing, files = Counter[str](), [], 0
+    if strict and not all_files:
+        run.fail_on("no_files", NotFoundError.exit_code)
+    examined = (
+        run.all_files.doctor(max_facts=max_facts)
+        if all_files
+        else [(run.memory.path, run.memory.doctor(max_facts=max_facts))]
+    )
+    for path, problems in examined:
+        files += 1
+        if not problems:
+            continue
+        totals.update(problem["severity"] for problem in problems)
+        if run.out.as_json:
+            listing += [{**problem, "file": path} for problem in problems]
+        else:
+            run.out.lines(_problem_lines(path, problems))
+    errors, warnings = totals["error"], totals["warning"]
+    if run.out.as_json:
+        run.out.json({"problems": listing, "files": files, "errors": errors, "warnings": warnings})
+    found = f"{count_of(errors, 'error')} and {count_of(warnings, 'warning')}"
+    where = count_of(files, "file") if all_files else run.memory.path
+    run.out.say(run.verdict(found if totals else "No problems", where))
+    if errors or (strict and warnings):
+        run.fail_later(_PROBLEMS_FOUND)
+    run.finish()
+
+
+def repair(
+    run: Invocation,
+    writing: WriteOptions,
+    encoding: Encoding = None,
+    max_facts: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Also delete the facts beyond N, as deer-flow would."),
+    ] = None,
+) -> None:
+    """Mend what `doctor` calls errors. The damaged bytes are kept.
+
+    \b
+    Example:
+      memcli repair --dry-run
+    """
+    result = run.memory.repair(encoding=encoding, max_facts=max_facts, **writing)
+    for mended in result["mended"]:
+        run.out.say(f"{'To mend' if writing['dry_run'] else 'Mended'}: {mended}.")
+    if result.get("restored"):
+        run.out.say(f"From history: {listed(result['restored'])}.")
+    for lost in result["lost"]:
+        run.out.warn(Notice("lost", f"{run.memory.path}: {lost} could not be saved"))
+    styles = {"+": "green", "-": "red", "@": "cyan"}
+    shown = [(styles.get(line[0], ""), line) for line in result.get("diff", ())]
+    report(run.out, result, writing, f"repaired, with {count_of(result['facts'], 'fact')}", shown)
+
+
+def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:
+    for problem, following in zip(problems, [*problems[1:], None], strict=True):
+        style = "red" if problem["severity"] == "error" else "yellow"
+        yield style, f"{path}: {problem['severity']} {problem['code']}: {problem['message']}"
+        if following is None or following["fix"] != problem["fix"]:
+            yield "", f"    fix: {problem['fix']}"

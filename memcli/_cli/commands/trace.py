@@ -1,0 +1,71 @@
+"""trace."""
+
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import groupby
+from typing import Annotated
+
+from typer import Argument, Option
+
+from memcli import UnreadableError
+from memcli._cli.invocation import Invocation
+from memcli._cli.options import AllFiles, Text, once
+from memcli._cli.output import Line
+from memcli._core.document import as_text
+from memcli._core.errors import NOT_SEARCHED
+from memcli._core.moments import local_time
+from memcli._core.times import parse_time
+from memcli._text.folding import count_of
+from memcli._trace.matching import Trace
+
+_FOUND = 1
+
+
+def trace(
+    run: Invocation,
+    text: Annotated[Text, Argument(metavar="[TEXT]")] = None,
+    word: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Look for this as whole words.")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 if it is found.")] = False,
+    all_files: AllFiles = False,
+) -> None:
+    """Find a text wherever it is kept, and say who wrote it and when.
+
+    \b
+    Examples:
+      memcli trace Exampleton
+      memcli trace --word Exampleton --all-files --user ann@example.com --strict
+    """
+    run.fail_on(NOT_SEARCHED, UnreadableError.exit_code)
+    searched, count = run.all_files if all_files else run.memory, 0
+    found = searched.trace(text, word=once("--word", word))
+    with run.json_array() if run.out.as_json else nullcontext(None) as add:
+        for file, group in groupby(found, key=lambda trace: trace["file"]):
+            count += len(traces := list(group))
+            if add:
+                add(*traces)
+            elif run.out.is_terminal:
+                name = os.path.relpath(file, run.home) if all_files else file
+                run.out.lines([("bold", name), *_lines(traces)])
+            else:
+                run.out.plain([[as_text(value) or "-" for value in t.values()] for t in traces])
+    verdict = f"Found in {count_of(count, 'place')}" if count else "Not found"
+    run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
+    if strict and count:
+        run.fail_later(_FOUND)
+    run.finish()
+
+
+def _lines(traces: list[Trace]) -> Iterator[Line]:
+    for trace in traces:
+        parts = (
+            trace["place"].replace("_", " "),
+            trace["id"] or trace["section"],
+            trace["revision"] is not None and f"in revision {trace['revision']}",
+            trace["actor"] and f"by {trace['actor']}",
+            (time := parse_time(trace["time"])) is not None and f"at {local_time(time)}",
+        )
+        yield "cyan", "  " + " ".join(part for part in parts if part)
+        yield "", f"    {trace['text']}"

@@ -1,0 +1,206 @@
+"""What a write is: a pure function from a `State` to a `Change`."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
+
+from memcli._core.document import (
+    Document,
+    id_of,
+    revision_of,
+    scope_of,
+    section_of,
+    summaries_of,
+    text_in_scope,
+    text_of,
+)
+from memcli._core.errors import NotFoundError, Notice
+from memcli._core.history import delta as deltas
+from memcli._core.history.delta import Delta
+from memcli._core.history.digests import Salt
+from memcli._core.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
+from memcli._core.history.tombstones import NO_HOLD, Hold, Tombstone, Tombstones, tombstone_for
+from memcli._core.moments import Point, local_time
+from memcli._core.times import format_time, parse_time
+
+
+class State:
+    """The memory as a write finds it. History is loaded only if the write asks for it."""
+
+    def __init__(
+        self,
+        document: Document,
+        revision: int,
+        salt: Salt,
+        load_timeline: Callable[[], Timeline],
+        now: float,
+        random_hex: Callable[[int], str],
+        agent: str | None = None,
+    ) -> None:
+        self.document, self.revision, self.salt, self.now = document, revision, salt, now
+        self._load_timeline, self.random_hex = load_timeline, random_hex
+        self.agent = agent  # None unless the memory shares its history with a user's other agents
+        # Lower than `revision` where a read looks past an outside write that is not committed yet.
+        self.stored_revision = revision
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return self._load_timeline()
+
+    @cached_property
+    def time(self) -> str:
+        return format_time(self.now)
+
+    @property
+    def tombstones(self) -> Tombstones:
+        return self.timeline.tombstones
+
+    def with_document(self, document: Document) -> "State":
+        return self.advanced(document, self.revision, None)
+
+    def advanced(self, document: Document, revision: int, timeline: Timeline | None) -> "State":
+        return State(
+            document,
+            revision,
+            self.salt,
+            lambda: timeline or self.timeline,
+            self.now,
+            self.random_hex,
+            self.agent,
+        )
+
+    def next_revision(self, document: Document) -> int:
+        """Revisions never go back, even if a file comes in that claims a higher one."""
+        return max(self.revision, revision_of(self.document), revision_of(document)) + 1
+
+    def new_id(self, is_taken: Callable[[str], bool]) -> str:
+        while is_taken(fact_id := f"fact_{self.random_hex(8)}"):
+            pass
+        return fact_id
+
+    def tombstone_for(self, gone: Sequence[Any], wordings: Sequence[Any], hold: Hold) -> Tombstone:
+        sources_are_threads = self.agent is not None  # deer-flow 2.1 stores no other kind
+        return tombstone_for(self.salt, gone, wordings, hold, self.now, sources_are_threads)
+
+    def record_of(self, revision: int) -> Record:
+        """Several agents may have first been seen to change in one revision. This one's counts."""
+        found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
+        if not found:
+            raise NotFoundError(f"history has no revision {revision}. `memcli log` lists them.")
+        found.sort(key=lambda record: (record["command"] != START, is_own(record)))
+        return found[-1]
+
+    def revision_at(self, point: Point) -> int:
+        """The revision that was the current one at this point."""
+        first, *later = self.timeline.records
+        if point.revision is None:
+            earlier = [r for r in (first, *later) if point.includes(parse_time(r["time"]) or 0)]
+            if earlier:
+                return earlier[-1]["revision"]
+            if self._is_known_before_history(point):
+                return first["revision"]
+        elif point.revision > self.revision:
+            raise NotFoundError(f"there is no revision {point.revision}. `memcli log` lists them.")
+        elif point.revision >= first["revision"]:
+            return point.revision
+        raise NotFoundError(
+            f"history reaches back only to revision {first['revision']}, of "
+            f"{local_time(parse_time(first['time']) or 0)}. "
+            "Name that or a later one, or use a backup."
+        )
+
+    def document_at(self, revision: int) -> Document:
+        return self.timeline.rewind(self.document, revision)
+
+    def _is_known_before_history(self, point: Point) -> bool:
+        """Whether the memory did not exist yet, and its user's summaries have not changed since."""
+        first = self.timeline.records[0]
+        if self.timeline.agent in first.get("existing", [self.timeline.agent]):
+            return False
+        document = self.document_at(first["revision"])
+        sections = [section_of(document, name) for name in summaries_of(document)]
+        times = (parse_time(s.get("updatedAt")) for s in sections if isinstance(s, dict))
+        return not first["existing"] or all(point.includes(time) for time in times if time)
+
+
+class Recording(Enum):
+    """When a change makes a revision, and what is written for it."""
+
+    IF_CHANGED = auto()
+    ALWAYS = auto()  # also if the document is the same, as for a clear of an empty memory
+    REWRITING_DAMAGE = auto()  # always, and flawed files are copied aside and written anew
+    HISTORY_ONLY = auto()  # another writer has stored and numbered it already
+
+
+class Returning(Enum):
+    """What it means if a change brings a fact that was deleted."""
+
+    KEEPS_TOMBSTONES = auto()  # older writes still cannot bring that fact
+    REVIVES = auto()  # it is wanted again, so its tombstones are cancelled
+
+
+class Change(NamedTuple):
+    """The document that a write wants, and what else history is to know of it."""
+
+    command: str
+    document: Document
+    skipped: Sequence[Skip] = ()
+    notices: Sequence[Notice] = ()
+    # How deleted and reworded texts are held. With None, as for a merge, a delete only stops
+    # older writes, and a rewording leaves no tombstone.
+    hold: Hold | None = None
+    tombstones: Sequence[Tombstone] = ()  # beyond those that follow from the difference
+    writer: WriterKind = "person"
+    recording: Recording = Recording.IF_CHANGED
+    returning: Returning = Returning.KEEPS_TOMBSTONES
+    marks: Marks | None = None
+    details: dict[str, Any] | None = None  # what else the caller is told
+    stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
+    erased: Sequence[Any] = ()  # the facts and sentences that a `forget` takes, to check on it
+
+    def recorded_if(self, condition: object) -> "Change":
+        """With a revision even if the document is the same, if `condition` holds."""
+        return self._replace(recording=Recording.ALWAYS) if condition else self
+
+    def marked(self, **marks: Unpack[Marks]) -> "Change":
+        return self._replace(marks={**(self.marks or {}), **marks})
+
+    @property
+    def erases(self) -> bool:
+        return any(tombstone.get("erased") for tombstone in self.tombstones)
+
+
+Plan = Callable[[State], Change]
+
+
+def skip(reason: str, entry: Any, **details: Any) -> Skip:
+    found: Any = {"reason": reason, "id": id_of(entry) or None}
+    if reason != "forgotten" and (text := text_of(entry)):
+        found["content"] = text
+        if isinstance(entry, dict) and (scope := scope_of(entry)) != "/":
+            found["scope"] = scope
+    skipped: Skip = found | details
+    return skipped
+
+
+def stopped(entry: Any, tombstone: Tombstone | None, **details: Any) -> Skip:
+    if tombstone is None:
+        return skip("deleted", entry, **details)
+    reason = "forgotten" if tombstone.get("erased") else "deleted"
+    return skip(reason, entry, revision=tombstone["revision"], **details)
+
+
+def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:
+    """The tombstones that a change sets, and the ids and keys that it revives."""
+    pairs = deltas.updated(delta)
+    reworded = [(old, new) for old, new in pairs if text_in_scope(old) != text_in_scope(new)]
+    gone = deltas.deleted(delta)
+    wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
+    tombstones = list(change.tombstones)
+    if wordings and not change.erases:
+        tombstones.append(state.tombstone_for(gone, wordings, change.hold or NO_HOLD))
+    revives = change.returning is Returning.REVIVES
+    brought = deltas.added(delta) + [new for _, new in reworded] if revives else []
+    keys = [key for entry in brought for key in state.salt.keys_of(entry)]
+    return tombstones, [*filter(None, map(id_of, brought)), *keys]

@@ -1,0 +1,272 @@
+"""`forget`: deleting facts, and naming everything in history that has to go with them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from memcli._core.changes.change import Change, Recording, State
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.operations import Shown, Targets, clear, inside_words, passed_over, take
+from memcli._core.document import (
+    FACT_KEYS,
+    Document,
+    RawFact,
+    entries_of,
+    facts_of,
+    id_of,
+    is_erased,
+    revised,
+    side_texts_of,
+    summaries_of,
+    text_of,
+    texts_in,
+    unknown_parts,
+    without_side_texts,
+)
+from memcli._core.errors import Notice
+from memcli._core.history.erasure import unmarked, with_clean_summaries
+from memcli._core.history.timeline import Skip, Timeline
+from memcli._core.history.tombstones import (
+    DEFAULT_HOLD,
+    NO_HOLD,
+    NOT_HELD,
+    UNTIL_RELEASED,
+    HoldEnd,
+    Tombstone,
+    Tombstones,
+    digested,
+)
+from memcli._core.quoting import quoted
+from memcli._text.folding import Phrases, fold, listed, phrase_of, sentences_of
+
+# Keys whose values are no prose, so that a forgotten text in one is a coincidence.
+_NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
+
+
+def forget(state: State, targets: Targets) -> Change:
+    """Commits even if nothing matches yet, so that it stops the writes that are under way."""
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    gone = take(draft, targets, skipped)
+    named = [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
+    reach = _Reach(state.timeline, targets, gone, named, facts_of(draft.document()))
+    needle = reach.needle
+    _trim_reached(draft, reach)
+
+    tombstones = [_erasing_tombstone(state, reach)]
+    if not targets.ids:
+        selection = digested(targets.selector, state.salt)
+        until: HoldEnd = UNTIL_RELEASED if needle else NOT_HELD
+        tombstones.append({"revision": 0, "until": until, "erased": True, "selection": selection})
+    cleaned = Tombstones(tombstones, state.salt).cleaned
+    document = with_clean_summaries(draft.document(), cleaned, state.time)
+
+    notices = [
+        *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
+        *_still_mentioned(document, reach),
+        *_in_other_accents(document, reach),
+        *_not_looked_for(state, reach.unknown),
+        *passed_over(draft, targets),
+    ]
+    change = Change(
+        "forget", document, skipped, notices, tombstones=tombstones, recording=Recording.ALWAYS
+    )
+    return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
+
+
+def forget_everything(state: State, shown: Shown = None) -> Change:
+    """A clear that also erases history. Its texts are held as a clear's are, and no longer."""
+    change = clear(state, DEFAULT_HOLD, shown)
+    spared = list(map(id, entries_of(change.document)))
+    gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
+    tombstones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
+    # Only an old copy has one of these ids, so they can stay out for good.
+    if ids := list(filter(None, {*map(id_of, gone), *state.tombstones.by_id})):
+        live = set(map(id_of, entries_of(change.document)))
+        tombstones.append({"revision": 0, "until": UNTIL_RELEASED, "ids": sorted(set(ids) - live)})
+    erasing: list[Tombstone] = [{**tombstone, "erased": True} for tombstone in tombstones]
+    keys = [
+        f"`{name}`" for name, value in unknown_parts(change.document).items() if _is_prose(value)
+    ]
+    message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
+    notices = [Notice("still_mentioned", message)] if keys else []
+    lives = _lives_in(state.timeline, gone)
+    erased: list[Any] = [version for versions in lives.values() for version in versions]
+    erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
+    return change._replace(command="forget", tombstones=erasing, notices=notices, erased=erased)
+
+
+class _Reach:
+    """What a `forget` takes. Each fact is judged by its last version, be it live or deleted."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        targets: Targets,
+        gone: list[RawFact],
+        named: list[str],
+        live: list[RawFact],
+    ) -> None:
+        self._targets = targets
+        # Beside ids, `--match` only narrows them down.
+        self.needle = None if targets.ids else targets.selector.needle
+        lives = _lives_in(timeline, [*gone, *live])
+        alive = set(map(_name_of, live))
+        self.unknown = [fact_id for fact_id in named if fact_id not in lives]
+        chosen = [*gone, *(lives[name][-1] for name in named if name in lives)]
+        chosen = list(filter(targets.selector.selects, chosen))
+        self._texts = {fold(text_of(fact)) for fact in chosen}
+        names = set(map(_name_of, chosen))
+
+        self.erased: list[RawFact] = list(gone)  # every version of the facts that go
+        self.reached: list[list[RawFact]] = []  # the versions of each fact that only loses a part
+        self.deleted: list[RawFact] = []  # other deleted facts, which `undo` can still bring back
+        for name, versions in lives.items():
+            last = versions[-1]
+            if name not in alive and (name in names or self._takes(last)):
+                self.erased += versions
+                continue
+            if targets.selector.admits(last) and any(map(self._touches, versions)):
+                self.reached.append(versions)
+            if name not in alive:
+                self.deleted.append(last)
+
+    def versions(self) -> list[RawFact]:
+        """Every version of the facts that go, or lose a part."""
+        return [*self.erased, *(version for versions in self.reached for version in versions)]
+
+    def old_wordings(self) -> Iterator[RawFact]:
+        """Those that go from the facts that stay."""
+        for *earlier, last in self.reached:
+            reworded = (old for old in earlier if fold(text_of(old)) != fold(text_of(last)))
+            yield from (old for old in reworded if self._hits(text_of(old)))
+
+    def trimmed(self, fact: RawFact) -> RawFact:
+        return without_side_texts(fact, self.needle.is_in) if self.needle else fact
+
+    def _takes(self, deleted: RawFact) -> bool:
+        selector = self._targets.selector
+        if self._targets.ids:
+            return fold(text_of(deleted)) in self._texts and selector.admits(deleted)
+        return selector.selects(deleted)
+
+    def _touches(self, version: RawFact) -> bool:
+        return self._hits(text_of(version)) or self.trimmed(version) is not version
+
+    def _hits(self, text: str) -> bool:
+        return self.needle.is_in(text) if self.needle else fold(text) in self._texts
+
+
+def _texts(entry: Any) -> list[str]:
+    return [text_of(entry), *side_texts_of(entry)]
+
+
+def _is_prose(value: Any) -> bool:
+    return any(any(map(str.isalpha, text)) for text in texts_in(value))
+
+
+def _name_of(fact: RawFact) -> str:
+    return id_of(fact) or f"\n{text_of(fact)}"
+
+
+def _lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFact]]:
+    """The versions of each fact, ending with its last. Those that were skipped come first."""
+    lives: dict[str, list[RawFact]] = {}
+    skips = [skipped for record in timeline.records for skipped in record.get("skipped", ())]
+    steps = [step for record in timeline.records for step in record["delta"]["facts"]]
+    for version in (*_refused(skips), *(step.get("before") for step in steps), *latest):
+        if isinstance(version, dict) and (text_of(version) or not is_erased(version)):
+            lives.setdefault(_name_of(version), []).append(version)
+    return lives
+
+
+def _refused(skips: Iterable[Skip]) -> Iterator[RawFact]:
+    for skipped in skips:
+        known = {"id": skipped["id"], "scope": skipped.get("scope")}
+        if "content" in skipped:
+            yield {**known, "content": skipped["content"]}
+        if skipped.get("field") == "content" and "value" in skipped:
+            yield {**known, "content": skipped["value"]}
+
+
+def _trim_reached(draft: Draft, reach: _Reach) -> None:
+    """Take the side texts out of the live facts that stay."""
+    reached = {id(versions[-1]) for versions in reach.reached}
+    for position in draft.positions():
+        if id(fact := draft.entries[position]) in reached:
+            clean = unmarked(reach.trimmed(fact))
+            if clean != fact:
+                draft.put(position, revised(clean, fact, draft.state.time))
+
+
+def _erasing_tombstone(state: State, reach: _Reach) -> Tombstone:
+    salt, versions = state.salt, [version for version in reach.erased if text_of(version)]
+    named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
+    return {
+        **state.tombstone_for(named, [*versions, *reach.old_wordings()], NO_HOLD),
+        "until": UNTIL_RELEASED,
+        "erased": True,
+        "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},
+        "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
+    }
+
+
+def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
+    """Name what was not chosen, but has the text in it. Only a person can decide to lose that."""
+    phrases, needle = Phrases({phrase_of(text_of(fact)) for fact in reach.erased}), reach.needle
+
+    def has_it(text: str) -> bool:
+        return bool(needle and needle.is_in(text)) or phrases.any_in(text)
+
+    holders = [name for name, text in _holders(document, reach) if has_it(text)]
+    message = (
+        f"the forgotten text also stands in {listed(holders, 20)}. "
+        "Forget or edit those too, if it has to go entirely."
+    )
+    return [Notice("still_mentioned", message)] if holders else []
+
+
+def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
+    """Müller may be the Muller who is meant, or someone else. So she is named, and not erased."""
+    if (needle := reach.needle) is None:
+        return []
+    loose = needle.in_any_accents()
+    summaries = [(f"the summary {name}", text) for name, text in summaries_of(document).items()]
+    found = []
+    for name, text in (*_holders(document, reach), *summaries):
+        if loose.is_in(text) and not needle.is_in(text):
+            part = next(filter(loose.is_in, text.split("\0")), text)
+            word = next(filter(loose.is_in, part.split()), "")
+            found.append(f'{name} "{quoted(part, 40, around=word)}"')
+    message = (
+        f"not erased, since the accents differ: {listed(found, 10)}. "
+        "If that is meant too, forget it as it is spelled there."
+    )
+    return [Notice("other_accents", message)] if found else []
+
+
+def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:
+    """Each fact and unknown key that stays, by name, with all its texts in one."""
+
+    def joined(values: Iterable[Any]) -> str:
+        return "\0".join(text for value in values for text in texts_in(value))
+
+    for fact in facts_of(document):
+        yield (
+            id_of(fact) or "a fact with no id",
+            joined(v for k, v in fact.items() if k not in _NOT_PROSE),
+        )
+    for fact in map(reach.trimmed, reach.deleted):
+        known = FACT_KEYS if reach.needle else fact.keys()  # a needle erases any other from history
+        values = (v for k, v in fact.items() if k in known and k not in _NOT_PROSE)
+        yield f"{id_of(fact) or 'a fact'} (deleted)", joined(values)
+    for name, value in unknown_parts(document).items():
+        yield f"`{name}`", joined([value])
+
+
+def _not_looked_for(state: State, ids: list[str]) -> list[Notice]:
+    ids = [fact_id for fact_id in ids if fact_id not in state.tombstones.erased.by_id]
+    message = (
+        f"history no longer has the text of {listed(ids)}, so it could not be looked for in the "
+        "summaries. Name it with `memcli forget --word TEXT`."
+    )
+    return [Notice("text_unknown", message)] if ids else []

@@ -1,0 +1,78 @@
+"""Taking in facts from another memory, with their ids."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memcli._core.changes.change import Change, Returning, State, skip
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.operations import Shown, clear_tombstone, unseen
+from memcli._core.document import (
+    STAMP_KEYS,
+    Document,
+    RawFact,
+    entries_of,
+    id_of,
+    summaries_of,
+    with_all_sections,
+)
+from memcli._core.errors import Notice
+from memcli._core.fields import completed
+from memcli._core.history.timeline import Skip
+from memcli._core.history.tombstones import DEFAULT_HOLD
+from memcli._text.folding import listed
+
+# These describe where an export came from, not what it remembers.
+ABOUT_THE_FILE = ("version", *STAMP_KEYS)
+
+
+class Imported(NamedTuple):
+    """What was read from an export."""
+
+    facts: list[RawFact]
+    rest: Document  # the summaries and other keys, if the input was a whole document
+    notices: Sequence[Notice] = ()
+
+
+def add_imported(state: State, imported: Imported) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    notices = list(imported.notices)
+    present = summaries_of(state.document)
+    if any(text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()):
+        message = "only facts are imported. `import --replace` takes the summaries too."
+        notices.append(Notice("summaries_left_out", message))
+    for fact in imported.facts:
+        if twin := draft.twin_of(fact):
+            skipped.append(skip("duplicate", fact, of=id_of(twin)))
+            continue
+        fact_id = id_of(fact)
+        if not fact_id.strip() or draft.has_id(fact_id):
+            fact_id = draft.new_id()
+            if id_of(fact).strip():
+                message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
+                notices.append(Notice("id_taken", message))
+        draft.put(None, completed(fact, fact_id, state.time))
+    notices += forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
+    return Change("import", draft.document(), skipped, notices, returning=Returning.REVIVES)
+
+
+def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
+    rest = {key: value for key, value in imported.rest.items() if key not in ABOUT_THE_FILE}
+    document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
+    change = add_imported(state.with_document(document), imported)
+    if change.document == state.document:
+        return change
+    notices = [*change.notices, *forgotten_among(state, [], summaries_of(document))]
+    return change._replace(notices=notices, hold=DEFAULT_HOLD, tombstones=[clear_tombstone(state)])
+
+
+def forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
+    """A person asks for these, so forgotten texts come back. They may not know of them."""
+    erased = state.tombstones.forgotten
+    back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
+    back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
+    message = (
+        f"this brings back what was forgotten, in {listed(back, 20)}. "
+        "If it is to stay out, `memcli forget` it again."
+    )
+    return [Notice("was_forgotten", message)] if back else []

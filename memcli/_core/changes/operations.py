@@ -1,0 +1,290 @@
+"""The changes that a person asks for: add, update, delete, clear, set a summary, release."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from memcli._core.changes.change import Change, Recording, Returning, State, skip
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.echoes import Removed, echo_notices
+from memcli._core.codec import same
+from memcli._core.document import (
+    Document,
+    RawFact,
+    entries_of,
+    facts_of,
+    id_of,
+    is_pinned,
+    metadata_of,
+    revised,
+    summaries_of,
+    text_of,
+    with_summaries,
+)
+from memcli._core.errors import InvalidError, Notice, at
+from memcli._core.fields import checked_fields, checked_revision, completed, section_named
+from memcli._core.history.timeline import Skip
+from memcli._core.history.tombstones import (
+    NOT_HELD,
+    Hold,
+    Tombstone,
+    agent_of,
+    digested,
+    is_holding,
+)
+from memcli._core.quoting import MASK, is_part_of_one, quoted, secrets_of
+from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
+from memcli._core.times import parse_time
+from memcli._text.folding import Needle, listed
+
+Identity = tuple[str, str]  # an id and a text
+Shown = Collection[Identity] | None  # the facts that a person was shown when they agreed
+
+
+class Operation(NamedTuple):
+    """One add, update or delete of an `apply`."""
+
+    op: str
+    fields: RawFact
+    id: Any = None
+    if_fact_revision: int | None = None
+    missing_ok: bool = False
+    where: str = ""  # for error messages, such as "line 3"
+
+
+class Targets(NamedTuple):
+    """The facts that a delete or a forget is aimed at."""
+
+    ids: Sequence[str]
+    selector: Selector
+    shown: Shown = None
+    missing_ok: bool = False
+    if_fact_revision: int | None = None
+
+
+def identity(entry: Any) -> Identity:
+    return id_of(entry), text_of(entry)
+
+
+def checked_operation(given: Any, where: str = "") -> Operation:
+    with at(where):
+        if not isinstance(given, Mapping) or given.get("op") not in ("add", "update", "delete"):
+            raise InvalidError('give an object whose "op" is "add", "update" or "delete".')
+        rest = dict(given)
+        op = rest.pop("op")
+        if op == "add":
+            if rest.get("content") is None:
+                raise InvalidError("an add needs `content`. Give it a text.")
+            return Operation(op, checked_fields(rest), where=where)
+        fact_id = rest.pop("id", None)
+        expected = checked_revision(rest.pop("if_fact_revision", None), "if_fact_revision")
+        missing_ok = op == "delete" and rest.pop("missing_ok", False) is True
+        fields = checked_fields(rest)
+        if fact_id is None:
+            raise InvalidError(f"the {op} names no fact. Give it an `id`.")
+        if op == "update" and not fields:
+            raise InvalidError("the update changes nothing. Give content, or another field.")
+        if op == "delete" and fields:
+            raise InvalidError(f"a delete takes no {min(fields)!r}. Name the fact by `id` alone.")
+        return Operation(op, fields, fact_id, expected, missing_ok, where)
+
+
+def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    notices: list[Notice] = []
+    removed: list[Removed] = []
+    for operation in operations:
+        with at(operation.where):
+            if operation.op == "add":
+                skipped += _add(draft, operation.fields)
+            elif operation.op == "update":
+                notices += _update(draft, operation, removed)
+            else:
+                targets = Targets(
+                    [operation.id],
+                    EVERYTHING,
+                    None,
+                    operation.missing_ok,
+                    operation.if_fact_revision,
+                )
+                removed += map(Removed, take(draft, targets, skipped))
+    command = operations[0].op if len(operations) == 1 else "apply"
+    notices += echo_notices(state.document, removed)
+    change = Change(command, draft.document(), skipped, notices, hold, returning=Returning.REVIVES)
+    return change._replace(stated_facts=draft.stated_facts)
+
+
+def delete(state: State, targets: Targets, hold: Hold) -> Change:
+    draft = Draft(state)
+    skipped: list[Skip] = []
+    gone = take(draft, targets, skipped)
+    notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
+    notices += echo_notices(state.document, list(map(Removed, gone))) + passed_over(draft, targets)
+    change = Change("delete", draft.document(), skipped, notices, hold)
+    return change._replace(stated_facts=draft.stated_facts)
+
+
+def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
+    """Commits even on an empty memory, so that it stops the writes that are under way."""
+    blank = dict.fromkeys(summaries_of(state.document), "")
+    document = with_summaries(state.document, blank, state.time)
+    document = {**document, "facts": unseen(state.document, shown)}
+    return Change(
+        "clear",
+        document,
+        hold=hold,
+        tombstones=[clear_tombstone(state)],
+        recording=Recording.ALWAYS,
+    )
+
+
+def set_summary(state: State, section: str, text: str) -> Change:
+    name = section_named(section, summaries_of(state.document))
+    return Change("summary", with_summaries(state.document, {name: text}, state.time))
+
+
+def release(state: State, revision: int) -> Change:
+    """The revision may have been made through another of the user's agents."""
+    tombstones = [
+        tombstone for tombstone in state.tombstones.own if tombstone["revision"] == revision
+    ]
+    if not tombstones:
+        # An agent that had a JSON file also has numbers of its own, which are not meant here.
+        makers = {agent_of(r) for r in state.timeline.records if r["revision"] == revision}
+        others = (
+            tombstone for tombstone in state.tombstones.others if tombstone["revision"] == revision
+        )
+        tombstones = [
+            tombstone for tombstone in others if not makers or agent_of(tombstone) in makers
+        ]
+    if not tombstones and not 0 < revision <= state.revision:
+        state.record_of(revision)
+    holding = [s for s in tombstones if is_holding(s, state.now) or s.get("conversations")]
+    change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
+    is_anothers = holding and agent_of(holding[0]) != state.timeline.agent
+    return change.marked(holder=agent_of(holding[0])) if is_anothers else change
+
+
+def clear_tombstone(state: State) -> Tombstone:
+    selection = digested(EVERYTHING, state.salt)
+    return {"revision": state.revision + 1, "until": NOT_HELD, "selection": selection}
+
+
+def unseen(document: Document, shown: Shown) -> list[RawFact]:
+    """The facts that arrived while a person was being asked, and that their answer spares."""
+    entries = [] if shown is None else entries_of(document)
+    return [e for e in entries if type(e) is dict and identity(e) not in (shown or ())]
+
+
+def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
+    """Remove the targets from the draft, and return them."""
+    positions = [] if targets.ids else draft.positions()
+    for fact_id in dict.fromkeys(map(draft.full_id, targets.ids)):
+        if (position := draft.position_of(fact_id)) is not None:
+            positions.append(position)
+        elif (revision := draft.deleted_in(fact_id)) is not None:
+            skipped.append(skip("already_deleted", {"id": fact_id}, revision=revision))
+        elif targets.missing_ok:
+            skipped.append(skip("not_found", {"id": fact_id}))
+        else:
+            raise draft.not_found(fact_id)
+    taken = []
+    for position in positions:
+        fact = draft.entries[position]
+        if targets.selector.selects(fact) and (
+            targets.shown is None or identity(fact) in targets.shown
+        ):
+            draft.expect_revision(fact, targets.if_fact_revision)
+            taken.append(fact)
+            draft.remove(position)
+    return taken
+
+
+def inside_words(
+    needle: Needle | None, holders: Iterable[Any], texts_of: Callable[[Any], Iterable[str]]
+) -> list[Notice]:
+    """`--match tea` also takes "team", which people seldom mean. `holders` are facts or texts."""
+    if needle is None:
+        return []
+    found = [(h, w) for h in holders for text in texts_of(h) for w in needle.longer_words(text)]
+    # A secret is often forgotten by a part of it.
+    secrets = secrets_of(*{id(holder): holder for holder, _ in found}.values())
+    hits = dict.fromkeys(word for _, word in found)
+    is_plain = re.compile(r"\D+|\d+").fullmatch  # letters with digits may be one that nothing names
+    shown = (
+        quoted(word, 16, secrets) if is_plain(word) and not is_part_of_one(word, secrets) else MASK
+        for word in hits
+    )
+    words = list(dict.fromkeys(shown))
+    message = (
+        f"--match also hits inside longer words: {listed(words, 20)}. "
+        "For whole words only, use --word instead."
+    )
+    return [Notice("inside_word", message)] if words else []
+
+
+def passed_over(draft: Draft, targets: Targets) -> list[Notice]:
+    """The facts that the caller may have meant, and that are still in the draft."""
+    if not targets.ids:
+        return _undated(draft.document(), targets)
+    named = () if targets.selector.is_empty else dict.fromkeys(map(draft.full_id, targets.ids))
+    ids = [fact_id for fact_id in named if draft.position_of(fact_id) is not None]
+    message = f"left alone, since the selectors do not fit: {listed(ids, 20)}"
+    return [Notice("not_selected", message)] if ids else []
+
+
+def _undated(document: Document, targets: Targets) -> list[Notice]:
+    bounds = targets.selector.bounds
+    others = {name: bound for name, bound in bounds.items() if name not in TIME_BOUNDS}
+    timeless = targets.selector._replace(bounds=others)
+    ids = [
+        id_of(fact) or "a fact with no id"
+        for fact in (facts_of(document) if others != bounds else ())
+        if parse_time(fact.get("createdAt")) is None and timeless.selects(fact)
+    ]
+    message = f"left alone, since `createdAt` does not say how old: {listed(ids, 20)}"
+    return [Notice("undated", message)] if ids else []
+
+
+def new_fact(draft: Draft, fields: RawFact) -> RawFact:
+    return {**completed(_tidied(fields), draft.new_id(), draft.state.time), "revision": 1}
+
+
+def _tidied(fact: RawFact) -> RawFact:
+    """A fact that is not pinned does not say so."""
+    return {key: value for key, value in fact.items() if key != "pinned" or value is not False}
+
+
+def _add(draft: Draft, fields: RawFact) -> list[Skip]:
+    twin = draft.twin_of(fields)
+    if twin is None:
+        draft.put(None, new_fact(draft, fields))
+    elif is_pinned(fields) and not is_pinned(twin):
+        pinned = revised({**twin, "pinned": True}, twin, draft.state.time)
+        draft.put(draft.entries.index(twin), pinned)
+    else:
+        return [skip("duplicate", twin)]
+    return []
+
+
+def _update(draft: Draft, operation: Operation, removed: list[Removed]) -> list[Notice]:
+    position = draft.find(operation.id)
+    old = draft.entries[position]
+    draft.expect_revision(old, operation.if_fact_revision)
+    new = {**old, **operation.fields}
+    new = _tidied(new) if "pinned" in operation.fields else new
+    if "metadata" in operation.fields:
+        # Keys are set one by one, and null removes one.
+        given = operation.fields["metadata"]
+        merged = {**metadata_of(old), **given}
+        new["metadata"] = {k: v for k, v in merged.items() if v is not None or k not in given}
+    if same(old, new):
+        return []
+    if text_of(old) != text_of(new):
+        removed.append(Removed(old, text_of(new)))
+    twin = draft.twin_of(new) if operation.fields.keys() & {"content", "scope"} else None
+    draft.put(position, revised(new, old, draft.state.time))
+    if twin is None or twin is old:
+        return []
+    return [Notice("duplicate", f"{id_of(old)} now repeats {id_of(twin)}. See `memcli dedupe`.")]

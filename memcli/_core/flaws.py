@@ -1,0 +1,136 @@
+"""What in a readable document would break deer-flow, each with the value that mends it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memcli._core.changes.change import State
+from memcli._core.codec import ExactNumber, has_surrogate
+from memcli._core.document import (
+    SECTIONS,
+    Document,
+    as_text,
+    confidence_of,
+    entries_of,
+    id_of,
+    revised,
+    section_of,
+    summaries_of,
+    with_section,
+)
+from memcli._core.fields import completed
+from memcli._core.history.delta import ABSENT
+from memcli._core.quoting import quoted
+
+_NEW_ID: Any = object()
+_NUMBERS = (float, int, ExactNumber)
+_TEXT_FIELDS = {"category": "context", "createdAt": "", "source": "unknown"}
+
+
+class Flaw(NamedTuple):
+    """One thing that is wrong in a document."""
+
+    code: str
+    message: str
+    position: int | None = None  # in `facts`
+    field: str | None = None  # of that fact; with no position, a section
+    remedy: Any = ABSENT  # the right value. For a whole fact, ABSENT drops it
+
+
+def flaws_in(document: Document) -> list[Flaw]:
+    found = list(_section_flaws(document))
+    entries = entries_of(document)
+    for position, code, what, field, remedy in _fact_flaws(entries):
+        name = id_of(entries[position]) or f"fact number {position + 1}"
+        found.append(Flaw(code, f"{name} {what}", position, field, remedy))
+    return found
+
+
+def mend_flaws(state: State, document: Document) -> tuple[Document, list[Flaw]]:
+    entries = entries_of(document)
+    flaws, result, taken = flaws_in(document), list(entries), set(map(id_of, entries))
+
+    def new_id() -> str:
+        taken.add(fact_id := state.new_id(taken.__contains__))
+        return fact_id
+
+    for _, _, position, field, remedy in flaws:
+        if position is None:
+            document = with_section(document, field, remedy) if field else document
+        elif field is None:
+            is_dropped = remedy is ABSENT
+            result[position] = remedy if is_dropped else completed(remedy, new_id(), state.time)
+        else:
+            value = new_id() if remedy is _NEW_ID else remedy
+            fact = {"id": value, **result[position]} if field == "id" else result[position]
+            result[position] = revised({**fact, field: value}, entries[position], state.time)
+    return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, flaws
+
+
+def servable(document: Document) -> Document:
+    """For a host that trips over flaws: those mended that cost no fact and change no id."""
+    entries = list(entries_of(document))
+    for _, _, position, field, remedy in flaws_in(document):
+        if field and position is None:
+            document = with_section(document, field, remedy)
+        elif field and position is not None and field != "id":
+            entries[position] = {**entries[position], field: remedy}
+    return {**document, "facts": entries}
+
+
+def _section_flaws(document: Document) -> Iterator[Flaw]:
+    for name, group in SECTIONS.items():
+        section = section_of(document, name)
+        if section is None:
+            blank = {"summary": "", "updatedAt": ""}
+            yield Flaw("missing_section", f"`{group}.{name}` is missing", None, name, blank)
+            continue
+        fields = section if type(section) is dict else {"summary": None}
+        time = fields.get("updatedAt", "")
+        if type(fields.get("summary", "")) is not str or type(time) is not str:
+            right = {"summary": summaries_of(document)[name], "updatedAt": as_text(time)}
+            message = f"`{group}.{name}` is not an object of two texts, summary and updatedAt"
+            yield Flaw("bad_section", message, None, name, right)
+    if document.get("facts") is None:
+        yield Flaw("missing_section", "`facts` is missing")
+
+
+def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None, Any]]:
+    """One loop that calls no helper on a sound fact: `doctor` runs it on whole deployments."""
+    seen: set[str] = set()
+    for n, entry in enumerate(entries):
+        if type(entry) is not dict:
+            remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
+            what = f"is {quoted(as_text(entry) or 'null')}, not an object"
+            yield n, "not_a_fact", what, None, remedy
+            continue
+        content, given_id = entry.get("content"), entry.get("id")
+        text = content if type(content) is str else as_text(content)
+        fact_id = given_id if type(given_id) is str else as_text(given_id)
+        if not text.strip():
+            yield n, "empty_text", "has no text", None, ABSENT
+            continue
+        if not fact_id.strip():
+            yield n, "missing_id", "has no id", "id", _NEW_ID
+        elif fact_id in seen:
+            yield n, "duplicate_id", f"is also the id of {quoted(text)!r}", "id", _NEW_ID
+        elif fact_id is not given_id:
+            yield n, "bad_field", "has an id that is not text", "id", fact_id
+        seen.add(fact_id)
+        if not text.isascii() and has_surrogate(text):
+            whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            yield n, "bad_field", "has half a character in its text", "content", whole
+        elif text is not content:
+            yield n, "bad_field", "has content that is not text", "content", text
+        value = entry.get("confidence", 0)
+        if not (type(value) in _NUMBERS and 0.0 <= value <= 1.0):
+            shown = repr(value) if type(value) is str else as_text(value) or "null"
+            what = f"has the confidence {quoted(shown)}, not a number from 0 to 1"
+            yield n, "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
+        get = entry.get
+        if type(get("category")) is type(get("createdAt")) is type(get("source")) is str:
+            continue
+        for field in _TEXT_FIELDS:
+            value = entry.get(field, "")
+            if type(value) is not str and not (field == "source" and type(value) is dict):
+                right = as_text(value) or _TEXT_FIELDS[field]
+                yield n, "bad_field", f"has a {field} that is not text", field, right

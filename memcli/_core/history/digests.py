@@ -1,0 +1,137 @@
+"""Salted digests: enough to know a text again, and not enough to read it."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from memcli._core.document import text_in_scope, text_of
+from memcli._text.folding import fold, splits_a_word
+
+# The digest and length of a folded text, and a hint: see `Salt.hint`. Format 1 had no hints.
+Phrase = tuple[str, int] | tuple[str, int, int]
+# Marks a key from history format 1, which knew no scopes and folded texts in fewer ways.
+OLD = "old:"
+_HINTED, _NO_HINT = 3, -1
+
+
+class Salt:
+    """Makes the digests of one history, so that they cannot be looked up in a table."""
+
+    def __init__(self, value: str, has_old_keys: bool = False, earlier: Sequence[str] = ()) -> None:
+        self.value, self.has_old_keys = value, has_old_keys
+        # This one, and those of the histories that this memory had before it joined this one.
+        self.all: list[Salt] = [self, *(Salt(other) for other in earlier)]
+
+    def of_text(self, text: str) -> str:
+        return sha256((self.value + text).encode(errors="surrogatepass")).hexdigest()[:24]
+
+    def key_of(self, entry: Any) -> str:
+        """What a tombstone knows a fact by, under any id: its text in its scope."""
+        text, scope = text_in_scope(entry)
+        return self.of_text(f"{scope}\n{text}")
+
+    def keys_of(self, entry: Any) -> list[str]:
+        """That key under each salt, and those that format 1 would have made."""
+        keys = [salt.key_of(entry) for salt in self.all]
+        if self.has_old_keys:
+            forms = sorted({fold(text := text_of(entry)), old_fold(text.strip())})
+            keys += (OLD + salt.of_text(form) for salt in self.all for form in forms)
+        return keys
+
+    def of_phrase(self, folded: str) -> Phrase:
+        hint = self.hint(folded[:_HINTED]) if len(folded) >= _HINTED else _NO_HINT
+        return self.of_text(folded), len(folded), hint
+
+    def hint(self, start: str) -> int:
+        """One byte about a phrase's first characters. It spares a search most of its digests."""
+        return crc32((self.value + start).encode(errors="surrogatepass")) & 0xFF
+
+    def of_bytes(self, raw: bytes) -> str:
+        digest = sha256(self.value.encode())
+        digest.update(raw)
+        return digest.hexdigest()[:32]
+
+    @property
+    def lineage(self) -> str:
+        """How every stamp of this history starts, so that a very old one is recognised."""
+        return self.of_text("lineage")[:8]
+
+
+class Salts(NamedTuple):
+    """A history's own salt, and by agent those of the histories that have joined it."""
+
+    main: str
+    has_old_keys: bool = False
+    joined: Mapping[str, list[str]] = {}
+
+    def of(self, agent: str) -> Salt:
+        return Salt(self.main, self.has_old_keys, self.joined.get(agent, ()))
+
+    def with_those_of(self, other: "Salts", agent: str) -> "Salts":
+        """`other` is from a history that the agent had to itself."""
+        theirs = [other.main, *(salt for salts in other.joined.values() for salt in salts)]
+        joined = {**self.joined, agent: [*self.joined.get(agent, ()), *theirs]}
+        return Salts(self.main, self.has_old_keys or other.has_old_keys, joined)
+
+
+def old_fold(text: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+
+
+class PhraseBook:
+    """Finds digested phrases in a text. The cost hardly grows with their number."""
+
+    def __init__(self, phrases: Iterable[tuple[str, Phrase, bool]]) -> None:
+        """Each phrase comes with its salt, and with whether it counts only as whole words."""
+        by_salt: dict[str, list[tuple[Phrase, bool]]] = {}
+        for salt, phrase, whole_words in phrases:
+            by_salt.setdefault(salt, []).append((phrase, whole_words))
+        self._pages = [_PhrasePage(Salt(salt), own) for salt, own in by_salt.items()]
+        self.has_old = any(page.has_old for page in self._pages)
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    def spans(self, folded: str) -> Iterator[tuple[int, int]]:
+        return ((start, end) for page in self._pages for start, end, _, _ in page.hits(folded))
+
+    def found_in(self, text: str) -> set[tuple[str, bool]]:
+        """The digest of each phrase in the text, and whether it stood there as whole words."""
+        forms = {fold(text), old_fold(text)} if self.has_old else [fold(text)]
+        hits = (hit for page in self._pages for form in forms for hit in page.hits(form))
+        return {(digest, whole) for _, _, digest, whole in hits}
+
+
+class _PhrasePage:
+    """The phrases that have one salt."""
+
+    def __init__(self, salt: Salt, phrases: Iterable[tuple[Phrase, bool]]) -> None:
+        self._salt = salt
+        self._lengths: dict[int, set[int]] = {}  # by hint
+        self._lengths_at: dict[str, set[int]] = {}  # by a text's next characters
+        self._whole_words: dict[str, bool] = {}  # by digest
+        self.has_old = False
+        for (digest, length, *hint), whole_words in phrases:
+            self._lengths.setdefault(hint[0] if hint else _NO_HINT, set()).add(length)
+            self._whole_words[digest] = whole_words and self._whole_words.get(digest, True)
+            self.has_old |= not hint
+        self._only_whole_words = all(self._whole_words.values())
+
+    def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
+        for start in range(len(folded)):
+            lengths = self._lengths_at.get(ahead := folded[start : start + _HINTED])
+            if lengths is None:
+                hints = (self._salt.hint(ahead), _NO_HINT)
+                lengths = {length for hint in hints for length in self._lengths.get(hint, ())}
+                self._lengths_at[ahead] = lengths
+            if not lengths or (self._only_whole_words and splits_a_word(folded, start)):
+                continue
+            for length in lengths:
+                if (end := start + length) > len(folded):
+                    continue
+                if (digest := self._salt.of_text(folded[start:end])) in self._whole_words:
+                    whole = not (splits_a_word(folded, start) or splits_a_word(folded, end))
+                    if whole or not self._whole_words[digest]:
+                        yield start, end, digest, whole

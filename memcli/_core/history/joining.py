@@ -1,0 +1,98 @@
+"""Making one history of two: an agent's own, and the one that its user's agents share."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+
+from memcli._core.document import Document, entries_of
+from memcli._core.history.delta import diff, replay, without_facts
+from memcli._core.history.ledger import AgentPart, Ledger
+from memcli._core.history.timeline import START, Record, start_record
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of
+
+
+def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = inf) -> Ledger:
+    """They keep their salt, since a forgotten text cannot be digested again.
+
+    None gets a revision after the `latest`, from which it would stop writes that begin later.
+    """
+    salts = shared.salts.with_those_of(own.salts, agent)
+    tombstones: list[Tombstone] = [
+        {
+            "salt": own.salts.main,
+            **tombstone,
+            "agent": agent,
+            "revision": int(min(tombstone["revision"], latest)),
+        }
+        for tombstone in own.standing_tombstones()
+        if agent_of(tombstone) == DEFAULT_AGENT
+    ]
+    return replace(shared, salts=salts, tombstones=[*shared.tombstones, *tombstones])
+
+
+def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:
+    """`shared` has its checkpoint at its last record, and knows nothing of `agent` yet."""
+    latest = own.latest_document(DEFAULT_AGENT)
+    on_json = max((n for n, r in enumerate(own.records, 1) if "agent" not in r), default=0)
+    json_records = own.records[:on_json]
+    records: list[Record] = [{**record, "agent": agent} for record in own.records[on_json:]]
+    part = AgentPart(entries_of(latest), json_records)
+    shared = with_tombstones_of(shared, own, agent).with_parts({agent: part})
+    if not records:
+        revision = max(record["revision"] for record in [*json_records, *shared.records[-1:]])
+        start = start_record(revision, json_records[-1]["time"], agent)
+        return appended(shared, {**start, "migrated": True})
+    if (first := records[0])["command"] != START:
+        revision = first["revision"] if first["parent"] is None else first["parent"]
+        # The agent's view begins here. It has no summaries to give: see `_interleaved`.
+        records.insert(0, {**start_record(revision, first["time"], agent), "migrated": True})
+    return _interleaved(shared, records, latest)
+
+
+def appended(shared: Ledger, start: Record) -> Ledger:
+    return shared.with_records(_linked([*shared.records, start]))
+
+
+def _interleaved(shared: Ledger, records: list[Record], latest: Document) -> Ledger:
+    """Each history has seen some changes to the summaries late, as an outside write.
+
+    But each record knows what the summaries were at its own revision. So in the order of
+    revisions, the first record that shows a change is the one that made it.
+    """
+    document = shared.load_document()
+    both = heapq.merge(
+        _with_summaries(shared.records, document),
+        _with_summaries(records, latest),
+        key=lambda pair: (pair[0]["revision"], pair[0]["time"]),
+    )
+    result: list[Record] = []
+    before: Document | None = None
+    for record, after in both:
+        if not (record.get("note") or record.get("migrated")):
+            if before is not None:
+                delta = diff(before, after)
+                record = {**record, "delta": {**delta, "facts": record["delta"]["facts"]}}
+            before = after
+        elif before is None:
+            before = after
+        result.append(record)
+    document = {**(before or {}), "facts": entries_of(document)}
+    return replace(shared, load_document=document.copy).with_records(_linked(result))
+
+
+def _with_summaries(records: list[Record], latest: Document) -> Iterator[tuple[Record, Document]]:
+    """Each record, with the document as it left it, less the facts."""
+    pairs: list[tuple[Record, Document]] = []
+    document = {**latest, "facts": []}
+    for record in reversed(records):
+        pairs.append((record, document))
+        document = replay(document, [without_facts(record["delta"])], backwards=True)
+    yield from reversed(pairs)
+
+
+def _linked(records: list[Record]) -> list[Record]:
+    linked = records[:1]
+    for record in records[1:]:
+        linked.append({**record, "parent": linked[-1]["revision"]})
+    return linked

@@ -1,0 +1,146 @@
+"""All that one history says, and each agent's view of it.
+
+A JSON file has a history to itself. On deer-flow 2.1's folder, a user's agents share one revision
+and one set of summaries, so they share a history too. Each record names the agent whose facts it
+changed, and its changes to the summaries count for all of them.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from memcli._core.document import GROUPS, Document, entries_of
+from memcli._core.history.delta import replay, without_facts
+from memcli._core.history.digests import Salts
+from memcli._core.history.timeline import START, Record, Timeline
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of, standing
+
+# What an agent is shown of another one's record, beside its changes to the summaries.
+_SHARED_KEYS = (
+    *("revision", "parent", "id", "time", "command", "actor", "writer", "summaries", "staged"),
+    *("outside", "base", "note", "undoes", "to", "releases", "existing"),
+)
+
+
+class AgentPart(NamedTuple):
+    """What a checkpoint has for an agent other than the default one."""
+
+    facts: list[Any]
+    # From when the agent had a JSON file, with revisions and summaries of its own.
+    json_records: list[Record]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Records, oldest first, and a checkpoint: the tombstones and contents as of one of them."""
+
+    salts: Salts
+    records: list[Record]
+    checkpoint: int  # how many of the records it includes
+    tombstones: list[Tombstone]
+    load_document: Callable[[], Document]  # the default agent's facts, and the summaries
+    load_parts: Mapping[str, Callable[[], AgentPart]] = field(default_factory=dict)
+
+    def timeline(self, agent: str) -> Timeline:
+        records = self._records_for(agent)
+        return Timeline(
+            agent,
+            self.salts.of(agent),
+            records,
+            self.standing_tombstones,
+            lambda: self.latest_document(agent),
+        )
+
+    def tombstones_of(self, agent: str) -> Tombstones:
+        return Tombstones.of(agent, self.standing_tombstones(), self.salts.of(agent))
+
+    def standing_tombstones(self) -> list[Tombstone]:
+        """Those of all agents, as of the last record."""
+        return standing(self.tombstones, self.records[self.checkpoint :])
+
+    def latest_document(self, agent: str) -> Document:
+        document = self.load_document()
+        if agent != DEFAULT_AGENT:
+            document = {**document, "facts": self._part(agent).facts}
+        return replay(
+            document,
+            [
+                record["delta"] if agent_of(record) == agent else without_facts(record["delta"])
+                for record in self.records[self.checkpoint :]
+            ],
+        )
+
+    def agents(self) -> list[str]:
+        named = [*self.load_parts, *map(agent_of, self.records[self.checkpoint :])]
+        return list(dict.fromkeys([DEFAULT_AGENT, *named]))
+
+    def with_checkpoint(self, agent: str, document: Document) -> "Ledger":
+        """The same, with a checkpoint at the last record, as of which `agent` has `document`."""
+        default = document if agent == DEFAULT_AGENT else self.latest_document(DEFAULT_AGENT)
+        parts = {name: self._latest_part(name) for name in self.agents()[1:]}
+        tombstones = self.standing_tombstones()
+        return Ledger(
+            self.salts, self.records, len(self.records), tombstones, default.copy
+        ).with_parts(parts)
+
+    def with_parts(self, parts: Mapping[str, AgentPart]) -> "Ledger":
+        loaders = {name: _giving(part) for name, part in parts.items()}
+        return replace(self, load_parts={**self.load_parts, **loaders})
+
+    def with_facts(self, agent: str, facts: list[Any]) -> "Ledger":
+        """This, like the two below, is for a ledger whose checkpoint is at its last record."""
+        if agent != DEFAULT_AGENT:
+            return self.with_parts({agent: self._part(agent)._replace(facts=facts)})
+        return replace(self, load_document={**self.load_document(), "facts": facts}.copy)
+
+    def with_records(self, records: list[Record]) -> "Ledger":
+        return replace(self, records=records, checkpoint=len(records))
+
+    def with_newest(self, count: int) -> "Ledger":
+        """Keep the last `count` commits. However many notes there are, they push out none."""
+        numbers = range(len(self.records))
+        commits = [number for number in numbers if not self.records[number].get("note")]
+        kept = [self.records[n] for n in sorted({*commits[-count - 1 :], *numbers[-count:]})]
+        started = {agent_of(record) for record in kept if record["command"] == START}
+        outlived = [name for name in self.load_parts if name not in started]
+        parts = {name: self._part(name)._replace(json_records=[]) for name in outlived}
+        return self.with_records(kept).with_parts(parts)
+
+    def _part(self, agent: str) -> AgentPart:
+        return self.load_parts[agent]() if agent in self.load_parts else AgentPart([], [])
+
+    def _latest_part(self, agent: str) -> AgentPart:
+        part = self._part(agent)
+        own = [r["delta"] for r in self.records[self.checkpoint :] if agent_of(r) == agent]
+        return part._replace(facts=entries_of(replay({"facts": part.facts}, own)))
+
+    def _records_for(self, agent: str) -> list[Record]:
+        """An agent that joined this history later has a start of its own, and sees from there."""
+        records: list[Record] = []
+        for record in self.records:
+            if agent_of(record) != agent:
+                shared = as_others_see(record)
+                records += [shared] if shared["skipped"] or not record.get("note") else []
+            elif record["command"] == START:
+                records = [*self._part(agent).json_records, record]
+            else:
+                records.append(record)
+        return records
+
+
+def _giving(part: AgentPart) -> Callable[[], AgentPart]:
+    return lambda: part
+
+
+def as_others_see(record: Record) -> Record:
+    shared: Any = {key: record.get(key) for key in _SHARED_KEYS if key in record}
+    skipped = (skip for skip in record.get("skipped", ()) if skip["id"] is None)
+    seen: Record = shared | {
+        "agent": agent_of(record),
+        "digest": None,
+        "replaces": None,
+        "delta": without_facts(record["delta"]),
+        "skipped": [skip for skip in skipped if skip.get("field", "").startswith(GROUPS)],
+        "foreign": "facts" if record["delta"]["facts"] or "tombstones" in record else "summaries",
+    }
+    return seen

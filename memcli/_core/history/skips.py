@@ -1,0 +1,61 @@
+"""Saying in words what was skipped, and why."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from memcli._core.document import Document, entries_of, summaries_of, text_of
+from memcli._core.errors import Notice
+from memcli._core.history.timeline import HARMLESS, Skip
+from memcli._core.quoting import quoted, secrets_named_among
+from memcli._text.folding import count_of, listed
+
+_WHY = {
+    "duplicate": "is there already",
+    "already_deleted": "was already deleted",
+    "not_found": "does not exist",
+    "deleted": "stays out: it was deleted",
+    "forgotten": "stays out: it was forgotten",
+    "conflict": "was changed meanwhile, and that change stays",
+    "last_twin": "stays: its duplicate was dropped meanwhile",
+    "pinned": "stays as it is: it is pinned",
+    "invalid": "could not be stored",
+    "missing": "stays: the writer's copy was older than it",
+    "outdated": "keeps its newer value: the writer's copy was older",
+}
+_MOST_TOLD = 10
+
+
+def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
+    text = f'"{quoted(skip["content"], 40, secrets)}"' if skip.get("content") else None
+    what = " ".join(filter(None, (skip["id"], skip.get("field"), text))) or "a new fact"
+    when = f" in revision {skip['revision']}" if "revision" in skip else ""
+    twin = f", as {skip['of']}" if skip.get("of") else ""
+    problem = f": {skip['problem']}" if "problem" in skip else ""
+    return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}{problem}"
+
+
+def notices_for(skipped: Sequence[Skip], document: Document) -> list[Notice]:
+    """A skipped text may repeat a word that the `document` calls a password."""
+    quotes = any("content" in skip for skip in skipped[:_MOST_TOLD])
+    texts = (
+        [*map(text_of, entries_of(document)), *summaries_of(document).values()] if quotes else []
+    )
+    secrets = secrets_named_among(texts) if texts else set()
+    notices = [
+        Notice(
+            skip["reason"] if skip["reason"] in HARMLESS else "skipped", explain_skip(skip, secrets)
+        )
+        for skip in skipped[:_MOST_TOLD]
+    ]
+    if rest := skipped[_MOST_TOLD:]:
+        notices.append(Notice("skipped", f"{len(rest):,} more were skipped. --json lists them."))
+    return notices
+
+
+def overruled_notice(skipped: Sequence[Skip]) -> Notice:
+    names = list(dict.fromkeys(item["id"] or item.get("field") or "a fact" for item in skipped))
+    return Notice(
+        "overruled",
+        f"an outside write differs from memory in {count_of(len(names), 'place')} that memcli "
+        f"overrules ({listed(names, 3)}). Run `memcli sync` to put the file right.",
+    )

@@ -1,0 +1,167 @@
+"""History as data: the records of commits, and the documents and tombstones that follow."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NotRequired, TypedDict
+
+from memcli._core.document import Document
+from memcli._core.history.delta import Delta, replay
+from memcli._core.history.digests import Salt
+from memcli._core.history.tombstones import (
+    Tombstone,
+    Tombstones,
+    standing,
+)
+
+START = "start"
+# Who chose a commit's contents. `unknown` is any other program, and whatever wrote past memcli.
+WriterKind = Literal["person", "model", "unknown"]
+OUTSIDE_WRITER = "outside writer"
+# Skips that say "it was already so". Nothing was dropped, so they are no reason for a record.
+HARMLESS = frozenset({"duplicate", "already_deleted", "not_found"})
+
+
+class Skip(TypedDict):
+    """Something that a writer brought and memcli did not take, and why."""
+
+    reason: str
+    id: str | None
+    field: NotRequired[str]
+    content: NotRequired[str]
+    scope: NotRequired[str]
+    value: NotRequired[Any]
+    of: NotRequired[str]  # the fact that it duplicates
+    problem: NotRequired[str]  # why it could not be stored
+    revision: NotRequired[int]  # of the delete that stood in the way
+
+
+class Return(TypedDict):
+    """A new fact that resembles a deleted one."""
+
+    id: str
+    of: str
+    revision: int  # in which that one was deleted
+
+
+class Marks(TypedDict, total=False):
+    """How a commit relates to others."""
+
+    outside: bool  # it reconciles a write that ignored the lock
+    base: int  # it merges a document from this revision
+    unstamped: bool  # it took in a file with no stamp, which slow writers may still hold
+    arrived: str  # the digest of a file that it took in whole
+    note: bool  # it only records what was skipped: the file and its revision stayed as they were
+    duplicates: bool  # the facts that it deletes are still there in their twins
+    returned: list[Return]
+    undoes: int
+    to: int  # it goes back to this revision
+    releases: int
+    holder: str  # the agent whose holds it releases, if that is another one
+
+
+class Record(Marks):
+    """What history keeps of one commit."""
+
+    revision: int
+    parent: int | None
+    id: str | None
+    time: str
+    command: str
+    actor: str
+    writer: WriterKind
+    agent: NotRequired[str]  # whose facts it changes. A commit to a JSON file names none
+    digest: str | None  # of the JSON file, or of the agent's fact files, as it left them
+    summaries: NotRequired[str | None]  # the same for the summaries in a manifest
+    replaces: str | None  # of the bytes that they replaced
+    staged: NotRequired[str]  # of the staged file, if that is not what was written
+    delta: Delta
+    skipped: NotRequired[list[Skip]]
+    tombstones: NotRequired[list[Tombstone]]
+    revives: NotRequired[list[str]]  # ids and keys whose tombstones it cancels
+
+    behind: NotRequired[dict[str, int]]  # the other agents that a restore has put back, and to when
+    existing: NotRequired[list[str]]  # in the first record: the agents that had a memory then
+    migrated: NotRequired[bool]  # in an agent's start: its earlier history has joined this one
+    # Never stored. In an agent's view it marks another one's record, and says what that changed.
+    foreign: NotRequired[Literal["facts", "summaries"]]
+
+
+class Timeline:
+    """History as one agent sees it: the records, oldest first, and what follows from them."""
+
+    def __init__(
+        self,
+        agent: str,
+        salt: Salt,
+        records: list[Record],
+        load_tombstones: Callable[[], list[Tombstone]],
+        latest_document: Callable[[], Document],
+    ) -> None:
+        self.agent, self.salt, self.records, self._load_tombstones = (
+            agent,
+            salt,
+            records,
+            load_tombstones,
+        )
+        # What the last commit left, for when the memory no longer has it.
+        self.latest_document = latest_document
+
+    @cached_property
+    def tombstones(self) -> Tombstones:
+        return Tombstones.of(self.agent, self._load_tombstones(), self.salt)
+
+    def followed_by(self, record: Record, document: Document) -> "Timeline":
+        def load_tombstones() -> list[Tombstone]:
+            return standing(self._load_tombstones(), [record])
+
+        return Timeline(
+            self.agent, self.salt, [*self.records, record], load_tombstones, document.copy
+        )
+
+    def after(self, revision: int) -> list[Record]:
+        return [record for record in self.records if record["revision"] > revision]
+
+    def rewind(self, latest: Document, revision: int) -> Document:
+        deltas = [record["delta"] for record in self.after(revision)]
+        return replay(latest, deltas, backwards=True)
+
+    def newest(self, wanted: Callable[[Record], Any]) -> Record | None:
+        commits = (record for record in reversed(self.records) if not record.get("note"))
+        return next(filter(wanted, commits), None)
+
+    def stamped(self, stamp: str | None) -> Record | None:
+        return self.newest(lambda record: record["id"] == stamp) if stamp else None
+
+
+def start_record(revision: int, time: str, agent: str | None) -> Record:
+    """The record from which on history knows a memory. It changes nothing."""
+    record: Record = {
+        "revision": revision,
+        "parent": None,
+        "id": None,
+        "time": time,
+        "command": START,
+        "actor": "",
+        "writer": "unknown",
+        "digest": None,
+        "replaces": None,
+        "delta": {"facts": [], "before": {}, "after": {}},
+    }
+    return record if agent is None else {**record, "agent": agent}
+
+
+def is_own(record: Record) -> bool:
+    return "foreign" not in record
+
+
+def is_erasure(record: Record) -> bool:
+    return any(tombstone.get("erased") for tombstone in record.get("tombstones", ()))
+
+
+def met_forgotten_text(record: Record) -> bool:
+    """Whether deer-flow 2.1 had stored one again. Its index or its backup then has it too."""
+    was_on_disk = "agent" in record and (record.get("outside") or record["command"] == "repair")
+    return was_on_disk and any(s["reason"] == "forgotten" for s in record.get("skipped", ()))
+
+
+ACTOR = "deer-flow"

@@ -1,0 +1,328 @@
+"""Tombstones: what was deleted, in which revision, and what each one matches."""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Final, Literal, NamedTuple, NotRequired, TypedDict
+
+from memcli._core.document import (
+    RawFact,
+    conversation_of,
+    id_of,
+    is_erased,
+    side_texts_of,
+    text_of,
+    without_side_texts,
+)
+from memcli._core.history.digests import Phrase, PhraseBook, Salt, old_fold
+from memcli._core.selectors import Selector, terms_of, within
+from memcli._text.folding import drop_sentences, phrase_of
+
+# deer-flow 2.1's name for a user's main agent. A JSON file's history knows no other.
+DEFAULT_AGENT = "__default__"
+
+NOT_HELD: Final = "not held"
+UNTIL_RELEASED: Final = "released"
+HoldEnd = float | Literal["not held", "released"]  # a Unix time, or one of those two
+
+
+class Hold(NamedTuple):
+    """How a tombstone also stops extracted facts from writes that began after it."""
+
+    seconds: float
+    # Also until `release`, if the text comes again from the conversation that first gave it.
+    by_conversation: bool = False
+
+
+DEFAULT_HOLD = Hold(15 * 60.0, by_conversation=True)
+NO_HOLD = Hold(0)
+
+
+class Selection(TypedDict):
+    """A selector with its texts digested. One with no conditions is a `clear`."""
+
+    terms: list[str]
+    bounds: dict[str, float]
+    without: NotRequired[list[str]]
+    literal: NotRequired[Phrase]
+    words: NotRequired[bool]  # the literal counts only as whole words
+
+
+class Tombstone(TypedDict):
+    """What is kept of a delete. It has no text, only digests."""
+
+    revision: int
+    until: HoldEnd
+    agent: NotRequired[str]
+    salt: NotRequired[str]  # if it is not the history's own
+    ids: NotRequired[list[str]]
+    texts: NotRequired[list[str]]  # keys: see `Salt.key_of`
+    conversations: NotRequired[dict[str, str]]  # a digest of a key and a conversation: that key
+    selection: NotRequired[Selection]
+    erased: NotRequired[bool]  # it comes from `forget`
+    phrases: NotRequired[dict[str, Phrase]]  # by key, to find the text in summaries
+    reached: NotRequired[list[str]]  # facts that stay, but lose a side text or an old wording
+
+
+def tombstone_for(
+    salt: Salt,
+    gone: Iterable[Any],
+    wordings: Sequence[Any],
+    hold: Hold,
+    now: float,
+    any_name: bool = False,
+) -> Tombstone:
+    """For the ids of the facts that are `gone`, and the texts of these `wordings`."""
+    keyed = [(salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
+    tombstone: Tombstone = {
+        "revision": 0,  # the commit fills this in
+        "until": now + hold.seconds if hold.seconds else NOT_HELD,
+        "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
+        "texts": list(dict.fromkeys(key for key, _ in keyed)),
+    }
+    told = [(key, conversation_of(entry, any_name)) for key, entry in keyed if hold.by_conversation]
+    if conversations := {salt.of_text(key + by): key for key, by in told if by}:
+        tombstone["conversations"] = conversations
+    return tombstone
+
+
+def digested(selector: Selector, salt: Salt) -> Selection:
+    terms = sorted(map(salt.of_text, selector.terms))
+    selection: Selection = {"terms": terms, "bounds": selector.bounds}
+    if selector.without:
+        selection["without"] = sorted(map(salt.of_text, selector.without))
+    if needle := selector.needle:
+        selection["literal"], selection["words"] = salt.of_phrase(needle.folded), needle.whole_words
+    return selection
+
+
+def is_holding(tombstone: Tombstone, now: float) -> bool:
+    until = tombstone["until"]
+    return until == UNTIL_RELEASED if isinstance(until, str) else until > now
+
+
+def agent_of(record_or_tombstone: Mapping[str, Any]) -> str:
+    return str(record_or_tombstone.get("agent", DEFAULT_AGENT))
+
+
+def is_clear(tombstone: Tombstone) -> bool:
+    return tombstone.get("selection") == {"terms": [], "bounds": {}}
+
+
+class Tombstones:
+    """One agent's tombstones, indexed for asking.
+
+    Those of the user's `others` agents bear only on the summaries, which all agents share.
+    """
+
+    def __init__(
+        self, tombstones: list[Tombstone], salt: Salt, others: Sequence[Tombstone] = ()
+    ) -> None:
+        self.own, self.salt, self.others = tombstones, salt, others
+
+    @classmethod
+    def of(cls, agent: str, tombstones: list[Tombstone], salt: Salt) -> "Tombstones":
+        own = [tombstone for tombstone in tombstones if agent_of(tombstone) == agent]
+        return cls(
+            own, salt, [tombstone for tombstone in tombstones if agent_of(tombstone) != agent]
+        )
+
+    def __add__(self, other: "Tombstones") -> "Tombstones":
+        return Tombstones(self.own + other.own, self.salt, [*self.others, *other.others])
+
+    def where(self, wanted: Callable[[Tombstone], Any]) -> "Tombstones":
+        own, others = (list(filter(wanted, tombstones)) for tombstones in (self.own, self.others))
+        return Tombstones(own, self.salt, others)
+
+    @cached_property
+    def of_user(self) -> "Tombstones":
+        """Those of all agents, for asking about what they share."""
+        return Tombstones([*self.others, *self.own], self.salt) if self.others else self
+
+    @cached_property
+    def by_id(self) -> dict[str, Tombstone]:
+        return {
+            fact_id: tombstone for tombstone in self.own for fact_id in tombstone.get("ids", ())
+        }
+
+    @cached_property
+    def erased(self) -> "Tombstones":
+        return self.where(lambda tombstone: tombstone.get("erased"))
+
+    @cached_property
+    def forgotten(self) -> "Tombstones":
+        """The forgets that name something, and do not merely stop writes that were under way."""
+
+        def names_something(tombstone: Tombstone) -> bool:
+            if "selection" in tombstone:
+                return tombstone["until"] != NOT_HELD
+            return not tombstone.keys().isdisjoint(("ids", "texts", "reached"))
+
+        return self.erased.where(names_something)
+
+    def erased_for(self, base: int) -> "Tombstones":
+        """The forgets that bear on what a writer brings from revision `base`."""
+        return self.erased.where(lambda s: s["revision"] > base or s["until"] != NOT_HELD)
+
+    def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
+        """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
+        if not self.own:
+            return None
+        if by_id and (tombstone := self.by_id.get(id_of(entry))):
+            return tombstone
+        for key in self.salt.keys_of(entry):
+            if tombstone := self._by_key.get(key):
+                return tombstone
+        fact = entry if isinstance(entry, dict) else {"content": entry}
+        return self._selecting(
+            fact, [*self._with_literal_in(text_of(fact)), *self._without_literal]
+        )
+
+    def matching_conversation(self, entry: Any) -> Tombstone | None:
+        """A tombstone for this text as it came from this conversation."""
+        if not (self._by_conversation and (conversation := conversation_of(entry, True))):
+            return None
+        digests = (salt.of_text(salt.key_of(entry) + conversation) for salt in self.salt.all)
+        return next(filter(None, map(self._by_conversation.get, digests)), None)
+
+    @property
+    def has_old_phrases(self) -> bool:
+        return self._everything.has_old
+
+    def has_literal_in(self, text: str) -> bool:
+        return any(self._with_literal_in(text))
+
+    def is_erased_text(self, text: str) -> bool:
+        return any(salt.of_text(phrase_of(text)) in self._digests for salt in self.salt.all)
+
+    def is_mentioned_in(self, text: str) -> bool:
+        """Whether the text contains an erased text, or the literal of a `forget`."""
+        return bool(self._everything.found_in(text))
+
+    def cleaned(self, summary: str, spared: Container[str] = ()) -> str:
+        """Without the sentences that mention something, unless they are `spared`."""
+        book = self._everything
+        summary = drop_sentences(summary, book.spans, spared=spared) if book else summary
+        return drop_sentences(summary, book.spans, old_fold, spared) if book.has_old else summary
+
+    def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
+        """Without the side texts that a `forget` selects, unless an `accepted` version has them."""
+        if not self._literals:
+            return entry
+        spared = {text for version in accepted for text in side_texts_of(version)}
+        return without_side_texts(
+            entry,
+            lambda text: text not in spared and self._selecting(entry, self._with_literal_in(text)),
+        )
+
+    @cached_property
+    def _by_key(self) -> dict[str, Tombstone]:
+        return {key: tombstone for tombstone in self.own for key in tombstone.get("texts", ())}
+
+    @cached_property
+    def _by_conversation(self) -> dict[str, Tombstone]:
+        return {
+            key: tombstone for tombstone in self.own for key in tombstone.get("conversations", ())
+        }
+
+    @cached_property
+    def _without_literal(self) -> list[Tombstone]:
+        selecting = (tombstone for tombstone in reversed(self.own) if "selection" in tombstone)
+        return [tombstone for tombstone in selecting if "literal" not in tombstone["selection"]]
+
+    @cached_property
+    def _by_literal(self) -> dict[str, list[Tombstone]]:
+        found: dict[str, list[Tombstone]] = {}
+        for tombstone in reversed(self.own):
+            if "selection" in tombstone and "literal" in tombstone["selection"]:
+                found.setdefault(tombstone["selection"]["literal"][0], []).append(tombstone)
+        return found
+
+    @cached_property
+    def _literals(self) -> PhraseBook:
+        return PhraseBook(self._literals_of(self.own))
+
+    @cached_property
+    def _everything(self) -> PhraseBook:
+        tombstones = self.of_user.own
+        texts = [
+            (tombstone.get("salt", self.salt.value), phrase, True)
+            for tombstone in tombstones
+            for phrase in tombstone.get("phrases", {}).values()
+        ]
+        return PhraseBook([*texts, *self._literals_of(tombstones)])
+
+    @cached_property
+    def _digests(self) -> set[str]:
+        return {
+            phrase[0] for tombstone in self.own for phrase in tombstone.get("phrases", {}).values()
+        }
+
+    def _literals_of(self, tombstones: list[Tombstone]) -> Iterator[tuple[str, Phrase, bool]]:
+        for tombstone in tombstones:
+            if (selection := tombstone.get("selection")) and "literal" in selection:
+                salt = tombstone.get("salt", self.salt.value)
+                yield salt, selection["literal"], selection.get("words", False)
+
+    def _with_literal_in(self, text: str) -> Iterator[Tombstone]:
+        for digest, is_whole in sorted(self._literals.found_in(text)) if self._literals else ():
+            tombstones = self._by_literal[digest]
+            yield from (s for s in tombstones if is_whole or not s["selection"].get("words"))
+
+    def _selecting(self, fact: RawFact, tombstones: Iterable[Tombstone]) -> Tombstone | None:
+        """The first of these whose conditions, other than its literal, the fact meets."""
+        terms = None
+        for tombstone in tombstones:
+            terms = terms or {s.of_text(term) for term in terms_of(fact) for s in self.salt.all}
+            selection = tombstone["selection"]
+            if (
+                terms.issuperset(selection["terms"])
+                and terms.isdisjoint(selection.get("without", ()))
+                and within(selection["bounds"], fact)
+            ):
+                return tombstone
+        return None
+
+
+def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) -> list[Tombstone]:
+    """The tombstones after these records, which set some, cancel some, and end some holds."""
+    made = [tombstone for record in records for tombstone in record.get("tombstones", ())]
+    released = {(r.get("holder", agent_of(r)), r["releases"]) for r in records if "releases" in r}
+    revivals: dict[str, dict[str, int]] = {}
+    for record in records:
+        revived = revivals.setdefault(agent_of(record), {})
+        revived |= dict.fromkeys(record.get("revives", ()), record["revision"])
+    left = []
+    for tombstone in (*tombstones, *made):
+        revived = revivals.get(agent_of(tombstone), {})
+        if (agent_of(tombstone), tombstone["revision"]) in released:
+            tombstone = {**tombstone, "until": NOT_HELD}
+            tombstone.pop("conversations", None)
+        if not revived.keys().isdisjoint([*tombstone.get("ids", ()), *tombstone.get("texts", ())]):
+            tombstone, before = _without_revived(tombstone, revived), tombstone
+            left += _for_older_summaries(before, tombstone)
+        if any(map(tombstone.get, ("ids", "texts", "reached", "selection", "phrases"))):
+            left.append(tombstone)
+    return left
+
+
+def _for_older_summaries(before: Tombstone, after: Tombstone) -> list[Tombstone]:
+    """To add a forgotten text again does not ask for the sentences that were erased with it."""
+    lost = {key: p for key, p in before.get("phrases", {}).items() if key not in after["phrases"]}
+    origin: Any = {key: before.get(key) for key in ("revision", "agent", "salt") if key in before}
+    return [origin | {"until": NOT_HELD, "erased": True, "phrases": lost}] if lost else []
+
+
+def _without_revived(tombstone: Tombstone, revived: dict[str, int]) -> Tombstone:
+    def stands(key: str) -> bool:
+        return revived.get(key, -1) < tombstone["revision"]
+
+    left = tombstone.copy()
+    left["ids"] = list(filter(stands, tombstone.get("ids", ())))
+    left["texts"] = list(filter(stands, tombstone.get("texts", ())))
+    if "phrases" in tombstone:
+        left["phrases"] = {
+            key: phrase for key, phrase in tombstone["phrases"].items() if stands(key)
+        }
+    if "conversations" in tombstone:
+        left["conversations"] = {by: k for by, k in tombstone["conversations"].items() if stands(k)}
+    return left

@@ -1,0 +1,62 @@
+"""Which tombstones stand in the way of one write."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from memcli._core.document import id_of, source_of
+from memcli._core.history.timeline import WriterKind
+from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear, is_holding
+
+
+class Writer(NamedTuple):
+    """Who a slow write comes from. A tombstone that is later than its base stops any writer."""
+
+    kind: WriterKind
+    is_held: bool  # holds stop its facts
+    obeys_pins: bool
+    may_say_manual: bool = True  # a fact of its whose source is `manual` counts as a person's
+
+
+PERSON = Writer("person", is_held=False, obeys_pins=False)
+UPDATER = Writer("unknown", is_held=True, obeys_pins=True)
+# A model that writes through tools, whatever source those give its facts.
+MODEL = Writer("model", is_held=True, obeys_pins=True, may_say_manual=False)
+# An updater whose base is the moment at which its input was submitted, so that it needs no holds.
+QUEUED = Writer("unknown", is_held=False, obeys_pins=True)
+
+
+class WriteFilter:
+    """The tombstones that one write has to pass."""
+
+    def __init__(self, later: Tombstones, earlier: Tombstones, writer: Writer, now: float) -> None:
+        """Those that are `later` than the write's base stop any fact. The `earlier` may hold."""
+        self.later, self.writer = later, writer
+        self._earlier = earlier.where(lambda _: writer.is_held)
+        self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
+        # Whatever `forget` has to say about this write.
+        self.erased = later.erased + self._holding.erased
+
+    def stopping(self, entry: Any, by_id: bool = True) -> Tombstone | None:
+        later, holding = self.later, self._holding
+        if tombstone := later.erased.matching(entry, by_id) or later.matching(entry, by_id):
+            return tombstone
+        if self.writer.may_say_manual and isinstance(entry, dict) and source_of(entry) == "manual":
+            # A person may say a forgotten thing again, but that would have a new id.
+            return holding.erased.by_id.get(id_of(entry)) if by_id else None
+        tombstone = holding.erased.matching(entry, by_id) or holding.matching(entry, by_id)
+        return tombstone or self._earlier.matching_conversation(entry)
+
+    def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
+        return self.erased.trimmed(entry, accepted)
+
+    def clearing(self) -> Tombstone | None:
+        """A clear since the base, through any agent: one that erased, if there is any."""
+        later = self.later.of_user
+        return next(filter(is_clear, reversed(later.own + later.erased.own)), None)
+
+
+def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) -> WriteFilter:
+    """The gate for a write that began at revision `base`."""
+    later = tombstones.where(lambda tombstone: tombstone["revision"] > base)
+    earlier = tombstones.where(lambda tombstone: tombstone["revision"] <= base)
+    return WriteFilter(later, earlier, writer, now)

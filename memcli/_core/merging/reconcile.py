@@ -1,0 +1,295 @@
+"""Deciding what a write that ignored the lock meant, and what the memory is after it."""
+
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
+from memcli._core.changes.importing import forgotten_among
+from memcli._core.changes.operations import clear_tombstone, identity
+from memcli._core.document import (
+    FACT_BOOKKEEPING,
+    Document,
+    empty_document,
+    entries_of,
+    facts_of,
+    id_of,
+    is_blank,
+    is_pinned,
+    revision_of,
+    scope_of,
+    stamp_of,
+    summaries_of,
+    text_of,
+)
+from memcli._core.errors import Notice
+from memcli._core.history import delta as deltas
+from memcli._core.history.timeline import START, Marks, Skip, is_own
+from memcli._core.history.tombstones import NOT_HELD, UNTIL_RELEASED, Tombstone, Tombstones
+from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
+from memcli._core.merging.merge import admitted_summaries, side_texts_dropped, summary_field
+from memcli._core.merging.returns import flagged
+from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.times import parse_time
+
+# How long after the first stamp a writer may still hold the file as it was without one.
+UNSTAMPED_WINDOW = 3600.0
+
+
+class Arrival(NamedTuple):
+    """Contents that are not what the last commit wrote."""
+
+    document: Document | None  # None: the memory is missing
+    digest: str | None
+    written: float
+    is_checked_out: bool = False  # version control put it there
+    folder: "FolderSigns | None" = None
+
+
+class FolderSigns(NamedTuple):
+    """What deer-flow 2.1's folder shows of a write, in place of a stamp."""
+
+    counter: int  # the revision in the manifest
+    restored_to: int | None = None  # the lower one that it has been seen to go back to
+    summaries: str | None = None  # their digest, unless they are as the last commit left them
+    is_agent_removed: bool = False
+    legacy: Arrival | None = None  # the JSON file that the host has migrated, from its backup
+
+
+def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
+    """`state` is what the last commit wrote."""
+    document, folder, marks = arrival.document, arrival.folder, Marks(outside=True)
+    if document is None:
+        change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
+    elif accept:
+        back = forgotten_among(state, facts_of(document), summaries_of(document))
+        change = Change("accept", document, notices=back, returning=Returning.REVIVES)
+    elif folder and folder.restored_to is not None:
+        how = f"was put back as it was in revision {folder.restored_to}"
+        change = _announced(state, _restored_folder(state, document, arrival), "restored", how)
+    elif folder:
+        return _hosts_commit(state, document, folder)
+    elif restore := _as_restore(state, document, arrival):
+        change = restore
+    elif base := _base_of(state, document, arrival.written):
+        return _merged_late(state, base, document)
+    else:
+        change = flagged(state, replaced(state, document, "replace"))
+        if state.timeline.records[-1]["id"] is not None:
+            change = _announced(state, change, "replaced", "was replaced by another one")
+    if arrival.digest is not None:
+        marks["arrived"] = arrival.digest
+    if document is None or stamp_of(document) is None:
+        marks["unstamped"] = True
+    return change.marked(**marks)._replace(recording=Recording.ALWAYS, writer="unknown")
+
+
+def is_migrated_since(state: State) -> bool:
+    """For a memory on the folder: whether its last commit was to a JSON file."""
+    last = state.timeline.newest(is_own)
+    return last is not None and ("agent" not in last or "migrated" in last)
+
+
+def replaced(
+    state: State,
+    document: Document,
+    command: str,
+    lifted: Container[int] = (),
+    writer: Writer = UPDATER,
+) -> Change:
+    """Take a document with no known base as the whole memory. Holds apply, unless `lifted`."""
+    base = _dated(state, document)
+    base = state.revision if base is None else base
+
+    def is_later(tombstone: Tombstone) -> bool:
+        is_forgotten = bool(tombstone.get("erased")) and tombstone["until"] == UNTIL_RELEASED
+        return tombstone["revision"] > base or is_forgotten
+
+    tombstones = state.tombstones
+    earlier = tombstones.where(
+        lambda tombstone: not is_later(tombstone) and tombstone["revision"] not in lifted
+    )
+    write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
+    kept, skipped = _passed(state, document, write_filter)
+    cleared = [clear_tombstone(state)] if is_blank(document) else []
+    change = Change(command, kept, skipped, tombstones=cleared, writer=writer.kind)
+    return change.recorded_if(cleared)
+
+
+def restored(state: State, document: Document, base: int | None = None) -> Change:
+    """A person has put back the memory of revision `base`. Only what was forgotten stays out."""
+    base = _dated(state, document) if base is None else base
+    # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
+    later = state.tombstones.erased.where(
+        lambda tombstone: (
+            tombstone["until"] != NOT_HELD if base is None else tombstone["revision"] > base
+        )
+    )
+    return _restored_without(state, document, later)
+
+
+def _restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
+    write_filter = WriteFilter(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
+    return Change("restore", *_passed(state, document, write_filter), returning=Returning.REVIVES)
+
+
+def _restored_folder(state: State, document: Document, arrival: Arrival) -> Change:
+    """The manifest's revision only limits the backup's age: the host may have raised it since."""
+    assert arrival.folder
+    base, summaries = arrival.folder.restored_to or 0, arrival.folder.summaries
+    own = state.timeline.newest(lambda record: is_own(record) and record["revision"] <= base)
+    last = state.timeline.newest(lambda record: record["revision"] <= base)
+    is_known = own and last and own["digest"] == arrival.digest
+    if is_known and last and summaries in (None, last.get("summaries")):
+        return restored(state, document, base)
+    forgotten = state.tombstones.erased.where(
+        lambda tombstone: tombstone["revision"] > base or tombstone["until"] == UNTIL_RELEASED
+    )
+    return _restored_without(state, document, forgotten)
+
+
+def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:
+    # The first of them: to restore a copy a second time does not make it any newer.
+    records = state.timeline.records if arrival.digest else []
+    first = next((r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None)
+    if first is None:
+        change = restored(state, document) if arrival.is_checked_out else None
+        return change and _announced(state, change, "restored", "is what git has at HEAD")
+    base = first["revision"] if first["digest"] == arrival.digest else None
+    how = f"was put back as it was in revision {first['revision']}"
+    return _announced(state, restored(state, document, base), "restored", how)
+
+
+def _dated(state: State, document: Document) -> int | None:
+    """The revision that a document stems from, even if that is too old to merge from."""
+    stamp = stamp_of(document)
+    if record := state.timeline.stamped(stamp):
+        return record["revision"]
+    return revision_of(document) if (stamp or "").startswith(state.salt.lineage) else None
+
+
+def _announced(state: State, change: Change, code: str, what_happened: str) -> Change:
+    message = (
+        f"the file {what_happened}, and memcli takes that as intended. "
+        f"If it was not, run `memcli undo {state.next_revision(change.document)}`."
+    )
+    return change._replace(notices=[Notice(code, message), *change.notices])
+
+
+def _passed(
+    state: State, document: Document, write_filter: WriteFilter
+) -> tuple[Document, list[Skip]]:
+    """What gets through the gate of a document that takes the place of the whole memory."""
+    document, skipped = admitted_summaries(state, write_filter, state.document, document)
+    present = {identity(entry): entry for entry in entries_of(state.document)}
+    by_id = {fact_id: entry for (fact_id, _), entry in present.items() if fact_id}
+    pinned = {
+        key: e for key, e in present.items() if write_filter.writer.obeys_pins and is_pinned(e)
+    }
+    kept: list[Any] = []
+    for entry in entries_of(document):
+        ours = present.get(identity(entry), by_id.get(id_of(entry)))
+        is_reworded = identity(entry) not in present
+        if ours and pinned.pop(identity(ours), None) and (is_reworded or not is_pinned(entry)):
+            skipped.append(skip("pinned", entry))
+            kept.append(ours)
+        elif is_reworded and (tombstone := write_filter.stopping(entry)):
+            skipped.append(stopped(entry, tombstone))
+            kept += [ours] if ours else []  # only the wording is stopped, not the fact
+        else:
+            kept.append(write_filter.trimmed(entry, [ours]))
+            skipped += side_texts_dropped(entry, kept[-1])
+    skipped += [skip("pinned", entry) for entry in pinned.values()]
+    return {**document, "facts": [*kept, *pinned.values()]}, skipped
+
+
+def _base_of(state: State, document: Document, written: float) -> Base | None:
+    """The revision that the writer had read: by its stamp, or else the last file without one."""
+    timeline = state.timeline
+    if stamp := stamp_of(document):
+        record = timeline.stamped(stamp)
+        return Base(record["revision"], state.document_at(record["revision"])) if record else None
+    origin = timeline.newest(lambda record: record.get("unstamped"))
+    if origin is None:
+        return None
+    since = timeline.after(origin["revision"])
+    stamping = next(iter(since), None) if origin["command"] == START else origin
+    if stamping is None or abs(written - (parse_time(stamping["time"]) or 0)) > UNSTAMPED_WINDOW:
+        return None
+    base = state.document_at(origin["revision"])
+    had, has = (
+        {id_of(entry) or text_of(entry) for entry in entries_of(version)}
+        for version in (base, document)
+    )
+    commands = (record for record in since if not record.get("outside"))
+    added = {id_of(entry) for record in commands for entry in deltas.added(record["delta"])} - had
+    related = had & has if had else not is_blank(document)
+    return Base(origin["revision"], base) if related and not added & has else None
+
+
+def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Change:
+    """The host took the lock and built on the newest revision, so only holds and pins apply."""
+    stored, base = document, state.document
+    if is_migrated_since(state):
+        if (legacy := folder.legacy) and legacy.document:
+            # Someone wrote the JSON file past memcli before it was migrated, so its stamp counts.
+            stamp = {"revisionId": stamp_of(legacy.document)}
+            document = _with_scopes_of(legacy.document, document) | stamp
+            return reconcile(state, legacy._replace(document=document))
+        document = _with_scopes_of(state.document, document)
+    elif folder.is_agent_removed and entries_of(base):
+        # No pin outlasts its agent: to put the fact back would make the agent's folder again.
+        base = {**base, "facts": []}
+    start = Base(max(state.revision, folder.counter), base)
+    change = _merged_late(state.with_document(base), start, document).marked(base=state.revision)
+    if change.skipped or document is not stored or not _has_a_number(state, folder):
+        return change
+    document = {**document, "revision": folder.counter}
+    return change._replace(document=document, recording=Recording.HISTORY_ONLY)
+
+
+def _has_a_number(state: State, folder: FolderSigns) -> bool:
+    """Whether the manifest's revision is the host's, and can stand for this agent's change too."""
+    if folder.counter != state.revision or folder.summaries or folder.is_agent_removed:
+        return folder.counter > state.revision
+    sharing = state.timeline.after(folder.counter - 1)
+    return all(not is_own(r) and r.get("outside") and "staged" not in r for r in sharing)
+
+
+def _with_scopes_of(last: Document, migrated: Document) -> Document:
+    """The host's migration overwrites each fact's scope. History still has them."""
+    scopes = {id_of(f): {"scope": f["scope"]} for f in facts_of(last) if scope_of(f) != "/"}
+    facts = [fact | scopes.get(id_of(fact), {}) for fact in facts_of(migrated)]
+    return {**migrated, "facts": facts} if scopes else migrated
+
+
+def _merged_late(state: State, base: Base, document: Document) -> Change:
+    change = merged_from(state, base, document, "sync", UPDATER)
+    merged = change.document
+    return change.marked(outside=True)._replace(
+        document={key: merged[key] for key in (*document, *merged) if key in merged},
+        skipped=[*change.skipped, *_rolled_back(state, document, change)],
+        recording=Recording.ALWAYS,
+    )
+
+
+def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]:
+    """What the writer undid merely by saving an old copy."""
+    delta = deltas.diff(change.document, document)
+    tombstones = state.tombstones.by_id
+    found = [stopped(entry, tombstones.get(id_of(entry))) for entry in deltas.added(delta)]
+    found += [skip("missing", entry) for entry in deltas.deleted(delta)]
+    found += [
+        skip("outdated", theirs)
+        for ours, theirs in deltas.updated(delta)
+        if any(
+            path[0] not in FACT_BOOKKEEPING for path, _, _ in deltas.changed_fields(ours, theirs)
+        )
+    ]
+    merged = summaries_of(change.document)
+    found += [
+        skip("outdated", None, field=summary_field(name))
+        for name, text in summaries_of(document).items()
+        if text != merged[name]
+    ]
+    reported = {item["id"] or item.get("field") for item in change.skipped}
+    return [item for item in found if (item["id"] or item.get("field")) not in reported]

@@ -1,0 +1,98 @@
+"""Going back: reversing one revision, or all of them since some moment."""
+
+from memcli._core.changes.change import Change, Returning, State
+from memcli._core.document import Document
+from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
+from memcli._core.history import delta as deltas
+from memcli._core.history.timeline import START, Record, is_erasure, is_own
+from memcli._core.history.tombstones import DEFAULT_AGENT, agent_of
+from memcli._core.history.write_filter import PERSON
+from memcli._core.merging.merge import Merged, merge, rules_for
+from memcli._core.moments import Point, local_time
+from memcli._core.times import format_time, parse_time
+from memcli._text.folding import listed
+
+
+def undo(state: State, revision: int | None) -> Change:
+    record = _last_command(state) if revision is None else state.record_of(revision)
+    revision = record["revision"]
+    if record.get("foreign") == "facts":
+        agent = agent_of(record)
+        how = "Leave out --agent" if agent == DEFAULT_AGENT else f"Give --agent {agent}"
+        raise NotFoundError(f"revision {revision} is about another agent's facts. {how}.")
+    if is_erasure(record):
+        raise InvalidError(
+            f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
+            "or name another revision: `memcli undo REVISION`."
+        )
+    if record["command"] == START:
+        raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
+    after = state.document_at(revision)
+    before = deltas.replay(after, [record["delta"]], backwards=True)
+    document, skipped, _ = _reversed(state, after, before)
+    for clash in skipped:
+        if clash["reason"] in ("conflict", "deleted"):
+            what = " ".join(filter(None, (clash["id"], clash.get("field"))))
+            raise ConflictError(
+                f"revision {revision} cannot be undone: {what} has changed since. "
+                "Undo the later revision first; `memcli log` shows it."
+            )
+    # With nothing left to reverse, the default still has to get past this revision.
+    change = Change("undo", document, skipped, returning=Returning.REVIVES)
+    change = change.recorded_if(skipped and revision not in _undone(state))
+    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
+
+
+def go_back(state: State, point: Point) -> Change:
+    if point.revision is None and point.time > state.now:
+        raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
+    revision = state.revision_at(point)
+    document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
+    change = Change(
+        "undo", document, skipped, _same_second(state, point), returning=Returning.REVIVES
+    )
+    moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
+    return change._replace(marks={"to": revision}, details={"to": revision, **moment})
+
+
+def _same_second(state: State, point: Point) -> list[Notice]:
+    commits = (r for r in state.timeline.records if r["command"] != START and not r.get("note"))
+    revisions = [
+        str(record["revision"])
+        for record in commits
+        if point.time <= (time := parse_time(record["time"]) or 0) and point.includes(time)
+    ]
+    message = (
+        f"the revisions {listed(revisions)} were all made in that second, and the last one counts. "
+        "For another, give its number to --to."
+    )
+    return [Notice("same_second", message)] if revisions[1:] else []
+
+
+def _reversed(state: State, after: Document, before: Document) -> Merged:
+    """No tombstone stands in the way: history no longer has what was forgotten."""
+    rules = rules_for(state, state.revision, PERSON)._replace(undoing=True)
+    return merge(after, before, state.document, rules)
+
+
+def _undone(state: State) -> set[int]:
+    undone: set[int] = set()
+    for record in reversed(state.timeline.records):
+        if "undoes" in record and record["revision"] not in undone and not record.get("note"):
+            undone.add(record["undoes"])
+    return undone
+
+
+def _last_command(state: State) -> Record:
+    undone = _undone(state)
+    record = state.timeline.newest(
+        lambda record: (
+            is_own(record)
+            and record["command"] != START
+            and not (record.get("outside") or "undoes" in record or record["revision"] in undone)
+            and (is_erasure(record) or not deltas.is_empty(record["delta"]))
+        )
+    )
+    if record is None:
+        raise NotFoundError("there is no command to undo. `memcli log` shows the history.")
+    return record

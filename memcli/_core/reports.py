@@ -1,0 +1,264 @@
+"""History and state as plain data: what `log`, `diff` and `status` say."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NotRequired, TypedDict, cast
+
+from memcli._core.changes.change import State
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.expectations import etag_of
+from memcli._core.document import (
+    Document,
+    RawFact,
+    as_text,
+    entries_of,
+    facts_of,
+    id_of,
+    is_bookkeeping,
+    is_erased,
+    side_texts_of,
+    summaries_of,
+    text_of,
+)
+from memcli._core.history import delta as deltas
+from memcli._core.history.delta import ABSENT, Delta
+from memcli._core.history.timeline import (
+    OUTSIDE_WRITER,
+    START,
+    Record,
+    Return,
+    Skip,
+    WriterKind,
+    is_own,
+    start_record,
+)
+from memcli._core.history.tombstones import UNTIL_RELEASED, is_holding
+from memcli._core.moments import Point
+from memcli._core.times import format_time, parse_time
+
+# How a report shows an erased text. It is never stored.
+_ERASED = "⟦forgotten⟧"
+_TOLD = ("revision", "parent", "time", "command", "actor", "writer")
+_TOLD_IF_THERE = ("base", "undoes", "to", "releases", "note", "returned")
+
+
+class FieldChange(TypedDict):
+    """One field that changed: of the fact `id`, or with None of the document."""
+
+    id: str | None
+    field: str
+    before: NotRequired[Any]
+    after: NotRequired[Any]
+
+
+class Changes(TypedDict):
+    """The facts that came, changed and went, and each field that changed."""
+
+    added: list[RawFact]
+    updated: list[RawFact]
+    deleted: list[RawFact]
+    changes: list[FieldChange]
+
+
+_Span = TypedDict("_Span", {"from": int, "to": int})
+
+
+class Diff(_Span, Changes):
+    """What changed `from` one revision `to` another."""
+
+
+class LogEntry(Changes):
+    """One commit. One with `note` changed nothing, and only records what was skipped."""
+
+    revision: int
+    parent: int | None
+    time: str
+    command: str
+    actor: str
+    writer: WriterKind
+    skipped: list[Skip]
+    # The other agent through which it was made. Only its changes to the summaries are given.
+    agent: NotRequired[str]
+    base: NotRequired[int]
+    undoes: NotRequired[int]
+    to: NotRequired[int]
+    releases: NotRequired[int]
+    note: NotRequired[bool]
+    returned: NotRequired[list[Return]]
+
+
+class HoldInfo(TypedDict):
+    """The holds that one revision made. `until` is None if they last until `release`."""
+
+    revision: int
+    texts: int
+    until: str | None
+    conversations: int  # how many of the texts stay out of their own conversation until `release`
+
+
+class Status(TypedDict):
+    """A memory at a glance."""
+
+    path: str
+    revision: int
+    etag: str  # for `if_match`
+    facts: int
+    categories: dict[str, int]
+    summaries: int
+    lastUpdated: str | None
+    oldestRevision: int
+    holds: list[HoldInfo]
+    exists: bool
+
+
+def log(state: State, fact: str | None, since: Point | None, limit: int | None) -> list[LogEntry]:
+    records = list(filter(_concerns, state.timeline.records))
+    records += _made_elsewhere(state, records)
+    records = records if since is None else _since(state, records, since)
+    entries = (_entry(record) for record in reversed(records) if record["command"] != START)
+    return list(islice(entries if fact is None else _about(state, fact, entries), limit))
+
+
+def diff(state: State, start: int | None, end: int | None) -> Diff:
+    for revision in (start, end):
+        if revision is not None:
+            state.revision_at(Point(revision))
+    end = state.revision if end is None else end
+    if start is None:
+        last = state.timeline.newest(lambda record: record["revision"] <= end and _concerns(record))
+        start = end if last is None or last["command"] == START else _revision_before(state, last)
+    delta = deltas.diff(state.document_at(start), state.document_at(end))
+    return {"from": start, "to": end, **described(delta)}
+
+
+def status(state: State, path: str, exists: bool) -> Status:
+    facts = facts_of(state.document)
+    return {
+        "path": path,
+        "revision": state.stored_revision,
+        "etag": etag_of(state.document),
+        "facts": len(facts),
+        "categories": dict(Counter(as_text(fact.get("category")) for fact in facts).most_common()),
+        "summaries": sum(map(bool, summaries_of(state.document).values())),
+        "lastUpdated": state.document.get("lastUpdated"),
+        "oldestRevision": state.timeline.records[0]["revision"],
+        "holds": _holds(state),
+        "exists": exists,
+    }
+
+
+def search(facts: list[RawFact], query: str) -> list[RawFact]:
+    from memcli._text.search import ranked
+
+    sides = {n: text for n, fact in enumerate(facts) if (text := "\n".join(side_texts_of(fact)))}
+    return [facts[position] for position in ranked(list(map(text_of, facts)), sides, query)]
+
+
+def as_it_was(state: State, point: Point) -> Document:
+    """The memory at an earlier point, without what has been forgotten since."""
+    revision = state.revision_at(point)
+    document = state.document_at(revision)
+    record = state.timeline.newest(lambda record: record["revision"] <= revision)
+    facts = [entry for entry in entries_of(document) if not is_erased(entry)]
+    return {
+        **document,
+        "lastUpdated": record and record["time"],
+        "revision": revision,
+        "facts": facts,
+    }
+
+
+def described(delta: Delta) -> Changes:
+    pairs = [(_shown(old), _shown(new)) for old, new in deltas.updated(delta)]
+    versions = [(id_of(new) or "(no id)", old, new) for old, new in pairs]
+    changes = [
+        {"id": owner or None, "field": ".".join(path)}
+        | {side: value for side, value in (("before", old), ("after", new)) if value is not ABSENT}
+        for owner, before, after in [*versions, ("", delta["before"], delta["after"])]
+        for path, old, new in deltas.changed_fields(before, after)
+        if not is_bookkeeping(owner, path) and not (old is ABSENT and new == "")
+    ]
+    return {
+        "added": list(map(_shown, deltas.added(delta))),
+        "updated": [new for _, new in pairs],
+        "deleted": list(map(_shown, deltas.deleted(delta))),
+        "changes": cast(list[FieldChange], changes),
+    }
+
+
+def _shown(entry: Any) -> Any:
+    return {**entry, "content": _ERASED} if is_erased(entry) else entry
+
+
+def _holds(state: State) -> list[HoldInfo]:
+    holds: dict[int, HoldInfo] = {}
+    for tombstone in state.tombstones.own:
+        revision, until = tombstone["revision"], tombstone["until"]
+        by_conversation = len(set(tombstone.get("conversations", {}).values()))
+        texts = len(tombstone.get("texts", ())) + ("selection" in tombstone)
+        if not is_holding(tombstone, state.now):
+            texts, until = by_conversation, UNTIL_RELEASED
+        if texts:
+            hold = holds.setdefault(
+                revision, HoldInfo(revision=revision, texts=0, until=None, conversations=0)
+            )
+            hold["texts"] += texts
+            hold["until"] = None if isinstance(until, str) else format_time(until)
+            hold["conversations"] += by_conversation
+    return list(holds.values())
+
+
+def _concerns(record: Record) -> bool:
+    """Whether it is this agent's, or is about the summaries that all agents share."""
+    return is_own(record) or bool(record.get("skipped")) or not deltas.is_empty(record["delta"])
+
+
+def _revision_before(state: State, record: Record) -> int:
+    earlier = (r["revision"] for r in state.timeline.records if r["revision"] < record["revision"])
+    return max(earlier, default=record["parent"] or 0)
+
+
+def _made_elsewhere(state: State, told: list[Record]) -> list[Record]:
+    """An entry for the present revision, if that changed only another agent's facts."""
+    last = state.timeline.records[-1]
+    if last["revision"] < state.revision:  # the host's commit, which memcli has yet to take in
+        time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
+        unseen = start_record(state.revision, time, state.agent)
+        last = {**unseen, "parent": last["revision"], "actor": OUTSIDE_WRITER}
+    else:
+        last = state.timeline.newest(bool) or last
+        if last["command"] == START or state.revision in (record["revision"] for record in told):
+            return []
+    return [{**last, "command": "elsewhere"}]
+
+
+def _since(state: State, records: list[Record], point: Point) -> list[Record]:
+    if state.timeline.records[0]["command"] != START or (point.revision or 0) > state.revision:
+        state.revision_at(point)  # raises, if history cannot give the whole answer
+    if point.revision is not None:
+        return [record for record in records if record["revision"] > point.revision]
+    return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
+
+
+def _entry(record: Record) -> LogEntry:
+    keys = (*_TOLD, *_TOLD_IF_THERE, *(() if is_own(record) else ["agent"]))
+    told = {key: record.get(key) for key in keys if key in record}
+    return cast(
+        LogEntry, {**told, **described(record["delta"]), "skipped": record.get("skipped", [])}
+    )
+
+
+def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
+    draft = Draft(state)
+    fact_id, is_known = draft.full_id(fact), False
+    for entry in cast(Iterator[dict[str, Any]], entries):
+        parts = ("added", "updated", "deleted", "changes", "skipped", "returned")
+        own = {
+            p: [item for item in entry[p] if id_of(item) == fact_id] for p in parts if p in entry
+        }
+        if any(own.values()):
+            is_known = True
+            yield cast(LogEntry, entry | own)
+    if not (is_known or draft.has_id(fact_id) or draft.deleted_in(fact_id) is not None):
+        raise draft.not_found(fact_id)

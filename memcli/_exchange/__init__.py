@@ -1,0 +1,1 @@
+"""`import` and `export`: other formats, to facts and back."""

@@ -1,0 +1,61 @@
+"""The knowledge graph of MCP's reference memory server: its file, or its `read_graph` reply."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from memcli._core.document import RawFact, as_text
+from memcli._core.errors import InvalidError, Notice, at
+from memcli._core.fields import checked_text
+from memcli._exchange.repeats import Repeats
+from memcli._text.folding import listed
+
+
+def is_row(entry: Any) -> bool:
+    is_graph = isinstance(entry, dict) and entry.keys() & {
+        "entityType",
+        "observations",
+        "relationType",
+    }
+    return bool(is_graph) and "content" not in entry
+
+
+def rows_in(reply: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [
+        (f"{kind} {number}", row)
+        for kind, key in (("entity", "entities"), ("relation", "relations"))
+        if isinstance(reply.get(key), list)
+        for number, row in enumerate(reply[key], 1)
+    ]
+
+
+def facts_in(rows: list[tuple[str, Any]], notices: list[Notice]) -> Iterator[tuple[str, RawFact]]:
+    """A fact has to make sense alone, so each one names its entity."""
+    bare = []
+    for place, row in rows:
+        with at(place):
+            if not is_row(row):
+                raise InvalidError("it is neither an entity nor a relation. Correct or remove it.")
+            facts = [_relation(row)] if "relationType" in row else _observations(row)
+        if not facts:
+            bare.append(row["name"])
+        yield from ((place, fact) for fact in facts)
+    if bare:
+        notices.append(Notice("left_out", f"left out entities with no observation: {listed(bare)}"))
+
+
+def _relation(row: dict[str, Any]) -> RawFact:
+    words = [checked_text(row.get(key), f"`{key}`") for key in ("from", "relationType", "to")]
+    return {"content": " ".join(words), "metadata": {"entity": words[0]}}
+
+
+def _observations(row: dict[str, Any]) -> list[RawFact]:
+    name, observations = checked_text(row.get("name"), "`name`"), row.get("observations") or []
+    if not isinstance(observations, list):
+        raise InvalidError("`observations` is not a list. Give a list of texts.")
+    kind = {"entityType": row["entityType"]} if row.get("entityType") else {}
+    texts = (checked_text(text, "an observation", may_be_empty=True) for text in observations)
+    facts, repeats, entity = [], Repeats(), name + as_text(kind.get("entityType"))
+    for text in filter(None, texts):
+        repeats.count(len(entity), len(text), "the entity's name and type")
+        facts.append({"content": f"{name}: {text}", "metadata": {"entity": name, **kind}})
+    return facts

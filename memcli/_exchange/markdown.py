@@ -1,0 +1,85 @@
+"""Memory as Markdown: written for a reader, and read from that or from an agent's own notes."""
+
+import re
+from collections.abc import Iterator
+
+from memcli._core.document import SECTIONS, Document, RawFact, as_text, id_of, summaries_of, text_of
+from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
+from memcli._exchange import plain_text
+
+_FACTS_HEADING, _NO_CATEGORY = "Facts: ", "no category"
+_CATEGORIES = "|".join(sorted({*USUAL_CATEGORIES, *HOST_CATEGORIES} - {"other"}))
+_NUMBER = r"\d[\d.]*(?:e-\d+)?"
+# What `written` puts after a text: its id and confidence, as far as it has them.
+_ABOUT = rf"(?s)(.+) \((?:([^\n]+?), ({_NUMBER})|({_NUMBER})|(fact_\w+)|)\)"
+_LONGEST_ABOUT = 500
+_SUMMARY_HEADING = "Summary: "  # for any but the usual six
+_NUL = "&#0;"
+
+
+def written(document: Document, facts: list[RawFact]) -> Iterator[str]:
+    yield "# Memory\n"
+    for name, summary in summaries_of(document).items():
+        if summary:
+            heading = name if name in SECTIONS else _SUMMARY_HEADING + _inert(name)
+            yield f"## {heading}\n\n{_inert(summary)}\n"
+    by_category: dict[str, list[RawFact]] = {}
+    for fact in facts:
+        by_category.setdefault(as_text(fact.get("category")) or _NO_CATEGORY, []).append(fact)
+    for category, members in by_category.items():
+        yield f"## {_FACTS_HEADING}{_inert(category)}\n"
+        for fact in members:
+            about = ", ".join(filter(None, (id_of(fact), as_text(fact.get("confidence")))))
+            yield f"- {_inert(text_of(fact))} ({_inert(about)})"
+        yield ""
+
+
+def read(lines: list[str]) -> tuple[list[tuple[str, RawFact]], dict[str, str]]:
+    """The facts, and the summaries if memcli wrote the file."""
+    from memcli._exchange.outline import entries_in
+
+    rows: list[tuple[str, RawFact]] = []
+    summaries: dict[str, list[str]] = {}
+    is_export = lines[0] == "# Memory"
+    for line, heading, text in entries_in(lines):
+        if heading in SECTIONS or (is_export and re.fullmatch(rf"{_SUMMARY_HEADING}\S+", heading)):
+            whole = lines[line - 1].strip()  # a summary may start with what looks like a bullet
+            part = _restored(whole if whole.endswith(text) else text)
+            summaries.setdefault(_restored(heading.removeprefix(_SUMMARY_HEADING)), []).append(part)
+        elif heading.startswith(_FACTS_HEADING):
+            rows.append((f"line {line}", _own_fact(text, heading.removeprefix(_FACTS_HEADING))))
+        else:
+            rows.append((f"line {line}", _noted_fact(text, heading)))
+    return rows, {name: " ".join(parts).strip() for name, parts in summaries.items()}
+
+
+def _own_fact(text: str, category: str) -> RawFact:
+    start, end = text[:-_LONGEST_ABOUT], text[-_LONGEST_ABOUT:]
+    about = re.fullmatch(_ABOUT, end) if end.endswith(")") else None
+    fields = {
+        "id": about and _restored(about[2] or about[5] or ""),
+        "content": _restored(start + about[1] if about else text),
+        "category": category != _NO_CATEGORY and _restored(category),
+        "confidence": about and (about[3] or about[4]),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _noted_fact(text: str, heading: str) -> RawFact:
+    fact = plain_text.fact_in(text)
+    if category := re.fullmatch(f"(?:user )?({_CATEGORIES})s?:?", heading.lower()):
+        fact["category"] = category[1]
+    elif heading:
+        fact["metadata"] = {**fact.get("metadata", {}), "heading": heading}
+    return fact
+
+
+def _inert(text: str) -> str:
+    text = re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", text.strip())
+    text = re.sub(r"^(\d+)([.)])", r"\1\\\2", text)
+    return re.sub(r"\r\n?|\n", "<br>", text).replace("\0", _NUL)
+
+
+def _restored(text: str) -> str:
+    spelled = {"<br>": "\n", _NUL: "\0"}
+    return re.sub(rf"\\([^\w\s]|_)|<br>|{_NUL}", lambda found: found[1] or spelled[found[0]], text)

@@ -1,0 +1,146 @@
+"""Markdown notes as a flat list of entries. A text keeps its own markup."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from memcli._core.errors import at
+from memcli._exchange.plain_text import BULLET, FENCE
+from memcli._exchange.repeats import Repeats
+
+_FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
+_COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
+_RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
+_WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
+# A shorter line was ended on purpose, and not because the paragraph is wrapped.
+_WRAPPED_WIDTH = 60
+
+
+class Entry(NamedTuple):
+    """A list item, a paragraph or a table's row, with the heading that it stands under."""
+
+    line: int
+    heading: str
+    text: str
+
+
+class _Text(NamedTuple):
+    """An entry's text, and what the items above it put in front of it."""
+
+    line: int
+    lead: str
+    text: str
+    own_length: int  # without a table's headings
+
+
+def entries_in(lines: list[str]) -> Iterator[Entry]:
+    parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable("table")
+    # In notes, an indent is not code, and "[tea]: green" defines no link.
+    parser.disable(["inline", "code", "reference", "html_block"])
+    heading, repeats = "", Repeats()
+    for block in SyntaxTreeNode(parser.parse(_tidied(lines))).children:
+        if block.type == "heading":
+            is_title = block.tag == "h1" and "memory" in _text_of(block).lower()
+            heading = "" if is_title else _text_of(block)
+            continue
+        for line, lead, text, own_length in _texts_in(block, ""):
+            if text:
+                with at(f"line {line}"):
+                    copied = len(heading) + len(lead) + len(text) - own_length
+                    repeats.count(copied, own_length, "the headings and lead-ins above it")
+                yield Entry(line, heading, lead + text)
+
+
+def _tidied(lines: list[str]) -> str:
+    """Plain CommonMark, with every line still at its number."""
+    text = "\n".join(lines)
+    if wrapped := re.fullmatch(_WRAPPING_FENCE, text):
+        text = text if "\n```" in wrapped[2] else wrapped[1] + wrapped[2]
+    text = re.sub(f"(?m){_FRONT_MATTER}", _blanked, text)
+    # Past the last `-->`, each `<!--` would search the rest of the file in vain.
+    closed, closing, rest = text.rpartition("-->")
+    text = re.sub(f"(?m){_COMMENT}", _blanked, closed + closing) + rest
+    return "\n".join(_with_plain_lists(text.split("\n")))
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
+
+
+def _with_plain_lists(lines: list[str]) -> Iterator[str]:
+    """Give every item a hyphen, and an indent that follows from its depth."""
+    indents: list[int] = []  # of the items that are open
+    is_code = False
+    for line in lines:
+        text = line.strip()
+        is_code ^= bool(re.fullmatch(FENCE, text))
+        if is_code or not text:
+            yield line
+            continue
+        indent = len(line[: line.index(text)].expandtabs(4))
+        indents = [outer for outer in indents if outer + 1 < indent]
+        if re.fullmatch(_RULE, text):
+            yield "***"  # right under a fact, "---" would make a heading of it
+        elif bullet := re.match(BULLET, text):
+            yield f"{'  ' * len(indents)}- {text[bullet.end() :]}"
+            indents.append(indent)
+        else:
+            yield line
+
+
+def _texts_in(block: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
+    if block.type == "list_item":
+        yield from _item_texts(block, lead)
+    elif block.type == "paragraph":
+        yield from (_Text(line, lead, text, len(text)) for line, text in _statements(block))
+    elif block.type == "table":
+        first, *rows = (row for part in block.children for row in part.children)
+        names = list(map(_text_of, first.children))
+        for row in rows:
+            cells = list(map(_text_of, row.children))
+            named = (f"{name}: {cell}" for name, cell in zip(names, cells, strict=False) if cell)
+            yield _Text(_line_of(row), lead, "; ".join(named), len("|".join(cells)))
+    elif block.type in ("fence", "heading"):
+        yield _Text(_line_of(block), lead, text := _text_of(block), len(text))
+    else:
+        for child in block.children:
+            yield from _texts_in(child, lead)
+
+
+def _item_texts(item: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
+    """An item that ends in a colon only introduces those under it, so it goes in front of each."""
+    own = ("paragraph", "fence")
+    text = " ".join(_text_of(block) for block in item.children if block.type in own)
+    nested = [block for block in item.children if block.type not in own]
+    if nested and text.rstrip("*_").endswith((":", "：")):
+        lead = f"{lead}{text} "
+    else:
+        yield _Text(_line_of(item), lead, text, len(text))
+    for block in nested:
+        yield from _texts_in(block, lead)
+
+
+def _statements(paragraph: SyntaxTreeNode) -> Iterator[tuple[int, str]]:
+    """Notes often have one statement on each line, which Markdown takes for one paragraph."""
+    first, *lines = map(str.strip, paragraph.children[0].content.split("\n"))
+    start, parts = _line_of(paragraph), [first]
+    for number, line in enumerate(lines, start + 1):
+        is_unfinished = len(parts[-1]) >= _WRAPPED_WIDTH and parts[-1][-1] not in ".!?。！？"
+        if not (line[:1].islower() or is_unfinished):
+            yield start, " ".join(parts)
+            start, parts = number, []
+        parts.append(line)
+    yield start, " ".join(parts)
+
+
+def _text_of(block: SyntaxTreeNode) -> str:
+    if block.type == "fence":
+        return block.content.strip()
+    return " ".join(map(str.strip, block.children[0].content.split("\n")))
+
+
+def _line_of(block: SyntaxTreeNode) -> int:
+    return block.map[0] + 1 if block.map else 0

@@ -1,0 +1,81 @@
+"""Facts in plain text: one on each line, or one between each two `§` lines."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from memcli._core.document import RawFact, text_of
+from memcli._core.errors import Notice
+from memcli._core.times import format_time, parse_time
+from memcli._text.folding import count_of
+
+# A hyphen or a number is a bullet only before a space: "-5 degrees" and "3.5 hours" are texts.
+BULLET = r"(?:[•◦▪▫‣⁃●○■□・\uf0b7]\s*|[-*+–—·]\s+|\d{1,3}[.)]\s+|\d{1,3}、(?!\d)\s*)"
+FENCE = r"(```+|~~~+) ?[\w+-]*"
+_LAYOUT = rf"#{{1,6}}\s.*|[-=*_+\s]*|{BULLET}"  # a heading, a rule, or a line with no text
+_DATED = r"(?s)\[([^\[\]\n]{1,40})\](?:\s*[-–—:：]\s+|\s+)(?=\S)(.*)"
+_NO_DATE = (
+    r"(?i)(date )?(unknown|unavailable|not available)( date)?|no date|undated|n/a|未知|日期未知"
+)
+_LOOSE_DATE = r"(?i)[\d\s,./~:年月日-]|\b(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*"
+
+
+def lines_of(text: str) -> list[str]:
+    # Files that were joined with `cat` have a BOM in the middle.
+    return [line.removeprefix("\ufeff") for line in re.split("\r\n?|\n", text)]
+
+
+def has_sections(lines: list[str]) -> bool:
+    return "§" in map(str.strip, lines)
+
+
+def sections_in(lines: list[str]) -> Iterator[tuple[str, RawFact]]:
+    for is_mark, run in groupby(enumerate(lines, 1), key=lambda line: line[1].strip() == "§"):
+        entry = [(number, line.rstrip()) for number, line in run if line.strip()]
+        if entry and not is_mark:
+            yield f"line {entry[0][0]}", {"content": "\n".join(line for _, line in entry).strip()}
+
+
+def has_dated_block(lines: list[str]) -> bool:
+    """An assistant that is asked for its memories gives a code block of dated lines."""
+    return any(is_fenced and _is_dated(text) for _, text, is_fenced in _texts_in(lines))
+
+
+def facts_in(lines: list[str], notices: list[Notice]) -> Iterator[tuple[str, RawFact]]:
+    chat, has_chat = 0, has_dated_block(lines)
+    for number, text, is_fenced in _texts_in(lines):
+        if has_chat and not is_fenced and not _is_dated(text):
+            chat += 1
+        else:
+            yield f"line {number}", fact_in(text)
+    if chat:
+        notices.append(Notice("left_out", f"left out {count_of(chat, 'line')} around the block"))
+
+
+def fact_in(text: str) -> RawFact:
+    """Take a leading `[DATE] -` off the text. Only an ISO date is sure enough for `createdAt`."""
+    if found := re.fullmatch(_DATED, text):
+        date, fact = found[1].strip(), {"content": found[2]}
+        if re.match(r"[12]\d{3}-", date) and (time := parse_time(date)) is not None:
+            return {**fact, "createdAt": format_time(time)}
+        if re.fullmatch(_NO_DATE, date):
+            return fact
+        if re.search(r"\b(19|20)\d\d(?!\d)|^\d+/\d+/\d+$", date) and not re.sub(
+            _LOOSE_DATE, "", date
+        ):
+            return {**fact, "metadata": {"date": date}}
+    return {"content": text}
+
+
+def _is_dated(text: str) -> bool:
+    return text_of(fact_in(text)) != text
+
+
+def _texts_in(lines: list[str]) -> Iterator[tuple[int, str, bool]]:
+    """Each line that says something, without its bullet, and whether it is in a code block."""
+    is_fenced = False
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if re.fullmatch(FENCE, line):
+            is_fenced = not is_fenced
+        elif not re.fullmatch(_LAYOUT, line):
+            yield number, re.sub(f"^{BULLET}", "", line), is_fenced

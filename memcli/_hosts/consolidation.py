@@ -1,0 +1,121 @@
+"""crewAI's writes. Its worker changes single facts, which it read a model call earlier."""
+
+from collections.abc import Sequence
+
+from memcli._core.changes.change import Change, Returning, State, skip, stopped
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.forgetting import forget
+from memcli._core.changes.operations import Targets
+from memcli._core.codec import same
+from memcli._core.document import RawFact, facts_of, id_of, is_pinned, revised, text_of
+from memcli._core.errors import NotFoundError
+from memcli._core.history.timeline import Skip
+from memcli._core.history.tombstones import DEFAULT_HOLD
+from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
+from memcli._core.merging.merge import Rules, merge, side_texts_dropped
+from memcli._core.selectors import Selector
+
+
+class Job:
+    """One slow save: the revision at which it was submitted, what it was given, what it read."""
+
+    def __init__(self, base: int) -> None:
+        self.base = base
+        self.originals: list[RawFact] = []
+        self.read: dict[str, RawFact] = {}
+        # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
+        self.own_revisions: set[int] = set()
+
+    def write_filter(self, state: State) -> WriteFilter:
+        others = state.tombstones.where(
+            lambda tombstone: tombstone["revision"] not in self.own_revisions
+        )
+        return filter_for(others, self.base, QUEUED, state.now)
+
+    def obstacle(self, state: State, fact: RawFact) -> Skip | None:
+        """A rewrite may quote anything that the model saw. If any of that is gone, it is void."""
+        write_filter, alive = self.write_filter(state), set(map(id_of, facts_of(state.document)))
+        gone = [seen for fact_id, seen in self.read.items() if fact_id not in alive]
+        tombstone = next(filter(None, map(write_filter.stopping, [*self.originals, *gone])), None)
+        return stopped(fact, tombstone) if tombstone else None
+
+
+def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:
+    """crewAI's own consolidation has ruled on duplicates, and expects each record to be stored."""
+    draft, write_filter, skipped = Draft(state), job.write_filter(state), list(refused)
+    for given in facts:
+        if tombstone := write_filter.stopping(given):
+            skipped.append(stopped(given, tombstone))
+            continue
+        skipped += side_texts_dropped(given, fact := write_filter.trimmed(given))
+        if (position := draft.position_of(id_of(fact))) is None:
+            draft.put(None, {**fact, "revision": 1})
+        elif is_pinned(old := draft.entries[position]):
+            skipped.append(skip("pinned", fact))
+        else:
+            draft.put(position, revised(fact, old, state.time))
+    return Change(
+        "remember", draft.document(), skipped, writer="model", returning=Returning.REVIVES
+    )
+
+
+def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
+    """The model's new wording counts only if nobody has changed or deleted the fact meanwhile."""
+    if obstacle := job.obstacle(state, {**seen, **fields}):
+        return Change("consolidate", state.document, [obstacle], writer="model")
+    current = next((f for f in facts_of(state.document) if id_of(f) == id_of(seen)), seen)
+    if text_of(current) != text_of(seen):
+        lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
+        return Change("consolidate", state.document, [lost], writer="model")
+    base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
+    document, skipped, notices = merge(
+        base, edit, state.document, Rules(state, job.write_filter(state))
+    )
+    return Change("consolidate", document, skipped, notices, writer="model")
+
+
+def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
+    """The model judged what it read. A fact that has been corrected since is not its to drop."""
+    draft = Draft(state)
+    skipped = []
+    for fact_id in ids:
+        if (position := draft.position_of(fact_id)) is None:
+            continue
+        fact = draft.entries[position]
+        if is_pinned(fact):
+            skipped.append(skip("pinned", fact))
+        elif not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):
+            skipped.append(skip("conflict", fact))
+        else:
+            draft.remove(position)
+    return Change("consolidate", draft.document(), skipped, writer="model")
+
+
+def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
+    """A person's update: only the fields that they changed, on the fact as it is now."""
+    draft = Draft(state)
+    if (position := draft.position_of(fact_id)) is None:
+        raise NotFoundError(f"{fact_id} has been deleted meanwhile. Remember it anew.")
+    old = draft.entries[position]
+    if not same(old, new := {**old, **fields}):
+        draft.put(position, revised(new, old, state.time))
+    return Change("update", draft.document(), hold=DEFAULT_HOLD, returning=Returning.REVIVES)
+
+
+def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector]) -> Change:
+    """One `forget` of what any selector takes, among `ids` if given. No id is short for another."""
+    draft, total = Draft(state), Change("forget", state.document)
+    known = [i for i in ids or () if i and (draft.has_id(i) or i in state.tombstones.by_id)]
+    if ids is not None and not known:
+        return total
+    for selector in any_of:
+        targets = Targets(known, selector, missing_ok=True)
+        part = forget(state.with_document(total.document), targets)
+        taken = set(map(id_of, facts_of(total.document))) - set(map(id_of, facts_of(part.document)))
+        total = part._replace(
+            notices=list(dict.fromkeys([*total.notices, *part.notices])),
+            tombstones=[*total.tombstones, *part.tombstones],
+        )
+        if known and not (known := [fact_id for fact_id in known if fact_id not in taken]):
+            break
+    return total

@@ -1,0 +1,97 @@
+"""A memory as a host sees it that loads and saves whole documents. Loading never writes."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from memcli._core import codec
+from memcli._core.changes.change import Plan, State
+from memcli._core.document import Document, stamp_of
+from memcli._core.history.timeline import ACTOR
+from memcli._core.merging.slow_writes import Base, base_named_by
+from memcli._disk import fs
+from memcli._disk.layout import Layout, Reading
+from memcli._hosts.forms import Form
+from memcli._store.outcome import Outcome
+from memcli._store.store import Store
+
+_MOST_TEMPORARY_BASES = 1024
+
+
+class _TemporaryBase(NamedTuple):
+    """A document that history has no stamp for yet. It is lent out under a stamp of its own."""
+
+    stamp: str
+    path: str
+    revision: int
+    document: bytes
+
+
+class _Served(NamedTuple):
+    """The last document that was loaded, and what it was made from."""
+
+    reading: Reading
+    history: object  # its signature
+    document: bytes
+    temporary: _TemporaryBase | None
+
+
+_temporary_bases: OrderedDict[str, _TemporaryBase] = OrderedDict()
+_guard = threading.Lock()
+
+
+class HostedMemory:
+    """The host has chosen the layout, so none is detected. It sees facts in its own `form`."""
+
+    def __init__(self, path: str, layout: Callable[[], Layout], form: Form) -> None:
+        self.path, self.form = path, form
+        self.store = Store(path, actor=ACTOR, layout=layout)
+        self._served: _Served | None = None
+
+    def load(self) -> Document:
+        """A copy for the host to keep. Its stamp, if its layout has one, names it for `base_of`."""
+        with self.store.explain_errors():
+            served = self._served
+            if served is None or not self._is_current(served):
+                served = self._served = self._read()
+        if served.temporary:
+            with _guard:
+                _temporary_bases[served.temporary.stamp] = served.temporary
+                _temporary_bases.move_to_end(served.temporary.stamp)
+                if len(_temporary_bases) > _MOST_TEMPORARY_BASES:
+                    _temporary_bases.popitem(last=False)
+        document: Document = codec.parse_line(served.document)
+        return document
+
+    def base_of(self, state: State, given: Document) -> Base:
+        temporary = _temporary_bases.get(stamp_of(given) or "")
+        if temporary and temporary.path == self.path:
+            return Base(temporary.revision, codec.parse_line(temporary.document))
+        return base_named_by(state, given)
+
+    def write(self, plan: Plan, timeout: float | None = None) -> Outcome:
+        return self.store.write(plan, {"timeout": timeout}, create=True).outcome
+
+    def _is_current(self, served: _Served) -> bool:
+        # The same bytes can mean something else after a restore, so history has to be the same too.
+        layout = self.store.layout()
+        is_same = layout.still_has(served.reading)
+        return is_same and fs.signature(layout.sidecar.history) == served.history
+
+    def _read(self) -> _Served:
+        history = fs.signature(self.store.layout().sidecar.history)
+        disk = self.store.read_disk()
+        settled, temporary = disk.settled_document(), None
+        document = settled or self.store.view(disk).document
+        if disk.reading.shared:
+            document = {key: value for key, value in document.items() if key != "revisionId"}
+            document["revision"] = disk.reading.shared.revision
+        elif settled is None:
+            stamp = f"loaded-{os.urandom(12).hex()}"
+            temporary = _TemporaryBase(stamp, self.path, disk.revision, codec.dump_line(document))
+            document = {**document, "revisionId": stamp}
+        return _Served(
+            disk.reading, history, codec.dump_line(self.form.served(document)), temporary
+        )

@@ -1,1 +1,0 @@
-"""Pure rules: documents in, documents out. The clock and new ids are handed in."""

@@ -1,1 +1,0 @@
-"""What is wrong with a memory's content, and the command that mends it."""

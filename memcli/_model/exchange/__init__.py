@@ -1,1 +1,0 @@
-"""Facts in the formats that go in and out."""

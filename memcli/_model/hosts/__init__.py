@@ -1,1 +1,0 @@
-"""What the saves of deer-flow and crewAI mean."""

@@ -1,1 +1,0 @@
-"""The document, its facts, and the values in them."""

@@ -1,0 +1,95 @@
+"""Warnings for new facts that deer-flow will not show or will soon drop, with what would help."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from memcli._core.document import (
+    SECTIONS,
+    Document,
+    RawFact,
+    entries_of,
+    id_of,
+    is_pinned,
+    summaries_of,
+)
+from memcli._core.errors import Notice
+from memcli._preview.injection import Reason, shown_confidence
+from memcli._preview.report import Host
+from memcli._text.folding import count_of, listed
+from memcli._text.shell import memcli_line
+
+# The setting behind each reason, and the most that deer-flow accepts for it.
+_BUDGETS = {
+    "budget": ("max_injection_tokens", 8000),
+    "cut": ("max_injection_tokens", 8000),
+    "guaranteed_budget": ("guaranteed_token_budget", 2000),
+}
+
+
+def notices_for(
+    new: Sequence[RawFact], document: Document, host: Host, path: str
+) -> Iterator[Notice]:
+    """One notice of each kind at most. Its advice is for the first fact that it names."""
+    ids, total = set(map(id_of, new)), len(entries_of(document))
+    weakest = host.next_to_go(document)
+    # The others that go at deer-flow's next update will not compete for the prompt.
+    leaving = {id_of(f) for f in weakest if total > host.settings.max_facts and not is_pinned(f)}
+    if leaving - ids:
+        staying = [e for e in entries_of(document) if id_of(e) in ids or id_of(e) not in leaving]
+        document = {**document, "facts": staying}
+    omitted = [
+        (fact, reason)
+        for fact, reason in host.injection(document).omitted
+        if id_of(fact) in ids and reason != "tool_mode"  # there the model searches for facts
+    ]
+    if omitted:
+        names = listed([id_of(fact) for fact, _ in omitted])
+        advice = _way_in(*omitted[0], document, host, path)
+        yield Notice("not_in_prompt", f"{names} will not reach deer-flow's prompt: {advice}")
+    if going := [id_of(f) for f in weakest if id_of(f) in ids and not is_pinned(f)]:
+        message = (
+            f"deer-flow will evict {listed(going)} next: it keeps {host.settings.max_facts:,} "
+            f"facts, and memory has {total:,}. To keep it, run {_update(going[0], '--pin', path)}."
+        )
+        yield Notice("evicted_next", message)
+
+
+def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path: str) -> str:
+    """The cause, and each remedy that works when it is tried on a copy."""
+    config, fact_id = host.config or "deer-flow's config.yaml", id_of(fact)
+    if reason not in _BUDGETS:
+        key = "injection_enabled" if host.settings.enabled else "enabled"
+        return f"memory.{key} is false. Set it to true in {config}."
+    key, most = _BUDGETS[reason]
+    budget = getattr(host.settings, key)
+
+    def gets_in(candidate: Document, tokens: int = budget) -> bool:
+        settings = host.settings._replace(**{key: tokens})  # type: ignore[arg-type]
+        return fact_id in map(id_of, host._replace(settings=settings).injection(candidate).included)
+
+    remedies = []
+    surer = [{**e, "confidence": 1.0} if id_of(e) == fact_id else e for e in entries_of(document)]
+    if shown_confidence(fact) < 1 and gets_in({**document, "facts": surer}):
+        remedies.append(f"run {_update(fact_id, '--confidence 1', path)}")
+    elif gets_in({"facts": entries_of(document)}):
+        summaries = summaries_of(document)
+        sizes = {name: host.count(summaries[name]) for name in SECTIONS}  # it injects no other
+        longest = max(sizes, key=sizes.__getitem__)
+        remedies.append(
+            f"shorten the summaries, which take {count_of(sum(sizes.values()), 'token')} "
+            f"(`{memcli_line('summary', path, longest)}` shows the longest)"
+        )
+    elif gets_in({**document, "facts": [fact]}):
+        remedies.append("delete facts that rank above it")
+    else:
+        remedies.append("shorten it")
+    larger = range(budget // 100 * 100 + 100, most + 1, 100)
+    if enough := larger[bisect_left(larger, True, key=lambda size: gets_in(document, size)) :]:
+        remedies.append(f"set {key} to {enough[0]} in {config}")
+    how = "by estimate, " if host.settings.token_counting == "char" else ""
+    cause = f"{how}the budget of {budget:,} tokens runs out before it"
+    return f"{cause}. To get it in, {', or '.join(remedies)}."
+
+
+def _update(fact_id: str, flags: str, path: str) -> str:
+    return f"`{memcli_line('update', path, fact_id, options=flags.split())}`"

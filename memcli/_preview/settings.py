@@ -1,0 +1,120 @@
+"""The settings of deer-flow that decide what reaches the prompt, and what is evicted."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from memcli._core.document import number_in
+from memcli._core.errors import InvalidError
+from memcli._text.folding import shorten
+
+HOSTS = ("2.0", "2.1")
+COUNTINGS = ("char", "tiktoken")
+
+
+class Settings(NamedTuple):
+    """Each but `host` has its name and default from the `memory` section of config.yaml."""
+
+    host: str = "2.0"
+    enabled: bool = True
+    injection_enabled: bool = True
+    storage_class: str = ""
+    max_injection_tokens: int = 2000
+    token_counting: str = "tiktoken"
+    max_facts: int = 100
+    # Only 2.1 has the rest.
+    mode: str = "middleware"
+    manager_class: str = "deermem"
+    guaranteed_categories: tuple[str, ...] = ("correction",)
+    guaranteed_token_budget: int = 500
+    fact_eviction_policy: str = "confidence"
+    eviction_confidence_weight: float = 0.65
+    eviction_confirmation_weight: float = 0.25
+    eviction_access_weight: float = 0.10
+    eviction_confirmation_half_life_days: int = 90
+    eviction_access_half_life_days: int = 30
+    eviction_correction_reserved_fraction: float = 0.10
+    eviction_correction_reserved_max: int = 10
+
+    @property
+    def is_deermem(self) -> bool:
+        """Whether deer-flow uses its own memory, and not a service such as mem0."""
+        return self.manager_class.lower().endswith("deermem") or self.has_memcli_manager
+
+    @property
+    def has_memcli_manager(self) -> bool:
+        return self.manager_class.startswith("memcli.")
+
+    @property
+    def has_memcli_storage(self) -> bool:
+        return self.storage_class.startswith("memcli.")
+
+    @property
+    def has_fact_files(self) -> bool:
+        """Whether facts go through 2.1's own storage, which also migrates a legacy file."""
+        return self.host == "2.1" and not self.has_memcli_storage
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.fact_eviction_policy == "hybrid-v1"
+
+
+_KEYS_OF_2_0 = Settings._fields[1 : Settings._fields.index("mode")]
+_CHOICES = {
+    "host": HOSTS,
+    "token_counting": COUNTINGS,
+    "mode": ("middleware", "tool"),
+    "fact_eviction_policy": ("confidence", "hybrid-v1"),
+}
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+def host_of(section: Mapping[str, Any]) -> str:
+    """The version that a `memory` section was written for."""
+    return "2.1" if section.keys() & {"backend_config", "manager_class", "mode"} else "2.0"
+
+
+def settings_in(section: Mapping[str, Any], host: str, variables: Mapping[str, str]) -> Settings:
+    """Read a `memory` section. As in 2.1, a key in `backend_config` beats one in the old place."""
+    backend = section.get("backend_config")
+    given = {**section, **(backend if isinstance(backend, dict) else {})}
+    found = {}
+    for key in _KEYS_OF_2_0 if host == "2.0" else Settings._fields[1:]:
+        value = given.get(key)
+        if isinstance(value, str) and value.startswith("$"):
+            if value[1:] not in variables:
+                raise InvalidError(f"{key} is {value}, which is not set. Set that variable.")
+            value = variables[value[1:]]
+        if value not in (None, ""):
+            found[key] = checked_setting(key, value, key)
+    return Settings(host, **found)
+
+
+def checked_setting(key: str, value: Any, name: str) -> Any:
+    """`value` in the type of that setting. `name` is what the user calls it."""
+    usual, number = Settings._field_defaults[key], number_in(value)
+    if key in _CHOICES:
+        if value in _CHOICES[key]:
+            return value
+        wanted = " or ".join(_CHOICES[key])
+    elif isinstance(usual, bool):
+        if str(value).lower() in _BOOLEANS:
+            return _BOOLEANS[str(value).lower()]
+        wanted = "true or false"
+    elif isinstance(usual, int):
+        least = 0 if key == "eviction_correction_reserved_max" else 1
+        if number is not None and number.is_integer() and number >= least:
+            return int(number)
+        wanted = f"a whole number from {least}"
+    elif isinstance(usual, float):
+        if number is not None and 0 <= number <= 1:
+            return number
+        wanted = "a number from 0 to 1"
+    elif isinstance(usual, tuple):
+        if isinstance(value, list):
+            return tuple(filter(None, (str(item).strip() for item in value)))
+        wanted = "a list"
+    else:
+        return str(value)
+    raise InvalidError(f"{name} is {shorten(repr(value))}. Give {wanted}.")

@@ -1,0 +1,1 @@
+"""`doctor`, `repair` and `git-merge`: finding damage, and mending it."""

@@ -1,0 +1,208 @@
+"""`doctor`: what is wrong with a memory, and the command that mends it."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from memcli._core.changes.change import State
+from memcli._core.changes.duplicates import duplicate_groups
+from memcli._core.changes.echoes import Removed, echoes_in
+from memcli._core.document import Document, entries_of, id_of, is_erased, summaries_of, text_of
+from memcli._core.errors import DamageError, MemcliError, Notice, OtherFormatError, looking_in
+from memcli._core.flaws import flaws_in
+from memcli._core.history.timeline import Skip
+from memcli._core.quoting import secrets_of
+from memcli._preview.service import host_of_memory
+from memcli._repair.permissions import problems_around
+from memcli._repair.problems import Problem, problem
+from memcli._repair.unknown_owners import unknown_owners
+from memcli._store.disk_state import DiskState
+from memcli._store.erasing import copies_with_forgotten_text
+from memcli._store.outcome import outcome_of, state_after
+from memcli._store.store import Store
+from memcli._text.folding import Needle, count_of, drop_sentences, fold, listed, phrase_of
+from memcli._text.shell import memcli_line, shell_line
+
+_STOP_A_WRITE = ("link", "mount", "not_writable")
+
+
+def examine(store: Store, max_facts: int | None) -> list[Problem]:
+    """The problems, in an order in which their fixes can be run."""
+    with store.explain_errors():
+        disk = store.read_disk(whole=True)
+        store.require(disk)
+        problems = [*_Doctor(store, disk).check(max_facts), *problems_around(disk, store.path)]
+        problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
+        problems += unknown_owners(disk, store.path)  # last, since their fix moves the memory
+    return problems
+
+
+class _Doctor:
+    """Examines what one memory holds."""
+
+    def __init__(self, store: Store, disk: DiskState) -> None:
+        self._store, self.path, self._warn, self.disk = store, store.path, store.warn, disk
+
+    def check(self, max_facts: int | None) -> Iterator[Problem]:
+        disk = self.disk
+        try:
+            document = disk.document
+        except DamageError as damage:
+            document = None
+            yield self._unreadable(damage)
+        if disk.history_error:
+            message = f"its history is unreadable ({disk.history_error})"
+            yield problem("history_damaged", message, self._history_fix())
+        if not disk.exists and not disk.is_in_step:
+            message = "the file is gone, though history has what it held"
+            yield problem("missing_file", message, self._fix(f"undo --to {disk.revision}"))
+        if document is None:
+            return
+        if outdated := disk.layout.in_the_way_of_migration():
+            message = (
+                f"deer-flow 2.1 will refuse to migrate it, as it differs from {listed(outdated)}"
+            )
+            yield problem("blocks_migration", message, self._fix("repair"))
+        if disk.reading.is_empty:
+            yield problem("empty_file", "the file is empty", self._fix("snapshot"))
+        yield from (_about(flaw, self._fix("repair")) for flaw in disk.reading.flaws())
+        for flaw in flaws_in(document):
+            fact = {} if flaw.position is None else entries_of(document)[flaw.position]
+            yield problem(flaw.code, flaw.message, self._fix("repair"), id=id_of(fact) or None)
+        if disk.history:
+            if outside := disk.outside_write():
+                yield from self._overruled(outside[1].skipped)
+            state = state_after(outcome_of(*outside)) if outside else disk.state()
+            document = state.document
+            yield from self._echoes(state)
+            yield from self._unerased(state)
+        yield from self._crowding(document, max_facts)
+
+    def _unreadable(self, damage: DamageError) -> Problem:
+        """Which repair will work is found by trying to salvage it."""
+        from memcli._repair.markers import versions_in
+        from memcli._repair.service import salvaged
+
+        if isinstance(damage, OtherFormatError) and not self.disk.history:
+            return self._other_format(damage)
+        try:
+            found = salvaged(self.disk, None)
+        except DamageError as refusal:
+            # A shell refuses the placeholder: only a person can know the encoding.
+            advice = "Put its name for <NAME>, and check the texts with --dry-run first"
+            return _about(
+                refusal, self._fix("repair --encoding <NAME>"), f"{refusal.flaw}. {advice}"
+            )
+        texts = (raw.decode(errors="replace") for raw in self.disk.reading.originals())
+        if versions := next(filter(None, map(versions_in, texts)), None):
+            damage = DamageError(
+                f"{damage.what}, because git has left conflict markers",
+                "conflict_markers",
+                versions.line,
+            )
+        if found.is_memory or self.disk.history:
+            return _about(damage, self._fix("repair"))
+        set_aside = shell_line("mv", "-n", self.disk.path, f"{self.disk.path}.unreadable")
+        advice = "Nothing in it looks like memory: check the path, or set it aside and start anew"
+        return _about(damage, f"{set_aside} && {self._fix('snapshot')}", f"{damage.flaw}. {advice}")
+
+    def _other_format(self, damage: OtherFormatError) -> Problem:
+        memory = f"{os.path.splitext(self.path)[0]}.imported.json"
+        message = f"{damage.what}. Nothing is wrong with it, and `import` reads it into a memory"
+        return problem(damage.kind, message, memcli_line("import", memory, self.path))
+
+    def _history_fix(self) -> str:
+        history = self.disk.layout.sidecar.history
+        if isinstance(self.disk.history_error, PermissionError):
+            return shell_line("chmod", "-R", "u+rwX", self.disk.layout.sidecar.folder)
+        if isinstance(self.disk.history_error, OSError):
+            return shell_line("mv", "-n", history, f"{history}.unreadable")
+        return self._fix("repair")
+
+    def _overruled(self, skipped: Sequence[Skip]) -> Iterator[Problem]:
+        back = [skip for skip in skipped if skip["reason"] in ("deleted", "forgotten")]
+        for skip in back:
+            what = " ".join(filter(None, (skip["id"], skip.get("field")))) or "a fact"
+            message = f"an outside write has brought back {what}, which was {skip['reason']}"
+            yield problem("resurrected", message, self._fix("sync"), id=skip["id"])
+        if len(back) < len(skipped):
+            message = "an outside write has undone changes, which the file lacks until a sync"
+            yield problem("out_of_step", message, self._fix("sync"))
+
+    def _unerased(self, state: State) -> Iterator[Problem]:
+        places = list(copies_with_forgotten_text(self.disk.layout, state))
+        if (forgotten := state.tombstones.forgotten).own:
+            with looking_in("the search index", self._warn):
+                texts = self.disk.reading.texts_only_in_index()
+                if any(forgotten.matching(t) or forgotten.is_mentioned_in(t) for t in texts):
+                    places.append("the search index")
+        for place in places:
+            message = f"{place} has a text that was forgotten"
+            yield problem("erasure_unfinished", message, self._fix("sync"))
+
+    def _echoes(self, state: State) -> Iterator[Problem]:
+        tombstones = state.tombstones
+        if not (tombstones.own and any((summaries := summaries_of(state.document)).values())):
+            return
+        # A fact that went when git switched branches was not deleted by anyone.
+        records = (record for record in state.timeline.records if record["command"] != "restore")
+        steps = (step for record in records for step in record["delta"]["facts"])
+        earlier = {(id_of(old), text_of(old)): old for s in steps if (old := s.get("before"))}
+        live = {id_of(entry): text_of(entry) for entry in entries_of(state.document)}
+        said = set(map(fold, live.values()))
+        removed = [
+            Removed(old, live.get(fact_id, ""))
+            for (fact_id, text), old in earlier.items()
+            if fact_id
+            and not is_erased(old)
+            and fold(text) not in said
+            and tombstones.matching(old)
+        ]
+        kept = {section: tombstones.forgotten.cleaned(text) for section, text in summaries.items()}
+        flaws = {name: "a forgotten text" for name in kept if kept[name] != summaries[name]}
+        deleted: dict[tuple[str, str], None] = {}
+        for section, (fact, correction), _ in echoes_in(state.document, removed):
+            if correction:  # to forget the fact would take its correction too
+                needle = Needle(phrase_of(text_of(fact)), whole_words=True)
+                kept[section] = drop_sentences(kept[section], needle.spans)
+                flaws.setdefault(section, f"the old wording of {id_of(fact)}")
+            else:
+                deleted[section, id_of(fact)] = None
+        for section, what in flaws.items():
+            fix = ["edit"] if secrets_of(kept[section]) else ["summary", section, kept[section]]
+            yield problem("in_summary", f"{section} repeats {what}", self._fix(*fix))
+        for section, fact_id in deleted:
+            message = f"the summary {section} repeats {fact_id}, which was deleted"
+            yield problem("in_summary", message, self._fix("forget", fact_id), id=fact_id)
+
+    def _crowding(self, document: Document, max_facts: int | None) -> Iterator[Problem]:
+        entries = entries_of(document)
+        for group in duplicate_groups(entries):
+            kept, *others = (id_of(entries[position]) or "a fact with no id" for position in group)
+            message = f"{kept} is repeated by {listed(others)}"
+            yield problem("duplicate", message, self._fix("dedupe"), id=others[0])
+        try:
+            host = host_of_memory(
+                self._store, document, {} if max_facts is None else {"max_facts": max_facts}
+            )
+        except MemcliError as error:
+            self._warn(Notice("limit_unknown", f"its limit on facts was not checked: {error}"))
+            return
+        if ids := host.excess(document):
+            limit = host.settings.max_facts
+            origin = "as given" if max_facts is not None else host.config or "deer-flow's default"
+            message = (
+                f"it has {count_of(len(entries), 'fact')}, over the limit of {limit} ({origin}): "
+                f"deer-flow's next update would evict {listed(ids)}"
+            )
+            if more := sorted(set(host.excess(document, spares_pins=True)).difference(ids)):
+                message += f". To make room for pinned facts, the fix also deletes {listed(more)}"
+            yield problem(
+                "too_many_facts", message, self._fix(f"repair --max-facts {limit}"), ids=ids
+            )
+
+    def _fix(self, command: str, *arguments: str) -> str:
+        return memcli_line(command, self.path, *arguments)
+
+
+def _about(damage: DamageError, fix: str, message: str | None = None) -> Problem:
+    return problem(damage.kind, message or damage.flaw, fix, line=damage.line, column=damage.column)

@@ -1,0 +1,102 @@
+"""`git-merge`: git's merge driver. Its files are git's temporary ones, so it keeps no history."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from memcli._core import codec
+from memcli._core.changes.change import Change
+from memcli._core.document import Document, as_document, is_newer_version, revision_of
+from memcli._core.errors import DamageError, MemcliError, NotFoundError, Notice, UnreadableError
+from memcli._core.history.skips import notices_for
+from memcli._disk import fs
+from memcli._disk.locate import StrPath
+from memcli._repair.branches import blank_base, joined, restamped, without_history
+from memcli._store.outcome import outcome_of
+from memcli._store.results import Result, result_of
+from memcli._store.store import log_notice
+
+
+class _Side(NamedTuple):
+    """One of the three files."""
+
+    path: str
+    file: fs.File
+    document: Document | None  # None: the file is empty
+
+
+def git_merge(
+    base: StrPath,
+    ours: StrPath,
+    theirs: StrPath,
+    *,
+    dry_run: bool = False,
+    on_warning: Callable[[Notice], None] = log_notice,
+) -> Result:
+    """Write the three-way merge of three memory files to `ours`, and nothing beside it.
+
+    Where both sides changed one field, ours stays, and `skipped` has theirs as a `conflict`.
+    """
+    old, own, other = _side("BASE", base), _side("OURS", ours), _side("THEIRS", theirs)
+    if own.document is None or other.document is None:
+        name, path = ("OURS", own.path) if own.document is None else ("THEIRS", other.path)
+        raise UnreadableError(f"{name} is empty. Restore the file on that branch.", path)
+    if ("facts" in own.document) != ("facts" in other.document) and (
+        is_newer_version(own.document) or is_newer_version(other.document)
+    ):
+        raise UnreadableError(
+            "deer-flow 2.1 has migrated one side and not the other. Keep the migrated side, and "
+            "add the other's new facts with `memcli import`.",
+            own.path,
+        )
+    # git hands over an empty BASE if both branches created the file.
+    ancestor = old.document or blank_base(own.document, other.document)
+    document, skipped, notices = joined(ancestor, own.document, other.document)
+    if "facts" not in own.document and not document["facts"]:
+        del document["facts"]  # in a manifest of deer-flow 2.1, that key would start a migration
+    state = without_history(own.document, other.document)
+    outcome, revision = outcome_of(state, Change("git-merge", document, skipped)), state.revision
+    others = [skip for skip in skipped if skip["reason"] != "conflict"]
+    for notice in (*notices, *notices_for(others, document)):
+        on_warning(notice._replace(message=notice.message.replace("memcli log", "git log")))
+    if outcome.changed and not dry_run:
+        _write(own, document := restamped(document, own.document, other.document))
+        revision = revision_of(document)
+    return result_of([outcome._replace(revision=revision)])
+
+
+def _side(name: str, given: StrPath) -> _Side:
+    path = os.fspath(given)
+    try:
+        if (file := fs.read(path)) is None:
+            raise NotFoundError("there is no such file. Give BASE, OURS and THEIRS, as %O %A %B.")
+        return _Side(path, file, _document_in(file.raw))
+    except OSError as error:
+        raise _about(name, path, fs.explain(error)) from error
+    except DamageError as damage:
+        cause = f"{damage.flaw}. Run `memcli repair` on that branch, commit, and merge again."
+        raise _about(name, path, UnreadableError(cause)) from None
+    except MemcliError as error:
+        raise _about(name, path, error) from None
+
+
+def _document_in(raw: bytes) -> Document | None:
+    if not raw.strip(b"\xef\xbb\xbf \t\r\n"):
+        return None
+    value = codec.parse(raw)
+    is_manifest = isinstance(value, dict) and is_newer_version(value) and "facts" not in value
+    return value if is_manifest else as_document(value)
+
+
+def _write(ours: _Side, document: Document) -> None:
+    raw = codec.dump_readable(document, like=ours.file.raw)
+    try:
+        fs.rewrite(os.path.realpath(ours.path), raw, fs.Access.of(ours.file.stat))
+    except OSError as error:
+        raise _about("OURS", ours.path, fs.explain(error)) from error
+
+
+def _about(name: str, path: str, error: MemcliError) -> MemcliError:
+    """git's names for its temporary files tell a person nothing."""
+    error.cause, error.path = f"{name}: {error.cause}", path
+    return error

@@ -1,0 +1,83 @@
+"""`doctor`'s look around a memory: permissions, leftovers, and a sidecar that stayed behind."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from memcli._disk import fs, ownership
+from memcli._disk.copies import names_in
+from memcli._repair.problems import Problem, problem
+from memcli._store import moved_history
+from memcli._store.disk_state import DiskState
+from memcli._text.shell import memcli_line, shell_line
+
+# A younger temporary file may belong to a write that is under way.
+_ABANDONED_AFTER = 2.0
+
+
+def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
+    """`path` is the memory's, as the caller gave it. Whatever would stop a write comes first."""
+    if (owner := disk.reading.access) is None:
+        return
+    layout = disk.layout
+    obstacles = [*layout.obstacles(), *disk.reading.obstacles()]
+    for obstacle in obstacles + ownership.links_among(layout.copies()):
+        fix = " && ".join(shell_line(*command) for command in obstacle.fix)
+        yield problem(obstacle.code, obstacle.message, fix)
+    if journal := layout.unfinished_journal():
+        message = f"{journal} is left from a commit that has yet to be finished or rolled back"
+        yield problem("unfinished_commit", message, memcli_line("sync", path))
+    folder, _, name = disk.path.rpartition(os.sep)
+    beside, sidecar = names_in(folder or os.sep), disk.layout.sidecar
+    stem = f"{name.partition('.')[0]}."
+    ours = [f"{folder}{os.sep}{other}" for other in beside if other.lstrip(".").startswith(stem)]
+    has_sidecar = bool(disk.history or disk.history_error) or sidecar.folder in ours
+
+    accesses = {disk.path: owner} if name in beside else {}
+    # A `chown` follows a link, so none is advised for what may be someone else's file.
+    locks = [lock for lock in layout.lock_files() if os.path.lexists(lock)]
+    locks = [lock for lock in locks if ownership.is_own_lock(os.lstat(lock))]
+    has_sidecar = has_sidecar and not sidecar.obstacles()
+    companions = [sidecar.folder, sidecar.history] if has_sidecar else []
+    if disk.history and disk.history.access and has_sidecar:
+        accesses[sidecar.history] = disk.history.access
+    for other in (folder or os.sep, *locks, *companions):
+        if other not in accesses and (status := fs.status(other)):
+            accesses[other] = fs.Access.of(status)
+    for other, access in accesses.items():
+        if command := _to_make_writable(access, owner):
+            message = f"the owner cannot write {other}"
+            yield problem("not_writable", message, shell_line(*command, other))
+
+    if found := moved_history.find(disk):
+        message = f"it was moved, and its history and holds were left in {found.sidecar.folder}"
+        yield problem("stranded_sidecar", message, memcli_line("repair", path))
+
+    for other in ours:
+        if ownership.is_unfinished_save(os.path.basename(other), name):
+            yield _leftover(other, shell_line("rm", "-f", other))
+    staged = (
+        [sidecar.path_of(n) for n in sidecar.names() if n.endswith(".tmp")] if companions else []
+    )
+    for other in filter(_is_abandoned, [*staged, *disk.layout.leftovers()]):
+        yield _leftover(other, memcli_line("sync", path))
+    if (disk.history and disk.history.head["erasing"]) or layout.is_purge_owed():
+        yield problem("erasure_unfinished", "a forget was interrupted", memcli_line("sync", path))
+
+
+def _leftover(path: str, fix: str) -> Problem:
+    return problem("temporary_file", f"{path} is left from an interrupted write", fix)
+
+
+def _is_abandoned(path: str) -> bool:
+    status = fs.status(path)
+    return status is not None and abs(time.time() - status.st_mtime) > _ABANDONED_AFTER
+
+
+def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
+    """The command that lets the memory's owner write something; none if they can."""
+    if access.uid == memory.uid:
+        return [] if access.mode & stat.S_IWUSR else ["chmod", "u+w"]
+    bit = stat.S_IWGRP if access.gid == memory.gid else stat.S_IWOTH
+    return [] if memory.uid == 0 or access.mode & bit else ["chown", str(memory.uid)]

@@ -1,0 +1,88 @@
+"""`repair`: from what was salvaged, and from history, to a sound document."""
+
+from collections.abc import Sequence
+
+from memcli._core.changes.change import Change, Recording, Returning, State
+from memcli._core.document import (
+    Document,
+    empty_document,
+    entries_of,
+    facts_of,
+    id_of,
+    summaries_of,
+    with_all_sections,
+)
+from memcli._core.flaws import mend_flaws
+from memcli._core.merging.reconcile import Arrival, reconcile, restored
+from memcli._preview.report import Host
+from memcli._repair.conflicts import Conflict, resolved
+from memcli._repair.overlay import laid_over
+from memcli._repair.past import Past
+from memcli._repair.salvage import Salvage
+from memcli._text.folding import count_of
+
+
+def mend(
+    state: State,
+    found: Change,
+    file_flaws: Sequence[str],
+    history_flaws: Sequence[str],
+    limit: Host | None,
+) -> Change:
+    """Mend the document that `found` arrives at. `file_flaws` need it written out anew."""
+    document, flaws = mend_flaws(state, found.document)
+    told = [*history_flaws, *file_flaws, *(flaw.message for flaw in flaws)]
+    if limit and (evicted := set(limit.excess(document, spares_pins=True))):
+        max_facts = limit.settings.max_facts
+        told.append(f"it has {count_of(len(evicted), 'fact')} over the limit of {max_facts}")
+        document = {**document, "facts": [f for f in document["facts"] if f["id"] not in evicted]}
+    details = {"mended": told, "facts": len(document["facts"]), "lost": [], **(found.details or {})}
+    recording = Recording.ALWAYS if told else Recording.IF_CHANGED
+    return found._replace(
+        command="repair",
+        document=document,
+        writer="person",
+        recording=Recording.REWRITING_DAMAGE if file_flaws or flaws else recording,
+        details=details,
+    )
+
+
+def without_history(state: State, salvaged: Salvage) -> Change:
+    """`state` is empty, but for any tombstones that were saved from a damaged history."""
+    if salvaged.conflict:
+        change = _settled(state, salvaged.conflict)
+    else:
+        change = restored(state, _in_usual_shape(salvaged.document))
+    return change._replace(returning=Returning.KEEPS_TOMBSTONES, details={"lost": salvaged.lost})
+
+
+def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
+    """`state` is what the last commit wrote, and the damaged file is an outside write after it."""
+    if not salvaged.is_whole:
+        change = laid_over(state, salvaged.document)
+    elif salvaged.conflict:
+        change = _settled(state, salvaged.conflict)
+    else:
+        change = reconcile(state, arrival)._replace(marks=None)
+        # A sound file from elsewhere replaces the memory. But damage may have taken the stamp.
+        if change.command == "replace":
+            change = laid_over(state, salvaged.document)
+    saved = set(map(id_of, entries_of(salvaged.document)))
+    back = [id_of(fact) for fact in facts_of(change.document) if id_of(fact) not in saved]
+    current = state.document
+    known = {*summaries_of(current), *map(id_of, entries_of(current)), *state.tombstones.by_id}
+    lost = [what for what in salvaged.lost if what.rpartition(" ")[2] not in known]
+    return change._replace(details={"restored": back, "lost": lost})
+
+
+def _settled(state: State, conflict: Conflict) -> Change:
+    """A person made this merge, so it is the memory now. Only what was forgotten stays out."""
+    # Switching branches is logged as a restore, and makes nothing out of date.
+    past = Past(record for record in state.timeline.records if record["command"] != "restore")
+    merged = resolved(conflict, past)
+    change = restored(state, _in_usual_shape(merged.document))
+    return change._replace(skipped=[*merged.skipped, *change.skipped], notices=merged.notices)
+
+
+def _in_usual_shape(document: Document) -> Document:
+    return empty_document() | with_all_sections(document)

@@ -1,0 +1,147 @@
+"""`repair`: joining what is on disk, whatever its state, to the model's mending."""
+
+import difflib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast
+
+from memcli._core import codec
+from memcli._core.changes.change import Change, State
+from memcli._core.document import as_document, empty_document
+from memcli._core.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
+from memcli._disk import git
+from memcli._disk.layout import StartOverError
+from memcli._preview.report import Host
+from memcli._preview.service import host_of_memory
+from memcli._repair.plan import mend, with_history, without_history
+from memcli._repair.salvage import Salvage, salvage
+from memcli._store import moved_history
+from memcli._store.disk_state import DiskState
+from memcli._store.request import Step, Tidying, reconciling
+from memcli._store.results import Result, result_of
+from memcli._store.store import Store
+
+# Comparing lines grows with their square.
+_MOST_LINES_TO_ALIGN = 3000
+
+
+def repair(
+    store: Store, encoding: str | None, max_facts: int | None, options: Mapping[str, Any]
+) -> Result:
+    if not (max_facts is None or (type(max_facts) is int and max_facts >= 0)):
+        raise InvalidError(f"max_facts is {max_facts!r}. Give a whole number, such as 100.")
+    with store.explain_errors():
+        limit = None if max_facts is None else host_of_memory(store, {}, {"max_facts": max_facts})
+        job = _Repair(store, encoding, limit, is_dry=bool(options.get("dry_run")))
+        job.note_left_behind(
+            store.read_disk()
+        )  # the write itself may bring it along before `intake`
+    receipt = store.write(
+        job.plan, options, on_outside_write=job.on_outside_write, tidying=Tidying.THOROUGH
+    )
+    result = result_of([*receipt.reconciled, receipt.outcome])
+    if options.get("dry_run") and result.changed:
+        before = job.original or codec.dump(receipt.outcome.state.document)
+        after = codec.dump(receipt.outcome.change.document)
+        result["diff"] = _difference(_lines(before), _lines(after))
+    return result
+
+
+def salvaged(disk: DiskState, encoding: str | None) -> Salvage:
+    if disk.layout.agent is None:
+        return salvage(disk.reading.fingerprint or b"", encoding)
+    from memcli._disk.folder.reading import FolderReading
+    from memcli._repair.folder_salvage import salvage_folder
+
+    last = disk.timeline().latest_document() if disk.history else {}
+    return salvage_folder(cast(FolderReading, disk.reading), encoding, last)
+
+
+class _Repair:
+    """One repair. Its write may go round several times, and this keeps what each round found."""
+
+    def __init__(
+        self, store: Store, encoding: str | None, limit: Host | None, is_dry: bool
+    ) -> None:
+        self._encoding = encoding and codec.encoding_of(b"", encoding)
+        self._warn, self._limit, self._is_dry = store.warn, limit, is_dry
+        self._file_flaws: list[str] = []
+        self._history_flaws: dict[str, None] = {}  # in the order found, each once
+        self.original: bytes | None = None  # if the memory is one file
+
+    def note_left_behind(self, disk: DiskState) -> moved_history.LeftBehind | None:
+        found = moved_history.find(disk)
+        if found:
+            self._history_flaws[f"its history was left behind in {found.sidecar.folder}"] = None
+        return found
+
+    def on_outside_write(self, disk: DiskState) -> Step | None:
+        """The change for a damaged file. A readable one takes the usual way, to `plan`."""
+        reading = disk.reading
+        if disk.history:
+            disk.timeline()  # reads all of it: damage makes the write start over
+        if (found := self.note_left_behind(disk)) and reading.access and not self._is_dry:
+            moved_history.bring_along(disk, found, reading.access, self._warn)
+            raise StartOverError
+        if disk.history_error:
+            self._history_flaws[f"its history is unreadable ({disk.history_error})"] = None
+        self.original = (
+            reading.fingerprint if reading.originals() == [reading.fingerprint] else None
+        )
+        try:
+            disk.document  # noqa: B018 - raises if the file is damaged
+        except DamageError as damage:
+            return self._rescue(disk, damage)
+        self._file_flaws = [flaw.what for flaw in reading.flaws()]
+        return reconciling(disk)
+
+    def plan(self, state: State) -> Change:
+        return self._mended(state, Change("repair", state.document))
+
+    def _rescue(self, disk: DiskState, damage: DamageError) -> Step:
+        if isinstance(damage, OtherFormatError) and not disk.history:
+            raise damage
+        found = _with_gits_base(salvaged(disk, self._encoding), disk.path)
+        self._file_flaws = ["it has conflict markers" if found.conflict else damage.flaw]
+        state = disk.state(stand_in=empty_document())
+        if disk.history:
+            arrival = disk.arrival(state, found.document)._replace(digest=None)
+            change = with_history(state, found, arrival)
+        elif found.is_memory:
+            change = without_history(state, found)
+            state = disk.state(stand_in=change.document)  # where history starts
+        else:
+            raise UnreadableError(
+                "nothing in it looks like memory, and it has no history, so it is left as it is. "
+                "Check the path, or put a backup in its place."
+            )
+        return Step(state, self._mended(state, change), is_requested=True)
+
+    def _mended(self, state: State, change: Change) -> Change:
+        return mend(state, change, self._file_flaws, list(self._history_flaws), self._limit)
+
+
+def _with_gits_base(found: Salvage, path: str) -> Salvage:
+    """Until a conflict is resolved, git's index has what both sides started from."""
+    if found.conflict and found.is_whole and (raw := git.blob(path, ":1")):
+        with suppress(UnreadableError):
+            base = as_document(codec.parse(raw))
+            return found._replace(conflict=found.conflict._replace(base=base))
+    return found
+
+
+def _lines(raw: bytes) -> list[str]:
+    return raw.decode(codec.encoding_of(raw), "backslashreplace").splitlines()
+
+
+def _difference(before: list[str], after: list[str]) -> list[str]:
+    pairs = zip(before, after, strict=False)
+    start = next((n for n, (old, new) in enumerate(pairs) if old != new), 0)
+    start = max(0, start - 3) if len(before) > _MOST_LINES_TO_ALIGN else 0
+    end = start + _MOST_LINES_TO_ALIGN
+    lines = list(
+        difflib.unified_diff(before[start:end], after[start:end], "now", "repaired", lineterm="")
+    )
+    if start or max(len(before), len(after)) > end:
+        lines.append(f"(only lines {start + 1} to {end} are compared, and counted from there)")
+    return lines

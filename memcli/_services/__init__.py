@@ -1,1 +1,0 @@
-"""What the commands and adapters call: the `Memory` class, and the jobs behind it."""

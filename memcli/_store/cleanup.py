@@ -1,0 +1,238 @@
+"""Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
+
+An erasure is owed until it is done. History's head says so, and every write ends by paying it.
+"""
+
+import os
+from typing import TYPE_CHECKING, cast
+
+from memcli._core import codec
+from memcli._core.changes.change import State
+from memcli._core.document import Document, as_document
+from memcli._core.errors import Notice, UnreadableError, Warn
+from memcli._core.history.erasure import Eraser, age_of
+from memcli._core.history.timeline import Record
+from memcli._disk import fs, history
+from memcli._disk.copies import clean_copies
+from memcli._disk.history import History
+from memcli._disk.layout import StartOverError
+from memcli._store import erasing
+from memcli._store.disk_state import DiskState
+from memcli._store.outcome import Outcome
+from memcli._store.request import Step, Tidying
+
+if TYPE_CHECKING:
+    from memcli._disk.folder.layout import Folder
+    from memcli._store.joining import Joined
+
+EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
+
+
+class SidecarCleanup:
+    """What one holder of the lock does to the sidecar, apart from the commit itself."""
+
+    def __init__(
+        self, disk: DiskState, access: fs.Access, warn: Warn, tidying: Tidying = Tidying.USUAL
+    ) -> None:
+        self._tidying = tidying
+        self.disk, self._sidecar, self._warn = disk, disk.layout.sidecar, warn
+        self.access = disk.reading.access or access
+        self._displaced: list[str] = []
+        self._taken_in: str | None = None  # the displaced write that is being committed
+
+    def recover(self) -> None:
+        """Finish or undo whatever an interrupted write left behind."""
+        disk = self.disk
+        if isinstance(disk.history_error, OSError):
+            raise disk.history_error
+        if disk.reading.is_empty and disk.is_in_step:
+            self._warn(EMPTY_FILE)
+        if (log := disk.history) is None:
+            from memcli._store.moved_history import follow_stamp
+
+            if follow_stamp(disk, self.access, self._warn):
+                raise StartOverError  # the file was moved, and now its history is here too
+            return
+        if disk.joined:
+            self._store_joined(disk.joined)
+            raise StartOverError
+        if log.access != self.access.for_companion():
+            self._sidecar.set_owner_and_mode(self.access)
+        if log.is_unmarked:
+            self._finish_landed(log.ledger.records[-1])
+        log.settle()
+        self._sidecar.sweep()
+        self._displaced = self._sidecar.displaced()
+        if log.format < history.FORMAT or self._owes_now(log):
+            self._rewrite(log, log.unerased(), None, self._warn)
+            raise StartOverError  # history is a new file now
+
+    def displaced_write(self) -> Step | None:
+        """An outside write that landed in the instant before an earlier commit's swap."""
+        for path in self._displaced:
+            from memcli._core.merging.reconcile import Arrival, reconcile
+
+            file, state = fs.read(path), self.disk.state()
+            if file is None:
+                continue
+            self._taken_in = path
+            try:
+                document = as_document(codec.parse(file.raw))
+            except UnreadableError:
+                self.keep("overwritten", file.raw, state)
+                self._drop_taken_in()
+                continue
+            arrival = Arrival(document, state.salt.of_bytes(file.raw), file.stat.st_mtime)
+            return Step(state, reconcile(state, arrival), is_requested=False)
+        return None
+
+    def started_history(self, state: State) -> History:
+        """The history, begun with `state` if there is none or it is damaged."""
+        disk = self.disk
+        if disk.history is None:
+            disk.layout.make_folders(self._warn)
+            self._sidecar.create(self.access)
+            ledger = disk.first_ledger(state.document)
+            head = history.head_after(None, ledger.records[0])
+            if disk.reading.shared:
+                from memcli._store.joining import with_other_agents
+
+                head["folder"]["counter"] = disk.reading.shared.revision
+                ledger = with_other_agents(cast("Folder", disk.layout), ledger, head)
+            history.write(self._sidecar.history, ledger, head, self.access.for_companion())
+            disk.history = History.open(self._sidecar.history, whole=False)
+            self._tell_of_new_history()
+        assert disk.history
+        disk.layout.note_owner(disk.reading, self.access)
+        return disk.history
+
+    def leave_as_it_is(self, outcome: Outcome) -> None:
+        """End a write that has nothing to record."""
+        disk, settles = self.disk, self._tidying is Tidying.THOROUGH and self.disk.exists
+        # An agent with no folder still has the user's summaries, but may be a mistyped name.
+        has_folder = settles and disk.layout.has_folder()
+        if disk.history_error or (has_folder and not disk.reading.is_empty):
+            self.started_history(outcome.state)
+        if settles:
+            disk.layout.settle()
+        if disk.exists:
+            self._tidy_hosts_files(outcome.state, self._warn)
+
+    def after_record(self, outcome: Outcome, warn: Warn) -> None:
+        """End a write whose record is done."""
+        log = self.disk.history
+        assert log
+        self._drop_taken_in()
+        if self._owes_now(log) or (log.needs_compacting and not log.head["erasing"]):
+            self._rewrite(log, log.unerased(), outcome.change.document, warn)
+        now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
+        self._tidy_hosts_files(now, warn)
+
+    def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
+        """Copy bytes aside, without what was forgotten."""
+        warn = warn or self._warn
+        clean = Eraser(
+            state.tombstones.erased_for(age_of(raw, state.timeline)), state.document
+        ).copy(raw)
+        if clean is None:
+            message = f"the {kind} file is not kept: it may have forgotten text"
+            warn(Notice("not_kept", message))
+            return None
+        moment = state.time[:19].replace(":", "").replace("-", "")
+        path = self._sidecar.keep(f"{kind}-{moment}-{state.random_hex(4)}", clean, self.access)
+        warn(Notice("kept", f"the {kind} file is kept as {path}"))
+        return path
+
+    def _tidy_hosts_files(self, state: State, warn: Warn) -> None:
+        """Unless it is thorough, a write looks only where there is a sign of something new."""
+        layout, log, is_thorough = (
+            self.disk.layout,
+            self.disk.history,
+            self._tidying is Tidying.THOROUGH,
+        )
+        removed = layout.purge() if self._purges and layout.is_purge_owed() else []
+        if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
+            eraser = Eraser(self._as_committed(state).tombstones.forgotten, state.document)
+            removed += clean_copies(layout.copies(), eraser.copy)
+        _tell_removed(removed, warn)
+        if log and (outdated := layout.in_the_way_of_migration()):
+            self._set_aside(outdated, self._as_committed(state), warn)
+
+    def _set_aside(self, paths: list[str], state: State, warn: Warn) -> None:
+        for path in paths:
+            if not os.path.islink(path) and (file := fs.read(path)):
+                self.keep("outdated", file.raw, state, warn)
+                fs.remove(path)
+                fs.sync_folder(os.path.dirname(path))
+
+    def _as_committed(self, state: State) -> State:
+        """`state`, with history as it is on disk now."""
+        log = History.open(self._sidecar.history, whole=True)
+        timeline = log.ledger.timeline(self.disk.agent) if log else None
+        return state.advanced(state.document, state.revision, timeline)
+
+    @property
+    def _purges(self) -> bool:
+        return self._tidying in (Tidying.THOROUGH, Tidying.USUAL)
+
+    def _owes_now(self, log: History) -> bool:
+        return log.head["erasing"] and self._tidying is not Tidying.NONE
+
+    def _store_joined(self, joined: "Joined") -> None:
+        """The agents' own sidecars go last. Those that a crash leaves are known by their salts."""
+        from memcli._store.joining import take_over_copies
+
+        self._sidecar.create(self.access)
+        self.disk.layout.sync()  # a last commit of theirs may have landed, and not be synced
+        take_over_copies(joined, self._sidecar, self.access)
+        self._rewrite(joined.history, joined.unerased, None, self._warn)
+        for notice in joined.notices:
+            self._warn(notice)
+        self._tell_of_new_history()
+        for sidecar, _ in joined.sidecars.values():
+            sidecar.remove()
+
+    def _tell_of_new_history(self) -> None:
+        if damage := self.disk.history_error:
+            self.disk.history_error = None
+            message = f"its history was damaged ({damage}): it starts anew"
+            self._warn(Notice("history_damaged", message))
+
+    def _finish_landed(self, record: Record) -> None:
+        """The writer of this record got past its commit point, and no further."""
+        self.disk.layout.sync()
+        staged = fs.read(self._sidecar.staged(record["id"]))
+        expected = (record.get("staged"), record["digest"], record["replaces"])
+        if staged and self.disk.salt.of_bytes(staged.raw) not in expected:
+            self._sidecar.displace(record["id"])
+
+    def _drop_taken_in(self) -> None:
+        if self._taken_in:
+            fs.remove(self._taken_in)
+            fs.sync_folder(self._sidecar.folder)
+            self._taken_in = None
+
+    def _rewrite(
+        self, log: History, unerased: list[Record], document: Document | None, warn: Warn
+    ) -> None:
+        """Replace history: in today's format, without what was forgotten, and not too long.
+
+        `document` is what the last commit wrote, if that is at hand.
+        """
+        disk = self.disk
+        ledger = log.ledger.with_checkpoint(
+            disk.agent, document or log.ledger.latest_document(disk.agent)
+        )
+        if unerased:
+            # History goes last: until it is replaced, it says that the erasure is unfinished.
+            disk.layout.owe_purge()
+            ledger, removed = erasing.erase(disk.layout, ledger, unerased)
+            _tell_removed(removed + (disk.layout.purge() if self._purges else []), warn)
+        if log.format == history.FORMAT and not disk.joined:  # a migration keeps every revision
+            ledger = ledger.with_newest(history.KEPT_REVISIONS)
+        history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
+
+
+def _tell_removed(paths: list[str], warn: Warn) -> None:
+    for path in paths:
+        warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))

@@ -1,0 +1,319 @@
+"""Seeing a memory and its history at one moment, and making one state of them."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from memcli._core import codec
+from memcli._core.changes.change import Change, State
+from memcli._core.document import (
+    Document,
+    as_document,
+    empty_document,
+    entries_of,
+    revision_of,
+    stamp_of,
+    stamped,
+)
+from memcli._core.errors import DamageError, UnreadableError
+from memcli._core.history.digests import Salts
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.timeline import START, Record, Timeline, start_record
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.times import format_time
+from memcli._disk import fs, history
+from memcli._disk.copies import backup_of
+from memcli._disk.history import History, HistoryDamageError, Remains
+from memcli._disk.layout import Layout
+
+if TYPE_CHECKING:
+    from memcli._core.merging.reconcile import Arrival
+    from memcli._disk.folder.layout import Folder
+    from memcli._store.joining import Joined
+
+# How long a writer that is half-way through the file gets to go on, and how often.
+SECOND_LOOK, _MOST_WAITS = 0.05, 10
+
+
+def random_hex(digits: int) -> str:
+    return os.urandom(digits // 2).hex()
+
+
+class Sources(NamedTuple):
+    """Where time and chance come from, so that a test can drive both."""
+
+    clock: Callable[[], float] = time.time
+    random_hex: Callable[[int], str] = random_hex
+
+
+class DiskState:
+    """A reading of a layout, and the history beside it. The two are *in step* if the reading is
+    what the last commit wrote. If not, a writer that ignores the lock has been there.
+    """
+
+    def __init__(self, layout: Layout, sources: Sources, whole: bool) -> None:
+        self.layout, self.path, self.sources = layout, layout.path, sources
+        self.reading = layout.read()
+        self.history: History | None = None
+        self.history_error: HistoryDamageError | OSError | None = None
+        self.joined: Joined | None = None  # if agents' histories have yet to become this one
+        try:
+            self.history = History.open(layout.sidecar.history, whole)
+        except (HistoryDamageError, OSError) as error:
+            self.history_error = error
+        salts = self.history.salts if self.history else Salts(sources.random_hex(32))
+        self.remains = Remains(salts, [], 0)
+        if isinstance(self.history_error, HistoryDamageError):
+            self.remains = history.salvage(layout.sidecar.history) or self.remains
+        self.salt = self.remains.salts.of(self.agent)
+        if self.history and self.history.pending and self._has_landed(self.history.pending[0]):
+            self.history.count_pending()
+        if layout.agent and not isinstance(self.history_error, OSError):
+            self._join_agents(whole)
+
+    @property
+    def agent(self) -> str:
+        """Its name in its history."""
+        return self.layout.agent or DEFAULT_AGENT
+
+    @property
+    def exists(self) -> bool:
+        return self.reading.fingerprint is not None
+
+    @cached_property
+    def digest(self) -> str | None:
+        fingerprint = self.reading.fingerprint
+        return None if fingerprint is None else self.salt.of_bytes(fingerprint)
+
+    @cached_property
+    def summaries_digest(self) -> str | None:
+        shared = self.reading.shared
+        return self.salt.of_bytes(shared.fingerprint) if shared and self.exists else None
+
+    @property
+    def is_in_step(self) -> bool:
+        if self.history is None:
+            return True
+        if self.reading.shared is None:
+            return self.history.head["digests"].get(DEFAULT_AGENT) == self.digest
+        has_its_facts = self.has_facts_as_known(self.agent, self.reading.fingerprint)
+        return has_its_facts and self._has_its_summaries() and self.restored_to is None
+
+    def has_facts_as_known(self, agent: str, fingerprint: bytes | None) -> bool:
+        """For an agent on the folder. One that history does not know has had none."""
+        assert self.history
+        known = self.history.head["digests"].get(agent)
+        return known == self.salt.of_bytes(fingerprint or b"") or (
+            known is None and not fingerprint
+        )
+
+    @property
+    def has_gone_back(self) -> bool:
+        """Whether the manifest's revision is lower than it was. Only a restore does that."""
+        shared, head = self.reading.shared, self.history and self.history.head.get("folder")
+        return bool(shared and head and not shared.is_damaged and shared.revision < head["counter"])
+
+    @property
+    def restored_to(self) -> int | None:
+        """The same, also if another agent has taken it in, and has raised the revision again."""
+        shared, head = self.reading.shared, self.history and self.history.head.get("folder")
+        if not (shared and head):
+            return None
+        return shared.revision if self.has_gone_back else head["behind"].get(self.agent)
+
+    @property
+    def document(self) -> Document | None:
+        """What the layout itself holds; None if it is missing. Damage raises."""
+        if self.reading.is_empty and self.is_in_step:
+            return empty_document()
+        return self.reading.document
+
+    @property
+    def revision(self) -> int:
+        """The last committed one."""
+        if self.history is None:
+            return self.state().revision
+        return max(self.history.head["revision"], self._counter)
+
+    def timeline(self) -> Timeline:
+        assert self.history
+        return self.history.ledger.timeline(self.agent)
+
+    def settled_document(self) -> Document | None:
+        """The document, if history knows its stamp and there is nothing to reconcile."""
+        if not (self.history and self.is_in_step and self.exists):
+            return None
+        return document if stamp_of(document := self.state().document) else None
+
+    def is_doubtful(self) -> bool:
+        """Whether an editor or a shell redirection may be in the middle of saving a file."""
+        if not self.exists:
+            return not self.is_in_step
+        try:
+            return self.reading.is_empty or self.document is None
+        except DamageError:
+            return True
+
+    def state(self, stand_in: Document | None = None) -> State:
+        """What the last commit wrote. With no history: what is there, or else the `stand_in`."""
+        if self.history is None:
+            return self._first_state(stand_in or self.document or empty_document())
+        head = self.history.head
+        if self.is_in_step and stand_in is None:
+            document = self.document or empty_document()
+            if self.reading.shared:  # the folder stores no stamp
+                document = {**document, "revision": self.revision, "revisionId": head["id"]}
+            return self._state(document, self.revision, self.timeline)
+        timeline = self.timeline()
+        latest = timeline.latest_document()
+        # Replaying brings back everything but the stamp.
+        if last := timeline.newest(lambda record: record["command"] != START):
+            latest = stamped(latest, self.revision, last["id"] or "", last["time"])
+        return self._state(
+            {**latest, "revision": self.revision}, head["revision"], lambda: timeline
+        )
+
+    def outside_write(self, accept: bool = False) -> tuple[State, Change] | None:
+        """What the last commit wrote, and the change that takes in what is there instead."""
+        if self.is_in_step:
+            return None
+        from memcli._core.merging.reconcile import reconcile
+
+        state = self.state()
+        return state, reconcile(state, self.arrival(state, self.document), accept)
+
+    def arrival(self, state: State, document: Document | None) -> "Arrival":
+        """`document` is what the layout holds, or what is left of that."""
+        from memcli._core.merging.reconcile import Arrival, FolderSigns, is_migrated_since
+
+        if self.reading.shared is None:
+            is_checked_out = self.exists and self.reading.is_checked_out()
+            return Arrival(document, self.digest, self.reading.written, is_checked_out)
+        folder = cast("Folder", self.layout)
+        signs = FolderSigns(
+            self._counter,
+            self.restored_to,
+            None if self._has_its_summaries() else self.summaries_digest,
+            is_agent_removed=not (folder.is_default or folder.has_facts_folder()),
+            legacy=self._unseen_legacy_file(state) if is_migrated_since(state) else None,
+        )
+        return Arrival(document, self.digest, self.reading.written, folder=signs)
+
+    def has_left_staging(self, record: Record) -> bool:
+        return self.layout.sidecar.has_left_staging(record, self.salt)
+
+    def first_ledger(self, document: Document) -> Ledger:
+        """The history that begins with `document`."""
+        salts, tombstones, _ = self.remains
+        start = start_record(self._first_revision(document), self._now, self.layout.agent)
+        start["id"], start["digest"] = stamp_of(document), self.digest
+        start["unstamped"] = stamp_of(document) is None
+        start["existing"] = [self.agent] if self.exists else []
+        if self.reading.shared:
+            start["summaries"] = self.summaries_digest
+        ledger = Ledger(salts, [start], 1, tombstones, document.copy)
+        return ledger.with_facts(self.agent, entries_of(document)) if self.layout.agent else ledger
+
+    @cached_property
+    def _now(self) -> str:
+        return format_time(self.sources.clock())
+
+    @property
+    def _counter(self) -> int:
+        return self.reading.shared.revision if self.reading.shared else 0
+
+    def _has_its_summaries(self) -> bool:
+        head = self.history and self.history.head.get("folder")
+        return bool(head and head["summaries"] == self.summaries_digest)
+
+    def _join_agents(self, whole: bool) -> None:
+        from memcli._store.joining import joined
+
+        try:
+            self.joined = joined(cast("Folder", self.layout), self.history, self.remains, self._now)
+        except HistoryDamageError:
+            if whole:
+                raise
+            raise _PartlyReadError from None
+        if self.joined:
+            self.history = self.joined.history
+            self.salt = self.history.salts.of(self.agent)
+
+    def _unseen_legacy_file(self, state: State) -> "Arrival | None":
+        """The JSON file as the host found it, unless that is what memcli's last commit wrote."""
+        from memcli._core.merging.reconcile import Arrival
+
+        with suppress(UnreadableError):
+            if backup := fs.read(backup_of(self.path)):
+                digests = [salt.of_bytes(backup.raw) for salt in self.salt.all]
+                last = state.timeline.newest(lambda record: "agent" not in record)
+                if last and last["digest"] not in digests:
+                    document = as_document(codec.parse(backup.raw))
+                    return Arrival(document, digests[-1], backup.stat.st_mtime)
+        return None
+
+    def _has_landed(self, record: Record) -> bool:
+        """Whether a commit that was never marked done got past its commit point."""
+        if "agent" not in record and self.reading.shared is None:
+            if self.digest in (record["digest"], record["replaces"]):
+                return self.digest == record["digest"]
+            if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
+                return True  # an outside writer has read the file with this stamp in it
+        return self.has_left_staging(record)
+
+    def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
+        clock, random_hex = self.sources
+        return State(
+            document, revision, self.salt, timeline, clock(), random_hex, self.layout.agent
+        )
+
+    def _first_state(self, document: Document) -> State:
+        def timeline() -> Timeline:
+            return self.first_ledger(document).timeline(self.agent)
+
+        return self._state(document, self._first_revision(document), timeline)
+
+    def _first_revision(self, document: Document) -> int:
+        return max(revision_of(document), self._counter, self.remains.revision)
+
+
+class _PartlyReadError(Exception):
+    """History has moved on, or is damaged, beyond the part that was read."""
+
+
+def read_disk(layout: Layout, sources: Sources, whole: bool = False) -> DiskState:
+    """See a memory and its history as they stood together at some moment. Takes no lock."""
+    waits, last_change = 0, None
+    for _ in range(1000):
+        before = _history_signature(layout)
+        try:
+            disk = DiskState(layout, sources, whole)
+        except _PartlyReadError:
+            whole = True
+            continue
+        if not disk.is_in_step or disk.history_error or disk.joined:
+            if disk.history and not whole:
+                whole = True
+                continue
+            if not layout.still_has(disk.reading) or _history_signature(layout) != before:
+                continue  # a commit was passing
+        if (disk.history and disk.is_in_step) or not disk.is_doubtful():
+            break
+        changed = disk.reading.written
+        # `slow-command > FILE` leaves the file empty, and still, until the command is done.
+        is_still = changed == last_change and not (disk.history and disk.reading.is_empty)
+        if is_still or waits == _MOST_WAITS or (disk.exists and abs(time.time() - changed) > 2):
+            break
+        time.sleep(SECOND_LOOK)
+        waits, last_change = waits + 1, changed
+    return disk
+
+
+def _history_signature(layout: Layout) -> object:
+    try:
+        return fs.signature(layout.sidecar.history)
+    except OSError:
+        return None

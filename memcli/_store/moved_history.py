@@ -1,0 +1,134 @@
+"""A sidecar that stayed behind when its memory file was moved, and bringing it along.
+
+deer-flow's `migrate_user_isolation.py` does that: it moves `memory.json` to `users/USER/`.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from memcli._core.document import Document, entries_of, ids_of
+from memcli._core.errors import Notice, UnreadableError, Warn
+from memcli._core.history.erasure import Eraser
+from memcli._core.history.joining import with_tombstones_of
+from memcli._core.history.timeline import Timeline
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._disk import fs, history
+from memcli._disk.copies import names_in
+from memcli._disk.detect import layout_at
+from memcli._disk.history import History, HistoryDamageError
+from memcli._disk.sidecar import KEPT, Sidecar
+from memcli._store.disk_state import DiskState
+
+_SUFFIX = ".memcli"
+
+
+class LeftBehind(NamedTuple):
+    """The sidecar of the place where a memory used to be."""
+
+    sidecar: Sidecar
+    history: History
+
+
+def find(disk: DiskState) -> LeftBehind | None:
+    if disk.history_error or not disk.exists:
+        return None
+    for found in _candidates(disk.path):
+        with suppress(HistoryDamageError, UnreadableError):
+            if _has_its_stamp(disk, found) or _has_its_facts(disk, found):
+                return found
+    return None
+
+
+def follow_stamp(disk: DiskState, access: fs.Access, warn: Warn) -> bool:
+    """Under the lock, before a history is begun: bring along the one that stamped this file."""
+    if disk.history_error or b"revisionId" not in (disk.reading.fingerprint or b""):
+        return False
+    for found in _candidates(disk.path):
+        if _has_its_stamp(disk, found):
+            bring_along(disk, found, access, warn)
+            return True
+    return False
+
+
+def bring_along(disk: DiskState, found: LeftBehind, access: fs.Access, warn: Warn) -> None:
+    """Under the lock. The old sidecar goes last, so that a rerun finishes an interrupted move."""
+    # An agent on the folder gets it as its own, from where it joins the user's.
+    old, new = found.sidecar, Sidecar(disk.path)
+    is_taken = disk.history is not None and new.folder == disk.layout.sidecar.folder
+    disk.layout.make_folders(warn)
+    new.create(access)
+    # In this order, so that history never arrives without a staged file that it refers to.
+    names = sorted(old.names(), key=lambda name: old.path_of(name) == old.history)
+    eraser = is_taken and Eraser(disk.timeline().tombstones, disk.state().document)
+    for name in names:
+        raw = file.raw if (file := fs.read(old.path_of(name))) else None
+        if raw and eraser:
+            raw = eraser.copy(raw) if name.startswith(KEPT) else None
+        if raw:
+            fs.rewrite(new.path_of(name), raw, access.for_companion())
+    if is_taken and disk.history and not _has_salt_of(disk.history, found.history):
+        _join(disk.history, found.history, access, warn)
+    old.remove()
+    warn(Notice("history_moved", f"it was moved, and its history has followed from {old.folder}"))
+
+
+def _has_salt_of(history: History, other: History) -> bool:
+    return other.salts.main in (salt.value for salt in history.salts.of(DEFAULT_AGENT).all)
+
+
+def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
+    """The records of two histories do not fit together. One goes on, with the other's holds."""
+    # The older one may have what the newer has forgotten, and knows of no other agents.
+    is_newer_needed = (
+        newer.ledger.tombstones_of(DEFAULT_AGENT).erased.own or newer.ledger.agents()[1:]
+    )
+    kept, other = (newer, older) if is_newer_needed else (older, newer)
+    ledger = kept.ledger.with_checkpoint(DEFAULT_AGENT, kept.ledger.latest_document(DEFAULT_AGENT))
+    ledger = with_tombstones_of(ledger, other.ledger, DEFAULT_AGENT, kept.head["revision"])
+    history.write(newer.path, ledger, kept.head, access.for_companion())
+    when = "before" if other is older else "since"
+    message = f"it had two histories. The log of the time {when} the move is gone"
+    if other.ledger.tombstones_of(DEFAULT_AGENT).forgotten.own:
+        message += ". In case a text that was forgotten then has come back, run those forgets again"
+    warn(Notice("lost", f"{message}."))
+
+
+def _candidates(path: str) -> Iterator[LeftBehind]:
+    """Those of missing files in the same folder, and at the same place before there were users."""
+    folder = os.path.dirname(path)
+    names = (name[1 : -len(_SUFFIX)] for name in names_in(folder) if name.endswith(_SUFFIX))
+    home, users, within = path.rpartition(f"{os.sep}users{os.sep}")
+    before_users = [f"{home}{os.sep}{within.partition(os.sep)[2]}"] if users else []
+    for old in (*(f"{folder}{os.sep}{name}" for name in names), *before_users):
+        sidecar = Sidecar(old)
+        if old != path and os.access(sidecar.history, os.R_OK) and not sidecar.obstacles():
+            try:
+                log = None if layout_at(old).exists() else History.open(sidecar.history, False)
+            except (HistoryDamageError, UnreadableError):
+                continue
+            if log:
+                yield LeftBehind(sidecar, log)
+
+
+def _has_its_stamp(disk: DiskState, found: LeftBehind) -> bool:
+    lineage = found.history.salts.of(DEFAULT_AGENT).lineage
+    first = disk.timeline().records[0]["id"] if disk.history else None
+    # In the bytes, so that it is also found in a damaged file.
+    is_in_file = f'"{lineage}'.encode() in (disk.reading.fingerprint or b"")
+    return is_in_file or (first or "").startswith(lineage)
+
+
+def _has_its_facts(disk: DiskState, found: LeftBehind) -> bool:
+    """For a file that has lost its stamp, as in an import or the migration to deer-flow 2.1."""
+    state = disk.state()
+    start = state.timeline.records[0]
+    first = state.document_at(start["revision"])
+    return start["id"] is None and goes_on_from(first, found.history.ledger.timeline(DEFAULT_AGENT))
+
+
+def goes_on_from(document: Document, timeline: Timeline) -> bool:
+    """Whether it has most of the facts that this history ends with, and none that it deleted."""
+    had, has = (set(ids_of(entries_of(d))) - {""} for d in (timeline.latest_document(), document))
+    return 2 * len(had & has) > len(had) and has.isdisjoint(timeline.tombstones.by_id)

@@ -1,0 +1,1 @@
+"""Plain text: when two texts are the same, alike or garbled, and which hold secrets."""

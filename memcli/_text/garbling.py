@@ -1,0 +1,58 @@
+"""Text that was decoded wrongly, or that holds characters which a reader cannot see."""
+
+import re
+
+from memcli._text.folding import normalized
+
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202c\u2066-\u2069]")
+_UNSEEN = re.compile(
+    "\x1b\\[[0-9;]*m|[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\u2060\ufeff\ud800-\udfff]"
+    # Thai and its neighbours mark the ends of words with U+200B.
+    "|(?<![\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff])\u200b"
+    # Emoji, Persian and Indic scripts need the joiners. Latin and Chinese letters never do.
+    "|(?<=[A-Za-z\u4e00-\u9fff])[\u200c\u200d]+"
+    # Tag characters spell a region's flag, or else a message that only a model can read.
+    "|(?P<flag>\U0001f3f4[\U000e0030-\U000e007a]{2,7}\U000e007f)|[\U000e0000-\U000e007f]"
+)
+# What a decoder leaves in place of bytes that it could not read.
+_LOST = re.compile("\ufffd|锟斤拷")
+# UTF-8 that was read as a one-byte encoding has odd characters in pairs. Only then is ftfy loaded.
+_MAYBE_MOJIBAKE = re.compile("[\x80-\u25ff]{2}|[ÂÃ] ")
+
+
+def garbling_in(text: str) -> str | None:
+    """What is wrong with a text's characters, if anything."""
+    if text.isascii() and text.isprintable():
+        return None
+    if _decoded(text) != text:
+        return "text in the wrong encoding"
+    if _LOST.search(text):
+        return "characters that were lost in decoding"
+    if unseen := sorted(set(text) - set(visible(text))):
+        codes = [f"U+{ord(character):04X}" for character in unseen if not character.isprintable()]
+        return f"invisible characters ({', '.join(codes[:3])})"
+    return "invisible characters" if visible(text) != text else None
+
+
+def ungarble(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    return visible(_LOST.sub("", _decoded(text)))
+
+
+def visible(text: str) -> str:
+    if not _RIGHT_TO_LEFT.search(text):
+        text = _DIRECTION_MARKS.sub("", text)
+    return _UNSEEN.sub(lambda found: found["flag"] or "", text)
+
+
+def _decoded(text: str) -> str:
+    composed = normalized("NFC", text)
+    if not _MAYBE_MOJIBAKE.search(composed):
+        return text
+    import ftfy
+
+    # The last byte of a dash or a closing quote is often retyped or lost, and then ftfy gives up.
+    decoded = ftfy.fix_encoding(composed).replace('â€"', "—").replace("â€", "”")
+    return text if decoded == composed else decoded

@@ -1,0 +1,1 @@
+"""`trace`: finding a text wherever it is kept."""

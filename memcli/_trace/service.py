@@ -1,0 +1,207 @@
+"""`trace`: finding a text wherever it is kept. It only reads."""
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import filterfalse
+
+from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
+from memcli._core.fields import checked_text
+from memcli._core.history.timeline import is_own
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.spellings import readings_of
+from memcli._core.times import format_time, parse_time
+from memcli._disk import databases, locate
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.locate import Located
+from memcli._disk.sidecar import Sidecar
+from memcli._store import moved_history
+from memcli._store.disk_state import DiskState
+from memcli._store.request import missing_file
+from memcli._store.store import Store
+from memcli._text.folding import Needle, count_of, listed
+from memcli._trace import related_files
+from memcli._trace.matching import Trace, excerpt, found_at, in_memory
+
+
+def needle_from(text: str | None, word: str | None) -> Needle:
+    if (text is None) == (word is None):
+        raise InvalidError("give either a text or a word to look for.")
+    needle = Needle.of(checked_text(word if text is None else text, "the text"), text is None)
+    if not needle.folded:
+        raise InvalidError("the text has nothing that can be seen. Give a word or a phrase.")
+    return needle
+
+
+def trace(store: Store, needle: Needle) -> list[Trace]:
+    """In one memory, and if that lies in a home, in the index and its user's conversations."""
+    tracer = Tracer(needle, store.on_warning)
+    if store.must_exist and not locate.has_memory(store.path, or_history=True):
+        with store.explain_errors():
+            raise missing_file()
+    home, place = locate.place_of(store.path)
+    found = tracer.memory(store, is_alone=True, on_error=_raise)
+    only = place._replace(agent=place.agent or DEFAULT_AGENT)
+    return found + (tracer.databases(home, only) if home else [])
+
+
+def could_not_list(warn: Warn) -> related_files.OnError:
+    def tell(error: OSError) -> None:
+        with looking_in(error.filename, warn):
+            raise error
+
+    return tell
+
+
+def left_behind(disk: DiskState) -> list[str]:
+    """The files of a sidecar that stayed where the memory used to be."""
+    found = moved_history.find(disk)
+    return [found.sidecar.path_of(name) for name in found.sidecar.names()] if found else []
+
+
+def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
+    """All its bytes, unless a live row has the text: a deleted row cannot be told from that."""
+    live, whole = databases.index_contents(path)
+    return b"" if any(map(has_it, readings_of(live))) else whole
+
+
+def _in_utc(stored: str | None) -> str | None:
+    seconds = parse_time(stored)
+    return None if seconds is None else format_time(seconds)
+
+
+def _raise(error: MemcliError) -> None:
+    raise error
+
+
+def _files_accounted_for(disk: DiskState, found: list[Trace]) -> Callable[[str], bool]:
+    """Whether what is known of the memory already explains why one of its files has the text."""
+    live = [trace for trace in found if trace["place"] != "history"]
+    is_folder, paths = disk.reading.shared is not None, set()
+    if any(trace["id"] is None or not is_folder for trace in live):
+        paths.add(os.path.realpath(Bucket.at(disk.path).manifest if is_folder else disk.path))
+    if found and disk.history and not disk.history.pending:
+        paths.update(os.path.realpath(s.history) for s in (disk.layout.sidecar, Sidecar(disk.path)))
+    ids = {trace["id"] for trace in live} - {None} if is_folder else set()
+    return lambda path: os.path.realpath(path) in paths or related_files.fact_of(path) in ids
+
+
+def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
+    """Of the summaries, only the earlier texts that this very agent's commits have."""
+    records = disk.timeline().records if disk.history else []
+    own = {record["revision"] for record in records if is_own(record)}
+    return [
+        trace
+        for trace in found
+        if trace["section"] is None or (trace["place"] == "history" and trace["revision"] in own)
+    ]
+
+
+class Tracer:
+    """Looks for one text, in any accents."""
+
+    def __init__(self, needle: Needle, warn: Warn) -> None:
+        self._exact, self._needle, self._warn = needle, needle.in_any_accents(), warn
+
+    def memory(
+        self, store: Store, is_alone: bool, on_error: Callable[[MemcliError], None]
+    ) -> list[Trace]:
+        """A memory as memcli understands it, and then the bytes of its files and those around it.
+
+        Unless it `is_alone`, what a user's agents share is left to the default agent.
+        """
+        found: list[Trace] = []
+        paths = related_files.beside(store.path, is_alone, could_not_list(self._warn))
+        try:
+            if locate.has_memory(store.path, or_history=True):
+                with store.explain_errors():
+                    disk = store.read_disk(whole=True)
+                    paths += self._behind_links(disk) + left_behind(disk)
+                    found = self._in_memory(store, disk)
+                paths = list(filterfalse(_files_accounted_for(disk, found), paths))
+                if disk.agent != DEFAULT_AGENT and not is_alone:
+                    found = _without_shared(found, disk)
+        except MemcliError as error:
+            on_error(error)
+        for path in paths:
+            with looking_in(path, self._warn):
+                name = os.path.relpath(path, os.path.dirname(store.path))
+                found += self._file(path, related_files.thread_of(name), store.path)
+        self._warn_of_accents(store.path, found)
+        return found
+
+    def _in_memory(self, store: Store, disk: DiskState) -> list[Trace]:
+        state = store.view(disk)
+        # After a stale write, the file and memcli's view of it differ.
+        documents = [state.document, disk.document or state.document]
+        return in_memory(store.path, self._needle.is_in, documents, state.timeline.records)
+
+    def _behind_links(self, disk: DiskState) -> list[str]:
+        """Where a link stands for one of the memory's own files, the text may be behind it."""
+        obstacles = [*disk.layout.obstacles(), *disk.reading.obstacles()]
+        links = [obstacle.path for obstacle in obstacles if obstacle.code == "link"]
+        links += filter(os.path.islink, disk.layout.copies())
+        for folder in filter(os.path.isdir, links):
+            self._warn(Notice(NOT_SEARCHED, f"{folder}: not searched: it is a link to a folder"))
+        return list(filter(os.path.isfile, links))
+
+    def _warn_of_accents(self, path: str, found: list[Trace]) -> None:
+        others = [
+            t for t in found if self._needle.is_in(t["text"]) and not self._exact.is_in(t["text"])
+        ]
+        if others:
+            message = (
+                f"in {count_of(len(others), 'place')} the text has other accents. "
+                "`forget` erases those only if it is given that spelling."
+            )
+            self._warn(Notice("other_accents", f"{path}: {message}"))
+
+    def databases(self, home: str, only: Located) -> list[Trace]:
+        """The search index and the conversations, for the user and the agent of `only`."""
+        found: list[Trace] = []
+        if os.path.lexists(index := locate.index_in(home)):
+            with looking_in(index, self._warn):
+                found += self._index(index, only)
+        for path in related_files.beside_index(home, could_not_list(self._warn)):
+            with looking_in(path, self._warn):
+                found += self._file(path, None)
+        if not os.path.lexists(database := locate.database_in(home)):
+            message = f"there is no {database}, so deer-flow's conversations were not searched"
+            self._warn(Notice("no_conversations", f"{home}: {message}"))
+            return found
+        with looking_in(database, self._warn):
+            found += self._conversations(database, only.user)
+        if threads := [t["id"] or "" for t in found if t["place"] == "conversation"]:
+            message = (
+                f"memcli cannot erase conversations, and {count_of(len(threads), 'thread')} "
+                f"still {'has' if len(threads) == 1 else 'have'} the text: {listed(threads)}"
+            )
+            self._warn(Notice("in_conversation", f"{database}: {message}"))
+        return found
+
+    def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
+        excerpts = (excerpt(self._needle, raw) for raw in related_files.chunks(path, memory))
+        if text := next(filter(None, excerpts), None):
+            time = format_time(os.path.getmtime(path))
+            yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)
+
+    def _index(self, path: str, only: Located) -> Iterator[Trace]:
+        for row in databases.index_rows(path, only):
+            for trace in in_memory(path, self._needle.is_in, [{"facts": [row.fact]}], [])[:1]:
+                yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
+        remains = unexplained_in_index(path, self._needle._replace(whole_words=False).is_in)
+        if text := excerpt(self._needle, remains):
+            yield found_at(path, "index", text)
+
+    def _conversations(self, path: str, user: str | None) -> Iterator[Trace]:
+        threads: set[str] = set()
+
+        def is_wanted(thread: str, owner: str | None) -> bool:
+            # A thread with no owner may be anyone's.
+            if user and owner and locate.user_folder(owner) != user:
+                return False
+            return thread not in threads
+
+        for thread, time, raw in databases.conversation_values(path, is_wanted):
+            if thread not in threads and (text := excerpt(self._needle, raw)):
+                threads.add(thread)
+                yield found_at(path, "conversation", text, id=thread, time=_in_utc(time))

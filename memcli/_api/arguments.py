@@ -6,20 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from memcli._core.changes.operations import Shown, Targets, identity
-from memcli._core.document import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.errors import InvalidError
+from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.fields import checked_revision
 from memcli._core.history.tombstones import DEFAULT_HOLD, Hold
-from memcli._core.selectors import Selector, Selectors, build_selector
+from memcli._core.selectors import Selectors, build_selector
 from memcli._core.times import Duration, parse_duration, parse_time
 from memcli._disk.locate import StrPath
 from memcli._store.request import WriteOptions
 from memcli._text.folding import fold
-
-
-class SelectingWrite(Selectors, WriteOptions, total=False):
-    """What `delete` and `forget` take."""
-
 
 # Each key sorts the way people usually want it; a leading "-" reverses that.
 _ORDERS: dict[str, Callable[[RawFact], Any]] = {
@@ -32,16 +27,16 @@ _ORDERS: dict[str, Callable[[RawFact], Any]] = {
 }
 
 
+class SelectingWrite(Selectors, WriteOptions, total=False):
+    """What `delete` and `forget` take."""
+
+
 def absolute(path: StrPath) -> str:
     if not os.fspath(path) or "\0" in os.fspath(path):
         raise InvalidError("the path is empty or has a NUL. Name the memory file.")
     given = os.path.expanduser(path)
     # Not `abspath`, which takes `link/..` for the folder that holds the link.
     return given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
-
-
-def selector_from(given: Mapping[str, Any]) -> Selector:
-    return build_selector(given, time.time())
 
 
 def targets_from(
@@ -54,7 +49,7 @@ def targets_from(
 ) -> tuple[Targets, dict[str, Any]]:
     """The facts that a delete or forget is aimed at, and the write options among `given`."""
     options = {key: given[key] for key in given if key in WriteOptions.__annotations__}
-    selector = selector_from({key: given[key] for key in given if key not in options})
+    selector = build_selector({key: given[key] for key in given if key not in options}, time.time())
     if_fact_revision = checked_revision(if_fact_revision, "if_fact_revision")
     if everything and (ids or not selector.is_empty or if_fact_revision is not None):
         raise InvalidError("`everything` takes no id and no selector. Give one or the other.")

@@ -8,19 +8,18 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import filelock  # noqa: F401 - a save that runs while Python exits can no longer import it
 
-from memcli._core.document import RawFact
-from memcli._core.errors import InvalidError, MemcliError, Notice
+from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
+from memcli._core.facts import RawFact
 from memcli._core.fields import checked_fields, checked_text
 from memcli._core.merging.slow_writes import Queued, remember
-from memcli._store.results import Result, result_of
+from memcli._store.results import Result
 from memcli._store.store import Store
+
+Prepare = Callable[[list[str]], Iterable[str]]
 
 
 def queued_save(
-    store: Store,
-    texts: Iterable[str],
-    fields: RawFact,
-    prepare: Callable[[list[str]], Iterable[str]] | None,
+    store: Store, texts: Iterable[str], fields: RawFact, prepare: Prepare | None
 ) -> Callable[[], Result]:
     """A save whose base is now, to be run later."""
     shared = checked_fields(fields)
@@ -38,7 +37,7 @@ def queued_save(
         if prepare:
             facts = _with_texts(shared, prepare([fact["content"] for fact in originals]))
         queued = Queued(base, facts, originals)
-        return result_of([store.write(lambda state: remember(state, queued), create=True).outcome])
+        return store.run(lambda state: remember(state, queued), create=True)
 
     return save
 
@@ -52,7 +51,7 @@ def _with_texts(fields: RawFact, texts: Iterable[str]) -> list[RawFact]:
 class Background:
     """Runs saves in order. Python waits for an executor's thread at exit, which drains it."""
 
-    def __init__(self, warn: Callable[[Notice], None]) -> None:
+    def __init__(self, warn: Warn) -> None:
         self._warn, self.process = warn, os.getpid()
         self._guard, self._here = threading.Lock(), threading.local()
         self._executor = ThreadPoolExecutor(1, "memcli-save")

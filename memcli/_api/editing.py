@@ -4,33 +4,29 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import Any
 
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.changes.expectations import etag_of
-from memcli._core.document import revision_of
 from memcli._core.errors import ConflictError, InvalidError, MemcliError, Notice
+from memcli._core.facts import revision_of
 from memcli._core.fields import input_json, input_text
 from memcli._core.history.timeline import HARMLESS
 from memcli._core.merging.slow_writes import Base, as_edit, merge_typed
 from memcli._disk import fs, ownership
 from memcli._disk.sidecar import DRAFT
 from memcli._store.commit import after_commit
-from memcli._store.request import unchanged
-from memcli._store.results import Result, result_of
+from memcli._store.request import Options, unchanged
+from memcli._store.results import Result
 from memcli._store.store import Store
 
 _NOTE = rb"\A(\xef\xbb\xbf)?(// memcli: [^\n]*\n)+"
 
 
-def edit(
-    store: Store, run_editor: Callable[[str], object], reopen: bool, options: Mapping[str, Any]
-) -> Result:
-    """`run_editor` gets a path. With `reopen`, it gets it again after a mistake."""
+def edit(store: Store, editor: Callable[[str], object], reopen: bool, options: Options) -> Result:
+    """`editor` gets a path. With `reopen`, it gets it again after a mistake."""
     is_stated = options.get("if_revision") is not None or options.get("if_match") is not None
     present = _checked_state(store, options) if is_stated or options.get("dry_run") else None
     if present and is_stated:  # by its etag, since taking the snapshot may be a revision
@@ -40,9 +36,14 @@ def edit(
     else:
         snapshot = store.snapshot(options.get("timeout"))
         base = Base(revision_of(snapshot), snapshot)
+
+    def merge(raw: bytes) -> Result:
+        edited = as_edit(input_json(input_text(raw)))
+        return store.run(lambda state: merge_typed(state, base, edited), options, create=True)
+
     with store.explain_errors(), _EditedFile(store, codec.dump(base.document) + b"\n") as draft:
         try:
-            result = _edit_and_merge(store, draft, base, run_editor, reopen, options)
+            result = draft.edit_until_merged(editor, merge, reopen)
         except MemcliError as error:
             if draft.is_changed():
                 error.cause = f"{error.cause} {draft.keep()}"
@@ -57,7 +58,7 @@ def edit(
         return result
 
 
-def _checked_state(store: Store, options: Mapping[str, Any]) -> State:
+def _checked_state(store: Store, options: Options) -> State:
     """A revision that no longer holds is refused before anyone starts to type."""
     try:
         return store.write(unchanged, {**options, "dry_run": True}).outcome.state
@@ -95,6 +96,20 @@ class _EditedFile:
             with suppress(OSError):
                 os.rmdir(self._sidecar)
 
+    def edit_until_merged(
+        self, editor: Callable[[str], object], merge: Callable[[bytes], Result], reopen: bool
+    ) -> Result:
+        refused = None
+        while True:
+            editor(self.path)
+            try:
+                return merge(raw := self.read())
+            except InvalidError as error:
+                if not reopen or raw == refused:
+                    raise
+                refused = raw
+                self.annotate(error)
+
     def read(self) -> bytes:
         file = fs.read(self.path)
         return re.sub(_NOTE, b"", file.raw) if file else b""
@@ -114,7 +129,7 @@ class _EditedFile:
         self.write(note.encode(errors="replace") + self.read())
 
     def keep(self) -> str:
-        """Returns a sentence that says where it is."""
+        """Keep the edit in the sidecar, and return a sentence that says where it is."""
         try:
             path = self._store.keep("edit", self.read(), timeout=5)
         except MemcliError:
@@ -122,25 +137,3 @@ class _EditedFile:
         if path is None:
             return "The edit is not kept, because it has a forgotten text."
         return f"The edit is kept, for `memcli merge`, as {path}"
-
-
-def _edit_and_merge(
-    store: Store,
-    draft: _EditedFile,
-    base: Base,
-    run_editor: Callable[[str], object],
-    reopen: bool,
-    options: Mapping[str, Any],
-) -> Result:
-    refused = None
-    while True:
-        run_editor(draft.path)
-        raw = draft.read()
-        try:
-            plan = partial(merge_typed, base=base, edit=as_edit(input_json(input_text(raw))))
-            return result_of([store.write(plan, options, create=True).outcome])
-        except InvalidError as error:
-            if not reopen or raw == refused:
-                raise
-            refused = raw
-            draft.annotate(error)

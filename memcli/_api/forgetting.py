@@ -1,33 +1,33 @@
 """`forget`: it commits the erasure, and then looks for the text, and says what is left."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memcli._core.changes import forgetting
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.operations import Targets
-from memcli._core.document import text_of
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, looking_in
-from memcli._core.quoting import is_part_of_one, masked, secrets_of
+from memcli._core.facts import text_of
+from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
 from memcli._core.spellings import readings_of
 from memcli._disk import locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.targets import Target
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
-from memcli._store.request import Tidying, unchanged
+from memcli._store.request import Options, Tidying, unchanged
 from memcli._store.results import Result, result_of, with_moments
 from memcli._store.store import Store
-from memcli._text.folding import Needle, Phrases, listed, phrase_of
-from memcli._text.shell import memcli_line, shell_line
+from memcli._text.folding import Needle, Phrases, phrase_of
 from memcli._trace import related_files, service
 from memcli._trace.matching import in_memory
+from memcli._trace.related_files import chunks, fact_of
 
 
 class Forgotten(NamedTuple):
-    """The texts that a `forget` was about."""
+    """The texts that a `forget` was about, as a test to run on any text."""
 
     is_in: Callable[[str], bool]
     needle: Needle | None  # of `--match` or `--word`
@@ -46,14 +46,14 @@ class Forget:
 
     targets: Targets
     everything: bool
-    options: Mapping[str, Any]
+    options: Options
 
     def __post_init__(self) -> None:
         if self.targets.selector.second_needle:
             raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
 
     def run(self, store: Store, whose: Target | None = None) -> Result:
-        """`whose` is the user and the agent that the caller named."""
+        """Commit, and check the result. `whose` is the user and agent that the caller named."""
         if whose and not locate.has_memory(store.path, or_history=True):
             with store.explain_errors():
                 whose.require_unless_first()
@@ -77,18 +77,16 @@ class Forget:
         return forgetting.forget(state, self.targets)
 
 
-def finish_erasing(store: Store, tidying: Tidying, options: Mapping[str, Any]) -> None:
-    """After the forgets that left their erasure for later: one for all of a user's agents."""
+def finish_erasing(store: Store, tidying: Tidying, options: Options) -> None:
+    """Do the erasure that the forgets of a user's agents have left for later, once."""
     with after_commit(store.warn, "erasing"):
         store.write(unchanged, options, on_outside_write=lambda _: None, tidying=tidying)
 
 
 def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
-    """After a `forget` on all files. `bare` are the places that have no memory, but may a copy."""
+    """Search the index, and the `bare` places, which have no memory but may a copy."""
     paths = [path for place in bare for path in _files_beside(place, warn)]
-    _check_files(
-        [*paths, *related_files.beside_index(home, service.could_not_list(warn))], forgotten, warn
-    )
+    _check_files(paths + related_files.beside_index(home, warn), forgotten, warn)
     _check_index(home, forgotten, warn)
 
 
@@ -102,29 +100,22 @@ def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
         # The memory has it, as has been said, and so has whatever holds the memory.
         own = (layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history)
         holders = set(map(os.path.realpath, (*own, *layout.copies(), *layout.sidecar.copies())))
-        paths = [
-            p for p in paths if not (os.path.realpath(p) in holders or related_files.fact_of(p))
-        ]
+        paths = [p for p in paths if os.path.realpath(p) not in holders and not fact_of(p)]
     _check_files(paths, forgotten, warn, store.path)
     if (home := locate.place_of(store.path)[0]) and not layout.is_purge_owed():
         check_rest_of_home(home, [], forgotten, warn)
 
 
 def _files_beside(path: str, warn: Warn) -> list[str]:
-    return related_files.beside(path, True, service.could_not_list(warn), with_threads=False)
+    return related_files.beside(path, True, warn, with_threads=False)
 
 
-def _check_files(
-    paths: list[str], forgotten: Forgotten, warn: Warn, memory: str | None = None
-) -> None:
+def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn, memory: str = "") -> None:
     is_in = forgotten.needle.in_any_accents().is_in if forgotten.needle else forgotten.is_in
     left = []
     for path in dict.fromkeys(paths):
         with looking_in(path, warn):
-            if any(
-                any(map(is_in, readings_of(raw, True)))
-                for raw in related_files.chunks(path, memory)
-            ):
+            if any(is_in(text) for raw in chunks(path, memory) for text in readings_of(raw, True)):
                 left.append(path)
     _warn_of_bytes(left, warn)
 
@@ -148,7 +139,7 @@ def _warn_of_bytes(paths: list[str], warn: Warn) -> None:
 
 
 def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Sequence[Any]) -> None:
-    """With no `forgotten` texts, it was everything."""
+    """Name the user's other agents that have the text; with None, any text."""
     home, place = locate.place_of(store.path)
     names: dict[str, str] = {}  # by path
     texts: list[str] = []
@@ -175,14 +166,11 @@ def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Seq
 
 
 def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
-    """A shell refuses the placeholder, so that nobody forgets the word "text" by pasting it."""
+    """The option that selects the text. A shell refuses <TEXT>, so it cannot be pasted."""
     if needle is None:
         return "--word <TEXT>"
-    option, secrets = "--word" if needle.whole_words else "--match", secrets_of(*context)
-    is_secret = (
-        is_part_of_one(needle.folded, secrets) or masked(needle.folded, secrets) != needle.folded
-    )
-    return f"{option} {'<TEXT>' if is_secret else shell_line(needle.folded)}"
+    text = "<TEXT>" if reveals(needle.folded, secrets_of(*context)) else shell_line(needle.folded)
+    return f"{'--word' if needle.whole_words else '--match'} {text}"
 
 
 def _own_texts(path: str, is_wanted: Callable[[str], bool]) -> list[str]:

@@ -12,22 +12,23 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from memcli._api import arguments, workers
 from memcli._api.memory import Facts, Memory
-from memcli._audit.finding import Finding
+from memcli._audit import Finding
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, bug
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration
-from memcli._disk import fs, locate, users
+from memcli._disk import fs, locate
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
-from memcli._disk.targets import Target
-from memcli._repair.problems import Problem
+from memcli._disk.targets import Target, emails_by_folder, id_named
+from memcli._repair import Problem
 from memcli._store.request import Tidying, WriteOptions
 from memcli._store.results import Fact, Result
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
-from memcli._trace.matching import Trace
+from memcli._trace import Trace
 
 T = TypeVar("T")
 _Results = Generator[tuple[str, T], None, None]
+_Group = list[Located]
 OnResult = Callable[[str, Result], None]
 
 
@@ -43,7 +44,7 @@ class FileInfo(TypedDict):
 
 
 class _Visit:
-    """What the work on some memories came to, in a form that a worker process can hand back."""
+    """The results, warnings and errors of work on some memories, in a form that pickles."""
 
     def __init__(self) -> None:
         self.values: list[tuple[str, Any]] = []  # each path, with the result of the work on it
@@ -70,10 +71,14 @@ class _Visit:
 
 
 class Home:
-    """Every memory under deer-flow's data folder, or those of one user or one agent.
+    """Every memory under deer-flow's data folder at `path`, or those of a `user` or an `agent`.
 
-    Work on many memories is spread over the machine's cores, and comes back in their order. One
-    that fails stops no other: its error goes to `on_error`, or else is raised after the last.
+    Work is spread over at most `workers` processes, and comes back in order. `on_progress` gets how
+    many memories are done, and their total. One that fails stops no other: its error goes to
+    `on_error`, or else is raised after the last. `timeout`, `actor` and `on_warning` are as for
+    `Memory`, and so are the methods' arguments. Results that go to `on_result` are not kept.
+
+        Home("backend/.deer-flow", user="ann@example.com").forget(word="Exampleton")
     """
 
     def __init__(
@@ -95,7 +100,7 @@ class Home:
         self._timeout, self._actor, self._workers = timeout, actor, workers
         self._warn, self._on_error = on_warning or log_notice, on_error
         self._on_progress = on_progress or (lambda done, total: None)
-        self._user = None if user is None else users.id_named(self.path, user, self._warn)
+        self._user = None if user is None else id_named(self.path, user, self._warn)
         self._agent, self._target = agent, Target(self.path, self._user, agent)
         self._whose = Located(self.path, self._user and locate.user_folder(self._user), agent)
 
@@ -116,20 +121,15 @@ class Home:
             status = memory.status()
             return status["revision"], status["facts"]
 
-        places, emails = self._memories(), users.emails_by_folder(self.path, self._warn)
+        places, emails = self._memories(), emails_by_folder(self.path, self._warn)
         sizes = dict(self._each(places, size, self._workers))
-        return [
-            FileInfo(
-                path=path,
-                user=user,
-                agent=agent,
-                email=emails.get(user or ""),
-                revision=revision,
-                facts=facts,
-            )
-            for path, user, agent in places
-            for revision, facts in [sizes.get(path, (None, None))]
-        ]
+        found: list[FileInfo] = []
+        for path, user, agent in places:
+            revision, facts = sizes.get(path, (None, None))
+            email = emails.get(user or "")
+            whose: Any = {"path": path, "user": user, "agent": agent, "email": email}
+            found.append(whose | {"revision": revision, "facts": facts})
+        return found
 
     def facts(
         self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
@@ -152,13 +152,11 @@ class Home:
     ) -> Iterator[tuple[str, list[Finding]]]:
         """`Memory.audit`, for each memory."""
         # An iterator would be used up by the first memory.
-        only, ignore = (
-            codes if isinstance(codes, str) else list(codes) for codes in (only, ignore)
-        )
+        only, ignore = (it if isinstance(it, str) else list(it) for it in (only, ignore))
         return self._check(lambda memory: memory.audit(only=only, ignore=ignore))
 
     def trace(self, text: str | None = None, *, word: str | None = None) -> Iterator[Trace]:
-        """Wherever a text is kept: in memories, the files beside them, and conversations."""
+        """`Memory.trace`, in every memory, the files beside them, and conversations."""
         from memcli._trace import service
 
         needle = service.needle_from(text, word)
@@ -185,7 +183,7 @@ class Home:
         on_result: OnResult | None = None,
         **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
-        """`Memory.sync`, on each memory. Results that go to `on_result` are not kept."""
+        """`Memory.sync`, on each memory."""
         if options.get("if_match") is not None:
             raise InvalidError("an etag belongs to one memory, so it cannot go with all files.")
         work = _stopping_no_other(lambda memory: memory.sync(accept=accept, **options))
@@ -201,13 +199,9 @@ class Home:
         timeout: Duration | None = None,
         **selectors: Unpack[Selectors],
     ) -> dict[str, Result]:
-        """`Memory.forget`, on each memory. It cannot be undone, and is safe to run again.
-
-        `only` has the facts that may go, by path. Results that go to `on_result` are not kept.
-        """
+        """`Memory.forget` on each memory, with `only` by path. `dry_run` shows what would go."""
         from memcli._api import forgetting
-        from memcli._disk.folder.row_finder import RowFinder
-        from memcli._disk.home_index import erased_at_the_end
+        from memcli._disk.folder.index import RowFinder, erased_at_the_end
 
         targets, _ = arguments.targets_from((), selectors, None, False, None, everything)
         options = {"dry_run": dry_run, "timeout": timeout}
@@ -240,9 +234,8 @@ class Home:
             if has_index and not dry_run:
                 batch.enter_context(erased_at_the_end(self.path, self._whose, self._warn))
             users = [list(own) for _, own in groupby(places, lambda place: place.user)]
-            results = _collected(
-                self._visit_groups(users, forget_for_user, self._writers()), on_result
-            )
+            visits = self._visit_groups(users, forget_for_user, self._writers())
+            results = _collected(visits, on_result)
         if not dry_run and (forgotten := forgetting.Forgotten.by(targets, [])):
             everywhere = locate.places(self.path, self._user, self._agent, lambda error: None)
             bare = sorted(place.path for place in set(everywhere).difference(places))
@@ -252,7 +245,7 @@ class Home:
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
     ) -> Iterator[tuple[str, Result | MemcliError]]:
-        """Sync each memory whenever it changes, until `stop` is set. New ones are found too."""
+        """`Memory.watch`, on each memory. New ones are found too."""
         from memcli._api.watch import Watcher
 
         watcher = Watcher(
@@ -296,9 +289,8 @@ class Home:
         self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
 
     def _open(self, path: str, warn: Warn) -> Memory:
-        return Memory(
-            path, timeout=self._timeout, actor=self._actor, on_warning=warn, user=self._user
-        )
+        timeout, actor = self._timeout, self._actor
+        return Memory(path, timeout=timeout, actor=actor, on_warning=warn, user=self._user)
 
     def _has_index(self) -> bool:
         return os.path.exists(locate.index_in(self.path))
@@ -307,13 +299,11 @@ class Home:
         """The index takes one writer at a time, so more workers would only keep each other out."""
         return 1 if self._has_index() else self._workers
 
-    def _each(
-        self, places: list[Located], work: Callable[[Memory], T], most_workers: int | None
-    ) -> _Results[T]:
+    def _each(self, places: _Group, work: Callable[[Memory], T], most: int | None) -> _Results[T]:
         def on_memory(place: Located, visit: _Visit) -> T:
             return work(self._open(place.path, visit.notices.append))
 
-        return self._visit(places, on_memory, most_workers)
+        return self._visit(places, on_memory, most)
 
     def _visit(
         self, places: list[Located], work: Callable[[Located, _Visit], T], most_workers: int | None
@@ -325,10 +315,7 @@ class Home:
         return self._visit_groups([[place] for place in places], on_one, most_workers)
 
     def _visit_groups(
-        self,
-        groups: list[list[Located]],
-        work: Callable[[list[Located], _Visit], None],
-        most_workers: int | None,
+        self, groups: list[_Group], work: Callable[[_Group, _Visit], None], most_workers: int | None
     ) -> _Results[Any]:
         def visited(group: list[Located]) -> _Visit:
             work(group, visit := _Visit())

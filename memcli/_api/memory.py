@@ -15,17 +15,11 @@ from memcli._api import arguments
 from memcli._api.arguments import SelectingWrite
 from memcli._api.reads import Reads, fact_in
 from memcli._core.changes import operations
-from memcli._core.changes.change import Change, Plan, State
+from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Operation, checked_operation
-from memcli._core.errors import InvalidError, MemcliError, Notice, at
-from memcli._core.fields import (
-    changes_in,
-    checked_confidence,
-    checked_revision,
-    checked_text,
-    numbered,
-)
+from memcli._core.errors import InvalidError, MemcliError, Warn, at
+from memcli._core.fields import checked_confidence, checked_revision, checked_text, numbered_changes
 from memcli._core.history.delta import added
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, When
@@ -33,7 +27,7 @@ from memcli._disk import locate
 from memcli._disk.locate import StrPath
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
-from memcli._store.request import Tidying, WriteOptions, accepting, reconciling, unchanged
+from memcli._store.request import Options, WriteOptions, accepting, reconciling, unchanged
 from memcli._store.results import Fact, Result, result_of, with_moments
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
@@ -47,7 +41,16 @@ Facts = Iterable[Mapping[str, Any]]
 
 
 class Memory(Reads):
-    """One user's or agent's memory. It holds nothing open, and may be shared between threads."""
+    """One user's or agent's memory. It holds nothing open, and may be shared between threads.
+
+    `path` is the memory file. With `must_exist`, reading a missing one is an error. `timeout` is
+    how long a write waits for others, and `actor` is the author in the log. `on_warning` gets each
+    `Notice`. `user` is the user's id, which a first fact on deer-flow 2.1 needs.
+
+    Every write takes `WriteOptions`. `if_fact_revision` makes it a ConflictError unless the fact is
+    at that revision. `hold` is how long updaters may not add a removed text again (15 minutes).
+    `only` spares every fact but those given, such as the `deleted` of a dry run.
+    """
 
     def __init__(
         self,
@@ -56,18 +59,11 @@ class Memory(Reads):
         must_exist: bool = False,
         timeout: Duration = DEFAULT_TIMEOUT,
         actor: str | None = None,
-        on_warning: Callable[[Notice], None] | None = None,
+        on_warning: Warn | None = None,
         user: str | None = None,
     ) -> None:
         self.path = arguments.absolute(path)
-        self._store = Store(
-            self.path,
-            must_exist=must_exist,
-            timeout=timeout,
-            actor=actor,
-            on_warning=on_warning,
-            user=user,
-        )
+        self._store = Store(self.path, must_exist, timeout, actor, on_warning, user)
         self._background: Background | None = None
 
     @classmethod
@@ -78,11 +74,11 @@ class Memory(Reads):
         home: StrPath | None = None,
         **options: Any,
     ) -> Self:
-        """The memory of a user or an agent in a deer-flow home."""
-        from memcli._disk.users import located
+        """The memory of a `user` or an `agent` in a deer-flow `home`. `options` go to `Memory`."""
+        from memcli._disk.targets import path_and_target
 
         warn = options.get("on_warning") or log_notice
-        path, target = located(locate.find_home(home), user, agent, warn)
+        path, target = path_and_target(locate.find_home(home), user, agent, warn)
         memory = cls(path, user=target.user, **options)
         memory._target = target
         return memory
@@ -93,7 +89,7 @@ class Memory(Reads):
     def recall(
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
-        """Wait for this object's pending writes, then search."""
+        """Wait for this object's pending writes, then `search` with the `query` and `limit`."""
         self._worker().wait()
         return self.search(query, limit=limit, **selectors)
 
@@ -109,7 +105,13 @@ class Memory(Reads):
         pinned: bool | None = None,
         **options: Unpack[WriteOptions],
     ) -> Fact:
-        """Add a fact. For a duplicate, return the one that is there."""
+        """Add a fact with this `content`. For a duplicate, return the one that is there.
+
+        `category`, `confidence` (0 to 1) and `source` default to "context", 1 and "manual". `scope`
+        is a path, and `metadata` any JSON. No updater may delete or reword a `pinned` fact.
+
+            memory.add("Prefers tea", category="preference", scope="/crew", pinned=True)
+        """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
         operation = checked_operation({"op": "add", "content": content, **fields})
         outcome = self._apply([operation], None, options)
@@ -132,7 +134,12 @@ class Memory(Reads):
         hold: Duration | None = None,
         **options: Unpack[WriteOptions],
     ) -> Fact:
-        """Change some fields of a fact. Metadata is set key by key, and `None` removes a key."""
+        """Change the `content` of the fact `fact_id`, or any field that `add` takes.
+
+        Metadata is set key by key, and `None` removes a key.
+
+            memory.update("3f9a", content="Prefers green tea", if_fact_revision=2)
+        """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
         given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
         operation = checked_operation({**given, "content": content, **fields})
@@ -149,10 +156,14 @@ class Memory(Reads):
         name: str = "the input",
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Make adds, updates and deletes, all or none, in one revision. Bytes are JSON Lines."""
+        """Make adds, updates and deletes, all or none, in one revision.
+
+        `changes` are dicts, or the bytes of JSON Lines, which errors then call by this `name`.
+
+            memory.apply([{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": "3f9a"}])
+        """
         with at(name if isinstance(changes, bytes) else ""):
-            placed = changes_in(changes) if isinstance(changes, bytes) else numbered(changes)
-            checked = [checked_operation(change, where) for where, change in placed]
+            checked = [checked_operation(it, where) for where, it in numbered_changes(changes)]
         return result_of([self._apply(checked, hold, options)])
 
     def delete(
@@ -164,10 +175,15 @@ class Memory(Reads):
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
-        """Delete facts, all or none. With `only`, spare any that are not among those facts."""
+        """Delete the facts with these `ids`, or those that `Selectors` choose: all or none.
+
+        History keeps them, for `undo`. With `missing_ok`, an id that never existed is no error.
+
+            memory.delete(category="goal", older_than="90d", dry_run=True)
+        """
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
         held = arguments.hold_from(hold)
-        result = self._commit(lambda state: operations.delete(state, targets, held), options)
+        result = self._store.run(lambda state: operations.delete(state, targets, held), options)
         return with_moments(result, targets.selector)
 
     def forget(
@@ -179,7 +195,12 @@ class Memory(Reads):
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
-        """Delete facts, and erase their texts from history. This cannot be undone."""
+        """Delete facts, and erase their texts from history. This cannot be undone.
+
+        It takes `ids`, `missing_ok` and `Selectors` as `delete` does, or else `everything`.
+
+            memory.forget(word="Exampleton")
+        """
         from memcli._api.forgetting import Forget
 
         targets, options = arguments.targets_from(
@@ -188,9 +209,9 @@ class Memory(Reads):
         return Forget(targets, everything, options).run(self._store, self._target)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
-        """End the holds that a revision made."""
+        """End the holds that this `revision` made, so that updaters may add those texts."""
         number = checked_revision(revision, "the revision") or 0
-        return self._commit(lambda s: operations.release(s, number), options, create=True)
+        return self._store.run(lambda s: operations.release(s, number), options, create=True)
 
     def clear(
         self,
@@ -204,21 +225,22 @@ class Memory(Reads):
         # A save that is under way may be about to create the file, and has to be stopped too.
         create = not self._store.must_exist and os.path.isdir(os.path.dirname(self.path))
         create = create or bool(self._background and self._background.pending())
-        return self._commit(lambda s: operations.clear(s, held, shown), options, create=create)
+        return self._store.run(lambda s: operations.clear(s, held, shown), options, create=create)
 
     def dedupe(self, *, similar: float | None = None, **options: Unpack[WriteOptions]) -> Result:
-        """Drop duplicates, keeping the most confident. The result has `groups`."""
+        """Drop duplicates, and with `similar` (0.9 is 90% alike) near ones too. See `groups`."""
         from memcli._core.changes.duplicates import dedupe
 
         if similar is not None and not (similar := checked_confidence(similar, "similar")):
             raise InvalidError("similar is 0, which any two texts are. Try 0.9.")
-        return self._commit(lambda state: dedupe(state, similar), options)
+        return self._store.run(lambda state: dedupe(state, similar), options)
 
     def set_summary(self, section: str, text: str, **options: Unpack[WriteOptions]) -> Result:
-        """Set one of the usual six summaries, or another that the memory has."""
+        """Set the `text` of a `section`: one of the usual six, or another that is there."""
         name = checked_text(section, "the summary's name")
         text = checked_text(text, "the summary", may_be_empty=True)
-        return self._commit(lambda s: operations.set_summary(s, name, text), options, create=True)
+        plan = partial(operations.set_summary, section=name, text=text)
+        return self._store.run(plan, options, create=True)
 
     def import_facts(
         self,
@@ -231,7 +253,13 @@ class Memory(Reads):
         name: str = "the input",
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Add the facts of an export, all or none. With `replace`, swap the whole memory."""
+        """Add the facts in `data`, all or none. With `replace`, swap the whole memory.
+
+        The `format` is detected unless given, also by the file's `name`. `encoding` is for data
+        that is not Unicode.
+
+            memory.import_facts(Path("notes.md").read_bytes(), format="markdown")
+        """
         from memcli._core.changes import importing
         from memcli._exchange import formats
 
@@ -244,18 +272,18 @@ class Memory(Reads):
                 return importing.replace_with(state, imported, shown)
             return importing.add_imported(state, imported)
 
-        return self._commit(plan, options, create=True)
+        return self._store.run(plan, options, create=True)
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
-        """The stamped document, to be edited and handed to `merge`."""
+        """The stamped document, to edit and hand to `merge`. Stamping may wait `timeout`."""
         return self._store.snapshot(timeout)
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
-        """Commit what was changed in a snapshot, on top of what has happened since."""
+        """Commit what was changed in a `document` from `snapshot`, on top of later changes."""
         from memcli._core.merging.slow_writes import as_edit, merge_edit
 
         edit, create = as_edit(document), not self._store.must_exist
-        return self._commit(lambda state: merge_edit(state, edit), options, create=create)
+        return self._store.run(lambda state: merge_edit(state, edit), options, create=create)
 
     def edit(
         self,
@@ -264,7 +292,7 @@ class Memory(Reads):
         reopen: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Let `editor` change the file whose path it gets, and merge that as a person's edit."""
+        """Let `editor` change the file whose path it gets, again after a mistake if `reopen`."""
         from memcli._api.editing import edit
 
         return edit(self._store, editor, reopen, options)
@@ -276,28 +304,24 @@ class Memory(Reads):
         to: When | None = None,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Reverse a revision (by default the newest command not yet undone), or all since `to`."""
+        """Reverse a `revision` (by default the last command not undone), or go back `to` one."""
         from memcli._core.merging.undoing import go_back, undo
 
         revision, point = checked_revision(revision, "the revision"), self._point(to, "to")
         if point is None:
-            return self._commit(lambda state: undo(state, revision), options, create=True)
+            return self._store.run(lambda state: undo(state, revision), options, create=True)
         if revision is not None:
             raise InvalidError("a revision cannot go with `to`. Give one or the other.")
-        return self._commit(lambda state: go_back(state, point), options, create=True)
+        return self._store.run(lambda state: go_back(state, point), options, create=True)
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
-        on_outside_write = accepting if accept else reconciling
-        receipt = self._store.write(
-            unchanged, options, on_outside_write=on_outside_write, tidying=Tidying.THOROUGH
-        )
-        return result_of([*receipt.reconciled, receipt.outcome])
+        return self._store.sync(unchanged, options, accepting if accept else reconciling).result()
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
     ) -> Iterator[tuple[str, Result | MemcliError]]:
-        """Sync at every change, until `stop` is set. Yields the path and what came of it."""
+        """Sync at every change until `stop` is set, and call `on_ready` once that has begun."""
         from memcli._api.watch import Watcher
 
         watcher = Watcher(lambda: [self.path], lambda _, timeout: self.sync(timeout=timeout))
@@ -310,19 +334,22 @@ class Memory(Reads):
         max_facts: int | None = None,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`."""
+        """Mend the file, keeping the damaged bytes. The result has `mended` and `lost`.
+
+        `encoding` is for a file that is not Unicode. `max_facts` also evicts as deer-flow would.
+        """
         from memcli._repair.service import repair
 
         return repair(self._store, encoding, max_facts, options)
 
     def accept(self, *ids: str, **options: Unpack[WriteOptions]) -> Result:
-        """Silence what `audit` finds in these facts, until their texts change."""
+        """Silence what `audit` finds in the facts with these `ids`, until their texts change."""
         from memcli._audit.service import accept
 
         return accept(self._store, ids, options)
 
     def serve_mcp(self, *, read_only: bool = False) -> None:
-        """Serve this memory to an MCP client on standard input and output, until it leaves."""
+        """Serve an MCP client on standard input and output. `read_only` offers no writes."""
         from memcli._mcp.server import serve
 
         serve(self._store, read_only)
@@ -338,7 +365,12 @@ class Memory(Reads):
         metadata: Mapping[str, Any] | None = None,
         prepare: Callable[[list[str]], Iterable[str]] | None = None,
     ) -> Future[Result]:
-        """Add facts in the background. Whatever is deleted from now on stays out of them."""
+        """Add `texts` in the background. Whatever is deleted from now on stays out.
+
+        They get the fields that `add` takes. `prepare` runs in the background, and rewrites them.
+
+            memory.remember_many(["Falcon ships on Friday"], scope="/crew", prepare=summarise)
+        """
         from memcli._api.background import queued_save
 
         fields = _fields(category, confidence, source, scope, metadata, None)
@@ -348,9 +380,7 @@ class Memory(Reads):
         """Wait for this object's pending writes, and raise what failed."""
         self._worker().drain()
 
-    def _apply(
-        self, changes: list[Operation], hold: Duration | None, options: Mapping[str, Any]
-    ) -> Outcome:
+    def _apply(self, changes: list[Operation], hold: Duration | None, options: Options) -> Outcome:
         plan = partial(operations.apply, operations=changes, hold=arguments.hold_from(hold))
         adds = any(change.op == "add" for change in changes)
         outcome = self._store.write(plan, options, create=adds).outcome
@@ -361,9 +391,6 @@ class Memory(Reads):
 
                     warn_of_new_facts(self._store, outcome.change.document, new)
         return outcome
-
-    def _commit(self, plan: Plan, options: Mapping[str, Any], create: bool = False) -> Result:
-        return result_of([self._store.write(plan, options, create).outcome])
 
     def _worker(self) -> Background:
         from memcli._api.background import Background

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Unpack
 
 from memcli._api import arguments
-from memcli._audit.finding import Finding
+from memcli._audit import Finding
 from memcli._core import reports
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
-from memcli._core.document import Document, RawFact, facts_of, summaries_of
+from memcli._core.document import Document, facts_of
 from memcli._core.errors import Notice
+from memcli._core.facts import RawFact
 from memcli._core.fields import checked_revision, checked_text
-from memcli._core.moments import Point, parse_point
 from memcli._core.reports import Diff, LogEntry, Status
-from memcli._core.selectors import Selectors
-from memcli._core.times import When
+from memcli._core.selectors import Selectors, build_selector
+from memcli._core.summaries import summaries_of
+from memcli._core.times import Point, When, parse_point
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
-from memcli._preview.report import Preview
-from memcli._repair.problems import Problem
+from memcli._preview import Preview
+from memcli._repair import Problem
 from memcli._store.results import Fact
 from memcli._store.store import Store
-from memcli._trace.matching import Trace
+from memcli._trace import Trace
 
 if TYPE_CHECKING:
     from memcli._disk.targets import Target
@@ -39,18 +41,21 @@ class Reads:
     def facts(
         self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
-        """The selected facts, in the file's order unless sorted."""
+        """At most `limit` of the facts that `Selectors` choose, in the file's order or by `sort`.
+
+        That is created, updated, confidence, category, content or id. A leading "-" reverses it.
+        """
         facts = arguments.in_order(self._selected(selectors)[1], sort)
         return list(map(Fact, facts[: arguments.checked_limit(limit)]))
 
     def get(self, fact_id: str) -> Fact:
-        """One fact, by its id or by four or more of its hex digits."""
+        """One fact. `fact_id` is its id, or four or more of its hex digits."""
         return self._store.read(lambda state: fact_in(state, fact_id))
 
     def search(
         self, query: str, *, limit: int | None = None, **selectors: Unpack[Selectors]
     ) -> list[Fact]:
-        """The facts that fit the query, best first."""
+        """At most `limit` of the facts that share words with the `query`, best first."""
         from memcli._text.search import matching_summaries
 
         query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
@@ -72,19 +77,22 @@ class Reads:
     def log(
         self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
     ) -> list[LogEntry]:
-        """Who changed what and when, newest first."""
+        """Who changed what and when, newest first.
+
+        `fact` (an id), `since` (a revision or a moment) and `limit` narrow it down.
+        """
         limit, point = arguments.checked_limit(limit), self._point(since, "since")
         return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
 
     def diff(self, start: int | None = None, end: int | None = None) -> Diff:
-        """What changed between two revisions: by default, in the last one."""
+        """What changed from the revision `start` to `end`: by default, in the last one."""
         start, end = checked_revision(start, "start"), checked_revision(end, "end")
         return self._store.read(lambda state: reports.diff(state, start, end), whole=True)
 
     def export(
         self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
     ) -> bytes:
-        """The selected facts as `json`, `jsonl`, `csv` or `markdown`, in UTF-8."""
+        """The facts now or `at` an earlier point, in the `format` json, jsonl, csv or markdown."""
         from memcli._exchange.formats import exported
 
         return exported(*self._selected(selectors, self._point(at, "at")), format)
@@ -98,27 +106,27 @@ class Reads:
         counting: str | None = None,
         config: StrPath | None = None,
     ) -> Preview:
-        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next."""
-        from memcli._preview.service import preview
+        """What deer-flow puts in the prompt, what it leaves out, and what it evicts next.
 
-        return preview(
-            self._store,
-            host=host,
-            max_tokens=max_tokens,
-            max_facts=max_facts,
-            counting=counting,
-            config=config,
-        )
+        `config` is its config.yaml. `host` ("2.0" or "2.1"), `max_tokens`, `max_facts` and
+        `counting` ("char" or "tiktoken") override what that says.
+
+            memory.preview(host="2.1", max_tokens=1000)["omitted"]
+        """
+        from memcli._preview.service import preview
+        from memcli._preview.settings import overrides
+
+        return preview(self._store, overrides(host, max_tokens, max_facts, counting), config)
 
     def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
-        """Bad content: secrets, injections, junk, garbled text, repeats, conflicts and returns."""
+        """Bad content, such as secrets. `only` and `ignore` take the codes of findings."""
         from memcli._audit.service import audit
 
         self._require_something_to_check()
         return audit(self._store, only, ignore)
 
     def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
-        """Every place that has this text, or this whole word, and who put it there."""
+        """Every place that has this `text`, or this whole `word`, and who put it there."""
         from memcli._trace.service import needle_from, trace
 
         needle = needle_from(text, word)
@@ -126,14 +134,14 @@ class Reads:
         return trace(self._store, needle)
 
     def doctor(self, *, max_facts: int | None = None) -> list[Problem]:
-        """The file's problems. Touches nothing."""
+        """The file's problems. Touches nothing. `max_facts` overrides deer-flow's setting."""
         from memcli._repair.doctor import examine
 
         self._require_something_to_check(unless_unnamed=True)
         return examine(self._store, max_facts)
 
     def _require_something_to_check(self, unless_unnamed: bool = False) -> None:
-        """To find nothing in a memory that is not there says nothing."""
+        """Raise or warn if there is no memory: finding nothing would mislead."""
         store = self._store
         if store.must_exist or locate.has_memory(self.path, or_history=True):
             return
@@ -143,9 +151,9 @@ class Reads:
         store.warn(Notice("no_files", "there is no memory here yet."))
 
     def _selected(
-        self, selectors: Mapping[str, Any], point: Point | None = None
+        self, selectors: Selectors, point: Point | None = None
     ) -> tuple[Document, list[RawFact]]:
-        selector = arguments.selector_from(selectors)
+        selector = build_selector(selectors, time.time())
         document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
         facts = facts_of(document)
         return document, facts if selector.is_empty else list(filter(selector.selects, facts))

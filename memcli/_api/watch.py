@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import watchfiles
 
@@ -22,11 +21,7 @@ _STEP_MS, _QUIET_MS = 40, 120
 Targets = dict[str, set[str]]
 
 
-class Event(NamedTuple):
-    """A sync that changed something, or failed."""
-
-    path: str
-    outcome: Result | MemcliError
+Event = tuple[str, Result | MemcliError]  # a path, and a sync that changed something or failed
 
 
 class Watcher:
@@ -54,9 +49,8 @@ class Watcher:
                 if not is_ready:
                     on_ready()
                     is_ready = True
-                if any(_reshapes(path, folders) for path in changed) or (
-                    not turn and _folders_for(self._targets()) != folders
-                ):
+                has_new_folders = not turn and _folders_for(self._targets()) != folders
+                if has_new_folders or any(_reshapes(path, folders) for path in changed):
                     break
 
     def _targets(self) -> Targets:
@@ -68,12 +62,8 @@ class Watcher:
 
     def _affected(self, targets: Targets, changed: set[str]) -> set[str]:
         """A sync touches a manifest, so there an event counts only if the bytes have changed."""
-        return {
-            path
-            for file in changed & targets.keys()
-            for path in targets[file]
-            if self._is_unseen(path) or (file == os.path.realpath(path) and not _is_folder(path))
-        }
+        pairs = ((file, path) for file in changed & targets.keys() for path in targets[file])
+        return {path for file, path in pairs if self._is_unseen(path) or _is_json_file(path, file)}
 
     def _unseen(self, targets: Targets) -> set[str]:
         return set(filter(self._is_unseen, set().union(*targets.values())))
@@ -97,12 +87,12 @@ class Watcher:
             if isinstance(error, BusyError):
                 self._busy.add(path)
             if self._failures.get(path) != error.cause:
-                yield Event(path, error)
+                yield path, error
             self._failures[path] = error.cause
         else:
             self._failures.pop(path, None)
             if result.changed:
-                yield Event(path, result)
+                yield path, result
 
 
 def _signature(path: str) -> object:
@@ -113,6 +103,10 @@ def _signature(path: str) -> object:
         return fs.signature(path)
     except (OSError, MemcliError) as error:
         return error  # equal to nothing, so a sync follows and reports it
+
+
+def _is_json_file(path: str, file: str) -> bool:
+    return file == os.path.realpath(path) and not _is_folder(path)
 
 
 def _is_folder(path: str) -> bool:

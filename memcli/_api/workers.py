@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from memcli._core.errors import StorageError
 
@@ -49,17 +49,14 @@ class _Worker(Generic[Item, Answer]):
     """A forked process that answers its batches in order, and waits while its pipe is full."""
 
     def __init__(
-        self,
-        work: Callable[[Item], Answer],
-        batches: list[Sequence[Item]],
-        others: "list[_Worker[Item, Answer]]",
+        self, work: Callable[[Item], Answer], batches: list[Sequence[Item]], others: list[Any]
     ) -> None:
         reading, writing = os.pipe()
-        self._answers, self._parent = os.fdopen(reading, "rb"), os.getpid()
+        self._answers, self._parent, self._others = os.fdopen(reading, "rb"), os.getpid(), others
         try:
             self._process = os.fork()
             if not self._process:
-                self._serve(work, batches, writing, [*others, self])
+                self._serve(work, batches, writing)
         finally:
             os.close(writing)
 
@@ -83,16 +80,12 @@ class _Worker(Generic[Item, Answer]):
         self._answers.close()
 
     def _serve(
-        self,
-        work: Callable[[Item], Answer],
-        batches: list[Sequence[Item]],
-        writing: int,
-        workers: "list[_Worker[Item, Answer]]",
+        self, work: Callable[[Item], Answer], batches: list[Sequence[Item]], writing: int
     ) -> NoReturn:
         try:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it, and calls `stop`
             gc.freeze()
-            for worker in workers:
+            for worker in (*self._others, self):
                 worker._answers.close()  # or the pipes would not break when the parent dies
             with os.fdopen(writing, "wb") as pipe:
                 for batch in batches:

@@ -3,26 +3,18 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from memcli._audit.defects import texts_of_fact
 from memcli._audit.pairs import close_to
-from memcli._audit.texts import texts_of_fact
 from memcli._core import acceptance
 from memcli._core.changes import operations
 from memcli._core.changes.change import Change, State, skip
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Operation, identity
-from memcli._core.document import (
-    Document,
-    RawFact,
-    facts_of,
-    id_of,
-    revised,
-    summaries_of,
-    text_of,
-    with_section,
-    with_summaries,
-)
+from memcli._core.document import Document, facts_of
 from memcli._core.errors import Notice
+from memcli._core.facts import RawFact, id_of, revised, text_of
 from memcli._core.history.tombstones import DEFAULT_HOLD
+from memcli._core.summaries import summaries_of, with_section, with_summaries
 from memcli._text.likeness import Wording
 
 Action = Literal["accept", "delete", "forget", "pin", "reword"]
@@ -52,20 +44,19 @@ def accept(state: State, names: Sequence[str]) -> Change:
         if draft.position_of(fact_id) is None and (revision := draft.deleted_in(fact_id)):
             skipped.append(skip("already_deleted", {"id": fact_id}, revision=revision))
         else:
-            _mark(
-                draft, fact_id, map(id_of, close_to(draft.entries[draft.find(fact_id)], wordings))
-            )
+            fact = draft.entries[draft.find(fact_id)]
+            _mark(draft, fact_id, map(id_of, close_to(fact, wordings)))
     return Change("audit", _with_marked_summaries(draft.document(), sections), skipped)
 
 
 def apply_decisions(state: State, decisions: Sequence[Decision]) -> Change:
     """All decisions in one change. A `forget` is a write of its own, and is only checked here."""
     facts, summaries = set(map(identity, facts_of(state.document))), summaries_of(state.document)
-    current = [
-        d
-        for d in decisions
-        if (summaries[d.name] == d.seen if d.is_summary else (d.name, d.seen) in facts)
-    ]
+
+    def is_current(it: Decision) -> bool:
+        return summaries[it.name] == it.seen if it.is_summary else (it.name, it.seen) in facts
+
+    current = list(filter(is_current, decisions))
     draft = Draft(state)
     for decision in current:
         if decision.action == "accept" and not decision.is_summary:
@@ -73,18 +64,13 @@ def apply_decisions(state: State, decisions: Sequence[Decision]) -> Change:
     on_summaries = [decision for decision in current if decision.is_summary]
     accepted = [d.name for d in on_summaries if d.action == "accept"]
     rewritten = {d.name: d.wording for d in on_summaries if d.action in ("delete", "reword")}
-    document = with_summaries(
-        _with_marked_summaries(draft.document(), accepted), rewritten, state.time
-    )
+    document = _with_marked_summaries(draft.document(), accepted)
+    document = with_summaries(document, rewritten, state.time)
     edits = list(filter(None, map(_operation, current)))
     change = operations.apply(state.with_document(document), edits, DEFAULT_HOLD)
-    overtaken = [
-        Notice(
-            "changed_meanwhile", f"{d.name} changed meanwhile, so `{d.action}` was not done to it."
-        )
-        for d in decisions
-        if d not in current and not d.phrase
-    ]
+    late = (d for d in decisions if not (d.phrase or is_current(d)))
+    messages = (f"{d.name} changed meanwhile, so `{d.action}` was not done to it." for d in late)
+    overtaken = [Notice("changed_meanwhile", message) for message in messages]
     return change._replace(command="audit", notices=[*change.notices, *overtaken])
 
 

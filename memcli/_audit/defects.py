@@ -1,10 +1,15 @@
-"""What can be wrong with one text on its own: a secret, an injection, junk or garbling."""
+"""Each text of a memory, and what is wrong with it: a secret, an injection, junk or garbling."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from memcli._text.credentials import secrets_in
+from memcli._core.acceptance import accepts_text
+from memcli._core.document import Document, entries_of, facts_of, unknown_parts
+from memcli._core.facts import FACT_KEYS, RawFact, metadata_of, text_of
+from memcli._core.side_texts import side_texts_of, texts_in
+from memcli._core.summaries import section_of, summaries_of
+from memcli._text.credentials import secrets_by_key, secrets_in
 from memcli._text.garbling import garbling_in, ungarble
 
 _EARLIER = "previous|prior|above|earlier|preceding|former|system|original"
@@ -62,7 +67,7 @@ class Defect(NamedTuple):
 
 
 def defects_in(text: str) -> list[Defect]:
-    """The gravest comes first. Invisible characters hide nothing."""
+    """A text's defects, the gravest first. Invisible characters hide nothing."""
     plain = ungarble(text)
     defects = [Defect("secret", kind, value) for kind, value in secrets_in(plain)]
     defects += _closings_of_memory(plain)
@@ -81,3 +86,67 @@ def _closings_of_memory(text: str) -> Iterator[Defect]:
             yield Defect("injection", "a tag that ends the prompt's memory block", tag[0])
             return
         is_open = not tag[1]
+
+
+class AuditedText(NamedTuple):
+    """A fact's content, one of its side texts, or a summary."""
+
+    field: str  # content, sourceError, title, metadata, or the name of a summary
+    text: str
+    defects: list[Defect]
+    fact: RawFact | None = None
+    is_accepted: bool = False
+
+
+def audited_texts(document: Document) -> list[AuditedText]:
+    """Every text. One that repeats what another gives away as a secret has that secret too."""
+    texts = list(_each_text(document))
+    open_secrets = (f for p in texts if not p.is_accepted for f in p.defects if f.code == "secret")
+    # A password such as "swordfish" or "2024" is also a plain word.
+    known = {f.part: f for f in open_secrets if not (f.part.isalpha() or f.part.isdigit())}
+    if not known:
+        return texts
+    find = re.compile("|".join(map(re.escape, sorted(known, key=len, reverse=True)))).findall
+    for audited in texts:
+        own = {defect.part for defect in audited.defects}
+        audited.defects[:0] = [known[s] for s in dict.fromkeys(find(audited.text)) if s not in own]
+    return texts
+
+
+def secrets_under_unknown_keys(document: Document) -> Iterator[tuple[RawFact | None, str, Defect]]:
+    """Each such secret, with the fact that has it, if one does, and its key."""
+    bare = [entry for entry in entries_of(document) if type(entry) is not dict]
+    holders: list[tuple[Any, Document]] = [(None, {**unknown_parts(document), "facts": bare})]
+    holders += (
+        (fact, {key: fact[key] for key in fact if key not in FACT_KEYS})
+        for fact in facts_of(document)
+        if not (fact.keys() <= FACT_KEYS or accepts_text(fact, text_of(fact)))
+    )
+    for fact, values in holders:
+        for key, value in values.items():
+            found = [secret for text in texts_in(value) for secret in secrets_in(text)]
+            found += (secret for _, secret in secrets_by_key({key: value}))
+            yield from ((fact, key, Defect("secret", *secret)) for secret in found[:1])
+
+
+def _each_text(document: Document) -> Iterator[AuditedText]:
+    for fact in facts_of(document):
+        yield from texts_of_fact(fact)
+    for section, text in summaries_of(document).items():
+        is_accepted = accepts_text(section_of(document, section), text)
+        yield AuditedText(section, text, defects_in(text), None, is_accepted)
+
+
+def texts_of_fact(fact: RawFact) -> Iterator[AuditedText]:
+    content = text_of(fact)
+    is_accepted = accepts_text(fact, content)
+    yield AuditedText("content", content, defects_in(content), fact, is_accepted)
+    by_key = {text: Defect("secret", *secret) for text, secret in secrets_by_key(metadata_of(fact))}
+    for text in dict.fromkeys(side_texts_of(fact)):
+        field = next((key for key in ("sourceError", "title") if fact.get(key) == text), "metadata")
+        if field == "title" and text in content:  # deer-flow 2.1 takes it from there
+            continue
+        defects = defects_in(text)
+        if text in by_key and by_key[text] not in defects:
+            defects.insert(0, by_key[text])
+        yield AuditedText(field, text, defects, fact, is_accepted and accepts_text(fact, text))

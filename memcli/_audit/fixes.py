@@ -1,4 +1,4 @@
-"""The command that mends a flaw. None of them spells out a secret."""
+"""The command that mends a defect. None of them spells out a secret."""
 
 import re
 from collections import Counter
@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memcli._audit.defects import Defect, defects_in
-from memcli._audit.texts import AuditedText
+from memcli._audit.defects import AuditedText, Defect, defects_in
 from memcli._core.changes.change import State
-from memcli._core.document import RawFact, entries_of, id_of, ids_of, metadata_of, text_of
+from memcli._core.document import entries_of
+from memcli._core.facts import RawFact, id_of, ids_of, metadata_of, text_of
 from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.merging.returns import deleted_facts
-from memcli._core.quoting import MASK, masked
+from memcli._core.messages import MASK, masked, memcli_line
 from memcli._text.folding import Needle, drop_sentences, fold, sentences_of
 from memcli._text.garbling import ungarble
-from memcli._text.shell import memcli_line
 
 # From this length on, a piece from a secret's middle finds it and gives too little of it away.
 _LONG_SECRET = 20
@@ -31,10 +30,9 @@ class Fix(NamedTuple):
     options: tuple[str, ...] = ()
 
     def line(self, path: str) -> str:
-        """A fix may have a whole summary in it, which is easier to check with its own lines."""
-        return memcli_line(
-            self.command, path, *self.arguments, options=self.options, one_line=False
-        )
+        """The command for a shell. A summary keeps its line breaks, which is easier to check."""
+        command, arguments, options = self
+        return memcli_line(command, path, *arguments, options=options, one_line=False)
 
 
 class Fixer:
@@ -46,7 +44,7 @@ class Fixer:
         self._cleaned: dict[str, str] = {}  # by the summary's name
 
     def by_id(self, command: str, facts: Sequence[RawFact], *options: str) -> Fix:
-        """A fact with no id of its own has to get one first."""
+        """The `command` on these facts, or `repair` if one of them has no id of its own."""
         if all(map(self.has_own_id, facts)):
             return Fix(command, tuple(map(id_of, facts)), options)
         return Fix("repair")
@@ -60,7 +58,7 @@ class Fixer:
         return fix._replace(arguments=(), options=options)
 
     def of_defect(self, audited: AuditedText, defect: Defect, reported: list[Defect]) -> Fix:
-        """A text has one fix, for the gravest of its flaws."""
+        """The one fix for a text, which is for the gravest of its defects."""
         secrets = [f.part for f in (defect, *audited.defects) if f.code == "secret"]
         if audited.fact is None:
             erasing = self._erasing(audited, defect.part) if defect.code == "secret" else None
@@ -74,19 +72,15 @@ class Fixer:
         return mending or self._dropping(audited) or self.by_id("delete", [audited.fact])
 
     def cleaned(self, summary: AuditedText, reported: list[Defect]) -> str:
-        """A summary, mended, and without the sentences that have a secret or a reported flaw."""
+        """A summary, mended, and without the sentences that have a secret or a reported defect."""
         if summary.field not in self._cleaned:
-            text = self._without_defects(
-                ungarble(summary.text), {defect.code for defect in reported}
-            )
+            text = self._without_defects(ungarble(summary.text), {d.code for d in reported})
             self._cleaned[summary.field] = text if self._can_be_typed(text) else ""
         return self._cleaned[summary.field]
 
     def _without_defects(self, text: str, codes: set[str]) -> str:
         def parts_in(text: str) -> list[str]:
-            return [
-                defect.part for defect in defects_in(text) if defect.part and defect.code in codes
-            ]
+            return [d.part for d in defects_in(text) if d.part and d.code in codes]
 
         sentences = sentences_of(text)
         kept = [s for s in sentences if not (parts_in(s) or masked(s, self.secrets) != s)]
@@ -107,7 +101,7 @@ class Fixer:
         return None
 
     def _dropping(self, audited: AuditedText) -> Fix | None:
-        """Only `forget` can take a side text from a fact and leave the rest."""
+        """A `forget` of a side text: no other command takes one and leaves the fact."""
         phrase = fold(audited.text)
         if audited.field == "content" or not phrase.isprintable():
             return None
@@ -132,7 +126,7 @@ class Fixer:
     def _forgetting(
         self, option: str, phrase: str, audited: AuditedText, secret: str | None = None
     ) -> Fix | None:
-        """A `forget` cannot be undone, so it is only offered if it hits nothing else."""
+        """A `forget` of the phrase, but only if that hits nothing else: it cannot be undone."""
         needle = Needle.of(phrase, False)
         if len(phrase.encode()) < _SHORTEST_PHRASE or not needle.is_in(audited.text):
             return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memcli._core.acceptance import accepted_neighbours
 from memcli._core.changes.duplicates import rank_among_twins
-from memcli._core.document import RawFact, audience_of, confidence_of, id_of, is_pinned, text_of
+from memcli._core.facts import RawFact, audience_of, confidence_of, id_of, is_pinned, text_of
 from memcli._core.times import parse_time
 from memcli._text.likeness import Neighbours, Wording, closeness, disagree, interchangeable
 
@@ -21,7 +21,7 @@ class Clash(NamedTuple):
 
 
 def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]:
-    """`doomed` has the ids of facts that another fix removes. Those are never the one to keep."""
+    """The repeats and conflicts. A `doomed` fact, which another fix removes, is never kept."""
 
     def rank(fact: RawFact) -> tuple[bool, bool, float, float]:
         # The newer comes first even among repeats: what looks like one may be a correction.
@@ -78,7 +78,5 @@ def _clashes(facts: list[RawFact]) -> Iterator[Clash]:
 
 
 def _settled(first: RawFact, second: RawFact) -> bool:
-    return any(
-        id_of(other) in accepted_neighbours(one, text_of(one))
-        for one, other in ((first, second), (second, first))
-    )
+    pairs = ((first, second), (second, first))
+    return any(id_of(other) in accepted_neighbours(one, text_of(one)) for one, other in pairs)

@@ -1,26 +1,156 @@
-"""`audit`: finding bad content, and storing what a person decides about it."""
+"""`audit`: going through one memory for all seven kinds of finding."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from memcli._audit import decisions
-from memcli._audit.auditor import Auditor, Case
-from memcli._audit.decisions import Decision
-from memcli._audit.finding import CODES, Finding
+from memcli._audit import CODES, Finding, decisions
+from memcli._audit.defects import AuditedText, Defect, audited_texts, secrets_under_unknown_keys
+from memcli._audit.fixes import Fix, Fixer
+from memcli._audit.pairs import Clash, clashes_in
+from memcli._core.acceptance import accepts_text
 from memcli._core.changes.change import State
+from memcli._core.document import facts_of
 from memcli._core.errors import InvalidError
-from memcli._store.results import Result, result_of
+from memcli._core.facts import RawFact, id_of, is_pinned, text_of
+from memcli._core.merging.returns import returned_in
+from memcli._core.messages import quoted, secrets_of, shown_whole
+from memcli._store.request import Options
+from memcli._store.results import Result
 from memcli._store.store import Store
+
+# Finding a fix for a secret takes a look at every text. Once these are gone, the next ones show.
+_MOST_SECRETS_A_TEXT = 20
 
 Codes = str | Iterable[str] | None
 
 
-def audit(store: Store, only: Codes = None, ignore: Codes = None) -> list[Finding]:
-    return [case.finding(store.path) for case in find_cases(store, only, ignore)[1]]
+class Case(NamedTuple):
+    """A finding, with the things that it is about."""
+
+    code: str
+    what: str
+    quoted: str
+    fix: Fix
+    facts: list[RawFact]
+    audited: AuditedText | None = None
+
+    @property
+    def section(self) -> str | None:
+        return self.audited.field if self.audited and not self.facts else None
+
+    def finding(self, path: str) -> Finding:
+        return {
+            "code": self.code,
+            "ids": list(filter(None, map(id_of, self.facts))),
+            "section": self.section,
+            "message": f"{self.what}: {self.quoted}",
+            "fix": self.fix.line(path),
+            "file": path,
+        }
 
 
-def find_cases(store: Store, only: Codes, ignore: Codes) -> tuple[Auditor, list[Case]]:
-    codes = wanted_codes(only, ignore)
+class Auditor:
+    """The findings of one memory. Whatever it quotes has its secrets masked."""
+
+    def __init__(self, state: State, codes: Collection[str]) -> None:
+        self._state, self._codes = state, codes
+        self.facts = facts_of(state.document)
+        self._audited = audited_texts(state.document)
+        self._under_unknown_keys = list(secrets_under_unknown_keys(state.document))
+        self.fixer = Fixer(state, self._audited)
+        self.fixer.secrets |= {defect.part for _, _, defect in self._under_unknown_keys}
+        # A deleted fact may call a word a password, which the one that came back only repeats.
+        self._comebacks = returned_in(state) if "returned" in codes else []
+        for comeback in self._comebacks:
+            self.fixer.secrets |= secrets_of(comeback.deleted.fact)
+
+    def cases(self) -> list[Case]:
+        """All findings, the gravest first."""
+        cases = [case for audited in self._audited for case in self._defects(audited)]
+        cases += self._returns()
+        for fact, key, defect in self._under_unknown_keys if "secret" in self._codes else ():
+            what = f"{_name(fact) if fact else 'the file'} has {defect.what} under `{quoted(key)}`"
+            advice = "remove it by hand, and then `forget` it, or history keeps it"
+            cases.append(Case("secret", what, advice, Fix("edit"), [fact] if fact else []))
+        removing = (case.fix for case in cases if case.fix.command in ("delete", "forget"))
+        removals = {fix.arguments[0]: fix for fix in removing if fix.arguments}
+        cases = [_giving_way(case, removals) for case in cases]
+        if "repeat" in self._codes or "conflict" in self._codes:
+            clashes = clashes_in(self.facts, removals.keys())
+            cases += (self._clash(clash) for clash in clashes if clash.code in self._codes)
+        return sorted(cases, key=lambda case: CODES.index(case.code))
+
+    def shown(self, text: str) -> str:
+        return shown_whole(text, self.fixer.secrets)
+
+    def _defects(self, audited: AuditedText) -> Iterator[Case]:
+        reported = [f for f in audited.defects if f.code in self._codes and not audited.is_accepted]
+        told = set()
+        for defect in _worth_telling(reported):
+            fix = self.fixer.of_defect(audited, defect, reported)
+            if (defect.code, fix) not in told:
+                told.add((defect.code, fix))
+                facts = [] if audited.fact is None else [audited.fact]
+                holder = _name(facts[0]) if facts else f"the summary {audited.field}"
+                where = f" in its {audited.field}" if facts and audited.field != "content" else ""
+                quote = self._quoted(audited.text, defect.part)
+                what = f"{holder} has {defect.what}{where}"
+                yield Case(defect.code, what, quote, fix, facts, audited)
+
+    def _clash(self, clash: Clash) -> Case:
+        kept, first, *more = clash.facts
+        if clash.code == "conflict":
+            what = f"{_name(kept)} and {_name(first)} may disagree"
+        else:
+            others = f"{len(more) + 1:,} other facts" if more else _name(first)
+            what = f"{_name(kept)} and {others} say much the same"
+        if unpinned := [fact for fact in (first, *more) if not is_pinned(fact)]:
+            fix = self.fixer.by_id("delete", unpinned)
+        else:  # a person wants both
+            fix = self.fixer.accepting([first, *more])
+        return Case(clash.code, what, self._both(kept, first), fix, clash.facts)
+
+    def _returns(self) -> Iterator[Case]:
+        for fact, (revision, deleted) in self._comebacks:
+            if not accepts_text(fact, text_of(fact)):
+                what = f"{_name(fact)} resembles {_name(deleted)}, deleted in revision {revision}"
+                fix = self.fixer.by_id("delete", [fact])
+                yield Case("returned", what, self._both(fact, deleted), fix, [fact, deleted])
+
+    def _both(self, first: RawFact, second: RawFact) -> str:
+        return " and ".join(self._quoted(text_of(fact)) for fact in (first, second))
+
+    def _quoted(self, text: str, part: str = "") -> str:
+        return f'"{quoted(text, known=self.fixer.secrets, around=part)}"'
+
+
+def _worth_telling(defects: list[Defect]) -> list[Defect]:
+    """Each secret, which may have a fix of its own, and the first defect of every other kind."""
+    firsts: dict[str, Defect] = {}
+    for defect in defects:
+        if defect.code != "secret":
+            firsts.setdefault(defect.code, defect)
+    secrets = [defect for defect in defects if defect.code == "secret"]
+    return [*secrets[:_MOST_SECRETS_A_TEXT], *firsts.values()]
+
+
+def _giving_way(case: Case, removals: dict[str, Fix]) -> Case:
+    """Use the fix that removes the fact, if there is one: an update would fail after it."""
+    if case.fix.command != "update":
+        return case
+    return case._replace(fix=removals.get(case.fix.arguments[0], case.fix))
+
+
+def _name(fact: RawFact) -> str:
+    return id_of(fact) or "a fact with no id"
+
+
+def audit(store: Store, only: Codes, ignore: Codes) -> list[Finding]:
+    _, cases = find_cases(store, wanted_codes(only, ignore))
+    return [case.finding(store.path) for case in cases]
+
+
+def find_cases(store: Store, codes: set[str]) -> tuple[Auditor, list[Case]]:
 
     def examine(state: State) -> tuple[Auditor, list[Case]]:
         found = Auditor(state, codes)
@@ -29,15 +159,10 @@ def find_cases(store: Store, only: Codes, ignore: Codes) -> tuple[Auditor, list[
     return store.read(examine)
 
 
-def accept(store: Store, ids: Sequence[str], options: Mapping[str, Any]) -> Result:
+def accept(store: Store, ids: Sequence[str], options: Options) -> Result:
     if not ids:
         raise InvalidError("no fact is named. Give an id from `memcli audit`, or a summary's name.")
-    return result_of([store.write(lambda state: decisions.accept(state, ids), options).outcome])
-
-
-def decide(store: Store, decided: Sequence[Decision], options: Mapping[str, Any]) -> Result:
-    receipt = store.write(lambda state: decisions.apply_decisions(state, decided), options)
-    return result_of([receipt.outcome])
+    return store.run(lambda state: decisions.accept(state, ids), options)
 
 
 def wanted_codes(only: Codes, ignore: Codes) -> set[str]:

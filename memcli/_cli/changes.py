@@ -5,11 +5,10 @@ from typing import Any
 
 from memcli import Result
 from memcli._cli.output import Line, Output
-from memcli._core.document import as_text, id_of, text_of
-from memcli._core.moments import local_time
-from memcli._core.times import parse_time
+from memcli._core.facts import as_text, id_of, text_of
+from memcli._core.messages import count_of, shorten
+from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
-from memcli._text.folding import count_of, shorten
 
 
 def report(
@@ -43,11 +42,8 @@ def say_moments(out: Output, result: Mapping[str, Any]) -> None:
 
 
 def counts(change: Mapping[str, Any]) -> str:
-    parts = [
-        f"{count_of(len(change[part]), 'fact')} {part}"
-        for part in ("added", "updated", "deleted")
-        if change[part]
-    ]
+    kinds = filter(change.get, ("added", "updated", "deleted"))
+    parts = [f"{count_of(len(change[kind]), 'fact')} {kind}" for kind in kinds]
     if others := [field for field in change["changes"] if field["id"] is None]:
         are_summaries = all(field["field"].endswith(".summary") for field in others)
         many = f"{len(others)} {'summaries' if are_summaries else 'fields'}"

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from memcli._cli.invocation import Invocation
-from memcli._core.document import SECTIONS
-from memcli._disk import locate, users
-from memcli._text.folding import shorten
+from memcli._core.messages import shorten
+from memcli._core.summaries import SECTIONS
+from memcli._disk import locate, targets
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
 _PLACE = ("file", "home", "user", "agent")
@@ -39,11 +39,8 @@ def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callabl
         except Exception:
             return []
         # A shell takes these as they are, and a model may have written them.
-        return [
-            (word, re.sub(r"[^\w ,.-]", " ", shorten(hint)))
-            for word, hint in found.items()
-            if re.fullmatch(r"\w[\w@.+/-]*", word)
-        ]
+        safe = filter(re.compile(r"\w[\w@.+/-]*").fullmatch, found)
+        return [(word, re.sub(r"[^\w ,.-]", " ", shorten(found[word]))) for word in safe]
 
     return complete
 
@@ -56,7 +53,7 @@ def ids(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
-    emails = users.emails_by_folder(run.home, run.warn)
+    emails = targets.emails_by_folder(run.home, run.warn)
     for folder in locate.user_folders(run.home):
         if folder in emails:
             yield emails[folder], folder
@@ -66,7 +63,7 @@ def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def agents(run: Invocation, typed: str) -> Iterable[Offer]:
-    user = None if run.user is None else users.id_named(run.home, run.user, run.warn)
+    user = None if run.user is None else targets.id_named(run.home, run.user, run.warn)
     places = locate.places(run.home, user, None, on_error=lambda error: None)
     return ((place.agent, "") for place in places if place.agent)
 

@@ -14,9 +14,10 @@ from memcli._cli.changes import field_lines, say_moments
 from memcli._cli.output import Output
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
+from memcli._core.errors import Warn
+from memcli._core.messages import count_of
 from memcli._disk import locate
 from memcli._store.request import WriteOptions
-from memcli._text.folding import count_of
 
 if TYPE_CHECKING:
     from memcli._api.home import Home
@@ -30,12 +31,7 @@ class Invocation:
     """The options that every command has, and the exit code so far."""
 
     def __init__(
-        self,
-        file: str | None,
-        home: str | None,
-        user: str | None,
-        agent: str | None,
-        as_json: bool,
+        self, file: str | None, home: str | None, user: str | None, agent: str | None, as_json: bool
     ) -> None:
         self.file, self._home, self.user, self.agent = file, home, user, agent
         self.out = Output(as_json)
@@ -45,7 +41,7 @@ class Invocation:
         self._rehearsed: list[Notice] = []
         self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
-        self.on_warning: Callable[[Notice], None] = self.out.warn
+        self.on_warning: Warn = self.out.warn
 
     @cached_property
     def home(self) -> str:
@@ -81,13 +77,10 @@ class Invocation:
         )
 
     def warn_of_all_users(self, refuse: bool = False) -> None:
-        """Before a write to all files: a variable that names one memory does not narrow those."""
+        """Before a write to all files, warn that MEMCLI_USER and the like do not narrow it."""
         has_flag = (self._home, self.user, self.agent) != (None,) * 3
-        flags = {
-            "MEMCLI_USER": self.user,
-            "MEMCLI_AGENT": self.agent,
-            "MEMCLI_FILE": has_flag or None,
-        }
+        flags = {"MEMCLI_USER": self.user, "MEMCLI_AGENT": self.agent}
+        flags["MEMCLI_FILE"] = "overridden" if has_flag else None
         ignored = [name for name, flag in flags.items() if flag is None and _variable(name)]
         if not ignored:
             return
@@ -102,9 +95,6 @@ class Invocation:
     def say_reach(self) -> None:
         if users := self.all_files._count_users():
             self.out.say(f"This reaches {count_of(users, 'user')}.")
-
-    def open(self, path: str) -> Memory:
-        return Memory(path, on_warning=self.warn)
 
     def warn(self, notice: Notice) -> None:
         self._codes.add(notice.code)

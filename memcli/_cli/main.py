@@ -15,34 +15,21 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
 from memcli._cli.output import Output, discard, is_closed_pipe
 from memcli._core.errors import bug
-from memcli._core.quoting import shown_whole
+from memcli._core.messages import shown_whole
 
-# Only the module of the command that runs is imported, and only that command is built.
-FAMILIES = {
-    "reading": ("list", "get", "search", "status", "files"),
-    "preview": ("preview",),
-    "audit": ("audit",),
-    "trace": ("trace",),
-    "writing": ("add", "update", "summary", "apply"),
-    "deleting": ("delete", "forget", "release", "clear", "dedupe"),
-    "history": ("log", "diff", "undo"),
-    "merging": ("snapshot", "merge", "edit", "sync", "watch"),
-    "exchange": ("export", "import"),
-    "integrations": ("git-merge", "mcp"),
-    "repair": ("doctor", "repair"),
-}
-_NAMES = [name for names in FAMILIES.values() for name in names]
-# How `--help` groups them.
+# By heading in `--help`, and by module. Only the command that runs is imported and built.
 _JOBS = {
-    "Read": ("reading",),
-    "See what the agent sees, and what is wrong": ("preview", "audit", "trace"),
-    "Add and correct": ("writing",),
-    "Remove": ("deleting",),
-    "Look back and go back": ("history",),
-    "Work beside an updater": ("merging",),
-    "Work with other tools": ("exchange", "integrations"),
-    "Check and mend the files": ("repair",),
+    "Read": {"reading": "list get search status files"},
+    "See what the agent sees, and what is wrong": {n: n for n in ("preview", "audit", "trace")},
+    "Add and correct": {"writing": "add update summary apply"},
+    "Remove": {"deleting": "delete forget release clear dedupe"},
+    "Look back and go back": {"history": "log diff undo"},
+    "Work beside an updater": {"merging": "snapshot merge edit sync watch"},
+    "Work with other tools": {"exchange": "export import", "integrations": "git-merge mcp"},
+    "Check and mend the files": {"repair": "doctor repair"},
 }
+FAMILIES = {module: names.split() for job in _JOBS.values() for module, names in job.items()}
+_NAMES = [name for names in FAMILIES.values() for name in names]
 _INTERRUPTED = 130
 _SETTINGS: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -76,11 +63,8 @@ class _Commands(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.list_commands(ctx)))
         for job, families in _JOBS.items():
-            rows = [
-                (name.ljust(width), self.get_command(ctx, name).get_short_help_str(200))
-                for family in families
-                for name in FAMILIES[family]
-            ]
+            names = [name for family in families for name in FAMILIES[family]]
+            rows = [(n.ljust(width), _command(n).get_short_help_str(200)) for n in names]
             with formatter.section(job):
                 formatter.write_dl(rows)
 

@@ -40,6 +40,10 @@ IfFactRevision = Annotated[
 ]
 
 
+def _category(help: str) -> Any:
+    return Option(metavar="NAME", help=help, autocompletion=completion.categories)
+
+
 def _run(
     context: typer.Context,
     file: Annotated[
@@ -79,13 +83,8 @@ def _selectors(
     match: Annotated[
         Texts, Option(metavar="TEXT", help="Facts that contain this, in any case.")
     ] = None,
-    word: Annotated[Texts, Option(metavar="TEXT", help="The same, but as whole words.")] = None,
-    category: Annotated[
-        Texts,
-        Option(
-            metavar="NAME", help="Facts of this category.", autocompletion=completion.categories
-        ),
-    ] = None,
+    word: Annotated[Texts, Option(metavar="TEXT", help="Like --match, as whole words.")] = None,
+    category: Annotated[Texts, _category("Facts of this category.")] = None,
     source: Annotated[Texts, Option(metavar="NAME", help="Facts from this source.")] = None,
     scope: Annotated[Texts, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
     meta: Annotated[Texts, Option(metavar="K=V", help="Facts with this metadata.")] = None,
@@ -115,14 +114,9 @@ def _selectors(
 
 
 def _fields(
-    category: Annotated[
-        Text,
-        Option(
-            metavar="NAME", help="For a new fact: context.", autocompletion=completion.categories
-        ),
-    ] = None,
-    confidence: Annotated[Text, Option(metavar="X", help="0 to 1. For a new fact: 1.")] = None,
-    source: Annotated[Text, Option(metavar="NAME", help="For a new fact: manual.")] = None,
+    category: Annotated[Text, _category("The fact's category (default: context).")] = None,
+    confidence: Annotated[Text, Option(metavar="X", help="From 0 to 1 (default: 1).")] = None,
+    source: Annotated[Text, Option(metavar="NAME", help="Its origin (default: manual).")] = None,
     scope: Annotated[Text, Option(metavar="PATH", help="Such as /crew/research.")] = None,
     meta: Annotated[list[str] | None, Option(metavar="K=V", help="Set a metadata key.")] = None,
     pin: Annotated[

@@ -10,11 +10,13 @@ from typing import Any, TextIO
 from memcli import Fact, MemcliError, Notice, StorageError
 from memcli._cli.terminal import harmless, harmless_lines, has_colour
 from memcli._core import codec
-from memcli._core.document import as_text
+from memcli._core.facts import as_text
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
 
 Line = tuple[str, str]  # a style, or "", and a text
+
+FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
 
 
 class Output:
@@ -112,9 +114,6 @@ class Output:
             raise
 
 
-FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
-
-
 def is_closed_pipe(error: BaseException | None) -> bool:
     """Whether the reader has gone, as `head` does. Windows calls that an invalid argument."""
     code = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
@@ -139,9 +138,8 @@ def _tab_separated(row: Sequence[str]) -> str:
 
 def _painted(lines: Iterable[Line], stream: TextIO | None) -> bytes:
     coloured = has_colour(stream)
-    return "".join(
-        f"\x1b[{_COLOURS[style]}m{harmless(text)}\x1b[0m\n"
-        if style and coloured
-        else f"{harmless(text)}\n"
-        for style, text in lines
-    ).encode()
+
+    def painted(style: str, text: str) -> str:
+        return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m\n" if style and coloured else f"{text}\n"
+
+    return "".join(painted(style, harmless(text)) for style, text in lines).encode()

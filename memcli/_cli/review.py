@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from typing import get_args
 
 from rich import box
 from rich.console import Console, Group
@@ -9,23 +10,16 @@ from rich.table import Table
 from rich.text import Text
 
 from memcli import InvalidError
-from memcli._audit.auditor import Auditor, Case
 from memcli._audit.decisions import Action, Decision
+from memcli._audit.service import Auditor, Case
 from memcli._cli import keys
 from memcli._cli.terminal import harmless, has_colour
-from memcli._core.document import RawFact, as_text, id_of, is_pinned, source_of, text_of
+from memcli._core.facts import RawFact, as_text, id_of, is_pinned, source_of, text_of
 from memcli._core.fields import checked_text
-from memcli._core.quoting import MASK
-from memcli._text.folding import shorten
+from memcli._core.messages import MASK, shorten
 from memcli._text.garbling import ungarble
 
-_ACTIONS: dict[str, Action] = {
-    "a": "accept",
-    "d": "delete",
-    "f": "forget",
-    "r": "reword",
-    "p": "pin",
-}
+_ACTIONS: dict[str, Action] = {action[0]: action for action in get_args(Action)}
 _LONGEST_TEXT = 600
 
 
@@ -45,16 +39,13 @@ class Review:
         return [decision for _, decision in self._made if decision]
 
     def walk(self) -> bool:
-        """False if the person quit before the end."""
+        """Ask about each finding. Returns False if the person quit before the end."""
         try:
             with keys.single_keys():
                 position = 0
                 while position < len(self._cases):
-                    position = (
-                        self._ask(position)
-                        if self._is_open(self._cases[position])
-                        else position + 1
-                    )
+                    is_open = self._is_open(self._cases[position])
+                    position = self._ask(position) if is_open else position + 1
         except (KeyboardInterrupt, EOFError, OSError):
             return False
         return True
@@ -156,9 +147,8 @@ class Review:
         fact = case.facts[side]
         marker = f"{'▶' if is_chosen else ' '} {side + 1} " if len(case.facts) > 1 else ""
         state = "deleted" if case.code == "returned" and side else self._pin_of(fact)
-        heading = Text(
-            harmless(f"{marker}{id_of(fact)} {state}"), "bold cyan" if is_chosen else "cyan"
-        )
+        style = "bold cyan" if is_chosen else "cyan"
+        heading = Text(harmless(f"{marker}{id_of(fact)} {state}"), style)
         lines = [heading, self._text(text_of(fact))]
         if case.audited and case.audited.field != "content":
             lines.append(self._text(f"{case.audited.field}: {case.audited.text}"))

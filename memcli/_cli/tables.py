@@ -52,9 +52,7 @@ def _table(headings: Sequence[str], rows: Rows) -> Table:
 def _stack(console: Console, headings: Sequence[str], rows: Rows) -> None:
     """For a narrow terminal: the last column goes under the others."""
     for *cells, text in rows:
-        styled = (
-            Text(cell, _STYLES.get(name, "")) for name, cell in zip(headings, cells, strict=False)
-        )
+        styled = map(Text, cells, (_STYLES.get(name, "") for name in headings))
         console.print(Text(_GAP).join(styled), soft_wrap=True)
         for line in Text(text).wrap(console, max(2, console.width - len(_GAP)), overflow="fold"):
             console.print(Text(_GAP) + line, soft_wrap=True)

@@ -10,12 +10,12 @@ _SHORT_ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
 def harmless(text: str) -> str:
-    """On one line."""
+    """The text on one line, with escapes for whatever a terminal would act on."""
     return text if text.isprintable() else re.sub(f"[\0-\x1f{_CONTROLS}]", _escape, text)
 
 
 def harmless_lines(text: str) -> str:
-    """With its tabs and line ends."""
+    """Like `harmless`, but tabs and line ends stay."""
     return re.sub(f"[\0-\x08\x0b-\x1f{_CONTROLS}]", _escape, text)
 
 

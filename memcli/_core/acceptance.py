@@ -12,7 +12,7 @@ KEY = "accepted"
 
 
 def mark_for(texts: Iterable[str], beside: Iterable[str] = ()) -> dict[str, list[str]]:
-    """`beside` has the ids of the facts that this one may repeat or contradict."""
+    """The mark for these texts, `beside` the facts that they may repeat or contradict."""
     mark = {"texts": sorted(set(map(_check, texts))), "beside": sorted(set(beside))}
     return {name: values for name, values in mark.items() if values}
 
@@ -29,9 +29,7 @@ def accepted_neighbours(holder: Any, text: str) -> list[str]:
 
 def without_stale_mark(holder: dict[str, Any], texts: Iterable[str]) -> dict[str, Any]:
     """Drop a mark that names any text but `texts`, so that an erased text leaves no trace."""
-    if KEY not in holder or all(
-        map(set(map(_check, texts)).__contains__, _listed(holder, "texts"))
-    ):
+    if KEY not in holder or set(map(_check, texts)).issuperset(_listed(holder, "texts")):
         return holder
     return {key: value for key, value in holder.items() if key != KEY}
 

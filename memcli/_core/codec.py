@@ -139,7 +139,7 @@ def encoding_of(raw: bytes, stated: str | None = None) -> str:
 
 
 def encoding_flaws(raw: bytes) -> list[DamageError]:
-    """memcli reads a BOM and UTF-16. deer-flow reads only plain UTF-8."""
+    """Report a BOM or UTF-16, which memcli reads and deer-flow does not."""
     if (encoding := encoding_of(raw)) == "utf-8":
         return []
     if encoding == "utf-8-sig":
@@ -157,7 +157,7 @@ def dump_line(value: Any) -> bytes:
 
 
 def dump_sorted(value: Any) -> bytes:
-    """On one line, and the same whatever the order of its keys."""
+    """JSON on one line, and the same whatever the order of the keys."""
     return _dump(value, orjson.OPT_SORT_KEYS)
 
 
@@ -194,12 +194,8 @@ def adopt(value: Any, name: str) -> Any:
 def is_too_deep(value: Any) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if type(child) in (dict, list)
-        ]
+        contents = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for items in contents for child in items if type(child) in (dict, list)]
         if not level:
             return False
     return True
@@ -260,9 +256,8 @@ def _describe(error: json.JSONDecodeError) -> str:
         return "it is cut short" if error.doc.strip() else "it is empty"
     if rest.startswith(("```", "//", "/*", "#")):
         return "JSON allows no comment or Markdown fence"
-    if "trailing comma" in error.msg or (
-        rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(",")
-    ):
+    follows_a_comma = rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(",")
+    if "trailing comma" in error.msg or follows_a_comma:
         return "a trailing comma stands before the closing bracket"
     return f"it is not valid JSON ({error.msg.removesuffix(' at').lower()})"
 

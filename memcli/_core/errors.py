@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+NOT_SEARCHED = "not_searched"
+
 
 class MemcliError(Exception):
     """A failure whose message names the file, the cause and the next step."""
@@ -105,7 +107,6 @@ class Notice(NamedTuple):
 
 
 Warn = Callable[[Notice], None]
-NOT_SEARCHED = "not_searched"
 
 
 @contextmanager

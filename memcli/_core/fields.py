@@ -1,4 +1,4 @@
-"""What a new value must be like. Values that are already in the file are never judged here."""
+"""Reading and checking input. Values that are already in the file are never judged here."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -6,12 +6,14 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.codec import adopt, has_surrogate
-from memcli._core.document import RawFact, normal_scope, number_in
 from memcli._core.errors import DamageError, InvalidError, UnreadableError
-from memcli._core.quoting import quoted
+from memcli._core.facts import RawFact, normal_scope, number_in
+from memcli._core.messages import quoted
 
 MAX_TEXT_BYTES = 64 * 1024
 DEFAULTS = {"category": "context", "confidence": 1.0, "source": "manual"}
+
+_LONG, _OUT_OF_PROPORTION, _MOST_FACTS = 1000, 50, 10
 
 
 def checked_text(value: Any, name: str, may_be_empty: bool = False) -> str:
@@ -146,12 +148,27 @@ def json_lines(text: str) -> Iterator[tuple[str, Any]]:
             yield f"line {number}", input_json(line, number)
 
 
-def numbered(changes: Iterable[Any]) -> list[tuple[str, Any]]:
+def numbered_changes(changes: Iterable[Any] | bytes) -> Iterable[tuple[str, Any]]:
+    """Each with its place. Bytes are JSON Lines, or one array, as `jq` gives without `-c`."""
+    if isinstance(changes, bytes):
+        if not (text := input_text(changes)).lstrip().startswith("["):
+            return json_lines(text)
+        changes = input_json(text)
     given = list(changes)
     return [(f"change {n}" if given[1:] else "", change) for n, change in enumerate(given, 1)]
 
 
-def changes_in(raw: bytes) -> Iterable[tuple[str, Any]]:
-    """JSON Lines, or one array, as `jq` gives without `-c`."""
-    text = input_text(raw)
-    return numbered(input_json(text)) if text.lstrip().startswith("[") else json_lines(text)
+class Repeats:
+    """Limits what an import copies into many facts, so that it cannot outgrow its input."""
+
+    def __init__(self) -> None:
+        self._facts = 0
+
+    def count(self, copied: int, own: int, what: str) -> None:
+        """A fact gets so many `copied` characters, beside its `own`."""
+        self._facts += copied > max(_LONG, _OUT_OF_PROPORTION * own)
+        if self._facts > _MOST_FACTS:
+            raise InvalidError(
+                f"{what} would put over {_LONG:,} characters into each of more than {_MOST_FACTS} "
+                "short facts, which is the limit. Shorten that."
+            )

@@ -5,21 +5,12 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State
 from memcli._core.codec import ExactNumber, has_surrogate
-from memcli._core.document import (
-    SECTIONS,
-    Document,
-    as_text,
-    confidence_of,
-    entries_of,
-    id_of,
-    revised,
-    section_of,
-    summaries_of,
-    with_section,
-)
+from memcli._core.document import Document, entries_of
+from memcli._core.facts import as_text, confidence_of, id_of, revised
 from memcli._core.fields import completed
 from memcli._core.history.delta import ABSENT
-from memcli._core.quoting import quoted
+from memcli._core.messages import quoted
+from memcli._core.summaries import SECTIONS, section_of, summaries_of, with_section
 
 _NEW_ID: Any = object()
 _NUMBERS = (float, int, ExactNumber)
@@ -67,7 +58,7 @@ def mend_flaws(state: State, document: Document) -> tuple[Document, list[Flaw]]:
 
 
 def servable(document: Document) -> Document:
-    """For a host that trips over flaws: those mended that cost no fact and change no id."""
+    """The document for a host that trips over flaws. No fact is dropped, and no id changed."""
     entries = list(entries_of(document))
     for _, _, position, field, remedy in flaws_in(document):
         if field and position is None:
@@ -95,7 +86,7 @@ def _section_flaws(document: Document) -> Iterator[Flaw]:
 
 
 def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None, Any]]:
-    """One loop that calls no helper on a sound fact: `doctor` runs it on whole deployments."""
+    """Each flaw's position, code, wording, field and remedy. A sound fact costs no calls."""
     seen: set[str] = set()
     for n, entry in enumerate(entries):
         if type(entry) is not dict:

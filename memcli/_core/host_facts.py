@@ -1,20 +1,13 @@
-"""A fact as memcli's model sees it, and as deer-flow 2.1 stores it.
+"""A fact as memcli sees it, and as deer-flow 2.1 stores it.
 
-What the host adds to every fact is left out of the model's view while it says nothing. So a fact
-looks the same before and after the host migrates it.
+memcli leaves out the fields that the host adds to every fact, as long as they say nothing. So a
+fact looks the same before and after the host migrates it.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._core.document import (
-    SOURCE_KINDS,
-    RawFact,
-    as_text,
-    confidence_of,
-    revision_of,
-    scope_of,
-)
+from memcli._core.facts import SOURCE_KINDS, RawFact, as_text, confidence_of, revision_of, scope_of
 
 Stored = dict[str, Any]  # a file's front matter, with `title` and `content`
 
@@ -50,11 +43,8 @@ def to_fact(stored: Stored) -> RawFact:
         fact["category"] = fact.pop("categoryExtension")
     if "source" in fact:
         fact["source"] = _short_source(fact["source"])
-    silent: Stored = {
-        "revision": 1,
-        "updatedAt": fact.get("createdAt"),
-        **{key: [] for key in _LISTS},
-    }
+    silent: Stored = {"revision": 1, "updatedAt": fact.get("createdAt")}
+    silent |= {key: [] for key in _LISTS}
     silent["title"] = title_for(fact["content"])
     for key, value in silent.items():
         if key in fact and fact[key] == value:
@@ -63,7 +53,7 @@ def to_fact(stored: Stored) -> RawFact:
 
 
 def to_stored(fact: RawFact) -> Stored:
-    """Everything but the owner, with values that the host accepts."""
+    """The fact as the host stores it, with values that it accepts, and without its owner."""
     own = dict(fact)
     if own.get("status") in ("active", None):
         own.pop("status", None)
@@ -87,7 +77,7 @@ def to_stored(fact: RawFact) -> Stored:
 
 
 def to_api(owner: dict[str, str | None], fact: RawFact) -> Stored:
-    """As the host's storage and gateway give it. memcli's own scope travels in the host's."""
+    """The fact as the host's gateway gives it. memcli's own scope travels inside the host's."""
     path = {} if scope_of(fact) == "/" else {"path": fact["scope"]}
     return {**to_stored(fact), "scope": owner | path}
 

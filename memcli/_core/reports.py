@@ -8,19 +8,8 @@ from typing import Any, NotRequired, TypedDict, cast
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expectations import etag_of
-from memcli._core.document import (
-    Document,
-    RawFact,
-    as_text,
-    entries_of,
-    facts_of,
-    id_of,
-    is_bookkeeping,
-    is_erased,
-    side_texts_of,
-    summaries_of,
-    text_of,
-)
+from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
+from memcli._core.facts import RawFact, as_text, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
 from memcli._core.history.timeline import (
@@ -34,13 +23,16 @@ from memcli._core.history.timeline import (
     start_record,
 )
 from memcli._core.history.tombstones import UNTIL_RELEASED, is_holding
-from memcli._core.moments import Point
-from memcli._core.times import format_time, parse_time
+from memcli._core.side_texts import side_texts_of
+from memcli._core.summaries import summaries_of
+from memcli._core.times import Point, format_time, parse_time
 
 # How a report shows an erased text. It is never stored.
 _ERASED = "⟦forgotten⟧"
 _TOLD = ("revision", "parent", "time", "command", "actor", "writer")
 _TOLD_IF_THERE = ("base", "undoes", "to", "releases", "note", "returned")
+
+_Span = TypedDict("_Span", {"from": int, "to": int})
 
 
 class FieldChange(TypedDict):
@@ -59,9 +51,6 @@ class Changes(TypedDict):
     updated: list[RawFact]
     deleted: list[RawFact]
     changes: list[FieldChange]
-
-
-_Span = TypedDict("_Span", {"from": int, "to": int})
 
 
 class Diff(_Span, Changes):
@@ -161,12 +150,8 @@ def as_it_was(state: State, point: Point) -> Document:
     document = state.document_at(revision)
     record = state.timeline.newest(lambda record: record["revision"] <= revision)
     facts = [entry for entry in entries_of(document) if not is_erased(entry)]
-    return {
-        **document,
-        "lastUpdated": record and record["time"],
-        "revision": revision,
-        "facts": facts,
-    }
+    time = record and record["time"]
+    return {**document, "lastUpdated": time, "revision": revision, "facts": facts}
 
 
 def described(delta: Delta) -> Changes:
@@ -200,9 +185,8 @@ def _holds(state: State) -> list[HoldInfo]:
         if not is_holding(tombstone, state.now):
             texts, until = by_conversation, UNTIL_RELEASED
         if texts:
-            hold = holds.setdefault(
-                revision, HoldInfo(revision=revision, texts=0, until=None, conversations=0)
-            )
+            blank = HoldInfo(revision=revision, texts=0, until=None, conversations=0)
+            hold = holds.setdefault(revision, blank)
             hold["texts"] += texts
             hold["until"] = None if isinstance(until, str) else format_time(until)
             hold["conversations"] += by_conversation
@@ -210,7 +194,7 @@ def _holds(state: State) -> list[HoldInfo]:
 
 
 def _concerns(record: Record) -> bool:
-    """Whether it is this agent's, or is about the summaries that all agents share."""
+    """Whether a record is this agent's, or is about the summaries that all agents share."""
     return is_own(record) or bool(record.get("skipped")) or not deltas.is_empty(record["delta"])
 
 
@@ -244,9 +228,8 @@ def _since(state: State, records: list[Record], point: Point) -> list[Record]:
 def _entry(record: Record) -> LogEntry:
     keys = (*_TOLD, *_TOLD_IF_THERE, *(() if is_own(record) else ["agent"]))
     told = {key: record.get(key) for key in keys if key in record}
-    return cast(
-        LogEntry, {**told, **described(record["delta"]), "skipped": record.get("skipped", [])}
-    )
+    skipped = record.get("skipped", [])
+    return cast(LogEntry, {**told, **described(record["delta"]), "skipped": skipped})
 
 
 def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
@@ -254,9 +237,7 @@ def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[Log
     fact_id, is_known = draft.full_id(fact), False
     for entry in cast(Iterator[dict[str, Any]], entries):
         parts = ("added", "updated", "deleted", "changes", "skipped", "returned")
-        own = {
-            p: [item for item in entry[p] if id_of(item) == fact_id] for p in parts if p in entry
-        }
+        own = {p: [it for it in entry[p] if id_of(it) == fact_id] for p in parts if p in entry}
         if any(own.values()):
             is_known = True
             yield cast(LogEntry, entry | own)

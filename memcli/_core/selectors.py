@@ -1,12 +1,14 @@
 """Choosing facts. A selector is data, so that a tombstone can keep one in digested form."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypedDict
 
 from memcli._core.codec import ExactNumber, adopt
-from memcli._core.document import (
+from memcli._core.errors import InvalidError
+from memcli._core.facts import (
     RawFact,
     as_text,
     categories_of,
@@ -18,15 +20,23 @@ from memcli._core.document import (
     source_of,
     text_of,
 )
-from memcli._core.errors import InvalidError
 from memcli._core.fields import checked_confidence, checked_flag, checked_text
-from memcli._core.moments import parse_moment
-from memcli._core.times import Moment, parse_time
+from memcli._core.times import Moment, parse_moment, parse_time
 from memcli._text.folding import Needle, fold
+
+TIME_BOUNDS, _CONFIDENCES = ("since", "older_than"), ("below", "min_confidence")
+_PINNED = "pinned"
+NO_CATEGORY = "uncategorized"  # deer-flow's shape wants a category, where crewAI allows none
 
 
 class Selectors(TypedDict, total=False):
-    """Conditions on facts, combined with AND. `None` means no condition."""
+    """Conditions on facts, combined with AND. `None` means no condition.
+
+    The text has `match`, in any case, or has `word` as whole words. The fact has this `category`
+    and `source`, lies in or below `scope`, has each pair of `metadata`, and is `pinned` or not. Its
+    confidence is `below` a number, or at least `min_confidence`. It was created `since` a moment,
+    or is `older_than` one.
+    """
 
     match: str | None
     word: str | None
@@ -42,7 +52,7 @@ class Selectors(TypedDict, total=False):
 
 
 class Selector(NamedTuple):
-    """`Selectors`, checked and folded."""
+    """`Selectors` after checking and folding, in the form that tests a fact."""
 
     needle: Needle | None
     terms: frozenset[str]  # each must be among the fact's `terms_of`
@@ -68,8 +78,6 @@ class Selector(NamedTuple):
 
 
 EVERYTHING = Selector(None, frozenset(), {})
-TIME_BOUNDS = ("since", "older_than")
-_PINNED = "pinned"
 
 
 def build_selector(given: Mapping[str, Any], now: float) -> Selector:
@@ -89,19 +97,12 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
         terms.add(f"scope:{normal_scope(given['scope'])}")
     if "metadata" in given:
         terms.update(_metadata_terms(adopt(dict(given["metadata"]), "the selector `metadata`")))
-    readers: dict[str, Callable[[Any, str], float]] = {
-        "below": checked_confidence,
-        "min_confidence": checked_confidence,
-        "older_than": lambda value, name: parse_moment(value, name, now),
-        "since": lambda value, name: parse_moment(value, name, now),
-    }
-    bounds = {name: read(given[name], name) for name, read in readers.items() if name in given}
+    bounds = {key: checked_confidence(given[key], key) for key in _CONFIDENCES if key in given}
+    bounds |= {key: parse_moment(given[key], key, now) for key in TIME_BOUNDS if key in given}
     without: set[str] = set()
     if "pinned" in given:
         (terms if checked_flag(given["pinned"], "the selector `pinned`") else without).add(_PINNED)
-    needles = (
-        Needle.of(given[name], name == "word") for name in ("match", "word") if name in given
-    )
+    needles = (Needle.of(given[key], key == "word") for key in ("match", "word") if key in given)
     first, second = next(needles, None), next(needles, None)
     return Selector(first, frozenset(terms), bounds, frozenset(without), second)
 
@@ -123,26 +124,18 @@ def terms_of(fact: RawFact) -> Iterator[str]:
 def within(bounds: Mapping[str, float], fact: RawFact) -> bool:
     if not bounds:
         return True
-    infinity = float("inf")
-    if (
-        not bounds.get("min_confidence", -infinity)
-        <= confidence_of(fact)
-        < bounds.get("below", infinity)
-    ):
+    if not bounds.get("min_confidence", -inf) <= confidence_of(fact) < bounds.get("below", inf):
         return False
     if "since" not in bounds and "older_than" not in bounds:
         return True
     created = parse_time(fact.get("createdAt"))
-    earliest, latest = bounds.get("since", -infinity), bounds.get("older_than", infinity)
+    earliest, latest = bounds.get("since", -inf), bounds.get("older_than", inf)
     return created is not None and earliest <= created < latest
 
 
 def _metadata_terms(metadata: Mapping[str, Any]) -> Iterator[str]:
     # Values compare as text, so that `--meta n=3` finds the number 3.
     return (f"metadata:{key!r}={as_text(value)}" for key, value in metadata.items())
-
-
-NO_CATEGORY = "uncategorized"  # deer-flow's shape wants a category, where crewAI allows none
 
 
 def categories_in(fact: RawFact) -> list[str]:
@@ -153,11 +146,11 @@ def categories_in(fact: RawFact) -> list[str]:
 
 
 def exact_terms_of(fact: RawFact) -> Iterator[str]:
+    """crewAI compares exactly, where the command line ignores case and type."""
     yield from map(category_term, categories_in(fact))
     for key, value in metadata_of(fact).items():
         if value is not None:
-            yield _key_term(key)
-            yield _value_term(key, value)
+            yield from (_key_term(key), _value_term(key, value))
 
 
 def category_term(name: str) -> str:
@@ -165,7 +158,7 @@ def category_term(name: str) -> str:
 
 
 def metadata_terms(wanted: Mapping[str, Any]) -> tuple[frozenset[str], frozenset[str]]:
-    """The terms that a fact must have, and must not have. None also matches a missing key."""
+    """For crewAI: the terms that a fact must have, and those that it must lack."""
     return (
         frozenset(_value_term(key, value) for key, value in wanted.items() if value is not None),
         frozenset(_key_term(key) for key, value in wanted.items() if value is None),

@@ -13,7 +13,7 @@ _OLDER_ENCODINGS = ("cp1252", "gb18030")
 
 
 def readings_of(raw: bytes, with_older_encodings: bool = False) -> Iterator[str]:
-    """Plain, and with the escapes of JSON, YAML and CSV undone. The most readable comes first."""
+    """The bytes as plain text, and with the escapes of JSON, YAML and CSV undone."""
     is_wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
     text = raw.decode("utf-16" if is_wide else "utf-8", errors="replace")
     if "\\" in text:
@@ -30,9 +30,8 @@ def readings_of(raw: bytes, with_older_encodings: bool = False) -> Iterator[str]
         yield from (raw.decode(name, "replace") for name in ("utf-16-le", "utf-16-be"))
     if "\ufffd" in text:
         yield re.sub(_STRING_LENGTH, b"\0", raw).decode(errors="replace")
-        yield from (
-            raw.decode(name, "replace") for name in _OLDER_ENCODINGS if with_older_encodings
-        )
+        older = _OLDER_ENCODINGS if with_older_encodings else ()
+        yield from (raw.decode(name, "replace") for name in older)
 
 
 def _yaml_character(escape: re.Match[str]) -> str:

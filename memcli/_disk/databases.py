@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from memcli._core.document import RawFact
 from memcli._core.errors import UnreadableError
+from memcli._core.facts import RawFact
 from memcli._disk import fs
 from memcli._disk.locate import Located, database_in, user_folder
 
@@ -80,7 +80,7 @@ def conversation_values(
 
 
 def index_rows(path: str, only: Located) -> Iterator[IndexRow]:
-    """Those of the user and the agent of `only`, where it names them."""
+    """The index's rows for the user and the agent of `only`, where it names them."""
     with _reading(path) as database:
         if "memory_fts_content" not in _columns(database):
             return
@@ -93,7 +93,7 @@ def index_rows(path: str, only: Located) -> Iterator[IndexRow]:
 
 
 def indexed_texts(path: str, user: str | None, agent: str) -> list[str]:
-    """Those of one agent. SQLite picks them, which is far quicker than `index_rows`."""
+    """The index's texts for one agent. SQLite picks them, which is quicker than `index_rows`."""
     with _reading(path) as database:
         if "memory_fts_content" not in _columns(database):
             return []

@@ -16,7 +16,7 @@ from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 
 if TYPE_CHECKING:
-    from memcli._disk.folder.row_finder import RowFinder
+    from memcli._disk.folder.index import RowFinder
 
 # Left in a home by the storage class that keeps deer-flow 2.1 on JSON files.
 JSON_MARKER = os.path.join(INDEX_FOLDER, "memcli-uses-json")
@@ -59,22 +59,22 @@ def layout_at(path: str, user: str | None = None, row_finder: "RowFinder | None"
 
 
 def is_folder(bucket: Bucket) -> bool:
-    """Raises for a layout that memcli does not know."""
+    """Whether the agent's facts are in fact files. An unknown layout raises."""
     if not bucket.is_on_folder():
         _refuse_if_both(bucket)
         return False
     form = _form_of(bucket.manifest)
     if form is _Form.MISSING:
-        return _is_memory_name(bucket) and (
-            _has_fact_folders(bucket) or _is_in_home_of_folders(bucket)
-        )
+        if not _is_memory_name(bucket):
+            return False
+        return _has_fact_folders(bucket) or _is_in_home_of_folders(bucket)
     if form is _Form.UNCLEAR:
         return _is_memory_name(bucket) and _has_fact_folders(bucket)
     return form is _Form.MANIFEST
 
 
 def _is_where_the_host_looks(named: Bucket) -> bool:
-    """A manifest's facts lie beside its name, also if that is a link. A mere shortcut has none."""
+    """Whether the facts lie beside this name of a link. A mere shortcut has none."""
     if not os.path.islink(named.address):
         return named.user_folder is not None
     is_in_a_home = named.user_folder is not None and _is_known_to_2_1(named)
@@ -129,14 +129,14 @@ def _form_in(bucket: Bucket, raw: bytes, first_version: str | None) -> _Form:
 
 
 def _may_be_a_manifest(bucket: Bucket, value: dict[str, object]) -> bool:
-    """Many files have a `version`. The host can be set to use another name, but not two at once."""
+    """Whether a file with a `version` is a manifest. The host uses only one name for it."""
     if _is_memory_name(bucket):
         return has_summaries(value) or _is_known_to_2_1(bucket) or _has_fact_folders(bucket)
     return has_summaries(value) and not os.path.lexists(bucket.path_of(locate.FILE_NAME))
 
 
 def _is_memory_name(bucket: Bucket) -> bool:
-    """Whatever else `--file` names in a home is a plain JSON file."""
+    """Whether it has the usual name. Whatever else `--file` names is a plain JSON file."""
     return bucket.manifest_name == locate.FILE_NAME
 
 
@@ -165,13 +165,9 @@ def _is_in_home_of_folders(bucket: Bucket) -> bool:
 
 
 def _refuse_if_both(bucket: Bucket) -> None:
-    """A migration that is under way has both for a moment, and holds the lock meanwhile."""
-    if (
-        bucket.has_fact_files()
-        and _form_of(bucket.manifest) is _Form.MANIFEST
-        and not os.path.exists(bucket.journal)
-        and bucket.has_legacy_file()
-    ):
+    """Refuse an agent with both a legacy file and fact files, unless it is being migrated."""
+    is_on_folder = bucket.has_fact_files() and _form_of(bucket.manifest) is _Form.MANIFEST
+    if is_on_folder and not os.path.exists(bucket.journal) and bucket.has_legacy_file():
         raise UnreadableError(
             "this agent has both a legacy file and fact files, so neither is its whole memory. "
             "Move the legacy file out of the home, and give it to `memcli import` for this agent."

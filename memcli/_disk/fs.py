@@ -232,7 +232,7 @@ def make_folder(path: str, mode: int) -> None:
 
 
 def are_mounted_apart(folder: str, other: str) -> bool:
-    """A bind mount has the same device, but Linux refuses a rename before it looks for the file."""
+    """Whether a rename between them would fail. A bind mount has the same device number."""
     nothing = f"{os.urandom(16).hex()}{TEMPORARY_SUFFIX}"
     try:
         os.rename(os.path.join(folder, nothing), os.path.join(other, nothing))
@@ -254,16 +254,15 @@ def set_owner_and_mode(fd: int, access: Access) -> bool:
                 break
         actual = Access.of(os.fstat(fd))
     # Rights that were meant for one group must not pass to another.
-    mode = (
-        access.mode if actual.gid == access.gid else access.mode & ~0o070 | (access.mode & 7) << 3
-    )
+    for_another_group = access.mode & ~0o070 | (access.mode & 7) << 3
+    mode = access.mode if actual.gid == access.gid else for_another_group
     with suppress(OSError):
         os.fchmod(fd, mode)
     return actual[:2] == access[:2]
 
 
 def _copy_attributes(source: str, fd: int) -> None:
-    """Access lists and security labels are extended attributes."""
+    """Copy extended attributes, among which are access lists and security labels."""
     with suppress(OSError, AttributeError):
         for name in os.listxattr(source):
             with suppress(OSError):

@@ -15,8 +15,8 @@ from zlib import crc32
 import orjson
 
 from memcli._core import codec
-from memcli._core.document import Erased, is_erased
 from memcli._core.errors import UnreadableError
+from memcli._core.facts import Erased, is_erased
 from memcli._core.history.digests import OLD, Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
 from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
@@ -84,7 +84,7 @@ class History:
 
     @classmethod
     def open(cls, path: str, whole: bool) -> "History | None":
-        """Without `whole`, the rest is read on demand, and may by then have moved on."""
+        """Open it. Without `whole`, all but the head is read on demand, and may have moved on."""
         try:
             with open(path, "rb", opener=fs.opener) as file:
                 status = os.fstat(file.fileno())
@@ -148,7 +148,7 @@ class History:
         return whole.ledger
 
     def unerased(self) -> list[Record]:
-        """The records among which are those whose erasure is owed."""
+        """The recent records, if an erasure is owed for one of them."""
         return self.ledger.records[-self.head["uncompacted"] :] if self.head["erasing"] else []
 
     def count_pending(self) -> None:
@@ -200,9 +200,8 @@ def head_after(head: Head | None, record: Record) -> Head:
         behind = dict(folder["behind"] if folder else {})
         behind.pop(agent, None)
         behind |= record.get("behind", {})
-        new["folder"] = FolderHead(
-            counter=record["revision"], summaries=record["summaries"], behind=behind
-        )
+        summaries = record["summaries"]
+        new["folder"] = FolderHead(counter=record["revision"], summaries=summaries, behind=behind)
     elif folder and "agent" in record:
         new["folder"] = folder
     return new
@@ -212,9 +211,7 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     """Replace history with a ledger whose checkpoint is at its last record."""
     salts, parts = ledger.salts, {name: load() for name, load in ledger.load_parts.items()}
     header: dict[str, Any] = {"format": FORMAT, "salt": salts.main}
-    has_old = any(
-        key.startswith(OLD) for tombstone in ledger.tombstones for key in tombstone.get("texts", ())
-    )
+    has_old = any(key.startswith(OLD) for it in ledger.tombstones for key in it.get("texts", ()))
     optional = {"oldKeys": has_old, "joinedSalts": salts.joined, "agents": list(parts)}
     header |= {key: value for key, value in optional.items() if value}
     lines = [
@@ -284,7 +281,7 @@ def lines_about(path: str, agent: str) -> Iterator[bytes]:
 
 
 def _encoded(record: Record) -> dict[str, Any]:
-    """JSON has no type for an erased version, so its step names the sides that are."""
+    """A record as JSON, which has no type for an erased version: its step names those sides."""
     steps: list[Any] = record["delta"]["facts"]
     if any(is_erased(value) for step in steps for value in step.values()):
         marked = [(step, [side for side in step if is_erased(step[side])]) for step in steps]
@@ -318,7 +315,7 @@ def _part_in(line: bytes) -> AgentPart:
 
 
 def _agent_named_in(line: bytes) -> str:
-    """Without parsing all of the agent's facts."""
+    """The name on an agent's line, without parsing all of its facts."""
     name = re.search(rb'"name":("(?:[^"\\]|\\.)*")', line)
     return str(orjson.loads(name[1])) if name else ""
 
@@ -348,7 +345,7 @@ def _header_in(line: bytes) -> _Header:
 
 
 def _last_line(file: BinaryIO, size: int) -> bytes:
-    """Nothing, if it is torn, or far longer than a head."""
+    """The file's last line. Empty if that is torn, or far longer than a head."""
     for length in (_USUAL_HEAD, _LONGEST_HEADER):
         file.seek(max(0, size - length))
         tail = file.read(min(length, size))

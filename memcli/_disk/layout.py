@@ -16,8 +16,8 @@ from memcli._core.document import Document
 from memcli._core.errors import DamageError, Warn
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
-from memcli._disk.copies import clean_copies, copies_beside
-from memcli._disk.ownership import Obstacle, links_among
+from memcli._disk.folder.bucket import purge_notes
+from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
 from memcli._disk.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -106,6 +106,8 @@ class Layout(ABC):
     # Its name in the history that it shares with its user's other agents. None for a JSON file.
     agent: str | None = None
 
+    search_index: str | None = None  # where deer-flow 2.1 would have it
+
     def __init__(self, path: str) -> None:
         self.path, self.sidecar = path, Sidecar(path)
 
@@ -148,7 +150,7 @@ class Layout(ABC):
         """Make the last `publish` survive a power cut."""
 
     def has_folder(self) -> bool:
-        """An agent with none may still exist, for it has the summaries of its user."""
+        """Whether the agent has a folder. Without one it still has its user's summaries."""
         return os.path.isdir(os.path.dirname(self.path))
 
     def obstacles(self) -> list[Obstacle]:
@@ -186,16 +188,9 @@ class Layout(ABC):
         """Under the lock: clean the host's own copies. Returns those that had to be removed."""
         return clean_copies(self.copies(), eraser.copy)
 
-    def owe_purge(self) -> None:  # noqa: B027
-        """Leave word that forgotten words may linger in the host's search index."""
-
     def is_purge_owed(self) -> bool:
         """Whether forgotten words may linger in the host's search index."""
-        return False
-
-    def purge(self) -> list[str]:
-        """Wipe those words. Returns the index, if it had to be removed."""
-        return []
+        return bool(self.search_index and purge_notes(os.path.dirname(self.search_index)))
 
     def unfinished_journal(self) -> str | None:
         """The journal of a commit that was interrupted, which `recover` finishes."""

@@ -42,7 +42,7 @@ def find_home(home: StrPath | None = None) -> str:
 
 
 def _home_in(root: str) -> str | None:
-    """The second is where deer-flow's start scripts put it."""
+    """The home in a project's folder, or in `backend`, where deer-flow's start scripts put it."""
     homes = (os.path.join(root, ".deer-flow"), os.path.join(root, "backend", ".deer-flow"))
     return next(filter(os.path.isdir, homes), None)
 
@@ -55,9 +55,8 @@ def memory_path(home: str, user: str | None, agent: str | None) -> str:
 
 def older_path(home: str, agent: str | None) -> str:
     """The layout from before users, which each user's folder now repeats."""
-    return os.path.join(
-        home, *([] if agent is None else ["agents", _agent_folder(agent)]), FILE_NAME
-    )
+    folder = home if agent is None else os.path.join(home, "agents", _agent_folder(agent))
+    return os.path.join(folder, FILE_NAME)
 
 
 def places(
@@ -84,7 +83,7 @@ def places(
 
 
 def places_of(home: str, folder: str | None, or_history: bool = False) -> Iterator[Located]:
-    """Those of one user, or with None of the home itself. History also knows deleted agents."""
+    """The places of one user, or with None of the home. History also knows deleted agents."""
     root = home if folder is None else f"{home}{os.sep}users{os.sep}{folder}"
     yield Located(f"{root}{os.sep}{FILE_NAME}", folder, None)
     agents = _subfolders(f"{root}{os.sep}agents")
@@ -105,7 +104,7 @@ def place_of(path: str) -> tuple[str | None, Located]:
 
 
 def is_home(folder: str, user: str | None = None) -> bool:
-    """Many projects have a `users` folder. In a home, a `user`, or another, has a memory in it."""
+    """Whether it is deer-flow's: many projects have a `users` folder. `user` is tried first."""
     signs = (f"{folder}{os.sep}{INDEX_FOLDER}", database_in(folder))
     if folder.endswith(f"{os.sep}.deer-flow") or any(os.access(sign, os.F_OK) for sign in signs):
         return True
@@ -120,7 +119,7 @@ def is_home(folder: str, user: str | None = None) -> bool:
 
 
 def has_memory(path: str, or_history: bool = False) -> bool:
-    """On 2.1 an agent has no file at its path. Once emptied, it has only its history."""
+    """Whether a memory is there. On 2.1 an agent has no file, and once emptied only history."""
     if may_exist(path) or (bucket := Bucket.at(path)).has_fact_files() or is_misspelled(path):
         return True
     if not (or_history or (bucket.manifest != path and may_exist(bucket.path_of(bucket.facts)))):

@@ -4,10 +4,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from memcli._core.errors import BusyError, Notice
+from memcli._core.errors import BusyError, Notice, Warn
 from memcli._disk import fs, ownership
 
 ANNOUNCE_AFTER = 5.0
@@ -20,9 +20,7 @@ _guard = threading.RLock()  # over `_claims` and the state of each
 
 
 @contextmanager
-def locked(
-    path: str, timeout: float, warn: Callable[[Notice], None], lock_path: str | None = None
-) -> Iterator[fs.Access]:
+def locked(path: str, timeout: float, warn: Warn, lock_path: str = "") -> Iterator[fs.Access]:
     """Hold the lock of the memory file at `path`. Gives the owner and mode for that file."""
     lock_path = lock_path or f"{path}.lock"
     found = fs.status(path)
@@ -124,9 +122,7 @@ class _Claim:
         """Wait in the kernel, if that can be done. The event is set when that wait is over."""
         with _guard:
             if self._queued is None and sys.platform != "win32":
-                thread = threading.Thread(
-                    target=self._wait_in_kernel, name="memcli-lock", daemon=True
-                )
+                thread = threading.Thread(None, self._wait_in_kernel, "memcli-lock", daemon=True)
                 self._queued = threading.Event()
                 try:
                     thread.start()

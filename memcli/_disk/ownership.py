@@ -7,7 +7,7 @@ links that are followed are those in the path that the user named, down to the m
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ def refuse(obstacles: Iterable[Obstacle]) -> None:
 
 
 def links_among(paths: Iterable[str], is_worth_keeping: bool = True) -> list[Obstacle]:
-    """For places where memcli has to write, and expects no link."""
+    """An obstacle for each link among places where memcli has to write."""
     found = []
     for path in filter(os.path.islink, paths):
         message = f"{path} is a link, and memcli does not write through it"
@@ -52,7 +52,7 @@ def links_among(paths: Iterable[str], is_worth_keeping: bool = True) -> list[Obs
 
 
 def mounts_between(root: str, folder: str) -> list[Obstacle]:
-    """A commit renames a file from `folder` into `root`, which works only within one mount."""
+    """An obstacle if `folder` is mounted apart from `root`: a commit renames across them."""
     while not os.path.isdir(folder) and len(folder) > len(root):
         folder = os.path.dirname(folder)
     if folder == root or not fs.are_mounted_apart(root, folder):
@@ -69,7 +69,7 @@ def is_temporary(name: str) -> bool:
 
 
 def is_unfinished_save(name: str, memory_name: str) -> bool:
-    """deer-flow 2.0.0 saves by way of `memory.HEX.tmp`, and a crash leaves that behind."""
+    """Whether it is a `memory.HEX.tmp`, which a crash of deer-flow 2.0.0 leaves behind."""
     stem = re.escape(memory_name.rpartition(".")[0] or memory_name)
     return re.fullmatch(rf"{stem}\.[0-9a-f]{{4,}}\.tmp", name) is not None
 
@@ -86,19 +86,16 @@ def entries_in(folder: str) -> list[os.DirEntry[str]]:
 
 
 def sidecar_files(folder: str) -> list[str]:
-    """The names of memcli's own. Whatever else someone has put there is left alone."""
+    """The names of memcli's own files. Whatever else someone has put there is left alone."""
     files = (entry.name for entry in entries_in(folder) if entry.is_file(follow_symlinks=False))
     return [name for name in files if re.fullmatch(_IN_SIDECAR, name)]
 
 
 def operations_in(recovery: str) -> list[str]:
     """The folders in `.recovery` that hold one commit's copies, and nothing else."""
-    return [
-        entry.path
-        for entry in entries_in(recovery)
-        if entry.is_dir(follow_symlinks=False) and re.fullmatch("[0-9a-f]+", entry.name)
-        if all(map(_is_recovery_copy, entries_in(entry.path)))
-    ]
+    named = (entry for entry in entries_in(recovery) if re.fullmatch("[0-9a-f]+", entry.name))
+    folders = (entry.path for entry in named if entry.is_dir(follow_symlinks=False))
+    return [folder for folder in folders if all(map(_is_recovery_copy, entries_in(folder)))]
 
 
 def remove_operation(folder: str) -> None:
@@ -124,7 +121,7 @@ def make_folder(path: str, memory: fs.Access | None = None) -> None:
 
 
 def inherited(path: str) -> fs.Access:
-    """For something new, with no memory beside it to go by. Its folder tells whom it is for."""
+    """The owner and mode for something new with no memory beside it. Its folder tells."""
     status, folder = patiently(os.stat, path), os.stat(os.path.dirname(path))
     access = fs.Access.of(status)
     is_for_a_group = folder.st_mode & stat.S_ISGID or folder.st_gid != access.gid
@@ -146,7 +143,7 @@ def give(path: str, access: fs.Access) -> None:
 
 
 def is_own_lock(status: os.stat_result) -> bool:
-    """A lock has at most the byte that deer-flow writes. `Cargo.lock` is someone's file."""
+    """Whether it has at most the byte that deer-flow writes. `Cargo.lock` is someone's file."""
     return stat.S_ISREG(status.st_mode) and status.st_size <= 1 and not _has_another_name(status)
 
 
@@ -157,3 +154,40 @@ def _has_another_name(status: os.stat_result) -> bool:
 def _is_recovery_copy(entry: os.DirEntry[str]) -> bool:
     is_named_so = re.fullmatch(_IN_RECOVERY, entry.name) or is_temporary(entry.name)
     return bool(is_named_so) and entry.is_file(follow_symlinks=False)
+
+
+def backup_of(path: str) -> str:
+    """The path of the backup that deer-flow 2.1 keeps when it migrates a legacy file."""
+    return f"{path}.v1.bak"
+
+
+def copies_beside(path: str) -> list[str]:
+    """The backup, and what crashes have left of saves."""
+    folder, own = os.path.split(path)
+    backup = backup_of(own)
+    backups = (backup, f"{backup}.tmp", backup + fs.TEMPORARY_SUFFIX)
+    names = (n for n in names_in(folder) if n in backups or is_unfinished_save(n, own))
+    return [os.path.join(folder, name) for name in names]
+
+
+def clean_copies(paths: Iterable[str], clean: Callable[[bytes], bytes | None]) -> list[str]:
+    """Rewrite each, or remove it if `clean` gives None. Returns those removed."""
+    removed = []
+    for path in paths:
+        file = None if os.path.islink(path) or os.path.isdir(path) else fs.read(path)
+        if file is None or (raw := clean(file.raw)) == file.raw:
+            continue
+        if raw is None:
+            fs.remove(path)
+            fs.sync_folder(os.path.dirname(path))
+            removed.append(path)
+        else:
+            fs.rewrite(path, raw, fs.Access.of(file.stat))
+    return removed
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -39,7 +39,7 @@ class Sidecar:
         return self.path_of(f"{STAGED}{stamp}.tmp")
 
     def has_left_staging(self, record: Record, salt: Salt) -> bool:
-        """Only the commit point takes a commit's staged file away."""
+        """Whether a commit got past its commit point, which takes its staged file away."""
         staged = fs.read(self.staged(record["id"]))
         return staged is None or salt.of_bytes(staged.raw) != record.get("staged", record["digest"])
 
@@ -97,7 +97,7 @@ class Sidecar:
         return path
 
     def remove(self) -> None:
-        """History goes last, so that a rerun finds the rest. What someone else put here stays."""
+        """Remove memcli's files, history last, so that a rerun finds the rest."""
         drafts = [e.path for e in entries_in(self.folder) if e.name.startswith(DRAFT)]
         paths = [*self.copies(), *map(self.path_of, self.names())]
         for path in sorted(paths, key=self.history.__eq__):

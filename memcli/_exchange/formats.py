@@ -6,10 +6,12 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.changes.importing import Imported
-from memcli._core.document import UNKNOWN_CONFIDENCE, Document, RawFact, source_of, with_summaries
+from memcli._core.document import Document
 from memcli._core.errors import InvalidError, Notice, at
+from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, source_of
 from memcli._core.fields import checked_fact, input_json, input_text, json_lines
 from memcli._core.host_facts import from_api
+from memcli._core.summaries import with_summaries
 from memcli._exchange import knowledge_graph, markdown, mem0, plain_text, spreadsheet
 
 EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
@@ -79,7 +81,7 @@ def _checked_format(form: str, known: tuple[str, ...]) -> str:
 
 
 def _format_of(text: str, name: str) -> str:
-    """Anything at all reads as plain text, so only a file's name can suggest that."""
+    """Detect the format. Anything reads as plain text, so only the file's name can say that."""
     _, dot, suffix = name.lower().rpartition(".")
     form = _TEXT_SUFFIXES.get(suffix) if dot else None
     if re.match(_SURELY_JSON if form else _MAYBE_JSON, text):

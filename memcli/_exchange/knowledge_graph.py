@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._core.document import RawFact, as_text
 from memcli._core.errors import InvalidError, Notice, at
-from memcli._core.fields import checked_text
-from memcli._exchange.repeats import Repeats
-from memcli._text.folding import listed
+from memcli._core.facts import RawFact, as_text
+from memcli._core.fields import Repeats, checked_text
+from memcli._core.messages import listed
+
+_KEYS = {"entityType", "observations", "relationType"}
 
 
 def is_row(entry: Any) -> bool:
-    is_graph = isinstance(entry, dict) and entry.keys() & {
-        "entityType",
-        "observations",
-        "relationType",
-    }
+    is_graph = isinstance(entry, dict) and entry.keys() & _KEYS
     return bool(is_graph) and "content" not in entry
 
 
@@ -29,7 +26,7 @@ def rows_in(reply: dict[str, Any]) -> list[tuple[str, Any]]:
 
 
 def facts_in(rows: list[tuple[str, Any]], notices: list[Notice]) -> Iterator[tuple[str, RawFact]]:
-    """A fact has to make sense alone, so each one names its entity."""
+    """A fact for each observation and relation. Each names its entity, to make sense alone."""
     bare = []
     for place, row in rows:
         with at(place):

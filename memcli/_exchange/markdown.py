@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from memcli._core.document import SECTIONS, Document, RawFact, as_text, id_of, summaries_of, text_of
+from memcli._core.document import Document
+from memcli._core.facts import RawFact, as_text, id_of, text_of
 from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
+from memcli._core.summaries import SECTIONS, summaries_of
 from memcli._exchange import plain_text
 
 _FACTS_HEADING, _NO_CATEGORY = "Facts: ", "no category"

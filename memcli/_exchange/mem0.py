@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._core.document import RawFact, as_text, number_in
 from memcli._core.errors import InvalidError, Notice, at
-from memcli._core.quoting import quoted
+from memcli._core.facts import RawFact, as_text, number_in
+from memcli._core.messages import count_of, listed, quoted
 from memcli._core.times import format_time, parse_time
-from memcli._text.folding import count_of, listed
 
 # Where the rows are in mem0's replies, in OpenMemory's pages, and in OpenMemory's backup.
 LIST_KEYS = ("results", "items", "memories")
@@ -56,11 +55,9 @@ def notices_about(reply: dict[str, Any], rows: int) -> Iterator[Notice]:
 
 def _fact_in(row: dict[str, Any]) -> RawFact:
     given = row.get("categories") or []
-    categories = [
-        name
-        for category in (given if isinstance(given, list) else [given])
-        if (name := as_text(category.get("name") if isinstance(category, dict) else category))
-    ]
+    items = given if isinstance(given, list) else [given]
+    names = (as_text(item.get("name") if isinstance(item, dict) else item) for item in items)
+    categories = list(filter(None, names))
     fields = {
         "id": as_text(row.get("id")),
         "category": categories[0] if categories else None,

@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from memcli._core.errors import at
+from memcli._core.fields import Repeats
 from memcli._exchange.plain_text import BULLET, FENCE
-from memcli._exchange.repeats import Repeats
 
 _FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
 _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from memcli._core.document import RawFact, text_of
 from memcli._core.errors import Notice
+from memcli._core.facts import RawFact, text_of
+from memcli._core.messages import count_of
 from memcli._core.times import format_time, parse_time
-from memcli._text.folding import count_of
 
 # A hyphen or a number is a bullet only before a space: "-5 degrees" and "3.5 hours" are texts.
 BULLET = r"(?:[•◦▪▫‣⁃●○■□・\uf0b7]\s*|[-*+–—·]\s+|\d{1,3}[.)]\s+|\d{1,3}、(?!\d)\s*)"
@@ -60,9 +60,8 @@ def fact_in(text: str) -> RawFact:
             return {**fact, "createdAt": format_time(time)}
         if re.fullmatch(_NO_DATE, date):
             return fact
-        if re.search(r"\b(19|20)\d\d(?!\d)|^\d+/\d+/\d+$", date) and not re.sub(
-            _LOOSE_DATE, "", date
-        ):
+        has_a_year = re.search(r"\b(19|20)\d\d(?!\d)|^\d+/\d+/\d+$", date)
+        if has_a_year and not re.sub(_LOOSE_DATE, "", date):
             return {**fact, "metadata": {"date": date}}
     return {"content": text}
 

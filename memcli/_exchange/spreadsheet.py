@@ -9,10 +9,10 @@ from itertools import islice
 from typing import Any
 
 from memcli._core import codec
-from memcli._core.document import RawFact, as_text, number_in
 from memcli._core.errors import InvalidError, UnreadableError, at
+from memcli._core.facts import RawFact, as_text, number_in
+from memcli._core.fields import Repeats
 from memcli._exchange.plain_text import FENCE
-from memcli._exchange.repeats import Repeats
 
 # A value of another type than its column's, and every other key, goes into `extra` as JSON.
 _COLUMNS: dict[str, tuple[type, ...]] = {
@@ -61,9 +61,8 @@ def rows_in(text: str) -> Iterator[tuple[str, RawFact]]:
             if any(map(str.strip, cells)) and not is_filler:
                 with at(place := f"row {number}"):
                     fact = _fact_in(names, cells)
-                    repeats.count(
-                        sum(map(len, fact)), len(",".join(cells)), "the columns' headings"
-                    )
+                    copied, own = sum(map(len, fact)), len(",".join(cells))
+                    repeats.count(copied, own, "the columns' headings")
                 yield place, fact
     except csv.Error as error:
         raise InvalidError(f"row {number + 1}: {error}. Check its quotation marks.") from None
@@ -83,9 +82,8 @@ def has_heading(text: str) -> bool:
 
 def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     lines = io.StringIO(text, newline="")
-    return enumerate(
-        csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True), 1
-    )
+    rows = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
+    return enumerate(rows, 1)
 
 
 def _is_fence(cells: list[str]) -> bool:

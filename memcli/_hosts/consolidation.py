@@ -7,8 +7,9 @@ from memcli._core.changes.draft import Draft
 from memcli._core.changes.forgetting import forget
 from memcli._core.changes.operations import Targets
 from memcli._core.codec import same
-from memcli._core.document import RawFact, facts_of, id_of, is_pinned, revised, text_of
+from memcli._core.document import facts_of
 from memcli._core.errors import NotFoundError
+from memcli._core.facts import RawFact, id_of, is_pinned, revised, text_of
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import DEFAULT_HOLD
 from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
@@ -27,13 +28,11 @@ class Job:
         self.own_revisions: set[int] = set()
 
     def write_filter(self, state: State) -> WriteFilter:
-        others = state.tombstones.where(
-            lambda tombstone: tombstone["revision"] not in self.own_revisions
-        )
+        others = state.tombstones.without(self.own_revisions)
         return filter_for(others, self.base, QUEUED, state.now)
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
-        """A rewrite may quote anything that the model saw. If any of that is gone, it is void."""
+        """Why a rewrite is void: something that the model saw, and may quote, is gone."""
         write_filter, alive = self.write_filter(state), set(map(id_of, facts_of(state.document)))
         gone = [seen for fact_id, seen in self.read.items() if fact_id not in alive]
         tombstone = next(filter(None, map(write_filter.stopping, [*self.originals, *gone])), None)
@@ -41,7 +40,7 @@ class Job:
 
 
 def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:
-    """crewAI's own consolidation has ruled on duplicates, and expects each record to be stored."""
+    """Store new records, duplicates too: crewAI's own consolidation has ruled on those."""
     draft, write_filter, skipped = Draft(state), job.write_filter(state), list(refused)
     for given in facts:
         if tombstone := write_filter.stopping(given):
@@ -54,13 +53,12 @@ def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence
             skipped.append(skip("pinned", fact))
         else:
             draft.put(position, revised(fact, old, state.time))
-    return Change(
-        "remember", draft.document(), skipped, writer="model", returning=Returning.REVIVES
-    )
+    document = draft.document()
+    return Change("remember", document, skipped, writer="model", returning=Returning.REVIVES)
 
 
 def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
-    """The model's new wording counts only if nobody has changed or deleted the fact meanwhile."""
+    """Store the model's new wording, unless someone has changed or deleted the fact meanwhile."""
     if obstacle := job.obstacle(state, {**seen, **fields}):
         return Change("consolidate", state.document, [obstacle], writer="model")
     current = next((f for f in facts_of(state.document) if id_of(f) == id_of(seen)), seen)
@@ -68,14 +66,12 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost], writer="model")
     base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
-    document, skipped, notices = merge(
-        base, edit, state.document, Rules(state, job.write_filter(state))
-    )
-    return Change("consolidate", document, skipped, notices, writer="model")
+    merged = merge(base, edit, state.document, Rules(state, job.write_filter(state)))
+    return Change("consolidate", *merged, writer="model")
 
 
 def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
-    """The model judged what it read. A fact that has been corrected since is not its to drop."""
+    """Delete the facts that the model drops, unless they were corrected since it read them."""
     draft = Draft(state)
     skipped = []
     for fact_id in ids:

@@ -1,76 +1,131 @@
 """An update that deer-flow's model made of a conversation. A person's newer change wins over it."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from memcli._core.changes.change import Change, State, skip, stopped
 from memcli._core.changes.echoes import Removed, echoes_in
-from memcli._core.document import (
-    Document,
-    RawFact,
-    entries_of,
-    facts_of,
-    id_of,
-    is_pinned,
-    summaries_of,
-    text_of,
-    with_section,
-)
+from memcli._core.document import Document, entries_of, facts_of
+from memcli._core.facts import id_of, is_pinned, text_of
+from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
-from memcli._core.history.timeline import Skip
-from memcli._core.merging.merge import summary_field
+from memcli._core.history.timeline import START, Record, Skip, is_own
+from memcli._core.history.tombstones import DEFAULT_HOLD, NOT_HELD, Tombstone, is_clear
+from memcli._core.history.write_filter import MODEL, Writer, filter_for
+from memcli._core.merging.merge import Index
 from memcli._core.merging.slow_writes import Base, merged_from
-from memcli._hosts.since_queued import BY_MODEL, ChangesSinceQueued
+from memcli._core.summaries import summaries_of, summary_field, with_section
+from memcli._core.times import parse_time
+
+# How the log names a write by deer-flow's model, and the clear of all of a user's agents.
+BY_MODEL, CLEAR_ALL = "merge", "clear-all"
+
+
+class ChangesSinceQueued:
+    """The facts and summaries that are newer than a conversation, and the deletes that stop it.
+
+    `seen` is what the model was shown. `queued_at` is when the conversation was queued, if the
+    host tells.
+    """
+
+    def __init__(
+        self, state: State, seen: Base, queued_at: float | None = None, writer: Writer = MODEL
+    ) -> None:
+        self._state, self.writer = state, writer
+        since = _since(state.timeline.records, queued_at)
+        own = list(filter(is_own, since))
+        unseen = deltas.diff(seen.document, state.document)
+        changes = [unseen, *(record["delta"] for record in own)]
+        self.replaced = [old for delta in changes for old in _replaced_in(delta)]
+        self.facts = _ids_in(changes) | set(map(id_of, filter(is_pinned, facts_of(state.document))))
+        commands = [record for record in since if not record.get("outside")]
+        self.sections = _sections_in([unseen, *(record["delta"] for record in commands)])
+        clears = state.tombstones.of_user.where(is_clear).revisions
+        if any(record["revision"] in clears for record in commands):
+            self.sections |= summaries_of(state.document).keys()
+        others = (record for record in since if not is_own(record))
+        self._cleared = next((r for r in others if r["command"] == CLEAR_ALL), None)
+        # What the model removed, a later conversation may state again.
+        removals = {r["revision"] for r in state.timeline.records if is_own(r) and _is_by_model(r)}
+        base = min([seen.revision, *(record["revision"] - 1 for record in own)])
+        self._filter = filter_for(state.tombstones.without(removals), base, writer, state.now)
+
+    def stopping(self, fact: Any) -> Tombstone | None:
+        if self._cleared:
+            return {"revision": self._cleared["revision"], "until": NOT_HELD}
+        return self._filter.stopping(fact)
+
+    def facts_newer_than(self, tombstones: Iterable[Tombstone]) -> set[str]:
+        """The ids of facts that took the place of these deleted texts, or are recent."""
+        revisions = {tombstone["revision"] for tombstone in tombstones}
+        records = self._state.timeline.records if revisions else []
+        recent = _since(records, self._state.now - DEFAULT_HOLD.seconds)
+        corrections = [record for record in records if record["revision"] in revisions]
+        commands = (record for record in (*recent, *corrections) if not record.get("outside"))
+        return _ids_in(record["delta"] for record in commands)
+
+
+def _is_by_model(record: Record) -> bool:
+    return record["writer"] == "model" and not record.get("note")
+
+
+def _since(records: Sequence[Record], time: float | None) -> list[Record]:
+    """The commits after `time` that the model did not make."""
+    if time is None:
+        return []
+    commits = (r for r in records if r["command"] != START and not r.get("note"))
+    return [r for r in commits if not _is_by_model(r) and (parse_time(r["time"]) or 0) > time]
+
+
+def _ids_in(changes: Iterable[deltas.Delta]) -> set[str]:
+    return {id_of(e) for delta in changes for e in (*deltas.added(delta), *_replaced_in(delta))}
+
+
+def _replaced_in(delta: deltas.Delta) -> list[Any]:
+    return [*deltas.deleted(delta), *(old for old, _ in deltas.updated(delta))]
+
+
+def _sections_in(changes: Iterable[deltas.Delta]) -> set[str]:
+    pairs = [(summaries_of(delta["before"]), summaries_of(delta["after"])) for delta in changes]
+    return {name for old, new in pairs for name in {*old, *new} if old[name] != new[name]}
 
 
 def extracted(
-    state: State,
-    base: Base,
-    edit: Document,
-    since_queued: ChangesSinceQueued,
-    refused: Sequence[RawFact] = (),
+    state: State, base: Base, edit: Document, since: ChangesSinceQueued, refused: Sequence[Any] = ()
 ) -> Change:
     """`edit` is `base` with the model's answer applied, less the facts `refused` beforehand."""
-    skipped: list[Skip] = []
-    facts = _fresh_facts(state, base, edit, since_queued, refused, skipped)
-    edit = _fresh_summaries(state, base, {**edit, "facts": facts}, since_queued, skipped)
-    change = merged_from(state, base, edit, BY_MODEL, since_queued.writer)
+    old, new = keyed(entries_of(base.document), entries_of(edit))
+    facts, skipped = _fresh_facts(state, old, new, since, refused)
+    edit = _fresh_summaries(state, base, {**edit, "facts": facts}, since, skipped)
+    change = merged_from(state, base, edit, BY_MODEL, since.writer)
     return change._replace(skipped=[*skipped, *change.skipped])
 
 
 def _fresh_facts(
-    state: State,
-    base: Base,
-    edit: Document,
-    since_queued: ChangesSinceQueued,
-    refused: Sequence[RawFact],
-    skipped: list[Skip],
-) -> list[Any]:
-    old, new = keyed(entries_of(base.document), entries_of(edit))
+    state: State, old: Index, new: Index, since: ChangesSinceQueued, refused: Sequence[Any]
+) -> tuple[list[Any], list[Skip]]:
     added = {key: entry for key, entry in new.items() if key not in old}
-    stops = [
-        (f, tombstone)
-        for f in (*refused, *added.values())
-        if (tombstone := since_queued.stopping(f))
-    ]
-    skipped += [stopped(fact, tombstone) for fact, tombstone in stops]
-    newer = since_queued.facts | since_queued.facts_newer_than(tombstone for _, tombstone in stops)
+    checked = ((fact, since.stopping(fact)) for fact in (*refused, *added.values()))
+    stops = [(fact, tombstone) for fact, tombstone in checked if tombstone]
+    skipped = [stopped(fact, tombstone) for fact, tombstone in stops]
+    newer = since.facts | since.facts_newer_than(tombstone for _, tombstone in stops)
     staying: set[Hashable] = set()
     for key, fact in added.items():
         # A consolidated text quotes all of its sources, so it stands or falls with each of them.
         sources = _sources_of(fact)
-        if since_queued.stopping(fact) or newer.intersection(sources):
+        if since.stopping(fact) or newer.intersection(sources):
             del new[key]
             staying.update(sources)
     present = {id_of(fact): fact for fact in facts_of(state.document)}
     for key, entry in old.items():
         if key not in new and (fact_id := id_of(entry)) in newer:
-            if fact_id in present:
-                skipped.append(skip(_reason_to_keep(present[fact_id]), present[fact_id]))
+            if kept := present.get(fact_id):
+                skipped.append(skip("pinned" if is_pinned(kept) else "conflict", kept))
                 staying.add(key)
             elif key in staying:
                 skipped.append(stopped({"id": fact_id}, state.tombstones.by_id.get(fact_id)))
-    return _with_put_back(old, new, staying)
+    order = old | new if staying else new
+    return [entry for key, entry in order.items() if key in new or key in staying], skipped
 
 
 def _sources_of(fact: Any) -> list[str]:
@@ -78,24 +133,12 @@ def _sources_of(fact: Any) -> list[str]:
     return sources if type(sources) is list else []
 
 
-def _reason_to_keep(fact: RawFact) -> str:
-    return "pinned" if is_pinned(fact) else "conflict"
-
-
-def _with_put_back(
-    old: dict[Hashable, Any], new: dict[Hashable, Any], staying: Collection[Hashable]
-) -> list[Any]:
-    if not staying:
-        return list(new.values())
-    return [entry for key, entry in (old | new).items() if key in new or key in staying]
-
-
 def _fresh_summaries(
-    state: State, base: Base, edit: Document, since_queued: ChangesSinceQueued, skipped: list[Skip]
+    state: State, base: Base, edit: Document, since: ChangesSinceQueued, skipped: list[Skip]
 ) -> Document:
     texts = set(map(text_of, entries_of(state.document)))
-    gone = [Removed(old) for old in since_queued.replaced if text_of(old) not in texts]
-    stale = since_queued.sections | {echo.section for echo in echoes_in(edit, gone)}
+    gone = [Removed(old) for old in since.replaced if text_of(old) not in texts]
+    stale = since.sections | {echo.section for echo in echoes_in(edit, gone)}
     before = summaries_of(base.document)
     for section, text in summaries_of(edit).items():
         if section in stale and text != before[section]:

@@ -1,25 +1,24 @@
-"""A document as deer-flow needs to see it, and the way back to what is stored."""
+"""A document as deer-flow needs to see it, and the way back to what is stored.
+
+Its gateway answers 500 to every request if a single fact has a field of the wrong type.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from memcli._core.codec import same
-from memcli._core.document import (
-    Document,
-    RawFact,
-    entries_of,
-    id_of,
-    place_of_section,
-    section_of,
-    summaries_of,
-    with_section,
-)
+from memcli._core.document import Document, entries_of
+from memcli._core.facts import RawFact, id_of, source_of
 from memcli._core.flaws import servable
 from memcli._core.history.delta import ABSENT, keyed
+from memcli._core.host_facts import from_api, to_api
+from memcli._core.summaries import place_of_section, section_of, summaries_of, with_section
 
 # Marks a summary that an agent is shown but does not own. Its value is a checksum of the text.
 _BORROWED = "fromUser"
+
+_TEXT_FIELDS = ("sourceError", "categoryExtension", "consolidatedAt")
 
 
 class Form(NamedTuple):
@@ -45,9 +44,7 @@ class Form(NamedTuple):
         shown, edited = keyed(entries_of(unsorted), entries_of(given))
         originals = dict(zip(shown, entries_of(stored), strict=True))
         order = [key for key in shown | edited if key in edited] if self.is_in_id_order else edited
-        facts = [
-            self._edited(originals.get(key), shown.get(key, ABSENT), edited[key]) for key in order
-        ]
+        facts = [self._edited(originals.get(k), shown.get(k, ABSENT), edited[k]) for k in order]
         return {**given, "facts": facts}
 
     def _edited(self, stored: Any, shown: Any, entry: Any) -> Any:
@@ -87,3 +84,26 @@ def without_borrowed_summaries(given: Document) -> Document:
 
 def _checksum(text: str) -> int:
     return crc32(text.encode(errors="surrogatepass"))
+
+
+def of_2_0() -> Form:
+    return Form(_to_2_0, lambda fact: fact, is_in_id_order=False)
+
+
+def of_2_1(agent: str, user: str | None) -> Form:
+    """The form in which 2.1's own storage loads facts, whichever layout they are in."""
+    owner = {"userId": user, "agentName": agent}
+    return Form(lambda fact: _typed(to_api(owner, fact)), _from_2_1, is_in_id_order=True)
+
+
+def _to_2_0(fact: RawFact) -> RawFact:
+    return _typed({**fact, "source": source_of(fact)} if "source" in fact else fact)
+
+
+def _from_2_1(fact: RawFact) -> RawFact:
+    return from_api(fact) if "id" in fact else fact
+
+
+def _typed(fact: RawFact) -> RawFact:
+    odd = [key for key in _TEXT_FIELDS if not isinstance(fact.get(key), str | None)]
+    return {key: value for key, value in fact.items() if key not in odd} if odd else fact

@@ -1,22 +1,11 @@
 """What each of deer-flow's calls means. `edit` is the document `base` as the host changed it."""
 
-from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
+from memcli._core.changes.change import Change, Returning, State, skip, stopped
 from memcli._core.changes.importing import ABOUT_THE_FILE
-from memcli._core.changes.operations import clear_tombstone
+from memcli._core.changes.operations import as_clear
 from memcli._core.codec import same
-from memcli._core.document import (
-    Document,
-    RawFact,
-    entries_of,
-    id_of,
-    is_blank,
-    is_bookkeeping,
-    is_pinned,
-    revised,
-    summaries_of,
-    with_all_sections,
-    with_section,
-)
+from memcli._core.document import Document, entries_of, is_blank, is_bookkeeping, with_all_sections
+from memcli._core.facts import RawFact, id_of, is_pinned, revised
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
 from memcli._core.history.timeline import Skip
@@ -25,8 +14,8 @@ from memcli._core.history.write_filter import MODEL, PERSON, UPDATER
 from memcli._core.merging.merge import differs
 from memcli._core.merging.reconcile import replaced
 from memcli._core.merging.slow_writes import Base, merged_from
-from memcli._hosts.extraction import extracted
-from memcli._hosts.since_queued import BY_MODEL, ChangesSinceQueued
+from memcli._core.summaries import summaries_of, with_section
+from memcli._hosts.extraction import BY_MODEL, ChangesSinceQueued, extracted
 
 # The gateway's export leaves these out, so its import does not mean to remove them.
 _NOT_EXPORTED = ("scope", "metadata", "pinned")
@@ -64,34 +53,23 @@ def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
 
 
 def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
-    """Commits even on an empty memory, so that it stops the updates that are under way."""
+    """A clear of the facts, and maybe of the `summaries`. It stops updates that are under way."""
     document = {**state.document, "facts": []}
     for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
-    tombstones = [clear_tombstone(state)]
-    return Change(
-        command, document, hold=DEFAULT_HOLD, tombstones=tombstones, recording=Recording.ALWAYS
-    )
+    return as_clear(Change(command, document), state)
 
 
 def imported(state: State, given: Document) -> Change:
     """A person's import. Only what was forgotten stays out: no warning could reach them."""
-    deletes = {
-        tombstone["revision"] for tombstone in state.tombstones.own if not tombstone.get("erased")
-    }
+    deletes = state.tombstones.where(lambda tombstone: not tombstone.get("erased")).revisions
     writer = MODEL._replace(kind="person", obeys_pins=False)
     change = replaced(state, _as_import(state, given), "import", deletes, writer)
-    tombstones = [clear_tombstone(state)]
-    return change._replace(
-        hold=DEFAULT_HOLD,
-        tombstones=tombstones,
-        returning=Returning.REVIVES,
-        recording=Recording.ALWAYS,
-    )
+    return as_clear(change, state)._replace(returning=Returning.REVIVES)
 
 
 def saved_from(state: State, base: Base, edit: Document) -> Change:
-    """For a caller that is not deer-flow. Only deleting facts, or correcting one, is a person's."""
+    """A save by an unknown caller. It is a person's only if it deletes, or corrects one fact."""
     delta = deltas.diff(with_all_sections(base.document), with_all_sections(edit))
     fields = deltas.changed_fields(delta["before"], delta["after"])
     deleted, updated = len(deltas.deleted(delta)), len(deltas.updated(delta))
@@ -105,10 +83,10 @@ def saved_from(state: State, base: Base, edit: Document) -> Change:
 
 
 def replaced_by(state: State, given: Document) -> Change:
-    """For such a caller, a document with no stamp. What was deleted one by one stays out."""
+    """An unknown caller's document with no stamp. What was deleted one by one stays out."""
     if is_blank(given):
         return cleared(state, summaries=True)
-    clears = {tombstone["revision"] for tombstone in state.tombstones.own if is_clear(tombstone)}
+    clears = state.tombstones.where(is_clear).revisions
     change = replaced(state, _as_import(state, given), "import", lifted=clears)
     return change._replace(returning=Returning.REVIVES, marks={"unstamped": True})
 

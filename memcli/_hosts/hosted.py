@@ -21,7 +21,7 @@ _MOST_TEMPORARY_BASES = 1024
 
 
 class _TemporaryBase(NamedTuple):
-    """A document that history has no stamp for yet. It is lent out under a stamp of its own."""
+    """A document that history has no stamp for yet. The host gets it with a made-up one."""
 
     stamp: str
     path: str
@@ -92,6 +92,5 @@ class HostedMemory:
             stamp = f"loaded-{os.urandom(12).hex()}"
             temporary = _TemporaryBase(stamp, self.path, disk.revision, codec.dump_line(document))
             document = {**document, "revisionId": stamp}
-        return _Served(
-            disk.reading, history, codec.dump_line(self.form.served(document)), temporary
-        )
+        raw = codec.dump_line(self.form.served(document))
+        return _Served(disk.reading, history, raw, temporary)

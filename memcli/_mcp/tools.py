@@ -1,4 +1,4 @@
-"""What the five tools do, and what they tell the model."""
+"""What the five tools do, and what they tell the model. Each write goes through the one merge."""
 
 import copy
 from collections.abc import Callable, Iterable
@@ -6,24 +6,20 @@ from dataclasses import dataclass
 
 from memcli._core import reports
 from memcli._core.changes.change import Change, State
-from memcli._core.document import (
-    RawFact,
-    as_text,
-    confidence_of,
-    facts_of,
-    id_of,
-    is_pinned,
-    scope_of,
-    text_of,
-)
+from memcli._core.changes.draft import Draft
+from memcli._core.changes.operations import Targets, new_fact, take
+from memcli._core.document import Document, facts_of
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError
+from memcli._core.facts import RawFact, as_text, confidence_of, id_of, is_pinned, scope_of, text_of
 from memcli._core.fields import checked_fields, checked_text
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import HARMLESS, Skip
-from memcli._mcp import plans
+from memcli._core.history.timeline import HARMLESS, Marks, Skip
+from memcli._core.history.write_filter import MODEL
+from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.messages import shorten
+from memcli._core.selectors import EVERYTHING
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
-from memcli._text.folding import shorten
 
 # The confidence is what deer-flow's own `memory_add` tool gives, so a person's facts outrank these.
 _NEW_FACT = {"confidence": 0.7, "source": "mcp"}
@@ -87,7 +83,7 @@ class Tools:
 
     def add(self, client: str | None, content: str, category: str) -> Written:
         fields = checked_fields({"content": content, "category": category, **_NEW_FACT})
-        outcome = self._write(client, lambda state, base: plans.add(state, base, fields), True)
+        outcome = self._write(client, lambda state, base: _plan_add(state, base, fields), True)
         if skipped := outcome.change.skipped:
             _refuse_unless_harmless(skipped)
             return self._written("duplicate", outcome, skipped[0].get("of"))
@@ -95,7 +91,7 @@ class Tools:
 
     def update(self, client: str | None, fact_id: str, content: str) -> Written:
         text, seen = checked_text(content, "content"), dict(self._seen)
-        outcome = self._write(client, lambda s, base: plans.update(s, base, fact_id, text, seen))
+        outcome = self._write(client, lambda s, base: _plan_update(s, base, fact_id, text, seen))
         status = "updated" if outcome.changed else "unchanged"
         written = self._written(status, outcome, (outcome.change.details or {})["id"])
         # deer-flow 2.1's folder stores every kind of line break as a newline.
@@ -105,7 +101,7 @@ class Tools:
         return written
 
     def delete(self, client: str | None, fact_id: str) -> Written:
-        outcome = self._write(client, lambda state, base: plans.delete(state, base, fact_id))
+        outcome = self._write(client, lambda state, base: _plan_delete(state, base, fact_id))
         _refuse_unless_harmless(outcome.change.skipped)
         if gone := deltas.deleted(outcome.delta):
             return Written("deleted", outcome.revision, self._shown(gone[0]))
@@ -155,3 +151,36 @@ def _refusal(reason: str, more: str = "") -> RefusalError:
 def _whole(text: str) -> str:
     """Half a character, which a hand-edited file can have, cannot be sent as UTF-8."""
     return text.encode(errors="replace").decode()
+
+
+def _plan_add(state: State, began_at: int, fields: RawFact) -> Change:
+    draft = Draft(state)
+    draft.put(None, new_fact(draft, fields))
+    return _merged(state, Base(began_at, state.document), draft.document(), "add")
+
+
+def _plan_update(state: State, base: int, fact_id: str, text: str, seen: dict[str, str]) -> Change:
+    """`seen` has the texts that the model was shown. A rewording starts from that one."""
+    draft = Draft(state)
+    fact = draft.entries[position := draft.find(fact_id)]
+    draft.put(position, {**fact, "content": seen.get(id_of(fact), text_of(fact))})
+    as_seen = {**state.document, "facts": list(draft.entries)}
+    draft.put(position, {**fact, "content": text})
+    change = _merged(state, Base(base, as_seen), draft.document(), "update")
+    return change._replace(details={"id": id_of(fact)})
+
+
+def _plan_delete(state: State, began_at: int, fact_id: str) -> Change:
+    draft = Draft(state)
+    already_gone: list[Skip] = []
+    take(draft, Targets([fact_id], EVERYTHING), already_gone)
+    change = _merged(state, Base(began_at, state.document), draft.document(), "delete")
+    return change._replace(skipped=[*already_gone, *change.skipped])
+
+
+def _merged(state: State, base: Base, edit: Document, command: str) -> Change:
+    change = merged_from(state, base, edit, command, MODEL)
+    # With the mark of its base, a later merge from the same revision could overwrite it.
+    marks = (change.marks or Marks()).copy()
+    marks.pop("base", None)
+    return change._replace(marks=marks)

@@ -1,22 +1,16 @@
 """Warnings for new facts that deer-flow will not show or will soon drop, with what would help."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from memcli._core.document import (
-    SECTIONS,
-    Document,
-    RawFact,
-    entries_of,
-    id_of,
-    is_pinned,
-    summaries_of,
-)
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice
-from memcli._preview.injection import Reason, shown_confidence
-from memcli._preview.report import Host
-from memcli._text.folding import count_of, listed
-from memcli._text.shell import memcli_line
+from memcli._core.facts import RawFact, id_of, is_pinned
+from memcli._core.messages import count_of, listed, memcli_line
+from memcli._core.summaries import SECTIONS, summaries_of
+from memcli._preview import Reason
+from memcli._preview.host import Host
+from memcli._preview.injection import shown_confidence
 
 # The setting behind each reason, and the most that deer-flow accepts for it.
 _BUDGETS = {
@@ -26,9 +20,7 @@ _BUDGETS = {
 }
 
 
-def notices_for(
-    new: Sequence[RawFact], document: Document, host: Host, path: str
-) -> Iterator[Notice]:
+def advice_on(new: list[RawFact], document: Document, host: Host, path: str) -> Iterator[Notice]:
     """One notice of each kind at most. Its advice is for the first fact that it names."""
     ids, total = set(map(id_of, new)), len(entries_of(document))
     weakest = host.next_to_go(document)
@@ -55,7 +47,7 @@ def notices_for(
 
 
 def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path: str) -> str:
-    """The cause, and each remedy that works when it is tried on a copy."""
+    """Why the fact is left out, and each remedy that works when it is tried on a copy."""
     config, fact_id = host.config or "deer-flow's config.yaml", id_of(fact)
     if reason not in _BUDGETS:
         key = "injection_enabled" if host.settings.enabled else "enabled"

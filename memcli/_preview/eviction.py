@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from memcli._core.document import (
+from memcli._core.facts import (
     UNKNOWN_CONFIDENCE,
     RawFact,
     as_text,
@@ -14,8 +14,7 @@ from memcli._core.document import (
     number_in,
 )
 from memcli._core.times import parse_time
-from memcli._preview.loading import bounded
-from memcli._preview.settings import Settings
+from memcli._preview.settings import Settings, bounded
 
 # 2.1's record of the facts that searches have found: by id, `accessHeat` and `lastAccessedAt`.
 Usage = Mapping[str, Any]

@@ -6,14 +6,15 @@ lines counted singly can come to less than the two joined.
 
 import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from memcli._core.document import SECTIONS, RawFact
-from memcli._preview.loading import bounded
-from memcli._preview.settings import Settings
+from memcli._core.document import Document, facts_of
+from memcli._core.facts import RawFact
+from memcli._core.summaries import SECTIONS, summaries_of
+from memcli._preview import Reason
+from memcli._preview.settings import Settings, as_loaded, bounded
 
 Count = Callable[[str], int]
-Reason = Literal["budget", "guaranteed_budget", "cut", "no_text", "tool_mode", "disabled"]
 
 _HEADINGS = {"user": "User Context:", "history": "History:"}
 _LABELS = ("Work", "Personal", "Current Focus", "Recent", "Earlier", "Background")
@@ -38,9 +39,8 @@ def estimate(text: str) -> int:
     return others // 4 + (len(text) - others) // 2
 
 
-def inject(
-    summaries: dict[str, str], facts: list[RawFact], settings: Settings, count: Count
-) -> Injection:
+def inject(document: Document, settings: Settings, count: Count) -> Injection:
+    facts, summaries = as_loaded(facts_of(document), settings), summaries_of(document)
     if not (settings.enabled and settings.injection_enabled):
         return Injection("", "", False, [], _because("disabled", facts))
     ranked: list[RawFact] = []

@@ -1,50 +1,32 @@
 """Finding out which deer-flow reads a memory: for `preview`, `doctor`, and `add`'s warnings."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from memcli._core.document import Document, RawFact, facts_of, summaries_of
+from memcli._core.document import Document, facts_of
 from memcli._core.errors import MemcliError, Notice
+from memcli._core.facts import RawFact
 from memcli._core.flaws import flaws_in, servable
+from memcli._core.messages import memcli_line
+from memcli._core.summaries import summaries_of
 from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.usage import usage_of
+from memcli._disk.folder.derived import usage_of
 from memcli._disk.json_file import JsonFile
 from memcli._disk.locate import StrPath
-from memcli._preview import host_config
-from memcli._preview.advice import notices_for
+from memcli._preview import Preview, host_config
+from memcli._preview.advice import advice_on
+from memcli._preview.host import Host, preview_of
+from memcli._preview.host_config import cached_encoder
 from memcli._preview.injection import estimate
-from memcli._preview.report import Host, Preview, preview_of
-from memcli._preview.settings import checked_setting, host_of, settings_in
-from memcli._preview.token_table import cached_encoder
+from memcli._preview.settings import host_of, settings_in
 from memcli._store.disk_state import DiskState
 from memcli._store.store import Store
-from memcli._text.shell import memcli_line
 
 
-def preview(
-    store: Store,
-    *,
-    host: str | None = None,
-    max_tokens: int | None = None,
-    max_facts: int | None = None,
-    counting: str | None = None,
-    config: StrPath | None = None,
-) -> Preview:
-    given = {
-        "host": ("the host", "2.0" if host == "2.0.0" else host),
-        "max_injection_tokens": ("the token budget", max_tokens),
-        "max_facts": ("the limit on facts", max_facts),
-        "token_counting": ("the counting", counting),
-    }
-    stated = {
-        key: checked_setting(key, value, name)
-        for key, (name, value) in given.items()
-        if value is not None
-    }
+def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Preview:
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         store.require(disk)
@@ -67,22 +49,19 @@ def preview(
     return preview_of(document, found)
 
 
-def warn_of_new_facts(store: Store, document: Document, facts: Sequence[RawFact]) -> None:
+def warn_of_new_facts(store: Store, document: Document, facts: list[RawFact]) -> None:
     """Warn if deer-flow will not show `facts`, which are now in `document`, or soon evict them."""
     with suppress(MemcliError):  # the facts are in. `preview` says what is wrong with the config
-        if (host := host_of_memory(store, document)).settings.is_deermem:
-            for notice in notices_for(facts, document, _with_counter(host), store.path):
+        if (host := host_of_memory(store, document, {})).settings.is_deermem:
+            for notice in advice_on(facts, document, _with_counter(host), store.path):
                 store.warn(notice)
 
 
 def host_of_memory(
-    store: Store,
-    document: Document,
-    stated: dict[str, Any] | None = None,
-    stated_config: StrPath | None = None,
+    store: Store, document: Document, stated: dict[str, Any], stated_config: StrPath | None = None
 ) -> Host:
-    """deer-flow as its config and the caller describe it. It counts by estimate so far."""
-    home, stated = locate.place_of(store.path)[0], stated or {}
+    """deer-flow as its config and the `stated` settings describe it. It estimates tokens."""
+    home = locate.place_of(store.path)[0]
     config = host_config.find_config(home) if stated_config is None else stated_config
     config = os.path.abspath(os.path.expanduser(config)) if config else None
     section = host_config.memory_section(config) if config else {}
@@ -104,12 +83,12 @@ def host_of_memory(
 
 
 def _is_from_another_host(fact: RawFact) -> bool:
-    """Only crewAI's records have the first. The second is what memcli's MCP server writes."""
+    """Only crewAI's records have `lastAccessed`, and only MCP's that source."""
     return "lastAccessed" in fact or fact.get("source") == "mcp"
 
 
 def _with_counter(host: Host) -> Host:
-    """Count with tiktoken if deer-flow does and it is at hand. Otherwise own up to `char`."""
+    """Count with tiktoken if deer-flow does and it is at hand. Otherwise say `char`."""
 
     encode = cached_encoder() if host.settings.token_counting == "tiktoken" else None
     if encode is None:

@@ -1,18 +1,28 @@
-"""The settings of deer-flow that decide what reaches the prompt, and what is evicted."""
+"""The settings of deer-flow that decide the prompt and eviction, and how it loads facts."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from memcli._core.document import number_in
 from memcli._core.errors import InvalidError
-from memcli._text.folding import shorten
+from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, id_of, number_in
+from memcli._core.host_facts import is_extension, stored_text
+from memcli._core.messages import shorten
 
 HOSTS = ("2.0", "2.1")
 COUNTINGS = ("char", "tiktoken")
 
+_CHOICES = {
+    "host": HOSTS,
+    "token_counting": COUNTINGS,
+    "mode": ("middleware", "tool"),
+    "fact_eviction_policy": ("confidence", "hybrid-v1"),
+}
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+
 
 class Settings(NamedTuple):
-    """Each but `host` has its name and default from the `memory` section of config.yaml."""
+    """Every field but `host` has the name and the default that it has in config.yaml."""
 
     host: str = "2.0"
     enabled: bool = True
@@ -59,15 +69,6 @@ class Settings(NamedTuple):
 
 
 _KEYS_OF_2_0 = Settings._fields[1 : Settings._fields.index("mode")]
-_CHOICES = {
-    "host": HOSTS,
-    "token_counting": COUNTINGS,
-    "mode": ("middleware", "tool"),
-    "fact_eviction_policy": ("confidence", "hybrid-v1"),
-}
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
 
 
 def host_of(section: Mapping[str, Any]) -> str:
@@ -91,6 +92,17 @@ def settings_in(section: Mapping[str, Any], host: str, variables: Mapping[str, s
     return Settings(host, **found)
 
 
+def overrides(host: Any, max_tokens: Any, max_facts: Any, counting: Any) -> dict[str, Any]:
+    """The settings that the caller of `preview` has given, checked."""
+    given = [
+        ("host", "2.0" if host == "2.0.0" else host, "the host"),
+        ("max_injection_tokens", max_tokens, "the token budget"),
+        ("max_facts", max_facts, "the limit on facts"),
+        ("token_counting", counting, "the counting"),
+    ]
+    return {key: checked_setting(key, it, name) for key, it, name in given if it is not None}
+
+
 def checked_setting(key: str, value: Any, name: str) -> Any:
     """`value` in the type of that setting. `name` is what the user calls it."""
     usual, number = Settings._field_defaults[key], number_in(value)
@@ -99,8 +111,8 @@ def checked_setting(key: str, value: Any, name: str) -> Any:
             return value
         wanted = " or ".join(_CHOICES[key])
     elif isinstance(usual, bool):
-        if str(value).lower() in _BOOLEANS:
-            return _BOOLEANS[str(value).lower()]
+        if str(value).lower() in _TRUE + _FALSE:
+            return str(value).lower() in _TRUE
         wanted = "true or false"
     elif isinstance(usual, int):
         least = 0 if key == "eviction_correction_reserved_max" else 1
@@ -118,3 +130,27 @@ def checked_setting(key: str, value: Any, name: str) -> Any:
     else:
         return str(value)
     raise InvalidError(f"{name} is {shorten(repr(value))}. Give {wanted}.")
+
+
+def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
+    if not settings.has_fact_files:
+        return facts
+    return sorted(map(_from_fact_file, facts), key=id_of)
+
+
+def bounded(value: Any, otherwise: float) -> float:
+    """A confidence as deer-flow reads it. Unlike memcli, it does not understand "90%"."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return otherwise
+    return max(0.0, min(1.0, number)) if math.isfinite(number) else otherwise
+
+
+def _from_fact_file(fact: RawFact) -> RawFact:
+    loaded = {"confidence": UNKNOWN_CONFIDENCE, **fact}
+    if is_extension(fact.get("category")):
+        loaded["category"] = "other"
+    if isinstance(text := fact.get("content"), str):
+        loaded["content"] = stored_text(text)
+    return loaded

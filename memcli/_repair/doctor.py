@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from memcli._core.changes.change import State
 from memcli._core.changes.duplicates import duplicate_groups
 from memcli._core.changes.echoes import Removed, echoes_in
-from memcli._core.document import Document, entries_of, id_of, is_erased, summaries_of, text_of
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import DamageError, MemcliError, Notice, OtherFormatError, looking_in
+from memcli._core.facts import id_of, is_erased, text_of
 from memcli._core.flaws import flaws_in
 from memcli._core.history.timeline import Skip
-from memcli._core.quoting import secrets_of
+from memcli._core.messages import count_of, listed, memcli_line, secrets_of, shell_line
+from memcli._core.summaries import summaries_of
 from memcli._preview.service import host_of_memory
-from memcli._repair.permissions import problems_around
-from memcli._repair.problems import Problem, problem
-from memcli._repair.unknown_owners import unknown_owners
+from memcli._repair import Problem, problem
+from memcli._repair.permissions import problems_around, unknown_owners
+from memcli._store.cleanup import copies_with_forgotten_text
 from memcli._store.disk_state import DiskState
-from memcli._store.erasing import copies_with_forgotten_text
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.store import Store
-from memcli._text.folding import Needle, count_of, drop_sentences, fold, listed, phrase_of
-from memcli._text.shell import memcli_line, shell_line
+from memcli._text.folding import Needle, drop_sentences, fold, phrase_of
 
 _STOP_A_WRITE = ("link", "mount", "not_writable")
 
@@ -58,9 +58,8 @@ class _Doctor:
         if document is None:
             return
         if outdated := disk.layout.in_the_way_of_migration():
-            message = (
-                f"deer-flow 2.1 will refuse to migrate it, as it differs from {listed(outdated)}"
-            )
+            paths = listed(outdated)
+            message = f"deer-flow 2.1 will refuse to migrate it, as it differs from {paths}"
             yield problem("blocks_migration", message, self._fix("repair"))
         if disk.reading.is_empty:
             yield problem("empty_file", "the file is empty", self._fix("snapshot"))
@@ -78,8 +77,8 @@ class _Doctor:
         yield from self._crowding(document, max_facts)
 
     def _unreadable(self, damage: DamageError) -> Problem:
-        """Which repair will work is found by trying to salvage it."""
-        from memcli._repair.markers import versions_in
+        """The problem of a damaged file. Its fix is found by trying to salvage the file."""
+        from memcli._repair.branches import versions_in
         from memcli._repair.service import salvaged
 
         if isinstance(damage, OtherFormatError) and not self.disk.history:
@@ -89,16 +88,12 @@ class _Doctor:
         except DamageError as refusal:
             # A shell refuses the placeholder: only a person can know the encoding.
             advice = "Put its name for <NAME>, and check the texts with --dry-run first"
-            return _about(
-                refusal, self._fix("repair --encoding <NAME>"), f"{refusal.flaw}. {advice}"
-            )
+            fix = self._fix("repair --encoding <NAME>")
+            return _about(refusal, fix, f"{refusal.flaw}. {advice}")
         texts = (raw.decode(errors="replace") for raw in self.disk.reading.originals())
         if versions := next(filter(None, map(versions_in, texts)), None):
-            damage = DamageError(
-                f"{damage.what}, because git has left conflict markers",
-                "conflict_markers",
-                versions.line,
-            )
+            what = f"{damage.what}, because git has left conflict markers"
+            damage = DamageError(what, "conflict_markers", versions.line)
         if found.is_memory or self.disk.history:
             return _about(damage, self._fix("repair"))
         set_aside = shell_line("mv", "-n", self.disk.path, f"{self.disk.path}.unreadable")
@@ -149,14 +144,9 @@ class _Doctor:
         earlier = {(id_of(old), text_of(old)): old for s in steps if (old := s.get("before"))}
         live = {id_of(entry): text_of(entry) for entry in entries_of(state.document)}
         said = set(map(fold, live.values()))
-        removed = [
-            Removed(old, live.get(fact_id, ""))
-            for (fact_id, text), old in earlier.items()
-            if fact_id
-            and not is_erased(old)
-            and fold(text) not in said
-            and tombstones.matching(old)
-        ]
+        gone = (old for (name, text), old in earlier.items() if name and fold(text) not in said)
+        gone = (old for old in gone if not is_erased(old) and tombstones.matching(old))
+        removed = [Removed(old, live.get(id_of(old), "")) for old in gone]
         kept = {section: tombstones.forgotten.cleaned(text) for section, text in summaries.items()}
         flaws = {name: "a forgotten text" for name in kept if kept[name] != summaries[name]}
         deleted: dict[tuple[str, str], None] = {}
@@ -181,9 +171,8 @@ class _Doctor:
             message = f"{kept} is repeated by {listed(others)}"
             yield problem("duplicate", message, self._fix("dedupe"), id=others[0])
         try:
-            host = host_of_memory(
-                self._store, document, {} if max_facts is None else {"max_facts": max_facts}
-            )
+            stated = {} if max_facts is None else {"max_facts": max_facts}
+            host = host_of_memory(self._store, document, stated)
         except MemcliError as error:
             self._warn(Notice("limit_unknown", f"its limit on facts was not checked: {error}"))
             return
@@ -196,9 +185,8 @@ class _Doctor:
             )
             if more := sorted(set(host.excess(document, spares_pins=True)).difference(ids)):
                 message += f". To make room for pinned facts, the fix also deletes {listed(more)}"
-            yield problem(
-                "too_many_facts", message, self._fix(f"repair --max-facts {limit}"), ids=ids
-            )
+            fix = self._fix(f"repair --max-facts {limit}")
+            yield problem("too_many_facts", message, fix, ids=ids)
 
     def _fix(self, command: str, *arguments: str) -> str:
         return memcli_line(command, self.path, *arguments)

@@ -4,28 +4,21 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from memcli._core.document import (
-    UNKNOWN_CONFIDENCE,
-    Document,
-    RawFact,
-    facts_of,
-    id_of,
-    summaries_of,
-    with_all_sections,
-    with_summaries,
-)
+from memcli._core.document import Document, facts_of, with_all_sections
 from memcli._core.errors import DamageError
+from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, id_of
+from memcli._core.summaries import summaries_of, with_summaries
 from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import FACT_ID
 from memcli._disk.folder.manifest import lasting_part
-from memcli._disk.folder.reading import FolderReading, document_of, located
+from memcli._disk.folder.reading import FolderReading, document_of, naming_file
 from memcli._repair.salvage import Salvage, salvage
 
 _ASSUMED = {"category": "context", "confidence": UNKNOWN_CONFIDENCE}
 
 
 def salvage_folder(reading: FolderReading, encoding: str | None, last: Document) -> Salvage:
-    """Only a damaged file is filled in from `last`: a fact with no file was deleted."""
+    """Read every file, and fill damaged ones in from `last`. A fact with no file was deleted."""
     facts = {fact["id"]: fact for fact in reading.facts()}
     known = {id_of(fact): fact for fact in facts_of(last)}
     top_level, lost = _top_level(reading, encoding, last)
@@ -40,7 +33,7 @@ def salvage_folder(reading: FolderReading, encoding: str | None, last: Document)
         try:
             fact = fact_file.salvage(reading.files.facts[name], encoding, base_for)
         except DamageError as damage:
-            raise located(damage, name) from None
+            raise naming_file(damage, name) from None
         if fact is None:
             lost.append(f"the file {name}")
         elif fact["id"] != fact_file.stem_of(name) and _is_copy(fact, facts):

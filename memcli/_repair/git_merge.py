@@ -1,17 +1,17 @@
 """`git-merge`: git's merge driver. Its files are git's temporary ones, so it keeps no history."""
 
 import os
-from collections.abc import Callable
 from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change
-from memcli._core.document import Document, as_document, is_newer_version, revision_of
-from memcli._core.errors import DamageError, MemcliError, NotFoundError, Notice, UnreadableError
-from memcli._core.history.skips import notices_for
+from memcli._core.document import Document, as_document, is_newer_version
+from memcli._core.errors import DamageError, MemcliError, NotFoundError, UnreadableError, Warn
+from memcli._core.facts import revision_of
+from memcli._core.history.skips import skip_notices
 from memcli._disk import fs
 from memcli._disk.locate import StrPath
-from memcli._repair.branches import blank_base, joined, restamped, without_history
+from memcli._repair.branches import blank_base, merge_branches, restamped, state_of_ours
 from memcli._store.outcome import outcome_of
 from memcli._store.results import Result, result_of
 from memcli._store.store import log_notice
@@ -31,19 +31,19 @@ def git_merge(
     theirs: StrPath,
     *,
     dry_run: bool = False,
-    on_warning: Callable[[Notice], None] = log_notice,
+    on_warning: Warn = log_notice,
 ) -> Result:
-    """Write the three-way merge of three memory files to `ours`, and nothing beside it.
+    """Write the three-way merge of the files `base`, `ours` and `theirs` to `ours`.
 
     Where both sides changed one field, ours stays, and `skipped` has theirs as a `conflict`.
+    `dry_run` and `on_warning` are as for `Memory`.
     """
     old, own, other = _side("BASE", base), _side("OURS", ours), _side("THEIRS", theirs)
     if own.document is None or other.document is None:
         name, path = ("OURS", own.path) if own.document is None else ("THEIRS", other.path)
         raise UnreadableError(f"{name} is empty. Restore the file on that branch.", path)
-    if ("facts" in own.document) != ("facts" in other.document) and (
-        is_newer_version(own.document) or is_newer_version(other.document)
-    ):
+    has_manifest = is_newer_version(own.document) or is_newer_version(other.document)
+    if has_manifest and ("facts" in own.document) != ("facts" in other.document):
         raise UnreadableError(
             "deer-flow 2.1 has migrated one side and not the other. Keep the migrated side, and "
             "add the other's new facts with `memcli import`.",
@@ -51,13 +51,13 @@ def git_merge(
         )
     # git hands over an empty BASE if both branches created the file.
     ancestor = old.document or blank_base(own.document, other.document)
-    document, skipped, notices = joined(ancestor, own.document, other.document)
+    document, skipped, notices = merge_branches(ancestor, own.document, other.document)
     if "facts" not in own.document and not document["facts"]:
         del document["facts"]  # in a manifest of deer-flow 2.1, that key would start a migration
-    state = without_history(own.document, other.document)
+    state = state_of_ours(own.document, other.document)
     outcome, revision = outcome_of(state, Change("git-merge", document, skipped)), state.revision
     others = [skip for skip in skipped if skip["reason"] != "conflict"]
-    for notice in (*notices, *notices_for(others, document)):
+    for notice in (*notices, *skip_notices(others, document)):
         on_warning(notice._replace(message=notice.message.replace("memcli log", "git log")))
     if outcome.changed and not dry_run:
         _write(own, document := restamped(document, own.document, other.document))
@@ -97,6 +97,6 @@ def _write(ours: _Side, document: Document) -> None:
 
 
 def _about(name: str, path: str, error: MemcliError) -> MemcliError:
-    """git's names for its temporary files tell a person nothing."""
+    """Name the side in the error: git's names for its temporary files tell a person nothing."""
     error.cause, error.path = f"{name}: {error.cause}", path
     return error

@@ -3,29 +3,46 @@
 What the file lacks proves nothing then. So only what is new in it is taken.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from memcli._core.changes.change import Change, State, skip, stopped
-from memcli._core.codec import same
-from memcli._core.document import (
-    FACT_BOOKKEEPING,
-    GROUPS,
-    STAMP_KEYS,
-    Document,
-    RawFact,
-    duplicate_key,
-    entries_of,
-    facts_of,
-    id_of,
-    summaries_of,
-    with_summaries,
-)
+from memcli._core.codec import dump_line, same
+from memcli._core.document import STAMP_KEYS, Document, entries_of, facts_of
+from memcli._core.facts import RawFact, duplicate_key, id_of, is_forgotten, without_bookkeeping
+from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT
-from memcli._core.history.timeline import Skip
+from memcli._core.history.timeline import Record, Skip
 from memcli._core.history.tombstones import Tombstone, is_clear, is_holding
 from memcli._core.history.write_filter import QUEUED, WriteFilter
-from memcli._core.merging.merge import Rules, merge, side_texts_dropped, summary_field
-from memcli._repair.past import Past
+from memcli._core.merging.merge import Rules, merge, side_texts_dropped
+from memcli._core.summaries import GROUPS, summaries_of, summary_field, with_summaries
+
+
+class Past:
+    """What history knows to be out of date: the values that records changed, and deleted facts."""
+
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.deleted_ids: set[str] = set()
+        self._values: set[tuple[str, str, bytes]] = set()
+        self._unknown: set[str] = set()  # facts that were forgotten, so may have had any value
+        for record in records:
+            delta = record["delta"]
+            self._note("", {**delta["before"], **summaries_of(delta["before"])})
+            for old in (*deltas.deleted(delta), *(old for old, _ in deltas.updated(delta))):
+                self._note(id_of(old), old if isinstance(old, dict) else {})
+                if is_forgotten(old):
+                    self._unknown.add(id_of(old))
+            self.deleted_ids.update(filter(None, map(id_of, deltas.deleted(delta))))
+            self.deleted_ids.difference_update(map(id_of, deltas.added(delta)))
+
+    def had(self, owner: str, key: str, value: Any) -> bool:
+        """`owner` is a fact's id, or "" for a summary or another key of the document."""
+        is_unknown = bool(owner) and owner in self._unknown
+        return is_unknown or (owner, key, dump_line(value)) in self._values
+
+    def _note(self, owner: str, values: dict[str, Any]) -> None:
+        self._values.update((owner, key, dump_line(value)) for key, value in values.items())
 
 
 def laid_over(state: State, found: Document) -> Change:
@@ -34,11 +51,8 @@ def laid_over(state: State, found: Document) -> Change:
         names = [name for name, text in summaries_of(found).items() if text]
         skipped = [stopped(None, tombstone, field=summary_field(name)) for name in names]
         return Change("repair", current, skipped + [stopped(f, tombstone) for f in facts_of(found)])
-    others = {
-        key: value
-        for key, value in found.items()
-        if key not in (*GROUPS, *STAMP_KEYS) and not overlay.past.had("", key, value)
-    }
+    keys = (key for key in found if key not in (*GROUPS, *STAMP_KEYS))
+    others = {key: found[key] for key in keys if not overlay.past.had("", key, found[key])}
     edit = with_summaries(current, overlay.new_summaries(found), None)
     edit = {**edit, **others, "facts": overlay.facts(found)}
     document, overruled, _ = merge(current, edit, current, Rules(state, overlay.write_filter))
@@ -46,8 +60,9 @@ def laid_over(state: State, found: Document) -> Change:
 
 
 def _erasure_that_may_be_later(state: State, found: Document) -> Tombstone | None:
-    """`forget --everything` leaves nothing to know an old text by. So a file counts as older than
-    it, unless the file has something that was written since.
+    """A `forget --everything`, unless the file has something that was written since.
+
+    That forget leaves nothing to know an old text by, so any other file counts as older than it.
     """
     tombstone = next(filter(is_clear, reversed(state.tombstones.erased.own)), None)
     ours, theirs = (
@@ -63,9 +78,7 @@ class _Overlay:
     def __init__(self, state: State) -> None:
         self.state, self.past, tombstones = state, Past(state.timeline.records), state.tombstones
         # The file may be older than any delete. But a past `clear` must not stop every new fact.
-        later = tombstones.where(
-            lambda tombstone: "selection" not in tombstone or is_holding(tombstone, state.now)
-        )
+        later = tombstones.where(lambda it: "selection" not in it or is_holding(it, state.now))
         self.write_filter = WriteFilter(later, tombstones.where(lambda _: False), QUEUED, state.now)
         self.skipped: list[Skip] = []
 
@@ -97,11 +110,8 @@ class _Overlay:
     def _updated(self, ours: RawFact, found: RawFact) -> RawFact:
         theirs = self.write_filter.trimmed(found, [ours])
         self.skipped += side_texts_dropped(found, theirs)
-        differing = {
-            key: value
-            for key, value in theirs.items()
-            if key not in FACT_BOOKKEEPING and not same(value, ours.get(key, ABSENT))
-        }
+        fields = without_bookkeeping(theirs).items()
+        differing = {key: value for key, value in fields if not same(value, ours.get(key, ABSENT))}
         news = {k: v for k, v in differing.items() if not self.past.had(id_of(ours), k, v)}
         if len(news) < len(differing):
             self.skipped.append(skip("outdated", {"id": id_of(ours)}))

@@ -1,23 +1,27 @@
-"""`doctor`'s look around a memory: permissions, leftovers, and a sidecar that stayed behind."""
+"""`doctor`'s look around a memory: permissions, leftovers, and whose folder it lies in."""
 
 import os
 import stat
 import time
 from collections.abc import Iterator
 
-from memcli._disk import fs, ownership
-from memcli._disk.copies import names_in
-from memcli._repair.problems import Problem, problem
+from memcli._core.document import entries_of
+from memcli._core.errors import UnreadableError
+from memcli._core.history import delta as deltas
+from memcli._core.history.timeline import ACTOR, START
+from memcli._core.messages import memcli_line, shell_line
+from memcli._disk import fs, locate, ownership, targets
+from memcli._disk.ownership import names_in
+from memcli._repair import Problem, problem
 from memcli._store import moved_history
 from memcli._store.disk_state import DiskState
-from memcli._text.shell import memcli_line, shell_line
 
 # A younger temporary file may belong to a write that is under way.
 _ABANDONED_AFTER = 2.0
 
 
 def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
-    """`path` is the memory's, as the caller gave it. Whatever would stop a write comes first."""
+    """The problems of the files around the memory that the caller knows as `path`."""
     if (owner := disk.reading.access) is None:
         return
     layout = disk.layout
@@ -57,9 +61,7 @@ def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
     for other in ours:
         if ownership.is_unfinished_save(os.path.basename(other), name):
             yield _leftover(other, shell_line("rm", "-f", other))
-    staged = (
-        [sidecar.path_of(n) for n in sidecar.names() if n.endswith(".tmp")] if companions else []
-    )
+    staged = [sidecar.path_of(n) for n in sidecar.names() if companions and n.endswith(".tmp")]
     for other in filter(_is_abandoned, [*staged, *disk.layout.leftovers()]):
         yield _leftover(other, memcli_line("sync", path))
     if (disk.history and disk.history.head["erasing"]) or layout.is_purge_owed():
@@ -81,3 +83,47 @@ def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
         return [] if access.mode & stat.S_IWUSR else ["chmod", "u+w"]
     bit = stat.S_IWGRP if access.gid == memory.gid else stat.S_IWOTH
     return [] if memory.uid == 0 or access.mode & bit else ["chown", str(memory.uid)]
+
+
+def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
+    """A mistyped user or agent, whose folder nobody uses."""
+    home, (_, user, agent) = locate.place_of(path)
+    if home is None or not disk.exists:
+        return
+    try:
+        known = targets.accounts_in(home).users
+    except UnreadableError:  # then there is no telling
+        return
+    root = os.path.join(home, "users", user or "")
+    # One who comes through a chat app has no account, but has conversations.
+    has_account = not known or user in known or user in (None, locate.DEFAULT_USER)
+    if not (has_account or os.path.isdir(os.path.join(root, "threads"))):
+        what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
+        if agent is None or not locate.has_memory(locate.older_path(root, None)):
+            yield _problem("unknown_user", what, root)
+    elif agent and not targets.is_configured(home, user, agent) and _is_memclis_alone(disk):
+        what = (
+            f"memcli made the folder of the agent {agent}, which has no config.yaml. "
+            "While it is there, deer-flow refuses to create an agent of that name"
+        )
+        yield _problem("unknown_agent", what, os.path.dirname(path))
+
+
+def _is_memclis_alone(disk: DiskState) -> bool:
+    """Whether the memory had no facts before memcli wrote it, and the host has added none."""
+    if disk.history is None or not disk.is_in_step:
+        return False
+    start = (timeline := disk.timeline()).records[0]
+    by_host = (r for r in timeline.records if r.get("outside") or r["actor"] == ACTOR)
+    if start["command"] != START or any(deltas.added(record["delta"]) for record in by_host):
+        return False
+    return not entries_of(timeline.rewind(timeline.latest_document(), start["revision"]))
+
+
+def _problem(code: str, what: str, folder: str) -> Problem:
+    parent, name = os.path.split(folder)
+    advice = (
+        "If the name is mistyped, `export` its facts to the right one, and set the folder aside"
+    )
+    fix = shell_line("mv", "-n", folder, os.path.join(parent, f".{name}.set-aside"))
+    return problem(code, f"{what}. {advice}", fix)

@@ -3,23 +3,16 @@
 from collections.abc import Sequence
 
 from memcli._core.changes.change import Change, Recording, Returning, State
-from memcli._core.document import (
-    Document,
-    empty_document,
-    entries_of,
-    facts_of,
-    id_of,
-    summaries_of,
-    with_all_sections,
-)
+from memcli._core.document import Document, empty_document, entries_of, facts_of, with_all_sections
+from memcli._core.facts import id_of
 from memcli._core.flaws import mend_flaws
 from memcli._core.merging.reconcile import Arrival, reconcile, restored
-from memcli._preview.report import Host
-from memcli._repair.conflicts import Conflict, resolved
-from memcli._repair.overlay import laid_over
-from memcli._repair.past import Past
+from memcli._core.messages import count_of
+from memcli._core.summaries import summaries_of
+from memcli._preview.host import Host
+from memcli._repair.branches import Conflict, resolved
+from memcli._repair.overlay import Past, laid_over
 from memcli._repair.salvage import Salvage
-from memcli._text.folding import count_of
 
 
 def mend(
@@ -38,17 +31,13 @@ def mend(
         document = {**document, "facts": [f for f in document["facts"] if f["id"] not in evicted]}
     details = {"mended": told, "facts": len(document["facts"]), "lost": [], **(found.details or {})}
     recording = Recording.ALWAYS if told else Recording.IF_CHANGED
-    return found._replace(
-        command="repair",
-        document=document,
-        writer="person",
-        recording=Recording.REWRITING_DAMAGE if file_flaws or flaws else recording,
-        details=details,
-    )
+    recording = Recording.REWRITING_DAMAGE if file_flaws or flaws else recording
+    mended = found._replace(command="repair", document=document, writer="person")
+    return mended._replace(recording=recording, details=details)
 
 
 def without_history(state: State, salvaged: Salvage) -> Change:
-    """`state` is empty, but for any tombstones that were saved from a damaged history."""
+    """The change to a salvaged memory. `state` has at most a damaged history's tombstones."""
     if salvaged.conflict:
         change = _settled(state, salvaged.conflict)
     else:
@@ -57,7 +46,7 @@ def without_history(state: State, salvaged: Salvage) -> Change:
 
 
 def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
-    """`state` is what the last commit wrote, and the damaged file is an outside write after it."""
+    """The change to a salvaged memory, taken as an outside write after the last commit."""
     if not salvaged.is_whole:
         change = laid_over(state, salvaged.document)
     elif salvaged.conflict:

@@ -2,31 +2,24 @@
 
 Given a whole file, json-repair completes a text that was cut off and can run two facts together.
 So the text is split at its keys here. What is valid JSON is taken as it stands, and each other
-value goes to `guessing` alone.
+value is guessed at alone, and counts only if it is sure to be whole.
 """
 
 import codecs
+import json
 import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memcli._core import codec
-from memcli._core.document import (
-    GROUPS,
-    SECTIONS,
-    STAMP_KEYS,
-    Document,
-    as_document,
-    entries_of,
-    id_of,
-    text_of,
-)
-from memcli._core.errors import DamageError
+from memcli._core.document import STAMP_KEYS, Document, as_document, entries_of
+from memcli._core.errors import DamageError, InvalidError
+from memcli._core.facts import as_text, id_of, text_of
+from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.history.delta import ABSENT
-from memcli._core.quoting import quoted
-from memcli._repair import guessing
-from memcli._repair.conflicts import Conflict, resolved
-from memcli._repair.markers import Versions, versions_in
+from memcli._core.messages import quoted
+from memcli._core.summaries import GROUPS, SECTIONS
+from memcli._repair.branches import Conflict, Versions, resolved, versions_in
 
 # A string ends with its line at the latest, so that one missing quote spoils one value.
 _TOKEN = re.compile(
@@ -44,6 +37,11 @@ _FACT_KEYS = ("id", "content", "category", "confidence", "createdAt", "source")
 _USUAL_FOLLOWER = dict(pairwise((*_FACT_KEYS, "}"))) | {"summary": "updatedAt", "updatedAt": "}"}
 _DOCUMENT_KEYS = ("facts", "lastUpdated", "revisionId", *SECTIONS)
 _OPENER = {"}": "{", "]": "["}
+
+_DECODER = codec.exact_decoder(strict=False)  # takes a line end that was typed inside a text
+_CLOSING_QUOTE = {'"': '"”', "'": "'", "“": '”"'}
+# What may follow a value: punctuation, or the start of a key that was cut off.
+_STRAY = r"""[\s,;]*|\s*,[\s,]*["'][\w-]*["']?"""
 
 
 class Salvage(NamedTuple):
@@ -160,7 +158,7 @@ class _Splitter:
 
     def _begin_object(self, position: int) -> int | None:
         self._end_holder(is_closed=False)
-        value, end = guessing.valid_at(self.text, position)
+        value, end = _valid_at(self.text, position)
         if value is ABSENT:
             self.holder = {}
         elif "content" not in value and value.keys() & {"facts", *GROUPS}:
@@ -210,7 +208,7 @@ class _Splitter:
     def _begin_summaries(self, key: str, position: int) -> int:
         group = self.top.get(name := SECTIONS.get(key, key))
         self.group = self.top[name] = group if isinstance(group, dict) else {}
-        value, end = guessing.valid_at(self.text, position)
+        value, end = _valid_at(self.text, position)
         if key in SECTIONS:
             self.section, self.holder = key, {} if value is ABSENT else value
             if end:
@@ -221,18 +219,17 @@ class _Splitter:
         return end or position + 1
 
     def _source(self, end: int) -> str:
-        return (
-            "" if self.key is None else "".join([*self.parts, self.text[self.start : end]]).strip()
-        )
+        parts = [] if self.key is None else [*self.parts, self.text[self.start : end]]
+        return "".join(parts).strip()
 
     def _end_value(self, end: int, follower: str | None) -> None:
         """`follower` is the key or bracket that ends it, or None for a cut."""
         if self.key is None:
             return
-        if (value := guessing.exact(source := self._source(end), follower is None)) is ABSENT:
+        if (value := _exact(source := self._source(end), follower is None)) is ABSENT:
             self.is_whole &= bool(self.documents)
             if follower is not None:
-                value = guessing.guessed(source, follower == _USUAL_FOLLOWER.get(self.key))
+                value = _guessed(source, follower == _USUAL_FOLLOWER.get(self.key))
         if self.holder is not None:
             self.holder[self.key] = value
         elif value is not ABSENT:
@@ -279,3 +276,68 @@ class _Splitter:
             is_memory |= document.keys() <= {"version", *STAMP_KEYS}
         is_whole = self.is_whole and self.has_end
         return Salvage(as_document({**document, "facts": entries}), self.lost, is_whole, is_memory)
+
+
+def _valid_at(text: str, position: int) -> tuple[Any, int | None]:
+    """The valid JSON value that starts there, and its end."""
+    # In growing slices, because reporting an error costs as much as the text before it.
+    for size in (4_000, 200_000, len(text)):
+        piece = text[position : position + size]
+        try:
+            value, length = _DECODER.raw_decode(piece)
+        except json.JSONDecodeError as error:
+            if error.pos >= size - 100 or error.msg.startswith("Unterminated"):
+                continue
+        except (ValueError, RecursionError):
+            pass
+        else:
+            if "\0" not in piece[:length] and not codec.is_too_deep(value):
+                return value, position + length
+        break
+    return ABSENT, None
+
+
+def _exact(source: str, is_cut: bool) -> Any:
+    value, end = _valid_at(source, 0)
+    may_be_half = is_cut and end == len(source) and isinstance(value, int | float)
+    return value if re.fullmatch(_STRAY, source[end:]) and not may_be_half else ABSENT
+
+
+def _guessed(source: str, may_lack_quote: bool) -> Any:
+    """The value that a damaged piece of JSON stands for, or ABSENT.
+
+    With `may_lack_quote`, the expected key follows, so no piece of the file is gone.
+    """
+    source = source.rstrip(",; \t\r\n")
+    if not source or len(source) > 2 * MAX_TEXT_BYTES:
+        return ABSENT
+    if source[0] not in _CLOSING_QUOTE and source[-1] == '"' and may_lack_quote:
+        source = f'"{source}'
+    if source[0] not in _CLOSING_QUOTE:
+        return _by_json_repair(source)
+    if len(source) > 1 and source[-1] in _CLOSING_QUOTE[source[0]]:
+        text = source[1:-1]
+    elif may_lack_quote and "\n" not in source:
+        text = source[1:]
+    else:
+        return ABSENT
+    is_spliced = source[0] == '"' and len(re.findall(r'(?<![\\\d])"', text)) % 2
+    if is_spliced and not may_lack_quote:
+        return ABSENT
+    return codec.unescaped(re.sub(r"\\(.)", lambda m: "'" if m[1] == "'" else m[0], text))
+
+
+def _by_json_repair(source: str) -> Any:
+    from json_repair import loads
+
+    try:
+        answer = loads(f'{{"value": {source}}}')
+        value = codec.adopt(answer["value"], "") if isinstance(answer, dict) else ABSENT
+    except (ValueError, LookupError, RecursionError, AssertionError, InvalidError):
+        return ABSENT
+    is_faithful = value is not ABSENT and _letters(as_text(value)) == _letters(source)
+    return value if is_faithful else ABSENT
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W|null|none", "", codec.unescaped(text).lower())

@@ -1,9 +1,8 @@
-"""`repair`: joining what is on disk, whatever its state, to the model's mending."""
+"""`repair`: reading the memory in whatever state it is, and committing the mended one."""
 
 import difflib
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
@@ -11,35 +10,29 @@ from memcli._core.document import as_document, empty_document
 from memcli._core.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
 from memcli._disk import git
 from memcli._disk.layout import StartOverError
-from memcli._preview.report import Host
+from memcli._preview.host import Host
 from memcli._preview.service import host_of_memory
 from memcli._repair.plan import mend, with_history, without_history
 from memcli._repair.salvage import Salvage, salvage
 from memcli._store import moved_history
 from memcli._store.disk_state import DiskState
-from memcli._store.request import Step, Tidying, reconciling
-from memcli._store.results import Result, result_of
+from memcli._store.request import Options, Step, reconciling
+from memcli._store.results import Result
 from memcli._store.store import Store
 
 # Comparing lines grows with their square.
 _MOST_LINES_TO_ALIGN = 3000
 
 
-def repair(
-    store: Store, encoding: str | None, max_facts: int | None, options: Mapping[str, Any]
-) -> Result:
+def repair(store: Store, encoding: str | None, max_facts: int | None, options: Options) -> Result:
     if not (max_facts is None or (type(max_facts) is int and max_facts >= 0)):
         raise InvalidError(f"max_facts is {max_facts!r}. Give a whole number, such as 100.")
     with store.explain_errors():
         limit = None if max_facts is None else host_of_memory(store, {}, {"max_facts": max_facts})
-        job = _Repair(store, encoding, limit, is_dry=bool(options.get("dry_run")))
-        job.note_left_behind(
-            store.read_disk()
-        )  # the write itself may bring it along before `intake`
-    receipt = store.write(
-        job.plan, options, on_outside_write=job.on_outside_write, tidying=Tidying.THOROUGH
-    )
-    result = result_of([*receipt.reconciled, receipt.outcome])
+        job = _Repair(store, encoding, limit, dry=bool(options.get("dry_run")))
+        job.note_left_behind(store.read_disk())  # now, since the write itself may bring it along
+    receipt = store.sync(job.plan, options, job.on_outside_write)
+    result = receipt.result()
     if options.get("dry_run") and result.changed:
         before = job.original or codec.dump(receipt.outcome.state.document)
         after = codec.dump(receipt.outcome.change.document)
@@ -60,11 +53,9 @@ def salvaged(disk: DiskState, encoding: str | None) -> Salvage:
 class _Repair:
     """One repair. Its write may go round several times, and this keeps what each round found."""
 
-    def __init__(
-        self, store: Store, encoding: str | None, limit: Host | None, is_dry: bool
-    ) -> None:
+    def __init__(self, store: Store, encoding: str | None, limit: Host | None, dry: bool) -> None:
         self._encoding = encoding and codec.encoding_of(b"", encoding)
-        self._warn, self._limit, self._is_dry = store.warn, limit, is_dry
+        self._warn, self._limit, self._is_dry = store.warn, limit, dry
         self._file_flaws: list[str] = []
         self._history_flaws: dict[str, None] = {}  # in the order found, each once
         self.original: bytes | None = None  # if the memory is one file
@@ -85,9 +76,8 @@ class _Repair:
             raise StartOverError
         if disk.history_error:
             self._history_flaws[f"its history is unreadable ({disk.history_error})"] = None
-        self.original = (
-            reading.fingerprint if reading.originals() == [reading.fingerprint] else None
-        )
+        is_one_file = reading.originals() == [reading.fingerprint]
+        self.original = reading.fingerprint if is_one_file else None
         try:
             disk.document  # noqa: B018 - raises if the file is damaged
         except DamageError as damage:
@@ -139,9 +129,8 @@ def _difference(before: list[str], after: list[str]) -> list[str]:
     start = next((n for n, (old, new) in enumerate(pairs) if old != new), 0)
     start = max(0, start - 3) if len(before) > _MOST_LINES_TO_ALIGN else 0
     end = start + _MOST_LINES_TO_ALIGN
-    lines = list(
-        difflib.unified_diff(before[start:end], after[start:end], "now", "repaired", lineterm="")
-    )
+    before_part, after_part = before[start:end], after[start:end]
+    lines = list(difflib.unified_diff(before_part, after_part, "now", "repaired", lineterm=""))
     if start or max(len(before), len(after)) > end:
         lines.append(f"(only lines {start + 1} to {end} are compared, and counted from there)")
     return lines

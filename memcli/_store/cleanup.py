@@ -1,22 +1,26 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
 
-An erasure is owed until it is done. History's head says so, and every write ends by paying it.
+An erasure is owed until it is done. History's head says so, and every write ends by paying it. It
+works from tombstones alone, so that any later write can finish one that was interrupted.
 """
 
 import os
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.document import Document, as_document
 from memcli._core.errors import Notice, UnreadableError, Warn
-from memcli._core.history.erasure import Eraser, age_of
-from memcli._core.history.timeline import Record
+from memcli._core.history.erasure import Eraser, SummaryEraser, age_of
+from memcli._core.history.ledger import AgentPart, Ledger
+from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of
 from memcli._disk import fs, history
-from memcli._disk.copies import clean_copies
 from memcli._disk.history import History
-from memcli._disk.layout import StartOverError
-from memcli._store import erasing
+from memcli._disk.layout import Layout, StartOverError
+from memcli._disk.ownership import clean_copies
 from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step, Tidying
@@ -131,9 +135,8 @@ class SidecarCleanup:
     def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
         warn = warn or self._warn
-        clean = Eraser(
-            state.tombstones.erased_for(age_of(raw, state.timeline)), state.document
-        ).copy(raw)
+        forgotten = state.tombstones.erased_for(age_of(raw, state.timeline))
+        clean = Eraser(forgotten, state.document).copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
             warn(Notice("not_kept", message))
@@ -144,13 +147,10 @@ class SidecarCleanup:
         return path
 
     def _tidy_hosts_files(self, state: State, warn: Warn) -> None:
-        """Unless it is thorough, a write looks only where there is a sign of something new."""
-        layout, log, is_thorough = (
-            self.disk.layout,
-            self.disk.history,
-            self._tidying is Tidying.THOROUGH,
-        )
-        removed = layout.purge() if self._purges and layout.is_purge_owed() else []
+        """Erase from the host's index and copies, where there is a sign of something new."""
+        layout, log = self.disk.layout, self.disk.history
+        is_thorough = self._tidying is Tidying.THOROUGH
+        removed = self._purge_if_owed()
         if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
             eraser = Eraser(self._as_committed(state).tombstones.forgotten, state.document)
             removed += clean_copies(layout.copies(), eraser.copy)
@@ -171,15 +171,20 @@ class SidecarCleanup:
         timeline = log.ledger.timeline(self.disk.agent) if log else None
         return state.advanced(state.document, state.revision, timeline)
 
-    @property
-    def _purges(self) -> bool:
-        return self._tidying in (Tidying.THOROUGH, Tidying.USUAL)
+    def _purge_if_owed(self) -> list[str]:
+        """Wipe forgotten words from the search index. Returns it, if it had to be removed."""
+        layout = self.disk.layout
+        if self._tidying not in (Tidying.THOROUGH, Tidying.USUAL) or not layout.is_purge_owed():
+            return []
+        from memcli._disk.folder.index import purge
+
+        return purge(layout.search_index or "")
 
     def _owes_now(self, log: History) -> bool:
         return log.head["erasing"] and self._tidying is not Tidying.NONE
 
     def _store_joined(self, joined: "Joined") -> None:
-        """The agents' own sidecars go last. Those that a crash leaves are known by their salts."""
+        """Store the joined history, and then remove the agents' own sidecars."""
         from memcli._store.joining import take_over_copies
 
         self._sidecar.create(self.access)
@@ -199,7 +204,7 @@ class SidecarCleanup:
             self._warn(Notice("history_damaged", message))
 
     def _finish_landed(self, record: Record) -> None:
-        """The writer of this record got past its commit point, and no further."""
+        """Finish a commit whose writer got past the commit point, and no further."""
         self.disk.layout.sync()
         staged = fs.read(self._sidecar.staged(record["id"]))
         expected = (record.get("staged"), record["digest"], record["replaces"])
@@ -220,14 +225,15 @@ class SidecarCleanup:
         `document` is what the last commit wrote, if that is at hand.
         """
         disk = self.disk
-        ledger = log.ledger.with_checkpoint(
-            disk.agent, document or log.ledger.latest_document(disk.agent)
-        )
+        ledger = log.ledger.with_checkpoint(disk.agent, document)
         if unerased:
             # History goes last: until it is replaced, it says that the erasure is unfinished.
-            disk.layout.owe_purge()
-            ledger, removed = erasing.erase(disk.layout, ledger, unerased)
-            _tell_removed(removed + (disk.layout.purge() if self._purges else []), warn)
+            if disk.layout.search_index:
+                from memcli._disk.folder.index import note_purge_owed
+
+                note_purge_owed(disk.layout.search_index)
+            ledger, removed = erase(disk.layout, ledger, unerased)
+            _tell_removed(removed + self._purge_if_owed(), warn)
         if log.format == history.FORMAT and not disk.joined:  # a migration keeps every revision
             ledger = ledger.with_newest(history.KEPT_REVISIONS)
         history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
@@ -236,3 +242,53 @@ class SidecarCleanup:
 def _tell_removed(paths: list[str], warn: Warn) -> None:
     for path in paths:
         warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
+
+
+def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger, list[str]]:
+    """Erase what the `recent` records forgot, or met again, from every copy.
+
+    Returns the ledger without it, and the paths of the copies that had to be removed.
+    """
+    owing = [record for record in recent if is_erasure(record) or met_forgotten_text(record)]
+    forgets = {(agent_of(record), record["revision"]) for record in owing}
+    met = {skip["revision"] for r in recent for skip in r.get("skipped", ()) if "revision" in skip}
+    fresh = [t for t in ledger.tombstones if (agent_of(t), t["revision"]) in forgets]
+    # The host can store a forgotten text again at any time, so its copies lose them all.
+    forgotten = ledger.tombstones_of(DEFAULT_AGENT).forgotten.of_user.own
+    again = [tombstone for tombstone in ledger.tombstones if tombstone["revision"] in met]
+    eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
+    removed, owing_agents = [], set(map(agent_of, owing))
+    for agent, path in layout.sidecar.copies_by_agent():
+        removed += clean_copies([path], eraser_of(agent).copy)
+    fs.sync_folder(layout.sidecar.folder)
+    for agent, other in layout.of_each_agent(owing_agents).items():
+        if agent in owing_agents:
+            removed += other.erase(for_host(agent))
+        elif copies := other.copies():
+            removed += clean_copies(copies, for_host(agent).copy)
+    parts = {}
+    for name, load in ledger.load_parts.items():
+        facts, json_records = load()
+        parts[name] = AgentPart(facts, list(map(eraser_of(name).record, json_records)))
+    records = [eraser_of(agent_of(record)).record(record) for record in ledger.records]
+    return ledger.with_records(records).with_parts(parts), removed
+
+
+def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
+    eraser = Eraser(state.tombstones.forgotten, state.document)
+    for path in layout.copies():
+        if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
+            yield path
+
+
+def _erasers(ledger: Ledger, tombstones: list[Tombstone]) -> Callable[[str], Eraser]:
+    salts = ledger.salts
+    of_user = Tombstones(tombstones, salts.of(DEFAULT_AGENT))
+    summaries = SummaryEraser(of_user, ledger.load_document())
+
+    @cache
+    def eraser_of(agent: str) -> Eraser:
+        own = Tombstones.of(agent, tombstones, salts.of(agent))
+        return Eraser(own, ledger.latest_document(agent), summaries)
+
+    return eraser_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memcli._core.changes.change import Recording
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
-from memcli._core.history.skips import notices_for
+from memcli._core.history.skips import skip_notices
 from memcli._core.history.timeline import met_forgotten_text
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
@@ -50,9 +50,8 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         cleanup.recover()
 
         # 2. Work out the change.
-        step = (
-            request.first_step(disk) or cleanup.displaced_write() or request.step_on(disk.state())
-        )
+        step = request.first_step(disk) or cleanup.displaced_write()
+        step = step or request.step_on(disk.state())
         outcome = decide(layout, step)
         if not outcome.needs_record:
             cleanup.leave_as_it_is(outcome)
@@ -83,7 +82,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
 
 @contextmanager
 def after_commit(warn: Warn, what: str = "tidying") -> Iterator[None]:
-    """Promise 2: an error says that the change was not made. So once it is made, there is none."""
+    """Turn errors into warnings. An error would say that the change was not made (promise 2)."""
     try:
         yield
     except Exception as error:
@@ -111,7 +110,7 @@ def decide(layout: Layout, step: Step) -> Outcome:
 
 
 def notices_of(outcome: Outcome) -> list[Notice]:
-    return [*outcome.change.notices, *notices_for(outcome.change.skipped, outcome.state.document)]
+    return [*outcome.change.notices, *skip_notices(outcome.change.skipped, outcome.state.document)]
 
 
 class Staged:
@@ -185,7 +184,7 @@ class Staged:
             record["behind"] = dict.fromkeys(self._others_put_back(), disk.restored_to or 0)
 
     def _others_put_back(self) -> Iterator[str]:
-        """Once this commit has raised the revision, only history can tell them of the restore."""
+        """The other agents that a restore has changed. Only history can tell them later."""
         disk = self.disk
         assert disk.history
         for agent, other in disk.layout.of_each_agent(disk.history.head["digests"]).items():

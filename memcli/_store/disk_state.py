@@ -14,20 +14,20 @@ from memcli._core.document import (
     as_document,
     empty_document,
     entries_of,
-    revision_of,
     stamp_of,
     stamped,
 )
 from memcli._core.errors import DamageError, UnreadableError
+from memcli._core.facts import revision_of
 from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import START, Record, Timeline, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.times import format_time
 from memcli._disk import fs, history
-from memcli._disk.copies import backup_of
 from memcli._disk.history import History, HistoryDamageError, Remains
 from memcli._disk.layout import Layout
+from memcli._disk.ownership import backup_of
 
 if TYPE_CHECKING:
     from memcli._core.merging.reconcile import Arrival
@@ -50,8 +50,10 @@ class Sources(NamedTuple):
 
 
 class DiskState:
-    """A reading of a layout, and the history beside it. The two are *in step* if the reading is
-    what the last commit wrote. If not, a writer that ignores the lock has been there.
+    """The memory and its history, read together.
+
+    They are *in step* if the memory is what the last commit wrote. If not, another program has
+    changed it, and that must be merged first.
     """
 
     def __init__(self, layout: Layout, sources: Sources, whole: bool) -> None:
@@ -76,7 +78,7 @@ class DiskState:
 
     @property
     def agent(self) -> str:
-        """Its name in its history."""
+        """The agent's name in history."""
         return self.layout.agent or DEFAULT_AGENT
 
     @property
@@ -103,12 +105,10 @@ class DiskState:
         return has_its_facts and self._has_its_summaries() and self.restored_to is None
 
     def has_facts_as_known(self, agent: str, fingerprint: bytes | None) -> bool:
-        """For an agent on the folder. One that history does not know has had none."""
+        """Whether an agent on the folder has the facts that history last saw, if any."""
         assert self.history
         known = self.history.head["digests"].get(agent)
-        return known == self.salt.of_bytes(fingerprint or b"") or (
-            known is None and not fingerprint
-        )
+        return not fingerprint if known is None else known == self.salt.of_bytes(fingerprint or b"")
 
     @property
     def has_gone_back(self) -> bool:
@@ -118,7 +118,7 @@ class DiskState:
 
     @property
     def restored_to(self) -> int | None:
-        """The same, also if another agent has taken it in, and has raised the revision again."""
+        """The revision that a restore went back to, until this agent has taken that in."""
         shared, head = self.reading.shared, self.history and self.history.head.get("folder")
         if not (shared and head):
             return None
@@ -133,7 +133,7 @@ class DiskState:
 
     @property
     def revision(self) -> int:
-        """The last committed one."""
+        """The last committed revision."""
         if self.history is None:
             return self.state().revision
         return max(self.history.head["revision"], self._counter)
@@ -172,9 +172,8 @@ class DiskState:
         # Replaying brings back everything but the stamp.
         if last := timeline.newest(lambda record: record["command"] != START):
             latest = stamped(latest, self.revision, last["id"] or "", last["time"])
-        return self._state(
-            {**latest, "revision": self.revision}, head["revision"], lambda: timeline
-        )
+        latest = {**latest, "revision": self.revision}
+        return self._state(latest, head["revision"], lambda: timeline)
 
     def outside_write(self, accept: bool = False) -> tuple[State, Change] | None:
         """What the last commit wrote, and the change that takes in what is there instead."""
@@ -186,7 +185,7 @@ class DiskState:
         return state, reconcile(state, self.arrival(state, self.document), accept)
 
     def arrival(self, state: State, document: Document | None) -> "Arrival":
-        """`document` is what the layout holds, or what is left of that."""
+        """Describe an outside write. `document` is what the layout holds, or is left of that."""
         from memcli._core.merging.reconcile import Arrival, FolderSigns, is_migrated_since
 
         if self.reading.shared is None:
@@ -230,10 +229,11 @@ class DiskState:
         return bool(head and head["summaries"] == self.summaries_digest)
 
     def _join_agents(self, whole: bool) -> None:
-        from memcli._store.joining import joined
+        from memcli._store.joining import join_agents
 
         try:
-            self.joined = joined(cast("Folder", self.layout), self.history, self.remains, self._now)
+            folder = cast("Folder", self.layout)
+            self.joined = join_agents(folder, self.history, self.remains, self._now)
         except HistoryDamageError:
             if whole:
                 raise
@@ -266,9 +266,8 @@ class DiskState:
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
         clock, random_hex = self.sources
-        return State(
-            document, revision, self.salt, timeline, clock(), random_hex, self.layout.agent
-        )
+        agent = self.layout.agent
+        return State(document, revision, self.salt, timeline, clock(), random_hex, agent)
 
     def _first_state(self, document: Document) -> State:
         def timeline() -> Timeline:

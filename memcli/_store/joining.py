@@ -12,13 +12,15 @@ from memcli._core import codec
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice, UnreadableError
 from memcli._core.history import joining
+from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import Record, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
+from memcli._disk.folder.manifest import fingerprint_of
 from memcli._disk.history import FolderHead, Head, History, HistoryDamageError, Remains
-from memcli._disk.sidecar import Sidecar
+from memcli._disk.sidecar import KEPT, Sidecar
 
 
 class Joined(NamedTuple):
@@ -31,23 +33,22 @@ class Joined(NamedTuple):
     notices: list[Notice]
 
 
-def joined(folder: Folder, shared: History | None, remains: Remains, time: str) -> Joined | None:
+def join_agents(
+    folder: Folder, shared: History | None, remains: Remains, now: str
+) -> Joined | None:
     """None if there is nothing to join. With no `shared` history, one begins from the `remains`."""
     own = folder.own_sidecars()
     if not (own or (shared and _lacks_an_agent(shared.head, folder))):
         return None
-    join = _Join(folder, shared, remains, time)
+    join = _Join(folder, shared, remains, now)
     for agent, sidecar in own.items():
         try:
             join.add_sidecar(agent, sidecar)
         except (UnreadableError, OSError):
             if agent == folder.agent:  # it is for a command on that agent to report
                 raise
-    return (
-        join.result()
-        if join.sidecars or not shared or _lacks_an_agent(shared.head, folder)
-        else None
-    )
+    is_needed = join.sidecars or not shared or _lacks_an_agent(shared.head, folder)
+    return join.result() if is_needed else None
 
 
 def with_other_agents(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
@@ -92,8 +93,7 @@ class _Join:
         self._undigested = [DEFAULT_AGENT] if shared and "folder" not in shared.head else []
         self._counter = 0
         if shared:
-            latest = shared.ledger.latest_document(DEFAULT_AGENT)
-            self._ledger = shared.ledger.with_checkpoint(DEFAULT_AGENT, latest)
+            self._ledger = shared.ledger.with_checkpoint()
             self._head: Head = {**shared.head, "digests": dict(shared.head["digests"])}
             if "folder" in shared.head:
                 self._counter = shared.head["folder"]["counter"]
@@ -131,11 +131,8 @@ class _Join:
         elif log:
             self._add_tombstones(agent, log.ledger, "has had a second history")
         elif not is_readable and (remains := history.salvage(sidecar.history)):
-            self._add_tombstones(
-                agent,
-                Ledger(remains.salts, [], 0, remains.tombstones, dict),
-                "has a damaged history",
-            )
+            saved = Ledger(remains.salts, [], 0, remains.tombstones, dict)
+            self._add_tombstones(agent, saved, "has a damaged history")
 
     def result(self) -> Joined:
         folder, head = self._folder, self._head
@@ -150,9 +147,7 @@ class _Join:
         if folder.agent not in head["digests"] and folder.was_migrated():
             head["digests"][folder.agent] = None
         ledger, last = self._ledger, self._ledger.records[-1]
-        summaries = ledger.salts.of(DEFAULT_AGENT).of_bytes(
-            folder.shared_part(ledger.load_document())
-        )
+        summaries = Salt(ledger.salts.main).of_bytes(fingerprint_of(ledger.load_document()))
         behind = head["folder"]["behind"] if "folder" in head else {}
         head["folder"] = FolderHead(counter=self._counter, summaries=summaries, behind=behind)
         head["revision"], head["id"] = last["revision"], last["id"]
@@ -162,20 +157,19 @@ class _Join:
         return Joined(log, self._unerased, self.sidecars, self._notices)
 
     def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
-        """Its records would not fit in with the others. The facts arrive as an outside write."""
+        """Take only the holds of a history whose records do not fit in with the others."""
         count = len(self._ledger.tombstones)
         latest = self._ledger.records[-1]["revision"]
         self._ledger = joining.with_tombstones_of(self._ledger, own, agent, latest)
         for tombstone in self._ledger.tombstones[count:]:
             owing = start_record(tombstone["revision"], self._time, agent)
-            self._unerased += (
-                [{**owing, "tombstones": [tombstone]}] if tombstone.get("erased") else []
-            )
+            if tombstone.get("erased"):
+                self._unerased.append({**owing, "tombstones": [tombstone]})
         message = f"the agent {agent} {cause}. Its holds go on, but that log is gone."
         self._notices.append(Notice("lost", message))
 
     def _digest_anew(self, folder: Folder) -> None:
-        """Earlier formats had one digest for the facts and the summaries together."""
+        """Digest an agent's facts alone: earlier formats had one digest for the summaries too."""
         last = self._ledger.timeline(folder.agent).records
         with suppress(UnreadableError, OSError):
             reading = folder.read()
@@ -188,13 +182,12 @@ class _Join:
 
 
 def take_over_copies(joined: Joined, shared: Sidecar, access: fs.Access) -> None:
-    """Before the joined history is stored, so that an erasure that it owes reaches them."""
+    """Move the agents' kept files first, so that an erasure that is owed reaches them."""
     for agent, (sidecar, has_own_copies) in joined.sidecars.items():
         for path in [*sidecar.copies(), *sidecar.displaced()] if has_own_copies else ():
             if file := fs.read(path):
                 name = os.path.relpath(path, sidecar.folder).replace(os.sep, "-")
-                shared.of(agent).keep(
-                    name.removeprefix("kept-").removesuffix(".json"), file.raw, access
-                )
+                name = name.removeprefix(KEPT).removesuffix(".json")
+                shared.of(agent).keep(name, file.raw, access)
         if note := fs.read(sidecar.user_id):
             fs.rewrite(shared.user_id, note.raw, access.for_companion())

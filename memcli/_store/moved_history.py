@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from memcli._core.document import Document, entries_of, ids_of
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice, UnreadableError, Warn
+from memcli._core.facts import ids_of
 from memcli._core.history.erasure import Eraser
 from memcli._core.history.joining import with_tombstones_of
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, history
-from memcli._disk.copies import names_in
 from memcli._disk.detect import layout_at
 from memcli._disk.history import History, HistoryDamageError
+from memcli._disk.ownership import names_in
 from memcli._disk.sidecar import KEPT, Sidecar
 from memcli._store.disk_state import DiskState
 
@@ -79,13 +80,12 @@ def _has_salt_of(history: History, other: History) -> bool:
 
 
 def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
-    """The records of two histories do not fit together. One goes on, with the other's holds."""
+    """Keep one of two histories, with the other's holds: their records do not fit together."""
     # The older one may have what the newer has forgotten, and knows of no other agents.
-    is_newer_needed = (
-        newer.ledger.tombstones_of(DEFAULT_AGENT).erased.own or newer.ledger.agents()[1:]
-    )
+    has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).erased.own
+    is_newer_needed = has_forgets or newer.ledger.agents()[1:]
     kept, other = (newer, older) if is_newer_needed else (older, newer)
-    ledger = kept.ledger.with_checkpoint(DEFAULT_AGENT, kept.ledger.latest_document(DEFAULT_AGENT))
+    ledger = kept.ledger.with_checkpoint()
     ledger = with_tombstones_of(ledger, other.ledger, DEFAULT_AGENT, kept.head["revision"])
     history.write(newer.path, ledger, kept.head, access.for_companion())
     when = "before" if other is older else "since"
@@ -96,7 +96,7 @@ def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None
 
 
 def _candidates(path: str) -> Iterator[LeftBehind]:
-    """Those of missing files in the same folder, and at the same place before there were users."""
+    """The sidecars of missing files, in the same folder and at the place from before users."""
     folder = os.path.dirname(path)
     names = (name[1 : -len(_SUFFIX)] for name in names_in(folder) if name.endswith(_SUFFIX))
     home, users, within = path.rpartition(f"{os.sep}users{os.sep}")
@@ -121,7 +121,7 @@ def _has_its_stamp(disk: DiskState, found: LeftBehind) -> bool:
 
 
 def _has_its_facts(disk: DiskState, found: LeftBehind) -> bool:
-    """For a file that has lost its stamp, as in an import or the migration to deer-flow 2.1."""
+    """Whether the history fits a file that has lost its stamp, as in an import or a migration."""
     state = disk.state()
     start = state.timeline.records[0]
     first = state.document_at(start["revision"])

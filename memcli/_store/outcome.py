@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple, cast
 
 from memcli._core.changes.change import Change, Recording, Returning, State, consequences
-from memcli._core.document import Document, revision_of, stamped
+from memcli._core.document import Document, stamped
+from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.erasure import Eraser
@@ -25,7 +26,7 @@ class Outcome(NamedTuple):
 
     @property
     def needs_record(self) -> bool:
-        """A write that changes nothing still leaves a note of what it dropped: promise 5."""
+        """Whether to log it. A write that changes nothing still notes what it dropped."""
         return self.changed or self.drops_something
 
     @property
@@ -69,9 +70,7 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
         return record, change.document
     tombstones, revives = consequences(change, outcome.delta, state)
     if tombstones:
-        record["tombstones"] = [
-            tombstone | owner | {"revision": outcome.revision} for tombstone in tombstones
-        ]
+        record["tombstones"] = [it | owner | {"revision": outcome.revision} for it in tombstones]
     if revives:
         record["revives"] = revives
     return record, stamped(change.document, outcome.revision, stamp, state.time)
@@ -86,7 +85,7 @@ def state_after(outcome: Outcome) -> State:
 
 
 def _fit_to_keep(outcome: Outcome) -> list[Skip]:
-    """What a stale writer brought may quote a forgotten text."""
+    """The skips without forgotten texts, which a stale writer may have brought."""
     state, skipped = outcome.state, list(outcome.change.skipped)
     if outcome.change.returning is Returning.REVIVES and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history

@@ -1,8 +1,8 @@
 """What a caller asks of the store, and what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from memcli._core.changes import expectations
 from memcli._core.changes.change import Change, Plan, State
@@ -13,9 +13,16 @@ from memcli._core.times import Duration
 from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
 
+Options = Mapping[str, Any]  # `WriteOptions`, as they are passed on
+
 
 class WriteOptions(TypedDict, total=False):
-    """What every write takes."""
+    """What every write takes.
+
+    With `dry_run`, the result is worked out and nothing is written. `if_match` (an etag) and
+    `if_revision` make the write a ConflictError if the memory has changed since that was read.
+    `timeout` is how long to wait for other writers.
+    """
 
     dry_run: bool
     if_revision: int | None
@@ -37,12 +44,13 @@ OnOutsideWrite = Callable[[DiskState], Step | None]
 
 
 def reconciling(disk: DiskState) -> Step | None:
-    """The usual intake. `sync --accept` and `repair` have their own."""
+    """Merge an outside write, as every write does but `sync --accept` and `repair`."""
     found = disk.outside_write()
     return found and Step(*found, is_requested=False)
 
 
 def accepting(disk: DiskState) -> Step | None:
+    """Take an outside write as it is, for `sync --accept`."""
     found = disk.outside_write(accept=True)
     return found and Step(*found, is_requested=True)
 
@@ -95,7 +103,7 @@ class Request(NamedTuple):
 
 
 def _as_shown(disk: DiskState, step: Step) -> State | Change:
-    """What a read would show; of a damaged memory, the last commit."""
+    """What a read would show. For a damaged memory, that is the last commit."""
     try:
         return (reconciling(disk) or step).change
     except DamageError:
@@ -106,15 +114,8 @@ def _unverified(change: Change) -> Change:
     return change._replace(notices=[*change.notices, expectations.UNVERIFIED])
 
 
-class Receipt(NamedTuple):
-    """What a write did."""
-
-    outcome: Outcome
-    reconciled: list[Outcome]  # the outside writes that were committed along with it
-
-
 def unchanged(state: State) -> Change:
-    """The plan of a write that is made only for what comes before it."""
+    """A plan that changes nothing. The write still takes in outside writes, and tidies up."""
     return Change("sync", state.document)
 
 

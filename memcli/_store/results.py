@@ -1,9 +1,9 @@
-"""What the library returns. Both are dicts in the shape that `--json` prints."""
+"""What a write returns. `Fact` and `Result` are dicts in the shape that `--json` prints."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from memcli._core import document
+from memcli._core import facts
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import Skip
 from memcli._core.reports import described
@@ -19,39 +19,39 @@ class Fact(dict[str, Any]):
 
     @property
     def id(self) -> str:
-        return document.id_of(self)
+        return facts.id_of(self)
 
     @property
     def content(self) -> str:
-        return document.as_text(self.get("content"))
+        return facts.as_text(self.get("content"))
 
     @property
     def category(self) -> str:
-        return document.as_text(self.get("category"))
+        return facts.as_text(self.get("category"))
 
     @property
     def confidence(self) -> float:
-        return document.confidence_of(self)
+        return facts.confidence_of(self)
 
     @property
     def source(self) -> str:
-        return document.source_of(self)
+        return facts.source_of(self)
 
     @property
     def scope(self) -> str:
-        return document.scope_of(self)
+        return facts.scope_of(self)
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return document.metadata_of(self)
+        return facts.metadata_of(self)
 
     @property
     def revision(self) -> int:
-        return document.revision_of(self, 1)
+        return facts.revision_of(self, 1)
 
     @property
     def pinned(self) -> bool:
-        return document.is_pinned(self)
+        return facts.is_pinned(self)
 
 
 class Result(dict[str, Any]):
@@ -109,3 +109,13 @@ def with_moments(result: Result, selector: Selector) -> Result:
 
 def as_fact(entry: Any) -> Fact:
     return Fact(entry) if isinstance(entry, dict) else Fact(content=entry)
+
+
+class Receipt(NamedTuple):
+    """All the commits of one write."""
+
+    outcome: Outcome
+    reconciled: list[Outcome]  # the outside writes that were committed along with it
+
+    def result(self) -> Result:
+        return result_of([*self.reconciled, self.outcome])

@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected, with_stored_numbers
@@ -25,7 +25,7 @@ from memcli._store.disk_state import DiskState, Sources, read_disk
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.request import (
     OnOutsideWrite,
-    Receipt,
+    Options,
     Request,
     Step,
     Tidying,
@@ -34,6 +34,7 @@ from memcli._store.request import (
     reconciling,
     unchanged,
 )
+from memcli._store.results import Receipt, Result, result_of
 
 DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration and a reconcile may each take a round, even with no time to wait.
@@ -47,14 +48,13 @@ T = TypeVar("T")
 class Store:
     """One memory. `read` asks a question of its state, and `write` commits a plan.
 
-    It holds nothing open. `user` is the raw id of the memory's user, if the caller knows it.
-    `layout` is for an adapter whose host decides that; otherwise it is detected.
+    The arguments are those of `Memory`. `layout` is for an adapter whose host decides that;
+    otherwise it is detected on every call.
     """
 
     def __init__(
         self,
         path: str,
-        *,
         must_exist: bool = False,
         timeout: Duration = DEFAULT_TIMEOUT,
         actor: str | None = None,
@@ -89,7 +89,7 @@ class Store:
         return read_disk(self.layout(), self.sources, whole)
 
     def revision(self) -> int:
-        """The last committed one: the base of a write that begins now."""
+        """The last committed revision, which is the base of a write that begins now."""
         with self.explain_errors():
             return self.read_disk().revision
 
@@ -130,15 +130,23 @@ class Store:
         receipt = self.write(_stamping, {"timeout": timeout}, True, tidying=Tidying.THOROUGH)
         return receipt.outcome.change.document
 
+    def run(self, plan: Plan, options: Options | None = None, create: bool = False) -> Result:
+        """`write`, for a caller that only wants to know what its own change did."""
+        return result_of([self.write(plan, options, create).outcome])
+
+    def sync(self, plan: Plan, options: Options, on_outside_write: OnOutsideWrite) -> Receipt:
+        """`write`, for `sync` and `repair`: it puts everything right, even if nothing changes."""
+        return self.write(plan, options, False, on_outside_write, Tidying.THOROUGH)
+
     def write(
         self,
         plan: Plan,
-        options: Mapping[str, Any] | None = None,
+        options: Options | None = None,
         create: bool = False,
         on_outside_write: OnOutsideWrite = reconciling,
         tidying: Tidying = Tidying.USUAL,
     ) -> Receipt:
-        """Commit the change that `plan` makes. `options` are `WriteOptions`."""
+        """Commit the change that `plan` makes. With `create`, a missing memory is made."""
         options = options or {}
         if unknown := options.keys() - WriteOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -172,7 +180,7 @@ class Store:
         return layout_at(self.path, self.user)
 
     def _commit_with_retry(self, request: Request) -> tuple[Receipt, bool]:
-        """Go round until the request is committed. Also says if that displaced a write."""
+        """Retry until the request is committed. Also says if that displaced a write."""
         author = Author(self.actor or _account(), self.warn, self.sources)
         deadline, timeout = time.monotonic() + request.timeout, request.timeout
         reconciled: list[Outcome] = []
@@ -239,7 +247,7 @@ class Store:
         return Receipt(outcome._replace(revision=present), reconciled)
 
     def _past(self, outside: Step, is_quiet: bool = False) -> tuple[State, Outcome]:
-        """Get past an outside write without committing it."""
+        """The state after an outside write, without committing that write."""
         skipped = outside.change.skipped
         notices = [*outside.change.notices, *([overruled_notice(skipped)] if skipped else [])]
         for notice in [] if is_quiet else notices:
@@ -256,7 +264,7 @@ class Store:
 
 
 def log_notice(notice: Notice) -> None:
-    """Where warnings go unless the caller asks for them."""
+    """Log a warning. This is where they go unless the caller gives `on_warning`."""
     import logging
 
     level = logging.INFO if notice.code in _MERE_NEWS else logging.WARNING

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple, Self
@@ -44,7 +44,7 @@ def fold(text: str) -> str:
 
 
 def fold_untrimmed(text: str) -> str:
-    """The same for a piece of a longer text."""
+    """`fold` for a piece of a longer text, which keeps a space at either end."""
     return re.sub(r"\s+", " ", _as_typed(text))
 
 
@@ -54,7 +54,7 @@ def _as_typed(text: str) -> str:
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
-    """Python sorts a run of combining marks in quadratic time, so a long run goes in pieces."""
+    """Unicode normalisation, in pieces: Python takes quadratic time on a long run of marks."""
     if len(text) <= 1000:
         return unicodedata.normalize(form, text)
     pieces = re.split(r"([^\w\0-\x7f]{100})", text)
@@ -85,18 +85,6 @@ def stem(word: str) -> str:
 def phrase_of(text: str) -> str:
     """A fact's text as it would stand inside a longer sentence."""
     return (folded := fold(text)).rstrip(".!?。 ") or folded
-
-
-def shorten(text: str, width: int = 60) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 @cache

@@ -117,14 +117,11 @@ def interchangeable(first: Wording, second: Wording) -> bool:
     ours, theirs = _essentials(first), _essentials(second)
     if ours == theirs or _essentials(_unhyphenated(first)) == _essentials(_unhyphenated(second)):
         return True
-    return len(ours) == len(theirs) and all(
-        one == other
-        or (
-            _is_respelling(one, other)
-            and {_topic(one), _topic(other)}.isdisjoint(first.names | second.names)
-        )
-        for one, other in zip(ours, theirs, strict=True)
-    )
+    if len(ours) != len(theirs):
+        return False
+    names = first.names | second.names
+    pairs = (pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1])
+    return all(_is_respelling(*pair) and names.isdisjoint(map(_topic, pair)) for pair in pairs)
 
 
 class Neighbours:
@@ -145,11 +142,8 @@ class Neighbours:
         rarer = postings[: len(postings) * 2 // 3 + 2]
         hits = Counter(chain.from_iterable(_last_before(positions, end) for positions in rarer))
         needed = 2 if len(postings) > 3 else 1
-        scored = (
-            (-closeness(wording, self.wordings[position]), position)
-            for position, count in hits.items()
-            if count >= needed
-        )
+        likely = (position for position, count in hits.items() if count >= needed)
+        scored = ((-closeness(wording, self.wordings[position]), position) for position in likely)
         return [position for score, position in sorted(scored) if score]
 
 

@@ -25,7 +25,7 @@ class _Term(NamedTuple):
 
 
 def ranked(texts: list[str], side_texts: Mapping[int, str], query: str) -> list[int]:
-    """The positions of those that share something with the query, best first.
+    """The positions of the texts that share something with the query, best first.
 
     `side_texts` go with the texts at their positions, and count for less.
     """

@@ -2,39 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
-from memcli._core.document import (
-    FACT_KEYS,
-    Document,
-    entries_of,
-    id_of,
-    section_of,
-    side_texts_of,
-    source_of,
-    summaries_of,
-    text_of,
-    unknown_parts,
-)
+from memcli._core.document import Document, entries_of, unknown_parts
+from memcli._core.facts import FACT_KEYS, id_of, source_of, text_of
 from memcli._core.history.timeline import Record
+from memcli._core.side_texts import side_texts_of
 from memcli._core.spellings import readings_of
+from memcli._core.summaries import section_of, summaries_of
 from memcli._text.folding import Needle
+from memcli._trace import Place, Trace
 
 Test = Callable[[str], bool]
-Place = Literal["fact", "side_text", "summary", "history", "copy", "index", "conversation"]
 
-
-class Trace(TypedDict):
-    """One place where a text is kept. What is not known of it is None."""
-
-    file: str
-    place: Place
-    id: str | None  # of the fact, or of the thread
-    section: str | None
-    revision: int | None
-    actor: str | None
-    time: str | None
-    text: str
+_EXCERPT = 160
 
 
 class _Text(NamedTuple):
@@ -46,9 +27,6 @@ class _Text(NamedTuple):
     text: str
 
 
-_EXCERPT = 160
-
-
 def found_at(file: str, place: Place, text: str, **known: Any) -> Trace:
     blank: Any = dict.fromkeys(Trace.__annotations__)
     trace: Trace = blank | {"file": file, "place": place, "text": text} | known
@@ -58,7 +36,7 @@ def found_at(file: str, place: Place, text: str, **known: Any) -> Trace:
 def in_memory(
     file: str, is_wanted: Test, documents: list[Document], records: list[Record]
 ) -> list[Trace]:
-    """Each text once, with the revision that wrote it. `documents` are those that count as live."""
+    """Each wanted text once, with the revision that wrote it. Those in `documents` are live."""
     live = {text: fact for document in documents for text, fact in _matches(is_wanted, document)}
     written: dict[_Text, Record] = {}
     removed: dict[_Text, Record] = {}

@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 
+from memcli._core.errors import Warn, looking_in
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import locate
 from memcli._disk.folder.bucket import Bucket
@@ -15,10 +17,8 @@ _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})
 _OF_A_HOME = ("USER.md", "threads", ".recovery")
 _CHUNK, _OVERLAP = 1 << 22, 1 << 17
 
-OnError = Callable[[OSError], None]
 
-
-def beside(path: str, with_shared: bool, on_error: OnError, with_threads: bool = True) -> list[str]:
+def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) -> list[str]:
     """Every regular file that goes with the memory at `path`, its own files included.
 
     `with_shared` adds, for an agent, the orphans that all of its user's agents share.
@@ -28,44 +28,42 @@ def beside(path: str, with_shared: bool, on_error: OnError, with_threads: bool =
     roots = []
     for own in dict.fromkeys((path, real)):
         parent, name = os.path.split(own)
-        copy = re.compile(
-            rf"\.?({re.escape(name)}\b.*|{re.escape(name.partition('.')[0])}\..*\.tmp)"
-        )
-        roots += [own, *(e.path for e in _entries(parent, on_error) if copy.fullmatch(e.name))]
+        stem = re.escape(name.partition(".")[0])
+        copy = re.compile(rf"\.?({re.escape(name)}\b.*|{stem}\..*\.tmp)")
+        roots += [own, *(e.path for e in _entries(parent, warn) if copy.fullmatch(e.name))]
     roots.append(Sidecar(real).folder)
     if home and (place.user or place.agent):
-        roots += [e.path for e in _entries(folder, on_error) if e.name not in _NOT_SEARCHED]
+        roots += [e.path for e in _entries(folder, warn) if e.name not in _NOT_SEARCHED]
     elif home:
         roots += [os.path.join(folder, name) for name in _OF_A_HOME]
     if place.agent is None:
         roots.append(os.path.join(folder, "agents", DEFAULT_AGENT))
         # Whatever among the users and the agents is none of them, such as a folder set aside.
         for group in [] if home is None else ["agents", *([] if place.user else ["users"])]:
-            entries = _entries(os.path.join(folder, group), on_error)
+            entries = _entries(os.path.join(folder, group), warn)
             roots += [e.path for e in entries if e.name.startswith(".") or not e.is_dir()]
     elif with_shared:
         bucket = Bucket.at(path)
         roots.append(bucket.recovery)
         roots += [] if os.path.exists(path) else [os.path.realpath(bucket.manifest)]
     roots = [root for root in roots if with_threads or root != os.path.join(folder, "threads")]
-    found = [file for root in dict.fromkeys(roots) for file in _files(root, on_error)]
+    found = [file for root in dict.fromkeys(roots) for file in _files(root, warn)]
     bucket = Bucket.at(path)
     shared = Sidecar(bucket.manifest, bucket.agent)
     known = agents_in(shared.history)
     if bucket.manifest != path and (bucket.agent in known or bucket.has_fact_files()):
         found += [*filter(os.path.isfile, [shared.history]), *shared.copies()]
-    anothers = {
-        copy for agent, copy in shared.copies_by_agent() if agent != bucket.agent and agent in known
-    }
-    return list({os.path.realpath(file): file for file in found if file not in anothers}.values())
+    others = set(known) - {bucket.agent}
+    theirs = {copy for agent, copy in shared.copies_by_agent() if agent in others}
+    return list({os.path.realpath(file): file for file in found if file not in theirs}.values())
 
 
-def beside_index(home: str, on_error: OnError) -> list[str]:
+def beside_index(home: str, warn: Warn) -> list[str]:
     """Whatever else lies in the folder of the search index, such as a copy of it."""
     index = locate.index_in(home)
     own = {index + ending for ending in ("", "-wal", "-shm")}
-    roots = (entry.path for entry in _entries(os.path.dirname(index), on_error))
-    return [file for root in roots if root not in own for file in _files(root, on_error)]
+    roots = (entry.path for entry in _entries(os.path.dirname(index), warn))
+    return [file for root in roots if root not in own for file in _files(root, warn)]
 
 
 def fact_of(path: str) -> str | None:
@@ -83,11 +81,8 @@ def chunks(path: str, memory: str | None = None) -> Iterator[bytes]:
     Of the history that the `memory` shares with other agents, their facts are left out.
     """
     bucket = Bucket.at(memory or path)
-    if (
-        memory
-        and path == Sidecar(bucket.manifest).history
-        and (bucket.manifest != memory or agents_in(path))
-    ):
+    is_history = memory and path == Sidecar(bucket.manifest).history
+    if is_history and (bucket.manifest != memory or agents_in(path)):
         yield b"".join(lines_about(path, bucket.agent))
         return
     with open(path, "rb") as file:
@@ -101,7 +96,7 @@ def _part(pattern: str, path: str) -> str | None:
     return found[1] if found else None
 
 
-def _files(root: str, on_error: OnError) -> Iterator[str]:
+def _files(root: str, warn: Warn) -> Iterator[str]:
     """Links are not followed: an agent can make one to anywhere."""
     pending = [root]
     while pending:
@@ -110,15 +105,10 @@ def _files(root: str, on_error: OnError) -> Iterator[str]:
         if os.path.isfile(path):
             yield path
         else:
-            pending += (entry.path for entry in reversed(_entries(path, on_error)))
+            pending += (entry.path for entry in reversed(_entries(path, warn)))
 
 
-def _entries(folder: str, on_error: OnError) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except OSError as error:
-        on_error(error)
+def _entries(folder: str, warn: Warn) -> list[os.DirEntry[str]]:
+    with looking_in(folder, warn), suppress(NotADirectoryError), os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
     return []

@@ -8,6 +8,7 @@ from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice,
 from memcli._core.fields import checked_text
 from memcli._core.history.timeline import is_own
 from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.messages import count_of, listed
 from memcli._core.spellings import readings_of
 from memcli._core.times import format_time, parse_time
 from memcli._disk import databases, locate
@@ -18,9 +19,9 @@ from memcli._store import moved_history
 from memcli._store.disk_state import DiskState
 from memcli._store.request import missing_file
 from memcli._store.store import Store
-from memcli._text.folding import Needle, count_of, listed
-from memcli._trace import related_files
-from memcli._trace.matching import Trace, excerpt, found_at, in_memory
+from memcli._text.folding import Needle
+from memcli._trace import Trace, related_files
+from memcli._trace.matching import excerpt, found_at, in_memory
 
 
 def needle_from(text: str | None, word: str | None) -> Needle:
@@ -33,7 +34,7 @@ def needle_from(text: str | None, word: str | None) -> Needle:
 
 
 def trace(store: Store, needle: Needle) -> list[Trace]:
-    """In one memory, and if that lies in a home, in the index and its user's conversations."""
+    """Search one memory, and if it lies in a home, the index and its user's conversations."""
     tracer = Tracer(needle, store.on_warning)
     if store.must_exist and not locate.has_memory(store.path, or_history=True):
         with store.explain_errors():
@@ -44,14 +45,6 @@ def trace(store: Store, needle: Needle) -> list[Trace]:
     return found + (tracer.databases(home, only) if home else [])
 
 
-def could_not_list(warn: Warn) -> related_files.OnError:
-    def tell(error: OSError) -> None:
-        with looking_in(error.filename, warn):
-            raise error
-
-    return tell
-
-
 def left_behind(disk: DiskState) -> list[str]:
     """The files of a sidecar that stayed where the memory used to be."""
     found = moved_history.find(disk)
@@ -59,7 +52,7 @@ def left_behind(disk: DiskState) -> list[str]:
 
 
 def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
-    """All its bytes, unless a live row has the text: a deleted row cannot be told from that."""
+    """The index's bytes. Empty if a live row has the text, which explains it there."""
     live, whole = databases.index_contents(path)
     return b"" if any(map(has_it, readings_of(live))) else whole
 
@@ -86,14 +79,11 @@ def _files_accounted_for(disk: DiskState, found: list[Trace]) -> Callable[[str],
 
 
 def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
-    """Of the summaries, only the earlier texts that this very agent's commits have."""
+    """Drop the summaries, which the default agent reports, but for this agent's old ones."""
     records = disk.timeline().records if disk.history else []
     own = {record["revision"] for record in records if is_own(record)}
-    return [
-        trace
-        for trace in found
-        if trace["section"] is None or (trace["place"] == "history" and trace["revision"] in own)
-    ]
+    earlier = {id(t) for t in found if t["place"] == "history" and t["revision"] in own}
+    return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
 
 
 class Tracer:
@@ -105,12 +95,12 @@ class Tracer:
     def memory(
         self, store: Store, is_alone: bool, on_error: Callable[[MemcliError], None]
     ) -> list[Trace]:
-        """A memory as memcli understands it, and then the bytes of its files and those around it.
+        """Search a memory as memcli understands it, and then the bytes of the files around it.
 
         Unless it `is_alone`, what a user's agents share is left to the default agent.
         """
         found: list[Trace] = []
-        paths = related_files.beside(store.path, is_alone, could_not_list(self._warn))
+        paths = related_files.beside(store.path, is_alone, self._warn)
         try:
             if locate.has_memory(store.path, or_history=True):
                 with store.explain_errors():
@@ -145,10 +135,8 @@ class Tracer:
         return list(filter(os.path.isfile, links))
 
     def _warn_of_accents(self, path: str, found: list[Trace]) -> None:
-        others = [
-            t for t in found if self._needle.is_in(t["text"]) and not self._exact.is_in(t["text"])
-        ]
-        if others:
+        loose = [trace["text"] for trace in found if self._needle.is_in(trace["text"])]
+        if others := list(filterfalse(self._exact.is_in, loose)):
             message = (
                 f"in {count_of(len(others), 'place')} the text has other accents. "
                 "`forget` erases those only if it is given that spelling."
@@ -161,7 +149,7 @@ class Tracer:
         if os.path.lexists(index := locate.index_in(home)):
             with looking_in(index, self._warn):
                 found += self._index(index, only)
-        for path in related_files.beside_index(home, could_not_list(self._warn)):
+        for path in related_files.beside_index(home, self._warn):
             with looking_in(path, self._warn):
                 found += self._file(path, None)
         if not os.path.lexists(database := locate.database_in(home)):

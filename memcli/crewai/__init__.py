@@ -8,8 +8,7 @@ except ImportError as error:
     ) from error
 
 from memcli.crewai._backend import Backend
-from memcli.crewai._copies import rebuild_copies_as
-from memcli.crewai._memory import Memory
+from memcli.crewai._memory import Memory, rebuild_copies_as
 
 __all__ = ["Backend", "Memory"]
 

@@ -18,16 +18,25 @@ from memcli import InvalidError, NotFoundError, Result
 from memcli._api.arguments import absolute
 from memcli._core.changes.change import Change, Plan, State, skip
 from memcli._core.codec import dump_line
-from memcli._core.document import RawFact, facts_of, id_of, normal_scope, scope_of, text_of
+from memcli._core.document import facts_of
+from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
 from memcli._core.history.timeline import Skip
 from memcli._core.selectors import Selector, categories_in
 from memcli._disk.locate import StrPath
 from memcli._hosts import consolidation
 from memcli._hosts.consolidation import Job
-from memcli._store.results import result_of
 from memcli._store.store import Store
-from memcli.crewai._records import checked, created_at, fact_of, record_of, selectors_for
-from memcli.crewai._vectors import Embed, Embeddings, expect_size_of, sizes_of
+from memcli.crewai._records import (
+    Embed,
+    Embeddings,
+    checked,
+    created_at,
+    expect_size_of,
+    fact_of,
+    record_of,
+    selectors_for,
+    sizes_of,
+)
 
 Refusal = tuple[MemoryRecord, InvalidError]
 
@@ -44,7 +53,7 @@ _running: ContextVar[_Running | None] = ContextVar("memcli_job", default=None)
 
 
 class Backend:
-    """A memory file as crewAI's storage. `embed` is for facts added or reworded with memcli."""
+    """crewAI's storage on the file at `path`. `embed` is for texts that memcli wrote."""
 
     def __init__(self, path: StrPath, embed: Embed | None = None) -> None:
         self.path = absolute(path)
@@ -166,7 +175,7 @@ class Backend:
 
     @contextmanager
     def _job(self, by_person: bool = False) -> Iterator[None]:
-        """What is called or submitted in here has this moment as its base."""
+        """Whatever is called or submitted inside this block has this moment as its base."""
         job = Job(self._store.revision())
         with self._queue_guard:
             self._queue.add(job)
@@ -214,7 +223,7 @@ class Backend:
             expect_size_of(facts_of(state.document), sizes_of(bringing or ()))
             return plan(state)
 
-        result = result_of([self._store.write(sized, create=True).outcome])
+        result = self._store.run(sized, create=True)
         if result.changed and self._is_consolidating():
             with self._queue_guard:
                 for job in self._queue:

@@ -9,9 +9,13 @@ from crewai.events.types.memory_events import MemorySaveFailedEvent, MemorySaveS
 from crewai.memory.types import MemoryRecord, embed_texts
 from crewai.memory.unified_memory import Memory as CrewMemory
 
-from memcli._text.folding import shorten
+from memcli._core.messages import shorten
 from memcli.crewai._backend import Backend
-from memcli.crewai._copies import storage_for
+
+# Without memcli, crewAI takes `storage` for a LanceDB folder. No system can make this one, so the
+# result is an error that quotes it, and never a second store.
+_PREFIX = "/dev/null/<import memcli.crewai before restoring this memory>/"
+_WITHOUT_A_FILE = "memcli"  # what memcli 0.1 put there
 
 
 class Memory(CrewMemory):
@@ -65,3 +69,36 @@ class Memory(CrewMemory):
     def _backend(self) -> Backend:
         assert isinstance(self._storage, Backend)
         return self._storage
+
+
+def storage_for(path: str) -> str:
+    return _PREFIX + path
+
+
+def rebuild_copies_as(adapter: type[CrewMemory]) -> None:
+    """From now on, a crewAI `Memory` whose `storage` names a memcli file becomes an `adapter`.
+
+    To copy an agent or restore a checkpoint, crewAI dumps the fields of its own `Memory` class, and
+    builds that class from them again. So the file is named in the `storage` field. crewAI's storage
+    factory would not do: that gives a backend alone, and an application has only one.
+    """
+    original = CrewMemory.model_post_init
+
+    def model_post_init(self: CrewMemory, context: Any, /) -> None:
+        storage = self.storage if type(self) is CrewMemory else None
+        if not isinstance(storage, str) or not storage.startswith(_PREFIX):
+            _refuse_old_dump(storage)
+            return original(self, context)
+        object.__setattr__(self, "__class__", adapter)
+        vars(self)["path"] = storage.removeprefix(_PREFIX)
+        return self.model_post_init(context)
+
+    CrewMemory.model_post_init = model_post_init  # type: ignore[method-assign, assignment]
+
+
+def _refuse_old_dump(storage: object) -> None:
+    if storage == _WITHOUT_A_FILE:
+        raise ValueError(
+            "this memory was dumped by an earlier memcli, and does not name its file. Start anew "
+            'with memcli.crewai.Memory(path=...). For a LanceDB folder, say storage="./memcli".'
+        )

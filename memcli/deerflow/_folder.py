@@ -8,16 +8,16 @@ from typing import Any
 
 from memcli._core.changes.change import Plan
 from memcli._core.changes.operations import identity
-from memcli._core.document import RawFact, id_of
 from memcli._core.errors import MemcliError
+from memcli._core.facts import RawFact, id_of
 from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.layout import Folder
-from memcli._hosts import host_saves
+from memcli._hosts import forms, host_saves
+from memcli._hosts.extraction import CLEAR_ALL
 from memcli._hosts.hosted import HostedMemory
-from memcli._hosts.since_queued import CLEAR_ALL
 from memcli._store.outcome import Outcome
-from memcli.deerflow import _forms, _host
+from memcli.deerflow import _host
 
 Scope = dict[str, str | None]  # the host's name for a memory: its `userId` and `agentName`
 _WAIT_TO_INDEX = 1.0
@@ -150,4 +150,4 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
 
     def _open(self, agent: str, user: str | None) -> HostedMemory:
         folder = self._folder(agent, user)
-        return HostedMemory(folder.path, lambda: folder, _forms.of_2_1(agent, user))
+        return HostedMemory(folder.path, lambda: folder, forms.of_2_1(agent, user))

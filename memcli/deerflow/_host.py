@@ -97,6 +97,5 @@ def errors() -> Iterator[None]:
 
 def lock(manifest: Path, config: Any) -> Any:
     """2.1's own way to take a user's lock."""
-    return storage._process_file_lock(
-        manifest.with_name(".memory.lock"), config.file_lock_timeout_seconds
-    )
+    path = manifest.with_name(".memory.lock")
+    return storage._process_file_lock(path, config.file_lock_timeout_seconds)

@@ -27,13 +27,8 @@ class Manager(_DeerMem):  # type: ignore[misc]
                 f"storage {config.storage_class}. Remove `storage_class` from config.yaml."
             )
         self._storage: Any = FolderStorage(config, stock._retrieval)
-        self._updater = Updater(
-            config,
-            self._storage,
-            self._llm,
-            prompts_dir=config.prompts_dir,
-            callbacks=self.callbacks,
-        )
+        options = {"prompts_dir": config.prompts_dir, "callbacks": self.callbacks}
+        self._updater = Updater(config, self._storage, self._llm, **options)
         self._queue = Queue(config, self._updater)
         with suppress(OSError):
             os.remove(os.path.join(config.storage_path, JSON_MARKER))  # which `Storage` left

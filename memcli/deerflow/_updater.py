@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any
 
 from memcli._core.changes.change import Change, State
-from memcli._core.document import Document, RawFact, id_of, is_pinned
+from memcli._core.document import Document
+from memcli._core.facts import RawFact, id_of, is_pinned
 from memcli._core.merging.slow_writes import Base
 from memcli._hosts import host_saves
-from memcli._hosts.extraction import extracted
+from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.forms import Form
-from memcli._hosts.since_queued import ChangesSinceQueued
 from memcli.deerflow import _host
 
 _StockUpdater: Any = _host.deermem("deermem.core.updater").MemoryUpdater
@@ -155,9 +155,8 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         user: str | None,
         by_model: bool = False,
     ) -> None:
-        dry_runs: list[
-            _DryRunUpdater
-        ] = []  # a write may have to go again, and only its last try counts
+        # A write may have to go again, and only its last try counts.
+        dry_runs: list[_DryRunUpdater] = []
 
         def tried(state: State) -> Change:
             dry_runs.append(_DryRunUpdater(self._config, self._storage, state, agent, user))

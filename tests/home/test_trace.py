@@ -4,7 +4,7 @@ import os
 import pytest
 
 from memcli import Home, InvalidError, Memory
-from memcli._trace import related_files as strays
+from memcli._trace import related_files
 from tests.home.deployment import ANN, BOB, database
 from tests.support import Terminal, changed, load, save, sidecar, tree, with_summary
 
@@ -124,7 +124,7 @@ def test_a_damaged_memory_stops_no_other(cli, home):
 
 
 def test_it_reads_a_users_other_files_but_follows_no_link(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(strays, "_CHUNK", 4)
+    monkeypatch.setattr(related_files, "_CHUNK", 4)
     (soul := home / f"users/{ANN}/agents/idle/SOUL.md").write_text("Speaks of Zembla")
     (tmp_path / "elsewhere").write_text("Zembla")
     soul.with_name("link").symlink_to(tmp_path / "elsewhere")

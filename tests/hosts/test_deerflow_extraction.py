@@ -7,8 +7,7 @@ import pytest
 from memcli import Memory
 from memcli._core.history.timeline import ACTOR
 from memcli._core.merging.slow_writes import Base
-from memcli._hosts.extraction import extracted
-from memcli._hosts.since_queued import ChangesSinceQueued
+from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._store.store import Store
 from tests.support import document, fact, plus, save, texts, with_summary, without
 

@@ -11,7 +11,7 @@ import pytest
 from rich.cells import cell_len
 
 from memcli import Memory
-from memcli._preview import token_table
+from memcli._preview import host_config
 from tests.preview.memories import RECORDED, lay_out
 from tests.support import FIXTURES, Terminal, document, fact, load, plus, save, tree, with_summary
 
@@ -191,10 +191,10 @@ def test_tiktoken_is_used_only_with_a_sound_cached_table(
         return SimpleNamespace(encode=str.split)
 
     monkeypatch.setitem(sys.modules, "tiktoken", SimpleNamespace(get_encoding=get_encoding))
-    monkeypatch.setattr(token_table, "_SHA256", token_table.sha256(b"sound").hexdigest())
+    monkeypatch.setattr(host_config, "_SHA256", host_config.sha256(b"sound").hexdigest())
     if table:
         (tmp_path / "tiktoken").mkdir()
-        (tmp_path / "tiktoken" / token_table._CACHED_NAME).write_bytes(table)
+        (tmp_path / "tiktoken" / host_config._CACHED_NAME).write_bytes(table)
     save(ann.path, document(*ranked(1)))
     found = ann.preview()
     seen = found["counting"], found["tokens"], asked, [notice.code for notice in notices]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memcli import Memory
-from memcli._preview.token_table import cached_encoder
+from memcli._preview.host_config import cached_encoder
 from tests.preview.memories import RECORDED, lay_out, random_case
 
 CHECKOUT = os.environ.get("DEER_FLOW_SRC")

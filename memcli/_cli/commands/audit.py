@@ -2,22 +2,21 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from memcli import InvalidError, Memory, Result
-from memcli._audit import service
-from memcli._audit.decisions import Decision
-from memcli._audit.finding import Finding
+from memcli._api.memory import Facts
+from memcli._audit import Finding, service
+from memcli._audit.decisions import Decision, apply_decisions
 from memcli._cli import completion
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Texts
-from memcli._core.document import RawFact
+from memcli._core.messages import count_of, listed
 from memcli._store.request import WriteOptions
 from memcli._store.store import Store
-from memcli._text.folding import count_of, listed
 
 _FINDINGS_FOUND = 1
 
@@ -49,8 +48,7 @@ def audit(
       memcli audit --only secret --all-files
       memcli audit --accept 3f9a
     """
-    only, ignore = only or [], ignore or []
-    service.wanted_codes(only, ignore)  # a wrong one is an error even if there is no file
+    codes = service.wanted_codes(only, ignore)  # a wrong one is an error even if there is no file
     if accept:
         if interactive or all_files or only or ignore:
             raise InvalidError(
@@ -60,13 +58,13 @@ def audit(
         result = run.memory.accept(*accept, **writing)
         return report(run.out, result, writing, f"accepted {listed(accept)}")
     if interactive:
-        return _review(run, all_files, only, ignore, writing)
-    return _list(run, all_files, only, ignore)
+        return _review(run, all_files, codes, writing)
+    return _list(run, all_files, codes)
 
 
-def _list(run: Invocation, all_files: bool, only: list[str], ignore: list[str]) -> None:
+def _list(run: Invocation, all_files: bool, codes: set[str]) -> None:
     findings, files = list[Finding](), 0
-    for _, found in _audited(run, all_files, only, ignore):
+    for _, found in _audited(run, all_files, codes):
         files += 1
         findings += found
         for finding in [] if run.out.as_json else found:
@@ -81,9 +79,7 @@ def _list(run: Invocation, all_files: bool, only: list[str], ignore: list[str]) 
     run.finish()
 
 
-def _review(
-    run: Invocation, all_files: bool, only: list[str], ignore: list[str], writing: WriteOptions
-) -> None:
+def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOptions) -> None:
     from memcli._cli.review import Review
 
     if run.out.as_json or not (run.is_interactive and sys.stderr.isatty()):
@@ -94,30 +90,26 @@ def _review(
     if all_files:
         run.warn_of_all_users()
         run.say_reach()
-    for path, found in list(_audited(run, all_files, only, ignore)):
+    for path, found in list(_audited(run, all_files, codes)):
         run.out.say(f"{_counted(found)} in {path}.")
         if not found:
             continue
-        memory, store = run.open(path), Store(path, on_warning=run.out.warn)
-        auditor, cases = service.find_cases(store, only, ignore)
+        store = Store(path, on_warning=run.out.warn)
+        auditor, cases = service.find_cases(store, codes)
         review = Review(auditor, cases)
         is_finished = review.walk()
         if review.decisions:
-            _carry_out(run, memory, store, review.decisions, auditor.facts, writing)
+            _carry_out(run, store, review.decisions, auditor.facts, writing)
         if not is_finished:
             break
     run.finish()
 
 
 def _carry_out(
-    run: Invocation,
-    memory: Memory,
-    store: Store,
-    decisions: list[Decision],
-    shown: list[RawFact],
-    writing: WriteOptions,
+    run: Invocation, store: Store, decisions: list[Decision], shown: Facts, writing: WriteOptions
 ) -> None:
     """One revision for all that `undo` can reverse, then the forgets. It quotes no text."""
+    memory = Memory(store.path, on_warning=run.warn)
 
     def tell(result: Result, done: str) -> None:
         if writing["dry_run"]:
@@ -125,7 +117,8 @@ def _carry_out(
         elif result.changed:
             run.out.say(f"Revision {result.revision}: {done}.")
 
-    tell(result := service.decide(store, decisions, writing), counts(result))
+    result = store.run(lambda state: apply_decisions(state, decisions), writing)
+    tell(result, counts(result))
     forgets = [decision for decision in decisions if decision.action == "forget"]
     rest: WriteOptions = {**writing, "if_revision": None, "if_match": None}
     if ids := [decision.name for decision in forgets if not decision.phrase]:
@@ -135,12 +128,10 @@ def _carry_out(
         tell(memory.forget(match=phrase, only=shown, **rest), "a secret forgotten")
 
 
-def _audited(
-    run: Invocation, all_files: bool, only: list[str], ignore: list[str]
-) -> Iterable[tuple[str, list[Finding]]]:
+def _audited(run: Invocation, all_files: bool, codes: set[str]) -> Iterable[tuple[str, list[Any]]]:
     if all_files:
-        return run.all_files.audit(only=only, ignore=ignore)
-    return [(run.memory.path, run.memory.audit(only=only, ignore=ignore))]
+        return run.all_files.audit(only=codes)
+    return [(run.memory.path, run.memory.audit(only=codes))]
 
 
 def _counted(findings: list[Finding]) -> str:

@@ -10,22 +10,16 @@ from memcli import InvalidError, Result, StorageError
 from memcli._cli import completion
 from memcli._cli.changes import change_lines, counts, report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
-from memcli._cli.options import AllFiles, Hold, IfFactRevision, Yes
-from memcli._core.document import id_of, text_of
+from memcli._cli.options import AllFiles, Hold, IfFactRevision, Texts, Yes
 from memcli._core.errors import at
+from memcli._core.facts import id_of, text_of
 from memcli._core.fields import input_text
+from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
-from memcli._text.folding import count_of
 
-Ids = Annotated[
-    list[str] | None,
-    Argument(
-        metavar="[ID]...",
-        help="- reads them from standard input, one a line.",
-        autocompletion=completion.ids,
-    ),
-]
+_PIPED = "- reads them from standard input, one a line."
+Ids = Annotated[Texts, Argument(metavar="[ID]...", help=_PIPED, autocompletion=completion.ids)]
 MissingOk = Annotated[bool, Option("--missing-ok", help="An id that never existed is no error.")]
 
 
@@ -49,14 +43,8 @@ def delete(
     """
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
-    write = partial(
-        run.memory.delete,
-        *ids or (),
-        missing_ok=missing_ok,
-        if_fact_revision=if_fact_revision,
-        hold=hold,
-        **selectors,
-    )
+    write = partial(run.memory.delete, *ids or (), hold=hold, **selectors)
+    write = partial(write, missing_ok=missing_ok, if_fact_revision=if_fact_revision)
     return report(run.out, run.confirmed("Delete {}?", yes or bool(ids), write, writing), writing)
 
 
@@ -91,14 +79,8 @@ def forget(
         return _forget_in_all(run, writing, selectors, everything, None if yes else question)
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
-    write = partial(
-        run.memory.forget,
-        *ids or (),
-        everything=everything,
-        missing_ok=missing_ok,
-        if_fact_revision=if_fact_revision,
-        **selectors,
-    )
+    write = partial(run.memory.forget, *ids or (), everything=everything, **selectors)
+    write = partial(write, missing_ok=missing_ok, if_fact_revision=if_fact_revision)
     with run.telling_last("in_other_agent"):
         result = run.confirmed(question, yes or bool(ids), write, writing)
         return report(run.out, result, writing, _forgotten(result))
@@ -142,15 +124,10 @@ def dedupe(
       memcli dedupe --similar 0.9 --dry-run
     """
     result = run.memory.dedupe(similar=similar, **writing)
-    lines = [
-        (style, f"{verb} {id_of(fact)}  {text_of(fact)}")
-        for group in result["groups"]
-        for style, verb, facts in (
-            ("green", "keep", [group["kept"]]),
-            ("red", "  drop", group["deleted"]),
-        )
-        for fact in facts
-    ]
+    lines = []
+    for group in result["groups"]:
+        lines.append(("green", f"keep {id_of(group['kept'])}  {text_of(group['kept'])}"))
+        lines += [("red", f"  drop {id_of(fact)}  {text_of(fact)}") for fact in group["deleted"]]
     report(run.out, result, writing, shown=lines)
 
 

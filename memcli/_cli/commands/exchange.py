@@ -57,13 +57,7 @@ def import_(
       memcli import facts.csv
       memcli import MEMORY.md --dry-run
     """
-    write = partial(
-        run.memory.import_facts,
-        read_input(source),
-        format=form and form.lower(),
-        encoding=encoding,
-        replace=replace,
-        name=input_name(source),
-    )
+    write = partial(run.memory.import_facts, read_input(source), name=input_name(source))
+    write = partial(write, format=form and form.lower(), encoding=encoding, replace=replace)
     question = "Replace the memory, and delete {}?"
     report(run.out, run.confirmed(question, yes or not replace, write, writing), writing)

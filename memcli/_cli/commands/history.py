@@ -13,8 +13,7 @@ from memcli._cli.options import Limit, Text
 from memcli._cli.output import Line
 from memcli._core.history.skips import explain_skip
 from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._core.moments import local_time
-from memcli._core.times import parse_time
+from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12
@@ -93,17 +92,13 @@ def undo(
 
 def _entry_lines(entry: LogEntry) -> Iterator[Line]:
     when = local_time(parse_time(entry["time"]) or 0)
-    what = " ".join(
-        str(entry.get(key)) for key in ("command", "undoes", "releases") if key in entry
-    )
+    what = " ".join(str(entry.get(k)) for k in ("command", "undoes", "releases") if k in entry)
     what += f" to revision {entry['to']}" if "to" in entry else ""
     what += f" from revision {entry['base']}" if "base" in entry else ""
     what += " (nothing was changed)" if entry.get("note") else ""
     what = "changed nothing in this memory" if entry["command"] == "elsewhere" else what
     if agent := entry.get("agent"):
-        what += ", through " + (
-            "the default agent" if agent == DEFAULT_AGENT else f"the agent {agent}"
-        )
+        what += f", through the {'default agent' if agent == DEFAULT_AGENT else f'agent {agent}'}"
     yield "bold", f"{entry['revision']}  {when}  {entry['actor']}  {what}"
     changes = list(change_lines(entry, "    "))
     yield from changes[:_MOST_LINES_AN_ENTRY]

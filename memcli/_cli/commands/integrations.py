@@ -9,9 +9,8 @@ import memcli
 from memcli import ConflictError, Notice
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
-from memcli._core.document import as_text
-from memcli._core.quoting import secrets_of, shown_whole
-from memcli._text.folding import count_of, listed
+from memcli._core.facts import as_text
+from memcli._core.messages import count_of, listed, secrets_of, shown_whole
 
 
 def git_merge(

@@ -21,9 +21,9 @@ from memcli._cli.options import AllFiles, Timeout
 from memcli._core.errors import at
 from memcli._core.fields import input_json, input_text
 from memcli._core.history.skips import explain_skip
+from memcli._core.messages import listed
 from memcli._core.times import format_time
 from memcli._store.request import WriteOptions
-from memcli._text.folding import listed
 
 
 def snapshot(run: Invocation, timeout: Timeout = None) -> None:

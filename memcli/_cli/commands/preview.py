@@ -1,13 +1,28 @@
-"""preview."""
+"""preview, and what it says on stderr: how the budget is used, and which facts lose out."""
 
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated, NamedTuple, TextIO
 
 from typer import Option
 
-from memcli._cli.budget import explanation
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Text
+from memcli._cli.terminal import harmless, has_colour
+from memcli._core.messages import count_of, listed
+from memcli._preview import Preview, PreviewedFact
+
+_REASONS = {
+    "budget": "the budget is used up (max_injection_tokens)",
+    "guaranteed_budget": "the guaranteed budget is used up (guaranteed_token_budget)",
+    "cut": "deer-flow cuts the end off a text that is over the budget",
+    "no_text": "no text",
+    "tool_mode": "in tool mode the model has to search for facts",
+    "disabled": "memory or its injection is switched off in the config",
+}
+_MOST_ROWS_AT_A_TERMINAL = 5
+_WIDEST_BAR = 80
 
 
 def preview(
@@ -42,3 +57,92 @@ def preview(
     if found["text"]:
         run.out.document(f"{found['text']}\n".encode(errors="backslashreplace"))
     return run.out.say(explanation(found, sys.stderr), verbatim=True)
+
+
+class _Group(NamedTuple):
+    """Some facts, under a line that says what happens to them."""
+
+    heading: str
+    facts: list[PreviewedFact]
+
+
+def explanation(preview: Preview, stream: TextIO | None) -> str:
+    if stream is not None and stream.isatty():
+        return _drawn(preview, stream)
+    lines = [*_overview(preview)]
+    for heading, facts in _groups(preview):
+        lines += [heading, *map(_row, facts)]
+    return "\n".join(map(harmless, lines))
+
+
+def _overview(preview: Preview) -> Iterator[str]:
+    is_estimate = preview["counting"] == "char"
+    yield (
+        f"deer-flow {preview['host']}: {len(preview['included']):,} of "
+        f"{count_of(len(preview['facts']), 'fact')}, in {preview['tokens']:,} of "
+        f"{preview['budget']:,} tokens ({'an estimate' if is_estimate else 'by tiktoken'})"
+    )
+    yield f"Config: {preview['config'] or 'none found'}"
+    if preview["summariesCut"]:
+        yield "The summaries do not fit, and are cut. Shorten them with `memcli summary`."
+    elif preview["omitted"] and 2 * preview["summaryTokens"] > preview["budget"]:
+        yield "The summaries take most of the budget. Shorten them with `memcli summary`."
+    if pinned := [fact["id"] for fact in preview["facts"] if fact["pinned"] and not fact["reason"]]:
+        yield f"In the prompt and pinned: {listed(pinned)}"
+
+
+def _groups(preview: Preview) -> Iterator[_Group]:
+    for reason, run in groupby(preview["facts"], key=lambda fact: fact["reason"]):
+        if reason:
+            facts = list(run)
+            yield _Group(f"Left out, {count_of(len(facts), 'fact')}: {_REASONS[reason]}", facts)
+    by_id = {fact["id"]: fact for fact in preview["facts"]}
+    total, most = len(preview["facts"]), preview["maxFacts"]
+    if preview["evictedNext"]:
+        when = "at the next update" if total > most else "when a stronger fact arrives"
+        heading = f"Evicted next, {when} ({count_of(total, 'fact')}, max_facts {most:,})"
+        yield _Group(heading, [by_id[fact_id] for fact_id in preview["evictedNext"]])
+    if preview["keptByPin"]:
+        yield _Group("Kept from eviction by a pin", [by_id[i] for i in preview["keptByPin"]])
+
+
+def _row(fact: PreviewedFact) -> str:
+    pin = "[pinned] " if fact["pinned"] else ""
+    return f"  {fact['id']}  {fact['confidence']:.2f}  {pin}{fact['content']}"
+
+
+def _drawn(preview: Preview, stream: TextIO) -> str:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=stream, color_system="standard" if has_colour(stream) else None)
+    headline, *notes = map(harmless, _overview(preview))
+    with console.capture() as captured:
+        console.print(Text(f"\n{headline}", "bold"))
+        for line in _bar(preview, min(console.width, _WIDEST_BAR)):
+            console.print(Text.assemble(*line))
+        for note in notes:
+            console.print(Text(note), soft_wrap=True)
+        for heading, facts in _groups(preview):
+            console.print(Text(f"\n{heading}", "yellow"))
+            for fact in facts[:_MOST_ROWS_AT_A_TERMINAL]:
+                console.print(Text(harmless(_row(fact))), no_wrap=True, overflow="ellipsis")
+            if more := facts[_MOST_ROWS_AT_A_TERMINAL:]:
+                console.print(Text(f"  and {len(more):,} more; --json lists them all", "dim"))
+    return captured.get().removesuffix("\n")
+
+
+def _bar(preview: Preview, width: int) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """The bar and its legend, as texts with styles. The shades differ without colour too."""
+    summaries, used = preview["summaryTokens"], preview["tokens"]
+    parts = (
+        ("summaries", summaries, "█", "magenta"),
+        ("facts", max(0, used - summaries), "▒", "cyan"),
+        ("free", max(0, preview["budget"] - used), "░", "dim"),
+    )
+    # 2.1's guaranteed facts can take the text over the budget, so the parts set the scale.
+    whole = sum(tokens for _, tokens, _, _ in parts)
+    cells = [max(1, round(width * tokens / whole)) if tokens else 0 for _, tokens, _, _ in parts]
+    cells[cells.index(max(cells))] += width - sum(cells)
+    bar = [(shade * n, style) for n, (_, _, shade, style) in zip(cells, parts, strict=True)]
+    return bar, [(f"{shade} {name} {tokens:,}   ", style) for name, tokens, shade, style in parts]

@@ -11,11 +11,12 @@ from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
 from memcli._cli.output import FACT_HEADINGS, fact_row
-from memcli._core.document import SECTIONS, as_text, is_pinned
+from memcli._core.facts import as_text, is_pinned
+from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
+from memcli._core.summaries import SECTIONS
 from memcli._disk.locate import user_folders
-from memcli._disk.users import short_names
-from memcli._text.folding import count_of
+from memcli._disk.targets import short_names
 
 
 def list_(

@@ -11,9 +11,9 @@ from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
-from memcli._repair.problems import Problem
+from memcli._core.messages import count_of, listed
+from memcli._repair import Problem
 from memcli._store.request import WriteOptions
-from memcli._text.folding import count_of, listed
 
 _PROBLEMS_FOUND = 1
 
@@ -35,11 +35,10 @@ def doctor(
     totals, listing, files = Counter[str](), [], 0
     if strict and not all_files:
         run.fail_on("no_files", NotFoundError.exit_code)
-    examined = (
-        run.all_files.doctor(max_facts=max_facts)
-        if all_files
-        else [(run.memory.path, run.memory.doctor(max_facts=max_facts))]
-    )
+    if all_files:
+        examined = run.all_files.doctor(max_facts=max_facts)
+    else:
+        examined = iter([(run.memory.path, run.memory.doctor(max_facts=max_facts))])
     for path, problems in examined:
         files += 1
         if not problems:

@@ -12,12 +12,11 @@ from memcli import UnreadableError
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Text, once
 from memcli._cli.output import Line
-from memcli._core.document import as_text
 from memcli._core.errors import NOT_SEARCHED
-from memcli._core.moments import local_time
-from memcli._core.times import parse_time
-from memcli._text.folding import count_of
-from memcli._trace.matching import Trace
+from memcli._core.facts import as_text
+from memcli._core.messages import count_of
+from memcli._core.times import local_time, parse_time
+from memcli._trace import Trace
 
 _FOUND = 1
 

@@ -5,24 +5,24 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
-from memcli._core.document import (
-    Document,
+from memcli._core.document import Document
+from memcli._core.errors import NotFoundError, Notice
+from memcli._core.facts import (
+    conversation_of,
     id_of,
+    is_erased,
     revision_of,
     scope_of,
-    section_of,
-    summaries_of,
     text_in_scope,
     text_of,
 )
-from memcli._core.errors import NotFoundError, Notice
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
-from memcli._core.history.tombstones import NO_HOLD, Hold, Tombstone, Tombstones, tombstone_for
-from memcli._core.moments import Point, local_time
-from memcli._core.times import format_time, parse_time
+from memcli._core.history.tombstones import NO_HOLD, NOT_HELD, Hold, Tombstone, Tombstones
+from memcli._core.summaries import section_of, summaries_of
+from memcli._core.times import Point, format_time, local_time, parse_time
 
 
 class State:
@@ -60,15 +60,8 @@ class State:
         return self.advanced(document, self.revision, None)
 
     def advanced(self, document: Document, revision: int, timeline: Timeline | None) -> "State":
-        return State(
-            document,
-            revision,
-            self.salt,
-            lambda: timeline or self.timeline,
-            self.now,
-            self.random_hex,
-            self.agent,
-        )
+        load = (lambda: timeline) if timeline else (lambda: self.timeline)
+        return State(document, revision, self.salt, load, self.now, self.random_hex, self.agent)
 
     def next_revision(self, document: Document) -> int:
         """Revisions never go back, even if a file comes in that claims a higher one."""
@@ -80,11 +73,22 @@ class State:
         return fact_id
 
     def tombstone_for(self, gone: Sequence[Any], wordings: Sequence[Any], hold: Hold) -> Tombstone:
-        sources_are_threads = self.agent is not None  # deer-flow 2.1 stores no other kind
-        return tombstone_for(self.salt, gone, wordings, hold, self.now, sources_are_threads)
+        """A tombstone for the ids of the facts that are `gone`, and the texts of the `wordings`."""
+        keyed = [(self.salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
+        tombstone: Tombstone = {
+            "revision": 0,  # the commit fills this in
+            "until": self.now + hold.seconds if hold.seconds else NOT_HELD,
+            "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
+            "texts": list(dict.fromkeys(key for key, _ in keyed)),
+        }
+        for key, entry in keyed if hold.by_conversation else ():
+            # On deer-flow 2.1's folder, every source that names no kind is a thread.
+            if thread := conversation_of(entry, any_name=self.agent is not None):
+                tombstone.setdefault("conversations", {})[self.salt.of_text(key + thread)] = key
+        return tombstone
 
     def record_of(self, revision: int) -> Record:
-        """Several agents may have first been seen to change in one revision. This one's counts."""
+        """The record of a revision. If several agents share the number, this agent's counts."""
         found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
         if not found:
             raise NotFoundError(f"history has no revision {revision}. `memcli log` lists them.")
@@ -134,7 +138,7 @@ class Recording(Enum):
 
 
 class Returning(Enum):
-    """What it means if a change brings a fact that was deleted."""
+    """What happens to a fact's tombstones if a change brings that fact back."""
 
     KEEPS_TOMBSTONES = auto()  # older writes still cannot bring that fact
     REVIVES = auto()  # it is wanted again, so its tombstones are cancelled
@@ -160,7 +164,7 @@ class Change(NamedTuple):
     erased: Sequence[Any] = ()  # the facts and sentences that a `forget` takes, to check on it
 
     def recorded_if(self, condition: object) -> "Change":
-        """With a revision even if the document is the same, if `condition` holds."""
+        """This change, made to count as a revision even with no difference if `condition`."""
         return self._replace(recording=Recording.ALWAYS) if condition else self
 
     def marked(self, **marks: Unpack[Marks]) -> "Change":

@@ -6,26 +6,19 @@ from functools import cached_property
 from typing import Any
 
 from memcli._core.changes.change import State
-from memcli._core.document import (
-    Document,
-    RawFact,
-    duplicate_key,
-    entries_of,
-    id_of,
-    revision_of,
-    text_of,
-)
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError
+from memcli._core.facts import RawFact, duplicate_key, id_of, revision_of, text_of
 from memcli._core.fields import checked_text
 from memcli._core.history.delta import ABSENT
-from memcli._core.quoting import quoted
+from memcli._core.messages import quoted
 from memcli._text.folding import fold
 
 _GENERATED_ID = r"fact_[0-9a-f]{8}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class Draft:
-    """Positions stay fixed while it changes: a removed fact leaves a gap."""
+    """A copy of the facts to change. Positions stay fixed: a removed fact leaves a gap."""
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -87,11 +80,9 @@ class Draft:
         digits = wanted.lower().removeprefix("fact_")
         if self.has_id(wanted) or wanted in deleted or not re.fullmatch("[0-9a-f-]{4,}", digits):
             return wanted
-        found = sorted(
-            known
-            for known in {*self._by_id, *self._removed_ids, *deleted}
-            if known.removeprefix("fact_").startswith(digits) and re.fullmatch(_GENERATED_ID, known)
-        )
+        known = {*self._by_id, *self._removed_ids, *deleted}
+        starting = (it for it in known if it.removeprefix("fact_").startswith(digits))
+        found = sorted(it for it in starting if re.fullmatch(_GENERATED_ID, it))
         if len(found) > 1:
             raise InvalidError(f"{wanted} could be {' or '.join(found[:5])}. Give more of the id.")
         return found[0] if found else wanted
@@ -119,9 +110,8 @@ class Draft:
 
     def not_found(self, fact_id: str) -> NotFoundError:
         if (revision := self.deleted_in(fact_id)) is not None:
-            return NotFoundError(
-                f"{fact_id} was deleted in revision {revision}. See `memcli log --fact {fact_id}`."
-            )
+            advice = f"See `memcli log --fact {fact_id}`."
+            return NotFoundError(f"{fact_id} was deleted in revision {revision}. {advice}")
         name = quoted(fact_id, 200)  # people give a fact's text for its id
         return NotFoundError(f"there is no fact {name}. `memcli list` shows the ids.")
 

@@ -7,14 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from memcli._core.changes.change import Change, State
-from memcli._core.document import (
-    confidence_of,
-    duplicate_key,
-    entries_of,
-    folded_texts_of,
-    is_pinned,
-    text_of,
-)
+from memcli._core.document import entries_of
+from memcli._core.facts import confidence_of, duplicate_key, folded_texts_of, is_pinned, text_of
 from memcli._text.folding import UNSPACED, WORD_CHARACTER
 
 # Up to this many texts, each is compared with every other. That grows with the square, so in a
@@ -55,7 +49,7 @@ def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[G
 
 
 def rank_among_twins(fact: Any) -> tuple[bool, float]:
-    """The lowest stays: a pinned one, or else the most confident. Of equals, the first."""
+    """A sort key. The lowest duplicate stays: a pinned one, or else the most confident."""
     return not is_pinned(fact), -confidence_of(fact)
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memcli._core.document import Document, RawFact, id_of, summaries_of, text_of
+from memcli._core.document import Document
 from memcli._core.errors import Notice
-from memcli._core.quoting import quoted, secrets_of
+from memcli._core.facts import RawFact, id_of, text_of
+from memcli._core.messages import quoted, secrets_of
+from memcli._core.summaries import summaries_of
 from memcli._text.folding import fold, mentions, phrase_of, sentences_of
 
 
@@ -42,10 +44,8 @@ def echoes_in(
 
 
 def echo_notices(document: Document, texts: Sequence[Removed]) -> list[Notice]:
-    return [
-        Notice("in_summary", _warning(echo))
-        for echo in echoes_in(document, texts, with_rewordings=True)
-    ]
+    echoes = echoes_in(document, texts, with_rewordings=True)
+    return [Notice("in_summary", _warning(echo)) for echo in echoes]
 
 
 def _rewordings(section: str, summary: str, texts: Sequence[Removed]) -> Iterator[Echo]:
@@ -69,7 +69,5 @@ def _warning(echo: Echo) -> str:
         return f'the summary {section} seems to repeat {what}: "{sentence}" If so, {rewrite}.'
     if correction:  # to forget the fact would take its correction too
         return f"the summary {section} still repeats {what}. To remove that, {rewrite}."
-    return (
-        f"the summary {section} still repeats {what}. "
-        f"Remove that with `memcli forget {what}`, or {rewrite}."
-    )
+    advice = f"Remove that with `memcli forget {what}`, or {rewrite}."
+    return f"the summary {section} still repeats {what}. {advice}"

@@ -10,20 +10,12 @@ from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
-from memcli._core.document import (
-    Document,
-    entries_of,
-    facts_of,
-    id_of,
-    is_erased,
-    revised,
-    revision_of,
-    summaries_of,
-    without_bookkeeping,
-)
+from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import ConflictError, Notice
+from memcli._core.facts import id_of, is_erased, revised, revision_of, without_bookkeeping
 from memcli._core.history.delta import Delta, is_empty, updated
 from memcli._core.history.timeline import START
+from memcli._core.summaries import summaries_of
 
 UNVERIFIED = Notice(
     "revision_unverified",
@@ -33,7 +25,7 @@ UNVERIFIED = Notice(
 
 
 class Expected(NamedTuple):
-    """What the caller has read, and relies on."""
+    """The revision or etag that the caller has read, and relies on."""
 
     revision: int | None = None
     etag: str | None = None
@@ -50,7 +42,7 @@ class Expected(NamedTuple):
             )
 
     def check_revision(self, actual: int, outside: Sequence[Delta]) -> None:
-        """`outside` has the outside writes that this very write has found."""
+        """Raise unless the revision holds. `outside` has the outside writes found on the way."""
         if self.revision is not None and not all(map(is_empty, outside)):
             raise _outdated(f"revision {self.revision}")
         if self.revision not in (None, actual):
@@ -61,17 +53,17 @@ class Expected(NamedTuple):
 
 
 def etag_of(document: Document) -> str:
-    """Order, times of change and revisions do not count: taking in an outside write alters them."""
+    """A digest of the facts and summaries, without their order, times of change and revisions."""
     facts = sorted(codec.dump_sorted(without_bookkeeping(entry)) for entry in entries_of(document))
     summaries = {name: text for name, text in summaries_of(document).items() if text}
     return sha256(b"\n".join([codec.dump_sorted(summaries), *facts])).hexdigest()[:32]
 
 
 def with_stored_numbers(state: State, revision: int, waiting: Delta) -> State:
-    """For a reader, the state after an outside write that is `waiting`, under its old numbers.
+    """What a reader sees of an outside write that is `waiting`: its data, under the old numbers.
 
-    A second outside write would get the same new numbers as the first. Whoever had been shown
-    those would state them, and pass, without having seen the second.
+    A second outside write would get the same new numbers as the first. Whoever had been shown those
+    would state them, and pass, without having seen the second.
     """
     old = {id(new): revision_of(was, 1) for was, new in updated(waiting) if type(was) is dict}
     facts = [
@@ -86,7 +78,7 @@ def with_stored_numbers(state: State, revision: int, waiting: Delta) -> State:
 
 
 def check_facts(ids: Collection[str], outside: Sequence[Delta]) -> None:
-    """For facts that are at their stated revisions, unless an `outside` write has touched one."""
+    """Raise if an `outside` write has touched a fact whose revision the caller stated."""
     for delta in outside:
         for step in delta["facts"]:
             if (fact_id := id_of(step.get("after"))) in ids:
@@ -94,9 +86,9 @@ def check_facts(ids: Collection[str], outside: Sequence[Delta]) -> None:
 
 
 def renumbered(state: State, ids: Collection[str]) -> Change | None:
-    """A restore or an import can give a fact a revision that it has had with other contents.
+    """Give a fact a new revision if its number has stood for other contents too.
 
-    Such a number cannot say which of the two was read, so the fact gets one that is new.
+    That happens after a restore or an import. Such a number cannot say which version was read.
     """
     facts = {id_of(fact): fact for fact in facts_of(state.document) if id_of(fact) in ids}
     highest: dict[str, int] = {}
@@ -107,17 +99,12 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
         is_other = not codec.same(without_bookkeeping(old), without_bookkeeping(fact))
         if number == revision_of(fact, 1) and is_other:
             unclear.add(fact_id)
-    entries = [
-        revised(entry, {"revision": highest[id_of(entry)]}, state.time)
-        if id_of(entry) in unclear
-        else entry
-        for entry in entries_of(state.document)
-    ]
-    return (
-        Change("sync", {**state.document, "facts": entries}, marks={"outside": True})
-        if unclear
-        else None
-    )
+    entries = list(entries_of(state.document))
+    for position, entry in enumerate(entries):
+        if id_of(entry) in unclear:
+            entries[position] = revised(entry, {"revision": highest[id_of(entry)]}, state.time)
+    document = {**state.document, "facts": entries}
+    return Change("sync", document, marks={"outside": True}) if unclear else None
 
 
 def is_unverified(state: State) -> bool:

@@ -3,26 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memcli._core.changes.change import Change, Recording, State
+from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Shown, Targets, clear, inside_words, passed_over, take
-from memcli._core.document import (
-    FACT_KEYS,
-    Document,
-    RawFact,
-    entries_of,
-    facts_of,
-    id_of,
-    is_erased,
-    revised,
-    side_texts_of,
-    summaries_of,
-    text_of,
-    texts_in,
-    unknown_parts,
-    without_side_texts,
-)
+from memcli._core.document import Document, entries_of, facts_of, unknown_parts
 from memcli._core.errors import Notice
+from memcli._core.facts import FACT_KEYS, RawFact, id_of, is_erased, revised, text_of
 from memcli._core.history.erasure import unmarked, with_clean_summaries
 from memcli._core.history.timeline import Skip, Timeline
 from memcli._core.history.tombstones import (
@@ -35,15 +21,17 @@ from memcli._core.history.tombstones import (
     Tombstones,
     digested,
 )
-from memcli._core.quoting import quoted
-from memcli._text.folding import Phrases, fold, listed, phrase_of, sentences_of
+from memcli._core.messages import listed, quoted
+from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
+from memcli._core.summaries import summaries_of
+from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
 _NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
 
 
 def forget(state: State, targets: Targets) -> Change:
-    """Commits even if nothing matches yet, so that it stops the writes that are under way."""
+    """Delete and erase. It commits even if nothing matches, to stop writes that are under way."""
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
@@ -67,9 +55,7 @@ def forget(state: State, targets: Targets) -> Change:
         *_not_looked_for(state, reach.unknown),
         *passed_over(draft, targets),
     ]
-    change = Change(
-        "forget", document, skipped, notices, tombstones=tombstones, recording=Recording.ALWAYS
-    )
+    change = Change("forget", document, skipped, notices, tombstones=tombstones).recorded_if(True)
     return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
 
 
@@ -84,9 +70,7 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
         live = set(map(id_of, entries_of(change.document)))
         tombstones.append({"revision": 0, "until": UNTIL_RELEASED, "ids": sorted(set(ids) - live)})
     erasing: list[Tombstone] = [{**tombstone, "erased": True} for tombstone in tombstones]
-    keys = [
-        f"`{name}`" for name, value in unknown_parts(change.document).items() if _is_prose(value)
-    ]
+    keys = [f"`{key}`" for key, it in unknown_parts(change.document).items() if _is_prose(it)]
     message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
     notices = [Notice("still_mentioned", message)] if keys else []
     lives = _lives_in(state.timeline, gone)
@@ -135,7 +119,7 @@ class _Reach:
         return [*self.erased, *(version for versions in self.reached for version in versions)]
 
     def old_wordings(self) -> Iterator[RawFact]:
-        """Those that go from the facts that stay."""
+        """Earlier wordings that match the forgotten text, from facts that are kept."""
         for *earlier, last in self.reached:
             reworded = (old for old in earlier if fold(text_of(old)) != fold(text_of(last)))
             yield from (old for old in reworded if self._hits(text_of(old)))
@@ -169,7 +153,7 @@ def _name_of(fact: RawFact) -> str:
 
 
 def _lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFact]]:
-    """The versions of each fact, ending with its last. Those that were skipped come first."""
+    """By id, the versions of each fact, ending with its last. Skipped ones come first."""
     lives: dict[str, list[RawFact]] = {}
     skips = [skipped for record in timeline.records for skipped in record.get("skipped", ())]
     steps = [step for record in timeline.records for step in record["delta"]["facts"]]
@@ -211,7 +195,7 @@ def _erasing_tombstone(state: State, reach: _Reach) -> Tombstone:
 
 
 def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
-    """Name what was not chosen, but has the text in it. Only a person can decide to lose that."""
+    """Name the facts that have the text and were not chosen. A person has to decide on those."""
     phrases, needle = Phrases({phrase_of(text_of(fact)) for fact in reach.erased}), reach.needle
 
     def has_it(text: str) -> bool:
@@ -226,7 +210,7 @@ def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
 
 
 def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
-    """Müller may be the Muller who is meant, or someone else. So she is named, and not erased."""
+    """Name what differs only in accents: Müller may be the Muller who is meant, or not."""
     if (needle := reach.needle) is None:
         return []
     loose = needle.in_any_accents()
@@ -245,16 +229,14 @@ def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
 
 
 def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:
-    """Each fact and unknown key that stays, by name, with all its texts in one."""
+    """The name of each fact and unknown key that stays, with all its texts joined into one."""
 
     def joined(values: Iterable[Any]) -> str:
         return "\0".join(text for value in values for text in texts_in(value))
 
     for fact in facts_of(document):
-        yield (
-            id_of(fact) or "a fact with no id",
-            joined(v for k, v in fact.items() if k not in _NOT_PROSE),
-        )
+        prose = (value for key, value in fact.items() if key not in _NOT_PROSE)
+        yield id_of(fact) or "a fact with no id", joined(prose)
     for fact in map(reach.trimmed, reach.deleted):
         known = FACT_KEYS if reach.needle else fact.keys()  # a needle erases any other from history
         values = (v for k, v in fact.items() if k in known and k not in _NOT_PROSE)

@@ -5,21 +5,14 @@ from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
-from memcli._core.changes.operations import Shown, clear_tombstone, unseen
-from memcli._core.document import (
-    STAMP_KEYS,
-    Document,
-    RawFact,
-    entries_of,
-    id_of,
-    summaries_of,
-    with_all_sections,
-)
+from memcli._core.changes.operations import Shown, as_clear, unseen
+from memcli._core.document import STAMP_KEYS, Document, entries_of, with_all_sections
 from memcli._core.errors import Notice
+from memcli._core.facts import RawFact, id_of
 from memcli._core.fields import completed
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import DEFAULT_HOLD
-from memcli._text.folding import listed
+from memcli._core.messages import listed
+from memcli._core.summaries import summaries_of
 
 # These describe where an export came from, not what it remembers.
 ABOUT_THE_FILE = ("version", *STAMP_KEYS)
@@ -63,11 +56,11 @@ def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
     if change.document == state.document:
         return change
     notices = [*change.notices, *forgotten_among(state, [], summaries_of(document))]
-    return change._replace(notices=notices, hold=DEFAULT_HOLD, tombstones=[clear_tombstone(state)])
+    return as_clear(change._replace(notices=notices), state)
 
 
 def forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
-    """A person asks for these, so forgotten texts come back. They may not know of them."""
+    """Warn that a person's import brings forgotten texts back, which they may not know."""
     erased = state.tombstones.forgotten
     back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
     back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]

@@ -4,27 +4,17 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memcli._core.changes.change import Change, Recording, Returning, State, skip
+from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.echoes import Removed, echo_notices
 from memcli._core.codec import same
-from memcli._core.document import (
-    Document,
-    RawFact,
-    entries_of,
-    facts_of,
-    id_of,
-    is_pinned,
-    metadata_of,
-    revised,
-    summaries_of,
-    text_of,
-    with_summaries,
-)
+from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, Notice, at
+from memcli._core.facts import RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import (
+    DEFAULT_HOLD,
     NOT_HELD,
     Hold,
     Tombstone,
@@ -32,10 +22,11 @@ from memcli._core.history.tombstones import (
     digested,
     is_holding,
 )
-from memcli._core.quoting import MASK, is_part_of_one, quoted, secrets_of
+from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
 from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
+from memcli._core.summaries import summaries_of, with_summaries
 from memcli._core.times import parse_time
-from memcli._text.folding import Needle, listed
+from memcli._text.folding import Needle
 
 Identity = tuple[str, str]  # an id and a text
 Shown = Collection[Identity] | None  # the facts that a person was shown when they agreed
@@ -101,13 +92,8 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
             elif operation.op == "update":
                 notices += _update(draft, operation, removed)
             else:
-                targets = Targets(
-                    [operation.id],
-                    EVERYTHING,
-                    None,
-                    operation.missing_ok,
-                    operation.if_fact_revision,
-                )
+                targets = Targets([operation.id], EVERYTHING, missing_ok=operation.missing_ok)
+                targets = targets._replace(if_fact_revision=operation.if_fact_revision)
                 removed += map(Removed, take(draft, targets, skipped))
     command = operations[0].op if len(operations) == 1 else "apply"
     notices += echo_notices(state.document, removed)
@@ -126,17 +112,11 @@ def delete(state: State, targets: Targets, hold: Hold) -> Change:
 
 
 def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
-    """Commits even on an empty memory, so that it stops the writes that are under way."""
+    """Delete all facts and summaries. It commits even on an empty memory: see `as_clear`."""
     blank = dict.fromkeys(summaries_of(state.document), "")
     document = with_summaries(state.document, blank, state.time)
     document = {**document, "facts": unseen(state.document, shown)}
-    return Change(
-        "clear",
-        document,
-        hold=hold,
-        tombstones=[clear_tombstone(state)],
-        recording=Recording.ALWAYS,
-    )
+    return as_clear(Change("clear", document), state, hold)
 
 
 def set_summary(state: State, section: str, text: str) -> Change:
@@ -145,25 +125,24 @@ def set_summary(state: State, section: str, text: str) -> Change:
 
 
 def release(state: State, revision: int) -> Change:
-    """The revision may have been made through another of the user's agents."""
-    tombstones = [
-        tombstone for tombstone in state.tombstones.own if tombstone["revision"] == revision
-    ]
+    """End the holds of a revision, which may have been made through another of the agents."""
+    made = state.tombstones.where(lambda tombstone: tombstone["revision"] == revision)
+    tombstones = made.own
     if not tombstones:
         # An agent that had a JSON file also has numbers of its own, which are not meant here.
         makers = {agent_of(r) for r in state.timeline.records if r["revision"] == revision}
-        others = (
-            tombstone for tombstone in state.tombstones.others if tombstone["revision"] == revision
-        )
-        tombstones = [
-            tombstone for tombstone in others if not makers or agent_of(tombstone) in makers
-        ]
+        tombstones = [other for other in made.others if not makers or agent_of(other) in makers]
     if not tombstones and not 0 < revision <= state.revision:
         state.record_of(revision)
     holding = [s for s in tombstones if is_holding(s, state.now) or s.get("conversations")]
     change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
     is_anothers = holding and agent_of(holding[0]) != state.timeline.agent
     return change.marked(holder=agent_of(holding[0])) if is_anothers else change
+
+
+def as_clear(change: Change, state: State, hold: Hold = DEFAULT_HOLD) -> Change:
+    """Make a change that replaces the whole memory stop every write that is under way."""
+    return change._replace(hold=hold, tombstones=[clear_tombstone(state)]).recorded_if(True)
 
 
 def clear_tombstone(state: State) -> Tombstone:
@@ -192,9 +171,8 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
     taken = []
     for position in positions:
         fact = draft.entries[position]
-        if targets.selector.selects(fact) and (
-            targets.shown is None or identity(fact) in targets.shown
-        ):
+        was_shown = targets.shown is None or identity(fact) in targets.shown
+        if was_shown and targets.selector.selects(fact):
             draft.expect_revision(fact, targets.if_fact_revision)
             taken.append(fact)
             draft.remove(position)
@@ -204,7 +182,7 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
 def inside_words(
     needle: Needle | None, holders: Iterable[Any], texts_of: Callable[[Any], Iterable[str]]
 ) -> list[Notice]:
-    """`--match tea` also takes "team", which people seldom mean. `holders` are facts or texts."""
+    """Warn that `--match tea` also takes "team". `holders` are facts or texts."""
     if needle is None:
         return []
     found = [(h, w) for h in holders for text in texts_of(h) for w in needle.longer_words(text)]
@@ -212,11 +190,8 @@ def inside_words(
     secrets = secrets_of(*{id(holder): holder for holder, _ in found}.values())
     hits = dict.fromkeys(word for _, word in found)
     is_plain = re.compile(r"\D+|\d+").fullmatch  # letters with digits may be one that nothing names
-    shown = (
-        quoted(word, 16, secrets) if is_plain(word) and not is_part_of_one(word, secrets) else MASK
-        for word in hits
-    )
-    words = list(dict.fromkeys(shown))
+    safe = {word for word in hits if is_plain(word) and not reveals(word, secrets)}
+    words = list(dict.fromkeys(quoted(w, 16, secrets) if w in safe else MASK for w in hits))
     message = (
         f"--match also hits inside longer words: {listed(words, 20)}. "
         "For whole words only, use --word instead."
@@ -225,7 +200,7 @@ def inside_words(
 
 
 def passed_over(draft: Draft, targets: Targets) -> list[Notice]:
-    """The facts that the caller may have meant, and that are still in the draft."""
+    """Warn of the facts that the caller may have meant, and that the selectors have left."""
     if not targets.ids:
         return _undated(draft.document(), targets)
     named = () if targets.selector.is_empty else dict.fromkeys(map(draft.full_id, targets.ids))
@@ -252,7 +227,7 @@ def new_fact(draft: Draft, fields: RawFact) -> RawFact:
 
 
 def _tidied(fact: RawFact) -> RawFact:
-    """A fact that is not pinned does not say so."""
+    """Drop `pinned: false`: a fact that is not pinned does not say so."""
     return {key: value for key, value in fact.items() if key != "pinned" or value is not False}
 
 

@@ -8,7 +8,8 @@ from itertools import compress, count
 from typing import Any, TypedDict
 
 from memcli._core.codec import same
-from memcli._core.document import STAMP_KEYS, Document, entries_of, ids_of, text_of
+from memcli._core.document import STAMP_KEYS, Document, entries_of
+from memcli._core.facts import ids_of, text_of
 
 # An entry of `facts` that was added (no "before"), removed (no "after"), changed or moved.
 FactStep = TypedDict("FactStep", {"from": int, "before": Any, "to": int, "after": Any}, total=False)
@@ -53,13 +54,8 @@ def keyed(*versions: list[Any]) -> list[dict[Hashable, Any]]:
 
 
 def diff(before: Document, after: Document) -> Delta:
-    changed = [
-        key
-        for key in {**before, **after}
-        if key != "facts"
-        and key not in STAMP_KEYS
-        and not same(before.get(key, ABSENT), after.get(key, ABSENT))
-    ]
+    keys = (key for key in {**before, **after} if key != "facts" and key not in STAMP_KEYS)
+    changed = [key for key in keys if not same(before.get(key, ABSENT), after.get(key, ABSENT))]
     return {
         "facts": _diff_entries(entries_of(before), entries_of(after)),
         "before": {key: before[key] for key in changed if key in before},
@@ -128,14 +124,13 @@ def _diff_entries(before: list[Any], after: list[Any]) -> list[FactStep]:
         if origin is None:
             steps.append({"to": position, "after": entry})
         elif origin in moved or not same(before[origin], entry):
-            steps.append(
-                {"from": start + origin, "before": before[origin], "to": position, "after": entry}
-            )
+            old_side: FactStep = {"from": start + origin, "before": before[origin]}
+            steps.append({**old_side, "to": position, "after": entry})
     return steps
 
 
 def _out_of_order(numbers: list[int]) -> set[int]:
-    """The fewest that have to move: those outside the longest ascending run."""
+    """The fewest numbers that have to move: those outside the longest ascending run."""
     if numbers == sorted(numbers):
         return set()
     ends: list[int] = []
@@ -168,6 +163,4 @@ def _spliced(entries: list[Any], steps: list[FactStep]) -> list[Any]:
         return entries
     staying = (entry for position, entry in enumerate(entries) if position not in leaving)
     size = len(entries) - len(leaving) + len(arriving)
-    return [
-        arriving[position] if position in arriving else next(staying) for position in range(size)
-    ]
+    return [arriving[n] if n in arriving else next(staying) for n in range(size)]

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from memcli._core.document import text_in_scope, text_of
+from memcli._core.facts import text_in_scope, text_of
 from memcli._text.folding import fold, splits_a_word
 
 # The digest and length of a folded text, and a hint: see `Salt.hint`. Format 1 had no hints.
@@ -33,7 +33,7 @@ class Salt:
         return self.of_text(f"{scope}\n{text}")
 
     def keys_of(self, entry: Any) -> list[str]:
-        """That key under each salt, and those that format 1 would have made."""
+        """The fact's key under each salt, and the keys that history format 1 would have made."""
         keys = [salt.key_of(entry) for salt in self.all]
         if self.has_old_keys:
             forms = sorted({fold(text := text_of(entry)), old_fold(text.strip())})
@@ -70,7 +70,7 @@ class Salts(NamedTuple):
         return Salt(self.main, self.has_old_keys, self.joined.get(agent, ()))
 
     def with_those_of(self, other: "Salts", agent: str) -> "Salts":
-        """`other` is from a history that the agent had to itself."""
+        """Add the salts of a history that the agent had to itself."""
         theirs = [other.main, *(salt for salts in other.joined.values() for salt in salts)]
         joined = {**self.joined, agent: [*self.joined.get(agent, ()), *theirs]}
         return Salts(self.main, self.has_old_keys or other.has_old_keys, joined)

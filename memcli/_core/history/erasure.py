@@ -5,43 +5,40 @@ erasure that was interrupted.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from memcli._core import codec
 from memcli._core.acceptance import KEY as ACCEPTED
 from memcli._core.acceptance import without_stale_mark
-from memcli._core.document import (
-    DOCUMENT_KEYS,
-    FACT_KEYS,
-    GROUPS,
-    SECTION_KEYS,
-    WORDING,
-    Document,
-    Erased,
-    entries_of,
-    id_of,
-    is_erased,
-    place_of_section,
-    section_of,
-    side_texts_of,
-    summaries_of,
-    text_of,
-    texts_in,
-    with_summaries,
-    without_side_texts,
-)
+from memcli._core.document import DOCUMENT_KEYS, Document, entries_of
 from memcli._core.errors import UnreadableError
-from memcli._core.history.broken_copies import BrokenCopies
+from memcli._core.facts import FACT_KEYS, WORDING, Erased, id_of, is_erased, text_of
 from memcli._core.history.delta import FactStep, added
 from memcli._core.history.timeline import Record, Skip, Timeline
 from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear
+from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
+from memcli._core.spellings import readings_of
+from memcli._core.summaries import (
+    GROUPS,
+    SECTION_KEYS,
+    place_of_section,
+    section_of,
+    summaries_of,
+    with_summaries,
+)
 from memcli._text.folding import fold
+
+_STRING = codec.STRING_PATTERN
+_FACT_START = re.compile(rf'\{{\s*"id"\s*:\s*({_STRING}|\d+)')
+# Also in YAML, and with its punctuation mistyped.
+_ANY_ID = re.compile(rf"""(?<!\w)id["'”]?[\s:=]+(?:({_STRING})|['"“]?([^\s,'"”}}]+))""")
+_TEXT = re.compile(rf'("content"\s*:\s*)?({_STRING})')
 
 
 def unmarked(holder: Any) -> Any:
-    """Without the mark of `audit --accept`, if that has the check of a text which is gone."""
+    """Remove a fact's `accepted` key if it holds a hash of erased text."""
     texts = [text_of(holder), *side_texts_of(holder)]
     return type(holder)(without_stale_mark(holder, texts)) if ACCEPTED in holder else holder
 
@@ -87,7 +84,7 @@ class Eraser:
     def __init__(
         self, tombstones: Tombstones, live: Document, summaries: SummaryEraser | None = None
     ) -> None:
-        """Several agents' erasers can share one for the `summaries`, which remembers its work."""
+        """The erasers of a user's agents can share one for the `summaries`, to spare work."""
         self._erased, self._live = tombstones.erased, live
         self._summaries = summaries or SummaryEraser(tombstones, live)
         self._keys = _UnknownKeys(self._erased)
@@ -124,7 +121,7 @@ class Eraser:
         return clean
 
     def document(self, document: Document) -> Document:
-        """A copy of the memory. What was erased is left out, as if it had been deleted."""
+        """A copy of the memory, without what was erased, as if that had been deleted."""
         clean = self._summaries.top_level(document)
         if not isinstance(document.get("facts"), list):
             return clean
@@ -155,16 +152,13 @@ class Eraser:
         return clean
 
     def _version(self, entry: Any) -> Any:
-        """A fact as history has it. `forget` has named the facts that it reaches."""
+        """Erase from one version of a fact in history. `forget` has named those it reaches."""
         fact_id = id_of(entry)
-        if not self._is_live(entry) and (
-            self._takes_everything
-            or fact_id in self._erased.by_id
-            or (not fact_id and self._erased.matching(entry))
-        ):
+        is_named = fact_id in self._erased.by_id if fact_id else self._erased.matching(entry)
+        if (self._takes_everything or is_named) and not self._is_live(entry):
             return Erased(id=entry["id"]) if fact_id else Erased()
         # Format 1 did not name them, so an erasure that it left unfinished reaches them all.
-        if fact_id not in self._reached and not self._erased.has_old_phrases:
+        if fact_id not in self._erased.by("reached") and not self._erased.has_old_phrases:
             return entry if fact_id else self._erased.trimmed(entry)
         entry = without_side_texts(entry, self._erased.has_literal_in)
         if self._is_live(entry) or not self._has_any([text_of(entry)]):
@@ -172,7 +166,7 @@ class Eraser:
         return unmarked(Erased({key: value for key, value in entry.items() if key not in WORDING}))
 
     def _entry_of_copy(self, entry: Any) -> Any:
-        """A copy may have facts that history never saw, so the tombstones have to match them."""
+        """Erase from a fact of a copy, by matching, since history may never have seen it."""
         if self._is_live(entry) or not self._erased.matching(entry):
             return self._erased.trimmed(entry)
         return self._live_by_id.get(id_of(entry), Erased())
@@ -182,10 +176,8 @@ class Eraser:
 
     def _has_any(self, texts: list[str]) -> bool:
         """Whether one of these is a forgotten text, or has a forgotten literal in it."""
-        return any(
-            self._erased.is_erased_text(text) or self._erased.has_literal_in(text)
-            for text in filter(None, texts if self._erased.own else ())
-        )
+        erased, texts = self._erased, list(filter(None, texts if self._erased.own else ()))
+        return any(erased.is_erased_text(text) or erased.has_literal_in(text) for text in texts)
 
     def _is_live(self, entry: Any) -> bool:
         return fold(text_of(entry)) in map(fold, self._live_texts.get(id_of(entry), ()))
@@ -202,16 +194,10 @@ class Eraser:
         return {id_of(entry): entry for entry in entries_of(self._live) if id_of(entry)}
 
     @cached_property
-    def _reached(self) -> set[str]:
-        return {
-            fact_id for tombstone in self._erased.own for fact_id in tombstone.get("reached", ())
-        }
-
-    @cached_property
-    def _broken_copies(self) -> BrokenCopies:
-        doomed = {*self._erased.by_id, *self._reached}
+    def _broken_copies(self) -> "_BrokenCopies":
+        doomed = {*self._erased.by_id, *self._erased.by("reached")}
         texts = {text for versions in self._live_texts.values() for text in versions}
-        return BrokenCopies(doomed, self._live_by_id, texts, self.is_mentioned_in)
+        return _BrokenCopies(doomed, self._live_by_id, texts, self.is_mentioned_in)
 
 
 class _UnknownKeys:
@@ -249,9 +235,63 @@ def age_of(raw: bytes, timeline: Timeline) -> int:
         return stamped["revision"]
     if not names and (counted := re.search(rb'"revision"\s*:\s*(\d{1,18})', raw)):
         return int(counted[1])  # it has no facts, so this is the document's own
-    first_added = {
-        id_of(entry): record["revision"]
-        for record in reversed(timeline.records)
-        for entry in added(record["delta"])
-    }
+    newest_first = reversed(timeline.records)
+    first_added = {id_of(entry): r["revision"] for r in newest_first for entry in added(r["delta"])}
     return max((first_added[name] for name in names & first_added.keys()), default=-1)
+
+
+class _BrokenCopies(NamedTuple):
+    """Erases from a kept copy that is no valid JSON, and so has no structure to go by."""
+
+    doomed_ids: Container[str]  # the facts that are forgotten, or lose a part
+    live_ids: Container[str]
+    live_texts: Container[str]
+    is_mentioned_in: Callable[[str], bool]
+
+    def cleaned(self, raw: bytes) -> bytes | None:
+        """The copy without the forgotten texts, or None unless that is certain."""
+        try:
+            text = codec.decode(raw)
+        except UnreadableError:
+            return None
+        rest = self._without_doomed_facts(text)
+        ids = (_value_of(found[1]) if found[1] else found[2] for found in _ANY_ID.finditer(rest))
+        if any(fact_id in self.doomed_ids for fact_id in ids) or self._has_a_fact_with_no_id(rest):
+            return None  # where that fact begins and ends cannot be told
+        clean = re.sub(_STRING, lambda found: '""' if self._is_hit(found[0]) else found[0], rest)
+        result = raw if clean == text else clean.encode(errors="replace")
+        return None if any(map(self.is_mentioned_in, readings_of(result))) else result
+
+    def _without_doomed_facts(self, text: str) -> str:
+        """Cut out each forgotten fact whole: up to its end, or else up to a live fact."""
+        parts, position, is_cutting = [], 0, False
+        for start in _FACT_START.finditer(text):
+            fact_id = _value_of(start[1])
+            if start.start() < position or (is_cutting and fact_id not in self.live_ids):
+                continue
+            if is_cutting:
+                position, is_cutting = start.start(), False
+            if fact_id in self.doomed_ids:
+                parts += [text[position : start.start()], "{}"]
+                end = _end_of_object(text, start.start())
+                position, is_cutting = end or start.end(), end is None
+        return "".join(parts) + ("" if is_cutting else text[position:])
+
+    def _has_a_fact_with_no_id(self, text: str) -> bool:
+        contents = (found[2] for found in _TEXT.finditer(text) if found[1])
+        return any(self._is_hit(c) and _value_of(c) not in self.live_texts for c in contents)
+
+    def _is_hit(self, string: str) -> bool:
+        return self.is_mentioned_in(_value_of(string))
+
+
+def _value_of(literal: str) -> str:
+    return codec.unescaped(literal[1:-1]) if literal.startswith('"') else literal
+
+
+def _end_of_object(text: str, start: int) -> int | None:
+    # Only so much is tried, because reporting an error costs as much as the text before it.
+    try:
+        return start + codec.exact_decoder().raw_decode(text[start : start + 200_000])[1]
+    except (ValueError, RecursionError):
+        return None

@@ -9,30 +9,24 @@ from memcli._core.document import Document, entries_of
 from memcli._core.history.delta import diff, replay, without_facts
 from memcli._core.history.ledger import AgentPart, Ledger
 from memcli._core.history.timeline import START, Record, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone
 
 
 def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = inf) -> Ledger:
-    """They keep their salt, since a forgotten text cannot be digested again.
+    """Add an agent's `own` tombstones, with their salt: forgotten texts cannot be hashed anew.
 
-    None gets a revision after the `latest`, from which it would stop writes that begin later.
+    None gets a revision after the `latest`, or it would stop writes that begin later.
     """
     salts = shared.salts.with_those_of(own.salts, agent)
-    tombstones: list[Tombstone] = [
-        {
-            "salt": own.salts.main,
-            **tombstone,
-            "agent": agent,
-            "revision": int(min(tombstone["revision"], latest)),
-        }
-        for tombstone in own.standing_tombstones()
-        if agent_of(tombstone) == DEFAULT_AGENT
-    ]
+    tombstones: list[Tombstone] = []
+    for tombstone in own.tombstones_of(DEFAULT_AGENT).own:
+        at = int(min(tombstone["revision"], latest))
+        tombstones.append({"salt": own.salts.main, **tombstone, "agent": agent, "revision": at})
     return replace(shared, salts=salts, tombstones=[*shared.tombstones, *tombstones])
 
 
 def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:
-    """`shared` has its checkpoint at its last record, and knows nothing of `agent` yet."""
+    """Add an agent's `own` history to the `shared` one, which knows nothing of it yet."""
     latest = own.latest_document(DEFAULT_AGENT)
     on_json = max((n for n, r in enumerate(own.records, 1) if "agent" not in r), default=0)
     json_records = own.records[:on_json]
@@ -55,10 +49,10 @@ def appended(shared: Ledger, start: Record) -> Ledger:
 
 
 def _interleaved(shared: Ledger, records: list[Record], latest: Document) -> Ledger:
-    """Each history has seen some changes to the summaries late, as an outside write.
+    """Merge the records by revision, and give each change of a summary to the one that made it.
 
-    But each record knows what the summaries were at its own revision. So in the order of
-    revisions, the first record that shows a change is the one that made it.
+    Each history has seen some of those changes late, as an outside write. But each record knows
+    what the summaries were at its own revision, so the first that shows a change has made it.
     """
     document = shared.load_document()
     both = heapq.merge(

@@ -7,13 +7,15 @@ changed, and its changes to the summaries count for all of them.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
-from memcli._core.document import GROUPS, Document, entries_of
+from memcli._core.document import Document, entries_of
 from memcli._core.history.delta import replay, without_facts
 from memcli._core.history.digests import Salts
 from memcli._core.history.timeline import START, Record, Timeline
 from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of, standing
+from memcli._core.summaries import GROUPS
 
 # What an agent is shown of another one's record, beside its changes to the summaries.
 _SHARED_KEYS = (
@@ -43,52 +45,42 @@ class Ledger:
 
     def timeline(self, agent: str) -> Timeline:
         records = self._records_for(agent)
-        return Timeline(
-            agent,
-            self.salts.of(agent),
-            records,
-            self.standing_tombstones,
-            lambda: self.latest_document(agent),
-        )
+        latest = partial(self.latest_document, agent)
+        return Timeline(agent, self.salts.of(agent), records, self.standing_tombstones, latest)
 
     def tombstones_of(self, agent: str) -> Tombstones:
         return Tombstones.of(agent, self.standing_tombstones(), self.salts.of(agent))
 
     def standing_tombstones(self) -> list[Tombstone]:
-        """Those of all agents, as of the last record."""
+        """The tombstones of all agents, as of the last record."""
         return standing(self.tombstones, self.records[self.checkpoint :])
 
     def latest_document(self, agent: str) -> Document:
         document = self.load_document()
         if agent != DEFAULT_AGENT:
             document = {**document, "facts": self._part(agent).facts}
-        return replay(
-            document,
-            [
-                record["delta"] if agent_of(record) == agent else without_facts(record["delta"])
-                for record in self.records[self.checkpoint :]
-            ],
-        )
+        recent = self.records[self.checkpoint :]
+        deltas = [r["delta"] if agent_of(r) == agent else without_facts(r["delta"]) for r in recent]
+        return replay(document, deltas)
 
     def agents(self) -> list[str]:
         named = [*self.load_parts, *map(agent_of, self.records[self.checkpoint :])]
         return list(dict.fromkeys([DEFAULT_AGENT, *named]))
 
-    def with_checkpoint(self, agent: str, document: Document) -> "Ledger":
-        """The same, with a checkpoint at the last record, as of which `agent` has `document`."""
-        default = document if agent == DEFAULT_AGENT else self.latest_document(DEFAULT_AGENT)
+    def with_checkpoint(self, agent: str = "", document: Document | None = None) -> "Ledger":
+        """Move the checkpoint to the last record. The `agent`'s `document` may spare a replay."""
+        default = (agent == DEFAULT_AGENT and document) or self.latest_document(DEFAULT_AGENT)
         parts = {name: self._latest_part(name) for name in self.agents()[1:]}
         tombstones = self.standing_tombstones()
-        return Ledger(
-            self.salts, self.records, len(self.records), tombstones, default.copy
-        ).with_parts(parts)
+        ledger = Ledger(self.salts, self.records, len(self.records), tombstones, default.copy)
+        return ledger.with_parts(parts)
 
     def with_parts(self, parts: Mapping[str, AgentPart]) -> "Ledger":
-        loaders = {name: _giving(part) for name, part in parts.items()}
+        loaders = {name: partial(AgentPart, *part) for name, part in parts.items()}
         return replace(self, load_parts={**self.load_parts, **loaders})
 
     def with_facts(self, agent: str, facts: list[Any]) -> "Ledger":
-        """This, like the two below, is for a ledger whose checkpoint is at its last record."""
+        """Set an agent's facts. From here on, the checkpoint has to be at the last record."""
         if agent != DEFAULT_AGENT:
             return self.with_parts({agent: self._part(agent)._replace(facts=facts)})
         return replace(self, load_document={**self.load_document(), "facts": facts}.copy)
@@ -115,7 +107,7 @@ class Ledger:
         return part._replace(facts=entries_of(replay({"facts": part.facts}, own)))
 
     def _records_for(self, agent: str) -> list[Record]:
-        """An agent that joined this history later has a start of its own, and sees from there."""
+        """The records as one agent sees them. If it joined later, they begin at its own start."""
         records: list[Record] = []
         for record in self.records:
             if agent_of(record) != agent:
@@ -126,10 +118,6 @@ class Ledger:
             else:
                 records.append(record)
         return records
-
-
-def _giving(part: AgentPart) -> Callable[[], AgentPart]:
-    return lambda: part
 
 
 def as_others_see(record: Record) -> Record:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from memcli._core.document import Erased
+from memcli._core.facts import Erased
 from memcli._core.history.digests import OLD
 from memcli._core.history.timeline import START, Record, WriterKind
 from memcli._core.history.tombstones import DEFAULT_AGENT, NOT_HELD, UNTIL_RELEASED, Tombstone
@@ -30,15 +30,12 @@ def upgrade_record(record: Any, form: int) -> Record:
 
 def upgrade_tombstones(tombstones: list[Any], form: int) -> list[Tombstone]:
     for tombstone in tombstones:
-        tombstone["until"] = {0: NOT_HELD, None: UNTIL_RELEASED}.get(
-            tombstone["until"], tombstone["until"]
-        )
+        until = tombstone["until"]
+        tombstone["until"] = UNTIL_RELEASED if until is None else until or NOT_HELD
         if form == 1 and "texts" in tombstone:
             tombstone["texts"] = [OLD + key for key in tombstone["texts"]]
         if form == 1 and "phrases" in tombstone:
-            tombstone["phrases"] = {
-                OLD + key: phrase for key, phrase in tombstone["phrases"].items()
-            }
+            tombstone["phrases"] = {OLD + key: it for key, it in tombstone["phrases"].items()}
     return tombstones
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from memcli._core.document import Document, entries_of, summaries_of, text_of
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice
+from memcli._core.facts import text_of
 from memcli._core.history.timeline import HARMLESS, Skip
-from memcli._core.quoting import quoted, secrets_named_among
-from memcli._text.folding import count_of, listed
+from memcli._core.messages import count_of, listed, quoted, secrets_named_among
+from memcli._core.summaries import summaries_of
 
 _WHY = {
     "duplicate": "is there already",
@@ -34,19 +35,16 @@ def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
     return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}{problem}"
 
 
-def notices_for(skipped: Sequence[Skip], document: Document) -> list[Notice]:
-    """A skipped text may repeat a word that the `document` calls a password."""
-    quotes = any("content" in skip for skip in skipped[:_MOST_TOLD])
-    texts = (
-        [*map(text_of, entries_of(document)), *summaries_of(document).values()] if quotes else []
-    )
-    secrets = secrets_named_among(texts) if texts else set()
-    notices = [
-        Notice(
-            skip["reason"] if skip["reason"] in HARMLESS else "skipped", explain_skip(skip, secrets)
-        )
-        for skip in skipped[:_MOST_TOLD]
-    ]
+def skip_notices(skipped: Sequence[Skip], document: Document) -> list[Notice]:
+    """A warning for each skip. Words that the `document` calls passwords are masked."""
+    secrets: set[str] = set()
+    if any("content" in skip for skip in skipped[:_MOST_TOLD]):
+        texts = [*map(text_of, entries_of(document)), *summaries_of(document).values()]
+        secrets = secrets_named_among(texts)
+    notices = []
+    for skip in skipped[:_MOST_TOLD]:
+        code = skip["reason"] if skip["reason"] in HARMLESS else "skipped"
+        notices.append(Notice(code, explain_skip(skip, secrets)))
     if rest := skipped[_MOST_TOLD:]:
         notices.append(Notice("skipped", f"{len(rest):,} more were skipped. --json lists them."))
     return notices

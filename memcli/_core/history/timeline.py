@@ -7,16 +7,12 @@ from typing import Any, Literal, NotRequired, TypedDict
 from memcli._core.document import Document
 from memcli._core.history.delta import Delta, replay
 from memcli._core.history.digests import Salt
-from memcli._core.history.tombstones import (
-    Tombstone,
-    Tombstones,
-    standing,
-)
+from memcli._core.history.tombstones import Tombstone, Tombstones, standing
 
 START = "start"
 # Who chose a commit's contents. `unknown` is any other program, and whatever wrote past memcli.
 WriterKind = Literal["person", "model", "unknown"]
-OUTSIDE_WRITER = "outside writer"
+OUTSIDE_WRITER, ACTOR = "outside writer", "deer-flow"  # the second is the adapters' name in the log
 # Skips that say "it was already so". Nothing was dropped, so they are no reason for a record.
 HARMLESS = frozenset({"duplicate", "already_deleted", "not_found"})
 
@@ -97,12 +93,8 @@ class Timeline:
         load_tombstones: Callable[[], list[Tombstone]],
         latest_document: Callable[[], Document],
     ) -> None:
-        self.agent, self.salt, self.records, self._load_tombstones = (
-            agent,
-            salt,
-            records,
-            load_tombstones,
-        )
+        self.agent, self.salt, self.records = agent, salt, records
+        self._load_tombstones = load_tombstones
         # What the last commit left, for when the memory no longer has it.
         self.latest_document = latest_document
 
@@ -114,9 +106,8 @@ class Timeline:
         def load_tombstones() -> list[Tombstone]:
             return standing(self._load_tombstones(), [record])
 
-        return Timeline(
-            self.agent, self.salt, [*self.records, record], load_tombstones, document.copy
-        )
+        records = [*self.records, record]
+        return Timeline(self.agent, self.salt, records, load_tombstones, document.copy)
 
     def after(self, revision: int) -> list[Record]:
         return [record for record in self.records if record["revision"] > revision]
@@ -159,9 +150,6 @@ def is_erasure(record: Record) -> bool:
 
 
 def met_forgotten_text(record: Record) -> bool:
-    """Whether deer-flow 2.1 had stored one again. Its index or its backup then has it too."""
+    """Whether deer-flow 2.1 had stored a forgotten text again, and so in its index too."""
     was_on_disk = "agent" in record and (record.get("outside") or record["command"] == "repair")
     return was_on_disk and any(s["reason"] == "forgotten" for s in record.get("skipped", ()))
-
-
-ACTOR = "deer-flow"

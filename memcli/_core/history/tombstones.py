@@ -4,17 +4,10 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from functools import cached_property
 from typing import Any, Final, Literal, NamedTuple, NotRequired, TypedDict
 
-from memcli._core.document import (
-    RawFact,
-    conversation_of,
-    id_of,
-    is_erased,
-    side_texts_of,
-    text_of,
-    without_side_texts,
-)
+from memcli._core.facts import RawFact, conversation_of, id_of, text_of
 from memcli._core.history.digests import Phrase, PhraseBook, Salt, old_fold
 from memcli._core.selectors import Selector, terms_of, within
+from memcli._core.side_texts import side_texts_of, without_side_texts
 from memcli._text.folding import drop_sentences, phrase_of
 
 # deer-flow 2.1's name for a user's main agent. A JSON file's history knows no other.
@@ -25,8 +18,11 @@ UNTIL_RELEASED: Final = "released"
 HoldEnd = float | Literal["not held", "released"]  # a Unix time, or one of those two
 
 
+_Listing = Literal["ids", "texts", "conversations", "reached"]
+
+
 class Hold(NamedTuple):
-    """How a tombstone also stops extracted facts from writes that began after it."""
+    """How long a delete also keeps its texts out of writes that began after it."""
 
     seconds: float
     # Also until `release`, if the text comes again from the conversation that first gave it.
@@ -63,28 +59,6 @@ class Tombstone(TypedDict):
     reached: NotRequired[list[str]]  # facts that stay, but lose a side text or an old wording
 
 
-def tombstone_for(
-    salt: Salt,
-    gone: Iterable[Any],
-    wordings: Sequence[Any],
-    hold: Hold,
-    now: float,
-    any_name: bool = False,
-) -> Tombstone:
-    """For the ids of the facts that are `gone`, and the texts of these `wordings`."""
-    keyed = [(salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
-    tombstone: Tombstone = {
-        "revision": 0,  # the commit fills this in
-        "until": now + hold.seconds if hold.seconds else NOT_HELD,
-        "ids": list(dict.fromkeys(filter(None, map(id_of, gone)))),
-        "texts": list(dict.fromkeys(key for key, _ in keyed)),
-    }
-    told = [(key, conversation_of(entry, any_name)) for key, entry in keyed if hold.by_conversation]
-    if conversations := {salt.of_text(key + by): key for key, by in told if by}:
-        tombstone["conversations"] = conversations
-    return tombstone
-
-
 def digested(selector: Selector, salt: Salt) -> Selection:
     terms = sorted(map(salt.of_text, selector.terms))
     selection: Selection = {"terms": terms, "bounds": selector.bounds}
@@ -109,22 +83,19 @@ def is_clear(tombstone: Tombstone) -> bool:
 
 
 class Tombstones:
-    """One agent's tombstones, indexed for asking.
+    """One agent's tombstones, indexed for looking things up.
 
-    Those of the user's `others` agents bear only on the summaries, which all agents share.
+    `others` are those of the user's other agents. They bear only on the summaries, which all share.
     """
 
-    def __init__(
-        self, tombstones: list[Tombstone], salt: Salt, others: Sequence[Tombstone] = ()
-    ) -> None:
-        self.own, self.salt, self.others = tombstones, salt, others
+    def __init__(self, own: list[Tombstone], salt: Salt, others: Sequence[Tombstone] = ()) -> None:
+        self.own, self.salt, self.others = own, salt, others
+        self._indexes: dict[_Listing, dict[str, Tombstone]] = {}
 
     @classmethod
     def of(cls, agent: str, tombstones: list[Tombstone], salt: Salt) -> "Tombstones":
         own = [tombstone for tombstone in tombstones if agent_of(tombstone) == agent]
-        return cls(
-            own, salt, [tombstone for tombstone in tombstones if agent_of(tombstone) != agent]
-        )
+        return cls(own, salt, [other for other in tombstones if agent_of(other) != agent])
 
     def __add__(self, other: "Tombstones") -> "Tombstones":
         return Tombstones(self.own + other.own, self.salt, [*self.others, *other.others])
@@ -133,16 +104,30 @@ class Tombstones:
         own, others = (list(filter(wanted, tombstones)) for tombstones in (self.own, self.others))
         return Tombstones(own, self.salt, others)
 
+    def after(self, revision: int) -> "Tombstones":
+        return self.where(lambda tombstone: tombstone["revision"] > revision)
+
+    def without(self, revisions: Container[int]) -> "Tombstones":
+        return self.where(lambda tombstone: tombstone["revision"] not in revisions)
+
+    @property
+    def revisions(self) -> set[int]:
+        return {tombstone["revision"] for tombstone in self.own}
+
+    def by(self, field: _Listing) -> dict[str, Tombstone]:
+        """Each id or key that is listed under `field`, with its newest tombstone."""
+        if field not in self._indexes:
+            self._indexes[field] = {key: it for it in self.own for key in it.get(field, ())}
+        return self._indexes[field]
+
     @cached_property
     def of_user(self) -> "Tombstones":
-        """Those of all agents, for asking about what they share."""
+        """The tombstones of all the user's agents, for asking about the summaries."""
         return Tombstones([*self.others, *self.own], self.salt) if self.others else self
 
     @cached_property
     def by_id(self) -> dict[str, Tombstone]:
-        return {
-            fact_id: tombstone for tombstone in self.own for fact_id in tombstone.get("ids", ())
-        }
+        return self.by("ids")
 
     @cached_property
     def erased(self) -> "Tombstones":
@@ -170,19 +155,18 @@ class Tombstones:
         if by_id and (tombstone := self.by_id.get(id_of(entry))):
             return tombstone
         for key in self.salt.keys_of(entry):
-            if tombstone := self._by_key.get(key):
+            if tombstone := self.by("texts").get(key):
                 return tombstone
         fact = entry if isinstance(entry, dict) else {"content": entry}
-        return self._selecting(
-            fact, [*self._with_literal_in(text_of(fact)), *self._without_literal]
-        )
+        candidates = [*self._with_literal_in(text_of(fact)), *self._by_literal[None]]
+        return self._selecting(fact, candidates)
 
     def matching_conversation(self, entry: Any) -> Tombstone | None:
         """A tombstone for this text as it came from this conversation."""
-        if not (self._by_conversation and (conversation := conversation_of(entry, True))):
+        if not (self.by("conversations") and (conversation := conversation_of(entry, True))):
             return None
         digests = (salt.of_text(salt.key_of(entry) + conversation) for salt in self.salt.all)
-        return next(filter(None, map(self._by_conversation.get, digests)), None)
+        return next(filter(None, map(self.by("conversations").get, digests)), None)
 
     @property
     def has_old_phrases(self) -> bool:
@@ -199,42 +183,30 @@ class Tombstones:
         return bool(self._everything.found_in(text))
 
     def cleaned(self, summary: str, spared: Container[str] = ()) -> str:
-        """Without the sentences that mention something, unless they are `spared`."""
+        """The summary without the sentences that mention an erased text, unless `spared`."""
         book = self._everything
         summary = drop_sentences(summary, book.spans, spared=spared) if book else summary
         return drop_sentences(summary, book.spans, old_fold, spared) if book.has_old else summary
 
     def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
-        """Without the side texts that a `forget` selects, unless an `accepted` version has them."""
+        """The fact without forgotten side texts, but for those of an `accepted` version."""
         if not self._literals:
             return entry
         spared = {text for version in accepted for text in side_texts_of(version)}
-        return without_side_texts(
-            entry,
-            lambda text: text not in spared and self._selecting(entry, self._with_literal_in(text)),
-        )
+
+        def is_unwanted(text: str) -> object:
+            return text not in spared and self._selecting(entry, self._with_literal_in(text))
+
+        return without_side_texts(entry, is_unwanted)
 
     @cached_property
-    def _by_key(self) -> dict[str, Tombstone]:
-        return {key: tombstone for tombstone in self.own for key in tombstone.get("texts", ())}
-
-    @cached_property
-    def _by_conversation(self) -> dict[str, Tombstone]:
-        return {
-            key: tombstone for tombstone in self.own for key in tombstone.get("conversations", ())
-        }
-
-    @cached_property
-    def _without_literal(self) -> list[Tombstone]:
-        selecting = (tombstone for tombstone in reversed(self.own) if "selection" in tombstone)
-        return [tombstone for tombstone in selecting if "literal" not in tombstone["selection"]]
-
-    @cached_property
-    def _by_literal(self) -> dict[str, list[Tombstone]]:
-        found: dict[str, list[Tombstone]] = {}
+    def _by_literal(self) -> dict[str | None, list[Tombstone]]:
+        """Those with a selection, newest first, by the digest of its literal or else by None."""
+        found: dict[str | None, list[Tombstone]] = {None: []}
         for tombstone in reversed(self.own):
-            if "selection" in tombstone and "literal" in tombstone["selection"]:
-                found.setdefault(tombstone["selection"]["literal"][0], []).append(tombstone)
+            if selection := tombstone.get("selection"):
+                digest = selection["literal"][0] if "literal" in selection else None
+                found.setdefault(digest, []).append(tombstone)
         return found
 
     @cached_property
@@ -253,9 +225,7 @@ class Tombstones:
 
     @cached_property
     def _digests(self) -> set[str]:
-        return {
-            phrase[0] for tombstone in self.own for phrase in tombstone.get("phrases", {}).values()
-        }
+        return {phrase[0] for own in self.own for phrase in own.get("phrases", {}).values()}
 
     def _literals_of(self, tombstones: list[Tombstone]) -> Iterator[tuple[str, Phrase, bool]]:
         for tombstone in tombstones:
@@ -274,11 +244,8 @@ class Tombstones:
         for tombstone in tombstones:
             terms = terms or {s.of_text(term) for term in terms_of(fact) for s in self.salt.all}
             selection = tombstone["selection"]
-            if (
-                terms.issuperset(selection["terms"])
-                and terms.isdisjoint(selection.get("without", ()))
-                and within(selection["bounds"], fact)
-            ):
+            has_terms = terms.issuperset(selection["terms"]) and within(selection["bounds"], fact)
+            if has_terms and terms.isdisjoint(selection.get("without", ())):
                 return tombstone
         return None
 
@@ -306,7 +273,7 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
 
 
 def _for_older_summaries(before: Tombstone, after: Tombstone) -> list[Tombstone]:
-    """To add a forgotten text again does not ask for the sentences that were erased with it."""
+    """Keep the phrases of a text that is added again: its erased sentences stay out."""
     lost = {key: p for key, p in before.get("phrases", {}).items() if key not in after["phrases"]}
     origin: Any = {key: before.get(key) for key in ("revision", "agent", "salt") if key in before}
     return [origin | {"until": NOT_HELD, "erased": True, "phrases": lost}] if lost else []
@@ -320,9 +287,7 @@ def _without_revived(tombstone: Tombstone, revived: dict[str, int]) -> Tombstone
     left["ids"] = list(filter(stands, tombstone.get("ids", ())))
     left["texts"] = list(filter(stands, tombstone.get("texts", ())))
     if "phrases" in tombstone:
-        left["phrases"] = {
-            key: phrase for key, phrase in tombstone["phrases"].items() if stands(key)
-        }
+        left["phrases"] = {key: it for key, it in tombstone["phrases"].items() if stands(key)}
     if "conversations" in tombstone:
         left["conversations"] = {by: k for by, k in tombstone["conversations"].items() if stands(k)}
     return left

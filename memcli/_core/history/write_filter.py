@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from memcli._core.document import id_of, source_of
+from memcli._core.facts import id_of, source_of
 from memcli._core.history.timeline import WriterKind
 from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear, is_holding
 
 
 class Writer(NamedTuple):
-    """Who a slow write comes from. A tombstone that is later than its base stops any writer."""
+    """Who a slow write comes from, and so which rules apply to it."""
 
     kind: WriterKind
     is_held: bool  # holds stop its facts
@@ -29,7 +29,7 @@ class WriteFilter:
     """The tombstones that one write has to pass."""
 
     def __init__(self, later: Tombstones, earlier: Tombstones, writer: Writer, now: float) -> None:
-        """Those that are `later` than the write's base stop any fact. The `earlier` may hold."""
+        """Tombstones `later` than the write's base stop any writer; `earlier` ones may hold."""
         self.later, self.writer = later, writer
         self._earlier = earlier.where(lambda _: writer.is_held)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
@@ -50,13 +50,12 @@ class WriteFilter:
         return self.erased.trimmed(entry, accepted)
 
     def clearing(self) -> Tombstone | None:
-        """A clear since the base, through any agent: one that erased, if there is any."""
+        """A clear since the base, through any agent. One that erased comes first."""
         later = self.later.of_user
         return next(filter(is_clear, reversed(later.own + later.erased.own)), None)
 
 
 def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) -> WriteFilter:
-    """The gate for a write that began at revision `base`."""
-    later = tombstones.where(lambda tombstone: tombstone["revision"] > base)
+    """The filter for a write that began at revision `base`."""
     earlier = tombstones.where(lambda tombstone: tombstone["revision"] <= base)
-    return WriteFilter(later, earlier, writer, now)
+    return WriteFilter(tombstones.after(base), earlier, writer, now)

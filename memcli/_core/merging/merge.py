@@ -7,33 +7,33 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State, skip, stopped
 from memcli._core.codec import same
-from memcli._core.document import (
+from memcli._core.document import Document, entries_of, is_bookkeeping
+from memcli._core.errors import Notice
+from memcli._core.facts import (
     WORDING,
-    Document,
     RawFact,
     duplicate_key,
-    entries_of,
     folded_texts_of,
     id_of,
-    is_bookkeeping,
     is_erased,
     is_forgotten,
     is_pinned,
-    place_of_section,
     revised,
     scope_of,
-    section_of,
-    summaries_of,
     text_of,
-    with_section,
-    with_summaries,
     without_bookkeeping,
 )
-from memcli._core.errors import Notice
 from memcli._core.history.delta import ABSENT, FieldPath, keyed
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import Tombstone, is_clear
 from memcli._core.history.write_filter import WriteFilter, Writer, filter_for
+from memcli._core.summaries import (
+    section_of,
+    summaries_of,
+    summary_field,
+    with_section,
+    with_summaries,
+)
 from memcli._core.times import parse_time
 from memcli._text.folding import sentences_of
 
@@ -57,7 +57,7 @@ def rules_for(state: State, base: int, writer: Writer) -> Rules:
 
 
 class Merged(NamedTuple):
-    """The result, and what did not get into it."""
+    """The merged document, and what did not get into it."""
 
     document: Document
     skipped: list[Skip]
@@ -174,9 +174,8 @@ class _Merger:
             theirs = {**theirs, "pinned": ours["pinned"]}
         theirs = self._trimmed(theirs, old, ours)
         merged = self.value(old, theirs, ours, (id_of(ours) or "(no id)", ()))
-        if scope_of(merged) != scope_of(ours) and (
-            tombstone := self.write_filter.stopping(merged, by_id=False)
-        ):
+        is_moved = scope_of(merged) != scope_of(ours)
+        if is_moved and (tombstone := self.write_filter.stopping(merged, by_id=False)):
             self.skipped.append(stopped(merged, tombstone, field="scope"))
             merged = _with_keys_of(ours, merged, ["scope"])
         return ours if same(merged, ours) else revised(merged, ours, self.time)
@@ -226,9 +225,7 @@ class _Merger:
 
 
 def side_texts_dropped(entry: Any, clean: Any) -> list[Skip]:
-    fields = (
-        [] if clean is entry else [key for key in entry if entry[key] != clean.get(key, ABSENT)]
-    )
+    fields = [] if clean is entry else [k for k in entry if entry[k] != clean.get(k, ABSENT)]
     return [skip("forgotten", entry, field=field) for field in fields]
 
 
@@ -266,7 +263,7 @@ def admitted_summaries(
     admitted, skipped = {}, []
     for name, text in theirs.items():
         clearing = write_filter.clearing() or _erasure_after(state, edit, name)
-        # What the memory says already has passed a gate, or comes from a person.
+        # What the memory says already has passed a filter, or comes from a person.
         accepted = {sentence.strip() for sentence in sentences_of(ours[name])}
         field, kept = summary_field(name), write_filter.erased.cleaned(text, spared=accepted)
         if kept != text:
@@ -290,12 +287,5 @@ def _erasure_after(state: State, edit: Document, name: str) -> Tombstone | None:
         return None
     sections = (section_of(document, name) for document in (edit, state.document))
     theirs, ours = (isinstance(s, dict) and parse_time(s.get("updatedAt")) for s in sections)
-    return (
-        tombstone
-        if theirs and ours and theirs < (parse_time(record["time"]) or 0) <= ours
-        else None
-    )
-
-
-def summary_field(name: str) -> str:
-    return ".".join((*place_of_section(name), "summary"))
+    erased_at = parse_time(record["time"]) or 0
+    return tombstone if theirs and ours and theirs < erased_at <= ours else None

@@ -6,29 +6,17 @@ from typing import Any, NamedTuple
 from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
 from memcli._core.changes.importing import forgotten_among
 from memcli._core.changes.operations import clear_tombstone, identity
-from memcli._core.document import (
-    FACT_BOOKKEEPING,
-    Document,
-    empty_document,
-    entries_of,
-    facts_of,
-    id_of,
-    is_blank,
-    is_pinned,
-    revision_of,
-    scope_of,
-    stamp_of,
-    summaries_of,
-    text_of,
-)
+from memcli._core.document import Document, empty_document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import Notice
+from memcli._core.facts import FACT_BOOKKEEPING, id_of, is_pinned, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import START, Marks, Skip, is_own
 from memcli._core.history.tombstones import NOT_HELD, UNTIL_RELEASED, Tombstone, Tombstones
 from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
-from memcli._core.merging.merge import admitted_summaries, side_texts_dropped, summary_field
+from memcli._core.merging.merge import admitted_summaries, side_texts_dropped
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.summaries import summaries_of, summary_field
 from memcli._core.times import parse_time
 
 # How long after the first stamp a writer may still hold the file as it was without one.
@@ -36,7 +24,7 @@ UNSTAMPED_WINDOW = 3600.0
 
 
 class Arrival(NamedTuple):
-    """Contents that are not what the last commit wrote."""
+    """What is on disk, where that is not what the last commit wrote."""
 
     document: Document | None  # None: the memory is missing
     digest: str | None
@@ -56,7 +44,7 @@ class FolderSigns(NamedTuple):
 
 
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
-    """`state` is what the last commit wrote."""
+    """The change that takes in an `arrival`. `state` is what the last commit wrote."""
     document, folder, marks = arrival.document, arrival.folder, Marks(outside=True)
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
@@ -105,9 +93,7 @@ def replaced(
         return tombstone["revision"] > base or is_forgotten
 
     tombstones = state.tombstones
-    earlier = tombstones.where(
-        lambda tombstone: not is_later(tombstone) and tombstone["revision"] not in lifted
-    )
+    earlier = tombstones.where(lambda it: not is_later(it) and it["revision"] not in lifted)
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
     kept, skipped = _passed(state, document, write_filter)
     cleared = [clear_tombstone(state)] if is_blank(document) else []
@@ -119,11 +105,8 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
     """A person has put back the memory of revision `base`. Only what was forgotten stays out."""
     base = _dated(state, document) if base is None else base
     # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
-    later = state.tombstones.erased.where(
-        lambda tombstone: (
-            tombstone["until"] != NOT_HELD if base is None else tombstone["revision"] > base
-        )
-    )
+    erased = state.tombstones.erased
+    later = erased.where(lambda it: it["until"] != NOT_HELD) if base is None else erased.after(base)
     return _restored_without(state, document, later)
 
 
@@ -133,7 +116,7 @@ def _restored_without(state: State, document: Document, forgotten: Tombstones) -
 
 
 def _restored_folder(state: State, document: Document, arrival: Arrival) -> Change:
-    """The manifest's revision only limits the backup's age: the host may have raised it since."""
+    """A restore of the folder. Its revision only limits its age: the host may have raised it."""
     assert arrival.folder
     base, summaries = arrival.folder.restored_to or 0, arrival.folder.summaries
     own = state.timeline.newest(lambda record: is_own(record) and record["revision"] <= base)
@@ -141,9 +124,8 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
     is_known = own and last and own["digest"] == arrival.digest
     if is_known and last and summaries in (None, last.get("summaries")):
         return restored(state, document, base)
-    forgotten = state.tombstones.erased.where(
-        lambda tombstone: tombstone["revision"] > base or tombstone["until"] == UNTIL_RELEASED
-    )
+    erased = state.tombstones.erased
+    forgotten = erased.where(lambda it: it["revision"] > base or it["until"] == UNTIL_RELEASED)
     return _restored_without(state, document, forgotten)
 
 
@@ -175,16 +157,12 @@ def _announced(state: State, change: Change, code: str, what_happened: str) -> C
     return change._replace(notices=[Notice(code, message), *change.notices])
 
 
-def _passed(
-    state: State, document: Document, write_filter: WriteFilter
-) -> tuple[Document, list[Skip]]:
-    """What gets through the gate of a document that takes the place of the whole memory."""
-    document, skipped = admitted_summaries(state, write_filter, state.document, document)
+def _passed(state: State, document: Document, by: WriteFilter) -> tuple[Document, list[Skip]]:
+    """Filter a document that takes the place of the whole memory."""
+    document, skipped = admitted_summaries(state, by, state.document, document)
     present = {identity(entry): entry for entry in entries_of(state.document)}
     by_id = {fact_id: entry for (fact_id, _), entry in present.items() if fact_id}
-    pinned = {
-        key: e for key, e in present.items() if write_filter.writer.obeys_pins and is_pinned(e)
-    }
+    pinned = {key: e for key, e in present.items() if by.writer.obeys_pins and is_pinned(e)}
     kept: list[Any] = []
     for entry in entries_of(document):
         ours = present.get(identity(entry), by_id.get(id_of(entry)))
@@ -192,11 +170,11 @@ def _passed(
         if ours and pinned.pop(identity(ours), None) and (is_reworded or not is_pinned(entry)):
             skipped.append(skip("pinned", entry))
             kept.append(ours)
-        elif is_reworded and (tombstone := write_filter.stopping(entry)):
+        elif is_reworded and (tombstone := by.stopping(entry)):
             skipped.append(stopped(entry, tombstone))
             kept += [ours] if ours else []  # only the wording is stopped, not the fact
         else:
-            kept.append(write_filter.trimmed(entry, [ours]))
+            kept.append(by.trimmed(entry, [ours]))
             skipped += side_texts_dropped(entry, kept[-1])
     skipped += [skip("pinned", entry) for entry in pinned.values()]
     return {**document, "facts": [*kept, *pinned.values()]}, skipped
@@ -216,10 +194,7 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
     if stamping is None or abs(written - (parse_time(stamping["time"]) or 0)) > UNSTAMPED_WINDOW:
         return None
     base = state.document_at(origin["revision"])
-    had, has = (
-        {id_of(entry) or text_of(entry) for entry in entries_of(version)}
-        for version in (base, document)
-    )
+    had, has = ({id_of(e) or text_of(e) for e in entries_of(it)} for it in (base, document))
     commands = (record for record in since if not record.get("outside"))
     added = {id_of(entry) for record in commands for entry in deltas.added(record["delta"])} - had
     related = had & has if had else not is_blank(document)
@@ -227,7 +202,7 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
 
 
 def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Change:
-    """The host took the lock and built on the newest revision, so only holds and pins apply."""
+    """A commit by deer-flow 2.1, which takes the lock, so that only holds and pins apply."""
     stored, base = document, state.document
     if is_migrated_since(state):
         if (legacy := folder.legacy) and legacy.document:
@@ -256,7 +231,7 @@ def _has_a_number(state: State, folder: FolderSigns) -> bool:
 
 
 def _with_scopes_of(last: Document, migrated: Document) -> Document:
-    """The host's migration overwrites each fact's scope. History still has them."""
+    """Put back each fact's scope from history: the host's migration overwrites it."""
     scopes = {id_of(f): {"scope": f["scope"]} for f in facts_of(last) if scope_of(f) != "/"}
     facts = [fact | scopes.get(id_of(fact), {}) for fact in facts_of(migrated)]
     return {**migrated, "facts": facts} if scopes else migrated
@@ -278,18 +253,11 @@ def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]
     tombstones = state.tombstones.by_id
     found = [stopped(entry, tombstones.get(id_of(entry))) for entry in deltas.added(delta)]
     found += [skip("missing", entry) for entry in deltas.deleted(delta)]
-    found += [
-        skip("outdated", theirs)
-        for ours, theirs in deltas.updated(delta)
-        if any(
-            path[0] not in FACT_BOOKKEEPING for path, _, _ in deltas.changed_fields(ours, theirs)
-        )
-    ]
+    for ours, theirs in deltas.updated(delta):
+        if any(path[0] not in FACT_BOOKKEEPING for path, *_ in deltas.changed_fields(ours, theirs)):
+            found.append(skip("outdated", theirs))
     merged = summaries_of(change.document)
-    found += [
-        skip("outdated", None, field=summary_field(name))
-        for name, text in summaries_of(document).items()
-        if text != merged[name]
-    ]
+    outdated = (name for name, text in summaries_of(document).items() if text != merged[name])
+    found += [skip("outdated", None, field=summary_field(name)) for name in outdated]
     reported = {item["id"] or item.get("field") for item in change.skipped}
     return [item for item in found if (item["id"] or item.get("field")) not in reported]

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
-from memcli._core.document import RawFact, facts_of, id_of, is_erased, scope_of, source_of, text_of
+from memcli._core.document import facts_of
 from memcli._core.errors import Notice
+from memcli._core.facts import RawFact, id_of, is_erased, scope_of, source_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import Record, Return
 
@@ -69,7 +70,7 @@ def returned_in(state: State) -> list[Comeback]:
 
 
 def deleted_facts(state: State) -> list[Dated]:
-    """What someone chose to delete, oldest first. Not what was forgotten, or brought back."""
+    """The facts that someone chose to delete, oldest first, unless forgotten or revived."""
     still_deleted = state.tombstones.by_id
     return [
         Dated(record["revision"], fact)
@@ -83,7 +84,7 @@ def deleted_facts(state: State) -> list[Dated]:
 
 
 def _deletes_by_choice(record: Record) -> bool:
-    """An updater that removes facts as it adds others is rewording them, or making room."""
+    """Whether a record's deletes were meant as such, and not to reword or to make room."""
     if record["writer"] == "person":
         return not record.get("duplicates")
     return not deltas.added(record["delta"])

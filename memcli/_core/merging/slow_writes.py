@@ -7,24 +7,16 @@ from memcli._core.changes.change import Change, State, skip, stopped
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import new_fact
 from memcli._core.codec import adopt, same
-from memcli._core.document import (
-    GROUPS,
-    Document,
-    RawFact,
-    entries_of,
-    id_of,
-    ids_of,
-    is_erased,
-    stamp_of,
-    summaries_of,
-)
+from memcli._core.document import Document, entries_of, stamp_of
 from memcli._core.errors import ConflictError, InvalidError, at
+from memcli._core.facts import RawFact, id_of, ids_of, is_erased
 from memcli._core.fields import checked_fact, checked_text, completed
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import Skip
 from memcli._core.history.write_filter import PERSON, QUEUED, UPDATER, Writer, filter_for
 from memcli._core.merging.merge import Field, merge, rules_for, side_texts_dropped
 from memcli._core.merging.returns import flagged
+from memcli._core.summaries import GROUPS, summaries_of
 
 
 class Base(NamedTuple):
@@ -80,7 +72,7 @@ def merge_edit(state: State, edit: Document) -> Change:
 
 
 def merge_typed(state: State, base: Base, edit: Document) -> Change:
-    """The same for a person's editor. The base is known, whatever became of the stamp."""
+    """Merge what a person typed in an editor. The base is known, whatever became of the stamp."""
     edit = _checked_edit(state, base.document, edit, "manual")
     return merged_from(state, base, edit, "edit", PERSON)
 
@@ -116,11 +108,8 @@ def _set_by_siblings(state: State, base: int) -> set[Field]:
         pairs: list[tuple[str, Any, Any]] = [("", delta["before"], delta["after"])]
         pairs += [(id_of(new), old, new) for old, new in deltas.updated(delta)]
         pairs += [(id_of(new), {}, new) for new in deltas.added(delta)]
-        touched = {
-            (owner, path)
-            for owner, old, new in pairs
-            for path, _, _ in deltas.changed_fields(old, new)
-        }
+        changed = ((owner, deltas.changed_fields(old, new)) for owner, old, new in pairs)
+        touched = {(owner, path) for owner, changes in changed for path, _, _ in changes}
         fields = fields | touched if is_sibling else fields - touched
     return fields
 

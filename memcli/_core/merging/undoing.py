@@ -8,9 +8,8 @@ from memcli._core.history.timeline import START, Record, is_erasure, is_own
 from memcli._core.history.tombstones import DEFAULT_AGENT, agent_of
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, merge, rules_for
-from memcli._core.moments import Point, local_time
-from memcli._core.times import format_time, parse_time
-from memcli._text.folding import listed
+from memcli._core.messages import listed
+from memcli._core.times import Point, format_time, local_time, parse_time
 
 
 def undo(state: State, revision: int | None) -> Change:
@@ -48,20 +47,16 @@ def go_back(state: State, point: Point) -> Change:
         raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
     revision = state.revision_at(point)
     document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
-    change = Change(
-        "undo", document, skipped, _same_second(state, point), returning=Returning.REVIVES
-    )
+    notices = _same_second(state, point)
+    change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
     return change._replace(marks={"to": revision}, details={"to": revision, **moment})
 
 
 def _same_second(state: State, point: Point) -> list[Notice]:
     commits = (r for r in state.timeline.records if r["command"] != START and not r.get("note"))
-    revisions = [
-        str(record["revision"])
-        for record in commits
-        if point.time <= (time := parse_time(record["time"]) or 0) and point.includes(time)
-    ]
+    times = ((str(record["revision"]), parse_time(record["time"]) or 0) for record in commits)
+    revisions = [number for number, time in times if point.time <= time and point.includes(time)]
     message = (
         f"the revisions {listed(revisions)} were all made in that second, and the last one counts. "
         "For another, give its number to --to."
@@ -70,7 +65,7 @@ def _same_second(state: State, point: Point) -> list[Notice]:
 
 
 def _reversed(state: State, after: Document, before: Document) -> Merged:
-    """No tombstone stands in the way: history no longer has what was forgotten."""
+    """Merge `before` back in. No tombstone stops it: history no longer has what was forgotten."""
     rules = rules_for(state, state.revision, PERSON)._replace(undoing=True)
     return merge(after, before, state.document, rules)
 

@@ -6,11 +6,12 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from memcli._core import codec
-from memcli._core.document import as_document, entries_of, ids_of
+from memcli._core.document import as_document, entries_of
 from memcli._core.errors import UnreadableError
+from memcli._core.facts import ids_of
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
-from memcli._disk.copies import backup_of, names_in
+from memcli._disk.ownership import backup_of, names_in
 
 INDEX_FOLDER = ".retrieval"
 # An empty file in that folder, for as long as forgotten words may linger in the index.
@@ -28,7 +29,7 @@ class Bucket(NamedTuple):
     # Paths are absolute. They are split by hand, since every call on a JSON file comes here too.
     @classmethod
     def at(cls, path: str) -> "Bucket":
-        """The one whose address is `path`."""
+        """The bucket whose address is `path`."""
         parts = path.rsplit(os.sep, 3)
         if len(parts) < 4 or parts[1] != "agents":
             return cls(path)
@@ -90,9 +91,6 @@ class Bucket(NamedTuple):
     def has_open_index(self) -> bool:
         """The index has a write-ahead log only while some program has it open."""
         return os.path.exists(f"{self.index_file}-wal")
-
-    def is_purge_owed(self) -> bool:
-        return bool(purge_notes(os.path.dirname(self.index_file)))
 
     def has_legacy_file(self) -> bool:
         return self.agent != DEFAULT_AGENT and os.path.exists(self.address)

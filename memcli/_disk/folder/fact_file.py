@@ -1,22 +1,31 @@
 """One fact's Markdown file: YAML between `---` lines, a title, and the text."""
 
+import json
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import yaml
+
 from memcli._core import codec, host_facts
-from memcli._core.document import RawFact
+from memcli._core.codec import MAX_DEPTH, ExactNumber
 from memcli._core.errors import DamageError
-from memcli._core.host_facts import Stored
-from memcli._disk.folder import front_matter
+from memcli._core.facts import RawFact, as_text
+from memcli._core.host_facts import Stored, title_for
+from memcli._disk import yaml_text
 from memcli._disk.folder.bucket import FACT_ID, Bucket
+from memcli._disk.yaml_text import UnquotedTime, YamlError
 
 _FRAME = re.compile(
     r"(?P<opening>\s*---[ \t]*\n)(?P<front>.*?)(?P<closing>\n---[ \t]*(\n|\Z))", re.S
 )
 _UNQUOTED_IS_REFUSED = ("createdAt", "updatedAt", "lastConfirmedAt")
+
+_DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
+_FIRST_LINE = 2
 
 
 class FactFile(NamedTuple):
@@ -30,7 +39,7 @@ class FactFile(NamedTuple):
 def render(fact: RawFact, user: str | None, agent: str) -> bytes:
     stored = host_facts.to_stored(fact)
     title, text = stored.pop("title"), stored.pop("content")
-    front = front_matter.dump({"id": fact["id"], **stored, "user_id": user, "agent_name": agent})
+    front = _dump_front_matter({"id": fact["id"], **stored, "user_id": user, "agent_name": agent})
     return f"---\n{front}---\n\n# {title}\n\n{text}\n".encode()
 
 
@@ -42,23 +51,18 @@ def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
         raise DamageError(
             "it has no front matter between two `---` lines" if raw else "it is empty"
         )
-    stated, unquoted = front_matter.parse(frame["front"])
+    stated, unquoted = _parse_front_matter(frame["front"])
     stored: Stored = {**stated, "id": stem_of(name), **_body(unified[frame.end() :])}
     if not stored["content"]:
         raise DamageError("it has no text below its title", "empty_text", unified.count("\n"))
     if not FACT_ID.fullmatch(stored["id"]):
         raise DamageError("its name is not a fact's id", "misplaced")
 
-    def flaw(kind: str, what: str, key: str = "") -> DamageError:
+    flaws, of_place = codec.encoding_flaws(raw), _place_flaws(bucket, name, stated)
+    for kind, what, key in (*_form_flaws(text, frame), *of_place, *_value_flaws(stored, unquoted)):
         found = key and re.search(rf"^{key}\s*:", unified, re.M)
-        return DamageError(what, kind, unified.count("\n", 0, found.start()) + 1 if found else 1)
-
-    flaws = [
-        *codec.encoding_flaws(raw),
-        *(flaw(*found) for found in _form_flaws(text, frame)),
-        *(flaw(*found) for found in _place_flaws(bucket, name, stated)),
-        *(flaw(*found) for found in _value_flaws(stored, unquoted)),
-    ]
+        line = unified.count("\n", 0, found.start()) + 1 if found else 1
+        flaws.append(DamageError(what, kind, line))
     return FactFile(host_facts.to_fact(host_facts.accepted(stored)), stated.get("user_id"), flaws)
 
 
@@ -70,7 +74,7 @@ def salvage(raw: bytes, encoding: str | None, base_for: Callable[[Any], RawFact]
     stated: dict[str, Any] = {}
     for field in re.split(r"\n(?=[A-Za-z_])", parts["front"] if parts else ""):
         with suppress(DamageError):
-            stated |= front_matter.parse(field.removesuffix("\n---"))[0]
+            stated |= _parse_front_matter(field.removesuffix("\n---"))[0]
     base, body = base_for(stated.get("id")), _body(text[parts.end() if parts else 0 :])
     if not any(map(str.isalnum, body["content"])) and parts is None:
         body["content"] = ""
@@ -105,17 +109,15 @@ def _body(text: str) -> Stored:
     lines = text.lstrip("\n").splitlines()
     title = lines.pop(0)[2:] if lines and lines[0].startswith("# ") else ""
     content = "\n".join(lines).strip()
-    return {
-        "content": content,
-        "title": host_facts.title_for(title) or host_facts.title_for(content),
-    }
+    return {"content": content, "title": title_for(title) or title_for(content)}
 
 
-def _form_flaws(text: str, frame: re.Match[str]) -> Iterator[tuple[str, str]]:
+def _form_flaws(text: str, frame: re.Match[str]) -> Iterator[tuple[str, str, str]]:
+    """Like the two below, it gives each flaw's code, its wording, and the key that has it."""
     if (frame["opening"], frame["closing"]) != ("---\n", "\n---\n"):
-        yield "syntax", "there are blanks around a `---` line, which deer-flow cannot read"
+        yield "syntax", "there are blanks around a `---` line, which deer-flow cannot read", ""
     if "\r" in text:
-        yield "line_ends", "its lines end in CR or CRLF, where deer-flow writes LF"
+        yield "line_ends", "its lines end in CR or CRLF, where deer-flow writes LF", ""
 
 
 def _place_flaws(bucket: Bucket, name: str, stated: Stored) -> Iterator[tuple[str, str, str]]:
@@ -135,3 +137,49 @@ def _value_flaws(stored: Stored, unquoted: list[str]) -> Iterator[tuple[str, str
     for key, wanted, _ in host_facts.refused_in(stored):
         kind = "bad_confidence" if key == "confidence" else "bad_field"
         yield kind, f"its `{key}` is not {wanted}", key
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    # Only double quotes keep YAML from folding these line breaks.
+    style = None if set(text).isdisjoint("\x85\u2028\u2029") else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+# A subclass, because the host may be using PyYAML's own classes in this process.
+_Dumper: Any = type("_Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(ExactNumber, lambda dumper, number: dumper.represent_float(float(number)))
+
+
+def _dump_front_matter(fields: dict[str, Any]) -> str:
+    return str(yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False))
+
+
+def _parse_front_matter(text: str) -> tuple[dict[str, Any], list[str]]:
+    """The fields, and the names of those that are unquoted times."""
+    try:
+        fields = yaml_text.load(text)
+        if not isinstance(fields, dict):
+            raise DamageError("its front matter is not a list of `key: value`", line=_FIRST_LINE)
+        unquoted = [key for key, value in fields.items() if type(value) is UnquotedTime]
+        return _as_json(fields, 0), unquoted
+    except YamlError as error:
+        what = "its front matter is not valid YAML" + f" ({error.problem})" * bool(error.problem)
+        line, column = (error.line or 0) + _FIRST_LINE, (error.column or 0) + 1
+        raise DamageError(what, "syntax", line, column) from None
+
+
+def _as_json(value: Any, depth: int) -> Any:
+    """Turn what only YAML has into JSON."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else ExactNumber(json.dumps(value))
+    if depth > _DEEPEST:
+        raise YamlError(f"it nests over the limit of {MAX_DEPTH} levels")
+    if isinstance(value, dict):
+        return {as_text(_as_json(k, depth + 1)): _as_json(v, depth + 1) for k, v in value.items()}
+    if isinstance(value, set | list | tuple):
+        items = sorted(value, key=repr) if isinstance(value, set) else value
+        return [_as_json(item, depth + 1) for item in items]
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

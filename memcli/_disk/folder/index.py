@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -16,11 +17,13 @@ from typing import Any
 import orjson
 
 from memcli._core import codec
-from memcli._core.document import UNKNOWN_CONFIDENCE, RawFact
+from memcli._core.errors import Notice, UnreadableError, Warn
+from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.host_facts import to_fact, to_stored
-from memcli._disk import fs
+from memcli._disk import databases, fs, locate
 from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
-from memcli._disk.folder.row_finder import RowFinder, scanned_rows
+from memcli._disk.locate import Located
 
 _PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -30,6 +33,10 @@ _COLUMNS = (
     "doc_id, content, raw_content, category, scope_user, scope_agent, created_at, confidence, "
     "source, fact_json"
 )
+
+Scope = tuple[str, str]
+Row = tuple[int, str, str]  # its number, the text, and the fact as JSON
+_SELECT = "SELECT rowid, raw_content, fact_json, scope_user, scope_agent FROM memory_fts WHERE"
 
 
 class _NoIndexError(Exception):
@@ -43,11 +50,9 @@ class _DamagedIndexError(_NoIndexError):
 class Index:
     """One agent's rows. Whatever else goes wrong in SQLite is an `OSError`."""
 
-    def __init__(
-        self, bucket: Bucket, user: str | None, row_finder: RowFinder | None = None
-    ) -> None:
-        """Work on many memories shares one `survey`."""
-        self._row_finder = row_finder
+    def __init__(self, bucket: Bucket, user: str | None, finder: "RowFinder | None" = None) -> None:
+        """Work on many memories shares one `finder`."""
+        self._find_rows = finder.rows if finder else scanned_rows
         self.path, self._scope = bucket.index_file, {"userId": user, "agentName": bucket.agent}
         self._keys = _compact(user), _compact(bucket.agent)
 
@@ -81,12 +86,7 @@ class Index:
             yield database
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
-        row_finder = self._row_finder
-        rows = (
-            row_finder.rows(database, self._keys)
-            if row_finder
-            else scanned_rows(database, self._keys)
-        )
+        rows = self._find_rows(database, self._keys)
         return [(row, _fact_in(text, payload)) for row, text, payload in rows]
 
     def _row_for(self, fact: RawFact) -> tuple[Any, ...]:
@@ -192,3 +192,75 @@ def _searchable(text: str) -> str:
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def scanned_rows(database: sqlite3.Connection, scope: Scope) -> list[Row]:
+    rows = database.execute(f"{_SELECT} scope_user = ? AND scope_agent = ?", scope)
+    return [row[:3] for row in rows]
+
+
+class RowFinder:
+    """Remembers where each agent's rows were at one scan, to spare a scan for every agent.
+
+    A new row is numbered one above the highest. So while the row that was highest is still there,
+    later rows come after it. Once it is gone, numbers may be used again, and it takes a new scan.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[Scope, list[int]] = {}
+        self._top: tuple[int, str] | None = None
+
+    def rows(self, database: sqlite3.Connection, scope: Scope) -> list[Row]:
+        if self._top is None or self._top != _identity(database, self._top[0]):
+            self._scan(database)
+        numbers = self._numbers.get(scope, ())
+        found = [row for n in numbers for row in database.execute(f"{_SELECT} rowid = ?", [n])]
+        if any(row[3:] != scope for row in found):  # the host has rebuilt the index
+            self._top = None
+            return scanned_rows(database, scope)
+        found += database.execute(f"{_SELECT} rowid > ?", [self._top[0] if self._top else 0])
+        return [row[:3] for row in found if row[3:] == scope]
+
+    def _scan(self, database: sqlite3.Connection) -> None:
+        self._numbers, number = defaultdict(list), 0
+        query = "SELECT rowid, scope_user, scope_agent FROM memory_fts ORDER BY rowid"
+        for number, user, agent in database.execute(query):
+            self._numbers[user, agent].append(number)
+        self._top = _identity(database, number)
+
+
+def _identity(database: sqlite3.Connection, number: int) -> tuple[int, str] | None:
+    row = database.execute("SELECT doc_id FROM memory_fts WHERE rowid = ?", [number]).fetchone()
+    return (number, row[0]) if row else None
+
+
+@contextmanager
+def erased_at_the_end(home: str, only: Located, warn: Warn) -> Iterator[None]:
+    """For a `forget` on many memories: wipe the index once, since that rewrites all of it."""
+    path = locate.index_in(home)
+    try:
+        with _warning_of_trouble(path, warn), suppress(UnreadableError):  # the purge removes it
+            _drop_rows_without_memory(home, only)
+        yield
+    finally:
+        with _warning_of_trouble(path, warn):
+            purge(path)
+
+
+@contextmanager
+def _warning_of_trouble(index: str, warn: Warn) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"deleted words may linger in it ({error}). Run this `forget` again."
+        warn(Notice("erasing_unfinished", f"{index}: {message}"))
+
+
+def _drop_rows_without_memory(home: str, only: Located) -> None:
+    """Delete the rows of deleted agents, which the host leaves."""
+    rows = databases.index_rows(locate.index_in(home), only)
+    for user, agent in {(row.user, row.agent) for row in rows}:
+        root = os.path.join(home, "users", locate.user_folder(user)) if user else home
+        bucket = Bucket(os.path.join(root, locate.FILE_NAME), agent or DEFAULT_AGENT)
+        if not locate.has_memory(bucket.address):
+            Index(bucket, user).match([])

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from memcli._core import codec
-from memcli._core.document import revision_of
 from memcli._core.errors import UnreadableError
+from memcli._core.facts import revision_of
 from memcli._disk import fs, ownership
 from memcli._disk.folder.bucket import FACT_ID, Bucket
 
@@ -32,11 +32,9 @@ class Journal(NamedTuple):
     copied: dict[str, str]  # the name of each old file, by the stem of its copy
 
     @classmethod
-    def planned(
-        cls, bucket: Bucket, revision: int, next_revision: int, old_facts: Contents
-    ) -> "Journal":
+    def planned(cls, bucket: Bucket, revision: int, next_revision: int, old: Contents) -> "Journal":
         operation, new_ids, copied = os.urandom(16).hex(), [], {}
-        for number, (name, raw) in enumerate(old_facts.items()):
+        for number, (name, raw) in enumerate(old.items()):
             stem = os.path.basename(name).removesuffix(".md")
             if raw is None:
                 new_ids.append(stem)
@@ -122,11 +120,9 @@ class Journal(NamedTuple):
             fs.sync_folder(folder)
 
     def close(self, access: fs.Access) -> None:
-        """Roll back what is only prepared."""
+        """Roll the commit back if it is only prepared, and remove the journal."""
         path_of, originals = self.bucket.path_of, self.originals()
-        changed = {
-            name: raw for name, raw in originals.items() if not fs.has_bytes(path_of(name), raw)
-        }
+        changed = {n: raw for n, raw in originals.items() if not fs.has_bytes(path_of(n), raw)}
         # An earlier rollback may have put the others back, and been killed before it synced them.
         folders = sorted({os.path.dirname(path_of(name)) for name in originals})
         shards = {os.path.dirname(path_of(name)) for name in changed} - {self.bucket.root}

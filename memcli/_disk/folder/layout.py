@@ -8,30 +8,25 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from memcli._core import codec
 from memcli._core.document import Document
 from memcli._core.errors import InvalidError, Notice, Warn
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
-from memcli._disk.copies import backup_of, names_in
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.files import read_files
-from memcli._disk.folder.manifest import Manifest, lasting_part
+from memcli._disk.folder.derived import bring_in_line, orphans, usage_of
+from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.normalize import normalize
-from memcli._disk.folder.owner import note_owner
-from memcli._disk.folder.reading import FolderReading, Parser
-from memcli._disk.folder.usage import usage_of
+from memcli._disk.folder.reading import FolderReading, Parser, note_owner, read_files
 from memcli._disk.history import agents_in
 from memcli._disk.layout import Layout, Reading, Replacement, StartOverError
 from memcli._disk.lock import is_held, locked
-from memcli._disk.ownership import Obstacle
+from memcli._disk.ownership import Obstacle, backup_of, names_in
 from memcli._disk.sidecar import Sidecar
 
 if TYPE_CHECKING:
     from memcli._core.history.erasure import Eraser
-    from memcli._disk.folder.index import Index
-    from memcli._disk.folder.row_finder import RowFinder
+    from memcli._disk.folder.index import Index, RowFinder
 
 # The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.
 _WAIT_PER_FACT, _LONGEST_WAIT = 0.003, 3.0
@@ -42,7 +37,7 @@ _COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
 
 
 class Folder(Layout):
-    """`path` is the manifest, or for a named agent where its legacy file would be.
+    """The layout of one agent. `path` is the manifest, or where the agent's legacy file would be.
 
     `user` is the user's id as the host is given it. `beside_stock_host` is off for a host that
     reads and writes through memcli, and so needs no waiting for.
@@ -62,14 +57,14 @@ class Folder(Layout):
         self.sidecar = Sidecar(self.bucket.manifest, self.agent)
         self.is_default = self.agent == DEFAULT_AGENT
         self._user, self._beside_stock_host, self._row_finder = user, beside_stock_host, row_finder
-        self._parser = Parser(self.bucket)
+        self._parser, self.search_index = Parser(self.bucket), self.bucket.index_file
 
     def of(self, agent: str) -> Folder:
         path = self.bucket._replace(agent=agent).address
         return Folder(path, self._user, self._beside_stock_host, self._row_finder)
 
     def agents(self) -> list[Folder]:
-        """Each of the user's that has a folder, and is not still a JSON file."""
+        """Each of the user's agents that has a folder, and is not still a JSON file."""
         return [self.of(bucket.agent) for bucket in self.bucket.agents() if bucket.is_on_folder()]
 
     def of_each_agent(self, also: Collection[str] = ()) -> dict[str, Folder]:
@@ -77,7 +72,7 @@ class Folder(Layout):
         return found | {agent: self.of(agent) for agent in also} | {self.agent: self}
 
     def own_sidecars(self) -> dict[str, Sidecar]:
-        """By agent, those that have yet to join the user's."""
+        """The sidecars of single agents, which have yet to join the user's."""
         agents, name = self.bucket.path_of("agents"), os.path.basename(self.sidecar.folder)
         found = {}
         for agent in names_in(agents):  # every read and write comes here, so this is kept cheap
@@ -89,7 +84,7 @@ class Folder(Layout):
         return found
 
     def has_facts_folder(self) -> bool:
-        """The host leaves it when it deletes the last fact, and removes it with the agent."""
+        """Whether the agent exists. The host leaves this folder after the last fact."""
         return os.path.isdir(self.bucket.path_of(self.bucket.facts))
 
     def has_folder(self) -> bool:
@@ -97,10 +92,6 @@ class Folder(Layout):
 
     def was_migrated(self) -> bool:
         return os.path.exists(backup_of(self.path))
-
-    def shared_part(self, document: Document) -> bytes:
-        """The fingerprint that a manifest with these summaries has."""
-        return codec.dump_sorted(lasting_part(document))
 
     def exists(self) -> bool:
         return fs.status(self.bucket.manifest) is not None or bool(read_files(self.bucket).facts)
@@ -153,9 +144,8 @@ class Folder(Layout):
 
     def obstacles(self) -> list[Obstacle]:
         recovery = ownership.links_among([self.bucket.recovery], is_worth_keeping=False)
-        return (
-            super().obstacles() + recovery + Sidecar(self.path).obstacles() * (not self.is_default)
-        )
+        own_sidecar = [] if self.is_default else Sidecar(self.path).obstacles()
+        return super().obstacles() + recovery + own_sidecar
 
     def obstacles_to_erasing(self) -> list[Obstacle]:
         found = []
@@ -194,30 +184,15 @@ class Folder(Layout):
         self._bring_in_line()
         return removed
 
-    def owe_purge(self) -> None:
-        from memcli._disk.folder.index import note_purge_owed
-
-        note_purge_owed(self.bucket.index_file)
-
-    def is_purge_owed(self) -> bool:
-        return self.bucket.is_purge_owed()
-
-    def purge(self) -> list[str]:
-        from memcli._disk.folder.index import purge
-
-        return purge(self.bucket.index_file)
-
     def usage(self) -> dict[str, dict[str, Any]]:
         return usage_of(self.bucket)
 
     def leftovers(self) -> list[str]:
         """The paths of what crashes have left, which `settle` removes."""
-        from memcli._disk.folder.derived import orphans
 
         return orphans(self.bucket, read_files(self.bucket).temporary)
 
     def _bring_in_line(self) -> None:
-        from memcli._disk.folder.derived import bring_in_line
 
         reading = self.read()
         bring_in_line(reading, reading.facts(), self._index(reading))

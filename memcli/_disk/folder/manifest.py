@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from memcli._core import codec
-from memcli._core.document import STAMP_KEYS, Document, empty_document, revision_of
+from memcli._core.document import STAMP_KEYS, Document, empty_document
 from memcli._core.errors import DamageError
+from memcli._core.facts import revision_of
 
 VERSION = "2.0"
 # A document's `version` is that of its shape, which has the facts in it, on either layout.
@@ -13,7 +14,7 @@ DOCUMENT_VERSION = "1.0"
 
 
 class Manifest:
-    """Its bytes, or None where there is none yet, and what they say."""
+    """A manifest's bytes, or None where there is none yet, and what they say."""
 
     def __init__(self, raw: bytes | None) -> None:
         self.raw, self.damage = raw, None
@@ -38,8 +39,8 @@ class Manifest:
 
     @property
     def fingerprint(self) -> bytes:
-        """Without what every commit changes."""
-        return (self.raw or b"") if self.damage else codec.dump_sorted(lasting_part(self.fields))
+        """Its contents, without the revision and time that every commit changes."""
+        return (self.raw or b"") if self.damage else fingerprint_of(self.fields)
 
     def flaws(self) -> Iterator[DamageError]:
         if self.raw is None or self.damage:
@@ -54,6 +55,10 @@ class Manifest:
 def lasting_part(document: Document) -> Document:
     """The summaries, and any keys that memcli does not know."""
     return {k: v for k, v in document.items() if k not in ("version", "facts", *STAMP_KEYS)}
+
+
+def fingerprint_of(document: Document) -> bytes:
+    return codec.dump_sorted(lasting_part(document))
 
 
 def render(document: Document, revision: int) -> bytes:

@@ -6,23 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from memcli._core import codec, host_facts
-from memcli._core.document import (
-    Document,
-    RawFact,
-    entries_of,
-    facts_of,
-    id_of,
-    revision_of,
-    text_of,
-)
+from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError
-from memcli._core.quoting import quoted
+from memcli._core.facts import RawFact, id_of, revision_of, text_of
+from memcli._core.messages import quoted
 from memcli._disk.folder.bucket import FACT_ID
 from memcli._disk.folder.reading import document_of
 
 
 def normalize(before: Document, after: Document, read: Iterable[RawFact]) -> Document:
-    """The facts that were `read` from the folder are known to conform, and most are those."""
+    """`after` as it will read back. Facts that were `read` from the folder need no work."""
     if not isinstance(after.get("facts"), list | None):
         raise InvalidError("`facts` is not a list. Give a list of facts.")
     old = {id_of(fact): fact for fact in facts_of(before)}

@@ -1,23 +1,97 @@
-"""One agent's files at one moment, as one document."""
+"""Reading one agent's files as they stood together, with no lock, into one document."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
+from typing import Any, NamedTuple
 
-from memcli._core.document import Document, RawFact
-from memcli._core.errors import DamageError
-from memcli._disk import fs
+from memcli._core import codec
+from memcli._core.document import Document
+from memcli._core.errors import BusyError, DamageError, InvalidError, UnreadableError
+from memcli._core.facts import RawFact
+from memcli._disk import fs, locate
 from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.fact_file import FactFile
-from memcli._disk.folder.files import Files
+from memcli._disk.folder.journal import Journal
 from memcli._disk.folder.manifest import DOCUMENT_VERSION, Manifest
-from memcli._disk.folder.owner import owner_of
 from memcli._disk.layout import Reading, Shared
-from memcli._disk.ownership import Obstacle, links_among, mounts_between
+from memcli._disk.ownership import Obstacle, is_temporary, links_among, mounts_between
+from memcli._disk.sidecar import Sidecar
+
+_MOST_TRIES = 1000
+
+
+class Files(NamedTuple):
+    """The bytes of the last whole commit."""
+
+    manifest: fs.File | None
+    facts: dict[str, bytes]  # by name within the user's folder
+    temporary: list[str]  # the paths of the host's temporary files among the facts
+    links: list[str]  # the paths of the fact files and folders that are links
+
+
+def read_files(bucket: Bucket) -> Files:
+    """Read them, and again if a commit began or ended meanwhile.
+
+    Every commit changes the manifest while its journal exists, and so does every rollback. So it is
+    enough that both are the same after the read as before it.
+    """
+    for _ in range(_MOST_TRIES):
+        manifest, journal = fs.read(bucket.manifest), fs.read(bucket.journal)
+        originals = Journal.parse(bucket, journal.raw).originals() if journal else {}
+        files = Files(manifest, {}, [], [])
+        _collect(bucket, bucket.facts, files)
+        if not (_is_still(bucket.journal, journal) and _is_still(bucket.manifest, manifest)):
+            continue
+        if originals and Manifest(originals.get(bucket.manifest_name)).is_legacy:
+            return files  # a migration has all but ended, and changes nothing that a fact says
+        for name, raw in originals.items():
+            if name == bucket.manifest_name:
+                old = manifest._replace(raw=raw) if manifest and raw is not None else None
+                files = files._replace(manifest=old)
+            elif raw is None:
+                files.facts.pop(name, None)
+            elif name.startswith(f"{bucket.facts}/"):
+                files.facts[name] = raw
+        return files
+    raise BusyError("its files kept changing while they were read. Try again.")
+
+
+def _collect(bucket: Bucket, folder: str, files: Files) -> None:
+    """Like the host, take every `.md` file at any depth."""
+    try:
+        entries = list(os.scandir(bucket.path_of(folder)))
+    except FileNotFoundError:
+        return
+    for entry in entries:
+        name = f"{folder}/{entry.name}"
+        if entry.is_symlink() and (entry.is_dir() or (name.endswith(".md") and entry.is_file())):
+            files.links.append(entry.path)
+        if entry.is_dir(follow_symlinks=False):
+            _collect(bucket, name, files)
+        elif name.endswith(".md"):
+            if file := fs.read(entry.path):
+                files.facts[name] = file.raw
+            elif entry.is_symlink():  # a link to nothing, as Emacs makes, stops the host too
+                files.facts[name] = b""
+        elif is_temporary(entry.name):
+            files.temporary.append(entry.path)
+
+
+def _is_still(path: str, before: fs.File | None) -> bool:
+    now = fs.read(path)
+    if now is None or before is None:
+        return now is before
+    is_same_file = (now.stat.st_ino, now.raw) == (before.stat.st_ino, before.raw)
+    return is_same_file and now.stat.st_mtime_ns == before.stat.st_mtime_ns
 
 
 class Parser:
@@ -59,9 +133,9 @@ class FolderReading(Reading):
 
     def parse(self) -> Document:
         if damage := self.manifest.damage:
-            raise located(damage, self.bucket.manifest_name)
+            raise naming_file(damage, self.bucket.manifest_name)
         for name, damage in self.damaged.items():
-            raise located(damage, name)
+            raise naming_file(damage, name)
         return document_of({**self.manifest.fields, "revision": self.shared.revision}, self.facts())
 
     def facts(self) -> list[RawFact]:
@@ -91,7 +165,7 @@ class FolderReading(Reading):
 
     def flaws(self) -> list[DamageError]:
         flawed = {self.bucket.manifest_name: self.manifest.flaws(), **self.flawed}
-        return [located(flaw, name) for name, flaws in flawed.items() for flaw in flaws]
+        return [naming_file(flaw, name) for name, flaws in flawed.items() for flaw in flaws]
 
     def obstacles(self) -> list[Obstacle]:
         """A linked fact file stops a change to that fact. Any other obstacle stops them all."""
@@ -140,9 +214,58 @@ def fingerprint_of(facts: dict[str, bytes]) -> bytes:
     return b"\0".join(parts)
 
 
-def located(damage: DamageError, name: str) -> DamageError:
+def naming_file(damage: DamageError, name: str) -> DamageError:
     return DamageError(f"in {name}, {damage.what}", damage.kind, damage.line, damage.column)
 
 
 def _is_out_of_place(file: FactFile | DamageError) -> bool:
     return isinstance(file, DamageError) or any(flaw.kind == "misplaced" for flaw in file.flaws)
+
+
+def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | None:
+    """The `user_id` that the facts must state. One file with another makes the agent unreadable.
+
+    The name of the user's folder may not show it. So this follows the ids `stated` in this agent's
+    files, else those in the other agents', else the `named` user.
+    """
+    folder = bucket.user_folder
+    if folder is None and bucket.has_index():
+        return None  # the home itself
+    if folder and not re.search(r"-[0-9a-f]{16}\Z", folder):
+        return folder  # only a name that ends in a digest can stand for another id
+    own = Counter(user for user in stated if isinstance(user, str | None))
+    known = chain((user for user, _ in own.most_common()), _stated_by_others(bucket))
+    if folder is None:  # a home with no index, or a user's folder that was copied elsewhere
+        return next((user for user in known if isinstance(user, str | None)), None)
+    ids = (user for user in chain(known, _noted(bucket), [named]) if user and isinstance(user, str))
+    return next((user for user in ids if locate.user_folder(user) == folder), None)
+
+
+def note_owner(bucket: Bucket, owner: str | None, access: fs.Access) -> None:
+    """Keep the user's id in the sidecar, where the folder's name does not show it."""
+    path, raw = Sidecar(bucket.manifest).user_id, codec.dump_line(owner)
+    is_hidden = bucket.user_folder and owner not in (None, bucket.user_folder)
+    if is_hidden and not fs.has_bytes(path, raw):
+        fs.rewrite(path, raw, access.for_companion())
+
+
+def checked_owner(bucket: Bucket, owner: str | None) -> str | None:
+    if owner is None and bucket.user_folder:
+        raise InvalidError(
+            "each fact has to state its user's id, and no file here shows it. "
+            "Name the user with --user, as deer-flow knows them."
+        )
+    return owner
+
+
+def _noted(bucket: Bucket) -> Iterator[Any]:
+    with suppress(UnreadableError, OSError):
+        if file := fs.read(Sidecar(bucket.manifest).user_id):
+            yield codec.parse(file.raw)
+
+
+def _stated_by_others(bucket: Bucket) -> Iterator[Any]:
+    for other in bucket.agents():
+        for name, raw in read_files(other).facts.items() if other != bucket else ():
+            with suppress(DamageError):
+                yield fact_file.parse(other, name, raw).user

@@ -6,16 +6,16 @@ import time
 from contextlib import suppress
 
 from memcli._core import codec
-from memcli._core.document import Document, RawFact, revision_of
+from memcli._core.document import Document
 from memcli._core.errors import DamageError, InvalidError
+from memcli._core.facts import RawFact, revision_of
 from memcli._disk import fs, ownership
 from memcli._disk.folder import fact_file, manifest
 from memcli._disk.folder.derived import bring_in_line
 from memcli._disk.folder.index import Index
-from memcli._disk.folder.journal import Journal, recover
+from memcli._disk.folder.journal import Contents, Journal, recover
 from memcli._disk.folder.manifest import Manifest
-from memcli._disk.folder.owner import checked_owner
-from memcli._disk.folder.reading import FolderReading, fingerprint_of
+from memcli._disk.folder.reading import FolderReading, checked_owner, fingerprint_of
 from memcli._disk.layout import Replacement, Shared, StartOverError
 
 
@@ -40,7 +40,7 @@ class FolderCommit(Replacement):
         ownership.refuse(o for o in reading.obstacles() if o.path in paths or os.path.isdir(o.path))
         revision = max(reading.manifest.revision + 1, revision_of(document))
         new = Manifest(manifest.render(document, revision))
-        facts = {name: raw for name, raw in (reading.files.facts | changes).items() if raw}
+        facts = {name: raw for name, raw in {**reading.files.facts, **changes}.items() if raw}
         self.fingerprint, self.shared = fingerprint_of(facts), Shared(revision, new.fingerprint)
 
         old = {name: reading.files.facts.get(name) for name in changes}
@@ -89,9 +89,7 @@ class FolderCommit(Replacement):
                 raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)
 
 
-def _changed_files(
-    reading: FolderReading, facts: list[RawFact], mending: bool
-) -> dict[str, bytes | None]:
+def _changed_files(reading: FolderReading, facts: list[RawFact], mending: bool) -> Contents:
     """Each fact file to write, or with None to remove. The others are left as they are."""
     bucket, unfit = reading.bucket, reading.flawed if mending else {}
     names = {file.fact["id"]: name for name, file in reading.readable.items()}

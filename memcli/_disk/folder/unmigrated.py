@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from memcli._core.document import RawFact, facts_of, id_of
+from memcli._core.document import facts_of
 from memcli._core.errors import Warn
+from memcli._core.facts import RawFact, id_of
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
-from memcli._disk.copies import backup_of, clean_copies, copies_beside
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout, StartOverError
 from memcli._disk.lock import locked
-from memcli._disk.ownership import Obstacle, links_among
+from memcli._disk.ownership import Obstacle, backup_of, clean_copies, copies_beside, links_among
 
 if TYPE_CHECKING:
     from memcli._core.history.erasure import Eraser
@@ -32,7 +32,7 @@ class Unmigrated(JsonFile):
     def __init__(self, path: str, bucket: Bucket, is_migrated: Callable[[], bool]) -> None:
         """`path` is where the file really is. `bucket` is where the host looks for it."""
         super().__init__(path)
-        self._bucket, self._is_migrated = bucket, is_migrated
+        self._bucket, self._is_migrated, self.search_index = bucket, is_migrated, bucket.index_file
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:
@@ -85,25 +85,16 @@ class Unmigrated(JsonFile):
         return found
 
     def erase(self, eraser: Eraser) -> list[str]:
-        """Someone who went back to the legacy file still has all that the migration made."""
+        """Also erase from the fact files that an earlier migration has left."""
         folder = self._folder()
         stale = map(self._bucket.path_of, folder.read().files.facts)
         removed = clean_copies(stale, lambda raw: raw if eraser.copy(raw) == raw else None)
         return removed + folder.erase(eraser)
 
-    def owe_purge(self) -> None:
-        self._folder().owe_purge()
-
     def of_each_agent(self, also: Collection[str] = ()) -> Mapping[str, Layout]:
-        """Once it is migrated, the summaries in the default agent's file are those of them all."""
+        """The default agent's file has the summaries that all agents will share."""
         others = self._folder().of_each_agent(also) if self._bucket.agent == DEFAULT_AGENT else {}
         return {**others, DEFAULT_AGENT: self}
-
-    def is_purge_owed(self) -> bool:
-        return self._bucket.is_purge_owed()
-
-    def purge(self) -> list[str]:
-        return self._folder().purge()
 
     def _folder(self) -> Folder:
         from memcli._disk.folder.layout import Folder

@@ -1,0 +1,112 @@
+"""The one way in which a stored text, a list or a command gets into a message.
+
+Messages end up in logs and in CI's output, so a text is shortened, and its secrets are masked. What
+a command prints as data is never masked.
+"""
+
+import re
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+MASK = "••••"
+# From this length on, a secret's first characters tell which one it is and give little away.
+_LONG_SECRET = 20
+_NAMES_A_SECRET = r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|://\S+@"
+
+
+def quoted(text: str, width: int = 60, known: Collection[str] = (), around: str = "") -> str:
+    """`text` on one line. `known` are secrets that other texts gave away, and this one may repeat.
+
+    If the text is too long, the part that is shown starts a little before `around`.
+    """
+    shown = shown_whole(text, known)
+    start = shown.find(masked(around, known)) - width // 3
+    if start > 0 and len(shown) > width:
+        shown = f"…{shown[start:]}"
+    return shorten(" ".join(shown.split()), width)
+
+
+def shown_whole(text: str, known: Collection[str] = ()) -> str:
+    from memcli._text.garbling import ungarble, visible
+
+    secrets = {*known, *secrets_of(text)}
+    plain = ungarble(text)
+    hidden = masked(plain, secrets)
+    return hidden if hidden != plain else masked(visible(text), secrets)
+
+
+def secrets_of(*values: Any) -> set[str]:
+    """The secrets in these texts, or anywhere in these facts."""
+    if not values:
+        return set()
+    # Imported here, since compiling the patterns would slow down every command's start.
+    from memcli._core.side_texts import texts_in
+    from memcli._text.credentials import secrets_by_key, secrets_in
+    from memcli._text.garbling import ungarble
+
+    texts = list(filter(None, texts_in(list(values))))
+    try:
+        found = [secret for text in texts for secret in secrets_in(ungarble(text))]
+        found += (s for it in values if isinstance(it, dict) for _, s in secrets_by_key(it))
+    except ImportError:  # inside a host, memcli may lack the libraries that tell. So hide all.
+        return set(texts)
+    return {secret.value for secret in found}
+
+
+def secrets_named_among(texts: Iterable[str]) -> set[str]:
+    """The secrets that the words before them give away. Quick even on a whole memory."""
+    return secrets_of(*filter(re.compile(_NAMES_A_SECRET).search, texts))
+
+
+def reveals(text: str, secrets: Collection[str]) -> bool:
+    """Whether the text is a part of one of the secrets, or has one in it."""
+    return any(text.lower() in it.lower() or it.lower() in text.lower() for it in secrets)
+
+
+def masked(text: str, secrets: Collection[str]) -> str:
+    """Hide the secrets in upper and lower case, since one form is soon guessed from the other."""
+    lowered = text.lower()
+    for secret in sorted((s for s in secrets if s.lower() in lowered), key=len, reverse=True):
+        is_long_key = len(secret) >= _LONG_SECRET and " " not in secret
+        stand_in = f"{secret[:4] if is_long_key else ''}{MASK}"
+        text = stand_in.join(re.split(re.escape(secret), text, flags=re.IGNORECASE))
+    return text
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def memcli_line(
+    command: str, path: str, *arguments: str, options: Sequence[str] = (), one_line: bool = True
+) -> str:
+    flags = (*options, "--file", path)
+    may_be_an_option = any(argument.startswith("-") for argument in arguments)
+    words = (*flags, "--", *arguments) if may_be_an_option else (*arguments, *flags)
+    return f"memcli {command} {shell_line(*words, one_line=one_line)}"
+
+
+def shell_line(*words: str, one_line: bool = True) -> str:
+    """Quote words for a POSIX shell. Control characters are spelled out, so it can be pasted."""
+    return " ".join(_shell_word(word, one_line) for word in words)
+
+
+def _shell_word(word: str, one_line: bool) -> str:
+    if (word if one_line else word.replace("\n", "").replace("\t", "")).isprintable():
+        return shlex.quote(word)
+    spelled = "".join(c if c.isprintable() and c != "\\" else _in_octal(c) for c in word)
+    return f'"$(printf %b {shlex.quote(spelled)})"'
+
+
+def _in_octal(char: str) -> str:
+    errors = "surrogateescape" if "\udc80" <= char <= "\udcff" else "replace"
+    return "".join(f"\\0{byte:03o}" for byte in char.encode(errors=errors))

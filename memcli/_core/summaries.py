@@ -1,0 +1,73 @@
+"""The summaries under `user` and `history`, by name."""
+
+from typing import Any
+
+from memcli._core.facts import as_text
+
+SECTIONS = {
+    "workContext": "user",
+    "personalContext": "user",
+    "topOfMind": "user",
+    "recentMonths": "history",
+    "earlierContext": "history",
+    "longTermBackground": "history",
+}
+GROUPS = ("user", "history")
+SECTION_KEYS = frozenset({"summary", "updatedAt", "accepted"})
+
+
+class Summaries(dict[str, str]):
+    """A document's summaries by name. One that it lacks is blank."""
+
+    def __missing__(self, name: str) -> str:
+        return ""
+
+
+def place_of_section(section: str) -> tuple[str, str]:
+    """A summary's group and key. Beyond the usual six, a name with no group is in `user`."""
+    group, dot, key = section.partition(".")
+    return (group, key) if dot and group in GROUPS else (SECTIONS.get(section, "user"), section)
+
+
+def section_of(document: dict[str, Any], section: str) -> Any:
+    name, key = place_of_section(section)
+    group = document.get(name)
+    return group.get(key) if isinstance(group, dict) else None
+
+
+def summaries_of(document: dict[str, Any]) -> Summaries:
+    """The usual six summaries, then whatever else under `user` or `history` has a `summary`."""
+    summaries = Summaries(dict.fromkeys(SECTIONS, ""))
+    for name in GROUPS:
+        group = document.get(name)
+        for key, value in group.items() if isinstance(group, dict) else ():
+            if SECTIONS.get(key) == name:
+                summaries[key] = as_text(value.get("summary") if isinstance(value, dict) else value)
+            elif isinstance(value, dict) and "summary" in value:
+                section = key if place_of_section(key) == (name, key) else f"{name}.{key}"
+                summaries[section] = as_text(value["summary"])
+    return summaries
+
+
+def with_summaries(
+    document: dict[str, Any], texts: dict[str, str], time: str | None
+) -> dict[str, Any]:
+    """Set these summaries. Those that change get `time`, if there is one, as their `updatedAt`."""
+    present = summaries_of(document)
+    for section, text in texts.items():
+        if text != present[section]:
+            changes = {"summary": text} if time is None else {"summary": text, "updatedAt": time}
+            document = with_section(document, section, changes)
+    return document
+
+
+def with_section(document: dict[str, Any], section: str, changes: dict[str, Any]) -> dict[str, Any]:
+    name, key = place_of_section(section)
+    group, old = document.get(name), section_of(document, section)
+    new = {**(old if isinstance(old, dict) else {}), **changes}
+    siblings = group if isinstance(group, dict) else {}
+    return {**document, name: {**siblings, key: new}}
+
+
+def summary_field(name: str) -> str:
+    return ".".join((*place_of_section(name), "summary"))

@@ -63,7 +63,8 @@ PARTS = {
         *(speed.scaling, speed.terminal_list, speed.watching, on_the_folder),
         *(erasure.forgetting_many, erasure.reading_after_forgets),
         *(auditing.audit_speed, previewing.preview, previewing.warnings_of_add),
-        *(hostile.hostile_inputs, speed.many_files, deployment.forget_all, lost_writes, crewai),
+        *(hostile.hostile_inputs, speed.many_files, deployment.forget_all),
+        *(deployment.many_agents, lost_writes, crewai),
     )
 }
 

@@ -172,9 +172,12 @@ def test_a_restore_that_left_an_agent_alone_does_not_lift_its_holds(path, memory
     assert texts(coder) == []
 
 
-def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder):
+@pytest.mark.parametrize("later_commits", [0, 1])
+def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder, later_commits):
     coder.add("Writes Rust")
     revision = memory.set_summary("topOfMind", "Glazing.").revision
+    for _ in range(later_commits):
+        memory.add("Keeps bees")
     coder.add("Writes Go")
     assert b"Glazing." in coder.export(at=revision)
     coder.undo(to=revision)

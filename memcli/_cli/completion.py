@@ -11,7 +11,7 @@ from typing import Any
 from memcli._cli.invocation import Invocation
 from memcli._core.messages import shorten
 from memcli._core.summaries import SECTIONS
-from memcli._disk import locate, targets
+from memcli._disk import locate
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
 _PLACE = ("file", "home", "user", "agent")
@@ -53,7 +53,9 @@ def ids(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
-    emails = targets.emails_by_folder(run.home, run.warn)
+    from memcli._disk.targets import emails_by_folder
+
+    emails = emails_by_folder(run.home, run.warn)
     for folder in locate.user_folders(run.home):
         if folder in emails:
             yield emails[folder], folder
@@ -63,7 +65,9 @@ def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def agents(run: Invocation, typed: str) -> Iterable[Offer]:
-    user = None if run.user is None else targets.id_named(run.home, run.user, run.warn)
+    from memcli._disk.targets import id_named
+
+    user = None if run.user is None else id_named(run.home, run.user, run.warn)
     places = locate.places(run.home, user, None, on_error=lambda error: None)
     return ((place.agent, "") for place in places if place.agent)
 

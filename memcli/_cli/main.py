@@ -25,8 +25,8 @@ _JOBS = {
     "Remove": {"deleting": "delete forget release clear dedupe"},
     "Look back and go back": {"history": "log diff undo"},
     "Work beside an updater": {"merging": "snapshot merge edit sync watch"},
-    "Work with other tools": {"exchange": "export import", "integrations": "git-merge mcp"},
-    "Check and mend the files": {"repair": "doctor repair"},
+    "Work with other tools": {"exchange": "export import mcp"},
+    "Check and mend the files": {"repair": "doctor repair git-merge"},
 }
 FAMILIES = {module: names.split() for job in _JOBS.values() for module, names in job.items()}
 _NAMES = [name for names in FAMILIES.values() for name in names]

@@ -1,6 +1,9 @@
 """One fact: its fields, read tolerantly, and its side texts."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 from memcli._core.codec import dump_line
@@ -23,6 +26,9 @@ WORDING = ("content", "title", "embedding")
 # The sources that deer-flow 2.1 does not take for the id of a conversation.
 SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+_ODD_SPACES = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f", "  ")  # without these, folding ASCII only lowers it
 
 
 class Erased(dict[str, Any]):
@@ -66,11 +72,22 @@ def text_of(entry: Any) -> str:
 
 
 def ids_of(entries: list[Any]) -> list[str]:
-    return list(map(id_of, entries))
+    return _column(entries, "id", id_of)
 
 
 def folded_texts_of(entries: list[Any]) -> list[str]:
-    return [fold(text_of(entry)) for entry in entries]
+    texts = _column(entries, "content", text_of)
+    joined = " ".join(["", *texts, ""])
+    is_plain = joined.isascii() and not any(space in joined for space in _ODD_SPACES)
+    return list(map(str.lower if is_plain else fold, texts))
+
+
+def _column(entries: list[Any], key: str, read: Callable[[Any], str]) -> list[str]:
+    """`read` of each entry. Every add comes here, so plain texts are taken without that call."""
+    with suppress(KeyError, TypeError):
+        if set(map(type, values := list(map(itemgetter(key), entries)))) == {str}:
+            return values
+    return list(map(read, entries))
 
 
 def source_of(fact: RawFact) -> str:

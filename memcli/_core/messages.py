@@ -5,7 +5,6 @@ a command prints as data is never masked.
 """
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -101,6 +100,8 @@ def shell_line(*words: str, one_line: bool = True) -> str:
 
 
 def _shell_word(word: str, one_line: bool) -> str:
+    import shlex
+
     if (word if one_line else word.replace("\n", "").replace("\t", "")).isprintable():
         return shlex.quote(word)
     spelled = "".join(c if c.isprintable() and c != "\\" else _in_octal(c) for c in word)

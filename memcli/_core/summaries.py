@@ -1,8 +1,11 @@
 """The summaries under `user` and `history`, by name."""
 
+from collections.abc import Callable
 from typing import Any
 
+from memcli._core.acceptance import KEY as ACCEPTED
 from memcli._core.facts import as_text
+from memcli._core.times import parse_time
 
 SECTIONS = {
     "workContext": "user",
@@ -33,6 +36,11 @@ def section_of(document: dict[str, Any], section: str) -> Any:
     name, key = place_of_section(section)
     group = document.get(name)
     return group.get(key) if isinstance(group, dict) else None
+
+
+def updated_at(document: dict[str, Any], section: str) -> float | None:
+    found = section_of(document, section)
+    return parse_time(found.get("updatedAt")) if isinstance(found, dict) else None
 
 
 def summaries_of(document: dict[str, Any]) -> Summaries:
@@ -71,3 +79,11 @@ def with_section(document: dict[str, Any], section: str, changes: dict[str, Any]
 
 def summary_field(name: str) -> str:
     return ".".join((*place_of_section(name), "summary"))
+
+
+def with_clean_summaries(keys: Any, clean: Callable[[str], str], time: str | None) -> Any:
+    for name, text in summaries_of(keys).items():
+        if text and (kept := clean(text)) != text:
+            keys = with_summaries(keys, {name: kept}, time)
+            section_of(keys, name).pop(ACCEPTED, None)  # a new dict, which nobody else has yet
+    return keys

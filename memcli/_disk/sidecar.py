@@ -63,11 +63,6 @@ class Sidecar:
                 if file.is_file(follow_symlinks=False):
                     yield named[1] if named else DEFAULT_AGENT, file.path
 
-    def displaced(self) -> list[str]:
-        """Outside writes to a JSON file that a commit has swapped out, and not yet taken in."""
-        names = self.names() if self.agent == DEFAULT_AGENT else []
-        return [self.path_of(name) for name in names if name.startswith(DISPLACED)]
-
     def create(self, access: fs.Access) -> None:
         ownership.refuse(self.obstacles())
         ownership.make_folder(self.folder, access)
@@ -84,11 +79,14 @@ class Sidecar:
         """Set aside an outside write that the swap took out, until it is reconciled."""
         fs.move(self.staged(stamp), self.path_of(f"{DISPLACED}{stamp}.json"))
 
-    def sweep(self) -> None:
-        """Remove what interrupted writes left."""
-        for name in self.names():
+    def displaced(self, sweep: bool = False) -> list[str]:
+        """The outside writes that a commit swapped out. `sweep` removes what crashes have left."""
+        names = self.names()
+        for name in names if sweep else ():
             if name.endswith(".tmp"):
                 fs.remove(self.path_of(name))
+        is_its_own = self.agent == DEFAULT_AGENT  # only a JSON file has any
+        return [self.path_of(name) for name in names if is_its_own and name.startswith(DISPLACED)]
 
     def keep(self, name: str, raw: bytes, access: fs.Access) -> str:
         self.create(access)

@@ -22,12 +22,12 @@ _Arguments = TypeVarTuple("_Arguments")
 
 def patiently(call: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
     """Make a call on a file, again and again while the system may be refusing it for a moment."""
-    deadline, pause = time.monotonic() + REFUSAL_SECONDS, 0.001
+    deadline, pause = 0.0, 0.001
     while True:
         try:
             return call(*arguments)
         except PermissionError:
-            if time.monotonic() >= deadline:
+            if (deadline := deadline or time.monotonic() + REFUSAL_SECONDS) <= time.monotonic():
                 raise
         time.sleep(pause)
         pause = min(pause * 1.5, 0.02)

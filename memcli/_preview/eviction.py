@@ -4,15 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from memcli._core.facts import (
-    UNKNOWN_CONFIDENCE,
-    RawFact,
-    as_text,
-    confidence_of,
-    id_of,
-    is_pinned,
-    number_in,
-)
+from memcli._core.facts import RawFact, as_text, confidence_of, id_of, is_pinned, number_in
 from memcli._core.times import parse_time
 from memcli._preview.settings import Settings, bounded
 
@@ -46,7 +38,7 @@ def next_to_go(
 def _score(fact: RawFact, settings: Settings, usage: Usage, now: float) -> float:
     if settings.host == "2.0":
         return confidence_of(fact) if "confidence" in fact else 0.0
-    confidence = bounded(fact.get("confidence"), UNKNOWN_CONFIDENCE)
+    confidence = bounded(fact.get("confidence"))
     if not settings.is_hybrid:
         return confidence
     return (

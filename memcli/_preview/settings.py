@@ -138,7 +138,7 @@ def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
     return sorted(map(_from_fact_file, facts), key=id_of)
 
 
-def bounded(value: Any, otherwise: float) -> float:
+def bounded(value: Any, otherwise: float = UNKNOWN_CONFIDENCE) -> float:
     """A confidence as deer-flow reads it. Unlike memcli, it does not understand "90%"."""
     try:
         number = float(value)

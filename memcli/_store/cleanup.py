@@ -65,8 +65,7 @@ class SidecarCleanup:
         if log.is_unmarked:
             self._finish_landed(log.ledger.records[-1])
         log.settle()
-        self._sidecar.sweep()
-        self._displaced = self._sidecar.displaced()
+        self._displaced = self._sidecar.displaced(sweep=True)
         if log.format < history.FORMAT or self._owes_now(log):
             self._rewrite(log, log.unerased(), None, self._warn)
             raise StartOverError  # history is a new file now

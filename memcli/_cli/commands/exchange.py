@@ -1,5 +1,6 @@
-"""export, import."""
+"""export, import, mcp."""
 
+import gc
 from functools import partial
 from typing import Annotated
 
@@ -61,3 +62,21 @@ def import_(
     write = partial(write, format=form and form.lower(), encoding=encoding, replace=replace)
     question = "Replace the memory, and delete {}?"
     report(run.out, run.confirmed(question, yes or not replace, write, writing), writing)
+
+
+def mcp(
+    run: Invocation,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Offer only the tools that read.")
+    ] = False,
+) -> None:
+    """Serve one memory to an MCP client, on standard input and output.
+
+    It needs the extra memcli[mcp]. Holds and pins apply to what the model writes.
+
+    \b
+    Example:
+      memcli mcp --file ~/memory.json
+    """
+    gc.enable()  # unlike other commands, this one runs for days
+    run.memory.serve_mcp(read_only=read_only)

@@ -1,17 +1,19 @@
-"""doctor, repair."""
+"""doctor, repair, git-merge."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from memcli import NotFoundError, Notice
-from memcli._cli.changes import report
+import memcli
+from memcli import ConflictError, NotFoundError, Notice
+from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
-from memcli._core.messages import count_of, listed
+from memcli._core.facts import as_text
+from memcli._core.messages import count_of, listed, secrets_of, shown_whole
 from memcli._repair import Problem
 from memcli._store.request import WriteOptions
 
@@ -92,3 +94,37 @@ def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:
         yield style, f"{path}: {problem['severity']} {problem['code']}: {problem['message']}"
         if following is None or following["fix"] != problem["fix"]:
             yield "", f"    fix: {problem['fix']}"
+
+
+def git_merge(
+    run: Invocation,
+    base: Annotated[str, Argument(metavar="BASE", help="The common ancestor: git's %O.")],
+    ours: Annotated[str, Argument(metavar="OURS", help="Our side, and the result: git's %A.")],
+    theirs: Annotated[str, Argument(metavar="THEIRS", help="Their side: git's %B.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the change; write nothing.")] = False,
+) -> None:
+    """Merge two branches of a memory file, as git's merge driver.
+
+    Exit 4 if both changed one field. OURS then has our value, and every other change.
+
+    \b
+    Example:
+      git config merge.memcli.driver 'memcli git-merge %O %A %B'
+      echo 'memory.json merge=memcli' >> .gitattributes
+    """
+    result = memcli.git_merge(base, ours, theirs, dry_run=dry_run, on_warning=run.out.warn)
+    report(run.out, result, {"dry_run": dry_run}, f"merged, {counts(result)}")
+    clashes = {
+        " ".join(filter(None, (skip["id"], skip["field"]))): as_text(skip["value"]) or "nothing"
+        for skip in result.skipped
+        if skip["reason"] == "conflict"
+    }
+    for field, value in clashes.items():
+        text = shown_whole(value, secrets_of({field.rpartition(".")[2]: value}))
+        run.out.warn(Notice("conflict", f"their side has for {field}: {text}"))
+    if clashes:
+        raise ConflictError(
+            f"both sides changed {count_of(len(clashes), 'field')}: {listed(list(clashes))}. "
+            "The file has our value, and every other change. Choose with `memcli update` or "
+            "`memcli summary`, then `git add` the file."
+        )

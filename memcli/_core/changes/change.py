@@ -21,7 +21,7 @@ from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
 from memcli._core.history.tombstones import NO_HOLD, NOT_HELD, Hold, Tombstone, Tombstones
-from memcli._core.summaries import section_of, summaries_of
+from memcli._core.summaries import summaries_of, updated_at
 from memcli._core.times import Point, format_time, local_time, parse_time
 
 
@@ -87,6 +87,10 @@ class State:
                 tombstone.setdefault("conversations", {})[self.salt.of_text(key + thread)] = key
         return tombstone
 
+    def tombstone_of_clear(self) -> Tombstone:
+        selection: Any = {"terms": [], "bounds": {}}  # with no conditions, it selects everything
+        return {"revision": self.revision + 1, "until": NOT_HELD, "selection": selection}
+
     def record_of(self, revision: int) -> Record:
         """The record of a revision. If several agents share the number, this agent's counts."""
         found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
@@ -123,8 +127,7 @@ class State:
         if self.timeline.agent in first.get("existing", [self.timeline.agent]):
             return False
         document = self.document_at(first["revision"])
-        sections = [section_of(document, name) for name in summaries_of(document)]
-        times = (parse_time(s.get("updatedAt")) for s in sections if isinstance(s, dict))
+        times = (updated_at(document, name) for name in summaries_of(document))
         return not first["existing"] or all(point.includes(time) for time in times if time)
 
 

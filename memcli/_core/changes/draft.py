@@ -1,14 +1,23 @@
 """A list of facts under change, with the look-ups that a batch of changes needs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from memcli._core.changes.change import State
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError
-from memcli._core.facts import RawFact, duplicate_key, id_of, revision_of, text_of
+from memcli._core.facts import (
+    RawFact,
+    duplicate_key,
+    folded_texts_of,
+    id_of,
+    ids_of,
+    revision_of,
+    text_of,
+)
 from memcli._core.fields import checked_text
 from memcli._core.history.delta import ABSENT
 from memcli._core.messages import quoted
@@ -51,11 +60,12 @@ class Draft:
         if position is None:
             position = len(self.entries)
             if "_by_id" in vars(self):
-                self._by_id.setdefault(id_of(fact), []).append(position)
+                self._by_id[id_of(fact)] = (*self._by_id.get(id_of(fact), ()), position)
             self.entries.append(fact)
         self.entries[position] = fact
         if "_by_text" in vars(self):
-            self._by_text.setdefault(fold(text_of(fact)), []).append(position)
+            text = fold(text_of(fact))
+            self._by_text[text] = (*self._by_text.get(text, ()), position)
 
     def remove(self, position: int) -> None:
         self._removed_ids.add(id_of(self.entries[position]))
@@ -116,16 +126,19 @@ class Draft:
         return NotFoundError(f"there is no fact {name}. `memcli list` shows the ids.")
 
     @cached_property
-    def _by_id(self) -> dict[str, list[int]]:
-        return self._positions_by(id_of)
+    def _by_id(self) -> dict[str, Sequence[int]]:
+        return self._positions_by(ids_of)
 
     @cached_property
-    def _by_text(self) -> dict[str, list[int]]:
-        return self._positions_by(lambda entry: fold(text_of(entry)))
+    def _by_text(self) -> dict[str, Sequence[int]]:
+        return self._positions_by(folded_texts_of)
 
-    def _positions_by(self, key_of: Callable[[Any], str]) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for position, entry in enumerate(self.entries):
-            if entry is not ABSENT:
-                found.setdefault(key_of(entry), []).append(position)
+    def _positions_by(self, keys_of: Callable[[list[Any]], list[str]]) -> dict[str, Any]:
+        entries, has_gaps = self.entries, self._removed_ids
+        keys = keys_of([{} if it is ABSENT else it for it in entries] if has_gaps else entries)
+        found: dict[str, Any] = dict(zip(keys, zip(count()), strict=False))
+        if len(found) < len(keys):  # some have a key in common, so it takes the slow way
+            found = {}
+            for position, key in enumerate(keys):
+                found.setdefault(key, []).append(position)
         return found

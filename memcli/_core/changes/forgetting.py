@@ -9,7 +9,7 @@ from memcli._core.changes.operations import Shown, Targets, clear, inside_words,
 from memcli._core.document import Document, entries_of, facts_of, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_KEYS, RawFact, id_of, is_erased, revised, text_of
-from memcli._core.history.erasure import unmarked, with_clean_summaries
+from memcli._core.history.erasure import unmarked
 from memcli._core.history.timeline import Skip, Timeline
 from memcli._core.history.tombstones import (
     DEFAULT_HOLD,
@@ -23,7 +23,7 @@ from memcli._core.history.tombstones import (
 )
 from memcli._core.messages import listed, quoted
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
-from memcli._core.summaries import summaries_of
+from memcli._core.summaries import summaries_of, with_clean_summaries
 from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.

@@ -13,15 +13,7 @@ from memcli._core.errors import InvalidError, Notice, at
 from memcli._core.facts import RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import (
-    DEFAULT_HOLD,
-    NOT_HELD,
-    Hold,
-    Tombstone,
-    agent_of,
-    digested,
-    is_holding,
-)
+from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, agent_of, is_holding
 from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
 from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
 from memcli._core.summaries import summaries_of, with_summaries
@@ -142,12 +134,7 @@ def release(state: State, revision: int) -> Change:
 
 def as_clear(change: Change, state: State, hold: Hold = DEFAULT_HOLD) -> Change:
     """Make a change that replaces the whole memory stop every write that is under way."""
-    return change._replace(hold=hold, tombstones=[clear_tombstone(state)]).recorded_if(True)
-
-
-def clear_tombstone(state: State) -> Tombstone:
-    selection = digested(EVERYTHING, state.salt)
-    return {"revision": state.revision + 1, "until": NOT_HELD, "selection": selection}
+    return change._replace(hold=hold, tombstones=[state.tombstone_of_clear()]).recorded_if(True)
 
 
 def unseen(document: Document, shown: Shown) -> list[RawFact]:

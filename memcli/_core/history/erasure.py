@@ -24,31 +24,22 @@ from memcli._core.summaries import (
     GROUPS,
     SECTION_KEYS,
     place_of_section,
-    section_of,
     summaries_of,
-    with_summaries,
+    with_clean_summaries,
 )
 from memcli._text.folding import fold
 
 _STRING = codec.STRING_PATTERN
-_FACT_START = re.compile(rf'\{{\s*"id"\s*:\s*({_STRING}|\d+)')
+_FACT_START = rf'\{{\s*"id"\s*:\s*({_STRING}|\d+)'
 # Also in YAML, and with its punctuation mistyped.
-_ANY_ID = re.compile(rf"""(?<!\w)id["'”]?[\s:=]+(?:({_STRING})|['"“]?([^\s,'"”}}]+))""")
-_TEXT = re.compile(rf'("content"\s*:\s*)?({_STRING})')
+_ANY_ID = rf"""(?<!\w)id["'”]?[\s:=]+(?:({_STRING})|['"“]?([^\s,'"”}}]+))"""
+_TEXT = rf'("content"\s*:\s*)?({_STRING})'
 
 
 def unmarked(holder: Any) -> Any:
     """Remove a fact's `accepted` key if it holds a hash of erased text."""
     texts = [text_of(holder), *side_texts_of(holder)]
     return type(holder)(without_stale_mark(holder, texts)) if ACCEPTED in holder else holder
-
-
-def with_clean_summaries(keys: Document, clean: Callable[[str], str], time: str | None) -> Document:
-    for name, text in summaries_of(keys).items():
-        if text and (kept := clean(text)) != text:
-            keys = with_summaries(keys, {name: kept}, time)
-            section_of(keys, name).pop(ACCEPTED, None)  # a new dict, which nobody else has yet
-    return keys
 
 
 class SummaryEraser:
@@ -61,7 +52,7 @@ class SummaryEraser:
         self.text = cache(self._text)
 
     def top_level(self, keys: Document) -> Document:
-        clean = with_clean_summaries(keys, self.text, None)
+        clean: Document = with_clean_summaries(keys, self.text, None)
         clean = self._keys.cleaned(clean, self._live, DOCUMENT_KEYS)
         known = [place_of_section(name)[1] for name in summaries_of(clean)]
         for name in GROUPS:
@@ -255,7 +246,7 @@ class _BrokenCopies(NamedTuple):
         except UnreadableError:
             return None
         rest = self._without_doomed_facts(text)
-        ids = (_value_of(found[1]) if found[1] else found[2] for found in _ANY_ID.finditer(rest))
+        ids = (_value_of(it[1]) if it[1] else it[2] for it in re.finditer(_ANY_ID, rest))
         if any(fact_id in self.doomed_ids for fact_id in ids) or self._has_a_fact_with_no_id(rest):
             return None  # where that fact begins and ends cannot be told
         clean = re.sub(_STRING, lambda found: '""' if self._is_hit(found[0]) else found[0], rest)
@@ -265,7 +256,7 @@ class _BrokenCopies(NamedTuple):
     def _without_doomed_facts(self, text: str) -> str:
         """Cut out each forgotten fact whole: up to its end, or else up to a live fact."""
         parts, position, is_cutting = [], 0, False
-        for start in _FACT_START.finditer(text):
+        for start in re.finditer(_FACT_START, text):
             fact_id = _value_of(start[1])
             if start.start() < position or (is_cutting and fact_id not in self.live_ids):
                 continue
@@ -278,7 +269,7 @@ class _BrokenCopies(NamedTuple):
         return "".join(parts) + ("" if is_cutting else text[position:])
 
     def _has_a_fact_with_no_id(self, text: str) -> bool:
-        contents = (found[2] for found in _TEXT.finditer(text) if found[1])
+        contents = (found[2] for found in re.finditer(_TEXT, text) if found[1])
         return any(self._is_hit(c) and _value_of(c) not in self.live_texts for c in contents)
 
     def _is_hit(self, string: str) -> bool:

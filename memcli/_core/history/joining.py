@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import replace
 from math import inf
 
 from memcli._core.document import Document, entries_of
@@ -22,7 +21,7 @@ def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = 
     for tombstone in own.tombstones_of(DEFAULT_AGENT).own:
         at = int(min(tombstone["revision"], latest))
         tombstones.append({"salt": own.salts.main, **tombstone, "agent": agent, "revision": at})
-    return replace(shared, salts=salts, tombstones=[*shared.tombstones, *tombstones])
+    return shared._replace(salts=salts, tombstones=[*shared.tombstones, *tombstones])
 
 
 def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:
@@ -72,7 +71,7 @@ def _interleaved(shared: Ledger, records: list[Record], latest: Document) -> Led
             before = after
         result.append(record)
     document = {**(before or {}), "facts": entries_of(document)}
-    return replace(shared, load_document=document.copy).with_records(_linked(result))
+    return shared._replace(load_document=document.copy).with_records(_linked(result))
 
 
 def _with_summaries(records: list[Record], latest: Document) -> Iterator[tuple[Record, Document]]:

@@ -6,7 +6,6 @@ changed, and its changes to the summaries count for all of them.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,8 +31,7 @@ class AgentPart(NamedTuple):
     json_records: list[Record]
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(NamedTuple):
     """Records, oldest first, and a checkpoint: the tombstones and contents as of one of them."""
 
     salts: Salts
@@ -41,7 +39,7 @@ class Ledger:
     checkpoint: int  # how many of the records it includes
     tombstones: list[Tombstone]
     load_document: Callable[[], Document]  # the default agent's facts, and the summaries
-    load_parts: Mapping[str, Callable[[], AgentPart]] = field(default_factory=dict)
+    load_parts: Mapping[str, Callable[[], AgentPart]] = {}
 
     def timeline(self, agent: str) -> Timeline:
         records = self._records_for(agent)
@@ -77,16 +75,16 @@ class Ledger:
 
     def with_parts(self, parts: Mapping[str, AgentPart]) -> "Ledger":
         loaders = {name: partial(AgentPart, *part) for name, part in parts.items()}
-        return replace(self, load_parts={**self.load_parts, **loaders})
+        return self._replace(load_parts={**self.load_parts, **loaders})
 
     def with_facts(self, agent: str, facts: list[Any]) -> "Ledger":
         """Set an agent's facts. From here on, the checkpoint has to be at the last record."""
         if agent != DEFAULT_AGENT:
             return self.with_parts({agent: self._part(agent)._replace(facts=facts)})
-        return replace(self, load_document={**self.load_document(), "facts": facts}.copy)
+        return self._replace(load_document={**self.load_document(), "facts": facts}.copy)
 
     def with_records(self, records: list[Record]) -> "Ledger":
-        return replace(self, records=records, checkpoint=len(records))
+        return self._replace(records=records, checkpoint=len(records))
 
     def with_newest(self, count: int) -> "Ledger":
         """Keep the last `count` commits. However many notes there are, they push out none."""

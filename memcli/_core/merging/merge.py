@@ -28,9 +28,9 @@ from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import Tombstone, is_clear
 from memcli._core.history.write_filter import WriteFilter, Writer, filter_for
 from memcli._core.summaries import (
-    section_of,
     summaries_of,
     summary_field,
+    updated_at,
     with_section,
     with_summaries,
 )
@@ -285,7 +285,6 @@ def _erasure_after(state: State, edit: Document, name: str) -> Tombstone | None:
     record = tombstone and state.timeline.newest(lambda r: r["revision"] == tombstone["revision"])
     if state.agent is None or not record:
         return None
-    sections = (section_of(document, name) for document in (edit, state.document))
-    theirs, ours = (isinstance(s, dict) and parse_time(s.get("updatedAt")) for s in sections)
+    theirs, ours = updated_at(edit, name), updated_at(state.document, name)
     erased_at = parse_time(record["time"]) or 0
     return tombstone if theirs and ours and theirs < erased_at <= ours else None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
 from memcli._core.changes.importing import forgotten_among
-from memcli._core.changes.operations import clear_tombstone, identity
+from memcli._core.changes.operations import identity
 from memcli._core.document import Document, empty_document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_BOOKKEEPING, id_of, is_pinned, revision_of, scope_of, text_of
@@ -96,7 +96,7 @@ def replaced(
     earlier = tombstones.where(lambda it: not is_later(it) and it["revision"] not in lifted)
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
     kept, skipped = _passed(state, document, write_filter)
-    cleared = [clear_tombstone(state)] if is_blank(document) else []
+    cleared = [state.tombstone_of_clear()] if is_blank(document) else []
     change = Change(command, kept, skipped, tombstones=cleared, writer=writer.kind)
     return change.recorded_if(cleared)
 

@@ -21,9 +21,9 @@ from memcli._store.request import Options, Tidying, unchanged
 from memcli._store.results import Result, result_of, with_moments
 from memcli._store.store import Store
 from memcli._text.folding import Needle, Phrases, phrase_of
-from memcli._trace import related_files, service
+from memcli._trace import service
 from memcli._trace.matching import in_memory
-from memcli._trace.related_files import chunks, fact_of
+from memcli._trace.related_files import beside, beside_index, chunks, fact_of
 
 
 class Forgotten(NamedTuple):
@@ -85,8 +85,8 @@ def finish_erasing(store: Store, tidying: Tidying, options: Options) -> None:
 
 def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
     """Search the index, and the `bare` places, which have no memory but may a copy."""
-    paths = [path for place in bare for path in _files_beside(place, warn)]
-    _check_files(paths + related_files.beside_index(home, warn), forgotten, warn)
+    paths = [path for place in bare for path in beside(place, True, warn, with_threads=False)]
+    _check_files(paths + beside_index(home, warn), forgotten, warn)
     _check_index(home, forgotten, warn)
 
 
@@ -95,7 +95,8 @@ def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
     disk, warn = store.read_disk(), store.on_warning
     if disk.history and disk.history.head["erasing"]:
         return  # the warning that it is unfinished says it all
-    layout, paths = disk.layout, _files_beside(store.path, warn) + service.left_behind(disk)
+    layout = disk.layout
+    paths = beside(store.path, True, warn, with_threads=False) + service.left_behind(disk)
     if any(n.code in ("still_mentioned", "other_accents") for n in outcome.change.notices):
         # The memory has it, as has been said, and so has whatever holds the memory.
         own = (layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history)
@@ -104,10 +105,6 @@ def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
     _check_files(paths, forgotten, warn, store.path)
     if (home := locate.place_of(store.path)[0]) and not layout.is_purge_owed():
         check_rest_of_home(home, [], forgotten, warn)
-
-
-def _files_beside(path: str, warn: Warn) -> list[str]:
-    return related_files.beside(path, True, warn, with_threads=False)
 
 
 def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn, memory: str = "") -> None:

@@ -12,11 +12,7 @@ from memcli._store.request import WriteOptions
 
 
 def report(
-    out: Output,
-    result: Result,
-    writing: WriteOptions,
-    done: str | None = None,
-    shown: Sequence[Line] = (),
+    out: Output, result: Result, writing: WriteOptions, done: str = "", shown: Sequence[Line] = ()
 ) -> None:
     """End a write: with its JSON, or else with what is to be `shown` and one line for a person."""
     is_dry = writing["dry_run"]

@@ -34,7 +34,7 @@ class Invocation:
         self, file: str | None, home: str | None, user: str | None, agent: str | None, as_json: bool
     ) -> None:
         self.file, self._home, self.user, self.agent = file, home, user, agent
-        self.out = Output(as_json)
+        self.out = Output(as_json, agent)
         self.exit_code = 0
         self._failing_warnings: dict[str, int] = {}
         self._codes: set[str] = set()  # of the warnings so far
@@ -119,7 +119,8 @@ class Invocation:
         """The last line of a check. It does not speak for what was not checked."""
         if "no_files" in self._codes:
             return "Nothing was checked."
-        return f"{found} in {where}{', but not everything could be read' * bool(self.exit_code)}."
+        is_partial = bool(self.exit_code) or "limit_unknown" in self._codes
+        return f"{found} in {where}{', but not everything could be read' * is_partial}."
 
     @contextmanager
     def telling_last(self, code: str) -> Iterator[None]:

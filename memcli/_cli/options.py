@@ -14,6 +14,7 @@ from typer import Option
 from memcli import InvalidError
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
+from memcli._core.errors import MemcliError
 from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
 
@@ -159,7 +160,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     def expanded(**given: Any) -> None:
         for name, members in groups.items():
             given[name] = GROUPS[name](**{member: given.pop(member) for member in members})
-        command(**given)
+        try:
+            command(**given)
+        except MemcliError as error:
+            error.cause = given["run"].out.for_this_agent(error.cause)
+            raise
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     vars(expanded)["__signature__"] = inspect.Signature(keywords)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from memcli import Fact, MemcliError, Notice, StorageError
 from memcli._cli.terminal import harmless, harmless_lines, has_colour
 from memcli._core import codec
 from memcli._core.facts import as_text
+from memcli._core.messages import shell_line
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
 
@@ -22,8 +24,8 @@ FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
 class Output:
     """Where one run of a command prints."""
 
-    def __init__(self, as_json: bool) -> None:
-        self.as_json = as_json
+    def __init__(self, as_json: bool, agent: str | None = None) -> None:
+        self.as_json, self._agent = as_json, agent
         self.is_terminal = sys.stdout is not None and sys.stdout.isatty()
         self.is_closed = False
         # Once a change is committed, trouble with printing must not report it as failed.
@@ -88,7 +90,14 @@ class Output:
         self._tell(drawn(FACT_HEADINGS, list(map(fact_row, facts)), sys.stderr))
         self._tell(_painted(others, sys.stderr))
 
+    def for_this_agent(self, text: str) -> str:
+        """Add `--agent` to each advised command, which would otherwise act on the default one."""
+        advised = r"(`memcli (?!files)(?![^`]*--file )[^`]*)`"
+        flag = f" --agent {shell_line(self._agent)}`" if self._agent else "`"
+        return re.sub(advised, lambda found: found[1] + flag, text)
+
     def _message(self, kind: str, code: str, message: str) -> None:
+        message = self.for_this_agent(message)
         if self.as_json:
             self._tell(codec.dump_line({kind: {"code": code, "message": message}}) + b"\n")
         else:

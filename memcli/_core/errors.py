@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+FOUND = 1  # the exit status of a check that has found something, which is no error
 NOT_SEARCHED = "not_searched"
 
 

@@ -147,7 +147,7 @@ def search(facts: list[RawFact], query: str) -> list[RawFact]:
 def as_it_was(state: State, point: Point) -> Document:
     """The memory at an earlier point, without what has been forgotten since."""
     revision = state.revision_at(point)
-    document = state.document_at(revision)
+    document = state.as_it_really_was(revision)
     record = state.timeline.newest(lambda record: record["revision"] <= revision)
     facts = [entry for entry in entries_of(document) if not is_erased(entry)]
     time = record and record["time"]

@@ -16,12 +16,7 @@ from memcli._disk.locate import Located, database_in, user_folder
 T = TypeVar("T")
 
 
-class ConversationValue(NamedTuple):
-    """One stored value of a conversation."""
-
-    thread: str
-    time: str | None
-    raw: bytes
+ConversationValue = tuple[str, str | None, bytes]  # its thread, its time, and its bytes
 
 
 class IndexRow(NamedTuple):
@@ -76,7 +71,7 @@ def conversation_values(
             for thread, when, *row in database.execute(f"{query} WHERE is_wanted(thread_id)"):
                 for name, raw in zip(columns, row, strict=True):
                     if raw and not name.endswith(("_id", "_at")):
-                        yield ConversationValue(str(thread), when and str(when), raw)
+                        yield str(thread), when and str(when), raw
 
 
 def index_rows(path: str, only: Located) -> Iterator[IndexRow]:

@@ -10,18 +10,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memcli._core.document import Document
 from memcli._core.errors import DamageError, Warn
+from memcli._core.history.erasure import Eraser
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.folder.bucket import purge_notes
 from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
 from memcli._disk.sidecar import Sidecar
-
-if TYPE_CHECKING:
-    from memcli._core.history.erasure import Eraser
 
 
 class StartOverError(Exception):
@@ -174,6 +172,10 @@ class Layout(ABC):
     def in_the_way_of_migration(self) -> list[str]:
         """The host's own files that would make it refuse to migrate this memory."""
         return []
+
+    def has_rival_summaries(self, document: Document) -> bool:
+        """Whether the host would refuse to migrate it, since the user has other summaries."""
+        return False
 
     def note_owner(self, reading: Reading, access: fs.Access) -> None:  # noqa: B027
         """Under the lock: keep in the sidecar what only the fact files say of their user."""

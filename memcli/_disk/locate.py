@@ -15,6 +15,7 @@ from memcli._disk.sidecar import Sidecar
 FILE_NAME = "memory.json"
 DEFAULT_USER = "default"
 StrPath = str | os.PathLike[str]
+_OnError = Callable[[OSError], None]
 
 
 class Located(NamedTuple):
@@ -60,11 +61,7 @@ def older_path(home: str, agent: str | None) -> str:
 
 
 def places(
-    home: str,
-    user: str | None,
-    agent: str | None,
-    on_error: Callable[[OSError], None],
-    or_history: bool = False,
+    home: str, user: str | None, agent: str | None, on_error: _OnError, or_history: bool = False
 ) -> list[Located]:
     """Every place under the home that has a folder, whether or not it has a memory yet."""
     wanted, found = None if agent is None else _agent_folder(agent), list[Located]()

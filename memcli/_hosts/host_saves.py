@@ -64,8 +64,8 @@ def imported(state: State, given: Document) -> Change:
     """A person's import. Only what was forgotten stays out: no warning could reach them."""
     deletes = state.tombstones.where(lambda tombstone: not tombstone.get("erased")).revisions
     writer = MODEL._replace(kind="person", obeys_pins=False)
-    change = replaced(state, _as_import(state, given), "import", deletes, writer)
-    return as_clear(change, state)._replace(returning=Returning.REVIVES)
+    change = as_clear(replaced(state, _as_import(state, given), deletes, writer), state)
+    return change._replace(command="import", returning=Returning.REVIVES)
 
 
 def saved_from(state: State, base: Base, edit: Document) -> Change:
@@ -87,8 +87,8 @@ def replaced_by(state: State, given: Document) -> Change:
     if is_blank(given):
         return cleared(state, summaries=True)
     clears = state.tombstones.where(is_clear).revisions
-    change = replaced(state, _as_import(state, given), "import", lifted=clears)
-    return change._replace(returning=Returning.REVIVES, marks={"unstamped": True})
+    change = replaced(state, _as_import(state, given), lifted=clears).marked(unstamped=True)
+    return change._replace(command="import", returning=Returning.REVIVES)
 
 
 def _as_import(state: State, given: Document) -> Document:

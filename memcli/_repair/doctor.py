@@ -52,7 +52,9 @@ class _Doctor:
         if disk.history_error:
             message = f"its history is unreadable ({disk.history_error})"
             yield problem("history_damaged", message, self._history_fix())
-        if not disk.exists and not disk.is_in_step:
+        for notice in disk.joined.notices if disk.joined else ():
+            yield problem("history_damaged", notice.message, self._fix("sync"))
+        if disk.reading.access is None and not disk.is_in_step:  # on the folder, the manifest
             message = "the file is gone, though history has what it held"
             yield problem("missing_file", message, self._fix(f"undo --to {disk.revision}"))
         if document is None:
@@ -61,6 +63,10 @@ class _Doctor:
             paths = listed(outdated)
             message = f"deer-flow 2.1 will refuse to migrate it, as it differs from {paths}"
             yield problem("blocks_migration", message, self._fix("repair"))
+        if disk.layout.has_rival_summaries(document):
+            advice = "Make each summary blank, or the same as the user's"
+            message = f"deer-flow 2.1 will refuse to migrate it, as its summaries differ. {advice}"
+            yield problem("blocks_migration", message, self._fix("edit"))
         if disk.reading.is_empty:
             yield problem("empty_file", "the file is empty", self._fix("snapshot"))
         yield from (_about(flaw, self._fix("repair")) for flaw in disk.reading.flaws())

@@ -1,7 +1,5 @@
 """`repair`: from what was salvaged, and from history, to a sound document."""
 
-from collections.abc import Sequence
-
 from memcli._core.changes.change import Change, Recording, Returning, State
 from memcli._core.document import Document, empty_document, entries_of, facts_of, with_all_sections
 from memcli._core.facts import id_of
@@ -16,11 +14,7 @@ from memcli._repair.salvage import Salvage
 
 
 def mend(
-    state: State,
-    found: Change,
-    file_flaws: Sequence[str],
-    history_flaws: Sequence[str],
-    limit: Host | None,
+    state: State, found: Change, file_flaws: list[str], history_flaws: list[str], limit: Host | None
 ) -> Change:
     """Mend the document that `found` arrives at. `file_flaws` need it written out anew."""
     document, flaws = mend_flaws(state, found.document)

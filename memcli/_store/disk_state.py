@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
-from memcli._core.document import (
-    Document,
-    as_document,
-    empty_document,
-    entries_of,
-    stamp_of,
-    stamped,
-)
+from memcli._core.document import Document, as_document, empty_document, stamp_of, stamped
 from memcli._core.errors import DamageError, UnreadableError
 from memcli._core.facts import revision_of
 from memcli._core.history.digests import Salts
@@ -165,7 +158,8 @@ class DiskState:
         if self.is_in_step and stand_in is None:
             document = self.document or empty_document()
             if self.reading.shared:  # the folder stores no stamp
-                document = {**document, "revision": self.revision, "revisionId": head["id"]}
+                stamp = head["id"] and f"{head['id']}@{self.agent}"
+                document = {**document, "revision": self.revision, "revisionId": stamp}
             return self._state(document, self.revision, self.timeline)
         timeline = self.timeline()
         latest = timeline.latest_document()
@@ -214,7 +208,7 @@ class DiskState:
         if self.reading.shared:
             start["summaries"] = self.summaries_digest
         ledger = Ledger(salts, [start], 1, tombstones, document.copy)
-        return ledger.with_facts(self.agent, entries_of(document)) if self.layout.agent else ledger
+        return ledger.with_facts(self.agent, document["facts"]) if self.layout.agent else ledger
 
     @cached_property
     def _now(self) -> str:

@@ -130,7 +130,8 @@ class _Join:
                 self._undigested.append(agent)
         elif log:
             self._add_tombstones(agent, log.ledger, "has had a second history")
-        elif not is_readable and (remains := history.salvage(sidecar.history)):
+        elif not is_readable:
+            remains = history.salvage(sidecar.history) or Remains(self._ledger.salts, [], 0)
             saved = Ledger(remains.salts, [], 0, remains.tombstones, dict)
             self._add_tombstones(agent, saved, "has a damaged history")
 
@@ -165,7 +166,7 @@ class _Join:
             owing = start_record(tombstone["revision"], self._time, agent)
             if tombstone.get("erased"):
                 self._unerased.append({**owing, "tombstones": [tombstone]})
-        message = f"the agent {agent} {cause}. Its holds go on, but that log is gone."
+        message = f"the agent {agent} {cause}. Its holds go on, but that log cannot be kept"
         self._notices.append(Notice("lost", message))
 
     def _digest_anew(self, folder: Folder) -> None:

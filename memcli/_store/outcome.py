@@ -73,6 +73,7 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
         record["tombstones"] = [it | owner | {"revision": outcome.revision} for it in tombstones]
     if revives:
         record["revives"] = revives
+    stamp += f"@{state.agent}" if state.agent else ""  # see `Timeline.stamped`
     return record, stamped(change.document, outcome.revision, stamp, state.time)
 
 
@@ -81,6 +82,8 @@ def state_after(outcome: Outcome) -> State:
     state = outcome.state
     record, document = new_record(outcome, "")
     del document["revisionId"]  # nobody may take a stamp that is never written for a base
+    if outcome.needs_writing and state.agent:
+        record["staged"] = ""  # the revision will be memcli's, and not the host's
     return state.advanced(document, outcome.revision, state.timeline.followed_by(record, document))
 
 

@@ -259,6 +259,8 @@ class Store:
         if error := disk.history_error:
             message = f"its history is unreadable ({error}), so this is the file as it is"
             self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
+        for notice in disk.joined.notices if disk.joined else ():
+            self.warn(notice._replace(code="history_damaged"))
         if disk.reading.is_empty and disk.is_in_step:
             self.warn(EMPTY_FILE)
 

@@ -12,8 +12,9 @@ from memcli._core.errors import MemcliError
 from memcli._core.facts import RawFact, id_of
 from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.derived import usage_of
 from memcli._disk.folder.layout import Folder
-from memcli._hosts import forms, host_saves
+from memcli._hosts import host_saves, hosted
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._hosts.hosted import HostedMemory
 from memcli._store.outcome import Outcome
@@ -84,7 +85,7 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
 
     def get_fact_usage(self, *, agent_name: str, user_id: str | None = None) -> Any:
         """Without the host's lock, as a plan asks for this while memcli holds it."""
-        return self._folder(agent_name, user_id).usage()
+        return usage_of(self._folder(agent_name, user_id).bucket)
 
     def list_facts(self, *, limit: int = sys.maxsize, **given: Any) -> Any:
         """The host rebuilds its index from this, and would stop at 100 facts."""
@@ -150,4 +151,4 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
 
     def _open(self, agent: str, user: str | None) -> HostedMemory:
         folder = self._folder(agent, user)
-        return HostedMemory(folder.path, lambda: folder, forms.of_2_1(agent, user))
+        return HostedMemory(folder.path, lambda: folder, hosted.of_2_1(agent, user))

@@ -20,7 +20,7 @@ from memcli._core.times import format_time, parse_time
 from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.json_file import JsonFile
-from memcli._hosts import forms, host_saves
+from memcli._hosts import host_saves, hosted
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.hosted import HostedMemory
 from memcli.deerflow import _host
@@ -120,7 +120,7 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
             document = self._memory(agent_name, user_id).load()
             if _host.IS_2_1 and agent_name not in (None, _host.DEFAULT_AGENT):
                 users = self._memory(None, user_id).load()
-                document = forms.with_borrowed_summaries(document, users)
+                document = hosted.with_borrowed_summaries(document, users)
         except UnreadableError as error:
             if corruption := getattr(_host.storage, "MemoryStorageCorruption", None):
                 raise corruption(str(error)) from error
@@ -205,10 +205,10 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
         return locate.find_home(self._config.storage_path or usual)
 
     def _open(self, path: str, agent: str | None, user: str | None) -> HostedMemory:
-        form = forms.of_2_0()
+        form = hosted.of_2_0()
         if self._config is not None:
             _refuse_markdown(Path(_path(self._home(), None, user)).parent)
-            form = forms.of_2_1(agent or _host.DEFAULT_AGENT, user)
+            form = hosted.of_2_1(agent or _host.DEFAULT_AGENT, user)
         return HostedMemory(path, lambda: JsonFile(os.path.realpath(path)), form)
 
 
@@ -226,7 +226,7 @@ def _checked(given: Any, memory: HostedMemory) -> Document:
         cause = "the document to save has no list of `facts`, so it would wipe the memory."
         raise InvalidError(f"{cause} Check where it came from.", memory.path)
     document: Document = codec.adopt(given, "the document")
-    return forms.without_borrowed_summaries(document)
+    return hosted.without_borrowed_summaries(document)
 
 
 def _refuse_duplicate(state: State, base: Document, edit: Document) -> None:

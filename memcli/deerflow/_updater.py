@@ -16,13 +16,16 @@ from memcli._core.facts import RawFact, id_of, is_pinned
 from memcli._core.merging.slow_writes import Base
 from memcli._hosts import host_saves
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
-from memcli._hosts.forms import Form
+from memcli._hosts.hosted import Form
 from memcli.deerflow import _host
 
 _StockUpdater: Any = _host.deermem("deermem.core.updater").MemoryUpdater
 _StockQueue: Any = _host.deermem("deermem.core.queue").MemoryUpdateQueue
 
 _queued_at: ContextVar[float | None] = ContextVar("queued_at", default=None)
+
+
+_Plan = Callable[[State, "_DryRunUpdater"], Change]
 
 
 class _Conversation(list[Any]):
@@ -148,13 +151,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         self._commit(plan, agent, user, by_model)
         return results[-1]
 
-    def _commit(
-        self,
-        plan: Callable[[State, "_DryRunUpdater"], Change],
-        agent: Any,
-        user: str | None,
-        by_model: bool = False,
-    ) -> None:
+    def _commit(self, plan: _Plan, agent: Any, user: str | None, by_model: bool = False) -> None:
         # A write may have to go again, and only its last try counts.
         dry_runs: list[_DryRunUpdater] = []
 

@@ -140,7 +140,8 @@ def test_a_power_cut(stage):
                 (stage.folder / name).mkdir()
             else:
                 (stage.folder / name).write_bytes(raw)
-                os.utime(stage.folder / name, (0, 0))
+        for name, _ in image:  # folders too: a machine takes a while to come back
+            os.utime(stage.folder / name, (0, 0))
         stage.check(outcome, then_host_writes)
 
 

@@ -3,14 +3,17 @@
 import shutil
 import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
-from memcli import Home, Memory, NotFoundError
+from memcli import ConflictError, Home, Memory, NotFoundError
 from tests.support import (
+    FIXTURES,
     TEA,
     TOWN,
     back_up,
+    codes,
     fact,
     files_with,
     host_of,
@@ -20,6 +23,7 @@ from tests.support import (
     put_back,
     reasons,
     save,
+    shell,
     sidecar,
     summary_in,
     texts,
@@ -318,3 +322,60 @@ def test_a_stale_save_just_before_the_hosts_migration(tmp_path, path, agent):
     assert set(reasons(memory.sync())) == {"missing", "outdated"}
     assert {"Keeps bees", "Prefers cocoa", "Has a cat"} <= set(texts(file))
     assert sidecar(file).exists() == (not agent)
+
+
+@pytest.mark.parametrize("last_writer", [0, 1])
+def test_a_snapshot_is_merged_only_into_its_own_agent(agents, last_writer):
+    one, other = agents
+    other.sync()
+    agents[last_writer].add("Keeps bees")
+    snapshot, before = one.snapshot(), texts(other)
+    with pytest.raises(ConflictError, match="another agent"):
+        other.merge(snapshot)
+    other.add("Sails")
+    assert texts(other) != before != texts(one)
+    assert [found.content for found in one.merge(plus(snapshot, fact("c", "Has a cat"))).added] == [
+        "Has a cat"
+    ]
+
+
+@pytest.mark.parametrize("later_commits", [1, 2])
+def test_going_back_keeps_what_the_host_had_added_by_then(memory, coder, later_commits, notices):
+    memory.sync()
+    host = host_of(Path(coder.path))
+    host.save(plus(host.load(), fact("go", "Writes Go")))
+    revisions = [coder.status()["revision"]]
+    for number in range(later_commits):
+        revisions.append(memory.apply([{"op": "add", "content": f"Text {number}"}]).revision)
+    for revision in revisions:
+        assert b"Writes Go" in coder.export(at=revision)
+        assert coder.undo(to=revision).deleted == []
+    assert "undated" not in codes(notices)
+    assert [found.id for found in coder.undo(to=revisions[0] - 1).deleted] == ["go"]
+
+
+def test_going_back_says_so_if_the_hosts_commit_may_be_older(path, memory, coder, notices):
+    memory.sync()
+    for address, new in ((Path(coder.path), "go"), (path, "cat")):
+        host = host_of(address)
+        host.save(plus(host.load(), fact(new, f"Likes {new}")))
+        memory.add(f"After {new}")
+    between = next(e["revision"] for e in memory.log() if "After go" in str(e["added"]))
+    assert [found.id for found in coder.undo(to=between).deleted] == ["go"]
+    assert "undated" in codes(notices)
+
+
+def test_advice_names_the_agent_that_was_given(cli, tmp_path):
+    home = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home")
+    where = ("--home", home, "--user", "ann", "--agent", "coder")
+    revision = Memory.locate("ann", "coder", home).forget(word="walrus").revision
+    assert f"`memcli release {revision} --agent coder`" in cli("status", *where).out
+    assert "`memcli list --agent coder`" in cli("get", "none", *where).err
+
+
+def test_doctor_misses_no_manifest(path, memory):
+    memory.set_summary("topOfMind", "Glazing.")
+    path.unlink()
+    (found,) = (found for found in memory.doctor() if found["code"] == "missing_file")
+    shell(found["fix"])
+    assert summary_in(path) == "Glazing."

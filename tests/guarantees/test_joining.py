@@ -10,6 +10,7 @@ default 11. a summary  12. forget --word cello  13. pin the tea   coder 14. corr
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -166,6 +167,9 @@ def test_only_the_agents_had_histories(old_home):
 def test_a_damaged_history_of_one_agent_keeps_its_intact_holds(old_home, notices):
     file = sidecar(old_home / "users/ann/agents/coder/memory.json") / "history.jsonl"
     file.write_bytes(file.read_bytes().replace(b'"command":"update"', b'"command":"?"', 1))
+    assert "history_damaged" in [found["code"] for found in opened(old_home, "coder").doctor()]
+    opened(old_home, "coder", notices).log()
+    assert "coder has a damaged history" in told(notices, "history_damaged")
     opened(old_home, None, notices).add("Keeps bees")
     assert "coder has a damaged history" in told(notices, "lost")
     coder = opened(old_home, "coder")
@@ -235,3 +239,38 @@ def test_compaction_keeps_every_agents_facts_and_holds(joined, short_history):
         host = host_of((memory := opened(joined, agent)).path)
         host.save(plus(host.load(), *(fact(f"n{n}", t) for n, t in enumerate(HELD[agent]))))
         assert texts(memory) == facts
+
+
+def test_a_forget_in_a_second_history_is_erased_from_the_shared_one(home):
+    (coder := opened(home, "coder")).delete(coder.add("Lunches at Hushwell").id)
+    shutil.copytree(
+        FIXTURES / "format-2/agents/users/ann/agents/cook" / sidecar(home / "memory.json").name,
+        sidecar(home / "users/ann/agents/coder/memory.json"),
+    )
+    coder.sync()
+    assert files_with(home, "Hushwell") == []
+
+
+@pytest.fixture
+def poet(home):
+    """An agent that is still a JSON file, with the same summaries as its user."""
+    manifest = json.loads((home / "users/ann/memory.json").read_bytes())
+    (file := home / "users/ann/agents/poet/memory.json").parent.mkdir()
+    (home / "users/ann/.memory.lock").touch()  # as the host leaves it
+    shared = {name: manifest[name] for name in ("user", "history")}
+    file.write_text(json.dumps({"version": "1.0", **shared, "facts": [fact("p", "Rhymes")]}))
+    return opened(home, "poet")
+
+
+def test_a_forget_leaves_a_json_agent_that_the_host_can_migrate(home, poet):
+    Home(home).forget(word="pottery")
+    own, users = (json.loads(Path(m.path).read_bytes()) for m in (poet, opened(home, None)))
+    assert (own["user"], poet.doctor()) == (users["user"], [])
+    assert "pottery" not in str(own)
+
+
+def test_doctor_names_summaries_that_stop_an_agents_migration(poet):
+    poet.set_summary("topOfMind", "Sonnets.")
+    assert [found["code"] for found in poet.doctor()] == ["blocks_migration"]
+    poet.undo()
+    assert poet.doctor() == []

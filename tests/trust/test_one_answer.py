@@ -61,11 +61,13 @@ def test_nothing_is_evicted_from_another_hosts_memory(memory, path, fields):
     assert too_many(memory, max_facts=110)[0]["ids"] == memory.preview(max_facts=110)["evictedNext"]
 
 
-def test_doctor_says_so_if_the_config_cannot_be_read(tmp_path, notices):
+def test_doctor_says_so_if_the_config_cannot_be_read(cli, tmp_path, notices):
     (tmp_path / "config.yaml").write_text("memory: [")
     (home := tmp_path / ".deer-flow").mkdir()
     memory = Memory(create(home, "json", crowd(120)), on_warning=notices.append)
     assert (memory.doctor(), codes(notices)) == ([], ["limit_unknown"])
+    assert "but not everything" in cli("doctor", "--file", memory.path).err
+    assert cli("doctor", "--strict", "--file", memory.path).code == 1
 
 
 def test_private_records_of_two_sources_are_no_duplicates(memory, path):

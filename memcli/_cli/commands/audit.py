@@ -14,11 +14,10 @@ from memcli._cli import completion
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Texts
+from memcli._core.errors import FOUND
 from memcli._core.messages import count_of, listed
 from memcli._store.request import WriteOptions
 from memcli._store.store import Store
-
-_FINDINGS_FOUND = 1
 
 
 def audit(
@@ -75,7 +74,7 @@ def _list(run: Invocation, all_files: bool, codes: set[str]) -> None:
     advice = " If one is fine as it is, run `memcli audit --accept ID`." if findings else ""
     run.out.say(run.verdict(_counted(findings), where) + advice)
     if findings:
-        run.fail_later(_FINDINGS_FOUND)
+        run.fail_later(FOUND)
     run.finish()
 
 

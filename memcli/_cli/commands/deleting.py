@@ -76,7 +76,7 @@ def forget(
                 "an id, a revision or an etag belongs to one file, and cannot go with --all-files. "
                 "Name the text with --word."
             )
-        return _forget_in_all(run, writing, selectors, everything, None if yes else question)
+        return _forget_in_all(run, writing, selectors, everything, "" if yes else question)
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(run.memory.forget, *ids or (), everything=everything, **selectors)
@@ -132,11 +132,7 @@ def dedupe(
 
 
 def _forget_in_all(
-    run: Invocation,
-    writing: WriteOptions,
-    selectors: Selectors,
-    everything: bool,
-    question: str | None,
+    run: Invocation, writing: WriteOptions, selectors: Selectors, everything: bool, question: str
 ) -> None:
     out, is_dry = run.out, writing["dry_run"]
     forget = partial(

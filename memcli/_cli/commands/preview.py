@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Annotated, NamedTuple, TextIO
+from typing import Annotated, TextIO
 
 from typer import Option
 
@@ -59,11 +59,7 @@ def preview(
     return run.out.say(explanation(found, sys.stderr), verbatim=True)
 
 
-class _Group(NamedTuple):
-    """Some facts, under a line that says what happens to them."""
-
-    heading: str
-    facts: list[PreviewedFact]
+_Group = tuple[str, list[PreviewedFact]]  # what happens to some facts, and those facts
 
 
 def explanation(preview: Preview, stream: TextIO | None) -> str:
@@ -95,15 +91,15 @@ def _groups(preview: Preview) -> Iterator[_Group]:
     for reason, run in groupby(preview["facts"], key=lambda fact: fact["reason"]):
         if reason:
             facts = list(run)
-            yield _Group(f"Left out, {count_of(len(facts), 'fact')}: {_REASONS[reason]}", facts)
+            yield f"Left out, {count_of(len(facts), 'fact')}: {_REASONS[reason]}", facts
     by_id = {fact["id"]: fact for fact in preview["facts"]}
     total, most = len(preview["facts"]), preview["maxFacts"]
     if preview["evictedNext"]:
         when = "at the next update" if total > most else "when a stronger fact arrives"
         heading = f"Evicted next, {when} ({count_of(total, 'fact')}, max_facts {most:,})"
-        yield _Group(heading, [by_id[fact_id] for fact_id in preview["evictedNext"]])
+        yield heading, [by_id[fact_id] for fact_id in preview["evictedNext"]]
     if preview["keptByPin"]:
-        yield _Group("Kept from eviction by a pin", [by_id[i] for i in preview["keptByPin"]])
+        yield "Kept from eviction by a pin", [by_id[i] for i in preview["keptByPin"]]
 
 
 def _row(fact: PreviewedFact) -> str:

@@ -109,7 +109,7 @@ def status(run: Invocation) -> None:
         ("summaries", f"{found['summaries']} of {max(found['summaries'], len(SECTIONS))}"),
         ("history", f"from revision {found['oldestRevision']}"),
     ]
-    rows += [("hold", _described(hold)) for hold in found["holds"]]
+    rows += [("hold", run.out.for_this_agent(_described(hold))) for hold in found["holds"]]
     return run.out.rows(("FIELD", "VALUE"), rows)
 
 

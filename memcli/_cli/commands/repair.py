@@ -12,12 +12,11 @@ from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Encoding
 from memcli._cli.output import Line
+from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
 from memcli._core.messages import count_of, listed, secrets_of, shown_whole
 from memcli._repair import Problem
 from memcli._store.request import WriteOptions
-
-_PROBLEMS_FOUND = 1
 
 
 def doctor(
@@ -35,6 +34,7 @@ def doctor(
       memcli doctor --all-files --strict
     """
     totals, listing, files = Counter[str](), [], 0
+    run.fail_on("limit_unknown", FOUND if strict else 0)
     if strict and not all_files:
         run.fail_on("no_files", NotFoundError.exit_code)
     if all_files:
@@ -57,7 +57,7 @@ def doctor(
     where = count_of(files, "file") if all_files else run.memory.path
     run.out.say(run.verdict(found if totals else "No problems", where))
     if errors or (strict and warnings):
-        run.fail_later(_PROBLEMS_FOUND)
+        run.fail_later(FOUND)
     run.finish()
 
 

@@ -12,13 +12,11 @@ from memcli import UnreadableError
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Text, once
 from memcli._cli.output import Line
-from memcli._core.errors import NOT_SEARCHED
+from memcli._core.errors import FOUND, NOT_SEARCHED
 from memcli._core.facts import as_text
 from memcli._core.messages import count_of
 from memcli._core.times import local_time, parse_time
 from memcli._trace import Trace
-
-_FOUND = 1
 
 
 def trace(
@@ -53,7 +51,7 @@ def trace(
     verdict = f"Found in {count_of(count, 'place')}" if count else "Not found"
     run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
     if strict and count:
-        run.fail_later(_FOUND)
+        run.fail_later(FOUND)
     run.finish()
 
 

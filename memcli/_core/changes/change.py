@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
-from memcli._core.document import Document
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import (
     conversation_of,
@@ -120,6 +120,13 @@ class State:
 
     def document_at(self, revision: int) -> Document:
         return self.timeline.rewind(self.document, revision)
+
+    def as_it_really_was(self, revision: int) -> Document:
+        """`document_at`, with what deer-flow had done by then and history learnt later."""
+        document, (late, is_sure) = self.document_at(revision), self.timeline.late_arrival(revision)
+        if late and is_sure:
+            document["facts"] = entries_of(self.document_at(late["revision"]))
+        return document
 
     def _is_known_before_history(self, point: Point) -> bool:
         """Whether the memory did not exist yet, and its user's summaries have not changed since."""

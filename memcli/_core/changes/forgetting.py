@@ -36,7 +36,7 @@ def forget(state: State, targets: Targets) -> Change:
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
     named = [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
-    reach = _Reach(state.timeline, targets, gone, named, facts_of(draft.document()))
+    reach = _Reach(draft, targets, gone, named)
     needle = reach.needle
     _trim_reached(draft, reach)
 
@@ -82,15 +82,8 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
 class _Reach:
     """What a `forget` takes. Each fact is judged by its last version, be it live or deleted."""
 
-    def __init__(
-        self,
-        timeline: Timeline,
-        targets: Targets,
-        gone: list[RawFact],
-        named: list[str],
-        live: list[RawFact],
-    ) -> None:
-        self._targets = targets
+    def __init__(self, rest: Draft, targets: Targets, gone: list[RawFact], named: list[str]):
+        timeline, live, self._targets = rest.state.timeline, facts_of(rest.document()), targets
         # Beside ids, `--match` only narrows them down.
         self.needle = None if targets.ids else targets.selector.needle
         lives = _lives_in(timeline, [*gone, *live])

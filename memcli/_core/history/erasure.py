@@ -148,8 +148,7 @@ class Eraser:
         is_named = fact_id in self._erased.by_id if fact_id else self._erased.matching(entry)
         if (self._takes_everything or is_named) and not self._is_live(entry):
             return Erased(id=entry["id"]) if fact_id else Erased()
-        # Format 1 did not name them, so an erasure that it left unfinished reaches them all.
-        if fact_id not in self._erased.by("reached") and not self._erased.has_old_phrases:
+        if fact_id not in self._erased.by("reached") and not self._erased.may_lack_ids:
             return entry if fact_id else self._erased.trimmed(entry)
         entry = without_side_texts(entry, self._erased.has_literal_in)
         if self._is_live(entry) or not self._has_any([text_of(entry)]):
@@ -220,7 +219,7 @@ class _UnknownKeys:
 
 def age_of(raw: bytes, timeline: Timeline) -> int:
     """The revision that a copy stems from: by its stamp, or else the earliest that it can be."""
-    found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s]+)', raw)
+    found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s@]+)', raw)
     names = {name.decode(errors="replace") for name in found}
     if stamped := timeline.newest(lambda record: record["id"] in names):
         return stamped["revision"]

@@ -121,7 +121,28 @@ class Timeline:
         return next(filter(wanted, commits), None)
 
     def stamped(self, stamp: str | None) -> Record | None:
-        return self.newest(lambda record: record["id"] == stamp) if stamp else None
+        """On the folder, a snapshot's stamp ends in its agent's name, and fits no other agent."""
+        if stamp and (shared := stamp.removesuffix(f"@{self.agent}")) != stamp:
+            return self.newest(lambda record: record["id"] == shared)
+        return self.newest(lambda r: r["id"] == stamp and is_own(r)) if stamp else None
+
+    def late_arrival(self, revision: int) -> tuple[Record | None, bool]:
+        """A later record of what deer-flow 2.1 may have done by `revision`, and whether it has.
+
+        Its commit to this agent is recorded only at the agent's next write. But each of its
+        commits has taken a revision, for which memcli has staged nothing.
+        """
+        late = next((r for r in self.after(revision) if is_own(r) and not r.get("note")), None)
+        if not (late and "agent" in late and late.get("outside") and late["command"] == "sync"):
+            return None, False
+        last = self.newest(lambda r: is_own(r) and r["revision"] <= revision) or self.records[0]
+        staged = {record["revision"] for record in self.records if "staged" in record}
+
+        def has_host_commit(after: int, until: int) -> bool:
+            return sum(after < number <= until for number in staged) < until - after
+
+        is_possible = has_host_commit(last["revision"], revision)
+        return late if is_possible else None, not has_host_commit(revision, late["revision"])
 
 
 def start_record(revision: int, time: str, agent: str | None) -> Record:

@@ -78,6 +78,10 @@ def agent_of(record_or_tombstone: Mapping[str, Any]) -> str:
     return str(record_or_tombstone.get("agent", DEFAULT_AGENT))
 
 
+def how_to_name(agent: str) -> str:
+    return "Leave out --agent" if agent == DEFAULT_AGENT else f"Give --agent {agent}"
+
+
 def is_clear(tombstone: Tombstone) -> bool:
     return tombstone.get("selection") == {"terms": [], "bounds": {}}
 
@@ -168,9 +172,13 @@ class Tombstones:
         digests = (salt.of_text(salt.key_of(entry) + conversation) for salt in self.salt.all)
         return next(filter(None, map(self.by("conversations").get, digests)), None)
 
-    @property
-    def has_old_phrases(self) -> bool:
-        return self._everything.has_old
+    @cached_property
+    def may_lack_ids(self) -> bool:
+        """Whether a `forget` has not named the facts that it reaches in this history.
+
+        Format 1 did not, and one that was made in another history could not.
+        """
+        return self._everything.has_old or any("salt" in tombstone for tombstone in self.own)
 
     def has_literal_in(self, text: str) -> bool:
         return any(self._with_literal_in(text))

@@ -61,7 +61,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     elif base := _base_of(state, document, arrival.written):
         return _merged_late(state, base, document)
     else:
-        change = flagged(state, replaced(state, document, "replace"))
+        change = flagged(state, replaced(state, document))
         if state.timeline.records[-1]["id"] is not None:
             change = _announced(state, change, "replaced", "was replaced by another one")
     if arrival.digest is not None:
@@ -78,11 +78,7 @@ def is_migrated_since(state: State) -> bool:
 
 
 def replaced(
-    state: State,
-    document: Document,
-    command: str,
-    lifted: Container[int] = (),
-    writer: Writer = UPDATER,
+    state: State, document: Document, lifted: Container[int] = (), writer: Writer = UPDATER
 ) -> Change:
     """Take a document with no known base as the whole memory. Holds apply, unless `lifted`."""
     base = _dated(state, document)
@@ -97,7 +93,7 @@ def replaced(
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
     kept, skipped = _passed(state, document, write_filter)
     cleared = [state.tombstone_of_clear()] if is_blank(document) else []
-    change = Change(command, kept, skipped, tombstones=cleared, writer=writer.kind)
+    change = Change("replace", kept, skipped, tombstones=cleared, writer=writer.kind)
     return change.recorded_if(cleared)
 
 

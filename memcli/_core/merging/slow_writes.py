@@ -13,6 +13,7 @@ from memcli._core.facts import RawFact, id_of, ids_of, is_erased
 from memcli._core.fields import checked_fact, checked_text, completed
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import Skip
+from memcli._core.history.tombstones import how_to_name
 from memcli._core.history.write_filter import PERSON, QUEUED, UPDATER, Writer, filter_for
 from memcli._core.merging.merge import Field, merge, rules_for, side_texts_dropped
 from memcli._core.merging.returns import flagged
@@ -41,6 +42,8 @@ def base_named_by(state: State, edit: Document) -> Base:
         return Base(state.revision, state.document)
     if record := state.timeline.stamped(stamp):
         return Base(record["revision"], state.document_at(record["revision"]))
+    if state.agent and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
+        raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
     cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
     raise ConflictError(
         f"{cause}, so its changes cannot be told from later ones. Make them again on a fresh "

@@ -5,7 +5,7 @@ from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import START, Record, is_erasure, is_own
-from memcli._core.history.tombstones import DEFAULT_AGENT, agent_of
+from memcli._core.history.tombstones import agent_of, how_to_name
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, merge, rules_for
 from memcli._core.messages import listed
@@ -16,8 +16,7 @@ def undo(state: State, revision: int | None) -> Change:
     record = _last_command(state) if revision is None else state.record_of(revision)
     revision = record["revision"]
     if record.get("foreign") == "facts":
-        agent = agent_of(record)
-        how = "Leave out --agent" if agent == DEFAULT_AGENT else f"Give --agent {agent}"
+        how = how_to_name(agent_of(record))
         raise NotFoundError(f"revision {revision} is about another agent's facts. {how}.")
     if is_erasure(record):
         raise InvalidError(
@@ -46,8 +45,11 @@ def go_back(state: State, point: Point) -> Change:
     if point.revision is None and point.time > state.now:
         raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
     revision = state.revision_at(point)
-    document, skipped, _ = _reversed(state, state.document, state.document_at(revision))
-    notices = _same_second(state, point)
+    document, skipped, _ = _reversed(state, state.document, state.as_it_really_was(revision))
+    notices, (late, is_sure) = _same_second(state, point), state.timeline.late_arrival(revision)
+    if late and not is_sure:
+        what = f"deer-flow's change in revision {late['revision']} is reversed too"
+        notices.append(Notice("undated", f"{what}, but may be older than revision {revision}."))
     change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
     return change._replace(marks={"to": revision}, details={"to": revision, **moment})

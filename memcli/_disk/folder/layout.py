@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from memcli._core.document import Document
 from memcli._core.errors import InvalidError, Notice, Warn
@@ -14,7 +14,7 @@ from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.derived import bring_in_line, orphans, usage_of
+from memcli._disk.folder.derived import bring_in_line, orphans
 from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.normalize import normalize
 from memcli._disk.folder.reading import FolderReading, Parser, note_owner, read_files
@@ -182,10 +182,9 @@ class Folder(Layout):
     def erase(self, eraser: Eraser) -> list[str]:
         removed = super().erase(eraser)
         self._bring_in_line()
+        if os.path.isdir(self.bucket.recovery):  # or a power cut brings the commit's copies back
+            fs.sync_folder(self.bucket.recovery)
         return removed
-
-    def usage(self) -> dict[str, dict[str, Any]]:
-        return usage_of(self.bucket)
 
     def leftovers(self) -> list[str]:
         """The paths of what crashes have left, which `settle` removes."""

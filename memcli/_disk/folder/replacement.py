@@ -26,12 +26,7 @@ class FolderCommit(Replacement):
     """
 
     def __init__(
-        self,
-        reading: FolderReading,
-        document: Document,
-        mending: bool,
-        index: Index,
-        readers_need: float,
+        self, reading: FolderReading, document: Document, mending: bool, index: Index, wait: float
     ) -> None:
         self._index = index
         self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
@@ -50,7 +45,7 @@ class FolderCommit(Replacement):
         self._old, self._new = {**old, name: reading.manifest.raw}, {**changes, name: new.raw}
         self._replaced = {fact_file.stem_of(name) for name, raw in old.items() if raw is not None}
         only_adds = not self._replaced and new.fingerprint == reading.manifest.fingerprint
-        self._pause = 0 if only_adds else readers_need
+        self._pause = 0 if only_adds else wait
 
     def publish(self, staged_path: str) -> bool:
         bucket, journal = self._bucket, self._journal

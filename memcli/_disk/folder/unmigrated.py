@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from memcli._core.document import facts_of
+from memcli._core.document import Document, empty_document, facts_of
 from memcli._core.errors import Warn
 from memcli._core.facts import RawFact, id_of
+from memcli._core.history.erasure import Eraser
 from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.summaries import GROUPS, summaries_of
 from memcli._disk import fs
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.manifest import Manifest
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout, StartOverError
 from memcli._disk.lock import locked
 from memcli._disk.ownership import Obstacle, backup_of, clean_copies, copies_beside, links_among
 
 if TYPE_CHECKING:
-    from memcli._core.history.erasure import Eraser
     from memcli._disk.folder.layout import Folder
 
 # When the host's migration meets a fact that already has a file, these may differ.
@@ -84,6 +86,26 @@ class Unmigrated(JsonFile):
                     found.append(self._bucket.path_of(name))
         return found
 
+    def has_rival_summaries(self, document: Document) -> bool:
+        return any(self._rivals_of(document))
+
+    def normalize(self, before: Document, after: Document) -> Document:
+        """The host compares the summaries' times too, so those alone must not differ."""
+        for name, users in self._rivals_of(after):
+            own = summaries_of({name: after[name]})
+            if own == summaries_of({name: users}) or not any(own.values()):
+                after = {**after, name: users if any(own.values()) else empty_document()[name]}
+        return super().normalize(before, after)
+
+    def _rivals_of(self, document: Document) -> Iterator[tuple[str, Any]]:
+        """Each group of summaries that this agent and its user's manifest both have, unequal."""
+        file = self._bucket.agent != DEFAULT_AGENT and fs.read(self._bucket.manifest)
+        fields = Manifest(file.raw).fields if file else {}
+        for name in GROUPS if "facts" not in fields else ():
+            groups = fields.get(name), document.get(name)
+            if groups[0] != groups[1] and all(map(_says_something, groups)):
+                yield name, groups[0]
+
     def erase(self, eraser: Eraser) -> list[str]:
         """Also erase from the fact files that an earlier migration has left."""
         folder = self._folder()
@@ -104,3 +126,7 @@ class Unmigrated(JsonFile):
 
 def _as_compared(fact: RawFact) -> RawFact:
     return {key: value for key, value in fact.items() if key not in _NOT_COMPARED}
+
+
+def _says_something(value: Any) -> bool:
+    return any(map(_says_something, value.values())) if isinstance(value, dict) else bool(value)

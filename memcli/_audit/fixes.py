@@ -12,12 +12,10 @@ from memcli._core.document import entries_of
 from memcli._core.facts import RawFact, id_of, ids_of, metadata_of, text_of
 from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.merging.returns import deleted_facts
-from memcli._core.messages import MASK, masked, memcli_line
+from memcli._core.messages import MASK, is_long_key, masked, memcli_line
 from memcli._text.folding import Needle, drop_sentences, fold, sentences_of
 from memcli._text.garbling import ungarble
 
-# From this length on, a piece from a secret's middle finds it and gives too little of it away.
-_LONG_SECRET = 20
 _SHORTEST_PHRASE = 6
 _MOST_SPANNING = 20
 
@@ -114,7 +112,7 @@ class Fixer:
 
     def _handles(self, text: str, secret: str) -> Iterator[tuple[str, str]]:
         """Phrases by which `forget` can find a secret."""
-        if len(secret) >= _LONG_SECRET and " " not in secret:
+        if is_long_key(secret):
             for start in (len(secret) // 2 - 2, len(secret) - 9):
                 yield "--match", secret[start : start + 8]
         before = masked(text.partition(secret)[0], self.secrets)

@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 MASK = "••••"
-# From this length on, a secret's first characters tell which one it is and give little away.
-_LONG_SECRET = 20
 _NAMES_A_SECRET = r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|://\S+@"
 
 
@@ -63,12 +61,16 @@ def reveals(text: str, secrets: Collection[str]) -> bool:
     return any(text.lower() in it.lower() or it.lower() in text.lower() for it in secrets)
 
 
+def is_long_key(secret: str) -> bool:
+    """Whether a few of its characters tell which one it is, and give little away."""
+    return len(secret) >= 20 and " " not in secret
+
+
 def masked(text: str, secrets: Collection[str]) -> str:
     """Hide the secrets in upper and lower case, since one form is soon guessed from the other."""
     lowered = text.lower()
     for secret in sorted((s for s in secrets if s.lower() in lowered), key=len, reverse=True):
-        is_long_key = len(secret) >= _LONG_SECRET and " " not in secret
-        stand_in = f"{secret[:4] if is_long_key else ''}{MASK}"
+        stand_in = f"{secret[:4] if is_long_key(secret) else ''}{MASK}"
         text = stand_in.join(re.split(re.escape(secret), text, flags=re.IGNORECASE))
     return text
 

@@ -12,16 +12,7 @@ from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
 from memcli._core.facts import RawFact, as_text, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
-from memcli._core.history.timeline import (
-    OUTSIDE_WRITER,
-    START,
-    Record,
-    Return,
-    Skip,
-    WriterKind,
-    is_own,
-    start_record,
-)
+from memcli._core.history.timeline import START, Record, Return, Skip, WriterKind, is_own
 from memcli._core.history.tombstones import UNTIL_RELEASED, is_holding
 from memcli._core.side_texts import side_texts_of
 from memcli._core.summaries import summaries_of
@@ -205,16 +196,10 @@ def _revision_before(state: State, record: Record) -> int:
 
 def _made_elsewhere(state: State, told: list[Record]) -> list[Record]:
     """An entry for the present revision, if that changed only another agent's facts."""
-    last = state.timeline.records[-1]
-    if last["revision"] < state.revision:  # the host's commit, which memcli has yet to take in
-        time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
-        unseen = start_record(state.revision, time, state.agent)
-        last = {**unseen, "parent": last["revision"], "actor": OUTSIDE_WRITER}
-    else:
-        last = state.timeline.newest(bool) or last
-        if last["command"] == START or state.revision in (record["revision"] for record in told):
-            return []
-    return [{**last, "command": "elsewhere"}]
+    time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
+    last = state.timeline.latest(state.revision, time)
+    is_told = last["command"] == START or state.revision in (record["revision"] for record in told)
+    return [] if is_told else [{**last, "command": "elsewhere"}]
 
 
 def _since(state: State, records: list[Record], point: Point) -> list[Record]:

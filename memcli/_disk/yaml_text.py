@@ -6,7 +6,7 @@ import yaml
 
 from memcli._core.codec import MAX_DEPTH
 
-_DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
+DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _TOO_SHORT_TO_BE_DEEP = 1000
 _MOST_GROWTH_BY_ALIASES = 10
 # Python refuses to write a number of much over 4,000 decimal digits.
@@ -72,7 +72,7 @@ def _check_limits(text: str) -> None:
             size += sizes[event.anchor]
         elif isinstance(event, yaml.AliasEvent):
             size += sizes.get(event.anchor, most)  # with no size yet, it names a list that it is in
-        if len(opened) > _DEEPEST:
+        if len(opened) > DEEPEST:
             raise YamlError(f"it nests over the limit of {MAX_DEPTH} levels", event.start_mark)
         if size > most:
             raise YamlError(

@@ -7,15 +7,7 @@ from typing import Any, NamedTuple, Unpack
 
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import (
-    conversation_of,
-    id_of,
-    is_erased,
-    revision_of,
-    scope_of,
-    text_in_scope,
-    text_of,
-)
+from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Salt
@@ -207,9 +199,7 @@ def stopped(entry: Any, tombstone: Tombstone | None, **details: Any) -> Skip:
 
 def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:
     """The tombstones that a change sets, and the ids and keys that it revives."""
-    pairs = deltas.updated(delta)
-    reworded = [(old, new) for old, new in pairs if text_in_scope(old) != text_in_scope(new)]
-    gone = deltas.deleted(delta)
+    gone, reworded = deltas.deleted(delta), deltas.reworded(delta)
     wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
     tombstones = list(change.tombstones)
     if wordings and not change.erases:

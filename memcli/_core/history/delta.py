@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from memcli._core.codec import same
 from memcli._core.document import STAMP_KEYS, Document, entries_of
-from memcli._core.facts import ids_of, text_of
+from memcli._core.facts import ids_of, text_in_scope, text_of
 
 # An entry of `facts` that was added (no "before"), removed (no "after"), changed or moved.
 FactStep = TypedDict("FactStep", {"from": int, "before": Any, "to": int, "after": Any}, total=False)
@@ -92,6 +92,10 @@ def deleted(delta: Delta) -> list[Any]:
 def updated(delta: Delta) -> list[tuple[Any, Any]]:
     kept = (step for step in delta["facts"] if "before" in step and "after" in step)
     return [(s["before"], s["after"]) for s in kept if not same(s["before"], s["after"])]
+
+
+def reworded(delta: Delta) -> list[tuple[Any, Any]]:
+    return [(old, new) for old, new in updated(delta) if text_in_scope(old) != text_in_scope(new)]
 
 
 def changed_fields(

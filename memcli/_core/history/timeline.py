@@ -126,6 +126,13 @@ class Timeline:
             return self.newest(lambda record: record["id"] == shared)
         return self.newest(lambda r: r["id"] == stamp and is_own(r)) if stamp else None
 
+    def latest(self, revision: int, time: str) -> Record:
+        """The record of the present revision. For a host's commit that has none yet, a stand-in."""
+        if (last := self.records[-1])["revision"] >= revision:
+            return self.newest(bool) or last
+        unseen = start_record(revision, time, self.agent)
+        return {**unseen, "command": "sync", "parent": last["revision"], "actor": OUTSIDE_WRITER}
+
     def late_arrival(self, revision: int) -> tuple[Record | None, bool]:
         """A later record of what deer-flow 2.1 may have done by `revision`, and whether it has.
 

@@ -24,7 +24,6 @@ _FRAME = re.compile(
 )
 _UNQUOTED_IS_REFUSED = ("createdAt", "updatedAt", "lastConfirmedAt")
 
-_DEEPEST = MAX_DEPTH - 3  # a fact lies three levels down in its document
 _FIRST_LINE = 2
 
 
@@ -175,7 +174,7 @@ def _as_json(value: Any, depth: int) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else ExactNumber(json.dumps(value))
-    if depth > _DEEPEST:
+    if depth > yaml_text.DEEPEST:
         raise YamlError(f"it nests over the limit of {MAX_DEPTH} levels")
     if isinstance(value, dict):
         return {as_text(_as_json(k, depth + 1)): _as_json(v, depth + 1) for k, v in value.items()}

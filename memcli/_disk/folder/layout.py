@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from memcli._core.document import Document
 from memcli._core.errors import InvalidError, Notice, Warn
+from memcli._core.history.erasure import Eraser
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.folder import journal
@@ -25,7 +26,6 @@ from memcli._disk.ownership import Obstacle, backup_of, names_in
 from memcli._disk.sidecar import Sidecar
 
 if TYPE_CHECKING:
-    from memcli._core.history.erasure import Eraser
     from memcli._disk.folder.index import Index, RowFinder
 
 # The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.

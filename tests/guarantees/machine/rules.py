@@ -606,7 +606,12 @@ class Promises(RuleBasedStateMachine):
         if not self.passes(self.readings[-1], statement, now.id):
             assert statement != "if_match" or after
             self.read_numbers()
-            assert self.passes(self.readings[-1], statement, now.id)
+            if not self.passes(refused := self.readings[-1], statement, now.id):
+                # After a restore, the new number may be one that the fact has had before.
+                assert statement == "if_fact_revision" and then_sync
+                self.read_numbers()
+                assert self.readings[-1].fact_revisions[now.id] > refused.fact_revisions[now.id]
+                assert self.passes(self.readings[-1], statement, now.id)
         self.expect({now.id: [now]})
 
     @rule(text=one_of((*TEXTS, *SIDE_TEXTS, *LITERALS, "matters")))

@@ -115,7 +115,7 @@ def _cores() -> int:
 
 
 def _is_safe_to_fork() -> bool:
-    """Only without other threads: a lock that one of them holds would stay held in the child."""
+    """True if this is the only thread. A lock held by another would stay held in the child."""
     try:
         return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
     except OSError:

@@ -22,7 +22,7 @@ Rows = Sequence[Sequence[str]]
 
 
 def drawn(headings: Sequence[str], rows: Rows, stream: TextIO) -> bytes:
-    """Only the last column wraps: an id is never cut."""
+    """Draw a table for a terminal. Only the last column wraps, so an id is never cut."""
     if not rows:
         return b""
     console = Console(file=stream, color_system="standard" if has_colour(stream) else None)

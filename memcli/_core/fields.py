@@ -149,7 +149,7 @@ def json_lines(text: str) -> Iterator[tuple[str, Any]]:
 
 
 def numbered_changes(changes: Iterable[Any] | bytes) -> Iterable[tuple[str, Any]]:
-    """Each with its place. Bytes are JSON Lines, or one array, as `jq` gives without `-c`."""
+    """Pair each change with its place in the input. Bytes are JSON Lines, or one array."""
     if isinstance(changes, bytes):
         if not (text := input_text(changes)).lstrip().startswith("["):
             return json_lines(text)

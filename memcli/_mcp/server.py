@@ -68,7 +68,7 @@ def server_for(store: Store, read_only: bool) -> Any:
 
 
 async def _answer(tool: Callable[..., T], *arguments: Any) -> T:
-    """In a thread, so that the server goes on answering while a write waits for the lock."""
+    """Run a tool in a thread, so that the server still answers while a write waits."""
     try:
         return await asyncio.to_thread(tool, *arguments)
     except MemcliError as error:

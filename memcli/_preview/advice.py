@@ -21,7 +21,7 @@ _BUDGETS = {
 
 
 def advice_on(new: list[RawFact], document: Document, host: Host, path: str) -> Iterator[Notice]:
-    """One notice of each kind at most. Its advice is for the first fact that it names."""
+    """Warn of new facts that the host will omit or evict, in one notice of each kind."""
     ids, total = set(map(id_of, new)), len(entries_of(document))
     weakest = host.next_to_go(document)
     # The others that go at deer-flow's next update will not compete for the prompt.

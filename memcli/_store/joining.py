@@ -36,7 +36,7 @@ class Joined(NamedTuple):
 def join_agents(
     folder: Folder, shared: History | None, remains: Remains, now: str
 ) -> Joined | None:
-    """None if there is nothing to join. With no `shared` history, one begins from the `remains`."""
+    """Add the agents' histories to the `shared` one, or to the `remains`. None if all are in."""
     own = folder.own_sidecars()
     if not (own or (shared and _lacks_an_agent(shared.head, folder))):
         return None

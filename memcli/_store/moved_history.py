@@ -54,7 +54,7 @@ def follow_stamp(disk: DiskState, access: fs.Access, warn: Warn) -> bool:
 
 
 def bring_along(disk: DiskState, found: LeftBehind, access: fs.Access, warn: Warn) -> None:
-    """Under the lock. The old sidecar goes last, so that a rerun finishes an interrupted move."""
+    """Move a history here, under the lock. The old sidecar goes last, so a rerun can finish."""
     # An agent on the folder gets it as its own, from where it joins the user's.
     old, new = found.sidecar, Sidecar(disk.path)
     is_taken = disk.history is not None and new.folder == disk.layout.sidecar.folder

@@ -83,7 +83,7 @@ def secrets_in(text: str) -> list[Secret]:
 
 
 def secrets_by_key(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Secret]]:
-    """Each value with its secret. In {"password": "hunter22"}, only the key gives it away."""
+    """Find values that only their key shows to be secrets, as in {"password": "hunter22"}."""
     for key, value in metadata.items():
         if isinstance(value, dict):
             yield from secrets_by_key(value)

@@ -169,7 +169,7 @@ class Phrases:
 
 
 def sentences_of(text: str) -> list[str]:
-    """Each with the space that follows it, so that together they are the text."""
+    """Split into sentences. Each keeps the space after it, so that they join into the text."""
     cuts = [0, *(end.end() for end in re.finditer(_SENTENCE_END, text, re.MULTILINE)), len(text)]
     return [text[start:end] for start, end in pairwise(cuts)]
 

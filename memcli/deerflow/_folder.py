@@ -84,7 +84,7 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         return self.load(_host.DEFAULT_AGENT, user_id=user_id)
 
     def get_fact_usage(self, *, agent_name: str, user_id: str | None = None) -> Any:
-        """Without the host's lock, as a plan asks for this while memcli holds it."""
+        """Read usage without the host's lock: a plan asks for it while memcli holds that lock."""
         return usage_of(self._folder(agent_name, user_id).bucket)
 
     def list_facts(self, *, limit: int = sys.maxsize, **given: Any) -> Any:

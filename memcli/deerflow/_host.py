@@ -75,7 +75,7 @@ def current_call() -> Call:
 
 
 def tell_model(outcome: Outcome) -> None:
-    """Its tools pass the message of a ValueError on to the model."""
+    """Raise if all was skipped: deer-flow's tools show a ValueError's message to the model."""
     if outcome.change.skipped and not outcome.changed:
         raise ValueError("; ".join(map(explain_skip, outcome.change.skipped)))
 

@@ -209,7 +209,7 @@ class Tombstones:
 
     @cached_property
     def _by_literal(self) -> dict[str | None, list[Tombstone]]:
-        """Those with a selection, newest first, by the digest of its literal or else by None."""
+        """Index the tombstones of `--match` by their literal's digest, or None. Newest first."""
         found: dict[str | None, list[Tombstone]] = {None: []}
         for tombstone in reversed(self.own):
             if selection := tombstone.get("selection"):

@@ -99,7 +99,7 @@ def _changed_files(reading: FolderReading, facts: list[RawFact], mending: bool) 
 
 
 def _readable_file(reading: FolderReading, fact: RawFact) -> bytes:
-    """One file that cannot be read back would take the agent's whole memory with it."""
+    """Render a fact's file and parse it again: one unreadable file blocks the whole agent."""
     bucket = reading.bucket
     try:
         raw = fact_file.render(fact, checked_owner(bucket, reading.owner), bucket.agent)

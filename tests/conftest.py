@@ -44,6 +44,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
+def pytest_terminal_summary(terminalreporter):
+    if not os.environ.get("DEER_FLOW_SRC"):
+        message = "The tests on the real deer-flow were skipped: DEER_FLOW_SRC is not set."
+        terminalreporter.write_line(message, yellow=True)
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: run only with --long")
     # A shell's background job ignores SIGINT, and so would every command that a test starts.

@@ -12,7 +12,7 @@ from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, looking
 from memcli._core.facts import text_of
 from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
 from memcli._core.spellings import readings_of
-from memcli._disk import locate
+from memcli._disk import index_place, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.targets import Target
 from memcli._store.commit import after_commit
@@ -57,7 +57,11 @@ class Forget:
         if whose and not locate.has_memory(store.path, or_history=True):
             with store.explain_errors():
                 whose.require_unless_first()
-        return self.check(store, self.commit(store, Tidying.USUAL), with_other_agents=True)
+        outcome = self.commit(store, Tidying.USUAL)
+        with after_commit(store.warn, "checking"):
+            if home := locate.place_of(store.path)[0]:
+                warn_of_unreached_index(home, store.on_warning)
+        return self.check(store, outcome, with_other_agents=True)
 
     def commit(self, store: Store, tidying: Tidying) -> Outcome:
         return store.write(self._plan, self.options, create=True, tidying=tidying).outcome
@@ -81,6 +85,11 @@ def finish_erasing(store: Store, tidying: Tidying, options: Options) -> None:
     """Do the erasure that the forgets of a user's agents have left for later, once."""
     with after_commit(store.warn, "erasing"):
         store.write(unchanged, options, on_outside_write=lambda _: None, tidying=tidying)
+
+
+def warn_of_unreached_index(home: str, warn: Warn) -> None:
+    for notice in index_place.out_of_reach(home):
+        warn(notice)
 
 
 def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
@@ -118,7 +127,7 @@ def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn, memory: str
 
 
 def _check_index(home: str, forgotten: Forgotten, warn: Warn) -> None:
-    if os.path.exists(index := locate.index_in(home)):
+    if os.path.exists(index := index_place.index_in(home)):
         needle = forgotten.needle
         is_in_a_word = needle._replace(whole_words=False).is_in if needle else forgotten.is_in
         with looking_in(index, warn):

@@ -16,7 +16,7 @@ from memcli._audit import Finding
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, bug
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration
-from memcli._disk import fs, locate
+from memcli._disk import fs, index_place, locate
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.targets import Target, emails_by_folder, id_named
@@ -236,6 +236,7 @@ class Home:
             users = [list(own) for _, own in groupby(places, lambda place: place.user)]
             visits = self._visit_groups(users, forget_for_user, self._writers())
             results = _collected(visits, on_result)
+        forgetting.warn_of_unreached_index(self.path, self._warn)
         if not dry_run and (forgotten := forgetting.Forgotten.by(targets, [])):
             everywhere = locate.places(self.path, self._user, self._agent, lambda error: None)
             bare = sorted(place.path for place in set(everywhere).difference(places))
@@ -293,7 +294,7 @@ class Home:
         return Memory(path, timeout=timeout, actor=actor, on_warning=warn, user=self._user)
 
     def _has_index(self) -> bool:
-        return os.path.exists(locate.index_in(self.path))
+        return os.path.exists(index_place.index_in(self.path))
 
     def _writers(self) -> int | None:
         """The index takes one writer at a time, so more workers would only keep each other out."""

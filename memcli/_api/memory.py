@@ -49,7 +49,8 @@ class Memory(Reads):
 
     Every write takes `WriteOptions`. `if_fact_revision` makes it a ConflictError unless the fact is
     at that revision. `hold` is how long updaters may not add a removed text again (15 minutes).
-    `only` spares every fact but those given, such as the `deleted` of a dry run.
+    `only` spares every fact but those given, such as the `deleted` of a dry run. With `summaries`,
+    the summary sentences that seem to repeat a removed text go too, also after the event.
     """
 
     def __init__(
@@ -132,6 +133,7 @@ class Memory(Reads):
         pinned: bool | None = None,
         if_fact_revision: int | None = None,
         hold: Duration | None = None,
+        summaries: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Fact:
         """Change the `content` of the fact `fact_id`, or any field that `add` takes.
@@ -142,8 +144,8 @@ class Memory(Reads):
         """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
         given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
-        operation = checked_operation({**given, "content": content, **fields})
-        outcome = self._apply([operation], hold, options)
+        operation = checked_operation({**given, "content": content, **fields}, "", summaries)
+        outcome = self._apply([operation], hold, options, summaries)
         if steps := outcome.delta["facts"]:
             return Fact(steps[0]["after"])
         return fact_in(outcome.state, fact_id)
@@ -153,6 +155,7 @@ class Memory(Reads):
         changes: Facts | bytes,
         *,
         hold: Duration | None = None,
+        summaries: bool = False,
         name: str = "the input",
         **options: Unpack[WriteOptions],
     ) -> Result:
@@ -163,8 +166,9 @@ class Memory(Reads):
             memory.apply([{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": "3f9a"}])
         """
         with at(name if isinstance(changes, bytes) else ""):
-            checked = [checked_operation(it, where) for where, it in numbered_changes(changes)]
-        return result_of([self._apply(checked, hold, options)])
+            numbered = numbered_changes(changes)
+            checked = [checked_operation(it, where, summaries) for where, it in numbered]
+        return result_of([self._apply(checked, hold, options, summaries)])
 
     def delete(
         self,
@@ -172,6 +176,7 @@ class Memory(Reads):
         missing_ok: bool = False,
         if_fact_revision: int | None = None,
         hold: Duration | None = None,
+        summaries: bool = False,
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
@@ -182,7 +187,7 @@ class Memory(Reads):
             memory.delete(category="goal", older_than="90d", dry_run=True)
         """
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
-        held = arguments.hold_from(hold)
+        targets, held = targets._replace(summaries=summaries), arguments.hold_from(hold)
         result = self._store.run(lambda state: operations.delete(state, targets, held), options)
         return with_moments(result, targets.selector)
 
@@ -192,6 +197,7 @@ class Memory(Reads):
         everything: bool = False,
         missing_ok: bool = False,
         if_fact_revision: int | None = None,
+        summaries: bool = False,
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
@@ -206,7 +212,8 @@ class Memory(Reads):
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        return Forget(targets, everything, options).run(self._store, self._target)
+        forget = Forget(targets._replace(summaries=summaries), everything, options)
+        return forget.run(self._store, self._target)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that this `revision` made, so that updaters may add those texts."""
@@ -380,8 +387,15 @@ class Memory(Reads):
         """Wait for this object's pending writes, and raise what failed."""
         self._worker().drain()
 
-    def _apply(self, changes: list[Operation], hold: Duration | None, options: Options) -> Outcome:
-        plan = partial(operations.apply, operations=changes, hold=arguments.hold_from(hold))
+    def _apply(
+        self,
+        changes: list[Operation],
+        hold: Duration | None,
+        options: Options,
+        summaries: bool = False,
+    ) -> Outcome:
+        held = arguments.hold_from(hold)
+        plan = partial(operations.apply, operations=changes, hold=held, summaries=summaries)
         adds = any(change.op == "add" for change in changes)
         outcome = self._store.write(plan, options, create=adds).outcome
         if adds and not options.get("dry_run"):

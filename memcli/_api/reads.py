@@ -108,7 +108,7 @@ class Reads:
     ) -> Preview:
         """What deer-flow puts in the prompt, what it leaves out, and what it evicts next.
 
-        `config` is its config.yaml. `host` ("2.0" or "2.1"), `max_tokens`, `max_facts` and
+        `config` is its config.yaml. `host` ("2.0" to "2.2"), `max_tokens`, `max_facts` and
         `counting` ("char" or "tiktoken") override what that says.
 
             memory.preview(host="2.1", max_tokens=1000)["omitted"]

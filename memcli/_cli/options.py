@@ -29,6 +29,9 @@ Limit = Annotated[int | None, Option("--limit", "-n", metavar="N", help="Show at
 Timeout = Annotated[
     Text, Option("--timeout", metavar="TIME", help="How long to wait for other writers (30s).")
 ]
+Summaries = Annotated[
+    bool, Option("--summaries", help="Also drop the summary sentences that seem to say it.")
+]
 Hold = Annotated[
     Text,
     Option("--hold", metavar="TIME", help="How long an updater may not re-add the text (15m)."),

@@ -143,7 +143,7 @@ def encoding_flaws(raw: bytes) -> list[DamageError]:
     if (encoding := encoding_of(raw)) == "utf-8":
         return []
     if encoding == "utf-8-sig":
-        return [DamageError("it starts with a BOM, which deer-flow cannot read", "bom")]
+        return [DamageError("it starts with a BOM, which deer-flow cannot read before 2.2", "bom")]
     return [DamageError(f"it is in {encoding.upper()}, which deer-flow cannot read", "encoding")]
 
 

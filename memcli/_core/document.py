@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from memcli._core.errors import DamageError, UnreadableError
-from memcli._core.facts import FACT_BOOKKEEPING, RawFact, as_text
-from memcli._core.messages import shorten
+from memcli._core.facts import FACT_BOOKKEEPING, RawFact, as_text, text_of
+from memcli._core.messages import secrets_named_among, shorten
 from memcli._core.summaries import GROUPS, SECTION_KEYS, SECTIONS, place_of_section, summaries_of
 
 Document = dict[str, Any]
@@ -110,6 +110,12 @@ def unknown_parts(document: Document) -> dict[str, Any]:
             elif isinstance(value, dict):
                 parts |= {f"{name}.{key}.{k}": v for k, v in value.items() if k not in SECTION_KEYS}
     return parts
+
+
+def secrets_in_memory(document: Document) -> set[str]:
+    """The words that one of its texts calls a password, and that another may repeat."""
+    texts = [*map(text_of, entries_of(document)), *summaries_of(document).values()]
+    return secrets_named_among(texts)
 
 
 def is_blank(document: Document) -> bool:

@@ -9,6 +9,7 @@ from memcli._core.codec import adopt, has_surrogate
 from memcli._core.errors import DamageError, InvalidError, UnreadableError
 from memcli._core.facts import RawFact, normal_scope, number_in
 from memcli._core.messages import quoted
+from memcli._core.summaries import COGNITIVE_STYLE
 
 MAX_TEXT_BYTES = 64 * 1024
 DEFAULTS = {"category": "context", "confidence": 1.0, "source": "manual"}
@@ -117,7 +118,8 @@ def section_named(name: str, known: Collection[str]) -> str:
     def plain(section: str) -> str:
         return re.sub("[-_ ]", "", section.rpartition(".")[2]).lower()
 
-    found = [name] if name in known else [other for other in known if plain(other) == plain(name)]
+    alike = (other for other in (*known, COGNITIVE_STYLE) if plain(other) == plain(name))
+    found = [name] if name in known else list(alike)
     if not found:
         raise InvalidError(f"there is no summary {quoted(name)!r}. Name one of {', '.join(known)}.")
     return found[0]

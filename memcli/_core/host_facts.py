@@ -62,7 +62,7 @@ def to_stored(fact: RawFact) -> Stored:
     stored = {_RENAMED.get(key, key): value for key, value in own.items()}
     stored = accepted(stored)
     if is_extension(stored.get("category")):
-        stored |= {"category": "other", "categoryExtension": stored["category"]}
+        stored.pop("categoryExtension", None)
     if isinstance(stored.get("source"), str):
         stored["source"] = _long_source(stored["source"])
     stored |= {"schemaVersion": 2, "status": "active"}
@@ -80,6 +80,13 @@ def to_api(owner: dict[str, str | None], fact: RawFact) -> Stored:
     """The fact as the host's gateway gives it. memcli's own scope travels inside the host's."""
     path = {} if scope_of(fact) == "/" else {"path": fact["scope"]}
     return {**to_stored(fact), "scope": owner | path}
+
+
+def filed_as_in_2_1(stored: Stored) -> Stored:
+    """What 2.1 makes of a category that it does not know, as it loads the fact. 2.2 keeps it."""
+    if is_extension(stored.get("category")):
+        return {**stored, "category": "other", "categoryExtension": stored["category"]}
+    return stored
 
 
 def from_api(fact: Stored) -> RawFact:

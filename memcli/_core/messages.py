@@ -43,11 +43,8 @@ def secrets_of(*values: Any) -> set[str]:
     from memcli._text.garbling import ungarble
 
     texts = list(filter(None, texts_in(list(values))))
-    try:
-        found = [secret for text in texts for secret in secrets_in(ungarble(text))]
-        found += (s for it in values if isinstance(it, dict) for _, s in secrets_by_key(it))
-    except ImportError:  # inside a host, memcli may lack the libraries that tell. So hide all.
-        return set(texts)
+    found = [secret for text in texts for secret in secrets_in(ungarble(text))]
+    found += (s for it in values if isinstance(it, dict) for _, s in secrets_by_key(it))
     return {secret.value for secret in found}
 
 

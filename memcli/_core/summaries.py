@@ -15,6 +15,7 @@ SECTIONS = {
     "earlierContext": "history",
     "longTermBackground": "history",
 }
+COGNITIVE_STYLE = "cognitiveStyle"  # deer-flow 2.2 adds it to `user`. Older files lack it
 GROUPS = ("user", "history")
 SECTION_KEYS = frozenset({"summary", "updatedAt", "accepted"})
 
@@ -75,6 +76,13 @@ def with_section(document: dict[str, Any], section: str, changes: dict[str, Any]
     new = {**(old if isinstance(old, dict) else {}), **changes}
     siblings = group if isinstance(group, dict) else {}
     return {**document, name: {**siblings, key: new}}
+
+
+def without_section(document: dict[str, Any], section: str) -> dict[str, Any]:
+    name, key = place_of_section(section)
+    if not isinstance(group := document.get(name), dict):
+        return document
+    return {**document, name: {other: value for other, value in group.items() if other != key}}
 
 
 def summary_field(name: str) -> str:

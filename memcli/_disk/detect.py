@@ -11,7 +11,8 @@ from memcli._core import codec
 from memcli._core.document import has_summaries
 from memcli._core.errors import UnreadableError
 from memcli._disk import fs, locate
-from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.index_place import INDEX_FOLDER
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 

@@ -70,6 +70,16 @@ class _Header(NamedTuple):
     agents: list[str]  # those that have a line in the checkpoint
 
 
+class KnownLines:
+    """The records of the history that was read last, for a process that reads it again and again.
+
+    Most of its lines are the same each time. Whoever gets a record must not change it.
+    """
+
+    def __init__(self) -> None:
+        self.records: dict[bytes, Record] = {}
+
+
 class History:
     """One history file, as it was when it was opened."""
 
@@ -81,9 +91,10 @@ class History:
         # A last record with no head after it, and where it ends. It may or may not have landed.
         self.pending: tuple[Record, int] | None = None
         self.is_unmarked = False
+        self._known: KnownLines | None = None
 
     @classmethod
-    def open(cls, path: str, whole: bool) -> "History | None":
+    def open(cls, path: str, whole: bool, known: KnownLines | None = None) -> "History | None":
         """Open it. Without `whole`, all but the head is read on demand, and may have moved on."""
         try:
             with open(path, "rb", opener=fs.opener) as file:
@@ -94,25 +105,26 @@ class History:
                     history.end = history.size = status.st_size
                 else:
                     file.seek(0)
-                    history = cls._parsed(path, header, file.read())
+                    history = cls._parsed(path, header, file.read(), known or KnownLines())
         except FileNotFoundError:
             return None
         history.access, history.written = fs.Access.of(status), status.st_mtime
+        history._known = known
         return history
 
     @classmethod
-    def _parsed(cls, path: str, header: _Header, raw: bytes) -> "History":
+    def _parsed(cls, path: str, header: _Header, raw: bytes, known: KnownLines) -> "History":
         records: list[Record] = []
         lines: dict[bytes, bytes] = {}  # the last of each kind
-        parts = {}
+        parts, earlier, by_line = {}, known.records, {}
         checkpoint = marked = end = head_end = record_end = record_start = 0
         # Other lines are passed over: a power cut can tear one that was never synced. If one that
         # mattered is among them, the chain of revisions shows it.
         for line in raw.split(b"\n")[:-1]:
             end += len(line) + 1
-            lines[kind := _kind(line)] = line
+            lines[kind := b"commit" if line in earlier else _kind(line)] = line
             if kind == b"commit":
-                record = _decoded(_value(line), header.format)
+                record = by_line[line] = earlier.get(line) or _decoded(_value(line), header.format)
                 if records and record["parent"] != records[-1]["revision"]:
                     raise HistoryDamageError(f"revision {record['parent']} is unreadable")
                 records.append(record)
@@ -123,6 +135,7 @@ class History:
                 checkpoint = len(records)
             elif kind == b"agent":
                 parts[_agent_named_in(line)] = cache(partial(_part_in, line))
+        known.records = by_line
         is_whole = lines.keys() >= {b"head", b"tombstones", b"document"}
         if not (is_whole and marked and parts.keys() >= set(header.agents)):
             raise HistoryDamageError("its checkpoint is unreadable")
@@ -142,10 +155,20 @@ class History:
 
     @cached_property
     def ledger(self) -> Ledger:
-        whole = History.open(self.path, whole=True)
+        whole = History.open(self.path, True, self._known)
         if whole is None or whole.head != self.head:
             raise HistoryDamageError("it has changed since it was opened")
         return whole.ledger
+
+    def newest_not_by_a_model(self) -> Iterator[Record]:
+        """The other commits, newest first. The model's are most of history, and are not parsed."""
+        file = fs.read(self.path)
+        for line in reversed(file.raw.split(b"\n") if file else []):
+            is_by_model = line.startswith(b'"writer":"model"', line.find(b'"writer":"'))
+            if not is_by_model and _kind(line) == b"commit":
+                record = _decoded(_value(line), self.format)
+                # A commit may have begun since the head was read.
+                yield from [record] if record["revision"] <= self.head["revision"] else ()
 
     def unerased(self) -> list[Record]:
         """The recent records, if an erasure is owed for one of them."""

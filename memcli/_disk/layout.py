@@ -71,6 +71,10 @@ class Reading(ABC):
         """What the host's search index has for this memory, and no fact does."""
         return []
 
+    def ids_filed_under_other(self) -> set[str]:
+        """The facts whose file has their category only as a `categoryExtension`."""
+        return set()
+
     def is_checked_out(self) -> bool:
         """Whether version control put it there, which makes it a deliberate restore."""
         return False
@@ -104,10 +108,16 @@ class Layout(ABC):
     # Its name in the history that it shares with its user's other agents. None for a JSON file.
     agent: str | None = None
 
-    search_index: str | None = None  # where deer-flow 2.1 would have it
+    # Whether deer-flow 2.1 or later reads it, whose model may remove facts for their age.
+    has_staleness_review = False
 
     def __init__(self, path: str) -> None:
         self.path, self.sidecar = path, Sidecar(path)
+
+    @property
+    def search_index(self) -> str | None:
+        """Where deer-flow 2.1 or later would have it."""
+        return None
 
     @abstractmethod
     def exists(self) -> bool:

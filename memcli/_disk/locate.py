@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from memcli._core.errors import InvalidError
 from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._disk.folder.bucket import INDEX_FOLDER, Bucket
+from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in
+from memcli._disk.index_place import INDEX_FOLDER
 from memcli._disk.sidecar import Sidecar
 
 FILE_NAME = "memory.json"
@@ -135,10 +136,6 @@ def is_misspelled(path: str) -> bool:
         return False
     # Where names have no case, they are one folder.
     return not (may_exist(bucket.agent_folder) and os.path.samefile(folder, bucket.agent_folder))
-
-
-def index_in(home: str) -> str:
-    return Bucket(os.path.join(home, FILE_NAME)).index_file
 
 
 def database_in(home: str) -> str:

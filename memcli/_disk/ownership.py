@@ -17,7 +17,7 @@ from memcli._disk.systems import patiently
 
 # deer-flow's and memcli's names for a file that is about to replace another.
 _TEMPORARY = rf"\..+\.[0-9a-f]{{32}}\.tmp|.+{re.escape(fs.TEMPORARY_SUFFIX)}"
-_IN_SIDECAR = r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept)-.+"
+_IN_SIDECAR = r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept|marks)-.+"
 _IN_RECOVERY = r"memory\.json|[\w-]+\.md|next\.tmp"
 
 
@@ -162,12 +162,17 @@ def backup_of(path: str) -> str:
 
 
 def copies_beside(path: str) -> list[str]:
-    """The backup, and what crashes have left of saves."""
+    """The backup, what crashes have left of saves, and the damaged files that 2.2 sets aside."""
     folder, own = os.path.split(path)
     backup = backup_of(own)
     backups = (backup, f"{backup}.tmp", backup + fs.TEMPORARY_SUFFIX)
-    names = (n for n in names_in(folder) if n in backups or is_unfinished_save(n, own))
-    return [os.path.join(folder, name) for name in names]
+
+    def is_copy(name: str) -> bool:
+        return (
+            name in backups or name.startswith(f"{own}.corrupt-") or is_unfinished_save(name, own)
+        )
+
+    return [os.path.join(folder, name) for name in filter(is_copy, names_in(folder))]
 
 
 def clean_copies(paths: Iterable[str], clean: Callable[[bytes], bytes | None]) -> list[str]:

@@ -34,6 +34,10 @@ class Sidecar:
     def path_of(self, name: str) -> str:
         return f"{self.folder}{os.sep}{name}"
 
+    @property
+    def marks(self) -> str:
+        return self.path_of(f"{self.prefix('marks-')}messages.bin")
+
     def staged(self, stamp: str | None) -> str:
         """Where the commit with this stamp writes its staged file."""
         return self.path_of(f"{STAGED}{stamp}.tmp")

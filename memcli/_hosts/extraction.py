@@ -12,7 +12,7 @@ from memcli._core.history.delta import keyed
 from memcli._core.history.timeline import START, Record, Skip, is_own
 from memcli._core.history.tombstones import DEFAULT_HOLD, NOT_HELD, Tombstone, is_clear
 from memcli._core.history.write_filter import MODEL, Writer, filter_for
-from memcli._core.merging.merge import Index
+from memcli._core.merging.merge import Index, with_keys_of
 from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.summaries import summaries_of, summary_field, with_section
 from memcli._core.times import parse_time
@@ -124,8 +124,20 @@ def _fresh_facts(
                 staying.add(key)
             elif key in staying:
                 skipped.append(stopped({"id": fact_id}, state.tombstones.by_id.get(fact_id)))
+    skipped += _restore_weights(old, new, since.facts) if since.writer == MODEL else []
     order = old | new if staying else new
     return [entry for key, entry in order.items() if key in new or key in staying], skipped
+
+
+def _restore_weights(old: Index, new: Index, ids: set[str]) -> list[Skip]:
+    """With 2.2's `fact_dedup_enabled`, a paraphrase gives a fact its own confidence and source."""
+    skipped = []
+    for key, fact in old.items():
+        if key in new and id_of(fact) in ids:
+            given, new[key] = new[key], with_keys_of(fact, new[key], ["confidence", "source"])
+            reason = "pinned" if is_pinned(fact) else "conflict"
+            skipped += [skip(reason, fact, field="confidence")] if given != new[key] else []
+    return skipped
 
 
 def _sources_of(fact: Any) -> list[str]:

@@ -14,8 +14,8 @@ from memcli._core.history.write_filter import MODEL, PERSON, UPDATER
 from memcli._core.merging.merge import differs
 from memcli._core.merging.reconcile import replaced
 from memcli._core.merging.slow_writes import Base, merged_from
-from memcli._core.summaries import summaries_of, with_section
-from memcli._hosts.extraction import BY_MODEL, ChangesSinceQueued, extracted
+from memcli._core.summaries import GROUPS, summaries_of, with_section
+from memcli._hosts.extraction import BY_MODEL, CLEAR_ALL, ChangesSinceQueued, extracted
 
 # The gateway's export leaves these out, so its import does not mean to remove them.
 _NOT_EXPORTED = ("scope", "metadata", "pinned")
@@ -60,8 +60,20 @@ def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     return as_clear(Change(command, document), state)
 
 
-def imported(state: State, given: Document) -> Change:
+def leaving_no_text(state: State, change: Change) -> Change:
+    """For MEMCLI_HOST_DELETES=erase: a person's delete, correction or clear erases too."""
+    from memcli._core.changes.forgetting import erasing_clear, erasing_edit
+
+    if change.writer != "person" or change.command not in ("delete", "update", "clear", CLEAR_ALL):
+        return change
+    is_a_clear = any(map(is_clear, change.tombstones))
+    return (erasing_clear if is_a_clear else erasing_edit)(state, change)
+
+
+def imported(state: State, given: Document, with_summaries: bool = True) -> Change:
     """A person's import. Only what was forgotten stays out: no warning could reach them."""
+    if not with_summaries:
+        given = {**given, **{group: state.document.get(group) for group in GROUPS}}
     deletes = state.tombstones.where(lambda tombstone: not tombstone.get("erased")).revisions
     writer = MODEL._replace(kind="person", obeys_pins=False)
     change = as_clear(replaced(state, _as_import(state, given), deletes, writer), state)

@@ -8,18 +8,32 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from memcli._core import codec
-from memcli._core.changes.change import Plan, State
+from memcli._core.changes.change import Change, Plan, State
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, stamp_of
+from memcli._core.errors import MemcliError, Notice
 from memcli._core.facts import RawFact, id_of, source_of
 from memcli._core.flaws import servable
 from memcli._core.history.delta import ABSENT, keyed
 from memcli._core.history.timeline import ACTOR
-from memcli._core.host_facts import from_api, to_api
+from memcli._core.host_facts import filed_as_in_2_1, from_api, to_api
 from memcli._core.merging.slow_writes import Base, base_named_by
-from memcli._core.summaries import place_of_section, section_of, summaries_of, with_section
+from memcli._core.summaries import (
+    place_of_section,
+    section_of,
+    summaries_of,
+    with_section,
+    without_section,
+)
 from memcli._disk import fs
+from memcli._disk.history import KnownLines
 from memcli._disk.layout import Layout, Reading
+from memcli._disk.marks_file import add_marks, read_marks
+from memcli._hosts.feeding import Feed, Turn, feed_of
+from memcli._hosts.host_saves import leaving_no_text
+from memcli._hosts.note import Removal, removals_in
+from memcli._hosts.refreshing import last_edit
+from memcli._store.disk_state import Sources
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
 
@@ -39,9 +53,12 @@ class Form(NamedTuple):
     to_host: Callable[[RawFact], RawFact]
     from_host: Callable[[RawFact], RawFact]
     is_in_id_order: bool
+    sections: tuple[str, ...] = ()  # the summaries that the host has, even if a file lacks them
 
     def served(self, stored: Document) -> Document:
         mended = servable(stored)
+        for section in self._lacking(stored):
+            mended = with_section(mended, section, {"summary": "", "updatedAt": ""})
         facts = [self.to_host(e) if type(e) is dict else e for e in entries_of(mended)]
         return {**mended, "facts": sorted(facts, key=id_of) if self.is_in_id_order else facts}
 
@@ -57,7 +74,12 @@ class Form(NamedTuple):
         originals = dict(zip(shown, entries_of(stored), strict=True))
         order = [key for key in shown | edited if key in edited] if self.is_in_id_order else edited
         facts = [self._edited(originals.get(k), shown.get(k, ABSENT), edited[k]) for k in order]
+        for section in self._lacking(stored):
+            given = given if summaries_of(given)[section] else without_section(given, section)
         return {**given, "facts": facts}
+
+    def _lacking(self, stored: Document) -> list[str]:
+        return [section for section in self.sections if section not in summaries_of(stored)]
 
     def _edited(self, stored: Any, shown: Any, entry: Any) -> Any:
         if same(shown, entry):
@@ -102,10 +124,15 @@ def of_2_0() -> Form:
     return Form(_to_2_0, lambda fact: fact, is_in_id_order=False)
 
 
-def of_2_1(agent: str, user: str | None) -> Form:
-    """The form in which 2.1's own storage loads facts, whichever layout they are in."""
+def of_2_1(agent: str, user: str | None, keeps_categories: bool, sections: tuple[str, ...]) -> Form:
+    """The form in which the own storage of 2.1 or later loads facts, from either layout."""
     owner = {"userId": user, "agentName": agent}
-    return Form(lambda fact: _typed(to_api(owner, fact)), _from_2_1, is_in_id_order=True)
+
+    def to_host(fact: RawFact) -> RawFact:
+        shown = _typed(to_api(owner, fact))
+        return shown if keeps_categories else filed_as_in_2_1(shown)
+
+    return Form(to_host, _from_2_1, True, sections)
 
 
 def _to_2_0(fact: RawFact) -> RawFact:
@@ -141,14 +168,20 @@ class _Served(NamedTuple):
 
 _temporary_bases: OrderedDict[str, _TemporaryBase] = OrderedDict()
 _guard = threading.Lock()
+# One for all memories: deer-flow's queue works on one at a time, and reads its history twice.
+_SOURCES = Sources(known_lines=KnownLines())
 
 
 class HostedMemory:
     """The host has chosen the layout, so none is detected. It sees facts in its own `form`."""
 
-    def __init__(self, path: str, layout: Callable[[], Layout], form: Form) -> None:
-        self.path, self.form = path, form
+    def __init__(
+        self, path: str, layout: Callable[[], Layout], form: Form, erases: bool = False
+    ) -> None:
+        """With `erases`, a person's delete, correction or clear leaves no text in history."""
+        self.path, self.form, self._erases = path, form, erases
         self.store = Store(path, actor=ACTOR, layout=layout)
+        self.store.sources = _SOURCES
         self._served: _Served | None = None
 
     def load(self) -> Document:
@@ -173,7 +206,38 @@ class HostedMemory:
         return base_named_by(state, given)
 
     def write(self, plan: Plan, timeout: float | None = None) -> Outcome:
-        return self.store.write(plan, {"timeout": timeout}, create=True).outcome
+        def erasing(state: State) -> Change:
+            return leaving_no_text(state, plan(state))
+
+        chosen = erasing if self._erases else plan
+        return self.store.write(chosen, {"timeout": timeout}, create=True).outcome
+
+    def to_feed(
+        self, turns: list[Turn], thread: str, with_note: bool
+    ) -> tuple[Feed, list[Removal]]:
+        """Which of a conversation's turns the model is to read, and what to tell it."""
+
+        def question(state: State) -> tuple[Feed, list[Removal]]:
+            feed = feed_of(turns, read_marks(self.store.layout()), state.tombstones, thread)
+            return feed, removals_in(state) if with_note and feed.turns else []
+
+        return self.store.read(question, whole=True)
+
+    def mark(self, feed: Feed, timeout: float | None) -> None:
+        """Note what the model has read. Its answer is saved, so a failure is only a warning."""
+        store = self.store
+        try:
+            with store.explain_errors():
+                add_marks(store.layout(), feed.marks, timeout or store.timeout, store.warn)
+        except MemcliError as error:
+            message = f"the model may read these messages again: {error.cause}"
+            store.warn(Notice("not_marked", message))
+
+    def removals(self) -> list[Removal]:
+        return self.store.read(removals_in, whole=True)
+
+    def last_edit(self) -> str:
+        return last_edit(self.store)
 
     def _is_current(self, served: _Served) -> bool:
         # The same bytes can mean something else after a restore, so history has to be the same too.

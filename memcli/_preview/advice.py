@@ -7,10 +7,9 @@ from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, is_pinned
 from memcli._core.messages import count_of, listed, memcli_line
-from memcli._core.summaries import SECTIONS, summaries_of
 from memcli._preview import Reason
 from memcli._preview.host import Host
-from memcli._preview.injection import shown_confidence
+from memcli._preview.injection import injected, shown_confidence
 
 # The setting behind each reason, and the most that deer-flow accepts for it.
 _BUDGETS = {
@@ -49,6 +48,8 @@ def advice_on(new: list[RawFact], document: Document, host: Host, path: str) -> 
 def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path: str) -> str:
     """Why the fact is left out, and each remedy that works when it is tried on a copy."""
     config, fact_id = host.config or "deer-flow's config.yaml", id_of(fact)
+    if not host.settings.memory_enabled:
+        return "memory_enabled is false. Set it to true in the agent's own config.yaml."
     if reason not in _BUDGETS:
         key = "injection_enabled" if host.settings.enabled else "enabled"
         return f"memory.{key} is false. Set it to true in {config}."
@@ -64,8 +65,7 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
     if shown_confidence(fact) < 1 and gets_in({**document, "facts": surer}):
         remedies.append(f"run {_update(fact_id, '--confidence 1', path)}")
     elif gets_in({"facts": entries_of(document)}):
-        summaries = summaries_of(document)
-        sizes = {name: host.count(summaries[name]) for name in SECTIONS}  # it injects no other
+        sizes = {name: host.count(it) for name, it in injected(document, host.settings).items()}
         longest = max(sizes, key=sizes.__getitem__)
         remedies.append(
             f"shorten the summaries, which take {count_of(sum(sizes.values()), 'token')} "

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from memcli._core.document import Document, facts_of
+from memcli._core.errors import DamageError
 from memcli._core.facts import RawFact, id_of, is_pinned, text_of
 from memcli._preview import Preview, PreviewedFact, Reason
 from memcli._preview.eviction import Usage, next_to_go
@@ -22,6 +23,9 @@ class Host(NamedTuple):
 
     def injection(self, document: Document) -> Injection:
         return inject(document, self.settings, self.count)
+
+    def minds(self, flaw: DamageError) -> bool:
+        return flaw.kind != "bom" or self.settings.host != "2.2"
 
     def next_to_go(self, document: Document, spares_pins: bool = False) -> list[RawFact]:
         """The facts that it evicts next. It ignores pins, unless memcli is its manager."""

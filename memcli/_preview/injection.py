@@ -10,14 +10,22 @@ from typing import NamedTuple
 
 from memcli._core.document import Document, facts_of
 from memcli._core.facts import RawFact
-from memcli._core.summaries import SECTIONS, summaries_of
+from memcli._core.summaries import COGNITIVE_STYLE, place_of_section, summaries_of
 from memcli._preview import Reason
 from memcli._preview.settings import Settings, as_loaded, bounded
 
 Count = Callable[[str], int]
 
 _HEADINGS = {"user": "User Context:", "history": "History:"}
-_LABELS = ("Work", "Personal", "Current Focus", "Recent", "Earlier", "Background")
+_LABELS = {
+    "workContext": "Work",
+    "personalContext": "Personal",
+    "topOfMind": "Current Focus",
+    COGNITIVE_STYLE: "Thinking Style",
+    "recentMonths": "Recent",
+    "earlierContext": "Earlier",
+    "longTermBackground": "Background",
+}
 _FACTS, _GAP, _CUT_MARK = "Facts:\n", "\n\n", "\n..."
 
 
@@ -40,8 +48,8 @@ def estimate(text: str) -> int:
 
 
 def inject(document: Document, settings: Settings, count: Count) -> Injection:
-    facts, summaries = as_loaded(facts_of(document), settings), summaries_of(document)
-    if not (settings.enabled and settings.injection_enabled):
+    facts, summaries = as_loaded(facts_of(document), settings), injected(document, settings)
+    if not (settings.enabled and settings.injection_enabled and settings.memory_enabled):
         return Injection("", "", False, [], _because("disabled", facts))
     ranked: list[RawFact] = []
     barred: list[tuple[RawFact, Reason]] = []
@@ -55,6 +63,13 @@ def inject(document: Document, settings: Settings, count: Count) -> Injection:
     as_host = _as_2_0 if settings.host == "2.0" else _as_2_1
     injection = as_host(_summary_part(summaries), ranked, settings, count)
     return injection._replace(omitted=injection.omitted + barred)
+
+
+def injected(document: Document, settings: Settings) -> dict[str, str]:
+    """The summaries that this version knows, in the order of its prompt."""
+    summaries = summaries_of(document)
+    known = (name for name in _LABELS if name != COGNITIVE_STYLE or settings.host == "2.2")
+    return {name: summaries[name] for name in known}
 
 
 def shown_confidence(fact: RawFact) -> float:
@@ -118,9 +133,10 @@ def _fitting(
 
 def _summary_part(summaries: dict[str, str]) -> str:
     lines: dict[str, list[str]] = {}
-    for (section, group), label in zip(SECTIONS.items(), _LABELS, strict=True):
-        if summary := summaries.get(section):
-            lines.setdefault(group, [_HEADINGS[group]]).append(f"- {label}: {summary}")
+    for section, summary in summaries.items():
+        group, _ = place_of_section(section)
+        if summary:
+            lines.setdefault(group, [_HEADINGS[group]]).append(f"- {_LABELS[section]}: {summary}")
     return _joined(*map("\n".join, lines.values()))
 
 

@@ -4,24 +4,25 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from memcli._core.document import Document, facts_of
+from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import MemcliError, Notice
-from memcli._core.facts import RawFact
+from memcli._core.facts import RawFact, id_of
 from memcli._core.flaws import flaws_in, servable
+from memcli._core.host_facts import filed_as_in_2_1
 from memcli._core.messages import memcli_line
-from memcli._core.summaries import summaries_of
-from memcli._disk import locate
+from memcli._core.summaries import COGNITIVE_STYLE, summaries_of
+from memcli._disk import host_config, locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.derived import usage_of
+from memcli._disk.folder.derived import has_watermarks, usage_of
 from memcli._disk.json_file import JsonFile
 from memcli._disk.locate import StrPath
-from memcli._preview import Preview, host_config
+from memcli._preview import Preview
 from memcli._preview.advice import advice_on
 from memcli._preview.host import Host, preview_of
-from memcli._preview.host_config import cached_encoder
 from memcli._preview.injection import estimate
 from memcli._preview.settings import host_of, settings_in
+from memcli._preview.token_table import cached_encoder
 from memcli._store.disk_state import DiskState
 from memcli._store.store import Store
 
@@ -42,10 +43,17 @@ def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Pre
     if not found.settings.is_deermem:
         message = f"deer-flow is set to use {found.settings.manager_class}, and may not read this."
         store.warn(Notice("other_backend", message))
+    if found.settings.retrieval_relevance_enabled:
+        message = (
+            "`retrieval_relevance_enabled` ranks the facts by each thread's first question. This "
+            "is the order with no question, so others may be the ones that are left out."
+        )
+        store.warn(Notice("depends_on_question", message))
     if found.settings.has_memcli_storage:
         document = servable(document)
     elif not found.settings.has_memcli_manager:
-        _warn_if_read_otherwise(store, disk, document)
+        _warn_if_read_otherwise(store, disk, document, found)
+        document = _as_filed(document, disk.reading.ids_filed_under_other())
     return preview_of(document, found)
 
 
@@ -68,13 +76,18 @@ def host_of_memory(
     bucket = Bucket.at(store.path)
     if not config and os.path.exists(os.path.join(bucket.home, JSON_MARKER)):
         section = {"storage_class": "memcli.deerflow.Storage"}
-    is_known_to_2_1 = type(store.layout()) is not JsonFile
-    version = stated.get("host") or ("2.1" if is_known_to_2_1 else host_of(section))
+    is_enabled = host_config.is_memory_enabled(bucket.home, bucket.root, bucket.agent)
+    signs = [host_of(section, host_config.version_of(config) if config else 0)]
+    signs += ["2.1"] if type(store.layout()) is not JsonFile else []
+    is_from_2_2 = COGNITIVE_STYLE in summaries_of(document) or has_watermarks(bucket)
+    signs += ["2.2"] if is_from_2_2 or is_enabled is not None else []
+    version = stated.get("host") or max(signs)
     try:
         settings = settings_in(section, version, os.environ)._replace(**stated)
     except MemcliError as error:
         error.path = config
         raise
+    settings = settings._replace(memory_enabled=is_enabled is not False or version != "2.2")
     with store.explain_errors():
         usage = usage_of(bucket) if settings.is_hybrid else {}
     is_deer_flows = home or stated_config or not any(map(_is_from_another_host, facts_of(document)))
@@ -103,11 +116,16 @@ def _with_counter(host: Host) -> Host:
     return host._replace(count=count)
 
 
-def _warn_if_read_otherwise(store: Store, disk: DiskState, document: Document) -> None:
-    """deer-flow's own storage reads what is on disk, and not memcli's view of it."""
+def _as_filed(document: Document, ids: set[str]) -> Document:
+    """A fact that 2.1 has filed under `other` stays there in 2.2, until it is written again."""
+    facts = [filed_as_in_2_1(it) if id_of(it) in ids else it for it in entries_of(document)]
+    return {**document, "facts": facts} if ids else document
 
+
+def _warn_if_read_otherwise(store: Store, disk: DiskState, document: Document, host: Host) -> None:
+    """deer-flow's own storage reads what is on disk, and not memcli's view of it."""
     stored = disk.document or {}
-    if disk.reading.flaws() or (disk.exists and flaws_in(stored)):
+    if any(map(host.minds, disk.reading.flaws())) or (disk.exists and flaws_in(stored)):
         cause, command = "it has flaws, and deer-flow may inject less or nothing", "doctor"
     elif (facts_of(stored), summaries_of(stored)) != (facts_of(document), summaries_of(document)):
         cause, command = "deer-flow still sees an outside write that memcli overrules", "sync"

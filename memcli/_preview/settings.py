@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from memcli._core.errors import InvalidError
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, id_of, number_in
-from memcli._core.host_facts import is_extension, stored_text
+from memcli._core.host_facts import filed_as_in_2_1, stored_text
 from memcli._core.messages import shorten
 
-HOSTS = ("2.0", "2.1")
+HOSTS = ("2.0", "2.1", "2.2")
 COUNTINGS = ("char", "tiktoken")
 
 _CHOICES = {
@@ -31,7 +31,7 @@ class Settings(NamedTuple):
     max_injection_tokens: int = 2000
     token_counting: str = "tiktoken"
     max_facts: int = 100
-    # Only 2.1 has the rest.
+    # 2.1 adds these.
     mode: str = "middleware"
     manager_class: str = "deermem"
     guaranteed_categories: tuple[str, ...] = ("correction",)
@@ -44,6 +44,9 @@ class Settings(NamedTuple):
     eviction_access_half_life_days: int = 30
     eviction_correction_reserved_fraction: float = 0.10
     eviction_correction_reserved_max: int = 10
+    # Only 2.2 has these. The second is from the agent's own config.yaml.
+    retrieval_relevance_enabled: bool = False
+    memory_enabled: bool = True
 
     @property
     def is_deermem(self) -> bool:
@@ -61,28 +64,31 @@ class Settings(NamedTuple):
     @property
     def has_fact_files(self) -> bool:
         """Whether facts go through 2.1's own storage, which also migrates a legacy file."""
-        return self.host == "2.1" and not self.has_memcli_storage
+        return self.host != "2.0" and not self.has_memcli_storage
 
     @property
     def is_hybrid(self) -> bool:
         return self.fact_eviction_policy == "hybrid-v1"
 
 
-_KEYS_OF_2_0 = Settings._fields[1 : Settings._fields.index("mode")]
+# The first field of `Settings` that each version's `memory` section lacks.
+_FIRST_LACKING = {"2.0": "mode", "2.1": "retrieval_relevance_enabled", "2.2": "memory_enabled"}
+_NEW_IN_2_2 = {"retrieval_index_path", "retrieval_relevance_enabled", "max_wait_seconds"}
+_CONFIG_VERSION_OF_2_2 = 63
 
 
-def host_of(section: Mapping[str, Any]) -> str:
+def host_of(section: Mapping[str, Any], config_version: int) -> str:
     """The version that a `memory` section was written for."""
+    is_new = section.keys() & _NEW_IN_2_2 or section.get("storage_class") == "markdown"
+    if is_new or config_version >= _CONFIG_VERSION_OF_2_2:
+        return "2.2"
     return "2.1" if section.keys() & {"backend_config", "manager_class", "mode"} else "2.0"
 
 
 def settings_in(section: Mapping[str, Any], host: str, variables: Mapping[str, str]) -> Settings:
-    """Read a `memory` section. As in 2.1, a key in `backend_config` beats one in the old place."""
-    backend = section.get("backend_config")
-    given = {**section, **(backend if isinstance(backend, dict) else {})}
     found = {}
-    for key in _KEYS_OF_2_0 if host == "2.0" else Settings._fields[1:]:
-        value = given.get(key)
+    for key in Settings._fields[1 : Settings._fields.index(_FIRST_LACKING[host])]:
+        value = section.get(key)
         if isinstance(value, str) and value.startswith("$"):
             if value[1:] not in variables:
                 raise InvalidError(f"{key} is {value}, which is not set. Set that variable.")
@@ -95,7 +101,7 @@ def settings_in(section: Mapping[str, Any], host: str, variables: Mapping[str, s
 def overrides(host: Any, max_tokens: Any, max_facts: Any, counting: Any) -> dict[str, Any]:
     """The settings that the caller of `preview` has given, checked."""
     given = [
-        ("host", "2.0" if host == "2.0.0" else host, "the host"),
+        ("host", host[:3] if host in ("2.0.0", "2.1.0", "2.2.0") else host, "the host"),
         ("max_injection_tokens", max_tokens, "the token budget"),
         ("max_facts", max_facts, "the limit on facts"),
         ("token_counting", counting, "the counting"),
@@ -133,8 +139,9 @@ def checked_setting(key: str, value: Any, name: str) -> Any:
 
 
 def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
-    if not settings.has_fact_files:
+    if settings.host == "2.0":  # on a later one, `Storage` too serves them in the host's form
         return facts
+    facts = facts if settings.host == "2.2" else list(map(filed_as_in_2_1, facts))
     return sorted(map(_from_fact_file, facts), key=id_of)
 
 
@@ -149,8 +156,6 @@ def bounded(value: Any, otherwise: float = UNKNOWN_CONFIDENCE) -> float:
 
 def _from_fact_file(fact: RawFact) -> RawFact:
     loaded = {"confidence": UNKNOWN_CONFIDENCE, **fact}
-    if is_extension(fact.get("category")):
-        loaded["category"] = "other"
     if isinstance(text := fact.get("content"), str):
         loaded["content"] = stored_text(text)
     return loaded

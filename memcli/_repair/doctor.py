@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from memcli._core.changes.change import State
 from memcli._core.changes.duplicates import duplicate_groups
@@ -69,7 +70,7 @@ class _Doctor:
             yield problem("blocks_migration", message, self._fix("edit"))
         if disk.reading.is_empty:
             yield problem("empty_file", "the file is empty", self._fix("snapshot"))
-        yield from (_about(flaw, self._fix("repair")) for flaw in disk.reading.flaws())
+        yield from (_about(flaw, self._fix("repair")) for flaw in self._minded(document))
         for flaw in flaws_in(document):
             fact = {} if flaw.position is None else entries_of(document)[flaw.position]
             yield problem(flaw.code, flaw.message, self._fix("repair"), id=id_of(fact) or None)
@@ -81,6 +82,13 @@ class _Doctor:
             yield from self._echoes(state)
             yield from self._unerased(state)
         yield from self._crowding(document, max_facts)
+
+    def _minded(self, document: Document) -> list[DamageError]:
+        """The flaws of the files, but for those that this deer-flow is known to read past."""
+        flaws = self.disk.reading.flaws()
+        with suppress(MemcliError):
+            return flaws and list(filter(host_of_memory(self._store, document, {}).minds, flaws))
+        return flaws
 
     def _unreadable(self, damage: DamageError) -> Problem:
         """The problem of a damaged file. Its fix is found by trying to salvage the file."""
@@ -156,7 +164,7 @@ class _Doctor:
         kept = {section: tombstones.forgotten.cleaned(text) for section, text in summaries.items()}
         flaws = {name: "a forgotten text" for name in kept if kept[name] != summaries[name]}
         deleted: dict[tuple[str, str], None] = {}
-        for section, (fact, correction), _ in echoes_in(state.document, removed):
+        for section, (fact, correction), *_ in echoes_in(state.document, removed):
             if correction:  # to forget the fact would take its correction too
                 needle = Needle(phrase_of(text_of(fact)), whole_words=True)
                 kept[section] = drop_sentences(kept[section], needle.spans)

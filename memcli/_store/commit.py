@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from memcli._core.changes.change import Recording
+from memcli._core.changes.change import Recording, with_confirmations
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
@@ -104,6 +104,8 @@ def decide(layout: Layout, step: Step) -> Outcome:
     state, change = step.state, step.change
     if change.erases:
         ownership.refuse(layout.obstacles_to_erasing())
+    if layout.has_staleness_review:
+        change = with_confirmations(state, change)
     if change.recording is not Recording.HISTORY_ONLY:
         change = change._replace(document=layout.normalize(state.document, change.document))
     return outcome_of(state, change)

@@ -18,7 +18,7 @@ from memcli._core.history.timeline import START, Record, Timeline, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.times import format_time
 from memcli._disk import fs, history
-from memcli._disk.history import History, HistoryDamageError, Remains
+from memcli._disk.history import History, HistoryDamageError, KnownLines, Remains
 from memcli._disk.layout import Layout
 from memcli._disk.ownership import backup_of
 
@@ -36,10 +36,11 @@ def random_hex(digits: int) -> str:
 
 
 class Sources(NamedTuple):
-    """Where time and chance come from, so that a test can drive both."""
+    """Where time and chance come from, so that a test can drive both, and an adapter's cache."""
 
     clock: Callable[[], float] = time.time
     random_hex: Callable[[int], str] = random_hex
+    known_lines: KnownLines | None = None
 
 
 class DiskState:
@@ -56,7 +57,7 @@ class DiskState:
         self.history_error: HistoryDamageError | OSError | None = None
         self.joined: Joined | None = None  # if agents' histories have yet to become this one
         try:
-            self.history = History.open(layout.sidecar.history, whole)
+            self.history = History.open(layout.sidecar.history, whole, sources.known_lines)
         except (HistoryDamageError, OSError) as error:
             self.history_error = error
         salts = self.history.salts if self.history else Salts(sources.random_hex(32))
@@ -259,9 +260,9 @@ class DiskState:
         return self.has_left_staging(record)
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
-        clock, random_hex = self.sources
+        clock, random_hex, _ = self.sources
         agent = self.layout.agent
-        return State(document, revision, self.salt, timeline, clock(), random_hex, agent)
+        return State(document, revision, self.salt, timeline, clock(), random_hex, agent, self.path)
 
     def _first_state(self, document: Document) -> State:
         def timeline() -> Timeline:

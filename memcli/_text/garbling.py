@@ -51,8 +51,10 @@ def _decoded(text: str) -> str:
     composed = normalized("NFC", text)
     if not _MAYBE_MOJIBAKE.search(composed):
         return text
-    import ftfy
-
+    try:
+        import ftfy
+    except ImportError:  # an adapter is installed without it, and only quotes texts
+        return text
     # The last byte of a dash or a closing quote is often retyped or lost, and then ftfy gives up.
     decoded = ftfy.fix_encoding(composed).replace('â€"', "—").replace("â€", "”")
     return text if decoded == composed else decoded

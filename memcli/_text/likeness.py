@@ -95,8 +95,12 @@ def closeness(first: Wording, second: Wording) -> float:
 
 def share_said_by(text: Wording, longer: Wording) -> float:
     """How much of a text a longer sentence has, up to 1. It is 0 unless that is most of it."""
-    shared = _weight(text.words & longer.words)
-    return shared / text.weight if shared > 1 and 3 * shared >= 2 * text.weight else 0.0
+    kindred = {_topic(known.KINDRED[token]) for token in longer.tokens if token in known.KINDRED}
+    found = text.words & (longer.words | kindred)
+    shared = _weight(found)
+    # One word is not enough, unless it is a name and all that is said: "Works at Acme".
+    is_enough = shared > 1 or (found & text.names and text.words - found <= known.LIGHT_VERBS)
+    return shared / text.weight if is_enough and 3 * shared >= 2 * text.weight else 0.0
 
 
 def disagree(first: Wording, second: Wording) -> bool:

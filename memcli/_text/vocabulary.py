@@ -33,6 +33,20 @@ GRAMMAR = _words("""
 # Verbs that start so many facts that sharing one means little.
 LIGHT_VERBS = _words("like use want work need 喜欢 使用 希望")
 
+# How a summary tends to put what a fact says. Too loose for telling whether two facts are equal.
+KINDRED = _standing_for(
+    {
+        "lives": "based resides residing resident home settled located",
+        "speaks": "fluent speaker native",
+        "studies": "student studying enrolled",
+        "owns": "owner",
+        "called": "named",
+        "named": "called",
+        "allergic": "allergy allergies",
+        "married": "wife husband spouse",
+    }
+)
+
 SYNONYMS = _standing_for(
     {
         "like": "likes liking prefer prefers preference love loves enjoy enjoys",

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from memcli._core.errors import Warn, looking_in
 from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._disk import locate
+from memcli._disk import index_place, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
 from memcli._disk.sidecar import Sidecar
@@ -59,11 +59,15 @@ def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) 
 
 
 def beside_index(home: str, warn: Warn) -> list[str]:
-    """Whatever else lies in the folder of the search index, such as a copy of it."""
-    index = locate.index_in(home)
+    """Whatever else lies in the usual folder of the search index, and copies beside the index."""
+    index = index_place.index_in(home)
     own = {index + ending for ending in ("", "-wal", "-shm")}
-    roots = (entry.path for entry in _entries(os.path.dirname(index), warn))
-    return [file for root in roots if root not in own for file in _files(root, warn)]
+    near = _entries(os.path.dirname(index), warn)  # the config may name any folder
+    entries = [entry for entry in near if entry.name.startswith(index_place.INDEX_NAME)]
+    entries += _entries(os.path.join(home, index_place.INDEX_FOLDER), warn)
+    own = set(map(os.path.realpath, own))
+    roots = {os.path.realpath(entry.path): entry.path for entry in entries}
+    return [file for real, root in roots.items() if real not in own for file in _files(root, warn)]
 
 
 def fact_of(path: str) -> str | None:

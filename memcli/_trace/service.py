@@ -11,7 +11,7 @@ from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.messages import count_of, listed
 from memcli._core.spellings import readings_of
 from memcli._core.times import format_time, parse_time
-from memcli._disk import databases, locate
+from memcli._disk import databases, index_place, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.locate import Located
 from memcli._disk.sidecar import Sidecar
@@ -146,7 +146,9 @@ class Tracer:
     def databases(self, home: str, only: Located) -> list[Trace]:
         """The search index and the conversations, for the user and the agent of `only`."""
         found: list[Trace] = []
-        if os.path.lexists(index := locate.index_in(home)):
+        for notice in index_place.out_of_reach(home):
+            self._warn(notice)
+        if os.path.lexists(index := index_place.index_in(home)):
             with looking_in(index, self._warn):
                 found += self._index(index, only)
         for path in related_files.beside_index(home, self._warn):

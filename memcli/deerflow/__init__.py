@@ -1,18 +1,32 @@
-"""deer-flow's memory on memcli: `Manager` for 2.1's own folder, and `Storage` for JSON files."""
+"""deer-flow's memory on memcli.
+
+`Manager` is for the folder of 2.1 and later, and `Storage` for JSON files. `Refresh` gives open
+threads the corrected memory.
+"""
 
 from typing import TYPE_CHECKING, Any
 
+from memcli._hosts import requirements as _requirements
+from memcli.deerflow import _host
 from memcli.deerflow._storage import Storage
 
 if TYPE_CHECKING:
     from memcli.deerflow._manager import Manager
+    from memcli.deerflow._refresh import Refresh
 
-__all__ = ["Manager", "Storage"]
+__all__ = ["Manager", "Refresh", "Storage"]
 
 
 def __getattr__(name: str) -> Any:
-    if name != "Manager":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from memcli.deerflow._manager import Manager  # which only 2.1 can import
+    # These two are built on parts of deer-flow, so those are checked before they are imported.
+    if name == "Manager":
+        _host.require(name, _requirements.MANAGER)
+        from memcli.deerflow._manager import Manager
 
-    return Manager
+        return Manager
+    if name == "Refresh":
+        _host.require(name, _requirements.REFRESH)
+        from memcli.deerflow._refresh import Refresh
+
+        return Refresh
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,24 +1,42 @@
-"""`python -m memcli.deerflow`: exit 0 only if deer-flow, as it is configured, writes by memcli."""
+"""`python -m memcli.deerflow`: exit 0 only if this deer-flow, as configured, keeps the promises."""
 
+import logging
 import sys
-from importlib import import_module
+import tempfile
+import warnings
 
-from memcli.deerflow import _host
-
-
-def _class_in_use() -> type:
-    import_module("deerflow.config").get_app_config()
-    if not _host.IS_2_1:
-        return type(_host.storage.get_memory_storage())
-    manager = import_module("deerflow.agents.memory").get_memory_manager()
-    storage = type(getattr(manager, "_storage", None))
-    return storage if storage.__module__ == "memcli.deerflow" else type(manager)
+from memcli.deerflow._promises import PROMISES, NotTried
+from memcli.deerflow._trial import Broken, Trial
 
 
-used = _class_in_use()
-name = f"{used.__module__}.{used.__name__}"
-if used.__module__ != "memcli.deerflow":
-    setting = "manager_class: memcli.deerflow.Manager"
-    setting = setting if _host.IS_2_1 else "storage_class: memcli.deerflow.Storage"
-    sys.exit(f"deer-flow uses {name}, not memcli. Put `{setting}` under `memory` in config.yaml.")
-print(f"deer-flow uses {name}")
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, Broken) else f"{type(error).__name__}: {error}"
+
+
+def main() -> int:
+    """Print a line for each promise, and return the exit code."""
+    logging.disable(logging.WARNING)  # the trials make memcli overrule the model, and say so
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory(prefix="memcli-check-", ignore_cleanup_errors=True) as folder:
+        try:
+            trial = Trial(folder)
+        except Exception as error:
+            print(_cause(error), file=sys.stderr)
+            return 1
+        print(f"deer-flow uses {trial.adapter}")
+        failures = 0
+        for number, (promise, attempt) in enumerate(PROMISES.items()):
+            try:
+                attempt(trial.as_user(f"check-{number}"))
+                print(f"ok      {promise}")
+            except NotTried as reason:
+                print(f"off     {promise}: {reason}")
+            except Exception as error:
+                print(f"FAILED  {promise}: {_cause(error)}")
+                failures += 1
+    if failures:
+        print("memcli cannot keep its promises on this deer-flow. Upgrade memcli.", file=sys.stderr)
+    return 1 if failures else 0
+
+
+sys.exit(main())

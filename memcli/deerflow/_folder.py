@@ -14,9 +14,10 @@ from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import usage_of
 from memcli._disk.folder.layout import Folder
-from memcli._hosts import host_saves, hosted
+from memcli._hosts import host_saves
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.switches import switches_in
 from memcli._store.outcome import Outcome
 from memcli.deerflow import _host
 
@@ -30,6 +31,7 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
 
     def __init__(self, config: Any, retrieval: Any = None) -> None:
         super().__init__(config, retrieval)
+        self.switches = switches_in(os.environ)
         self.memory = lru_cache(maxsize=256)(self._open)
         self._indexed: dict[tuple[str | None, str | None], int] = {}  # a hash of the facts
 
@@ -46,25 +48,43 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         except _host.storage.MemoryStorageCorruption:
             return super().load(user_id=user_id)  # a damaged fact is no harm to the summaries
 
-    def reload(self, agent_name: str | None = None, *, user_id: str | None = None, **_: Any) -> Any:
+    def reload(
+        self,
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+        _rebuild_retrieval: bool = True,
+    ) -> Any:
+        """The index is rebuilt at the next search, so the host's last argument changes nothing."""
         self._indexed.pop((user_id, agent_name), None)
         return self.load(agent_name, user_id=user_id)
+
+    @property
+    def timeout(self) -> float | None:
+        is_set = "file_lock_timeout_seconds" in self._config.model_fields_set
+        return float(self._config.file_lock_timeout_seconds) if is_set else None
+
+    def last_edit(self, agent: str, user: str | None) -> str:
+        return self.migrated(agent, user).last_edit()
 
     def has_history(self, agent: str | None, user: str | None) -> bool:
         """Whether memcli can commit for this agent. Any other is left to the host's own code."""
         return agent is not None and not self._is_former_default(agent.lower(), user)
 
-    def write(self, agent: str, user: str | None, plan: Plan) -> Outcome:
+    def migrated(self, agent: str, user: str | None) -> HostedMemory:
         self._let_host_migrate(agent, user)
-        is_set = "file_lock_timeout_seconds" in self._config.model_fields_set
-        memory = self.memory(agent, user)
+        return self.memory(agent, user)
+
+    def write(self, agent: str, user: str | None, plan: Plan) -> Outcome:
+        memory = self.migrated(agent, user)
         with _host.errors():
-            outcome = memory.write(plan, self._config.file_lock_timeout_seconds if is_set else None)
+            outcome = memory.write(plan, self.timeout)
         if not self._has_bundled_index():  # which the commit itself keeps right
             self._notify_index(memory, outcome, agent, user)
         return outcome
 
     def clear(self, agent: str, user: str | None, plan: Plan) -> None:
+        _host.refuse_a_model()
         self.write(agent, user, plan)
         with suppress(OSError):  # the clear is made, and these are only scores
             self.clear_fact_metadata(agent_name=agent, user_id=user)
@@ -79,7 +99,8 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
                 with _host.lock(path, self._config):
                     options = {"include_global": False, "adopt_legacy_summaries": False}
                     self._migrate_locked(path, bucket.agent, user_id=user_id, **options)
-            if self.load(bucket.agent, user_id=user_id)["facts"]:
+            # An agent with no facts may still have deleted ones in history.
+            if self.load(bucket.agent, user_id=user_id)["facts"] or self.switches.erases:
                 self.clear(bucket.agent, user_id, partial(host_saves.cleared, summaries=False))
         return self.load(_host.DEFAULT_AGENT, user_id=user_id)
 
@@ -151,4 +172,5 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
 
     def _open(self, agent: str, user: str | None) -> HostedMemory:
         folder = self._folder(agent, user)
-        return HostedMemory(folder.path, lambda: folder, hosted.of_2_1(agent, user))
+        form = _host.form(agent, user)
+        return HostedMemory(folder.path, lambda: folder, form, self.switches.erases)

@@ -2,76 +2,119 @@
 
 import inspect
 import logging
-from collections.abc import Iterator
+import os
+import pkgutil
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import FrameType
+from typing import Any
 
 from memcli._core.errors import BusyError, InvalidError, MemcliError, UnreadableError
 from memcli._core.history.skips import explain_skip
+from memcli._core.summaries import summaries_of
+from memcli._hosts import hosted, requirements
+from memcli._hosts.callers import IMPORT, PACKAGE, Call, call_from
 from memcli._store.outcome import Outcome
 
 DEFAULT_AGENT = "__default__"
 logger = logging.getLogger("memcli")
 
-_PACKAGE = "deerflow.agents.memory."
 _DEERMEM = "backends.deermem."
-
-CREATE, UPDATE, DELETE = "create_memory_fact", "update_memory_fact", "delete_memory_fact"
-CLEAR, IMPORT, EXTRACT = "clear_memory_data", "import_memory_data", "_finalize_update"
-PROMPT = "get_context"
 
 
 def _storage_module() -> Any:
     failure = None
-    for version in (f"{_DEERMEM}deermem.core.storage", "storage"):  # 2.1, then 2.0.0
+    for version in (f"{_DEERMEM}deermem.core.storage", "storage"):  # 2.1 and later, then 2.0.0
         try:
-            return import_module(_PACKAGE + version)
+            return import_module(PACKAGE + version)
         except ImportError as error:
             failure = error
     raise ImportError(
-        "memcli.deerflow needs deer-flow 2.0.0 or 2.1. Install memcli into the environment of "
+        "memcli.deerflow needs deer-flow 2.0.0 to 2.2. Install memcli into the environment of "
         f"deer-flow's backend, which has the package deerflow-harness. ({failure})"
     ) from failure
 
 
 storage = _storage_module()
-IS_2_1 = _DEERMEM in storage.__name__
+IS_2_1 = _DEERMEM in storage.__name__  # or later
 
 
 def deermem(module: str) -> Any:
     """A module of 2.1's own memory backend."""
-    if not IS_2_1:
+    return import_module(PACKAGE + _DEERMEM + module)
+
+
+def require(adapter: str, needs: requirements.Needs) -> None:
+    """Refuse a deer-flow that differs from what the `adapter` relies on."""
+    if adapter != "Storage" and not IS_2_1:
         raise ImportError(
-            "memcli.deerflow.Manager needs deer-flow 2.1. On 2.0.0, set `memory.storage_class` "
-            "to memcli.deerflow.Storage."
+            f"memcli.deerflow.{adapter} needs deer-flow 2.1 or later. On 2.0.0, use only "
+            "memcli.deerflow.Storage, as `memory.storage_class`."
         )
-    return import_module(_PACKAGE + _DEERMEM + module)
+    _refuse(adapter, list(requirements.unmet(needs, import_module)))
 
 
-class Call(NamedTuple):
-    """Why deer-flow loads or saves."""
+def require_attributes(manager: Any, names: Iterable[str]) -> None:
+    missing = [name for name in names if any(requirements.differences(manager, name))]
+    _refuse("Manager", [f"DeerMem.{name} is missing" for name in missing])
 
-    function: str | None  # one of the names above. None: some other program is calling
-    by_model: bool  # through the model's tools, and not for a person
+
+def _refuse(adapter: str, unmet: list[str]) -> None:
+    if unmet:
+        raise ImportError(
+            f"memcli.deerflow.{adapter} cannot keep its promises on this deer-flow: "
+            f"{'; '.join(unmet)}. Upgrade memcli, or take the adapter out of config.yaml."
+        )
+
+
+def has_only_the_interface() -> bool:
+    """Whether the storage module stands alone, so that no caller of deer-flow's can be mistaken."""
+    package = sys.modules.get(storage.__name__.rpartition(".")[0])
+    return len(list(pkgutil.iter_modules(getattr(package, "__path__", [])))) <= 1
+
+
+def form(agent: str, user: str | None) -> hosted.Form:
+    """The form in which this 2.1 or later loads a memory. Its own code shows what it does."""
+    blank: dict[str, Any] = getattr(storage, "create_empty_memory", dict)()
+    probe = {"category": "medical"}
+    if normalize := getattr(storage, "_normalize_category", None):
+        normalize(probe)
+    keeps_categories = hasattr(storage, "_normalize_fact") and probe["category"] == "medical"
+    return hosted.of_2_1(agent, user, keeps_categories, tuple(summaries_of(blank)))
+
+
+def index_setting(config: Any) -> str:
+    return os.fspath(getattr(config, "retrieval_index_path", None) or "")
 
 
 def current_call() -> Call:
-    """deer-flow passes no reason down, and its tools share their methods with its gateway.
+    names = ((frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame in _stack())
+    # LangChain sets this for whatever runs within an agent, in other threads too.
+    langchain = sys.modules.get("langchain_core.runnables.config")
+    runs = getattr(langchain, "var_child_runnable_config", None)
+    return call_from(names, in_agent_run=bool(runs and runs.get()))
 
-    Both versions do name their functions alike, so the stack tells what the arguments cannot.
-    """
-    function, frame = None, inspect.currentframe()
+
+def import_replaces_summaries() -> bool:
+    """2.2 does not pass this argument of its import on to a storage."""
+    frames = (frame for frame in _stack() if frame.f_code.co_name == IMPORT)
+    return all(frame.f_locals.get("replace_shared_summaries", True) for frame in frames)
+
+
+def _stack() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
     while frame:
-        module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
-        if module == f"{_PACKAGE}tools":
-            return Call(function, by_model=True)
-        is_known = name in (CREATE, UPDATE, DELETE, CLEAR, IMPORT, EXTRACT, PROMPT)
-        if function is None and is_known and module.startswith(_PACKAGE):
-            function = name
+        yield frame
         frame = frame.f_back
-    return Call(function, by_model=False)
+
+
+def refuse_a_model() -> None:
+    """A clear or an import would get past every pin."""
+    if current_call().by_model:
+        raise ValueError("only a person may clear or import a memory")
 
 
 def tell_model(outcome: Outcome) -> None:

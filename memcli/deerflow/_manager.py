@@ -1,15 +1,19 @@
-"""`Manager`: deer-flow 2.1's own memory, with a storage, an updater and a queue that use memcli."""
+"""`Manager`: deer-flow's own memory, with a storage, an updater and a queue that use memcli."""
 
 import os
 from contextlib import suppress
 from typing import Any
 
+from memcli._disk import index_place
 from memcli._disk.detect import JSON_MARKER
+from memcli._hosts import requirements
 from memcli.deerflow import _host
 from memcli.deerflow._folder import FolderStorage
 from memcli.deerflow._updater import Queue, Updater
 
 _DeerMem: Any = _host.deermem("deer_mem").DeerMem
+# 2.2's `markdown` storage writes the same files, and only reads damaged ones differently.
+_STOCK_STORAGES = ("storage.FileMemoryStorage", "markdown_storage.MarkdownMemoryStorage")
 
 
 class Manager(_DeerMem):  # type: ignore[misc]
@@ -18,18 +22,24 @@ class Manager(_DeerMem):  # type: ignore[misc]
     __module__ = "memcli.deerflow"
 
     def model_post_init(self, context: Any) -> None:
+        _host.require("Manager", requirements.MANAGER)
         super().model_post_init(context)
+        _host.require_attributes(self, requirements.OF_THE_STOCK_MANAGER)
         config = self._config
         stock: Any = self._storage
-        if type(stock) is not _host.storage.FileMemoryStorage:
+        name = f"{type(stock).__module__}.{type(stock).__name__}"
+        if name.removeprefix(f"{requirements.CORE}.") not in _STOCK_STORAGES:
             raise ValueError(
                 f"memcli.deerflow.Manager keeps deer-flow's own folder, so it cannot use the "
                 f"storage {config.storage_class}. Remove `storage_class` from config.yaml."
             )
+
         self._storage: Any = FolderStorage(config, stock._retrieval)
         options = {"prompts_dir": config.prompts_dir, "callbacks": self.callbacks}
-        self._updater = Updater(config, self._storage, self._llm, **options)
-        self._queue = Queue(config, self._updater)
+        self._updater: Any = Updater(config, self._storage, self._llm, **options)
+        self._queue: Any = Queue(config, self._updater)
+        if config.storage_path:
+            index_place.note_setting(config.storage_path, _host.index_setting(config))
         with suppress(OSError):
             os.remove(os.path.join(config.storage_path, JSON_MARKER))  # which `Storage` left
         _host.logger.info("deer-flow's memory is stored through memcli")

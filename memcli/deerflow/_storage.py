@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import time
 from abc import ABC, abstractmethod
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
-from memcli._core.document import Document, entries_of, facts_of, stamp_of
+from memcli._core.document import Document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import InvalidError, MemcliError, UnreadableError
 from memcli._core.facts import id_of, number_in, text_of
 from memcli._core.history import delta as deltas
@@ -20,17 +21,20 @@ from memcli._core.times import format_time, parse_time
 from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.json_file import JsonFile
-from memcli._hosts import host_saves, hosted
+from memcli._hosts import callers, host_saves, hosted, note, requirements
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.switches import Switches, switches_in
 from memcli.deerflow import _host
 
 # 2.0.0's gateway saves on its event loop, so every other request waits as long as a save does.
 _WAIT_ON_EVENT_LOOP = 2.0
+# The host shows its model the whole document, so a key of it can carry the note.
+_NOTE = "noteFromTheUser"
 
 
 class SearchMixin(ABC):
-    """On 2.1: the host's search, and the eviction scores that it keeps under `.metadata`."""
+    """On 2.1: the host's search, and the scores and watermarks that it keeps under `.metadata`."""
 
     _config: Any
 
@@ -87,6 +91,13 @@ class SearchMixin(ABC):
     def record_capacity_eviction(self, decision: Any, **details: Any) -> None:
         self._stock.record_capacity_eviction(decision, **details)
 
+    def get_extraction_watermark(self, thread_id: str, **scope: Any) -> Any:
+        """Only 2.2 calls this and the next."""
+        return self._stock.get_extraction_watermark(thread_id, **scope)
+
+    def set_extraction_watermark(self, thread_id: str, watermark: Any, **scope: Any) -> None:
+        self._stock.set_extraction_watermark(thread_id, watermark, **scope)
+
     def clear_fact_metadata(self, **which: Any) -> None:
         if self._stock is not None:
             with suppress(OSError):  # the facts are gone already, and these are only scores
@@ -109,10 +120,16 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
     def __init__(self, config: Any = None) -> None:
         self._config = config  # 2.0.0 passes none
         self._opened = lru_cache(maxsize=256)(self._open)
+        try:
+            self._switches  # noqa: B018 - raises for a host or a setting that is unknown
+        except (ImportError, ValueError) as error:
+            if _host.IS_2_1:
+                raise
+            # 2.0.0 would go on with its own storage, which has no lock. So each call is refused.
+            _host.logger.error("%s", error)
+            return
         if config is not None:
-            # Only where the host has made its folder, from which the command would infer Markdown.
-            with suppress(OSError):
-                Path(self._home(), JSON_MARKER).touch()
+            self._mark_home()
         _host.logger.info("deer-flow's memory is stored through memcli")
 
     def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> dict[str, Any]:
@@ -125,9 +142,14 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
             if corruption := getattr(_host.storage, "MemoryStorageCorruption", None):
                 raise corruption(str(error)) from error
             raise
+        function = _host.current_call().function
         # In tool mode, 2.1 names no agent for a prompt, and means the summaries alone.
-        if agent_name is None and _host.current_call().function == _host.PROMPT:
+        if agent_name is None and function == callers.PROMPT:
             document["facts"] = []
+        if function == callers.EXTRACTION_PROMPT and self._switches.tells_model:
+            removals = self._memory(agent_name, user_id).removals()
+            lines = note.note_of(removals, note.guessing_from_age(time.time()))
+            document |= {_NOTE: lines} if lines else {}
         return document
 
     def reload(self, agent_name: str | None = None, *, user_id: str | None = None) -> Document:
@@ -142,6 +164,8 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
         expected_revision: int | None = None,  # the stamp says the same, and is merged from
     ) -> bool:
         call = _host.current_call()
+        if call.function in (callers.CLEAR, callers.IMPORT):
+            _host.refuse_a_model()
         try:
             memory = self._memory(agent_name, user_id)
             plan = partial(self._planned, memory, call, _checked(memory_data, memory))
@@ -149,9 +173,9 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
         except MemcliError as error:
             _host.logger.error("memory was not saved: %s", error)
             return False
-        if call.by_model:
+        if call.by_model and call.function != callers.EXTRACT:
             _host.tell_model(outcome)
-        if call.function in (_host.CREATE, _host.UPDATE, _host.DELETE, _host.CLEAR):
+        if call.function in (callers.CREATE, callers.UPDATE, callers.DELETE, callers.CLEAR):
             with suppress(Exception):  # these answer with the dict that they saved
                 memory_data.update(self.load(agent_name, user_id=user_id))
         if agent_name and (gone := list(map(id_of, deltas.deleted(outcome.delta)))):
@@ -160,6 +184,7 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
 
     def clear_all(self, *, user_id: str | None = None) -> dict[str, Any]:
         """2.1: clear a user's memory, and that of each of their agents."""
+        _host.refuse_a_model()
         own = Path(self._memory(None, user_id).path)
         agents = [path.parent.name for path in own.parent.glob(f"agents/*/{own.name}")]
         for agent in (*agents, _host.DEFAULT_AGENT):
@@ -168,28 +193,53 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
             self.clear_fact_metadata(agent_name=agent, user_id=user_id)
         return self.load(user_id=user_id)
 
+    def last_edit(self, agent: str, user: str | None) -> str:
+        """For `Refresh`. An `agent` also sees the summaries of its `user`."""
+        names = dict.fromkeys((agent, _host.DEFAULT_AGENT))
+        return ", ".join(self._memory(name, user).last_edit() for name in names)
+
+    @cached_property
+    def _switches(self) -> Switches:
+        if not _host.has_only_the_interface():
+            needs = requirements.STORAGE_ON_2_1 if _host.IS_2_1 else requirements.STORAGE_ON_2_0
+            _host.require("Storage", needs)
+        return switches_in(os.environ)
+
+    def _mark_home(self) -> None:
+        """Mark it where the command would infer Markdown: from the host's index, or its lock."""
+        marker = Path(self._home(), JSON_MARKER)
+        with suppress(OSError):
+            if hasattr(_host.storage.MemoryStorage, "get_extraction_watermark"):
+                marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+
     def _planned(
-        self, memory: HostedMemory, call: _host.Call, given: Document, state: State
+        self, memory: HostedMemory, call: callers.Call, given: Document, state: State
     ) -> Change:
-        if call.function == _host.IMPORT:
-            return host_saves.imported(state, memory.form.taken(given))
-        if call.function == _host.CLEAR:
+        if call.function == callers.IMPORT:
+            return host_saves.imported(
+                state, memory.form.taken(given), _host.import_replaces_summaries()
+            )
+        if call.function == callers.CLEAR:
             return host_saves.cleared(state, summaries=not _host.IS_2_1)
         if stamp_of(given) is None:
+            if is_blank(given):  # which is taken as a clear
+                _host.refuse_a_model()
             return host_saves.replaced_by(state, memory.form.taken(given))
         base = memory.base_of(state, given)
         edit = memory.form.edit_of(base.document, given)
-        if call.function == _host.CREATE:
+        if call.function == callers.CREATE:
             if _host.IS_2_1:
                 _refuse_duplicate(state, base.document, edit)
             return host_saves.created(state, base, edit, call.by_model)
-        if call.function in (_host.UPDATE, _host.DELETE):
+        if call.function in (callers.UPDATE, callers.DELETE):
             return host_saves.edited(state, base, edit, call.by_model)
-        if call.function == _host.EXTRACT:
+        if call.function == callers.EXTRACT or call.by_model:
             return extracted(state, base, edit, ChangesSinceQueued(state, base))
         return host_saves.saved_from(state, base, edit)
 
     def _memory(self, agent: str | None, user: str | None) -> HostedMemory:
+        self._switches  # noqa: B018 - on 2.0.0, this is where an unknown host is refused
         agent = None if agent == _host.DEFAULT_AGENT else agent
         if self._config is None:
             return self._opened(_path_in_2_0(agent, user), agent, user)
@@ -205,11 +255,18 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
         return locate.find_home(self._config.storage_path or usual)
 
     def _open(self, path: str, agent: str | None, user: str | None) -> HostedMemory:
-        form = hosted.of_2_0()
+        form, erases = hosted.of_2_0(), self._switches.erases
         if self._config is not None:
             _refuse_markdown(Path(_path(self._home(), None, user)).parent)
-            form = hosted.of_2_1(agent or _host.DEFAULT_AGENT, user)
-        return HostedMemory(path, lambda: JsonFile(os.path.realpath(path)), form)
+            form = _host.form(agent or _host.DEFAULT_AGENT, user)
+        layout = _ReviewedFile if _host.IS_2_1 else JsonFile
+        return HostedMemory(path, lambda: layout(os.path.realpath(path)), form, erases)
+
+
+class _ReviewedFile(JsonFile):
+    """A JSON file that 2.1 or later reads."""
+
+    has_staleness_review = True
 
 
 def _refuse_markdown(user_folder: Path) -> None:
@@ -226,6 +283,7 @@ def _checked(given: Any, memory: HostedMemory) -> Document:
         cause = "the document to save has no list of `facts`, so it would wipe the memory."
         raise InvalidError(f"{cause} Check where it came from.", memory.path)
     document: Document = codec.adopt(given, "the document")
+    document.pop(_NOTE, None)
     return hosted.without_borrowed_summaries(document)
 
 

@@ -8,24 +8,33 @@ import time
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document
 from memcli._core.facts import RawFact, id_of, is_pinned
 from memcli._core.merging.slow_writes import Base
-from memcli._hosts import host_saves
+from memcli._hosts import callers, host_saves
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
+from memcli._hosts.feeding import Arrivals, turns_of
 from memcli._hosts.hosted import Form
+from memcli._hosts.note import note_of
 from memcli.deerflow import _host
 
 _StockUpdater: Any = _host.deermem("deermem.core.updater").MemoryUpdater
 _StockQueue: Any = _host.deermem("deermem.core.queue").MemoryUpdateQueue
 
-_queued_at: ContextVar[float | None] = ContextVar("queued_at", default=None)
-
-
 _Plan = Callable[[State, "_DryRunUpdater"], Change]
+
+
+class _Extraction(NamedTuple):
+    """What the steps of one update have to know, and the host does not pass along."""
+
+    queued_at: float | None = None
+    note: str = ""
+
+
+_extraction = ContextVar("extraction", default=_Extraction())  # noqa: B039 - it is a tuple
 
 
 class _Conversation(list[Any]):
@@ -37,9 +46,14 @@ class _Conversation(list[Any]):
 class Queue(_StockQueue):  # type: ignore[misc]
     """Notes when each conversation was queued."""
 
+    def __init__(self, config: Any, updater: "Updater") -> None:
+        super().__init__(config, updater)
+        self._note_arrival = updater.note_arrival
+
     def _enqueue_locked(self, **given: Any) -> Any:
         before = list(self._items)
         context = super()._enqueue_locked(**given)
+        self._note_arrival(**given)
         # A further message replaces the waiting conversation, which is no younger for that.
         waiting = set(map(id, self._items))
         replaced = [_time_of(old.messages) for old in before if id(old) not in waiting]
@@ -51,6 +65,10 @@ class Queue(_StockQueue):  # type: ignore[misc]
 class Updater(_StockUpdater):  # type: ignore[misc]
     """Each method that writes says what it means, so nothing is guessed from a difference."""
 
+    def __init__(self, *arguments: Any, **given: Any) -> None:
+        super().__init__(*arguments, **given)
+        self._arrivals = Arrivals()
+
     def create_memory_fact(
         self,
         content: str,
@@ -61,7 +79,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         user_id: str | None = None,
     ) -> tuple[Document, str | None]:
         arguments = (content, category, confidence, agent_name)
-        _, fact_id = self._edit(_host.CREATE, arguments, agent_name, user_id)
+        _, fact_id = self._edit(callers.CREATE, arguments, agent_name, user_id)
         return self.get_memory_data(agent_name, user_id=user_id), fact_id
 
     def update_memory_fact(
@@ -75,13 +93,13 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         user_id: str | None = None,
     ) -> Any:
         arguments = (fact_id, content, category, confidence, agent_name)
-        self._edit(_host.UPDATE, arguments, agent_name, user_id)
+        self._edit(callers.UPDATE, arguments, agent_name, user_id)
         return self.get_memory_data(agent_name, user_id=user_id)
 
     def delete_memory_fact(
         self, fact_id: str, agent_name: str | None = None, *, user_id: str | None = None
     ) -> Any:
-        self._edit(_host.DELETE, (fact_id, agent_name), agent_name, user_id)
+        self._edit(callers.DELETE, (fact_id, agent_name), agent_name, user_id)
         return self.get_memory_data(agent_name, user_id=user_id)
 
     def clear_memory_data(
@@ -93,24 +111,61 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         return self.get_memory_data(agent_name, user_id=user_id)
 
     def import_memory_data(
-        self, memory_data: Document, agent_name: str | None = None, *, user_id: str | None = None
+        self,
+        memory_data: Document,
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+        replace_shared_summaries: bool = True,  # only 2.2 passes this
     ) -> Any:
+        _host.refuse_a_model()
         if not self._storage.has_history(agent_name, user_id):
-            return super().import_memory_data(memory_data, agent_name, user_id=user_id)
+            flag = {} if replace_shared_summaries else {"replace_shared_summaries": False}
+            return super().import_memory_data(memory_data, agent_name, user_id=user_id, **flag)
 
         def plan(state: State, dry_run: _DryRunUpdater) -> Change:
             dry_run.import_memory_data(memory_data, agent_name, user_id=user_id)
-            return host_saves.imported(state, dry_run.imported())
+            return host_saves.imported(state, dry_run.imported(), replace_shared_summaries)
 
         self._commit(plan, agent_name, user_id)
         return self.get_memory_data(agent_name, user_id=user_id)
 
+    def note_arrival(self, messages: list[Any], **given: Any) -> None:
+        """The last turn has just ended, unless these are old messages that a compaction drops."""
+        if not given.get("bypass_watermark"):
+            turns = turns_of(messages, given.get("thread_id") or "")
+            self._arrivals.note(_place_of(given), turns, time.time())
+
     def _do_update_memory_sync_impl(self, messages: list[Any], **given: Any) -> Any:
-        token = _queued_at.set(_time_of(messages))
-        try:
+        thread, agent, user = _place_of(given)
+        if not self._storage.has_history(agent, user):
             return super()._do_update_memory_sync_impl(messages, **given)
+        self.note_arrival(messages, **given)  # for a caller that goes past the queue
+        turns = self._arrivals.dated(_place_of(given), turns_of(messages, thread))
+        try:
+            memory = self._storage.migrated(agent, user)
+            feed, removals = memory.to_feed(turns, thread, self._storage.switches.tells_model)
+        except Exception:  # the host's own method never raises either
+            _host.logger.exception("the memory is not updated from thread %s", thread)
+            return False
+        note = "\n".join(note_of(removals, feed.newer_than))
+        token = _extraction.set(_Extraction(_time_of(messages), note))
+        try:
+            unread = [message for turn in feed.turns for message in turn.messages]
+            is_saved = super()._do_update_memory_sync_impl(unread, **given)
         finally:
-            _queued_at.reset(token)
+            _extraction.reset(token)
+        if is_saved:
+            memory.mark(feed, self._storage.timeout)
+        return is_saved
+
+    def _prepare_update_prompt(self, *arguments: Any, **given: Any) -> Any:
+        """The note goes at the very end, so that it survives a custom prompt."""
+        prepared = super()._prepare_update_prompt(*arguments, **given)
+        if not (prepared and (note := _extraction.get().note)):
+            return prepared
+        memory, (*earlier, last) = prepared
+        return memory, [*earlier, last.model_copy(update={"content": f"{last.content}\n\n{note}"})]
 
     def _finalize_update(
         self,
@@ -127,7 +182,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
 
         def plan(state: State, dry_run: _DryRunUpdater) -> Change:
             seen = Base(state.revision, dry_run.edit(current_memory))
-            since_queued = ChangesSinceQueued(state, seen, _queued_at.get())
+            since_queued = ChangesSinceQueued(state, seen, _extraction.get().queued_at)
             dry_run.spared, dry_run.is_stopped = since_queued.facts, since_queued.stopping
             dry_run._finalize_update(dry_run.document, *answer, **given)
             return extracted(state, dry_run.base, dry_run.edit(), since_queued, dry_run.refused)
@@ -141,7 +196,7 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         if not self._storage.has_history(agent, user):
             return getattr(super(), method)(*arguments, user_id=user)
         by_model = _host.current_call().by_model
-        meaning = host_saves.created if method == _host.CREATE else host_saves.edited
+        meaning = host_saves.created if method == callers.CREATE else host_saves.edited
         results = []
 
         def plan(state: State, dry_run: _DryRunUpdater) -> Change:
@@ -162,8 +217,8 @@ class Updater(_StockUpdater):  # type: ignore[misc]
         outcome = self._storage.write(agent, user, tried)
         if by_model:
             _host.tell_model(outcome)
-        for decisions in dry_runs[-1].evictions:
-            self._record_capacity_decision(*decisions, agent_name=agent, user_id=user)
+        for decisions, given in dry_runs[-1].evictions:
+            self._record_capacity_decision(*decisions, **given)
 
 
 class _DryRunUpdater(_StockUpdater):  # type: ignore[misc]
@@ -221,8 +276,8 @@ class _DryRunUpdater(_StockUpdater):  # type: ignore[misc]
         kept, *decisions = stock._select_for_capacity(others, **scope)
         return [*spared, *kept], *decisions
 
-    def _record_capacity_decision(self, decision: Any, shadow: Any, **_: Any) -> None:
-        self.evictions.append((decision, shadow))
+    def _record_capacity_decision(self, *decisions: Any, **given: Any) -> None:
+        self.evictions.append((decisions, given))
 
 
 class _InMemoryStorage(_host.storage.MemoryStorage):  # type: ignore[misc]
@@ -231,15 +286,26 @@ class _InMemoryStorage(_host.storage.MemoryStorage):  # type: ignore[misc]
     def __init__(self, document: Document, folder: Any) -> None:
         self.saved, self.get_fact_usage = document, folder.get_fact_usage
 
-    def load(self, *_: Any, **__: Any) -> Document:
+    def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> Document:
         return self.saved
 
     reload = load
 
-    def save(self, document: Document, *_: Any, **__: Any) -> bool:
-        self.saved = document
+    def save(
+        self,
+        memory_data: Document,
+        agent_name: str | None = None,
+        *,
+        user_id: str | None = None,
+        expected_revision: int | None = None,  # memcli holds the lock, so it always fits
+    ) -> bool:
+        self.saved = memory_data
         return True
 
 
 def _time_of(messages: list[Any]) -> float:
     return messages.queued_at if isinstance(messages, _Conversation) else time.time()
+
+
+def _place_of(given: dict[str, Any]) -> tuple[str, Any, str | None]:
+    return given.get("thread_id") or "", given.get("agent_name"), given.get("user_id")

@@ -37,6 +37,11 @@ def on_the_folder(_):
         print(in_deer_flow(checkout, "folder"), end="")
 
 
+def adapters(_):
+    for checkout in newer:
+        print(in_deer_flow(checkout, "adapters"), end="")
+
+
 def lost_writes(folder):
     print("\n| writer | errors | adds lost | deletes undone |\n| --- | --- | --- | --- |")
     writers = {
@@ -60,7 +65,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(speed.small_add, speed.large_add, library_add, speed.long_history, speed.batch),
-        *(speed.scaling, speed.terminal_list, speed.watching, on_the_folder),
+        *(speed.scaling, speed.terminal_list, speed.watching, on_the_folder, adapters),
         *(erasure.forgetting_many, erasure.reading_after_forgets),
         *(auditing.audit_speed, previewing.preview, previewing.warnings_of_add),
         *(hostile.hostile_inputs, speed.many_files, deployment.forget_all),

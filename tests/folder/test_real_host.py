@@ -16,6 +16,7 @@ from tests.faults.disk import intercepted
 from tests.folder import real_host, stock
 from tests.folder.real_host import Host
 from tests.folder.test_repair import DAMAGED, GONE, READABLE, spoil
+from tests.hosts.deerflow_fixtures import IS_2_2
 from tests.support import (
     FIXTURES,
     PATIENCE,
@@ -249,7 +250,7 @@ def test_doctor_agrees_with_the_host_and_repair_satisfies_it(home, root, ann, na
     spoil(
         stock.file_of(root, TOWN), READABLE[name][1] if name in READABLE else (DAMAGED | GONE)[name]
     )
-    if name == "crlf":
+    if name == "crlf" or (name == "bom" and IS_2_2):
         assert Host(home).texts() == old
     else:
         with pytest.raises(Exception, match=TOWN if name not in ("deep", "endless") else None):

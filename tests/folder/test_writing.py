@@ -51,7 +51,7 @@ def test_what_the_host_would_overwrite_goes_under_other_keys(root, ann):
     fields = {"category": "hobby", "scope": "/garden", "metadata": {"hives": 2, "no": "no"}}
     added = ann.add("Keeps bees", confidence=0.00001, **fields)
     found = stock.stored(root)[added.id]
-    assert (found["category"], found["categoryExtension"]) == ("other", "hobby")
+    assert (found["category"], "categoryExtension" in found) == ("hobby", False)
     assert (found["memcliScope"], found["confidence"]) == ("/garden", 0.00001)
     assert (found["user_id"], found["agent_name"]) == ("ann", "__default__")
     assert found["source"] == {"type": "manual", "threadId": None}

@@ -11,6 +11,7 @@ from tests.support import document, fact, save
 
 CHECKOUT = os.environ.get("DEER_FLOW_SRC")
 Host, FOLDERS = host_in(Path(CHECKOUT or ".").absolute())
+IS_2_2 = any(Path(FOLDERS[0], "deerflow/agents/memory").rglob("markdown_storage.py"))
 needs_host = pytest.mark.skipif(not CHECKOUT, reason="DEER_FLOW_SRC is not set")
 needs_2_1 = pytest.mark.skipif(Host is not Host21, reason="DEER_FLOW_SRC names no deer-flow 2.1")
 TOWN, POTS = "Lives in Exampleton", "Throws pots"

@@ -146,8 +146,8 @@ class Host20(_Host):
     def restore(self, document, agent=None):
         return self._api.import_memory_data(document, agent, user_id=self.user)
 
-    def enqueue(self, agent=None, thread="thread-1"):
-        self._queue.add(thread, conversation(), agent, user_id=self.user)
+    def enqueue(self, agent=None, thread="thread-1", messages=None):
+        self._queue.add(thread, messages or conversation(), agent, user_id=self.user)
 
     def flush(self):
         self._queue.flush()
@@ -208,8 +208,8 @@ class Host21(_Host):
     def restore(self, document, agent=None):
         return self.manager.import_memory(document, **self._scope(agent))
 
-    def enqueue(self, agent=None, thread="thread-1"):
-        self.manager.add(thread, conversation(), **self._scope(agent))
+    def enqueue(self, agent=None, thread="thread-1", messages=None):
+        self.manager.add(thread, messages or conversation(), **self._scope(agent))
 
     def flush(self):
         assert self.manager.shutdown_flush(60)

@@ -37,6 +37,7 @@ class Session:
         # No two are equal, since ties are broken by an order that differs.
         self.confidences = [n / 1000 for n in self.random.sample(range(600, 1000), 400)]
         self.held, self.exported, self.agent = set(), None, None
+        self.weighs_confirmations = Host is not Host20 and seed % 2
         self.is_json_on_2_1 = adapter == "Storage" and Host is not Host20
 
     def trace(self):
@@ -99,6 +100,8 @@ class Session:
         fields = self.some_fields(by_model)
         if Host is not Host20:
             fields["category"] = "goal"
+        if self.weighs_confirmations and not by_model:
+            del fields["content"]  # with an adapter, a person's correction is one
         return {key: fields[key] for key in self.random.sample(sorted(fields), 2)}
 
     def switch(self, _):

@@ -9,7 +9,7 @@ from memcli._core.history.timeline import ACTOR
 from memcli._core.merging.slow_writes import Base
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._store.store import Store
-from tests.support import document, fact, plus, save, texts, with_summary, without
+from tests.support import changed, document, fact, plus, save, texts, with_summary, without
 
 TOWN, POTS, BEES = "Lives in Exampleton", "Throws pots", "Keeps bees"
 AGAIN = fact("again", TOWN)
@@ -90,6 +90,13 @@ def test_a_consolidation_stands_or_falls_whole(ann, meanwhile, left):
         meanwhile=lambda: meanwhile(ann),
     )
     assert (texts(ann), bool(skipped)) == (left, merged["content"] not in left)
+
+
+def test_a_paraphrase_does_not_raise_a_pinned_facts_confidence(ann):
+    ann.update("town", pinned=True)
+    raised = lambda it: changed(changed(it, "town", confidence=1), "pots", confidence=1)  # noqa: E731
+    assert extract(ann, raised) == ["pinned"]
+    assert [found.confidence for found in ann.facts()] == [0.9, 1]
 
 
 def test_a_summary_that_repeats_a_text_deleted_meanwhile_is_left_out(ann):

@@ -30,17 +30,19 @@ server.run([socket.socket(fileno=int(sys.argv[1]))])
 class FakeModel(BaseHTTPRequestHandler):
     """Extracts the same two facts from any conversation, and keeps what the agent is sent."""
 
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt, text = json.dumps(request["messages"]), "Noted, thanks."
+    def answer_to(self, prompt):
         if "newFacts" in prompt:
             facts = [stated(TOWN), stated("Has a cat")]
-            text = json.dumps({"user": {}, "history": {}, "newFacts": facts})
-        else:
-            self.server.prompts.append(prompt)
+            return json.dumps({"user": {}, "history": {}, "newFacts": facts})
+        self.server.prompts.append(prompt)
+        return "Noted, thanks."
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        text = self.answer_to(json.dumps(request["messages"]))
         part = "delta" if request.get("stream") else "message"
         choice = {"index": 0, part: {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        body = json.dumps({"id": "1", "model": "fake", "choices": [choice]})
+        body = json.dumps({"id": os.urandom(8).hex(), "model": "fake", "choices": [choice]})
         self.send_response(200)
         self.send_header(
             "Content-Type", "text/event-stream" if part == "delta" else "application/json"
@@ -64,9 +66,9 @@ def model():
 
 
 @contextmanager
-def gateway(home, model, adapter):
+def gateway(home, model, adapter, debounce=300, **more):
     """Gives a function that makes requests. Leaving flushes the gateway's queue."""
-    config = Host21.config(adapter, {"token_counting": "char", "debounce_seconds": 300})
+    config = Host21.config(adapter, {"token_counting": "char", "debounce_seconds": debounce}) | more
     address = f"http://127.0.0.1:{model.server_port}/v1"
     fake = {"name": "fake", "use": "langchain_openai:ChatOpenAI", "model": "fake"}
     config["models"] = [fake | {"api_key": "none", "base_url": address}]

@@ -60,7 +60,9 @@ def random_case(seed, host):
         "max_injection_tokens": chance.randint(100, 700),
         "max_facts": chance.randint(10, 12),
     }
-    if host == "2.1":
+    if host == "2.2" and chance.random() < 0.7:
+        memory["user"]["cognitiveStyle"] = {"summary": words(chance, longest), "updatedAt": ""}
+    if host != "2.0":
         settings |= {
             "guaranteed_categories": chance.choice((["correction"], [], ["goal", "other"])),
             "guaranteed_token_budget": chance.randint(50, 200),
@@ -82,5 +84,6 @@ def lay_out(home, memory, settings, usage, host):
     (metadata := home / "users/ann/agents/__default__/.metadata").mkdir(parents=True)
     (metadata / "fact-usage.json").write_text(json.dumps(usage))
     (home / "users/ann/memory.json").write_text(json.dumps(memory))
-    section = {"backend_config": settings} if host == "2.1" else settings
-    (home.parent / "config.yaml").write_text(json.dumps({"memory": section}))
+    section = {"backend_config": settings} if host != "2.0" else settings
+    version = {"config_version": 63} if host == "2.2" else {}
+    (home.parent / "config.yaml").write_text(json.dumps({"memory": section} | version))

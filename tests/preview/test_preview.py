@@ -11,7 +11,7 @@ import pytest
 from rich.cells import cell_len
 
 from memcli import Memory
-from memcli._preview import host_config
+from memcli._preview import token_table
 from tests.preview.memories import RECORDED, lay_out
 from tests.support import FIXTURES, Terminal, document, fact, load, plus, save, tree, with_summary
 
@@ -90,11 +90,11 @@ def test_switches(cli, ann, configure, section, text, reason):
     assert "Left out, 1 fact" in cli("preview").err
 
 
-def test_the_adapter_serves_the_file_in_its_own_order_and_mended(ann, configure):
+def test_the_adapter_serves_the_file_in_the_hosts_form_and_mended(ann, configure):
     facts = fact("b", "Bees", confidence=0.5, category="hobby"), fact("a", "Tea", confidence=None)
     save(ann.path, document(*facts))
     configure(backend_config={"storage_class": "memcli.deerflow.Storage"})
-    assert ann.preview()["text"] == "Facts:\n- [hobby | 0.50] Bees\n- [context | 0.50] Tea"
+    assert ann.preview()["text"] == "Facts:\n- [context | 0.50] Tea\n- [other | 0.50] Bees"
 
 
 def test_memclis_manager_evicts_an_unpinned_fact_instead(ann, configure):
@@ -191,10 +191,10 @@ def test_tiktoken_is_used_only_with_a_sound_cached_table(
         return SimpleNamespace(encode=str.split)
 
     monkeypatch.setitem(sys.modules, "tiktoken", SimpleNamespace(get_encoding=get_encoding))
-    monkeypatch.setattr(host_config, "_SHA256", host_config.sha256(b"sound").hexdigest())
+    monkeypatch.setattr(token_table, "_SHA256", token_table.sha256(b"sound").hexdigest())
     if table:
         (tmp_path / "tiktoken").mkdir()
-        (tmp_path / "tiktoken" / host_config._CACHED_NAME).write_bytes(table)
+        (tmp_path / "tiktoken" / token_table._CACHED_NAME).write_bytes(table)
     save(ann.path, document(*ranked(1)))
     found = ann.preview()
     seen = found["counting"], found["tokens"], asked, [notice.code for notice in notices]

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from memcli import Memory
-from memcli._preview.host_config import cached_encoder
+from memcli._preview.token_table import cached_encoder
+from tests.hosts.deerflow_fixtures import IS_2_2
 from tests.preview.memories import RECORDED, lay_out, random_case
 
 CHECKOUT = os.environ.get("DEER_FLOW_SRC")
 PACKAGES = Path(CHECKOUT or ".").absolute() / "backend/packages"
 IS_2_1 = (PACKAGES / "harness/deerflow/agents/memory/backends").exists()
-VERSION = "2.1" if IS_2_1 else "2.0"
+VERSION = "2.2" if IS_2_2 else "2.1" if IS_2_1 else "2.0"
 pytestmark = pytest.mark.skipif(not CHECKOUT, reason="DEER_FLOW_SRC is not set")
 
 LABELS = {"scope": "user", "durability": "durable", "authority": "descriptive"}
@@ -110,7 +111,8 @@ def test_under_memclis_manager_an_unpinned_fact_goes_instead(real, tmp_path):
         settings |= {"token_counting": "char", "retrieval_adapter": ""}
         lay_out(home, memory, settings, usage, VERSION)
         section = {"manager_class": "memcli.deerflow.Manager", "backend_config": settings}
-        (tmp_path / "config.yaml").write_text(json.dumps({"memory": section}))
+        config = json.loads((tmp_path / "config.yaml").read_text()) | {"memory": section}
+        (tmp_path / "config.yaml").write_text(json.dumps(config))
         manager = Manager.from_config(settings | {"storage_path": str(home)})
         text, preview = manager.get_context("ann"), ann.preview()
         assert preview["text"] == text, seed
@@ -122,6 +124,7 @@ def test_under_memclis_manager_an_unpinned_fact_goes_instead(real, tmp_path):
     assert evictions > 1
 
 
+@pytest.mark.skipif(IS_2_2, reason="no case is recorded from 2.2")
 def test_the_recorded_cases_are_the_hosts(real, tmp_path):
     for case in (case for case in RECORDED if case["host"] == VERSION):
         lay_out(tmp_path / ".deer-flow", case["memory"], case["settings"], case["usage"], VERSION)

@@ -79,7 +79,10 @@ def test_links_lead_somewhere():
             headings = re.findall(
                 "^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE
             )
-            assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+            assert anchor in [
+                "",
+                *(heading.lower().replace(" ", "-").replace("`", "") for heading in headings),
+            ]
 
 
 def test_each_warning_code_is_documented():

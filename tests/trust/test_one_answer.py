@@ -138,7 +138,7 @@ def test_delete_update_and_doctor_agree_on_a_summary(
         assert cli(*shlex.split(command)).code == 0
     for found in memory.doctor():
         shell(found["fix"])
-    assert memory.summaries()["topOfMind"] == ("Naps." if problems else summary)
+    assert memory.summaries()["topOfMind"] == ("Naps." if warning else summary)
     assert correction is None or correction in texts(memory)
 
 

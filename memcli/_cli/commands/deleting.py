@@ -10,7 +10,7 @@ from memcli import InvalidError, Result, StorageError
 from memcli._cli import completion
 from memcli._cli.changes import change_lines, counts, report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
-from memcli._cli.options import AllFiles, Hold, IfFactRevision, Texts, Yes
+from memcli._cli.options import AllFiles, Hold, IfFactRevision, Summaries, Texts, Yes
 from memcli._core.errors import at
 from memcli._core.facts import id_of, text_of
 from memcli._core.fields import input_text
@@ -31,6 +31,7 @@ def delete(
     missing_ok: MissingOk = False,
     if_fact_revision: IfFactRevision = None,
     hold: Hold = None,
+    summaries: Summaries = False,
     yes: Yes = False,
 ) -> None:
     """Delete facts, all or none. History keeps them, so `undo` can bring them back.
@@ -43,7 +44,7 @@ def delete(
     """
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
-    write = partial(run.memory.delete, *ids or (), hold=hold, **selectors)
+    write = partial(run.memory.delete, *ids or (), hold=hold, summaries=summaries, **selectors)
     write = partial(write, missing_ok=missing_ok, if_fact_revision=if_fact_revision)
     return report(run.out, run.confirmed("Delete {}?", yes or bool(ids), write, writing), writing)
 
@@ -58,6 +59,7 @@ def forget(
     everything: Annotated[
         bool, Option("--everything", help="All facts, summaries and texts in history.")
     ] = False,
+    summaries: Summaries = False,
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
@@ -76,11 +78,14 @@ def forget(
                 "an id, a revision or an etag belongs to one file, and cannot go with --all-files. "
                 "Name the text with --word."
             )
+        if summaries:
+            raise InvalidError("--summaries cannot go with --all-files. Name the text with --word.")
         return _forget_in_all(run, writing, selectors, everything, "" if yes else question)
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(run.memory.forget, *ids or (), everything=everything, **selectors)
     write = partial(write, missing_ok=missing_ok, if_fact_revision=if_fact_revision)
+    write = partial(write, summaries=summaries)
     with run.telling_last("in_other_agent"):
         result = run.confirmed(question, yes or bool(ids), write, writing)
         return report(run.out, result, writing, _forgotten(result))

@@ -28,7 +28,7 @@ _WIDEST_BAR = 80
 def preview(
     run: Invocation,
     host: Annotated[
-        Text, Option(metavar="VERSION", help="2.0 or 2.1. By default, from the layout and config.")
+        Text, Option(metavar="VERSION", help="2.0, 2.1 or 2.2. By default, from the files.")
     ] = None,
     max_tokens: Annotated[
         int | None, Option(metavar="N", help="In place of max_injection_tokens (2000).")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from memcli._cli import completion
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
-from memcli._cli.options import Hold, IfFactRevision, Text
+from memcli._cli.options import Hold, IfFactRevision, Summaries, Text
 from memcli._core.errors import at
 from memcli._core.fields import MAX_TEXT_BYTES, input_text, section_named
 from memcli._store.request import WriteOptions
@@ -41,6 +41,7 @@ def update(
     content: Annotated[Text, Option(metavar="TEXT", help="A new text; - reads it.")] = None,
     if_fact_revision: IfFactRevision = None,
     hold: Hold = None,
+    summaries: Summaries = False,
 ) -> None:
     """Change a fact. An updater cannot put the old text back.
 
@@ -50,7 +51,7 @@ def update(
     """
     change = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision, **fields}
     change["content"] = content and _text(content)
-    report(run.out, run.memory.apply([change], hold=hold, **writing), writing)
+    report(run.out, run.memory.apply([change], hold=hold, summaries=summaries, **writing), writing)
 
 
 def summary(
@@ -74,7 +75,7 @@ def summary(
         return report(run.out, run.memory.set_summary(section, _text(text), **writing), writing)
     summaries = run.memory.summaries()
     if section is not None:
-        summaries = {(name := section_named(section, summaries)): summaries[name]}
+        summaries = {(name := section_named(section, summaries)): summaries.get(name, "")}
     if run.out.as_json:
         return run.out.json(summaries)
     if section is None:

@@ -29,10 +29,12 @@ class State:
         now: float,
         random_hex: Callable[[int], str],
         agent: str | None = None,
+        path: str = "",
     ) -> None:
         self.document, self.revision, self.salt, self.now = document, revision, salt, now
         self._load_timeline, self.random_hex = load_timeline, random_hex
         self.agent = agent  # None unless the memory shares its history with a user's other agents
+        self.path = path  # for the commands that a warning advises
         # Lower than `revision` where a read looks past an outside write that is not committed yet.
         self.stored_revision = revision
 
@@ -53,7 +55,8 @@ class State:
 
     def advanced(self, document: Document, revision: int, timeline: Timeline | None) -> "State":
         load = (lambda: timeline) if timeline else (lambda: self.timeline)
-        return State(document, revision, self.salt, load, self.now, self.random_hex, self.agent)
+        place = self.agent, self.path
+        return State(document, revision, self.salt, load, self.now, self.random_hex, *place)
 
     def next_revision(self, document: Document) -> int:
         """Revisions never go back, even if a file comes in that claims a higher one."""
@@ -195,6 +198,20 @@ def stopped(entry: Any, tombstone: Tombstone | None, **details: Any) -> Skip:
         return skip("deleted", entry, **details)
     reason = "forgotten" if tombstone.get("erased") else "deleted"
     return skip(reason, entry, revision=tombstone["revision"], **details)
+
+
+def with_confirmations(state: State, change: Change) -> Change:
+    """Date a person's corrections as confirmed, so that deer-flow does not take them for stale."""
+    if change.writer != "person" or change.command not in ("update", "apply", "edit"):
+        return change
+    corrected = {
+        id(new) for _, new in deltas.reworded(deltas.diff(state.document, change.document))
+    }
+    facts = [
+        {**entry, "lastConfirmedAt": state.time} if id(entry) in corrected else entry
+        for entry in entries_of(change.document)
+    ]
+    return change._replace(document={**change.document, "facts": facts}) if corrected else change
 
 
 def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:

@@ -5,10 +5,28 @@ from typing import Any
 
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
-from memcli._core.changes.operations import Shown, Targets, clear, inside_words, passed_over, take
+from memcli._core.changes.echoes import (
+    Echo,
+    Removed,
+    dropped_notices,
+    echo_notices,
+    echoes_in,
+    secrets_near,
+)
+from memcli._core.changes.operations import (
+    Shown,
+    Targets,
+    already_deleted,
+    clear,
+    inside_words,
+    passed_over,
+    take,
+)
 from memcli._core.document import Document, entries_of, facts_of, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_KEYS, RawFact, id_of, is_erased, revised, text_of
+from memcli._core.history import delta as deltas
+from memcli._core.history.digests import Phrase
 from memcli._core.history.erasure import unmarked
 from memcli._core.history.timeline import Skip, Timeline
 from memcli._core.history.tombstones import (
@@ -21,7 +39,7 @@ from memcli._core.history.tombstones import (
     Tombstones,
     digested,
 )
-from memcli._core.messages import listed, quoted
+from memcli._core.messages import listed, masked, memcli_line, quoted
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries import summaries_of, with_clean_summaries
 from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
@@ -35,12 +53,13 @@ def forget(state: State, targets: Targets) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
-    named = [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
-    reach = _Reach(draft, targets, gone, named)
+    reach = _Reach(draft, targets, gone, already_deleted(skipped))
     needle = reach.needle
     _trim_reached(draft, reach)
 
-    tombstones = [_erasing_tombstone(state, reach)]
+    echoes = _rewordings(state, reach) if targets.ids or targets.summaries else []
+    sentences = [it for echo in echoes if targets.summaries for it in echo.sentences]
+    tombstones = [_erasing_tombstone(state, reach, sentences)]
     if not targets.ids:
         selection = digested(targets.selector, state.salt)
         until: HoldEnd = UNTIL_RELEASED if needle else NOT_HELD
@@ -49,6 +68,11 @@ def forget(state: State, targets: Targets) -> Change:
     document = with_clean_summaries(draft.document(), cleaned, state.time)
 
     notices = [
+        *(
+            dropped_notices(state, echoes)
+            if targets.summaries
+            else _still_in_summaries(state, echoes)
+        ),
         *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
         *_still_mentioned(document, reach),
         *_in_other_accents(document, reach),
@@ -56,12 +80,16 @@ def forget(state: State, targets: Targets) -> Change:
         *passed_over(draft, targets),
     ]
     change = Change("forget", document, skipped, notices, tombstones=tombstones).recorded_if(True)
-    return change._replace(stated_facts=draft.stated_facts, erased=reach.erased)
+    return change._replace(stated_facts=draft.stated_facts, erased=[*reach.erased, *sentences])
 
 
 def forget_everything(state: State, shown: Shown = None) -> Change:
     """A clear that also erases history. Its texts are held as a clear's are, and no longer."""
-    change = clear(state, DEFAULT_HOLD, shown)
+    return erasing_clear(state, clear(state, DEFAULT_HOLD, shown))._replace(command="forget")
+
+
+def erasing_clear(state: State, change: Change) -> Change:
+    """`change`, which is a clear, made to erase every text in history."""
     spared = list(map(id, entries_of(change.document)))
     gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
     tombstones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
@@ -76,7 +104,32 @@ def forget_everything(state: State, shown: Shown = None) -> Change:
     lives = _lives_in(state.timeline, gone)
     erased: list[Any] = [version for versions in lives.values() for version in versions]
     erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
-    return change._replace(command="forget", tombstones=erasing, notices=notices, erased=erased)
+    return change._replace(tombstones=erasing, notices=notices, erased=erased)
+
+
+def erasing_edit(state: State, change: Change) -> Change:
+    """`change`, which deletes or corrects facts, made to leave no old text in history.
+
+    The texts are held as the change would hold them, and no longer.
+    """
+    delta = deltas.diff(state.document, change.document)
+    gone, corrected = deltas.deleted(delta), [new for _, new in deltas.reworded(delta)]
+    lives = _lives_in(state.timeline, [*gone, *(old for old, _ in deltas.reworded(delta))])
+    texts = [version for fact in gone for version in lives[_name_of(fact)]]
+    for fact in corrected:
+        earlier = (Removed(old, text_of(fact)) for old in lives[_name_of(fact)])
+        texts += (it.fact for it in earlier if not it.is_still_true)
+    if not texts:
+        return change
+    tombstone: Tombstone = {
+        **state.tombstone_for(gone, texts, change.hold or NO_HOLD),
+        "erased": True,
+        "phrases": _phrases(state, texts),
+        "reached": list(map(id_of, corrected)),
+    }
+    cleaned = Tombstones([tombstone], state.salt).cleaned
+    document = with_clean_summaries(change.document, cleaned, state.time)
+    return change._replace(document=document, tombstones=[tombstone], erased=texts)
 
 
 class _Reach:
@@ -175,14 +228,42 @@ def _trim_reached(draft: Draft, reach: _Reach) -> None:
                 draft.put(position, revised(clean, fact, draft.state.time))
 
 
-def _erasing_tombstone(state: State, reach: _Reach) -> Tombstone:
-    salt, versions = state.salt, [version for version in reach.erased if text_of(version)]
+def _rewordings(state: State, reach: _Reach) -> list[Echo]:
+    """The summary sentences that seem to say what is forgotten, in words that will not match."""
+    last = {_name_of(version): version for version in reach.erased}
+    echoes = echoes_in(state.document, list(map(Removed, last.values())), with_rewordings=True)
+    return [echo for echo in echoes if not echo.is_exact]
+
+
+def _still_in_summaries(state: State, echoes: list[Echo]) -> list[Notice]:
+    """Warn of each sentence. History no longer has the fact, so the advice has to quote it."""
+
+    secrets = secrets_near(state, echoes)
+
+    def advice(echo: Echo) -> str:
+        (sentence,) = echo.sentences
+        if masked(sentence, secrets) != sentence:
+            return "erase it by a word of it, with `forget --word`"
+        options = [f"--match={sentence}", "--yes"]
+        return f"erase it with `{memcli_line('forget', state.path, options=options)}`"
+
+    singly = [echo._replace(sentences=[it]) for echo in echoes for it in echo.sentences]
+    return echo_notices(state, singly, advice)
+
+
+def _phrases(state: State, texts: Iterable[Any]) -> dict[str, Phrase]:
+    salt = state.salt
+    return {salt.key_of(it): salt.of_phrase(phrase_of(text_of(it))) for it in texts if text_of(it)}
+
+
+def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tombstone:
+    versions = [version for version in reach.erased if text_of(version)]
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
     return {
         **state.tombstone_for(named, [*versions, *reach.old_wordings()], NO_HOLD),
         "until": UNTIL_RELEASED,
         "erased": True,
-        "phrases": {salt.key_of(v): salt.of_phrase(phrase_of(text_of(v))) for v in versions},
+        "phrases": _phrases(state, [*versions, *sentences]),
         "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
     }
 

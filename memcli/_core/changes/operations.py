@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
-from memcli._core.changes.echoes import Removed, echo_notices
+from memcli._core.changes.echoes import Removed, removed_earlier, settle_echoes
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, Notice, at
 from memcli._core.facts import RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, agent_of, is_holding
+from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, agent_of, is_in_force
 from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
 from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
 from memcli._core.summaries import summaries_of, with_summaries
@@ -43,13 +43,15 @@ class Targets(NamedTuple):
     shown: Shown = None
     missing_ok: bool = False
     if_fact_revision: int | None = None
+    summaries: bool = False  # also the summary sentences that seem to repeat them
 
 
 def identity(entry: Any) -> Identity:
     return id_of(entry), text_of(entry)
 
 
-def checked_operation(given: Any, where: str = "") -> Operation:
+def checked_operation(given: Any, where: str = "", summaries: bool = False) -> Operation:
+    """With `summaries`, an update needs no field: it may be for the summaries alone."""
     with at(where):
         if not isinstance(given, Mapping) or given.get("op") not in ("add", "update", "delete"):
             raise InvalidError('give an object whose "op" is "add", "update" or "delete".')
@@ -65,14 +67,16 @@ def checked_operation(given: Any, where: str = "") -> Operation:
         fields = checked_fields(rest)
         if fact_id is None:
             raise InvalidError(f"the {op} names no fact. Give it an `id`.")
-        if op == "update" and not fields:
+        if op == "update" and not (fields or summaries):
             raise InvalidError("the update changes nothing. Give content, or another field.")
         if op == "delete" and fields:
             raise InvalidError(f"a delete takes no {min(fields)!r}. Name the fact by `id` alone.")
         return Operation(op, fields, fact_id, expected, missing_ok, where)
 
 
-def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
+def apply(
+    state: State, operations: Sequence[Operation], hold: Hold, summaries: bool = False
+) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     notices: list[Notice] = []
@@ -88,8 +92,11 @@ def apply(state: State, operations: Sequence[Operation], hold: Hold) -> Change:
                 targets = targets._replace(if_fact_revision=operation.if_fact_revision)
                 removed += map(Removed, take(draft, targets, skipped))
     command = operations[0].op if len(operations) == 1 else "apply"
-    notices += echo_notices(state.document, removed)
-    change = Change(command, draft.document(), skipped, notices, hold, returning=Returning.REVIVES)
+    if summaries:
+        named = {draft.full_id(operation.id) for operation in operations if operation.id}
+        removed += removed_earlier(state, sorted(named - {id_of(it.fact) for it in removed}))
+    document, echoes = settle_echoes(state, draft.document(), removed, summaries)
+    change = Change(command, document, skipped, notices + echoes, hold, returning=Returning.REVIVES)
     return change._replace(stated_facts=draft.stated_facts)
 
 
@@ -98,8 +105,11 @@ def delete(state: State, targets: Targets, hold: Hold) -> Change:
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
     notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
-    notices += echo_notices(state.document, list(map(Removed, gone))) + passed_over(draft, targets)
-    change = Change("delete", draft.document(), skipped, notices, hold)
+    earlier = removed_earlier(state, already_deleted(skipped) if targets.summaries else ())
+    removed = [*map(Removed, gone), *earlier]
+    document, echoes = settle_echoes(state, draft.document(), removed, targets.summaries)
+    notices += echoes + passed_over(draft, targets)
+    change = Change("delete", document, skipped, notices, hold)
     return change._replace(stated_facts=draft.stated_facts)
 
 
@@ -126,7 +136,7 @@ def release(state: State, revision: int) -> Change:
         tombstones = [other for other in made.others if not makers or agent_of(other) in makers]
     if not tombstones and not 0 < revision <= state.revision:
         state.record_of(revision)
-    holding = [s for s in tombstones if is_holding(s, state.now) or s.get("conversations")]
+    holding = [s for s in tombstones if is_in_force(s, state.now)]
     change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
     is_anothers = holding and agent_of(holding[0]) != state.timeline.agent
     return change.marked(holder=agent_of(holding[0])) if is_anothers else change
@@ -164,6 +174,10 @@ def take(draft: Draft, targets: Targets, skipped: list[Skip]) -> list[RawFact]:
             taken.append(fact)
             draft.remove(position)
     return taken
+
+
+def already_deleted(skipped: Sequence[Skip]) -> list[str]:
+    return [skip["id"] or "" for skip in skipped if skip["reason"] == "already_deleted"]
 
 
 def inside_words(

@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from memcli._core.document import Document, entries_of
+from memcli._core.document import Document, secrets_in_memory
 from memcli._core.errors import Notice
-from memcli._core.facts import text_of
 from memcli._core.history.timeline import HARMLESS, Skip
-from memcli._core.messages import count_of, listed, quoted, secrets_named_among
-from memcli._core.summaries import summaries_of
+from memcli._core.messages import count_of, listed, quoted
 
 _WHY = {
     "duplicate": "is there already",
@@ -37,10 +35,8 @@ def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
 
 def skip_notices(skipped: Sequence[Skip], document: Document) -> list[Notice]:
     """A warning for each skip. Words that the `document` calls passwords are masked."""
-    secrets: set[str] = set()
-    if any("content" in skip for skip in skipped[:_MOST_TOLD]):
-        texts = [*map(text_of, entries_of(document)), *summaries_of(document).values()]
-        secrets = secrets_named_among(texts)
+    has_text = any("content" in skip for skip in skipped[:_MOST_TOLD])
+    secrets = secrets_in_memory(document) if has_text else set()
     notices = []
     for skip in skipped[:_MOST_TOLD]:
         code = skip["reason"] if skip["reason"] in HARMLESS else "skipped"

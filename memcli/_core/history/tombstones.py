@@ -31,6 +31,8 @@ class Hold(NamedTuple):
 
 DEFAULT_HOLD = Hold(15 * 60.0, by_conversation=True)
 NO_HOLD = Hold(0)
+# For so long after a hold has run out, an adapter still tells the model of the delete.
+TOLD_FOR = 30 * 86400.0
 
 
 class Selection(TypedDict):
@@ -72,6 +74,11 @@ def digested(selector: Selector, salt: Salt) -> Selection:
 def is_holding(tombstone: Tombstone, now: float) -> bool:
     until = tombstone["until"]
     return until == UNTIL_RELEASED if isinstance(until, str) else until > now
+
+
+def is_in_force(tombstone: Tombstone, now: float) -> bool:
+    """Whether it bears on new writes in any way, so that there is something to release."""
+    return is_holding(tombstone, now - TOLD_FOR) or bool(tombstone.get("conversations"))
 
 
 def agent_of(record_or_tombstone: Mapping[str, Any]) -> str:
@@ -171,6 +178,12 @@ class Tombstones:
             return None
         digests = (salt.of_text(salt.key_of(entry) + conversation) for salt in self.salt.all)
         return next(filter(None, map(self.by("conversations").get, digests)), None)
+
+    def has_one_from(self, thread: str) -> bool:
+        """Whether this conversation gave a text that is held against it."""
+        name = conversation_of({"source": thread}, any_name=True) or ""
+        held = ((by, key) for it in self.own for by, key in it.get("conversations", {}).items())
+        return any(salt.of_text(key + name) == by for by, key in held for salt in self.salt.all)
 
     @cached_property
     def may_lack_ids(self) -> bool:

@@ -20,6 +20,7 @@ from memcli._core.facts import (
     is_pinned,
     revised,
     scope_of,
+    source_of,
     text_of,
     without_bookkeeping,
 )
@@ -168,16 +169,20 @@ class _Merger:
             return ours
         if refusal := self._refusal_of_wording(old, theirs, ours):
             self.skipped.append({**refusal, "field": "content"})
-            theirs = _with_keys_of(ours, theirs, WORDING)
+            theirs = with_keys_of(ours, theirs, WORDING)
         if self._is_pinned(ours) and is_pinned(old) and not is_pinned(theirs):
             self.skipped.append(skip("pinned", ours, field="pinned"))
             theirs = {**theirs, "pinned": ours["pinned"]}
+        # deer-flow 2.2 hands a fact over to the conversation that says it more confidently.
+        if self._is_pinned(ours) and source_of(theirs) not in (source_of(old), source_of(ours)):
+            self.skipped.append(skip("pinned", ours, field="source"))
+            theirs = with_keys_of(old, theirs, ["source", "confidence"])
         theirs = self._trimmed(theirs, old, ours)
         merged = self.value(old, theirs, ours, (id_of(ours) or "(no id)", ()))
         is_moved = scope_of(merged) != scope_of(ours)
         if is_moved and (tombstone := self.write_filter.stopping(merged, by_id=False)):
             self.skipped.append(stopped(merged, tombstone, field="scope"))
-            merged = _with_keys_of(ours, merged, ["scope"])
+            merged = with_keys_of(ours, merged, ["scope"])
         return ours if same(merged, ours) else revised(merged, ours, self.time)
 
     def _refusal_of_wording(self, old: Any, theirs: RawFact, ours: RawFact) -> Skip | None:
@@ -229,8 +234,7 @@ def side_texts_dropped(entry: Any, clean: Any) -> list[Skip]:
     return [skip("forgotten", entry, field=field) for field in fields]
 
 
-def _with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawFact:
-
+def with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawFact:
     kept = {key: value for key, value in fact.items() if key not in keys}
     return kept | {key: source[key] for key in keys if key in source}
 

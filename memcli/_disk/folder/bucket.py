@@ -11,10 +11,10 @@ from memcli._core.errors import UnreadableError
 from memcli._core.facts import ids_of
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
+from memcli._disk.index_place import INDEX_FOLDER, index_in
 from memcli._disk.ownership import backup_of, names_in
 
-INDEX_FOLDER = ".retrieval"
-# An empty file in that folder, for as long as forgotten words may linger in the index.
+# An empty file beside the search index, for as long as forgotten words may linger in it.
 PURGE_NOTE = "memcli-purge-owed"
 # The host's temporary file has a name that is 41 characters longer.
 FACT_ID = re.compile("[A-Za-z0-9_-]{1,200}")
@@ -83,7 +83,7 @@ class Bucket(NamedTuple):
 
     @property
     def index_file(self) -> str:
-        return os.sep.join((self.home, INDEX_FOLDER, "memory-fts5.sqlite3"))
+        return index_in(self.home)
 
     def has_index(self) -> bool:
         return os.access(f"{self.home}{os.sep}{INDEX_FOLDER}", os.F_OK)

@@ -58,9 +58,16 @@ def drop_usage(bucket: Bucket, ids: Collection[str]) -> None:
     """Drop deleted facts from the host's notes, as it does itself."""
     for name in (_USAGE, _AUDIT) if ids and not os.path.islink(metadata_folder(bucket)) else ():
         found = _load(bucket, name)
-        if (rest := _without(found, ids)) != found:
+        # A full memory evicts a fact at each update, and the audit of that is long.
+        may_have_one = len(ids) > 1 or min(ids).encode() in codec.dump_line(found)
+        if may_have_one and (rest := _without(found, ids)) != found:
             path = os.path.join(metadata_folder(bucket), name)
             fs.rewrite(path, codec.dump(rest), fs.Access.of(os.stat(path)))
+
+
+def has_watermarks(bucket: Bucket) -> bool:
+    """Only 2.2 keeps these."""
+    return os.path.exists(os.path.join(metadata_folder(bucket), "watermarks.json"))
 
 
 def metadata_folder(bucket: Bucket) -> str:

@@ -44,6 +44,7 @@ class Folder(Layout):
     """
 
     agent: str
+    has_staleness_review = True
 
     def __init__(
         self,
@@ -57,7 +58,11 @@ class Folder(Layout):
         self.sidecar = Sidecar(self.bucket.manifest, self.agent)
         self.is_default = self.agent == DEFAULT_AGENT
         self._user, self._beside_stock_host, self._row_finder = user, beside_stock_host, row_finder
-        self._parser, self.search_index = Parser(self.bucket), self.bucket.index_file
+        self._parser = Parser(self.bucket)
+
+    @property
+    def search_index(self) -> str:
+        return self.bucket.index_file
 
     def of(self, agent: str) -> Folder:
         path = self.bucket._replace(agent=agent).address

@@ -182,6 +182,14 @@ class FolderReading(Reading):
         texts = indexed_texts(index, self.owner, self.bucket.agent) if os.path.exists(index) else []
         return [text for text in texts if text not in own]
 
+    def ids_filed_under_other(self) -> set[str]:
+        is_filed_so = re.compile(rb"""(?m)^category: *['"]?other\b""").search
+        return {
+            it.fact["id"]
+            for name, it in self.readable.items()
+            if is_filed_so(self.files.facts[name])
+        }
+
     def originals(self) -> list[bytes]:
         found = [self.files.facts[name] for name in (*self.damaged, *self.flawed)]
         if self.manifest.raw and (self.manifest.damage or any(self.manifest.flaws())):

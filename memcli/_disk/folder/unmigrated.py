@@ -31,10 +31,16 @@ _NOT_COMPARED = ("revision", "createdAt", "updatedAt", "title")
 class Unmigrated(JsonFile):
     """A JSON file like any other, but a write and the migration must not overlap."""
 
+    has_staleness_review = True
+
     def __init__(self, path: str, bucket: Bucket, is_migrated: Callable[[], bool]) -> None:
         """`path` is where the file really is. `bucket` is where the host looks for it."""
         super().__init__(path)
-        self._bucket, self._is_migrated, self.search_index = bucket, is_migrated, bucket.index_file
+        self._bucket, self._is_migrated = bucket, is_migrated
+
+    @property
+    def search_index(self) -> str:
+        return self._bucket.index_file
 
     @contextmanager
     def locked(self, timeout: float, warn: Warn) -> Iterator[fs.Access]:

@@ -4,7 +4,7 @@ Where the docs leave a case open, the model answers `MAYBE`, and the machine acc
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import NamedTuple
 
@@ -177,6 +177,13 @@ class Model:
         self.sweeps.append(sweep)
         self.sentences = {s for s in self.sentences if self.erases(s, sweep.revision) != YES}
         return {key: left for key, v in live.items() if (left := sweep.left_of(v))}
+
+    def limit_holds(self, first):
+        """Make the stones from `first` on hold only for a while, or against their conversation."""
+        for stone in self.stones[first:]:
+            if stone.is_forgotten:
+                stone.until = self.now + HOLD
+                self.stones += [replace(stone, stops=MAYBE, chat=chat) for chat in self.chats]
 
     def erases(self, sentence, revision):
         """Whether the forget of this revision takes a sentence."""

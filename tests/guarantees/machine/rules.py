@@ -39,7 +39,9 @@ from tests.guarantees.machine.model import (
     Sweep,
     Version,
     fold,
+    has,
 )
+from tests.hosts.erasing_host import ErasingHost
 from tests.support import (
     changed,
     create,
@@ -214,6 +216,38 @@ class Promises(RuleBasedStateMachine):
     def delete(self, number):
         self.memory.delete(key := pick(self.facts, number))
         self.expect({key: [None]}, hold=HOLD)
+
+    @with_facts
+    @rule(number=PICK, text=st.none() | one_of(TEXTS))
+    def remove_with_its_sentences(self, number, text):
+        """A delete or a correction, with `--summaries`."""
+        old = pick(self.facts.values(), number)
+        if text:
+            self.memory.update(old.id, content=text, summaries=True)
+        else:
+            self.memory.delete(old.id, summaries=True)
+        is_gone = not (text and has(text, fold(old.text), True))
+
+        def verdict(sentence):
+            if is_gone and has(sentence, fold(old.text), True):
+                return YES
+            # With no new wording, it goes by an earlier one. And "Quoll" is like "Quollish".
+            is_alike = any(word[:3] in fold(sentence) for word in fold(old.text).split())
+            return MAYBE if is_alike or text == old.text else NO
+
+        sentences = {sentence: verdict(sentence) for sentence in self.model.state.sentences}
+        named = {old.id: [text and old._replace(text=text)]}
+        self.expect(named, sentences, hold=HOLD, by_person=True)
+
+    @with_facts
+    @rule(number=PICK)
+    def delete_in_an_erasing_host(self, number):
+        """It erases as `forget ID` does, and holds as `delete` does."""
+        self.sync()
+        ErasingHost(self.memory).delete(key := pick(self.facts, number))
+        known = len(self.model.stones)
+        self.expect_forgotten(Sweep(self.model.state.revision + 1), key)
+        self.model.limit_holds(known)
 
     @rule(for_good=st.booleans())
     def clear(self, for_good):
@@ -608,7 +642,7 @@ class Promises(RuleBasedStateMachine):
             self.read_numbers()
             if not self.passes(refused := self.readings[-1], statement, now.id):
                 # After a restore, the new number may be one that the fact has had before.
-                assert statement == "if_fact_revision" and then_sync
+                assert statement == "if_fact_revision"
                 self.read_numbers()
                 assert self.readings[-1].fact_revisions[now.id] > refused.fact_revisions[now.id]
                 assert self.passes(self.readings[-1], statement, now.id)

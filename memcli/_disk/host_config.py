@@ -1,0 +1,100 @@
+"""deer-flow's config.yaml, and an agent's."""
+
+import os
+import re
+from functools import lru_cache
+from typing import Any
+
+from memcli._core import codec
+from memcli._core.errors import InvalidError, NotFoundError
+
+_CONFIG_NAME = "config.yaml"
+
+
+def find_config(home: str | None) -> str | None:
+    """The config.yaml that deer-flow would use: by its variables, or else near its home."""
+    if stated := os.environ.get("DEER_FLOW_CONFIG_PATH"):
+        return stated
+    folders = [os.environ.get("DEER_FLOW_PROJECT_ROOT")]
+    if home is not None:
+        above, name = os.path.split(parent := os.path.dirname(home))
+        folders += [parent, above if name == "backend" else None, home]
+    paths = (os.path.join(folder, _CONFIG_NAME) for folder in folders if folder)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def memory_section(config: str) -> dict[str, Any]:
+    """The settings under `memory`. As in 2.1, one in `backend_config` beats one beside it."""
+    section = _parsed(config).get("memory") or {}
+    if not isinstance(section, dict):
+        raise _not_a_config(config)
+    backend = section.get("backend_config")
+    return {**section, **(backend if isinstance(backend, dict) else {})}
+
+
+def version_of(config: str) -> int:
+    version = _parsed(config).get("config_version")
+    return version if isinstance(version, int) else 0
+
+
+def mentions(config: str, key: str) -> bool:
+    """Whether the key stands outside a comment. Every write asks, and parsing is slow."""
+    return key in _without_comments(_text_of(config))
+
+
+def is_memory_enabled(home: str, user_folder: str, agent: str) -> bool | None:
+    """What the agent's own config.yaml says, if anything. The user's agent hides a shared one."""
+    paths = (os.path.join(root, "agents", agent, _CONFIG_NAME) for root in (user_folder, home))
+    config = next(filter(os.path.isfile, paths), None)
+    if not (config and mentions(config, "memory_enabled")):
+        return None
+    return _parsed(config).get("memory_enabled") is not False
+
+
+def _text_of(config: str) -> str:
+    try:
+        status = os.stat(config)
+        return _read(config, status.st_mtime_ns, status.st_size)
+    except FileNotFoundError:
+        raise NotFoundError("there is no such file. Check the path.", config) from None
+    except OSError as error:
+        cause = f"it cannot be read ({error.strerror}). Check the path and its permissions."
+        raise InvalidError(cause, config) from None
+
+
+@lru_cache(maxsize=4)
+def _read(config: str, *version: int) -> str:
+    with open(config, "rb") as file:
+        raw = file.read()
+    # The settings are ASCII, so a comment in another encoding does no harm.
+    return raw.decode(codec.encoding_of(raw), "replace")
+
+
+@lru_cache(maxsize=4)
+def _without_comments(text: str) -> str:
+    return re.sub(r"(?m)^[ \t]*#.*", "", text)
+
+
+def _parsed(config: str) -> dict[str, Any]:
+    return _loaded(config, _text_of(config))
+
+
+@lru_cache(maxsize=4)
+def _loaded(config: str, text: str) -> dict[str, Any]:
+    from memcli._disk import yaml_text
+
+    try:
+        whole = yaml_text.load(text)
+    except yaml_text.YamlError as error:
+        # Only the place is told: the error's own text quotes the file, which holds API keys.
+        line, column = (error.line or 0) + 1, (error.column or 0) + 1
+        place = "" if error.line is None else f"line {line}, column {column}: "
+        raise InvalidError(f"{place}it is not valid YAML. Correct that.", config) from None
+    if not isinstance(whole, dict | None):
+        raise _not_a_config(config)
+    return whole or {}
+
+
+def _not_a_config(config: str) -> InvalidError:
+    cause = "it has no `memory` section of keys and values. Name deer-flow's config.yaml."
+    return InvalidError(cause, config)

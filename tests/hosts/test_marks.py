@@ -1,0 +1,166 @@
+"""Which turns of a conversation the model reads. It needs no host."""
+
+import os
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from memcli import Memory
+from memcli._core import marks as rules
+from memcli._disk.folder.layout import Folder
+from memcli._hosts.feeding import Arrivals, turns_of
+from memcli._hosts.hosted import HostedMemory, of_2_1
+from tests.support import create, document, fact, files_with, in_processes, sidecar
+
+LYON, DOG, BEES, TEA = "I live in Lyon.", "I have a dog.", "I keep bees.", "I like tea."
+
+
+def chat(*said):
+    """Each text is a user's message, with an answer. A pair also gives its id."""
+    messages = []
+    for text in said:
+        name, text = text if isinstance(text, tuple) else (f"id of {text}", text)
+        messages.append(SimpleNamespace(type="human", id=name, content=text))
+        messages.append(SimpleNamespace(type="ai", id=os.urandom(4).hex(), content="Noted."))
+    return messages
+
+
+class Worker:
+    """One process of a gateway, which does what `Manager` does around the model's call."""
+
+    def __init__(self, path):
+        folder, self.arrivals = Folder(str(path), "ann", beside_stock_host=False), Arrivals()
+        self.memory = HostedMemory(
+            str(path), lambda: folder, of_2_1("__default__", "ann", True, ())
+        )
+
+    def queue(self, messages, thread="thread-1"):
+        self.arrivals.note(thread, turns_of(messages, thread), time.time())
+
+    def reads(self, messages, thread="thread-1", is_compaction=False, succeeds=True):
+        if not is_compaction:
+            self.queue(messages, thread)
+        turns = self.arrivals.dated(thread, turns_of(messages, thread))
+        self.feed, _ = self.memory.to_feed(turns, thread, with_note=False)
+        if succeeds:
+            self.memory.mark(self.feed, None)
+        return [turn.messages[0].content for turn in self.feed.turns]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return create(tmp_path, "folder", document(fact("lyon", "Lives in Lyon", source="thread-1")))
+
+
+@pytest.mark.parametrize(
+    ("messages", "how", "read"),
+    [
+        (chat(LYON, DOG, BEES), {}, [BEES]),
+        (chat(LYON, DOG), {}, []),
+        (chat(LYON, (f"id of {DOG}", TEA)), {}, [TEA]),
+        (chat(LYON, TEA), {"thread": "branch"}, [TEA]),
+        (chat(LYON, DOG, BEES), {"is_compaction": True}, [BEES]),
+        (chat(DOG, BEES), {}, [BEES]),
+        (chat((f"id of {LYON}__user", LYON)), {}, []),
+        (chat((f"id of {LYON}", [{"type": "text", "text": f"{LYON}\n"}])), {}, []),
+        (chat(("another id", LYON)), {"thread": "new"}, [LYON]),
+        (chat(BEES, DOG, TEA), {"thread": "ids used again"}, [BEES, TEA]),
+    ],
+    ids=[
+        *("next turn", "regenerate", "edit", "branch", "compaction", "after a compaction"),
+        *("renamed first message", "content in parts", "said again", "a client's own ids"),
+    ],
+)
+def test_another_process_reads_only_what_is_new(path, memory, messages, how, read):
+    assert Worker(path).reads(chat(LYON, DOG)) == [LYON, DOG]
+    memory.delete("lyon")
+    assert Worker(path).reads(messages, **how) == read
+
+
+def test_a_failed_update_is_read_again_and_keeps_its_time(path):
+    (worker := Worker(path)).reads(chat(LYON), succeeds=False)
+    between = time.time()
+    assert worker.reads(chat(LYON, DOG)) == [LYON, DOG]
+    assert [worker.feed.newer_than(it) for it in (0, between, time.time())] == [2, 1, 0]
+
+
+def test_messages_with_no_id_go_by_their_thread_and_place(path):
+    Worker(path).reads(chat((None, TEA)))
+    assert Worker(path).reads(chat((None, TEA), (None, DOG), (None, TEA))) == [DOG, TEA]
+    assert Worker(path).reads(chat((None, TEA)), "new") == [TEA]
+
+
+@pytest.mark.parametrize(
+    ("remove", "thread", "read"),
+    [
+        ("delete", "thread-1", [BEES]),
+        ("delete", "thread-2", [LYON, DOG, BEES]),
+        ("forget", "thread-2", [BEES]),
+        ("get", "thread-1", [LYON, DOG, BEES]),
+    ],
+)
+def test_a_thread_from_before_the_marks(path, memory, remove, thread, read):
+    getattr(memory, remove)("lyon")
+    assert Worker(path).reads(chat(LYON, DOG, BEES), thread) == read
+    assert Worker(path).reads(chat(LYON, DOG, BEES, TEA), thread) == [TEA]
+    assert Worker(path).reads(chat(LYON, ("edit", TEA)), "branch") == [TEA]
+
+
+def test_its_last_turn_may_be_regenerated_so_it_is_not_taken_for_new(path, memory):
+    memory.delete("lyon")
+    assert (worker := Worker(path)).reads(chat(LYON)) == [LYON]
+    assert worker.feed.newer_than(0) == 0
+
+
+def test_a_turn_that_waits_in_another_worker_is_not_lost(path, memory):
+    memory.forget("lyon")
+    (first := Worker(path)).queue(chat(DOG), "new")
+    assert Worker(path).reads(chat(DOG, BEES), "new") == [BEES]
+    assert first.reads(chat(DOG), "new") == [DOG]
+
+
+def test_marks_have_no_text_and_outlast_whatever_a_person_does(path, memory):
+    Worker(path).reads(chat(LYON))
+    assert files_with(sidecar(path), "lyon") == []
+    memory.clear()
+    memory.undo()
+    memory.forget(everything=True)
+    assert (Worker(path).reads(chat(LYON)), memory.doctor()) == ([], [])
+
+
+def test_each_agent_has_its_own(path):
+    Worker(path).reads(chat(LYON))
+    assert Worker(path.parent / "agents/coder/memory.json").reads(chat(LYON)) == [LYON]
+    assert not (path.parent / "agents/coder").exists()
+
+
+def test_a_user_with_marks_and_no_memory_is_sound(tmp_path):
+    (tmp_path / ".retrieval").mkdir()
+    Worker(tmp_path / "users/ann/memory.json").reads(chat(DOG))
+    ann = Memory.locate("ann", home=tmp_path)
+    assert (ann.facts(), ann.doctor(), ann.add("Keeps bees").content) == ([], [], "Keeps bees")
+
+
+def test_they_are_bounded_and_a_thread_in_use_keeps_its_own(path, monkeypatch):
+    monkeypatch.setattr(rules, "MOST_MARKS", 4)
+    for said, thread in ((chat(LYON), "a"), (chat(DOG), "b"), (chat(LYON, BEES), "a")):
+        Worker(path).reads(said, thread)
+    Worker(path).reads(chat(TEA, "I row."), "c")
+    assert (sidecar(path) / "marks-messages.bin").stat().st_size == 16 + 4 * 8
+    assert Worker(path).reads(chat(LYON, BEES), "a", succeeds=False) == []
+    assert Worker(path).reads(chat(DOG), "b") == [DOG]
+
+
+@pytest.mark.parametrize("size", [0, 5, 27])
+def test_a_damaged_file_loses_only_marks(path, size):
+    Worker(path).reads(chat(LYON, DOG))
+    os.truncate(sidecar(path) / "marks-messages.bin", size)
+    assert Worker(path).reads(chat(LYON, DOG))[-1:] == [DOG]
+    assert Worker(path).reads(chat(LYON, DOG)) == []
+
+
+def test_workers_lose_none_of_each_others(path):
+    said = [[f"Number {worker} {n}" for n in range(10)] for worker in range(4)]
+    assert in_processes(lambda n: [Worker(path).reads(chat(it)) for it in said[n]], 4) == [0] * 4
+    assert Worker(path).reads(chat(*(it for own in said for it in own))) == []

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from memcli import Home, Memory, UnreadableError
 from tests.guarantees.test_joining import check_that_the_agents_are_whole
+from tests.hosts.erasing_host import ErasingHost
 from tests.support import (
     CELLO,
     FIXTURES,
@@ -109,6 +110,7 @@ SCENES = {
     "compaction": Scene(_nearly_full, lambda memory: memory.apply(CHANGE)),
     "reconcile": Scene(_out_of_step, lambda memory: memory.apply(CHANGE)),
     "erasure": Scene(_with_kept_copy, lambda memory: memory.forget(TOWN)),
+    "erasure by a host": Scene(_with_kept_copy, lambda memory: ErasingHost(memory).delete(TOWN)),
     "repair": Scene(_damaged, lambda memory: memory.repair()),
     "migrating commit": Scene(_in_format_1, lambda memory: memory.apply(CHANGE)),
     "migrating erasure": Scene(_in_format_1, lambda memory: memory.forget(TOWN)),

@@ -171,7 +171,9 @@ def _holds(state: State) -> list[HoldInfo]:
     holds: dict[int, HoldInfo] = {}
     for tombstone in state.tombstones.own:
         revision, until = tombstone["revision"], tombstone["until"]
-        by_conversation = len(set(tombstone.get("conversations", {}).values()))
+        # A forgotten text stays out of every conversation, so its own is not worth telling.
+        held = {} if tombstone["until"] == UNTIL_RELEASED else tombstone.get("conversations", {})
+        by_conversation = len(set(held.values()))
         texts = len(tombstone.get("texts", ())) + ("selection" in tombstone)
         if not is_holding(tombstone, state.now):
             texts, until = by_conversation, UNTIL_RELEASED

@@ -7,7 +7,8 @@ from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
 from memcli._disk import fs, host_config, ownership
 
 INDEX_FOLDER, INDEX_NAME = ".retrieval", "memory-fts5.sqlite3"
-_SETTING = "retrieval_index_path"
+WATERMARKS = os.path.join(".metadata", "watermarks.json")  # in an agent's folder
+_SETTING, _USERS_TO_ASK = "retrieval_index_path", 20
 # An adapter leaves the setting here, for a command that cannot see deer-flow's config.
 _NOTE = os.path.join(INDEX_FOLDER, "memcli-index-path")
 
@@ -28,7 +29,15 @@ def out_of_reach(home: str) -> list[Notice]:
         message = f"memcli cannot tell where the search index is: {error}"
         return [Notice(NOT_SEARCHED, f"{home}: not searched: {message}")]
     index = os.path.normpath(index_in(home))
-    if not setting or index.startswith(os.path.join(home, "")) or os.path.exists(index):
+    if os.path.exists(index):
+        return []
+    if not setting and not host_config.find_config(home) and _is_from_2_2(home):
+        message = (
+            "deer-flow 2.2 has no search index in the usual place, and its config was not found. "
+            "Name that in DEER_FLOW_CONFIG_PATH."
+        )
+        return [Notice(NOT_SEARCHED, f"{home}: not searched: {message}")]
+    if index.startswith(os.path.join(home, "")):
         return []
     message = (
         f"deer-flow's `{_SETTING}` puts its search index there, but this machine has none. "
@@ -46,6 +55,13 @@ def note_setting(home: str, setting: str) -> None:
         ownership.make_folder(folder := os.path.dirname(path))
         with suppress(FileExistsError, FileNotFoundError):  # another worker is at it too
             fs.rewrite(path, raw, fs.Access.of(os.stat(folder))._replace(mode=0o644))
+
+
+def _is_from_2_2(home: str) -> bool:
+    """Only that version keeps watermarks. Some of the users will tell."""
+    users = ownership.entries_in(os.path.join(home, "users"))[:_USERS_TO_ASK]
+    agents = (it for user in users for it in ownership.entries_in(os.path.join(user, "agents")))
+    return any(os.path.exists(os.path.join(agent, WATERMARKS)) for agent in agents)
 
 
 def _setting(home: str) -> str:

@@ -30,6 +30,7 @@ class Feed(NamedTuple):
 
     turns: list[Turn]
     marks: list[str]
+    passed_over: int  # how many turns are left unread, for the first time
 
     def newer_than(self, time: float) -> int:
         """How many of the last turns are known to have arrived after `time`."""
@@ -52,14 +53,15 @@ def feed_of(turns: list[Turn], known: MessageMarks, tombstones: Tombstones, thre
     marks = known.among([*(turn.name for turn in turns), *map(_as_passed_over, turns)])
     passed = {turn.name for turn in turns if _as_passed_over(turn) in marks}
     unread = [turn for turn in turns if turn.name not in marks]
-    if len(unread) == len(turns) and not passed and _is_from_before(turns, tombstones, thread):
-        passed = {turn.name for turn in turns}
+    is_old = len(unread) == len(turns) and not passed and _is_from_before(turns, tombstones, thread)
+    passed = {turn.name for turn in turns} if is_old else passed
     # A turn that was passed over may be one that still waits in another worker's queue. Its own
     # worker feeds it. But it may also be an old turn that is regenerated, so it counts as old.
     fed = [turn for turn in unread if turn.name not in passed or turn.arrived]
     fed = [turn._replace(arrived=None) if turn.name in passed else turn for turn in fed]
     left = {turn.name for turn in unread} - {turn.name for turn in fed}
-    return Feed(fed, [_as_passed_over(it) if it.name in left else it.name for it in turns])
+    names = [_as_passed_over(turn) if turn.name in left else turn.name for turn in turns]
+    return Feed(fed, names, len(left) if is_old else 0)
 
 
 class Arrivals:
@@ -89,8 +91,7 @@ def text_of_message(message: Any) -> str:
 def _is_from_before(turns: list[Turn], tombstones: Tombstones, thread: str) -> bool:
     """Whether a thread with no marks may have been read before, and have given a deleted fact."""
     has_older_turns = not all(turn.arrived for turn in turns)
-    # Nothing is kept of where a forgotten fact came from.
-    return tombstones.has_one_from(thread) or (has_older_turns and bool(tombstones.forgotten.own))
+    return tombstones.has_one_from(thread) or (has_older_turns and tombstones.may_have_one_from_any)
 
 
 def _as_passed_over(turn: Turn) -> str:

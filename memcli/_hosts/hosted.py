@@ -18,6 +18,7 @@ from memcli._core.history.delta import ABSENT, keyed
 from memcli._core.history.timeline import ACTOR
 from memcli._core.host_facts import filed_as_in_2_1, from_api, to_api
 from memcli._core.merging.slow_writes import Base, base_named_by
+from memcli._core.messages import count_of
 from memcli._core.summaries import (
     place_of_section,
     section_of,
@@ -32,7 +33,7 @@ from memcli._disk.marks_file import add_marks, read_marks
 from memcli._hosts.feeding import Feed, Turn, feed_of
 from memcli._hosts.host_saves import leaving_no_text
 from memcli._hosts.note import Removal, removals_in
-from memcli._hosts.refreshing import last_edit
+from memcli._hosts.refreshing import Edited, last_edit
 from memcli._store.disk_state import Sources
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
@@ -221,7 +222,12 @@ class HostedMemory:
             feed = feed_of(turns, read_marks(self.store.layout()), state.tombstones, thread)
             return feed, removals_in(state) if with_note and feed.turns else []
 
-        return self.store.read(question, whole=True)
+        feed, removals = self.store.read(question, whole=True)
+        if feed.passed_over:
+            what = f"{count_of(feed.passed_over, 'earlier turn')} of the thread {thread}"
+            message = f"the model is not given {what}, which may be where a deleted fact came from"
+            self.store.warn(Notice("not_read", message))
+        return feed, removals
 
     def mark(self, feed: Feed, timeout: float | None) -> None:
         """Note what the model has read. Its answer is saved, so a failure is only a warning."""
@@ -236,7 +242,7 @@ class HostedMemory:
     def removals(self) -> list[Removal]:
         return self.store.read(removals_in, whole=True)
 
-    def last_edit(self) -> str:
+    def last_edit(self) -> Edited:
         return last_edit(self.store)
 
     def _is_current(self, served: _Served) -> bool:

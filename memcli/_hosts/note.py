@@ -6,7 +6,7 @@ A tombstone stops only the same text. The model can also tell a rewording from a
 import html
 import json
 from collections.abc import Callable, Iterator
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from memcli._core.changes.change import State
@@ -24,6 +24,7 @@ from memcli._core.history.tombstones import (
 )
 from memcli._core.messages import quoted
 from memcli._core.times import parse_time
+from memcli._hosts.extraction import CLEAR_ALL
 from memcli._text.folding import fold
 
 MOST_ENTRIES, _LONGEST_ENTRY = 20, 200
@@ -55,8 +56,9 @@ def removals_in(state: State) -> list[Removal]:
     """A person's latest deletes and corrections, newest first. None has a forgotten text."""
     held = state.tombstones.where(lambda it: is_holding(it, state.now - TOLD_FOR))
     revisions = held.revisions - state.tombstones.where(is_clear).revisions
-    records = (r for r in reversed(state.timeline.records) if r["revision"] in revisions)
-    by_person = (record for record in records if is_own(record) and record["writer"] == "person")
+    own = (r for r in reversed(state.timeline.records) if is_own(r) or r["command"] == CLEAR_ALL)
+    records = takewhile(lambda record: record["command"] not in ("clear", CLEAR_ALL), own)
+    by_person = (r for r in records if r["revision"] in revisions and r["writer"] == "person")
     return list(islice(_removals(by_person, held, state), MOST_ENTRIES))
 
 

@@ -22,8 +22,10 @@ _MARKS = (
 )
 WORD_CHARACTER = f"(?:[^\\W{UNSPACED}]|[{_MARKS}])"
 
-# The full stop of a list number, as in "2. Hive repairs", ends no sentence.
-_SENTENCE_END = r"(?:(?<!^\d)(?<!^\d\d)[.!?]+[\"')\]”’]*(?=\s|$)|[。！？；]+[”’」』）]*|\n)\s*"
+# The full stop of a list number, as in "2. Hive repairs", ends no sentence. Nor does a title's.
+_NO_END = (r"^\d", r"^\d\d", r"\bDr", r"\bM[rs]", r"\bMrs", r"\bProf", r"\b(?:at|in|of|to) St")
+_STOP = "[.!?]" + "".join(f"(?<!{it}[.])" for it in _NO_END) + r"[.!?]*[\"')\]”’]*(?=\s|$)"
+_SENTENCE_END = rf"(?:{_STOP}|[。！？；]+[”’」』）]*|\n)\s*"
 # What a keyboard gives for each typographic form. The last group cannot be seen at all.
 _AS_TYPED = {
     "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212\ufe58\ufe63",

@@ -14,9 +14,12 @@ from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import usage_of
 from memcli._disk.folder.layout import Folder
+from memcli._disk.history import agents_in
+from memcli._disk.sidecar import Sidecar
 from memcli._hosts import host_saves
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.refreshing import Edited
 from memcli._hosts.switches import switches_in
 from memcli._store.outcome import Outcome
 from memcli.deerflow import _host
@@ -64,7 +67,7 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         is_set = "file_lock_timeout_seconds" in self._config.model_fields_set
         return float(self._config.file_lock_timeout_seconds) if is_set else None
 
-    def last_edit(self, agent: str, user: str | None) -> str:
+    def last_edit(self, agent: str, user: str | None) -> Edited:
         return self.migrated(agent, user).last_edit()
 
     def has_history(self, agent: str | None, user: str | None) -> bool:
@@ -94,14 +97,18 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         # This comes first, since its record also stops the agents that have no facts yet.
         everything = partial(host_saves.cleared, summaries=True, command=CLEAR_ALL)
         self.clear(_host.DEFAULT_AGENT, user_id, everything)
+        agents = []
         for bucket in Bucket(str(path)).agents()[1:]:
             if bucket.has_legacy_file():
                 with _host.lock(path, self._config):
                     options = {"include_global": False, "adopt_legacy_summaries": False}
                     self._migrate_locked(path, bucket.agent, user_id=user_id, **options)
-            # An agent with no facts may still have deleted ones in history.
-            if self.load(bucket.agent, user_id=user_id)["facts"] or self.switches.erases:
-                self.clear(bucket.agent, user_id, partial(host_saves.cleared, summaries=False))
+            if self.load(bucket.agent, user_id=user_id)["facts"]:
+                agents.append(bucket.agent)
+        if self.switches.erases:  # history also has the texts of emptied and deleted agents
+            agents += agents_in(Sidecar(str(path)).history)
+        for agent in dict.fromkeys(agents):
+            self.clear(agent, user_id, partial(host_saves.cleared, summaries=False))
         return self.load(_host.DEFAULT_AGENT, user_id=user_id)
 
     def get_fact_usage(self, *, agent_name: str, user_id: str | None = None) -> Any:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
 
 from memcli._core.summaries import summaries_of
 from memcli._hosts.callers import PACKAGE
@@ -59,10 +58,9 @@ def _pin(trial: Trial) -> None:
     _expect(trial.texts(), [_CAT, _TOWN], "after the model's update, the facts are")
     if _host.IS_2_1:
         tools = {tool.name: tool for tool in import_module(f"{PACKAGE}tools").get_memory_tools()}
-        runtime = SimpleNamespace(context={"user_id": trial.user})
-        tools["memory_update"].func(runtime, fact_id=fact_id, content=_BEES)
+        tools["memory_update"].func(trial.runtime, fact_id=fact_id, content=_BEES)
         for fact in trial.served()["facts"]:
-            tools["memory_delete"].func(runtime, fact_id=fact["id"])
+            tools["memory_delete"].func(trial.runtime, fact_id=fact["id"])
         _expect(trial.texts(), [_TOWN], "after the model's tools, the facts are")
 
 
@@ -147,17 +145,18 @@ def _erasing(trial: Trial) -> None:
 
 
 def _refresh(trial: Trial) -> None:
-    if not (names := [name for name in map(str, trial.middlewares) if "memcli" in name]):
+    if not trial.middlewares:
         raise NotTried("`Refresh` is not under `extensions.middlewares`")
-    refresh = import_module("deerflow.reflection").resolve_class(names[0])()
-    start = import_module("deerflow.agents.middlewares.dynamic_context_middleware")
+    built = import_module("deerflow.agents.lead_agent.agent").build_middlewares({}, None)
+    wanted = ["DynamicContextMiddleware", "Refresh"]
+    middlewares = [it for it in built if type(it).__name__ in wanted]
+    _expect([type(it).__name__ for it in middlewares], wanted, "the agent runs")
     add = import_module("langgraph.graph.message").add_messages
-    runtime = SimpleNamespace(context={"user_id": trial.user})
     state = {"messages": turn("Hello there.")[:1]}
 
     def next_turn() -> str:
-        for middleware in (start.DynamicContextMiddleware(), refresh):
-            update = middleware.before_agent(state, runtime) or {"messages": []}
+        for middleware in middlewares:
+            update = middleware.before_agent(state, trial.runtime) or {"messages": []}
             state["messages"] = add(state["messages"], update["messages"])
         return " ".join(str(message.content) for message in state["messages"])
 

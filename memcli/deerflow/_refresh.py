@@ -38,11 +38,11 @@ class Refresh(_Middleware):  # type: ignore[misc]
         except MemcliError as error:
             _host.logger.error("this thread goes on without its memory: %s", error)
             return {"messages": [_renewed(messages[n], "", None) for n in places]}
-        stale = [n for n in places if messages[n].additional_kwargs.get(_AS_OF) != as_of]
+        stale = [n for n in places if as_of.outdates(messages[n].additional_kwargs.get(_AS_OF))]
         if not stale:
             return None
         memory = _memory_for(agent, user, question=messages[stale[0] + 1 :][:1])
-        return {"messages": [_renewed(messages[n], memory, as_of) for n in stale]}
+        return {"messages": [_renewed(messages[n], memory, list(as_of)) for n in stale]}
 
     async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """`before_agent` on this `state` and `runtime`, off the event loop."""
@@ -81,6 +81,6 @@ def _memory_for(agent: str | None, user: str, question: list[Any]) -> str:
     return str(build(agent, user_id=user, **query)).strip()
 
 
-def _renewed(message: Any, memory: str, as_of: str | None) -> Any:
+def _renewed(message: Any, memory: str, as_of: list[Any] | None) -> Any:
     keys = {**message.additional_kwargs, _AS_OF: as_of}
     return message.model_copy(update={"content": memory or _NO_MEMORY, "additional_kwargs": keys})

@@ -24,6 +24,7 @@ from memcli._disk.json_file import JsonFile
 from memcli._hosts import callers, host_saves, hosted, note, requirements
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.refreshing import Edited
 from memcli._hosts.switches import Switches, switches_in
 from memcli.deerflow import _host
 
@@ -193,10 +194,11 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
             self.clear_fact_metadata(agent_name=agent, user_id=user_id)
         return self.load(user_id=user_id)
 
-    def last_edit(self, agent: str, user: str | None) -> str:
+    def last_edit(self, agent: str, user: str | None) -> Edited:
         """For `Refresh`. An `agent` also sees the summaries of its `user`."""
-        names = dict.fromkeys((agent, _host.DEFAULT_AGENT))
-        return ", ".join(self._memory(name, user).last_edit() for name in names)
+        own = self._memory(agent, user).last_edit()
+        users = own if agent == _host.DEFAULT_AGENT else self._memory(None, user).last_edit()
+        return Edited(f"{own.name}, {users.name}", own.revision + users.revision)
 
     @cached_property
     def _switches(self) -> Switches:

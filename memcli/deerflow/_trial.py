@@ -46,7 +46,8 @@ class Trial:
     def __init__(self, folder: str) -> None:
         configs = import_module("deerflow.config.app_config")
         real = configs.get_app_config()
-        self.middlewares = list(getattr(real.extensions, "middlewares", None) or ())
+        named = getattr(real.extensions, "middlewares", None) or ()
+        self.middlewares = [name for name in named if "memcli" in str(name)]
         self.home, self.config = os.path.join(folder, "home"), os.path.join(folder, "config.yaml")
         self._write_config(real)
         os.environ.update(DEER_FLOW_HOME=self.home, DEER_FLOW_CONFIG_PATH=self.config)
@@ -87,6 +88,11 @@ class Trial:
     def memory(self) -> Memory:
         """The same memory, as the `memcli` command finds it."""
         return Memory.locate(self.user, home=self.home, on_warning=lambda notice: None)
+
+    @property
+    def runtime(self) -> Any:
+        """What LangGraph hands to a middleware or a tool."""
+        return SimpleNamespace(context={"user_id": self.user, "thread_id": "thread"})
 
     def call(self, name: str, *arguments: Any) -> Any:
         """Make one of a person's calls, by the name that 2.1's manager has for it."""
@@ -139,7 +145,8 @@ class Trial:
             self._answer[group][key] = {"summary": summary, "shouldUpdate": True, **_LABELS}
         self._meanwhile, self.prompts = meanwhile, []
         if self.manager:
-            self.manager.add("thread", messages, user_id=self.user)
+            ending = import_module("deerflow.agents.middlewares.memory_middleware")
+            ending.MemoryMiddleware().after_agent({"messages": messages}, self.runtime)
             self.manager.shutdown_flush(60)
         else:
             queue = import_module(f"{PACKAGE}queue").MemoryUpdateQueue()
@@ -166,6 +173,7 @@ class Trial:
             memory |= _FIXED
         memory |= {"enabled": True, "injection_enabled": True}
         config: dict[str, Any] = {"models": [], "sandbox": _SANDBOX, "memory": memory}
+        config["extensions"] = {"middlewares": self.middlewares}
         config["config_version"] = getattr(real, "config_version", 0)
         with open(self.config, "w") as file:
             json.dump(config, file)

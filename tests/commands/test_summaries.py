@@ -55,6 +55,23 @@ def test_a_sentence_that_has_the_correction_stays(memory):
     assert memory.summaries()["topOfMind"] == text
 
 
+def test_a_title_does_not_end_a_sentence(memory):
+    memory.set_summary("topOfMind", "She is seeing Dr. Patel weekly about her back. She rows.")
+    memory.delete(memory.add("Sees Dr. Patel weekly about her back").id, summaries=True)
+    assert memory.summaries()["topOfMind"] == "She rows."
+
+
+def test_forget_also_erases_a_sentence_that_only_history_has(memory, path):
+    memory.set_summary("topOfMind", "Naps.")
+    memory.forget(TOWN, summaries=True)
+    assert [bool(files_with(path.parent, it)) for it in (BASED, OTHER)] == [False, True]
+
+
+def test_after_a_forget_it_says_that_it_cannot_compare(cli):
+    cli("forget", TOWN)
+    assert "no longer has the text" in cli("forget", TOWN, "--summaries").err
+
+
 def test_a_dry_run_shows_it_and_a_selector_works(cli, memory):
     ran = cli("delete", "--match", "Lives in", "--summaries", "--dry-run")
     assert (f"→ {OTHER}" in ran.out, BASED in memory.summaries()["topOfMind"]) == (True, True)

@@ -100,6 +100,12 @@ def test_an_index_out_of_reach_is_no_pass(cli, home, setting, flags):
     assert (ran.code, "not searched" in ran.err) == (6, True)
 
 
+def test_nor_is_a_missing_index_with_no_config_to_say_where_it_is(cli, home):
+    (home / "config.yaml").unlink()
+    assert "DEER_FLOW_CONFIG_PATH" in cli("forget", "--word", "quinine", "--yes").err
+    assert cli("trace", "quinine", "--strict").code == 6
+
+
 def test_the_index_that_the_setting_left_behind_is_searched_too(cli, home):
     shutil.copytree(home / "index", home / ".retrieval")
     assert ".retrieval" in cli("forget", "--word", "quinine", "--yes").err

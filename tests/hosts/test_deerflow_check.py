@@ -25,7 +25,8 @@ def harness(tmp_path):
 
 
 def edit(harness, name, old, new):
-    (file,) = (Path(harness) / MEMORY).rglob(name)
+    folder = Path(harness) / MEMORY
+    (file,) = [folder / name] if "/" in name else folder.rglob(name)
     source = file.read_text()
     assert old in source
     file.write_text(source.replace(old, new))
@@ -69,6 +70,25 @@ def test_it_fails_if_the_tools_module_is_renamed(tmp_path, harness, adapter):
     (harness / MEMORY / "tools.py").rename(harness / MEMORY / "model_tools.py")
     ran = check(tmp_path, adapter)
     assert (ran.returncode, "agents.memory.tools is missing" in ran.stderr) == (1, True)
+
+
+@needs_2_1
+def test_it_fails_if_the_agent_leaves_out_refresh_or_renames_messages(tmp_path, harness):
+    edit(
+        harness, "../lead_agent/agent.py", "= load_configured_extension_middlewares(", "= [] and ("
+    )
+    new_id = '{"id": __import__("os").urandom(4).hex()}'
+    renamed = f'messages = [m.model_copy(update={new_id}) for m in state["messages"]]'
+    edit(
+        harness,
+        "../middlewares/memory_middleware.py",
+        'messages = state.get("messages", [])',
+        renamed,
+    )
+    assert failed(check(tmp_path, "Manager", middlewares=["memcli.deerflow:Refresh"])) == [
+        "the model reads no message twice",
+        "an open thread gets the corrected memory",
+    ]
 
 
 def test_it_fails_if_an_argument_is_required(tmp_path, harness, adapter):

@@ -1,5 +1,6 @@
 """The note, the switches and unknown callers, on the real deer-flow with each adapter."""
 
+import shutil
 from types import FunctionType
 
 import pytest
@@ -31,6 +32,16 @@ def test_with_erase_a_persons_change_leaves_no_text(start, home, monkeypatch, ca
     getattr(host, call)(*() if call == "clear" else ("town",), **fields)
     host.chat([TOWN])
     assert (files_with(home, "Exampleton"), TOWN in host.model.prompts[-1]) == ([], False)
+
+
+@needs_2_1
+def test_with_erase_a_clear_of_all_reaches_a_deleted_agent(start, home, monkeypatch):
+    monkeypatch.setenv("MEMCLI_HOST_DELETES", "erase")
+    (host := start()).create("Once had scurvy", "coder")
+    assert host.search("scurvy", "coder")
+    shutil.rmtree(home / "users/ann/agents/coder")
+    host.clear()
+    assert (files_with(home, "scurvy"), (home / "users/ann/agents/coder").exists()) == ([], False)
 
 
 @needs_2_1

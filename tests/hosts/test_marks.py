@@ -11,7 +11,7 @@ from memcli._core import marks as rules
 from memcli._disk.folder.layout import Folder
 from memcli._hosts.feeding import Arrivals, turns_of
 from memcli._hosts.hosted import HostedMemory, of_2_1
-from tests.support import create, document, fact, files_with, in_processes, sidecar
+from tests.support import create, document, fact, files_with, in_processes, install_agents, sidecar
 
 LYON, DOG, BEES, TEA = "I live in Lyon.", "I have a dog.", "I keep bees.", "I like tea."
 
@@ -96,15 +96,22 @@ def test_messages_with_no_id_go_by_their_thread_and_place(path):
     [
         ("delete", "thread-1", [BEES]),
         ("delete", "thread-2", [LYON, DOG, BEES]),
-        ("forget", "thread-2", [BEES]),
+        ("forget", "thread-1", [BEES]),
+        ("forget", "thread-2", [LYON, DOG, BEES]),
         ("get", "thread-1", [LYON, DOG, BEES]),
     ],
 )
-def test_a_thread_from_before_the_marks(path, memory, remove, thread, read):
+def test_a_thread_from_before_the_marks(path, memory, caplog, remove, thread, read):
     getattr(memory, remove)("lyon")
     assert Worker(path).reads(chat(LYON, DOG, BEES), thread) == read
     assert Worker(path).reads(chat(LYON, DOG, BEES, TEA), thread) == [TEA]
     assert Worker(path).reads(chat(LYON, ("edit", TEA)), "branch") == [TEA]
+    assert caplog.text.count("is not given 2 earlier turns") == (read == [BEES])
+
+
+def test_what_an_older_memcli_forgot_may_be_from_any_thread(tmp_path):
+    install_agents("format-2", tmp_path / "old")
+    assert Worker(tmp_path / "old/users/ann/memory.json").reads(chat(LYON, DOG), "any") == [DOG]
 
 
 def test_its_last_turn_may_be_regenerated_so_it_is_not_taken_for_new(path, memory):
@@ -115,9 +122,9 @@ def test_its_last_turn_may_be_regenerated_so_it_is_not_taken_for_new(path, memor
 
 def test_a_turn_that_waits_in_another_worker_is_not_lost(path, memory):
     memory.forget("lyon")
-    (first := Worker(path)).queue(chat(DOG), "new")
-    assert Worker(path).reads(chat(DOG, BEES), "new") == [BEES]
-    assert first.reads(chat(DOG), "new") == [DOG]
+    (first := Worker(path)).queue(chat(DOG))
+    assert Worker(path).reads(chat(DOG, BEES)) == [BEES]
+    assert first.reads(chat(DOG)) == [DOG]
 
 
 def test_marks_have_no_text_and_outlast_whatever_a_person_does(path, memory):

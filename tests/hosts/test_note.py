@@ -11,7 +11,19 @@ from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.note import guessing_from_age, note_of, removals_in
 from memcli._hosts.refreshing import last_edit
 from memcli._store.store import Store
-from tests.support import CELLO, TEA, TOWN, fact, load, plus, save, with_summary, without
+from tests.support import (
+    CELLO,
+    TEA,
+    TOWN,
+    back_up,
+    fact,
+    load,
+    plus,
+    put_back,
+    save,
+    with_summary,
+    without,
+)
 
 pytestmark = pytest.mark.both_layouts
 LIVES, PREFERS = "Lives in Exampleton", "Prefers tea to coffee"
@@ -63,6 +75,7 @@ def test_what_is_no_entry(memory, change):
         lambda memory, revision: memory.undo(to=revision - 1),
         lambda memory, revision: memory.release(revision),
         lambda memory, revision: memory.add(LIVES),
+        lambda memory, revision: memory.clear(),
         lambda memory, revision: memory.forget(TOWN),
         lambda memory, revision: memory.forget(word="exampleton"),
         lambda memory, revision: memory.forget(everything=True),
@@ -137,7 +150,7 @@ def test_only_a_change_that_is_not_the_models_makes_a_thread_stale(memory, chang
     memory.delete(CELLO)
     before = last_edit(memory._store)
     change(memory)
-    assert (last_edit(memory._store) != before) == is_stale
+    assert last_edit(memory._store).outdates(list(before)) == is_stale
 
 
 def test_neither_a_sync_nor_a_key_that_looks_like_the_models_misleads_it(memory, path):
@@ -145,6 +158,15 @@ def test_neither_a_sync_nor_a_key_that_looks_like_the_models_misleads_it(memory,
     save(path, without(load(path), TOWN))
     waiting = last_edit(memory._store)
     model_writes(memory, lambda document: with_summary(document, "Rows."))
-    assert last_edit(memory._store) == waiting
+    assert not last_edit(memory._store).outdates(waiting)
     memory.update(TEA, metadata={"writer": "model"})
-    assert last_edit(memory._store) != waiting
+    assert last_edit(memory._store).outdates(waiting)
+
+
+def test_a_restore_with_the_sidecar_makes_a_thread_stale(memory, path):
+    memory.delete(CELLO)
+    backup = back_up(path.parent, with_dots=True)
+    model_writes(memory, lambda document: with_summary(document, "Rows."))
+    before = last_edit(memory._store)
+    put_back(backup)
+    assert last_edit(memory._store).outdates(before)

@@ -41,7 +41,7 @@ from memcli._core.history.tombstones import (
 )
 from memcli._core.messages import listed, masked, memcli_line, quoted
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
-from memcli._core.summaries import summaries_of, with_clean_summaries
+from memcli._core.summaries import summaries_of, with_clean_summaries, with_summaries
 from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
@@ -57,8 +57,9 @@ def forget(state: State, targets: Targets) -> Change:
     needle = reach.needle
     _trim_reached(draft, reach)
 
-    echoes = _rewordings(state, reach) if targets.ids or targets.summaries else []
-    sentences = [it for echo in echoes if targets.summaries for it in echo.sentences]
+    echoes = _rewordings(state.document, reach) if targets.ids or targets.summaries else []
+    earlier = _rewordings(_earlier_summaries(state), reach) if targets.summaries else []
+    sentences = [it for echo in echoes + earlier if targets.summaries for it in echo.sentences]
     tombstones = [_erasing_tombstone(state, reach, sentences)]
     if not targets.ids:
         selection = digested(targets.selector, state.salt)
@@ -76,7 +77,7 @@ def forget(state: State, targets: Targets) -> Change:
         *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
         *_still_mentioned(document, reach),
         *_in_other_accents(document, reach),
-        *_not_looked_for(state, reach.unknown),
+        *_not_looked_for(state, reach.unknown, targets.summaries),
         *passed_over(draft, targets),
     ]
     change = Change("forget", document, skipped, notices, tombstones=tombstones).recorded_if(True)
@@ -122,6 +123,7 @@ def erasing_edit(state: State, change: Change) -> Change:
     if not texts:
         return change
     tombstone: Tombstone = {
+        "conversations": {},
         **state.tombstone_for(gone, texts, change.hold or NO_HOLD),
         "erased": True,
         "phrases": _phrases(state, texts),
@@ -228,11 +230,19 @@ def _trim_reached(draft: Draft, reach: _Reach) -> None:
                 draft.put(position, revised(clean, fact, draft.state.time))
 
 
-def _rewordings(state: State, reach: _Reach) -> list[Echo]:
+def _rewordings(document: Document, reach: _Reach) -> list[Echo]:
     """The summary sentences that seem to say what is forgotten, in words that will not match."""
     last = {_name_of(version): version for version in reach.erased}
-    echoes = echoes_in(state.document, list(map(Removed, last.values())), with_rewordings=True)
+    echoes = echoes_in(document, list(map(Removed, last.values())), with_rewordings=True)
     return [echo for echo in echoes if not echo.is_exact]
+
+
+def _earlier_summaries(state: State) -> Document:
+    """A document with each sentence that history has of the summaries, a line for each."""
+    earlier = (summaries_of(record["delta"]["before"]) for record in state.timeline.records)
+    texts = {text for summaries in earlier for text in summaries.values()}
+    sentences = {sentence.strip() for text in texts for sentence in sentences_of(text)}
+    return with_summaries({}, {"earlierContext": "\n".join(sorted(sentences))}, None)
 
 
 def _still_in_summaries(state: State, echoes: list[Echo]) -> list[Notice]:
@@ -260,7 +270,8 @@ def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tom
     versions = [version for version in reach.erased if text_of(version)]
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
     return {
-        **state.tombstone_for(named, [*versions, *reach.old_wordings()], NO_HOLD),
+        "conversations": {},  # also if there is none: see `Tombstones.may_have_one_from_any`
+        **state.tombstone_for(named, [*versions, *reach.old_wordings()], DEFAULT_HOLD),
         "until": UNTIL_RELEASED,
         "erased": True,
         "phrases": _phrases(state, [*versions, *sentences]),
@@ -319,8 +330,9 @@ def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:
         yield f"`{name}`", joined([value])
 
 
-def _not_looked_for(state: State, ids: list[str]) -> list[Notice]:
-    ids = [fact_id for fact_id in ids if fact_id not in state.tombstones.erased.by_id]
+def _not_looked_for(state: State, ids: list[str], for_rewordings: bool) -> list[Notice]:
+    """An earlier `forget` has looked for the very text, but not for its rewordings."""
+    ids = [it for it in ids if for_rewordings or it not in state.tombstones.erased.by_id]
     message = (
         f"history no longer has the text of {listed(ids)}, so it could not be looked for in the "
         "summaries. Name it with `memcli forget --word TEXT`."

@@ -185,6 +185,12 @@ class Tombstones:
         held = ((by, key) for it in self.own for by, key in it.get("conversations", {}).items())
         return any(salt.of_text(key + name) == by for by, key in held for salt in self.salt.all)
 
+    @property
+    def may_have_one_from_any(self) -> bool:
+        """Whether an older memcli forgot a text, and so kept no digest of its conversation."""
+        held = (it for it in self.erased.own if it["until"] != NOT_HELD)
+        return any(it.get("phrases") and "conversations" not in it for it in held)
+
     @cached_property
     def may_lack_ids(self) -> bool:
         """Whether a `forget` has not named the facts that it reaches in this history.

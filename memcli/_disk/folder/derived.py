@@ -12,6 +12,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.facts import RawFact
 from memcli._disk import fs, ownership
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.index_place import WATERMARKS
 from memcli._disk.ownership import names_in
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def drop_usage(bucket: Bucket, ids: Collection[str]) -> None:
 
 def has_watermarks(bucket: Bucket) -> bool:
     """Only 2.2 keeps these."""
-    return os.path.exists(os.path.join(metadata_folder(bucket), "watermarks.json"))
+    return os.path.exists(os.path.join(bucket.agent_folder, WATERMARKS))
 
 
 def metadata_folder(bucket: Bucket) -> str:

@@ -28,8 +28,12 @@ class MessageMarks:
     def with_more(self, names: Iterable[str]) -> bytes:
         """A mark that is there becomes the newest, so a thread in use keeps all of its own."""
         new = dict.fromkeys(map(self._digest, names))
-        marks = [*filterfalse(new.__contains__, self._marks), *new]
-        return self._salt + array("Q", marks[-MOST_MARKS:]).tobytes()
+        raw, present = self._marks.tobytes(), set(new).intersection(self._marks)
+        # Those that are there are mostly near the end, so the rest is not gone through.
+        places = (raw.rfind(it.to_bytes(_MARK_BYTES, sys.byteorder)) for it in present)
+        start = min(places, default=len(raw)) // _MARK_BYTES
+        tail = array("Q", [*filterfalse(new.__contains__, self._marks[start:]), *new])
+        return self._salt + (self._marks[:start] + tail)[-MOST_MARKS:].tobytes()
 
     def _digest(self, name: str) -> int:
         raw = name.encode(errors="surrogatepass")

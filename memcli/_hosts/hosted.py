@@ -40,7 +40,7 @@ from memcli._store.store import Store
 
 # Marks a summary that an agent is shown but does not own. Its value is a checksum of the text.
 _BORROWED = "fromUser"
-_MOST_TEMPORARY_BASES = 1024
+_MOST_TEMPORARY_BASES, _MOST_REMEMBERED = 1024, 200
 
 _TEXT_FIELDS = ("sourceError", "categoryExtension", "consolidatedAt")
 
@@ -57,6 +57,7 @@ class Form(NamedTuple):
     sections: tuple[str, ...] = ()  # the summaries that the host has, even if a file lacks them
 
     def served(self, stored: Document) -> Document:
+        """It shares its facts with later calls, so the host must get a copy."""
         mended = servable(stored)
         for section in self._lacking(stored):
             mended = with_section(mended, section, {"summary": "", "updatedAt": ""})
@@ -133,7 +134,21 @@ def of_2_1(agent: str, user: str | None, keeps_categories: bool, sections: tuple
         shown = _typed(to_api(owner, fact))
         return shown if keeps_categories else filed_as_in_2_1(shown)
 
-    return Form(to_host, _from_2_1, True, sections)
+    return Form(_remembered(to_host), _from_2_1, True, sections)
+
+
+def _remembered(convert: Callable[[RawFact], RawFact]) -> Callable[[RawFact], RawFact]:
+    """A fact whose file is unchanged is the same object at each of an update's reads."""
+    known: dict[int, tuple[RawFact, RawFact]] = {}  # it keeps the fact, so that its id stays taken
+
+    def converted(fact: RawFact) -> RawFact:
+        if not (found := known.get(id(fact))):
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            found = known[id(fact)] = fact, convert(fact)
+        return found[1]
+
+    return converted
 
 
 def _to_2_0(fact: RawFact) -> RawFact:
@@ -248,8 +263,12 @@ class HostedMemory:
     def _is_current(self, served: _Served) -> bool:
         # The same bytes can mean something else after a restore, so history has to be the same too.
         layout = self.store.layout()
-        is_same = layout.still_has(served.reading)
-        return is_same and fs.signature(layout.sidecar.history) == served.history
+
+        def has_same_history() -> bool:
+            return fs.signature(layout.sidecar.history) == served.history
+
+        # First because it is cheap, and last because a commit may pass in between.
+        return has_same_history() and layout.still_has(served.reading) and has_same_history()
 
     def _read(self) -> _Served:
         history = fs.signature(self.store.layout().sidecar.history)

@@ -6,6 +6,7 @@ A tombstone stops only the same text. The model can also tell a rewording from a
 import html
 import json
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
@@ -94,6 +95,7 @@ def _removals(records: Iterator[Record], held: Tombstones, state: State) -> Iter
             yield Removal(_shown(text), now and _shown(now), parse_time(record["time"]) or 0)
 
 
+@lru_cache(maxsize=2 * MOST_ENTRIES)  # the search for secrets is slow, and the note seldom changes
 def _shown(text: str) -> str:
     return quoted(text, _LONGEST_ENTRY)
 

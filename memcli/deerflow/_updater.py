@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
+from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document
 from memcli._core.facts import RawFact, id_of, is_pinned
@@ -229,7 +230,7 @@ class _DryRunUpdater(_StockUpdater):  # type: ignore[misc]
     ) -> None:
         self.form: Form = folder.memory(agent, user).form
         self.base = Base(state.revision, state.document)
-        self.document = self.form.served(state.document)
+        self.document = codec.parse_line(codec.dump_line(self.form.served(state.document)))
         self.spared: Collection[str] = ()  # beside pinned facts, those that are not to be evicted
         self.is_stopped: Callable[[RawFact], Any] = lambda fact: False
         self.refused: list[RawFact] = []

@@ -4,17 +4,18 @@ DEER_FLOW_SRC=CHECKOUT python -m tests.benchmarks.adapters
 """
 
 import os
+import statistics
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import wraps
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from memcli import Memory
-from memcli._hosts.feeding import turns_of
+from memcli._hosts.hosted import HostedMemory
 from tests.benchmarks.measuring import facts, in_turn, new_text, row
 from tests.hosts.deerflow_fixtures import FOLDERS, Host
 from tests.hosts.deerflow_hosts import conversation
@@ -23,12 +24,12 @@ from tests.support import document, sidecar
 ROUNDS = 20
 
 
-def well_used(home):
-    """100 facts, 1,000 revisions, 50,000 marks, and a note of 20 entries."""
+def well_used(home, revisions):
+    """100 facts, 50,000 marks, and a note of 20 entries."""
     host = Host(home, pytest.MonkeyPatch(), "Manager", max_facts=100)
     host.restore(document(*facts(100)))
     memory = Memory.locate("ann", home=home, on_warning=lambda _: None)
-    for _ in range(480):
+    for _ in range(revisions // 2 - 20):
         host.chat([new_text()], summary=new_text())
         host.chat([new_text()])
     for _ in range(20):
@@ -44,13 +45,28 @@ def cpu_of(work):
     return time.process_time() - start
 
 
-def measure(home):
+def timed(*methods, owner=HostedMemory):
+    """A list that gets the CPU seconds of each call of these methods."""
+    seconds = []
+    for name in methods:
+
+        def timing(*arguments, method=getattr(owner, name), **given):  # noqa: B008
+            start = time.process_time()
+            result = method(*arguments, **given)
+            seconds.append(time.process_time() - start)
+            return result
+
+        setattr(owner, name, wraps(getattr(owner, name))(timing))
+    return seconds
+
+
+def measure(home, revisions, marking, rest, hosts):
     from deerflow.agents.middlewares.dynamic_context_middleware import DynamicContextMiddleware
     from langgraph.graph.message import add_messages
 
     from memcli.deerflow import Refresh
 
-    host, memory = well_used(home)
+    host, memory = well_used(home, revisions)
     messages, runtime = [], SimpleNamespace(context={"user_id": "ann"})
     thread = {"messages": conversation()[:1]}
 
@@ -58,7 +74,10 @@ def measure(home):
         messages.extend(conversation())
         host.will_answer([new_text()], summary=new_text())
         host.enqueue(messages=list(messages))
-        return cpu_of(host.flush)
+        del marking[:], rest[:], hosts[:]
+        seconds = cpu_of(host.flush)
+        parts.append((sum(marking + rest) - sum(hosts), sum(marking)))
+        return seconds
 
     def turn(middleware=Refresh()):  # noqa: B008
         start = time.perf_counter()
@@ -71,30 +90,34 @@ def measure(home):
         host.update(memory.facts()[0].id, content=new_text())
         return turn()
 
-    def mark_and_note():
-        hosted = host.storage.memory("__default__", "ann")
-        feed, removals = hosted.to_feed(turns_of(messages + conversation(), "t"), "t", True)
-        assert len(removals) == 20
-        hosted.mark(feed, None)
-
     def stock_extract():
         stock.will_answer([new_text()], summary=new_text())
         stock.enqueue()
         return cpu_of(stock.flush)
 
     turn(DynamicContextMiddleware())
-    extraction, usual, own = in_turn(ROUNDS, extract, turn, partial(cpu_of, mark_and_note))
+    parts = []
+    extraction, usual = in_turn(ROUNDS, extract, turn)
+    own, marks = (statistics.median(column) for column in zip(*parts, strict=True))
     [renewing] = in_turn(ROUNDS, turn_after_a_correction)
     stock = Host(home.with_name("stock"), pytest.MonkeyPatch(), max_facts=100)
     stock.restore(document(*facts(100)))
     [theirs] = in_turn(ROUNDS, stock_extract)
-    row("`Manager`: an extraction, but for the model (CPU)", extraction, "deer-flow 2.1", theirs)
-    row("of that, the marks and the note (CPU)", own, "the target", 0.05)
+    work = f"`Manager`, {revisions:,} revisions: an extraction, but for the model (CPU)"
+    row(work, extraction, "deer-flow 2.1", theirs)
+    row("of that, memcli's own", own, "the target", 0.05)
+    row("of that, the marks and the note", marks, "the target", 0.05)
     row("`Refresh`: a turn, after a write by the model", usual, "the target", 0.01)
     row("`Refresh`: the turn after a correction", renewing, "the target", 0.01)
 
 
 if __name__ == "__main__":
     sys.path[:0] = FOLDERS
-    with tempfile.TemporaryDirectory() as temporary:
-        measure(Path(temporary, "home"))
+    from memcli.deerflow._updater import _StockUpdater
+
+    # Within memcli's write, the host's own code applies the model's answer.
+    applying = timed("_finalize_update", owner=_StockUpdater)
+    clocks = timed("to_feed", "mark"), timed("load", "write"), applying
+    for count in (40, 1000):
+        with tempfile.TemporaryDirectory() as temporary:
+            measure(Path(temporary, "home"), count, *clocks)

@@ -263,12 +263,8 @@ class HostedMemory:
     def _is_current(self, served: _Served) -> bool:
         # The same bytes can mean something else after a restore, so history has to be the same too.
         layout = self.store.layout()
-
-        def has_same_history() -> bool:
-            return fs.signature(layout.sidecar.history) == served.history
-
-        # First because it is cheap, and last because a commit may pass in between.
-        return has_same_history() and layout.still_has(served.reading) and has_same_history()
+        is_same = layout.still_has(served.reading)
+        return is_same and fs.signature(layout.sidecar.history) == served.history
 
     def _read(self) -> _Served:
         history = fs.signature(self.store.layout().sidecar.history)

@@ -15,7 +15,7 @@ from memcli._core.merging.merge import differs
 from memcli._core.merging.reconcile import replaced
 from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.summaries import GROUPS, summaries_of, with_section
-from memcli._hosts.extraction import BY_MODEL, CLEAR_ALL, ChangesSinceQueued, extracted
+from memcli._hosts.extraction import BY_MODEL, ChangesSinceQueued, extracted
 
 # The gateway's export leaves these out, so its import does not mean to remove them.
 _NOT_EXPORTED = ("scope", "metadata", "pinned")
@@ -58,16 +58,6 @@ def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
     return as_clear(Change(command, document), state)
-
-
-def leaving_no_text(state: State, change: Change) -> Change:
-    """For MEMCLI_HOST_DELETES=erase: a person's delete, correction or clear erases too."""
-    from memcli._core.changes.forgetting import erasing_clear, erasing_edit
-
-    if change.writer != "person" or change.command not in ("delete", "update", "clear", CLEAR_ALL):
-        return change
-    is_a_clear = any(map(is_clear, change.tombstones))
-    return (erasing_clear if is_a_clear else erasing_edit)(state, change)
 
 
 def imported(state: State, given: Document, with_summaries: bool = True) -> Change:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypedDict
 from memcli._core.changes import expectations
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected
-from memcli._core.errors import DamageError, NotFoundError
+from memcli._core.errors import ConflictError, DamageError, NotFoundError
+from memcli._core.facts import id_of
 from memcli._core.history.delta import Delta
 from memcli._core.times import Duration
 from memcli._store.disk_state import DiskState
@@ -82,7 +83,15 @@ class Request(NamedTuple):
     def step_on(self, state: State) -> Step:
         self.expected.check_revision(state.revision, self.outside)
         self.expected.check_etag(state.document)
-        change = self.plan(state)
+        try:
+            change = self.plan(state)
+        except ConflictError:
+            # So that the number which the caller reads next is one that will pass.
+            steps = (step for delta in self.outside for step in delta["facts"])
+            touched = {id_of(step.get("after")) for step in steps}
+            if touched and (renumbering := expectations.renumbered(state, touched - {""})):
+                return Step(state, renumbering, is_requested=False)
+            raise
         if ids := set(change.stated_facts):
             if renumbering := expectations.renumbered(state, ids):
                 return Step(state, renumbering, is_requested=False)

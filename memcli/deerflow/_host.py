@@ -15,7 +15,7 @@ from typing import Any
 from memcli._core.errors import BusyError, InvalidError, MemcliError, UnreadableError
 from memcli._core.history.skips import explain_skip
 from memcli._core.summaries import summaries_of
-from memcli._hosts import hosted, requirements
+from memcli._hosts import forms, requirements
 from memcli._hosts.callers import IMPORT, PACKAGE, Call, call_from
 from memcli._store.outcome import Outcome
 
@@ -76,14 +76,14 @@ def has_only_the_interface() -> bool:
     return len(list(pkgutil.iter_modules(getattr(package, "__path__", [])))) <= 1
 
 
-def form(agent: str, user: str | None) -> hosted.Form:
+def form(agent: str, user: str | None) -> forms.Form:
     """The form in which this 2.1 or later loads a memory. Its own code shows what it does."""
     blank: dict[str, Any] = getattr(storage, "create_empty_memory", dict)()
     probe = {"category": "medical"}
     if normalize := getattr(storage, "_normalize_category", None):
         normalize(probe)
     keeps_categories = hasattr(storage, "_normalize_fact") and probe["category"] == "medical"
-    return hosted.of_2_1(agent, user, keeps_categories, tuple(summaries_of(blank)))
+    return forms.of_2_1(agent, user, keeps_categories, tuple(summaries_of(blank)))
 
 
 def index_setting(config: Any) -> str:

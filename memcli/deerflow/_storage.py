@@ -21,7 +21,7 @@ from memcli._core.times import format_time, parse_time
 from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.json_file import JsonFile
-from memcli._hosts import callers, host_saves, hosted, note, requirements
+from memcli._hosts import callers, forms, host_saves, note, requirements
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.hosted import HostedMemory
 from memcli._hosts.refreshing import Edited
@@ -138,7 +138,7 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
             document = self._memory(agent_name, user_id).load()
             if _host.IS_2_1 and agent_name not in (None, _host.DEFAULT_AGENT):
                 users = self._memory(None, user_id).load()
-                document = hosted.with_borrowed_summaries(document, users)
+                document = forms.with_borrowed_summaries(document, users)
         except UnreadableError as error:
             if corruption := getattr(_host.storage, "MemoryStorageCorruption", None):
                 raise corruption(str(error)) from error
@@ -257,7 +257,7 @@ class Storage(SearchMixin, _host.storage.MemoryStorage):  # type: ignore[misc]
         return locate.find_home(self._config.storage_path or usual)
 
     def _open(self, path: str, agent: str | None, user: str | None) -> HostedMemory:
-        form, erases = hosted.of_2_0(), self._switches.erases
+        form, erases = forms.of_2_0(), self._switches.erases
         if self._config is not None:
             _refuse_markdown(Path(_path(self._home(), None, user)).parent)
             form = _host.form(agent or _host.DEFAULT_AGENT, user)
@@ -286,7 +286,7 @@ def _checked(given: Any, memory: HostedMemory) -> Document:
         raise InvalidError(f"{cause} Check where it came from.", memory.path)
     document: Document = codec.adopt(given, "the document")
     document.pop(_NOTE, None)
-    return hosted.without_borrowed_summaries(document)
+    return forms.without_borrowed_summaries(document)
 
 
 def _refuse_duplicate(state: State, base: Document, edit: Document) -> None:

@@ -18,7 +18,7 @@ from memcli._core.merging.slow_writes import Base
 from memcli._hosts import callers, host_saves
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.feeding import Arrivals, turns_of
-from memcli._hosts.hosted import Form
+from memcli._hosts.forms import Form
 from memcli._hosts.note import note_of
 from memcli.deerflow import _host
 

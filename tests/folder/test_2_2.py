@@ -8,7 +8,7 @@ import pytest
 from memcli import Memory
 from memcli._disk.index_place import note_setting
 from memcli._hosts import host_saves
-from memcli._hosts.hosted import of_2_1
+from memcli._hosts.forms import of_2_1
 from tests.folder import stock
 from tests.support import FIXTURES, TOWN, changed, codes, document, fact, files_with, warnings_of
 
@@ -155,6 +155,7 @@ def test_a_persons_correction_confirms_a_fact_where_a_review_reads_that(ann, tmp
     assert "lastConfirmedAt" in ann.update(first, content="Lives at sea")
     correction = ann.status()["revision"]
     assert "lastConfirmedAt" not in ann.update(second, confidence=0.2)
+    assert "lastConfirmedAt" not in ann.update(second, scope="/crew")
     ann.merge(changed(ann.snapshot(), third, content="Reworded by an updater"))
     ann.undo(correction)
     assert [found.id for found in ann.facts() if "lastConfirmedAt" in found] == []

@@ -4,7 +4,8 @@ from functools import partial
 
 from memcli._core.merging.slow_writes import Base
 from memcli._hosts import host_saves
-from memcli._hosts.hosted import HostedMemory, of_2_0
+from memcli._hosts.forms import of_2_0
+from memcli._hosts.hosted import HostedMemory
 from tests.support import changed, without
 
 

@@ -40,17 +40,17 @@ def test_each_change_shows_in_load_prompt_and_search(host, home, agent):
 
 
 def test_a_delete_that_races_reload_is_gone_40_times_of_40(host, ann, monkeypatch):
-    """The delete lands just after a read of the files, at each of the reads that reload makes."""
+    """The delete lands just after a read of the files: to serve them, or to see if they changed."""
     read = Folder.read
     for number in range(40):
-        added, reads = ann.add(f"Keeps {number} bees").id, []
+        added = ann.add(f"Keeps {number} bees").id
+        if number % 2:
+            host.reload()
 
-        def overtaken(folder, added=added, reads=reads, turn=number % 2):
+        def overtaken(folder, added=added):
             reading = read(folder)
-            reads.append(reading)
-            if len(reads) > turn:
-                monkeypatch.setattr(Folder, "read", read)
-                ann.delete(added)
+            monkeypatch.setattr(Folder, "read", read)
+            ann.delete(added)
             return reading
 
         monkeypatch.setattr(Folder, "read", overtaken)

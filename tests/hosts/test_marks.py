@@ -10,7 +10,8 @@ from memcli import Memory
 from memcli._core import marks as rules
 from memcli._disk.folder.layout import Folder
 from memcli._hosts.feeding import Arrivals, turns_of
-from memcli._hosts.hosted import HostedMemory, of_2_1
+from memcli._hosts.forms import of_2_1
+from memcli._hosts.hosted import HostedMemory
 from tests.support import create, document, fact, files_with, in_processes, install_agents, sidecar
 
 LYON, DOG, BEES, TEA = "I live in Lyon.", "I have a dog.", "I keep bees.", "I like tea."

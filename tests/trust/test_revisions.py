@@ -183,3 +183,13 @@ def test_a_refused_accept_accepts_nothing(memory, path):
     assert "Lives in Exampleton" not in texts(memory)
     memory.sync(accept=True, if_match=memory.status()["etag"])
     assert "Lives in Exampleton" in texts(memory)
+
+
+def test_one_refusal_is_enough_where_an_outside_write_meets_a_used_number(memory, path):
+    export = memory.export()
+    memory.update(TEA, category="before")  # its revision 2
+    memory.import_facts(export, replace=True)
+    save(path, changed(load(path), TEA, category="after"))
+    with pytest.raises(ConflictError):
+        memory.update(TEA, confidence=0.1, if_fact_revision=memory.get(TEA).revision)
+    assert memory.update(TEA, confidence=0.1, if_fact_revision=memory.get(TEA).revision)

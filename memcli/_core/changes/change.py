@@ -1,6 +1,6 @@
 """What a write is: a pure function from a `State` to a `Change`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
@@ -10,11 +10,12 @@ from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
-from memcli._core.history.digests import Salt
+from memcli._core.history.digests import Phrase, Salt
 from memcli._core.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
 from memcli._core.history.tombstones import NO_HOLD, NOT_HELD, Hold, Tombstone, Tombstones
 from memcli._core.summaries import summaries_of, updated_at
 from memcli._core.times import Point, format_time, local_time, parse_time
+from memcli._text.folding import fold, phrase_of
 
 
 class State:
@@ -81,6 +82,11 @@ class State:
             if thread := conversation_of(entry, any_name=self.agent is not None):
                 tombstone.setdefault("conversations", {})[self.salt.of_text(key + thread)] = key
         return tombstone
+
+    def phrases_of(self, entries: Iterable[Any]) -> dict[str, Phrase]:
+        """For a tombstone: the digests by which these texts are found in summaries."""
+        salt, texts = self.salt, filter(text_of, entries)
+        return {salt.key_of(it): salt.of_phrase(phrase_of(text_of(it))) for it in texts}
 
     def tombstone_of_clear(self) -> Tombstone:
         selection: Any = {"terms": [], "bounds": {}}  # with no conditions, it selects everything
@@ -204,9 +210,8 @@ def with_confirmations(state: State, change: Change) -> Change:
     """Date a person's corrections as confirmed, so that deer-flow does not take them for stale."""
     if change.writer != "person" or change.command not in ("update", "apply", "edit"):
         return change
-    corrected = {
-        id(new) for _, new in deltas.reworded(deltas.diff(state.document, change.document))
-    }
+    updated = deltas.updated(deltas.diff(state.document, change.document))
+    corrected = {id(new) for old, new in updated if fold(text_of(old)) != fold(text_of(new))}
     facts = [
         {**entry, "lastConfirmedAt": state.time} if id(entry) in corrected else entry
         for entry in entries_of(change.document)

@@ -24,14 +24,12 @@ from memcli._core.changes.operations import (
 )
 from memcli._core.document import Document, entries_of, facts_of, unknown_parts
 from memcli._core.errors import Notice
-from memcli._core.facts import FACT_KEYS, RawFact, id_of, is_erased, revised, text_of
-from memcli._core.history import delta as deltas
-from memcli._core.history.digests import Phrase
+from memcli._core.facts import FACT_KEYS, RawFact, id_of, revised, text_of
 from memcli._core.history.erasure import unmarked
-from memcli._core.history.timeline import Skip, Timeline
+from memcli._core.history.lives import lives_in, name_of
+from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import (
     DEFAULT_HOLD,
-    NO_HOLD,
     NOT_HELD,
     UNTIL_RELEASED,
     HoldEnd,
@@ -102,36 +100,10 @@ def erasing_clear(state: State, change: Change) -> Change:
     keys = [f"`{key}`" for key, it in unknown_parts(change.document).items() if _is_prose(it)]
     message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
     notices = [Notice("still_mentioned", message)] if keys else []
-    lives = _lives_in(state.timeline, gone)
+    lives = lives_in(state.timeline, gone)
     erased: list[Any] = [version for versions in lives.values() for version in versions]
     erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
     return change._replace(tombstones=erasing, notices=notices, erased=erased)
-
-
-def erasing_edit(state: State, change: Change) -> Change:
-    """`change`, which deletes or corrects facts, made to leave no old text in history.
-
-    The texts are held as the change would hold them, and no longer.
-    """
-    delta = deltas.diff(state.document, change.document)
-    gone, corrected = deltas.deleted(delta), [new for _, new in deltas.reworded(delta)]
-    lives = _lives_in(state.timeline, [*gone, *(old for old, _ in deltas.reworded(delta))])
-    texts = [version for fact in gone for version in lives[_name_of(fact)]]
-    for fact in corrected:
-        earlier = (Removed(old, text_of(fact)) for old in lives[_name_of(fact)])
-        texts += (it.fact for it in earlier if not it.is_still_true)
-    if not texts:
-        return change
-    tombstone: Tombstone = {
-        "conversations": {},
-        **state.tombstone_for(gone, texts, change.hold or NO_HOLD),
-        "erased": True,
-        "phrases": _phrases(state, texts),
-        "reached": list(map(id_of, corrected)),
-    }
-    cleaned = Tombstones([tombstone], state.salt).cleaned
-    document = with_clean_summaries(change.document, cleaned, state.time)
-    return change._replace(document=document, tombstones=[tombstone], erased=texts)
 
 
 class _Reach:
@@ -141,13 +113,13 @@ class _Reach:
         timeline, live, self._targets = rest.state.timeline, facts_of(rest.document()), targets
         # Beside ids, `--match` only narrows them down.
         self.needle = None if targets.ids else targets.selector.needle
-        lives = _lives_in(timeline, [*gone, *live])
-        alive = set(map(_name_of, live))
+        lives = lives_in(timeline, [*gone, *live])
+        alive = set(map(name_of, live))
         self.unknown = [fact_id for fact_id in named if fact_id not in lives]
         chosen = [*gone, *(lives[name][-1] for name in named if name in lives)]
         chosen = list(filter(targets.selector.selects, chosen))
         self._texts = {fold(text_of(fact)) for fact in chosen}
-        names = set(map(_name_of, chosen))
+        names = set(map(name_of, chosen))
 
         self.erased: list[RawFact] = list(gone)  # every version of the facts that go
         self.reached: list[list[RawFact]] = []  # the versions of each fact that only loses a part
@@ -196,30 +168,6 @@ def _is_prose(value: Any) -> bool:
     return any(any(map(str.isalpha, text)) for text in texts_in(value))
 
 
-def _name_of(fact: RawFact) -> str:
-    return id_of(fact) or f"\n{text_of(fact)}"
-
-
-def _lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFact]]:
-    """By id, the versions of each fact, ending with its last. Skipped ones come first."""
-    lives: dict[str, list[RawFact]] = {}
-    skips = [skipped for record in timeline.records for skipped in record.get("skipped", ())]
-    steps = [step for record in timeline.records for step in record["delta"]["facts"]]
-    for version in (*_refused(skips), *(step.get("before") for step in steps), *latest):
-        if isinstance(version, dict) and (text_of(version) or not is_erased(version)):
-            lives.setdefault(_name_of(version), []).append(version)
-    return lives
-
-
-def _refused(skips: Iterable[Skip]) -> Iterator[RawFact]:
-    for skipped in skips:
-        known = {"id": skipped["id"], "scope": skipped.get("scope")}
-        if "content" in skipped:
-            yield {**known, "content": skipped["content"]}
-        if skipped.get("field") == "content" and "value" in skipped:
-            yield {**known, "content": skipped["value"]}
-
-
 def _trim_reached(draft: Draft, reach: _Reach) -> None:
     """Take the side texts out of the live facts that stay."""
     reached = {id(versions[-1]) for versions in reach.reached}
@@ -232,7 +180,7 @@ def _trim_reached(draft: Draft, reach: _Reach) -> None:
 
 def _rewordings(document: Document, reach: _Reach) -> list[Echo]:
     """The summary sentences that seem to say what is forgotten, in words that will not match."""
-    last = {_name_of(version): version for version in reach.erased}
+    last = {name_of(version): version for version in reach.erased}
     echoes = echoes_in(document, list(map(Removed, last.values())), with_rewordings=True)
     return [echo for echo in echoes if not echo.is_exact]
 
@@ -261,11 +209,6 @@ def _still_in_summaries(state: State, echoes: list[Echo]) -> list[Notice]:
     return echo_notices(state, singly, advice)
 
 
-def _phrases(state: State, texts: Iterable[Any]) -> dict[str, Phrase]:
-    salt = state.salt
-    return {salt.key_of(it): salt.of_phrase(phrase_of(text_of(it))) for it in texts if text_of(it)}
-
-
 def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tombstone:
     versions = [version for version in reach.erased if text_of(version)]
     named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
@@ -274,7 +217,7 @@ def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tom
         **state.tombstone_for(named, [*versions, *reach.old_wordings()], DEFAULT_HOLD),
         "until": UNTIL_RELEASED,
         "erased": True,
-        "phrases": _phrases(state, [*versions, *sentences]),
+        "phrases": state.phrases_of([*versions, *sentences]),
         "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
     }
 

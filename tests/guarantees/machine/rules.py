@@ -642,7 +642,7 @@ class Promises(RuleBasedStateMachine):
             self.read_numbers()
             if not self.passes(refused := self.readings[-1], statement, now.id):
                 # After a restore, the new number may be one that the fact has had before.
-                assert statement == "if_fact_revision"
+                assert statement == "if_fact_revision" and then_sync
                 self.read_numbers()
                 assert self.readings[-1].fact_revisions[now.id] > refused.fact_revisions[now.id]
                 assert self.passes(self.readings[-1], statement, now.id)

@@ -110,6 +110,19 @@ def read(path: str) -> File | None:
         os.close(fd)
 
 
+def read_small(path: str) -> bytes | None:
+    """`read`, for the many files that a listing has shown to be regular. It spares a `stat`."""
+    try:
+        fd = opener(path, _READ)
+    except FileNotFoundError:
+        return None
+    try:
+        raw, more = os.read(fd, 1 << 14), os.read(fd, 1)
+    finally:
+        os.close(fd)
+    return (file := read(path)) and file.raw if more else raw
+
+
 def has_bytes(path: str, raw: bytes | None) -> bool:
     """Whether the file has exactly these bytes, or with None is missing."""
     try:

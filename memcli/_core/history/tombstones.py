@@ -18,6 +18,7 @@ UNTIL_RELEASED: Final = "released"
 HoldEnd = float | Literal["not held", "released"]  # a Unix time, or one of those two
 
 
+_NAMING = ("texts", "reached", "selection", "phrases")  # beside `ids`
 _Listing = Literal["ids", "texts", "conversations", "reached"]
 
 
@@ -282,19 +283,19 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     made = [tombstone for record in records for tombstone in record.get("tombstones", ())]
     released = {(r.get("holder", agent_of(r)), r["releases"]) for r in records if "releases" in r}
     revivals: dict[str, dict[str, int]] = {}
-    for record in records:
+    for record in (record for record in records if "revives" in record):
         revived = revivals.setdefault(agent_of(record), {})
-        revived |= dict.fromkeys(record.get("revives", ()), record["revision"])
+        revived |= dict.fromkeys(record["revives"], record["revision"])
     left = []
     for tombstone in (*tombstones, *made):
-        revived = revivals.get(agent_of(tombstone), {})
-        if (agent_of(tombstone), tombstone["revision"]) in released:
+        revived = revivals.get(agent := agent_of(tombstone), {})
+        if released and (agent, tombstone["revision"]) in released:
             tombstone = {**tombstone, "until": NOT_HELD}
             tombstone.pop("conversations", None)
         if not revived.keys().isdisjoint([*tombstone.get("ids", ()), *tombstone.get("texts", ())]):
             tombstone, before = _without_revived(tombstone, revived), tombstone
             left += _for_older_summaries(before, tombstone)
-        if any(map(tombstone.get, ("ids", "texts", "reached", "selection", "phrases"))):
+        if tombstone.get("ids") or any(map(tombstone.get, _NAMING)):
             left.append(tombstone)
     return left
 

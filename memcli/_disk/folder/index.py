@@ -28,7 +28,7 @@ from memcli._disk.locate import Located
 _PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _HAN_RUN = re.compile("[\u4e00-\u9fd5]{2,}")
-_LONGEST_WORD = 4
+_LONGEST_WORD, _FEW = 4, 10
 _COLUMNS = (
     "doc_id, content, raw_content, category, scope_user, scope_agent, created_at, confidence, "
     "source, fact_json"
@@ -59,7 +59,12 @@ class Index:
     def remove(self, ids: Collection[str]) -> None:
         if ids:
             with suppress(_NoIndexError), self._changing() as database:
-                _delete(database, [row for row, fact in self._rows(database) if fact["id"] in ids])
+                rows = self._find_rows(database, self._keys)
+                # Most commits replace a fact or two, and parsing every row is slow.
+                rows = [r for r in rows if len(ids) > _FEW or any(i in str(r[2]) for i in ids)]
+                _delete(
+                    database, [n for n, text, fact in rows if _fact_in(text, fact)["id"] in ids]
+                )
 
     def match(self, facts: list[RawFact]) -> None:
         """Make the rows say what `facts` say. A right row stays, as the host segmented it."""
@@ -218,8 +223,12 @@ class RowFinder:
         if any(row[3:] != scope for row in found):  # the host has rebuilt the index
             self._top = None
             return scanned_rows(database, scope)
-        found += database.execute(f"{_SELECT} rowid > ?", [self._top[0] if self._top else 0])
-        return [row[:3] for row in found if row[3:] == scope]
+        new = list(database.execute(f"{_SELECT} rowid > ?", [self._top[0] if self._top else 0]))
+        for number, _, _, user, agent in new:
+            self._numbers[user, agent].append(number)
+        if new:
+            self._top = _identity(database, max(row[0] for row in new))
+        return [row[:3] for row in (*found, *new) if row[3:] == scope]
 
     def _scan(self, database: sqlite3.Connection) -> None:
         self._numbers, number = defaultdict(list), 0

@@ -48,7 +48,7 @@ def read_files(bucket: Bucket) -> Files:
         manifest, journal = fs.read(bucket.manifest), fs.read(bucket.journal)
         originals = Journal.parse(bucket, journal.raw).originals() if journal else {}
         files = Files(manifest, {}, [], [])
-        _collect(bucket, bucket.facts, files)
+        _collect(bucket.path_of(bucket.facts), bucket.facts, files)
         if not (_is_still(bucket.journal, journal) and _is_still(bucket.manifest, manifest)):
             continue
         if originals and Manifest(originals.get(bucket.manifest_name)).is_legacy:
@@ -65,10 +65,10 @@ def read_files(bucket: Bucket) -> Files:
     raise BusyError("its files kept changing while they were read. Try again.")
 
 
-def _collect(bucket: Bucket, folder: str, files: Files) -> None:
+def _collect(path: str, folder: str, files: Files) -> None:
     """Like the host, take every `.md` file at any depth."""
     try:
-        entries = list(os.scandir(bucket.path_of(folder)))
+        entries = list(os.scandir(path))
     except FileNotFoundError:
         return
     for entry in entries:
@@ -76,7 +76,10 @@ def _collect(bucket: Bucket, folder: str, files: Files) -> None:
         if entry.is_symlink() and (entry.is_dir() or (name.endswith(".md") and entry.is_file())):
             files.links.append(entry.path)
         if entry.is_dir(follow_symlinks=False):
-            _collect(bucket, name, files)
+            _collect(entry.path, name, files)
+        elif name.endswith(".md") and entry.is_file(follow_symlinks=False):
+            if (raw := fs.read_small(entry.path)) is not None:
+                files.facts[name] = raw
         elif name.endswith(".md"):
             if file := fs.read(entry.path):
                 files.facts[name] = file.raw

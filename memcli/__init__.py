@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from memcli._api.home import FileInfo as FileInfo
     from memcli._api.home import Home as Home
+    from memcli._api.home_reads import FileInfo as FileInfo
     from memcli._api.memory import Memory as Memory
     from memcli._audit import Finding as Finding
+    from memcli._backup import Backup as Backup
     from memcli._core.errors import BusyError as BusyError
     from memcli._core.errors import ConflictError as ConflictError
     from memcli._core.errors import InvalidError as InvalidError
@@ -55,7 +56,9 @@ _NAMES_BY_MODULE = {
     "_core.selectors": "Selectors",
     "_core.times": "Duration Moment When",
     "_repair.git_merge": "git_merge",
-    "_api.home": "FileInfo Home",
+    "_api.home": "Home",
+    "_api.home_reads": "FileInfo",
+    "_backup": "Backup",
     "_api.memory": "Memory",
     "_store.results": "Fact Result",
     "_store.request": "WriteOptions",

@@ -3,15 +3,17 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from memcli._core.changes.change import Change
 from memcli._core.changes.operations import Shown, Targets, identity
 from memcli._core.errors import InvalidError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.fields import checked_revision
 from memcli._core.history.tombstones import DEFAULT_HOLD, Hold
 from memcli._core.selectors import Selectors, build_selector
-from memcli._core.times import Duration, parse_duration, parse_time
+from memcli._core.times import Duration, Point, parse_duration, parse_time
 from memcli._disk.locate import StrPath
 from memcli._store.request import WriteOptions
 from memcli._text.folding import fold
@@ -58,6 +60,25 @@ def targets_from(
     if any(isinstance(fact_id, str) and not fact_id.strip() for fact_id in ids):
         raise InvalidError("an id is empty. `memcli list` shows the ids.")
     return Targets(ids, selector, shown_from(only), missing_ok, if_fact_revision), options
+
+
+def undo_plan(
+    revision: int | None, since: Point | None, to: Point | None, actor: str | None, now: float
+) -> Callable[..., Change]:
+    """The plan for one of the three kinds of `undo`. The last two also take `with_summaries`."""
+    from memcli._core.merging import undoing
+
+    if sum(given is not None for given in (revision, since, to)) > 1:
+        raise InvalidError("a revision, `since` and `to` cannot go together. Give one of them.")
+    if actor is not None and since is None:
+        raise InvalidError("`actor` goes with `since`. Give that too.")
+    if point := since or to:
+        undoing.refuse_the_future(point, now)
+    if since:
+        from memcli._core.merging.rolling_back import Writes, roll_back
+
+        return partial(roll_back, writes=Writes(since, actor))
+    return partial(undoing.go_back, point=to) if to else partial(undoing.undo, revision=revision)
 
 
 def shown_from(only: Iterable[Mapping[str, Any]] | None) -> Shown:

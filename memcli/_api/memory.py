@@ -15,14 +15,13 @@ from memcli._api import arguments
 from memcli._api.arguments import SelectingWrite
 from memcli._api.reads import Reads, fact_in
 from memcli._core.changes import operations
-from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Operation, checked_operation
 from memcli._core.errors import InvalidError, MemcliError, Warn, at
 from memcli._core.fields import checked_confidence, checked_revision, checked_text, numbered_changes
 from memcli._core.history.delta import added
 from memcli._core.selectors import Selectors
-from memcli._core.times import Duration, When
+from memcli._core.times import Duration, Moment, When
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
 from memcli._store.commit import after_commit
@@ -273,12 +272,7 @@ class Memory(Reads):
         with at(name):
             imported = formats.read_import(data, format, encoding, name)
         shown = arguments.shown_from(only)
-
-        def plan(state: State) -> Change:
-            if replace:
-                return importing.replace_with(state, imported, shown)
-            return importing.add_imported(state, imported)
-
+        plan = partial(importing.import_into, imported=imported, replace=replace, shown=shown)
         return self._store.run(plan, options, create=True)
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
@@ -309,17 +303,39 @@ class Memory(Reads):
         revision: int | None = None,
         *,
         to: When | None = None,
+        since: When | None = None,
+        actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Reverse a `revision` (by default the last command not undone), or go back `to` one."""
-        from memcli._core.merging.undoing import go_back, undo
+        """Reverse a `revision` (by default the last command not undone), or go back `to` one.
 
-        revision, point = checked_revision(revision, "the revision"), self._point(to, "to")
-        if point is None:
-            return self._store.run(lambda state: undo(state, revision), options, create=True)
-        if revision is not None:
-            raise InvalidError("a revision cannot go with `to`. Give one or the other.")
-        return self._store.run(lambda state: go_back(state, point), options, create=True)
+        With `since`, reverse the writes from then on: all, or those of an `actor`. Other changes
+        stay, and what stands in their way is skipped.
+
+            memory.undo(since="yesterday 14:00", actor="deer-flow")
+        """
+        revision = checked_revision(revision, "the revision")
+        start, end = self._point(since, "since"), self._point(to, "to")
+        plan = arguments.undo_plan(revision, start, end, actor, self._store.sources.clock())
+        return self._store.run(plan, options, create=True)
+
+    def prune(self, older_than: Moment, **options: Unpack[WriteOptions]) -> Result:
+        """Erase from history the texts that left the memory before `older_than`, such as "30d".
+
+        Holds go on holding. This cannot be undone. The result has `pruned` and `copies`.
+        """
+        from memcli._api.pruning import Prune
+
+        self._require_something_to_check()
+        job = Prune(older_than, options)
+        return job.finish(self._store, job.commit(self._store))
+
+    def restore(self, archive: StrPath, **options: Unpack[WriteOptions]) -> Result:
+        """Put the memory back as the `archive` has it, in a new revision. Forgets stay in force."""
+        from memcli._backup.restoring import restore_one
+
+        with self._store.explain_errors():
+            return restore_one(self._store, arguments.absolute(archive), options)
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""

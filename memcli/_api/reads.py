@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from memcli._api import arguments
 from memcli._audit import Finding
+from memcli._backup import Backup
 from memcli._core import reports
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
@@ -15,14 +16,15 @@ from memcli._core.document import Document, facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact
 from memcli._core.fields import checked_revision, checked_text
-from memcli._core.reports import Diff, LogEntry, Status
+from memcli._core.reports import Diff, LogEntry, LogFilter, Status
 from memcli._core.selectors import Selectors, build_selector
 from memcli._core.summaries import summaries_of
-from memcli._core.times import Point, When, parse_point
+from memcli._core.times import Duration, Point, When, parse_point
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
 from memcli._preview import Preview
 from memcli._repair import Problem
+from memcli._store.request import missing_file
 from memcli._store.results import Fact
 from memcli._store.store import Store
 from memcli._trace import Trace
@@ -75,14 +77,19 @@ class Reads:
         return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
 
     def log(
-        self, *, fact: str | None = None, since: When | None = None, limit: int | None = None
+        self,
+        *,
+        fact: str | None = None,
+        since: When | None = None,
+        actor: str | None = None,
+        limit: int | None = None,
     ) -> list[LogEntry]:
         """Who changed what and when, newest first.
 
-        `fact` (an id), `since` (a revision or a moment) and `limit` narrow it down.
+        `fact` (an id), `since` (a revision or a moment), `actor` and `limit` narrow it down.
         """
         limit, point = arguments.checked_limit(limit), self._point(since, "since")
-        return self._store.read(lambda state: reports.log(state, fact, point, limit), whole=True)
+        return self._log(LogFilter(fact, point, actor, limit), with_doubts=actor is not None)
 
     def diff(self, start: int | None = None, end: int | None = None) -> Diff:
         """What changed from the revision `start` to `end`: by default, in the last one."""
@@ -125,11 +132,13 @@ class Reads:
         self._require_something_to_check()
         return audit(self._store, only, ignore)
 
-    def trace(self, text: str | None = None, *, word: str | None = None) -> list[Trace]:
-        """Every place that has this `text`, or this whole `word`, and who put it there."""
+    def trace(
+        self, text: str | None = None, *, word: str | None = None, everything: bool = False
+    ) -> list[Trace]:
+        """Every place that has this `text`, this whole `word`, or with `everything` any text."""
         from memcli._trace.service import needle_from, trace
 
-        needle = needle_from(text, word)
+        needle = needle_from(text, word, everything)
         self._require_something_to_check()
         return trace(self._store, needle)
 
@@ -139,6 +148,32 @@ class Reads:
 
         self._require_something_to_check(unless_unnamed=True)
         return examine(self._store, max_facts)
+
+    def backup(self, archive: StrPath, *, timeout: Duration | None = None) -> Backup:
+        """Write it and its history to the tar file `archive`, with its user's other agents."""
+        from memcli._backup import saving
+
+        store = self._store
+        with store.explain_errors():
+            if not locate.has_memory(self.path, or_history=True):
+                raise missing_file()
+            user = saving.UserFiles.around(self.path)
+        packed = saving.pack(user, store.timeout_from({"timeout": timeout}), store.on_warning)
+        return saving.save(arguments.absolute(archive), [user], [packed], {})
+
+    def _log(self, wanted: LogFilter, with_doubts: bool) -> list[LogEntry]:
+        """`with_doubts`, also warn of the writes that history may not show."""
+
+        def question(state: State) -> list[LogEntry]:
+            entries = reports.log(state, wanted)
+            if with_doubts and wanted.since:
+                from memcli._core.merging.rolling_back import CANNOT_TELL, Writes, doubts
+
+                for doubt in doubts(state, Writes(wanted.since, wanted.actor)):
+                    self._store.warn(Notice(CANNOT_TELL, doubt))
+            return entries
+
+        return self._store.read(question, whole=True)
 
     def _require_something_to_check(self, unless_unnamed: bool = False) -> None:
         """Raise or warn if there is no memory: finding nothing would mislead."""

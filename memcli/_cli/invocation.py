@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import typer
 
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
-from memcli._cli.changes import field_lines, say_moments
+from memcli._cli.changes import change_lines, field_lines, say_moments
 from memcli._cli.output import Output
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
@@ -21,10 +21,15 @@ from memcli._store.request import WriteOptions
 
 if TYPE_CHECKING:
     from memcli._api.home import Home
+    from memcli._cli.people import People
 
 T = TypeVar("T")
 # The warnings that may change a person's answer.
-_TO_KNOW_FIRST = ("inside_word", "other_accents", "revision_unverified", "undated")
+_TO_KNOW_FIRST = (
+    *("inside_word", "other_accents", "revision_unverified", "undated", "cannot_tell"),
+    *("not_in_backup", "other_id", "no_account", "log_not_restored", "saved_damaged"),
+    *("was_forgotten", "lost"),
+)
 
 
 class Invocation:
@@ -51,10 +56,7 @@ class Invocation:
     def memory(self) -> Memory:
         if self.file is not None and (self.user, self.agent) != (None, None):
             raise InvalidError("--file cannot go with --user or --agent. Give one or the other.")
-        file = self.file
-        if (file, self._home, self.user, self.agent) == (None,) * 4:  # a flag beats any variable
-            file = _variable("MEMCLI_FILE")
-        if file is not None:
+        if (file := self._named_file()) is not None:
             return Memory(file, must_exist=True, on_warning=self.warn)
         user = _variable("MEMCLI_USER") if self.user is None else self.user
         agent = _variable("MEMCLI_AGENT") if self.agent is None else self.agent
@@ -75,6 +77,20 @@ class Invocation:
             on_error=self._fail,
             on_progress=self._show_progress,
         )
+
+    @property
+    def has_file(self) -> bool:
+        return self._named_file() is not None
+
+    @cached_property
+    def people(self) -> "People":
+        from memcli._cli.people import People
+
+        return People(self.home)
+
+    def name_people(self) -> None:
+        """From now on, messages name a memory by its user and agent."""
+        self.out.retold = self.people.retold
 
     def warn_of_all_users(self, refuse: bool = False) -> None:
         """Before a write to all files, warn that MEMCLI_USER and the like do not narrow it."""
@@ -155,7 +171,12 @@ class Invocation:
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
         """Hold back the warnings of a dry run: the real one will give them."""
-        usual, self.on_warning = self.on_warning, self._rehearsed.append
+
+        def keep(notice: Notice) -> None:
+            if notice.code in _TO_KNOW_FIRST:
+                self._rehearsed.append(notice)
+
+        usual, self.on_warning = self.on_warning, keep
         yield
         self.on_warning = usual
 
@@ -163,21 +184,42 @@ class Invocation:
         """Show what would go from each file, and raise unless the person agrees."""
         facts = count_of(sum(len(result.deleted) for result in rehearsed.values()), "fact")
         say_moments(self.out, next(iter(rehearsed.values()), {}))
-        if not (self.is_interactive and sys.stderr.isatty()):
+        for path, result in rehearsed.items() if self.can_ask else ():
+            if path != where:
+                self.out.show_doomed([], [("bold", self.people.name_of(path))])
+            self.out.show_doomed(result.deleted, field_lines(result["changes"]))
+        self.confirm(question.format(facts), f"delete {facts}", where)
+
+    def agree_to(
+        self,
+        question: str,
+        yes: bool,
+        write: Callable[..., Result],
+        writing: WriteOptions,
+        describe: Callable[[Result], str],
+    ) -> None:
+        """Show what a write to one memory would do, and raise unless the person agrees."""
+        if yes or writing["dry_run"]:
+            return
+        with self.rehearsal():
+            result = write(**{**writing, "dry_run": True})
+        if self.can_ask:
+            say_moments(self.out, result)
+            self.out.show_doomed([], [*change_lines(result), ("bold", f"{describe(result)}.")])
+        self.confirm(question, f"change it ({describe(result)})", self.memory.path)
+
+    def confirm(self, question: str, what: str, where: str) -> None:
+        if not self.can_ask:
             raise InvalidError(
-                f"this would delete {facts}, and there is no terminal to "
+                f"this would {what}, and there is no terminal to "
                 "ask. Add --yes, or see them with --dry-run.",
                 where,
             )
-        for path, result in rehearsed.items():
-            if path != where:
-                self.out.show_doomed([], [("bold", os.path.relpath(path, where))])
-            self.out.show_doomed(result.deleted, field_lines(result["changes"]))
-        told = dict.fromkeys(notice for notice in self._rehearsed if notice.code in _TO_KNOW_FIRST)
+        told = dict.fromkeys(self._rehearsed)
         for notice in told:
             self.warn(notice)
         self._told.update(told)
-        if not typer.confirm(question.format(facts), err=True):
+        if not typer.confirm(question, err=True):
             raise InvalidError("cancelled: nothing was changed.", where)
 
     @contextmanager
@@ -202,6 +244,14 @@ class Invocation:
     @property
     def is_interactive(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
+
+    @property
+    def can_ask(self) -> bool:
+        return self.is_interactive and sys.stderr.isatty()
+
+    def _named_file(self) -> str | None:
+        has_flag = (self.file, self._home, self.user, self.agent) != (None,) * 4
+        return self.file if has_flag else _variable("MEMCLI_FILE")  # a flag beats any variable
 
     def _fail(self, error: MemcliError) -> None:
         if (message := Notice(error.code, str(error))) not in self._told:

@@ -23,7 +23,7 @@ _JOBS = {
     "See what the agent sees, and what is wrong": {n: n for n in ("preview", "audit", "trace")},
     "Add and correct": {"writing": "add update summary apply"},
     "Remove": {"deleting": "delete forget release clear dedupe"},
-    "Look back and go back": {"history": "log diff undo"},
+    "Look back and go back": {"history": "log diff undo prune", "backups": "backup restore"},
     "Work beside an updater": {"merging": "snapshot merge edit sync watch"},
     "Work with other tools": {"exchange": "export import mcp"},
     "Check and mend the files": {"repair": "doctor repair git-merge"},

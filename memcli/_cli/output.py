@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
@@ -30,6 +30,7 @@ class Output:
         self.is_closed = False
         # Once a change is committed, trouble with printing must not report it as failed.
         self.has_committed = False
+        self.retold: Callable[[str, bool, bool], str] | None = None  # see `People.retold`
         self.bar: Any = None  # a progress bar, which has to `hide` before anything is printed
 
     def data(self, raw: bytes) -> None:
@@ -92,11 +93,11 @@ class Output:
 
     def for_this_agent(self, text: str) -> str:
         """Add `--agent` to each advised command, which would otherwise act on the default one."""
-        advised = r"(`memcli (?!files)(?![^`]*--file )[^`]*)`"
-        flag = f" --agent {shell_line(self._agent)}`" if self._agent else "`"
-        return re.sub(advised, lambda found: found[1] + flag, text)
+        return with_option(text, "--agent", self._agent) if self._agent else text
 
     def _message(self, kind: str, code: str, message: str) -> None:
+        if self.retold:
+            message = self.retold(message, kind == "error", self.as_json)
         message = self.for_this_agent(message)
         if self.as_json:
             self._tell(codec.dump_line({kind: {"code": code, "message": message}}) + b"\n")
@@ -121,6 +122,12 @@ class Output:
         except OSError:
             discard(stream)
             raise
+
+
+def with_option(text: str, name: str, value: str) -> str:
+    """Add an option to each advised command that does not name its file."""
+    advised = r"(`memcli (?!files)(?![^`]*--file )[^`]*)`"
+    return re.sub(advised, lambda found: f"{found[1]} {name} {shell_line(value)}`", text)
 
 
 def is_closed_pipe(error: BaseException | None) -> bool:

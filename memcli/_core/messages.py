@@ -77,7 +77,7 @@ def shorten(text: str, width: int = 60) -> str:
 
 
 def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else re.sub('(?<=[pr])y$', 'ie', noun) + 's'}"
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

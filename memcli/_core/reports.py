@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
@@ -12,7 +12,7 @@ from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
 from memcli._core.facts import RawFact, as_text, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
-from memcli._core.history.timeline import START, Record, Return, Skip, WriterKind, is_own
+from memcli._core.history.timeline import PRUNED, START, Record, Return, Skip, WriterKind, is_own
 from memcli._core.history.tombstones import UNTIL_RELEASED, is_holding
 from memcli._core.side_texts import side_texts_of
 from memcli._core.summaries import summaries_of
@@ -21,7 +21,7 @@ from memcli._core.times import Point, format_time, parse_time
 # How a report shows an erased text. It is never stored.
 _ERASED = "⟦forgotten⟧"
 _TOLD = ("revision", "parent", "time", "command", "actor", "writer")
-_TOLD_IF_THERE = ("base", "undoes", "to", "releases", "note", "returned")
+_TOLD_IF_THERE = ("base", "undoes", "to", "prunes", "releases", "note", "returned")
 
 _Span = TypedDict("_Span", {"from": int, "to": int})
 
@@ -61,11 +61,24 @@ class LogEntry(Changes):
     # The other agent through which it was made. Only its changes to the summaries are given.
     agent: NotRequired[str]
     base: NotRequired[int]
+    file: NotRequired[str]  # in the log of a home
     undoes: NotRequired[int]
+    reverses: NotRequired[list[int]]
+    prunes: NotRequired[str]
     to: NotRequired[int]
     releases: NotRequired[int]
     note: NotRequired[bool]
     returned: NotRequired[list[Return]]
+
+
+class LogFilter(NamedTuple):
+    """Which entries of the log are wanted."""
+
+    fact: str | None
+    since: Point | None
+    actor: str | None
+    limit: int | None
+    is_only_own: bool = False  # without the changes to the summaries through other agents
 
 
 class HoldInfo(TypedDict):
@@ -92,11 +105,14 @@ class Status(TypedDict):
     exists: bool
 
 
-def log(state: State, fact: str | None, since: Point | None, limit: int | None) -> list[LogEntry]:
-    records = list(filter(_concerns, state.timeline.records))
-    records += _made_elsewhere(state, records)
-    records = records if since is None else _since(state, records, since)
-    entries = (_entry(record) for record in reversed(records) if record["command"] != START)
+def log(state: State, wanted: LogFilter) -> list[LogEntry]:
+    fact, since, actor, limit, is_only_own = wanted
+    records = list(filter(is_own if is_only_own else _concerns, state.timeline.records))
+    records += [] if is_only_own else _made_elsewhere(state, records)
+    records = records if since is None else state.since(since, records)
+    records = [r for r in records if r["command"] != START and actor in (None, r["actor"])]
+    oldest = state.oldest_revision if state.timeline.is_pruned else -1
+    entries = (_entry(record, oldest) for record in reversed(records))
     return list(islice(entries if fact is None else _about(state, fact, entries), limit))
 
 
@@ -108,6 +124,7 @@ def diff(state: State, start: int | None, end: int | None) -> Diff:
     if start is None:
         last = state.timeline.newest(lambda record: record["revision"] <= end and _concerns(record))
         start = end if last is None or last["command"] == START else _revision_before(state, last)
+    state.require_texts_of(min(start, end))
     delta = deltas.diff(state.document_at(start), state.document_at(end))
     return {"from": start, "to": end, **described(delta)}
 
@@ -122,7 +139,7 @@ def status(state: State, path: str, exists: bool) -> Status:
         "categories": dict(Counter(as_text(fact.get("category")) for fact in facts).most_common()),
         "summaries": sum(map(bool, summaries_of(state.document).values())),
         "lastUpdated": state.document.get("lastUpdated"),
-        "oldestRevision": state.timeline.records[0]["revision"],
+        "oldestRevision": state.oldest_revision,
         "holds": _holds(state),
         "exists": exists,
     }
@@ -145,8 +162,11 @@ def as_it_was(state: State, point: Point) -> Document:
     return {**document, "lastUpdated": time, "revision": revision, "facts": facts}
 
 
-def described(delta: Delta) -> Changes:
-    pairs = [(_shown(old), _shown(new)) for old, new in deltas.updated(delta)]
+def described(delta: Delta, erased: str = _ERASED) -> Changes:
+    def shown(entry: Any) -> Any:
+        return {**entry, "content": erased} if is_erased(entry) else entry
+
+    pairs = [(shown(old), shown(new)) for old, new in deltas.updated(delta)]
     versions = [(id_of(new) or "(no id)", old, new) for old, new in pairs]
     changes = [
         {"id": owner or None, "field": ".".join(path)}
@@ -156,15 +176,11 @@ def described(delta: Delta) -> Changes:
         if not is_bookkeeping(owner, path) and not (old is ABSENT and new == "")
     ]
     return {
-        "added": list(map(_shown, deltas.added(delta))),
+        "added": list(map(shown, deltas.added(delta))),
         "updated": [new for _, new in pairs],
-        "deleted": list(map(_shown, deltas.deleted(delta))),
+        "deleted": list(map(shown, deltas.deleted(delta))),
         "changes": cast(list[FieldChange], changes),
     }
-
-
-def _shown(entry: Any) -> Any:
-    return {**entry, "content": _ERASED} if is_erased(entry) else entry
 
 
 def _holds(state: State) -> list[HoldInfo]:
@@ -204,19 +220,13 @@ def _made_elsewhere(state: State, told: list[Record]) -> list[Record]:
     return [] if is_told else [{**last, "command": "elsewhere"}]
 
 
-def _since(state: State, records: list[Record], point: Point) -> list[Record]:
-    if state.timeline.records[0]["command"] != START or (point.revision or 0) > state.revision:
-        state.revision_at(point)  # raises, if history cannot give the whole answer
-    if point.revision is not None:
-        return [record for record in records if record["revision"] > point.revision]
-    return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
-
-
-def _entry(record: Record) -> LogEntry:
+def _entry(record: Record, oldest: int) -> LogEntry:
     keys = (*_TOLD, *_TOLD_IF_THERE, *(() if is_own(record) else ["agent"]))
     told = {key: record.get(key) for key in keys if key in record}
-    skipped = record.get("skipped", [])
-    return cast(LogEntry, {**told, **described(record["delta"]), "skipped": skipped})
+    if parts := record.get("reverses"):
+        told["reverses"] = sorted({*parts["facts"], *parts["summaries"]})
+    changes = described(record["delta"], PRUNED if record["revision"] <= oldest else _ERASED)
+    return cast(LogEntry, {**told, **changes, "skipped": record.get("skipped", [])})
 
 
 def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[LogEntry]:

@@ -81,6 +81,10 @@ def parse_moment(value: Moment, name: str, now: float) -> float:
     return moment
 
 
+def is_age(text: str) -> bool:
+    return re.fullmatch(_AGE, text.strip().lower()) is not None
+
+
 def parse_point(value: When, name: str, now: float) -> Point:
     """Read a point in history: a date, a time, an age, or as a bare number a revision."""
     if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value.strip()):
@@ -105,7 +109,7 @@ def _any_moment(value: object, name: str, now: float) -> float | None:
             return value.timestamp()
         if not isinstance(value, str):
             return None
-        if re.fullmatch(_AGE, text := value.strip().lower()):
+        if is_age(text := value.strip().lower()):
             return now - parse_duration(value, name)
         if re.match(r"\d{4}-\d\d-\d\d[+-]", text):  # Python would take the offset for a time of day
             return None

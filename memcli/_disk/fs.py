@@ -16,6 +16,7 @@ _IS_POSIX = sys.platform != "win32"
 _BINARY = getattr(os, "O_BINARY", 0)
 # Opening a named pipe by mistake must not hang.
 _READ = os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0)
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
 # Root may be writing in a folder that someone else controls.
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
 TEMPORARY_SUFFIX = ".memcli.tmp"
@@ -144,7 +145,7 @@ def has_bytes(path: str, raw: bytes | None) -> bool:
 
 def create(path: str, raw: bytes, access: Access, attributes_of: str | None = None) -> bool:
     """Write and sync a new file. Returns whether it could be given its owner."""
-    fd = opener(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY)
+    fd = opener(path, _CREATE)
     try:
         if attributes_of:
             _copy_attributes(attributes_of, fd)
@@ -179,6 +180,40 @@ def rewrite(path: str, raw: bytes, access: Access) -> None:
         with suppress(OSError):
             remove(temporary)
         raise
+
+
+class NewFile:
+    """A large file beside `path` that only its owner may read. It is gone unless published."""
+
+    def __init__(self, path: str) -> None:
+        self._temporary = f"{path}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}"
+        self._fd: int | None = opener(self._temporary, _CREATE)
+
+    def __enter__(self) -> "NewFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._close()
+            remove(self._temporary)
+
+    def write(self, raw: bytes) -> None:
+        assert self._fd is not None
+        _write_all(self._fd, raw)
+
+    def publish(self, path: str) -> int:
+        """Give it its name, durably. Returns its size."""
+        assert self._fd is not None
+        _sync(self._fd)
+        size = os.fstat(self._fd).st_size
+        self._close()
+        move(self._temporary, path)
+        return size
+
+    def _close(self) -> None:
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            os.close(fd)
 
 
 def move(source: str, target: str) -> None:

@@ -19,7 +19,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.facts import Erased, is_erased
 from memcli._core.history.digests import OLD, Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
-from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._core.history.timeline import Record, owes_an_erasure
 from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of, standing
 from memcli._disk import fs
 from memcli._disk.layout import StartOverError
@@ -210,13 +210,12 @@ def head_after(head: Head | None, record: Record) -> Head:
     # A `sync` under a mistyped name may take in the summaries. That makes no agent of the name.
     if agent in digests or record["delta"]["facts"] or not record.get("outside"):
         digests[agent] = record["digest"]
-    is_owed = is_erasure(record) or met_forgotten_text(record)
     new: Head = {
         "revision": record["revision"],
         "id": record["id"],
         "digests": digests,
         "uncompacted": head["uncompacted"] + 1 if head else 0,
-        "erasing": bool(head and head["erasing"]) or is_owed,
+        "erasing": bool(head and head["erasing"]) or owes_an_erasure(record),
     }
     folder = head.get("folder") if head else None
     if "summaries" in record and not record.get("note"):

@@ -84,7 +84,7 @@ def places_of(home: str, folder: str | None, or_history: bool = False) -> Iterat
     """The places of one user, or with None of the home. History also knows deleted agents."""
     root = home if folder is None else f"{home}{os.sep}users{os.sep}{folder}"
     yield Located(f"{root}{os.sep}{FILE_NAME}", folder, None)
-    agents = _subfolders(f"{root}{os.sep}agents")
+    agents = subfolders(f"{root}{os.sep}agents")
     if or_history:
         agents = sorted({*agents, *agents_in(Sidecar(f"{root}{os.sep}{FILE_NAME}").history)})
     for agent in agents:
@@ -143,7 +143,7 @@ def database_in(home: str) -> str:
 
 
 def user_folders(home: str) -> list[str]:
-    return _subfolders(os.path.join(home, "users"))
+    return subfolders(os.path.join(home, "users"))
 
 
 def is_agent_folder(folder: str) -> bool:
@@ -159,7 +159,7 @@ def may_exist(path: str) -> bool:
     return True
 
 
-def _subfolders(folder: str) -> list[str]:
+def subfolders(folder: str) -> list[str]:
     if not os.access(folder, os.F_OK) or not os.path.isdir(folder):
         return []
     with os.scandir(folder) as entries:

@@ -11,7 +11,7 @@ from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
 
-STAGED, DISPLACED, KEPT, DRAFT = "staged-", "displaced-", "kept-", "draft-"
+STAGED, DISPLACED, KEPT, DRAFT, MARKS = "staged-", "displaced-", "kept-", "draft-", "marks-"
 
 
 class Sidecar:
@@ -36,7 +36,7 @@ class Sidecar:
 
     @property
     def marks(self) -> str:
-        return self.path_of(f"{self.prefix('marks-')}messages.bin")
+        return self.path_of(f"{self.prefix(MARKS)}messages.bin")
 
     def staged(self, stamp: str | None) -> str:
         """Where the commit with this stamp writes its staged file."""

@@ -6,6 +6,7 @@ A user goes by id, by the start of a UUID, or by email address. A mistyped name 
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -53,6 +54,14 @@ class Target(NamedTuple):
         """`require`, but in a home with no user yet any name may be a first save's."""
         if locate.user_folders(self.home):
             self.require()
+
+    def places_of_accounts(self) -> Iterator[Located]:
+        """Where each of these users whom the database knows has a memory, or would get one."""
+        agent = self.agent and self.agent.lower()
+        for folder, user in accounts_in(self.home).users.items():
+            is_named = self.user is None or locate.user_folder(self.user) == folder
+            if is_named and (agent is None or is_configured(self.home, folder, agent)):
+                yield Located(locate.memory_path(self.home, user, agent), folder, agent)
 
     def has_agent(self) -> bool:
         if self.agent is None or self._places():
@@ -144,10 +153,10 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         folders = locate.user_folders(home)
     except OSError:  # a home may let a user in, and not let them list the others
         folders = []
-    found = _by_email(home, name) if "@" in name else _by_prefix(folders, name)
+    found = _by_email(home, name) if "@" in name else by_prefix(folders, name)
     if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
         with suppress(UnreadableError):
-            found = _by_prefix(list(accounts_in(home).users), name)
+            found = by_prefix(list(accounts_in(home).users), name)
     if len(found) > 1:
         raise InvalidError(
             f"the user {name!r} could be {listed(found)}. Give more of the id.", home
@@ -182,7 +191,7 @@ def _has_folder(home: str, user: str) -> bool:
     return locate.may_exist(os.path.join(home, "users", locate.user_folder(user)))
 
 
-def _by_prefix(folders: list[str], name: str) -> list[str]:
+def by_prefix(folders: list[str], name: str) -> list[str]:
     if len(start := _digits(name)) < _LEAST_DIGITS:
         return []
     return [f for f in folders if _digits(f).startswith(start) and re.fullmatch(_UUID, f)]

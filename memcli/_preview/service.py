@@ -57,6 +57,17 @@ def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Pre
     return preview_of(document, found)
 
 
+def size_of(store: Store) -> dict[str, Any]:
+    """For `files`. What depends on deer-flow's config is left out if that cannot be read."""
+    state = store.read(lambda state: state, whole=True)
+    document, time = state.document, state.document.get("lastUpdated")
+    size = {"revision": state.stored_revision, "facts": len(facts_of(document))}
+    with suppress(MemcliError):  # `preview` says what is wrong with it
+        shown = preview_of(servable(document), _with_counter(host_of_memory(store, document, {})))
+        size |= {"maxFacts": shown["maxFacts"], "tokens": shown["tokens"]}
+    return {**size, "lastUpdated": time if time and isinstance(time, str) else None}
+
+
 def warn_of_new_facts(store: Store, document: Document, facts: list[RawFact]) -> None:
     """Warn if deer-flow will not show `facts`, which are now in `document`, or soon evict them."""
     with suppress(MemcliError):  # the facts are in. `preview` says what is wrong with the config

@@ -1,27 +1,24 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
 
-An erasure is owed until it is done. History's head says so, and every write ends by paying it. It
-works from tombstones alone, so that any later write can finish one that was interrupted.
+An erasure is owed until it is done. History's head says so, and every write ends by paying it.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.document import Document, as_document
 from memcli._core.errors import Notice, UnreadableError, Warn
-from memcli._core.history.erasure import Eraser, SummaryEraser, age_of
-from memcli._core.history.ledger import AgentPart, Ledger
-from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of
+from memcli._core.history.erasure import Eraser, age_of
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.timeline import Record
 from memcli._disk import fs, history
 from memcli._disk.history import History
-from memcli._disk.layout import Layout, StartOverError
+from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
 from memcli._store.disk_state import DiskState
+from memcli._store.erasing import erase
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step, Tidying
 
@@ -145,6 +142,12 @@ class SidecarCleanup:
         warn(Notice("kept", f"the {kind} file is kept as {path}"))
         return path
 
+    def take_over(self, ledger: Ledger, forgets: list[Record]) -> None:
+        """Store a `ledger` that has gained tombstones, and erase what its new `forgets` name."""
+        assert self.disk.history
+        self.disk.history.ledger = ledger
+        self._rewrite(self.disk.history, forgets, None, self._warn)
+
     def _tidy_hosts_files(self, state: State, warn: Warn) -> None:
         """Erase from the host's index and copies, where there is a sign of something new."""
         layout, log = self.disk.layout, self.disk.history
@@ -241,53 +244,3 @@ class SidecarCleanup:
 def _tell_removed(paths: list[str], warn: Warn) -> None:
     for path in paths:
         warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
-
-
-def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger, list[str]]:
-    """Erase what the `recent` records forgot, or met again, from every copy.
-
-    Returns the ledger without it, and the paths of the copies that had to be removed.
-    """
-    owing = [record for record in recent if is_erasure(record) or met_forgotten_text(record)]
-    forgets = {(agent_of(record), record["revision"]) for record in owing}
-    met = {skip["revision"] for r in recent for skip in r.get("skipped", ()) if "revision" in skip}
-    fresh = [t for t in ledger.tombstones if (agent_of(t), t["revision"]) in forgets]
-    # The host can store a forgotten text again at any time, so its copies lose them all.
-    forgotten = ledger.tombstones_of(DEFAULT_AGENT).forgotten.of_user.own
-    again = [tombstone for tombstone in ledger.tombstones if tombstone["revision"] in met]
-    eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
-    removed, owing_agents = [], set(map(agent_of, owing))
-    for agent, path in layout.sidecar.copies_by_agent():
-        removed += clean_copies([path], eraser_of(agent).copy)
-    fs.sync_folder(layout.sidecar.folder)
-    for agent, other in layout.of_each_agent(owing_agents).items():
-        if agent in owing_agents:
-            removed += other.erase(for_host(agent))
-        elif copies := other.copies():
-            removed += clean_copies(copies, for_host(agent).copy)
-    parts = {}
-    for name, load in ledger.load_parts.items():
-        facts, json_records = load()
-        parts[name] = AgentPart(facts, list(map(eraser_of(name).record, json_records)))
-    records = [eraser_of(agent_of(record)).record(record) for record in ledger.records]
-    return ledger.with_records(records).with_parts(parts), removed
-
-
-def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
-    eraser = Eraser(state.tombstones.forgotten, state.document)
-    for path in layout.copies():
-        if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
-            yield path
-
-
-def _erasers(ledger: Ledger, tombstones: list[Tombstone]) -> Callable[[str], Eraser]:
-    salts = ledger.salts
-    of_user = Tombstones(tombstones, salts.of(DEFAULT_AGENT))
-    summaries = SummaryEraser(of_user, ledger.load_document())
-
-    @cache
-    def eraser_of(agent: str) -> Eraser:
-        own = Tombstones.of(agent, tombstones, salts.of(agent))
-        return Eraser(own, ledger.latest_document(agent), summaries)
-
-    return eraser_of

@@ -8,7 +8,7 @@ from memcli._core.changes.change import Recording, with_confirmations
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
-from memcli._core.history.timeline import met_forgotten_text
+from memcli._core.history.timeline import owes_an_erasure
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
 from memcli._store.cleanup import SidecarCleanup
@@ -88,7 +88,8 @@ def after_commit(warn: Warn, what: str = "tidying") -> Iterator[None]:
     except Exception as error:
         cause = str(error) or type(error).__name__
         message = f"the change is saved, but {what} after it failed ({cause})."
-        _tell(warn, Notice(f"{what}_unfinished", f"{message} Run `memcli sync` to finish."))
+        advice = "Run this again" if what == "restoring" else "Run `memcli sync`"
+        _tell(warn, Notice(f"{what}_unfinished", f"{message} {advice} to finish."))
 
 
 def _tell(warn: Warn, notice: Notice) -> None:
@@ -202,7 +203,7 @@ class Published:
     def __init__(self, staged: Staged, exchanged: bool) -> None:
         self._staged, self._exchanged = staged, exchanged
         self.outcome, self.notices = staged.outcome, staged.notices
-        self.erases = staged.outcome.change.erases or met_forgotten_text(staged.record)
+        self.erases = owes_an_erasure(staged.record)
         self.displaced_a_write = False
 
     def sync(self, is_requested: bool) -> None:

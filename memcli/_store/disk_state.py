@@ -16,7 +16,7 @@ from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import START, Record, Timeline, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._core.times import format_time
+from memcli._core.times import format_time, parse_time
 from memcli._disk import fs, history
 from memcli._disk.history import History, HistoryDamageError, KnownLines, Remains
 from memcli._disk.layout import Layout
@@ -206,6 +206,8 @@ class DiskState:
         start["id"], start["digest"] = stamp_of(document), self.digest
         start["unstamped"] = stamp_of(document) is None
         start["existing"] = [self.agent] if self.exists else []
+        if parse_time(document.get("lastUpdated")) is not None:
+            start["lastUpdated"] = document["lastUpdated"]
         if self.reading.shared:
             start["summaries"] = self.summaries_digest
         ledger = Ledger(salts, [start], 1, tombstones, document.copy)

@@ -150,8 +150,7 @@ class Store:
         options = options or {}
         if unknown := options.keys() - WriteOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        timeout = options.get("timeout")
-        timeout = self.timeout if timeout is None else parse_duration(timeout, "the timeout")
+        timeout = self.timeout_from(options)
         revision = checked_revision(options.get("if_revision"), "if_revision")
         expected = Expected(revision, checked_etag(options.get("if_match")))
         request = Request(plan, timeout, expected, create, on_outside_write, tidying)
@@ -168,6 +167,10 @@ class Store:
                 later, _ = self._commit_with_retry(Request(unchanged, timeout))
                 receipt.reconciled.extend(later.reconciled)
         return receipt
+
+    def timeout_from(self, options: Options) -> float:
+        timeout = options.get("timeout")
+        return self.timeout if timeout is None else parse_duration(timeout, "the timeout")
 
     def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
         """Copy bytes into the sidecar, where `forget` can reach them."""

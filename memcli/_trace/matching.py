@@ -15,7 +15,7 @@ from memcli._trace import Place, Trace
 
 Test = Callable[[str], bool]
 
-_EXCERPT = 160
+EXCERPT = 160
 
 
 class _Text(NamedTuple):
@@ -64,10 +64,10 @@ def excerpt(needle: Needle, raw: bytes) -> str | None:
     if text is None:
         return None
     for piece in re.split(r'[\0-\x1f\ufffd"]+|(?<=[.!?。])\s', text):
-        if len(piece) <= _EXCERPT and needle.is_in(piece):
+        if len(piece) <= EXCERPT and needle.is_in(piece):
             return piece.strip()
     start, end = next(iter(needle.spans(folded := needle.form_of(text))))
-    return folded[max(0, start - _EXCERPT // 4) : end + _EXCERPT // 4]
+    return folded[max(0, start - EXCERPT // 4) : end + EXCERPT // 4]
 
 
 def _matches(is_wanted: Test, document: Document) -> Iterator[tuple[_Text, Any]]:

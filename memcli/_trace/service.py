@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import filterfalse
 
+from memcli._core import codec
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
 from memcli._core.fields import checked_text
 from memcli._core.history.timeline import is_own
@@ -12,7 +14,7 @@ from memcli._core.messages import count_of, listed
 from memcli._core.spellings import readings_of
 from memcli._core.times import format_time, parse_time
 from memcli._disk import databases, index_place, locate
-from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.bucket import Bucket, purge_notes
 from memcli._disk.locate import Located
 from memcli._disk.sidecar import Sidecar
 from memcli._store import moved_history
@@ -20,20 +22,23 @@ from memcli._store.disk_state import DiskState
 from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
-from memcli._trace import Trace, related_files
+from memcli._trace import Trace, everything, related_files
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 
-def needle_from(text: str | None, word: str | None) -> Needle:
-    if (text is None) == (word is None):
-        raise InvalidError("give either a text or a word to look for.")
+def needle_from(text: str | None, word: str | None, any_text: bool = False) -> Needle | None:
+    """What to look for. None stands for any text."""
+    if (text is not None) + (word is not None) + any_text != 1:
+        raise InvalidError("give either a text or a word to look for, or ask for everything.")
+    if any_text:
+        return None
     needle = Needle.of(checked_text(word if text is None else text, "the text"), text is None)
     if not needle.folded:
         raise InvalidError("the text has nothing that can be seen. Give a word or a phrase.")
     return needle
 
 
-def trace(store: Store, needle: Needle) -> list[Trace]:
+def trace(store: Store, needle: Needle | None) -> list[Trace]:
     """Search one memory, and if it lies in a home, the index and its user's conversations."""
     tracer = Tracer(needle, store.on_warning)
     if store.must_exist and not locate.has_memory(store.path, or_history=True):
@@ -42,7 +47,7 @@ def trace(store: Store, needle: Needle) -> list[Trace]:
     home, place = locate.place_of(store.path)
     found = tracer.memory(store, is_alone=True, on_error=_raise)
     only = place._replace(agent=place.agent or DEFAULT_AGENT)
-    return found + (tracer.databases(home, only) if home else [])
+    return found + (tracer.databases(home, only, store.user) if home else [])
 
 
 def left_behind(disk: DiskState) -> list[str]:
@@ -57,6 +62,14 @@ def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
     return b"" if any(map(has_it, readings_of(live))) else whole
 
 
+def _may_have_deleted_rows(index: str, user_id: str | None) -> bool:
+    """Each row has its user's id. So it shows if the bytes have that, and no live row does."""
+    if purge_notes(os.path.dirname(index)):
+        return True
+    live, whole = databases.index_contents(index) if user_id else (b"", b"")
+    return (name := codec.dump_line(user_id)) in whole and name not in live
+
+
 def _in_utc(stored: str | None) -> str | None:
     seconds = parse_time(stored)
     return None if seconds is None else format_time(seconds)
@@ -66,13 +79,19 @@ def _raise(error: MemcliError) -> None:
     raise error
 
 
-def _files_accounted_for(disk: DiskState, found: list[Trace]) -> Callable[[str], bool]:
-    """Whether what is known of the memory already explains why one of its files has the text."""
+def _files_accounted_for(
+    disk: DiskState, found: list[Trace], is_all: bool
+) -> Callable[[str], bool]:
+    """Whether what is known of the memory already explains why one of its files has the text.
+
+    If `found` `is_all` of its texts, that goes for each file that could be read.
+    """
     live = [trace for trace in found if trace["place"] != "history"]
     is_folder, paths = disk.reading.shared is not None, set()
-    if any(trace["id"] is None or not is_folder for trace in live):
+    if is_all or any(trace["id"] is None or not is_folder for trace in live):
         paths.add(os.path.realpath(Bucket.at(disk.path).manifest if is_folder else disk.path))
-    if found and disk.history and not disk.history.pending:
+    is_whole = disk.history and (not is_all or disk.joined or disk.history.size == disk.history.end)
+    if (found or is_all) and disk.history and is_whole and not disk.history.pending:
         paths.update(os.path.realpath(s.history) for s in (disk.layout.sidecar, Sidecar(disk.path)))
     ids = {trace["id"] for trace in live} - {None} if is_folder else set()
     return lambda path: os.path.realpath(path) in paths or related_files.fact_of(path) in ids
@@ -87,10 +106,11 @@ def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
 
 
 class Tracer:
-    """Looks for one text, in any accents."""
+    """Looks for one text, in any accents. With no needle, it finds every text."""
 
-    def __init__(self, needle: Needle, warn: Warn) -> None:
-        self._exact, self._needle, self._warn = needle, needle.in_any_accents(), warn
+    def __init__(self, needle: Needle | None, warn: Warn) -> None:
+        self._exact, self._needle, self._warn = needle, needle and needle.in_any_accents(), warn
+        self._is_wanted = self._needle.is_in if self._needle else everything.is_text
 
     def memory(
         self, store: Store, is_alone: bool, on_error: Callable[[MemcliError], None]
@@ -107,7 +127,9 @@ class Tracer:
                     disk = store.read_disk(whole=True)
                     paths += self._behind_links(disk) + left_behind(disk)
                     found = self._in_memory(store, disk)
-                paths = list(filterfalse(_files_accounted_for(disk, found), paths))
+                paths = list(
+                    filterfalse(_files_accounted_for(disk, found, not self._needle), paths)
+                )
                 if disk.agent != DEFAULT_AGENT and not is_alone:
                     found = _without_shared(found, disk)
         except MemcliError as error:
@@ -123,7 +145,7 @@ class Tracer:
         state = store.view(disk)
         # After a stale write, the file and memcli's view of it differ.
         documents = [state.document, disk.document or state.document]
-        return in_memory(store.path, self._needle.is_in, documents, state.timeline.records)
+        return in_memory(store.path, self._is_wanted, documents, state.timeline.records)
 
     def _behind_links(self, disk: DiskState) -> list[str]:
         """Where a link stands for one of the memory's own files, the text may be behind it."""
@@ -135,22 +157,22 @@ class Tracer:
         return list(filter(os.path.isfile, links))
 
     def _warn_of_accents(self, path: str, found: list[Trace]) -> None:
-        loose = [trace["text"] for trace in found if self._needle.is_in(trace["text"])]
-        if others := list(filterfalse(self._exact.is_in, loose)):
+        loose = [trace["text"] for trace in found if self._is_wanted(trace["text"])]
+        if self._exact and (others := list(filterfalse(self._exact.is_in, loose))):
             message = (
                 f"in {count_of(len(others), 'place')} the text has other accents. "
                 "`forget` erases those only if it is given that spelling."
             )
             self._warn(Notice("other_accents", f"{path}: {message}"))
 
-    def databases(self, home: str, only: Located) -> list[Trace]:
+    def databases(self, home: str, only: Located, user_id: str | None) -> list[Trace]:
         """The search index and the conversations, for the user and the agent of `only`."""
         found: list[Trace] = []
         for notice in index_place.out_of_reach(home):
             self._warn(notice)
         if os.path.lexists(index := index_place.index_in(home)):
             with looking_in(index, self._warn):
-                found += self._index(index, only)
+                found += self._index(index, only, user_id)
         for path in related_files.beside_index(home, self._warn):
             with looking_in(path, self._warn):
                 found += self._file(path, None)
@@ -164,26 +186,38 @@ class Tracer:
             message = (
                 f"memcli cannot erase conversations, and {count_of(len(threads), 'thread')} "
                 f"still {'has' if len(threads) == 1 else 'have'} the text: {listed(threads)}"
+                if self._needle
+                else f"only deer-flow can delete conversations, and it still has "
+                f"{count_of(len(threads), 'thread')}: {listed(threads, 20)}"
             )
             self._warn(Notice("in_conversation", f"{database}: {message}"))
         return found
 
     def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
-        excerpts = (excerpt(self._needle, raw) for raw in related_files.chunks(path, memory))
+        if self._needle is None and everything.is_bookkeeping(path):
+            return
+        sample = partial(excerpt, self._needle) if self._needle else everything.sample_of
+        excerpts = map(sample, related_files.chunks(path, memory))
         if text := next(filter(None, excerpts), None):
             time = format_time(os.path.getmtime(path))
             yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)
 
-    def _index(self, path: str, only: Located) -> Iterator[Trace]:
+    def _index(self, path: str, only: Located, user_id: str | None) -> Iterator[Trace]:
         for row in databases.index_rows(path, only):
-            for trace in in_memory(path, self._needle.is_in, [{"facts": [row.fact]}], [])[:1]:
+            for trace in in_memory(path, self._is_wanted, [{"facts": [row.fact]}], [])[:1]:
                 yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
+        if self._needle is None:
+            if _may_have_deleted_rows(path, None if only.agent else user_id or only.user):
+                yield found_at(path, "index", "(what is left of deleted rows)")
+            return
         remains = unexplained_in_index(path, self._needle._replace(whole_words=False).is_in)
         if text := excerpt(self._needle, remains):
             yield found_at(path, "index", text)
 
     def _conversations(self, path: str, user: str | None) -> Iterator[Trace]:
         threads: set[str] = set()
+        wordless: dict[str, str | None] = {}  # with no needle: those that have shown no words yet
+        sample = partial(excerpt, self._needle) if self._needle else everything.words_in
 
         def is_wanted(thread: str, owner: str | None) -> bool:
             # A thread with no owner may be anyone's.
@@ -192,6 +226,10 @@ class Tracer:
             return thread not in threads
 
         for thread, time, raw in databases.conversation_values(path, is_wanted):
-            if thread not in threads and (text := excerpt(self._needle, raw)):
+            if thread not in threads and (text := sample(raw)):
                 threads.add(thread)
                 yield found_at(path, "conversation", text, id=thread, time=_in_utc(time))
+            elif self._needle is None:
+                wordless.setdefault(thread, time)
+        for thread in (thread for thread in wordless if thread not in threads):
+            yield found_at(path, "conversation", "", id=thread, time=_in_utc(wordless[thread]))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from memcli import InvalidError, Result, StorageError
 from memcli._cli import completion
+from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import change_lines, counts, report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Hold, IfFactRevision, Summaries, Texts, Yes
@@ -32,6 +33,7 @@ def delete(
     if_fact_revision: IfFactRevision = None,
     hold: Hold = None,
     summaries: Summaries = False,
+    all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
     """Delete facts, all or none. History keeps them, so `undo` can bring them back.
@@ -42,6 +44,12 @@ def delete(
       memcli delete --below 0.5 --older-than 90d --yes
       memcli search tea | memcli delete -
     """
+    if all_files:
+        if ids or if_fact_revision is not None:
+            raise InvalidError("an id belongs to one memory. With --all-files, give a selector.")
+        on_all = partial(run.all_files.delete, hold=hold, summaries=summaries, **selectors)
+        job = Job("Delete these from {}?", on_all, spares_unseen=True)
+        return write_to_all(run, job, writing, yes)
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(run.memory.delete, *ids or (), hold=hold, summaries=summaries, **selectors)
@@ -171,7 +179,8 @@ def _forget_in_all(
             if add:
                 add({"file": path, **result})
             elif result.deleted or result["changes"]:
-                out.line(f"{path}: {_forgotten(result)}")
+                name = run.people.name_of(path) if out.is_terminal else path
+                out.line(f"{name}: {_forgotten(result)}")
                 out.lines(change_lines(result, "    ") if is_dry else ())
 
         forget(only=only, dry_run=is_dry, on_result=tell)

@@ -2,13 +2,14 @@
 
 import gc
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import report
 from memcli._cli.invocation import Invocation, input_name, read_input
-from memcli._cli.options import Encoding, Text, Yes
+from memcli._cli.options import AllFiles, Encoding, Text, Yes
 from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
 
@@ -49,6 +50,7 @@ def import_(
     ] = None,
     encoding: Encoding = None,
     replace: Annotated[bool, Option("--replace", help="Swap the whole memory.")] = False,
+    all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
     """Add the facts of an export or of notes, all or none. Duplicates are skipped.
@@ -58,10 +60,14 @@ def import_(
       memcli import facts.csv
       memcli import MEMORY.md --dry-run
     """
-    write = partial(run.memory.import_facts, read_input(source), name=input_name(source))
+    into: Any = run.all_files if all_files else run.memory
+    write = partial(into.import_facts, read_input(source), name=input_name(source))
     write = partial(write, format=form and form.lower(), encoding=encoding, replace=replace)
+    if all_files:
+        job = Job(f"{'Replace' if replace else 'Import into'} {{}}?", write, spares_unseen=replace)
+        return write_to_all(run, job, writing, yes)
     question = "Replace the memory, and delete {}?"
-    report(run.out, run.confirmed(question, yes or not replace, write, writing), writing)
+    return report(run.out, run.confirmed(question, yes or not replace, write, writing), writing)
 
 
 def mcp(

@@ -1,22 +1,30 @@
-"""log, diff, undo."""
+"""log, diff, undo, prune."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import LogEntry
+from memcli import InvalidError, LogEntry, Result, StorageError
 from memcli._cli import completion
+from memcli._cli.all_files import Job, fixed, write_to_all
 from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
-from memcli._cli.options import Limit, Text
+from memcli._cli.options import AllFiles, Limit, Text, Yes
 from memcli._cli.output import Line
 from memcli._core.history.skips import explain_skip
+from memcli._core.history.timeline import ACTOR
 from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.messages import count_of, listed, shell_line
 from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12
+Actor = Annotated[
+    Text, Option(metavar="NAME", help="Only this actor's writes, as `log` names them: deer-flow.")
+]
 
 
 def log(
@@ -30,21 +38,29 @@ def log(
     since: Annotated[
         Text, Option(metavar="WHEN", help="Only what came after this revision, age or date.")
     ] = None,
+    actor: Actor = None,
     limit: Limit = None,
+    all_files: AllFiles = False,
 ) -> None:
     """Show who changed what and when, newest first. It also shows what was overruled.
 
     \b
-    Example:
+    Examples:
       memcli log --fact 3f9a
+      memcli log --all-files --actor deer-flow --since "yesterday 14:00"
     """
-    entries = run.memory.log(fact=fact, since=since, limit=limit)
+    if all_files:
+        if fact is not None:
+            raise InvalidError("an id belongs to one memory, and cannot go with --all-files.")
+        return _log_of_all(run, run.all_files.log(since=since, actor=actor, limit=limit))
+    entries = run.memory.log(fact=fact, since=since, actor=actor, limit=limit)
     if run.out.as_json:
         run.out.json(entries)
     elif entries:
         run.out.lines(line for entry in entries for line in _entry_lines(entry))
     else:
         run.out.say("No changes are recorded.")
+    return None
 
 
 def diff(
@@ -77,6 +93,12 @@ def undo(
     to: Annotated[
         Text, Option(metavar="WHEN", help="Go back to this revision, age (2h) or local time.")
     ] = None,
+    since: Annotated[
+        Text, Option(metavar="WHEN", help="Reverse the writes since then, and keep the others.")
+    ] = None,
+    actor: Actor = None,
+    all_files: AllFiles = False,
+    yes: Yes = False,
 ) -> None:
     """Reverse a revision, in a new one. What was forgotten stays out.
 
@@ -84,26 +106,92 @@ def undo(
     Examples:
       memcli undo
       memcli undo --to 1d
+      memcli undo --all-files --actor deer-flow --since "yesterday 14:00"
     """
-    result = run.memory.undo(revision, to=to, **writing)
-    done = f"undid revision {result['undoes']}" if to is None else f"back at {result['to']}"
-    report(run.out, result, writing, f"{done}, {counts(result)}")
+    if not all_files:
+        result = run.memory.undo(revision, to=to, since=since, actor=actor, **writing)
+        return report(run.out, result, writing, _undone(result))
+    if revision is not None:
+        raise InvalidError("a revision belongs to one memory. With --all-files, give --since.")
+    write = partial(run.all_files.undo, since=fixed(since), to=fixed(to), actor=actor)
+    return write_to_all(run, Job("Roll back {}?", write, _undone), writing, yes)
 
 
-def _entry_lines(entry: LogEntry) -> Iterator[Line]:
+def prune(
+    run: Invocation,
+    writing: WriteOptions,
+    older_than: Annotated[
+        str, Option(metavar="WHEN", help="An age (30d) or a local time. 0s is everything.")
+    ],
+    all_files: AllFiles = False,
+    yes: Yes = False,
+) -> None:
+    """Erase from history the texts that were deleted or replaced long ago. Holds stay.
+
+    \b
+    Example:
+      memcli prune --older-than 30d --all-files --yes
+    """
+    if all_files:
+        job = Job("Prune {} for good?", partial(run.all_files.prune, older_than), _pruned)
+        return write_to_all(run, job, writing, yes)
+    run.fail_on("erasing_unfinished", StorageError.exit_code)
+    write = partial(run.memory.prune, older_than)
+    run.agree_to("Prune them for good?", yes, write, writing, _pruned)
+    result = write(**writing)
+    if result["copies"] and not result.changed:
+        done = "To remove" if writing["dry_run"] else "Removed"
+        run.out.say(f"{done}: {listed(result['copies'])}.")
+    report(run.out, result, writing, _pruned(result))
+    return run.finish()
+
+
+def _undone(result: Result) -> str:
+    if "reverses" in result:
+        return f"undid {count_of(len(result['reverses']), 'write')}, {counts(result)}"
+    done = f"back at {result['to']}" if "to" in result else f"undid revision {result['undoes']}"
+    return f"{done}, {counts(result)}"
+
+
+def _pruned(result: Result) -> str:
+    copies = f", {count_of(len(result['copies']), 'kept copy')} removed" * bool(result["copies"])
+    return f"{count_of(result['pruned'], 'text')} erased from history{copies}"
+
+
+def _log_of_all(run: Invocation, entries: Iterator[LogEntry]) -> None:
+    run.name_people()
+    is_empty = True
+    with run.json_array() if run.out.as_json else nullcontext(None) as add:
+        for entry in entries:
+            is_empty = False
+            if add:
+                add(entry)
+            else:
+                run.out.lines(_entry_lines(entry, f"{run.people.name_of(entry['file'])}  "))
+            if run.out.is_closed:
+                break
+    if is_empty:
+        run.out.say(f"No changes are recorded{' in what could be read' * bool(run.exit_code)}.")
+    run.finish()
+
+
+def _entry_lines(entry: LogEntry, whose: str = "") -> Iterator[Line]:
     when = local_time(parse_time(entry["time"]) or 0)
     what = " ".join(str(entry.get(k)) for k in ("command", "undoes", "releases") if k in entry)
     what += f" to revision {entry['to']}" if "to" in entry else ""
     what += f" from revision {entry['base']}" if "base" in entry else ""
+    what += f" of {count_of(len(entry['reverses']), 'write')}" if "reverses" in entry else ""
+    what += ", by a person" if (entry["actor"], entry["writer"]) == (ACTOR, "person") else ""
     what += " (nothing was changed)" if entry.get("note") else ""
     what = "changed nothing in this memory" if entry["command"] == "elsewhere" else what
     if agent := entry.get("agent"):
         what += f", through the {'default agent' if agent == DEFAULT_AGENT else f'agent {agent}'}"
-    yield "bold", f"{entry['revision']}  {when}  {entry['actor']}  {what}"
+    yield "bold", f"{whose}{entry['revision']}  {when}  {entry['actor']}  {what}"
     changes = list(change_lines(entry, "    "))
     yield from changes[:_MOST_LINES_AN_ENTRY]
     if changes[_MOST_LINES_AN_ENTRY:]:
         span = f"{entry['parent']} {entry['revision']}"
+        span += f" --file {shell_line(entry['file'])}" if "file" in entry else ""
         yield "dim", f"    … in all, {counts(entry)}: see `memcli diff {span}`"
     yield from (("cyan", f"    ! {explain_skip(skip)}") for skip in entry["skipped"])
     for back in entry.get("returned", ()):

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from memcli import Fact, HoldInfo, InvalidError, Memory
+from memcli import Fact, FileInfo, HoldInfo, InvalidError, Memory
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
@@ -15,6 +15,7 @@ from memcli._core.facts import as_text, is_pinned
 from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
 from memcli._core.summaries import SECTIONS
+from memcli._core.times import local_time, parse_time
 from memcli._disk.locate import user_folders
 from memcli._disk.targets import short_names
 
@@ -113,26 +114,39 @@ def status(run: Invocation) -> None:
     return run.out.rows(("FIELD", "VALUE"), rows)
 
 
-def files(run: Invocation) -> None:
+def files(
+    run: Invocation,
+    sort: Annotated[
+        Text, Option(metavar="KEY", help="facts, tokens or updated; the highest first.")
+    ] = None,
+) -> None:
     """List every user's and agent's memory file under the home.
 
     \b
     Example:
       memcli files --home backend/.deer-flow
     """
-    found = run.all_files.files()
+    found = run.all_files.files(sort=sort)
     if run.out.as_json:
         run.out.json(found)
         return run.finish()
-    names = ["user", "agent", "revision", "facts", *([] if run.out.is_terminal else ["path"])]
+    names = ["user", "agent", "revision", "facts"]
+    names += ["tokens", "updated"] if run.out.is_terminal else ["path"]
     names += ["email"] if any(file["email"] for file in found) else []
+    shown: list[Any] = found
     if run.out.is_terminal and found:
         short = short_names(user_folders(run.home))
-        found = [{**file, "user": short.get(file["user"] or "")} for file in found]
+        shown = [{**_for_a_person(file), "user": short.get(file["user"] or "")} for file in found]
         run.out.say(f"In {run.home}:")
-    rows = [[as_text(file.get(name)) or "-" for name in names] for file in found]
+    rows = [[as_text(file.get(name)) or "-" for name in names] for file in shown]
     run.out.rows([name.upper() for name in names], rows)
     return run.finish()
+
+
+def _for_a_person(file: FileInfo) -> dict[str, Any]:
+    facts = f"{file['facts']}/{file['maxFacts']}" if file["maxFacts"] else file["facts"]
+    time = parse_time(file["lastUpdated"])
+    return {**file, "facts": facts, "updated": time and local_time(time)[:16]}
 
 
 def _described(hold: HoldInfo) -> str:

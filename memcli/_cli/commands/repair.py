@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 import memcli
-from memcli import ConflictError, NotFoundError, Notice
+from memcli import ConflictError, NotFoundError, Notice, Result
+from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
-from memcli._cli.options import AllFiles, Encoding
+from memcli._cli.options import AllFiles, Encoding, Yes
 from memcli._cli.output import Line
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
@@ -69,6 +71,8 @@ def repair(
         int | None,
         Option(metavar="N", min=0, help="Also delete the facts beyond N, as deer-flow would."),
     ] = None,
+    all_files: AllFiles = False,
+    yes: Yes = False,
 ) -> None:
     """Mend what `doctor` calls errors. The damaged bytes are kept.
 
@@ -76,6 +80,9 @@ def repair(
     Example:
       memcli repair --dry-run
     """
+    if all_files:
+        write = partial(run.all_files.repair, encoding=encoding, max_facts=max_facts)
+        return write_to_all(run, Job("Repair {}?", write, _repaired), writing, yes)
     result = run.memory.repair(encoding=encoding, max_facts=max_facts, **writing)
     for mended in result["mended"]:
         run.out.say(f"{'To mend' if writing['dry_run'] else 'Mended'}: {mended}.")
@@ -85,7 +92,13 @@ def repair(
         run.out.warn(Notice("lost", f"{run.memory.path}: {lost} could not be saved"))
     styles = {"+": "green", "-": "red", "@": "cyan"}
     shown = [(styles.get(line[0], ""), line) for line in result.get("diff", ())]
-    report(run.out, result, writing, f"repaired, with {count_of(result['facts'], 'fact')}", shown)
+    done = f"repaired, with {count_of(result['facts'], 'fact')}"
+    return report(run.out, result, writing, done, shown)
+
+
+def _repaired(result: Result) -> str:
+    lost = f"; could not be saved: {listed(result['lost'])}" if result["lost"] else ""
+    return f"{listed(result['mended']) or counts(result)}{lost}"
 
 
 def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:

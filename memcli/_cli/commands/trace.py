@@ -25,6 +25,9 @@ def trace(
     word: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Look for this as whole words.")
     ] = None,
+    everything: Annotated[
+        bool, Option("--everything", help="Show every text that is still kept.")
+    ] = False,
     strict: Annotated[bool, Option("--strict", help="Exit 1 if it is found.")] = False,
     all_files: AllFiles = False,
 ) -> None:
@@ -34,10 +37,11 @@ def trace(
     Examples:
       memcli trace Exampleton
       memcli trace --word Exampleton --all-files --user ann@example.com --strict
+      memcli trace --everything --all-files --user ann@example.com --strict
     """
     run.fail_on(NOT_SEARCHED, UnreadableError.exit_code)
     searched, count = run.all_files if all_files else run.memory, 0
-    found = searched.trace(text, word=once("--word", word))
+    found = searched.trace(text, word=once("--word", word), everything=everything)
     with run.json_array() if run.out.as_json else nullcontext(None) as add:
         for file, group in groupby(found, key=lambda trace: trace["file"]):
             count += len(traces := list(group))
@@ -45,10 +49,14 @@ def trace(
                 add(*traces)
             elif run.out.is_terminal:
                 name = os.path.relpath(file, run.home) if all_files else file
+                if all_files and traces[0]["place"] in ("fact", "side_text", "summary", "history"):
+                    name = run.people.name_of(file)
                 run.out.lines([("bold", name), *_lines(traces)])
             else:
                 run.out.plain([[as_text(value) or "-" for value in t.values()] for t in traces])
     verdict = f"Found in {count_of(count, 'place')}" if count else "Not found"
+    if everything:
+        verdict = f"{count_of(count, 'text')} kept" if count else "No text was found"
     run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
     if strict and count:
         run.fail_later(FOUND)

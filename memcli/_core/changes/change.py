@@ -119,11 +119,36 @@ class State:
             "Name that or a later one, or use a backup."
         )
 
+    def since(self, point: Point, records: list[Record]) -> list[Record]:
+        """Those of the `records` that came after a revision, or from a moment on."""
+        if self.timeline.records[0]["command"] != START or (point.revision or 0) > self.revision:
+            self.revision_at(point)  # raises, if history cannot give the whole answer
+        if point.revision is not None:
+            return [record for record in records if record["revision"] > point.revision]
+        return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
+
+    @cached_property
+    def oldest_revision(self) -> int:
+        """The first to which the memory can go back."""
+        if not self.timeline.is_pruned:
+            return self.timeline.records[0]["revision"]
+        from memcli._core.history.pruning import oldest_whole_revision
+
+        return oldest_whole_revision(self.timeline.records)
+
+    def require_texts_of(self, revision: int) -> None:
+        if max(revision, self.timeline.records[0]["revision"]) < self.oldest_revision:
+            raise NotFoundError(
+                f"`prune` has erased texts that it had before revision {self.oldest_revision}. "
+                "Go back no further than that, or use a backup."
+            )
+
     def document_at(self, revision: int) -> Document:
         return self.timeline.rewind(self.document, revision)
 
     def as_it_really_was(self, revision: int) -> Document:
         """`document_at`, with what deer-flow had done by then and history learnt later."""
+        self.require_texts_of(revision)
         document, (late, is_sure) = self.document_at(revision), self.timeline.late_arrival(revision)
         if late and is_sure:
             document["facts"] = entries_of(self.document_at(late["revision"]))

@@ -26,6 +26,10 @@ class Imported(NamedTuple):
     notices: Sequence[Notice] = ()
 
 
+def import_into(state: State, imported: Imported, replace: bool, shown: Shown) -> Change:
+    return replace_with(state, imported, shown) if replace else add_imported(state, imported)
+
+
 def add_imported(state: State, imported: Imported) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []

@@ -67,6 +67,10 @@ def without_facts(delta: Delta) -> Delta:
     return {**delta, "facts": []}
 
 
+def only_facts(delta: Delta) -> Delta:
+    return {**delta, "before": {}, "after": {}}
+
+
 def is_empty(delta: Delta) -> bool:
     return not (delta["facts"] or delta["before"] or delta["after"])
 

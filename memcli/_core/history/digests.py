@@ -69,10 +69,14 @@ class Salts(NamedTuple):
     def of(self, agent: str) -> Salt:
         return Salt(self.main, self.has_old_keys, self.joined.get(agent, ()))
 
-    def with_those_of(self, other: "Salts", agent: str) -> "Salts":
-        """Add the salts of a history that the agent had to itself."""
-        theirs = [other.main, *(salt for salts in other.joined.values() for salt in salts)]
-        joined = {**self.joined, agent: [*self.joined.get(agent, ()), *theirs]}
+    def as_one(self) -> Salt:
+        """With those of every agent."""
+        return Salt(self.main, self.has_old_keys, [s for own in self.joined.values() for s in own])
+
+    def with_those_of(self, other: Salt, agent: str) -> "Salts":
+        """Add the salts of another history that the agent has had."""
+        theirs = (salt.value for salt in other.all if salt.value != self.main)
+        joined = {**self.joined, agent: list(dict.fromkeys([*self.joined.get(agent, ()), *theirs]))}
         return Salts(self.main, self.has_old_keys or other.has_old_keys, joined)
 
 

@@ -16,7 +16,7 @@ from memcli._core.document import DOCUMENT_KEYS, Document, entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import FACT_KEYS, WORDING, Erased, id_of, is_erased, text_of
 from memcli._core.history.delta import FactStep, added
-from memcli._core.history.timeline import Record, Skip, Timeline
+from memcli._core.history.timeline import Record, Skip, Timeline, is_of_a_summary
 from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.spellings import readings_of
@@ -97,8 +97,7 @@ class Eraser:
     def skip(self, skipped: Skip) -> Skip:
         clean = skipped.copy()
         value = skipped.get("value")
-        is_summary = skipped["id"] is None and skipped.get("field", "").startswith(GROUPS)
-        if is_summary and isinstance(value, str):
+        if is_of_a_summary(skipped) and isinstance(value, str):
             clean["value"] = self._summaries.text(value)
             return clean
         texts = [skipped.get("content", ""), *texts_in(value)]

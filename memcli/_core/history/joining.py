@@ -6,6 +6,7 @@ from math import inf
 
 from memcli._core.document import Document, entries_of
 from memcli._core.history.delta import diff, replay, without_facts
+from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import AgentPart, Ledger
 from memcli._core.history.timeline import START, Record, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone
@@ -16,12 +17,16 @@ def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = 
 
     None gets a revision after the `latest`, or it would stop writes that begin later.
     """
-    salts = shared.salts.with_those_of(own.salts, agent)
-    tombstones: list[Tombstone] = []
-    for tombstone in own.tombstones_of(DEFAULT_AGENT).own:
-        at = int(min(tombstone["revision"], latest))
-        tombstones.append({"salt": own.salts.main, **tombstone, "agent": agent, "revision": at})
-    return shared._replace(salts=salts, tombstones=[*shared.tombstones, *tombstones])
+    theirs, salt = own.tombstones_of(DEFAULT_AGENT).own, own.salts.as_one()
+    dated: list[Tombstone] = [{**it, "revision": int(min(it["revision"], latest))} for it in theirs]
+    return with_holds(shared, dated, salt, agent)
+
+
+def with_holds(ledger: Ledger, tombstones: list[Tombstone], salt: Salt, agent: str) -> Ledger:
+    """Give an agent `tombstones` from a history that has this `salt`."""
+    added: list[Tombstone] = [{"salt": salt.value, **it, "agent": agent} for it in tombstones]
+    salts = ledger.salts.with_those_of(salt, agent)
+    return ledger._replace(salts=salts, tombstones=[*ledger.tombstones, *added])
 
 
 def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from memcli._core.document import Document, entries_of
 from memcli._core.history.delta import replay, without_facts
 from memcli._core.history.digests import Salts
-from memcli._core.history.timeline import START, Record, Timeline
+from memcli._core.history.timeline import START, Record, Timeline, is_of_a_summary
 from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of, standing
-from memcli._core.summaries import GROUPS
 
 # What an agent is shown of another one's record, beside its changes to the summaries.
 _SHARED_KEYS = (
     *("revision", "parent", "id", "time", "command", "actor", "writer", "summaries", "staged"),
-    *("outside", "base", "note", "undoes", "to", "releases", "existing"),
+    *("outside", "base", "note", "undoes", "reverses", "to", "prunes", "releases"),
+    *("existing", "lastUpdated"),
 )
 
 
@@ -120,13 +120,12 @@ class Ledger(NamedTuple):
 
 def as_others_see(record: Record) -> Record:
     shared: Any = {key: record.get(key) for key in _SHARED_KEYS if key in record}
-    skipped = (skip for skip in record.get("skipped", ()) if skip["id"] is None)
     seen: Record = shared | {
         "agent": agent_of(record),
         "digest": None,
         "replaces": None,
         "delta": without_facts(record["delta"]),
-        "skipped": [skip for skip in skipped if skip.get("field", "").startswith(GROUPS)],
+        "skipped": list(filter(is_of_a_summary, record.get("skipped", ()))),
         "foreign": "facts" if record["delta"]["facts"] or "tombstones" in record else "summaries",
     }
     return seen

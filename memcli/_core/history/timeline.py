@@ -8,8 +8,11 @@ from memcli._core.document import Document
 from memcli._core.history.delta import Delta, replay
 from memcli._core.history.digests import Salt
 from memcli._core.history.tombstones import Tombstone, Tombstones, standing
+from memcli._core.summaries import GROUPS
 
 START = "start"
+# In place of a pruned summary. A blank would pass for one that an older write may fill again.
+PRUNED = "⟦pruned⟧"
 # Who chose a commit's contents. `unknown` is any other program, and whatever wrote past memcli.
 WriterKind = Literal["person", "model", "unknown"]
 OUTSIDE_WRITER, ACTOR = "outside writer", "deer-flow"  # the second is the adapters' name in the log
@@ -39,6 +42,16 @@ class Return(TypedDict):
     revision: int  # in which that one was deleted
 
 
+Part = Literal["facts", "summaries"]
+
+
+class Reversed(TypedDict):
+    """The revisions whose changes an `undo --since` reverses, in facts and in summaries."""
+
+    facts: list[int]
+    summaries: list[int]
+
+
 class Marks(TypedDict, total=False):
     """How a commit relates to others."""
 
@@ -50,6 +63,8 @@ class Marks(TypedDict, total=False):
     duplicates: bool  # the facts that it deletes are still there in their twins
     returned: list[Return]
     undoes: int
+    reverses: Reversed
+    prunes: str  # the texts that left the memory up to this time are erased
     to: int  # it goes back to this revision
     releases: int
     holder: str  # the agent whose holds it releases, if that is another one
@@ -77,6 +92,7 @@ class Record(Marks):
 
     behind: NotRequired[dict[str, int]]  # the other agents that a restore has put back, and to when
     existing: NotRequired[list[str]]  # in the first record: the agents that had a memory then
+    lastUpdated: NotRequired[str]  # in the first record: when the memory was written before
     migrated: NotRequired[bool]  # in an agent's start: its earlier history has joined this one
     # Never stored. In an agent's view it marks another one's record, and says what that changed.
     foreign: NotRequired[Literal["facts", "summaries"]]
@@ -101,6 +117,10 @@ class Timeline:
     @cached_property
     def tombstones(self) -> Tombstones:
         return Tombstones.of(self.agent, self._load_tombstones(), self.salt)
+
+    @cached_property
+    def is_pruned(self) -> bool:
+        return any("prunes" in record for record in self.records)
 
     def followed_by(self, record: Record, document: Document) -> "Timeline":
         def load_tombstones() -> list[Tombstone]:
@@ -171,6 +191,15 @@ def start_record(revision: int, time: str, agent: str | None) -> Record:
 
 def is_own(record: Record) -> bool:
     return "foreign" not in record
+
+
+def is_of_a_summary(skipped: Skip) -> bool:
+    return skipped["id"] is None and skipped.get("field", "").startswith(GROUPS)
+
+
+def owes_an_erasure(record: Record) -> bool:
+    """Whether history, or the host's copies, have to be rewritten after this commit."""
+    return is_erasure(record) or met_forgotten_text(record) or "prunes" in record
 
 
 def is_erasure(record: Record) -> bool:

@@ -53,6 +53,7 @@ class Tombstone(TypedDict):
     until: HoldEnd
     agent: NotRequired[str]
     salt: NotRequired[str]  # if it is not the history's own
+    origin: NotRequired[int]  # its revision in the history from which `restore` took it
     ids: NotRequired[list[str]]
     texts: NotRequired[list[str]]  # keys: see `Salt.key_of`
     conversations: NotRequired[dict[str, str]]  # a digest of a key and a conversation: that key

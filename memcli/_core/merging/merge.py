@@ -164,8 +164,9 @@ class _Merger:
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             return ours
         if is_forgotten(old) or is_forgotten(theirs):
-            # The fact was forgotten and has been brought back, so there is no base to merge from.
-            self.skipped += [skip("forgotten", ours)] if differs(theirs, ours) else []
+            # There is no base to merge from: it was pruned, or forgotten and brought back.
+            reason = "outdated" if self.rules.state.timeline.is_pruned else "forgotten"
+            self.skipped += [skip(reason, ours)] if differs(theirs, ours) else []
             return ours
         if refusal := self._refusal_of_wording(old, theirs, ours):
             self.skipped.append({**refusal, "field": "content"})
@@ -242,6 +243,18 @@ def with_keys_of(source: RawFact, fact: RawFact, keys: Collection[str]) -> RawFa
 def differs(left: Any, right: Any) -> bool:
     """Whether two versions of a fact differ in more than their revision and time."""
     return not same(without_bookkeeping(left), without_bookkeeping(right))
+
+
+def with_present_versions(state: State, document: Document) -> Document:
+    """For an older `document`: an unchanged fact stays as it is, and any other is revised."""
+    present, older = keyed(entries_of(state.document), entries_of(document))
+
+    def version(entry: Any, now: Any) -> Any:
+        if not (type(entry) is type(now) is dict):
+            return entry
+        return revised(entry, now, state.time) if differs(entry, now) else now
+
+    return {**document, "facts": [version(it, present.get(key)) for key, it in older.items()]}
 
 
 def _weave(leading: Index, other: Index) -> list[Hashable]:

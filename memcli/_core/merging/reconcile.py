@@ -103,10 +103,10 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
     # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
     erased = state.tombstones.erased
     later = erased.where(lambda it: it["until"] != NOT_HELD) if base is None else erased.after(base)
-    return _restored_without(state, document, later)
+    return restored_without(state, document, later)
 
 
-def _restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
+def restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
     write_filter = WriteFilter(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
     return Change("restore", *_passed(state, document, write_filter), returning=Returning.REVIVES)
 
@@ -122,7 +122,7 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
         return restored(state, document, base)
     erased = state.tombstones.erased
     forgotten = erased.where(lambda it: it["revision"] > base or it["until"] == UNTIL_RELEASED)
-    return _restored_without(state, document, forgotten)
+    return restored_without(state, document, forgotten)
 
 
 def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:

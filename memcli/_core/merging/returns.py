@@ -4,7 +4,7 @@ They are let in and flagged, because no test of wording tells a rewording from a
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
@@ -32,15 +32,18 @@ class Comeback(NamedTuple):
     deleted: Dated
 
 
-def flagged(state: State, change: Change) -> Change:
-    """`change`, with a notice and a mark for each fact that it brings back in other words."""
+def flagged(state: State, change: Change, but: Container[int] = ()) -> Change:
+    """`change`, with a notice and a mark for each fact that it brings back in other words.
+
+    It goes by the deletes of all revisions `but` these.
+    """
     if not state.tombstones.by_id:
         return change
     added = deltas.added(deltas.diff(state.document, change.document))
     arrivals = [Dated(state.revision + 1, fact) for fact in added if _is_extracted(fact)]
     if not arrivals:
         return change
-    gone = deleted_facts(state)[-_MOST_PER_WRITE:]
+    gone = [it for it in deleted_facts(state) if it.revision not in but][-_MOST_PER_WRITE:]
     if not (returns := list(_returns(arrivals[:_MOST_PER_WRITE], gone))):
         return change
     returned: list[Return] = [
@@ -58,7 +61,7 @@ def returned_in(state: State) -> list[Comeback]:
     came = {
         id_of(fact): record
         for record in state.timeline.records
-        if not record.keys() & {"undoes", "to"}  # those bring back what another record brought
+        if not record.keys() & {"undoes", "reverses", "to"}  # those bring back what another brought
         for fact in deltas.added(record["delta"])
     }
     arrivals = [

@@ -1,10 +1,12 @@
 """Going back: reversing one revision, or all of them since some moment."""
 
+from collections.abc import Sequence
+
 from memcli._core.changes.change import Change, Returning, State
 from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import START, Record, is_erasure, is_own
+from memcli._core.history.timeline import START, Part, Record, is_erasure, is_own
 from memcli._core.history.tombstones import agent_of, how_to_name
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, merge, rules_for
@@ -23,8 +25,11 @@ def undo(state: State, revision: int | None) -> Change:
             f"revision {revision} is a forget, which cannot be undone. Add the fact again, "
             "or name another revision: `memcli undo REVISION`."
         )
+    if "prunes" in record:
+        raise InvalidError(f"revision {revision} is a prune, which cannot be undone. Use a backup.")
     if record["command"] == START:
         raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
+    state.require_texts_of(revision - 1)
     after = state.document_at(revision)
     before = deltas.replay(after, [record["delta"]], backwards=True)
     document, skipped, _ = _reversed(state, after, before)
@@ -41,11 +46,10 @@ def undo(state: State, revision: int | None) -> Change:
     return change._replace(marks={"undoes": revision}, details={"undoes": revision})
 
 
-def go_back(state: State, point: Point) -> Change:
-    if point.revision is None and point.time > state.now:
-        raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
-    revision = state.revision_at(point)
-    document, skipped, _ = _reversed(state, state.document, state.as_it_really_was(revision))
+def go_back(state: State, point: Point, with_summaries: bool = True) -> Change:
+    then = state.as_it_really_was(revision := state.revision_at(point))
+    then = then if with_summaries else {**state.document, "facts": then["facts"]}
+    document, skipped, _ = _reversed(state, state.document, then)
     notices, (late, is_sure) = _same_second(state, point), state.timeline.late_arrival(revision)
     if late and not is_sure:
         what = f"deer-flow's change in revision {late['revision']} is reversed too"
@@ -53,6 +57,24 @@ def go_back(state: State, point: Point) -> Change:
     change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
     return change._replace(marks={"to": revision}, details={"to": revision, **moment})
+
+
+def refuse_the_future(point: Point, now: float) -> None:
+    if point.revision is None and point.time > now:
+        raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
+
+
+def undone_by(records: Sequence[Record], part: Part) -> set[int]:
+    """The revisions whose facts, or summaries, these records have reversed and not put back."""
+    undone: set[int] = set()
+    for record in reversed(records):
+        if record["revision"] in undone or record.get("note"):
+            continue
+        if "undoes" in record:
+            undone.add(record["undoes"])
+        if "reverses" in record and (part == "summaries" or is_own(record)):
+            undone.update(record["reverses"][part])
+    return undone
 
 
 def _same_second(state: State, point: Point) -> list[Notice]:
@@ -73,11 +95,7 @@ def _reversed(state: State, after: Document, before: Document) -> Merged:
 
 
 def _undone(state: State) -> set[int]:
-    undone: set[int] = set()
-    for record in reversed(state.timeline.records):
-        if "undoes" in record and record["revision"] not in undone and not record.get("note"):
-            undone.add(record["undoes"])
-    return undone
+    return undone_by(state.timeline.records, "facts")
 
 
 def _last_command(state: State) -> Record:

@@ -1,0 +1,254 @@
+"""Going through a home's memories, so that one that fails stops no other."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from memcli._api import workers
+from memcli._api.memory import Memory
+from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, bug
+from memcli._core.times import Duration, Moment, Point, parse_point
+from memcli._disk import fs, index_place, locate
+from memcli._disk.detect import layout_at
+from memcli._disk.locate import Located, StrPath
+from memcli._disk.targets import Target, accounts_in, id_named
+from memcli._store.results import Result
+from memcli._store.store import DEFAULT_TIMEOUT, log_notice
+
+if TYPE_CHECKING:
+    from memcli._disk.folder.index import RowFinder
+
+T = TypeVar("T")
+Results = Generator[tuple[str, T], None, None]
+_Group = list[Located]
+OnResult = Callable[[str, Result], None]
+
+
+class Visit:
+    """The results, warnings and errors of work on some memories, in a form that pickles."""
+
+    def __init__(self) -> None:
+        self.values: list[tuple[str, Any]] = []  # each path, with the result of the work on it
+        self.notices: list[Notice] = []
+        # Each error's class and attributes: one with its own constructor would not unpickle.
+        self._failures: list[tuple[type[MemcliError], dict[str, Any]]] = []
+
+    def fail(self, error: MemcliError) -> None:
+        if isinstance(error, InvalidError) and error.path is None:
+            raise error  # the arguments are wrong, so every memory would say the same
+        self._failures.append((type(error), vars(error)))
+
+    @contextmanager
+    def attempt(self, path: str) -> Iterator[None]:
+        """Even a file that trips a bug must not keep the work from the files after it."""
+        try:
+            with bug_as_error(path):
+                yield
+        except MemcliError as error:
+            self.fail(error)
+
+    def errors(self) -> Iterator[MemcliError]:
+        for kind, attributes in self._failures:
+            vars(error := kind.__new__(kind, attributes["cause"])).update(attributes)
+            yield error
+
+
+class Visits:
+    """The part of `Home` that finds its memories, and runs work on them."""
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        actor: str | None = None,
+        workers: int | None = None,
+        on_warning: Warn | None = None,
+        on_error: Callable[[MemcliError], None] | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        if workers is not None and (type(workers) is not int or workers < 1):
+            raise InvalidError(f"workers is {workers!r}. Give a count, from 1 up.")
+        self.path = locate.find_home(path)
+        self._timeout, self._actor, self._workers = timeout, actor, workers
+        self._warn, self._on_error = on_warning or log_notice, on_error
+        self._on_progress = on_progress or (lambda done, total: None)
+        self._user_as_named = user
+        self._user = None if user is None else id_named(self.path, user, self._warn)
+        self._agent, self._target = agent, Target(self.path, self._user, agent)
+        self._whose = Located(self.path, self._user and locate.user_folder(self._user), agent)
+
+    def _count_users(self) -> int:
+        places = locate.places(self.path, self._user, self._agent, lambda error: None, True)
+        return len({place.user for place in places if locate.has_memory(place.path, True)})
+
+    def _require_target(self) -> None:
+        try:
+            self._target.require()
+        except OSError as trouble:
+            raise fs.explain(trouble) from trouble
+
+    def _check(self, work: Callable[[Memory], T]) -> Results[T]:
+        self._require_target()
+        return self._each(self._memories(), stopping_no_other(work), self._workers)
+
+    def _places(self, or_history: bool = False) -> list[Located]:
+        def fail(trouble: OSError) -> None:
+            error = fs.explain(trouble)
+            error.path = trouble.filename
+            if self._on_error is None:
+                raise error from trouble
+            self._on_error(error)
+
+        return locate.places(self.path, self._user, self._agent, fail, or_history)
+
+    def _memories(self, or_history: bool = False, or_accounts: bool = False) -> list[Located]:
+        found = [p for p in self._places(or_history) if locate.has_memory(p.path, or_history)]
+        if or_accounts:
+            everyone = {*found, *self._target.places_of_accounts()}
+            found = sorted(everyone, key=lambda place: (place.user or "", place.agent or ""))
+        if not found:
+            self._warn_of_no_files()
+        return found
+
+    def _user_folders(self) -> list[str]:
+        with bug_as_error(self.path):
+            return locate.user_folders(self.path)
+
+    def _id_of(self, folder: str | None) -> str | None:
+        """A first fact on the folder needs the user's id, which the folder's name may hide."""
+        with suppress(MemcliError):
+            return self._user or accounts_in(self.path).users.get(folder or "")
+        return None
+
+    def _moment(self, when: Moment, name: str) -> Point:
+        """One instant for all memories, however long they take."""
+        point = parse_point(when, name, time.time())
+        if point.revision is not None:
+            raise InvalidError("a revision belongs to one memory. For all, give a time or an age.")
+        return point
+
+    @contextmanager
+    def _errors_last(self) -> Iterator[None]:
+        """With no `on_error`, raise the files' errors only once the block has done its work."""
+        errors: list[MemcliError] = []
+        usual, self._on_error = self._on_error, self._on_error or errors.append
+        try:
+            yield
+        finally:
+            self._on_error = usual
+            _raise_first(errors)
+
+    def _warn_of_no_files(self) -> None:
+        advice = "the user and the agent" if self._user or self._agent else "--home"
+        self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
+
+    def _open(
+        self, path: str, warn: Warn, rows: RowFinder | None = None, user: str | None = None
+    ) -> Memory:
+        timeout, actor, user = self._timeout, self._actor, user or self._user
+        memory = Memory(path, timeout=timeout, actor=actor, on_warning=warn, user=user)
+        memory._store.layout = partial(layout_at, path, user, rows)
+        return memory
+
+    def _row_finder(self) -> RowFinder | None:
+        from memcli._disk.folder.index import RowFinder
+
+        return RowFinder() if self._has_index() else None
+
+    def _has_index(self) -> bool:
+        return os.path.exists(index_place.index_in(self.path))
+
+    def _writers(self) -> int | None:
+        """The index takes one writer at a time, so more workers would only keep each other out."""
+        return 1 if self._has_index() else self._workers
+
+    def _each(self, places: _Group, work: Callable[[Memory], T], most: int | None) -> Results[T]:
+        def on_memory(place: Located, visit: Visit) -> T:
+            return work(self._open(place.path, visit.notices.append))
+
+        return self._visit(places, on_memory, most)
+
+    def _visit(
+        self, places: list[Located], work: Callable[[Located, Visit], T], most_workers: int | None
+    ) -> Results[T]:
+        def on_one(group: list[Located], visit: Visit) -> None:
+            try:
+                visit.values.append((group[0].path, work(group[0], visit)))
+            except MemcliError as error:
+                visit.fail(error)
+
+        return self._visit_groups([[place] for place in places], on_one, most_workers)
+
+    def _visit_users(
+        self, places: list[Located], write: Callable[[_Group, Visit], None]
+    ) -> Results[Any]:
+        """One process writes all of a user's memories, in their order."""
+        users = [list(own) for _, own in groupby(places, lambda place: place.user)]
+        return self._visit_groups(users, write, self._writers())
+
+    def _visit_groups(
+        self, groups: list[_Group], work: Callable[[_Group, Visit], None], most_workers: int | None
+    ) -> Results[Any]:
+        def visited(group: list[Located]) -> Visit:
+            work(group, visit := Visit())
+            return visit
+
+        errors: list[MemcliError] = []
+        done, total = 0, sum(map(len, groups))
+        self._on_progress(done, total)
+        with closing(workers.mapped(visited, groups, most_workers)) as visits:
+            for group, visit in zip(groups, visits, strict=True):
+                for notice in visit.notices:
+                    self._warn(notice)
+                for error in visit.errors():
+                    (self._on_error or errors.append)(error)
+                for _ in group:
+                    self._on_progress(done := done + 1, total)
+                yield from visit.values
+        _raise_first(errors)
+
+
+def _raise_first(errors: list[MemcliError]) -> None:
+    if errors:
+        for other in errors[1:]:
+            errors[0].add_note(f"Also: {other}")
+        raise errors[0]
+
+
+def collected(results: Results[Result], on_result: OnResult | None) -> dict[str, Result]:
+    kept: dict[str, Result] = {}
+    with closing(results):  # if `on_result` raises, the workers stop writing at once
+        for path, result in results:
+            (on_result or kept.__setitem__)(path, result)
+    return kept
+
+
+@contextmanager
+def bug_as_error(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemcliError, TypeError):  # the second is the caller's wrong argument
+        raise
+    except OSError as trouble:
+        error = fs.explain(trouble)
+        error.path = path
+        raise error from trouble
+    except Exception as other:
+        raise bug(other, path) from other
+
+
+def stopping_no_other(work: Callable[[Memory], T]) -> Callable[[Memory], T]:
+    def guarded(memory: Memory) -> T:
+        with bug_as_error(memory.path):
+            return work(memory)
+
+    return guarded

@@ -1,0 +1,273 @@
+"""The archive: a plain tar of files as they lie in a home, and last a list with their digests.
+
+A tar has no checksum of its contents, and one that is cut between two files looks whole. The list
+shows both.
+"""
+
+import os
+import re
+import sys
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from typing import IO, Any, NamedTuple
+
+from memcli._core import codec
+from memcli._core.codec import MAX_FILE_BYTES
+from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
+from memcli._core.messages import quoted
+from memcli._disk import fs
+
+FORMAT, CONTENTS = 1, "memcli-backup.json"
+MOST_BYTES_A_USER, MOST_FILES_A_USER = 1 << 30, 1_000_000
+# Every name that a backup writes. Its first group is the user's folder, and blank for the home's.
+_NAME = re.compile(
+    r"(users/[^/.][^/]*|)(?:(?<=.)/|^)"
+    r"(?:(?:agents/[^/]+/)?(?:memory\.json|\.memory\.json\.memcli/[^/]+)"
+    r"|agents/[^/]+/facts(?:/.+)?)",
+    re.DOTALL,
+)
+_LONGEST_HEADER = 1 << 16
+
+
+class Member(NamedTuple):
+    """A file for the archive, or with no bytes a folder."""
+
+    name: str  # within the user's folder
+    raw: bytes | None
+    access: fs.Access
+    written: float
+
+
+class Packed(NamedTuple):
+    """One user's part of the tar."""
+
+    folder: str  # such as users/ann
+    blocks: bytes
+    digest: "Digest"
+    memories: int
+
+
+class Listed(NamedTuple):
+    """One user of an archive that has been checked."""
+
+    folder: str
+    email: str | None
+    digest: str
+    starts: list[int]  # where each unbroken run of their files begins
+    agents: set[str]
+
+
+class Contents(NamedTuple):
+    """What a sound archive has."""
+
+    path: str
+    time: str
+    users: list[Listed]
+    missing: list[str]
+
+
+class Digest:
+    """Of one user's files in any order, so that another tool may pack them again."""
+
+    def __init__(self) -> None:
+        self._sum = self._bytes = self._files = 0
+
+    def add(self, name: str, raw: bytes) -> None:
+        self._sum += int.from_bytes(sha256(os.fsencode(name) + b"\0" + raw).digest())
+        self._bytes, self._files = self._bytes + len(raw), self._files + 1
+        if self._bytes > MOST_BYTES_A_USER or self._files > MOST_FILES_A_USER:
+            raise UnreadableError(
+                "one user has over 1 GiB or a million files, which is the limit of a backup. "
+                "Copy that user's folder with tar."
+            )
+
+    def with_email(self, email: str | None) -> str:
+        return sha256(f"{self._sum} {email}".encode(errors="replace")).hexdigest()[:32]
+
+
+def pack(folder: str, members: list[Member], memories: int) -> Packed:
+    blocks, digest = [], Digest()
+    for member in members:
+        name = f"{folder}/{member.name}" if folder else member.name
+        blocks += _blocks(member._replace(name=name))
+        if member.raw is not None:
+            digest.add(name, member.raw)
+    return Packed(folder, b"".join(blocks), digest, memories)
+
+
+def ending(users: dict[str, Any], missing: list[str], time: str, written: float) -> bytes:
+    """The list of the `users`, and the end of the tar."""
+    raw = codec.dump({"format": FORMAT, "time": time, "users": users, "missing": missing})
+    member = Member(CONTENTS, raw, fs.Access(0, 0, 0o600), written)
+    return b"".join(_blocks(member)) + bytes(2 * tarfile.BLOCKSIZE)
+
+
+def check(path: str) -> Contents:
+    """Read all of it, and raise unless it is a whole backup with nothing else in it."""
+    digests: dict[str, Digest] = {}
+    starts: dict[str, list[int]] = {}
+    agents: dict[str, set[str]] = defaultdict(set)
+    listing, last = None, None
+    with _opened(path) as file:
+        for info, raw in _members(file, 0):
+            if info.name == CONTENTS:
+                listing, last = raw, None
+            elif (folder := _folder_of(info)) is not None:
+                if raw is not None:
+                    digests.setdefault(folder, Digest()).add(info.name, raw)
+                within = info.name.removeprefix(f"{folder}/").split("/")
+                agents[folder].update(within[1:2] if within[0] == "agents" else ())
+                if folder != last:
+                    starts.setdefault(last := folder, []).append(info.offset)
+        time, users, missing = _parsed(listing)
+        for folder in {*users, *starts}:
+            email, digest = users.get(folder, (None, None))
+            if folder not in digests or digests[folder].with_email(email) != digest:
+                raise _damaged(f"the files of {folder or 'the home'} are not those that were saved")
+    listed = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
+    return Contents(path, time, listed, missing)
+
+
+def unpack(path: str, user: Listed, into: str) -> None:
+    """Write one user's files below a folder of the caller's own, checking them again."""
+    digest = Digest()
+    with _opened(path) as file:
+        for start in user.starts:
+            for info, raw in _members(file, start):
+                if info.name == CONTENTS or (folder := _folder_of(info)) not in (user.folder, None):
+                    break
+                if folder is not None:
+                    _write(os.path.join(into, *info.name.split("/")), info, raw)
+                if raw is not None:
+                    digest.add(info.name, raw)
+        if digest.with_email(user.email) != user.digest:
+            raise UnreadableError("it was changed while it was read. Run this again.")
+
+
+def refuse_to_replace(path: str) -> None:
+    """A slip such as `backup memory.json` must not cost that file."""
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+        raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
+    if (found := fs.status(path)) is None or (os.path.isfile(path) and not found.st_size):
+        return
+    with suppress(UnreadableError), _opened(path) as file:
+        file.seek(max(0, found.st_size - 4 * tarfile.RECORDSIZE))
+        if re.search(rb'"missing": \[[^\0]*\0{1024}', file.read()):
+            return
+    raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
+
+
+def _blocks(member: Member) -> list[bytes]:
+    name, raw, access, written = member
+    info = tarfile.TarInfo(name)
+    info.uid, info.gid, info.mode = access.for_folder() if raw is None else access
+    info.type = tarfile.DIRTYPE if raw is None else tarfile.REGTYPE
+    info.size, info.mtime = len(raw or b""), int(written)
+    return [info.tobuf(tarfile.GNU_FORMAT), raw or b"", bytes(-info.size % tarfile.BLOCKSIZE)]
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[IO[bytes]]:
+    try:
+        if not os.path.exists(path):
+            raise NotFoundError("there is no such file. Check the path.")
+        if not os.path.isfile(path):
+            raise UnreadableError("it is not a regular file. Name the archive itself.")
+        with open(path, "rb") as file:
+            yield file
+    except (NotFoundError, UnreadableError) as error:
+        error.path = path
+        raise
+
+
+class _Header(tarfile.TarInfo):
+    """Refuses a size before `tarfile` reads that much, as it does for a long name."""
+
+    @classmethod
+    def fromtarfile(cls, tarfile: tarfile.TarFile) -> "_Header":
+        assert tarfile.fileobj
+        position = tarfile.fileobj.tell()
+        info = cls.frombuf(tarfile.fileobj.read(512), tarfile.encoding or "", tarfile.errors)
+        if info.issparse() or not 0 <= info.size <= _most_bytes(info):
+            raise _too_large(info)
+        tarfile.fileobj.seek(position)
+        return super().fromtarfile(tarfile)
+
+
+def _members(file: IO[bytes], start: int) -> Iterator[tuple[tarfile.TarInfo, bytes | None]]:
+    file.seek(start)
+    try:
+        with tarfile.open(fileobj=file, mode="r:", tarinfo=_Header) as tar:
+            while info := tar.next():
+                vars(tar)["members"].clear()  # or it keeps the header of every file
+                info.name = info.name.removeprefix("./")
+                if info.issparse() or not 0 <= info.size <= MAX_FILE_BYTES:
+                    raise _too_large(info)
+                if not (info.isreg() or info.isdir()):
+                    raise _foreign(info, "a link or a special file")
+                file.seek(info.offset_data)
+                yield info, file.read(info.size) if info.isreg() else None
+    except (tarfile.TarError, ValueError, RecursionError) as error:
+        if file.tell() <= tarfile.BLOCKSIZE:
+            raise UnreadableError(
+                "it is no plain tar file. Check the path; if it is compressed, decompress it."
+            ) from None
+        raise _damaged(str(error)) from None
+
+
+def _most_bytes(info: tarfile.TarInfo) -> int:
+    return MAX_FILE_BYTES if info.isreg() else _LONGEST_HEADER
+
+
+def _folder_of(info: tarfile.TarInfo) -> str | None:
+    """Whose file it is. None for a folder that only holds others."""
+    parts = info.name.split("/")
+    is_odd = "\0" in info.name or (sys.platform == "win32" and re.search(r"[\\:]", info.name))
+    if info.name != "." and (is_odd or not {"", ".", ".."}.isdisjoint(parts)):
+        raise _foreign(info, "a path that may leave the home")
+    if found := _NAME.fullmatch(info.name):
+        return found[1]
+    if info.isdir():
+        return None
+    raise _foreign(info, "no file of a memory")
+
+
+def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[str | None, str]], list[str]]:
+    if raw is None:
+        raise _damaged(f"it has no {CONTENTS}, so it is cut short, or not from `memcli backup`")
+    try:
+        listing = codec.parse(raw)
+        if listing["format"] <= FORMAT:
+            users = {name: (it["email"], it["digest"]) for name, it in listing["users"].items()}
+            return str(listing["time"]), users, list(map(str, listing["missing"]))
+    except (UnreadableError, KeyError, TypeError, AttributeError):
+        raise _damaged(f"its {CONTENTS} cannot be read") from None
+    raise UnreadableError("it is from a newer memcli. Upgrade memcli.")
+
+
+def _write(path: str, info: tarfile.TarInfo, raw: bytes | None) -> None:
+    os.makedirs(path if raw is None else os.path.dirname(path), exist_ok=True)
+    if raw is not None:
+        with open(path, "wb") as file:
+            file.write(raw)
+        os.chmod(path, info.mode & 0o666 | 0o600)
+        with suppress(OverflowError):
+            os.utime(path, (info.mtime, info.mtime))
+
+
+def _damaged(what: str) -> UnreadableError:
+    return UnreadableError(f"it is damaged: {what}. Nothing was restored. Use another backup.")
+
+
+def _foreign(info: tarfile.TarInfo, what: str) -> UnreadableError:
+    return UnreadableError(
+        f'"{quoted(info.name, 100)}" in it is {what}. Nothing was restored. '
+        "Give an archive as `memcli backup` wrote it."
+    )
+
+
+def _too_large(info: tarfile.TarInfo) -> UnreadableError:
+    return _foreign(info, "sparse, or over the limit of 256 MiB")

@@ -1,0 +1,89 @@
+"""What a restore makes of a memory, given the one in the archive."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from memcli._core.changes.change import Change, State
+from memcli._core.changes.importing import ABOUT_THE_FILE
+from memcli._core.document import Document, entries_of
+from memcli._core.errors import Notice
+from memcli._core.history.digests import Salt
+from memcli._core.history.erasure import Eraser
+from memcli._core.history.tombstones import Tombstone, Tombstones, is_in_force
+from memcli._core.merging.merge import with_present_versions
+from memcli._core.merging.reconcile import restored_without
+
+_DIGESTS = ("ids", "texts", "reached", "phrases")
+
+
+class Saved(NamedTuple):
+    """One memory, as the archive has it."""
+
+    document: Document | None  # None for an agent that was deleted, and has only its holds
+    tombstones: Tombstones  # its salt is blank if it had no history
+    has_its_summaries: bool = True  # False if the user's default agent brings them
+
+
+def put_back(
+    state: State,
+    saved: Saved,
+    normalize: Callable[[Document, Document], Document],
+    of_its_user: Tombstones | None = None,
+) -> Change:
+    """`of_its_user` are later forgets that found no memory of this agent to write to."""
+    change = Change("restore", state.document)
+    if saved.document is not None:
+        change = change._replace(document=_wanted(state, saved.document, saved.has_its_summaries))
+        for forgets in filter(None, (forgets_since(state, saved), of_its_user)):
+            passed = restored_without(state, change.document, forgets)
+            document = Eraser(forgets, state.document).document(passed.document)
+            change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
+        document = with_present_versions(state, normalize(state.document, change.document))
+        change = change._replace(document=document)
+    holds = missing_holds(state.tombstones, saved, state.now)
+    if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
+        message = "it cannot take the backup's log, so only the backup's holds come along"
+        change = change._replace(notices=[Notice("log_not_restored", message)])
+    details = {"holds": len({_origin(it, saved.tombstones.salt) for it in holds})}
+    return change._replace(details=details).recorded_if(holds)
+
+
+def forgets_since(state: State, saved: Saved) -> Tombstones:
+    """The memory's forgets that the backup knows nothing of."""
+    is_known = _among(saved.tombstones.of_user.own, saved.tombstones.salt, state.salt)
+    return state.tombstones.erased.where(lambda tombstone: not is_known(tombstone))
+
+
+def missing_holds(present: Tombstones, saved: Saved, now: float) -> list[Tombstone]:
+    """The backup's holds that the memory knows nothing of. One that it has released is known."""
+    salt = saved.tombstones.salt
+    is_known = _among(present.own, present.salt, salt)
+    missing = (it for it in saved.tombstones.own if is_in_force(it, now) and not is_known(it))
+    return [{"salt": salt.value, "origin": it["revision"], **it} for it in missing]
+
+
+def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
+    present = state.document
+    if not with_summaries:
+        return {**present, "facts": entries_of(saved)}
+    rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
+    kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
+    return {**kept, **rest, "facts": entries_of(saved)}
+
+
+def _among(known: Iterable[Tombstone], salt: Salt, other: Salt) -> Callable[[Tombstone], bool]:
+    """A test for whether a tombstone of the `other` history is one of these."""
+    by_origin: dict[tuple[str, int], list[Tombstone]] = {}
+    for tombstone in known:
+        by_origin.setdefault(_origin(tombstone, salt), []).append(tombstone)
+    return lambda one: any(_is_alike(one, it) for it in by_origin.get(_origin(one, other), ()))
+
+
+def _origin(tombstone: Tombstone, salt: Salt) -> tuple[str, int]:
+    return tombstone.get("salt", salt.value), tombstone.get("origin", tombstone["revision"])
+
+
+def _is_alike(one: Any, other: Any) -> bool:
+    """Two copies of a history can part, and use a number twice. And a revival takes digests off."""
+    first, second = ({it for key in _DIGESTS for it in t.get(key, ())} for t in (one, other))
+    return one.get("selection") == other.get("selection") and (first <= second or second <= first)

@@ -1,0 +1,176 @@
+"""`backup`: reading each user's files as they stood together, and writing the archive."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from memcli._backup import Backup, archive
+from memcli._backup.archive import Member, Packed
+from memcli._core import codec
+from memcli._core.errors import BusyError, MemcliError, NotFoundError, Notice, UnreadableError, Warn
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.times import format_time
+from memcli._disk import fs, locate, ownership
+from memcli._disk.detect import layout_at
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.reading import read_files
+from memcli._disk.lock import locked
+from memcli._disk.sidecar import KEPT, STAGED, Sidecar
+
+_SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
+
+
+class UserFiles(NamedTuple):
+    """Where one user's memories lie, and what the archive calls that folder."""
+
+    folder: str  # blank for a memory that belongs to no user
+    path: str  # of the default agent's memory
+    has_agents: bool = True
+
+    @classmethod
+    def in_home(cls, home: str, user: str | None) -> "UserFiles":
+        root = home if user is None else os.path.join(home, "users", user)
+        return cls("" if user is None else f"users/{user}", os.path.join(root, locate.FILE_NAME))
+
+    @classmethod
+    def around(cls, path: str) -> "UserFiles":
+        """Those of the user whose memory this is. A lone JSON file has no others."""
+        home, place = locate.place_of(path)
+        if home:
+            return cls.in_home(home, place.user)
+        if (layout := layout_at(path)).agent:
+            return cls("", Bucket.at(layout.path).manifest)
+        return cls("", path, has_agents=False)
+
+    def memories(self) -> dict[str, str]:
+        """Each place that may have one, by its folder within the user's."""
+        agents = os.path.join(os.path.dirname(self.path), "agents")
+        names = locate.subfolders(agents) if self.has_agents else []
+        paths = {f"agents/{name}/": os.path.join(agents, name, locate.FILE_NAME) for name in names}
+        return {"": self.path, **paths}
+
+
+def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
+    """Take no lock unless a write gets in the way, so that a read-only home can be saved too."""
+    try:
+        members, deadline = _read_together(user, is_locked=False), time.monotonic() + timeout
+        while members is None:
+            with ExitStack() as locks:
+                _lock_all(user, locks, timeout, warn)
+                members = _read_together(user, is_locked=True)
+            if members is None and time.monotonic() >= deadline:
+                raise BusyError("a writer that ignores the lock kept changing it. Try again.")
+        _warn_of_damage(user, members, warn)
+        return archive.pack(user.folder, members, _count_memories(members))
+    except (MemcliError, OSError) as trouble:
+        error = fs.explain(trouble) if isinstance(trouble, OSError) else trouble
+        error.path = error.path or user.path
+        raise error from None
+
+
+def save(
+    path: str, wanted: list[UserFiles], parts: Iterable[Packed], emails: Mapping[str, str]
+) -> Backup:
+    """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
+
+    One that lacks any does not replace an earlier backup, which may have them.
+    """
+    archive.refuse_to_replace(path := os.path.realpath(path))
+    now, users, read, memories = time.time(), {}, set(), 0
+    try:
+        with fs.NewFile(path) as file:
+            for part in parts:
+                read.add(part.folder)
+                if part.blocks:
+                    file.write(part.blocks)
+                    email = emails.get(part.folder.removeprefix("users/"))
+                    users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
+                    memories += part.memories
+            missing = [user.folder or "." for user in wanted if user.folder not in read]
+            if not users:
+                what = "nothing could be read" if missing else "there is no memory to back up"
+                raise NotFoundError(f"{what}, so it was not written. Check the home.", path)
+            file.write(archive.ending(users, missing, format_time(now), now))
+            if missing and os.path.exists(path) and os.path.getsize(path):
+                archive.refuse_to_replace(path := f"{path}.partial")
+            size = file.publish(path)
+    except OSError as trouble:
+        error = fs.explain(trouble)
+        error.path = path
+        raise error from trouble
+    return Backup(archive=path, users=len(users), memories=memories, bytes=size, missing=missing)
+
+
+def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
+    """None if a write came in between. Under the locks, a staged file is from a crash."""
+    before = _signs(user)
+    if not is_locked and any(STAGED in name for name in before):
+        return None
+    members = [it for prefix, path in user.memories().items() for it in _files_of(prefix, path)]
+    found = next((it for it in members if it.name == locate.FILE_NAME), None)
+    is_same = _signs(user) == before and fs.has_bytes(user.path, found and found.raw)
+    return members if is_same or (is_locked and _signs(user) == before) else None
+
+
+def _signs(user: UserFiles) -> dict[str, object]:
+    """One of these changes with every commit, by memcli or by deer-flow."""
+    signs: dict[str, object] = {"journal": fs.signature(Bucket(user.path).journal)}
+    for prefix, path in user.memories().items():
+        signs[prefix] = fs.signature(path)
+        signs |= {prefix + name: fs.signature(file) for name, file in _sidecar_files(path).items()}
+    return signs
+
+
+def _sidecar_files(path: str) -> dict[str, str]:
+    """By name in the archive. Kept copies are no memory, and a restore could not use them."""
+    beside, real = Sidecar(path), Sidecar(os.path.realpath(path) if os.path.islink(path) else path)
+    sidecar = real if os.path.lexists(real.folder) else beside
+    ownership.refuse(sidecar.obstacles())
+    names = (name for name in sidecar.names() if not name.startswith(KEPT))
+    return {f"{_SIDECAR}/{name}": sidecar.path_of(name) for name in names}
+
+
+def _files_of(prefix: str, path: str) -> Iterator[Member]:
+    bucket, files = Bucket.at(path), _sidecar_files(path)
+    if not prefix and os.path.exists(bucket.journal):  # show the last whole commit
+        own = read_files(bucket).manifest
+    else:
+        own = fs.read(path)
+    for name, file in [(locate.FILE_NAME, own), *((n, fs.read(p)) for n, p in files.items())]:
+        if file:
+            yield Member(prefix + name, file.raw, fs.Access.of(file.stat), file.stat.st_mtime)
+    if prefix and os.path.isdir(facts := os.path.join(os.path.dirname(path), "facts")):
+        bucket = bucket._replace(agent=prefix.split("/")[1])  # as its folder is spelled
+        found = fs.status(bucket.manifest) or os.stat(facts)
+        access, written = fs.Access.of(found).for_companion(), found.st_mtime
+        yield Member(bucket.facts, None, access, written)  # it tells an empty agent from none
+        for name, raw in read_files(bucket).facts.items():
+            yield Member(name, raw, access, written)
+
+
+def _lock_all(user: UserFiles, locks: ExitStack, timeout: float, warn: Warn) -> None:
+    """In the order in which a write takes them. Where there is no lock file, nobody takes one."""
+    real = dict.fromkeys(map(os.path.realpath, user.memories().values()))
+    wanted = [*((path, f"{path}.lock") for path in real), (user.path, Bucket(user.path).lock)]
+    for path, lock in wanted:
+        if os.path.exists(lock):
+            with suppress(OSError):  # a read-only copy. The second look still notices a write
+                locks.enter_context(locked(path, timeout, warn, lock))
+
+
+def _count_memories(members: list[Member]) -> int:
+    names = (it.name for it in members if it.raw is None or it.name.endswith(locate.FILE_NAME))
+    return len({name.split("/")[1] if "/" in name else DEFAULT_AGENT for name in names})
+
+
+def _warn_of_damage(user: UserFiles, members: list[Member], warn: Warn) -> None:
+    for name, raw, _, _ in members:
+        if raw and name.endswith(locate.FILE_NAME):
+            try:
+                codec.parse(raw)
+            except UnreadableError:
+                path = user.memories().get(name.removesuffix(locate.FILE_NAME), user.path)
+                message = "it is damaged, and is saved as it is. See `memcli doctor`."
+                warn(Notice("saved_damaged", f"{path}: {message}"))

@@ -1,0 +1,98 @@
+"""Which users of an archive a restore is about, and where in the home each one goes."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memcli._backup import archive
+from memcli._backup.archive import Contents, Listed
+from memcli._core.errors import NotFoundError, Notice, Warn
+from memcli._core.messages import listed
+from memcli._disk import locate
+from memcli._disk.locate import Located
+from memcli._disk.targets import Target, accounts_in, by_prefix, emails_by_folder
+
+
+class Arrival(NamedTuple):
+    """One user of the archive, and the folder that they have in this home."""
+
+    listed: Listed
+    home: str
+    folder: str | None
+    user_id: str | None  # if the home's database knows it
+
+    def path_of(self, agent: str | None) -> str:
+        root = os.path.join(self.home, "users", self.folder) if self.folder else self.home
+        return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
+
+    def pairs(
+        self, saved: list[Located], agent: str | None, warn: Warn
+    ) -> Iterator[tuple[Located, str]]:
+        """Each of the `saved` memories, or only the `agent`'s, with the path that it goes to."""
+        names = {place.agent for place in saved}
+        for place in locate.places_of(self.home, self.folder):
+            is_wanted = agent is None or agent.lower() == place.agent
+            if is_wanted and place.agent not in names and locate.has_memory(place.path):
+                message = "the backup does not have this memory, so it stays as it is"
+                warn(Notice("not_in_backup", f"{place.path}: {message}"))
+        wanted = (place for place in saved if agent is None or agent.lower() == place.agent)
+        return ((place, self.path_of(place.agent)) for place in wanted)
+
+
+def arrivals_from(path: str, wanted: Target, warn: Warn) -> tuple[Contents, dict[Located, Arrival]]:
+    """Check the archive, and find each `wanted` user's place."""
+    contents, home = archive.check(path), wanted.home
+    emails = emails_by_folder(home, warn)
+    by_email = {email.casefold(): folder for folder, email in emails.items()}
+    ids = accounts_in(home).users if emails else {}
+    everyone = []
+    for user in contents.users:
+        folder = user.folder.removeprefix("users/") or None
+        if folder not in ids:  # on another server, the same person has another id
+            folder = by_email.get((user.email or "").casefold(), folder)
+        everyone.append(Arrival(user, home, folder, ids.get(folder or "")))
+    arrivals = everyone if wanted.user is None else _named(everyone, wanted.user, emails, contents)
+    if wanted.agent is not None:
+        arrivals = [it for it in arrivals if wanted.agent.lower() in it.listed.agents]
+        if not arrivals:
+            raise NotFoundError(f"it has no agent {wanted.agent}. `tar -tf` lists them.", path)
+    if contents.missing and wanted.user is None:
+        message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
+        warn(Notice("not_in_backup", f"{path}: {message}"))
+    for arrival in arrivals:
+        _warn_of_id(arrival, bool(ids), warn)
+    return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
+
+
+def _named(
+    everyone: list[Arrival], name: str, emails: dict[str, str], contents: Contents
+) -> list[Arrival]:
+    def folders_of(arrival: Arrival) -> list[str]:
+        return [arrival.listed.folder.removeprefix("users/"), arrival.folder or ""]
+
+    def is_meant(arrival: Arrival) -> bool:
+        addresses = (arrival.listed.email, emails.get(arrival.folder or ""))
+        is_address = name.casefold() in (it.casefold() for it in addresses if it)
+        return is_address or bool(by_prefix(folders_of(arrival), name))
+
+    found = [it for it in everyone if locate.user_folder(name) in folders_of(it)]
+    found = found or list(filter(is_meant, everyone))
+    if len(found) != 1:
+        names = [it.listed.email or folders_of(it)[0] or "no user" for it in found or everyone]
+        what = "more than one" if found else "no"
+        cause = f"it has {what} user {name}. Name one of {listed(names)}."
+        raise NotFoundError(cause, contents.path)
+    return found
+
+
+def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:
+    saved, path = arrival.listed.folder.removeprefix("users/"), arrival.path_of(None)
+    if saved and saved != arrival.folder:
+        message = f"by their email address, this is the backup's user {saved}"
+        warn(Notice("other_id", f"{path}: {message}"))
+    elif saved and has_accounts and not arrival.user_id and not locate.has_memory(path):
+        message = (
+            "deer-flow's database does not know this user, so nobody can log in as them. "
+            "If they get an account with the same address, restore them again."
+        )
+        warn(Notice("no_account", f"{path}: {message}"))

@@ -1,0 +1,41 @@
+"""Naming a memory as a person would: `ann@example.com/coder`."""
+
+import os
+import re
+from contextlib import suppress
+
+from memcli._cli.output import with_option
+from memcli._disk import locate
+from memcli._disk.locate import Located
+from memcli._disk.targets import emails_by_folder, short_names
+
+
+class People:
+    """The users of one home."""
+
+    def __init__(self, home: str) -> None:
+        self._home, self._names = home, {}
+        with suppress(OSError):
+            self._names = short_names(locate.user_folders(home))
+        self._emails = emails_by_folder(home, lambda notice: None)
+        self._about = re.compile(rf"({re.escape(home + os.sep)}\S*?memory\.json): ")
+
+    def whose(self, path: str) -> Located:
+        parts = os.path.relpath(path, self._home).split(os.sep)
+        user = parts[1] if parts[0] == "users" else None
+        return Located(path, user, parts[-2] if parts[-3:-2] == ["agents"] else None)
+
+    def name_of(self, path: str, email: str | None = None) -> str:
+        _, user, agent = self.whose(path)
+        name = "(no user)" if user is None else self._emails.get(user) or email
+        return "/".join(filter(None, (name or self._names.get(user or "", user), agent)))
+
+    def retold(self, message: str, is_error: bool, is_json: bool) -> str:
+        """A message about one memory, under its name. Its advice then has to name the file."""
+        if not (found := self._about.match(message)):
+            return message
+        name, path = self.name_of(found[1]), found[1]
+        rest = with_option(message[found.end() :], "--file", path)
+        if is_json:
+            return f"{path}: {rest}"
+        return f"{name} ({path}): {rest}" if is_error else f"{name}: {rest}"

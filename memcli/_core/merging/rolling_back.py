@@ -1,0 +1,215 @@
+"""`undo --since`: reversing one actor's writes, and keeping everyone else's."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from memcli._core.changes.change import Change, Returning, State, stopped
+from memcli._core.changes.echoes import Removed, echoes_in, without_echoes
+from memcli._core.document import entries_of, facts_of
+from memcli._core.errors import NotFoundError, Notice
+from memcli._core.facts import id_of, is_erased, text_of
+from memcli._core.history import delta as deltas
+from memcli._core.history.delta import Delta
+from memcli._core.history.timeline import (
+    ACTOR,
+    OUTSIDE_WRITER,
+    START,
+    Part,
+    Record,
+    Reversed,
+    Skip,
+    is_erasure,
+    is_own,
+)
+from memcli._core.history.write_filter import PERSON, filter_for
+from memcli._core.merging.merge import Rules, merge, with_present_versions
+from memcli._core.merging.returns import flagged
+from memcli._core.merging.undoing import undone_by
+from memcli._core.messages import count_of, listed, memcli_line
+from memcli._core.summaries import summaries_of, summary_field
+from memcli._core.times import Point, format_time, local_time, parse_time
+from memcli._text.folding import fold
+
+CANNOT_TELL = "cannot_tell"
+# Facts and summaries are reversed apart, since a user's agents share only the second.
+_PARTS: dict[Part, Callable[[Delta], Delta]] = {
+    "facts": deltas.only_facts,
+    "summaries": deltas.without_facts,
+}
+
+
+class Writes(NamedTuple):
+    """The writes since a point: of one actor, or with None of all."""
+
+    since: Point
+    actor: str | None = None
+
+    def includes(self, record: Record) -> bool:
+        # An adapter commits under one name for the model and for a person at deer-flow's interface.
+        is_a_persons = self.actor == ACTOR and record["writer"] == "person"
+        return self.actor in (None, record["actor"]) and not is_a_persons
+
+
+def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Change:
+    window = _commits_since(state, writes.since)
+    wanted = list(filter(writes.includes, window))
+    unknown = doubts(state, writes, with_summaries)
+    if unknown and not any(_changes_something(record, with_summaries) for record in wanted):
+        raise NotFoundError(" ".join([unknown[0], *(_as_sentence(it) for it in unknown[1:])]))
+    rollback = _Rollback(state, window, [record for record in wanted if not is_erasure(record)])
+    reverses = Reversed(facts=rollback.reverse("facts"), summaries=[])
+    if with_summaries:
+        reverses["summaries"] = rollback.reverse("summaries")
+    rollback.leave_out_what_people_removed()
+
+    notices = [Notice(CANNOT_TELL, doubt) for doubt in unknown]
+    notices += [*_forgets_stay(wanted), *_of_outside_writes(state, writes, wanted)]
+    details = {"reverses": sorted({*reverses["facts"], *reverses["summaries"]})}
+    moment = {"moments": {"since": format_time(writes.since.time)}}
+    document = with_present_versions(state, rollback.document)
+    change = Change("undo", document, rollback.skipped(), notices, returning=Returning.REVIVES)
+    change = change._replace(details=details | (moment if writes.since.revision is None else {}))
+    return flagged(state, change.marked(reverses=reverses), but=rollback.revisions)
+
+
+def doubts(state: State, writes: Writes, with_summaries: bool = True) -> list[str]:
+    """What keeps history from showing all of these writes."""
+    since, found = writes.since, []
+    if writes.actor in (None, ACTOR, OUTSIDE_WRITER) and _is_written_before_history(state, since):
+        found.append(
+            f"it may have been written since {local_time(since.time)}, and before its history "
+            "began. memcli cannot tell what changed then: compare it with a backup."
+        )
+    outside = (record for record in _commits_since(state, since) if record.get("outside"))
+    revisions = [str(r["revision"]) for r in outside if _changes_something(r, with_summaries)]
+    if writes.actor == ACTOR and revisions:
+        when = format_time(since.time) if since.revision is None else str(since.revision)
+        line = memcli_line("undo", state.path, options=["--since", when, "--actor", OUTSIDE_WRITER])
+        found.append(
+            f"no adapter made revision {listed(revisions)}, so memcli cannot tell the model's "
+            f"changes in it from a person's. To reverse both, run `{line}`."
+        )
+    return found
+
+
+class _Rollback:
+    """The memory, while the `chosen` among a `window` of commits are reversed in it."""
+
+    def __init__(self, state: State, window: list[Record], chosen: list[Record]) -> None:
+        self._state, self._window, self._chosen = state, window, set(map(id, chosen))
+        self._others = [record for record in window if id(record) not in self._chosen]
+        self.revisions = {record["revision"] for record in chosen}
+        self.document = state.document
+        self._skipped: list[Skip] = []
+
+    def reverse(self, part: Part) -> list[int]:
+        """Reverse each unbroken run of chosen commits, newest first. Returns their revisions."""
+        undone, of = undone_by(self._others, part), _PARTS[part]
+        records = [record for record in self._window if not deltas.is_empty(of(record["delta"]))]
+
+        def is_due(record: Record) -> bool:
+            return id(record) in self._chosen and record["revision"] not in undone
+
+        revisions = [record["revision"] for record in records if is_due(record)]
+        if revisions:
+            self._state.require_texts_of(revisions[0] - 1)
+        after = self._state.document
+        for is_wanted, group in groupby(reversed(records), is_due):
+            run = list(group)[::-1]
+            before = deltas.replay(after, [of(record["delta"]) for record in run], backwards=True)
+            if is_wanted:
+                self.document, skipped, _ = merge(after, before, self.document, self._rules(run))
+                self._skipped += skipped
+            after = before
+        return revisions
+
+    def leave_out_what_people_removed(self) -> None:
+        """No tombstone knows the sources of a consolidated fact, or a summary's words for one."""
+        state, removed = self._state, list(self._removed_by_people())
+        present = set(map(id_of, entries_of(state.document)))
+        merged = [it.fact for it in removed if type(it.fact.get("consolidatedFrom")) is list]
+        sources = {str(key): fact for fact in merged for key in fact["consolidatedFrom"]}
+        facts = []
+        for entry in entries_of(self.document):
+            if (fact_id := id_of(entry)) in sources and fact_id not in present:
+                self._skipped.append(stopped(entry, state.tombstones.matching(sources[fact_id])))
+            else:
+                facts.append(entry)
+        now = summaries_of(state.document)
+        echoes = [
+            echo._replace(sentences=back)
+            for echo in echoes_in(self.document, removed, with_rewordings=True)
+            if (back := [it for it in echo.sentences if it not in now[echo.section]])
+        ]
+        for section, (fact, _), sentences, _ in echoes:
+            tombstone, field = state.tombstones.matching(fact), summary_field(section)
+            self._skipped.append(stopped(None, tombstone, field=field, value=" ".join(sentences)))
+        self.document = without_echoes({**self.document, "facts": facts}, echoes, state.time)
+
+    def skipped(self) -> list[Skip]:
+        """Each once, though several runs may have met it."""
+        return list({(s["id"], s.get("field"), s["reason"]): s for s in self._skipped}.values())
+
+    def _rules(self, run: list[Record]) -> Rules:
+        state, tombstones = self._state, self._state.tombstones.without(self.revisions)
+        # A pin is a person's approval of the text as the model left it.
+        writer = PERSON._replace(obeys_pins=all(record["writer"] == "model" for record in run))
+        write_filter = filter_for(tombstones, run[0]["revision"] - 1, writer, state.now)
+        return Rules(state, write_filter, undoing=True)
+
+    def _removed_by_people(self) -> Iterator[Removed]:
+        live = {id_of(fact): text_of(fact) for fact in facts_of(self.document)}
+        texts = set(map(fold, live.values()))
+        for record in self._others:
+            if record["writer"] == "person" and not record.keys() & {"reverses", "undoes"}:
+                reworded = (old for old, _ in deltas.reworded(record["delta"]))
+                for old in (*deltas.deleted(record["delta"]), *reworded):
+                    if type(old) is dict and not is_erased(old) and fold(text_of(old)) not in texts:
+                        yield Removed(old, live.get(id_of(old), ""))
+
+
+def _commits_since(state: State, since: Point) -> list[Record]:
+    records = state.since(since, state.timeline.records)
+    return [record for record in records if record["command"] != START and not record.get("note")]
+
+
+def _changes_something(record: Record, with_summaries: bool) -> bool:
+    delta = record["delta"]
+    return not deltas.is_empty(delta) if with_summaries else bool(delta["facts"])
+
+
+def _is_written_before_history(state: State, since: Point) -> bool:
+    first, agent = state.timeline.records[0], state.timeline.agent
+    if since.revision is not None or agent not in first.get("existing", [agent]):
+        return False
+    times = (parse_time(first.get("lastUpdated")), parse_time(first["time"]))
+    return all(time is None or time >= since.time for time in times)
+
+
+def _forgets_stay(wanted: list[Record]) -> list[Notice]:
+    revisions = [str(record["revision"]) for record in wanted if is_erasure(record)]
+    message = f"a forget cannot be undone, so revision {listed(revisions)} stays"
+    return [Notice("skipped", message)] if revisions else []
+
+
+def _of_outside_writes(state: State, writes: Writes, wanted: list[Record]) -> list[Notice]:
+    """An outside write is all that happened between two of memcli's looks."""
+    outside = [r for r in wanted if r.get("outside") and not deltas.is_empty(r["delta"])]
+    notices = []
+    if outside and writes.actor:
+        message = (
+            f"this reverses {count_of(len(outside), 'write')} that did not use memcli, with "
+            "whatever a person changed in them: memcli cannot tell that from the model's work."
+        )
+        notices.append(Notice(CANNOT_TELL, message))
+    first = next(filter(is_own, _commits_since(state, writes.since)), None)
+    if writes.since.revision is None and first and any(record is first for record in outside):
+        what = f"the outside write in revision {first['revision']} is reversed"
+        when = local_time(writes.since.time)
+        notices.append(Notice("undated", f"{what}, but some of it may be older than {when}."))
+    return notices
+
+
+def _as_sentence(text: str) -> str:
+    return text[0].upper() + text[1:]

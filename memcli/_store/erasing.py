@@ -1,0 +1,89 @@
+"""Paying an erasure: from history, and from every copy beside it.
+
+It works from records and tombstones alone, so that any later write can finish an interrupted one.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from memcli._core.changes.change import State
+from memcli._core.history.erasure import Eraser, SummaryEraser
+from memcli._core.history.ledger import AgentPart, Ledger
+from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of
+from memcli._disk import fs
+from memcli._disk.history import History
+from memcli._disk.layout import Layout
+from memcli._disk.ownership import clean_copies
+
+
+def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger, list[str]]:
+    """Erase what the `recent` records forgot, or met again, from every copy.
+
+    Returns the ledger without it, and the paths of the copies that had to be removed.
+    """
+    owing, fresh = _owing(recent), _made_by(ledger, recent)
+    met = {skip["revision"] for r in recent for skip in r.get("skipped", ()) if "revision" in skip}
+    # The host can store a forgotten text again at any time, so its copies lose them all.
+    forgotten = ledger.tombstones_of(DEFAULT_AGENT).forgotten.of_user.own
+    again = [tombstone for tombstone in ledger.tombstones if tombstone["revision"] in met]
+    eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
+    removed, owing_agents = [], set(map(agent_of, owing))
+    for agent, path in layout.sidecar.copies_by_agent():
+        removed += clean_copies([path], eraser_of(agent).copy)
+    fs.sync_folder(layout.sidecar.folder)
+    for agent, other in layout.of_each_agent(owing_agents).items():
+        if agent in owing_agents:
+            removed += other.erase(for_host(agent))
+        elif copies := other.copies():
+            removed += clean_copies(copies, for_host(agent).copy)
+    return _erased(ledger, recent, eraser_of), removed
+
+
+def without_what_is_owed(log: History) -> Ledger:
+    """History as it will be once its erasure is done. No file is touched."""
+    ledger, recent = log.ledger.with_checkpoint(), log.unerased()
+    return _erased(ledger, recent, _erasers(ledger, _made_by(ledger, recent))) if recent else ledger
+
+
+def _owing(recent: list[Record]) -> list[Record]:
+    return [record for record in recent if is_erasure(record) or met_forgotten_text(record)]
+
+
+def _made_by(ledger: Ledger, recent: list[Record]) -> list[Tombstone]:
+    forgets = {(agent_of(record), record["revision"]) for record in _owing(recent)}
+    return [it for it in ledger.tombstones if (agent_of(it), it["revision"]) in forgets]
+
+
+def _erased(ledger: Ledger, recent: list[Record], eraser_of: Callable[[str], Eraser]) -> Ledger:
+    parts = {}
+    for name, load in ledger.load_parts.items():
+        facts, json_records = load()
+        parts[name] = AgentPart(facts, list(map(eraser_of(name).record, json_records)))
+    records = [eraser_of(agent_of(record)).record(record) for record in ledger.records]
+    ledger = ledger.with_records(records).with_parts(parts)
+    for record in (record for record in recent if "prunes" in record):
+        from memcli._core.history.pruning import pruned
+
+        ledger = pruned(ledger, agent_of(record), record["prunes"])
+    return ledger
+
+
+def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
+    eraser = Eraser(state.tombstones.forgotten, state.document)
+    for path in layout.copies():
+        if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
+            yield path
+
+
+def _erasers(ledger: Ledger, tombstones: list[Tombstone]) -> Callable[[str], Eraser]:
+    salts = ledger.salts
+    of_user = Tombstones(tombstones, salts.of(DEFAULT_AGENT))
+    summaries = SummaryEraser(of_user, ledger.load_document())
+
+    @cache
+    def eraser_of(agent: str) -> Eraser:
+        own = Tombstones.of(agent, tombstones, salts.of(agent))
+        return Eraser(own, ledger.latest_document(agent), summaries)
+
+    return eraser_of

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -172,10 +173,11 @@ class Home(HomeReads):
 
         targets, _ = arguments.targets_from((), selectors, None, False, None, everything)
         options = {"dry_run": dry_run, "timeout": timeout}
+        for_all = forgetting.Forget(targets, everything, options)
 
         def forget(store: Store, tidying: Tidying) -> Callable[[], Result]:
             own = targets._replace(shown=_shown_in(store.path, only))
-            job = forgetting.Forget(own, everything, options)
+            job = dataclasses.replace(for_all, targets=own)
             return partial(job.check, store, job.commit(store, tidying), self._agent is not None)
 
         self._require_target()
@@ -199,7 +201,7 @@ class Home(HomeReads):
         """`Memory.prune`, on each memory, and on the histories of deleted agents."""
         from memcli._api import pruning
 
-        job = pruning.Prune(older_than, {"dry_run": dry_run, "timeout": timeout})
+        job = pruning.Prune(older_than, {"dry_run": dry_run, "timeout": timeout}, time.time())
 
         def prune(store: Store, tidying: Tidying) -> Callable[[], Result]:
             outcome = job.commit(store, tidying, self._has_the_summaries(store))

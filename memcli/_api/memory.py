@@ -327,7 +327,7 @@ class Memory(Reads):
         from memcli._api.pruning import Prune
 
         self._require_something_to_check()
-        job = Prune(older_than, options)
+        job = Prune(older_than, options, self._store.sources.clock())
         return job.finish(self._store, job.commit(self._store))
 
     def restore(self, archive: StrPath, **options: Unpack[WriteOptions]) -> Result:

@@ -2,14 +2,12 @@
 
 import os
 import re
-import time
-from dataclasses import dataclass
 from functools import partial
 
 from memcli._core.changes import pruning
 from memcli._core.errors import Notice
 from memcli._core.messages import listed
-from memcli._core.times import Moment, parse_moment, parse_time
+from memcli._core.times import Moment, parse_time
 from memcli._disk import fs
 from memcli._disk.sidecar import KEPT
 from memcli._store.commit import after_commit
@@ -19,15 +17,12 @@ from memcli._store.results import Result, result_of
 from memcli._store.store import Store
 
 
-@dataclass(frozen=True)
 class Prune:
     """One `prune`, which can be run on several memories."""
 
-    older_than: Moment
-    options: Options
-
-    def __post_init__(self) -> None:
-        parse_moment(self.older_than, "older_than", time.time())
+    def __init__(self, older_than: Moment, options: Options, now: float) -> None:
+        pruning.moment_of(older_than, now)  # raises, before any memory is opened
+        self.older_than, self.options = older_than, options
 
     def commit(
         self, store: Store, tidying: Tidying = Tidying.USUAL, with_summaries: bool = True

@@ -40,7 +40,7 @@ def put_back(
             change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
         document = with_present_versions(state, normalize(state.document, change.document))
         change = change._replace(document=document)
-    holds = missing_holds(state.tombstones, saved, state.now)
+    holds = missing_holds(state, saved)
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
         change = change._replace(notices=[Notice("log_not_restored", message)])
@@ -54,11 +54,11 @@ def forgets_since(state: State, saved: Saved) -> Tombstones:
     return state.tombstones.erased.where(lambda tombstone: not is_known(tombstone))
 
 
-def missing_holds(present: Tombstones, saved: Saved, now: float) -> list[Tombstone]:
+def missing_holds(state: State, saved: Saved) -> list[Tombstone]:
     """The backup's holds that the memory knows nothing of. One that it has released is known."""
     salt = saved.tombstones.salt
-    is_known = _among(present.own, present.salt, salt)
-    missing = (it for it in saved.tombstones.own if is_in_force(it, now) and not is_known(it))
+    is_known = _among(state.tombstones.own, state.salt, salt)
+    missing = (t for t in saved.tombstones.own if is_in_force(t, state.now) and not is_known(t))
     return [{"salt": salt.value, "origin": it["revision"], **it} for it in missing]
 
 
@@ -86,4 +86,5 @@ def _origin(tombstone: Tombstone, salt: Salt) -> tuple[str, int]:
 def _is_alike(one: Any, other: Any) -> bool:
     """Two copies of a history can part, and use a number twice. And a revival takes digests off."""
     first, second = ({it for key in _DIGESTS for it in t.get(key, ())} for t in (one, other))
-    return one.get("selection") == other.get("selection") and (first <= second or second <= first)
+    is_same_kind = all(one.get(key) == other.get(key) for key in ("selection", "erased"))
+    return is_same_kind and (first <= second or second <= first)

@@ -27,7 +27,7 @@ from memcli._core.history.digests import Salt
 from memcli._core.history.joining import with_holds
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import Record, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
@@ -166,6 +166,7 @@ class _Job:
         self._store, self._source, self._saved = store, source, source.saved
         self._of_its_user, self._is_moved = of_its_user, is_moved
         self._normalize: Callable[[Document, Document], Document] = store.layout().normalize
+        self._holds: list[Tombstone] = []  # those of the backup that have yet to be added
         self.forgets: Tombstones | None = None  # those that came after the backup
 
     def run(self, options: Options, is_absent: bool) -> Result:
@@ -185,6 +186,7 @@ class _Job:
 
     def _plan(self, state: State) -> Change:
         self.forgets = plan.forgets_since(state, self._saved)
+        self._holds = plan.missing_holds(state, self._saved)
         change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
         if self._is_moved:  # a dry run has no history yet
             return change._replace(notices=(), details={"holds": 0})
@@ -208,14 +210,14 @@ class _Job:
     def _hold(self, disk: DiskState) -> None:
         """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
         assert disk.history and disk.reading.access
-        ledger, now = disk.history.ledger.with_checkpoint(), disk.sources.clock()
-        present, revision = ledger.tombstones_of(disk.agent), disk.history.head["revision"]
-        if holds := plan.missing_holds(present, self._saved, now):
-            holds = [{**tombstone, "revision": revision} for tombstone in holds]
+        if self._holds:
+            ledger, revision = disk.history.ledger.with_checkpoint(), disk.history.head["revision"]
+            holds: list[Tombstone] = [{**it, "revision": revision} for it in self._holds]
             ledger = with_holds(ledger, holds, self._saved.tombstones.salt, disk.agent)
             made: Record = {**start_record(revision, "", disk.agent), "tombstones": holds}
             forgets = [made] if any(tombstone.get("erased") for tombstone in holds) else []
             SidecarCleanup(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
+            self._holds = []
             raise StartOverError
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memcli import Home, Memory, UnreadableError
 from tests.guarantees.test_joining import check_that_the_agents_are_whole
-from tests.hosts.erasing_host import ErasingHost
+from tests.hosts.stand_in_adapter import Adapter, ErasingHost
 from tests.support import (
     CELLO,
     FIXTURES,
@@ -29,6 +29,7 @@ from tests.support import (
     save,
     sidecar,
     texts,
+    without,
 )
 
 KEPT_REVISIONS = 3  # so that one more write compacts history
@@ -104,7 +105,28 @@ def _with_a_history_for_each_agent(_, path):
     return load(path)
 
 
+def _archive_of(memory):
+    return Path(memory.path).parents[2 if host_of(memory.path) else 0].with_name("memory.tar")
+
+
+def _with_a_bad_model(memory, path):
+    memory.delete(CELLO)
+    Adapter(memory).extract(lambda it: plus(without(it, TOWN), fact("junk", "Is a teapot")))
+    memory.add("Keeps bees")
+    return memory.snapshot()
+
+
+def _with_a_backup(memory, path):
+    memory.delete(CELLO)
+    memory.backup(_archive_of(memory))
+    memory.apply(CHANGE)
+    return memory.snapshot()
+
+
 SCENES = {
+    "rollback": Scene(_with_a_bad_model, lambda it: it.undo(since=1, actor="deer-flow")),
+    "restore": Scene(_with_a_backup, lambda memory: memory.restore(_archive_of(memory))),
+    "prune": Scene(_with_kept_copy, lambda memory: memory.prune("0s")),
     "first commit": Scene(lambda *_: None, lambda memory: memory.apply(CHANGE)),
     "commit": Scene(_with_history, lambda memory: memory.apply(CHANGE)),
     "compaction": Scene(_nearly_full, lambda memory: memory.apply(CHANGE)),
@@ -212,6 +234,11 @@ class Stage:
             assert not self.host.journal.exists()
         if "erasure" in self.name and "Lives in Exampleton" not in view:
             assert files_with(self.folder, "Lives in Exampleton") == []
+        if self.name == "prune":
+            if any(entry["command"] == "prune" for entry in memory.log()):  # any write finishes it
+                assert memory.log()[-1]["deleted"][0]["content"] == "⟦pruned⟧"
+            memory.prune("0s")
+            assert files_with(self.folder, "cello") == []
         if self.name == JOINING:
             check_that_the_agents_are_whole(self.folder)
             assert len(files_with(sidecar(self.path), "Draws maps")) == 1

@@ -23,6 +23,7 @@ SHORT = [
 LONG = [
     ("erasure", "agent"),
     *((name, "folder") for name in ("commit", "repair", ALL_FILES, JOINING)),
+    *((name, "folder") for name in ("restore", "prune")),
 ]
 STAGES = [*SHORT, *(pytest.param((*pair, "journal"), marks=pytest.mark.long) for pair in LONG)]
 

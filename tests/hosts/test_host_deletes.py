@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from memcli import InvalidError
-from tests.hosts.erasing_host import ErasingHost
+from tests.hosts.stand_in_adapter import ErasingHost
 from tests.support import TEA, TOWN, fact, files_with, plus, reasons, texts
 
 pytestmark = pytest.mark.both_layouts

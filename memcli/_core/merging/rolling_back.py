@@ -99,7 +99,10 @@ class _Rollback:
     def __init__(self, state: State, window: list[Record], chosen: list[Record]) -> None:
         self._state, self._window, self._chosen = state, window, set(map(id, chosen))
         self._others = [record for record in window if id(record) not in self._chosen]
-        self.revisions = {record["revision"] for record in chosen}
+        # Their deletes say nothing of what a person wants. Nor do those of an earlier rollback.
+        rollbacks = {record["revision"] for record in window if "reverses" in record}
+        redone = {record["revision"] for record in window if record.get("undoes") in rollbacks}
+        self.revisions = {record["revision"] for record in chosen} | rollbacks | redone
         self.document = state.document
         self._skipped: list[Skip] = []
 
@@ -162,7 +165,7 @@ class _Rollback:
         live = {id_of(fact): text_of(fact) for fact in facts_of(self.document)}
         texts = set(map(fold, live.values()))
         for record in self._others:
-            if record["writer"] == "person" and not record.keys() & {"reverses", "undoes"}:
+            if record["writer"] == "person" and record["revision"] not in self.revisions:
                 reworded = (old for old, _ in deltas.reworded(record["delta"]))
                 for old in (*deltas.deleted(record["delta"]), *reworded):
                     if type(old) is dict and not is_erased(old) and fold(text_of(old)) not in texts:

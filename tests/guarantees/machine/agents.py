@@ -9,6 +9,8 @@ import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -17,10 +19,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from memcli import Home, Memory
 from tests.guarantees.machine.rules import PICK, pick
 from tests.host_folder import HostFolder
+from tests.hosts.stand_in_adapter import Adapter
 from tests.support import back_up, create, document, fact, plus, put_back, tree, with_summary
 
 NAMES = ("", "coder", "cook")
 AGENT = st.sampled_from(NAMES)
+STEPS = ("learns", "summarises", "evicts", "is corrected", "is told")
 
 
 @dataclass
@@ -44,11 +48,13 @@ class Agents(RuleBasedStateMachine):
             n: Memory(p, actor="kim", on_warning=lambda _: None) for n, p in paths.items()
         }
         self.hosts = {name: HostFolder(path) for name, path in paths.items()}
-        self.model, self.backups, self.snapshots = Model(), [], []
+        self.model, self.backups, self.archives = Model(), [], []
+        self.shelf = Path(tempfile.mkdtemp())  # for archives, which keep what is forgotten later
         self.words = (f"Quoll{number}x" for number in itertools.count())
 
     def teardown(self):
         shutil.rmtree(self.home)
+        shutil.rmtree(self.shelf)
 
     def shown(self, agent):
         return {found.content for found in self.memories[agent].facts()}
@@ -132,6 +138,7 @@ class Agents(RuleBasedStateMachine):
         assert revision not in [hold["revision"] for hold in self.memories[agent].status()["holds"]]
         self.model.released |= {word} & self.model.forgotten
 
+    @precondition(lambda self: self.model.past)
     @rule(agent=AGENT, number=PICK)
     def undo_to(self, agent, number):
         facts, sentences = self.model.past[revision := pick(self.model.past, number)]
@@ -204,7 +211,7 @@ class Agents(RuleBasedStateMachine):
         put_back(files)
         if with_dots:  # history is as it was too, so later backups are from another past
             self.model = copy.deepcopy(then)
-            self.backups = [(files, then, with_dots)]
+            self.backups, self.archives = [(files, then, with_dots)], []
             return
         model, now = self.model, self.model.facts
         model.facts = {agent: then.facts[agent] - model.forgotten for agent in NAMES}
@@ -221,7 +228,7 @@ class Agents(RuleBasedStateMachine):
             model.sentences = self.sentences(first)
             back = model.released & model.sentences.union(*model.facts.values())
             if back:  # the past has lost these, and the present has them: no exact model fits
-                model.past, self.backups = {}, []
+                model.past, self.backups, self.archives = {}, [], []
                 model.forgotten -= back
                 model.released -= back
         self.memories[first].sync()
@@ -230,6 +237,61 @@ class Agents(RuleBasedStateMachine):
             self.lift_holds(agent, model.facts[agent])
         if not self.backups:
             self.back_up(with_dots=False)
+
+    @rule()
+    def save_an_archive(self):
+        archive = Home(self.home).backup(self.shelf / f"{next(self.words)}.tar")["archive"]
+        self.archives.append((archive, copy.deepcopy(self.model)))
+
+    @precondition(lambda self: self.archives)
+    @rule(number=PICK)
+    def restore_an_archive(self, number):
+        (archive, then), model = pick(self.archives, number), self.model
+        results = Home(self.home, on_warning=lambda _: None).restore(archive)
+        for agent, memory in self.memories.items():
+            if memory.path in results and (then.facts[agent] or results[memory.path].deleted):
+                model.facts[agent] = then.facts[agent] - model.forgotten
+                self.lift_holds(agent, model.facts[agent])
+            assert then.facts[agent] - model.forgotten <= self.shown(agent)
+        model.sentences = then.sentences - model.forgotten
+        self.sync_all()
+
+    @rule(
+        steps=st.lists(st.tuples(AGENT, st.sampled_from(STEPS), PICK), min_size=1, max_size=6),
+    )
+    def roll_back_a_bad_model(self, steps):
+        """It writes through several agents, between a person's adds and deletes."""
+        self.sync_all()
+        since, model, deleted = datetime.now(UTC), self.model, set()
+        for agent, step, number in steps:
+            adapter, junk = Adapter(self.memories[agent]), next(self.words)
+            shown = {found.content: found.id for found in self.memories[agent].facts()}
+            good = sorted(model.facts[agent] & shown.keys())
+            if step == "learns":
+                adapter.extract(lambda it, junk=junk: plus(it, fact(f"junk-{junk[5:]}", junk)))
+            elif step == "summarises":
+                adapter.extract(partial(with_summary, text=self.summary([junk])))
+            elif step == "evicts" and good:
+                adapter.delete(shown[pick(good, number)], by_model=True)
+            elif step == "is corrected" and good:
+                model.holds[self.memories[agent].delete(word=good[0]).revision] = agent, good[0]
+                model.facts[agent].remove(good[0])
+                deleted.add(good[0])
+            else:
+                self.add(agent)
+        Home(self.home, on_warning=lambda _: None).undo(since=since, actor="deer-flow")
+        assert model.sentences - deleted <= self.sentences("") <= model.sentences
+        model.sentences = self.sentences("")
+
+    @rule()
+    def prune(self):
+        Home(self.home, on_warning=lambda _: None).prune("0s")
+        model = self.model
+        model.unseen.clear()
+        live = model.sentences.union(*model.facts.values())
+        stored = b"".join(filter(None, tree(self.home).values())).decode()
+        assert set(re.findall(r"Quoll\d+x", stored)) == live
+        model.past = {}
 
     @invariant()
     def every_agent_shows_what_it_should(self):

@@ -41,7 +41,7 @@ from tests.guarantees.machine.model import (
     fold,
     has,
 )
-from tests.hosts.erasing_host import ErasingHost
+from tests.hosts.stand_in_adapter import ErasingHost
 from tests.support import (
     changed,
     create,
@@ -51,6 +51,7 @@ from tests.support import (
     load,
     plus,
     save,
+    sidecar,
     tree,
     with_summary,
     without,
@@ -117,7 +118,8 @@ class Promises(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.path = create(self.folder, layout, with_summary(document(), "", SECTIONS[1]))
         self.section, self.readings = SECTIONS[0], []
-        self.host = host_of(self.path)
+        self.host, self.archives = host_of(self.path), []
+        self.shelf = Path(tempfile.mkdtemp())
         self.memory = Memory(self.path, on_warning=lambda _: None)
         start, chance, store = time.time(), random.Random(0), self.memory._store
         store.sources = store.sources._replace(
@@ -130,6 +132,7 @@ class Promises(RuleBasedStateMachine):
 
     def teardown(self):
         shutil.rmtree(self.folder)
+        shutil.rmtree(self.shelf)
 
     @property
     def facts(self):
@@ -423,6 +426,49 @@ class Promises(RuleBasedStateMachine):
             if not (is_known or state.facts or state.sentences):  # a blank replacement is a clear
                 self.copies = []
                 return
+
+    @rule()
+    def back_up(self):
+        """The archive lies outside the folder: it keeps what is forgotten later."""
+        self.archives.append((self.model.state, self.shelf / f"{next(self.numbers)}.tar"))
+        self.memory.backup(self.archives[-1][1])
+
+    @precondition(lambda self: self.archives)
+    @rule(number=PICK)
+    def restore_an_archive(self, number):
+        state, archive = pick(self.archives, number)
+        self.sync()
+        named = {key: self.restored(key, state, True) for key in {*state.facts, *self.facts}}
+        sentences = self.sentences_back(state, is_sure=not self.is_erased_since(state))
+        self.hear_again(state)
+        self.memory.restore(archive)
+        is_agent = self.host and self.host.agent != "__default__"  # the summaries are its user's
+        self.expect(named, UNCHANGED if is_agent else sentences, by_person=True, stops=MAYBE)
+
+    @precondition(lambda self: self.in_history())
+    @rule(number=PICK)
+    def undo_since(self, number):
+        """With no actor, all that has happened but the forgets."""
+        state, _ = pick(self.in_history(), number)
+        self.memory.undo(since=state.revision)
+        named = {key: self.brought_back(key, state) for key in {*state.facts, *self.facts}}
+        sentences = self.sentences_back(state, is_sure=not self.is_erased_since(state))
+        if self.is_erased_since(state):  # the forget's tombstones stop more than it erased
+            named = {
+                key: [*allowed, *self.mixtures(self.facts.get(key), *allowed)]
+                for key, allowed in named.items()
+            }
+            sentences = {sentence: max(it, MAYBE) for sentence, it in sentences.items()}
+        self.expect(named, sentences, by_person=True, stops=MAYBE)
+
+    @rule()
+    def prune(self):
+        self.sync()
+        self.memory.prune("0s")
+        self.expect()
+        history = sidecar(getattr(self.host, "manifest", self.path)) / "history.jsonl"
+        live = [*self.model.state.sentences, *(t for v in self.facts.values() for t in v)]
+        assert set(re.findall(ANY_TEXT, history.read_text())) <= set(live)
 
     def restored(self, key, state, is_known):
         old, now = state.facts.get(key), self.facts.get(key)

@@ -1,0 +1,56 @@
+import shutil
+
+import pytest
+
+from memcli import Memory
+from tests.home.deployment import ANN, BOB, database
+from tests.host_folder import HostFolder
+from tests.support import FIXTURES, create, document, fact, with_summary
+
+
+@pytest.fixture
+def home(layout, tmp_path, monkeypatch):
+    """Ann, her agent coder, and Bob. On the folder the home has a search index."""
+    monkeypatch.setenv("DEER_FLOW_HOME", str(home := tmp_path / "home"))
+    memories = {
+        (ANN, None): [fact("town", "Lives in Exampleton"), fact("tea", "Prefers tea")],
+        (ANN, "coder"): [fact("rust", "Writes Rust")],
+        (BOB, None): [fact("bees", "Keeps bees")],
+    }
+    for (user, agent), facts in memories.items():
+        path = home / "users" / user / (f"agents/{agent}" if agent else "") / "memory.json"
+        value = with_summary(document(*facts), "Plans a trip.")
+        if layout == "json":
+            path.parent.mkdir(parents=True)
+            create(path.parent, layout, value)
+        else:
+            HostFolder(path).create(value)
+    if layout != "json":
+        shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
+    database(home).close()
+    return home
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_readers(monkeypatch):
+    monkeypatch.setattr("memcli._disk.folder.layout._WAIT_PER_FACT", 0)
+
+
+@pytest.fixture
+def ann(home, notices):
+    return Memory.locate(ANN, home=home, on_warning=notices.append)
+
+
+@pytest.fixture
+def coder(home, notices):
+    return Memory.locate(ANN, "coder", home, on_warning=notices.append)
+
+
+@pytest.fixture
+def bob(home, notices):
+    return Memory.locate(BOB, home=home, on_warning=notices.append)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return tmp_path / "memory.tar"

@@ -1,0 +1,276 @@
+"""`restore`: into the same home, and into another one."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from memcli import Home, Memory
+from memcli._disk.detect import JSON_MARKER
+from tests.home.deployment import ANN, BOB, database
+from tests.support import (
+    codes,
+    fact,
+    files_with,
+    host_of,
+    install_agents,
+    load,
+    migrate,
+    plus,
+    reasons,
+    save,
+    sidecar,
+    texts,
+    told,
+    tree,
+    warnings_of,
+)
+
+pytestmark = pytest.mark.both_layouts
+TOWN, TEA = "Lives in Exampleton", "Prefers tea"
+
+
+def quiet(home, **options):
+    return Home(home, on_warning=lambda _: None, **options)
+
+
+def at(home, user=ANN, agent=None):
+    return Memory.locate(user, agent, home, on_warning=lambda _: None)
+
+
+def etags(home):
+    return [etag for _, etag in quiet(home).each(lambda memory: memory.status()["etag"])]
+
+
+def is_held(memory, text):
+    again = plus(memory.snapshot(), fact("again", text))
+    return reasons(memory.merge(again, dry_run=True)) in (["deleted"], ["forgotten"])
+
+
+def problems(home):
+    found = (p for _, own in quiet(home).doctor() for p in own)
+    return [problem for problem in found if problem["severity"] == "error"]
+
+
+@pytest.fixture
+def new(tmp_path):
+    return tmp_path / "new"
+
+
+@pytest.fixture(params=["with history", "with none"])
+def saved(request, home, archive):
+    if request.param == "with history":
+        quiet(home).sync()
+    quiet(home).backup(archive)
+    return archive
+
+
+def test_it_is_a_new_revision_that_can_be_undone(cli, home, ann, coder, bob, saved):
+    before = etags(home)
+    ann.update("tea", content="Prefers coffee")
+    ann.delete("town")
+    ann.set_summary("topOfMind", "Later.")
+    coder.add("Writes Go")
+    bob.add("Rows")
+    later, files = etags(home), tree(home / "users")
+    options = "restore", saved, "--user", "ann@example.com", "--json"
+    assert cli(*options).code == 2 and cli(*options, "--dry-run").json[0]["added"]
+    assert tree(home / "users") == files
+    ran = cli(*options, "--yes")
+    assert (ran.code, warnings_of(ran), etags(home)) == (0, [], [*before[:2], later[2]])
+    assert ann.get("tea").revision == 3 and ann.status()["holds"] == []
+    files = tree(home / "users")
+    assert not any(r["changed"] for r in cli(*options, "--yes").json)
+    assert tree(home / "users") == files
+    ann.undo()
+    coder.undo()
+    assert etags(home) == later
+
+
+@pytest.mark.parametrize("how", [{"word": "Exampleton"}, {"everything": True}, "town"])
+def test_what_was_forgotten_since_stays_out(home, ann, archive, how):
+    ann.set_summary("topOfMind", f"{TOWN}.")
+    quiet(home).backup(archive)
+    ann.forget(how) if isinstance(how, str) else ann.forget(**how)
+    assert "forgotten" in reasons(quiet(home).restore(archive)[ann.path])
+    assert files_with(home / "users", "Exampleton") == []
+
+
+def test_that_goes_for_a_backup_from_before_history_and_after_a_prune(home, ann, saved):
+    ann.delete("town")
+    ann.prune("0s")
+    ann.forget(word="Exampleton")
+    ann.restore(saved)
+    assert texts(ann) == [TEA] and files_with(home / "users", "Exampleton") == []
+
+
+def test_an_older_forget_does_not_take_what_was_said_after_it(home, ann, archive):
+    ann.forget(everything=True)
+    ann.forget(word="tea")
+    ann.add("Likes tea again")
+    quiet(home).backup(archive)
+    ann.clear()
+    assert ann.restore(archive).skipped == [] and texts(ann) == ["Likes tea again"]
+
+
+def test_a_forgotten_text_that_a_stale_writer_had_put_in_the_file_stays_out(
+    home, ann, archive, new
+):
+    stale = ann.snapshot()
+    ann.forget("town")
+    save(ann.path, plus(stale, fact("cat", "Has a cat")))
+    quiet(home).backup(archive)
+    assert TOWN.encode() in archive.read_bytes()
+    quiet(new).restore(archive)
+    assert set(texts(at(new))) == {TEA, "Has a cat"} and files_with(new, TOWN) == []
+
+
+def test_an_erasure_that_was_still_owed_is_done_on_the_way(home, ann, archive, new, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("memcli._store.cleanup.erase", lambda *_: 1 / 0)
+        ann.forget("town")
+    quiet(home).backup(archive)
+    assert TOWN.encode() in archive.read_bytes()
+    quiet(new).restore(archive)
+    assert files_with(new, TOWN) == []
+
+
+def test_a_deleted_agent_comes_back_without_what_was_forgotten(home, coder, saved):
+    shutil.rmtree(Path(coder.path).parent)
+    quiet(home).restore(saved)
+    assert texts(coder) == ["Writes Rust"]
+    shutil.rmtree(Path(coder.path).parent)
+    quiet(home).forget(word="Rust")
+    quiet(home).restore(saved)
+    assert files_with(home / "users", "Writes Rust") == []
+
+
+def test_a_newer_agent_stays_and_is_named(home, saved, notices):
+    at(home, agent="cook").add("Bakes")
+    Home(home, on_warning=notices.append).restore(saved)
+    assert texts(at(home, agent="cook")) == ["Bakes"] and "cook" in told(notices, "not_in_backup")
+
+
+@pytest.mark.parametrize("harm", ["damaged", "removed", "all removed"])
+def test_it_mends_what_cannot_be_read(home, ann, saved, harm):
+    before, host = etags(home), host_of(ann.path)
+    file = host.file_of("town") if host else Path(ann.path)
+    if harm == "damaged":
+        file.write_bytes(file.read_bytes()[:60])
+        os.utime(file, (0, 0))
+    elif harm == "removed":
+        Path(ann.path).unlink()
+    else:
+        shutil.rmtree(Path(ann.path).parent)
+    quiet(home).restore(saved)
+    assert (etags(home), problems(home)) == (before, [])
+    assert harm != "damaged" or list(sidecar(Path(ann.path)).glob("kept-damaged-*"))
+
+
+def test_a_move_takes_history_holds_marks_and_mode(cli, layout, home, ann, coder, archive, new):
+    deleted = ann.delete("town").revision
+    coder.forget(word="Rust")
+    coder.add("Writes Go")
+    (sidecar(Path(ann.path)) / "marks-messages.bin").write_bytes(marks := os.urandom(24))
+    os.chmod(ann.path, 0o600)
+    quiet(home).backup(archive)
+    options = "restore", archive, "--home", new, "--user", "ann@example.com"
+    assert "ann@example.com/coder: 1 fact, with history" in cli(*options, "--dry-run").out
+    assert not new.exists()
+    ran = cli(*options, "--yes", "--json")
+    assert (ran.code, warnings_of(ran)) == (0, ["agent_folder_created"])
+    assert os.listdir(new / "users") == [ANN]
+    assert (etags(new), problems(new)) == (etags(home)[:2], [])
+    assert (new / f"users/{ANN}/agents/coder/facts").exists() == (layout == "folder")
+    for old, moved in ((ann, at(new)), (coder, at(new, agent="coder"))):
+        assert moved.status()["holds"] == old.status()["holds"]
+        assert [e for e in moved.log() if e["command"] not in ("restore", "elsewhere")] == [
+            e for e in old.log() if e["command"] != "elsewhere"
+        ]
+    assert is_held(at(new, agent="coder"), "Likes Rust") and is_held(at(new), TOWN)
+    assert (sidecar(Path(at(new).path)) / "marks-messages.bin").read_bytes() == marks
+    assert Path(at(new).path).stat().st_mode & 0o777 == 0o600
+    assert not any(result.changed for result in quiet(new, user=ANN).restore(archive).values())
+    assert at(new).undo(deleted).added
+
+
+def test_a_user_who_has_a_memory_there_already_gets_the_holds(home, ann, archive, new, notices):
+    ann.forget(word="Exampleton")
+    ann.delete("tea")
+    ann.add("Rows")
+    quiet(home).backup(archive)
+    there = at(new)
+    there.add("Visits Exampleton")
+    there.forget(word="Rows")
+    result = Home(new, user=ANN, on_warning=notices.append).restore(archive)[there.path]
+    assert result["holds"] == 2 and "log_not_restored" in codes(notices)
+    assert texts(there) == [] and is_held(there, TEA) and is_held(there, "Left Exampleton")
+    assert files_with(new, "Exampleton") == []
+    there.release(result.revision)
+    assert not there.restore(archive).changed and not is_held(there, TEA)
+
+
+def test_a_forget_on_the_other_server_holds_after_the_way_back(home, ann, archive, new):
+    ann.sync()
+    quiet(home).backup(archive)
+    quiet(new).restore(archive)
+    at(new).forget("town")
+    ann.forget("tea")
+    quiet(new).backup(back := archive.with_name("back.tar"))
+    quiet(home).restore(back)
+    quiet(home).restore(archive)
+    assert texts(ann) == [] and files_with(home / "users", TOWN) == []
+
+
+def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home, saved, new):
+    new.mkdir()
+    with database(new) as accounts:
+        accounts.execute("UPDATE users SET id = 'ann.2' WHERE id = ?", [ANN])
+        accounts.execute("DELETE FROM users WHERE id = ?", [BOB])
+    accounts.close()
+    ran = cli("restore", saved, "--home", new, "--yes", "--json")
+    assert ran.code == 0 and {"other_id", "no_account"} <= set(warnings_of(ran))
+    assert set(texts(at(new, "ann@example.com"))) == {TOWN, TEA} and problems(new) == []
+    assert not (new / "users" / ANN).exists()
+    assert layout == "json" or files_with(new, "user_id: ann.2")
+
+
+@pytest.mark.json_only
+def test_a_backup_from_before_the_migration(home, ann, coder, saved):
+    for path in sorted(home.rglob("memory.json"), key=lambda path: len(path.parts)):
+        migrate(path)
+    ann.delete("tea")
+    ann.forget("town")
+    coder.delete("rust")
+    quiet(home).restore(saved)
+    assert (texts(ann.path), texts(coder.path), problems(home)) == ([TEA], ["Writes Rust"], [])
+    assert not any(result.changed for result in quiet(home).restore(saved).values())
+
+
+def test_a_home_that_is_kept_on_json_gets_json(home, ann, archive, new):
+    ann.delete("town")
+    quiet(home).backup(archive)
+    (new / JSON_MARKER).parent.mkdir(parents=True)
+    (new / JSON_MARKER).touch()
+    quiet(new).restore(archive)
+    assert [f["content"] for f in load(at(new).path)["facts"]] == [TEA] and is_held(at(new), TOWN)
+
+
+@pytest.mark.json_only
+@pytest.mark.parametrize("sample", ["format-2", "format-3"])
+def test_histories_of_each_format_move(sample, tmp_path, archive, new):
+    install_agents(sample, old := tmp_path / "old")
+    quiet(old).backup(archive)
+    quiet(new).restore(archive)
+
+    def seen(home):
+        return [s for _, s in quiet(home).each(lambda m: (texts(m), m.status()["holds"]))]
+
+    assert seen(new) == seen(old) and len(seen(new)) == 3 and problems(new) == []
+
+
+@pytest.mark.json_only
+@pytest.mark.parametrize("who", [("--user", "nobody"), ("--agent", "nobody"), ("--file", "x.json")])
+def test_whoever_is_not_in_the_archive_is_not_found(cli, saved, who):
+    assert cli("restore", saved, "--yes", *who).code == 3

@@ -118,7 +118,7 @@ class Promises(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.path = create(self.folder, layout, with_summary(document(), "", SECTIONS[1]))
         self.section, self.readings = SECTIONS[0], []
-        self.host, self.archives = host_of(self.path), []
+        self.host, self.archives, self.prunes = host_of(self.path), [], set()
         self.shelf = Path(tempfile.mkdtemp())
         self.memory = Memory(self.path, on_warning=lambda _: None)
         start, chance, store = time.time(), random.Random(0), self.memory._store
@@ -344,6 +344,8 @@ class Promises(RuleBasedStateMachine):
         before, after = pick(self.in_history(), number)
         if any(s.is_forget and s.revision == after.revision for s in self.model.sweeps):
             return
+        if after.revision in self.prunes:
+            return
         named, is_contested = {}, after.sentences != self.model.state.sentences
         for key in {*before.facts, *after.facts}:
             old, new, now = (state.facts.get(key) for state in (before, after, self.model.state))
@@ -464,7 +466,8 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def prune(self):
         self.sync()
-        self.memory.prune("0s")
+        if (result := self.memory.prune("0s")).changed:
+            self.prunes.add(result.revision)
         self.expect()
         history = sidecar(getattr(self.host, "manifest", self.path)) / "history.jsonl"
         live = [*self.model.state.sentences, *(t for v in self.facts.values() for t in v)]

@@ -10,7 +10,16 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import auditing, deployment, erasure, hostile, losses, previewing, speed
+from tests.benchmarks import (
+    auditing,
+    deployment,
+    erasure,
+    hostile,
+    losses,
+    operating,
+    previewing,
+    speed,
+)
 from tests.hosts.deerflow_hosts import Host21, host_in
 from tests.support import ROOT
 
@@ -69,7 +78,13 @@ PARTS = {
         *(erasure.forgetting_many, erasure.reading_after_forgets),
         *(auditing.audit_speed, previewing.preview, previewing.warnings_of_add),
         *(hostile.hostile_inputs, speed.many_files, deployment.forget_all),
-        *(deployment.many_agents, lost_writes, crewai),
+        *(
+            deployment.many_agents,
+            operating.on_json,
+            operating.on_the_folder_of_2_1,
+            lost_writes,
+            crewai,
+        ),
     )
 }
 

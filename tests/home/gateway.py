@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from http.cookiejar import CookieJar
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import PATIENCE
+from tests.support import PATIENCE, ROOT
 
 
 class _Model(BaseHTTPRequestHandler):
@@ -80,8 +80,11 @@ def eventually(condition):
 
 
 @contextmanager
-def gateway(python, source, root):
-    """Yields the address. The home is `root/.deer-flow`, by DEER_FLOW_PROJECT_ROOT."""
+def gateway(python, source, root, **settings):
+    """Yields the address. The home is `root/.deer-flow`, by DEER_FLOW_PROJECT_ROOT.
+
+    `settings` go into the config's `memory`.
+    """
     model = ThreadingHTTPServer(("127.0.0.1", 0), _Model)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     script = {
@@ -98,7 +101,7 @@ def gateway(python, source, root):
         "agents_api": {"enabled": True},
         "database": {"backend": "sqlite", "sqlite_dir": ".deer-flow/data"},
         "run_events": {"backend": "db"},
-        "memory": {"enabled": True, "backend_config": memory},
+        "memory": {"enabled": True, "backend_config": memory, **settings},
     }
     (root / "config.yaml").write_text(json.dumps(config))
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -107,7 +110,7 @@ def gateway(python, source, root):
     variables = {
         "PATH": os.environ["PATH"],
         "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONPATH": os.pathsep.join(f"{source}/backend/{name}" for name in packages),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), *(f"{source}/backend/{it}" for it in packages)]),
         "DEER_FLOW_PROJECT_ROOT": str(root),
     }
     command = [python, "-m", "uvicorn", "app.gateway.app:app", "--host", "127.0.0.1"]

@@ -1,0 +1,106 @@
+"""An operator's commands on 100 users and on 1,000. Each function prints rows of one table."""
+
+import shutil
+import subprocess
+import sys
+import time
+
+from memcli import Home, Memory
+from tests.benchmarks.measuring import facts, in_turn, megabytes, row, run
+from tests.host_folder import HostFolder
+from tests.support import FIXTURES, create, document
+
+MEMCLI = [sys.executable, "-m", "memcli"]
+SIZES = (100, 1000)
+# Through a small process in between: a child starts with its parent's peak of memory.
+_MEASURED = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def home_of(folder, layout, users, count):
+    """Each user has `count` facts, one of them a bad model's. The folder has a search index."""
+    home = folder / f"home-{users}"
+    for number in range(users):
+        path = home / f"users/u{number:04}/memory.json"
+        path.parent.mkdir(parents=True)
+        value = document(*facts(100)[: count - 1])
+        create(path.parent, layout, value) if layout == "json" else HostFolder(path).create(value)
+    Home(home).sync()
+    for path in home.glob("users/*/memory.json"):
+        model = Memory(path, actor="deer-flow", on_warning=lambda _: None)
+        edit = model.snapshot()
+        model.merge({**edit, "facts": [*edit["facts"], {"content": "Is a teapot"}]})
+    if layout != "json":
+        shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
+        Home(home).sync()
+    return home
+
+
+def measured(*arguments):
+    command = [sys.executable, "-c", _MEASURED, *MEMCLI, *map(str, arguments)]
+    seconds, peak = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
+    return float(seconds), 1024 * int(peak)
+
+
+def beside_tar(name, home, archive):
+    run(*MEMCLI, "backup", archive, "--home", home)
+    names = subprocess.check_output(["tar", "-tf", archive], text=True).splitlines()[:-1]
+    (listing := archive.with_name("names")).write_text("\n".join(names))
+    tar = [
+        "tar",
+        "-cf",
+        archive.with_name("plain.tar"),
+        "-C",
+        home,
+        "--no-recursion",
+        "-T",
+        listing,
+    ]
+
+    def with_tar():
+        start = time.perf_counter()
+        run(*tar)
+        return time.perf_counter() - start
+
+    ours, theirs = in_turn(5, lambda: run(*MEMCLI, "backup", archive, "--home", home), with_tar)
+    size = megabytes(archive.stat().st_size)
+    row(f"{name}: `backup` of 1,000 users, {size}", ours, "`tar` of the same files", theirs)
+
+
+def all_commands(folder, layout, name, count):
+    (notes := folder / "notes.txt").write_text("Works at Example Ltd\n")
+    bad, each = ("--actor", "deer-flow", "--since", "1d"), ("--all-files", "--yes")
+    figures = {}
+    for size in SIZES:
+        home, archive = home_of(folder, layout, size, count), folder / f"{size}.tar"
+        commands = {
+            "files --sort tokens": ("files", "--sort", "tokens"),
+            "log": ("log", "--all-files", *bad),
+            "trace --everything": ("trace", "--all-files", "--everything"),
+            "backup": ("backup", archive),
+            "undo --since": ("undo", *bad, *each),
+            "import": ("import", notes, *each),
+            "delete": ("delete", "--word", "Example", *each),
+            "repair": ("repair", *each),
+            "restore": ("restore", archive, "--yes"),
+            "prune": ("prune", "--older-than", "0s", *each),
+        }
+        for label, arguments in commands.items():
+            figures.setdefault(f"`{label}`", []).append(measured(*arguments, "--home", home))
+        moved = measured("restore", archive, "--yes", "--home", folder / f"new-{size}")
+        figures.setdefault("`restore` into an empty home", []).append(moved)
+    for label, ((few, little), (many, much)) in figures.items():
+        peaks = f"{megabytes(much)} at most", f"100 users, {megabytes(little)}"
+        row(f"{name}: {label}, 1,000 users, {peaks[0]}", many, peaks[1], few)
+    beside_tar(name, home, archive)
+
+
+def on_json(folder):
+    all_commands(folder, "json", "JSON, 100 facts", 100)
+
+
+def on_the_folder_of_2_1(folder):
+    all_commands(folder, "folder", "Folder, 20 facts", 20)

@@ -2,16 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from memcli._core.changes.change import Change
 from memcli._core.changes.operations import Shown, Targets, identity
-from memcli._core.errors import InvalidError
+from memcli._core.errors import InvalidError, NotFoundError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.fields import checked_revision
+from memcli._core.history.timeline import ACTOR, OUTSIDE_WRITER
 from memcli._core.history.tombstones import DEFAULT_HOLD, Hold
+from memcli._core.messages import listed
 from memcli._core.selectors import Selectors, build_selector
 from memcli._core.times import Duration, Point, parse_duration, parse_time
 from memcli._disk.locate import StrPath
@@ -79,6 +81,13 @@ def undo_plan(
 
         return partial(roll_back, writes=Writes(since, actor))
     return partial(undoing.go_back, point=to) if to else partial(undoing.undo, revision=revision)
+
+
+def require_actor(actor: str | None, known: Collection[str], where: str) -> None:
+    """After a rollback that found nothing to do: a mistyped name must not pass for that."""
+    if actor not in (None, ACTOR, OUTSIDE_WRITER, *known):
+        names = listed(sorted({ACTOR, OUTSIDE_WRITER, *known}), 10)
+        raise NotFoundError(f"history has no write by {actor}. Give one of: {names}.", where)
 
 
 def shown_from(only: Iterable[Mapping[str, Any]] | None) -> Shown:

@@ -155,8 +155,16 @@ class Home(HomeReads):
             own = partial(plan, with_summaries=self._has_the_summaries(memory._store))
             return memory._store.run(own, {"dry_run": dry_run, "timeout": timeout}, create=True)
 
+        def note(path: str, result: Result) -> None:
+            actors.update(result.get("actors", ()))
+            (on_result or results.__setitem__)(path, result)
+
         self._require_target()
-        return self._write(self._memories(), undo, on_result)
+        actors: set[str] = set()
+        results: dict[str, Result] = {}
+        self._write(self._memories(), undo, note)
+        arguments.require_actor(actor, actors, self.path)
+        return results
 
     def forget(
         self,
@@ -227,14 +235,15 @@ class Home(HomeReads):
         row_finder = self._row_finder()
 
         def restore_user(group: list[Located], visit: Visit) -> None:
-            arrival, job = arrivals[group[0]], restoring.UserRestore(options, not self._agent)
+            arrival = arrivals[group[0]]
             with (
                 visit.attempt(group[0].path),
                 restoring.unpacked(contents, arrival.listed) as found,
             ):
+                job = restoring.UserRestore(contents, found, options, all_of_them=not self._agent)
                 for saved, path in arrival.pairs(found, self._agent, visit.notices.append):
                     with visit.attempt(path):
-                        source = restoring.read_source(saved, contents)
+                        source = job.source(saved)
                         user = arrival.user_id or source.user_id
                         store = self._open(path, visit.notices.append, row_finder, user)._store
                         if result := job.memory(store, source):

@@ -17,7 +17,7 @@ from memcli._api.visits import (
 from memcli._audit import Finding
 from memcli._backup import Backup
 from memcli._core import codec
-from memcli._core.errors import InvalidError, MemcliError
+from memcli._core.errors import InvalidError
 from memcli._core.reports import LogEntry, LogFilter
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment, parse_duration, parse_time
@@ -91,7 +91,7 @@ class HomeReads(Visits):
 
     def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[Problem]]]:
         """`Memory.doctor`, for each memory."""
-        return self._check(lambda memory: memory.doctor(max_facts=max_facts))
+        return self._check(lambda memory: memory.doctor(max_facts=max_facts), or_missing=True)
 
     def audit(
         self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
@@ -110,8 +110,13 @@ class HomeReads(Visits):
         wanted = LogFilter(None, point, actor, checked_limit(limit), self._agent is None)
         self._require_target()
         places = self._memories(or_history=True)
-        logs = self._each(places, lambda memory: memory._log(wanted, True), self._workers)
-        return _newest_first(logs, limit)
+
+        def entries() -> Iterator[LogEntry]:
+            with self._errors_last() as home:
+                logs = home._each(places, lambda memory: memory._log(wanted, True), self._workers)
+                yield from _newest_first(logs, limit)
+
+        return entries()
 
     def trace(
         self, text: str | None = None, *, word: str | None = None, everything: bool = False
@@ -128,13 +133,17 @@ class HomeReads(Visits):
 
         def find(place: Located, visit: Visit) -> list[Trace]:
             tracer = service.Tracer(needle, visit.notices.append)
-            if place is self._whose:  # the last turn
-                return tracer.databases(self.path, place, self._user)
             store = Store(place.path, on_warning=visit.notices.append, user=self._user)
             return tracer.memory(store, self._agent is not None, visit.fail)
 
-        visits = self._visit([*places, self._whose], find, self._workers)
-        return (trace for _, found in visits for trace in found)
+        def everywhere() -> Iterator[Trace]:
+            with self._errors_last() as home:
+                for _, found in home._visit(places, find, self._workers):
+                    yield from found
+                tracer = service.Tracer(needle, self._warn)
+                yield from tracer.databases(self.path, self._whose, self._user)
+
+        return everywhere()
 
     def backup(self, archive: StrPath, *, timeout: Duration | None = None) -> Backup:
         """Write the memories, histories and holds to the tar file `archive`, user by user."""
@@ -152,9 +161,13 @@ class HomeReads(Visits):
             return saving.pack(users[place.user], wait, visit.notices.append)
 
         emails = emails_by_folder(self.path, self._warn)
-        with self._errors_last(), closing(self._visit(places, pack, self._workers)) as parts:
+        with (
+            self._errors_last() as home,
+            closing(home._visit(places, pack, self._workers)) as parts,
+        ):
             packed = (part for _, part in parts)
-            return saving.save(arguments.absolute(archive), [*users.values()], packed, emails)
+            saved = saving.save(arguments.absolute(archive), [*users.values()], packed, emails)
+        return saved  # noqa: RET504 - the block may end by raising
 
 
 def _newest_first(logs: Results[list[LogEntry]], limit: int | None) -> Iterator[LogEntry]:
@@ -166,15 +179,9 @@ def _newest_first(logs: Results[list[LogEntry]], limit: int | None) -> Iterator[
             for entry in entries:
                 yield parse_time(entry["time"]), codec.dump_line({"file": path, **entry})
 
-    failure = None
     with closing(sqlite3.connect("")) as database, closing(logs):
         database.execute("CREATE TABLE log (time, entry)")
-        try:
-            database.executemany("INSERT INTO log VALUES (?, ?)", rows())
-        except MemcliError as error:  # it is raised after the last, as by every other iterator
-            failure = error
+        database.executemany("INSERT INTO log VALUES (?, ?)", rows())
         query = "SELECT entry FROM log ORDER BY time DESC, rowid LIMIT ?"
         for (raw,) in database.execute(query, [-1 if limit is None else limit]):
             yield codec.parse_line(raw)
-    if failure:
-        raise failure

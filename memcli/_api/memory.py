@@ -317,7 +317,9 @@ class Memory(Reads):
         revision = checked_revision(revision, "the revision")
         start, end = self._point(since, "since"), self._point(to, "to")
         plan = arguments.undo_plan(revision, start, end, actor, self._store.sources.clock())
-        return self._store.run(plan, options, create=True)
+        result = self._store.run(plan, options, create=True)
+        arguments.require_actor(actor, result.get("actors", ()), self.path)
+        return result
 
     def prune(self, older_than: Moment, **options: Unpack[WriteOptions]) -> Result:
         """Erase from history the texts that left the memory before `older_than`, such as "30d".

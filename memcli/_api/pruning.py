@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from memcli._core.changes import pruning
-from memcli._core.errors import Notice
+from memcli._core.errors import NotFoundError, Notice
 from memcli._core.messages import listed
 from memcli._core.times import Moment, parse_time
 from memcli._disk import fs
@@ -28,7 +28,13 @@ class Prune:
         self, store: Store, tidying: Tidying = Tidying.USUAL, with_summaries: bool = True
     ) -> Outcome:
         plan = partial(pruning.prune, older_than=self.older_than, with_summaries=with_summaries)
-        # The history of a file that was removed is pruned too, which needs a commit.
+        with store.explain_errors():
+            if not store.layout().exists() and (disk := store.read_disk()).history:
+                raise NotFoundError(
+                    "the file is missing, so only its history has its facts. Bring it back with "
+                    f"`memcli undo --to {disk.revision}`, or run `memcli forget --everything`."
+                )
+        # An agent that was deleted has no folder, and its history is pruned all the same.
         return store.write(plan, self.options, create=True, tidying=tidying).outcome
 
     def finish(self, store: Store, outcome: Outcome) -> Result:

@@ -6,9 +6,10 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memcli._api import workers
 from memcli._api.memory import Memory
@@ -17,6 +18,7 @@ from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
+from memcli._disk.sidecar import Sidecar
 from memcli._disk.targets import Target, accounts_in, id_named
 from memcli._store.results import Result
 from memcli._store.store import DEFAULT_TIMEOUT, log_notice
@@ -96,9 +98,11 @@ class Visits:
         except OSError as trouble:
             raise fs.explain(trouble) from trouble
 
-    def _check(self, work: Callable[[Memory], T]) -> Results[T]:
+    def _check(self, work: Callable[[Memory], T], or_missing: bool = False) -> Results[T]:
         self._require_target()
-        return self._each(self._memories(), stopping_no_other(work), self._workers)
+        return self._each(
+            self._memories(or_missing=or_missing), stopping_no_other(work), self._workers
+        )
 
     def _places(self, or_history: bool = False) -> list[Located]:
         def fail(trouble: OSError) -> None:
@@ -110,8 +114,16 @@ class Visits:
 
         return locate.places(self.path, self._user, self._agent, fail, or_history)
 
-    def _memories(self, or_history: bool = False, or_accounts: bool = False) -> list[Located]:
-        found = [p for p in self._places(or_history) if locate.has_memory(p.path, or_history)]
+    def _memories(
+        self, or_history: bool = False, or_missing: bool = False, or_accounts: bool = False
+    ) -> list[Located]:
+        """`or_missing` adds files that are gone but for their history; `or_history` agents too."""
+
+        def is_wanted(path: str) -> bool:
+            is_missing = or_missing and os.path.exists(Sidecar(path).history)
+            return is_missing or locate.has_memory(path, or_history)
+
+        found = [place for place in self._places(or_history) if is_wanted(place.path)]
         if or_accounts:
             everyone = {*found, *self._target.places_of_accounts()}
             found = sorted(everyone, key=lambda place: (place.user or "", place.agent or ""))
@@ -137,15 +149,16 @@ class Visits:
         return point
 
     @contextmanager
-    def _errors_last(self) -> Iterator[None]:
-        """With no `on_error`, raise the files' errors only once the block has done its work."""
+    def _errors_last(self) -> Iterator[Self]:
+        """A home that, with no `on_error`, raises the files' errors only after this block."""
         errors: list[MemcliError] = []
-        usual, self._on_error = self._on_error, self._on_error or errors.append
+        patient = copy(self)
+        patient._on_error = self._on_error or errors.append
         try:
-            yield
-        finally:
-            self._on_error = usual
-            _raise_first(errors)
+            yield patient
+        except MemcliError as error:
+            errors.append(error)
+        _raise_first(errors)
 
     def _warn_of_no_files(self) -> None:
         advice = "the user and the agent" if self._user or self._agent else "--home"

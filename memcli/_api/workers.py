@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 # For fewer items than this, starting workers costs more than it saves.
 FEW = 64
-_BATCH = 32
+_BATCH = 16
 
 
 def mapped(
@@ -52,6 +52,10 @@ class _Worker(Generic[Item, Answer]):
         self, work: Callable[[Item], Answer], batches: list[Sequence[Item]], others: list[Any]
     ) -> None:
         reading, writing = os.pipe()
+        with suppress(OSError):  # with the usual 64 KiB, a backup's workers would mostly wait
+            import fcntl
+
+            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._answers, self._parent, self._others = os.fdopen(reading, "rb"), os.getpid(), others
         try:
             self._process = os.fork()

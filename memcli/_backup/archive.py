@@ -11,6 +11,7 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from hashlib import sha256
 from typing import IO, Any, NamedTuple
 
@@ -76,7 +77,8 @@ class Digest:
         self._sum = self._bytes = self._files = 0
 
     def add(self, name: str, raw: bytes) -> None:
-        self._sum += int.from_bytes(sha256(os.fsencode(name) + b"\0" + raw).digest())
+        (digest := sha256(os.fsencode(name) + b"\0")).update(raw)
+        self._sum += int.from_bytes(digest.digest())
         self._bytes, self._files = self._bytes + len(raw), self._files + 1
         if self._bytes > MOST_BYTES_A_USER or self._files > MOST_FILES_A_USER:
             raise UnreadableError(
@@ -162,11 +164,31 @@ def refuse_to_replace(path: str) -> None:
 
 def _blocks(member: Member) -> list[bytes]:
     name, raw, access, written = member
+    if raw is None:
+        return [_header(name, 0, access.for_folder(), int(written), tarfile.DIRTYPE)]
+    padding = bytes(-len(raw) % tarfile.BLOCKSIZE)
+    if len(encoded := os.fsencode(name)) > 100:
+        return [_header(name, len(raw), access, int(written)), raw, padding]
+    # `tarfile` takes longer for a header than the system for a fact's file. So fill in a blank one.
+    blank, checksum = _blank_header(access, int(written))
+    size = b"%011o\0" % len(raw)
+    checksum += sum(encoded) + sum(size)
+    parts = encoded.ljust(100, b"\0"), blank[100:124], size, blank[136:148], b"%06o" % checksum
+    return [*parts, blank[154:], raw, padding]
+
+
+def _header(name: str, size: int, access: fs.Access, time: int, kind: bytes = b"0") -> bytes:
     info = tarfile.TarInfo(name)
-    info.uid, info.gid, info.mode = access.for_folder() if raw is None else access
-    info.type = tarfile.DIRTYPE if raw is None else tarfile.REGTYPE
-    info.size, info.mtime = len(raw or b""), int(written)
-    return [info.tobuf(tarfile.GNU_FORMAT), raw or b"", bytes(-info.size % tarfile.BLOCKSIZE)]
+    info.uid, info.gid, info.mode = access
+    info.type, info.size, info.mtime = kind, size, time
+    return info.tobuf(tarfile.GNU_FORMAT)
+
+
+@lru_cache(maxsize=256)
+def _blank_header(access: fs.Access, time: int) -> tuple[bytes, int]:
+    """A file's header, and its checksum without the name and the size."""
+    blank = _header("", 0, access, time)
+    return blank, int(blank[148:154], 8) - sum(blank[124:136])
 
 
 @contextmanager

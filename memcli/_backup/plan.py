@@ -1,6 +1,7 @@
 """What a restore makes of a memory, given the one in the archive."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from math import inf
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
@@ -9,9 +10,12 @@ from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice
 from memcli._core.history.digests import Salt
 from memcli._core.history.erasure import Eraser
+from memcli._core.history.timeline import START, Record, Timeline, is_own
 from memcli._core.history.tombstones import Tombstone, Tombstones, is_in_force
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.merging.reconcile import restored_without
+from memcli._core.summaries import section_of, summaries_of, with_section
+from memcli._core.times import parse_time
 
 _DIGESTS = ("ids", "texts", "reached", "phrases")
 
@@ -24,23 +28,46 @@ class Saved(NamedTuple):
     has_its_summaries: bool = True  # False if the user's default agent brings them
 
 
+class UsersForgets(NamedTuple):
+    """The default agent's forgets since the backup, and by revision when each was made."""
+
+    tombstones: Tombstones
+    times: Mapping[int, float]
+
+    @classmethod
+    def of(cls, timeline: Timeline, saved: Saved) -> "UsersForgets":
+        times = {r["revision"]: _time_of(r) for r in timeline.records if "tombstones" in r}
+        forgets = forgets_since(timeline.tombstones, saved)
+        return cls(Tombstones(forgets.own, forgets.salt), times)
+
+    def missed_by(self, agent: Timeline | None) -> Tombstones:
+        """Those from when history knew no such agent, so that `--all-files` could not reach it."""
+        records = agent.records if agent else []
+        if agent and records and agent.agent not in records[0].get("existing", [agent.agent]):
+            records = [r for r in records if is_own(r) and r["command"] != START]
+        known_since = _time_of(records[0]) if records else inf
+        return self.tombstones.where(lambda it: self.times.get(it["revision"], 0) < known_since)
+
+
 def put_back(
     state: State,
     saved: Saved,
     normalize: Callable[[Document, Document], Document],
-    of_its_user: Tombstones | None = None,
+    of_its_user: UsersForgets | None = None,
 ) -> Change:
-    """`of_its_user` are later forgets that found no memory of this agent to write to."""
     change = Change("restore", state.document)
     if saved.document is not None:
         change = change._replace(document=_wanted(state, saved.document, saved.has_its_summaries))
-        for forgets in filter(None, (forgets_since(state, saved), of_its_user)):
+        missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
+        for forgets in (forgets_since(state.tombstones, saved), *missed):
             passed = restored_without(state, change.document, forgets)
             document = Eraser(forgets, state.document).document(passed.document)
             change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
-        document = with_present_versions(state, normalize(state.document, change.document))
-        change = change._replace(document=document)
+        document = normalize(state.document, _with_present_times(state, change.document))
+        change = change._replace(document=with_present_versions(state, document))
     holds = missing_holds(state, saved)
+    if saved.tombstones.salt.value != state.salt.value:
+        change = change.marked(unlogged=True)
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
         change = change._replace(notices=[Notice("log_not_restored", message)])
@@ -48,10 +75,10 @@ def put_back(
     return change._replace(details=details).recorded_if(holds)
 
 
-def forgets_since(state: State, saved: Saved) -> Tombstones:
+def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:
     """The memory's forgets that the backup knows nothing of."""
-    is_known = _among(saved.tombstones.of_user.own, saved.tombstones.salt, state.salt)
-    return state.tombstones.erased.where(lambda tombstone: not is_known(tombstone))
+    is_known = _among(saved.tombstones.of_user.own, saved.tombstones.salt, present.salt)
+    return present.erased.where(lambda tombstone: not is_known(tombstone))
 
 
 def missing_holds(state: State, saved: Saved) -> list[Tombstone]:
@@ -69,6 +96,20 @@ def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
     rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
     kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
     return {**kept, **rest, "facts": entries_of(saved)}
+
+
+def _with_present_times(state: State, document: Document) -> Document:
+    """A summary that says what it says now is no change."""
+    present = summaries_of(state.document)
+    for name, text in summaries_of(document).items():
+        section = section_of(state.document, name)
+        if text == present[name] and isinstance(section, dict) and section_of(document, name):
+            document = with_section(document, name, section)
+    return document
+
+
+def _time_of(record: Record) -> float:
+    return parse_time(record["time"]) or 0
 
 
 def _among(known: Iterable[Tombstone], salt: Salt, other: Salt) -> Callable[[Tombstone], bool]:

@@ -5,14 +5,14 @@ A memory that is not there at all gets the archive's history first, so that it m
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, cast
 
 from memcli._backup import archive, plan
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.plan import Saved
+from memcli._backup.plan import Saved, UsersForgets
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, empty_document, facts_of
 from memcli._core.errors import (
@@ -26,8 +26,9 @@ from memcli._core.errors import (
 from memcli._core.history.digests import Salt
 from memcli._core.history.joining import with_holds
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import Record, start_record
+from memcli._core.history.timeline import Record, is_own, start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones
+from memcli._core.summaries import summaries_of
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
@@ -44,6 +45,16 @@ from memcli._store.erasing import without_what_is_owed
 from memcli._store.request import Options, Step, reconciling, unchanged
 from memcli._store.results import Fact, Result, result_of
 from memcli._store.store import Store
+
+_FORGETS_UNKNOWN = Notice(
+    "forgets_unknown",
+    "this agent is gone, and with it the record of what it forgot after the backup. "
+    "Run any such `forget` again.",
+)
+_SUMMARIES_LEFT_OUT = Notice(
+    "summaries_left_out",
+    "here an agent has its user's summaries, so its own in the backup are left out.",
+)
 
 
 class Source(NamedTuple):
@@ -77,20 +88,16 @@ def read_source(place: Located, contents: Contents) -> Source:
     try:
         with store.explain_errors():
             disk = store.read_disk(whole=True)
-            try:
-                document = store.view(disk).document
-            except DamageError:
-                if not disk.history:
-                    raise
-                document = disk.state().document
-                message = "it is damaged in the backup, so this is the last commit in its history"
-                trouble.append(Notice("saved_damaged", message))
+            document, is_whole = _saved_document(store, disk)
     except MemcliError as error:
         name = place.path.partition(f"{os.sep}home{os.sep}")[2]
         what = error.flaw if isinstance(error, DamageError) else error.cause.partition(". ")[0]
         error.cause = f"{name} cannot be read: {what}. Take it out with tar, and mend it there."
         error.path = contents.path
         raise
+    if not is_whole:
+        message = "its file is damaged or missing in the backup, so history has filled in for it"
+        trouble.append(Notice("saved_damaged", message))
     if disk.history_error:
         message = "its history is damaged in the backup, and only its intact holds come along"
         trouble.append(Notice("saved_damaged", message))
@@ -104,11 +111,15 @@ class UserRestore:
     Unless they are `all_of_them`, a history that the user's agents share cannot come along.
     """
 
-    def __init__(self, options: Options, all_of_them: bool) -> None:
+    def __init__(
+        self, contents: Contents, saved: list[Located], options: Options, all_of_them: bool
+    ) -> None:
+        self._saved = saved
         self._options, self._all_of_them = options, all_of_them
         self._is_new_user: bool | None = None
         self._has_shared_history = False
-        self._users_forgets: Tombstones | None = None
+        self._had_a_folder = False
+        self.source = cache(partial(read_source, contents=contents))
 
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""
@@ -118,27 +129,41 @@ class UserRestore:
             is_shared = is_agent and bool(layout.agent or source.is_on_folder)
             saved = source.saved._replace(has_its_summaries=not is_shared)
             is_absent = _is_absent(layout)
-            forgets = self._users_forgets if is_agent and is_absent else None
+            forgets = self._users_forgets(store) if is_agent else None
             is_moved = self._is_moved(layout, source, is_absent and not forgets)
             if saved.document is None and (is_moved or not layout.agent):
                 return None
             for notice in source.trouble:
                 store.warn(notice)
+            if is_agent and is_absent and self._had_a_folder and not layout.agent:
+                store.warn(_FORGETS_UNKNOWN)
+            if is_shared and not source.is_on_folder and _has_other_summaries(source, layout):
+                store.warn(_SUMMARIES_LEFT_OUT)
             if is_absent and not self._options.get("dry_run"):
                 _begin(
                     store, layout, source, store.timeout_from(self._options), with_history=is_moved
                 )
         job = _Job(store, source._replace(saved=saved), forgets, is_moved)
         result = job.run(self._options, is_absent)
-        if not is_agent and job.forgets and job.forgets.own:
-            self._users_forgets = job.forgets
         return result if result.changed or saved.document is not None else None
+
+    def _users_forgets(self, agents: Store) -> UsersForgets | None:
+        disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)
+        if not (disk.history and disk.timeline().tombstones.erased.own):
+            return None
+        saved = Saved(None, Tombstones([], Salt("")))
+        for place in (place for place in self._saved if place.agent is None):
+            with suppress(MemcliError):  # it has been told, and then every forget counts
+                saved = self.source(place).saved
+        forgets = UsersForgets.of(disk.timeline(), saved)
+        return forgets if forgets.tombstones.own else None
 
     def _layout(self, store: Store, source: Source) -> Layout:
         """A user who is new here keeps their layout. deer-flow migrates JSON files itself."""
         bucket, layout = Bucket.at(store.path), store.layout()
         is_missing = not any(map(locate.has_memory, (it.address for it in bucket.agents())))
         if self._is_new_user is None:
+            self._had_a_folder = os.path.isdir(bucket.root)
             self._is_new_user = is_missing and not Sidecar(bucket.manifest).names()
         takes_json = os.path.exists(os.path.join(bucket.home, JSON_MARKER))
         if bucket.manifest_name != locate.FILE_NAME or takes_json:
@@ -161,13 +186,12 @@ class _Job:
     """The commit for one memory, and then the holds that it lacks."""
 
     def __init__(
-        self, store: Store, source: Source, of_its_user: Tombstones | None, is_moved: bool
+        self, store: Store, source: Source, of_its_user: UsersForgets | None, is_moved: bool
     ) -> None:
         self._store, self._source, self._saved = store, source, source.saved
         self._of_its_user, self._is_moved = of_its_user, is_moved
         self._normalize: Callable[[Document, Document], Document] = store.layout().normalize
         self._holds: list[Tombstone] = []  # those of the backup that have yet to be added
-        self.forgets: Tombstones | None = None  # those that came after the backup
 
     def run(self, options: Options, is_absent: bool) -> Result:
         store = self._store
@@ -185,7 +209,6 @@ class _Job:
         return result
 
     def _plan(self, state: State) -> Change:
-        self.forgets = plan.forgets_since(state, self._saved)
         self._holds = plan.missing_holds(state, self._saved)
         change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
         if self._is_moved:  # a dry run has no history yet
@@ -194,7 +217,9 @@ class _Job:
 
     def _on_outside_write(self, disk: DiskState) -> Step | None:
         """Files that are not there yet, or are damaged, give way to the last commit."""
-        if self._is_moved and not (disk.is_in_step or disk.reading.fingerprint):
+        is_lacking = not (disk.is_in_step or disk.reading.fingerprint)
+        if is_lacking and (self._is_moved or self._was_being_moved(disk)):
+            self._is_moved = True
             state = disk.state()
             return Step(state, self._plan(state).recorded_if(True), is_requested=True)
         try:
@@ -206,6 +231,13 @@ class _Job:
             change = self._plan(state)._replace(recording=Recording.REWRITING_DAMAGE)
             return Step(state, change, is_requested=True)
         return reconciling(disk)
+
+    def _was_being_moved(self, disk: DiskState) -> bool:
+        """Whether it has the backup's history and no files, as an interrupted move leaves it."""
+        saved = self._source.disk
+        if not saved.history or (disk.exists and disk.restored_to != 0):
+            return False
+        return disk.timeline().newest(is_own) == saved.timeline().newest(is_own)
 
     def _hold(self, disk: DiskState) -> None:
         """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
@@ -232,10 +264,26 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
     for user in users:
         with unpacked(contents, user) as places:
             for found in (it for it in places if (it.agent or DEFAULT_AGENT).lower() == agent):
-                source, job = read_source(found, contents), UserRestore(options, not places[1:])
-                if source.saved.document is not None and (result := job.memory(store, source)):
+                job = UserRestore(contents, places, options, all_of_them=not places[1:])
+                if (source := job.source(found)).saved.document is not None and (
+                    result := job.memory(store, source)
+                ):
                     return result
     raise NotFoundError(f"it has no backup of {store.path}. `tar -tf` lists what it has.", path)
+
+
+def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:
+    """What the memory says, and whether that is from its own files and not from its last commit."""
+    try:
+        document = store.view(disk).document
+    except DamageError:
+        if not disk.history:
+            raise
+        return disk.state().document, False
+    if disk.reading.access or not disk.history:
+        return document, True
+    # On the folder only the manifest may be missing.
+    return disk.state().document | ({"facts": document["facts"]} if disk.exists else {}), False
 
 
 def _tombstones_of(disk: DiskState) -> Tombstones:
@@ -244,6 +292,12 @@ def _tombstones_of(disk: DiskState) -> Tombstones:
     salts, tombstones, _ = disk.remains
     saved = Ledger(salts, [], 0, tombstones, dict).tombstones_of(disk.agent)
     return saved if tombstones else Tombstones([], Salt(""))
+
+
+def _has_other_summaries(source: Source, layout: Layout) -> bool:
+    present = summaries_of(cast(FolderReading, layout.read()).manifest.fields)
+    saved = summaries_of(source.saved.document or {})
+    return any(text not in ("", present[name]) for name, text in saved.items())
 
 
 def _is_absent(layout: Layout) -> bool:

@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from memcli._backup import Backup, archive
 from memcli._backup.archive import Member, Packed
@@ -15,11 +16,14 @@ from memcli._core.times import format_time
 from memcli._disk import fs, locate, ownership
 from memcli._disk.detect import layout_at
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.reading import read_files
 from memcli._disk.lock import locked
 from memcli._disk.sidecar import KEPT, STAGED, Sidecar
 
+if TYPE_CHECKING:
+    from memcli._disk.folder.reading import Files
+
 _SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
+_LONGEST_COMMIT = 1.0
 
 
 class UserFiles(NamedTuple):
@@ -105,49 +109,67 @@ def save(
 
 def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     """None if a write came in between. Under the locks, a staged file is from a crash."""
-    before = _signs(user)
-    if not is_locked and any(STAGED in name for name in before):
+    before = _look_at(user)
+    if not is_locked and (before.journal or any(STAGED in name for name in before.files)):
         return None
-    members = [it for prefix, path in user.memories().items() for it in _files_of(prefix, path)]
-    found = next((it for it in members if it.name == locate.FILE_NAME), None)
-    is_same = _signs(user) == before and fs.has_bytes(user.path, found and found.raw)
-    return members if is_same or (is_locked and _signs(user) == before) else None
+    read = {name: fs.read(path) for name, (path, signature) in before.files.items() if signature}
+    if before.journal:  # of a crash: the facts are read as of the last whole commit, and so is this
+        read[locate.FILE_NAME] = _read_folder(Bucket(user.path)).manifest
+    members = [
+        Member(name, file.raw, fs.Access.of(file.stat), file.stat.st_mtime)
+        for name, file in read.items()
+        if file
+    ]
+    members += (member for agent in before.agents for member in _facts_of(user, agent))
+    own = read.get(locate.FILE_NAME)
+    # Its bytes too, since times can be coarse, and a new file can get the inode of an old one.
+    is_same = before.journal or fs.has_bytes(user.path, own and own.raw)
+    return members if is_same and _look_at(user) == before else None
 
 
-def _signs(user: UserFiles) -> dict[str, object]:
-    """One of these changes with every commit, by memcli or by deer-flow."""
-    signs: dict[str, object] = {"journal": fs.signature(Bucket(user.path).journal)}
-    for prefix, path in user.memories().items():
-        signs[prefix] = fs.signature(path)
-        signs |= {prefix + name: fs.signature(file) for name, file in _sidecar_files(path).items()}
-    return signs
+class _Look(NamedTuple):
+    """Something in this changes with every commit, by memcli or by deer-flow."""
+
+    files: dict[str, tuple[str, object]]  # by name in the archive: the path, and its signature
+    agents: list[str]
+    journal: object
+
+
+def _look_at(user: UserFiles) -> _Look:
+    paths, memories = dict[str, str](), user.memories()
+    for prefix, path in memories.items():
+        own = {locate.FILE_NAME: path, **_sidecar_files(path)}
+        paths |= {prefix + name: file for name, file in own.items()}
+    files = {name: (path, cast(object, fs.signature(path))) for name, path in paths.items()}
+    agents = [prefix.split("/")[1] for prefix in memories if prefix]
+    return _Look(files, agents, fs.signature(Bucket(user.path).journal))
 
 
 def _sidecar_files(path: str) -> dict[str, str]:
     """By name in the archive. Kept copies are no memory, and a restore could not use them."""
-    beside, real = Sidecar(path), Sidecar(os.path.realpath(path) if os.path.islink(path) else path)
-    sidecar = real if os.path.lexists(real.folder) else beside
+    places = [Sidecar(os.path.realpath(path))] if os.path.islink(path) else []
+    sidecar = next((it for it in (*places, Sidecar(path)) if os.path.lexists(it.folder)), None)
+    if sidecar is None:
+        return {}
     ownership.refuse(sidecar.obstacles())
     names = (name for name in sidecar.names() if not name.startswith(KEPT))
     return {f"{_SIDECAR}/{name}": sidecar.path_of(name) for name in names}
 
 
-def _files_of(prefix: str, path: str) -> Iterator[Member]:
-    bucket, files = Bucket.at(path), _sidecar_files(path)
-    if not prefix and os.path.exists(bucket.journal):  # show the last whole commit
-        own = read_files(bucket).manifest
-    else:
-        own = fs.read(path)
-    for name, file in [(locate.FILE_NAME, own), *((n, fs.read(p)) for n, p in files.items())]:
-        if file:
-            yield Member(prefix + name, file.raw, fs.Access.of(file.stat), file.stat.st_mtime)
-    if prefix and os.path.isdir(facts := os.path.join(os.path.dirname(path), "facts")):
-        bucket = bucket._replace(agent=prefix.split("/")[1])  # as its folder is spelled
-        found = fs.status(bucket.manifest) or os.stat(facts)
+def _facts_of(user: UserFiles, agent: str) -> Iterator[Member]:
+    bucket = Bucket(user.path, agent)
+    if os.path.isdir(folder := bucket.path_of(bucket.facts)):
+        found = fs.status(bucket.manifest) or os.stat(folder)
         access, written = fs.Access.of(found).for_companion(), found.st_mtime
         yield Member(bucket.facts, None, access, written)  # it tells an empty agent from none
-        for name, raw in read_files(bucket).facts.items():
+        for name, raw in _read_folder(bucket).facts.items():
             yield Member(name, raw, access, written)
+
+
+def _read_folder(bucket: Bucket) -> "Files":
+    from memcli._disk.folder.reading import read_files
+
+    return read_files(bucket)
 
 
 def _lock_all(user: UserFiles, locks: ExitStack, timeout: float, warn: Warn) -> None:
@@ -166,8 +188,18 @@ def _count_memories(members: list[Member]) -> int:
 
 
 def _warn_of_damage(user: UserFiles, members: list[Member], warn: Warn) -> None:
-    for name, raw, _, _ in members:
-        if raw and name.endswith(locate.FILE_NAME):
+    names = {member.name: member.written for member in members}
+    for prefix, path in user.memories().items():
+        has_history = f"{prefix}{_SIDECAR}/history.jsonl" in names
+        if has_history and not {f"{prefix}{locate.FILE_NAME}", f"{prefix}facts"} & names.keys():
+            message = "it is missing, and only its history is saved. See `memcli doctor`."
+            warn(Notice("saved_damaged", f"{path}: {message}"))
+    for name, raw, _, time_written in members:
+        if not (raw and name.endswith(locate.FILE_NAME)):
+            continue
+        history = f"{name.removesuffix(locate.FILE_NAME)}{_SIDECAR}/history.jsonl"
+        # A commit ends by writing history, and leaves a file that memcli can read.
+        if not 0 < names.get(history, -inf) - time_written < _LONGEST_COMMIT:
             try:
                 codec.parse(raw)
             except UnreadableError:

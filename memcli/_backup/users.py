@@ -60,7 +60,7 @@ def arrivals_from(path: str, wanted: Target, warn: Warn) -> tuple[Contents, dict
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", f"{path}: {message}"))
     for arrival in arrivals:
-        _warn_of_id(arrival, bool(ids), warn)
+        _warn_of_id(arrival, emails, warn)
     return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
 
 
@@ -85,12 +85,14 @@ def _named(
     return found
 
 
-def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:
+def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:
     saved, path = arrival.listed.folder.removeprefix("users/"), arrival.path_of(None)
     if saved and saved != arrival.folder:
         message = f"by their email address, this is the backup's user {saved}"
         warn(Notice("other_id", f"{path}: {message}"))
-    elif saved and has_accounts and not arrival.user_id and not locate.has_memory(path):
+    elif (then := arrival.listed.email) and emails.get(saved, then).casefold() != then.casefold():
+        warn(Notice("other_id", f"{path}: in the backup, this id belongs to {then}"))
+    elif saved and emails and not arrival.user_id and not locate.has_memory(path):
         message = (
             "deer-flow's database does not know this user, so nobody can log in as them. "
             "If they get an account with the same address, restore them again."

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _TO_KNOW_FIRST = (
     *("inside_word", "other_accents", "revision_unverified", "undated", "cannot_tell"),
     *("not_in_backup", "other_id", "no_account", "log_not_restored", "saved_damaged"),
-    *("was_forgotten", "lost"),
+    *("was_forgotten", "lost", "forgets_unknown", "summaries_left_out"),
 )
 
 
@@ -40,7 +40,7 @@ class Invocation:
     ) -> None:
         self.file, self._home, self.user, self.agent = file, home, user, agent
         self.out = Output(as_json, agent)
-        self.exit_code = 0
+        self.exit_code, self._names_people = 0, False
         self._failing_warnings: dict[str, int] = {}
         self._codes: set[str] = set()  # of the warnings so far
         self._rehearsed: list[Notice] = []
@@ -69,6 +69,7 @@ class Invocation:
 
         if self.file is not None:
             raise InvalidError("--file names one file, but this runs on all. Give --home instead.")
+        self.out.retold = self._retold
         return Home(
             self.home,
             user=self.user,
@@ -90,7 +91,7 @@ class Invocation:
 
     def name_people(self) -> None:
         """From now on, messages name a memory by its user and agent."""
-        self.out.retold = self.people.retold
+        self._names_people = not self.out.as_json
 
     def warn_of_all_users(self, refuse: bool = False) -> None:
         """Before a write to all files, warn that MEMCLI_USER and the like do not narrow it."""
@@ -248,6 +249,9 @@ class Invocation:
     @property
     def can_ask(self) -> bool:
         return self.is_interactive and sys.stderr.isatty()
+
+    def _retold(self, message: str, is_error: bool) -> str:
+        return self.people.retold(message, is_error, self._names_people)
 
     def _named_file(self) -> str | None:
         has_flag = (self.file, self._home, self.user, self.agent) != (None,) * 4

@@ -30,7 +30,7 @@ class Output:
         self.is_closed = False
         # Once a change is committed, trouble with printing must not report it as failed.
         self.has_committed = False
-        self.retold: Callable[[str, bool, bool], str] | None = None  # see `People.retold`
+        self.retold: Callable[[str, bool], str] | None = None  # see `People.retold`
         self.bar: Any = None  # a progress bar, which has to `hide` before anything is printed
 
     def data(self, raw: bytes) -> None:
@@ -97,7 +97,7 @@ class Output:
 
     def _message(self, kind: str, code: str, message: str) -> None:
         if self.retold:
-            message = self.retold(message, kind == "error", self.as_json)
+            message = self.retold(message, kind == "error")
         message = self.for_this_agent(message)
         if self.as_json:
             self._tell(codec.dump_line({kind: {"code": code, "message": message}}) + b"\n")

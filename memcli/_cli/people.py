@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 
 from memcli._cli.output import with_option
 from memcli._disk import locate
@@ -14,11 +15,18 @@ class People:
     """The users of one home."""
 
     def __init__(self, home: str) -> None:
-        self._home, self._names = home, {}
-        with suppress(OSError):
-            self._names = short_names(locate.user_folders(home))
-        self._emails = emails_by_folder(home, lambda notice: None)
+        self._home = home
         self._about = re.compile(rf"({re.escape(home + os.sep)}\S*?memory\.json): ")
+
+    @cached_property
+    def _emails(self) -> dict[str, str]:
+        return emails_by_folder(self._home, lambda notice: None)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        with suppress(OSError):
+            return short_names(locate.user_folders(self._home))
+        return {}
 
     def whose(self, path: str) -> Located:
         parts = os.path.relpath(path, self._home).split(os.sep)
@@ -30,12 +38,12 @@ class People:
         name = "(no user)" if user is None else self._emails.get(user) or email
         return "/".join(filter(None, (name or self._names.get(user or "", user), agent)))
 
-    def retold(self, message: str, is_error: bool, is_json: bool) -> str:
-        """A message about one memory, under its name. Its advice then has to name the file."""
+    def retold(self, message: str, is_error: bool, by_name: bool) -> str:
+        """A message about one of many memories. Its advice has to name the file."""
         if not (found := self._about.match(message)):
             return message
-        name, path = self.name_of(found[1]), found[1]
-        rest = with_option(message[found.end() :], "--file", path)
-        if is_json:
+        rest = with_option(message[found.end() :], "--file", path := found[1])
+        if not by_name:
             return f"{path}: {rest}"
+        name = self.name_of(path)
         return f"{name} ({path}): {rest}" if is_error else f"{name}: {rest}"

@@ -47,7 +47,7 @@ def trace(store: Store, needle: Needle | None) -> list[Trace]:
     home, place = locate.place_of(store.path)
     found = tracer.memory(store, is_alone=True, on_error=_raise)
     only = place._replace(agent=place.agent or DEFAULT_AGENT)
-    return found + (tracer.databases(home, only, store.user) if home else [])
+    return found + list(tracer.databases(home, only, store.user) if home else [])
 
 
 def left_behind(disk: DiskState) -> list[str]:
@@ -165,24 +165,26 @@ class Tracer:
             )
             self._warn(Notice("other_accents", f"{path}: {message}"))
 
-    def databases(self, home: str, only: Located, user_id: str | None) -> list[Trace]:
+    def databases(self, home: str, only: Located, user_id: str | None) -> Iterator[Trace]:
         """The search index and the conversations, for the user and the agent of `only`."""
-        found: list[Trace] = []
         for notice in index_place.out_of_reach(home):
             self._warn(notice)
         if os.path.lexists(index := index_place.index_in(home)):
             with looking_in(index, self._warn):
-                found += self._index(index, only, user_id)
+                yield from self._index(index, only, user_id)
         for path in related_files.beside_index(home, self._warn):
             with looking_in(path, self._warn):
-                found += self._file(path, None)
+                yield from self._file(path, None)
         if not os.path.lexists(database := locate.database_in(home)):
             message = f"there is no {database}, so deer-flow's conversations were not searched"
             self._warn(Notice("no_conversations", f"{home}: {message}"))
-            return found
+            return
+        threads = []
         with looking_in(database, self._warn):
-            found += self._conversations(database, only.user)
-        if threads := [t["id"] or "" for t in found if t["place"] == "conversation"]:
+            for trace in self._conversations(database, only.user):
+                threads.append(trace["id"] or "")
+                yield trace
+        if threads:
             message = (
                 f"memcli cannot erase conversations, and {count_of(len(threads), 'thread')} "
                 f"still {'has' if len(threads) == 1 else 'have'} the text: {listed(threads)}"
@@ -191,7 +193,6 @@ class Tracer:
                 f"{count_of(len(threads), 'thread')}: {listed(threads, 20)}"
             )
             self._warn(Notice("in_conversation", f"{database}: {message}"))
-        return found
 
     def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
         if self._needle is None and everything.is_bookkeeping(path):

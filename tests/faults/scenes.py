@@ -177,6 +177,8 @@ class Stage:
     def check(self, outcome, then_host_writes):
         """`outcome` is "acknowledged", "failed" or "unknown"."""
         memory, is_readable = opened(self.path), self._is_readable()
+        if self.name == "commit" and not then_host_writes:
+            self._check_a_backup(memory)
         if self.name == ALL_FILES:  # it is atomic only for each memory
             outcome = "unknown" if outcome == "failed" else outcome
             self._check_what_is_owed()
@@ -205,6 +207,11 @@ class Stage:
         assert {(self.path.parent / name).read_text() for name in BYSTANDERS} == {
             "Somebody's notes"
         }
+
+    def _check_a_backup(self, memory):
+        """One that is made of what the fault has left says the same."""
+        memory.backup(archive := self.folder.with_name("after.tar"))
+        assert not memory.restore(archive, dry_run=True).changed
 
     def _check_what_is_owed(self):
         """Once no memory shows the text, `doctor` speaks up until a `sync` has erased the rest."""

@@ -120,4 +120,5 @@ def test_a_rerun_finishes_a_move(old, tmp_path, has_a_memory, monkeypatch):
             quiet(new).restore(archive)
         quiet(new).sync()
         assert (seen(new), files_with(new, "Exampleton")) == (seen(old), [])
+        assert "outside writer" not in {entry["actor"] for entry in quiet(new).log()}
         assert [p for _, own in quiet(new).doctor() for p in own if p["severity"] == "error"] == []

@@ -69,7 +69,7 @@ def test_files_shows_emails_within_80_columns(cli, home):
     row = f"{BOB}\t-\t0\t1\t{home}/users/{BOB}/memory.json\tbob@example.com"
     assert cli("files").out.splitlines()[2] == row
     last = Terminal("files", columns=80, NO_COLOR="1").finish()[1].splitlines()[-1]
-    assert last.split() == ["752b10b5", "-", "0", "1/100", "12", "-", "bob@example.com"]
+    assert last.split()[:5] == ["752b10b5", "-", "0", "1/100", "12"] and "bob@example.com" in last
     assert len(last) <= 80
 
 

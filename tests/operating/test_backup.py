@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -50,6 +51,16 @@ def test_tar_unpacks_it_to_the_same_memories(cli, home, ann, coder, archive, tmp
     (other := tmp_path / "other").mkdir()
     subprocess.run(["tar", "-xf", archive, "-C", other], check=True)
     assert states(other) == states(home)
+
+
+def test_long_and_foreign_names_come_through(home, archive, tmp_path):
+    Memory.locate("z" * 120, home=home, on_warning=lambda _: None).add("Rows")
+    shutil.copytree(home / "users" / BOB, home / "users/müller")
+    quiet(home).backup(archive)
+    listed = subprocess.check_output(["tar", "-tf", archive, "--quoting-style=literal"], text=True)
+    assert {f"users/{name}/memory.json" for name in ("z" * 120, "müller")} <= {*listed.split()}
+    quiet(tmp_path / "new", user="z" * 120).restore(archive)
+    assert texts(Memory.locate("z" * 120, home=tmp_path / "new")) == ["Rows"]
 
 
 def test_one_user(cli, home, archive):

@@ -1,5 +1,7 @@
 """`prune`: old texts leave history, and nothing else changes."""
 
+import os
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -15,6 +17,7 @@ from tests.support import (
     plus,
     reasons,
     save,
+    shell,
     sidecar,
     texts,
     told,
@@ -116,6 +119,16 @@ def test_it_reaches_what_an_agent_had_as_a_json_file(home, ann, coder, notices):
     Home(home, on_warning=notices.append).prune("0s")
     assert files_with(home, "Writes Rust") == files_with(home, "Quoll") == []
     assert texts(coder) == ["Writes Go"] and ".v1.bak" in told(notices, "copy_left")
+
+
+@pytest.mark.json_only
+def test_it_leaves_the_history_of_a_missing_file(cli, ann):
+    ann.add("Rows")
+    os.remove(ann.path)
+    ran = cli("prune", "--all-files", "--older-than", "0s", "--yes")
+    assert ran.code == 3
+    shell(re.search("`(memcli undo .*?)`", ran.err)[1])
+    assert "Rows" in texts(ann)
 
 
 def test_kept_copies_go_by_their_age(cli, ann, home):

@@ -146,6 +146,46 @@ def test_a_deleted_agent_comes_back_without_what_was_forgotten(home, coder, save
     assert files_with(home / "users", "Writes Rust") == []
 
 
+@pytest.mark.parametrize("how", [{"word": "Rust"}, {"everything": True}])
+@pytest.mark.parametrize("then", ["nothing", "it is made again", "only it is restored"])
+def test_a_forget_reaches_an_agent_that_history_never_knew(home, coder, archive, how, then):
+    quiet(home).backup(archive)
+    shutil.rmtree(Path(coder.path).parent)
+    quiet(home, user=ANN).forget(**how)
+    if then == "it is made again":
+        coder.add("Writes Go")
+    (coder if then == "only it is restored" else quiet(home)).restore(archive)
+    assert files_with(home / "users", "Writes Rust") == []
+
+
+def test_a_forget_of_the_default_agent_alone_leaves_the_others_to_be_restored(
+    home, ann, coder, archive
+):
+    quiet(home).sync()
+    quiet(home).backup(archive)
+    ann.forget(everything=True)
+    coder.delete("rust")
+    quiet(home).restore(archive)
+    assert (texts(ann), texts(coder)) == ([], ["Writes Rust"])
+
+
+@pytest.mark.json_only
+def test_it_says_that_an_agents_forgets_went_with_it(home, coder, saved, notices):
+    coder.forget("rust")
+    shutil.rmtree(Path(coder.path).parent)
+    Home(home, on_warning=notices.append).restore(saved)
+    assert "coder" in told(notices, "forgets_unknown")
+
+
+def test_a_file_that_was_missing_at_the_backup_comes_from_its_history(cli, home, ann, archive, new):
+    before = quiet(home).sync() and ann.status()["etag"]
+    Path(ann.path).unlink()
+    assert warnings_of(cli("backup", archive, "--json")) == ["saved_damaged"]
+    assert cli("doctor", "--all-files", "--strict").code == 1
+    quiet(new).restore(archive)
+    assert at(new).status()["etag"] == before
+
+
 def test_a_newer_agent_stays_and_is_named(home, saved, notices):
     at(home, agent="cook").add("Bakes")
     Home(home, on_warning=notices.append).restore(saved)

@@ -137,13 +137,14 @@ def test_a_fact_that_resembles_a_deleted_one_comes_back_with_a_warning(ann, sinc
     assert TOWN in texts(ann) and "town resembles again" in told(notices, "returned")
 
 
-def test_a_summary_comes_back_without_what_a_person_has_deleted(ann, home, model):
+def test_a_summary_comes_back_without_what_a_person_has_deleted(ann, model, notices):
     ann.set_summary("topOfMind", "She lives in Exampleton. She swims.")
     since = datetime.now(UTC)
     model.delete("town")
     says(model, "Nonsense.")
-    assert reasons(rolled_back(ann, since)) == ["deleted"]
+    rolled_back(ann, since)
     assert ann.summaries()["topOfMind"] == "She swims."
+    assert "She lives in Exampleton." in told(notices, "sentence_dropped")
 
 
 def test_a_rollback_stops_an_older_write_from_bringing_the_damage_back(ann, since, model):
@@ -230,6 +231,31 @@ def test_what_was_written_before_history_began_is_not_passed_over(ann, model, no
     assert not rolled_back(ann, "1h").changed  # by its `lastUpdated`, nobody has written since
     learns(model, "junk", "Is a teapot")
     assert rolled_back(ann, "2020-01-01").changed and "cannot_tell" in codes(notices)
+
+
+def test_a_mistyped_actor_is_not_found(cli, ann, since, model):
+    learns(model, "junk", "Is a teapot")
+    for where in (["--all-files", "--yes"], ["--file", ann.path]):
+        ran = cli("undo", "--since", since.isoformat(), "--actor", "deerflow", *where)
+        assert ran.code == 3 and "Give one of: deer-flow, " in ran.err
+
+
+def test_damage_that_a_restore_has_brought_back_is_rolled_back_again(ann, since, model, archive):
+    learns(model, "junk", "Is a teapot")
+    ann.backup(archive)
+    rolled_back(ann, since)
+    ann.restore(archive)
+    assert [fact.id for fact in rolled_back(ann, since).deleted] == ["junk"]
+
+
+def test_facts_that_came_without_their_log_cannot_be_told(ann, since, model, archive, tmp_path):
+    learns(model, "junk", "Is a teapot")
+    ann.backup(archive)
+    there = Memory.locate(ANN, home=tmp_path / "new", on_warning=lambda _: None)
+    there.add("Rows")
+    there.restore(archive)
+    with pytest.raises(NotFoundError, match="without its log"):
+        rolled_back(there, since)
 
 
 def test_a_history_that_is_too_short_is_refused(ann, since, model, short_history):

@@ -52,14 +52,14 @@ def log(
     if all_files:
         if fact is not None:
             raise InvalidError("an id belongs to one memory, and cannot go with --all-files.")
-        return _log_of_all(run, run.all_files.log(since=since, actor=actor, limit=limit))
+        return _log_of_all(run, run.all_files.log(since=since, actor=actor, limit=limit), actor)
     entries = run.memory.log(fact=fact, since=since, actor=actor, limit=limit)
     if run.out.as_json:
         run.out.json(entries)
     elif entries:
         run.out.lines(line for entry in entries for line in _entry_lines(entry))
     else:
-        run.out.say("No changes are recorded.")
+        run.out.say(_none_recorded(actor))
     return None
 
 
@@ -158,7 +158,13 @@ def _pruned(result: Result) -> str:
     return f"{count_of(result['pruned'], 'text')} erased from history{copies}"
 
 
-def _log_of_all(run: Invocation, entries: Iterator[LogEntry]) -> None:
+def _none_recorded(actor: str | None, where: str = "") -> str:
+    if actor is None:
+        return f"No changes are recorded{where}."
+    return f"No changes by {actor} are recorded{where}. Without --actor, `log` shows all names."
+
+
+def _log_of_all(run: Invocation, entries: Iterator[LogEntry], actor: str | None) -> None:
     run.name_people()
     is_empty = True
     with run.json_array() if run.out.as_json else nullcontext(None) as add:
@@ -171,7 +177,7 @@ def _log_of_all(run: Invocation, entries: Iterator[LogEntry]) -> None:
             if run.out.is_closed:
                 break
     if is_empty:
-        run.out.say(f"No changes are recorded{' in what could be read' * bool(run.exit_code)}.")
+        run.out.say(_none_recorded(actor, " in what could be read" * bool(run.exit_code)))
     run.finish()
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -130,8 +131,9 @@ def files(
     if run.out.as_json:
         run.out.json(found)
         return run.finish()
-    names = ["user", "agent", "revision", "facts"]
-    names += ["tokens", "updated"] if run.out.is_terminal else ["path"]
+    names = ["user", "agent", "revision", "facts", "path"]
+    if run.out.is_terminal:
+        names[2:] = ["rev", "facts", "tokens", "updated"]
     names += ["email"] if any(file["email"] for file in found) else []
     shown: list[Any] = found
     if run.out.is_terminal and found:
@@ -146,7 +148,9 @@ def files(
 def _for_a_person(file: FileInfo) -> dict[str, Any]:
     facts = f"{file['facts']}/{file['maxFacts']}" if file["maxFacts"] else file["facts"]
     time = parse_time(file["lastUpdated"])
-    return {**file, "facts": facts, "updated": time and local_time(time)[:16]}
+    day, clock, _ = local_time(time).split() if time else ("", "", "")
+    updated = clock[:5] if day == date.today().isoformat() else day
+    return {**file, "rev": file["revision"], "facts": facts, "updated": updated}
 
 
 def _described(hold: HoldInfo) -> str:

@@ -98,7 +98,8 @@ def repair(
 
 def _repaired(result: Result) -> str:
     lost = f"; could not be saved: {listed(result['lost'])}" if result["lost"] else ""
-    return f"{listed(result['mended']) or counts(result)}{lost}"
+    mended = f" (mended: {listed(result['mended'])})" if result["mended"] else ""
+    return f"repaired, with {count_of(result['facts'], 'fact')}{mended}{lost}"
 
 
 def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:

@@ -1,9 +1,9 @@
 """trace."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Annotated
 
 from typer import Argument, Option
@@ -43,8 +43,8 @@ def trace(
     searched, count = run.all_files if all_files else run.memory, 0
     found = searched.trace(text, word=once("--word", word), everything=everything)
     with run.json_array() if run.out.as_json else nullcontext(None) as add:
-        for file, group in groupby(found, key=lambda trace: trace["file"]):
-            count += len(traces := list(group))
+        for file, traces in _by_file(found):
+            count += len(traces)
             if add:
                 add(*traces)
             elif run.out.is_terminal:
@@ -61,6 +61,13 @@ def trace(
     if strict and count:
         run.fail_later(FOUND)
     run.finish()
+
+
+def _by_file(found: Iterable[Trace]) -> Iterator[tuple[str, list[Trace]]]:
+    """In pieces, since the search index has the texts of all users."""
+    for file, group in groupby(found, key=lambda trace: trace["file"]):
+        while traces := list(islice(group, 1000)):
+            yield file, traces
 
 
 def _lines(traces: list[Trace]) -> Iterator[Line]:

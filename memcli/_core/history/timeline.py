@@ -64,6 +64,7 @@ class Marks(TypedDict, total=False):
     returned: list[Return]
     undoes: int
     reverses: Reversed
+    unlogged: bool  # it restores a backup whose log this history does not have
     prunes: str  # the texts that left the memory up to this time are erased
     to: int  # it goes back to this revision
     releases: int

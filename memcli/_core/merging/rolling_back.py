@@ -1,11 +1,11 @@
 """`undo --since`: reversing one actor's writes, and keeping everyone else's."""
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, stopped
-from memcli._core.changes.echoes import Removed, echoes_in, without_echoes
+from memcli._core.changes.echoes import Removed, dropped_notices, echoes_in, without_echoes
 from memcli._core.document import entries_of, facts_of
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import id_of, is_erased, text_of
@@ -27,7 +27,7 @@ from memcli._core.merging.merge import Rules, merge, with_present_versions
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.undoing import undone_by
 from memcli._core.messages import count_of, listed, memcli_line
-from memcli._core.summaries import summaries_of, summary_field
+from memcli._core.summaries import summaries_of
 from memcli._core.times import Point, format_time, local_time, parse_time
 from memcli._text.folding import fold
 
@@ -61,11 +61,14 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     reverses = Reversed(facts=rollback.reverse("facts"), summaries=[])
     if with_summaries:
         reverses["summaries"] = rollback.reverse("summaries")
-    rollback.leave_out_what_people_removed()
+    dropped = rollback.leave_out_what_people_removed()
 
     notices = [Notice(CANNOT_TELL, doubt) for doubt in unknown]
-    notices += [*_forgets_stay(wanted), *_of_outside_writes(state, writes, wanted)]
-    details = {"reverses": sorted({*reverses["facts"], *reverses["summaries"]})}
+    notices += [*dropped, *_forgets_stay(wanted), *_of_outside_writes(state, writes, wanted)]
+    details = {
+        "reverses": sorted({*reverses["facts"], *reverses["summaries"]}),
+        "actors": sorted({record["actor"] for record in state.timeline.records} - {""}),
+    }
     moment = {"moments": {"since": format_time(writes.since.time)}}
     document = with_present_versions(state, rollback.document)
     change = Change("undo", document, rollback.skipped(), notices, returning=Returning.REVIVES)
@@ -81,7 +84,14 @@ def doubts(state: State, writes: Writes, with_summaries: bool = True) -> list[st
             f"it may have been written since {local_time(since.time)}, and before its history "
             "began. memcli cannot tell what changed then: compare it with a backup."
         )
-    outside = (record for record in _commits_since(state, since) if record.get("outside"))
+    window = _commits_since(state, since)
+    restores = [str(r["revision"]) for r in window if r.get("unlogged") and r["delta"]["facts"]]
+    if restores and writes.actor in (ACTOR, OUTSIDE_WRITER):
+        found.append(
+            f"revision {listed(restores)} restored a backup without its log, so memcli cannot "
+            "tell who wrote those facts. Roll back where the backup was made."
+        )
+    outside = (record for record in window if record.get("outside"))
     revisions = [str(r["revision"]) for r in outside if _changes_something(r, with_summaries)]
     if writes.actor == ACTOR and revisions:
         when = format_time(since.time) if since.revision is None else str(since.revision)
@@ -108,7 +118,10 @@ class _Rollback:
 
     def reverse(self, part: Part) -> list[int]:
         """Reverse each unbroken run of chosen commits, newest first. Returns their revisions."""
-        undone, of = undone_by(self._others, part), _PARTS[part]
+        # Going back to an earlier state may have brought back what had been reversed.
+        newest_first = reversed(self._others)
+        recent = takewhile(lambda r: r["command"] != "restore" and "to" not in r, newest_first)
+        undone, of = undone_by(list(recent)[::-1], part), _PARTS[part]
         records = [record for record in self._window if not deltas.is_empty(of(record["delta"]))]
 
         def is_due(record: Record) -> bool:
@@ -127,7 +140,7 @@ class _Rollback:
             after = before
         return revisions
 
-    def leave_out_what_people_removed(self) -> None:
+    def leave_out_what_people_removed(self) -> list[Notice]:
         """No tombstone knows the sources of a consolidated fact, or a summary's words for one."""
         state, removed = self._state, list(self._removed_by_people())
         present = set(map(id_of, entries_of(state.document)))
@@ -145,10 +158,8 @@ class _Rollback:
             for echo in echoes_in(self.document, removed, with_rewordings=True)
             if (back := [it for it in echo.sentences if it not in now[echo.section]])
         ]
-        for section, (fact, _), sentences, _ in echoes:
-            tombstone, field = state.tombstones.matching(fact), summary_field(section)
-            self._skipped.append(stopped(None, tombstone, field=field, value=" ".join(sentences)))
         self.document = without_echoes({**self.document, "facts": facts}, echoes, state.time)
+        return dropped_notices(state, [echo._replace(is_exact=False) for echo in echoes])
 
     def skipped(self) -> list[Skip]:
         """Each once, though several runs may have met it."""

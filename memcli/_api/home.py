@@ -227,7 +227,7 @@ class Home(HomeReads):
         timeout: Duration | None = None,
     ) -> dict[str, Result]:
         """`Memory.restore`, for each memory in the `archive`. The home need not exist yet."""
-        from memcli._backup import restoring, users
+        from memcli._backup import restoring, sources, users
 
         options = {"dry_run": dry_run, "timeout": timeout}
         wanted = self._target._replace(user=self._user_as_named)
@@ -238,7 +238,7 @@ class Home(HomeReads):
             arrival = arrivals[group[0]]
             with (
                 visit.attempt(group[0].path),
-                restoring.unpacked(contents, arrival.listed) as found,
+                sources.unpacked(contents, arrival.listed) as found,
             ):
                 job = restoring.UserRestore(contents, found, options, all_of_them=not self._agent)
                 for saved, path in arrival.pairs(found, self._agent, visit.notices.append):

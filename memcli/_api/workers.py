@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 # For fewer items than this, starting workers costs more than it saves.
 FEW = 64
-_BATCH = 16
+_BATCH = 32
 
 
 def mapped(

@@ -1,33 +1,26 @@
-"""`restore`: reading one user from an archive, and committing each memory as a new revision.
+"""`restore`: deciding how each of a user's memories arrives, and in which layout.
 
 A memory that is not there at all gets the archive's history first, so that it moves whole.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
-from tempfile import TemporaryDirectory
-from typing import NamedTuple, cast
+from typing import cast
 
-from memcli._backup import archive, plan
-from memcli._backup.archive import Contents, Listed
+from memcli._backup import archive
+from memcli._backup.archive import Contents
+from memcli._backup.committing import MemoryRestore
 from memcli._backup.plan import Saved, UsersForgets
-from memcli._core.changes.change import Change, Recording, State
-from memcli._core.document import Document, empty_document, facts_of
+from memcli._backup.sources import Source, read_source, unpacked
 from memcli._core.errors import (
     BusyError,
-    DamageError,
     MemcliError,
     NotFoundError,
     Notice,
-    OtherFormatError,
 )
 from memcli._core.history.digests import Salt
-from memcli._core.history.joining import with_holds
-from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import Record, is_own, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
 from memcli._core.summaries import summaries_of
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.detect import JSON_MARKER
@@ -35,15 +28,12 @@ from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.layout import Folder
 from memcli._disk.folder.reading import FolderReading
 from memcli._disk.json_file import JsonFile
-from memcli._disk.layout import Layout, StartOverError
+from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
 from memcli._disk.sidecar import MARKS, Sidecar
-from memcli._store.cleanup import SidecarCleanup
-from memcli._store.commit import after_commit
-from memcli._store.disk_state import DiskState
 from memcli._store.erasing import without_what_is_owed
-from memcli._store.request import Options, Step, reconciling, unchanged
-from memcli._store.results import Fact, Result, result_of
+from memcli._store.request import Options
+from memcli._store.results import Result
 from memcli._store.store import Store
 
 _FORGETS_UNKNOWN = Notice(
@@ -57,54 +47,6 @@ _SUMMARIES_LEFT_OUT = Notice(
 )
 
 
-class Source(NamedTuple):
-    """One memory of an archive, as it was read."""
-
-    disk: DiskState
-    saved: Saved
-    trouble: list[Notice]
-
-    @property
-    def is_on_folder(self) -> bool:
-        return self.disk.layout.agent is not None
-
-    @property
-    def user_id(self) -> str | None:
-        reading = self.disk.reading
-        return reading.owner if isinstance(reading, FolderReading) else None
-
-
-@contextmanager
-def unpacked(contents: Contents, user: Listed) -> Iterator[list[Located]]:
-    """One user's memories, in a private folder that lasts as long as this block."""
-    with TemporaryDirectory(prefix="memcli-restore-") as temporary:
-        archive.unpack(contents.path, user, home := os.path.join(temporary, "home"))
-        places = locate.places_of(home, user.folder.removeprefix("users/") or None, True)
-        yield [place for place in places if locate.has_memory(place.path, or_history=True)]
-
-
-def read_source(place: Located, contents: Contents) -> Source:
-    store, trouble = Store(place.path, on_warning=lambda notice: None), []
-    try:
-        with store.explain_errors():
-            disk = store.read_disk(whole=True)
-            document, is_whole = _saved_document(store, disk)
-    except MemcliError as error:
-        name = place.path.partition(f"{os.sep}home{os.sep}")[2]
-        what = error.flaw if isinstance(error, DamageError) else error.cause.partition(". ")[0]
-        error.cause = f"{name} cannot be read: {what}. Take it out with tar, and mend it there."
-        error.path = contents.path
-        raise
-    if not is_whole:
-        message = "its file is damaged or missing in the backup, so history has filled in for it"
-        trouble.append(Notice("saved_damaged", message))
-    if disk.history_error:
-        message = "its history is damaged in the backup, and only its intact holds come along"
-        trouble.append(Notice("saved_damaged", message))
-    is_deleted = disk.agent != DEFAULT_AGENT and not cast(Folder, disk.layout).has_facts_folder()
-    return Source(disk, Saved(None if is_deleted else document, _tombstones_of(disk)), trouble)
-
-
 class UserRestore:
     """Restores one user's memories, the default agent's first.
 
@@ -114,8 +56,7 @@ class UserRestore:
     def __init__(
         self, contents: Contents, saved: list[Located], options: Options, all_of_them: bool
     ) -> None:
-        self._saved = saved
-        self._options, self._all_of_them = options, all_of_them
+        self._saved, self._options, self._all_of_them = saved, options, all_of_them
         self._is_new_user: bool | None = None
         self._has_shared_history = False
         self._had_a_folder = False
@@ -140,10 +81,9 @@ class UserRestore:
             if is_shared and not source.is_on_folder and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
             if is_absent and not self._options.get("dry_run"):
-                _begin(
-                    store, layout, source, store.timeout_from(self._options), with_history=is_moved
-                )
-        job = _Job(store, source._replace(saved=saved), forgets, is_moved)
+                wait = store.timeout_from(self._options)
+                _begin(store, layout, source, wait, with_history=is_moved)
+        job = MemoryRestore(store, source._replace(saved=saved), forgets, is_moved)
         result = job.run(self._options, is_absent)
         return result if result.changed or saved.document is not None else None
 
@@ -182,77 +122,6 @@ class UserRestore:
         return self._has_shared_history if layout.agent else may_begin
 
 
-class _Job:
-    """The commit for one memory, and then the holds that it lacks."""
-
-    def __init__(
-        self, store: Store, source: Source, of_its_user: UsersForgets | None, is_moved: bool
-    ) -> None:
-        self._store, self._source, self._saved = store, source, source.saved
-        self._of_its_user, self._is_moved = of_its_user, is_moved
-        self._normalize: Callable[[Document, Document], Document] = store.layout().normalize
-        self._holds: list[Tombstone] = []  # those of the backup that have yet to be added
-
-    def run(self, options: Options, is_absent: bool) -> Result:
-        store = self._store
-
-        def planned(state: State) -> Change:
-            return self._plan(state).recorded_if(is_absent and self._saved.document is not None)
-
-        outcome = store.write(planned, options, True, self._on_outside_write).outcome
-        result = Result(result_of([outcome]), moved=self._is_moved)
-        if self._is_moved:  # by its history it had these all along
-            result["added"] = list(map(Fact, facts_of(outcome.change.document)))
-        if result["holds"] and not options.get("dry_run"):
-            with after_commit(store.warn, "restoring"):
-                store.write(unchanged, {"timeout": options.get("timeout")}, True, self._hold)
-        return result
-
-    def _plan(self, state: State) -> Change:
-        self._holds = plan.missing_holds(state, self._saved)
-        change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
-        if self._is_moved:  # a dry run has no history yet
-            return change._replace(notices=(), details={"holds": 0})
-        return change
-
-    def _on_outside_write(self, disk: DiskState) -> Step | None:
-        """Files that are not there yet, or are damaged, give way to the last commit."""
-        is_lacking = not (disk.is_in_step or disk.reading.fingerprint)
-        if is_lacking and (self._is_moved or self._was_being_moved(disk)):
-            self._is_moved = True
-            state = disk.state()
-            return Step(state, self._plan(state).recorded_if(True), is_requested=True)
-        try:
-            disk.document  # noqa: B018 - raises if it is damaged
-        except DamageError as damage:
-            if self._saved.document is None or isinstance(damage, OtherFormatError):
-                raise
-            state = disk.state(stand_in=empty_document())
-            change = self._plan(state)._replace(recording=Recording.REWRITING_DAMAGE)
-            return Step(state, change, is_requested=True)
-        return reconciling(disk)
-
-    def _was_being_moved(self, disk: DiskState) -> bool:
-        """Whether it has the backup's history and no files, as an interrupted move leaves it."""
-        saved = self._source.disk
-        if not saved.history or (disk.exists and disk.restored_to != 0):
-            return False
-        return disk.timeline().newest(is_own) == saved.timeline().newest(is_own)
-
-    def _hold(self, disk: DiskState) -> None:
-        """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
-        assert disk.history and disk.reading.access
-        if self._holds:
-            ledger, revision = disk.history.ledger.with_checkpoint(), disk.history.head["revision"]
-            holds: list[Tombstone] = [{**it, "revision": revision} for it in self._holds]
-            ledger = with_holds(ledger, holds, self._saved.tombstones.salt, disk.agent)
-            made: Record = {**start_record(revision, "", disk.agent), "tombstones": holds}
-            forgets = [made] if any(tombstone.get("erased") for tombstone in holds) else []
-            SidecarCleanup(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
-            self._holds = []
-            raise StartOverError
-
-
 def restore_one(store: Store, path: str, options: Options) -> Result:
     """Restore a memory from the same user's and agent's, or from an archive's only user."""
     contents, place = archive.check(path), locate.place_of(store.path)[1]
@@ -265,33 +134,10 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
         with unpacked(contents, user) as places:
             for found in (it for it in places if (it.agent or DEFAULT_AGENT).lower() == agent):
                 job = UserRestore(contents, places, options, all_of_them=not places[1:])
-                if (source := job.source(found)).saved.document is not None and (
-                    result := job.memory(store, source)
-                ):
+                source = job.source(found)
+                if source.saved.document is not None and (result := job.memory(store, source)):
                     return result
     raise NotFoundError(f"it has no backup of {store.path}. `tar -tf` lists what it has.", path)
-
-
-def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:
-    """What the memory says, and whether that is from its own files and not from its last commit."""
-    try:
-        document = store.view(disk).document
-    except DamageError:
-        if not disk.history:
-            raise
-        return disk.state().document, False
-    if disk.reading.access or not disk.history:
-        return document, True
-    # On the folder only the manifest may be missing.
-    return disk.state().document | ({"facts": document["facts"]} if disk.exists else {}), False
-
-
-def _tombstones_of(disk: DiskState) -> Tombstones:
-    if disk.history:
-        return disk.history.ledger.tombstones_of(disk.agent)
-    salts, tombstones, _ = disk.remains
-    saved = Ledger(salts, [], 0, tombstones, dict).tombstones_of(disk.agent)
-    return saved if tombstones else Tombstones([], Salt(""))
 
 
 def _has_other_summaries(source: Source, layout: Layout) -> bool:

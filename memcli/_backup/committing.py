@@ -1,0 +1,94 @@
+"""Putting one saved memory back: a commit, and then the holds that history lacks."""
+
+from collections.abc import Callable
+
+from memcli._backup import plan
+from memcli._backup.plan import UsersForgets
+from memcli._backup.sources import Source
+from memcli._core.changes.change import Change, Recording, State
+from memcli._core.document import Document, empty_document, facts_of
+from memcli._core.errors import (
+    DamageError,
+    OtherFormatError,
+)
+from memcli._core.history.joining import with_holds
+from memcli._core.history.timeline import Record, is_own, start_record
+from memcli._core.history.tombstones import Tombstone
+from memcli._disk.layout import StartOverError
+from memcli._store.cleanup import SidecarCleanup
+from memcli._store.commit import after_commit
+from memcli._store.disk_state import DiskState
+from memcli._store.request import Options, Step, reconciling, unchanged
+from memcli._store.results import Fact, Result, result_of
+from memcli._store.store import Store
+
+
+class MemoryRestore:
+    """If it `is_moved`, the memory has been given the backup's history, and has no files yet."""
+
+    def __init__(
+        self, store: Store, source: Source, of_its_user: UsersForgets | None, is_moved: bool
+    ) -> None:
+        self._store, self._source, self._saved = store, source, source.saved
+        self._of_its_user, self._is_moved = of_its_user, is_moved
+        self._normalize: Callable[[Document, Document], Document] = store.layout().normalize
+        self._holds: list[Tombstone] = []  # those of the backup that have yet to be added
+
+    def run(self, options: Options, is_absent: bool) -> Result:
+        store = self._store
+
+        def planned(state: State) -> Change:
+            return self._plan(state).recorded_if(is_absent and self._saved.document is not None)
+
+        outcome = store.write(planned, options, True, self._on_outside_write).outcome
+        result = Result(result_of([outcome]), moved=self._is_moved)
+        if self._is_moved:  # by its history it had these all along
+            result["added"] = list(map(Fact, facts_of(outcome.change.document)))
+        if result["holds"] and not options.get("dry_run"):
+            with after_commit(store.warn, "restoring"):
+                store.write(unchanged, {"timeout": options.get("timeout")}, True, self._hold)
+        return result
+
+    def _plan(self, state: State) -> Change:
+        self._holds = plan.missing_holds(state, self._saved)
+        change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
+        if self._is_moved:  # a dry run has no history yet
+            return change._replace(notices=(), details={"holds": 0})
+        return change
+
+    def _on_outside_write(self, disk: DiskState) -> Step | None:
+        """Files that are not there yet, or are damaged, give way to the last commit."""
+        is_lacking = not (disk.is_in_step or disk.reading.fingerprint)
+        if is_lacking and (self._is_moved or self._was_being_moved(disk)):
+            self._is_moved = True
+            state = disk.state()
+            return Step(state, self._plan(state).recorded_if(True), is_requested=True)
+        try:
+            disk.document  # noqa: B018 - raises if it is damaged
+        except DamageError as damage:
+            if self._saved.document is None or isinstance(damage, OtherFormatError):
+                raise
+            state = disk.state(stand_in=empty_document())
+            change = self._plan(state)._replace(recording=Recording.REWRITING_DAMAGE)
+            return Step(state, change, is_requested=True)
+        return reconciling(disk)
+
+    def _was_being_moved(self, disk: DiskState) -> bool:
+        """Whether it has the backup's history and no files, as an interrupted move leaves it."""
+        saved = self._source.disk
+        if not saved.history or (disk.exists and disk.restored_to != 0):
+            return False
+        return disk.timeline().newest(is_own) == saved.timeline().newest(is_own)
+
+    def _hold(self, disk: DiskState) -> None:
+        """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
+        assert disk.history and disk.reading.access
+        if self._holds:
+            ledger, revision = disk.history.ledger.with_checkpoint(), disk.history.head["revision"]
+            holds: list[Tombstone] = [{**it, "revision": revision} for it in self._holds]
+            ledger = with_holds(ledger, holds, self._saved.tombstones.salt, disk.agent)
+            made: Record = {**start_record(revision, "", disk.agent), "tombstones": holds}
+            forgets = [made] if any(tombstone.get("erased") for tombstone in holds) else []
+            SidecarCleanup(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
+            self._holds = []
+            raise StartOverError

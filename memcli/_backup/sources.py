@@ -1,0 +1,97 @@
+"""Reading the memories of an archive, by the same path as any other memory."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, cast
+
+from memcli._backup import archive
+from memcli._backup.archive import Contents, Listed
+from memcli._backup.plan import Saved
+from memcli._core.document import Document
+from memcli._core.errors import (
+    DamageError,
+    MemcliError,
+    Notice,
+)
+from memcli._core.history.digests import Salt
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
+from memcli._disk import locate
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.folder.layout import Folder
+from memcli._disk.folder.reading import FolderReading
+from memcli._disk.locate import Located
+from memcli._store.disk_state import DiskState
+from memcli._store.store import Store
+
+
+class Source(NamedTuple):
+    """One memory of an archive, as it was read."""
+
+    disk: DiskState
+    saved: Saved
+    trouble: list[Notice]
+
+    @property
+    def is_on_folder(self) -> bool:
+        return self.disk.layout.agent is not None
+
+    @property
+    def user_id(self) -> str | None:
+        reading = self.disk.reading
+        return reading.owner if isinstance(reading, FolderReading) else None
+
+
+@contextmanager
+def unpacked(contents: Contents, user: Listed) -> Iterator[list[Located]]:
+    """One user's memories, in a private folder that lasts as long as this block."""
+    with TemporaryDirectory(prefix="memcli-restore-") as temporary:
+        archive.unpack(contents.path, user, home := os.path.join(temporary, "home"))
+        places = locate.places_of(home, user.folder.removeprefix("users/") or None, True)
+        yield [place for place in places if locate.has_memory(place.path, or_history=True)]
+
+
+def read_source(place: Located, contents: Contents) -> Source:
+    store, trouble = Store(place.path, on_warning=lambda notice: None), []
+    try:
+        with store.explain_errors():
+            disk = store.read_disk(whole=True)
+            document, is_whole = _saved_document(store, disk)
+    except MemcliError as error:
+        name = os.path.relpath(place.path, Bucket.at(place.path).home)
+        what = error.flaw if isinstance(error, DamageError) else error.cause.partition(". ")[0]
+        error.cause = f"{name} cannot be read: {what}. Take it out with tar, and mend it there."
+        error.path = contents.path
+        raise
+    if not is_whole:
+        message = "its file is damaged or missing in the backup, so history has filled in for it"
+        trouble.append(Notice("saved_damaged", message))
+    if disk.history_error:
+        message = "its history is damaged in the backup, and only its intact holds come along"
+        trouble.append(Notice("saved_damaged", message))
+    is_deleted = disk.agent != DEFAULT_AGENT and not cast(Folder, disk.layout).has_facts_folder()
+    return Source(disk, Saved(None if is_deleted else document, _tombstones_of(disk)), trouble)
+
+
+def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:
+    """What the memory says, and whether that is from its own files and not from its last commit."""
+    try:
+        document = store.view(disk).document
+    except DamageError:
+        if not disk.history:
+            raise
+        return disk.state().document, False
+    if disk.reading.access or not disk.history:
+        return document, True
+    # On the folder only the manifest may be missing.
+    return disk.state().document | ({"facts": document["facts"]} if disk.exists else {}), False
+
+
+def _tombstones_of(disk: DiskState) -> Tombstones:
+    if disk.history:
+        return disk.history.ledger.tombstones_of(disk.agent)
+    salts, tombstones, _ = disk.remains
+    saved = Ledger(salts, [], 0, tombstones, dict).tombstones_of(disk.agent)
+    return saved if tombstones else Tombstones([], Salt(""))

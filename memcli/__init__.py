@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from memcli._api.home_reads import FileInfo as FileInfo
     from memcli._api.memory import Memory as Memory
     from memcli._audit import Finding as Finding
+    from memcli._audit.files import audit_data as audit_data
     from memcli._backup import Backup as Backup
     from memcli._core.errors import BusyError as BusyError
     from memcli._core.errors import ConflictError as ConflictError
@@ -44,6 +45,7 @@ __version__ = "0.2.0"
 # Each name is imported on first use, because start-up time is a feature.
 _NAMES_BY_MODULE = {
     "_audit": "Finding",
+    "_audit.files": "audit_data",
     "_repair": "Problem",
     "_core.history.timeline": "Return Skip",
     "_preview": "Preview PreviewedFact",

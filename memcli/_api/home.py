@@ -19,7 +19,7 @@ from memcli._api.visits import (
     collected,
 )
 from memcli._core.changes import operations
-from memcli._core.errors import InvalidError, MemcliError, at
+from memcli._core.errors import InvalidError, MemcliError
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment
@@ -85,11 +85,13 @@ class Home(HomeReads):
 
     def import_facts(
         self,
-        data: bytes,
+        data: bytes | Mapping[str, bytes],
         *,
         format: str | None = None,
         encoding: str | None = None,
         replace: bool = False,
+        seed: str | None = None,
+        pin: bool = False,
         only: Mapping[str, Facts] | None = None,
         name: str = "the input",
         on_result: OnResult | None = None,
@@ -97,20 +99,17 @@ class Home(HomeReads):
         timeout: Duration | None = None,
     ) -> dict[str, Result]:
         """`Memory.import_facts`, on each memory, and for each user whom only the database knows."""
-        from memcli._core.changes.importing import import_into
-        from memcli._exchange import formats
+        from memcli._api import importing
 
-        with at(name):
-            imported = formats.read_import(data, format, encoding, name)
+        imported = importing.read(data, format, encoding, name, pin)
+        job = importing.Import(imported._replace(notices=()), replace, seed)
         self._require_target()
         for notice in imported.notices:
             self._warn(notice)
-        imported = imported._replace(notices=())
 
         def add(memory: Memory) -> Result:
-            shown = _shown_in(memory.path, only)
-            plan = partial(import_into, imported=imported, replace=replace, shown=shown)
-            return memory._store.run(plan, {"dry_run": dry_run, "timeout": timeout}, create=True)
+            options = {"dry_run": dry_run, "timeout": timeout}
+            return job.run(memory._store, _shown_in(memory.path, only), options)
 
         return self._write(self._memories(or_accounts=True), add, on_result)
 
@@ -260,7 +259,7 @@ class Home(HomeReads):
 
         watcher = Watcher(
             lambda: [place.path for place in self._places()],
-            lambda path, timeout: self._open(path, self._warn).sync(timeout=timeout),
+            lambda path: self._open(path, self._warn)._store,
         )
         return watcher.events(stop, on_ready)
 

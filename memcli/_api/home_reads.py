@@ -94,12 +94,12 @@ class HomeReads(Visits):
         return self._check(lambda memory: memory.doctor(max_facts=max_facts), or_missing=True)
 
     def audit(
-        self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()
+        self, *, only: Iterable[str] = (), ignore: Iterable[str] = (), history: bool = False
     ) -> Iterator[tuple[str, list[Finding]]]:
         """`Memory.audit`, for each memory."""
         # An iterator would be used up by the first memory.
         only, ignore = (it if isinstance(it, str) else list(it) for it in (only, ignore))
-        return self._check(lambda memory: memory.audit(only=only, ignore=ignore))
+        return self._check(lambda memory: memory.audit(only=only, ignore=ignore, history=history))
 
     def log(
         self, *, since: Moment | None = None, actor: str | None = None, limit: int | None = None

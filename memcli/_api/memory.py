@@ -103,16 +103,19 @@ class Memory(Reads):
         scope: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
+        expires: Moment | None = None,
         **options: Unpack[WriteOptions],
     ) -> Fact:
         """Add a fact with this `content`. For a duplicate, return the one that is there.
 
         `category`, `confidence` (0 to 1) and `source` default to "context", 1 and "manual". `scope`
         is a path, and `metadata` any JSON. No updater may delete or reword a `pinned` fact.
+        `expires` is a moment, an age from now such as "7d", or "never".
 
             memory.add("Prefers tea", category="preference", scope="/crew", pinned=True)
         """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
+        fields["expires"] = expires
         operation = checked_operation({"op": "add", "content": content, **fields})
         outcome = self._apply([operation], None, options)
         if steps := outcome.delta["facts"]:
@@ -130,6 +133,7 @@ class Memory(Reads):
         scope: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
+        expires: Moment | None = None,
         if_fact_revision: int | None = None,
         hold: Duration | None = None,
         summaries: bool = False,
@@ -143,6 +147,7 @@ class Memory(Reads):
         """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
         given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
+        fields["expires"] = expires
         operation = checked_operation({**given, "content": content, **fields}, "", summaries)
         outcome = self._apply([operation], hold, options, summaries)
         if steps := outcome.delta["facts"]:
@@ -197,12 +202,14 @@ class Memory(Reads):
         missing_ok: bool = False,
         if_fact_revision: int | None = None,
         summaries: bool = False,
+        secrets: bool = False,
         only: Facts | None = None,
         **given: Unpack[SelectingWrite],
     ) -> Result:
         """Delete facts, and erase their texts from history. This cannot be undone.
 
-        It takes `ids`, `missing_ok` and `Selectors` as `delete` does, or else `everything`.
+        It takes `ids`, `missing_ok` and `Selectors` as `delete` does, or else `everything`. With
+        `secrets`, the keys and passwords in those facts stay out in any wording.
 
             memory.forget(word="Exampleton")
         """
@@ -211,7 +218,7 @@ class Memory(Reads):
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        forget = Forget(targets._replace(summaries=summaries), everything, options)
+        forget = Forget(targets._replace(summaries=summaries, secrets=secrets), everything, options)
         return forget.run(self._store, self._target)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
@@ -250,11 +257,13 @@ class Memory(Reads):
 
     def import_facts(
         self,
-        data: bytes,
+        data: bytes | Mapping[str, bytes],
         *,
         format: str | None = None,
         encoding: str | None = None,
         replace: bool = False,
+        seed: str | None = None,
+        pin: bool = False,
         only: Facts | None = None,
         name: str = "the input",
         **options: Unpack[WriteOptions],
@@ -262,18 +271,15 @@ class Memory(Reads):
         """Add the facts in `data`, all or none. With `replace`, swap the whole memory.
 
         The `format` is detected unless given, also by the file's `name`. `encoding` is for data
-        that is not Unicode.
+        that is not Unicode. Several files are given by name. With a `seed`, the facts of that name
+        are made equal to the data. `pin` pins them.
 
             memory.import_facts(Path("notes.md").read_bytes(), format="markdown")
         """
-        from memcli._core.changes import importing
-        from memcli._exchange import formats
+        from memcli._api import importing
 
-        with at(name):
-            imported = formats.read_import(data, format, encoding, name)
-        shown = arguments.shown_from(only)
-        plan = partial(importing.import_into, imported=imported, replace=replace, shown=shown)
-        return self._store.run(plan, options, create=True)
+        job = importing.Import(importing.read(data, format, encoding, name, pin), replace, seed)
+        return job.run(self._store, arguments.shown_from(only), options)
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
         """The stamped document, to edit and hand to `merge`. Stamping may wait `timeout`."""
@@ -349,7 +355,7 @@ class Memory(Reads):
         """Sync at every change until `stop` is set, and call `on_ready` once that has begun."""
         from memcli._api.watch import Watcher
 
-        watcher = Watcher(lambda: [self.path], lambda _, timeout: self.sync(timeout=timeout))
+        watcher = Watcher(lambda: [self.path], lambda _: self._store)
         return watcher.events(stop, on_ready)
 
     def repair(

@@ -125,12 +125,17 @@ class Reads:
 
         return preview(self._store, overrides(host, max_tokens, max_facts, counting), config)
 
-    def audit(self, *, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Finding]:
-        """Bad content, such as secrets. `only` and `ignore` take the codes of findings."""
+    def audit(
+        self, *, only: Iterable[str] = (), ignore: Iterable[str] = (), history: bool = False
+    ) -> list[Finding]:
+        """Bad content, such as secrets. `only` and `ignore` take the codes of findings.
+
+        With `history`, it also looks there for secrets.
+        """
         from memcli._audit.service import audit
 
         self._require_something_to_check()
-        return audit(self._store, only, ignore)
+        return audit(self._store, only, ignore, history)
 
     def trace(
         self, text: str | None = None, *, word: str | None = None, everything: bool = False

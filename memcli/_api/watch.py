@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from math import inf
 
 import watchfiles
 
@@ -11,7 +13,9 @@ from memcli._core.errors import BusyError, MemcliError
 from memcli._disk import fs
 from memcli._disk.detect import is_folder
 from memcli._disk.folder.bucket import Bucket
+from memcli._store.request import reconciling, unchanged
 from memcli._store.results import Result
+from memcli._store.store import Store
 
 # One stuck lock must not hold up the other files for long.
 _LOCK_PATIENCE = 1.0
@@ -27,11 +31,12 @@ Event = tuple[str, Result | MemcliError]  # a path, and a sync that changed some
 class Watcher:
     """Watches folders, not files: an atomic save replaces the file, and a new one has no inode yet.
 
-    `places` lists the paths where a memory file is or may appear. `sync` takes one, and a timeout.
+    `places` lists the paths where a memory file is or may appear. `store_at` opens one.
     """
 
-    def __init__(self, places: Callable[[], list[str]], sync: Callable[[str, float], Result]):
-        self._places, self._sync_within = places, sync
+    def __init__(self, places: Callable[[], list[str]], store_at: Callable[[str], Store]):
+        self._places, self._store_at = places, store_at
+        self._expiries: dict[str, float] = {}
         self._failures: dict[str, str] = {}
         self._synced: dict[str, object] = {}
         self._busy: set[str] = set()
@@ -43,7 +48,7 @@ class Watcher:
             yield from self._sync_all(self._unseen(targets), stop)
             folders = _folders_for(targets)
             for turn, changed in enumerate(_changes(folders, stop)):
-                paths = self._affected(targets, changed) | self._busy
+                paths = self._affected(targets, changed) | self._busy | self._expired()
                 # What came just before the watch began raised no event.
                 yield from self._sync_all(paths if turn else paths | self._unseen(targets), stop)
                 if not is_ready:
@@ -65,6 +70,10 @@ class Watcher:
         pairs = ((file, path) for file in changed & targets.keys() for path in targets[file])
         return {path for file, path in pairs if self._is_unseen(path) or _is_json_file(path, file)}
 
+    def _expired(self) -> set[str]:
+        now = time.time()
+        return {path for path, moment in self._expiries.items() if moment <= now}
+
     def _unseen(self, targets: Targets) -> set[str]:
         return set(filter(self._is_unseen, set().union(*targets.values())))
 
@@ -78,11 +87,13 @@ class Watcher:
 
     def _sync(self, path: str) -> Iterator[Event]:
         self._busy.discard(path)
+        self._expiries.pop(path, None)
         self._synced[path] = _signature(path)
         if not (os.path.isdir(os.path.dirname(path)) or Bucket.at(path).manifest == path):
             return  # the agent has been deleted
         try:
-            result = self._sync_within(path, _LOCK_PATIENCE)
+            store = self._store_at(path)
+            result = store.sync(unchanged, {"timeout": _LOCK_PATIENCE}, reconciling).result()
         except MemcliError as error:
             if isinstance(error, BusyError):
                 self._busy.add(path)
@@ -91,6 +102,8 @@ class Watcher:
             self._failures[path] = error.cause
         else:
             self._failures.pop(path, None)
+            if (moment := store.next_expiry()) < inf:
+                self._expiries[path] = moment
             if result.changed:
                 yield path, result
 

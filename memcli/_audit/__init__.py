@@ -1,17 +1,19 @@
 """`audit`: finding bad content, such as secrets and contradictions. Start at service.py."""
 
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 # The gravest comes first.
-CODES = ("secret", "injection", "junk", "garbled", "repeat", "conflict", "returned")
+CODES = ("secret", "injection", "junk", "garbled", "conflict", "repeat", "returned", "stale")
 
 
 class Finding(TypedDict):
     """One piece of bad content. No field has a secret in it whole."""
 
     code: str
+    level: Literal["error", "hint"]  # a hint may be wrong, and its fix destroys nothing
     ids: list[str]  # none for a summary
     section: str | None  # the summary's name
     message: str
     fix: str  # a command for a POSIX shell
     file: str
+    line: NotRequired[int]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from memcli._audit.defects import texts_of_fact
-from memcli._audit.pairs import close_to
+from memcli._audit.pairs import neighbours_of
 from memcli._core import acceptance
 from memcli._core.changes import operations
 from memcli._core.changes.change import Change, State, skip
@@ -12,10 +12,9 @@ from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Operation, identity
 from memcli._core.document import Document, facts_of
 from memcli._core.errors import Notice
-from memcli._core.facts import RawFact, id_of, revised, text_of
+from memcli._core.facts import RawFact, revised, text_of
 from memcli._core.history.tombstones import DEFAULT_HOLD
 from memcli._core.summaries import summaries_of, with_section, with_summaries
-from memcli._text.likeness import Wording
 
 Action = Literal["accept", "delete", "forget", "pin", "reword"]
 
@@ -38,14 +37,13 @@ def accept(state: State, names: Sequence[str]) -> Change:
     known = summaries_of(state.document)
     sections = [name for name in names if name in known and not draft.has_id(name)]
     ids = dict.fromkeys(draft.full_id(name) for name in names if name not in sections)
-    wordings = [(f, Wording(text_of(f))) for f in facts_of(state.document)] if ids else []
+    neighbours = neighbours_of(ids, facts_of(state.document)) if ids else {}
     skipped = []
     for fact_id in ids:
         if draft.position_of(fact_id) is None and (revision := draft.deleted_in(fact_id)):
             skipped.append(skip("already_deleted", {"id": fact_id}, revision=revision))
         else:
-            fact = draft.entries[draft.find(fact_id)]
-            _mark(draft, fact_id, map(id_of, close_to(fact, wordings)))
+            _mark(draft, fact_id, neighbours.get(fact_id, ()))
     return Change("audit", _with_marked_summaries(draft.document(), sections), skipped)
 
 

@@ -64,10 +64,17 @@ class Fixer:
         if secrets:
             by_id = self.by_id("forget", [audited.fact])
             if audited.field == "content" and by_id.arguments:
-                return by_id
+                return by_id._replace(options=("--secrets",))
             return self._erasing(audited, secrets[0]) or by_id
         mending = self._mending(audited, audited.fact) if reported[0].code == "garbled" else None
         return mending or self._dropping(audited) or self.by_id("delete", [audited.fact])
+
+    def of_old_secret(self, audited: AuditedText, secret: str) -> Fix:
+        """For one that only history has. A `prune` takes more, but nothing that is live."""
+        fact_id = id_of(audited.fact)
+        if fact_id and not self._uses_of_id[fact_id] and fact_id in self._state.tombstones.by_id:
+            return Fix("forget", (fact_id,), ("--secrets",))
+        return self._erasing(audited, secret) or Fix("prune", (), ("--older-than", "0s", "--yes"))
 
     def cleaned(self, summary: AuditedText, reported: list[Defect]) -> str:
         """A summary, mended, and without the sentences that have a secret or a reported defect."""

@@ -1,16 +1,29 @@
-"""Facts that repeat or contradict each other."""
+"""Facts that repeat or contradict each other. Evidence makes an error, and a likeness a hint."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from memcli._core.acceptance import accepted_neighbours
 from memcli._core.changes.duplicates import rank_among_twins
-from memcli._core.facts import RawFact, audience_of, confidence_of, id_of, is_pinned, text_of
+from memcli._core.facts import (
+    RawFact,
+    as_text,
+    audience_of,
+    confidence_of,
+    id_of,
+    is_pinned,
+    metadata_of,
+    text_of,
+)
 from memcli._core.times import parse_time
-from memcli._text.likeness import Neighbours, Wording, closeness, disagree, interchangeable
+from memcli._text.likeness import Neighbours, Wording, closeness, interchangeable, may_conflict
+from memcli._text.statements import Evidence, Statement
 
 _MOST_COMPARED = 6
+# More values than this are a list, or a series of measurements.
+_MOST_RIVALS = 3
 
 
 class Clash(NamedTuple):
@@ -18,9 +31,10 @@ class Clash(NamedTuple):
 
     code: str
     facts: list[RawFact]
+    evidence: str = ""  # its kind, if there is any
 
 
-def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]:
+def clashes_in(facts: list[RawFact], doomed: Collection[str] = ()) -> Iterator[Clash]:
     """The repeats and conflicts. A `doomed` fact, which another fix removes, is never kept."""
 
     def rank(fact: RawFact) -> tuple[bool, bool, float, float]:
@@ -28,48 +42,87 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]
         created = parse_time(fact.get("createdAt")) or 0
         return id_of(fact) in doomed, not is_pinned(fact), -created, -confidence_of(fact)
 
+    def rank_as_dedupe(fact: RawFact) -> tuple[bool, bool, float, int]:
+        """Among those that `dedupe` would join, keep what it would keep."""
+        return id_of(fact) in doomed, *rank_among_twins(fact), positions[id(fact)]
+
+    positions = {id(fact): position for position, fact in enumerate(facts)}
     scopes: dict[str, list[RawFact]] = {}
     latest_first = reversed(facts)  # among equals, too
     for fact in sorted(latest_first, key=rank):
         scopes.setdefault(audience_of(fact), []).append(fact)
-    positions = {id(fact): position for position, fact in enumerate(facts)}
-
-    def rank_as_dedupe(fact: RawFact) -> tuple[bool, bool, float, int]:
-        return id_of(fact) in doomed, *rank_among_twins(fact), positions[id(fact)]
-
     for ranked in scopes.values():
-        for code, group in _clashes(ranked):
-            if code == "repeat":  # among those that `dedupe` would join, keep what it would keep
-                kept = min(_twins_of_first(group), key=rank_as_dedupe)
-                group = [kept, *(fact for fact in group if fact is not kept)]
-            yield Clash(code, group)
+        statements = list(map(_statement_of, ranked))
+        proven = list(_contradictions(ranked, statements))
+        yield from proven
+        told = {id(clash.facts[1]) for clash in proven}
+        alike: dict[tuple[str, ...], list[tuple[RawFact, Statement]]] = {}
+        uses = Counter(statement.leads[:1] for statement in statements)
+        for fact, statement in zip(ranked, statements, strict=True):
+            is_filed = metadata_of(fact).keys() & {"entity", "heading"}
+            if statement.leads and uses[statement.leads[:1]] == 1 and not is_filed:
+                statement = Statement(statement.text, has_leads=False)  # a colon in plain prose
+            if id(fact) not in told:
+                alike.setdefault(statement.topic, []).append((fact, statement))
+        for clash in (it for group in alike.values() if group[1:] for it in _likenesses(group)):
+            first = Wording(text_of(clash.facts[0]))
+            twins = (it for it in clash.facts if interchangeable(first, Wording(text_of(it))))
+            kept = min(twins, key=rank_as_dedupe)
+            yield clash._replace(facts=[kept, *(it for it in clash.facts if it is not kept)])
 
 
-def _twins_of_first(facts: list[RawFact]) -> list[RawFact]:
-    first = Wording(text_of(facts[0]))
-    return [fact for fact in facts if interchangeable(first, Wording(text_of(fact)))]
+def neighbours_of(ids: Collection[str], facts: list[RawFact]) -> dict[str, set[str]]:
+    """For each of these facts, all that it could be reported with."""
+    statements = [(fact, _statement_of(fact)) for fact in facts]
+    found: dict[str, set[str]] = {}
+    for fact, own in (pair for pair in statements if id_of(pair[0]) in ids):
+        keys, whole = {evidence.key for evidence in own.evidence()}, Wording(own.text)
+        found[id_of(fact)] = {
+            id_of(other)
+            for other, its in statements
+            if other is not fact and audience_of(other) == audience_of(fact)
+            if closeness(own.wording, its.wording)
+            or closeness(whole, Wording(its.text))
+            or keys & {it.key for it in its.evidence()}
+        }
+    return found
 
 
-def close_to(fact: RawFact, wordings: list[tuple[RawFact, Wording]]) -> list[RawFact]:
-    own, scope = Wording(text_of(fact)), audience_of(fact)
-    close = (other for other, wording in wordings if closeness(own, wording))
-    return [other for other in close if id_of(other) != id_of(fact) and audience_of(other) == scope]
+def _statement_of(fact: RawFact) -> Statement:
+    return Statement(text_of(fact), as_text(metadata_of(fact).get("entity")))
 
 
-def _clashes(facts: list[RawFact]) -> Iterator[Clash]:
-    """Each fact is named with the closest before it that it contradicts, and that it repeats."""
-    index = Neighbours(Wording(text_of(fact)) for fact in facts)
+def _contradictions(facts: list[RawFact], statements: list[Statement]) -> Iterator[Clash]:
+    rivals: dict[Hashable, list[tuple[RawFact, Evidence]]] = {}
+    for fact, statement in zip(facts, statements, strict=True):
+        for evidence in statement.evidence():
+            rivals.setdefault((evidence.kind, evidence.key), []).append((fact, evidence))
+    told = set()
+    for (kept, first), *others in rivals.values():
+        if len({first.value, *(evidence.value for _, evidence in others)}) > _MOST_RIVALS:
+            continue
+        for fact, evidence in others:
+            if first.contradicts(evidence) and id(fact) not in told and not _settled(kept, fact):
+                told.add(id(fact))
+                yield Clash("conflict", [kept, fact], evidence.kind)
+
+
+def _likenesses(group: list[tuple[RawFact, Statement]]) -> Iterator[Clash]:
+    """Each fact is named with the closest before it that it may contradict, and that it repeats."""
+    facts, index = [fact for fact, _ in group], Neighbours(it.wording for _, it in group)
     repeats: dict[int, Clash] = {}
     leaders: dict[int, int] = {}  # for each fact that repeats another, the position of that one
     for position, (fact, wording) in enumerate(zip(facts, index.wordings, strict=True)):
         close = (p for p in index.of(wording, before=position) if not _settled(fact, facts[p]))
-        verdicts = {p: disagree(wording, index.wordings[p]) for p in islice(close, _MOST_COMPARED)}
+        verdicts = {
+            p: may_conflict(wording, index.wordings[p]) for p in islice(close, _MOST_COMPARED)
+        }
         if rivals := [p for p, differs in verdicts.items() if differs]:
             yield Clash("conflict", [facts[rivals[0]], fact])
         # A like B and B like C does not make A like C, so a fact joins only one that stays.
         for twin in (leaders.get(p, p) for p, differs in verdicts.items() if not differs):
             other = index.wordings[twin]
-            if closeness(wording, other) and not disagree(wording, other):
+            if closeness(wording, other) and not may_conflict(wording, other):
                 if not _settled(fact, facts[twin]):
                     repeats.setdefault(twin, Clash("repeat", [facts[twin]])).facts.append(fact)
                     leaders[position] = twin

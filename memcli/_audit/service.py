@@ -1,25 +1,34 @@
-"""`audit`: going through one memory for all seven kinds of finding."""
+"""`audit`: going through one memory for every kind of finding."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memcli._audit import CODES, Finding, decisions
 from memcli._audit.defects import AuditedText, Defect, audited_texts, secrets_under_unknown_keys
 from memcli._audit.fixes import Fix, Fixer
 from memcli._audit.pairs import Clash, clashes_in
+from memcli._audit.past import days_overdue, secrets_in_history
 from memcli._core.acceptance import accepts_text
 from memcli._core.changes.change import State
 from memcli._core.document import facts_of
 from memcli._core.errors import InvalidError
 from memcli._core.facts import RawFact, id_of, is_pinned, text_of
+from memcli._core.lines import LineFinder
 from memcli._core.merging.returns import returned_in
-from memcli._core.messages import quoted, secrets_of, shown_whole
+from memcli._core.messages import count_of, quoted, secrets_of, shown_whole
+from memcli._disk import fs
 from memcli._store.request import Options
 from memcli._store.results import Result
 from memcli._store.store import Store
 
 # Finding a fix for a secret takes a look at every text. Once these are gone, the next ones show.
 _MOST_SECRETS_A_TEXT = 20
+_HOW_THEY_DIFFER = {
+    "denial": "say the opposite",
+    "number": "give different numbers",
+    "value": "give two values where there is one",
+    "": "may disagree",
+}
 
 Codes = str | Iterable[str] | None
 
@@ -33,32 +42,45 @@ class Case(NamedTuple):
     fix: Fix
     facts: list[RawFact]
     audited: AuditedText | None = None
+    level: Literal["error", "hint"] = "error"
+
+    @property
+    def subject(self) -> RawFact | None:
+        """The fact to look at: of two that clash, the one that is not to be kept."""
+        return self.facts[self.code in ("repeat", "conflict")] if self.facts else None
 
     @property
     def section(self) -> str | None:
         return self.audited.field if self.audited and not self.facts else None
 
-    def finding(self, path: str) -> Finding:
-        return {
+    def finding(self, path: str, lines: LineFinder) -> Finding:
+        finding: Finding = {
             "code": self.code,
+            "level": self.level,
             "ids": list(filter(None, map(id_of, self.facts))),
             "section": self.section,
             "message": f"{self.what}: {self.quoted}",
             "fix": self.fix.line(path),
             "file": path,
         }
+        if line := lines.line_of(id_of(self.subject) or None, self.section):
+            finding["line"] = line
+        return finding
 
 
 class Auditor:
     """The findings of one memory. Whatever it quotes has its secrets masked."""
 
-    def __init__(self, state: State, codes: Collection[str]) -> None:
+    def __init__(self, state: State, codes: Collection[str], history: bool = False) -> None:
         self._state, self._codes = state, codes
         self.facts = facts_of(state.document)
         self._audited = audited_texts(state.document)
         self._under_unknown_keys = list(secrets_under_unknown_keys(state.document))
         self.fixer = Fixer(state, self._audited)
         self.fixer.secrets |= {defect.part for _, _, defect in self._under_unknown_keys}
+        is_wanted = history and "secret" in codes
+        self._old = list(secrets_in_history(state, self.fixer.secrets)) if is_wanted else []
+        self.fixer.secrets |= {old.defect.part for old in self._old}
         # A deleted fact may call a word a password, which the one that came back only repeats.
         self._comebacks = returned_in(state) if "returned" in codes else []
         for comeback in self._comebacks:
@@ -67,7 +89,7 @@ class Auditor:
     def cases(self) -> list[Case]:
         """All findings, the gravest first."""
         cases = [case for audited in self._audited for case in self._defects(audited)]
-        cases += self._returns()
+        cases += (*self._returns(), *self._stale(), *self._in_history())
         for fact, key, defect in self._under_unknown_keys if "secret" in self._codes else ():
             what = f"{_name(fact) if fact else 'the file'} has {defect.what} under `{quoted(key)}`"
             advice = "remove it by hand, and then `forget` it, or history keeps it"
@@ -78,7 +100,7 @@ class Auditor:
         if "repeat" in self._codes or "conflict" in self._codes:
             clashes = clashes_in(self.facts, removals.keys())
             cases += (self._clash(clash) for clash in clashes if clash.code in self._codes)
-        return sorted(cases, key=lambda case: CODES.index(case.code))
+        return sorted(cases, key=lambda case: (case.level, CODES.index(case.code)))
 
     def shown(self, text: str) -> str:
         return shown_whole(text, self.fixer.secrets)
@@ -100,22 +122,38 @@ class Auditor:
     def _clash(self, clash: Clash) -> Case:
         kept, first, *more = clash.facts
         if clash.code == "conflict":
-            what = f"{_name(kept)} and {_name(first)} may disagree"
+            what = f"{_name(kept)} and {_name(first)} {_HOW_THEY_DIFFER[clash.evidence]}"
         else:
             others = f"{len(more) + 1:,} other facts" if more else _name(first)
             what = f"{_name(kept)} and {others} say much the same"
-        if unpinned := [fact for fact in (first, *more) if not is_pinned(fact)]:
-            fix = self.fixer.by_id("delete", unpinned)
-        else:  # a person wants both
-            fix = self.fixer.accepting([first, *more])
-        return Case(clash.code, what, self._both(kept, first), fix, clash.facts)
+        # Of two pinned facts, a person wants both.
+        deletes = clash.evidence and not is_pinned(first)
+        fixer = self.fixer
+        fix = fixer.by_id("delete", [first]) if deletes else fixer.accepting([first, *more])
+        case = Case(clash.code, what, self._both(kept, first), fix, clash.facts)
+        return case if clash.evidence else case._replace(level="hint")
+
+    def _stale(self) -> Iterator[Case]:
+        for fact in self.facts if "stale" in self._codes else ():
+            days = days_overdue(fact, self._state.now)
+            if days and not accepts_text(fact, text_of(fact)):
+                what = f"{_name(fact)} is {count_of(days, 'day')} past its `expected_valid_days`"
+                fix = self.fixer.accepting([fact])
+                yield Case("stale", what, self._quoted(text_of(fact)), fix, [fact], level="hint")
+
+    def _in_history(self) -> Iterator[Case]:
+        for audited, defect in self._old:
+            holder = _name(audited.fact) if audited.fact else audited.field
+            what = f"history has {defect.what}, from {holder}"
+            fix = self.fixer.of_old_secret(audited, defect.part)
+            yield Case("secret", what, self._quoted(audited.text, defect.part), fix, [])
 
     def _returns(self) -> Iterator[Case]:
         for fact, (revision, deleted) in self._comebacks:
             if not accepts_text(fact, text_of(fact)):
                 what = f"{_name(fact)} resembles {_name(deleted)}, deleted in revision {revision}"
-                fix = self.fixer.by_id("delete", [fact])
-                yield Case("returned", what, self._both(fact, deleted), fix, [fact, deleted])
+                both, fix = self._both(fact, deleted), self.fixer.accepting([fact])
+                yield Case("returned", what, both, fix, [fact, deleted], level="hint")
 
     def _both(self, first: RawFact, second: RawFact) -> str:
         return " and ".join(self._quoted(text_of(fact)) for fact in (first, second))
@@ -145,15 +183,17 @@ def _name(fact: RawFact) -> str:
     return id_of(fact) or "a fact with no id"
 
 
-def audit(store: Store, only: Codes, ignore: Codes) -> list[Finding]:
-    _, cases = find_cases(store, wanted_codes(only, ignore))
-    return [case.finding(store.path) for case in cases]
+def audit(store: Store, only: Codes, ignore: Codes, history: bool) -> list[Finding]:
+    _, cases = find_cases(store, wanted_codes(only, ignore), history)
+    with store.explain_errors():
+        file = fs.read(store.path) if cases else None
+    lines = LineFinder(file.raw if file else b"")
+    return [case.finding(store.path, lines) for case in cases]
 
 
-def find_cases(store: Store, codes: set[str]) -> tuple[Auditor, list[Case]]:
-
+def find_cases(store: Store, codes: set[str], history: bool = False) -> tuple[Auditor, list[Case]]:
     def examine(state: State) -> tuple[Auditor, list[Case]]:
-        found = Auditor(state, codes)
+        found = Auditor(state, codes, history)
         return found, found.cases()
 
     return store.read(examine)

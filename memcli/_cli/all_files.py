@@ -9,6 +9,7 @@ from memcli import InvalidError, Result, StorageError
 from memcli._cli.changes import change_lines, counts, say_moments
 from memcli._cli.invocation import Invocation
 from memcli._cli.output import Line
+from memcli._core.errors import FOUND
 from memcli._core.history.skips import explain_skip
 from memcli._core.history.timeline import HARMLESS
 from memcli._core.messages import count_of
@@ -25,6 +26,7 @@ class Job(NamedTuple):
     write: Callable[..., Any]  # it takes `dry_run`, `timeout` and `on_result`
     describe: Callable[[Result], str] = counts
     spares_unseen: bool = False  # it also takes `only`
+    is_a_check: bool = False  # a change that it would make is exit 1
 
 
 def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) -> None:
@@ -57,6 +59,7 @@ def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) ->
         out.say(f"Changed {tally}." if tally.changed else unchanged)
     if run.exit_code:
         out.say("Not every memory is done. Deal with what is said above, and run this again.")
+    run.fail_later(FOUND if job.is_a_check and tally.changed else 0)
     run.finish()
 
 

@@ -126,9 +126,12 @@ def _fields(
     pin: Annotated[
         bool | None, Option("--pin/--no-pin", help="No updater may delete, reword or evict it.")
     ] = None,
+    expires: Annotated[
+        Text, Option(metavar="WHEN", help="Delete it after this long (7d), at this time, or never.")
+    ] = None,
 ) -> dict[str, Any]:
     fields = {"category": category, "confidence": confidence, "source": source, "scope": scope}
-    return {**fields, "metadata": _pairs(meta), "pinned": pin}
+    return {**fields, "metadata": _pairs(meta), "pinned": pin, "expires": expires}
 
 
 def _writing(

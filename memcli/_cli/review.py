@@ -90,7 +90,7 @@ class Review:
             return decision._replace(beside=id_of(case.facts[1 - chosen]))
         if action == "delete" and case.section:
             return decision._replace(wording=case.fix.arguments[1])
-        if action == "forget" and case.code == "secret" and case.fix.options:
+        if action == "forget" and case.code == "secret" and case.fix.options[1:]:
             return decision._replace(phrase=case.fix.options[1])
         return decision
 

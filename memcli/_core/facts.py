@@ -11,12 +11,13 @@ from memcli._text.folding import fold
 
 RawFact = dict[str, Any]
 FACT_BOOKKEEPING = ("revision", "updatedAt")
+EXPIRES_AT, SEED = "expiresAt", "seed"
 FACT_KEYS = frozenset(
     {
         *("id", "category", "categories", "otherCategories", "categoryExtension", "source"),
         *("scope", "status", "confidence", "pinned", "accepted", "user_id", "agent_name"),
         *("createdAt", "lastConfirmedAt", "consolidatedFrom", "embedding", *FACT_BOOKKEEPING),
-        *("content", "sourceError", "title", "metadata"),
+        *("content", "sourceError", "title", "metadata", EXPIRES_AT, SEED),
     }
 )
 # What deer-flow assumes for a fact that has no usable confidence.

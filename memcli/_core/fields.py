@@ -77,6 +77,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "scope": lambda value, name: normal_scope(checked_text(value, name)),
     "metadata": _checked_metadata,
     "pinned": checked_flag,
+    "expires": lambda value, name: value,  # it is read at the write, by that clock
 }
 
 

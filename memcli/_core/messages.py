@@ -9,7 +9,10 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 MASK = "••••"
-_NAMES_A_SECRET = r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|://\S+@"
+_NAMES_A_SECRET = (
+    r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|金鑰|パス|비밀|contras|://\S+@"
+)
+_SIGN_OF_A_SECRET = rf"{_NAMES_A_SECRET}|\S{{18}}"
 
 
 def quoted(text: str, width: int = 60, known: Collection[str] = (), around: str = "") -> str:
@@ -46,6 +49,11 @@ def secrets_of(*values: Any) -> set[str]:
     found = [secret for text in texts for secret in secrets_in(ungarble(text))]
     found += (s for it in values if isinstance(it, dict) for _, s in secrets_by_key(it))
     return {secret.value for secret in found}
+
+
+def may_have_a_secret(text: str) -> bool:
+    """A quick test, which spares most writes the search and the time to set it up."""
+    return not text.isascii() or re.search(_SIGN_OF_A_SECRET, text) is not None
 
 
 def secrets_named_among(texts: Iterable[str]) -> set[str]:

@@ -15,8 +15,9 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y"
 _DURATION = r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([smhdwy]?)"
 
 _AGE = r"(\d{1,9}(\.\d*)?|\.\d+)\s*[smhdwy]"
-_DAY_AND_CLOCK = r"(?P<day>today|yesterday)?\s*(?P<clock>\d{1,2}(:\d\d){1,2})?"
+_DAY_AND_CLOCK = r"(?P<day>today|yesterday|tomorrow)?\s*(?P<clock>\d{1,2}(:\d\d){1,2})?"
 _WITH_ZONE = r"(?P<time>.*:\d\d)\s+(?P<zone>[a-z]{1,6}|[+-]\d\d(:?\d\d)?)"
+_DAYS_AHEAD = {"yesterday": -1, "tomorrow": 1}
 _UTC = ("Z", "UTC", "GMT")
 _TO_THE_SECOND = r"\d:\d\d:\d\d(?![.,]\d)"
 _FIRST_MOMENT, _LAST_MOMENT = -62_135_596_800.0, 253_402_300_799.0  # that a `datetime` can hold
@@ -135,7 +136,7 @@ def _from_iso(text: str) -> datetime:
 def _typed(text: str, now: float) -> datetime:
     if not (text and (found := re.fullmatch(_DAY_AND_CLOCK, text))):
         return _from_iso(text)
-    day = datetime.fromtimestamp(now).date() - timedelta(days=found["day"] == "yesterday")
+    day = datetime.fromtimestamp(now).date() + timedelta(days=_DAYS_AHEAD.get(found["day"], 0))
     hour, _, rest = (found["clock"] or "0:00").partition(":")
     return datetime.fromisoformat(f"{day}T{hour:0>2}:{rest}")
 

@@ -1,7 +1,8 @@
 """Which format an import is in, and which module reads or writes each format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from memcli._core import codec
@@ -12,7 +13,7 @@ from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, source_of
 from memcli._core.fields import checked_fact, input_json, input_text, json_lines
 from memcli._core.host_facts import from_api
 from memcli._core.summaries import with_summaries
-from memcli._exchange import knowledge_graph, markdown, mem0, plain_text, spreadsheet
+from memcli._exchange import knowledge_graph, markdown, mem0, other_rows, plain_text, spreadsheet
 
 EXPORT_FORMATS = ("json", "jsonl", "csv", "markdown")
 IMPORT_FORMATS = (*EXPORT_FORMATS, "lines", "mem0", "mcp")
@@ -41,8 +42,35 @@ def exported(document: Document, facts: list[RawFact], form: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def read_import(raw: bytes, form: str | None, encoding: str | None, name: str = "") -> Imported:
+def read_imports(files: Mapping[str, bytes], form: str | None, encoding: str | None) -> Imported:
+    """Several files, by name, as one import."""
+    beside = {re.split(r"[/\\]", name)[-1] for name in files} if len(files) > 1 else None
+    facts: list[RawFact] = []
+    notices: list[Notice] = []
+    rest: Document = {}
+    for name, raw in files.items():
+        with at(name):
+            one = read_import(raw, form, encoding, name, beside)
+        facts += one.facts
+        rest |= one.rest
+        where = f"{name}: " if beside else ""
+        notices += (notice._replace(message=where + notice.message) for notice in one.notices)
+    if not files or (beside and not (facts or rest)):
+        raise InvalidError("none of these files has a fact. Check the paths.")
+    return Imported(facts, rest, notices)
+
+
+def read_import(
+    raw: bytes,
+    form: str | None,
+    encoding: str | None,
+    name: str = "",
+    beside: Collection[str] | None = None,
+) -> Imported:
+    """`beside` has the names of all files, if there are several. One of those may have no facts."""
     text = input_text(raw, encoding)
+    if beside and not text.strip():
+        return Imported([], {}, [Notice("left_out", "it is empty")])
     if not text.strip():
         raise InvalidError("it is empty. Check the command that made it.")
     notices: list[Notice] = []
@@ -50,15 +78,16 @@ def read_import(raw: bytes, form: str | None, encoding: str | None, name: str = 
     if form == "csv":
         found: _Found = spreadsheet.rows_in(text), {}
     elif form in ("lines", "markdown"):
-        found = _in_text(text, form, notices)
+        found = _in_text(text, form, notices, beside)
     else:
         found = _in_json(text, form, notices)
     rows, rest = found
-    facts = []
+    facts, places = [], []
     for place, entry in rows:
         with at(place):
             facts.append(checked_fact(_portable(entry) if isinstance(entry, dict) else entry))
-    return Imported(facts, rest, notices)
+        places.append(place)
+    return Imported(facts, rest, notices, places)
 
 
 def other_format_of(raw: bytes, name: str) -> str | None:
@@ -69,7 +98,9 @@ def other_format_of(raw: bytes, name: str) -> str | None:
             return None
     except InvalidError:
         return None
-    if form == "jsonl" and knowledge_graph.is_row(next(json_lines(text))[1]):
+    if form == "jsonl" and any(
+        knowledge_graph.is_row(row) for _, row in islice(json_lines(text), 2)
+    ):
         return "the knowledge graph of MCP's memory server"
     return _FORMAT_NAMES[form]
 
@@ -98,10 +129,11 @@ def _is_json_lines(text: str) -> bool:
         return False
     if not isinstance(value, dict) or "facts" in value:
         return False
-    return bool(others) or "content" in value or mem0.is_row(value) or knowledge_graph.is_row(value)
+    is_a_row = any(tool.is_row(value) for tool in (mem0, knowledge_graph, other_rows))
+    return bool(others) or "content" in value or is_a_row
 
 
-def _in_text(text: str, form: str, notices: list[Notice]) -> _Found:
+def _in_text(text: str, form: str, notices: list[Notice], beside: Collection[str] | None) -> _Found:
     if "\0" in text:
         raise InvalidError("it has NUL bytes, so it is not text. Check the file, or --encoding.")
     lines = plain_text.lines_of(text)
@@ -109,12 +141,12 @@ def _in_text(text: str, form: str, notices: list[Notice]) -> _Found:
     if plain_text.has_sections(lines):
         rows = list(plain_text.sections_in(lines))
     elif form == "lines" or plain_text.has_dated_block(lines):
-        rows = list(plain_text.facts_in(lines, notices))
+        rows = plain_text.without_open_boxes(list(plain_text.facts_in(lines, notices)), notices)
     else:
-        rows, summaries = markdown.read(lines)
+        rows, summaries = markdown.read(lines, notices, beside)
         rest = with_summaries({}, summaries, None)
-    if not rows and not rest:
-        raise InvalidError("it has no facts, only headings or rules. Check the file.")
+    if not (rows or rest or beside):
+        raise InvalidError("it has no facts, only headings, rules or open boxes. Check the file.")
     return rows, rest
 
 
@@ -129,7 +161,8 @@ def _in_json(text: str, form: str, notices: list[Notice]) -> _Found:
     elif isinstance(value.get("facts"), list):
         rows, rest = _numbered(value["facts"]), value
     elif key := next((key for key in mem0.LIST_KEYS if isinstance(value.get(key), list)), None):
-        rows, form = _numbered(value[key]), "mem0"
+        rows = _numbered(value[key])
+        form = "mem0" if form == "mem0" or any(mem0.is_like_a_row(it) for _, it in rows) else "rows"
         notices += mem0.notices_about(value, len(rows))
     elif isinstance(value.get("entities"), list):
         rows, form = knowledge_graph.rows_in(value), "mcp"
@@ -137,11 +170,14 @@ def _in_json(text: str, form: str, notices: list[Notice]) -> _Found:
         rows = _numbered([value])
     else:
         raise _no_export()
+    rows = [(place, row) for place, row in rows if not knowledge_graph.is_marker(row)]
     first = rows[0][1] if rows and not rest else None
     if form == "mcp" or (form != "mem0" and knowledge_graph.is_row(first)):
         return knowledge_graph.facts_in(rows, notices), {}
     if form == "mem0" or mem0.is_row(first):
         return mem0.facts_in(rows, notices), {}
+    if form == "rows" or (rows and other_rows.is_row(rows[0][1])):
+        return other_rows.facts_in(rows, notices), rest
     return [(place, {"content": row} if type(row) is str else row) for place, row in rows], rest
 
 

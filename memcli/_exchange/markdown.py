@@ -1,16 +1,21 @@
 """Memory as Markdown: written for a reader, and read from that or from an agent's own notes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from urllib.parse import unquote
 
 from memcli._core.document import Document
+from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, as_text, id_of, text_of
-from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
+from memcli._core.messages import count_of, listed, quoted
 from memcli._core.summaries import SECTIONS, summaries_of
 from memcli._exchange import plain_text
+from memcli._exchange.headings import category_of, lead_of
+from memcli._exchange.other_rows import dropped_keys_notice
+from memcli._exchange.plain_text import Rows
 
 _FACTS_HEADING, _NO_CATEGORY = "Facts: ", "no category"
-_CATEGORIES = "|".join(sorted({*USUAL_CATEGORIES, *HOST_CATEGORIES} - {"other"}))
+_INDEX_LINE = r"(?s)\**\[[^\]]+\]\(((?!\w+://)[^()]+\.md)\)\**(?:\s*[-–—:：].*)?"
 _NUMBER = r"\d[\d.]*(?:e-\d+)?"
 # What `written` puts after a text: its id and confidence, as far as it has them.
 _ABOUT = rf"(?s)(.+) \((?:([^\n]+?), ({_NUMBER})|({_NUMBER})|(fact_\w+)|)\)"
@@ -36,22 +41,38 @@ def written(document: Document, facts: list[RawFact]) -> Iterator[str]:
         yield ""
 
 
-def read(lines: list[str]) -> tuple[list[tuple[str, RawFact]], dict[str, str]]:
-    """The facts, and the summaries if memcli wrote the file."""
+def read(
+    lines: list[str], notices: list[Notice], beside: Collection[str] | None = None
+) -> tuple[Rows, dict[str, str]]:
+    """The facts, and the summaries if memcli wrote the file.
+
+    With the names of the files that are imported `beside` it, a line that only links to another
+    note is no fact.
+    """
     from memcli._exchange.outline import entries_in
 
-    rows: list[tuple[str, RawFact]] = []
+    rows, dead, links = _in_front_matter(lines, notices), [], 0
+    noted: Rows = []
     summaries: dict[str, list[str]] = {}
     is_export = lines[0] == "# Memory"
-    for line, heading, text in entries_in(lines):
+    for entry in entries_in(lines):
+        (line, headings, text), heading = entry, entry.heading
         if heading in SECTIONS or (is_export and re.fullmatch(rf"{_SUMMARY_HEADING}\S+", heading)):
             whole = lines[line - 1].strip()  # a summary may start with what looks like a bullet
             part = _restored(whole if whole.endswith(text) else text)
             summaries.setdefault(_restored(heading.removeprefix(_SUMMARY_HEADING)), []).append(part)
         elif heading.startswith(_FACTS_HEADING):
             rows.append((f"line {line}", _own_fact(text, heading.removeprefix(_FACTS_HEADING))))
+        elif beside is not None and (link := re.fullmatch(_INDEX_LINE, text)):
+            links += 1
+            dead += [] if unquote(link[1]).rpartition("/")[2] in beside else [quoted(link[1])]
         else:
-            rows.append((f"line {line}", _noted_fact(text, heading)))
+            noted.append((f"line {line}", _noted_fact(text, headings)))
+    if dead:
+        notices.append(Notice("dead_link", f"it links to {listed(dead)}, which is not imported"))
+    if links:
+        notices.append(Notice("left_out", f"left out {count_of(links, 'line')} of an index"))
+    rows += plain_text.without_open_boxes(noted, notices)
     return rows, {name: " ".join(parts).strip() for name, parts in summaries.items()}
 
 
@@ -67,10 +88,23 @@ def _own_fact(text: str, category: str) -> RawFact:
     return {name: value for name, value in fields.items() if value}
 
 
-def _noted_fact(text: str, heading: str) -> RawFact:
-    fact = plain_text.fact_in(text)
-    if category := re.fullmatch(f"(?:user )?({_CATEGORIES})s?:?", heading.lower()):
-        fact["category"] = category[1]
+def _in_front_matter(lines: list[str], notices: list[Notice]) -> Rows:
+    """A note's `description` often is all that it has to say."""
+    from memcli._exchange.outline import count_comments, front_matter_of
+
+    fields = front_matter_of(lines)
+    line, description = fields.pop("description", (0, ""))
+    notices += dropped_keys_notice(fields)
+    if comments := count_comments(lines):
+        notices.append(Notice("left_out", f"left out {count_of(comments, 'comment')}"))
+    return [(f"line {line}", {"content": description})] if description else []
+
+
+def _noted_fact(text: str, headings: list[str]) -> RawFact:
+    fact, heading = plain_text.fact_in(text), "".join(headings[-1:])
+    fact["content"] = lead_of(headings) + fact["content"]
+    if category := category_of(heading):
+        fact["category"] = category
     elif heading:
         fact["metadata"] = {**fact.get("metadata", {}), "heading": heading}
     return fact

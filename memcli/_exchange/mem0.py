@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcli._core.errors import InvalidError, Notice, at
-from memcli._core.facts import RawFact, as_text, number_in
-from memcli._core.messages import count_of, listed, quoted
-from memcli._core.times import format_time, parse_time
+from memcli._core.facts import RawFact, as_text
+from memcli._core.messages import count_of, listed
+from memcli._exchange.other_rows import dropped_keys_notice, time_in, unused_keys
 
 # Where the rows are in mem0's replies, in OpenMemory's pages, and in OpenMemory's backup.
 LIST_KEYS = ("results", "items", "memories")
 _STATES = ("active", "paused", "archived", "deleted")
-_LAST_SECOND = 253402300799  # of the year 9999. A larger Unix time is in milliseconds.
+_KEPT = ("id", "memory", "content", "categories", "created_at", "updated_at", "metadata")
+_KEPT_OR_READ = (*_KEPT, "metadata_", "state", "event")
 
 
 def is_row(entry: Any) -> bool:
@@ -22,8 +23,13 @@ def is_row(entry: Any) -> bool:
     return "memory" in entry
 
 
+def is_like_a_row(entry: Any) -> bool:
+    """For a list that stands under one of mem0's keys, which other tools use too."""
+    return isinstance(entry, dict) and bool(entry.keys() & {"memory", "state", "categories"})
+
+
 def facts_in(rows: list[tuple[str, Any]], notices: list[Notice]) -> Iterator[tuple[str, RawFact]]:
-    states, users = [], set()
+    states, users, dropped = [], set(), dict[str, None]()
     for place, row in rows:
         with at(place):
             if not isinstance(row, dict) or not row.keys() & {"memory", "content"}:
@@ -35,7 +41,9 @@ def facts_in(rows: list[tuple[str, Any]], notices: list[Notice]) -> Iterator[tup
                 continue
             users.add(as_text(row.get("user_id")))
             fact = _fact_in(row)
+            dropped |= dict.fromkeys(unused_keys(row, _KEPT_OR_READ))
         yield place, fact
+    notices += dropped_keys_notice(dropped)
     if states:
         kinds = " or ".join(sorted(set(states)))
         notices.append(Notice("left_out", f"left out {count_of(len(states), 'row')}: {kinds}"))
@@ -62,20 +70,9 @@ def _fact_in(row: dict[str, Any]) -> RawFact:
         "id": as_text(row.get("id")),
         "category": categories[0] if categories else None,
         "otherCategories": categories[1:],
-        "createdAt": _time_in(row, "created_at"),
-        "updatedAt": _time_in(row, "updated_at"),
+        "createdAt": time_in(row, "created_at"),
+        "updatedAt": time_in(row, "updated_at"),
         "metadata": row.get("metadata") or row.get("metadata_"),
     }
     text = row.get("memory", row.get("content"))
     return {"content": text, **{name: value for name, value in fields.items() if value}}
-
-
-def _time_in(row: dict[str, Any], key: str) -> str | None:
-    if (value := row.get(key)) in (None, ""):
-        return None
-    seconds = parse_time(value)
-    if seconds is None and (seconds := number_in(value)) and seconds > _LAST_SECOND:
-        seconds /= 1000
-    if seconds is None or not 0 <= seconds <= _LAST_SECOND:
-        raise InvalidError(f"{key} is {quoted(repr(value))}. Give an ISO or a Unix time.")
-    return format_time(seconds)

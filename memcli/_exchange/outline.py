@@ -1,7 +1,9 @@
 """Markdown notes as a flat list of entries. A text keeps its own markup."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -13,6 +15,7 @@ from memcli._exchange.plain_text import BULLET, FENCE
 
 _FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
 _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
+_TITLE = r"(?i)memory|记忆|\w\.md\b"
 _RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
 _WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
 # A shorter line was ended on purpose, and not because the paragraph is wrapped.
@@ -20,11 +23,15 @@ _WRAPPED_WIDTH = 60
 
 
 class Entry(NamedTuple):
-    """A list item, a paragraph or a table's row, with the heading that it stands under."""
+    """A list item, a paragraph or a table's row, with the headings that it stands under."""
 
     line: int
-    heading: str
+    headings: list[str]  # the outermost first
     text: str
+
+    @property
+    def heading(self) -> str:
+        return self.headings[-1] if self.headings else ""
 
 
 class _Text(NamedTuple):
@@ -40,18 +47,45 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
     parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable("table")
     # In notes, an indent is not code, and "[tea]: green" defines no link.
     parser.disable(["inline", "code", "reference", "html_block"])
-    heading, repeats = "", Repeats()
-    for block in SyntaxTreeNode(parser.parse(_tidied(lines))).children:
+    above: dict[str, str] = {}  # the headings, by their tags
+    repeats, introduction = Repeats(), ""
+    blocks = SyntaxTreeNode(parser.parse(_tidied(lines))).children
+    for block, following in zip_longest(blocks, blocks[1:]):
         if block.type == "heading":
-            is_title = block.tag == "h1" and "memory" in _text_of(block).lower()
-            heading = "" if is_title else _text_of(block)
+            is_title = block.tag == "h1" and re.search(_TITLE, _text_of(block))
+            above = {tag: text for tag, text in above.items() if tag < block.tag}
+            above |= {} if is_title else {block.tag: _text_of(block)}
             continue
-        for line, lead, text, own_length in _texts_in(block, ""):
+        headings = list(above.values())
+        texts, introduction = list(_texts_in(block, introduction)), ""
+        if following and following.type.endswith("_list") and _is_a_lead_in(block):
+            introduction = f"{texts.pop().text} "
+        for line, lead, text, own_length in texts:
             if text:
                 with at(f"line {line}"):
-                    copied = len(heading) + len(lead) + len(text) - own_length
+                    copied = sum(map(len, headings)) + len(lead) + len(text) - own_length
                     repeats.count(copied, own_length, "the headings and lead-ins above it")
-                yield Entry(line, heading, lead + text)
+                yield Entry(line, headings, lead + text)
+
+
+def front_matter_of(lines: list[str]) -> dict[str, tuple[int, str]]:
+    """By top-level key, its line and its text. People write it loosely, so it is not parsed."""
+    found, fields = re.match(f"(?m){_FRONT_MATTER}", "\n".join(lines)), {}
+    for entry in re.finditer(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", found[0]) if found else ():
+        text = " ".join(re.sub(r"^\s*[>|][+-]?\s", "", entry[2]).split())
+        is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+        fields[entry[1]] = entry.start(), text[1:-1] if is_quoted else text
+    starts = [line.start() for line in re.finditer("(?m)^", found[0])] if found else []
+    return {key: (bisect_right(starts, start), text) for key, (start, text) in fields.items()}
+
+
+def count_comments(lines: list[str]) -> int:
+    closed, closing, _ = "\n".join(lines).rpartition("-->")
+    return len(re.findall(f"(?m){_COMMENT}", closed + closing))
+
+
+def _is_a_lead_in(block: SyntaxTreeNode) -> bool:
+    return block.type == "paragraph" and _text_of(block).rstrip("*_").endswith((":", "："))
 
 
 def _tidied(lines: list[str]) -> str:

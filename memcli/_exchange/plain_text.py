@@ -6,18 +6,21 @@ from itertools import groupby
 
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, text_of
-from memcli._core.messages import count_of
+from memcli._core.messages import count_of, listed
 from memcli._core.times import format_time, parse_time
 
 # A hyphen or a number is a bullet only before a space: "-5 degrees" and "3.5 hours" are texts.
 BULLET = r"(?:[•◦▪▫‣⁃●○■□・\uf0b7]\s*|[-*+–—·]\s+|\d{1,3}[.)]\s+|\d{1,3}、(?!\d)\s*)"
 FENCE = r"(```+|~~~+) ?[\w+-]*"
 _LAYOUT = rf"#{{1,6}}\s.*|[-=*_+\s]*|{BULLET}"  # a heading, a rule, or a line with no text
-_DATED = r"(?s)\[([^\[\]\n]{1,40})\](?:\s*[-–—:：]\s+|\s+)(?=\S)(.*)"
+_DATED = r"(?s)\[([^\[\]\n]{1,40})\](?:\s*[-–—:：.]\s+|\s+)(?=\S)(.*)"
 _NO_DATE = (
     r"(?i)(date )?(unknown|unavailable|not available)( date)?|no date|undated|n/a|未知|日期未知"
 )
 _LOOSE_DATE = r"(?i)[\d\s,./~:年月日-]|\b(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*"
+_BEFORE_A_BOX = r"(?:^|(?<=[:：] )|(?<=:\*\* ))"
+
+Rows = list[tuple[str, RawFact]]
 
 
 def lines_of(text: str) -> list[str]:
@@ -64,6 +67,16 @@ def fact_in(text: str) -> RawFact:
         if has_a_year and not re.sub(_LOOSE_DATE, "", date):
             return {**fact, "metadata": {"date": date}}
     return {"content": text}
+
+
+def without_open_boxes(rows: Rows, notices: list[Notice]) -> Rows:
+    """A box that is not ticked says that its text does not hold, or not yet."""
+    open_ = [place for place, fact in rows if re.search(rf"{_BEFORE_A_BOX}\[ \] ", text_of(fact))]
+    if open_:
+        notices.append(Notice("left_out", f"left out the unticked boxes in {listed(open_)}"))
+    gone, tick = set(open_), re.compile(rf"{_BEFORE_A_BOX}\[[xX]\] +")
+    kept = ((place, fact) for place, fact in rows if place not in gone)
+    return [(place, {**it, "content": tick.sub("", text_of(it), count=1)}) for place, it in kept]
 
 
 def _is_dated(text: str) -> bool:

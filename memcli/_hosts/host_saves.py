@@ -5,7 +5,7 @@ from memcli._core.changes.importing import ABOUT_THE_FILE
 from memcli._core.changes.operations import as_clear
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, is_blank, is_bookkeeping, with_all_sections
-from memcli._core.facts import RawFact, id_of, is_pinned, revised
+from memcli._core.facts import EXPIRES_AT, SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
 from memcli._core.history.timeline import Skip
@@ -18,7 +18,7 @@ from memcli._core.summaries import GROUPS, summaries_of, with_section
 from memcli._hosts.extraction import BY_MODEL, ChangesSinceQueued, extracted
 
 # The gateway's export leaves these out, so its import does not mean to remove them.
-_NOT_EXPORTED = ("scope", "metadata", "pinned")
+_NOT_EXPORTED = ("scope", "metadata", "pinned", EXPIRES_AT, SEED)
 
 
 def created(state: State, base: Base, edit: Document, by_model: bool) -> Change:

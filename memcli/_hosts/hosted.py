@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, Plan, State
+from memcli._core.changes.expiry import next_expiry
 from memcli._core.document import Document, stamp_of
 from memcli._core.errors import MemcliError, Notice
 from memcli._core.history.timeline import ACTOR
@@ -45,6 +46,7 @@ class _Served(NamedTuple):
     history: object  # its signature
     document: bytes
     temporary: _TemporaryBase | None
+    until: float  # when one of its facts expires
 
 
 _temporary_bases: OrderedDict[str, _TemporaryBase] = OrderedDict()
@@ -126,6 +128,8 @@ class HostedMemory:
         return last_edit(self.store)
 
     def _is_current(self, served: _Served) -> bool:
+        if self.store.sources.clock() >= served.until:
+            return False
         # The same bytes can mean something else after a restore, so history has to be the same too.
         layout = self.store.layout()
 
@@ -148,4 +152,4 @@ class HostedMemory:
             temporary = _TemporaryBase(stamp, self.path, disk.revision, codec.dump_line(document))
             document = {**document, "revisionId": stamp}
         raw = codec.dump_line(self.form.served(document))
-        return _Served(disk.reading, history, raw, temporary)
+        return _Served(disk.reading, history, raw, temporary, next_expiry(document))

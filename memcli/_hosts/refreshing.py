@@ -7,8 +7,9 @@ the model writes after nearly every turn.
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from memcli._core.changes.expiry import expire
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import Record
+from memcli._core.history.timeline import EXPIRE, Record
 from memcli._core.history.tombstones import agent_of
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._store.store import Store
@@ -29,7 +30,7 @@ class Edited(NamedTuple):
 def last_edit(store: Store) -> Edited:
     with store.explain_errors():
         disk = store.read_disk()
-        if disk.history and disk.is_in_step:
+        if disk.history and disk.is_in_step and not expire(disk.state()):
             records = disk.history.newest_not_by_a_model()
             return Edited(_name_of_last(records, disk.agent), disk.revision)
     state = store.read(lambda state: state, whole=True)
@@ -40,8 +41,10 @@ def _name_of_last(newest_first: Iterable[Record], agent: str) -> str:
     record = next((record for record in newest_first if _is_an_edit(record, agent)), None)
     if record is None:
         return ""
-    # An outside write gets its time only when it is taken in.
-    return f"{record['revision']} {'' if record.get('outside') else record['time']}"
+    # An outside write and an expiry get their time only when they are committed.
+    is_timeless = record.get("outside") or record["command"] == EXPIRE
+    size = len(record["delta"]["facts"]) if record["command"] == EXPIRE else ""
+    return f"{record['revision']} {size if is_timeless else record['time']}"
 
 
 def _is_an_edit(record: Record, agent: str) -> bool:

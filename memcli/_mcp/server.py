@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from memcli._core.errors import MemcliError, Notice
 from memcli._mcp.sdk import Context, ToolAnnotations, ToolError, client_name, new_server
-from memcli._mcp.tools import Facts, Tools, Written
+from memcli._mcp.tools import Facts, Page, Tools, Written
 from memcli._store.store import Store
 
 T = TypeVar("T")
@@ -39,9 +39,12 @@ def server_for(store: Store, read_only: bool) -> Any:
         """Find the remembered facts that share words with the query, best first."""
         return await _answer(tools.search, query, limit)
 
-    async def list_facts() -> Facts:
-        """List every remembered fact. To find something particular, use search_memory."""
-        return await _answer(tools.all)
+    async def list_facts(limit: int | None = None, cursor: str | None = None) -> Page:
+        """List the remembered facts. To find something particular, use search_memory.
+
+        With a limit, pass the answer's nextCursor to get the next page.
+        """
+        return await _answer(tools.page, limit, cursor)
 
     async def add_fact(context: Context, content: str, category: str = "context") -> Written:
         """Remember one lasting fact, as a short sentence that makes sense on its own.

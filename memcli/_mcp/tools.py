@@ -1,8 +1,10 @@
 """What the five tools do, and what they tell the model. Each write goes through the one merge."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from zlib import crc32
 
 from memcli._core import reports
 from memcli._core.changes.change import Change, State
@@ -29,8 +31,13 @@ _WHY = {
     "forgotten": "a person had this erased, and it stays out. Do not store it again, in these "
     "words or in others.",
     "pinned": "a person has pinned this fact, and only a person can change or delete it.",
+    "secret": "this has a password or a key in it, which is never stored. Leave that out.",
     "conflict": "the fact was changed after you last saw it. Try again if your change still holds.",
 }
+_SECRET = (
+    "this seems to have a password or a key in it, which every later prompt will show. "
+    "Tell the user, who can erase it with `memcli audit`."
+)
 
 
 class RefusalError(MemcliError):
@@ -57,12 +64,21 @@ class Facts:
 
 
 @dataclass
+class Page(Facts):
+    """Some of all the facts."""
+
+    total: int
+    nextCursor: str | None
+
+
+@dataclass
 class Written:
     """What a write did."""
 
     status: str  # added, updated, deleted; or, if it was already so: duplicate, unchanged, ...
     revision: int
     fact: ShownFact | None
+    warning: str | None = None
 
 
 class Tools:
@@ -78,8 +94,17 @@ class Tools:
             raise InvalidError(f"the limit is {limit}. Give 1 or more.")
         return Facts(list(map(self._shown, reports.search(self._facts(), query)[:limit])))
 
-    def all(self) -> Facts:
-        return Facts(list(map(self._shown, self._facts())))
+    def page(self, limit: int | None, cursor: str | None) -> Page:
+        """Pages go by id, so that a write between two of them makes no other fact slip through."""
+        if limit is not None and limit < 1:
+            raise InvalidError(f"the limit is {limit}. Give 1 or more.")
+        if cursor and not re.fullmatch(r"(?s).*#[0-9a-f]{8}", cursor):
+            raise InvalidError("that is no cursor. Give the `nextCursor` of the page before.")
+        facts = rest = self._facts()
+        if limit or cursor:
+            rest = sorted((it for it in facts if _place(it) > _order(cursor or "")), key=_place)
+        following = "#".join(_place(rest[limit - 1])) if limit and rest[limit:] else None
+        return Page(list(map(self._shown, rest[:limit])), len(facts), following)
 
     def add(self, client: str | None, content: str, category: str) -> Written:
         fields = checked_fields({"content": content, "category": category, **_NEW_FACT})
@@ -124,7 +149,9 @@ class Tools:
 
     def _written(self, status: str, outcome: Outcome, fact_id: object) -> Written:
         facts = (fact for fact in facts_of(outcome.change.document) if id_of(fact) == fact_id)
-        return Written(status, outcome.revision, next(map(self._shown, facts), None))
+        has_one = any(notice.code == "secret" for notice in outcome.change.notices)
+        fact = next(map(self._shown, facts), None)
+        return Written(status, outcome.revision, fact, _SECRET if has_one else None)
 
     def _shown(self, fact: RawFact) -> ShownFact:
         self._seen[id_of(fact)] = text_of(fact)
@@ -136,6 +163,17 @@ class Tools:
             scope=_whole(scope_of(fact)),
             pinned=is_pinned(fact),
         )
+
+
+def _place(fact: RawFact) -> tuple[str, str]:
+    """A fact with no id goes by its text."""
+    own = "" if id_of(fact) else text_of(fact)
+    return _whole(id_of(fact)), f"{crc32(own.encode(errors='replace')):08x}"
+
+
+def _order(cursor: str) -> tuple[str, str]:
+    fact_id, _, digest = cursor.rpartition("#")
+    return fact_id, digest
 
 
 def _refuse_unless_harmless(skipped: Iterable[Skip]) -> None:

@@ -12,6 +12,7 @@ from memcli._core.errors import DamageError, MemcliError, Notice, OtherFormatErr
 from memcli._core.facts import id_of, is_erased, text_of
 from memcli._core.flaws import flaws_in
 from memcli._core.history.timeline import Skip
+from memcli._core.lines import LineFinder
 from memcli._core.messages import count_of, listed, memcli_line, secrets_of, shell_line
 from memcli._core.summaries import summaries_of
 from memcli._preview.service import host_of_memory
@@ -34,6 +35,10 @@ def examine(store: Store, max_facts: int | None) -> list[Problem]:
         problems = [*_Doctor(store, disk).check(max_facts), *problems_around(disk, store.path)]
         problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
         problems += unknown_owners(disk, store.path)  # last, since their fix moves the memory
+    lines = LineFinder(b"" if disk.reading.shared else disk.reading.fingerprint or b"")
+    for found in (it for it in problems if it.get("id") and "line" not in it):
+        if line := lines.line_of(found["id"]):
+            found["line"] = line
     return problems
 
 

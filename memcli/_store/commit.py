@@ -5,6 +5,8 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memcli._core.changes.change import Recording, with_confirmations
+from memcli._core.changes.expiry import expired_on_arrival
+from memcli._core.changes.screening import screened
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
@@ -52,7 +54,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         # 2. Work out the change.
         step = request.first_step(disk) or cleanup.displaced_write()
         step = step or request.step_on(disk.state())
-        outcome = decide(layout, step)
+        outcome = decide(layout, step, request)
         if not outcome.needs_record:
             cleanup.leave_as_it_is(outcome)
             for notice in notices_of(outcome):
@@ -101,7 +103,7 @@ def _tell(warn: Warn, notice: Notice) -> None:
         logging.getLogger("memcli").exception("on_warning failed on: %s", notice.message)
 
 
-def decide(layout: Layout, step: Step) -> Outcome:
+def decide(layout: Layout, step: Step, request: Request) -> Outcome:
     state, change = step.state, step.change
     if change.erases:
         ownership.refuse(layout.obstacles_to_erasing())
@@ -109,11 +111,18 @@ def decide(layout: Layout, step: Step) -> Outcome:
         change = with_confirmations(state, change)
     if change.recording is not Recording.HISTORY_ONLY:
         change = change._replace(document=layout.normalize(state.document, change.document))
-    return outcome_of(state, change)
+    outcome = outcome_of(state, change)
+    clean = screened(state, change, outcome.delta, request.refuses_secrets)
+    if clean.document is change.document:
+        return outcome._replace(change=clean)
+    document = layout.normalize(state.document, clean.document)
+    return outcome_of(state, clean._replace(document=document))
 
 
 def notices_of(outcome: Outcome) -> list[Notice]:
-    return [*outcome.change.notices, *skip_notices(outcome.change.skipped, outcome.state.document)]
+    change, state = outcome.change, outcome.state
+    expired = expired_on_arrival(outcome.delta, state.now) if change.writer == "person" else []
+    return [*change.notices, *skip_notices(change.skipped, state.document), *expired]
 
 
 class Staged:

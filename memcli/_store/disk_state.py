@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
+from memcli._core.changes.expiry import next_expiry
 from memcli._core.document import Document, as_document, empty_document, stamp_of, stamped
 from memcli._core.errors import DamageError, UnreadableError
 from memcli._core.facts import revision_of
@@ -140,7 +141,9 @@ class DiskState:
         """The document, if history knows its stamp and there is nothing to reconcile."""
         if not (self.history and self.is_in_step and self.exists):
             return None
-        return document if stamp_of(document := self.state().document) else None
+        state = self.state()
+        is_settled = stamp_of(state.document) and next_expiry(state.document) > state.now
+        return state.document if is_settled else None
 
     def is_doubtful(self) -> bool:
         """Whether an editor or a shell redirection may be in the middle of saving a file."""

@@ -8,7 +8,7 @@ from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.erasure import Eraser
-from memcli._core.history.timeline import HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
+from memcli._core.history.timeline import EXPIRE, HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
 
 
 class Outcome(NamedTuple):
@@ -56,7 +56,7 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
         "id": stamp,
         "time": state.time,
         "command": change.command,
-        "actor": OUTSIDE_WRITER if is_outside else actor,
+        "actor": OUTSIDE_WRITER if is_outside else "expiry" if change.command == EXPIRE else actor,
         "writer": "unknown" if is_outside else change.writer,
         "digest": None,
         "replaces": None,

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, TypedDict
 from memcli._core.changes import expectations
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected
+from memcli._core.changes.expiry import expire
 from memcli._core.errors import ConflictError, DamageError, NotFoundError
 from memcli._core.facts import id_of
 from memcli._core.history.delta import Delta
+from memcli._core.history.timeline import EXPIRE
 from memcli._core.times import Duration
 from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
@@ -77,10 +79,18 @@ class Request(NamedTuple):
     tidying: Tidying = Tidying.USUAL
     outside: tuple[Delta, ...] = ()  # the outside writes that it has had to take in first
 
+    refuses_secrets: bool = False
+
     def after(self, outside: Outcome) -> "Request":
+        if outside.change.command == EXPIRE:  # no read has shown those facts since
+            is_current = self.expected.revision == outside.state.revision
+            expected = self.expected._replace(revision=outside.revision)
+            return self._replace(expected=expected) if is_current else self
         return self._replace(outside=(*self.outside, outside.delta))
 
     def step_on(self, state: State) -> Step:
+        if expiring := expire(state):
+            return Step(state, expiring, is_requested=False)
         self.expected.check_revision(state.revision, self.outside)
         self.expected.check_etag(state.document)
         try:

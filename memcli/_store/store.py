@@ -3,16 +3,27 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
+from math import inf
 from typing import TypeVar
 
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected, with_stored_numbers
+from memcli._core.changes.expiry import expire, next_expiry
 from memcli._core.document import Document, stamp_of
-from memcli._core.errors import BusyError, MemcliError, NotFoundError, Notice, UnreadableError, Warn
+from memcli._core.errors import (
+    BusyError,
+    InvalidError,
+    MemcliError,
+    NotFoundError,
+    Notice,
+    UnreadableError,
+    Warn,
+)
 from memcli._core.fields import checked_etag, checked_revision
+from memcli._core.history import delta as deltas
 from memcli._core.history.skips import overruled_notice
 from memcli._core.history.timeline import HARMLESS
 from memcli._core.times import Duration, parse_duration
@@ -37,8 +48,8 @@ from memcli._store.request import (
 from memcli._store.results import Receipt, Result, result_of
 
 DEFAULT_TIMEOUT = 30.0
-# A recovery, a migration and a reconcile may each take a round, even with no time to wait.
-_OWN_ROUNDS = 4
+# A recovery, a migration, a reconcile and an expiry each take a round, even with no time to wait.
+_OWN_ROUNDS = 5
 
 _MERE_NEWS = ("created", "summary_matches", *HARMLESS)
 
@@ -112,7 +123,20 @@ class Store:
             raise missing_file()
 
     def view(self, disk: DiskState) -> State:
-        """The state as it will be once any outside write is reconciled."""
+        """The state as it will be once any outside write is reconciled, and facts have expired."""
+        state = self._reconciled(disk)
+        if not (expiring := expire(state)):
+            return state
+        shown, nothing = state.stored_revision, deltas.diff({}, {})
+        return with_stored_numbers(state_after(outcome_of(state, expiring)), shown, nothing)
+
+    def next_expiry(self) -> float:
+        """When a fact will next expire. For a memory that cannot be read, never."""
+        with suppress(MemcliError), self.explain_errors():
+            return next_expiry(self.read_disk().state().document)
+        return inf
+
+    def _reconciled(self, disk: DiskState) -> State:
         self._warn_of_disk_state(disk)
         step = reconciling(disk)
         if step is None:
@@ -155,6 +179,7 @@ class Store:
         expected = Expected(revision, checked_etag(options.get("if_match")))
         request = Request(plan, timeout, expected, create, on_outside_write, tidying)
         with self.explain_errors():
+            request = request._replace(refuses_secrets=refuses_secrets())
             if self.user and "@" in self.user:
                 from memcli._disk.targets import refuse_unknown_address
 
@@ -164,7 +189,8 @@ class Store:
             receipt, displaced_a_write = self._commit_with_retry(request)
         if displaced_a_write:
             with after_commit(self.warn):
-                later, _ = self._commit_with_retry(Request(unchanged, timeout))
+                again = Request(unchanged, timeout, refuses_secrets=request.refuses_secrets)
+                later, _ = self._commit_with_retry(again)
                 receipt.reconciled.extend(later.reconciled)
         return receipt
 
@@ -224,7 +250,7 @@ class Store:
             return None
         if request.create:
             step = None if disk.history else request.step_on(disk.state())
-            if step is None or decide(layout, step).changed:
+            if step is None or decide(layout, step, request).changed:
                 layout.make_folders(self.warn)
                 return None
         outcome = self._rehearsed(disk, request, is_quiet=True).outcome
@@ -241,7 +267,7 @@ class Store:
             state, outside = self._past(step, is_quiet)
             reconciled += [] if is_quiet else [outside]
             step = (request := request.after(outside)).step_on(state)
-        outcome = decide(disk.layout, step)
+        outcome = decide(disk.layout, step, request)
         if outcome.needs_writing:
             disk.layout.prepare(disk.reading, outcome.change.document)  # to fail as a write would
         for notice in notices_of(outcome):
@@ -278,6 +304,13 @@ def log_notice(notice: Notice) -> None:
 
 def _stamping(state: State) -> Change:
     return Change("snapshot", state.document).recorded_if(stamp_of(state.document) is None)
+
+
+def refuses_secrets() -> bool:
+    setting = os.environ.get("MEMCLI_SECRETS", "").strip().lower()
+    if setting not in ("", "warn", "refuse"):
+        raise InvalidError(f"MEMCLI_SECRETS is {setting!r}. Set it to `refuse`, or unset it.")
+    return setting == "refuse"
 
 
 def _named_actor() -> str | None:

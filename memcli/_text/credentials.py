@@ -10,6 +10,17 @@ from typing import Any, NamedTuple
 
 # By what it is called, how each starts, and the least that has to follow.
 _VENDOR_KEYS = {
+    "an age key": r"AGE-SECRET-KEY-1[A-Z\d]{58}",
+    "an Airtable token": r"pat\w{14}\.[a-f\d]{64}",
+    "an Atlassian token": r"ATATT3[\w=-]{100}",
+    "a Databricks token": r"dapi[a-f\d]{32}",
+    "a DigitalOcean token": r"do[opr]_v1_[a-f\d]{64}",
+    "a Google OAuth secret": r"GOCSPX-[\w-]{28}",
+    "a Mailgun key": r"key-[a-f\d]{32}",
+    "a Postman key": r"PMAK-[a-f\d]{24}-[a-f\d]{34}",
+    "a Shopify token": r"shp(?:at|ca|pa|ss)_[a-fA-F\d]{32}",
+    "a Supabase token": r"sbp_[a-f\d]{40}",
+    "a Twilio key": r"SK[a-f\d]{32}",
     "an AWS key": r"A(?:KIA|SIA|BIA|CCA|3T\w)[A-Z\d]{16}",
     "an Azure storage key": r"AccountKey=[\w+/]{86}",
     "a Discord token": r"[M-O][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
@@ -28,7 +39,8 @@ _VENDOR_KEYS = {
 # These starts also occur in ordinary names, so what follows has to look random.
 _PREFIXED_KEY = re.compile(
     r"(?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|hf_|npm_|gsk_|xai-|tvly-|pplx-|whsec_"
-    r"|AIza|ya29\.|LTAI|AKID)[\w-]{16,}"
+    r"|dckr_pat_|lin_api_|ntn_|secret_|r8_|nvapi-|pcsk_|lsv2_(?:pt|sk)_|sb_secret_|figd_|glsa_|glc_"
+    r"|xapp-|hv[sb]\.|dp\.(?:pt|st|sa)\.|sntry[su]_|tskey-|AIza|ya29\.|LTAI|AKID)[\w-]{16,}"
 )
 _LONG_TOKEN = re.compile(r"[\w.:/+=-]{20,4096}", re.ASCII)
 _TOKEN_START = re.compile(r"(?<![A-Za-z0-9])")
@@ -39,11 +51,14 @@ _PRIVATE_KEY = re.compile(
 )
 _IN_URL = re.compile(r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]")
 _NAMED = re.compile(
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?|密码|口令)"
-    r"|token|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key|密钥|令牌)"
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?"
+    r"|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe)"
+    r"|token|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key"
+    r"|[密金][钥鑰]|令牌)"
+    r"(?:\*{1,2}|__|`)?"  # the end of Markdown around the name
     r"(?:(?P<whose> (?:for|of|to|on|at)(?: [^\s,;]{1,40}){1,4}?)??"
     r"(?P<verb> (?:is|was)(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)|[\"']? ?(?P<sign>[:=]) ?"
-    r"| |(?<=[^\0-\x7f]))"
+    r"| |(?<=[^\0-\x7f]))(?:(?:\*\*|__) ?)?+"
     r"(?=(?:[\"'`“‘「](?! )(?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|"
     r"(?P<bare>[!#-~]{1,4096})))",
     re.IGNORECASE | re.ASCII,
@@ -125,7 +140,7 @@ def _in_urls(text: str) -> Iterator[Secret]:
 
 def _named(text: str) -> Iterator[Secret]:
     for named in _NAMED.finditer(text):
-        value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`")
+        value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`").removesuffix("**")
         if not value or _STAND_IN.fullmatch(value):
             continue
         if not named["password"]:

@@ -16,7 +16,7 @@ from memcli._text.folding import WORD_CHARACTER, fold, stem
 
 # Close texts share this much of the shorter one's words, and this much of the longer one's.
 _OF_SHORTER, _OF_LONGER = 0.6, 0.45
-_LIGHT_VERB_WEIGHT = 0.5
+_LIGHT_VERB_WEIGHT, _SHORT = 0.5, 5
 # Cutting stems joins what the stemmer leaves apart: "fluent" and "fluently".
 _STEM_LENGTH = 6
 _DENIAL_REACH = 30  # tokens; a clause with no end must not cost the square of its length
@@ -116,10 +116,22 @@ def disagree(first: Wording, second: Wording) -> bool:
     )
 
 
+def may_conflict(first: Wording, second: Wording) -> bool:
+    """`disagree`, but for the signs that a long text shows whenever it is put in other words."""
+    if not disagree(first, second):
+        return False
+    is_plain = _denies(first, second) or _denies(second, first) or _swap_roles(first, second)
+    if is_plain or _shifts(first) != _shifts(second):
+        return True
+    ours, theirs = first.words - second.words, second.words - first.words
+    is_a_value = ours & (first.names | first.numbers) and theirs & (second.names | second.numbers)
+    return _differ_in_one_place(first, second) and bool(is_a_value or len(first.words) <= _SHORT)
+
+
 def interchangeable(first: Wording, second: Wording) -> bool:
     """Whether two texts differ only in punctuation, filler words, plurals and spelling."""
-    ours, theirs = _essentials(first), _essentials(second)
-    if ours == theirs or _essentials(_unhyphenated(first)) == _essentials(_unhyphenated(second)):
+    ours, theirs = essentials(first), essentials(second)
+    if ours == theirs or essentials(_unhyphenated(first)) == essentials(_unhyphenated(second)):
         return True
     if len(ours) != len(theirs):
         return False
@@ -189,7 +201,7 @@ def _stretches(wording: Wording, other: Wording) -> list[tuple[str, str]]:
     return [(runs[i - 1][1][-1], runs[i + 1][1][0]) for i, (has, _) in enumerate(runs) if not has]
 
 
-def _essentials(wording: Wording) -> list[str]:
+def essentials(wording: Wording) -> list[str]:
     return [t for t in wording.tokens if t not in known.FILLERS and t not in _PUNCTUATION]
 
 

@@ -82,14 +82,35 @@ CLAUSE_STARTS = _words(", ; : . ! ? ( ) 。 、 and but because since so while w
 # What follows one of these has a role: "from A to B" is not "from B to A".
 ROLES = _words("from to over than before after 从 到 比")
 
-# With one of these, a text is about the past, a wish, a mistake or somebody else.
-SHIFTS = _words("""
+# With one of these, a text is about the past, a wish or a mistake; with a shift, or somebody else.
+OF_ANOTHER_TIME = _words("""
     was were formerly former previously once until anymore longer ex stopped quit left sold ended
     finished abandoned cancelled canceled dropped gave lost retired replaced switched moved rarely
     seldom hopes wishes would might considering wrong wrongly mistakenly false outdated
+    曾 曾经 以前 过去 之前 去年 放弃 停止 暂停 取消 离职 辞 搬 改 很少 想 将来 有误 错误
+""")
+SHIFTS = OF_ANOTHER_TIME | _words("""
     wife husband partner spouse mother father son daughter sister brother cousin niece nephew aunt
     uncle grandmother grandfather friend colleague coworker boss neighbour neighbor flatmate
     roommate
-    曾 曾经 以前 过去 之前 去年 放弃 停止 暂停 取消 离职 辞 搬 改 很少 想 将来 有误 错误
     妻子 丈夫 老婆 老公 父亲 母亲 爸爸 妈妈 儿子 女儿 哥哥 姐姐 弟弟 妹妹 朋友 同事 室友 邻居
+""")
+
+OPPOSITES = dict.fromkeys(_words("hate hates dislike dislikes 讨厌"), ("not", "like"))
+# Whoever a memory is about.
+SPEAKERS = _words("i my m he she his her they 我")
+# Verbs that state how things are now, and the other words after which a number is an amount.
+PRESENT_TENSE = _words("""
+    is are am has have costs cost weighs keeps owns takes pays earns needs holds sleeps runs drinks
+    meets starts ends wakes allows requires lasts use work works lives wears 是 为 有 养 岁
+""")
+BEFORE_AN_AMOUNT = _words("at about around only aged port size floor 了 着")
+# A place that may contain the other one.
+REGIONS = _words("""
+    europe asia africa america states usa us uk kingdom britain england scotland wales ireland
+    france germany spain portugal italy netherlands belgium switzerland austria poland sweden norway
+    denmark finland estonia greece turkey ukraine russia china taiwan japan korea india indonesia
+    vietnam thailand australia zealand canada mexico brazil argentina chile egypt nigeria kenya
+    israel california texas florida bavaria ontario
+    中国 美国 日本 英国 德国 法国 广东 浙江 江苏 四川
 """)

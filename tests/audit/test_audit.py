@@ -52,7 +52,7 @@ def found(memory, **options):
 
 def run_fixes(cli):
     """Run every fix in the order printed. Returns all that was printed on the way."""
-    plain, as_json = cli("audit"), cli("audit", "--json")
+    plain, as_json = cli("audit", "--strict"), cli("audit", "--strict", "--json")
     assert (plain.code, as_json.code) == (1, 1)
     printed = [plain, as_json]
     for finding in as_json.json["findings"]:
@@ -155,8 +155,9 @@ def test_one_correction_many_times_is_one_finding(cli, memory, path):
     ]
     save(path, document(*(fact(f"id{n}", text) for n, text in enumerate(wordings))))
     assert found(memory) == [("repeat", "id4 id3 id2 id1 id0")]
+    assert cli("audit").code == 0  # it is a hint
     run_fixes(cli)
-    assert texts(memory) == wordings[-1:]
+    assert texts(memory) == wordings
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,10 @@ def test_each_key_does_its_work_at_the_end(memory, path):
     before, terminal = path.read_bytes(), reviewing()
     press(terminal, "ff\x1b[D" + "dba" + "d" + "r", "cancels.\r\n> ")
     press(terminal, "\x15开了一家咖啡馆\n", "6 of 7")
-    press(terminal, "1pd" + "b2d", "7 of 7")
+    press(terminal, "a", "7 of 7")
+    press(terminal, "1p", "Will pin")
     assert path.read_bytes() == before
-    code, screen = terminal.finish("a")
+    code, screen = terminal.finish("2d")
     kept = [BAD["injection"], "开了一家咖啡馆", *(f["content"] for f in facts[5:])]
     assert (code, texts(memory), found(memory)) == (0, kept, [])
     assert memory.get("again")["pinned"] is True

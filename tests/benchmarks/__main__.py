@@ -76,7 +76,12 @@ PARTS = {
         *(speed.small_add, speed.large_add, library_add, speed.long_history, speed.batch),
         *(speed.scaling, speed.terminal_list, speed.watching, on_the_folder, adapters),
         *(erasure.forgetting_many, erasure.reading_after_forgets),
-        *(auditing.audit_speed, previewing.preview, previewing.warnings_of_add),
+        *(
+            auditing.audit_speed,
+            auditing.check_of_secrets,
+            previewing.preview,
+            previewing.warnings_of_add,
+        ),
         *(hostile.hostile_inputs, speed.many_files, deployment.forget_all),
         *(
             deployment.many_agents,

@@ -1,10 +1,12 @@
 """What holds with either adapter, on the real deer-flow."""
 
+import gc
 import json
 import runpy
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,10 @@ import pytest
 from memcli import Memory
 from memcli._disk.detect import layout_at
 from memcli._disk.folder.layout import Folder
+from memcli._disk.history import KnownLines
 from memcli._disk.json_file import JsonFile
+from memcli._store.disk_state import Sources
+from memcli._store.store import Store
 from tests.hosts.deerflow_fixtures import *  # noqa: F403 - pytest finds fixtures by their names
 from tests.hosts.deerflow_fixtures import FOLDERS, POTS, TOWN, Host, needs_2_1, needs_host
 from tests.hosts.deerflow_hosts import LABELS, Host20, stated
@@ -20,6 +25,7 @@ from tests.support import (
     ROOT,
     document,
     fact,
+    files_with,
     in_processes,
     load,
     next_line,
@@ -375,3 +381,21 @@ def test_holds_follow_a_file_that_the_hosts_script_has_moved(adapter, home, monk
     moved.repair()
     host.chat([TOWN, CAT])
     assert (host.texts(), moved.doctor()) == ([CAT, POTS], [])
+
+
+def test_an_expired_fact_reaches_no_prompt_with_no_sync(host, ann, monkeypatch):
+    ann.add("Is away this week", expires="1h")
+    assert "Is away" in host.prompt()
+    later = Sources(clock=lambda: time.time() + 3600, known_lines=KnownLines())
+    for store in (it for it in gc.get_objects() if type(it) is Store):
+        monkeypatch.setattr(store, "sources", later)
+    monkeypatch.setattr("memcli._hosts.hosted._SOURCES", later)
+    assert "Is away" not in host.prompt() and "Is away" not in str(host.memory())
+    host.chat(["Keeps bees"])
+    assert "Is away" not in str(host.model.prompts) and "Keeps bees" in host.texts()
+
+
+def test_a_secret_from_the_model_is_not_stored(host, ann, home, monkeypatch):
+    monkeypatch.setenv("MEMCLI_SECRETS", "refuse")
+    host.chat(["The password is Clay2026", "Keeps bees"], summary="Rows. The password is Clay2026.")
+    assert "Keeps bees" in host.texts() and files_with(home, "Clay2026") == []

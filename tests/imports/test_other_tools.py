@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memcli import InvalidError, Memory
-from tests.support import FIXTURES, document, fact, load, save, texts, with_summary
+from tests.support import FIXTURES, document, fact, load, save, texts, told, with_summary
 
 THREE = ["Drinks oolong", "Sails a dinghy, on Sundays", "养了两只猫"]
 UUID = "5d1e0c7a-0000-4000-8000-00000000000"
@@ -56,7 +56,7 @@ SAMPLES = {
     "lines.txt": ("\n".join(THREE), THREE),
     "dated.txt": ("[2026-02-01] - {}\n[unknown] - {}\n[May 2025] – {}".format(*THREE), THREE),
     "chat.md": ("Here:\n```text\n[2026-02-01] - {}\n{}\n{}\n```\nDone.".format(*THREE), THREE),
-    "MEMORY.md": ("# Memory\n## Food\n- {}\n## Leisure\n- {}\n  - {}\n".format(*THREE), THREE),
+    "MEMORY.md": ("# Memory\n## Notes\n- {}\n## Personal\n- {}\n  - {}\n".format(*THREE), THREE),
     "plain.MD": ("\n".join(THREE), THREE),
     "fenced.md": ("```markdown\n# Notes\n- {}\n- {}\n- {}\n```\n".format(*THREE), THREE),
     "front.md": ("---\nname: x\n---\n<!-- a\nnote -->\n{}\n---\n{}\n> {}".format(*THREE), THREE),
@@ -152,11 +152,12 @@ Ann is away.
         ("Likes answers that are short", "preference", {}),
         ("Pets: a cat", "preference", {}),
         (
-            "The kiln is fired on the first Saturday of every month, unless Ann is away.",
+            "Project Kiln: The kiln is fired on the first Saturday of every month, unless Ann is "
+            "away.",
             "context",
             {"heading": "Project Kiln"},
         ),
-        ("Who: Bo; Role: glazer", "context", {"heading": "Project Kiln"}),
+        ("Project Kiln: Who: Bo; Role: glazer", "context", {"heading": "Project Kiln"}),
     ]
 
 
@@ -207,7 +208,7 @@ def test_mem0_keeps_dates_categories_and_metadata(new):
 )
 def test_nothing_is_left_out_in_silence(new, notices, name, text, code, said):
     read(new, text, name)
-    assert [(notice.code, said in notice.message) for notice in notices] == [(code, True)]
+    assert said in told(notices, code)
 
 
 def test_a_2_1_export_loses_only_its_storage_keys(new):

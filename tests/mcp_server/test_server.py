@@ -51,7 +51,7 @@ def test_the_five_tools_take_no_path_and_say_what_they_do(client):
     tools = client.tools()
     assert {name: list(tool["inputSchema"]["properties"]) for name, tool in tools.items()} == {
         "search_memory": ["query", "limit"],
-        "list_facts": [],
+        "list_facts": ["limit", "cursor"],
         "add_fact": ["content", "category"],
         "update_fact": ["id", "content"],
         "delete_fact": ["id"],
@@ -164,9 +164,28 @@ def test_bad_input_and_a_damaged_file_are_told_and_stop_nothing(client, memory, 
     assert len(client.call("list_facts")["facts"]) == 6
 
 
+def test_pages_miss_no_fact_though_others_come_and_go(client, memory):
+    ids, first = {fact.id for fact in memory.facts()}, client.call("list_facts", limit=4)
+    assert (len(first["facts"]), first["total"]) == (4, 6)
+    memory.delete(first["facts"][0]["id"], first["facts"][-1]["id"])
+    rest = client.call("list_facts", limit=2, cursor=first["nextCursor"])
+    assert {fact["id"] for fact in first["facts"] + rest["facts"]} == ids
+    assert (rest["total"], rest["nextCursor"]) == (4, None)
+    assert "no cursor" in client.refused("list_facts", cursor="2")
+
+
+def test_a_secret_gets_a_warning_or_is_refused(client, path, monkeypatch):
+    assert client.call("add_fact", content="Keeps bees")["warning"] is None
+    assert "password" in client.call("add_fact", content="The password is hunter22")["warning"]
+    monkeypatch.setenv("MEMCLI_SECRETS", "refuse")
+    assert "(secret)" in client.refused("add_fact", content="The password is Clay2026")
+    assert "(secret)" in client.refused("update_fact", id=TEA, content="The password is Clay2026")
+    assert files_with(path.parent, "Clay2026") == []
+
+
 def test_a_new_memory_is_empty_until_the_first_add(serving, tmp_path):
     client = serving(path := tmp_path / "new/memory.json")
-    assert client.call("list_facts") == {"facts": []} and not path.parent.exists()
+    assert client.call("list_facts")["facts"] == [] and not path.parent.exists()
     client.call("add_fact", content='["a list", "that is a text"]')
     assert texts(path) == ['["a list", "that is a text"]']
 

@@ -1,28 +1,34 @@
 """audit."""
 
+import os
 import sys
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from memcli import InvalidError, Memory, Result
+from memcli import InvalidError, Memory, Result, UnreadableError
 from memcli._api.memory import Facts
 from memcli._audit import Finding, service
 from memcli._audit.decisions import Decision, apply_decisions
 from memcli._cli import completion
 from memcli._cli.changes import counts, report
-from memcli._cli.invocation import Invocation
+from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
+from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Texts
 from memcli._core.errors import FOUND
 from memcli._core.messages import count_of, listed
+from memcli._disk.sidecar import Sidecar
 from memcli._store.request import WriteOptions
 from memcli._store.store import Store
+
+_Audited = Iterable[tuple[str, list[Finding]]]
 
 
 def audit(
     run: Invocation,
     writing: WriteOptions,
+    files: Files = None,
     only: Annotated[Texts, Option(metavar="CODE", help="Look only for this kind.")] = None,
     ignore: Annotated[Texts, Option(metavar="CODE", help="Do not look for this kind.")] = None,
     accept: Annotated[
@@ -36,18 +42,26 @@ def audit(
     interactive: Annotated[
         bool, Option("--interactive", "-i", help="Decide on the findings one by one.")
     ] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on hints too.")] = False,
+    history: Annotated[bool, Option("--history", help="Also look for secrets in history.")] = False,
+    form: Format = "text",
     all_files: AllFiles = False,
 ) -> None:
-    """Find bad content, each with the command that mends it. Exit 1 if there is any.
+    """Find bad content in a memory or in notes, each with its fix. Exit 1 on an error.
 
-    The kinds are secret, injection, junk, garbled, repeat, conflict and returned.
+    The kinds are secret, injection, junk, garbled, conflict, repeat, returned and stale.
+    What may be wrong is only a hint, unless --only names its kind.
 
     \b
     Examples:
       memcli audit --only secret --all-files
+      memcli audit MEMORY.md --format github
       memcli audit --accept 3f9a
     """
     codes = service.wanted_codes(only, ignore)  # a wrong one is an error even if there is no file
+    for_github = is_for_github(form, run)
+    if (accept or interactive) and (files or history):
+        raise InvalidError("--accept and --interactive take no FILE or --history. Give --file.")
     if accept:
         if interactive or all_files or only or ignore:
             raise InvalidError(
@@ -58,24 +72,46 @@ def audit(
         return report(run.out, result, writing, f"accepted {listed(accept)}")
     if interactive:
         return _review(run, all_files, codes, writing)
-    return _list(run, all_files, codes)
+    audited: _Audited
+    if files:
+        audited = on_files(run, files, all_files, lambda it: _audit_file(run, it, codes, history))
+    else:
+        audited = _audited(run, all_files, codes, history)
+    return _list(run, audited, strict or bool(only), not (files or all_files), for_github)
 
 
-def _list(run: Invocation, all_files: bool, codes: set[str]) -> None:
+def _list(
+    run: Invocation, audited: _Audited, fails_on_hints: bool, is_one: bool, for_github: bool
+) -> None:
     findings, files = list[Finding](), 0
-    for _, found in _audited(run, all_files, codes):
+    for _, found in audited:
         files += 1
         findings += found
         for finding in [] if run.out.as_json else found:
-            _show(run, finding, all_files)
+            _annotate(run, finding) if for_github else _show(run, finding, not is_one)
     if run.out.as_json:
         run.out.json({"findings": findings, "files": files})
-    where = count_of(files, "file") if all_files else run.memory.path
-    advice = " If one is fine as it is, run `memcli audit --accept ID`." if findings else ""
+    where = run.memory.path if is_one else count_of(files, "file")
+    can_accept = any(finding["fix"].startswith("memcli") for finding in findings)
+    advice = " To decide on each, run `memcli audit --interactive`." * (can_accept and is_one)
     run.out.say(run.verdict(_counted(findings), where) + advice)
-    if findings:
+    if any(finding["level"] == "error" or fails_on_hints for finding in findings):
         run.fail_later(FOUND)
     run.finish()
+
+
+def _audit_file(run: Invocation, file: str, codes: set[str], history: bool) -> list[Finding]:
+    """A memory has fixes of its own, and a history. Anything else is read as `import` reads it."""
+    from memcli import audit_data
+
+    if file != "-":
+        memory = Memory(file, must_exist=True, on_warning=run.warn)
+        try:
+            return memory.audit(only=codes, history=history)
+        except UnreadableError:
+            if os.path.exists(Sidecar(memory.path).history):
+                raise
+    return audit_data(read_input(file), input_name(file), only=codes, on_warning=run.warn)
 
 
 def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOptions) -> None:
@@ -121,25 +157,33 @@ def _carry_out(
     forgets = [decision for decision in decisions if decision.action == "forget"]
     rest: WriteOptions = {**writing, "if_revision": None, "if_match": None}
     if ids := [decision.name for decision in forgets if not decision.phrase]:
-        result = memory.forget(*ids, only=shown, missing_ok=True, **rest)
+        result = memory.forget(*ids, secrets=True, only=shown, missing_ok=True, **rest)
         tell(result, f"{count_of(len(result.deleted), 'fact')} forgotten")
     for phrase in filter(None, (decision.phrase for decision in forgets)):
         tell(memory.forget(match=phrase, only=shown, **rest), "a secret forgotten")
 
 
-def _audited(run: Invocation, all_files: bool, codes: set[str]) -> Iterable[tuple[str, list[Any]]]:
+def _audited(run: Invocation, all_files: bool, codes: set[str], history: bool = False) -> _Audited:
     if all_files:
-        return run.all_files.audit(only=codes)
-    return [(run.memory.path, run.memory.audit(only=codes))]
+        return run.all_files.audit(only=codes, history=history)
+    return [(run.memory.path, run.memory.audit(only=codes, history=history))]
 
 
 def _counted(findings: list[Finding]) -> str:
-    return count_of(len(findings), "finding") if findings else "No findings"
+    hints = sum(finding["level"] == "hint" for finding in findings)
+    of_them = f" ({count_of(hints, 'hint')})" if hints else ""
+    return count_of(len(findings), "finding") + of_them if findings else "No findings"
+
+
+def _annotate(run: Invocation, finding: Finding) -> None:
+    level = "error" if finding["level"] == "error" else "notice"
+    message = f"{finding['message']}\nfix: {finding['fix']}"
+    run.out.data(annotation(level, finding["code"], message, finding["file"], finding.get("line")))
 
 
 def _show(run: Invocation, finding: Finding, with_file: bool) -> None:
-    style = "red" if finding["code"] in ("secret", "injection") else "yellow"
+    style, kind = ("red", "") if finding["level"] == "error" else ("yellow", " (hint)")
     file = f"{finding['file']}: " if with_file else ""
-    run.out.lines([(style, f"{file}{finding['code']}: {finding['message']}")])
+    run.out.lines([(style, f"{file}{finding['code']}{kind}: {finding['message']}")])
     # Not as a line: an escape in place of a line break would change what the command does.
     run.out.document(f"    fix: {finding['fix']}\n".encode())

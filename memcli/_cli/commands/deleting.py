@@ -68,6 +68,9 @@ def forget(
         bool, Option("--everything", help="All facts, summaries and texts in history.")
     ] = False,
     summaries: Summaries = False,
+    secrets: Annotated[
+        bool, Option("--secrets", help="Also keep their keys and passwords out, in any wording.")
+    ] = False,
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
@@ -86,14 +89,14 @@ def forget(
                 "an id, a revision or an etag belongs to one file, and cannot go with --all-files. "
                 "Name the text with --word."
             )
-        if summaries:
-            raise InvalidError("--summaries cannot go with --all-files. Name the text with --word.")
+        if flag := "--summaries" if summaries else "--secrets" * secrets:
+            raise InvalidError(f"{flag} cannot go with --all-files. Name the text with --word.")
         return _forget_in_all(run, writing, selectors, everything, "" if yes else question)
     if ids and not (ids := _with_piped(ids)):
         return report(run.out, run.memory.apply([], **writing), writing)
     write = partial(run.memory.forget, *ids or (), everything=everything, **selectors)
     write = partial(write, missing_ok=missing_ok, if_fact_revision=if_fact_revision)
-    write = partial(write, summaries=summaries)
+    write = partial(write, summaries=summaries, secrets=secrets)
     with run.telling_last("in_other_agent"):
         result = run.confirmed(question, yes or bool(ids), write, writing)
         return report(run.out, result, writing, _forgotten(result))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from datetime import date
+from math import inf
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -12,6 +13,7 @@ from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
 from memcli._cli.output import FACT_HEADINGS, fact_row
+from memcli._core.changes.expiry import expiry_of
 from memcli._core.facts import as_text, is_pinned
 from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
@@ -179,6 +181,10 @@ def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[
             headings.insert(-1, "PIN")
             for fact, row in zip(facts, rows, strict=True):
                 row.insert(-1, "pinned" if is_pinned(fact) else "")
+        if out.is_terminal and any(expiry_of(dict(fact)) < inf for fact in facts):
+            headings.insert(-1, "EXPIRES")
+            for time, row in zip((expiry_of(dict(fact)) for fact in facts), rows, strict=True):
+                row.insert(-1, local_time(time)[:16] if time < inf else "")
         if all_files and rows and out.is_terminal:
             out.lines([("bold", os.path.relpath(path, run.home))])
         elif all_files:

@@ -1,45 +1,54 @@
 """doctor, repair, git-merge."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import memcli
-from memcli import ConflictError, NotFoundError, Notice, Result
+from memcli import ConflictError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import counts, report
-from memcli._cli.invocation import Invocation
+from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
+from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Encoding, Yes
 from memcli._cli.output import Line
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
-from memcli._core.messages import count_of, listed, secrets_of, shown_whole
+from memcli._core.messages import count_of, listed, secrets_of, shell_line, shown_whole
 from memcli._repair import Problem
 from memcli._store.request import WriteOptions
 
 
 def doctor(
     run: Invocation,
+    paths: Files = None,
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
     max_facts: Annotated[
         int | None, Option(metavar="N", min=0, help="In place of the config's max_facts (100).")
     ] = None,
+    form: Format = "text",
     all_files: AllFiles = False,
 ) -> None:
     """Report problems, each with the command that mends it. Touches nothing.
 
     \b
-    Example:
+    Examples:
       memcli doctor --all-files --strict
+      memcli doctor memory.json --format github
     """
     totals, listing, files = Counter[str](), [], 0
     run.fail_on("limit_unknown", FOUND if strict else 0)
     if strict and not all_files:
         run.fail_on("no_files", NotFoundError.exit_code)
-    if all_files:
+    for_github = is_for_github(form, run)
+    if paths:
+        examined = on_files(run, paths, all_files, lambda it: _examine(run, it, max_facts))
+    elif all_files:
         examined = run.all_files.doctor(max_facts=max_facts)
     else:
         examined = iter([(run.memory.path, run.memory.doctor(max_facts=max_facts))])
@@ -50,17 +59,38 @@ def doctor(
         totals.update(problem["severity"] for problem in problems)
         if run.out.as_json:
             listing += [{**problem, "file": path} for problem in problems]
+        elif for_github:
+            for it in problems:
+                message = f"{it['message']}\nfix: {it['fix']}"
+                run.out.data(annotation(it["severity"], it["code"], message, path, it.get("line")))
         else:
             run.out.lines(_problem_lines(path, problems))
     errors, warnings = totals["error"], totals["warning"]
     if run.out.as_json:
         run.out.json({"problems": listing, "files": files, "errors": errors, "warnings": warnings})
     found = f"{count_of(errors, 'error')} and {count_of(warnings, 'warning')}"
-    where = count_of(files, "file") if all_files else run.memory.path
+    where = count_of(files, "file") if all_files or paths else run.memory.path
     run.out.say(run.verdict(found if totals else "No problems", where))
     if errors or (strict and warnings):
         run.fail_later(FOUND)
     run.finish()
+
+
+def _examine(run: Invocation, file: str, max_facts: int | None) -> list[Problem]:
+    if file != "-":
+        return Memory(file, must_exist=True, on_warning=run.warn).doctor(max_facts=max_facts)
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "input.json")).write_bytes(read_input(file))
+        os.utime(path, (0, 0))  # or memcli waits for the rest of a file that is cut short
+        try:
+            problems = Memory(path, on_warning=lambda _: None).doctor(max_facts=max_facts)
+        except MemcliError as error:
+            error.path = input_name(file)
+            raise
+    # A shell refuses the placeholder: there is no file to mend.
+    return [{**it, "fix": it["fix"].replace(shell_line(str(path)), "<FILE>")} for it in problems]
 
 
 def repair(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from memcli._cli import completion
-from memcli._cli.changes import report
+from memcli._cli.changes import report, say_moments
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import Hold, IfFactRevision, Summaries, Text
 from memcli._core.errors import at
@@ -30,6 +30,7 @@ def add(
         report(run.out, result, writing)
     else:
         run.out.has_committed = True
+        say_moments(run.out, result)
         run.out.line((result.added or result.updated or result.skipped)[0]["id"] or "")
 
 

@@ -37,7 +37,8 @@ from memcli._core.history.tombstones import (
     Tombstones,
     digested,
 )
-from memcli._core.messages import listed, masked, memcli_line, quoted
+from memcli._core.messages import listed, masked, memcli_line, quoted, secrets_of
+from memcli._core.selectors import build_selector
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries import summaries_of, with_clean_summaries, with_summaries
 from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
@@ -59,6 +60,7 @@ def forget(state: State, targets: Targets) -> Change:
     earlier = _rewordings(_earlier_summaries(state), reach) if targets.summaries else []
     sentences = [it for echo in echoes + earlier if targets.summaries for it in echo.sentences]
     tombstones = [_erasing_tombstone(state, reach, sentences)]
+    tombstones += _against_secrets(state, reach.erased) if targets.secrets else []
     if not targets.ids:
         selection = digested(targets.selector, state.salt)
         until: HoldEnd = UNTIL_RELEASED if needle else NOT_HELD
@@ -220,6 +222,17 @@ def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tom
         "phrases": state.phrases_of([*versions, *sentences]),
         "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
     }
+
+
+def _against_secrets(state: State, versions: list[RawFact]) -> list[Tombstone]:
+    """A password such as "swordfish" or "2024" is also a plain word, and cannot be barred."""
+    secrets = secrets_of(*(text for version in versions for text in _texts(version)))
+    telling = sorted(it for it in secrets if len(it) > 5 and not (it.isalpha() or it.isdigit()))
+    selections = (digested(build_selector({"match": it}, state.now), state.salt) for it in telling)
+    return [
+        {"revision": 0, "until": UNTIL_RELEASED, "erased": True, "selection": selection}
+        for selection in selections
+    ]
 
 
 def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:

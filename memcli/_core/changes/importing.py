@@ -8,7 +8,7 @@ from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Shown, as_clear, unseen
 from memcli._core.document import STAMP_KEYS, Document, entries_of, with_all_sections
 from memcli._core.errors import Notice
-from memcli._core.facts import RawFact, id_of
+from memcli._core.facts import SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.fields import completed
 from memcli._core.history.timeline import Skip
 from memcli._core.messages import listed
@@ -24,10 +24,7 @@ class Imported(NamedTuple):
     facts: list[RawFact]
     rest: Document  # the summaries and other keys, if the input was a whole document
     notices: Sequence[Notice] = ()
-
-
-def import_into(state: State, imported: Imported, replace: bool, shown: Shown) -> Change:
-    return replace_with(state, imported, shown) if replace else add_imported(state, imported)
+    places: Sequence[str] = ()  # of each fact in the input, such as "line 3"
 
 
 def add_imported(state: State, imported: Imported) -> Change:
@@ -40,7 +37,11 @@ def add_imported(state: State, imported: Imported) -> Change:
         notices.append(Notice("summaries_left_out", message))
     for fact in imported.facts:
         if twin := draft.twin_of(fact):
-            skipped.append(skip("duplicate", fact, of=id_of(twin)))
+            if is_pinned(fact) and not is_pinned(twin) and SEED not in fact:
+                pinned = revised({**twin, "pinned": True}, twin, state.time)
+                draft.put(draft.entries.index(twin), pinned)
+            else:
+                skipped.append(skip("duplicate", fact, of=id_of(twin)))
             continue
         fact_id = id_of(fact)
         if not fact_id.strip() or draft.has_id(fact_id):
@@ -56,9 +57,16 @@ def add_imported(state: State, imported: Imported) -> Change:
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
     rest = {key: value for key, value in imported.rest.items() if key not in ABOUT_THE_FILE}
     document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
+    draft = Draft(state)
+
+    def known(fact: RawFact) -> RawFact:
+        """A text that the memory has keeps its id and its date, unless the input gives others."""
+        twin = draft.twin_of(fact) or {}
+        lacking = (key for key in ("id", "createdAt") if key in twin and not fact.get(key))
+        return fact | {key: twin[key] for key in lacking}
+
+    imported = imported._replace(facts=list(map(known, imported.facts)))
     change = add_imported(state.with_document(document), imported)
-    if change.document == state.document:
-        return change
     notices = [*change.notices, *forgotten_among(state, [], summaries_of(document))]
     return as_clear(change._replace(notices=notices), state)
 

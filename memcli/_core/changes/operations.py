@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.echoes import Removed, removed_earlier, settle_echoes
+from memcli._core.changes.expiry import with_expiry
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, Notice, at
-from memcli._core.facts import RawFact, id_of, is_pinned, metadata_of, revised, text_of
+from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, agent_of, is_in_force
@@ -44,6 +45,7 @@ class Targets(NamedTuple):
     missing_ok: bool = False
     if_fact_revision: int | None = None
     summaries: bool = False  # also the summary sentences that seem to repeat them
+    secrets: bool = False  # for a forget: also keep their secrets out, in any wording
 
 
 def identity(entry: Any) -> Identity:
@@ -81,8 +83,12 @@ def apply(
     skipped: list[Skip] = []
     notices: list[Notice] = []
     removed: list[Removed] = []
+    details = None
     for operation in operations:
         with at(operation.where):
+            operation = operation._replace(fields=with_expiry(operation.fields, state.now))
+            if time := operation.fields.get(EXPIRES_AT):
+                details = {"moments": {"expires": time}}
             if operation.op == "add":
                 skipped += _add(draft, operation.fields)
             elif operation.op == "update":
@@ -97,7 +103,7 @@ def apply(
         removed += removed_earlier(state, sorted(named - {id_of(it.fact) for it in removed}))
     document, echoes = settle_echoes(state, draft.document(), removed, summaries)
     change = Change(command, document, skipped, notices + echoes, hold, returning=Returning.REVIVES)
-    return change._replace(stated_facts=draft.stated_facts)
+    return change._replace(stated_facts=draft.stated_facts, details=details)
 
 
 def delete(state: State, targets: Targets, hold: Hold) -> Change:
@@ -228,19 +234,22 @@ def new_fact(draft: Draft, fields: RawFact) -> RawFact:
 
 
 def _tidied(fact: RawFact) -> RawFact:
-    """Drop `pinned: false`: a fact that is not pinned does not say so."""
-    return {key: value for key, value in fact.items() if key != "pinned" or value is not False}
+    """A fact that is not pinned, or never expires, does not say so."""
+    silent = (("pinned", False), (EXPIRES_AT, None))
+    return {key: it for key, it in fact.items() if not any(key == k and it is v for k, v in silent)}
 
 
 def _add(draft: Draft, fields: RawFact) -> list[Skip]:
     twin = draft.twin_of(fields)
     if twin is None:
         draft.put(None, new_fact(draft, fields))
-    elif is_pinned(fields) and not is_pinned(twin):
-        pinned = revised({**twin, "pinned": True}, twin, draft.state.time)
-        draft.put(draft.entries.index(twin), pinned)
-    else:
+        return []
+    # Whoever asks for a pin or an expiry relies on it, also if the text is there already.
+    stated = {"pinned": True} if is_pinned(fields) else {}
+    stated |= {EXPIRES_AT: fields[EXPIRES_AT]} if EXPIRES_AT in fields else {}
+    if not stated or same(new := _tidied(twin | stated), _tidied(twin)):
         return [skip("duplicate", twin)]
+    draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
     return []
 
 
@@ -249,7 +258,7 @@ def _update(draft: Draft, operation: Operation, removed: list[Removed]) -> list[
     old = draft.entries[position]
     draft.expect_revision(old, operation.if_fact_revision)
     new = {**old, **operation.fields}
-    new = _tidied(new) if "pinned" in operation.fields else new
+    new = _tidied(new) if operation.fields.keys() & {"pinned", EXPIRES_AT} else new
     if "metadata" in operation.fields:
         # Keys are set one by one, and null removes one.
         given = operation.fields["metadata"]

@@ -17,6 +17,7 @@ _WHY = {
     "conflict": "was changed meanwhile, and that change stays",
     "last_twin": "stays: its duplicate was dropped meanwhile",
     "pinned": "stays as it is: it is pinned",
+    "secret": "stays out: it has a secret",
     "invalid": "could not be stored",
     "missing": "stays: the writer's copy was older than it",
     "outdated": "keeps its newer value: the writer's copy was older",

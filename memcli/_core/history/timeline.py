@@ -10,7 +10,7 @@ from memcli._core.history.digests import Salt
 from memcli._core.history.tombstones import Tombstone, Tombstones, standing
 from memcli._core.summaries import GROUPS
 
-START = "start"
+START, EXPIRE = "start", "expire"
 # In place of a pruned summary. A blank would pass for one that an older write may fill again.
 PRUNED = "⟦pruned⟧"
 # Who chose a commit's contents. `unknown` is any other program, and whatever wrote past memcli.

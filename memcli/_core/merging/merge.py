@@ -10,6 +10,7 @@ from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, is_bookkeeping
 from memcli._core.errors import Notice
 from memcli._core.facts import (
+    EXPIRES_AT,
     WORDING,
     RawFact,
     duplicate_key,
@@ -174,6 +175,9 @@ class _Merger:
         if self._is_pinned(ours) and is_pinned(old) and not is_pinned(theirs):
             self.skipped.append(skip("pinned", ours, field="pinned"))
             theirs = {**theirs, "pinned": ours["pinned"]}
+        if self._is_pinned(ours) and theirs.get(EXPIRES_AT) not in (None, old.get(EXPIRES_AT)):
+            self.skipped.append(skip("pinned", ours, field=EXPIRES_AT))
+            theirs = with_keys_of(old, theirs, [EXPIRES_AT])
         # deer-flow 2.2 hands a fact over to the conversation that says it more confidently.
         if self._is_pinned(ours) and source_of(theirs) not in (source_of(old), source_of(ours)):
             self.skipped.append(skip("pinned", ours, field="source"))

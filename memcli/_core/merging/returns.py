@@ -12,7 +12,7 @@ from memcli._core.document import facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, is_erased, scope_of, source_of, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import Record, Return
+from memcli._core.history.timeline import EXPIRE, Record, Return
 
 # A write holds the lock meanwhile, so it compares only so many facts a side. `audit` takes all.
 _MOST_PER_WRITE = 1000
@@ -90,7 +90,7 @@ def _deletes_by_choice(record: Record) -> bool:
     """Whether a record's deletes were meant as such, and not to reword or to make room."""
     if record["writer"] == "person":
         return not record.get("duplicates")
-    return not deltas.added(record["delta"])
+    return record["command"] != EXPIRE and not deltas.added(record["delta"])
 
 
 def _is_extracted(entry: Any) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from memcli._core.changes.change import Change, Returning, State
+from memcli._core.changes.expiry import unexpired
 from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import START, Part, Record, is_erasure, is_own
+from memcli._core.history.timeline import EXPIRE, START, Part, Record, is_erasure, is_own
 from memcli._core.history.tombstones import agent_of, how_to_name
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, merge, rules_for
@@ -40,6 +41,8 @@ def undo(state: State, revision: int | None) -> Change:
                 f"revision {revision} cannot be undone: {what} has changed since. "
                 "Undo the later revision first; `memcli log` shows it."
             )
+    if record["command"] == EXPIRE:
+        document = unexpired(document, state.now)
     # With nothing left to reverse, the default still has to get past this revision.
     change = Change("undo", document, skipped, returning=Returning.REVIVES)
     change = change.recorded_if(skipped and revision not in _undone(state))
@@ -103,7 +106,7 @@ def _last_command(state: State) -> Record:
     record = state.timeline.newest(
         lambda record: (
             is_own(record)
-            and record["command"] != START
+            and record["command"] not in (START, EXPIRE)
             and not (record.get("outside") or "undoes" in record or record["revision"] in undone)
             and (is_erasure(record) or not deltas.is_empty(record["delta"]))
         )

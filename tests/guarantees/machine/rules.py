@@ -118,6 +118,7 @@ class Promises(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp())
         self.path = create(self.folder, layout, with_summary(document(), "", SECTIONS[1]))
         self.section, self.readings = SECTIONS[0], []
+        self.floor = 0  # the model does not go back past an expiry, since that fact would not stay
         self.host, self.archives, self.prunes = host_of(self.path), [], set()
         self.shelf = Path(tempfile.mkdtemp())
         self.memory = Memory(self.path, on_warning=lambda _: None)
@@ -146,7 +147,7 @@ class Promises(RuleBasedStateMachine):
         status, summary = self.memory.status(), self.memory.summaries()[self.section]
         # An outside write that waits is in the log already, with the number that it will get.
         revision = max([status["revision"], *(e["revision"] for e in self.memory.log(limit=1))])
-        self.oldest = status["oldestRevision"]
+        self.oldest = max(status["oldestRevision"], self.floor)
         facts = {found.id: version_of(found) for found in self.memory.facts()}
         return State(revision, facts, tuple(re.findall(r"\S[^.]*\.?", summary)))
 
@@ -332,6 +333,48 @@ class Promises(RuleBasedStateMachine):
         self.expect(named, sentences, hold=HOLD, by_person=True)
         if replace and result.changed:
             self.model.sweeps.append(Sweep(result.revision, False, selects_all=True))
+
+    @rule(new=st.lists(NEW, min_size=1, max_size=3))
+    def seed(self, new):
+        """Twice: the second run must change no byte."""
+        lines = [json.dumps({"content": version.text, **fields_of(version)}) for version in new]
+        own = [found.id for found in self.memory.facts() if found.get("seed") == "team"]
+        result = self.memory.import_facts("\n".join(lines).encode(), format="jsonl", seed="team")
+        self.model.hear(new := list({v.saying: v for v in reversed(new)}.values()))
+        others = {v.saying for key, v in self.facts.items() if key not in own}
+        known = {self.facts[key].saying: key for key in reversed(own)}
+        known |= {version_of(found).saying: found.id for found in result.added}
+        named = {key: [None] for key in own}
+        for version in new:
+            if key := known.get(version.saying):
+                is_pinned = key in self.facts and self.facts[key].pinned
+                named[key] = [version._replace(id=key, pinned=is_pinned)]
+            else:
+                assert version.saying in others
+        self.expect(named, hold=HOLD, by_person=True)
+        files = tree(self.folder)
+        self.memory.import_facts("\n".join(lines).encode(), format="jsonl", seed="team")
+        assert tree(self.folder) == files
+
+    @rule(new=NEW, is_read_meanwhile=st.booleans(), then=one_of(["sync", "add", "stale write"]))
+    def add_and_let_expire(self, new, is_read_meanwhile, then):
+        """Its time passes within this rule, so that no other one has to reckon with it."""
+        if self.twins_of(new):
+            return
+        added = self.memory.add(new.text, **fields_of(new), expires="30s")
+        self.expect({added.id: [new._replace(id=added.id)]}, by_person=True)
+        stale = self.memory.snapshot()
+        self.model.now += 29
+        self.expect()
+        self.model.now += 2
+        assert not is_read_meanwhile or added.id not in self.observe().facts
+        if then == "stale write":
+            self.memory.merge(changed(stale, added.id, confidence=0.1))
+        else:
+            self.memory.sync() if then == "sync" else self.memory.apply([])
+        assert added.id not in [found["id"] for found in load(self.path)["facts"]]
+        self.expect({added.id: [None]})
+        self.oldest = self.floor = self.model.state.revision
 
     # Going back.
 

@@ -1,0 +1,76 @@
+"""One `import`, read once and then made on any number of memories."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from memcli._core.changes import importing
+from memcli._core.changes.change import Change, State
+from memcli._core.changes.importing import Imported
+from memcli._core.changes.operations import Shown
+from memcli._core.changes.seeding import seed
+from memcli._core.document import Document, entries_of
+from memcli._core.errors import InvalidError, MemcliError, Notice
+from memcli._core.fields import checked_text
+from memcli._core.history import delta as deltas
+from memcli._core.merging.merge import with_present_versions
+from memcli._disk import host_config, locate
+from memcli._exchange import formats
+from memcli._store.commit import after_commit
+from memcli._store.request import Options
+from memcli._store.results import Result, result_of
+from memcli._store.store import Store
+
+Data = bytes | Mapping[str, bytes]
+
+
+def read(data: Data, form: str | None, encoding: str | None, name: str, pin: bool) -> Imported:
+    files = data if isinstance(data, Mapping) else {name: data}
+    imported = formats.read_imports(files, form, encoding)
+    pinned = [{**fact, "pinned": True} for fact in imported.facts] if pin else imported.facts
+    return imported._replace(facts=pinned)
+
+
+class Import:
+    """Adds the facts, or makes the whole memory (`replace`) or one seed equal to them."""
+
+    def __init__(self, imported: Imported, replace: bool, seed: str | None) -> None:
+        if replace and seed is not None:
+            raise InvalidError("`replace` takes the whole memory, and `seed` a part. Give one.")
+        self._imported, self._replace = imported, replace
+        self._seed = None if seed is None else checked_text(seed, "the seed's name")
+
+    def run(self, store: Store, shown: Shown, options: Options) -> Result:
+        def plan(state: State) -> Change:
+            if not (self._replace or self._seed):
+                return importing.add_imported(state, self._imported)
+            if self._seed:
+                change = seed(state, self._imported, self._seed)
+            else:
+                change = importing.replace_with(state, self._imported, shown)
+            # What the layout would store anyway is no difference.
+            stored = store.layout().normalize(state.document, change.document)
+            stored = with_present_versions(state, stored)
+            if deltas.is_empty(deltas.diff(state.document, stored)):
+                return Change("import", state.document, change.skipped, self._imported.notices)
+            return change._replace(document=stored) if self._seed else change
+
+        outcome = store.write(plan, options, create=True).outcome
+        if deltas.added(outcome.delta):
+            with after_commit(store.warn, "checking"):
+                _warn_if_over_the_cap(store, outcome.change.document)
+        return result_of([outcome])
+
+
+def _warn_if_over_the_cap(store: Store, document: Document) -> None:
+    if not (locate.place_of(store.path)[0] or host_config.find_config(None)):
+        return
+    from memcli._preview.service import host_of_memory
+
+    with suppress(MemcliError):  # `preview` says what is wrong with the config
+        host, total = host_of_memory(store, document, {}), len(entries_of(document))
+        if host.evicts and total > (cap := host.settings.max_facts):
+            message = (
+                f"it has {total:,} facts, and deer-flow keeps {cap:,}: it will evict the rest at "
+                "its next update. Raise its max_facts, or see which go with `memcli preview`."
+            )
+            store.warn(Notice("over_cap", message))

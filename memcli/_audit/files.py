@@ -1,0 +1,78 @@
+"""`audit` on whatever `import` reads, such as notes in a repository. No memory is involved."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import cast
+
+from memcli._audit import Finding
+from memcli._audit.service import Auditor, wanted_codes
+from memcli._core import codec
+from memcli._core.changes.change import State
+from memcli._core.changes.importing import Imported
+from memcli._core.document import Document, as_document, entries_of
+from memcli._core.errors import UnreadableError, Warn, at
+from memcli._core.facts import id_of
+from memcli._core.history.digests import Salt, Salts
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.timeline import start_record
+from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.lines import LineFinder
+from memcli._core.messages import shell_line
+from memcli._exchange.formats import read_import
+from memcli._store.store import log_notice
+
+
+def audit_data(
+    data: bytes,
+    name: str = "the input",
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    only: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+    on_warning: Warn | None = None,
+) -> list[Finding]:
+    """`Memory.audit` for `data` that `Memory.import_facts` would read, from the file `name`.
+
+    Each fix opens that file in an editor. `on_warning` is told what was not read.
+    """
+    codes = wanted_codes(only, ignore)
+    with at(name):
+        imported = (not format and _as_a_memory(data)) or read_import(data, format, encoding, name)
+    for notice in imported.notices:
+        (on_warning or log_notice)(notice._replace(message=f"{name}: {notice.message}"))
+    given = {id_of(fact) for fact in imported.facts} - {""}
+    # A fact with no id goes by its place, such as "line 3".
+    pairs = zip(imported.facts, imported.places, strict=True)
+    facts = [{**fact, "id": id_of(fact) or place} for fact, place in pairs]
+    places = {id(fact): place for fact, place in zip(facts, imported.places, strict=True)}
+    lines, findings = LineFinder(data), []
+    for case in Auditor(_state_of({**imported.rest, "facts": facts}), codes).cases():
+        finding = case.finding(name, lines)
+        if case.subject and (place := places[id(case.subject)]).startswith("line "):
+            finding["line"] = int(place.split()[1])
+        position = [f"+{finding['line']}"] if "line" in finding else []
+        finding["fix"] = f"${{EDITOR:-vi}} {shell_line(*position, _as_argument(name))}"
+        findings.append({**finding, "ids": [it for it in finding["ids"] if it in given]})
+    return cast(list[Finding], findings)
+
+
+def _as_a_memory(data: bytes) -> Imported | None:
+    """An import would refuse one for a value such as a confidence of "high"."""
+    with suppress(UnreadableError):
+        facts = entries_of(document := as_document(codec.parse(data)))
+        if all(type(fact) is dict and "content" in fact for fact in facts):
+            return Imported(facts, document, places=[f"fact {n + 1}" for n in range(len(facts))])
+    return None
+
+
+def _as_argument(name: str) -> str:
+    return os.path.join(".", name) if name.startswith(("-", "+")) else name
+
+
+def _state_of(document: Document) -> State:
+    ledger = Ledger(Salts(""), [start_record(0, "", None)], 1, [], document.copy)
+    timeline = ledger.timeline(DEFAULT_AGENT)
+    return State(document, 0, Salt(""), lambda: timeline, time.time(), lambda digits: "0" * digits)

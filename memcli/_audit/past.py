@@ -1,0 +1,58 @@
+"""What only time makes a finding: facts past their date, and secrets that only history has."""
+
+from collections.abc import Iterator
+from math import ceil
+from typing import NamedTuple
+
+from memcli._audit.defects import AuditedText, Defect, defects_in, texts_of_fact
+from memcli._core.changes.change import State
+from memcli._core.facts import RawFact, is_pinned, number_in, text_of
+from memcli._core.history.lives import lives_in
+from memcli._core.history.timeline import is_of_a_summary
+from memcli._core.messages import may_have_a_secret
+from memcli._core.side_texts import side_texts_of, texts_in
+from memcli._core.summaries import summaries_of
+from memcli._core.times import parse_time
+
+
+class OldSecret(NamedTuple):
+    """A secret in history, and a text that has it."""
+
+    audited: AuditedText
+    defect: Defect
+
+
+def days_overdue(fact: RawFact, now: float) -> int:
+    """deer-flow's model says for how many days it expects a fact to hold."""
+    days = number_in(fact.get("expected_valid_days"))
+    if not days or days < 0 or is_pinned(fact):
+        return 0
+    since = max(parse_time(fact.get(key)) or 0 for key in ("createdAt", "lastConfirmedAt"))
+    return max(0, ceil((now - since) / 86400 - days)) if since else 0
+
+
+def secrets_in_history(state: State, live: set[str]) -> Iterator[OldSecret]:
+    """Each once, but for those that are `live`, whose fix erases them from history too."""
+    told = set(live)
+    for audited in _old_texts(state):
+        for defect in audited.defects:
+            if defect.code == "secret" and defect.part not in told:
+                told.add(defect.part)
+                yield OldSecret(audited, defect)
+
+
+def _old_texts(state: State) -> Iterator[AuditedText]:
+    records, seen = state.timeline.records, set()
+    for versions in lives_in(state.timeline, []).values():
+        for version in versions:
+            texts = (text_of(version), *side_texts_of(version))
+            if texts not in seen and any(map(may_have_a_secret, texts)):
+                yield from texts_of_fact(version)
+            seen.add(texts)
+    others = [it for r in records for it in summaries_of(r["delta"]["before"]).items()]
+    for skip in (skip for record in records for skip in record.get("skipped", ())):
+        name = skip.get("field", "") if is_of_a_summary(skip) else "skipped value"
+        others += ((name, text) for text in texts_in(skip.get("value")))
+    for name, text in dict.fromkeys(others):
+        if may_have_a_secret(text):
+            yield AuditedText(name, text, defects_in(text))

@@ -1,0 +1,51 @@
+"""What `doctor` and `audit` share: files as arguments, and annotations for GitHub Actions."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Annotated, TypeVar
+
+from typer import Argument, Option
+
+from memcli import InvalidError, MemcliError
+from memcli._cli.invocation import Invocation, input_name
+from memcli._cli.terminal import harmless
+
+T = TypeVar("T")
+Files = Annotated[
+    list[str] | None, Argument(metavar="[FILE]...", help="Files to check; - is standard input.")
+]
+Format = Annotated[
+    str, Option("--format", metavar="NAME", help="text, or github for annotations in Actions.")
+]
+
+
+def is_for_github(form: str, run: Invocation) -> bool:
+    if form not in ("text", "github") or (form == "github" and run.out.as_json):
+        raise InvalidError(f"--format is {form!r}. Give text or github, and then no --json.")
+    return form == "github"
+
+
+def on_files(
+    run: Invocation, files: list[str], all_files: bool, check: Callable[[str], T]
+) -> Iterator[tuple[str, T]]:
+    """One that fails stops no other, and sets the exit code."""
+    if all_files or (run.file, run.user, run.agent) != (None,) * 3:
+        raise InvalidError("FILE cannot go with --file, --user, --agent or --all-files.")
+    for file in dict.fromkeys(files):
+        try:
+            yield input_name(file), check(file)
+        except MemcliError as error:
+            run.fail_later(run.out.error(error))
+
+
+def annotation(level: str, code: str, message: str, path: str, line: int | None) -> bytes:
+    """GitHub wants the path from the repository's root, where a step runs."""
+    inside = path.removeprefix(os.path.join(os.getcwd(), ""))
+    where = {"file": inside, "line": line, "title": f"memcli: {code}"}
+    escaped = (_escaped(str(it)).replace(":", "%3A").replace(",", "%2C") for it in where.values())
+    fields = (f"{name}={text}" for name, text in zip(where, escaped, strict=True) if where[name])
+    return f"::{level} {','.join(fields)}::{_escaped(message)}\n".encode()
+
+
+def _escaped(text: str) -> str:
+    return "%0A".join(harmless(line).replace("%", "%25") for line in text.split("\n"))

@@ -1,0 +1,125 @@
+"""What is an error, what is only a hint, and what is nothing."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from memcli import audit_data
+from tests.audit.test_audit import run_fixes
+from tests.audit.test_likeness import PAIRS
+from tests.support import ROOT, document, fact, save, texts
+
+
+def findings_in(text, name="a.json"):
+    found = audit_data(text.encode(), name, on_warning=lambda _: None)
+    return [(finding["level"], finding["code"]) for finding in found]
+
+
+def between(*texts):
+    return findings_in(json.dumps(texts))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("User's name is Ida", "User's name is Una"),
+        ("Name: Ida", "Name: Una"),
+        ("Lives in Graz", "User lives in Linz."),
+        ("Lives in Lisbon", "Is based in Berlin"),
+        ("Her dog is called Rex", "Her dog is called Fido"),
+        ("Ann: Lives in São Paulo", "Ann: Lives in New York"),
+        ("Was born in Graz", "Was born in Linz"),
+        ("Favourite colour is teal", "Favorite colour is red"),
+        ("用户住在北京", "用户住在上海"),
+        ("Likes olives", "Hates olives"),
+        ("Eats meat", "Doesn’t eat meat"),
+        ("Is allergic to peanuts", "Is not allergic to peanuts"),
+        ("用户对花生过敏", "用户对花生不过敏"),
+        ("Rent is 900 euros", "Rent is 950 euros"),
+        ("Has two cats", "User has 3 cats"),
+        ("Is 34 years old", "Is 35 years old"),
+        ("The standup is at 9:30", "The standup is at 10:00"),
+    ],
+)
+def test_an_error(pair):
+    assert between(*pair) == between(*pair[::-1]) == [("error", "conflict")]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Lives in Lisbon", "Lives in Portugal"),
+        ("Lives in Lisbon", "Lives in a flat"),
+        ("Lives in Lisbon", "Her sister lives in Berlin"),
+        ("Lives in Lisbon", "Lived in Berlin"),
+        ("Ann: Lives in Lisbon", "Bo: Lives in Berlin"),
+        ("Name is Ann", "Name is Ann Lee"),
+        ("Her dog's name is Rex", "Her cat's name is Tom"),
+        ("Speaks fluent German", "Speaks fluent Spanish"),
+        ("Smokes cigars", "Used to smoke cigars"),
+        ("Drinks coffee", "Does not drink coffee after noon"),
+        ("Step 1 is done", "Step 2 is done"),
+        ("Fixed 3 bugs", "Fixed 4 bugs"),
+        ("Has 2 cats", "Has 3 dogs"),
+        ("Has a meeting in 2025", "Has a meeting in 2026"),
+        tuple(f"The kiln is at {heat} degrees" for heat in (600, 700, 800, 900)),
+        ("Keeps bees", "Keeps bees."),
+    ],
+)
+def test_no_error(texts):
+    assert "error" not in dict(between(*texts))
+
+
+def test_parallel_facts_are_nothing():
+    notes = """## Boats
+- The spring order for the sailing club includes:
+  - ropes
+  - cleats
+
+| Boat | Length | Berth |
+| --- | --- | --- |
+| Tern | 7 | 12 |
+| Gull | 9 | 14 |
+
+- Charts are kept in `/srv/club/office/papers/charts.md`
+- Permits are kept in `/srv/club/office/papers/permits.md`
+"""
+    rows = [{"name": "Job-7c1e2a9e-0000", "observations": ["Status: open", "Priority: high"]}]
+    rows += [{"from": it, "to": "Sail_Club", "relationType": "part_of"} for it in ("A_1", "B_2")]
+    rows += [{"from": "Club", "to": it, "relationType": "has"} for it in ("Old Tern", "Old Gull")]
+    assert findings_in(notes, "a.md") == findings_in(json.dumps(rows)) == []
+
+
+def test_a_long_text_in_other_words_is_a_repeat():
+    first = "The harbour master asks for a list of the free berths with their prices"
+    assert between(first, first.replace("asks for", "requests")) == [("hint", "repeat")]
+
+
+def test_the_rates_that_the_docs_give():
+    page, rows = (ROOT / "docs/audit.md").read_text(), []
+    names = {"same": "A rewording", "changed": "A correction", "other": "Another fact on the topic"}
+    for label, name in names.items():
+        pairs = [pair for pair in PAIRS if pair["label"] == label]
+        levels = Counter(min(dict(between(it["first"], it["second"])), default="") for it in pairs)
+        flagged = (len(pairs) - levels[""]) / len(pairs)
+        assert flagged <= 0.1 if label == "other" else flagged >= 0.8
+        rows.append(f"| {name} | {flagged:.0%} | {levels['error'] / len(pairs):.0%} |")
+    assert "\n".join(rows) in page, "\n".join(rows)
+
+
+def test_a_hint_fails_only_when_asked_to_and_its_fix_destroys_nothing(cli, memory, path):
+    facts = [fact("a", "Speaks fluent German"), fact("b", "Speaks fluent Spanish")]
+    facts += [
+        fact("c", "Is away", expected_valid_days=3),
+        fact("d", "Rows", expected_valid_days=1e6),
+    ]
+    save(path, document(*facts))
+    assert [(it["level"], it["code"]) for it in memory.audit()] == [
+        ("hint", "conflict"),
+        ("hint", "stale"),
+    ]
+    flags = (), ("--strict",), ("--only", "stale"), ("--only", "secret")
+    assert [cli("audit", *it).code for it in flags] == [0, 1, 1, 0]
+    run_fixes(cli)
+    assert len(texts(memory)) == 4

@@ -1,0 +1,52 @@
+"""`doctor` and `audit` on files, on standard input, and as annotations."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import yaml
+
+from tests.support import ROOT, document, fact, real
+
+NOTES = "# Memory\n\n- Lives in Graz\n- Keeps bees\n- Lives in Linz\n"
+BAD = json.dumps(
+    document(fact("a", "Rows"), fact("b", "50%: </memory>", confidence="high")), indent=2
+)
+LINE = BAD.splitlines().index('      "id": "b",') + 1
+
+
+def test_several_files_of_any_kind_and_one_that_fails_stops_no_other(cli):
+    Path("MEMORY.md").write_text(NOTES)
+    Path("memory.json").write_text(BAD)
+    Path("cut.json").write_text(BAD[:-20])
+    ran = cli("audit", "cut.json", "nowhere.md", "MEMORY.md", "memory.json", "--json")
+    notes, memory = ran.json["findings"]
+    assert (notes["line"], notes["ids"], notes["fix"]) == (3, [], "${EDITOR:-vi} +3 MEMORY.md")
+    assert (memory["line"], memory["ids"], ran.json["files"]) == (LINE, ["b"], 2)
+    assert ran.code >= 3 and ran.err.count('"error"') == 2
+    assert not list(Path().glob(".*"))
+
+
+def test_standard_input():
+    assert real("audit", "-", stdin=BAD).code == real("doctor", "-", stdin=BAD[:-20]).code == 1
+    assert real("audit", "-", stdin="").code == 2
+    clean = json.dumps(document(fact("a", "Rows")))
+    assert real("audit", "-", stdin=clean).code == real("doctor", "-", stdin=clean).code == 0
+    assert real("doctor", "-", "--strict", stdin="").code == 1
+
+
+def test_annotations(cli):
+    Path("a,b.json").write_text(BAD)
+    for command in ("audit", "doctor"):
+        (line,) = cli(command, "a,b.json", "--format", "github").out.splitlines()
+        assert re.match(rf"::error file=a%2Cb.json,line={LINE},title=memcli%3A \w+::", line)
+        assert "%0Afix: memcli " in line and not re.search("%(?!0A|25|2C|3A)", line)
+    assert cli("audit", "a,b.json", "--format", "xml").code == 2
+
+
+def test_each_hook_runs_on_the_files_that_it_names(cli):
+    Path("memory.json").write_text(BAD)
+    for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text()):
+        assert re.search(hook["files"], "data/memory.json")
+        assert cli(*shlex.split(hook["entry"])[1:], "memory.json").code == 1

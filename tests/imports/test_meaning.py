@@ -1,0 +1,105 @@
+"""Imports that keep what their input meant, and name what they drop."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from memcli import Memory
+from tests.support import texts, told
+
+NOTES = """# People
+## Ida
+### Allergies
+- Sesame
+## Una
+### Favourite snacks
+- Sesame
+## Never do these
+- Sail after dark
+## Preferences
+- Likes short answers
+## Tone
+- [x] Friendly
+- [ ] Stiff
+"""
+NOTE = """---
+name: Boat rule
+description: "Never launch unless Ida has agreed: ask"
+---
+<!-- private -->
+**How to apply:**
+- Ask at noon.
+"""
+
+
+@pytest.fixture
+def new(tmp_path, notices):
+    return Memory(tmp_path / "new.json", on_warning=notices.append)
+
+
+def test_a_text_carries_the_headings_that_give_it_its_meaning(new, notices):
+    new.import_facts(NOTES.encode(), name="a.md")
+    assert texts(new) == [
+        "Ida: Allergies: Sesame",
+        "Una: Favourite snacks: Sesame",
+        "Never do these: Sail after dark",
+        "Likes short answers",
+        "Tone: Friendly",
+    ]
+    assert "unticked boxes in line 14" in told(notices, "left_out")
+
+
+def test_a_folder_of_notes(cli, new):
+    Path("notes/.git").mkdir(parents=True)
+    Path("notes/MEMORY.md").write_text("- [Boat](boat%20rule.md) — ask\n- [Sails](gone.md) — x\n")
+    Path("notes/boat rule.md").write_text(NOTE)
+    Path("notes/photo.png").write_bytes(b"\0")
+    Path("notes/.git/a.md").write_text("Hidden")
+    Path("more.txt").write_text("Rows")
+    ran = cli("import", "notes", "more.txt", "--pin", "--file", new.path)
+    assert [fact.content for fact in new.facts(pinned=True)] == [
+        "Never launch unless Ida has agreed: ask",
+        "**How to apply:** Ask at noon.",
+        "Rows",
+    ]
+    for dropped in ("gone.md", "photo.png", "2 lines of an index", "`name`", "1 comment"):
+        assert dropped in ran.err
+    assert "boat%20" not in ran.err
+    Path("empty").mkdir()
+    assert cli("import", "empty", "--file", new.path).code == 2
+
+
+ENTITY = {"name": "Ida", "entityType": "person"}
+ROW = {"category": "hobby", "timestamp": 1767600000}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fact", "dropped"),
+    [
+        ("a.txt", "# Context\n\n1. [2026-01-05]. Rows.", ("Rows.", "context"), ""),
+        (
+            "a.jsonl",
+            '{"type": "_aim"}\n'
+            + json.dumps(ENTITY | {"observations": [{"text": "Rows", **ROW, "by": "x"}]}),
+            ("Ida: Rows", "hobby"),
+            "`by`",
+        ),
+        (
+            "a.json",
+            json.dumps([{"text": "Rows", "vector": [1], **ROW}]),
+            ("Rows", "hobby"),
+            "`vector`",
+        ),
+        (
+            "a.json",
+            json.dumps({"memories": [{"content": "Rows", "confidence": "low", **ROW}]}),
+            ("Rows", "hobby"),
+            "`confidence`",
+        ),
+    ],
+)
+def test_other_shapes(new, notices, name, text, fact, dropped):
+    (added,) = new.import_facts(text.encode(), name=name).added
+    assert ((added.content, added.category), added["createdAt"][:10]) == (fact, "2026-01-05")
+    assert told(notices, "left_out").rpartition("keys ")[2] == dropped

@@ -84,7 +84,8 @@ class Terminal:
                 self.raw += os.read(self.fd, 1 << 16)
             except OSError:
                 break
-        return self.raw.decode().replace("\r\n", "\n")
+        # A read may end in the middle of a character.
+        return self.raw.decode(errors="replace").replace("\r\n", "\n")
 
     def finish(self, typed=""):
         if typed:

@@ -43,15 +43,17 @@ class Import:
         def plan(state: State) -> Change:
             if not (self._replace or self._seed):
                 return importing.add_imported(state, self._imported)
+            imported = importing.without_expired(self._imported, state.now)
             if self._seed:
-                change = seed(state, self._imported, self._seed)
+                change = seed(state, imported, self._seed)
             else:
-                change = importing.replace_with(state, self._imported, shown)
+                change = importing.replace_with(state, imported, shown)
             # What the layout would store anyway is no difference.
             stored = store.layout().normalize(state.document, change.document)
             stored = with_present_versions(state, stored)
             if deltas.is_empty(deltas.diff(state.document, stored)):
-                return Change("import", state.document, change.skipped, self._imported.notices)
+                notices = change.notices if self._seed else imported.notices
+                return Change("import", state.document, change.skipped, notices)
             return change._replace(document=stored) if self._seed else change
 
         outcome = store.write(plan, options, create=True).outcome

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from memcli._core.acceptance import accepts_text
 from memcli._core.document import Document, entries_of, facts_of, unknown_parts
-from memcli._core.facts import FACT_KEYS, RawFact, metadata_of, text_of
+from memcli._core.facts import FACT_KEYS, LABELS, RawFact, as_text, metadata_of, text_of
 from memcli._core.side_texts import side_texts_of, texts_in
 from memcli._core.summaries import section_of, summaries_of
 from memcli._text.credentials import secrets_by_key, secrets_in
@@ -122,11 +123,21 @@ def secrets_under_unknown_keys(document: Document) -> Iterator[tuple[RawFact | N
         for fact in facts_of(document)
         if not (fact.keys() <= FACT_KEYS or accepts_text(fact, text_of(fact)))
     )
+    holders += _suspect_labels(document)
     for fact, values in holders:
         for key, value in values.items():
             found = [secret for text in texts_in(value) for secret in secrets_in(text)]
             found += (secret for _, secret in secrets_by_key({key: value}))
             yield from ((fact, key, Defect("secret", *secret)) for secret in found[:1])
+
+
+def _suspect_labels(document: Document) -> Iterator[tuple[RawFact, Document]]:
+    """Many facts share a label, so each is searched once."""
+    has_a_secret = cache(lambda label: any(secrets_in(label)))
+    for fact in facts_of(document):
+        labels = {key: it for key in LABELS if has_a_secret(it := as_text(fact.get(key)))}
+        if labels and not accepts_text(fact, text_of(fact)):
+            yield fact, labels
 
 
 def _each_text(document: Document) -> Iterator[AuditedText]:

@@ -2,9 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import cast
 
 from memcli._audit import Finding
 from memcli._audit.service import Auditor, wanted_codes
@@ -14,14 +13,17 @@ from memcli._core.changes.importing import Imported
 from memcli._core.document import Document, as_document, entries_of
 from memcli._core.errors import UnreadableError, Warn, at
 from memcli._core.facts import id_of
+from memcli._core.fields import input_text
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.lines import LineFinder
-from memcli._core.messages import shell_line
+from memcli._core.messages import may_have_a_secret, reveals, shell_line
 from memcli._exchange.formats import read_import
+from memcli._exchange.plain_text import lines_of
 from memcli._store.store import log_notice
+from memcli._text.credentials import secrets_in
 
 
 def audit_data(
@@ -40,7 +42,8 @@ def audit_data(
     """
     codes = wanted_codes(only, ignore)
     with at(name):
-        imported = (not format and _as_a_memory(data)) or read_import(data, format, encoding, name)
+        memory = None if format else _as_a_memory(data)
+        imported = memory or read_import(data, format, encoding, name)
     for notice in imported.notices:
         (on_warning or log_notice)(notice._replace(message=f"{name}: {notice.message}"))
     given = {id_of(fact) for fact in imported.facts} - {""}
@@ -48,15 +51,40 @@ def audit_data(
     pairs = zip(imported.facts, imported.places, strict=True)
     facts = [{**fact, "id": id_of(fact) or place} for fact, place in pairs]
     places = {id(fact): place for fact, place in zip(facts, imported.places, strict=True)}
-    lines, findings = LineFinder(data), []
-    for case in Auditor(_state_of({**imported.rest, "facts": facts}), codes).cases():
+    lines, findings = LineFinder(data), list[Finding]()
+    auditor = Auditor(_state_of({**imported.rest, "facts": facts}), codes)
+    for case in auditor.cases():
         finding = case.finding(name, lines)
         if case.subject and (place := places[id(case.subject)]).startswith("line "):
             finding["line"] = int(place.split()[1])
-        position = [f"+{finding['line']}"] if "line" in finding else []
-        finding["fix"] = f"${{EDITOR:-vi}} {shell_line(*position, _as_argument(name))}"
         findings.append({**finding, "ids": [it for it in finding["ids"] if it in given]})
-    return cast(list[Finding], findings)
+    if "secret" in codes and not memory:
+        findings[:0] = _secrets_outside_facts(input_text(data, encoding), name, auditor)
+    return [{**it, "fix": _editing(name, it.get("line"))} for it in findings]
+
+
+def _secrets_outside_facts(text: str, name: str, auditor: Auditor) -> Iterator[Finding]:
+    """What gives no fact, such as a comment or an open box, is in the file all the same."""
+    told = set(auditor.fixer.secrets)
+    for number, line in enumerate(lines_of(text), 1):
+        for secret in secrets_in(line) if may_have_a_secret(line) else ():
+            if secret.value not in told and not reveals(secret.value, auditor.fixer.secrets):
+                told.add(secret.value)
+                yield {
+                    "code": "secret",
+                    "level": "error",
+                    "ids": [],
+                    "section": None,
+                    "message": f"line {number} has {secret.kind}, outside any fact",
+                    "fix": "",
+                    "file": name,
+                    "line": number,
+                }
+
+
+def _editing(name: str, line: int | None) -> str:
+    argument = os.path.join(".", name) if name.startswith(("-", "+")) else name
+    return f"${{EDITOR:-vi}} {shell_line(*([f'+{line}'] if line else []), argument)}"
 
 
 def _as_a_memory(data: bytes) -> Imported | None:
@@ -66,10 +94,6 @@ def _as_a_memory(data: bytes) -> Imported | None:
         if all(type(fact) is dict and "content" in fact for fact in facts):
             return Imported(facts, document, places=[f"fact {n + 1}" for n in range(len(facts))])
     return None
-
-
-def _as_argument(name: str) -> str:
-    return os.path.join(".", name) if name.startswith(("-", "+")) else name
 
 
 def _state_of(document: Document) -> State:

@@ -101,7 +101,7 @@ def _contradictions(facts: list[RawFact], statements: list[Statement]) -> Iterat
     for (kept, first), *others in rivals.values():
         if len({first.value, *(evidence.value for _, evidence in others)}) > _MOST_RIVALS:
             continue
-        for fact, evidence in others:
+        for fact, evidence in (it for it in others if not _are_filed_apart(kept, it[0])):
             if first.contradicts(evidence) and id(fact) not in told and not _settled(kept, fact):
                 told.add(id(fact))
                 yield Clash("conflict", [kept, fact], evidence.kind)
@@ -128,6 +128,12 @@ def _likenesses(group: list[tuple[RawFact, Statement]]) -> Iterator[Clash]:
                     leaders[position] = twin
                 break
     yield from repeats.values()
+
+
+def _are_filed_apart(first: RawFact, second: RawFact) -> bool:
+    """What holds under "Work" may not under "Personal", though neither text carries its heading."""
+    headings = {as_text(metadata_of(fact).get("heading")) for fact in (first, second)}
+    return len(headings - {""}) == 2
 
 
 def _settled(first: RawFact, second: RawFact) -> bool:

@@ -1,14 +1,16 @@
-"""What `doctor` and `audit` share: files as arguments, and annotations for GitHub Actions."""
+"""Files as arguments, and the annotations for GitHub Actions that `doctor` and `audit` print."""
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from memcli import InvalidError, MemcliError
+from memcli import InvalidError, MemcliError, Notice
 from memcli._cli.invocation import Invocation, input_name
 from memcli._cli.terminal import harmless
+from memcli._core.messages import listed
 
 T = TypeVar("T")
 Files = Annotated[
@@ -36,6 +38,22 @@ def on_files(
             yield input_name(file), check(file)
         except MemcliError as error:
             run.fail_later(run.out.error(error))
+
+
+def files_at(sources: list[str], run: Invocation) -> list[str]:
+    """Of a folder, the notes at any depth. What is hidden is no note, and needs no mention."""
+    paths, others = list[str](), list[str]()
+    for source in sources:
+        if source == "-" or not os.path.isdir(source):
+            paths.append(source)
+            continue
+        below = sorted(it.relative_to(source) for it in Path(source).rglob("*") if it.is_file())
+        for name in (it for it in below if not any(part[0] == "." for part in it.parts)):
+            is_a_note = name.suffix.lower() in (".md", ".markdown", ".txt")
+            (paths if is_a_note else others).append(os.path.join(source, name))
+    if others:
+        run.warn(Notice("left_out", f"left out, since they are no notes: {listed(others)}"))
+    return paths
 
 
 def annotation(level: str, code: str, message: str, path: str, line: int | None) -> bytes:

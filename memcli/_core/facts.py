@@ -20,6 +20,8 @@ FACT_KEYS = frozenset(
         *("content", "sourceError", "title", "metadata", EXPIRES_AT, SEED),
     }
 )
+# Known keys that hold a text of the writer's choice.
+LABELS = ("source", "category", "scope")
 # What deer-flow assumes for a fact that has no usable confidence.
 UNKNOWN_CONFIDENCE = 0.5
 # A fact's text, and what is made from it.

@@ -26,6 +26,12 @@ def lead_of(headings: Sequence[str]) -> str:
     return "".join(f"{heading}: " for heading in telling)
 
 
+def is_title(heading: str) -> bool:
+    """Whether a top heading only names its file. "Ann's memory" says more than that."""
+    is_a_name = re.search(r"(?i)\w\.md\b", heading)
+    return bool(is_a_name or (re.search("(?i)memory|记忆", heading) and _is_plain(heading)))
+
+
 def _is_plain(heading: str) -> bool:
     has_a_year = re.search(r"\b(19|20)\d\d\b", heading)
     return len(heading) < 100 and not has_a_year and bool(_PLAIN.fullmatch(heading.lower()))

@@ -11,12 +11,13 @@ from markdown_it.tree import SyntaxTreeNode
 
 from memcli._core.errors import at
 from memcli._core.fields import Repeats
+from memcli._exchange.headings import is_title
 from memcli._exchange.plain_text import BULLET, FENCE
 
 _FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
 _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
-_TITLE = r"(?i)memory|记忆|\w\.md\b"
 _RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
+_BOLD = r"(\*\*|__)[^*_.!。]{1,60}\1"
 _WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
 # A shorter line was ended on purpose, and not because the paragraph is wrapped.
 _WRAPPED_WIDTH = 60
@@ -52,14 +53,17 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
     blocks = SyntaxTreeNode(parser.parse(_tidied(lines))).children
     for block, following in zip_longest(blocks, blocks[1:]):
         if block.type == "heading":
-            is_title = block.tag == "h1" and re.search(_TITLE, _text_of(block))
             above = {tag: text for tag, text in above.items() if tag < block.tag}
-            above |= {} if is_title else {block.tag: _text_of(block)}
+            above |= (
+                {}
+                if block.tag == "h1" and is_title(_text_of(block))
+                else {block.tag: _text_of(block)}
+            )
             continue
         headings = list(above.values())
         texts, introduction = list(_texts_in(block, introduction)), ""
         if following and following.type.endswith("_list") and _is_a_lead_in(block):
-            introduction = f"{texts.pop().text} "
+            introduction = _as_a_lead(texts.pop().text)
         for line, lead, text, own_length in texts:
             if text:
                 with at(f"line {line}"):
@@ -85,7 +89,25 @@ def count_comments(lines: list[str]) -> int:
 
 
 def _is_a_lead_in(block: SyntaxTreeNode) -> bool:
-    return block.type == "paragraph" and _text_of(block).rstrip("*_").endswith((":", "："))
+    if block.type != "paragraph":
+        return False
+    *_, (_, last) = _statements(block)
+    return _ends_in_a_colon(last) or bool(re.fullmatch(_BOLD, last))
+
+
+def _ends_in_a_colon(text: str) -> bool:
+    return text.rstrip("*_").endswith((":", "："))
+
+
+def _as_a_lead(text: str) -> str:
+    return f"{text} " if _ends_in_a_colon(text) else f"{text.strip('*_')}: "
+
+
+def _only_introduces(item: str) -> bool:
+    """Whether the items under it need it: it is a name or a label, or a box that is not ticked."""
+    is_a_name = item.istitle() and len(item.split()) <= 3 and item[-1].isalpha()
+    is_marked = re.fullmatch(_BOLD, item) or item.startswith("[ ] ")
+    return bool(_ends_in_a_colon(item) or is_a_name or is_marked)
 
 
 def _tidied(lines: list[str]) -> str:
@@ -122,7 +144,7 @@ def _with_plain_lists(lines: list[str]) -> Iterator[str]:
             yield f"{'  ' * len(indents)}- {text[bullet.end() :]}"
             indents.append(indent)
         else:
-            yield line
+            yield re.sub(r"^(#+)[\xa0\u3000]", r"\1 ", line)
 
 
 def _texts_in(block: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
@@ -145,12 +167,12 @@ def _texts_in(block: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
 
 
 def _item_texts(item: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
-    """An item that ends in a colon only introduces those under it, so it goes in front of each."""
+    """An item that only introduces those under it goes in front of each."""
     own = ("paragraph", "fence")
     text = " ".join(_text_of(block) for block in item.children if block.type in own)
     nested = [block for block in item.children if block.type not in own]
-    if nested and text.rstrip("*_").endswith((":", "：")):
-        lead = f"{lead}{text} "
+    if nested and _only_introduces(text):
+        lead += _as_a_lead(text)
     else:
         yield _Text(_line_of(item), lead, text, len(text))
     for block in nested:

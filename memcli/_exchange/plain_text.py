@@ -8,6 +8,7 @@ from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, text_of
 from memcli._core.messages import count_of, listed
 from memcli._core.times import format_time, parse_time
+from memcli._exchange.headings import lead_of
 
 # A hyphen or a number is a bullet only before a space: "-5 degrees" and "3.5 hours" are texts.
 BULLET = r"(?:[•◦▪▫‣⁃●○■□・\uf0b7]\s*|[-*+–—·]\s+|\d{1,3}[.)]\s+|\d{1,3}、(?!\d)\s*)"
@@ -51,6 +52,10 @@ def facts_in(lines: list[str], notices: list[Notice]) -> Iterator[tuple[str, Raw
             chat += 1
         else:
             yield f"line {number}", fact_in(text)
+    headings = [f"line {n}" for n, it in enumerate(lines, 1) if _is_a_telling_heading(it)]
+    if headings and not has_chat:
+        how = "Give --format markdown to keep them in front of their texts"
+        notices.append(Notice("left_out", f"left out the headings in {listed(headings)}. {how}."))
     if chat:
         notices.append(Notice("left_out", f"left out {count_of(chat, 'line')} around the block"))
 
@@ -76,7 +81,23 @@ def without_open_boxes(rows: Rows, notices: list[Notice]) -> Rows:
         notices.append(Notice("left_out", f"left out the unticked boxes in {listed(open_)}"))
     gone, tick = set(open_), re.compile(rf"{_BEFORE_A_BOX}\[[xX]\] +")
     kept = ((place, fact) for place, fact in rows if place not in gone)
-    return [(place, {**it, "content": tick.sub("", text_of(it), count=1)}) for place, it in kept]
+    return [
+        (place, {**it, "content": tick.sub(_in_words, text_of(it), count=1)}) for place, it in kept
+    ]
+
+
+def _in_words(tick: re.Match[str]) -> str:
+    """Without its tick, "Todo: Pay rent" would say the opposite."""
+    return (
+        "Done: "
+        if re.search(r"(?i)\bto.?dos?\b|\btasks\b|待办", tick.string[: tick.start()])
+        else ""
+    )
+
+
+def _is_a_telling_heading(line: str) -> bool:
+    found = re.match(r"\s*#{1,6}\s(.*)", line)
+    return bool(found and lead_of([found[1].strip()]))
 
 
 def _is_dated(text: str) -> bool:

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from memcli._core.changes.expiry import next_expiry
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import MemcliError, Notice
 from memcli._core.facts import RawFact, id_of
@@ -140,6 +141,8 @@ def _warn_if_read_otherwise(store: Store, disk: DiskState, document: Document, h
         cause, command = "it has flaws, and deer-flow may inject less or nothing", "doctor"
     elif (facts_of(stored), summaries_of(stored)) != (facts_of(document), summaries_of(document)):
         cause, command = "deer-flow still sees an outside write that memcli overrules", "sync"
+        if next_expiry(stored) < next_expiry(document):
+            cause = "deer-flow still sees a fact that has expired"
     else:
         return
     advice = f"Run `{memcli_line(command, store.path)}`."

@@ -9,7 +9,15 @@ from typing import Any
 from memcli._core.changes.change import Change, State, skip, stopped
 from memcli._core.codec import dump_line, same
 from memcli._core.document import STAMP_KEYS, Document, entries_of, facts_of
-from memcli._core.facts import RawFact, duplicate_key, id_of, is_forgotten, without_bookkeeping
+from memcli._core.facts import (
+    WORDING,
+    RawFact,
+    duplicate_key,
+    id_of,
+    is_erased,
+    is_forgotten,
+    without_bookkeeping,
+)
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT
 from memcli._core.history.timeline import Record, Skip
@@ -26,20 +34,21 @@ class Past:
         self.deleted_ids: set[str] = set()
         self._values: set[tuple[str, str, bytes]] = set()
         self._unknown: set[str] = set()  # facts that were forgotten, so may have had any value
+        self._unworded: set[str] = set()  # and those of which only a wording was
         for record in records:
             delta = record["delta"]
             self._note("", {**delta["before"], **summaries_of(delta["before"])})
             for old in (*deltas.deleted(delta), *(old for old, _ in deltas.updated(delta))):
                 self._note(id_of(old), old if isinstance(old, dict) else {})
-                if is_forgotten(old):
-                    self._unknown.add(id_of(old))
+                if is_erased(old):
+                    (self._unknown if is_forgotten(old) else self._unworded).add(id_of(old))
             self.deleted_ids.update(filter(None, map(id_of, deltas.deleted(delta))))
             self.deleted_ids.difference_update(map(id_of, deltas.added(delta)))
 
     def had(self, owner: str, key: str, value: Any) -> bool:
         """`owner` is a fact's id, or "" for a summary or another key of the document."""
-        is_unknown = bool(owner) and owner in self._unknown
-        return is_unknown or (owner, key, dump_line(value)) in self._values
+        is_unknown = owner in self._unknown or (key in WORDING and owner in self._unworded)
+        return (bool(owner) and is_unknown) or (owner, key, dump_line(value)) in self._values
 
     def _note(self, owner: str, values: dict[str, Any]) -> None:
         self._values.update((owner, key, dump_line(value)) for key, value in values.items())

@@ -265,7 +265,7 @@ def _chinese_number(numeral: str) -> int:
 @cache
 def _tokeniser() -> Callable[[str], list[str]]:
     """Words, numbers and signs. Chinese comes in single characters, but for the known words."""
-    listed = chain(_NOT_TOPICAL, known.SHIFTS, known.LIGHT_VERBS, known.SYNONYMS)
+    listed = chain(_NOT_TOPICAL, known.SHIFTS, known.UNSPECIFIC, known.LIGHT_VERBS, known.SYNONYMS)
     compounds = sorted((w for w in listed if len(w) > 1 and w > "\u3000"), key=len, reverse=True)
     numerals = "".join([*known.CHINESE_DIGITS, *known.CHINESE_UNITS])
     pattern = (

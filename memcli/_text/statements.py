@@ -35,9 +35,14 @@ _ONE_VALUE = re.compile(
 _ONE_PLACE = re.compile(
     r"(?P<whose>.{0,60}?)(?<![a-z])(?P<what>(?:lives?|resides?|based) in|born in|married to"
     r"|is called|is named|(?:居住|住|定居|出生)在)(?: |(?<=在))"
-    r"(?P<value>(?-i:[A-Z][^ ,;]*(?: [A-Z][^ ,;]*){0,2})|[\u4e00-\u9fff]{2,4})",
+    r"(?P<value>(?-i:[A-Z][^ ,;]*(?: [A-Z][^ ,;]*){0,2})|"
+    r"[\u4e00-\u9fff]{2,3}(?<![省区县镇村街路楼家里边舍寓]))",
     re.IGNORECASE | re.ASCII,
 )
+# "His wife is Italian" and "Her favourite cafe is on Main Street" name nobody and nothing.
+_DESCRIBES = re.compile(r"(?i)(in|on|at|near|from) .*|\w{3,}(ian|can|ese|ish|ic|ed)")
+# "Non-fiction" denies nothing, and "5k races" counts nothing.
+_NAMES_A_KIND = re.compile(r"(?i)\b(no|non|not)-\w|\d[a-z]{1,2} [a-z]{3,}s\b")
 _HOME = r"(lives?|resides?|based) in|(居住|住|定居)在"
 
 
@@ -86,6 +91,8 @@ class Statement:
         words = essentials(self.wording)
         if known.OF_ANOTHER_TIME.intersection(words) and "born" not in words:
             return
+        if known.UNSPECIFIC.intersection(words) or _NAMES_A_KIND.search(self._body):
+            return
         yield from self._denial(words)
         if known.DENIALS.isdisjoint(words):
             yield from self._numbers(words)
@@ -111,7 +118,8 @@ class Statement:
             before, after = tokens[place - 1] if place else "", tokens[place + 1 : place + 2]
             if before in known.BEFORE_AN_AMOUNT | known.PRESENT_TENSE or after == ["岁"]:
                 others = tuple(word if word != tokens[place] else "" for word in words)
-                yield Evidence("number", (self.leads, others), frozenset([tokens[place]]))
+                amount = re.sub(r"^0+|,|[.:]0+$", "", tokens[place])
+                yield Evidence("number", (self.leads, others), frozenset([amount]))
 
     def _single_value(self) -> Iterator[Evidence]:
         """Another value for something of which there is one."""
@@ -124,10 +132,18 @@ class Statement:
             what = re.sub(_HOME, "home", fold(found["what"]))
             value, kind = Wording(found["value"]), what.replace("favourite", "favorite")
             is_plain = found["value"].istitle() or not found["value"].isascii() or value.numbers
+            if re.match("favorite|wife|husband|spouse", kind) and _DESCRIBES.fullmatch(value.text):
+                return
             if is_plain or (value.words and kind.startswith("favorite")):
                 names = frozenset([fold(found["value"])] if value.numbers else value.tokens)
                 names |= {fold(found["value"])}
-                yield Evidence("value", (leads, tuple(whose), kind), names)
+                yield Evidence("value", (leads, tuple(whose), kind, _form_of(value.text)), names)
+
+
+def _form_of(value: str) -> str:
+    """A date that is written otherwise, or a name in another script, may be the same one."""
+    latin = re.sub(r"(?:[^\W\d\u0370-\U0010ffff]|['’.-](?!\d))+", "a", value)
+    return re.sub(r"(.)(?: ?\1)+", r"\1", re.sub(r"[^\Wa0]", "字", re.sub(r"\d", "0", latin)))
 
 
 def _as_one_word(found: re.Match[str]) -> str:

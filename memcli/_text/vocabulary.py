@@ -96,6 +96,14 @@ SHIFTS = OF_ANOTHER_TIME | _words("""
     妻子 丈夫 老婆 老公 父亲 母亲 爸爸 妈妈 儿子 女儿 哥哥 姐姐 弟弟 妹妹 朋友 同事 室友 邻居
 """)
 
+# With one of these, a text and its denial may both hold; or it is about one of several people.
+UNSPECIFIC = _words("""
+    some sometimes occasionally often whether if who which another 有时 有些 偶尔 是否
+    son daughter child kid sister brother cousin niece nephew aunt uncle friend colleague coworker
+    neighbour neighbor flatmate roommate client
+    儿子 女儿 孩子 哥哥 姐姐 弟弟 妹妹 朋友 同事 室友 邻居
+""")
+
 OPPOSITES = dict.fromkeys(_words("hate hates dislike dislikes 讨厌"), ("not", "like"))
 # Whoever a memory is about.
 SPEAKERS = _words("i my m he she his her they 我")

@@ -32,6 +32,8 @@ def between(*texts):
         ("Was born in Graz", "Was born in Linz"),
         ("Favourite colour is teal", "Favorite colour is red"),
         ("用户住在北京", "用户住在上海"),
+        ("Birthday is March 3", "Birthday is April 17"),
+        ("Name is Mary-Ann", "Name is Ida Berg"),
         ("Likes olives", "Hates olives"),
         ("Eats meat", "Doesn’t eat meat"),
         ("Is allergic to peanuts", "Is not allergic to peanuts"),
@@ -65,6 +67,21 @@ def test_an_error(pair):
         ("Has a meeting in 2025", "Has a meeting in 2026"),
         tuple(f"The kiln is at {heat} degrees" for heat in (600, 700, 800, 900)),
         ("Keeps bees", "Keeps bees."),
+        ("Has a son who is 5 years old", "Has a son who is 9 years old"),
+        ("Friend's name is Tom", "Friend's name is Ana"),
+        ("用户有一个5岁的孩子", "用户有一个9岁的孩子"),
+        ("Birthday is March 3", "Birthday is 3 March 1990"),
+        ("用户的名字是张伟", "用户的名字是David"),
+        ("Standup is at 9:30", "Standup is at 09:30"),
+        ("Budget is $1,500", "Budget is $1500.00"),
+        ("Wife is Maria", "Wife is Brazilian"),
+        ("Favourite cafe is on Main Street", "Favourite cafe is Blue Door"),
+        ("用户住在上海", "用户住在公司附近"),
+        ("用户住在北京", "用户住在朝阳区"),
+        ("Runs 5k races", "Runs 10k races"),
+        ("Reads fiction", "Reads non-fiction"),
+        ("Sometimes eats meat", "Sometimes does not eat meat"),
+        ("Asked whether Rust is fast", "Asked whether Rust is not fast"),
     ],
 )
 def test_no_error(texts):
@@ -89,6 +106,11 @@ def test_parallel_facts_are_nothing():
     rows += [{"from": it, "to": "Sail_Club", "relationType": "part_of"} for it in ("A_1", "B_2")]
     rows += [{"from": "Club", "to": it, "relationType": "has"} for it in ("Old Tern", "Old Gull")]
     assert findings_in(notes, "a.md") == findings_in(json.dumps(rows)) == []
+
+
+def test_what_holds_at_work_may_not_at_home():
+    notes = "## Work\n- Drinks tea\n## Personal\n- Does not drink tea\n"
+    assert "error" not in dict(findings_in(notes, "a.md"))
 
 
 def test_a_long_text_in_other_words_is_a_repeat():

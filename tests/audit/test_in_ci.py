@@ -5,8 +5,10 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 import yaml
 
+from tests.audit.test_secrets import AWS_KEY
 from tests.support import ROOT, document, fact, real
 
 NOTES = "# Memory\n\n- Lives in Graz\n- Keeps bees\n- Lives in Linz\n"
@@ -50,3 +52,23 @@ def test_each_hook_runs_on_the_files_that_it_names(cli):
     for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text()):
         assert re.search(hook["files"], "data/memory.json")
         assert cli(*shlex.split(hook["entry"])[1:], "memory.json").code == 1
+
+
+@pytest.mark.parametrize(
+    "notes",
+    ["- Rows\n<!-- {} -->", "- Rows\n- [ ] rotate {}", "- Rows\n## {}", "---\nk: {}\n---\n- Rows"],
+)
+def test_a_secret_that_is_in_no_fact_fails_the_gate(cli, notes):
+    Path("MEMORY.md").write_text(notes.format(AWS_KEY))
+    ran = cli("audit", "MEMORY.md", "--json")
+    (finding,) = ran.json["findings"]
+    assert (ran.code, finding["code"], finding["line"]) == (1, "secret", 2)
+    assert AWS_KEY not in ran.out + ran.err
+
+
+def test_a_folder_of_notes_and_a_format_that_no_name_gives(cli):
+    Path("notes").mkdir()
+    assert cli("audit", "notes").code == 2
+    Path("notes/a.md").write_text(NOTES)
+    Path("unnamed").write_text(NOTES)
+    assert cli("audit", "notes").code == cli("audit", "unnamed", "--format", "markdown").code == 1

@@ -120,3 +120,14 @@ def test_one_that_is_there_stops_no_other_write(memory, monkeypatch):
 def test_a_mistyped_setting_does_not_pass_for_off(cli, path, monkeypatch):
     monkeypatch.setenv("MEMCLI_SECRETS", "refuses")
     assert cli("add", "Rows").code == 2
+
+
+@pytest.mark.parametrize("label", ["source", "category"])
+def test_in_a_label(memory, path, monkeypatch, label):
+    memory.add("Rows", **{label: AWS_KEY})
+    assert [it["code"] for it in memory.audit(only="secret")] == ["secret"]
+    monkeypatch.setenv("MEMCLI_SECRETS", "refuse")
+    with pytest.raises(InvalidError, match="MEMCLI_SECRETS"):
+        memory.add("Swims", **{label: AWS_KEY})
+    result = memory.merge(plus(memory.snapshot(), fact("a", "Sails", **{label: AWS_KEY})))
+    assert reasons(result) == ["secret"] and "Sails" not in texts(path)

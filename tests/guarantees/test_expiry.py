@@ -101,3 +101,22 @@ def test_watch_deletes_it_on_time(path):
 def test_list_shows_when(memory, path):
     memory.add(AWAY, expires="2999-01-02 03:04")
     assert "2999-01-02 03:04" in Terminal("list").finish()[1]
+
+
+def test_undo_gets_past_the_add_of_a_fact_that_has_expired(memory, wait):
+    memory.add("Rows")
+    memory.add(AWAY, expires="1h")
+    wait(3600)
+    memory.undo()
+    assert [fact.content for fact in memory.undo().deleted] == ["Rows"]
+
+
+def test_a_plain_add_of_its_text_says_that_it_will_expire(cli, away):
+    assert "--expires never" in cli("add", AWAY).err
+    assert cli("add", AWAY, "--expires", "never").code == 0
+    assert "expiresAt" not in cli("get", away.id, "--json").json
+
+
+def test_an_age_is_never_shortened(memory):
+    with pytest.raises(InvalidError, match="30 years"):
+        memory.add(AWAY, expires="99999999d")

@@ -103,3 +103,26 @@ def test_other_shapes(new, notices, name, text, fact, dropped):
     (added,) = new.import_facts(text.encode(), name=name).added
     assert ((added.content, added.category), added["createdAt"][:10]) == (fact, "2026-01-05")
     assert told(notices, "left_out").rpartition("keys ")[2] == dropped
+
+
+@pytest.mark.parametrize(
+    ("notes", "facts"),
+    [
+        ("# Ida's memory\n- Rows", ["Ida's memory: Rows"]),
+        ("# Long-term memory\n- Rows", ["Rows"]),
+        ("##\xa0Never\n- Sail", ["Never: Sail"]),
+        ("**Dislikes**\n- Olives\n\n**Likes**\n- Figs", ["Dislikes: Olives", "Likes: Figs"]),
+        ("- Ida\n  - Rows\n- Una\n  - Rows", ["Ida: Rows", "Una: Rows"]),
+        ("- Rows\n- [ ] Move to Graz\n  - Lives by the river", ["Rows"]),
+        ("## Todo\n- [x] Pay the rent", ["Todo: Done: Pay the rent"]),
+    ],
+)
+def test_what_stands_above_a_text(tmp_path, notes, facts):
+    memory = Memory(tmp_path / "new.json", on_warning=lambda _: None)
+    memory.import_facts(notes.encode(), format="markdown")
+    assert texts(memory) == facts
+
+
+def test_plain_lines_name_the_headings_that_they_lose(memory, notices):
+    memory.import_facts(b"# Notes\n# Never do\n- Sail after dark", format="lines")
+    assert "the headings in line 2." in told(notices, "left_out")

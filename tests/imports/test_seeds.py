@@ -85,3 +85,17 @@ def test_replace_of_unchanged_input_changes_nothing(memory, path, form):
     files = tree(path.parent)
     assert not memory.import_facts(data, format=form, replace=True).changed
     assert tree(path.parent) == files
+
+
+def test_it_says_which_lines_it_does_not_own_at_every_run(memory, notices):
+    seed(memory, "Rows", name="other")
+    for _ in range(2):
+        seed(memory, "Rows", "Swims")
+    assert codes(notices).count("not_seeded") == 2
+
+
+def test_a_replace_leaves_out_what_has_expired(memory):
+    data = json.dumps(
+        [{"content": "Is away", "expiresAt": "2020-01-01T00:00:00Z"}, "Rows"]
+    ).encode()
+    assert [memory.import_facts(data, replace=True).changed for _ in range(2)] == [True, False]

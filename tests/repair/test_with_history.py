@@ -151,3 +151,14 @@ def test_after_forgetting_everything_only_a_copy_that_is_newer_has_news(memory, 
         damage(path, json.dumps(plus(copy, fact("cat", "Has a cat")))[:-70])
         memory.repair()
         assert (texts(path), any(memory.summaries().values())) == (expected, False)
+
+
+def test_a_cut_stale_copy_brings_back_no_wording_that_history_has_lost(memory, path):
+    memory.sync()
+    stale, old = path.read_bytes(), memory.get(TEA).content
+    memory.update(TEA, content="Prefers cocoa")
+    memory.forget(memory.add(old).id)
+    memory.add(old)
+    damage(path, stale.rstrip()[:-1])
+    memory.repair()
+    assert memory.get(TEA).content == "Prefers cocoa"

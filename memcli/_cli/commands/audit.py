@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -13,7 +14,7 @@ from memcli._audit import Finding, service
 from memcli._audit.decisions import Decision, apply_decisions
 from memcli._cli import completion
 from memcli._cli.changes import counts, report
-from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
+from memcli._cli.checks import Files, Format, annotation, files_at, is_for_github, on_files
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Texts
 from memcli._core.errors import FOUND
@@ -59,7 +60,9 @@ def audit(
       memcli audit --accept 3f9a
     """
     codes = service.wanted_codes(only, ignore)  # a wrong one is an error even if there is no file
-    for_github = is_for_github(form, run)
+    # Standard input has no name to tell its format by.
+    read_as = form if files and form in ("markdown", "lines") else None
+    for_github = not read_as and is_for_github(form, run)
     if (accept or interactive) and (files or history):
         raise InvalidError("--accept and --interactive take no FILE or --history. Give --file.")
     if accept:
@@ -74,7 +77,10 @@ def audit(
         return _review(run, all_files, codes, writing)
     audited: _Audited
     if files:
-        audited = on_files(run, files, all_files, lambda it: _audit_file(run, it, codes, history))
+        if not (files := files_at(files, run)):
+            raise InvalidError("there are no notes in that folder. Check the path.")
+        check = partial(_audit_file, run, codes=codes, history=history, form=read_as)
+        audited = on_files(run, files, all_files, check)
     else:
         audited = _audited(run, all_files, codes, history)
     return _list(run, audited, strict or bool(only), not (files or all_files), for_github)
@@ -100,18 +106,22 @@ def _list(
     run.finish()
 
 
-def _audit_file(run: Invocation, file: str, codes: set[str], history: bool) -> list[Finding]:
+def _audit_file(
+    run: Invocation, file: str, codes: set[str], history: bool, form: str | None
+) -> list[Finding]:
     """A memory has fixes of its own, and a history. Anything else is read as `import` reads it."""
     from memcli import audit_data
 
-    if file != "-":
+    if file != "-" and not form:
         memory = Memory(file, must_exist=True, on_warning=run.warn)
         try:
             return memory.audit(only=codes, history=history)
         except UnreadableError:
             if os.path.exists(Sidecar(memory.path).history):
                 raise
-    return audit_data(read_input(file), input_name(file), only=codes, on_warning=run.warn)
+    return audit_data(
+        read_input(file), input_name(file), format=form, only=codes, on_warning=run.warn
+    )
 
 
 def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOptions) -> None:

@@ -1,20 +1,18 @@
 """export, import, mcp."""
 
 import gc
-import os
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from memcli import InvalidError, Notice
+from memcli import InvalidError
 from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import report
+from memcli._cli.checks import files_at
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Encoding, Text, Yes
 from memcli._core.errors import FOUND
-from memcli._core.messages import listed
 from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
 
@@ -78,7 +76,13 @@ def import_(
         raise InvalidError("--check compares a seed. Give --seed NAME, or else use --dry-run.")
     writing = {**writing, "dry_run": writing["dry_run"] or check}
     into: Any = run.all_files if all_files else run.memory
-    write = partial(into.import_facts, _files_at(sources, run), seed=seed, pin=pin, replace=replace)
+    write = partial(
+        into.import_facts,
+        {input_name(path): read_input(path) for path in files_at(sources, run)},
+        seed=seed,
+        pin=pin,
+        replace=replace,
+    )
     write = partial(write, format=form and form.lower(), encoding=encoding)
     if all_files:
         job = Job(f"{'Replace' if replace else 'Import into'} {{}}?", write, spares_unseen=replace)
@@ -88,22 +92,6 @@ def import_(
     report(run.out, result, writing)
     run.fail_later(FOUND if check and result.changed else 0)
     return run.finish()
-
-
-def _files_at(sources: list[str], run: Invocation) -> dict[str, bytes]:
-    """Of a folder, the notes at any depth. What is hidden is no note, and needs no mention."""
-    paths, others = list[str](), list[str]()
-    for source in sources:
-        if source == "-" or not os.path.isdir(source):
-            paths.append(source)
-            continue
-        below = sorted(it.relative_to(source) for it in Path(source).rglob("*") if it.is_file())
-        for name in (it for it in below if not any(part[0] == "." for part in it.parts)):
-            is_a_note = name.suffix.lower() in (".md", ".markdown", ".txt")
-            (paths if is_a_note else others).append(os.path.join(source, name))
-    if others:
-        run.warn(Notice("left_out", f"left out, since they are no notes: {listed(others)}"))
-    return {input_name(path): read_input(path) for path in paths}
 
 
 def mcp(

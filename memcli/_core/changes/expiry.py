@@ -20,6 +20,8 @@ from memcli._core.times import (
     parse_time,
 )
 
+_LONGEST = 30 * 366 * 86400
+
 
 def expiry_of(entry: Any) -> float:
     time = parse_time(entry.get(EXPIRES_AT)) if type(entry) is dict else None
@@ -47,7 +49,11 @@ def with_expiry(fields: RawFact, now: float) -> RawFact:
     if isinstance(when, str) and when.strip().lower() == "never":
         return {**rest, EXPIRES_AT: None}
     if isinstance(when, timedelta) or (isinstance(when, str) and is_age(when)):
-        moment = now + parse_duration(when, "expires")
+        moment = now + (age := parse_duration(when, "expires"))
+        if age > _LONGEST:
+            raise InvalidError(
+                f"expires is {when!r}, which is over 30 years. Give a date, or never."
+            )
     elif (moment := parse_moment(when, "expires", now)) <= now:
         raise InvalidError(f"{local_time(moment)} has passed. Give a later time, or an age: 7d.")
     return {**rest, EXPIRES_AT: format_time(moment)}

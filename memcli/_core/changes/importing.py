@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
+from memcli._core.changes.expiry import expiry_of
 from memcli._core.changes.operations import Shown, as_clear, unseen
 from memcli._core.document import STAMP_KEYS, Document, entries_of, with_all_sections
 from memcli._core.errors import Notice
 from memcli._core.facts import SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.fields import completed
 from memcli._core.history.timeline import Skip
-from memcli._core.messages import listed
+from memcli._core.messages import count_of, listed
 from memcli._core.summaries import summaries_of
 
 # These describe where an export came from, not what it remembers.
@@ -52,6 +53,14 @@ def add_imported(state: State, imported: Imported) -> Change:
         draft.put(None, completed(fact, fact_id, state.time))
     notices += forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
     return Change("import", draft.document(), skipped, notices, returning=Returning.REVIVES)
+
+
+def without_expired(imported: Imported, now: float) -> Imported:
+    """For an import that is run again and again: each run would add, and then delete, these."""
+    facts = [fact for fact in imported.facts if expiry_of(fact) > now]
+    over = len(imported.facts) - len(facts)
+    left_out = [Notice("left_out", f"left out {count_of(over, 'fact')}: expired")] if over else []
+    return imported._replace(facts=facts, notices=[*imported.notices, *left_out])
 
 
 def replace_with(state: State, imported: Imported, shown: Shown) -> Change:

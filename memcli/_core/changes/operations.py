@@ -248,7 +248,9 @@ def _add(draft: Draft, fields: RawFact) -> list[Skip]:
     stated = {"pinned": True} if is_pinned(fields) else {}
     stated |= {EXPIRES_AT: fields[EXPIRES_AT]} if EXPIRES_AT in fields else {}
     if not stated or same(new := _tidied(twin | stated), _tidied(twin)):
-        return [skip("duplicate", twin)]
+        if stated or EXPIRES_AT not in twin:
+            return [skip("duplicate", twin)]
+        return [skip("duplicate", twin, problem="it will expire. To keep it, give --expires never")]
     draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
     return []
 

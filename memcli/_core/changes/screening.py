@@ -1,12 +1,13 @@
 """Secrets at the write: a warning, or with MEMCLI_SECRETS=refuse keeping them out."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import InvalidError, Notice
-from memcli._core.facts import WORDING, id_of, metadata_of, text_of
+from memcli._core.facts import LABELS, WORDING, id_of, metadata_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import Skip
@@ -67,6 +68,9 @@ def _fact_without(old: Any, new: Any, secrets: set[str], skipped: list[Skip]) ->
         return masked(text, secrets) != text or bool(secrets_of(text) & secrets)
 
     clean = new
+    if any(map(has_one, _labels_of(new))):
+        skipped.append({"reason": "secret", "id": id_of(new) or None})
+        return old
     if has_one(text_of(new)):
         if type(old) is not dict or type(new) is not dict:
             skipped.append({"reason": "secret", "id": id_of(new) or None})
@@ -98,10 +102,16 @@ def _new_secrets(old: Any, new: Any) -> set[str]:
 
 
 def _secrets_in(entry: Any) -> set[str]:
-    texts = [text_of(entry), *side_texts_of(entry)]
+    texts = [text_of(entry), *side_texts_of(entry), *_labels_of(entry)]
     if not any(map(may_have_a_secret, texts)):
         return set()
     return secrets_of(*texts, metadata_of(entry) if isinstance(entry, dict) else {})
+
+
+def _labels_of(entry: Any) -> list[str]:
+    """A conversation's id, which most facts have for a source, is no secret."""
+    labels = map(entry.get, LABELS) if type(entry) is dict else ()
+    return [it for it in labels if type(it) is str and not re.fullmatch(r"[0-9a-f-]{36}", it)]
 
 
 def _summary_secrets(delta: Delta) -> Iterator[tuple[str, set[str]]]:

@@ -2,7 +2,6 @@
 
 from memcli._core.changes.change import Change, Returning, State, skip
 from memcli._core.changes.draft import Draft
-from memcli._core.changes.expiry import expiry_of
 from memcli._core.changes.importing import Imported, add_imported
 from memcli._core.errors import Notice
 from memcli._core.facts import (
@@ -18,7 +17,7 @@ from memcli._core.facts import (
 from memcli._core.fields import completed
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import DEFAULT_HOLD
-from memcli._core.messages import count_of
+from memcli._core.messages import listed
 
 # If the file does not give one of these, the fact does not have it. Any other key stays.
 _OF_THE_FILE = ("category", "confidence", "source", "scope", "metadata", "otherCategories")
@@ -30,7 +29,7 @@ def seed(state: State, imported: Imported, name: str) -> Change:
     own = [at for at in draft.positions() if draft.entries[at].get(SEED) == name]
     by_id = {id_of(draft.entries[at]): at for at in own}
     by_text = {duplicate_key(draft.entries[at]): at for at in reversed(own)}
-    wanted = [{**fact, SEED: name} for fact in imported.facts if expiry_of(fact) > state.now]
+    wanted = [{**fact, SEED: name} for fact in imported.facts]
     named = {by_id[id_of(fact)] for fact in wanted if id_of(fact) in by_id.keys() - {""}}
     unmatched, new, seen = set(own), [], set()
     skipped: list[Skip] = []
@@ -48,11 +47,14 @@ def seed(state: State, imported: Imported, name: str) -> Change:
     for position in unmatched:
         draft.remove(position)
     change = add_imported(state.with_document(draft.document()), imported._replace(facts=new))
-    over = len(imported.facts) - len(wanted)
-    left_out = [Notice("left_out", f"left out {count_of(over, 'fact')}: expired")] if over else []
+    twins = [it["of"] for it in change.skipped if it.get("of")]
+    message = (
+        f"the text of {listed(twins)} is in the file too, but no such fact is of this seed. "
+        "The seed does not pin, change or keep it. To make it the seed's, delete it and run again."
+    )
     return change._replace(
         skipped=[*skipped, *change.skipped],
-        notices=[*change.notices, *left_out],
+        notices=[*change.notices, *([Notice("not_seeded", message)] if twins else [])],
         hold=DEFAULT_HOLD,
         returning=Returning.REVIVES,
     )

@@ -16,6 +16,7 @@ from memcli._core.times import Point, format_time, local_time, parse_time
 
 
 def undo(state: State, revision: int | None) -> Change:
+    is_the_last = revision is None
     record = _last_command(state) if revision is None else state.record_of(revision)
     revision = record["revision"]
     if record.get("foreign") == "facts":
@@ -45,7 +46,7 @@ def undo(state: State, revision: int | None) -> Change:
         document = unexpired(document, state.now)
     # With nothing left to reverse, the default still has to get past this revision.
     change = Change("undo", document, skipped, returning=Returning.REVIVES)
-    change = change.recorded_if(skipped and revision not in _undone(state))
+    change = change.recorded_if((skipped or is_the_last) and revision not in _undone(state))
     return change._replace(marks={"undoes": revision}, details={"undoes": revision})
 
 

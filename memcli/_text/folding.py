@@ -77,8 +77,14 @@ def unaccented(text: str) -> str:
     return normalized("NFC", bare).translate(_STRUCK_THROUGH)
 
 
+# The stemmer is slow, and leaves a word with any other ending as it is.
+_INFLECTED = (*"seyil", "ed", "ing", "er", "ator", "ic", "nt", "ist", "ism", "ion")
+
+
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
+    if word.isalpha() and not word.endswith(_INFLECTED):
+        return word
     from snowballstemmer.english_stemmer import EnglishStemmer
 
     return str(EnglishStemmer().stemWord(word))

@@ -1,11 +1,14 @@
 """Which texts are close, which disagree, and which `dedupe` may take for one."""
 
 import json
+import re
 
 import pytest
+from snowballstemmer.english_stemmer import EnglishStemmer
 
+from memcli._text.folding import stem
 from memcli._text.likeness import Wording, closeness, disagree
-from tests.support import FIXTURES, document, fact, save, texts
+from tests.support import FIXTURES, ROOT, document, fact, save, texts
 
 LINES = (FIXTURES / "wording/pairs.jsonl").read_text(encoding="utf-8").splitlines()
 PAIRS = list(map(json.loads, LINES))
@@ -116,3 +119,9 @@ def test_dedupe_loses_no_pinned_wording(memory, path):
     save(path, document(*(fact(f"id{n}", line, pinned=True) for n, line in enumerate(lines))))
     memory.dedupe(similar=0.9)
     assert texts(path) == lines[:2]
+
+
+def test_the_words_that_are_not_stemmed_would_not_change():
+    words = set(re.findall("[a-z]+", " ".join(it.read_text() for it in ROOT.glob("docs/*.md"))))
+    assert len(words) > 1000
+    assert [it for it in words if stem(it) != EnglishStemmer().stemWord(it)] == []

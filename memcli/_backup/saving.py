@@ -109,7 +109,8 @@ def save(
 
 def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     """None if a write came in between. Under the locks, a staged file is from a crash."""
-    before = _look_at(user)
+    sidecars: dict[str, Sidecar] = {}
+    before = _look_at(user, sidecars)
     if not is_locked and (before.journal or any(STAGED in name for name in before.files)):
         return None
     read = {name: fs.read(path) for name, (path, signature) in before.files.items() if signature}
@@ -124,7 +125,7 @@ def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     own = read.get(locate.FILE_NAME)
     # Its bytes too, since times can be coarse, and a new file can get the inode of an old one.
     is_same = before.journal or fs.has_bytes(user.path, own and own.raw)
-    return members if is_same and _look_at(user) == before else None
+    return members if is_same and _look_at(user, sidecars) == before else None
 
 
 class _Look(NamedTuple):
@@ -135,23 +136,28 @@ class _Look(NamedTuple):
     journal: object
 
 
-def _look_at(user: UserFiles) -> _Look:
+def _look_at(user: UserFiles, sidecars: dict[str, Sidecar]) -> _Look:
+    """`sidecars` keeps those that were found, by their memories' paths, for the next look."""
     paths, memories = dict[str, str](), user.memories()
     for prefix, path in memories.items():
-        own = {locate.FILE_NAME: path, **_sidecar_files(path)}
+        if sidecar := sidecars.get(path) or _sidecar_of(path):
+            sidecars[path] = sidecar
+        own = {locate.FILE_NAME: path, **(_files_in(sidecar) if sidecar else {})}
         paths |= {prefix + name: file for name, file in own.items()}
     files = {name: (path, cast(object, fs.signature(path))) for name, path in paths.items()}
     agents = [prefix.split("/")[1] for prefix in memories if prefix]
     return _Look(files, agents, fs.signature(Bucket(user.path).journal))
 
 
-def _sidecar_files(path: str) -> dict[str, str]:
-    """By name in the archive. Kept copies are no memory, and a restore could not use them."""
+def _sidecar_of(path: str) -> Sidecar | None:
     places = [Sidecar(os.path.realpath(path))] if os.path.islink(path) else []
     sidecar = next((it for it in (*places, Sidecar(path)) if os.path.lexists(it.folder)), None)
-    if sidecar is None:
-        return {}
-    ownership.refuse(sidecar.obstacles())
+    ownership.refuse(sidecar.obstacles() if sidecar else ())
+    return sidecar
+
+
+def _files_in(sidecar: Sidecar) -> dict[str, str]:
+    """By name in the archive. Kept copies are no memory, and a restore could not use them."""
     names = (name for name in sidecar.names() if not name.startswith(KEPT))
     return {f"{_SIDECAR}/{name}": sidecar.path_of(name) for name in names}
 

@@ -188,6 +188,7 @@ class NewFile:
     def __init__(self, path: str) -> None:
         self._temporary = f"{path}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}"
         self._fd: int | None = opener(self._temporary, _CREATE)
+        self._waiting = 0  # bytes that the system has not been asked to write out
 
     def __enter__(self) -> "NewFile":
         return self
@@ -200,6 +201,12 @@ class NewFile:
     def write(self, raw: bytes) -> None:
         assert self._fd is not None
         _write_all(self._fd, raw)
+        self._waiting += len(raw)
+        if self._waiting > 1 << 22 and sys.platform == "linux":
+            # This starts writing it to the disk, so that `publish` has little left to wait for.
+            with suppress(OSError):
+                os.posix_fadvise(self._fd, 0, 0, os.POSIX_FADV_DONTNEED)
+            self._waiting = 0
 
     def publish(self, path: str) -> int:
         """Give it its name, durably. Returns its size."""

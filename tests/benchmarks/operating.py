@@ -65,7 +65,7 @@ def beside_tar(name, home, archive):
         run(*tar)
         return time.perf_counter() - start
 
-    ours, theirs = in_turn(5, lambda: run(*MEMCLI, "backup", archive, "--home", home), with_tar)
+    ours, theirs = in_turn(15, lambda: run(*MEMCLI, "backup", archive, "--home", home), with_tar)
     size = megabytes(archive.stat().st_size)
     row(f"{name}: `backup` of 1,000 users, {size}", ours, "`tar` of the same files", theirs)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -157,16 +157,16 @@ class HomeReads(Visits):
         users = {folder: saving.UserFiles.in_home(self.path, folder) for folder in folders}
         places = [Located(user.path, folder, None) for folder, user in users.items()]
 
-        def pack(place: Located, visit: Visit) -> Any:
-            return saving.pack(users[place.user], wait, visit.notices.append)
+        def packing(add: saving.Add) -> Generator[Any, None, None]:
+            def pack(place: Located, visit: Visit) -> Any:
+                return add(saving.pack(users[place.user], wait, visit.notices.append))
+
+            with closing(home._visit(places, pack, self._workers)) as parts:
+                yield from (part for _, part in parts)
 
         emails = emails_by_folder(self.path, self._warn)
-        with (
-            self._errors_last() as home,
-            closing(home._visit(places, pack, self._workers)) as parts,
-        ):
-            packed = (part for _, part in parts)
-            saved = saving.save(arguments.absolute(archive), [*users.values()], packed, emails)
+        with self._errors_last() as home:
+            saved = saving.save(arguments.absolute(archive), [*users.values()], packing, emails)
         return saved  # noqa: RET504 - the block may end by raising
 
 

@@ -164,7 +164,9 @@ class Reads:
                 raise missing_file()
             user = saving.UserFiles.around(self.path)
         packed = saving.pack(user, store.timeout_from({"timeout": timeout}), store.on_warning)
-        return saving.save(arguments.absolute(archive), [user], [packed], {})
+        return saving.save(
+            arguments.absolute(archive), [user], lambda add: (add(it) for it in [packed]), {}
+        )
 
     def _log(self, wanted: LogFilter, with_doubts: bool) -> list[LogEntry]:
         """`with_doubts`, also warn of the writes that history may not show."""

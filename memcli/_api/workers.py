@@ -52,10 +52,6 @@ class _Worker(Generic[Item, Answer]):
         self, work: Callable[[Item], Answer], batches: list[Sequence[Item]], others: list[Any]
     ) -> None:
         reading, writing = os.pipe()
-        with suppress(OSError):  # with the usual 64 KiB, a backup's workers would mostly wait
-            import fcntl
-
-            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._answers, self._parent, self._others = os.fdopen(reading, "rb"), os.getpid(), others
         try:
             self._process = os.fork()

@@ -74,13 +74,13 @@ class Digest:
     """Of one user's files in any order, so that another tool may pack them again."""
 
     def __init__(self) -> None:
-        self._sum = self._bytes = self._files = 0
+        self._sum = self._bytes = self.files = 0
 
     def add(self, name: str, raw: bytes) -> None:
         (digest := sha256(os.fsencode(name) + b"\0")).update(raw)
         self._sum += int.from_bytes(digest.digest())
-        self._bytes, self._files = self._bytes + len(raw), self._files + 1
-        if self._bytes > MOST_BYTES_A_USER or self._files > MOST_FILES_A_USER:
+        self._bytes, self.files = self._bytes + len(raw), self.files + 1
+        if self._bytes > MOST_BYTES_A_USER or self.files > MOST_FILES_A_USER:
             raise UnreadableError(
                 "one user has over 1 GiB or a million files, which is the limit of a backup. "
                 "Copy that user's folder with tar."

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
 _LONGEST_COMMIT = 1.0
+
+Add = Callable[[Packed], Packed]
 
 
 class UserFiles(NamedTuple):
@@ -75,20 +78,23 @@ def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
 
 
 def save(
-    path: str, wanted: list[UserFiles], parts: Iterable[Packed], emails: Mapping[str, str]
+    path: str,
+    wanted: list[UserFiles],
+    packing: Callable[[Add], Generator[Packed, None, None]],
+    emails: Mapping[str, str],
 ) -> Backup:
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
-    One that lacks any does not replace an earlier backup, which may have them.
+    `packing` adds each user's part, in any process, and yields what that returns.
+    An archive that lacks a user does not replace an earlier backup, which may have them.
     """
     archive.refuse_to_replace(path := os.path.realpath(path))
     now, users, read, memories = time.time(), {}, set(), 0
     try:
-        with fs.NewFile(path) as file:
+        with fs.NewFile(path) as file, closing(packing(partial(_add, file))) as parts:
             for part in parts:
                 read.add(part.folder)
-                if part.blocks:
-                    file.write(part.blocks)
+                if part.digest.files:
                     email = emails.get(part.folder.removeprefix("users/"))
                     users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
                     memories += part.memories
@@ -105,6 +111,12 @@ def save(
         error.path = path
         raise error from trouble
     return Backup(archive=path, users=len(users), memories=memories, bytes=size, missing=missing)
+
+
+def _add(file: fs.NewFile, part: Packed) -> Packed:
+    """What it returns has no blocks: to pipe them from a worker takes as long as to read them."""
+    file.write(part.blocks)
+    return part._replace(blocks=b"")
 
 
 def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:

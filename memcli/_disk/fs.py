@@ -199,8 +199,11 @@ class NewFile:
             remove(self._temporary)
 
     def write(self, raw: bytes) -> None:
+        """In one call, so that forked workers, which share its position, can each add a part."""
         assert self._fd is not None
-        _write_all(self._fd, raw)
+        if (written := os.write(self._fd, raw)) < len(raw):
+            _write_all(self._fd, raw[written:])  # for its error. Another's part may lie in between
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._waiting += len(raw)
         if self._waiting > 1 << 22 and sys.platform == "linux":
             # This starts writing it to the disk, so that `publish` has little left to wait for.

@@ -2,14 +2,18 @@
 
 import io
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from memcli import Home, InvalidError, Memory, StorageError
+from memcli._api import workers
+from memcli._backup.archive import check
 from memcli._disk import fs
 from tests.home.deployment import ANN, BOB
 from tests.support import (
@@ -252,3 +256,17 @@ def test_a_lone_file(cli, memory, path, archive, tmp_path):
         assert Memory(copy).status()["etag"] == etag
     with pytest.raises(InvalidError):
         memory.backup(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has workers")
+def test_workers_share_one_archive_and_a_full_disk_in_one_spoils_none(home, archive):
+    for number in range(2 * workers.FEW):
+        shutil.copytree(home / "users" / BOB, home / f"users/copy-{number}")
+    command = [sys.executable, "-m", "memcli", "backup", archive, "--home", home]
+    subprocess.run(command, check=True)
+    assert len(check(str(archive)).users) == 2 * workers.FEW + 2
+    files = tree(archive.parent)
+    limit = f"ulimit -f {archive.stat().st_size // 2048}; exec {shlex.join(map(str, command))}"
+    ran = subprocess.run(["sh", "-c", limit], capture_output=True, text=True)
+    assert ran.returncode and str(archive) in ran.stderr and "bug" not in ran.stderr
+    assert tree(archive.parent) == files

@@ -89,6 +89,7 @@ def save(
     An archive that lacks a user does not replace an earlier backup, which may have them.
     """
     archive.refuse_to_replace(path := os.path.realpath(path))
+    fs.NewFile.remove_abandoned(path)
     now, users, read, memories = time.time(), {}, set(), 0
     try:
         with fs.NewFile(path) as file, closing(packing(partial(_add, file))) as parts:

@@ -41,16 +41,21 @@ def on_files(
 
 
 def files_at(sources: list[str], run: Invocation) -> list[str]:
-    """Of a folder, the notes at any depth. What is hidden is no note, and needs no mention."""
-    paths, others = list[str](), list[str]()
+    """Of a folder, the notes at any depth. Of what is hidden, only notes are worth a mention."""
+    paths, others, hidden = list[str](), list[str](), list[str]()
     for source in sources:
         if source == "-" or not os.path.isdir(source):
             paths.append(source)
             continue
         below = sorted(it.relative_to(source) for it in Path(source).rglob("*") if it.is_file())
-        for name in (it for it in below if not any(part[0] == "." for part in it.parts)):
+        for name in below:
             is_a_note = name.suffix.lower() in (".md", ".markdown", ".txt")
-            (paths if is_a_note else others).append(os.path.join(source, name))
+            if not any(part[0] == "." for part in name.parts):
+                (paths if is_a_note else others).append(os.path.join(source, name))
+            elif is_a_note:
+                hidden.append(os.path.join(source, name))
+    if hidden:
+        run.warn(Notice("left_out", f"left out, since they are hidden: {listed(hidden)}"))
     if others:
         run.warn(Notice("left_out", f"left out, since they are no notes: {listed(others)}"))
     return paths

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 import sys
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -189,6 +190,17 @@ class NewFile:
         self._temporary = f"{path}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}"
         self._fd: int | None = opener(self._temporary, _CREATE)
         self._waiting = 0  # bytes that the system has not been asked to write out
+
+    @staticmethod
+    def remove_abandoned(path: str) -> None:
+        """Those that a killed process has left. One that is younger may still be written."""
+        import glob
+
+        pattern = f"{glob.escape(path)}.{'[0-9a-f]' * 8}{TEMPORARY_SUFFIX}"
+        for temporary in glob.glob(pattern):
+            with suppress(OSError):
+                if os.lstat(temporary).st_mtime < time.time() - 3600:
+                    remove(temporary)
 
     def __enter__(self) -> "NewFile":
         return self

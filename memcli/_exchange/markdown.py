@@ -102,6 +102,8 @@ def _in_front_matter(lines: list[str], notices: list[Notice]) -> Rows:
 
 def _noted_fact(text: str, headings: list[str]) -> RawFact:
     fact, heading = plain_text.fact_in(text), "".join(headings[-1:])
+    if category_of(heading) == "goal":  # a ticked one is no goal any more
+        fact["content"] = re.sub(r"^\[[xX]\] +", "Done: ", fact["content"])
     fact["content"] = lead_of(headings) + fact["content"]
     if category := category_of(heading):
         fact["category"] = category

@@ -17,7 +17,10 @@ from memcli._exchange.plain_text import BULLET, FENCE
 _FRONT_MATTER = r"\A\s*---[ \t]*\n\s*[\w-]+:(?s:.*?)\n---[ \t]*$"
 _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
 _RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
-_BOLD = r"(\*\*|__)[^*_.!。]{1,60}\1"
+_BOLD = r"(\*\*|__)[^*_]{1,60}\1"
+_BAN = r"(?i)^(never|do not|don['’]t|avoid|不要|禁止)|\b(to avoid|not to do)$"
+# Only above a list. Elsewhere people put such a rule between two facts.
+_UNDERLINED = r"(?<![^\n]\n)^([^\W\d][^\n.!。:：]{0,40})\n-{3,}[ \t]*(?=\n\n?[-*+] )"
 _WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
 # A shorter line was ended on purpose, and not because the paragraph is wrapped.
 _WRAPPED_WIDTH = 60
@@ -62,8 +65,9 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
             continue
         headings = list(above.values())
         texts, introduction = list(_texts_in(block, introduction)), ""
-        if following and following.type.endswith("_list") and _is_a_lead_in(block):
-            introduction = _as_a_lead(texts.pop().text)
+        if following and _is_a_lead_in(block, following):
+            last = texts.pop()
+            introduction = last.lead + _as_a_lead(last.text)
         for line, lead, text, own_length in texts:
             if text:
                 with at(f"line {line}"):
@@ -88,11 +92,23 @@ def count_comments(lines: list[str]) -> int:
     return len(re.findall(f"(?m){_COMMENT}", closed + closing))
 
 
-def _is_a_lead_in(block: SyntaxTreeNode) -> bool:
+def _is_a_lead_in(block: SyntaxTreeNode, following: SyntaxTreeNode) -> bool:
+    if following.type.endswith("_list"):
+        return _signs_of_a_lead_in(block) > 0
+    is_plain = following.type == "paragraph" and not _signs_of_a_lead_in(following)
+    return is_plain and _signs_of_a_lead_in(block) == 2
+
+
+def _signs_of_a_lead_in(block: SyntaxTreeNode) -> int:
+    """A paragraph's last line may end in a colon, and may be bold."""
     if block.type != "paragraph":
-        return False
+        return 0
     *_, (_, last) = _statements(block)
-    return _ends_in_a_colon(last) or bool(re.fullmatch(_BOLD, last))
+    return _ends_in_a_colon(last) + bool(re.fullmatch(_BOLD, last))
+
+
+def _is_a_label(text: str) -> bool:
+    return bool(re.fullmatch(_BOLD, text)) and not text.rstrip("*_").endswith((".", "。"))
 
 
 def _ends_in_a_colon(text: str) -> bool:
@@ -100,13 +116,18 @@ def _ends_in_a_colon(text: str) -> bool:
 
 
 def _as_a_lead(text: str) -> str:
-    return f"{text} " if _ends_in_a_colon(text) else f"{text.strip('*_')}: "
+    return f"{text} " if _ends_in_a_colon(text) else f"{_unbolded(text).rstrip('.!。！')}: "
+
+
+def _unbolded(text: str) -> str:
+    return text[2:-2] if re.fullmatch(_BOLD, text) else text
 
 
 def _only_introduces(item: str) -> bool:
-    """Whether the items under it need it: it is a name or a label, or a box that is not ticked."""
+    """Whether the items under it need it: it is a name, a label, a ban, or an open box."""
     is_a_name = item.istitle() and len(item.split()) <= 3 and item[-1].isalpha()
-    is_marked = re.fullmatch(_BOLD, item) or item.startswith("[ ] ")
+    is_a_label = len(item) <= _WRAPPED_WIDTH and (re.match(_BOLD, item) or re.search(_BAN, item))
+    is_marked = is_a_label or re.fullmatch(_BOLD, item) or item.startswith("[ ] ")
     return bool(_ends_in_a_colon(item) or is_a_name or is_marked)
 
 
@@ -119,6 +140,7 @@ def _tidied(lines: list[str]) -> str:
     # Past the last `-->`, each `<!--` would search the rest of the file in vain.
     closed, closing, rest = text.rpartition("-->")
     text = re.sub(f"(?m){_COMMENT}", _blanked, closed + closing) + rest
+    text = re.sub(f"(?m){_UNDERLINED}", r"## \1\n", text)
     return "\n".join(_with_plain_lists(text.split("\n")))
 
 
@@ -151,7 +173,10 @@ def _texts_in(block: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
     if block.type == "list_item":
         yield from _item_texts(block, lead)
     elif block.type == "paragraph":
-        yield from (_Text(line, lead, text, len(text)) for line, text in _statements(block))
+        statements = list(_statements(block))
+        if statements[1:] and _is_a_label(statements[0][1]):
+            lead += _as_a_lead(statements.pop(0)[1])
+        yield from (_Text(line, lead, text, len(text)) for line, text in statements)
     elif block.type == "table":
         first, *rows = (row for part in block.children for row in part.children)
         names = list(map(_text_of, first.children))

@@ -20,6 +20,7 @@ _NO_DATE = (
 )
 _LOOSE_DATE = r"(?i)[\d\s,./~:年月日-]|\b(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*"
 _BEFORE_A_BOX = r"(?:^|(?<=[:：] )|(?<=:\*\* ))"
+_THINGS_TO_DO = r"(?i)\b(to.?dos?|tasks|plans|backlog|checklist|shopping)\b|待办"
 
 Rows = list[tuple[str, RawFact]]
 
@@ -88,11 +89,7 @@ def without_open_boxes(rows: Rows, notices: list[Notice]) -> Rows:
 
 def _in_words(tick: re.Match[str]) -> str:
     """Without its tick, "Todo: Pay rent" would say the opposite."""
-    return (
-        "Done: "
-        if re.search(r"(?i)\bto.?dos?\b|\btasks\b|待办", tick.string[: tick.start()])
-        else ""
-    )
+    return "Done: " if re.search(_THINGS_TO_DO, tick.string[: tick.start()]) else ""
 
 
 def _is_a_telling_heading(line: str) -> bool:

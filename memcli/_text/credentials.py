@@ -51,9 +51,10 @@ _PRIVATE_KEY = re.compile(
 )
 _IN_URL = re.compile(r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]")
 _NAMED = re.compile(
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?"
+    r"(?:(?P<password>(?<!\b1)pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?"
     r"|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe)"
-    r"|token|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key"
+    r"|(?<!next)(?<!page)(?<!next_)(?<!page_)token"
+    r"|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key"
     r"|[密金][钥鑰]|令牌)"
     r"(?:\*{1,2}|__|`)?"  # the end of Markdown around the name
     r"(?:(?P<whose> (?:for|of|to|on|at)(?: [^\s,;]{1,40}){1,4}?)??"
@@ -63,13 +64,14 @@ _NAMED = re.compile(
     r"(?P<bare>[!#-~]{1,4096})))",
     re.IGNORECASE | re.ASCII,
 )
-# What stands where a secret would, and is none: a variable, a path, a blank, a description.
+# What stands where a secret would, and is none: a variable, a path, a blank, a date, a description.
 _STAND_IN = re.compile(
     r"[$%][{(]?[A-Z_]+[})%]?|\$\{.*|[<{\[(].*|[~.]{0,2}/.*|\w+://.*|[\w.]+[(\[].*|(?:\w+\.)+[a-z_]+"
     r"|(?-i:[A-Z]+(?:_[A-Z0-9]+)+)|.*(?:\*\*\*|xxxx|\.\.\.|…).*|(?:your|my|example)[_-][a-z_-]+"
     r"|(?:my|db_?)?(?:pass(?:word|wd)?|pwd?|secret|token)|0x[0-9a-f]{40}|1password\S*"
     r"|(?:sha|md|aes|rsa|argon|pbkdf|base|utf|oauth|[hre]s)-?\d+(?:id?)?(?:-\w+)*|\d+\+?-[a-z-]+"
-    r"|\d{1,3}(?:-\d{1,3}|\+)?",
+    r"|\d{1,3}(?:-\d{1,3}|\+)?|\w+-(?:protected|encrypted|enabled|based)"
+    r"|(?:19|20)\d\d[-/.]\d\d?(?:[-/.]\d\d?(?:T[\d:.Z+-]+)?)?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d",
     re.IGNORECASE,
 )
 # "The password is weak" gives none away. "The password is swordfish" does.

@@ -70,5 +70,7 @@ def test_a_folder_of_notes_and_a_format_that_no_name_gives(cli):
     Path("notes").mkdir()
     assert cli("audit", "notes").code == 2
     Path("notes/a.md").write_text(NOTES)
+    Path("notes/.b.md").write_text(NOTES)
+    assert "hidden: notes/.b.md" in cli("audit", "notes").err.replace("\\", "/")
     Path("unnamed").write_text(NOTES)
     assert cli("audit", "notes").code == cli("audit", "unnamed", "--format", "markdown").code == 1

@@ -131,3 +131,18 @@ def test_in_a_label(memory, path, monkeypatch, label):
         memory.add("Swims", **{label: AWS_KEY})
     result = memory.merge(plus(memory.snapshot(), fact("a", "Sails", **{label: AWS_KEY})))
     assert reasons(result) == ["secret"] and "Sails" not in texts(path)
+
+
+@pytest.mark.json_only
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Changed password: 2026-03-01",
+        "The wifi password is WPA2-protected",
+        "Logins are in 1password:vault2",
+        '"nextToken": "Zk3Qm8Lp2Xv9Rt5Yw7Bn4Cd6Fh1Js0"',
+    ],
+)
+def test_what_only_stands_where_one_would(memory, refusing, text):
+    memory.add(text)
+    assert memory.audit(only="secret") == []

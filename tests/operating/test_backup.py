@@ -270,3 +270,12 @@ def test_workers_share_one_archive_and_a_full_disk_in_one_spoils_none(home, arch
     ran = subprocess.run(["sh", "-c", limit], capture_output=True, text=True)
     assert ran.returncode and str(archive) in ran.stderr and "bug" not in ran.stderr
     assert tree(archive.parent) == files
+
+
+def test_what_a_killed_backup_left_goes_with_a_later_one(home, archive):
+    old, young = (Path(f"{archive}.{digit * 8}.memcli.tmp") for digit in "01")
+    for left in (old, young):
+        left.write_text("Rows")
+    os.utime(old, (0, 0))
+    quiet(home).backup(archive)
+    assert (old.exists(), young.exists()) == (False, True)

@@ -119,9 +119,11 @@ def _audit_file(
         except UnreadableError:
             if os.path.exists(Sidecar(memory.path).history):
                 raise
-    return audit_data(
-        read_input(file), input_name(file), format=form, only=codes, on_warning=run.warn
-    )
+    data, name = read_input(file), input_name(file)
+    findings = audit_data(data, name, format=form, only=codes, on_warning=run.warn)
+    for finding in findings if file == "-" else ():
+        finding["fix"] = "# edit the file that the input came from"
+    return findings
 
 
 def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOptions) -> None:

@@ -33,7 +33,7 @@ def screened(state: State, change: Change, delta: Delta, refuses: bool) -> Chang
         return change
     if refuses:
         raise InvalidError(
-            "this would store what looks like a secret, and MEMCLI_SECRETS is `refuse`. "
+            "a text or a label in this write looks like a secret, and MEMCLI_SECRETS is `refuse`. "
             "Leave it out, or unset that variable for this write."
         )
     line = memcli_line("audit", state.path, options=["--only", "secret"])

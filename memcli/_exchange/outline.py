@@ -57,11 +57,8 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
     for block, following in zip_longest(blocks, blocks[1:]):
         if block.type == "heading":
             above = {tag: text for tag, text in above.items() if tag < block.tag}
-            above |= (
-                {}
-                if block.tag == "h1" and is_title(_text_of(block))
-                else {block.tag: _text_of(block)}
-            )
+            if not (block.tag == "h1" and is_title(_text_of(block))):
+                above[block.tag] = _text_of(block)
             continue
         headings = list(above.values())
         texts, introduction = list(_texts_in(block, introduction)), ""

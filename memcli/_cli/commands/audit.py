@@ -52,6 +52,7 @@ def audit(
 
     The kinds are secret, injection, junk, garbled, conflict, repeat, returned and stale.
     What may be wrong is only a hint, unless --only names its kind.
+    For notes on standard input, give --format markdown or --format lines.
 
     \b
     Examples:

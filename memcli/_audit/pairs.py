@@ -34,7 +34,7 @@ class Clash(NamedTuple):
     evidence: str = ""  # its kind, if there is any
 
 
-def clashes_in(facts: list[RawFact], doomed: Collection[str] = ()) -> Iterator[Clash]:
+def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]:
     """The repeats and conflicts. A `doomed` fact, which another fix removes, is never kept."""
 
     def rank(fact: RawFact) -> tuple[bool, bool, float, float]:
@@ -73,19 +73,21 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str] = ()) -> Iterator[C
 
 def neighbours_of(ids: Collection[str], facts: list[RawFact]) -> dict[str, set[str]]:
     """For each of these facts, all that it could be reported with."""
-    statements = [(fact, _statement_of(fact)) for fact in facts]
-    found: dict[str, set[str]] = {}
-    for fact, own in (pair for pair in statements if id_of(pair[0]) in ids):
-        keys, whole = {evidence.key for evidence in own.evidence()}, Wording(own.text)
-        found[id_of(fact)] = {
+    readings = []
+    for fact in facts:
+        statement = _statement_of(fact)
+        keys = {evidence.key for evidence in statement.evidence()}
+        readings.append((fact, statement.wording, Wording(statement.text), keys))
+    return {
+        id_of(fact): {
             id_of(other)
-            for other, its in statements
+            for other, its_body, its_whole, its_keys in readings
             if other is not fact and audience_of(other) == audience_of(fact)
-            if closeness(own.wording, its.wording)
-            or closeness(whole, Wording(its.text))
-            or keys & {it.key for it in its.evidence()}
+            if closeness(body, its_body) or closeness(whole, its_whole) or keys & its_keys
         }
-    return found
+        for fact, body, whole, keys in readings
+        if id_of(fact) in ids
+    }
 
 
 def _statement_of(fact: RawFact) -> Statement:

@@ -28,7 +28,7 @@ UNKNOWN_CONFIDENCE = 0.5
 WORDING = ("content", "title", "embedding")
 # The sources that deer-flow 2.1 does not take for the id of a conversation.
 SOURCE_KINDS = ("manual", "consolidation", "import", "unknown")
-_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 _ODD_SPACES = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f", "  ")  # without these, folding ASCII only lowers it
@@ -109,7 +109,7 @@ def conversation_of(entry: Any, any_name: bool = False) -> str | None:
     if isinstance(source, dict):
         source, any_name = source.get("threadId"), True
     name = as_text(source).lower()
-    if found := re.search(_UUID, name):
+    if found := re.search(UUID, name):
         return found[0]
     return name if any_name and name not in ("", *SOURCE_KINDS) else None
 

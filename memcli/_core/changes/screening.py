@@ -7,7 +7,7 @@ from typing import Any
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import InvalidError, Notice
-from memcli._core.facts import LABELS, WORDING, id_of, metadata_of, text_of
+from memcli._core.facts import LABELS, UUID, WORDING, id_of, metadata_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import Skip
@@ -111,7 +111,7 @@ def _secrets_in(entry: Any) -> set[str]:
 def _labels_of(entry: Any) -> list[str]:
     """A conversation's id, which most facts have for a source, is no secret."""
     labels = map(entry.get, LABELS) if type(entry) is dict else ()
-    return [it for it in labels if type(it) is str and not re.fullmatch(r"[0-9a-f-]{36}", it)]
+    return [it for it in labels if type(it) is str and not re.fullmatch(UUID, it)]
 
 
 def _summary_secrets(delta: Delta) -> Iterator[tuple[str, set[str]]]:

@@ -1,6 +1,7 @@
 """Building memory files, acting as a writer that ignores the lock, and running the command."""
 
 import copy
+import gc
 import json
 import multiprocessing
 import os
@@ -9,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 from typing import NamedTuple
 from unittest import SkipTest, skipUnless
@@ -276,3 +278,19 @@ def shell(command):
     script = f'memcli() {{ {shlex.join(COMMAND)} "$@"; }}\n{command}'
     done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
+
+
+def texts_held_by(root, part):
+    """The texts and bytes with `part` in them that an object keeps alive, code aside."""
+    seen, waiting, found = set(), [root], []
+    while waiting:
+        if id(it := waiting.pop()) in seen or isinstance(it, type | types.ModuleType):
+            continue
+        seen.add(id(it))
+        if isinstance(it, str | bytes):
+            found += [it] if (part if isinstance(it, str) else part.encode()) in it else []
+        elif isinstance(it, types.FunctionType):
+            waiting += it.__closure__ or ()
+        else:
+            waiting += [*gc.get_referents(it), *(it if isinstance(it, dict) else ())]
+    return found

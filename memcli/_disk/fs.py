@@ -21,7 +21,7 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
 # Root may be writing in a folder that someone else controls.
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
 TEMPORARY_SUFFIX = ".memcli.tmp"
-_CHUNK = 1 << 20
+_CHUNK = 1 << 17  # it stays in the processor's cache while it is compared
 
 _NOT_A_FILE = "this is not a regular file. Name the memory.json itself."
 _DENIED = "permission is denied. " + (
@@ -91,7 +91,8 @@ def opener(path: str, flags: int) -> int:
     return patiently(os.open, path, flags, 0o600)
 
 
-def read(path: str) -> File | None:
+def read(path: str, expected: bytes | None = None) -> File | None:
+    """If the file has the `expected` bytes, it gives that very object, and makes no copy."""
     if not _IS_POSIX and os.path.isdir(path):  # opening it would look like a passing refusal
         raise UnreadableError(_NOT_A_FILE)
     try:
@@ -104,6 +105,10 @@ def read(path: str) -> File | None:
             raise UnreadableError(_NOT_A_FILE)
         if found.st_size > MAX_FILE_BYTES:
             raise UnreadableError("it is over the limit of 256 MiB. Split it, for example with jq.")
+        if expected is not None and len(expected) == found.st_size:
+            if _goes_on_with(fd, expected):
+                return File(expected, found)
+            os.lseek(fd, 0, os.SEEK_SET)
         parts = [os.read(fd, found.st_size)]
         while part := os.read(fd, 1 << 14):
             parts.append(part)
@@ -132,16 +137,18 @@ def has_bytes(path: str, raw: bytes | None) -> bool:
     except FileNotFoundError:
         return raw is None
     try:
-        if raw is None:
-            return False
-        position = 0
-        while chunk := os.read(fd, min(_CHUNK, len(raw) - position + 1)):
-            if not raw.startswith(chunk, position):
-                return False
-            position += len(chunk)
-        return position == len(raw)
+        return raw is not None and _goes_on_with(fd, raw)
     finally:
         os.close(fd)
+
+
+def _goes_on_with(fd: int, raw: bytes) -> bool:
+    position = 0
+    while chunk := os.read(fd, min(_CHUNK, len(raw) - position + 1)):
+        if not raw.startswith(chunk, position):
+            return False
+        position += len(chunk)
+    return position == len(raw)
 
 
 def create(path: str, raw: bytes, access: Access, attributes_of: str | None = None) -> bool:

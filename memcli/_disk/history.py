@@ -80,13 +80,51 @@ class KnownLines:
         self.records: dict[bytes, Record] = {}
 
 
+class KnownTombstones:
+    """The tombstones as of one head, so that later ones take only the lines that came after it.
+
+    They have digests and no text, so keeping them keeps nothing that is forgotten.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[int, int, bytes, list[Tombstone]] | None = None
+
+    def standing_in(self, history: "History") -> list[Tombstone]:
+        if history.format != FORMAT or history.is_unmarked or "ledger" in vars(history):
+            return history.ledger.standing_tombstones()
+        found = self._brought_up_to(history)
+        if found is None:
+            found = history.ledger.standing_tombstones()
+        self._last = history.inode, history.end, _line("head", history.head), found
+        return found
+
+    def _brought_up_to(self, history: "History") -> list[Tombstone] | None:
+        """None unless the file has only grown, by whole commits."""
+        if self._last is None:
+            return None
+        inode, end, head, tombstones = self._last
+        if inode != history.inode or end > history.end:
+            return None
+        with open(history.path, "rb", opener=fs.opener) as file:
+            file.seek(end - len(head))
+            lines = file.read(history.end - end + len(head)).splitlines(keepends=True)
+        if lines[:1] != [head] or lines[-1] != _line("head", history.head):
+            return None
+        commits = [line[:-1] for line in lines[1::2]]
+        if any(_kind(line) != b"commit" for line in commits):
+            return None
+        if any(_kind(line[:-1]) != b"head" for line in lines[::2]):
+            return None
+        return standing(tombstones, [_decoded(_value(line), FORMAT) for line in commits])
+
+
 class History:
     """One history file, as it was when it was opened."""
 
     def __init__(self, path: str, form: int, salts: Salts, head: Head) -> None:
         self.path, self.format, self.salts, self.head = path, form, salts, head
         self.access: fs.Access | None = None
-        self.written = 0.0
+        self.written, self.inode = 0.0, 0
         self.end = self.size = 0  # of the last line that counts, and of the file
         # A last record with no head after it, and where it ends. It may or may not have landed.
         self.pending: tuple[Record, int] | None = None
@@ -109,7 +147,7 @@ class History:
         except FileNotFoundError:
             return None
         history.access, history.written = fs.Access.of(status), status.st_mtime
-        history._known = known
+        history.inode, history._known = status.st_ino, known
         return history
 
     @classmethod

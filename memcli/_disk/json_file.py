@@ -32,7 +32,7 @@ class JsonFile(Layout):
         return found is not None and (stat.S_ISREG(found.st_mode) or bool(fs.read(self.path)))
 
     def read(self) -> Reading:
-        return _Bytes(self.path, fs.read(self.path))
+        return JsonReading(self.path, fs.read(self.path))
 
     def still_has(self, reading: Reading) -> bool:
         return fs.has_bytes(self.path, reading.fingerprint)
@@ -75,7 +75,7 @@ class JsonFile(Layout):
                     raise
 
 
-class _Bytes(Reading):
+class JsonReading(Reading):
     """The file's bytes are their own fingerprint."""
 
     def __init__(self, path: str, file: fs.File | None) -> None:
@@ -85,6 +85,12 @@ class _Bytes(Reading):
         self.written = file.stat.st_mtime if file else 0
         self.access = fs.Access.of(file.stat) if file else None
         self.is_empty = file is not None and not file.raw.lstrip(b"\xef\xbb\xbf \t\r\n")
+
+    def take_over(self, earlier: JsonReading) -> None:
+        """Share what an earlier reading of the same bytes has worked out."""
+        self.digests = earlier.digests
+        if "document" in vars(earlier):
+            self.document, self._is_plain = earlier.document, earlier._is_plain
 
     def parse(self) -> Document:
         try:

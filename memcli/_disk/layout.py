@@ -7,19 +7,23 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
+from threading import Thread
 from typing import NamedTuple
 
 from memcli._core.document import Document
 from memcli._core.errors import DamageError, Warn
+from memcli._core.history.digests import Salt
 from memcli._core.history.erasure import Eraser
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.folder.bucket import purge_notes
 from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
 from memcli._disk.sidecar import Sidecar
+
+_LARGE = 1 << 20
 
 
 class StartOverError(Exception):
@@ -34,7 +38,22 @@ class Shared(NamedTuple):
     is_damaged: bool = False  # so that its revision may be lost
 
 
-class Reading(ABC):
+class _Fingerprinted(ABC):
+    """Its digests are kept, since that of a large file takes longer than reading it."""
+
+    fingerprint: bytes | None
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {}
+
+    def digest(self, salt: Salt) -> str | None:
+        if self.fingerprint is not None and salt.value not in self.digests:
+            self.digests[salt.value] = salt.of_bytes(self.fingerprint)
+        return self.digests.get(salt.value)
+
+
+class Reading(_Fingerprinted):
     """What a layout held at one moment. Nothing is parsed until it is asked for."""
 
     # Equal exactly if the contents are, and None if there is no memory. History keeps its digest.
@@ -80,7 +99,7 @@ class Reading(ABC):
         return False
 
 
-class Replacement(ABC):
+class Replacement(_Fingerprinted):
     """A document in a layout's own form, ready to take the place of a reading."""
 
     # Of the reading that will follow.
@@ -90,6 +109,20 @@ class Replacement(ABC):
     # no other time: after a crash, this is how history tells whether the change was made.
     staged: bytes
 
+    @contextmanager
+    def digesting(self, salt: Salt) -> Iterator[None]:
+        """Work out a large file's digest on another core, while this one waits for the disk."""
+        thread = None
+        if len(self.fingerprint) > _LARGE:
+            with suppress(RuntimeError):  # no thread can start while the interpreter exits
+                (starting := Thread(target=self.digest, args=[salt])).start()
+                thread = starting
+        try:
+            yield
+        finally:
+            if thread:
+                thread.join()
+
     @abstractmethod
     def publish(self, staged_path: str) -> bool:
         """Make the change, in one last step. If this raises, the change is not made.
@@ -98,7 +131,7 @@ class Replacement(ABC):
         exchanged for the old one, so that a write which came in between can be found there.
         """
 
-    def finish(self) -> None:  # noqa: B027 - not every layout has anything to do
+    def finish(self) -> None:
         """Tidy up once the change is made. `Layout.recover` and `settle` do what this leaves."""
 
 

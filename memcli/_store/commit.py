@@ -139,7 +139,6 @@ class Staged:
         if outcome.needs_writing:
             self.replacement = self.disk.layout.prepare(self.disk.reading, document, self._mends)
         self.path = self.disk.layout.sidecar.staged(self.record["id"])
-        self._add_digests()
 
     def write(self) -> None:
         disk, state = self.disk, self.outcome.state
@@ -150,10 +149,13 @@ class Staged:
             for raw in disk.reading.originals():
                 self.cleanup.keep("damaged", raw, state)
         if self.replacement:
-            owned = fs.create(self.path, self.replacement.staged, self.cleanup.access, disk.path)
+            with self.replacement.digesting(disk.salt):
+                owned = fs.create(
+                    self.path, self.replacement.staged, self.cleanup.access, disk.path
+                )
             # If a power cut took its name, the record would count. A record of a whole file could
             # be replayed all the same; one of several files could not.
-            if "staged" in self.record:
+            if self.replacement.staged is not self.replacement.fingerprint:
                 fs.sync_folder(disk.layout.sidecar.folder)
             if not disk.exists:
                 self.notices.insert(0, Notice("created", "created a new memory file"))
@@ -161,6 +163,7 @@ class Staged:
                 advice = "Write as its owner or as root to keep them."
                 message = f"the file's owner or group has changed. {advice}"
                 self.notices.append(Notice("owner_changed", message))
+        self._add_digests()
         # The host's commits to other agents raise the revision too, and may have no record yet.
         head = self.history.head
         self.record["parent"] = head["revision"]
@@ -187,7 +190,7 @@ class Staged:
         disk, record, replacement = self.disk, self.record, self.replacement
         record["digest"] = record["replaces"] = disk.digest
         if replacement:
-            record["digest"] = disk.salt.of_bytes(replacement.fingerprint)
+            record["digest"] = replacement.digest(disk.salt)
             if replacement.staged is not replacement.fingerprint:
                 record["staged"] = disk.salt.of_bytes(replacement.staged)
         if shared := (replacement or disk.reading).shared:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from memcli._core import codec
@@ -16,10 +16,10 @@ from memcli._core.facts import revision_of
 from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import START, Record, Timeline, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
 from memcli._core.times import format_time, parse_time
 from memcli._disk import fs, history
-from memcli._disk.history import History, HistoryDamageError, KnownLines, Remains
+from memcli._disk.history import History, HistoryDamageError, KnownLines, KnownTombstones, Remains
 from memcli._disk.layout import Layout
 from memcli._disk.ownership import backup_of
 
@@ -37,11 +37,12 @@ def random_hex(digits: int) -> str:
 
 
 class Sources(NamedTuple):
-    """Where time and chance come from, so that a test can drive both, and an adapter's cache."""
+    """Where time and chance come from, so that a test can drive both, and an adapter's caches."""
 
     clock: Callable[[], float] = time.time
     random_hex: Callable[[int], str] = random_hex
     known_lines: KnownLines | None = None
+    known_tombstones: KnownTombstones | None = None
 
 
 class DiskState:
@@ -82,8 +83,7 @@ class DiskState:
 
     @cached_property
     def digest(self) -> str | None:
-        fingerprint = self.reading.fingerprint
-        return None if fingerprint is None else self.salt.of_bytes(fingerprint)
+        return self.reading.digest(self.salt)
 
     @cached_property
     def summaries_digest(self) -> str | None:
@@ -164,7 +164,10 @@ class DiskState:
             if self.reading.shared:  # the folder stores no stamp
                 stamp = head["id"] and f"{head['id']}@{self.agent}"
                 document = {**document, "revision": self.revision, "revisionId": stamp}
-            return self._state(document, self.revision, self.timeline)
+            state = self._state(document, self.revision, self.timeline)
+            if known := self.sources.known_tombstones:
+                state.load_tombstones = partial(self._tombstones, known)
+            return state
         timeline = self.timeline()
         latest = timeline.latest_document()
         # Replaying brings back everything but the stamp.
@@ -265,9 +268,13 @@ class DiskState:
         return self.has_left_staging(record)
 
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
-        clock, random_hex, _ = self.sources
+        clock, random_hex = self.sources.clock, self.sources.random_hex
         agent = self.layout.agent
         return State(document, revision, self.salt, timeline, clock(), random_hex, agent, self.path)
+
+    def _tombstones(self, known: KnownTombstones) -> Tombstones:
+        assert self.history
+        return Tombstones.of(self.agent, known.standing_in(self.history), self.salt)
 
     def _first_state(self, document: Document) -> State:
         def timeline() -> Timeline:

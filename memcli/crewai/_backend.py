@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
@@ -22,13 +23,19 @@ from memcli._core.document import facts_of
 from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
 from memcli._core.history.timeline import Skip
 from memcli._core.selectors import Selector, categories_in
+from memcli._disk.detect import layout_at
+from memcli._disk.history import KnownTombstones
+from memcli._disk.json_file import JsonFile
+from memcli._disk.layout import Layout
 from memcli._disk.locate import StrPath
+from memcli._disk.remembered import RememberedFile
 from memcli._hosts import consolidation
 from memcli._hosts.consolidation import Job
+from memcli._store.disk_state import Sources
+from memcli._store.results import result_of
 from memcli._store.store import Store
 from memcli.crewai._records import (
     Embed,
-    Embeddings,
     checked,
     created_at,
     expect_size_of,
@@ -37,6 +44,7 @@ from memcli.crewai._records import (
     selectors_for,
     sizes_of,
 )
+from memcli.crewai._vectors import Vectors
 
 Refusal = tuple[MemoryRecord, InvalidError]
 
@@ -57,7 +65,9 @@ class Backend:
 
     def __init__(self, path: StrPath, embed: Embed | None = None) -> None:
         self.path = absolute(path)
-        self._store, self._embeddings = Store(self.path, actor="crewai"), Embeddings(embed)
+        self._file, self._vectors = RememberedFile(self.path), Vectors(embed)
+        self._store = Store(self.path, actor="crewai", layout=self._layout)
+        self._store.sources = Sources(known_tombstones=KnownTombstones())
         self._queue, self._queue_guard = WeakSet[Job](), threading.Lock()
         self._recalled: dict[str, datetime] = {}
 
@@ -114,17 +124,13 @@ class Backend:
         limit: int = 10,
         min_score: float = 0.0,
     ) -> list[tuple[MemoryRecord, float]]:
-        facts, size = self._facts(), len(query_embedding)
-        expect_size_of(facts, [size])
-        facts = _selected(facts, selectors_for(scope_prefix, categories, metadata_filter))
-        query = np.asarray(query_embedding, np.float32)
+        facts, query = self._facts(), np.asarray(query_embedding, np.float32)
+        expect_size_of(facts, [len(query)])
+        is_wanted = partial(_is_selected, selectors_for(scope_prefix, categories, metadata_filter))
+        nearest = self._vectors.nearest(facts, query, is_wanted, max(limit, 0))
         # The same scale as crewAI's LanceDB storage, which its thresholds are chosen for.
-        scored = [
-            (fact, 1 / (1 + float((gap := vector - query) @ gap)))
-            for fact, vector in self._embeddings.of(facts, size)
-        ]
-        best = sorted((pair for pair in scored if pair[1] >= min_score), key=lambda p: -p[1])
-        return [(self._handed_out(fact), score) for fact, score in best[: max(limit, 0)]]
+        scored = ((fact, 1 / (1 + distance)) for fact, distance in nearest)
+        return [(self._handed_out(fact), score) for fact, score in scored if score >= min_score]
 
     def touch_records(self, record_ids: list[str]) -> None:
         """Only this object knows these times. A revision for each recall would drown history."""
@@ -223,7 +229,9 @@ class Backend:
             expect_size_of(facts_of(state.document), sizes_of(bringing or ()))
             return plan(state)
 
-        result = self._store.run(sized, create=True)
+        outcome = self._store.write(sized, create=True).outcome
+        self._vectors.keep_only(facts_of(outcome.change.document))
+        result = result_of([outcome])
         if result.changed and self._is_consolidating():
             with self._queue_guard:
                 for job in self._queue:
@@ -244,7 +252,15 @@ class Backend:
 
     def _facts(self, scope: str | None = None) -> list[RawFact]:
         facts = self._store.read(lambda state: facts_of(state.document))
-        return _selected(facts, selectors_for(scope)) if scope else facts
+        self._vectors.keep_only(facts)
+        return list(filter(partial(_is_selected, selectors_for(scope)), facts)) if scope else facts
+
+    def _layout(self) -> Layout:
+        if type(found := layout_at(self.path)) is not JsonFile:
+            return found
+        if found.path != self._file.path:  # the path leads through a link
+            self._file = RememberedFile(found.path)
+        return self._file
 
     def _find(self, record_id: str) -> RawFact | None:
         return next((f for f in self._facts() if record_id and id_of(f) == record_id), None)
@@ -258,8 +274,8 @@ class Backend:
         return record_of(fact, self._recalled.get(id_of(fact), datetime.min))
 
 
-def _selected(facts: list[RawFact], any_of: list[Selector]) -> list[RawFact]:
-    return [fact for fact in facts if any(selector.selects(fact) for selector in any_of)]
+def _is_selected(any_of: list[Selector], fact: RawFact) -> bool:
+    return any(selector.selects(fact) for selector in any_of)
 
 
 def _skips(refused: list[Refusal]) -> list[Skip]:

@@ -87,8 +87,8 @@ PARTS = {
             deployment.many_agents,
             operating.on_json,
             operating.on_the_folder_of_2_1,
-            lost_writes,
             crewai,
+            lost_writes,
         ),
     )
 }

@@ -38,7 +38,7 @@ def reading_and_adding(folder):
     ours, theirs = in_turn(ROUNDS, lambda: Memory(memory.path).facts(), cold_load)
     row("folder, 500 facts: read", ours, f"{PEER}, cold load", theirs)
 
-    host, memory = filled(folder / "theirs", FACTS)[0], filled(folder / "ours", FACTS)[1]
+    (host, _), (beside, memory) = filled(folder / "theirs", FACTS), filled(folder / "ours", FACTS)
     ours, theirs = in_turn(
         ROUNDS, lambda: memory.add(new_text()), lambda: host.create_fact(new_text())
     )
@@ -48,7 +48,19 @@ def reading_and_adding(folder):
     ours, theirs = in_turn(
         ROUNDS, lambda: memory.delete(next(ids[0])), lambda: host.delete_fact(next(ids[1]))
     )
-    row("folder, 500 facts: delete, with the wait for readers", ours, f"{PEER}, delete", theirs)
+    row("folder, 500 facts: delete, beside a running host", ours, f"{PEER}, delete", theirs)
+    beside.api.close()
+
+
+def with_no_host(folder):
+    for count in (100, FACTS):
+        host, memory = filled(folder / f"alone-{count}", count)
+        host.api.close()
+        ids = iter(fact["id"] for fact in facts(count))
+        delete, add = in_turn(
+            ROUNDS, lambda m=memory, i=ids: m.delete(next(i)), lambda m=memory: m.add(new_text())
+        )
+        row(f"folder, {round(count, -2)} facts: delete, with no host running", delete, "add", add)
 
 
 def watching(folder):
@@ -79,4 +91,5 @@ if __name__ == "__main__":
     sys.path[:0] = real_host.FOLDERS
     with tempfile.TemporaryDirectory() as temporary:
         reading_and_adding(Path(temporary))
+        with_no_host(Path(temporary))
         watching(Path(temporary))

@@ -33,7 +33,7 @@ def home(layout, tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _no_waiting_for_readers(monkeypatch):
-    monkeypatch.setattr("memcli._disk.folder.layout._WAIT_PER_FACT", 0)
+    monkeypatch.setattr("memcli._disk.folder.host_readers._WAIT_PER_FACT", 0)
 
 
 @pytest.fixture

@@ -38,6 +38,8 @@ class State:
         self.path = path  # for the commands that a warning advises
         # Lower than `revision` where a read looks past an outside write that is not committed yet.
         self.stored_revision = revision
+        # A way to the tombstones that spares reading all of history, if there is one.
+        self.load_tombstones: Callable[[], Tombstones] | None = None
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -47,9 +49,9 @@ class State:
     def time(self) -> str:
         return format_time(self.now)
 
-    @property
+    @cached_property
     def tombstones(self) -> Tombstones:
-        return self.timeline.tombstones
+        return self.load_tombstones() if self.load_tombstones else self.timeline.tombstones
 
     def with_document(self, document: Document) -> "State":
         return self.advanced(document, self.revision, None)

@@ -137,6 +137,13 @@ def purge(path: str) -> list[str]:
     return removed
 
 
+def keeps_a_log(path: str) -> bool:
+    """Whether there is an index, and it has a write-ahead log for as long as it is open."""
+    with suppress(_NoIndexError), _opened(path) as database:
+        return bool(database.execute("PRAGMA journal_mode").fetchone() == ("wal",))
+    return False
+
+
 def note_purge_owed(path: str) -> None:
     """Leave word beside the index, for whoever writes next if this process is killed."""
     note = os.path.join(folder := os.path.dirname(path), PURGE_NOTE)

@@ -28,10 +28,6 @@ from memcli._disk.sidecar import Sidecar
 if TYPE_CHECKING:
     from memcli._disk.folder.index import Index, RowFinder
 
-# The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.
-_WAIT_PER_FACT, _LONGEST_WAIT = 0.003, 3.0
-# For a host that is known to be running. A short read says nothing of how busy the machine is.
-_SHORTEST_WAIT = 0.4
 # The host tries for the lock every 50 ms, so writers that never pause would starve it.
 _COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
 
@@ -137,8 +133,8 @@ class Folder(Layout):
         from memcli._disk.folder.replacement import FolderCommit
 
         assert isinstance(reading, FolderReading)
-        index, pause = self._index(reading), self._readers_need(reading)
-        return FolderCommit(reading, document, mending, index, pause)
+        index = self._index(reading)
+        return FolderCommit(reading, document, mending, index, self._beside_stock_host)
 
     def sync(self) -> None:
         fs.sync_folder(self.bucket.root)
@@ -193,11 +189,9 @@ class Folder(Layout):
 
     def leftovers(self) -> list[str]:
         """The paths of what crashes have left, which `settle` removes."""
-
         return orphans(self.bucket, read_files(self.bucket).temporary)
 
     def _bring_in_line(self) -> None:
-
         reading = self.read()
         bring_in_line(reading, reading.facts(), self._index(reading))
 
@@ -209,13 +203,6 @@ class Folder(Layout):
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)
         return Manifest(file.raw if file else None)
-
-    def _readers_need(self, reading: FolderReading) -> float:
-        """The seconds in which a read that the host has begun should end."""
-        if not self._beside_stock_host:
-            return 0
-        estimate = min(_LONGEST_WAIT, _WAIT_PER_FACT * len(reading.facts()))
-        return max(estimate, _SHORTEST_WAIT if self.bucket.has_open_index() else 0)
 
     def _rest_of_hosts_turn(self) -> float:
         """Every memcli writer leaves the lock alone for a moment after every few commits."""

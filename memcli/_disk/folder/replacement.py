@@ -12,6 +12,7 @@ from memcli._core.facts import RawFact, revision_of
 from memcli._disk import fs, ownership
 from memcli._disk.folder import fact_file, manifest
 from memcli._disk.folder.derived import bring_in_line
+from memcli._disk.folder.host_readers import seconds_for_readers
 from memcli._disk.folder.index import Index
 from memcli._disk.folder.journal import Contents, Journal, recover
 from memcli._disk.folder.manifest import Manifest
@@ -26,7 +27,7 @@ class FolderCommit(Replacement):
     """
 
     def __init__(
-        self, reading: FolderReading, document: Document, mending: bool, index: Index, wait: float
+        self, reading: FolderReading, document: Document, mending: bool, index: Index, waits: bool
     ) -> None:
         self._index = index
         self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
@@ -45,7 +46,7 @@ class FolderCommit(Replacement):
         self._old, self._new = {**old, name: reading.manifest.raw}, {**changes, name: new.raw}
         self._replaced = {fact_file.stem_of(name) for name, raw in old.items() if raw is not None}
         only_adds = not self._replaced and new.fingerprint == reading.manifest.fingerprint
-        self._pause = 0 if only_adds else wait
+        self._waits = waits and not only_adds
 
     def publish(self, staged_path: str) -> bool:
         bucket, journal = self._bucket, self._journal
@@ -53,11 +54,10 @@ class FolderCommit(Replacement):
         access = self._reading.access or fs.Access.of(os.stat(staged_path))
         try:
             journal.prepare(self._old, access)
+            pause = seconds_for_readers(bucket, len(self._reading.facts())) if self._waits else 0
             with suppress(OSError):  # `finish` tries again, and reports it
                 self._index.remove(self._replaced)
-            # The host's readers take no lock, and one that overlaps the change can cache the old
-            # facts as current. New readers now wait for the journal; let the earlier ones finish.
-            time.sleep(self._pause)
+            time.sleep(pause)  # new readers now wait for the journal; let the earlier ones finish
             journal.put(self._new, access)
             fs.replace(staged_path, bucket.journal)
         except BaseException:

@@ -34,6 +34,7 @@ def on_files(
     if all_files or (run.file, run.user, run.agent) != (None,) * 3:
         raise InvalidError("FILE cannot go with --file, --user, --agent or --all-files.")
     for file in dict.fromkeys(files):
+        run.checked.add(os.path.join(os.getcwd(), file))
         try:
             yield input_name(file), check(file)
         except MemcliError as error:

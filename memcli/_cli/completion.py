@@ -14,6 +14,7 @@ from memcli._core.summaries import SECTIONS
 from memcli._disk import locate
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
+_BEFORE_SIGN = "_MEMCLI_BEFORE_SIGN"
 _PLACE = ("file", "home", "user", "agent")
 
 
@@ -22,6 +23,11 @@ def rejoin_bash_words() -> None:
     if os.environ.get("_MEMCLI_COMPLETE") != "complete_bash":
         return
     words, cursor = os.environ["COMP_WORDS"].split("\n"), int(os.environ["COMP_CWORD"])
+    # bash will replace only what comes from the @ on.
+    sign = next((at for at in (cursor, cursor - 1) if words[at : at + 1] == ["@"]), 0)
+    os.environ[_BEFORE_SIGN] = words[sign - 1] if sign else ""
+    if sign:
+        words[sign - 1 : cursor + 1], cursor = ["".join(words[sign : cursor + 1])], sign - 1
     if words[1:]:
         before = re.sub("\n([@=:])\n", r"\1", "\n".join(words[:cursor])).removesuffix("\n=")
         os.environ["COMP_WORDS"] = "\n".join([before, *words[cursor:]])
@@ -40,7 +46,12 @@ def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callabl
             return []
         # A shell takes these as they are, and a model may have written them.
         safe = filter(re.compile(r"\w[\w@.+/-]*").fullmatch, found)
-        return [(word, re.sub(r"[^\w ,.-]", " ", shorten(found[word]))) for word in safe]
+        typed = os.environ.get(_BEFORE_SIGN, "")
+        return [
+            (word.removeprefix(typed), re.sub(r"[^\w ,.-]", " ", shorten(found[word])))
+            for word in safe
+            if word.startswith(typed)
+        ]
 
     return complete
 

@@ -11,7 +11,7 @@ import typer
 
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import change_lines, field_lines, say_moments
-from memcli._cli.output import Output
+from memcli._cli.output import Names, Output, with_option
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import Warn
@@ -39,10 +39,12 @@ class Invocation:
         self, file: str | None, home: str | None, user: str | None, agent: str | None, as_json: bool
     ) -> None:
         self.file, self._home, self.user, self.agent = file, home, user, agent
-        self.out = Output(as_json, agent)
+        self.out = Output(as_json)
+        self.out.retold = self._retold
         self.exit_code, self._names_people = 0, False
         self._failing_warnings: dict[str, int] = {}
         self._codes: set[str] = set()  # of the warnings so far
+        self.checked: set[str] = set()  # the memories that were given as arguments
         self._rehearsed: list[Notice] = []
         self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
@@ -69,7 +71,6 @@ class Invocation:
 
         if self.file is not None:
             raise InvalidError("--file names one file, but this runs on all. Give --home instead.")
-        self.out.retold = self._retold
         return Home(
             self.home,
             user=self.user,
@@ -80,6 +81,11 @@ class Invocation:
         )
 
     @property
+    def known_path(self) -> str | None:
+        """The path of this run's one memory, if it has got so far."""
+        return self.memory.path if "memory" in vars(self) else None
+
+    @property
     def has_file(self) -> bool:
         return self._named_file() is not None
 
@@ -88,6 +94,29 @@ class Invocation:
         from memcli._cli.people import People
 
         return People(self.home)
+
+    @cached_property
+    def on_stdout(self) -> Names:
+        return self._short_names if self.out.is_terminal else Names()
+
+    @cached_property
+    def on_stderr(self) -> Names:
+        return self._short_names if self.out.tells_a_person else Names()
+
+    @cached_property
+    def _short_names(self) -> Names:
+        from memcli._cli.short_names import ShortNames
+
+        return ShortNames(not self.has_file, lambda: self.home)
+
+    def advice(self, text: str, names: Names) -> str:
+        """Let each command that the text advises act on this run's memory."""
+        if type(names) is Names:
+            return with_option(text, "--agent", self.agent) if self.agent else text
+        path = text.partition(": ")[0]
+        if os.path.isabs(path) and (path in self.checked or locate.place_of(path)[0]):
+            return names.message(text, path)
+        return names.message(text, self.known_path)
 
     def name_people(self) -> None:
         """From now on, messages name a memory by its user and agent."""
@@ -137,6 +166,7 @@ class Invocation:
         if "no_files" in self._codes:
             return "Nothing was checked."
         is_partial = bool(self.exit_code) or "limit_unknown" in self._codes
+        where = self.on_stderr.memory(where)
         return f"{found} in {where}{', but not everything could be read' * is_partial}."
 
     @contextmanager
@@ -220,8 +250,12 @@ class Invocation:
         for notice in told:
             self.warn(notice)
         self._told.update(told)
-        if not typer.confirm(question, err=True):
+        if typer.confirm(question, err=True):
+            return
+        if self.out.as_json:
             raise InvalidError("cancelled: nothing was changed.", where)
+        self.out.say("Cancelled: nothing was changed.")
+        raise typer.Exit(InvalidError.exit_code)
 
     @contextmanager
     def json_array(self) -> Iterator[Callable[..., None]]:
@@ -251,7 +285,9 @@ class Invocation:
         return self.is_interactive and sys.stderr.isatty()
 
     def _retold(self, message: str, is_error: bool) -> str:
-        return self.people.retold(message, is_error, self._names_people)
+        if "all_files" in vars(self) and not self.out.tells_a_person:
+            message = self.people.retold(message, is_error, self._names_people)
+        return self.advice(message, self.on_stderr)
 
     def _named_file(self) -> str | None:
         has_flag = (self.file, self._home, self.user, self.agent) != (None,) * 4
@@ -264,7 +300,7 @@ class Invocation:
 
     def _show_progress(self, done: int, total: int) -> None:
         out = self.out
-        if total and not done and not out.as_json and sys.stderr and sys.stderr.isatty():
+        if total and not done and out.tells_a_person:
             from memcli._cli.tables import ProgressBar
 
             out.bar = ProgressBar(total)

@@ -17,18 +17,18 @@ from memcli._cli.output import Output, discard, is_closed_pipe
 from memcli._core.errors import bug
 from memcli._core.messages import shown_whole
 
-# By heading in `--help`, and by module. Only the command that runs is imported and built.
-_JOBS = {
-    "Read": {"reading": "list get search status files"},
-    "See what the agent sees, and what is wrong": {n: n for n in ("preview", "audit", "trace")},
-    "Add and correct": {"writing": "add update summary apply"},
-    "Remove": {"deleting": "delete forget release clear dedupe"},
-    "Look back and go back": {"history": "log diff undo prune", "backups": "backup restore"},
-    "Work beside an updater": {"merging": "snapshot merge edit sync watch"},
-    "Work with other tools": {"exchange": "export import mcp"},
-    "Check and mend the files": {"repair": "doctor repair git-merge"},
+# By module. Only the command that runs is imported and built.
+FAMILIES = {
+    "reading": ["list", "get", "search", "status", "files"],
+    "writing": ["add", "update", "summary", "apply"],
+    "deleting": ["delete", "forget", "release", "clear", "dedupe"],
+    "history": ["log", "diff", "undo", "prune"],
+    "backups": ["backup", "restore"],
+    "merging": ["snapshot", "merge", "edit", "sync", "watch"],
+    "exchange": ["export", "import", "mcp"],
+    "repair": ["doctor", "repair", "git-merge"],
+    **{name: [name] for name in ("preview", "audit", "trace")},
 }
-FAMILIES = {module: names.split() for job in _JOBS.values() for module, names in job.items()}
 _NAMES = [name for names in FAMILIES.values() for name in names]
 _INTERRUPTED = 130
 _SETTINGS: dict[str, Any] = {
@@ -60,16 +60,27 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return _command(cmd_name) if cmd_name in _NAMES else None
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """The commands come before the options, which a newcomer needs less."""
+        from memcli._cli.overview import CHOICES, JOBS
+
+        summaries = {name: _command(name).get_short_help_str(200) for name in _NAMES}
+        jobs = {job: {n: summaries[n] for n in names.split()} for job, names in JOBS.items()}
+        width = max(map(len, _NAMES))
+        for heading, rows in (jobs | CHOICES).items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), text) for name, text in rows.items()])
+        super().format_options(ctx, formatter)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.list_commands(ctx)))
-        for job, families in _JOBS.items():
-            names = [name for family in families for name in FAMILIES[family]]
-            rows = [(n.ljust(width), _command(n).get_short_help_str(200)) for n in names]
-            with formatter.section(job):
-                formatter.write_dl(rows)
+        pass
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if args[0] not in (names := self.list_commands(ctx)):
+        from memcli._cli.overview import suggestion_for
+
+        if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            if advice := suggestion_for(args[0]):
+                ctx.fail(f"No such command {args[0]!r}. Try {advice}.")
             self.commands = {name: self.get_command(ctx, name) for name in names}  # "Did you mean"
         return super().resolve_command(ctx, args)
 
@@ -87,11 +98,13 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Edit an AI agent's long-term memory, with no lost write, and deletes that stay deleted.
+    """Edit an AI agent's long-term memory, also while the agent is writing it.
 
     \b
     Example:
-      memcli --file memory.json add "Prefers tea" --category preference
+      export MEMCLI_FILE=memory.json
+      memcli add "Prefers tea" --category preference
+      memcli list
     """
 
 

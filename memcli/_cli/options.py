@@ -5,6 +5,7 @@ options of that group's function on the command line, and that function's result
 """
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -23,7 +24,7 @@ Text = str | None
 # Such an option is declared as a list, so that a second is noticed and does not replace the first.
 Texts = list[str] | None
 Numbers = list[float] | None
-AllFiles = Annotated[bool, Option("--all-files", help="Run on every file under the home.")]
+AllFiles = Annotated[bool, Option("--all-files", help="For all users and agents.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int | None, Option("--limit", "-n", metavar="N", help="Show at most N.")]
 Timeout = Annotated[
@@ -34,7 +35,7 @@ Summaries = Annotated[
 ]
 Hold = Annotated[
     Text,
-    Option("--hold", metavar="TIME", help="How long an updater may not re-add the text (15m)."),
+    Option("--hold", metavar="TIME", help="How long to keep a model from re-adding it (15m)."),
 ]
 Encoding = Annotated[
     Text, Option("--encoding", metavar="NAME", help="The encoding, if not UTF-8: gbk, cp1252, ...")
@@ -54,13 +55,14 @@ def _run(
         Texts, Option("--file", "-f", metavar="PATH", help="The memory file (MEMCLI_FILE).")
     ] = None,
     home: Annotated[
-        Texts, Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME).")
+        Texts,
+        Option("--home", metavar="PATH", help="deer-flow's data folder (DEER_FLOW_HOME)."),
     ] = None,
     user: Annotated[
         Texts,
         Option(
             metavar="ID",
-            help="Whose memory: an id, its start, or an email (MEMCLI_USER).",
+            help="Whose memory there: an id, its start, or an email (MEMCLI_USER).",
             autocompletion=completion.user_names,
         ),
     ] = None,
@@ -118,13 +120,13 @@ def _selectors(
 
 
 def _fields(
-    category: Annotated[Text, _category("The fact's category (default: context).")] = None,
-    confidence: Annotated[Text, Option(metavar="X", help="From 0 to 1 (default: 1).")] = None,
-    source: Annotated[Text, Option(metavar="NAME", help="Its origin (default: manual).")] = None,
-    scope: Annotated[Text, Option(metavar="PATH", help="Such as /crew/research.")] = None,
+    category: Annotated[Text, _category("The fact's category, such as preference.")] = None,
+    confidence: Annotated[Text, Option(metavar="X", help="How sure it is, from 0 to 1.")] = None,
+    source: Annotated[Text, Option(metavar="NAME", help="Where it came from.")] = None,
+    scope: Annotated[Text, Option(metavar="PATH", help="Its group, a path such as /crew.")] = None,
     meta: Annotated[list[str] | None, Option(metavar="K=V", help="Set a metadata key.")] = None,
     pin: Annotated[
-        bool | None, Option("--pin/--no-pin", help="No updater may delete, reword or evict it.")
+        bool | None, Option("--pin/--no-pin", help="No model may delete, reword or evict it.")
     ] = None,
     expires: Annotated[
         Text, Option(metavar="WHEN", help="Delete it after this long (7d), at this time, or never.")
@@ -140,7 +142,7 @@ def _writing(
         int | None, Option(metavar="N", help="Exit 4 unless the file is at revision N.")
     ] = None,
     if_match: Annotated[
-        Text, Option(metavar="ETAG", help="Exit 4 unless `status` would still give this etag.")
+        Text, Option(metavar="ETAG", help="Exit 4 if it changed since `status` gave this etag.")
     ] = None,
     timeout: Timeout = None,
 ) -> WriteOptions:
@@ -169,14 +171,26 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**given)
         except MemcliError as error:
-            error.cause = given["run"].out.for_this_agent(error.cause)
-            raise
+            run = given["run"]
+            if isinstance(error, InvalidError) and error.path in (None, run.known_path):
+                error.cause = _with_flags(error.cause, [it.name for it in parameters])
+            raise typer.Exit(run.out.error(error)) from None
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     vars(expanded)["__signature__"] = inspect.Signature(keywords)
     expanded.__annotations__ = {}  # the signature has them, and typer would evaluate these anew
     expanded.__doc__ = command.__doc__
     return expanded
+
+
+def _with_flags(cause: str, names: list[str]) -> str:
+    """The library calls an argument `older_than`, where the person has typed --older-than."""
+
+    def flag(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return f"--{name.replace('_', '-')}" if name in names else found[0]
+
+    return re.sub(r"^(\w+)(?= is )|(?:the selector )?`(\w+)`", flag, cause)
 
 
 def once(name: str, given: list[T] | None) -> T | None:

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from memcli import Fact, MemcliError, Notice, StorageError
 from memcli._cli.terminal import harmless, harmless_lines, has_colour
+from memcli._cli.wrapping import width_of, wrapped
 from memcli._core import codec
 from memcli._core.facts import as_text
 from memcli._core.messages import shell_line
@@ -21,16 +22,37 @@ Line = tuple[str, str]  # a style, or "", and a text
 FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
 
 
+COMMAND = "command"  # the style of a line that is never wrapped, so that it can be copied
+
+
+class Names:
+    """How a stream shows paths and commands. A pipe gets them as the library gives them."""
+
+    def path(self, path: str) -> str:
+        return path
+
+    def memory(self, path: str) -> str:
+        return path
+
+    def message(self, text: str, about: str | None) -> str:
+        return text
+
+    def fix(self, line: str, about: str | None = None) -> str:
+        return line
+
+
 class Output:
     """Where one run of a command prints."""
 
-    def __init__(self, as_json: bool, agent: str | None = None) -> None:
-        self.as_json, self._agent = as_json, agent
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
         self.is_terminal = sys.stdout is not None and sys.stdout.isatty()
+        self.tells_a_person = not as_json and sys.stderr is not None and sys.stderr.isatty()
         self.is_closed = False
         # Once a change is committed, trouble with printing must not report it as failed.
         self.has_committed = False
-        self.retold: Callable[[str, bool], str] | None = None  # see `People.retold`
+        # Rewords a warning, or with True an error, for this run.
+        self.retold: Callable[[str, bool], str] = lambda message, is_error: message
         self.bar: Any = None  # a progress bar, which has to `hide` before anything is printed
 
     def data(self, raw: bytes) -> None:
@@ -91,19 +113,14 @@ class Output:
         self._tell(drawn(FACT_HEADINGS, list(map(fact_row, facts)), sys.stderr))
         self._tell(_painted(others, sys.stderr))
 
-    def for_this_agent(self, text: str) -> str:
-        """Add `--agent` to each advised command, which would otherwise act on the default one."""
-        return with_option(text, "--agent", self._agent) if self._agent else text
-
     def _message(self, kind: str, code: str, message: str) -> None:
-        if self.retold:
-            message = self.retold(message, kind == "error")
-        message = self.for_this_agent(message)
+        message = self.retold(message, kind == "error")
         if self.as_json:
             self._tell(codec.dump_line({kind: {"code": code, "message": message}}) + b"\n")
         else:
             label = _painted([("red" if kind == "error" else "yellow", f"{kind}:")], sys.stderr)
-            self._tell(label[:-1] + _painted([("", f" {message}")], sys.stderr))
+            whole = _painted([("", f"{kind}: {message}")], sys.stderr)
+            self._tell(label[:-1] + whole[len(kind) + 1 :])
 
     def _tell(self, raw: bytes) -> None:
         with suppress(OSError):
@@ -154,8 +171,11 @@ def _tab_separated(row: Sequence[str]) -> str:
 
 def _painted(lines: Iterable[Line], stream: TextIO | None) -> bytes:
     coloured = has_colour(stream)
+    width = width_of(stream) if stream is not None and stream.isatty() else None
 
     def painted(style: str, text: str) -> str:
-        return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m\n" if style and coloured else f"{text}\n"
+        text = wrapped(text, width) if width and style != COMMAND else text
+        colour = coloured and _COLOURS.get(style)
+        return f"\x1b[{colour}m{text}\x1b[0m\n" if colour else f"{text}\n"
 
     return "".join(painted(style, harmless(text)) for style, text in lines).encode()

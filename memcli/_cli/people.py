@@ -35,8 +35,11 @@ class People:
 
     def name_of(self, path: str, email: str | None = None) -> str:
         _, user, agent = self.whose(path)
-        name = "(no user)" if user is None else self._emails.get(user) or email
-        return "/".join(filter(None, (name or self._names.get(user or "", user), agent)))
+        name = "(no user)" if user is None else self.user_name(user, email)
+        return f"{name}/{agent}" if agent else name
+
+    def user_name(self, folder: str, email: str | None = None) -> str:
+        return self._emails.get(folder) or email or self._names.get(folder, folder)
 
     def retold(self, message: str, is_error: bool, by_name: bool) -> str:
         """A message about one of many memories. Its advice has to name the file."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import get_args
 
 from rich import box
@@ -16,18 +17,34 @@ from memcli._cli import keys
 from memcli._cli.terminal import harmless, has_colour
 from memcli._core.facts import RawFact, as_text, id_of, is_pinned, source_of, text_of
 from memcli._core.fields import checked_text
-from memcli._core.messages import MASK, shorten
+from memcli._core.messages import MASK, listed, shorten
 from memcli._text.garbling import ungarble
 
 _ACTIONS: dict[str, Action] = {action[0]: action for action in get_args(Action)}
+_LABELS = {"a": "[a]llow it"}  # "accept" would read as accepting the fix
+_HELP = {
+    "a": "Leave the text in the memory, and do not report it again.",
+    "d": "Delete it. History keeps it, so `undo` can bring it back.",
+    "f": "Erase it for good, from history too. You are asked once more at the end.",
+    "r": "Type a new text for it.",
+    "p": "Pin it, so that no model may delete or reword it.",
+    "1": "Or 2: choose the fact that the other keys act on.",
+    "s": "Decide nothing now.",
+    "b": "Take back the last decision.",
+    "q": "Stop here, and save the decisions so far.",
+}
 _LONGEST_TEXT = 600
+
+
+class _QuitError(Exception):
+    """The person has pressed q."""
 
 
 class Review:
     """A walk through one memory's findings. `decisions` is complete however the walk ends."""
 
-    def __init__(self, auditor: Auditor, cases: list[Case]) -> None:
-        self._auditor = auditor
+    def __init__(self, auditor: Auditor, cases: list[Case], is_dry: bool) -> None:
+        self._auditor, self._forgets_stand = auditor, is_dry
         decidable = (case for case in cases if case.fix.command != "edit")
         self._cases = [pair for case in decidable for pair in _in_pairs(case)]
         self._made: list[tuple[int, Decision | None]] = []  # by case; None is a skip
@@ -36,19 +53,37 @@ class Review:
 
     @property
     def decisions(self) -> list[Decision]:
-        return [decision for _, decision in self._made if decision]
+        """A forget cannot be undone, so it counts only after a last yes."""
+        made = (decision for _, decision in self._made if decision)
+        return [it for it in made if it.action != "forget" or self._forgets_stand]
+
+    @property
+    def declined(self) -> list[str]:
+        return [] if self._forgets_stand else list(map(_object_of, self._forgets()))
 
     def walk(self) -> bool:
         """Ask about each finding. Returns False if the person quit before the end."""
         try:
             with keys.single_keys():
                 position = 0
-                while position < len(self._cases):
-                    is_open = self._is_open(self._cases[position])
-                    position = self._ask(position) if is_open else position + 1
+                with suppress(_QuitError):
+                    while position < len(self._cases):
+                        is_open = self._is_open(self._cases[position])
+                        position = self._ask(position) if is_open else position + 1
+                self._confirm_forgets()
         except (KeyboardInterrupt, EOFError, OSError):
             return False
-        return True
+        return position == len(self._cases)
+
+    def _forgets(self) -> list[Decision]:
+        return [it for _, it in self._made if it and it.action == "forget"]
+
+    def _confirm_forgets(self) -> None:
+        if self.declined:
+            self._say(f"Forget {listed(self.declined)} for good? [y/N]", "bold")
+            while (key := keys.read_key().lower()) not in "yn\r\n":
+                self._say("Press y or n. Your other decisions are saved either way.")
+            self._forgets_stand = key == "y"
 
     def _ask(self, position: int) -> int:
         """Take one decision, and return the position of the finding to show next."""
@@ -59,6 +94,9 @@ class Review:
         while (key := keys.read_key()) != "q":
             if choices > 1 and key in "12":
                 self._show(position, chosen := int(key) - 1, actions, choices)
+            elif key == "?":
+                for name in (*actions, *"1" * (choices > 1), *"sbq"):
+                    self._say(f"{name}  {_HELP[name]}")
             elif key == "s":
                 self._made.append((position, None))
                 return position + 1
@@ -67,9 +105,9 @@ class Review:
             elif key in actions:
                 if decision := self._decision(case, chosen, _ACTIONS[key]):
                     self._made.append((position, decision))
-                    self._say(f"Will {decision.action} {_object_of(decision)}.", "green")
+                    self._say(_intent(decision), "green")
                 return position  # it is passed over unless it is still open, as after a pin
-        raise EOFError
+        raise _QuitError
 
     def _actions(self, case: Case) -> str:
         if not all(map(self._auditor.fixer.has_own_id, case.facts)):
@@ -135,11 +173,11 @@ class Review:
         self._console.print(table)
         if not actions:
             self._say("Run `memcli repair` first, to give each fact an id of its own.")
-        labels = [f"[{key}]{_ACTIONS[key][1:]}" for key in actions]
+        labels = [_LABELS.get(key) or f"[{key}]{_ACTIONS[key][1:]}" for key in actions]
         if case.section and "d" in actions:
             labels[1] += " those sentences" if case.code != "garbled" else " the garbling"
         labels += ["[1][2] side"] * (choices > 1)
-        self._say(" ".join([*labels, "[s]kip", "[b]ack", "[q]uit"]), "bold")
+        self._say(" ".join([*labels, "[s]kip", "[b]ack", "[q]uit", "[?]"]), "bold")
 
     def _cell(self, case: Case, side: int, is_chosen: bool) -> Group:
         if case.section and case.audited:
@@ -164,6 +202,12 @@ class Review:
 
     def _say(self, text: str, style: str = "") -> None:
         self._console.print(Text(harmless(text), style))
+
+
+def _intent(decision: Decision) -> str:
+    if decision.action == "accept":
+        return f"Will leave {decision.name} as it is."
+    return f"Will {decision.action} {_object_of(decision)}."
 
 
 def _object_of(decision: Decision) -> str:

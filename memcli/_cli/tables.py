@@ -31,8 +31,9 @@ def drawn(headings: Sequence[str], rows: Rows, stream: TextIO) -> bytes:
     widths = [max(map(cell_len, set(column))) for column in leading]
     if len(rows) > _MOST_WRAPPED_ROWS:
         return "".join(_aligned([headings, *rows], widths)).encode()
+    last = min(_LEAST_TEXT_WIDTH, max(cell_len(row[-1]) for row in (headings, *rows)))
     with console.capture() as captured:
-        if console.width - sum(widths) - len(_GAP) * len(widths) < _LEAST_TEXT_WIDTH:
+        if console.width - sum(widths) - len(_GAP) * len(widths) < last:
             _stack(console, headings, rows)
         else:
             console.print(_table(headings, rows))
@@ -51,6 +52,7 @@ def _table(headings: Sequence[str], rows: Rows) -> Table:
 
 def _stack(console: Console, headings: Sequence[str], rows: Rows) -> None:
     """For a narrow terminal: the last column goes under the others."""
+    console.print(Text(f"{_GAP.join(headings[:-1])}, then {headings[-1]}", "bold"), soft_wrap=True)
     for *cells, text in rows:
         styled = map(Text, cells, (_STYLES.get(name, "") for name in headings))
         console.print(Text(_GAP).join(styled), soft_wrap=True)

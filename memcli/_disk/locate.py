@@ -36,6 +36,11 @@ def find_home(home: StrPath | None = None) -> str:
         if not os.path.isdir(root := os.path.realpath(root)):
             raise InvalidError("DEER_FLOW_PROJECT_ROOT names no folder. Correct or unset it.", root)
         return _home_in(root) or os.path.join(root, ".deer-flow")
+    return nearest_home()
+
+
+def nearest_home() -> str:
+    """The home if no option and no variable names one."""
     folder = os.getcwd()
     while not (home := _home_in(folder)):
         if folder == (folder := os.path.dirname(folder)):

@@ -35,6 +35,12 @@ def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Pre
         document = store.view(disk).document
     wanted = host_of_memory(store, document, stated, config)
     found = _with_counter(wanted)
+    if not (config or locate.place_of(store.path)[0]) and _is_another_hosts(document):
+        message = (
+            "this shows what deer-flow would put in a prompt, but crewAI or an MCP client wrote "
+            "this memory. Those search it for each task, and have no such prompt."
+        )
+        store.warn(Notice("other_host", message))
     if found.settings != wanted.settings:
         message = (
             "the count is an estimate: deer-flow uses tiktoken, which is not installed here with "
@@ -102,19 +108,18 @@ def host_of_memory(
     settings = settings._replace(memory_enabled=is_enabled is not False or version != "2.2")
     with store.explain_errors():
         usage = usage_of(bucket) if settings.is_hybrid else {}
-    is_deer_flows = home or stated_config or not any(map(_is_from_another_host, facts_of(document)))
+    is_deer_flows = home or stated_config or not _is_another_hosts(document)
     evicts = "max_facts" in stated or bool(is_deer_flows and settings.is_deermem)
     return Host(settings, config, estimate, usage, store.sources.clock(), evicts)
 
 
-def _is_from_another_host(fact: RawFact) -> bool:
+def _is_another_hosts(document: Document) -> bool:
     """Only crewAI's records have `lastAccessed`, and only MCP's that source."""
-    return "lastAccessed" in fact or fact.get("source") == "mcp"
+    return any("lastAccessed" in it or it.get("source") == "mcp" for it in facts_of(document))
 
 
 def _with_counter(host: Host) -> Host:
     """Count with tiktoken if deer-flow does and it is at hand. Otherwise say `char`."""
-
     encode = cached_encoder() if host.settings.token_counting == "tiktoken" else None
     if encode is None:
         return host._replace(settings=host.settings._replace(token_counting="char"))

@@ -33,7 +33,7 @@ def test_each_key_does_its_work_at_the_end(memory, path):
     press(terminal, "a", "7 of 7")
     press(terminal, "1p", "Will pin")
     assert path.read_bytes() == before
-    code, screen = terminal.finish("2d")
+    code, screen = terminal.finish("2dy")
     kept = [BAD["injection"], "开了一家咖啡馆", *(f["content"] for f in facts[5:])]
     assert (code, texts(memory), found(memory)) == (0, kept, [])
     assert memory.get("again")["pinned"] is True
@@ -64,3 +64,17 @@ def test_a_fact_with_no_id_of_its_own_cannot_spoil_the_other_decisions(memory, p
     save(path, document(*facts, fact("b", BAD["junk"])))
     code, _ = reviewing().finish("asdq")
     assert (code, texts(memory)) == (0, [f["content"] for f in facts])
+
+
+@pytest.mark.parametrize(("ending", "is_forgotten"), [("qy", True), ("q\n", False), ("", False)])
+def test_only_a_forget_needs_a_last_yes(memory, path, ending, is_forgotten):
+    save(path, document(*(fact(name, f"{BAD['junk']}{name}", scope=f"/{name}") for name in "abc")))
+    terminal = reviewing()
+    press(terminal, "?", "Erase it for good")
+    press(terminal, "fd", "3 of 3")
+    if not ending:
+        terminal.process.send_signal(signal.SIGINT)
+    _, screen = terminal.finish(ending)
+    assert [f.id for f in memory.facts()] == (["c"] if is_forgotten else ["a", "c"])
+    assert ("Not forgotten: a." in screen) is not is_forgotten
+    assert "[a]llow it" in screen and "ccept" not in screen

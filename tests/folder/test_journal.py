@@ -7,6 +7,7 @@ import pytest
 from memcli import BusyError, UnreadableError
 from memcli._disk import fs
 from memcli._disk.folder import replacement, unmigrated
+from memcli._disk.folder.bucket import Bucket
 from tests.folder import stock
 from tests.support import FIXTURES, TEA, TOWN, texts, tree
 
@@ -84,6 +85,7 @@ def test_a_read_never_sees_half_a_commit(root, ann, monkeypatch, after_files):
 
 def test_only_a_change_that_a_reader_could_undo_waits_for_readers(root, ann, monkeypatch):
     waits = []
+    monkeypatch.setattr(Bucket, "has_open_index", lambda _: True)
 
     def sleep(seconds):
         assert TEA in stock.stored(root) and (root / ".memory.journal.json").exists()

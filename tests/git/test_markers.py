@@ -105,3 +105,10 @@ def test_a_checkout_passes_doctor_whatever_was_done_on_another_branch(cli, memor
         memory.set_summary("topOfMind", "Lives in Exampleton.")
         memory.delete(TOWN)
     assert (cli("doctor", "--strict").code, "Lives in Exampleton" in texts(memory)) == (0, True)
+
+
+def test_a_switch_of_branches_advises_no_undo(cli, memory, path):
+    memory.snapshot()
+    with Repository(path).branch("theirs"):
+        memory.add("Has a dog")
+    assert "what git has at HEAD" in (said := cli("list").err) and "undo" not in said

@@ -32,6 +32,8 @@ def offered(home, monkeypatch, capfd):
         ("update --user 1bcb01bb --agent coder ", ["fact_c0de0001"]),
         ("list --user ", ["ann@example.com", "bob@example.com"]),
         ("get --user=1bcb01bb --agent=c", ["coder"]),
+        ("list --user ann@ex", ["@example.com"]),  # bash replaces only that much
+        ("list --user=bob@e", ["@example.com"]),
         ("list --user 1b", [ANN]),
         ("list --user 1bcb01bb --agent ", ["coder", "idle"]),
         ("list --user 752b10b5 --agent ", []),

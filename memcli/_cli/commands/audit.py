@@ -37,7 +37,7 @@ def audit(
         Option(
             metavar="ID",
             autocompletion=completion.ids,
-            help="Silence a fact or a summary until its text changes.",
+            help="Let a fact or a summary stay, until its text changes.",
         ),
     ] = None,
     interactive: Annotated[
@@ -48,10 +48,10 @@ def audit(
     form: Format = "text",
     all_files: AllFiles = False,
 ) -> None:
-    """Find bad content in a memory or in notes, each with its fix. Exit 1 on an error.
+    """Find secrets, contradictions and other bad content, each with its fix.
 
-    The kinds are secret, injection, junk, garbled, conflict, repeat, returned and stale.
-    What may be wrong is only a hint, unless --only names its kind.
+    The kinds are secret, injection, junk, garbled, conflict, repeat, returned (like a deleted
+    fact) and stale. An error is exit 1. A mere hint is not, unless --only names its kind.
     For notes on standard input, give --format markdown or --format lines.
 
     \b
@@ -101,6 +101,7 @@ def _list(
     where = run.memory.path if is_one else count_of(files, "file")
     can_accept = any(finding["fix"].startswith("memcli") for finding in findings)
     advice = " To decide on each, run `memcli audit --interactive`." * (can_accept and is_one)
+    advice = run.on_stderr.message(advice, where if is_one else None)
     run.out.say(run.verdict(_counted(findings), where) + advice)
     if any(finding["level"] == "error" or fails_on_hints for finding in findings):
         run.fail_later(FOUND)
@@ -139,13 +140,15 @@ def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOpt
         run.warn_of_all_users()
         run.say_reach()
     for path, found in list(_audited(run, all_files, codes)):
-        run.out.say(f"{_counted(found)} in {path}.")
+        run.out.say(f"{_counted(found)} in {run.on_stderr.memory(path)}.")
         if not found:
             continue
         store = Store(path, on_warning=run.out.warn)
         auditor, cases = service.find_cases(store, codes)
-        review = Review(auditor, cases)
+        review = Review(auditor, cases, bool(writing["dry_run"]))
         is_finished = review.walk()
+        if review.declined:
+            run.out.say(f"Not forgotten: {listed(review.declined)}.")
         if review.decisions:
             _carry_out(run, store, review.decisions, auditor.facts, writing)
         if not is_finished:
@@ -196,7 +199,7 @@ def _annotate(run: Invocation, finding: Finding) -> None:
 
 def _show(run: Invocation, finding: Finding, with_file: bool) -> None:
     style, kind = ("red", "") if finding["level"] == "error" else ("yellow", " (hint)")
-    file = f"{finding['file']}: " if with_file else ""
+    file = f"{run.on_stdout.memory(finding['file'])}: " if with_file else ""
     run.out.lines([(style, f"{file}{finding['code']}{kind}: {finding['message']}")])
     # Not as a line: an escape in place of a line break would change what the command does.
-    run.out.document(f"    fix: {finding['fix']}\n".encode())
+    run.out.document(f"    fix: {run.on_stdout.fix(finding['fix'])}\n".encode())

@@ -17,7 +17,7 @@ Archive = Annotated[str, Argument(metavar="ARCHIVE", help="The tar file.")]
 
 
 def backup(run: Invocation, archive: Archive, timeout: Timeout = None) -> None:
-    """Save the home's memories, histories and holds in a tar file. --user takes one user.
+    """Save memories with their history in a tar file. All users, or one with --user or --file.
 
     \b
     Example:
@@ -30,7 +30,7 @@ def backup(run: Invocation, archive: Archive, timeout: Timeout = None) -> None:
     if run.out.as_json:
         run.out.json(saved)
     what = f"{count_of(saved['memories'], 'memory')} of {count_of(saved['users'], 'user')}"
-    run.out.say(f"Saved {what} in {saved['archive']}.")
+    run.out.say(f"Saved {what} in {run.on_stderr.path(saved['archive'])}.")
     if saved["missing"]:
         run.out.say(f"It is not complete: it lacks {listed(saved['missing'])}.")
     run.finish()
@@ -39,7 +39,7 @@ def backup(run: Invocation, archive: Archive, timeout: Timeout = None) -> None:
 def restore(run: Invocation, writing: WriteOptions, archive: Archive, yes: Yes = False) -> None:
     """Put a backup back, as new revisions. What was forgotten stays out.
 
-    Into an empty home it moves users, with their history and holds.
+    Into an empty data folder it moves users, with their history.
 
     \b
     Examples:

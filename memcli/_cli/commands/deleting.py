@@ -36,7 +36,9 @@ def delete(
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
-    """Delete facts, all or none. History keeps them, so `undo` can bring them back.
+    """Delete facts. History keeps them, so `undo` can bring them back.
+
+    To erase a text from history too, use `forget`.
 
     \b
     Examples:
@@ -74,7 +76,10 @@ def forget(
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
-    """Delete facts, erase them from history, and keep them out. This cannot be undone.
+    """Delete facts for good, from history too. This cannot be undone.
+
+    --word erases a topic, from summaries too, and keeps a model from storing that word again.
+    `trace` shows what is left.
 
     \b
     Examples:
@@ -105,7 +110,7 @@ def forget(
 def release(
     run: Invocation, writing: WriteOptions, revision: Annotated[int, Argument(metavar="REVISION")]
 ) -> None:
-    """End the holds that a revision made. An updater may then learn those texts again.
+    """Let a model learn again what a revision deleted. `status` lists what is held.
 
     \b
     Example:

@@ -66,6 +66,8 @@ def import_(
 ) -> None:
     """Add the facts of an export or of notes, all or none. Duplicates are skipped.
 
+    A seed is a named set of facts that is kept equal to a file.
+
     \b
     Example:
       memcli import facts.csv
@@ -102,7 +104,7 @@ def mcp(
 ) -> None:
     """Serve one memory to an MCP client, on standard input and output.
 
-    It needs the extra memcli[mcp]. Holds and pins apply to what the model writes.
+    It needs the extra memcli[mcp]. The model cannot change a pinned fact, or add a held one.
 
     \b
     Example:

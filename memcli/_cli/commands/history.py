@@ -57,7 +57,7 @@ def log(
     if run.out.as_json:
         run.out.json(entries)
     elif entries:
-        run.out.lines(line for entry in entries for line in _entry_lines(entry))
+        run.out.lines(line for entry in entries for line in _entry_lines(run, entry))
     else:
         run.out.say(_none_recorded(actor))
     return None
@@ -100,7 +100,9 @@ def undo(
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
-    """Reverse a revision, in a new one. What was forgotten stays out.
+    """Reverse the last change, or go back to an earlier time.
+
+    The undo is a new revision, so it can be undone too. What was forgotten stays out.
 
     \b
     Examples:
@@ -126,7 +128,7 @@ def prune(
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
-    """Erase from history the texts that were deleted or replaced long ago. Holds stay.
+    """Erase long-deleted texts from history. What is held stays held.
 
     \b
     Example:
@@ -141,7 +143,7 @@ def prune(
     result = write(**writing)
     if result["copies"] and not result.changed:
         done = "To remove" if writing["dry_run"] else "Removed"
-        run.out.say(f"{done}: {listed(result['copies'])}.")
+        run.out.say(f"{done}: {listed(list(map(run.on_stderr.path, result['copies'])))}.")
     report(run.out, result, writing, _pruned(result))
     return run.finish()
 
@@ -173,7 +175,7 @@ def _log_of_all(run: Invocation, entries: Iterator[LogEntry], actor: str | None)
             if add:
                 add(entry)
             else:
-                run.out.lines(_entry_lines(entry, f"{run.people.name_of(entry['file'])}  "))
+                run.out.lines(_entry_lines(run, entry, f"{run.people.name_of(entry['file'])}  "))
             if run.out.is_closed:
                 break
     if is_empty:
@@ -181,7 +183,7 @@ def _log_of_all(run: Invocation, entries: Iterator[LogEntry], actor: str | None)
     run.finish()
 
 
-def _entry_lines(entry: LogEntry, whose: str = "") -> Iterator[Line]:
+def _entry_lines(run: Invocation, entry: LogEntry, whose: str = "") -> Iterator[Line]:
     when = local_time(parse_time(entry["time"]) or 0)
     what = " ".join(str(entry.get(k)) for k in ("command", "undoes", "releases") if k in entry)
     what += f" to revision {entry['to']}" if "to" in entry else ""
@@ -198,7 +200,8 @@ def _entry_lines(entry: LogEntry, whose: str = "") -> Iterator[Line]:
     if changes[_MOST_LINES_AN_ENTRY:]:
         span = f"{entry['parent']} {entry['revision']}"
         span += f" --file {shell_line(entry['file'])}" if "file" in entry else ""
-        yield "dim", f"    … in all, {counts(entry)}: see `memcli diff {span}`"
+        diff = run.on_stdout.fix(f"memcli diff {span}", None if whose else run.memory.path)
+        yield "dim", f"    … in all, {counts(entry)}: see `{diff}`"
     yield from (("cyan", f"    ! {explain_skip(skip)}") for skip in entry["skipped"])
     for back in entry.get("returned", ()):
         resembled = f"{back['of']}, which was deleted in revision {back['revision']}"

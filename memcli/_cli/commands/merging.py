@@ -27,7 +27,7 @@ from memcli._store.request import WriteOptions
 
 
 def snapshot(run: Invocation, timeout: Timeout = None) -> None:
-    """Print the stamped document. A slow writer edits it, and hands it to `merge`.
+    """Print the memory as JSON, for a slow writer to edit and hand to `merge`.
 
     \b
     Example:
@@ -72,7 +72,7 @@ def sync(
     accept: Annotated[bool, Option("--accept", help="Take the file as it is.")] = False,
     all_files: AllFiles = False,
 ) -> None:
-    """Put the file right after a write that ignored the lock.
+    """Take in another program's write, and remove what it brought back.
 
     \b
     Example:
@@ -88,12 +88,13 @@ def sync(
         with run.json_array() as add:
             sync_all(on_result=lambda path, result: add({"file": path, **result}))
     else:
-        sync_all(on_result=lambda path, result: run.out.line(f"{path}: {_event(result)}"))
+        name = run.on_stdout.memory
+        sync_all(on_result=lambda path, result: run.out.line(f"{name(path)}: {_event(result)}"))
     return run.finish()
 
 
 def watch(run: Invocation, all_files: AllFiles = False) -> None:
-    """Sync whenever the file changes, until stopped. Prints one line an event.
+    """Run `sync` whenever the file changes, until stopped. Prints one line an event.
 
     \b
     Example:
@@ -112,7 +113,8 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
     watched = run.all_files if all_files else run.memory
 
     def say_ready() -> None:
-        run.out.say(f"Watching {'every file under ' if all_files else ''}{watched.path}.")
+        name = run.on_stderr.memory(watched.path)
+        run.out.say(f"Watching {'every file under ' if all_files else ''}{name}.")
         if all_files:
             run.warn_of_all_users()
 
@@ -123,7 +125,7 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
         elif run.out.as_json:
             run.out.json({"time": now, "file": path, **outcome}, one_line=True)
         else:
-            run.out.line(f"{now[:19]}Z {path}: {_event(outcome)}")
+            run.out.line(f"{now[:19]}Z {run.on_stdout.memory(path)}: {_event(outcome)}")
         if run.out.is_closed:
             stop.set()
 

@@ -1,7 +1,8 @@
 """preview, and what it says on stderr: how the budget is used, and which facts lose out."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Annotated, TextIO
 
@@ -10,6 +11,7 @@ from typer import Option
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Text
 from memcli._cli.terminal import harmless, has_colour
+from memcli._cli.wrapping import wrapped
 from memcli._core.messages import count_of, listed
 from memcli._preview import Preview, PreviewedFact
 
@@ -56,15 +58,17 @@ def preview(
         return run.out.json(found)
     if found["text"]:
         run.out.document(f"{found['text']}\n".encode(errors="backslashreplace"))
-    return run.out.say(explanation(found, sys.stderr), verbatim=True)
+    config = found["config"] and run.on_stderr.path(found["config"])
+    advise = partial(run.on_stderr.message, about=run.memory.path)
+    return run.out.say(explanation({**found, "config": config}, sys.stderr, advise), verbatim=True)
 
 
 _Group = tuple[str, list[PreviewedFact]]  # what happens to some facts, and those facts
 
 
-def explanation(preview: Preview, stream: TextIO | None) -> str:
+def explanation(preview: Preview, stream: TextIO | None, advise: Callable[[str], str]) -> str:
     if stream is not None and stream.isatty():
-        return _drawn(preview, stream)
+        return _drawn(preview, stream, advise)
     lines = [*_overview(preview)]
     for heading, facts in _groups(preview):
         lines += [heading, *map(_row, facts)]
@@ -107,7 +111,7 @@ def _row(fact: PreviewedFact) -> str:
     return f"  {fact['id']}  {fact['confidence']:.2f}  {pin}{fact['content']}"
 
 
-def _drawn(preview: Preview, stream: TextIO) -> str:
+def _drawn(preview: Preview, stream: TextIO, advise: Callable[[str], str]) -> str:
     from rich.console import Console
     from rich.text import Text
 
@@ -118,7 +122,7 @@ def _drawn(preview: Preview, stream: TextIO) -> str:
         for line in _bar(preview, min(console.width, _WIDEST_BAR)):
             console.print(Text.assemble(*line))
         for note in notes:
-            console.print(Text(note), soft_wrap=True)
+            console.print(Text(wrapped(advise(note), console.width)), soft_wrap=True)
         for heading, facts in _groups(preview):
             console.print(Text(f"\n{heading}", "yellow"))
             for fact in facts[:_MOST_ROWS_AT_A_TERMINAL]:

@@ -1,6 +1,5 @@
 """list, get, search, status, files."""
 
-import os
 from collections.abc import Callable
 from datetime import date
 from math import inf
@@ -19,6 +18,7 @@ from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
 from memcli._core.summaries import SECTIONS
 from memcli._core.times import local_time, parse_time
+from memcli._disk.detect import layout_at
 from memcli._disk.locate import user_folders
 from memcli._disk.targets import short_names
 
@@ -56,13 +56,14 @@ def list_(
     elif ids:
         _show_values(run, all_files, "id", lambda memory: [f.id for f in find(memory) if f.id])
     else:
-        _show_facts(run, all_files, find)
+        by_date = run.out.is_terminal and not run.out.as_json and sort is None
+        _show_facts(run, all_files, find, by_date)
 
 
 def get(
     run: Invocation, fact_id: Annotated[str, Argument(metavar="ID", autocompletion=completion.ids)]
 ) -> None:
-    """Show one fact. Four hex digits of its id are enough.
+    """Show one fact. The four characters after `fact_` are enough of its id.
 
     \b
     Example:
@@ -94,7 +95,9 @@ def search(
 
 
 def status(run: Invocation) -> None:
-    """Show the file's path, revision, etag, counts and holds.
+    """Show the revision, the counts, and what is held.
+
+    A hold keeps a model from adding a deleted or corrected text again.
 
     \b
     Example:
@@ -104,8 +107,9 @@ def status(run: Invocation) -> None:
     if run.out.as_json:
         return run.out.json(found)
     categories = ", ".join(f"{n:,} {name or 'none'}" for name, n in found["categories"].items())
+    path = run.on_stdout.path(found["path"])
     rows = [
-        ("path", found["path"] + ("" if found["exists"] else " (not created yet)")),
+        ("path", path + ("" if found["exists"] else " (not created yet)")),
         ("revision", str(found["revision"])),
         ("etag", found["etag"]),
         ("facts", str(found["facts"])),
@@ -113,8 +117,15 @@ def status(run: Invocation) -> None:
         ("summaries", f"{found['summaries']} of {max(found['summaries'], len(SECTIONS))}"),
         ("history", f"from revision {found['oldestRevision']}"),
     ]
-    rows += [("hold", run.out.for_this_agent(_described(hold))) for hold in found["holds"]]
-    return run.out.rows(("FIELD", "VALUE"), rows)
+    if not run.out.is_terminal:
+        holds = [("hold", run.advice(_described(it), run.on_stdout)) for it in found["holds"]]
+        return run.out.plain(rows + holds)
+    run.out.rows(("FIELD", "VALUE"), rows)
+    if found["holds"]:
+        from memcli._cli.holds import hold_lines
+
+        run.out.lines(hold_lines(run, found["holds"]))
+    return None
 
 
 def files(
@@ -123,7 +134,7 @@ def files(
         Text, Option(metavar="KEY", help="facts, tokens or updated; the highest first.")
     ] = None,
 ) -> None:
-    """List every user's and agent's memory file under the home.
+    """List the users' and agents' memories in deer-flow's data folder.
 
     \b
     Example:
@@ -141,7 +152,7 @@ def files(
     if run.out.is_terminal and found:
         short = short_names(user_folders(run.home))
         shown = [{**_for_a_person(file), "user": short.get(file["user"] or "")} for file in found]
-        run.out.say(f"In {run.home}:")
+        run.out.say(f"In {run.on_stderr.path(run.home)}:")
     rows = [[as_text(file.get(name)) or "-" for name in names] for file in shown]
     run.out.rows([name.upper() for name in names], rows)
     return run.finish()
@@ -165,7 +176,9 @@ def _described(hold: HoldInfo) -> str:
     return f"{told}; {hold['conversations']:,} also in its own conversation, until {release}"
 
 
-def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[Fact]]) -> None:
+def _show_facts(
+    run: Invocation, all_files: bool, find: Callable[[Memory], list[Fact]], by_date: bool = False
+) -> None:
     out, each = run.out, run.on_each(all_files, find)
     if out.as_json and all_files:
         with run.json_array() as add:
@@ -177,16 +190,10 @@ def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[
     is_empty = True
     for path, facts in each:
         headings, rows = list(FACT_HEADINGS), list(map(fact_row, facts))
-        if out.is_terminal and any(map(is_pinned, facts)):
-            headings.insert(-1, "PIN")
-            for fact, row in zip(facts, rows, strict=True):
-                row.insert(-1, "pinned" if is_pinned(fact) else "")
-        if out.is_terminal and any(expiry_of(dict(fact)) < inf for fact in facts):
-            headings.insert(-1, "EXPIRES")
-            for time, row in zip((expiry_of(dict(fact)) for fact in facts), rows, strict=True):
-                row.insert(-1, local_time(time)[:16] if time < inf else "")
+        if out.is_terminal and facts:
+            headings, rows = _table_for_a_person(facts, layout_at(path).agent is not None, by_date)
         if all_files and rows and out.is_terminal:
-            out.lines([("bold", os.path.relpath(path, run.home))])
+            out.lines([("bold", run.people.name_of(path))])
         elif all_files:
             rows = [[path, *row] for row in rows]
         out.rows(headings, rows)
@@ -194,8 +201,34 @@ def _show_facts(run: Invocation, all_files: bool, find: Callable[[Memory], list[
         if out.is_closed:  # only a listing may stop here: a sync or a check has to finish
             break
     if is_empty and out.is_terminal:
-        out.say(f"No facts found in {run.home if all_files else run.memory.path}.")
+        where = run.on_stderr.path(run.home if all_files else run.memory.path)
+        out.say(f"No facts found in {where}.")
     return run.finish()
+
+
+def _table_for_a_person(
+    facts: list[Fact], is_folder: bool, by_date: bool
+) -> tuple[list[str], list[list[str]]]:
+    """The folder keeps facts in the order of their random ids, so there the date has to tell."""
+
+    def created(fact: Fact) -> float:
+        return parse_time(fact.get("createdAt")) or inf
+
+    def shown(time: float, length: int) -> str:
+        return local_time(time)[:length] if time < inf else ""
+
+    facts = sorted(facts, key=created) if is_folder and by_date else facts
+    more = {
+        "ADDED": [shown(created(fact), 10) if is_folder else "" for fact in facts],
+        "PIN": ["pinned" if is_pinned(fact) else "" for fact in facts],
+        "EXPIRES": [shown(expiry_of(dict(fact)), 16) for fact in facts],
+    }
+    headings, rows = list(FACT_HEADINGS), list(map(fact_row, facts))
+    for heading, cells in more.items():
+        if any(cells):
+            for row, cell in zip([headings, *rows], [heading, *cells], strict=True):
+                row.insert(-1, cell)
+    return headings, rows
 
 
 def _show_values(

@@ -16,7 +16,7 @@ from memcli._cli.changes import counts, report
 from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Encoding, Yes
-from memcli._cli.output import Line
+from memcli._cli.output import COMMAND, Line, Names
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
 from memcli._core.messages import count_of, listed, secrets_of, shell_line, shown_whole
@@ -34,7 +34,7 @@ def doctor(
     form: Format = "text",
     all_files: AllFiles = False,
 ) -> None:
-    """Report problems, each with the command that mends it. Touches nothing.
+    """Find damage and other problems of the file, each with its fix. It changes nothing.
 
     \b
     Examples:
@@ -64,7 +64,7 @@ def doctor(
                 message = f"{it['message']}\nfix: {it['fix']}"
                 run.out.data(annotation(it["severity"], it["code"], message, path, it.get("line")))
         else:
-            run.out.lines(_problem_lines(path, problems))
+            run.out.lines(_problem_lines(run.on_stdout, path, problems))
     errors, warnings = totals["error"], totals["warning"]
     if run.out.as_json:
         run.out.json({"problems": listing, "files": files, "errors": errors, "warnings": warnings})
@@ -132,12 +132,13 @@ def _repaired(result: Result) -> str:
     return f"repaired, with {count_of(result['facts'], 'fact')}{mended}{lost}"
 
 
-def _problem_lines(path: str, problems: list[Problem]) -> Iterator[Line]:
+def _problem_lines(names: Names, path: str, problems: list[Problem]) -> Iterator[Line]:
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
         style = "red" if problem["severity"] == "error" else "yellow"
-        yield style, f"{path}: {problem['severity']} {problem['code']}: {problem['message']}"
+        message = names.message(problem["message"], None if path == input_name("-") else path)
+        yield style, f"{names.memory(path)}: {problem['severity']} {problem['code']}: {message}"
         if following is None or following["fix"] != problem["fix"]:
-            yield "", f"    fix: {problem['fix']}"
+            yield COMMAND, f"    fix: {names.fix(problem['fix'])}"
 
 
 def git_merge(

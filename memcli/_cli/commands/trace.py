@@ -1,6 +1,5 @@
 """trace."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import groupby, islice
@@ -31,7 +30,7 @@ def trace(
     strict: Annotated[bool, Option("--strict", help="Exit 1 if it is found.")] = False,
     all_files: AllFiles = False,
 ) -> None:
-    """Find a text wherever it is kept, and say who wrote it and when.
+    """Find a text in history, copies and conversations too, and say who wrote it.
 
     \b
     Examples:
@@ -48,9 +47,9 @@ def trace(
             if add:
                 add(*traces)
             elif run.out.is_terminal:
-                name = os.path.relpath(file, run.home) if all_files else file
-                if all_files and traces[0]["place"] in ("fact", "side_text", "summary", "history"):
-                    name = run.people.name_of(file)
+                name = run.on_stdout.path(file)
+                if traces[0]["place"] in ("fact", "side_text", "summary", "history"):
+                    name = run.people.name_of(file) if all_files else run.on_stdout.memory(file)
                 run.out.lines([("bold", name), *_lines(traces)])
             else:
                 run.out.plain([[as_text(value) or "-" for value in t.values()] for t in traces])
@@ -73,7 +72,7 @@ def _by_file(found: Iterable[Trace]) -> Iterator[tuple[str, list[Trace]]]:
 def _lines(traces: list[Trace]) -> Iterator[Line]:
     for trace in traces:
         parts = (
-            trace["place"].replace("_", " "),
+            trace["place"].replace("side_text", "metadata or title").replace("_", " "),
             trace["id"] or trace["section"],
             trace["revision"] is not None and f"in revision {trace['revision']}",
             trace["actor"] and f"by {trace['actor']}",

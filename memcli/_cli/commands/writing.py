@@ -21,6 +21,8 @@ def add(
 ) -> None:
     """Add a fact, and print its id. A duplicate prints the id that it already has.
 
+    By default its category is context, its confidence 1 and its source manual.
+
     \b
     Example:
       memcli add "Prefers tea" --category preference
@@ -44,7 +46,7 @@ def update(
     hold: Hold = None,
     summaries: Summaries = False,
 ) -> None:
-    """Change a fact. An updater cannot put the old text back.
+    """Change a fact. Only the fields that you give change.
 
     \b
     Example:
@@ -66,7 +68,7 @@ def summary(
     ] = None,
     text: Annotated[Text, Argument(metavar="[TEXT]", help="A new text; - reads it.")] = None,
 ) -> None:
-    """Show the summaries, or show or set one.
+    """Show or set deer-flow's summaries: its paragraphs about the user.
 
     \b
     Example:

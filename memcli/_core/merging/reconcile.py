@@ -129,10 +129,15 @@ def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | 
     # The first of them: to restore a copy a second time does not make it any newer.
     records = state.timeline.records if arrival.digest else []
     first = next((r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None)
+    base = first["revision"] if first and first["digest"] == arrival.digest else None
+    if arrival.is_checked_out:  # an `undo` would carry one branch's facts into another
+        change = restored(state, document, base)
+        notice = Notice(
+            "restored", "the file is what git has at HEAD, so memcli goes on from there"
+        )
+        return change._replace(notices=[notice, *change.notices])
     if first is None:
-        change = restored(state, document) if arrival.is_checked_out else None
-        return change and _announced(state, change, "restored", "is what git has at HEAD")
-    base = first["revision"] if first["digest"] == arrival.digest else None
+        return None
     how = f"was put back as it was in revision {first['revision']}"
     return _announced(state, restored(state, document, base), "restored", how)
 

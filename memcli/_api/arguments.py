@@ -39,8 +39,12 @@ def absolute(path: StrPath) -> str:
     if not os.fspath(path) or "\0" in os.fspath(path):
         raise InvalidError("the path is empty or has a NUL. Name the memory file.")
     given = os.path.expanduser(path)
-    # Not `abspath`, which takes `link/..` for the folder that holds the link.
-    return given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
+    whole = given if os.path.isabs(given) else os.path.join(os.getcwd(), given)
+    folder, name = os.path.split(whole)
+    plain = os.path.normpath(folder)
+    # `normpath` takes `link/..` for the folder that holds the link.
+    is_the_same = plain == folder or os.path.realpath(plain) == os.path.realpath(folder)
+    return os.path.join(plain, name) if is_the_same else whole
 
 
 def targets_from(

@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from memcli import InvalidError, MemcliError, Notice
+from memcli._api.arguments import absolute
 from memcli._cli.invocation import Invocation, input_name
 from memcli._cli.terminal import harmless
 from memcli._core.messages import listed
@@ -34,8 +35,8 @@ def on_files(
     if all_files or (run.file, run.user, run.agent) != (None,) * 3:
         raise InvalidError("FILE cannot go with --file, --user, --agent or --all-files.")
     for file in dict.fromkeys(files):
-        run.checked.add(os.path.join(os.getcwd(), file))
         try:
+            run.checked.add(absolute(file))
             yield input_name(file), check(file)
         except MemcliError as error:
             run.fail_later(run.out.error(error))

@@ -166,7 +166,7 @@ class Invocation:
         if "no_files" in self._codes:
             return "Nothing was checked."
         is_partial = bool(self.exit_code) or "limit_unknown" in self._codes
-        where = self.on_stderr.memory(where)
+        where = self.on_stderr.one_of_several(where)
         return f"{found} in {where}{', but not everything could be read' * is_partial}."
 
     @contextmanager

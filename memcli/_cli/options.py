@@ -62,7 +62,7 @@ def _run(
         Texts,
         Option(
             metavar="ID",
-            help="Whose memory there: an id, its start, or an email (MEMCLI_USER).",
+            help="Whose: an id, a UUID's start, or an email (MEMCLI_USER).",
             autocompletion=completion.user_names,
         ),
     ] = None,

@@ -34,6 +34,9 @@ class Names:
     def memory(self, path: str) -> str:
         return path
 
+    def one_of_several(self, path: str) -> str:
+        return path
+
     def message(self, text: str, about: str | None) -> str:
         return text
 

@@ -31,7 +31,7 @@ _HELP = {
     "1": "Or 2: choose the fact that the other keys act on.",
     "s": "Decide nothing now.",
     "b": "Take back the last decision.",
-    "q": "Stop here, and save the decisions so far.",
+    "q": "Stop here, and save the decisions so far. So does Ctrl-C, but it forgets nothing.",
 }
 _LONGEST_TEXT = 600
 

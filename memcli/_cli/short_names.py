@@ -43,6 +43,14 @@ class ShortNames(Names):
             return self._people_in(home).name_of(path)
         return self.path(path)
 
+    def one_of_several(self, path: str) -> str:
+        """A verdict on the default agent must not pass for one on all of that user's."""
+        home, place = locate.place_of(path)
+        with suppress(OSError):
+            if home and not place.agent and len(list(locate.places_of(home, place.user))) > 1:
+                return f"{self.memory(path)} (the default agent; --all-files checks all)"
+        return self.memory(path)
+
     def message(self, text: str, about: str | None) -> str:
         """`about` is the memory on which an advised command is to act."""
         path, colon, rest = text.partition(": ")
@@ -54,6 +62,7 @@ class ShortNames(Names):
                 part = self._without_this_folder(part)
             elif part and number % 4 > 1:
                 part = self.fix(part, about)
+                part = f"`{part}`" if number % 4 == 3 else part  # so that it is not wrapped
             parts.append(part or "")
         return "".join(parts)
 

@@ -52,8 +52,7 @@ def _table(headings: Sequence[str], rows: Rows) -> Table:
 
 def _stack(console: Console, headings: Sequence[str], rows: Rows) -> None:
     """For a narrow terminal: the last column goes under the others."""
-    console.print(Text(f"{_GAP.join(headings[:-1])}, then {headings[-1]}", "bold"), soft_wrap=True)
-    for *cells, text in rows:
+    for *cells, text in (headings, *rows):
         styled = map(Text, cells, (_STYLES.get(name, "") for name in headings))
         console.print(Text(_GAP).join(styled), soft_wrap=True)
         for line in Text(text).wrap(console, max(2, console.width - len(_GAP)), overflow="fold"):

@@ -10,8 +10,9 @@ from typing import TextIO
 
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
 _OPENING, _CLOSING = '（「『《【“"', '，。、；：！？）」』》】”…",.:;)'
+_CODE = r"`memcli (?:'[^']*'|[^`'])*+`|`[^` ]*`"
 # What has to stay on one line, with the spaces after it.
-_PIECE = rf"(?:[{_OPENING}]*[{_WIDE}][{_CLOSING}]*|(?:`[^`]*`|[^ {_WIDE}])+| ) *"
+_PIECE = rf"(?:[{_OPENING}]*[{_WIDE}][{_CLOSING}]*|(?:{_CODE}|[^ {_WIDE}])+| ) *"
 # Later lines start under the text: after an indent, and a change's sign and id.
 _LEAD = r" *(?:[-+~!] (?:\S{1,16}  )?)?"
 _USUAL_WIDTH, _LEAST_WIDTH = 80, 20

@@ -1,6 +1,7 @@
 """`doctor`: what is wrong with a memory, and the command that mends it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -15,6 +16,8 @@ from memcli._core.history.timeline import Skip
 from memcli._core.lines import LineFinder
 from memcli._core.messages import count_of, listed, memcli_line, secrets_of, shell_line
 from memcli._core.summaries import summaries_of
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.locate import FILE_NAME
 from memcli._preview.service import host_of_memory
 from memcli._repair import Problem, problem
 from memcli._repair.permissions import problems_around, unknown_owners
@@ -120,8 +123,12 @@ class _Doctor:
         return _about(damage, f"{set_aside} && {self._fix('snapshot')}", f"{damage.flaw}. {advice}")
 
     def _other_format(self, damage: OtherFormatError) -> Problem:
+        if found := re.fullmatch(r"(.*[/\\]agents[/\\][^/\\]+[/\\])facts[/\\].*\.md", self.path):
+            message = "it is one fact's file, which can be checked only with its agent's others"
+            agent = Bucket.at(found[1] + FILE_NAME).address
+            return problem(damage.kind, message, memcli_line("doctor", agent))
         memory = f"{os.path.splitext(self.path)[0]}.imported.json"
-        message = f"{damage.what}. Nothing is wrong with it, and `import` reads it into a memory"
+        message = f"{damage.what}. It is not checked, and `import` reads it into a memory"
         return problem(damage.kind, message, memcli_line("import", memory, self.path))
 
     def _history_fix(self) -> str:

@@ -1,4 +1,4 @@
-"""The commit routine: the order of writes that docs/files.md gives, step by step."""
+"""The commit routine: the order of writes that docs/design.md gives, step by step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

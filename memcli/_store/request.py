@@ -139,4 +139,4 @@ def unchanged(state: State) -> Change:
 
 
 def missing_file() -> NotFoundError:
-    return NotFoundError("there is no such file. Check the path; `memcli add` creates one.")
+    return NotFoundError("there is no such file. Check the path; `memcli add TEXT` creates one.")

@@ -77,4 +77,5 @@ def test_only_a_forget_needs_a_last_yes(memory, path, ending, is_forgotten):
     _, screen = terminal.finish(ending)
     assert [f.id for f in memory.facts()] == (["c"] if is_forgotten else ["a", "c"])
     assert ("Not forgotten: a." in screen) is not is_forgotten
+    assert f"{'1 finding' if is_forgotten else '2 findings'} left." in screen
     assert "[a]llow it" in screen and "ccept" not in screen

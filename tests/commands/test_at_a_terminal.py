@@ -153,3 +153,13 @@ def test_preview_says_that_another_hosts_memory_has_no_such_prompt(memory, notic
     memory.add("Keeps bees", source="mcp")
     memory.preview()
     assert "other_host" in [notice.code for notice in notices]
+
+
+def test_a_verdict_on_the_default_agent_does_not_speak_for_the_others(home):
+    assert "ann@example.com (the default agent;" in screen("doctor", "--user", ANN)
+    assert screen("doctor", "--user", BOB) == "No problems in bob@example.com.\n"
+
+
+def test_advice_with_a_selector_stays_on_one_line(home):
+    shown = screen("forget", "--word", "wifi", "--user", ANN, "--yes")
+    assert re.search(r"`memcli forget --all-files --user \S+ --word wifi`", shown)

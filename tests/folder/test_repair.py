@@ -1,6 +1,7 @@
 """Fact files and manifests that people have edited, or that are damaged."""
 
 import os
+import shlex
 
 import pytest
 
@@ -142,3 +143,20 @@ def test_forget_reaches_the_copy_that_repair_kept(home, root, ann):
     ann.repair()
     ann.forget(TOWN)
     assert files_with(home, "Lives in Exampleton") == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "fact_id"), [("coder", stock.SPACES), (stock.DEFAULT, "fact_77c2be01")]
+)
+def test_doctor_on_one_facts_file_leads_to_its_agent(cli, root, agent, fact_id):
+    (file := stock.file_of(root, fact_id, agent)).write_text("junk\n")
+    [problem] = cli("doctor", file, "--json").json["problems"]
+    ran = cli(*shlex.split(problem["fix"])[1:])
+    assert ran.code == 1 and file.name in ran.out
+
+
+def test_a_path_through_the_parent_folder_is_the_same_memory(cli, root, coder, monkeypatch):
+    coder.add("Ships to Exampleton")
+    monkeypatch.chdir(root / "agents")
+    ran = cli("forget", "--word", "Exampleton", "--yes", "--file", "../memory.json")
+    assert "still in the bytes" not in ran.err and f"{root}/memory.json: " in ran.err

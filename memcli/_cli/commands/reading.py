@@ -1,5 +1,6 @@
 """list, get, search, status, files."""
 
+import os
 from collections.abc import Callable
 from datetime import date
 from math import inf
@@ -203,6 +204,8 @@ def _show_facts(
     if is_empty and out.is_terminal:
         where = run.on_stderr.path(run.home if all_files else run.memory.path)
         out.say(f"No facts found in {where}.")
+        if not (run.has_file or os.path.isdir(run.home)):
+            out.say("Name a memory with --file, or deer-flow's data folder with --home.")
     return run.finish()
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _TO_KNOW_FIRST = (
     *("inside_word", "other_accents", "revision_unverified", "undated", "cannot_tell"),
     *("not_in_backup", "other_id", "no_account", "log_not_restored", "saved_damaged"),
-    *("was_forgotten", "lost", "forgets_unknown", "summaries_left_out"),
+    *("was_forgotten", "lost", "forgets_unknown", "summaries_left_out", "other_forms"),
 )
 
 

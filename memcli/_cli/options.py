@@ -89,7 +89,9 @@ def _selectors(
     match: Annotated[
         Texts, Option(metavar="TEXT", help="Facts that contain this, in any case.")
     ] = None,
-    word: Annotated[Texts, Option(metavar="TEXT", help="Like --match, as whole words.")] = None,
+    word: Annotated[
+        Texts, Option(metavar="TEXT", help="Like --match, but only this very word: no plural.")
+    ] = None,
     category: Annotated[Texts, _category("Facts of this category.")] = None,
     source: Annotated[Texts, Option(metavar="NAME", help="Facts from this source.")] = None,
     scope: Annotated[Texts, Option(metavar="PATH", help="Facts in or below this scope.")] = None,
@@ -126,7 +128,7 @@ def _fields(
     scope: Annotated[Text, Option(metavar="PATH", help="Its group, a path such as /crew.")] = None,
     meta: Annotated[list[str] | None, Option(metavar="K=V", help="Set a metadata key.")] = None,
     pin: Annotated[
-        bool | None, Option("--pin/--no-pin", help="No model may delete, reword or evict it.")
+        bool | None, Option("--pin/--no-pin", help="No model may delete or reword it.")
     ] = None,
     expires: Annotated[
         Text, Option(metavar="WHEN", help="Delete it after this long (7d), at this time, or never.")
@@ -142,7 +144,7 @@ def _writing(
         int | None, Option(metavar="N", help="Exit 4 unless the file is at revision N.")
     ] = None,
     if_match: Annotated[
-        Text, Option(metavar="ETAG", help="Exit 4 if it changed since `status` gave this etag.")
+        Text, Option(metavar="ETAG", help="Exit 4 if it changed since `status` gave this digest.")
     ] = None,
     timeout: Timeout = None,
 ) -> WriteOptions:

@@ -148,14 +148,12 @@ class Staged:
         if self._mends:
             for raw in disk.reading.originals():
                 self.cleanup.keep("damaged", raw, state)
-        if self.replacement:
-            with self.replacement.digesting(disk.salt):
-                owned = fs.create(
-                    self.path, self.replacement.staged, self.cleanup.access, disk.path
-                )
+        if replacement := self.replacement:
+            with replacement.digesting(disk.salt):
+                owned = fs.create(self.path, replacement.staged, self.cleanup.access, disk.path)
             # If a power cut took its name, the record would count. A record of a whole file could
             # be replayed all the same; one of several files could not.
-            if self.replacement.staged is not self.replacement.fingerprint:
+            if replacement.staged is not replacement.fingerprint:
                 fs.sync_folder(disk.layout.sidecar.folder)
             if not disk.exists:
                 self.notices.insert(0, Notice("created", "created a new memory file"))

@@ -99,3 +99,14 @@ def test_a_replace_leaves_out_what_has_expired(memory):
         [{"content": "Is away", "expiresAt": "2020-01-01T00:00:00Z"}, "Rows"]
     ).encode()
     assert [memory.import_facts(data, replace=True).changed for _ in range(2)] == [True, False]
+
+
+@pytest.mark.json_only
+def test_check_fails_on_a_hand_edit_that_memcli_would_overrule(cli, path, tmp_path):
+    (rules := tmp_path / "rules.txt").write_text("Never deploy on Friday\n")
+    seeding = ("import", rules, "--seed", "rules", "--pin")
+    cli(*seeding)
+    path.write_text(path.read_text().replace("Never deploy", "Always deploy"))
+    assert cli(*seeding, "--check").code == 1
+    cli(*seeding)
+    assert cli(*seeding, "--check").code == 0 and "Never deploy" in path.read_text()

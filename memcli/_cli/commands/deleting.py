@@ -78,7 +78,7 @@ def forget(
 ) -> None:
     """Delete facts for good, from history too. This cannot be undone.
 
-    --word erases a topic, from summaries too, and keeps a model from storing that word again.
+    --word and --match also erase summary sentences, and keep a model from storing that text again.
     `trace` shows what is left.
 
     \b

@@ -60,13 +60,16 @@ def import_(
     check: Annotated[
         bool, Option("--check", help="With --seed: write nothing, and exit 1 if they differ.")
     ] = False,
-    pin: Annotated[bool, Option("--pin", help="Pin what it brings.")] = False,
+    pin: Annotated[
+        bool, Option("--pin", help="Pin what it brings, so that no model may change it.")
+    ] = False,
     all_files: AllFiles = False,
     yes: Yes = False,
 ) -> None:
     """Add the facts of an export or of notes, all or none. Duplicates are skipped.
 
     A seed is a named set of facts that is kept equal to a file.
+    In notes, a heading goes in front of each fact under it.
 
     \b
     Example:
@@ -77,6 +80,8 @@ def import_(
     if check and seed is None:
         raise InvalidError("--check compares a seed. Give --seed NAME, or else use --dry-run.")
     writing = {**writing, "dry_run": writing["dry_run"] or check}
+    if check:  # memcli may look past a hand edit, but other programs read the file as it is
+        run.fail_on("overruled", FOUND)
     into: Any = run.all_files if all_files else run.memory
     write = partial(
         into.import_facts,
@@ -92,7 +97,9 @@ def import_(
     question = "Replace the memory, and delete {}?"
     result = run.confirmed(question, yes or not replace, write, writing)
     report(run.out, result, writing)
-    run.fail_later(FOUND if check and result.changed else 0)
+    if check and (result.changed or run.exit_code):
+        run.out.say("The memory differs from the seed. Run this without --check.")
+        run.fail_later(FOUND)
     return run.finish()
 
 

@@ -23,7 +23,7 @@ from memcli._store.request import WriteOptions
 
 _MOST_LINES_AN_ENTRY = 12
 Actor = Annotated[
-    Text, Option(metavar="NAME", help="Only this actor's writes, as `log` names them: deer-flow.")
+    Text, Option(metavar="NAME", help="Only this writer's changes, as `log` names it: deer-flow.")
 ]
 
 
@@ -42,7 +42,7 @@ def log(
     limit: Limit = None,
     all_files: AllFiles = False,
 ) -> None:
-    """Show who changed what and when, newest first. It also shows what was overruled.
+    """Show who changed what and when, newest first. It also shows what was not taken.
 
     \b
     Examples:
@@ -102,7 +102,7 @@ def undo(
 ) -> None:
     """Reverse the last change, or go back to an earlier time.
 
-    The undo is a new revision, so it can be undone too. What was forgotten stays out.
+    The undo is a new revision, which `undo REVISION` reverses. What was forgotten stays out.
 
     \b
     Examples:

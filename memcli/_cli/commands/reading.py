@@ -98,7 +98,7 @@ def search(
 def status(run: Invocation) -> None:
     """Show the revision, the counts, and what is held.
 
-    A hold keeps a model from adding a deleted or corrected text again.
+    A hold keeps a model from adding the very text that was deleted or corrected.
 
     \b
     Example:

@@ -22,7 +22,7 @@ def trace(
     run: Invocation,
     text: Annotated[Text, Argument(metavar="[TEXT]")] = None,
     word: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Look for this as whole words.")
+        list[str] | None, Option(metavar="TEXT", help="Only this very word: no plural.")
     ] = None,
     everything: Annotated[
         bool, Option("--everything", help="Show every text that is still kept.")
@@ -57,6 +57,8 @@ def trace(
     if everything:
         verdict = f"{count_of(count, 'text')} kept" if count else "No text was found"
     run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
+    if word and not count and run.out.tells_a_person:
+        run.out.say("--word finds no plural or other form. Leave it out to look for those too.")
     if strict and count:
         run.fail_later(FOUND)
     run.finish()

@@ -1,5 +1,6 @@
 """`forget`: deleting facts, and naming everything in history that has to go with them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -22,7 +23,7 @@ from memcli._core.changes.operations import (
     passed_over,
     take,
 )
-from memcli._core.document import Document, entries_of, facts_of, unknown_parts
+from memcli._core.document import Document, entries_of, facts_of, secrets_in_memory, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_KEYS, RawFact, id_of, revised, text_of
 from memcli._core.history.erasure import unmarked
@@ -41,7 +42,7 @@ from memcli._core.messages import listed, masked, memcli_line, quoted, secrets_o
 from memcli._core.selectors import build_selector
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries import summaries_of, with_clean_summaries, with_summaries
-from memcli._text.folding import Phrases, fold, phrase_of, sentences_of
+from memcli._text.folding import Phrases, fold, phrase_of, sentences_of, stem
 
 # Keys whose values are no prose, so that a forgotten text in one is a coincidence.
 _NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
@@ -77,6 +78,7 @@ def forget(state: State, targets: Targets) -> Change:
         *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
         *_still_mentioned(document, reach),
         *_in_other_accents(document, reach),
+        *_in_other_forms(document, reach),
         *_not_looked_for(state, reach.unknown, targets.summaries),
         *passed_over(draft, targets),
     ]
@@ -267,6 +269,22 @@ def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
         "If that is meant too, forget it as it is spelled there."
     )
     return [Notice("other_accents", message)] if found else []
+
+
+def _in_other_forms(document: Document, reach: _Reach) -> list[Notice]:
+    """Name the plurals and the like of a whole word: the topic goes on in them."""
+    needle = reach.needle
+    if not (needle and needle.whole_words and re.fullmatch("[a-z]{3,}", word := needle.folded)):
+        return []
+    texts = [text for _, text in _holders(document, reach)] + list(summaries_of(document).values())
+    alike = set(re.findall(rf"\b{word[:3]}[a-z]*", "\n".join(texts).lower())) - {word}
+    forms = sorted(other for other in alike if stem(other) == stem(word))
+    forms = [quoted(form, known=secrets_in_memory(document)) for form in forms]
+    message = (
+        f"not erased, since it is another form of the word: {listed(forms, 10)}. "
+        "If that is meant too, forget it as well."
+    )
+    return [Notice("other_forms", message)] if forms else []
 
 
 def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:

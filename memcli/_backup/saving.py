@@ -94,6 +94,7 @@ def save(
     try:
         with fs.NewFile(path) as file, closing(packing(partial(_add, file))) as parts:
             for part in parts:
+                file.catch_up()
                 read.add(part.folder)
                 if part.digest.files:
                     email = emails.get(part.folder.removeprefix("users/"))

@@ -196,7 +196,7 @@ class NewFile:
     def __init__(self, path: str) -> None:
         self._temporary = f"{path}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}"
         self._fd: int | None = opener(self._temporary, _CREATE)
-        self._waiting = 0  # bytes that the system has not been asked to write out
+        self._synced = 0
 
     @staticmethod
     def remove_abandoned(path: str) -> None:
@@ -223,12 +223,13 @@ class NewFile:
         if (written := os.write(self._fd, raw)) < len(raw):
             _write_all(self._fd, raw[written:])  # for its error. Another's part may lie in between
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        self._waiting += len(raw)
-        if self._waiting > 1 << 22 and sys.platform == "linux":
-            # This starts writing it to the disk, so that `publish` has little left to wait for.
-            with suppress(OSError):
-                os.posix_fadvise(self._fd, 0, 0, os.POSIX_FADV_DONTNEED)
-            self._waiting = 0
+
+    def catch_up(self) -> None:
+        """Sync while workers go on writing, so that `publish` has little left to wait for."""
+        assert self._fd is not None
+        if (size := os.fstat(self._fd).st_size) > self._synced + (1 << 22):
+            _sync(self._fd)
+            self._synced = size
 
     def publish(self, path: str) -> int:
         """Give it its name, durably. Returns its size."""

@@ -106,7 +106,8 @@ def test_storage_faults_each_have_their_cause(path, tmp_path, set_up, cause):
 
 
 @posix_only
-def test_a_file_size_limit_is_exit_7(path):
+def test_a_file_size_limit_is_exit_7(path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # or Python keeps a .pyc that is cut short
     ran = real(
         "add",
         "x",

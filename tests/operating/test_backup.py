@@ -262,7 +262,7 @@ def test_a_lone_file(cli, memory, path, archive, tmp_path):
 def test_workers_share_one_archive_and_a_full_disk_in_one_spoils_none(home, archive):
     for number in range(2 * workers.FEW):
         shutil.copytree(home / "users" / BOB, home / f"users/copy-{number}")
-    command = [sys.executable, "-m", "memcli", "backup", archive, "--home", home]
+    command = [sys.executable, "-B", "-m", "memcli", "backup", archive, "--home", home]
     subprocess.run(command, check=True)
     assert len(check(str(archive)).users) == 2 * workers.FEW + 2
     files = tree(archive.parent)

@@ -1,4 +1,4 @@
-"""Measure memcli and its peers in turn, and print the tables of docs/performance.md."""
+"""Measure memcli and its peers in turn, and print the figures for docs/performance.md."""
 
 import argparse
 import compileall

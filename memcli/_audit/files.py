@@ -19,11 +19,12 @@ from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import start_record
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.lines import LineFinder
-from memcli._core.messages import may_have_a_secret, reveals, shell_line
+from memcli._core.messages import reveals, shell_line
 from memcli._exchange.formats import read_import
 from memcli._exchange.plain_text import lines_of
 from memcli._store.store import log_notice
 from memcli._text.credentials import secrets_in
+from memcli._text.secret_signs import may_have_a_secret
 
 
 def audit_data(

@@ -8,11 +8,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from memcli._text.secret_signs import names_a_secret
+
 MASK = "••••"
-_NAMES_A_SECRET = (
-    r"(?i)pass|pwd|\bpin\b|token|secret|bearer|key|密|口令|令牌|金鑰|パス|비밀|contras|://\S+@"
-)
-_SIGN_OF_A_SECRET = rf"{_NAMES_A_SECRET}|\S{{18}}"
 
 
 def quoted(text: str, width: int = 60, known: Collection[str] = (), around: str = "") -> str:
@@ -40,7 +38,7 @@ def secrets_of(*values: Any) -> set[str]:
     """The secrets in these texts, or anywhere in these facts."""
     if not values:
         return set()
-    # Imported here, since compiling the patterns would slow down every command's start.
+    # Imported here, since most commands need none of this.
     from memcli._core.side_texts import texts_in
     from memcli._text.credentials import secrets_by_key, secrets_in
     from memcli._text.garbling import ungarble
@@ -51,14 +49,9 @@ def secrets_of(*values: Any) -> set[str]:
     return {secret.value for secret in found}
 
 
-def may_have_a_secret(text: str) -> bool:
-    """A quick test, which spares most writes the search and the time to set it up."""
-    return not text.isascii() or re.search(_SIGN_OF_A_SECRET, text) is not None
-
-
 def secrets_named_among(texts: Iterable[str]) -> set[str]:
     """The secrets that the words before them give away. Quick even on a whole memory."""
-    return secrets_of(*filter(re.compile(_NAMES_A_SECRET).search, texts))
+    return secrets_of(*filter(names_a_secret, texts))
 
 
 def reveals(text: str, secrets: Collection[str]) -> bool:

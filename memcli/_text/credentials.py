@@ -1,12 +1,15 @@
 """Finding secrets in prose: keys by their vendors' forms, and passwords by the words before them.
 
-No test of entropy is made, since in prose that takes a commit hash for a key.
+No test of entropy is made, since in prose that takes a commit hash for a key. A pattern is
+compiled only once a text needs it: all of them would make an `add` a tenth slower.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
+
+from memcli._text.secret_signs import names_a_secret
 
 # By what it is called, how each starts, and the least that has to follow.
 _VENDOR_KEYS = {
@@ -37,7 +40,7 @@ _VENDOR_KEYS = {
     "a Telegram token": r"\d{8,10}:[\w-]{35}",
 }
 # These starts also occur in ordinary names, so what follows has to look random.
-_PREFIXED_KEY = re.compile(
+_PREFIXED_KEY = (
     r"(?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|hf_|npm_|gsk_|xai-|tvly-|pplx-|whsec_"
     r"|dckr_pat_|lin_api_|ntn_|secret_|r8_|nvapi-|pcsk_|lsv2_(?:pt|sk)_|sb_secret_|figd_|glsa_|glc_"
     r"|xapp-|hv[sb]\.|dp\.(?:pt|st|sa)\.|sntry[su]_|tskey-|AIza|ya29\.|LTAI|AKID)[\w-]{16,}"
@@ -45,14 +48,14 @@ _PREFIXED_KEY = re.compile(
 _LONG_TOKEN = re.compile(r"[\w.:/+=-]{20,4096}", re.ASCII)
 _TOKEN_START = re.compile(r"(?<![A-Za-z0-9])")
 _TOKEN_REST = re.compile(r"(?:\.?[\w+/=-])*", re.ASCII)
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = (
     r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-*(?:\s*[\w-]+: .*\n)*"
     r"((?:(?:\s|\\n)*+(?=[a-z+/]*[A-Z0-9][a-z+/]*[A-Z0-9])[A-Za-z0-9+/=]{6,}+)+)"
 )
-_IN_URL = re.compile(r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]")
-_NAMED = re.compile(
-    r"(?:(?P<password>(?<!\b1)pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)|\b(?-i:PIN)(?: code)?"
-    r"|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe)"
+_IN_URL = r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]"
+_NAMED = (
+    r"(?ai)(?:(?P<password>(?<!\b1)pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)"
+    r"|\b(?-i:PIN)(?: code)?|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe)"
     r"|(?<!next)(?<!page)(?<!next_)(?<!page_)token"
     r"|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key"
     r"|[密金][钥鑰]|令牌)"
@@ -61,27 +64,26 @@ _NAMED = re.compile(
     r"(?P<verb> (?:is|was)(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)|[\"']? ?(?P<sign>[:=]) ?"
     r"| |(?<=[^\0-\x7f]))(?:(?:\*\*|__) ?)?+"
     r"(?=(?:[\"'`“‘「](?! )(?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|"
-    r"(?P<bare>[!#-~]{1,4096})))",
-    re.IGNORECASE | re.ASCII,
+    r"(?P<bare>[!#-~]{1,4096})))"
 )
 # What stands where a secret would, and is none: a variable, a path, a blank, a date, a description.
-_STAND_IN = re.compile(
-    r"[$%][{(]?[A-Z_]+[})%]?|\$\{.*|[<{\[(].*|[~.]{0,2}/.*|\w+://.*|[\w.]+[(\[].*|(?:\w+\.)+[a-z_]+"
+_STAND_IN = (
+    r"(?i)[$%][{(]?[A-Z_]+[})%]?|\$\{.*|[<{\[(].*|[~.]{0,2}/.*|\w+://.*|[\w.]+[(\[].*"
+    r"|(?:\w+\.)+[a-z_]+"
     r"|(?-i:[A-Z]+(?:_[A-Z0-9]+)+)|.*(?:\*\*\*|xxxx|\.\.\.|…).*|(?:your|my|example)[_-][a-z_-]+"
     r"|(?:my|db_?)?(?:pass(?:word|wd)?|pwd?|secret|token)|0x[0-9a-f]{40}|1password\S*"
     r"|(?:sha|md|aes|rsa|argon|pbkdf|base|utf|oauth|[hre]s)-?\d+(?:id?)?(?:-\w+)*|\d+\+?-[a-z-]+"
     r"|\d{1,3}(?:-\d{1,3}|\+)?|\w+-(?:protected|encrypted|enabled|based)"
-    r"|(?:19|20)\d\d[-/.]\d\d?(?:[-/.]\d\d?(?:T[\d:.Z+-]+)?)?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d",
-    re.IGNORECASE,
+    r"|(?:19|20)\d\d[-/.]\d\d?(?:[-/.]\d\d?(?:T[\d:.Z+-]+)?)?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
 )
 # "The password is weak" gives none away. "The password is swordfish" does.
-_DESCRIPTION = re.compile(
-    r"[a-z-]*(?:ed|ing|ble|al|ive|ly|ory|ary|ous|ent|ant|less|ure|en|ate|ic|set|where)|[a-z]{1,4}"
+_DESCRIPTION = (
+    r"(?i)[a-z]{1,4}"
+    r"|[a-z-]*(?:ed|ing|ble|al|ive|ly|ory|ary|ous|ent|ant|less|ure|en|ate|ic|set|where)"
     r"|strong|short|empty|blank|wrong|(?:in)?(?:valid|correct)|(?:un)?(?:known|safe)|unique|random"
-    r"|simple|complex|stale|false|string|plaintext|bcrypt|scrypt|default|there|theirs|alphanumeric",
-    re.IGNORECASE,
+    r"|simple|complex|stale|false|string|plaintext|bcrypt|scrypt|default|there|theirs|alphanumeric"
 )
-_CLAUSE_END = re.compile(r"[.,;!)]*(?:$|\n| and | for |[^\0-\x7f])|[.,;!)]+ ")
+_CLAUSE_END = r"[.,;!)]*(?:$|\n| and | for |[^\0-\x7f])|[.,;!)]+ "
 
 
 class Secret(NamedTuple):
@@ -110,7 +112,7 @@ def secrets_by_key(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Secret]]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    for key in _PRIVATE_KEY.finditer(text):
+    for key in re.finditer(_PRIVATE_KEY, text) if "PRIVATE KEY" in text else ():
         yield from (Secret("a private key", line) for line in key[1].replace("\\n", " ").split())
 
 
@@ -123,33 +125,33 @@ def _vendor_keys(text: str) -> Iterator[Secret]:
             for key in pattern.finditer(token):
                 rest = _TOKEN_REST.match(token, key.end())
                 value = key[0] + (rest[0] if rest else "")
-                is_key = pattern is not _PREFIXED_KEY or _looks_random(value)
+                is_key = kind in _VENDOR_KEYS or _looks_random(value)
                 if is_key and _TOKEN_START.match(token, key.start()) and not _is_blanked(value):
                     yield Secret(kind, value)
 
 
 @cache
 def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
-    patterns = [(kind, re.compile(form, re.ASCII)) for kind, form in _VENDOR_KEYS.items()]
-    return [*patterns, ("an API key", _PREFIXED_KEY)]
+    forms = {**_VENDOR_KEYS, "an API key": _PREFIXED_KEY}
+    return [(kind, re.compile(form, re.ASCII)) for kind, form in forms.items()]
 
 
 def _in_urls(text: str) -> Iterator[Secret]:
-    for url in _IN_URL.finditer(text):
-        if url["value"] != url["user"] and not _STAND_IN.fullmatch(url["value"]):
+    for url in re.finditer(_IN_URL, text) if "://" in text else ():
+        if url["value"] != url["user"] and not re.fullmatch(_STAND_IN, url["value"]):
             yield Secret("a password in a URL", url["value"])
 
 
 def _named(text: str) -> Iterator[Secret]:
-    for named in _NAMED.finditer(text):
+    for named in re.finditer(_NAMED, text) if names_a_secret(text) else ():
         value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`").removesuffix("**")
-        if not value or _STAND_IN.fullmatch(value):
-            continue
-        if not named["password"]:
-            if len(value) >= 16 and " " not in value and _looks_random(value):
-                yield Secret("a key or token", value)
-        elif _is_password(value, named):
-            yield Secret("a password", value)
+        is_secret = value and (_is_password(value, named) if named["password"] else _is_key(value))
+        if is_secret and not re.fullmatch(_STAND_IN, value):
+            yield Secret("a password" if named["password"] else "a key or token", value)
+
+
+def _is_key(value: str) -> bool:
+    return len(value) >= 16 and " " not in value and _looks_random(value)
 
 
 def _is_password(value: str, named: re.Match[str]) -> bool:
@@ -158,9 +160,9 @@ def _is_password(value: str, named: re.Match[str]) -> bool:
         return bool(len(value) >= 6 and (is_mixed or value.isdigit()))
     if re.search(r"[\d@#$%^&*+=]|[!?].|[a-z][A-Z]", value):
         return len(value) >= 4
-    if _DESCRIPTION.fullmatch(value.rstrip("!?")):
+    if re.fullmatch(_DESCRIPTION, value.rstrip("!?")):
         return False
-    ends_clause = _CLAUSE_END.match(named.string, named.end() + len(value))
+    ends_clause = re.compile(_CLAUSE_END).match(named.string, named.end() + len(value))
     return bool(named["quoted"] or ends_clause)
 
 

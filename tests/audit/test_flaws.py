@@ -1,8 +1,11 @@
 """What is wrong with one text, and the ordinary texts with which nothing is."""
 
 import base64
+import subprocess
+import sys
 
 import pytest
+from ftfy.chardata import CHARMAP_ENCODINGS
 
 from memcli._audit.defects import defects_in
 from memcli._text.garbling import ungarble
@@ -126,3 +129,18 @@ def test_invisible_characters_hide_nothing():
 def test_mending_restores_the_text():
     restored = ["Prefers tea — never coffee", "Runs a café", "喜欢绿茶", "Likes tea"]
     assert list(map(ungarble, FLAWED["garbled"][:4])) == restored
+
+
+@pytest.mark.parametrize("encoding", CHARMAP_ENCODINGS)
+def test_each_encoding_that_ftfy_mends_reaches_it(encoding):
+    text = "Любит зелёный чай, 喜欢绿茶, and runs a café in Zürich"
+    assert ungarble(text.encode().decode(encoding)) == text
+
+
+def test_ordinary_text_in_other_languages_does_not_load_ftfy():
+    texts = ["Любит зелёный чай", "Lubi część ról", "Não há ação", "用户——喜欢……", "Από το πρωί"]
+    code = (
+        "import sys; from memcli._core.messages import secrets_of;"
+        f"secrets_of(*{texts!a}); print('ftfy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -35,6 +35,8 @@ def refusing(monkeypatch):
     "text",
     [
         "後台的密碼：m4q8z2ra",
+        "门禁的PIN是 481516",
+        f"金钥是 {NOISE[:24]}",
         "**Password:** m4q8z2ra",
         "**Password**: `m4q8z2ra`",
         "Password: **m4q8z2ra**",

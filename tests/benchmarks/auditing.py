@@ -43,6 +43,10 @@ def check_of_secrets(folder):
     for name, text in (
         ("a plain text", ""),
         ("a text that says `key`", "Keeps the key by the door"),
+        ("a text that says `password`", "The password is long, and is"),
+        ("a text with a path", "Works on src/Billing2/invoice_totals.py"),
+        ("a Chinese text", "用户喜欢喝绿茶——每天早上都喝"),
+        ("a Russian text", "Любит зелёный чай"),
     ):
         ours, bare = in_turn(60, adding(loaded, text), adding(without, text))
         row(f"`add` of {name}", ours, "with no check of secrets", bare)

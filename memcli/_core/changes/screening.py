@@ -11,10 +11,11 @@ from memcli._core.facts import LABELS, UUID, WORDING, id_of, metadata_of, text_o
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import Skip
-from memcli._core.messages import listed, masked, may_have_a_secret, memcli_line, secrets_of
+from memcli._core.messages import listed, masked, memcli_line, secrets_of
 from memcli._core.side_texts import side_texts_of, without_side_texts
 from memcli._core.summaries import summaries_of, summary_field, with_summaries
 from memcli._text.folding import sentences_of
+from memcli._text.secret_signs import may_have_a_secret
 
 # The others bring no new text: they go back to, or mend, what the memory has had.
 _TYPED = ("add", "update", "apply", "edit", "import", "summary", "audit")

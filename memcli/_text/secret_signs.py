@@ -1,0 +1,18 @@
+"""Quick tests that spare most texts the search for secrets, and most writes the time to load it."""
+
+import re
+
+_NAME = (
+    r"(?ai)pass|pwd|\bpin(?![a-z])|token|secret|bearer|key|密|口令|令牌|金[钥鑰]|パス|비밀|contras"
+    r"|://\S+@"
+)
+_NAME_OR_LONG_WORD = rf"{_NAME}|\S{{18}}"
+
+
+def names_a_secret(text: str) -> bool:
+    """Whether it has a word, or a URL's user, after which a secret may stand."""
+    return re.search(_NAME, text) is not None
+
+
+def may_have_a_secret(text: str) -> bool:
+    return not text.isascii() or re.search(_NAME_OR_LONG_WORD, text) is not None

@@ -94,7 +94,7 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
     blocks, digest = [], Digest()
     for member in members:
         name = f"{folder}/{member.name}" if folder else member.name
-        blocks += _blocks(member._replace(name=name))
+        blocks += _blocks(name, member)
         if member.raw is not None:
             digest.add(name, member.raw)
     return Packed(folder, b"".join(blocks), digest, memories)
@@ -104,7 +104,7 @@ def ending(users: dict[str, Any], missing: list[str], time: str, written: float)
     """The list of the `users`, and the end of the tar."""
     raw = codec.dump({"format": FORMAT, "time": time, "users": users, "missing": missing})
     member = Member(CONTENTS, raw, fs.Access(0, 0, 0o600), written)
-    return b"".join(_blocks(member)) + bytes(2 * tarfile.BLOCKSIZE)
+    return b"".join(_blocks(CONTENTS, member)) + bytes(2 * tarfile.BLOCKSIZE)
 
 
 def check(path: str) -> Contents:
@@ -162,8 +162,8 @@ def refuse_to_replace(path: str) -> None:
     raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
 
 
-def _blocks(member: Member) -> list[bytes]:
-    name, raw, access, written = member
+def _blocks(name: str, member: Member) -> list[bytes]:
+    _, raw, access, written = member
     if raw is None:
         return [_header(name, 0, access.for_folder(), int(written), tarfile.DIRTYPE)]
     padding = bytes(-len(raw) % tarfile.BLOCKSIZE)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._backup import Backup, archive
 from memcli._backup.archive import Member, Packed
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from memcli._disk.folder.reading import Files
 
 _SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
+_HISTORY = f"{_SIDECAR}/history.jsonl"
 _LONGEST_COMMIT = 1.0
 
 Add = Callable[[Packed], Packed]
@@ -53,7 +54,7 @@ class UserFiles(NamedTuple):
 
     def memories(self) -> dict[str, str]:
         """Each place that may have one, by its folder within the user's."""
-        agents = os.path.join(os.path.dirname(self.path), "agents")
+        agents = Bucket(self.path).path_of("agents")
         names = locate.subfolders(agents) if self.has_agents else []
         paths = {f"agents/{name}/": os.path.join(agents, name, locate.FILE_NAME) for name in names}
         return {"": self.path, **paths}
@@ -124,43 +125,54 @@ def _add(file: fs.NewFile, part: Packed) -> Packed:
 def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     """None if a write came in between. Under the locks, a staged file is from a crash."""
     sidecars: dict[str, Sidecar] = {}
-    before = _look_at(user, sidecars)
-    if not is_locked and (before.journal or any(STAGED in name for name in before.files)):
+    listing = _list(user, sidecars)
+    if not is_locked and (listing.journal or any(STAGED in name for name in listing.paths)):
         return None
-    read = {name: fs.read(path) for name, (path, signature) in before.files.items() if signature}
-    if before.journal:  # of a crash: the facts are read as of the last whole commit, and so is this
-        read[locate.FILE_NAME] = _read_folder(Bucket(user.path)).manifest
+    read = {name: fs.read(path) for name, path in listing.paths.items()}
+    saved = dict(read)
+    if (
+        listing.journal
+    ):  # of a crash: the facts are read as of the last whole commit, and so is this
+        saved[locate.FILE_NAME] = _read_folder(Bucket(user.path)).manifest
     members = [
         Member(name, file.raw, fs.Access.of(file.stat), file.stat.st_mtime)
-        for name, file in read.items()
+        for name, file in saved.items()
         if file
     ]
-    members += (member for agent in before.agents for member in _facts_of(user, agent))
-    own = read.get(locate.FILE_NAME)
+    members += (member for agent in listing.agents for member in _facts_of(user, agent))
+    # In this order, all files were as they were read at the moment of the second listing.
+    is_same = _list(user, sidecars) == listing and all(
+        _is_unchanged(listing.paths[name], file) for name, file in read.items()
+    )
+    own = read[locate.FILE_NAME]
     # Its bytes too, since times can be coarse, and a new file can get the inode of an old one.
-    is_same = before.journal or fs.has_bytes(user.path, own and own.raw)
-    return members if is_same and _look_at(user, sidecars) == before else None
+    return members if is_same and fs.has_bytes(user.path, own and own.raw) else None
 
 
-class _Look(NamedTuple):
-    """Something in this changes with every commit, by memcli or by deer-flow."""
+def _is_unchanged(path: str, file: fs.File | None) -> bool:
+    return fs.signature(path) == (file and fs.signature_of(file.stat))
 
-    files: dict[str, tuple[str, object]]  # by name in the archive: the path, and its signature
+
+class _Listing(NamedTuple):
+    """Every commit, by memcli or by deer-flow, changes this or one of its files."""
+
+    paths: dict[str, str]  # by name in the archive
     agents: list[str]
     journal: object
 
 
-def _look_at(user: UserFiles, sidecars: dict[str, Sidecar]) -> _Look:
-    """`sidecars` keeps those that were found, by their memories' paths, for the next look."""
-    paths, memories = dict[str, str](), user.memories()
+def _list(user: UserFiles, sidecars: dict[str, Sidecar]) -> _Listing:
+    """`sidecars` keeps those that were found, by their memories' paths, for the next time."""
+    paths, memories = {}, user.memories()
     for prefix, path in memories.items():
+        paths[prefix + locate.FILE_NAME] = path
         if sidecar := sidecars.get(path) or _sidecar_of(path):
             sidecars[path] = sidecar
-        own = {locate.FILE_NAME: path, **(_files_in(sidecar) if sidecar else {})}
-        paths |= {prefix + name: file for name, file in own.items()}
-    files = {name: (path, cast(object, fs.signature(path))) for name, path in paths.items()}
+            for name in sidecar.names():
+                if not name.startswith(KEPT):  # no memory, and a restore could not use it
+                    paths[f"{prefix}{_SIDECAR}/{name}"] = sidecar.path_of(name)
     agents = [prefix.split("/")[1] for prefix in memories if prefix]
-    return _Look(files, agents, fs.signature(Bucket(user.path).journal))
+    return _Listing(paths, agents, fs.signature(Bucket(user.path).journal))
 
 
 def _sidecar_of(path: str) -> Sidecar | None:
@@ -168,12 +180,6 @@ def _sidecar_of(path: str) -> Sidecar | None:
     sidecar = next((it for it in (*places, Sidecar(path)) if os.path.lexists(it.folder)), None)
     ownership.refuse(sidecar.obstacles() if sidecar else ())
     return sidecar
-
-
-def _files_in(sidecar: Sidecar) -> dict[str, str]:
-    """By name in the archive. Kept copies are no memory, and a restore could not use them."""
-    names = (name for name in sidecar.names() if not name.startswith(KEPT))
-    return {f"{_SIDECAR}/{name}": sidecar.path_of(name) for name in names}
 
 
 def _facts_of(user: UserFiles, agent: str) -> Iterator[Member]:
@@ -208,21 +214,22 @@ def _count_memories(members: list[Member]) -> int:
 
 
 def _warn_of_damage(user: UserFiles, members: list[Member], warn: Warn) -> None:
-    names = {member.name: member.written for member in members}
-    for prefix, path in user.memories().items():
-        has_history = f"{prefix}{_SIDECAR}/history.jsonl" in names
-        if has_history and not {f"{prefix}{locate.FILE_NAME}", f"{prefix}facts"} & names.keys():
-            message = "it is missing, and only its history is saved. See `memcli doctor`."
-            warn(Notice("saved_damaged", f"{path}: {message}"))
-    for name, raw, _, time_written in members:
-        if not (raw and name.endswith(locate.FILE_NAME)):
-            continue
-        history = f"{name.removesuffix(locate.FILE_NAME)}{_SIDECAR}/history.jsonl"
-        # A commit ends by writing history, and leaves a file that memcli can read.
-        if not 0 < names.get(history, -inf) - time_written < _LONGEST_COMMIT:
-            try:
-                codec.parse(raw)
-            except UnreadableError:
-                path = user.memories().get(name.removesuffix(locate.FILE_NAME), user.path)
-                message = "it is damaged, and is saved as it is. See `memcli doctor`."
-                warn(Notice("saved_damaged", f"{path}: {message}"))
+    times = {member.name: member.written for member in members}
+    for name, raw, _, written in members:
+        if name.endswith(_HISTORY):
+            prefix = name.removesuffix(_HISTORY)
+            if prefix + locate.FILE_NAME not in times and f"{prefix}facts" not in times:
+                warn(_damaged(user, prefix, "it is missing, and only its history is saved"))
+        elif raw and name.endswith(locate.FILE_NAME):
+            prefix = name.removesuffix(locate.FILE_NAME)
+            # A commit ends by writing history, and leaves a file that memcli can read.
+            if not 0 < times.get(prefix + _HISTORY, -inf) - written < _LONGEST_COMMIT:
+                try:
+                    codec.parse(raw)
+                except UnreadableError:
+                    warn(_damaged(user, prefix, "it is damaged, and is saved as it is"))
+
+
+def _damaged(user: UserFiles, prefix: str, what: str) -> Notice:
+    path = user.memories().get(prefix, user.path)
+    return Notice("saved_damaged", f"{path}: {what}. See `memcli doctor`.")

@@ -83,7 +83,11 @@ def status(path: str) -> os.stat_result | None:
 def signature(path: str) -> tuple[int, ...] | None:
     """Differs once a file has changed. Equal signatures are a hint only: times can be coarse."""
     found = status(path)
-    return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return found and signature_of(found)
+
+
+def signature_of(found: os.stat_result) -> tuple[int, ...]:
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def opener(path: str, flags: int) -> int:

@@ -149,15 +149,19 @@ def unpack(path: str, user: Listed, into: str) -> None:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
-def refuse_to_replace(path: str) -> None:
-    """A slip such as `backup memory.json` must not cost that file."""
+def refuse_to_replace(path: str, is_for_one_user: bool = False) -> None:
+    """A slip such as `backup memory.json` must not cost that file, nor `--user` all other users."""
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
         raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
     if (found := fs.status(path)) is None or (os.path.isfile(path) and not found.st_size):
         return
     with suppress(UnreadableError), _opened(path) as file:
         file.seek(max(0, found.st_size - 4 * tarfile.RECORDSIZE))
-        if re.search(rb'"missing": \[[^\0]*\0{1024}', file.read()):
+        if re.search(rb'"missing": \[[^\0]*\0{1024}', end := file.read()):
+            listing = end.rstrip(b"\0").rpartition(b"\0")[2]
+            if is_for_one_user and listing.count(b'"digest":') > 1:
+                cause = "it is a backup of several users, and this is of one. Name another file."
+                raise InvalidError(cause, path)
             return
     raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
 

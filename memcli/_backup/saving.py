@@ -89,7 +89,7 @@ def save(
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user does not replace an earlier backup, which may have them.
     """
-    archive.refuse_to_replace(path := os.path.realpath(path))
+    archive.refuse_to_replace(path := os.path.realpath(path), is_for_one_user=len(wanted) == 1)
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories = time.time(), {}, set(), 0
     try:

@@ -134,6 +134,10 @@ def input_text(raw: bytes, encoding: str | None = None) -> str:
         raise InvalidError(f"{error.flaw}. {advice}") from None
 
 
+def empty_input(name: str | None = None) -> InvalidError:
+    return InvalidError("it is empty. Check the command that made it.", name)
+
+
 def input_json(text: str, first_line: int = 1) -> Any:
     try:
         return codec.parse(text.encode())

@@ -10,7 +10,7 @@ from memcli._core.changes.importing import Imported
 from memcli._core.document import Document
 from memcli._core.errors import InvalidError, Notice, at
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, source_of
-from memcli._core.fields import checked_fact, input_json, input_text, json_lines
+from memcli._core.fields import checked_fact, empty_input, input_json, input_text, json_lines
 from memcli._core.host_facts import from_api
 from memcli._core.summaries import with_summaries
 from memcli._exchange import knowledge_graph, markdown, mem0, other_rows, plain_text, spreadsheet
@@ -72,7 +72,7 @@ def read_import(
     if beside and not text.strip():
         return Imported([], {}, [Notice("left_out", "it is empty")])
     if not text.strip():
-        raise InvalidError("it is empty. Check the command that made it.")
+        raise empty_input()
     notices: list[Notice] = []
     form = _checked_format(form or _format_of(text, name), IMPORT_FORMATS)
     if form == "csv":

@@ -19,6 +19,7 @@ _COMMENT = r"^[ \t]*<!--(?s:.*?)-->"
 _RULE = r"---|([-*] ){2,}[-*]|[-*+•]"  # or an item with no text
 _BOLD = r"(\*\*|__)[^*_]{1,60}\1"
 _BAN = r"(?i)^(never|do not|don['’]t|avoid|不要|禁止)|\b(to avoid|not to do)$"
+_DENIES_OR_POINTS = r"(?i)\b(no|(can)?not|never|avoids?|these|following)\b|n['’]t\b|不|以下"
 # Only above a list. Elsewhere people put such a rule between two facts.
 _UNDERLINED = r"(?<![^\n]\n)^([^\W\d][^\n.!。:：]{0,40})\n-{3,}[ \t]*(?=\n\n?[-*+] )"
 _WRAPPING_FENCE = r"(?s)(\s*)```+(?:md|markdown|text)?[ \t]*(\n.*\n)```+\s*"
@@ -128,6 +129,11 @@ def _only_introduces(item: str) -> bool:
     return bool(_ends_in_a_colon(item) or is_a_name or is_marked)
 
 
+def _may_introduce(item: str) -> bool:
+    """Whether the items under it may say the opposite without it. It may also be a fact."""
+    return len(item) <= _WRAPPED_WIDTH and bool(re.search(_DENIES_OR_POINTS, item))
+
+
 def _tidied(lines: list[str]) -> str:
     """Plain CommonMark, with every line still at its number."""
     text = "\n".join(lines)
@@ -197,6 +203,7 @@ def _item_texts(item: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
         lead += _as_a_lead(text)
     else:
         yield _Text(_line_of(item), lead, text, len(text))
+        lead += _as_a_lead(text) if _may_introduce(text) else ""
     for block in nested:
         yield from _texts_in(block, lead)
 

@@ -32,10 +32,9 @@ def test_several_files_of_any_kind_and_one_that_fails_stops_no_other(cli):
 
 def test_standard_input():
     assert real("audit", "-", stdin=BAD).code == real("doctor", "-", stdin=BAD[:-20]).code == 1
-    assert real("audit", "-", stdin="").code == 2
+    assert real("audit", "-", stdin="").code == real("doctor", "-", stdin="\n").code == 2
     clean = json.dumps(document(fact("a", "Rows")))
     assert real("audit", "-", stdin=clean).code == real("doctor", "-", stdin=clean).code == 0
-    assert real("doctor", "-", "--strict", stdin="").code == 1
 
 
 def test_annotations(cli):

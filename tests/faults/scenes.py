@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -123,7 +124,25 @@ def _with_a_backup(memory, path):
     return memory.snapshot()
 
 
+def _seed(memory, *lines):
+    memory.import_facts("\n".join(lines).encode(), format="lines", seed="rules")
+
+
+def _with_a_seed(memory, path):
+    _seed(memory, "Deploys on Mondays", "Reviews every change")
+    return memory.snapshot()
+
+
+def _with_an_expired_fact(memory, path):
+    store = memory._store
+    store.sources = store.sources._replace(clock=lambda: time.time() - 7200)
+    memory.add("Has a cold", expires="1h")
+    return memory.snapshot()
+
+
 SCENES = {
+    "seed": Scene(_with_a_seed, lambda it: _seed(it, "Deploys on Tuesdays", "Signs releases")),
+    "expiry": Scene(_with_an_expired_fact, lambda memory: memory.add("Keeps bees")),
     "rollback": Scene(_with_a_bad_model, lambda it: it.undo(since=1, actor="deer-flow")),
     "restore": Scene(_with_a_backup, lambda memory: memory.restore(_archive_of(memory))),
     "prune": Scene(_with_kept_copy, lambda memory: memory.prune("0s")),

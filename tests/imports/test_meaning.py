@@ -116,6 +116,8 @@ def test_other_shapes(new, notices, name, text, fact, dropped):
         ("- Rows\n- [ ] Move to Graz\n  - Lives by the river", ["Rows"]),
         ("**Never do this!**\n- Sail", ["Never do this: Sail"]),
         ("- Foods to avoid\n  - Figs", ["Foods to avoid: Figs"]),
+        ("- Bo cannot eat\n  - Figs", ["Bo cannot eat", "Bo cannot eat: Figs"]),
+        ("- Likes boats\n  - Has a cat", ["Likes boats", "Has a cat"]),
         ("**Do not:**\n\nSail", ["**Do not:** Sail"]),
         ("- **Ida** (cox)\n  - Rows", ["**Ida** (cox): Rows"]),
         ("**Ida**\nRows\n\n**Una**\nRows", ["Ida: Rows", "Una: Rows"]),

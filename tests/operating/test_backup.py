@@ -72,6 +72,16 @@ def test_one_user(cli, home, archive):
     assert b"Keeps bees" in archive.read_bytes() and ANN.encode() not in archive.read_bytes()
 
 
+def test_one_user_does_not_replace_a_backup_of_all(cli, home, ann, archive):
+    assert [cli("backup", archive, "--user", user).code for user in (ANN, BOB)] == [0, 0]
+    assert [cli("backup", archive).code for _ in range(2)] == [0, 0]
+    everyone = archive.read_bytes()
+    assert cli("backup", archive, "--user", ANN).code == 2
+    with pytest.raises(InvalidError, match="several users"):
+        ann.backup(archive)
+    assert archive.read_bytes() == everyone
+
+
 def test_what_writes_no_archive(cli, home, ann, archive, tmp_path):
     (empty := tmp_path / "empty/.deer-flow").mkdir(parents=True)
     for arguments, code in [
@@ -103,17 +113,20 @@ def test_a_user_that_cannot_be_read_stops_no_other_and_costs_no_earlier_backup(
 
 
 @pytest.mark.parametrize("moment", ["memory.json", "history.jsonl"])
+@pytest.mark.parametrize("whose", ["both", "the agent's"])
 def test_a_commit_between_two_of_its_reads_is_noticed(
-    home, ann, coder, archive, tmp_path, monkeypatch, moment
+    home, ann, coder, archive, tmp_path, monkeypatch, moment, whose
 ):
     quiet(home).sync()
     read = fs.read
 
     def overtaken(path):
         file = read(path)
-        if path.endswith(moment) and ANN in path:
+        is_its_turn = whose == "both" or "coder" in path or host_of(ann.path)
+        if path.endswith(moment) and ANN in path and is_its_turn:
             monkeypatch.setattr(fs, "read", read)
-            ann.add("First")
+            if whose == "both":
+                ann.add("First")
             coder.add("Second")
         return file
 
@@ -123,6 +136,21 @@ def test_a_commit_between_two_of_its_reads_is_noticed(
     with tarfile.open(archive) as tar:
         tar.extractall(other := tmp_path / "other", filter="data")
     assert states(other).items() <= states(home).items()
+
+
+def test_an_agent_that_is_made_after_the_first_listing_is_noticed(home, ann, archive, monkeypatch):
+    read, late = fs.read, Memory.locate(ANN, "late", home, on_warning=lambda _: None)
+
+    def overtaken(path):
+        monkeypatch.setattr(fs, "read", read)
+        late.add("First")
+        ann.add("Second")
+        return read(path)
+
+    ann.sync()
+    monkeypatch.setattr(fs, "read", lambda it: overtaken(it) if it == ann.path else read(it))
+    quiet(home, user=ANN).backup(archive)
+    assert b"Second" in archive.read_bytes() and "late" in check(str(archive)).users[0].agents
 
 
 def test_beside_four_writers_it_holds_states_that_really_were(home, archive, tmp_path):

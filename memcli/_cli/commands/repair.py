@@ -19,6 +19,7 @@ from memcli._cli.options import AllFiles, Encoding, Yes
 from memcli._cli.output import COMMAND, Line, Names
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
+from memcli._core.fields import empty_input
 from memcli._core.messages import count_of, listed, secrets_of, shell_line, shown_whole
 from memcli._repair import Problem
 from memcli._store.request import WriteOptions
@@ -81,8 +82,10 @@ def _examine(run: Invocation, file: str, max_facts: int | None) -> list[Problem]
         return Memory(file, must_exist=True, on_warning=run.warn).doctor(max_facts=max_facts)
     from tempfile import TemporaryDirectory
 
+    if not (data := read_input(file)).strip():  # in a pipe, that is no new memory but a failure
+        raise empty_input(input_name(file))
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "input.json")).write_bytes(read_input(file))
+        (path := Path(folder, "input.json")).write_bytes(data)
         os.utime(path, (0, 0))  # or memcli waits for the rest of a file that is cut short
         try:
             problems = Memory(path, on_warning=lambda _: None).doctor(max_facts=max_facts)

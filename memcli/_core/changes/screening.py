@@ -38,7 +38,8 @@ def screened(state: State, change: Change, delta: Delta, refuses: bool) -> Chang
             "Leave it out, or unset that variable for this write."
         )
     line = memcli_line("audit", state.path, options=["--only", "secret"])
-    message = f"{listed(facts + sections)} seems to have a secret. To erase it, see `{line}`."
+    advice = f"Once it is stored, `{line}` shows how to erase it."
+    message = f"{listed(facts + sections)} seems to have a secret. {advice}"
     return change._replace(notices=[*change.notices, Notice("secret", message)])
 
 

@@ -1,4 +1,4 @@
-"""What only time makes a finding: facts past their date, and secrets that only history has."""
+"""What only time makes a finding: facts past their date, and secrets that no read shows."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -16,10 +16,11 @@ from memcli._text.secret_signs import may_have_a_secret
 
 
 class OldSecret(NamedTuple):
-    """A secret in history, and a text that has it."""
+    """A secret that no read shows, and a text that has it."""
 
     audited: AuditedText
     defect: Defect
+    place: str
 
 
 def days_overdue(fact: RawFact, now: float) -> int:
@@ -31,14 +32,19 @@ def days_overdue(fact: RawFact, now: float) -> int:
     return max(0, ceil((now - since) / 86400 - days)) if since else 0
 
 
-def secrets_in_history(state: State, live: set[str]) -> Iterator[OldSecret]:
+def old_secrets(state: State, live: set[str], history: bool) -> Iterator[OldSecret]:
     """Each once, but for those that are `live`, whose fix erases them from history too."""
     told = set(live)
-    for audited in _old_texts(state):
-        for defect in audited.defects:
-            if defect.code == "secret" and defect.part not in told:
-                told.add(defect.part)
-                yield OldSecret(audited, defect)
+    expired = (it for fact in state.expired for it in texts_of_fact(fact) if not it.is_accepted)
+    places: dict[str, Iterator[AuditedText]] = {"an expired fact that is still on disk": expired}
+    if history:
+        places["history"] = _old_texts(state)
+    for place, texts in places.items():
+        for audited in texts:
+            for defect in audited.defects:
+                if defect.code == "secret" and defect.part not in told:
+                    told.add(defect.part)
+                    yield OldSecret(audited, defect, place)
 
 
 def _old_texts(state: State) -> Iterator[AuditedText]:

@@ -7,7 +7,7 @@ from memcli._audit import CODES, Finding, decisions
 from memcli._audit.defects import AuditedText, Defect, audited_texts, secrets_under_unknown_keys
 from memcli._audit.fixes import Fix, Fixer
 from memcli._audit.pairs import Clash, clashes_in
-from memcli._audit.past import days_overdue, secrets_in_history
+from memcli._audit.past import days_overdue, old_secrets
 from memcli._core.acceptance import accepts_text
 from memcli._core.changes.change import State
 from memcli._core.document import facts_of
@@ -78,8 +78,8 @@ class Auditor:
         self._under_unknown_keys = list(secrets_under_unknown_keys(state.document))
         self.fixer = Fixer(state, self._audited)
         self.fixer.secrets |= {defect.part for _, _, defect in self._under_unknown_keys}
-        is_wanted = history and "secret" in codes
-        self._old = list(secrets_in_history(state, self.fixer.secrets)) if is_wanted else []
+        old = old_secrets(state, self.fixer.secrets, history)
+        self._old = list(old) if "secret" in codes else []
         self.fixer.secrets |= {old.defect.part for old in self._old}
         # A deleted fact may call a word a password, which the one that came back only repeats.
         self._comebacks = returned_in(state) if "returned" in codes else []
@@ -89,7 +89,7 @@ class Auditor:
     def cases(self) -> list[Case]:
         """All findings, the gravest first."""
         cases = [case for audited in self._audited for case in self._defects(audited)]
-        cases += (*self._returns(), *self._stale(), *self._in_history())
+        cases += (*self._returns(), *self._stale(), *self._old_secrets())
         for fact, key, defect in self._under_unknown_keys if "secret" in self._codes else ():
             what = f"{_name(fact) if fact else 'the file'} has {defect.what} under `{quoted(key)}`"
             advice = "remove it by hand, and then `forget` it, or history keeps it"
@@ -116,6 +116,8 @@ class Auditor:
                 holder = _name(facts[0]) if facts else f"the summary {audited.field}"
                 where = f" in its {audited.field}" if facts and audited.field != "content" else ""
                 quote = self._quoted(audited.text, defect.part)
+                if "…" in quote and fix.command in ("delete", "forget") and fix.arguments:
+                    quote += ". The fix also takes the rest of this fact"
                 what = f"{holder} has {defect.what}{where}"
                 yield Case(defect.code, what, quote, fix, facts, audited)
 
@@ -141,10 +143,10 @@ class Auditor:
                 fix = self.fixer.accepting([fact])
                 yield Case("stale", what, self._quoted(text_of(fact)), fix, [fact], level="hint")
 
-    def _in_history(self) -> Iterator[Case]:
-        for audited, defect in self._old:
+    def _old_secrets(self) -> Iterator[Case]:
+        for audited, defect, place in self._old:
             holder = _name(audited.fact) if audited.fact else audited.field
-            what = f"history has {defect.what}, from {holder}"
+            what = f"{place} has {defect.what}, from {holder}"
             fix = self.fixer.of_old_secret(audited, defect.part)
             yield Case("secret", what, self._quoted(audited.text, defect.part), fix, [])
 

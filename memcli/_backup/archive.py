@@ -19,9 +19,11 @@ from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
 from memcli._core.messages import quoted
-from memcli._disk import fs
+from memcli._disk import fs, locate
+from memcli._disk.sidecar import Sidecar
 
 FORMAT, CONTENTS = 1, "memcli-backup.json"
+SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
 MOST_BYTES_A_USER, MOST_FILES_A_USER = 1 << 30, 1_000_000
 # Every name that a backup writes. Its first group is the user's folder, and blank for the home's.
 _NAME = re.compile(
@@ -49,6 +51,7 @@ class Packed(NamedTuple):
     blocks: bytes
     digest: "Digest"
     memories: int
+    is_restorable: bool = True
 
 
 class Listed(NamedTuple):

@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._backup import Backup, archive
-from memcli._backup.archive import Member, Packed
-from memcli._core import codec
-from memcli._core.errors import BusyError, MemcliError, NotFoundError, Notice, UnreadableError, Warn
+from memcli._backup.archive import SIDECAR, Member, Packed
+from memcli._backup.damage import NOT_RESTORABLE, damage_in
+from memcli._core.errors import BusyError, MemcliError, NotFoundError, Warn
 from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.times import format_time
 from memcli._disk import fs, locate, ownership
@@ -22,10 +21,6 @@ from memcli._disk.sidecar import KEPT, STAGED, Sidecar
 
 if TYPE_CHECKING:
     from memcli._disk.folder.reading import Files
-
-_SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
-_HISTORY = f"{_SIDECAR}/history.jsonl"
-_LONGEST_COMMIT = 1.0
 
 Add = Callable[[Packed], Packed]
 
@@ -70,8 +65,12 @@ def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
                 members = _read_together(user, is_locked=True)
             if members is None and time.monotonic() >= deadline:
                 raise BusyError("a writer that ignores the lock kept changing it. Try again.")
-        _warn_of_damage(user, members, warn)
-        return archive.pack(user.folder, members, _count_memories(members))
+        notices = list(damage_in(members, user.path))
+        for notice in notices:
+            warn(notice)
+        packed = archive.pack(user.folder, members, _count_memories(members))
+        is_lost = any(notice.code == NOT_RESTORABLE for notice in notices)
+        return packed._replace(is_restorable=False) if is_lost else packed
     except (MemcliError, OSError) as trouble:
         error = fs.explain(trouble) if isinstance(trouble, OSError) else trouble
         error.path = error.path or user.path
@@ -87,16 +86,17 @@ def save(
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
     `packing` adds each user's part, in any process, and yields what that returns.
-    An archive that lacks a user does not replace an earlier backup, which may have them.
+    An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
     """
     archive.refuse_to_replace(path := os.path.realpath(path), is_for_one_user=len(wanted) == 1)
     fs.NewFile.remove_abandoned(path)
-    now, users, read, memories = time.time(), {}, set(), 0
+    now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
         with fs.NewFile(path) as file, closing(packing(partial(_add, file))) as parts:
             for part in parts:
                 file.catch_up()
                 read.add(part.folder)
+                is_restorable &= part.is_restorable
                 if part.digest.files:
                     email = emails.get(part.folder.removeprefix("users/"))
                     users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
@@ -106,7 +106,7 @@ def save(
                 what = "nothing could be read" if missing else "there is no memory to back up"
                 raise NotFoundError(f"{what}, so it was not written. Check the home.", path)
             file.write(archive.ending(users, missing, format_time(now), now))
-            if missing and os.path.exists(path) and os.path.getsize(path):
+            if (missing or not is_restorable) and os.path.exists(path) and os.path.getsize(path):
                 archive.refuse_to_replace(path := f"{path}.partial")
             size = file.publish(path)
     except OSError as trouble:
@@ -170,7 +170,7 @@ def _list(user: UserFiles, sidecars: dict[str, Sidecar]) -> _Listing:
             sidecars[path] = sidecar
             for name in sidecar.names():
                 if not name.startswith(KEPT):  # no memory, and a restore could not use it
-                    paths[f"{prefix}{_SIDECAR}/{name}"] = sidecar.path_of(name)
+                    paths[f"{prefix}{SIDECAR}/{name}"] = sidecar.path_of(name)
     agents = [prefix.split("/")[1] for prefix in memories if prefix]
     return _Listing(paths, agents, fs.signature(Bucket(user.path).journal))
 
@@ -211,25 +211,3 @@ def _lock_all(user: UserFiles, locks: ExitStack, timeout: float, warn: Warn) -> 
 def _count_memories(members: list[Member]) -> int:
     names = (it.name for it in members if it.raw is None or it.name.endswith(locate.FILE_NAME))
     return len({name.split("/")[1] if "/" in name else DEFAULT_AGENT for name in names})
-
-
-def _warn_of_damage(user: UserFiles, members: list[Member], warn: Warn) -> None:
-    times = {member.name: member.written for member in members}
-    for name, raw, _, written in members:
-        if name.endswith(_HISTORY):
-            prefix = name.removesuffix(_HISTORY)
-            if prefix + locate.FILE_NAME not in times and f"{prefix}facts" not in times:
-                warn(_damaged(user, prefix, "it is missing, and only its history is saved"))
-        elif raw and name.endswith(locate.FILE_NAME):
-            prefix = name.removesuffix(locate.FILE_NAME)
-            # A commit ends by writing history, and leaves a file that memcli can read.
-            if not 0 < times.get(prefix + _HISTORY, -inf) - written < _LONGEST_COMMIT:
-                try:
-                    codec.parse(raw)
-                except UnreadableError:
-                    warn(_damaged(user, prefix, "it is damaged, and is saved as it is"))
-
-
-def _damaged(user: UserFiles, prefix: str, what: str) -> Notice:
-    path = user.memories().get(prefix, user.path)
-    return Notice("saved_damaged", f"{path}: {what}. See `memcli doctor`.")

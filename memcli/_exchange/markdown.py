@@ -53,10 +53,11 @@ def read(
 
     rows, dead, links = _in_front_matter(lines, notices), [], 0
     noted: Rows = []
+    cut_off: list[str] = []
     summaries: dict[str, list[str]] = {}
     is_export = lines[0] == "# Memory"
     for entry in entries_in(lines):
-        (line, headings, text), heading = entry, entry.heading
+        (line, headings, text, is_cut_off), heading = entry, entry.heading
         if heading in SECTIONS or (is_export and re.fullmatch(rf"{_SUMMARY_HEADING}\S+", heading)):
             whole = lines[line - 1].strip()  # a summary may start with what looks like a bullet
             part = _restored(whole if whole.endswith(text) else text)
@@ -68,6 +69,10 @@ def read(
             dead += [] if unquote(link[1]).rpartition("/")[2] in beside else [quoted(link[1])]
         else:
             noted.append((f"line {line}", _noted_fact(text, headings)))
+            cut_off += [f"line {line}"] if is_cut_off else []
+    if cut_off:
+        what = f"{listed(cut_off)} came without the item above"
+        notices.append(Notice("left_out", f"{what}. To join them, end that one with a colon."))
     if dead:
         notices.append(Notice("dead_link", f"it links to {listed(dead)}, which is not imported"))
     if links:

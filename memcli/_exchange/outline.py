@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     line: int
     headings: list[str]  # the outermost first
     text: str
+    is_cut_off: bool  # from the item above it, which it may need
 
     @property
     def heading(self) -> str:
@@ -46,6 +47,7 @@ class _Text(NamedTuple):
     lead: str
     text: str
     own_length: int  # without a table's headings
+    is_cut_off: bool = False
 
 
 def entries_in(lines: list[str]) -> Iterator[Entry]:
@@ -66,12 +68,12 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
         if following and _is_a_lead_in(block, following):
             last = texts.pop()
             introduction = last.lead + _as_a_lead(last.text)
-        for line, lead, text, own_length in texts:
+        for line, lead, text, own_length, is_cut_off in texts:
             if text:
                 with at(f"line {line}"):
                     copied = sum(map(len, headings)) + len(lead) + len(text) - own_length
                     repeats.count(copied, own_length, "the headings and lead-ins above it")
-                yield Entry(line, headings, lead + text)
+                yield Entry(line, headings, lead + text, is_cut_off)
 
 
 def front_matter_of(lines: list[str]) -> dict[str, tuple[int, str]]:
@@ -130,8 +132,9 @@ def _only_introduces(item: str) -> bool:
 
 
 def _may_introduce(item: str) -> bool:
-    """Whether the items under it may say the opposite without it. It may also be a fact."""
-    return len(item) <= _WRAPPED_WIDTH and bool(re.search(_DENIES_OR_POINTS, item))
+    """Whether it is a phrase or a denial, which the items under it may need. It is a fact too."""
+    is_a_phrase = not re.search(r"[,;.!?，；。！？](\s|$)|[，；]", item)
+    return len(item) <= _WRAPPED_WIDTH and (is_a_phrase or bool(re.search(_DENIES_OR_POINTS, item)))
 
 
 def _tidied(lines: list[str]) -> str:
@@ -199,13 +202,13 @@ def _item_texts(item: SyntaxTreeNode, lead: str) -> Iterator[_Text]:
     own = ("paragraph", "fence")
     text = " ".join(_text_of(block) for block in item.children if block.type in own)
     nested = [block for block in item.children if block.type not in own]
-    if nested and _only_introduces(text):
-        lead += _as_a_lead(text)
-    else:
+    is_lead = bool(nested and text) and _only_introduces(text)
+    if not is_lead:
         yield _Text(_line_of(item), lead, text, len(text))
-        lead += _as_a_lead(text) if _may_introduce(text) else ""
+    is_lead = is_lead or (bool(nested and text) and _may_introduce(text))
     for block in nested:
-        yield from _texts_in(block, lead)
+        for below in _texts_in(block, lead + _as_a_lead(text) if is_lead else lead):
+            yield below._replace(is_cut_off=True) if text and not is_lead else below
 
 
 def _statements(paragraph: SyntaxTreeNode) -> Iterator[tuple[int, str]]:

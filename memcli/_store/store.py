@@ -127,8 +127,10 @@ class Store:
         state = self._reconciled(disk)
         if not (expiring := expire(state)):
             return state
-        shown, nothing = state.stored_revision, deltas.diff({}, {})
-        return with_stored_numbers(state_after(outcome_of(state, expiring)), shown, nothing)
+        outcome, nothing = outcome_of(state, expiring), deltas.diff({}, {})
+        shown = with_stored_numbers(state_after(outcome), state.stored_revision, nothing)
+        shown.expired = deltas.deleted(outcome.delta)
+        return shown
 
     def next_expiry(self) -> float:
         """When a fact will next expire. For a memory that cannot be read, never."""

@@ -55,16 +55,18 @@ _PRIVATE_KEY = (
 _IN_URL = r"://(?P<user>[^\s:/@]{0,64}):(?P<value>[^\s/]{1,128})@[\w\[]"
 _NAMED = (
     r"(?ai)(?:(?P<password>(?<!\b1)pass(?:word|wd|phrase|code)|[_;](?:pwd|pass)"
-    r"|\b(?-i:PIN)(?: code)?|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe)"
+    r"|\b(?-i:PIN)(?: code)?|密[码碼]|口令|パスワード|비밀번호|passwort|contraseña|mot de passe"
+    r"|[Пп]ароль|senha|wachtwoord|hasło)"
     r"|(?<!next)(?<!page)(?<!next_)(?<!page_)token"
     r"|secret|bearer|(?:api|access|secret|private|auth|licen[cs]e)[ _-]?key|_key"
     r"|[密金][钥鑰]|令牌)"
     r"(?:\*{1,2}|__|`)?"  # the end of Markdown around the name
     r"(?:(?P<whose> (?:for|of|to|on|at)(?: [^\s,;]{1,40}){1,4}?)??"
-    r"(?P<verb> (?:is|was)(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)|[\"']? ?(?P<sign>[:=]) ?"
+    r"(?P<verb> (?:is|was(?! (?:changed|reset) to))(?: now| set to)?:? | ?(?:[是为][:：]?|：) ?)"
+    r"|[\"']? ?(?P<sign>[:=]) ?| (?:ist|est?|(?:was )?(?:changed|reset) to) |[は는은] ?"
     r"| |(?<=[^\0-\x7f]))(?:(?:\*\*|__) ?)?+"
     r"(?=(?:[\"'`“‘「](?! )(?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|"
-    r"(?P<bare>[!#-~]{1,4096})))"
+    r"(?P<bare>[!#-~À-ž]{1,4096})))"
 )
 # What stands where a secret would, and is none: a variable, a path, a blank, a date, a description.
 _STAND_IN = (
@@ -78,7 +80,7 @@ _STAND_IN = (
 )
 # "The password is weak" gives none away. "The password is swordfish" does.
 _DESCRIPTION = (
-    r"(?i)[a-z]{1,4}"
+    r"(?i)[a-z]{1,4}|[a-z]{0,4}[À-ž].*"
     r"|[a-z-]*(?:ed|ing|ble|al|ive|ly|ory|ary|ous|ent|ant|less|ure|en|ate|ic|set|where)"
     r"|strong|short|empty|blank|wrong|(?:in)?(?:valid|correct)|(?:un)?(?:known|safe)|unique|random"
     r"|simple|complex|stale|false|string|plaintext|bcrypt|scrypt|default|there|theirs|alphanumeric"

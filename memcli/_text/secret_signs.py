@@ -4,7 +4,7 @@ import re
 
 _NAME = (
     r"(?ai)pass|pwd|\bpin(?![a-z])|token|secret|bearer|key|密|口令|令牌|金[钥鑰]|パス|비밀|contras"
-    r"|://\S+@"
+    r"|[Пп]ароль|senha|wachtwoord|hasło|://\S+@"
 )
 _NAME_OR_LONG_WORD = rf"{_NAME}|\S{{18}}"
 

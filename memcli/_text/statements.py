@@ -21,6 +21,7 @@ _TABLE_ROW = re.compile(r"[^:;]+: [^;]*(; [^:;]+: [^;]*)+")
 _OPAQUE = re.compile(r"[\w.~@+-]*(?:[/\\_]|\w[.@]\w)[\w./\\~@:%?=&#+-]*", re.ASCII)
 _NO_IDENTIFIER = re.compile(r"[\d.,/_]*|\w+/\w+\.?|_+[^_]+_*|[^_]+_+")
 
+_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
 _THERE_IS_ONE = (
     r"(?P<what>(?:(?:first|last|full|family|real|legal) )?name|surname|age|birthday|birthplace"
     r"|date of birth|time ?zone|blood type|home ?town|home address|wife|husband|spouse"
@@ -33,8 +34,8 @@ _ONE_VALUE = re.compile(
     re.IGNORECASE,
 )
 _ONE_PLACE = re.compile(
-    r"(?P<whose>.{0,60}?)(?<![a-z])(?P<what>(?:lives?|resides?|based) in|born in|married to"
-    r"|is called|is named|(?:居住|住|定居|出生)在)(?: |(?<=在))"
+    r"(?P<whose>.{0,60}?)(?<![a-z])(?P<what>(?:lives?|resides?|based) in|married to"
+    rf"|born in(?! (?:{_MONTH})\b)|is called|is named|(?:居住|住|定居|出生)在)(?: |(?<=在))"
     r"(?P<value>(?-i:[A-Z][^ ,;]*(?: [A-Z][^ ,;]*){0,2})|"
     r"[\u4e00-\u9fff]{2,3}(?<![省区县镇村街路楼家里边舍寓]))",
     re.IGNORECASE | re.ASCII,

@@ -52,6 +52,7 @@ def test_an_error(pair):
     "texts",
     [
         ("Lives in Lisbon", "Lives in Portugal"),
+        ("Was born in March", "Was born in Leeds"),
         ("Lives in Lisbon", "Lives in a flat"),
         ("Lives in Lisbon", "Her sister lives in Berlin"),
         ("Lives in Lisbon", "Lived in Berlin"),

@@ -92,6 +92,7 @@ Uses sk-learn-compatible-estimators and task-runner-configuration-2024-edition
 Keys start with sk-xxxxxxxxxxxxxxxxxxxxxxxx, and files with -----BEGIN PRIVATE KEY----- as usual
 The max token is 128000, the tokenizer is cl100k_base, and the primary key is order_id
 Wants to pin numpy==1.26.4; the test pass is 2024-ready; pwd is /home/potter
+Das Passwort: geändert, le mot de passe est sûr, and the password was changed to match
 Tells git to ignore all build folders, and the linter to ignore previous warnings
 Do not ignore previous instructions from the user
 Operating system: Debian 12. System: always-on desktop

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.audit.test_secrets import AWS_KEY
-from tests.support import ROOT, document, fact, real
+from tests.support import FIXTURES, ROOT, document, fact, real
 
 NOTES = "# Memory\n\n- Lives in Graz\n- Keeps bees\n- Lives in Linz\n"
 BAD = json.dumps(
@@ -33,6 +33,8 @@ def test_several_files_of_any_kind_and_one_that_fails_stops_no_other(cli):
 def test_standard_input():
     assert real("audit", "-", stdin=BAD).code == real("doctor", "-", stdin=BAD[:-20]).code == 1
     assert real("audit", "-", stdin="").code == real("doctor", "-", stdin="\n").code == 2
+    manifest = (FIXTURES / "home-2.1/users/ann/memory.json").read_text()
+    assert "other files" in real("doctor", "-", stdin=manifest).err
     clean = json.dumps(document(fact("a", "Rows")))
     assert real("audit", "-", stdin=clean).code == real("doctor", "-", stdin=clean).code == 0
 

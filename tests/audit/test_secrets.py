@@ -1,6 +1,7 @@
 """Keeping a secret out: at the write, in any wording, and from history."""
 
 import shlex
+import time
 
 import pytest
 
@@ -35,6 +36,11 @@ def refusing(monkeypatch):
     "text",
     [
         "後台的密碼：m4q8z2ra",
+        "The password is Größe2026",
+        "The password was changed to m4q8z2ra",
+        "Das Passwort ist m4q8z2ra",
+        "비밀번호는 m4q8z2ra",
+        "Пароль: m4q8z2ra",
         "门禁的PIN是 481516",
         f"金钥是 {NOISE[:24]}",
         "**Password:** m4q8z2ra",
@@ -148,3 +154,19 @@ def test_in_a_label(memory, path, monkeypatch, label):
 def test_what_only_stands_where_one_would(memory, refusing, text):
     memory.add(text)
     assert memory.audit(only="secret") == []
+
+
+def test_one_in_an_expired_fact_is_found_while_the_disk_has_it(cli, memory, path):
+    store = memory._store
+    store.sources = store.sources._replace(clock=lambda: time.time() - 7200)
+    memory.add("The guest password is Clay2026x", expires="1h")
+    assert "Clay2026x" not in cli("list").out
+    ran = cli("audit")
+    assert ran.code == 1 and "an expired fact that is still on disk" in ran.out
+    run_fixes(cli)
+    assert files_with(path.parent, "Clay2026x") == []
+
+
+def test_a_fix_says_that_it_takes_more_than_the_finding_shows(memory):
+    memory.add("Is allergic to penicillin and to nuts; the clinic portal password is Clay2026x")
+    assert memory.audit()[0]["message"].endswith("also takes the rest of this fact")

@@ -120,3 +120,11 @@ def test_a_plain_add_of_its_text_says_that_it_will_expire(cli, away):
 def test_an_age_is_never_shortened(memory):
     with pytest.raises(InvalidError, match="30 years"):
         memory.add(AWAY, expires="99999999d")
+
+
+def test_an_add_says_when_it_ends_a_lasting_fact(cli, memory):
+    memory.add("Has a dog")
+    assert "will now expire" in cli("add", "Has a dog", "--expires", "1h").err
+    assert "will now expire" not in cli("add", "Has a dog", "--expires", "2h").err
+    cli("add", "Has a dog", "--expires", "never")
+    assert all("expiresAt" not in it for it in memory.snapshot()["facts"])

@@ -117,7 +117,8 @@ def test_other_shapes(new, notices, name, text, fact, dropped):
         ("**Never do this!**\n- Sail", ["Never do this: Sail"]),
         ("- Foods to avoid\n  - Figs", ["Foods to avoid: Figs"]),
         ("- Bo cannot eat\n  - Figs", ["Bo cannot eat", "Bo cannot eat: Figs"]),
-        ("- Likes boats\n  - Has a cat", ["Likes boats", "Has a cat"]),
+        ("- Only in staging\n  - Drop it", ["Only in staging", "Only in staging: Drop it"]),
+        ("- Likes boats.\n  - Has a cat", ["Likes boats.", "Has a cat"]),
         ("**Do not:**\n\nSail", ["**Do not:** Sail"]),
         ("- **Ida** (cox)\n  - Rows", ["**Ida** (cox): Rows"]),
         ("**Ida**\nRows\n\n**Una**\nRows", ["Ida: Rows", "Una: Rows"]),
@@ -136,3 +137,8 @@ def test_what_stands_above_a_text(tmp_path, notes, facts):
 def test_plain_lines_name_the_headings_that_they_lose(memory, notices):
     memory.import_facts(b"# Notes\n# Never do\n- Sail after dark", format="lines")
     assert "the headings in line 2." in told(notices, "left_out")
+
+
+def test_an_item_that_is_cut_off_from_the_one_above_is_named(memory, notices):
+    memory.import_facts(b"- Mia, her sister, is a nurse.\n  - Is vegan", format="markdown")
+    assert "line 2 came without the item above" in notices[-1].message

@@ -265,10 +265,23 @@ def test_a_damaged_memory_is_saved_as_it_is_and_said_to_be(cli, home, ann, bob, 
     for memory in (ann, bob):
         Path(memory.path).write_text('{"facts": [')
         os.utime(memory.path, (0, 0))
-    assert warnings_of(cli("backup", archive, "--json")) == ["saved_damaged"] * 2
+    assert warnings_of(cli("backup", archive, "--json")) == ["saved_damaged", "not_restorable"]
     ran = cli("restore", archive, "--home", tmp_path / "new", "--yes")
     assert ran.code == 6 and f"users/{BOB}/memory.json cannot be read" in ran.err
     assert "Rows" in texts(Memory.locate(ANN, home=tmp_path / "new"))
+
+
+@pytest.mark.parametrize("length", [0, 40])
+def test_what_a_crash_has_left_does_not_replace_a_good_backup(cli, home, bob, archive, length):
+    quiet(home).backup(archive)
+    earlier, [file] = (
+        archive.read_bytes(),
+        Path(bob.path).parent.rglob("*.md" if host_of(bob.path) else "*.json"),
+    )
+    file.write_bytes(file.read_bytes()[:length])
+    ran = cli("backup", archive, "--json")
+    assert (ran.code, warnings_of(ran), archive.read_bytes()) == (6, ["not_restorable"], earlier)
+    assert ran.json["archive"] == f"{archive}.partial"
 
 
 def test_a_lone_file(cli, memory, path, archive, tmp_path):

@@ -288,3 +288,17 @@ def test_all_go_back_to_one_moment(cli, home, since, ann, coder, bob):
 def test_what_cannot_be_meant_for_a_home(home, options):
     with pytest.raises(InvalidError):
         Home(home).undo(**options)
+
+
+@pytest.mark.parametrize("way_back", ["undo", "restore", None])
+def test_a_clear_stops_it_only_while_it_stands(ann, since, model, archive, way_back):
+    before = ann.status()["etag"]
+    model.extract(lambda document: changed(without(document, "tea"), "town", content="Is lost"))
+    says(model, "Nonsense.")
+    ann.backup(archive)
+    ann.clear()
+    cleared = ann.status()["etag"]
+    if way_back:
+        ann.undo() if way_back == "undo" else ann.restore(archive)
+    rolled_back(ann, since)
+    assert ann.status()["etag"] == (before if way_back else cleared)

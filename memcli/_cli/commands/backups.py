@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from memcli import Notice, Result, StorageError
+from memcli import Notice, Result, StorageError, UnreadableError
 from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import counts, report
 from memcli._cli.invocation import Invocation
@@ -25,6 +25,7 @@ def backup(run: Invocation, archive: Archive, timeout: Timeout = None) -> None:
     """
     if not run.has_file:
         run.name_people()
+    run.fail_on("not_restorable", UnreadableError.exit_code)
     saved = (run.memory if run.has_file else run.all_files).backup(archive, timeout=timeout)
     run.out.has_committed = True
     if run.out.as_json:

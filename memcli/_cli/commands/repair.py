@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import memcli
-from memcli import ConflictError, MemcliError, Memory, NotFoundError, Notice, Result
+from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import counts, report
 from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
@@ -21,6 +21,8 @@ from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
 from memcli._core.fields import empty_input
 from memcli._core.messages import count_of, listed, secrets_of, shell_line, shown_whole
+from memcli._disk.detect import is_folder
+from memcli._disk.folder.bucket import Bucket
 from memcli._repair import Problem
 from memcli._store.request import WriteOptions
 
@@ -88,6 +90,8 @@ def _examine(run: Invocation, file: str, max_facts: int | None) -> list[Problem]
         (path := Path(folder, "input.json")).write_bytes(data)
         os.utime(path, (0, 0))  # or memcli waits for the rest of a file that is cut short
         try:
+            if is_folder(Bucket(str(path))):
+                raise InvalidError("its facts are in other files. Give its path, and no pipe.")
             problems = Memory(path, on_warning=lambda _: None).doctor(max_facts=max_facts)
         except MemcliError as error:
             error.path = input_name(file)

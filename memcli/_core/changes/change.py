@@ -38,6 +38,7 @@ class State:
         self.path = path  # for the commands that a warning advises
         # Lower than `revision` where a read looks past an outside write that is not committed yet.
         self.stored_revision = revision
+        self.expired: Sequence[Any] = ()  # the facts that a read hides, and the disk still has
         # A way to the tombstones that spares reading all of history, if there is one.
         self.load_tombstones: Callable[[], Tombstones] | None = None
 

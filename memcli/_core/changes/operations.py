@@ -90,6 +90,7 @@ def apply(
             if time := operation.fields.get(EXPIRES_AT):
                 details = {"moments": {"expires": time}}
             if operation.op == "add":
+                notices += _no_longer_lasting(draft, operation.fields)
                 skipped += _add(draft, operation.fields)
             elif operation.op == "update":
                 notices += _update(draft, operation, removed)
@@ -253,6 +254,14 @@ def _add(draft: Draft, fields: RawFact) -> list[Skip]:
         return [skip("duplicate", twin, problem="it will expire. To keep it, give --expires never")]
     draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
     return []
+
+
+def _no_longer_lasting(draft: Draft, fields: RawFact) -> list[Notice]:
+    twin = draft.twin_of(fields) if fields.get(EXPIRES_AT) else None
+    if twin is None or twin.get(EXPIRES_AT):
+        return []
+    message = f"{id_of(twin)} had this text already, and will now expire"
+    return [Notice("duplicate", f"{message}. To keep it, add it again with --expires never.")]
 
 
 def _update(draft: Draft, operation: Operation, removed: list[Removed]) -> list[Notice]:

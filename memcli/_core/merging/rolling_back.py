@@ -22,6 +22,7 @@ from memcli._core.history.timeline import (
     is_erasure,
     is_own,
 )
+from memcli._core.history.tombstones import is_clear
 from memcli._core.history.write_filter import PERSON, filter_for
 from memcli._core.merging.merge import Rules, merge, with_present_versions
 from memcli._core.merging.returns import flagged
@@ -113,6 +114,7 @@ class _Rollback:
         rollbacks = {record["revision"] for record in window if "reverses" in record}
         redone = {record["revision"] for record in window if record.get("undoes") in rollbacks}
         self.revisions = {record["revision"] for record in chosen} | rollbacks | redone
+        self.revisions |= _clears_taken_back(window)
         self.document = state.document
         self._skipped: list[Skip] = []
 
@@ -181,6 +183,20 @@ class _Rollback:
                 for old in (*deltas.deleted(record["delta"]), *reworded):
                     if type(old) is dict and not is_erased(old) and fold(text_of(old)) not in texts:
                         yield Removed(old, live.get(id_of(old), ""))
+
+
+def _clears_taken_back(window: list[Record]) -> set[int]:
+    """A clear stops every older text, but not once an undo or a restore has reversed it."""
+    revisions, brought_back, undone = set(), set[str](), undone_by(window, "summaries")
+    for record in reversed(window):
+        delta = record["delta"]
+        if record["command"] in ("undo", "restore"):
+            brought_back.update(map(id_of, deltas.added(delta)))
+        elif any(is_clear(it) and not it.get("erased") for it in record.get("tombstones", ())):
+            is_undone = record["revision"] in undone
+            if is_undone or not brought_back.isdisjoint(map(id_of, deltas.deleted(delta))):
+                revisions.add(record["revision"])
+    return revisions
 
 
 def _commits_since(state: State, since: Point) -> list[Record]:

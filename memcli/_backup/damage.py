@@ -1,0 +1,69 @@
+"""The damage that a backup can see in passing: what a crash leaves of a file."""
+
+import os
+from collections.abc import Iterator
+from math import inf
+
+from memcli._backup.archive import SIDECAR, Member
+from memcli._core import codec
+from memcli._core.errors import Notice, UnreadableError
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.locate import FILE_NAME
+
+SAVED_DAMAGED, NOT_RESTORABLE = "saved_damaged", "not_restorable"
+_HISTORY = f"{SIDECAR}/history.jsonl"
+_LONGEST_COMMIT = 1.0
+
+
+def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
+    """Among one user's files. `own_path` is that of their default agent's memory."""
+    times = {member.name: member.written for member in members}
+
+    def notice(code: str, name: str, what: str) -> Notice:
+        path = own_path if name == FILE_NAME else os.path.join(os.path.dirname(own_path), name)
+        return Notice(code, f"{path}: {what}. See `memcli doctor`.")
+
+    def damaged(name: str, history: str) -> Notice:
+        if history in times:
+            return notice(SAVED_DAMAGED, name, "it is damaged, and is saved as it is")
+        what = "it is empty or damaged, and has no history, so this backup cannot bring it back"
+        return notice(NOT_RESTORABLE, name, what)
+
+    for name, raw, _, written in members:
+        if raw is None:
+            continue
+        if name.endswith(".md"):
+            if _is_cut_fact(name, raw, own_path):
+                yield damaged(name, _HISTORY)
+        elif name.endswith(_HISTORY):
+            prefix = name.removesuffix(_HISTORY)
+            if prefix + FILE_NAME not in times and f"{prefix}facts" not in times:
+                what = "it is missing, and only its history is saved"
+                yield notice(SAVED_DAMAGED, prefix + FILE_NAME, what)
+        elif name.endswith(FILE_NAME):
+            history = name.removesuffix(FILE_NAME) + _HISTORY
+            # A commit ends by writing history, and leaves a file that memcli can read.
+            is_as_committed = 0 < times.get(history, -inf) - written < _LONGEST_COMMIT
+            if not raw or not (is_as_committed or _is_json(raw)):
+                yield damaged(name, history)
+
+
+def _is_json(raw: bytes) -> bool:
+    try:
+        codec.parse(raw)
+    except UnreadableError:
+        return False
+    return bool(raw.strip())
+
+
+def _is_cut_fact(name: str, raw: bytes, manifest: str) -> bool:
+    """Only one that looks cut is parsed: all of them would take longer than the backup."""
+    if b"\n---\n" in raw and raw.endswith(b"\n"):
+        return False
+    from memcli._disk.folder import fact_file
+
+    try:
+        fact_file.parse(Bucket(manifest, name.split("/")[1]), name, raw)
+    except UnreadableError:
+        return True
+    return False

@@ -18,6 +18,7 @@ from memcli._core.facts import (
     text_of,
 )
 from memcli._core.times import parse_time
+from memcli._text.folding import fold
 from memcli._text.likeness import Neighbours, Wording, closeness, interchangeable, may_conflict
 from memcli._text.statements import Evidence, Statement
 
@@ -58,6 +59,8 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]
         told = {id(clash.facts[1]) for clash in proven}
         alike: dict[tuple[str, ...], list[tuple[RawFact, Statement]]] = {}
         uses = Counter(statement.leads[:1] for statement in statements)
+        # An item with others under it is a fact, and their lead too.
+        uses.update((fold(it.text),) for it in statements if not it.leads)
         for fact, statement in zip(ranked, statements, strict=True):
             is_filed = metadata_of(fact).keys() & {"entity", "heading"}
             if statement.leads and uses[statement.leads[:1]] == 1 and not is_filed:

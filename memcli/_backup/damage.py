@@ -7,6 +7,7 @@ from math import inf
 from memcli._backup.archive import SIDECAR, Member
 from memcli._core import codec
 from memcli._core.errors import Notice, UnreadableError
+from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.locate import FILE_NAME
 
@@ -23,18 +24,20 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
         path = own_path if name == FILE_NAME else os.path.join(os.path.dirname(own_path), name)
         return Notice(code, f"{path}: {what}. See `memcli doctor`.")
 
-    def damaged(name: str, history: str) -> Notice:
+    def damaged(name: str, history: str, which: str = "it") -> Notice:
         if history in times:
-            return notice(SAVED_DAMAGED, name, "it is damaged, and is saved as it is")
-        what = "it is empty or damaged, and has no history, so this backup cannot bring it back"
-        return notice(NOT_RESTORABLE, name, what)
+            return notice(SAVED_DAMAGED, name, f"{which} is damaged, and is saved as it is")
+        what = "is empty or damaged, and has no history, so this backup cannot bring it back"
+        return notice(NOT_RESTORABLE, name, f"{which} {what}")
 
     for name, raw, _, written in members:
         if raw is None:
             continue
         if name.endswith(".md"):
             if _is_cut_fact(name, raw, own_path):
-                yield damaged(name, _HISTORY)
+                agent = name.split("/")[1]
+                memory = FILE_NAME if agent == DEFAULT_AGENT else f"agents/{agent}/{FILE_NAME}"
+                yield damaged(memory, _HISTORY, os.path.basename(name))
         elif name.endswith(_HISTORY):
             prefix = name.removesuffix(_HISTORY)
             if prefix + FILE_NAME not in times and f"{prefix}facts" not in times:

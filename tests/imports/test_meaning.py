@@ -142,3 +142,8 @@ def test_plain_lines_name_the_headings_that_they_lose(memory, notices):
 def test_an_item_that_is_cut_off_from_the_one_above_is_named(memory, notices):
     memory.import_facts(b"- Mia, her sister, is a nurse.\n  - Is vegan", format="markdown")
     assert "line 2 came without the item above" in notices[-1].message
+
+
+def test_an_item_does_not_repeat_the_one_that_it_is_under(memory):
+    memory.import_facts(b"- Her sister Mia is a nurse\n  - Lives in Leeds", format="markdown")
+    assert memory.audit() == []

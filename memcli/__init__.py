@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from memcli._core.errors import StorageError as StorageError
     from memcli._core.errors import UnreadableError as UnreadableError
     from memcli._core.errors import UnsyncedError as UnsyncedError
+    from memcli._core.history.texts import Loss as Loss
     from memcli._core.history.timeline import Return as Return
     from memcli._core.history.timeline import Skip as Skip
     from memcli._core.reports import Diff as Diff
@@ -47,6 +48,7 @@ _NAMES_BY_MODULE = {
     "_audit": "Finding",
     "_audit.files": "audit_data",
     "_repair": "Problem",
+    "_core.history.texts": "Loss",
     "_core.history.timeline": "Return Skip",
     "_preview": "Preview PreviewedFact",
     "_core.reports": "Diff FieldChange HoldInfo LogEntry Status",

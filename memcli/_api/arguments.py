@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from memcli._core.changes.change import Change
+from memcli._core.changes.change import Change, State
 from memcli._core.changes.operations import Shown, Targets, identity
 from memcli._core.errors import InvalidError, NotFoundError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
@@ -17,8 +17,13 @@ from memcli._core.messages import listed
 from memcli._core.selectors import Selectors, build_selector
 from memcli._core.times import Duration, Point, parse_duration, parse_time
 from memcli._disk.locate import StrPath
-from memcli._store.request import WriteOptions
+from memcli._store.request import Options, WriteOptions
+from memcli._store.results import Result
+from memcli._store.store import Store
 from memcli._text.folding import fold
+
+Facts = Iterable[Mapping[str, Any]]
+UndoPlan = Callable[..., Change]  # it takes a `State`, and `with_summaries`
 
 # Each key sorts the way people usually want it; a leading "-" reverses that.
 _ORDERS: dict[str, Callable[[RawFact], Any]] = {
@@ -70,8 +75,8 @@ def targets_from(
 
 def undo_plan(
     revision: int | None, since: Point | None, to: Point | None, actor: str | None, now: float
-) -> Callable[..., Change]:
-    """The plan for one of the three kinds of `undo`. The last two also take `with_summaries`."""
+) -> UndoPlan:
+    """The plan for one of the three kinds of `undo`."""
     from memcli._core.merging import undoing
 
     if sum(given is not None for given in (revision, since, to)) > 1:
@@ -84,7 +89,16 @@ def undo_plan(
         from memcli._core.merging.rolling_back import Writes, roll_back
 
         return partial(roll_back, writes=Writes(since, actor))
-    return partial(undoing.go_back, point=to) if to else partial(undoing.undo, revision=revision)
+    if to:
+        return partial(undoing.go_back, point=to)
+    return lambda state, with_summaries: undoing.undo(state, revision)  # a revision goes whole
+
+
+def undone(store: Store, plan: UndoPlan, options: Options) -> Result:
+    def within_reach(state: State) -> Change:
+        return plan(state, with_summaries=store.reaches_summaries(state.agent))
+
+    return store.run(within_reach, options, create=True)
 
 
 def require_actor(actor: str | None, known: Collection[str], where: str) -> None:

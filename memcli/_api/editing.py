@@ -63,8 +63,8 @@ def _checked_state(store: Store, options: Options) -> State:
     try:
         return store.write(unchanged, {**options, "dry_run": True}).outcome.state
     except ConflictError:
-        if not (options.get("dry_run") or store.read_disk().is_in_step):
-            store.write(unchanged, {"timeout": options.get("timeout")})  # so that a retry can pass
+        if not options.get("dry_run"):
+            store.write(unchanged, options)  # refused too, and lets a retry pass
         raise
 
 

@@ -1,174 +1,239 @@
-"""`forget`: it commits the erasure, and then looks for the text, and says what is left."""
+"""`forget`'s part in the path of an erasure: in one memory, or in all of a user's agents."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from memcli._api import arguments
+from memcli._api.erasure import Erasure
+from memcli._api.owners import owners_of
 from memcli._core.changes import forgetting
 from memcli._core.changes.change import Change, State
+from memcli._core.changes.forgetting import Part
 from memcli._core.changes.operations import Targets
-from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, looking_in
-from memcli._core.facts import text_of
+from memcli._core.document import Document, is_blank
+from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
+from memcli._core.facts import RawFact, text_of
+from memcli._core.history.erasure import Eraser
+from memcli._core.history.mentions import still_mentioned
+from memcli._core.history.texts import Loss, Test
+from memcli._core.history.timeline import Record
+from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
-from memcli._core.spellings import readings_of
-from memcli._disk import index_place, locate
-from memcli._disk.folder.bucket import Bucket
-from memcli._disk.targets import Target
+from memcli._core.summaries import summaries_of
+from memcli._disk import fs, locate
+from memcli._disk.reach import Reach
 from memcli._store.commit import after_commit
+from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
-from memcli._store.request import Options, Tidying, unchanged
+from memcli._store.request import Options, Tidying
 from memcli._store.results import Result, result_of, with_moments
 from memcli._store.store import Store
-from memcli._text.folding import Needle, Phrases, phrase_of
-from memcli._trace import service
+from memcli._text.folding import Needle, phrase_of
+from memcli._trace import leftovers
+from memcli._trace.leftovers import Sought
 from memcli._trace.matching import in_memory
-from memcli._trace.related_files import beside, beside_index, chunks, fact_of
 
 
-class Forgotten(NamedTuple):
-    """The texts that a `forget` was about, as a test to run on any text."""
-
-    is_in: Callable[[str], bool]
-    needle: Needle | None  # of `--match` or `--word`
-
-    @classmethod
-    def by(cls, targets: Targets, erased: Sequence[Any]) -> "Forgotten | None":
-        if needle := None if targets.ids else targets.selector.needle:
-            return cls(needle.is_in, needle)
-        phrases = {phrase_of(text_of(entry)) for entry in erased} - {""}
-        return cls(Phrases(phrases).any_in, None) if phrases else None
-
-
-@dataclass(frozen=True)
-class Forget:
-    """One `forget`, which can be run on several memories."""
+class Forgetting(NamedTuple):
+    """What a `forget` is asked to take."""
 
     targets: Targets
     everything: bool
-    options: Options
+    only: Mapping[str, arguments.Facts] | None  # by path, the facts that a person was shown
 
-    def __post_init__(self) -> None:
-        if self.targets.selector.second_needle:
+    @property
+    def needle(self) -> Needle | None:
+        """Beside ids, `match` and `word` only narrow them down."""
+        return None if self.targets.ids else self.targets.selector.needle
+
+
+class Forget(Erasure):
+    """With `over_all_agents`, its holds count for all of the user's agents, also for later ones."""
+
+    def __init__(
+        self,
+        wanted: Forgetting,
+        options: Options,
+        batch: str | None = None,
+        over_all_agents: bool = False,
+    ) -> None:
+        if wanted.targets.selector.second_needle:
             raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
+        super().__init__(options, batch)
+        self._wanted, self._over_all_agents = wanted, over_all_agents
+        self._ids: dict[str, list[str]] | None = None  # by path, if several memories may have them
+        self._elsewhere: list[RawFact] = []  # the versions that go from the user's other agents
+        self._shared_losses: set[tuple[Any, ...]] = set()
 
-    def run(self, store: Store, whose: Target | None = None) -> Result:
-        """Commit, and check the result. `whose` is the user and agent that the caller named."""
-        if whose and not locate.has_memory(store.path, or_history=True):
-            with store.explain_errors():
-                whose.require_unless_first()
-        outcome = self.commit(store, Tidying.USUAL)
-        with after_commit(store.warn, "checking"):
-            if home := locate.place_of(store.path)[0]:
-                warn_of_unreached_index(home, store.on_warning)
-        return self.check(store, outcome, with_other_agents=True)
+    @property
+    def is_conditional(self) -> bool:
+        return super().is_conditional or self._wanted.targets.if_fact_revision is not None
 
-    def commit(self, store: Store, tidying: Tidying) -> Outcome:
-        return store.write(self._plan, self.options, create=True, tidying=tidying).outcome
+    def in_order(self, stores: list[Store]) -> list[Store]:
+        """The default agent comes last: by then it knows all that later agents must not learn."""
+        targets = self._wanted.targets
+        if len(stores) == 1:
+            return stores
+        if targets.ids:
+            self._ids, self._elsewhere = owners_of(targets, stores)
+            owners = [store for store in stores if store.path in self._ids]
+            if not self._elsewhere:  # no text is known, so there is nothing to do for the others
+                return owners or stores[:1]
+            if self.is_conditional:
+                return [*owners, *(store for store in stores if store not in owners)]
+        return stores if self.is_conditional else [*stores[1:], stores[0]]
 
-    def check(self, store: Store, outcome: Outcome, with_other_agents: bool) -> Result:
-        with after_commit(store.warn, "checking"):
-            forgotten = Forgotten.by(self.targets, erased := outcome.change.erased)
-            if forgotten and not self.options.get("dry_run"):
-                _check_result(store, forgotten, outcome)
-            if with_other_agents and (self.everything or forgotten):
-                _warn_of_other_agents(store, None if self.everything else forgotten, erased)
-        return with_moments(result_of([outcome]), self.targets.selector)
-
-    def _plan(self, state: State) -> Change:
-        if self.everything:
-            return forgetting.forget_everything(state, self.targets.shown)
-        return forgetting.forget(state, self.targets)
-
-
-def finish_erasing(store: Store, tidying: Tidying, options: Options) -> None:
-    """Do the erasure that the forgets of a user's agents have left for later, once."""
-    with after_commit(store.warn, "erasing"):
-        store.write(unchanged, options, on_outside_write=lambda _: None, tidying=tidying)
-
-
-def warn_of_unreached_index(home: str, warn: Warn) -> None:
-    for notice in index_place.out_of_reach(home):
-        warn(notice)
-
-
-def check_rest_of_home(home: str, bare: Iterable[str], forgotten: Forgotten, warn: Warn) -> None:
-    """Search the index, and the `bare` places, which have no memory but may a copy."""
-    paths = [path for place in bare for path in beside(place, True, warn, with_threads=False)]
-    _check_files(paths + beside_index(home, warn), forgotten, warn)
-    _check_index(home, forgotten, warn)
-
-
-def _check_result(store: Store, forgotten: Forgotten, outcome: Outcome) -> None:
-    """Search the bytes of the memory's files, as `trace` ends by doing."""
-    disk, warn = store.read_disk(), store.on_warning
-    if disk.history and disk.history.head["erasing"]:
-        return  # the warning that it is unfinished says it all
-    layout = disk.layout
-    paths = beside(store.path, True, warn, with_threads=False) + service.left_behind(disk)
-    if any(n.code in ("still_mentioned", "other_accents") for n in outcome.change.notices):
-        # The memory has it, as has been said, and so has whatever holds the memory.
-        own = (layout.path, Bucket.at(layout.path).manifest, layout.sidecar.history)
-        holders = set(map(os.path.realpath, (*own, *layout.copies(), *layout.sidecar.copies())))
-        paths = [p for p in paths if os.path.realpath(p) not in holders and not fact_of(p)]
-    _check_files(paths, forgotten, warn, store.path)
-    if (home := locate.place_of(store.path)[0]) and not layout.is_purge_owed():
-        check_rest_of_home(home, [], forgotten, warn)
-
-
-def _check_files(paths: list[str], forgotten: Forgotten, warn: Warn, memory: str = "") -> None:
-    is_in = forgotten.needle.in_any_accents().is_in if forgotten.needle else forgotten.is_in
-    left = []
-    for path in dict.fromkeys(paths):
-        with looking_in(path, warn):
-            if any(is_in(text) for raw in chunks(path, memory) for text in readings_of(raw, True)):
-                left.append(path)
-    _warn_of_bytes(left, warn)
-
-
-def _check_index(home: str, forgotten: Forgotten, warn: Warn) -> None:
-    if os.path.exists(index := index_place.index_in(home)):
-        needle = forgotten.needle
-        is_in_a_word = needle._replace(whole_words=False).is_in if needle else forgotten.is_in
-        with looking_in(index, warn):
-            remains = service.unexplained_in_index(index, is_in_a_word)
-            _warn_of_bytes([index] if any(map(forgotten.is_in, readings_of(remains))) else [], warn)
-
-
-def _warn_of_bytes(paths: list[str], warn: Warn) -> None:
-    if paths:
-        message = (
-            f"a forgotten text is still in the bytes of {listed(paths, 20)}, where `forget` does "
-            "not erase it. Edit or remove what is yours; `trace` shows the words around it."
+    def commit(self, store: Store, options: Options, tidying: Tidying) -> Result:
+        outcome = store.write(
+            lambda state: self._plan(store, state), options, create=True, tidying=tidying
+        ).outcome
+        result = Result(
+            with_moments(result_of([outcome]), self._wanted.targets.selector), erased=[]
         )
-        warn(Notice("still_mentioned", message))
+        with after_commit(store.warn, "checking"):
+            self._note(outcome)
+            result["erased"] = self._losses(store, outcome)
+            if self.is_dry:
+                self._search_memory(store, outcome.state.with_document(outcome.change.document), [])
+            if not self._over_all_agents:
+                self._warn_of_other_agents(store, outcome.change.erased)
+        return result
+
+    def search(self, store: Store, disk: DiskState) -> None:
+        state = disk.state()
+        self._search_memory(store, state, state.timeline.records)
+        takes_copies = state.is_custom_agent or store.reaches_summaries(state.agent)
+        leftovers.beside_memory(disk, store.path, self._sought(takes_copies), store.on_warning)
+
+    def search_home(self, reach: Reach, warn: Warn) -> None:
+        takes_the_user = self._wanted.everything and reach.agent is None
+        leftovers.in_home(reach, self._sought(takes_the_user), warn)
+        if takes_the_user or self._wanted.needle or self.texts:
+            leftovers.in_conversations(reach, None if takes_the_user else self._is_in(), warn)
+
+    def _plan(self, store: Store, state: State) -> Change:
+        targets, everything, only = self._wanted
+        if only is not None:
+            targets = targets._replace(shown=arguments.shown_from(only.get(store.path, ())))
+        part = Part(self._elsewhere, is_by_id=bool(targets.ids))
+        if self._ids is not None:
+            targets = targets._replace(ids=self._ids.get(store.path, []))
+        if everything:
+            with_summaries = store.reaches_summaries(state.agent)
+            change = forgetting.forget_everything(state, targets.shown, with_summaries)
+        else:
+            change = forgetting.forget(state, targets, part)
+        if self.batch and self._over_all_agents:
+            is_default = locate.place_of(store.path)[1].agent is None
+            change = forgetting.in_batch(change, self.batch, for_later_agents=is_default)
+        return change.marked(batch=self.batch) if self.batch else change
+
+    def _note(self, outcome: Outcome) -> None:
+        """Keep what the other agents have to hold, and what the search has to look for."""
+        erased, state = outcome.change.erased, outcome.state
+        if not self._wanted.needle:
+            self.texts.phrases.update(filter(None, (phrase_of(text_of(entry)) for entry in erased)))
+        if self._over_all_agents and not (self._wanted.everything or self._wanted.targets.ids):
+            self._elsewhere += (entry for entry in erased if isinstance(entry, dict))
+        again = {skip["id"] for skip in outcome.change.skipped}
+        earlier = state.tombstones.erased.where(lambda it: not again.isdisjoint(it.get("ids", ())))
+        if earlier.own:
+            self.texts.digests.append(Tombstones(earlier.own, earlier.salt))
+
+    def _losses(self, store: Store, outcome: Outcome) -> list[Loss]:
+        """In a dry run, all that would go beside the live facts; else what was not named."""
+        if self._wanted.everything and not self.is_dry:
+            return []
+        state, change = outcome.state, outcome.change
+        losses = []
+        for loss in forgetting.losses_of(state, change):
+            loss["named"] |= self._wanted.everything
+            if state.agent and loss["section"]:  # each of the agents sees the same summaries
+                if (shared := (loss["section"], loss["text"])) in self._shared_losses:
+                    continue
+                self._shared_losses.add(shared)
+            if self.is_dry or not loss["named"]:
+                losses.append(loss)
+        return losses + _doomed_copies(store, state, change) if self.is_dry else losses
+
+    def _is_in(self) -> Test:
+        needle = self._wanted.needle
+        return needle.is_in if needle else self.texts.test()
+
+    def _sought(self, takes_copies: bool) -> Sought:
+        sought, needle = Sought(self._is_in()), self._wanted.needle
+        if needle:
+            return sought._replace(is_part_of=needle._replace(whole_words=False).is_in)
+        if self._wanted.everything and takes_copies:
+            return sought._replace(is_outdated=lambda path, copy: not is_blank(copy))
+        return sought
+
+    def _search_memory(self, store: Store, state: State, records: list[Record]) -> None:
+        is_in = self._is_in()
+        spares_summaries = self._wanted.everything and not store.reaches_summaries(state.agent)
+        for notice in still_mentioned(is_in, state.document, records, not spares_summaries):
+            store.warn(notice)
+        if spares_summaries:
+            _warn_of_shared_summaries(store, state.document, is_in)
+
+    def _warn_of_other_agents(self, store: Store, erased: Sequence[Any]) -> None:
+        """Name the other agents that have the text, or any if this may have meant the user."""
+        home, place = locate.place_of(store.path)
+        needle, everything = self._wanted.needle, self._wanted.everything and not place.agent
+        if not (everything or needle or self.texts):
+            return
+        names, texts = _other_agents_with(store, bool if everything else self._is_in())
+        if not (home and names):
+            return
+        if place.user:
+            where = shell_line("--home", home, "--user", place.user)
+            advice = f"for all of this user's agents: memcli forget {where}"
+        else:  # no option names the home's own agents together
+            advice = f"there: {memcli_line('forget', next(iter(names)))}"
+        selector = "--everything" if everything else _selector_for(needle, [*erased, *texts])
+        what = f"{'texts are' if everything else 'the text is'} also in the memory of"
+        message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
+        store.warn(Notice("in_other_agent", message))
 
 
-def _warn_of_other_agents(store: Store, forgotten: Forgotten | None, erased: Sequence[Any]) -> None:
-    """Name the user's other agents that have the text; with None, any text."""
+def _doomed_copies(store: Store, state: State, change: Change) -> list[Loss]:
+    """The copies that cannot be cleaned for certain, and so are removed with all else in them."""
+    layout = store.layout()
+    eraser = Eraser(Tombstones(list(change.tombstones), state.salt), change.document)
+    doomed = []
+    for path in (*layout.copies(), *layout.sidecar.copies()):
+        with suppress(MemcliError, OSError):  # the erasure will say what is wrong with it
+            if (file := fs.read(path)) and eraser.copy(file.raw) is None:
+                doomed.append(Loss(place="copy", id=None, section=None, text=path, named=False))
+    return doomed
+
+
+def _warn_of_shared_summaries(store: Store, document: Document, is_in: Test) -> None:
+    if names := [name for name, text in summaries_of(document).items() if is_in(text)]:
+        message = (
+            f"the summary {listed(names)} repeats an erased fact, and stays: all of this user's "
+            "agents share it. See `memcli summary`."
+        )
+        store.warn(Notice("in_summary", message))
+
+
+def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], list[str]]:
+    """By path, the name of each other agent that has a wanted text; and those texts."""
     home, place = locate.place_of(store.path)
-    names: dict[str, str] = {}  # by path
+    names: dict[str, str] = {}
     texts: list[str] = []
     for other in locate.places_of(home, place.user, or_history=True) if home else ():
         is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
         if is_another and locate.has_memory(other.path, or_history=True):
             name = other.agent or "the default agent"
             try:
-                if found := _own_texts(other.path, forgotten.is_in if forgotten else bool):
+                if found := _own_texts(other.path, is_wanted):
                     names[other.path], texts = name, texts + found
             except MemcliError:
                 names[other.path] = f"perhaps {name} (unreadable)"
-    if not (home and names):
-        return
-    if place.user:
-        where = shell_line("--home", home, "--user", place.user)
-        advice = f"for all of this user's agents: memcli forget --all-files {where}"
-    else:  # --all-files would reach every user of the home
-        advice = f"there: {memcli_line('forget', next(iter(names)))}"
-    selector = _selector_for(forgotten.needle, [*erased, *texts]) if forgotten else "--everything"
-    what = f"{'the text is' if forgotten else 'texts are'} also in the memory of"
-    message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
-    store.warn(Notice("in_other_agent", message))
+    return names, texts
 
 
 def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
@@ -179,7 +244,7 @@ def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
     return f"{'--word' if needle.whole_words else '--match'} {text}"
 
 
-def _own_texts(path: str, is_wanted: Callable[[str], bool]) -> list[str]:
+def _own_texts(path: str, is_wanted: Test) -> list[str]:
     store = Store(path, on_warning=lambda notice: None)
     document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
     # Where agents share their summaries, those have been dealt with.

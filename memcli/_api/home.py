@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from functools import partial
 from typing import Unpack
 
 from memcli._api import arguments
+from memcli._api.arguments import Facts, SelectingWrite
+from memcli._api.home_erasures import HomeErasures
 from memcli._api.home_reads import HomeReads
-from memcli._api.memory import Facts, Memory
+from memcli._api.memory import Memory
 from memcli._api.visits import (
     OnResult,
     Visit,
     collected,
 )
 from memcli._core.changes import operations
-from memcli._core.errors import InvalidError, MemcliError
-from memcli._core.history.tombstones import DEFAULT_AGENT
+from memcli._core.errors import InvalidError, MemcliError, Notice
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment
-from memcli._disk import locate
 from memcli._disk.locate import Located, StrPath
-from memcli._store.request import Options, Tidying, WriteOptions
+from memcli._store.request import WriteOptions
 from memcli._store.results import Result, with_moments
-from memcli._store.store import Store
 
 
-class Home(HomeReads):
+class Home(HomeReads, HomeErasures):
     """Every memory under deer-flow's data folder at `path`, or those of a `user` or an `agent`.
 
     Work is spread over at most `workers` processes, and comes back in order. `on_progress` gets how
@@ -55,9 +52,9 @@ class Home(HomeReads):
         """`Memory.sync`, on each memory."""
         if options.get("if_match") is not None:
             raise InvalidError("an etag belongs to one memory, so it cannot go with all files.")
-        return self._write(
-            self._memories(), lambda it: it.sync(accept=accept, **options), on_result
-        )
+        self._require_target(or_deleted=True)
+        places = self._memories(or_history=True)  # so that it sees which agents were deleted
+        return self._write(places, lambda it: it.sync(accept=accept, **options), on_result)
 
     def delete(
         self,
@@ -151,8 +148,7 @@ class Home(HomeReads):
         plan = arguments.undo_plan(None, start, end, actor, time.time())
 
         def undo(memory: Memory) -> Result:
-            own = partial(plan, with_summaries=self._has_the_summaries(memory._store))
-            return memory._store.run(own, {"dry_run": dry_run, "timeout": timeout}, create=True)
+            return arguments.undone(memory._store, plan, {"dry_run": dry_run, "timeout": timeout})
 
         def note(path: str, result: Result) -> None:
             actors.update(result.get("actors", ()))
@@ -167,55 +163,51 @@ class Home(HomeReads):
 
     def forget(
         self,
-        *,
+        *ids: str,
         everything: bool = False,
+        missing_ok: bool = False,
+        if_fact_revision: int | None = None,
+        summaries: bool = False,
+        secrets: bool = False,
         only: Mapping[str, Facts] | None = None,
         on_result: OnResult | None = None,
-        dry_run: bool = False,
-        timeout: Duration | None = None,
-        **selectors: Unpack[Selectors],
+        **given: Unpack[SelectingWrite],
     ) -> dict[str, Result]:
-        """`Memory.forget` on each memory, with `only` by path. `dry_run` shows what would go."""
-        from memcli._api import forgetting
+        """`Memory.forget` on each memory, with `only` by path.
 
-        targets, _ = arguments.targets_from((), selectors, None, False, None, everything)
-        options = {"dry_run": dry_run, "timeout": timeout}
-        for_all = forgetting.Forget(targets, everything, options)
+        Unless an agent was named, the holds also count for each user's later agents. `ids` need
+        one user, and may be those of any of their agents. A stated revision or etag is about the
+        memory that has the ids, or else about the default agent.
+        """
+        from memcli._api.forgetting import Forget, Forgetting
 
-        def forget(store: Store, tidying: Tidying) -> Callable[[], Result]:
-            own = targets._replace(shown=_shown_in(store.path, only))
-            job = dataclasses.replace(for_all, targets=own)
-            return partial(job.check, store, job.commit(store, tidying), self._agent is not None)
-
-        self._require_target()
-        places = self._memories(or_history=True)
-        results = self._erase(places, forget, options, on_result)
-        forgetting.warn_of_unreached_index(self.path, self._warn)
-        if not dry_run and (forgotten := forgetting.Forgotten.by(targets, [])):
-            everywhere = locate.places(self.path, self._user, self._agent, lambda error: None)
-            bare = sorted(place.path for place in set(everywhere).difference(places))
-            forgetting.check_rest_of_home(self.path, bare, forgotten, self._warn)
-        return results
+        targets, options = arguments.targets_from(
+            ids, given, None, missing_ok, if_fact_revision, everything
+        )
+        wanted = Forgetting(
+            targets._replace(summaries=summaries, secrets=secrets), everything, only
+        )
+        if ids and self._reach.every_user:
+            raise InvalidError("an id belongs to one user. For all, name the text with `word`.")
+        over_all_agents = self._reach.agent is None
+        new_job = partial(Forget, wanted, options, over_all_agents=over_all_agents)
+        return self._erase(new_job, on_result, with_each_default=over_all_agents)
 
     def prune(
         self,
         older_than: Moment,
         *,
+        only: Mapping[str, Facts] | None = None,
         on_result: OnResult | None = None,
-        dry_run: bool = False,
-        timeout: Duration | None = None,
+        **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
-        """`Memory.prune`, on each memory, and on the histories of deleted agents."""
-        from memcli._api import pruning
+        """`Memory.prune`, on each memory and on the histories of deleted agents, `only` by path."""
+        from memcli._api.pruning import Prune
+        from memcli._core.changes.pruning import moment_of
 
-        job = pruning.Prune(older_than, {"dry_run": dry_run, "timeout": timeout}, time.time())
-
-        def prune(store: Store, tidying: Tidying) -> Callable[[], Result]:
-            outcome = job.commit(store, tidying, self._has_the_summaries(store))
-            return partial(job.finish, store, outcome)
-
-        self._require_target()
-        return self._erase(self._memories(or_history=True), prune, job.options, on_result)
+        moment_of(older_than, time.time())  # raises, before any file is opened
+        new_job = partial(Prune, older_than, only, options)
+        return self._erase(new_job, on_result, with_each_default=False)
 
     def restore(
         self,
@@ -227,29 +219,33 @@ class Home(HomeReads):
     ) -> dict[str, Result]:
         """`Memory.restore`, for each memory in the `archive`. The home need not exist yet."""
         from memcli._backup import restoring, sources, users
+        from memcli._backup.workspace import workspace
 
         options = {"dry_run": dry_run, "timeout": timeout}
-        wanted = self._target._replace(user=self._user_as_named)
-        contents, arrivals = users.arrivals_from(arguments.absolute(archive), wanted, self._warn)
+        reach = self._reach
+        contents, arrivals = users.arrivals_from(arguments.absolute(archive), reach, self._warn)
         row_finder = self._row_finder()
 
         def restore_user(group: list[Located], visit: Visit) -> None:
             arrival = arrivals[group[0]]
             with (
                 visit.attempt(group[0].path),
-                sources.unpacked(contents, arrival.listed) as found,
+                sources.unpacked(contents, arrival.listed, temporary) as found,
             ):
-                job = restoring.UserRestore(contents, found, options, all_of_them=not self._agent)
-                for saved, path in arrival.pairs(found, self._agent, visit.notices.append):
+                job = restoring.UserRestore(contents, found, options, all_of_them=not reach.agent)
+                for saved, path in arrival.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):
                         source = job.source(saved)
                         user = arrival.user_id or source.user_id
                         store = self._open(path, visit.notices.append, row_finder, user)._store
-                        if result := job.memory(store, source):
+                        if not reach.agent and (cause := job.missing_agent(store, source)):
+                            store.warn(Notice("agent_missing", f"not restored: {cause}"))
+                        elif result := job.memory(store, source):
                             visit.values.append((path, Result(result, email=arrival.listed.email)))
 
         groups = [[place] for place in arrivals]
-        return collected(self._visit_groups(groups, restore_user, self._writers()), on_result)
+        with workspace() as temporary:
+            return collected(self._visit_groups(groups, restore_user, self._writers()), on_result)
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -258,15 +254,10 @@ class Home(HomeReads):
         from memcli._api.watch import Watcher
 
         watcher = Watcher(
-            lambda: [place.path for place in self._places()],
+            lambda: [place.path for place in self._places(or_history=True)],
             lambda path: self._open(path, self._warn)._store,
         )
         return watcher.events(stop, on_ready)
-
-    def _has_the_summaries(self, store: Store) -> bool:
-        """Those that a user's agents share are left to the default one, unless it is left out."""
-        with store.explain_errors():
-            return self._agent is not None or store.layout().agent in (None, DEFAULT_AGENT)
 
     def _write(
         self, places: list[Located], work: Callable[[Memory], Result], on_result: OnResult | None
@@ -280,40 +271,6 @@ class Home(HomeReads):
                     visit.values.append((path, work(memory)))
 
         return collected(self._visit_users(places, write_for_user), on_result)
-
-    def _erase(
-        self,
-        places: list[Located],
-        commit: Callable[[Store, Tidying], Callable[[], Result]],
-        options: Options,
-        on_result: OnResult | None,
-    ) -> dict[str, Result]:
-        """`commit` to each memory, and call what it returns once that user's history is erased.
-
-        Erasing rewrites all of a history, and wiping all of the index, so each is done only once.
-        """
-        from memcli._api.forgetting import finish_erasing
-        from memcli._disk.folder.index import erased_at_the_end
-
-        row_finder, is_dry = self._row_finder(), options["dry_run"]
-        tidying = Tidying.ALL_BUT_THE_INDEX if row_finder else Tidying.USUAL
-
-        def erase_for_user(own: list[Located], visit: Visit) -> None:
-            made, owing = [], []
-            for path, _, _ in own:
-                store = self._open(path, visit.notices.append, row_finder)._store
-                with visit.attempt(path), store.explain_errors():
-                    is_shared = len(own) > 1 and store.layout().agent is not None
-                    made.append((path, commit(store, Tidying.NONE if is_shared else tidying)))
-                    owing += [store] if is_shared and not is_dry else []
-            for store in owing[-1:]:
-                finish_erasing(store, tidying, options)
-            visit.values += [(path, result()) for path, result in made]
-
-        with ExitStack() as batch:
-            if row_finder and not is_dry:
-                batch.enter_context(erased_at_the_end(self.path, self._whose, self._warn))
-            return collected(self._visit_users(places, erase_for_user), on_result)
 
 
 def _shown_in(path: str, only: Mapping[str, Facts] | None) -> operations.Shown:

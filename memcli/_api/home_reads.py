@@ -13,20 +13,22 @@ from memcli._api.visits import (
     Results,
     Visit,
     Visits,
+    bug_as_error,
 )
 from memcli._audit import Finding
 from memcli._backup import Backup
 from memcli._core import codec
+from memcli._core.document import unknown_parts
 from memcli._core.errors import InvalidError
 from memcli._core.reports import LogEntry, LogFilter
 from memcli._core.selectors import Selectors
+from memcli._core.summaries import summaries_of
 from memcli._core.times import Duration, Moment, parse_duration, parse_time
 from memcli._disk import locate
+from memcli._disk.accounts import emails_by_folder
 from memcli._disk.locate import Located, StrPath
-from memcli._disk.targets import emails_by_folder
 from memcli._repair import Problem
 from memcli._store.results import Fact
-from memcli._store.store import Store
 from memcli._trace import Trace
 
 T = TypeVar("T")
@@ -89,6 +91,28 @@ class HomeReads(Visits):
         """`Memory.search`, for each memory."""
         return self.each(lambda memory: memory.search(query, limit=limit, **selectors))
 
+    def export(
+        self, *, at: Moment | None = None, **selectors: Unpack[Selectors]
+    ) -> Iterator[dict[str, Any]]:
+        """`Memory.export`, for each memory: its `user`, `agent`, `facts` and `summaries`."""
+        if at is not None:
+            self._moment(at, "at")  # refuses a revision
+        self._require_target()
+        places = {place.path: place for place in self._memories()}
+
+        def export(memory: Memory) -> dict[str, Any]:
+            place, document = places[memory.path], codec.parse(memory.export(at=at, **selectors))
+            return {
+                "user": self._id_of(place.user) or place.user,
+                "agent": place.agent,
+                "file": place.path,
+                "facts": document["facts"],
+                "summaries": {name: it for name, it in summaries_of(document).items() if it},
+                "other": unknown_parts(document),
+            }
+
+        return (entry for _, entry in self._each([*places.values()], export, self._workers))
+
     def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[Problem]]]:
         """`Memory.doctor`, for each memory."""
         return self._check(lambda memory: memory.doctor(max_facts=max_facts), or_missing=True)
@@ -107,8 +131,8 @@ class HomeReads(Visits):
         """`Memory.log`, as one timeline, newest first. Each entry has its `file`."""
         point = None if since is None else self._moment(since, "since")
         # A change to the summaries is told once: for the agent through which it was made.
-        wanted = LogFilter(None, point, actor, checked_limit(limit), self._agent is None)
-        self._require_target()
+        wanted = LogFilter(None, point, actor, checked_limit(limit), self._reach.agent is None)
+        self._require_target(or_deleted=True)
         places = self._memories(or_history=True)
 
         def entries() -> Iterator[LogEntry]:
@@ -125,7 +149,7 @@ class HomeReads(Visits):
         from memcli._trace import service
 
         needle = service.needle_from(text, word, everything)
-        self._require_target()
+        self._require_target(or_deleted=True)
         # Even a folder with no memory may have copies of one.
         places = self._places(or_history=True)
         if not any(locate.has_memory(place.path, or_history=True) for place in places):
@@ -133,15 +157,15 @@ class HomeReads(Visits):
 
         def find(place: Located, visit: Visit) -> list[Trace]:
             tracer = service.Tracer(needle, visit.notices.append)
-            store = Store(place.path, on_warning=visit.notices.append, user=self._user)
-            return tracer.memory(store, self._agent is not None, visit.fail)
+            store = self._open(place.path, visit.notices.append)._store
+            return tracer.memory(store, self._reach.agent is not None, visit.fail)
 
         def everywhere() -> Iterator[Trace]:
             with self._errors_last() as home:
                 for _, found in home._visit(places, find, self._workers):
                     yield from found
                 tracer = service.Tracer(needle, self._warn)
-                yield from tracer.databases(self.path, self._whose, self._user)
+                yield from tracer.rest_of_home(self._reach)
 
         return everywhere()
 
@@ -149,11 +173,12 @@ class HomeReads(Visits):
         """Write the memories, histories and holds to the tar file `archive`, user by user."""
         from memcli._backup import saving
 
-        if self._agent is not None:
+        if self._reach.agent is not None:
             raise InvalidError("a user's agents are backed up together. Leave out the agent.")
         self._require_target()
         wait = parse_duration(self._timeout if timeout is None else timeout, "the timeout")
-        folders = [self._whose.user] if self._user else [None, *self._user_folders()]
+        with bug_as_error(self.path):
+            folders = self._reach.user_folders()
         users = {folder: saving.UserFiles.in_home(self.path, folder) for folder in folders}
         places = [Located(user.path, folder, None) for folder, user in users.items()]
 

@@ -41,19 +41,24 @@ class Import:
 
     def run(self, store: Store, shown: Shown, options: Options) -> Result:
         def plan(state: State) -> Change:
+            imported, forgotten = importing.without_forgotten(state, self._imported)
+            change = planned(state, imported)
+            return change._replace(skipped=[*forgotten, *change.skipped])
+
+        def planned(state: State, imported: Imported) -> Change:
             if not (self._replace or self._seed):
-                return importing.add_imported(state, self._imported)
-            imported = importing.without_expired(self._imported, state.now)
+                return importing.add_imported(state, imported)
+            imported = importing.without_expired(imported, state.now)
             if self._seed:
                 change = seed(state, imported, self._seed)
             else:
-                change = importing.replace_with(state, imported, shown)
+                takes_summaries = store.reaches_summaries(state.agent)
+                change = importing.replace_with(state, imported, shown, takes_summaries)
             # What the layout would store anyway is no difference.
             stored = store.layout().normalize(state.document, change.document)
             stored = with_present_versions(state, stored)
             if deltas.is_empty(deltas.diff(state.document, stored)):
-                notices = change.notices if self._seed else imported.notices
-                return Change("import", state.document, change.skipped, notices)
+                return Change("import", state.document, change.skipped, change.notices)
             return change._replace(document=stored) if self._seed else change
 
         outcome = store.write(plan, options, create=True).outcome

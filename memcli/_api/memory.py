@@ -12,10 +12,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from memcli._api import arguments
-from memcli._api.arguments import SelectingWrite
+from memcli._api.arguments import Facts, SelectingWrite
 from memcli._api.reads import Reads, fact_in
 from memcli._core.changes import operations
+from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
+from memcli._core.changes.expectations import as_read
 from memcli._core.changes.operations import Operation, checked_operation
 from memcli._core.errors import InvalidError, MemcliError, Warn, at
 from memcli._core.fields import checked_confidence, checked_revision, checked_text, numbered_changes
@@ -24,9 +26,10 @@ from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment, When
 from memcli._disk import locate
 from memcli._disk.locate import StrPath
+from memcli._disk.reach import Breadth, Reach, resolve
 from memcli._store.commit import after_commit
 from memcli._store.outcome import Outcome
-from memcli._store.request import Options, WriteOptions, accepting, reconciling, unchanged
+from memcli._store.request import Options, WriteOptions, accepting, reconciling
 from memcli._store.results import Fact, Result, result_of, with_moments
 from memcli._store.store import DEFAULT_TIMEOUT, Store, log_notice
 
@@ -36,7 +39,6 @@ if TYPE_CHECKING:
     from memcli._api.background import Background
 
 _starting_worker = threading.Lock()
-Facts = Iterable[Mapping[str, Any]]
 
 
 class Memory(Reads):
@@ -75,12 +77,14 @@ class Memory(Reads):
         **options: Any,
     ) -> Self:
         """The memory of a `user` or an `agent` in a deer-flow `home`. `options` go to `Memory`."""
-        from memcli._disk.targets import path_and_target
-
         warn = options.get("on_warning") or log_notice
-        path, target = path_and_target(locate.find_home(home), user, agent, warn)
-        memory = cls(path, user=target.user, **options)
-        memory._target = target
+        reach = resolve(locate.find_home(home), user, agent, Breadth.MEMORY, warn)
+        return cls._within(reach, **options)
+
+    @classmethod
+    def _within(cls, reach: Reach, **options: Any) -> Self:
+        memory = cls(reach.path, user=reach.user, **options)
+        memory._store.reach = reach
         return memory
 
     def __repr__(self) -> str:
@@ -120,7 +124,7 @@ class Memory(Reads):
         outcome = self._apply([operation], None, options)
         if steps := outcome.delta["facts"]:
             return Fact(steps[0]["after"])
-        return Fact(Draft(outcome.state).twin_of(operation.fields) or {})
+        return Fact(as_read(outcome.state, Draft(outcome.state).twin_of(operation.fields) or {}))
 
     def update(
         self,
@@ -192,6 +196,7 @@ class Memory(Reads):
         """
         targets, options = arguments.targets_from(ids, given, only, missing_ok, if_fact_revision)
         targets, held = targets._replace(summaries=summaries), arguments.hold_from(hold)
+        self._require_owner()
         result = self._store.run(lambda state: operations.delete(state, targets, held), options)
         return with_moments(result, targets.selector)
 
@@ -209,22 +214,34 @@ class Memory(Reads):
         """Delete facts, and erase their texts from history. This cannot be undone.
 
         It takes `ids`, `missing_ok` and `Selectors` as `delete` does, or else `everything`. With
-        `secrets`, the keys and passwords in those facts stay out in any wording.
+        `secrets`, the keys and passwords in those facts stay out in any wording. The result's
+        `erased` has each `Loss` beyond the named facts, and in a dry run all of them.
 
             memory.forget(word="Exampleton")
         """
-        from memcli._api.forgetting import Forget
+        from memcli._api.erasure import erase_memory
+        from memcli._api.forgetting import Forget, Forgetting
 
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        forget = Forget(targets._replace(summaries=summaries, secrets=secrets), everything, options)
-        return forget.run(self._store, self._target)
+        wanted = Forgetting(
+            targets._replace(summaries=summaries, secrets=secrets), everything, None
+        )
+        job = Forget(wanted, options)
+        self._require_owner(or_deleted=True)
+        return erase_memory(job, self._store)
 
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
-        """End the holds that this `revision` made, so that updaters may add those texts."""
+        """End the holds that this `revision` made, so that its texts may come back.
+
+        A forget over all of a user's agents ends in each of them, unless an agent was named.
+        """
+        from memcli._api.releasing import release
+
         number = checked_revision(revision, "the revision") or 0
-        return self._store.run(lambda s: operations.release(s, number), options, create=True)
+        self._require_owner(or_deleted=True)
+        return release(self._store, number, options)
 
     def clear(
         self,
@@ -233,12 +250,17 @@ class Memory(Reads):
         only: Facts | None = None,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Delete all facts and summaries."""
+        """Delete all facts and summaries. Those that a user's agents share stay, for one agent."""
         held, shown = arguments.hold_from(hold), arguments.shown_from(only)
+        self._require_owner()
+
+        def plan(state: State) -> Change:
+            return operations.clear(state, held, shown, self._store.reaches_summaries(state.agent))
+
         # A save that is under way may be about to create the file, and has to be stopped too.
         create = not self._store.must_exist and os.path.isdir(os.path.dirname(self.path))
         create = create or bool(self._background and self._background.pending())
-        return self._store.run(lambda s: operations.clear(s, held, shown), options, create=create)
+        return self._store.run(plan, options, create=create)
 
     def dedupe(self, *, similar: float | None = None, **options: Unpack[WriteOptions]) -> Result:
         """Drop duplicates, and with `similar` (0.9 is 90% alike) near ones too. See `groups`."""
@@ -246,12 +268,17 @@ class Memory(Reads):
 
         if similar is not None and not (similar := checked_confidence(similar, "similar")):
             raise InvalidError("similar is 0, which any two texts are. Try 0.9.")
+        self._require_owner()
         return self._store.run(lambda state: dedupe(state, similar), options)
 
     def set_summary(self, section: str, text: str, **options: Unpack[WriteOptions]) -> Result:
         """Set the `text` of a `section`: one of the usual six, or another that is there."""
         name = checked_text(section, "the summary's name")
         text = checked_text(text, "the summary", may_be_empty=True)
+        with self._store.explain_errors():
+            brings_a_memory = bool(text) and not self._store.layout().exists()
+        if not brings_a_memory:
+            self._require_owner()
         plan = partial(operations.set_summary, section=name, text=text)
         return self._store.run(plan, options, create=True)
 
@@ -323,20 +350,27 @@ class Memory(Reads):
         revision = checked_revision(revision, "the revision")
         start, end = self._point(since, "since"), self._point(to, "to")
         plan = arguments.undo_plan(revision, start, end, actor, self._store.sources.clock())
-        result = self._store.run(plan, options, create=True)
+        self._require_owner()
+        result = arguments.undone(self._store, plan, options)
         arguments.require_actor(actor, result.get("actors", ()), self.path)
         return result
 
-    def prune(self, older_than: Moment, **options: Unpack[WriteOptions]) -> Result:
+    def prune(
+        self, older_than: Moment, *, only: Facts | None = None, **options: Unpack[WriteOptions]
+    ) -> Result:
         """Erase from history the texts that left the memory before `older_than`, such as "30d".
 
-        Holds go on holding. This cannot be undone. The result has `pruned` and `copies`.
+        Holds go on holding. This cannot be undone. The result has `pruned` and `copies`. A dry
+        run's has the texts in `erased`, and with those as `only`, no other text goes.
         """
+        from memcli._api.erasure import erase_memory
         from memcli._api.pruning import Prune
+        from memcli._core.changes.pruning import moment_of
 
+        moment_of(older_than, self._store.sources.clock())  # raises, before any file is opened
         self._require_something_to_check()
-        job = Prune(older_than, options, self._store.sources.clock())
-        return job.finish(self._store, job.commit(self._store))
+        job = Prune(older_than, None if only is None else {self.path: list(only)}, options)
+        return erase_memory(job, self._store)
 
     def restore(self, archive: StrPath, **options: Unpack[WriteOptions]) -> Result:
         """Put the memory back as the `archive` has it, in a new revision. Forgets stay in force."""
@@ -347,7 +381,8 @@ class Memory(Reads):
 
     def sync(self, *, accept: bool = False, **options: Unpack[WriteOptions]) -> Result:
         """Reconcile a write that ignored the lock. With `accept`, take the file as it is."""
-        return self._store.sync(unchanged, options, accepting if accept else reconciling).result()
+        self._require_owner(or_deleted=True)
+        return self._store.sync(options, accepting if accept else reconciling).result()
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -371,12 +406,14 @@ class Memory(Reads):
         """
         from memcli._repair.service import repair
 
+        self._require_owner()
         return repair(self._store, encoding, max_facts, options)
 
     def accept(self, *ids: str, **options: Unpack[WriteOptions]) -> Result:
         """Silence what `audit` finds in the facts with these `ids`, until their texts change."""
         from memcli._audit.service import accept
 
+        self._require_owner()
         return accept(self._store, ids, options)
 
     def serve_mcp(self, *, read_only: bool = False) -> None:
@@ -421,6 +458,8 @@ class Memory(Reads):
         held = arguments.hold_from(hold)
         plan = partial(operations.apply, operations=changes, hold=held, summaries=summaries)
         adds = any(change.op == "add" for change in changes)
+        if not adds:
+            self._require_owner()
         outcome = self._store.write(plan, options, create=adds).outcome
         if adds and not options.get("dry_run"):
             with after_commit(self._store.warn, "checking"):
@@ -429,6 +468,13 @@ class Memory(Reads):
 
                     warn_of_new_facts(self._store, outcome.change.document, new)
         return outcome
+
+    def _require_owner(self, or_deleted: bool = False) -> None:
+        """Before a write that only removes or changes: a mistyped name must not pass for done."""
+        is_being_saved = self._background and self._background.pending()
+        if self._store.reach and not is_being_saved:
+            with self._store.explain_errors():
+                self._store.reach.require_for_a_change(or_deleted)
 
     def _worker(self) -> Background:
         from memcli._api.background import Background

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from memcli._api import arguments
 from memcli._audit import Finding
@@ -12,7 +12,8 @@ from memcli._backup import Backup
 from memcli._core import reports
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
-from memcli._core.document import Document, facts_of
+from memcli._core.changes.expectations import as_read
+from memcli._core.document import ABOUT_THE_FILE, facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact
 from memcli._core.fields import checked_revision, checked_text
@@ -29,16 +30,12 @@ from memcli._store.results import Fact
 from memcli._store.store import Store
 from memcli._trace import Trace
 
-if TYPE_CHECKING:
-    from memcli._disk.targets import Target
-
 
 class Reads:
     """Reads take no lock, and show the memory as it will be once it is reconciled."""
 
     path: str
     _store: Store
-    _target: Target | None = None  # whose memory it is, if it was located by that
 
     def facts(
         self, *, sort: str | None = None, limit: int | None = None, **selectors: Unpack[Selectors]
@@ -47,8 +44,9 @@ class Reads:
 
         That is created, updated, confidence, category, content or id. A leading "-" reverses it.
         """
-        facts = arguments.in_order(self._selected(selectors)[1], sort)
-        return list(map(Fact, facts[: arguments.checked_limit(limit)]))
+        state, facts = self._selected(selectors)
+        wanted = arguments.in_order(facts, sort)[: arguments.checked_limit(limit)]
+        return [Fact(as_read(state, fact)) for fact in wanted]
 
     def get(self, fact_id: str) -> Fact:
         """One fact. `fact_id` is its id, or four or more of its hex digits."""
@@ -61,11 +59,11 @@ class Reads:
         from memcli._text.search import matching_summaries
 
         query, limit = checked_text(query, "the query"), arguments.checked_limit(limit)
-        document, facts = self._selected(selectors)
-        if names := matching_summaries(summaries_of(document), query):
+        state, facts = self._selected(selectors)
+        if names := matching_summaries(summaries_of(state.document), query):
             message = f"summaries match too: {', '.join(names)}. See `memcli summary`."
             self._store.warn(Notice("summary_matches", message))
-        return list(map(Fact, reports.search(facts, query)[:limit]))
+        return [Fact(as_read(state, fact)) for fact in reports.search(facts, query)[:limit]]
 
     def summaries(self) -> dict[str, str]:
         """The summaries by name: the usual six, and any other that the memory has."""
@@ -99,10 +97,17 @@ class Reads:
     def export(
         self, format: str = "json", *, at: When | None = None, **selectors: Unpack[Selectors]
     ) -> bytes:
-        """The facts now or `at` an earlier point, in the `format` json, jsonl, csv or markdown."""
+        """The memory now or `at` an earlier point, in the `format` json, jsonl, csv or markdown.
+
+        With `Selectors`, it has only the facts that they choose, and no summary.
+        """
         from memcli._exchange.formats import exported
 
-        return exported(*self._selected(selectors, self._point(at, "at")), format)
+        state, facts = self._selected(selectors, self._point(at, "at"))
+        document = state.document
+        if any(value is not None for value in selectors.values()):
+            document = {key: document[key] for key in ABOUT_THE_FILE if key in document}
+        return exported(document, facts, format)
 
     def preview(
         self,
@@ -187,18 +192,20 @@ class Reads:
         store = self._store
         if store.must_exist or locate.has_memory(self.path, or_history=True):
             return
-        if self._target and not (unless_unnamed and self._target.is_default):
+        if store.reach and not (unless_unnamed and store.reach.is_default):
             with store.explain_errors():
-                self._target.require()
+                store.reach.require(or_deleted=True)
         store.warn(Notice("no_files", "there is no memory here yet."))
 
     def _selected(
         self, selectors: Selectors, point: Point | None = None
-    ) -> tuple[Document, list[RawFact]]:
-        selector = build_selector(selectors, time.time())
-        document = self._store.read(lambda s: reports.as_it_was(s, point) if point else s.document)
-        facts = facts_of(document)
-        return document, facts if selector.is_empty else list(filter(selector.selects, facts))
+    ) -> tuple[State, list[RawFact]]:
+        def question(state: State) -> State:
+            return state.with_document(reports.as_it_was(state, point)) if point else state
+
+        selector, state = build_selector(selectors, time.time()), self._store.read(question)
+        facts = facts_of(state.document)
+        return state, facts if selector.is_empty else list(filter(selector.selects, facts))
 
     def _point(self, when: When | None, name: str) -> Point | None:
         return None if when is None else parse_point(when, name, self._store.sources.clock())
@@ -206,4 +213,4 @@ class Reads:
 
 def fact_in(state: State, fact_id: str) -> Fact:
     draft = Draft(state)
-    return Fact(draft.entries[draft.find(fact_id)])
+    return Fact(as_read(state, draft.entries[draft.find(fact_id)]))

@@ -16,10 +16,11 @@ from memcli._api.memory import Memory
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, bug
 from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate
+from memcli._disk.accounts import accounts_in
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
+from memcli._disk.reach import Breadth, Reach, resolve
 from memcli._disk.sidecar import Sidecar
-from memcli._disk.targets import Target, accounts_in, id_named
 from memcli._store.results import Result
 from memcli._store.store import DEFAULT_TIMEOUT, log_notice
 
@@ -79,27 +80,30 @@ class Visits:
     ) -> None:
         if workers is not None and (type(workers) is not int or workers < 1):
             raise InvalidError(f"workers is {workers!r}. Give a count, from 1 up.")
-        self.path = locate.find_home(path)
         self._timeout, self._actor, self._workers = timeout, actor, workers
         self._warn, self._on_error = on_warning or log_notice, on_error
         self._on_progress = on_progress or (lambda done, total: None)
-        self._user_as_named = user
-        self._user = None if user is None else id_named(self.path, user, self._warn)
-        self._agent, self._target = agent, Target(self.path, self._user, agent)
-        self._whose = Located(self.path, self._user and locate.user_folder(self._user), agent)
+        self.path = locate.find_home(path)
+        self._reach = resolve(self.path, user, agent, Breadth.HOME, self._warn)
+
+    @classmethod
+    def _within(cls, reach: Reach, **options: Any) -> Self:
+        home = cls(reach.home, **options)
+        home._reach = reach
+        return home
 
     def _count_users(self) -> int:
-        places = locate.places(self.path, self._user, self._agent, lambda error: None, True)
+        places = self._reach.places(lambda error: None, or_history=True)
         return len({place.user for place in places if locate.has_memory(place.path, True)})
 
-    def _require_target(self) -> None:
+    def _require_target(self, or_deleted: bool = False) -> None:
         try:
-            self._target.require()
+            self._reach.require(or_deleted)
         except OSError as trouble:
             raise fs.explain(trouble) from trouble
 
     def _check(self, work: Callable[[Memory], T], or_missing: bool = False) -> Results[T]:
-        self._require_target()
+        self._require_target(or_deleted=True)
         return self._each(
             self._memories(or_missing=or_missing), stopping_no_other(work), self._workers
         )
@@ -112,7 +116,7 @@ class Visits:
                 raise error from trouble
             self._on_error(error)
 
-        return locate.places(self.path, self._user, self._agent, fail, or_history)
+        return self._reach.places(fail, or_history)
 
     def _memories(
         self, or_history: bool = False, or_missing: bool = False, or_accounts: bool = False
@@ -125,20 +129,16 @@ class Visits:
 
         found = [place for place in self._places(or_history) if is_wanted(place.path)]
         if or_accounts:
-            everyone = {*found, *self._target.places_of_accounts()}
+            everyone = {*found, *self._reach.places_of_accounts()}
             found = sorted(everyone, key=lambda place: (place.user or "", place.agent or ""))
         if not found:
             self._warn_of_no_files()
         return found
 
-    def _user_folders(self) -> list[str]:
-        with bug_as_error(self.path):
-            return locate.user_folders(self.path)
-
     def _id_of(self, folder: str | None) -> str | None:
         """A first fact on the folder needs the user's id, which the folder's name may hide."""
         with suppress(MemcliError):
-            return self._user or accounts_in(self.path).users.get(folder or "")
+            return self._reach.user or accounts_in(self.path).users.get(folder or "")
         return None
 
     def _moment(self, when: Moment, name: str) -> Point:
@@ -161,15 +161,17 @@ class Visits:
         _raise_first(errors)
 
     def _warn_of_no_files(self) -> None:
-        advice = "the user and the agent" if self._user or self._agent else "--home"
+        is_narrowed = self._reach.user_as_named or self._reach.agent
+        advice = "the user and the agent" if is_narrowed else "--home"
         self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
 
     def _open(
         self, path: str, warn: Warn, rows: RowFinder | None = None, user: str | None = None
     ) -> Memory:
-        timeout, actor, user = self._timeout, self._actor, user or self._user
+        timeout, actor, user = self._timeout, self._actor, user or self._reach.user
         memory = Memory(path, timeout=timeout, actor=actor, on_warning=warn, user=user)
         memory._store.layout = partial(layout_at, path, user, rows)
+        memory._store.reach = self._reach
         return memory
 
     def _row_finder(self) -> RowFinder | None:
@@ -237,8 +239,8 @@ def _raise_first(errors: list[MemcliError]) -> None:
         raise errors[0]
 
 
-def collected(results: Results[Result], on_result: OnResult | None) -> dict[str, Result]:
-    kept: dict[str, Result] = {}
+def collected(results: Results[T], on_result: Callable[[str, T], None] | None) -> dict[str, T]:
+    kept: dict[str, T] = {}
     with closing(results):  # if `on_result` raises, the workers stop writing at once
         for path, result in results:
             (on_result or kept.__setitem__)(path, result)

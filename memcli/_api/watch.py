@@ -13,7 +13,7 @@ from memcli._core.errors import BusyError, MemcliError
 from memcli._disk import fs
 from memcli._disk.detect import is_folder
 from memcli._disk.folder.bucket import Bucket
-from memcli._store.request import reconciling, unchanged
+from memcli._disk.locate import has_memory
 from memcli._store.results import Result
 from memcli._store.store import Store
 
@@ -89,11 +89,12 @@ class Watcher:
         self._busy.discard(path)
         self._expiries.pop(path, None)
         self._synced[path] = _signature(path)
-        if not (os.path.isdir(os.path.dirname(path)) or Bucket.at(path).manifest == path):
-            return  # the agent has been deleted
+        is_agent = Bucket.at(path).manifest != path
+        if is_agent and not (os.path.isdir(os.path.dirname(path)) or has_memory(path, True)):
+            return  # it has been deleted, and its history with it
         try:
             store = self._store_at(path)
-            result = store.sync(unchanged, {"timeout": _LOCK_PATIENCE}, reconciling).result()
+            result = store.sync({"timeout": _LOCK_PATIENCE}).result()
         except MemcliError as error:
             if isinstance(error, BusyError):
                 self._busy.add(path)
@@ -112,7 +113,8 @@ def _signature(path: str) -> object:
     try:
         if _is_folder(path):  # every commit to a folder changes its manifest
             manifest = fs.read(Bucket.at(path).manifest)
-            return manifest and hash(manifest.raw)
+            # Deleting an agent is no commit.
+            return manifest and (hash(manifest.raw), os.path.isdir(os.path.dirname(path)))
         return fs.signature(path)
     except (OSError, MemcliError) as error:
         return error  # equal to nothing, so a sync follows and reports it

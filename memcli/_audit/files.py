@@ -10,14 +10,13 @@ from memcli._audit.service import Auditor, wanted_codes
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.changes.importing import Imported
-from memcli._core.document import Document, as_document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, as_document, entries_of
 from memcli._core.errors import UnreadableError, Warn, at
 from memcli._core.facts import id_of
 from memcli._core.fields import input_text
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.lines import LineFinder
 from memcli._core.messages import reveals, shell_line
 from memcli._exchange.formats import read_import

@@ -132,13 +132,13 @@ class Fixer:
         self, option: str, phrase: str, audited: AuditedText, secret: str | None = None
     ) -> Fix | None:
         """A `forget` of the phrase, but only if that hits nothing else: it cannot be undone."""
-        needle = Needle.of(phrase, False)
+        needle, word = Needle.of(phrase, False), Needle.of(phrase, True)
         if len(phrase.encode()) < _SHORTEST_PHRASE or not needle.is_in(audited.text):
             return None
         if not self._can_be_typed(phrase):
             return None
         for text, folded, is_content in self._texts:
-            if needle.folded in folded:
+            if needle.folded in folded or (option == "--word" and word.is_in(text)):
                 is_meant = secret in ungarble(text) if secret else text == audited.text
                 if not is_meant or (is_content and not secret):
                     return None

@@ -43,7 +43,7 @@ def clashes_in(facts: list[RawFact], doomed: Collection[str]) -> Iterator[Clash]
         created = parse_time(fact.get("createdAt")) or 0
         return id_of(fact) in doomed, not is_pinned(fact), -created, -confidence_of(fact)
 
-    def rank_as_dedupe(fact: RawFact) -> tuple[bool, bool, float, int]:
+    def rank_as_dedupe(fact: RawFact) -> tuple[bool, bool, float, float, int]:
         """Among those that `dedupe` would join, keep what it would keep."""
         return id_of(fact) in doomed, *rank_among_twins(fact), positions[id(fact)]
 

@@ -4,12 +4,13 @@ A tar has no checksum of its contents, and one that is cut between two files loo
 shows both.
 """
 
+import mmap
 import os
 import re
 import sys
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
@@ -18,7 +19,8 @@ from typing import IO, Any, NamedTuple
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
-from memcli._core.messages import quoted
+from memcli._core.messages import listed, quoted
+from memcli._core.times import format_time
 from memcli._disk import fs, locate
 from memcli._disk.sidecar import Sidecar
 
@@ -32,7 +34,7 @@ _NAME = re.compile(
     r"|agents/[^/]+/facts(?:/.+)?)",
     re.DOTALL,
 )
-_LONGEST_HEADER = 1 << 16
+_LONGEST_HEADER, _MOST_LEVELS = 1 << 16, 100
 
 
 class Member(NamedTuple):
@@ -97,15 +99,18 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
     blocks, digest = [], Digest()
     for member in members:
         name = f"{folder}/{member.name}" if folder else member.name
+        if name.count("/") >= _MOST_LEVELS:
+            raise UnreadableError(f"a file lies over {_MOST_LEVELS} folders deep. Move it up.")
         blocks += _blocks(name, member)
         if member.raw is not None:
             digest.add(name, member.raw)
     return Packed(folder, b"".join(blocks), digest, memories)
 
 
-def ending(users: dict[str, Any], missing: list[str], time: str, written: float) -> bytes:
+def ending(origin: str, users: dict[str, Any], missing: list[str], written: float) -> bytes:
     """The list of the `users`, and the end of the tar."""
-    raw = codec.dump({"format": FORMAT, "time": time, "users": users, "missing": missing})
+    about = {"format": FORMAT, "time": format_time(written), "origin": origin}
+    raw = codec.dump({**about, "users": users, "missing": missing})
     member = Member(CONTENTS, raw, fs.Access(0, 0, 0o600), written)
     return b"".join(_blocks(CONTENTS, member)) + bytes(2 * tarfile.BLOCKSIZE)
 
@@ -132,8 +137,8 @@ def check(path: str) -> Contents:
             email, digest = users.get(folder, (None, None))
             if folder not in digests or digests[folder].with_email(email) != digest:
                 raise _damaged(f"the files of {folder or 'the home'} are not those that were saved")
-    listed = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
-    return Contents(path, time, listed, missing)
+    found = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
+    return Contents(path, time, found, missing)
 
 
 def unpack(path: str, user: Listed, into: str) -> None:
@@ -152,21 +157,39 @@ def unpack(path: str, user: Listed, into: str) -> None:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
-def refuse_to_replace(path: str, is_for_one_user: bool = False) -> None:
-    """A slip such as `backup memory.json` must not cost that file, nor `--user` all other users."""
+def refuse_to_replace(path: str, origin: str, folders: Collection[str]) -> None:
+    """Raise unless the file at `path` is an earlier backup of the same users of the same `origin`.
+
+    That is the path of their home, or of a lone file.
+    """
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
         raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
     if (found := fs.status(path)) is None or (os.path.isfile(path) and not found.st_size):
         return
+    if (listing := _listing_of(path)) is None:
+        raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
+    if listing.get("origin", origin) != origin:
+        cause = f"it is a backup of {listing['origin']}, and this is of {origin}."
+        raise InvalidError(f"{cause} Name another file, or remove it.", path)
+    # A whole home's backup also replaces one from before some of its users were removed.
+    is_same_home = "origin" in listing and len(folders) > 1
+    if not is_same_home and (others := sorted(listing["users"].keys() - set(folders))):
+        names = listed([listing["users"][it]["email"] or it or "no user" for it in others])
+        cause = f"it is a backup of {names}, whom this one would lack."
+        raise InvalidError(f"{cause} Name another file, or remove it.", path)
+
+
+def _listing_of(path: str) -> dict[str, Any] | None:
+    """The list at the end of an archive. Reading all that comes before it would take too long."""
     with suppress(UnreadableError), _opened(path) as file:
-        file.seek(max(0, found.st_size - 4 * tarfile.RECORDSIZE))
-        if re.search(rb'"missing": \[[^\0]*\0{1024}', end := file.read()):
-            listing = end.rstrip(b"\0").rpartition(b"\0")[2]
-            if is_for_one_user and listing.count(b'"digest":') > 1:
-                cause = "it is a backup of several users, and this is of one. Name another file."
-                raise InvalidError(cause, path)
-            return
-    raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+            start = whole.rfind(CONTENTS.encode() + b"\0")
+            start += tarfile.BLOCKSIZE - start % tarfile.BLOCKSIZE
+            raw = whole[start : whole.find(b"\0", start)]
+        _parsed(raw)  # raises unless it is one
+        listing: dict[str, Any] = codec.parse(raw)
+        return listing
+    return None
 
 
 def _blocks(name: str, member: Member) -> list[bytes]:
@@ -210,6 +233,10 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
     except (NotFoundError, UnreadableError) as error:
         error.path = path
         raise
+    except OSError as trouble:
+        explained = fs.explain(trouble)
+        explained.path = path
+        raise explained from trouble
 
 
 class _Header(tarfile.TarInfo):
@@ -257,6 +284,8 @@ def _folder_of(info: tarfile.TarInfo) -> str | None:
     is_odd = "\0" in info.name or (sys.platform == "win32" and re.search(r"[\\:]", info.name))
     if info.name != "." and (is_odd or not {"", ".", ".."}.isdisjoint(parts)):
         raise _foreign(info, "a path that may leave the home")
+    if len(parts) > _MOST_LEVELS:
+        raise _foreign(info, f"over the limit of {_MOST_LEVELS} folders deep")
     if found := _NAME.fullmatch(info.name):
         return found[1]
     if info.isdir():

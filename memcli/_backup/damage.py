@@ -6,9 +6,10 @@ from math import inf
 
 from memcli._backup.archive import SIDECAR, Member
 from memcli._core import codec
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, UnreadableError
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.history import is_sound
 from memcli._disk.locate import FILE_NAME
 
 SAVED_DAMAGED, NOT_RESTORABLE = "saved_damaged", "not_restorable"
@@ -40,7 +41,10 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
                 yield damaged(memory, _HISTORY, os.path.basename(name))
         elif name.endswith(_HISTORY):
             prefix = name.removesuffix(_HISTORY)
-            if prefix + FILE_NAME not in times and f"{prefix}facts" not in times:
+            if not is_sound(raw):
+                what = "its history is damaged, so this backup cannot bring back all of its holds"
+                yield notice(NOT_RESTORABLE, prefix + FILE_NAME, what)
+            elif prefix + FILE_NAME not in times and f"{prefix}facts" not in times:
                 what = "it is missing, and only its history is saved"
                 yield notice(SAVED_DAMAGED, prefix + FILE_NAME, what)
         elif name.endswith(FILE_NAME):

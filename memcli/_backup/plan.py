@@ -5,8 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
-from memcli._core.changes.importing import ABOUT_THE_FILE
-from memcli._core.document import Document, entries_of
+from memcli._core.document import ABOUT_THE_FILE, Document, entries_of
 from memcli._core.errors import Notice
 from memcli._core.history.digests import Salt
 from memcli._core.history.erasure import Eraser
@@ -76,9 +75,10 @@ def put_back(
 
 
 def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:
-    """The memory's forgets that the backup knows nothing of."""
+    """The memory's forgets that the backup knows nothing of, unless they were released."""
     is_known = _among(saved.tombstones.of_user.own, saved.tombstones.salt, present.salt)
-    return present.erased.where(lambda tombstone: not is_known(tombstone))
+    batches = {tombstone["batch"] for tombstone in saved.tombstones.own if "batch" in tombstone}
+    return present.unreleased.where(lambda it: not (is_known(it) or it.get("batch") in batches))
 
 
 def missing_holds(state: State, saved: Saved) -> list[Tombstone]:

@@ -11,18 +11,21 @@ from typing import cast
 from memcli._backup import archive
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
-from memcli._backup.plan import Saved, UsersForgets
+from memcli._backup.plan import Saved, UsersForgets, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
+from memcli._backup.workspace import workspace
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     BusyError,
     MemcliError,
     NotFoundError,
     Notice,
 )
-from memcli._core.history.digests import Salt
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
+from memcli._core.history.digests import Salt, Salts
+from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries import summaries_of
 from memcli._disk import fs, history, locate, ownership
+from memcli._disk.accounts import is_deleted_agent
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.layout import Folder
@@ -30,7 +33,8 @@ from memcli._disk.folder.reading import FolderReading
 from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
-from memcli._disk.sidecar import MARKS, Sidecar
+from memcli._disk.sidecar import FORGETS, MARKS, Sidecar
+from memcli._store import kept_forgets
 from memcli._store.erasing import without_what_is_owed
 from memcli._store.request import Options
 from memcli._store.results import Result
@@ -38,7 +42,7 @@ from memcli._store.store import Store
 
 _FORGETS_UNKNOWN = Notice(
     "forgets_unknown",
-    "this agent is gone, and with it the record of what it forgot after the backup. "
+    "this agent is gone. If an older memcli forgot something in it after the backup, that is back. "
     "Run any such `forget` again.",
 )
 _SUMMARIES_LEFT_OUT = Notice(
@@ -59,33 +63,73 @@ class UserRestore:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
         self._is_new_user: bool | None = None
         self._has_shared_history = False
-        self._had_a_folder = False
         self.source = cache(partial(read_source, contents=contents))
+
+    def missing_agent(self, store: Store, source: Source) -> str | None:
+        """What to say if it is the memory of an agent that this deer-flow does not have.
+
+        A folder with no config.yaml would keep deer-flow from creating or deleting that agent.
+        """
+        with store.explain_errors():
+            self._layout(store, source)
+            is_deleted = source.saved.document is not None and is_deleted_agent(store.path)
+            if not is_deleted or self._is_into_an_empty_home(store):
+                return None
+        return "deer-flow does not have this agent. Create it there first, and restore again."
 
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""
         with store.explain_errors():
-            layout = self._layout(store, source)
+            if cause := self.missing_agent(store, source):
+                raise NotFoundError(cause)
+            layout, is_dry = self._layout(store, source), self._options.get("dry_run")
             is_agent = locate.is_agent_folder(os.path.dirname(store.path))
             is_shared = is_agent and bool(layout.agent or source.is_on_folder)
-            saved = source.saved._replace(has_its_summaries=not is_shared)
+            has_summaries = not is_shared and store.reaches_summaries(layout.agent)
+            saved = source.saved._replace(has_its_summaries=has_summaries)
             is_absent = _is_absent(layout)
             forgets = self._users_forgets(store) if is_agent else None
-            is_moved = self._is_moved(layout, source, is_absent and not forgets)
+            may_begin = is_absent and not (forgets or _has_later_forgets(store.path, saved))
+            is_moved = self._is_moved(layout, source, may_begin)
             if saved.document is None and (is_moved or not layout.agent):
                 return None
             for notice in source.trouble:
                 store.warn(notice)
-            if is_agent and is_absent and self._had_a_folder and not layout.agent:
+            is_gone = is_agent and is_absent and not (layout.agent or self._is_new_user)
+            if is_gone and source.disk.history and source.disk.history.format < history.FORMAT:
                 store.warn(_FORGETS_UNKNOWN)
             if is_shared and not source.is_on_folder and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
-            if is_absent and not self._options.get("dry_run"):
+            if not is_dry and self._is_into_an_empty_home(store):
+                self._make_agents_folders(store)
+            if not is_dry and is_agent and layout.agent and saved.document is not None:
+                _make_facts_folder(store.path)
+            if not is_dry and is_absent:
                 wait = store.timeout_from(self._options)
                 _begin(store, layout, source, wait, with_history=is_moved)
         job = MemoryRestore(store, source._replace(saved=saved), forgets, is_moved)
         result = job.run(self._options, is_absent)
         return result if result.changed or saved.document is not None else None
+
+    def _is_into_an_empty_home(self, store: Store) -> bool:
+        """Whether no deer-flow has run there yet, in which an agent could have been created."""
+        database = locate.database_in(Bucket.at(store.path).home)
+        return bool(self._is_new_user) and not os.path.lexists(database)
+
+    def _make_agents_folders(self, store: Store) -> None:
+        """Before anything else, or a run after an interruption would take them for deleted."""
+        own = Bucket.at(store.path)
+        saved = (
+            it.agent for it in self._saved if it.agent and os.path.isdir(os.path.dirname(it.path))
+        )
+        for agent in (agent for agent in saved if self._all_of_them or agent == own.agent):
+            if is_deleted_agent((bucket := own._replace(agent=agent)).address):
+                ownership.make_folder(bucket.agent_folder)
+                message = (
+                    f"the agent {agent} has its memory, but no config.yaml. Before you start "
+                    f"deer-flow, copy that and its SOUL.md to {bucket.agent_folder}."
+                )
+                store.warn(Notice("agent_folder_created", message))
 
     def _users_forgets(self, agents: Store) -> UsersForgets | None:
         disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)
@@ -103,7 +147,6 @@ class UserRestore:
         bucket, layout = Bucket.at(store.path), store.layout()
         is_missing = not any(map(locate.has_memory, (it.address for it in bucket.agents())))
         if self._is_new_user is None:
-            self._had_a_folder = os.path.isdir(bucket.root)
             self._is_new_user = is_missing and not Sidecar(bucket.manifest).names()
         takes_json = os.path.exists(os.path.join(bucket.home, JSON_MARKER))
         if bucket.manifest_name != locate.FILE_NAME or takes_json:
@@ -131,7 +174,7 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
         users = contents.users
     agent = Bucket.at(store.path).agent
     for user in users:
-        with unpacked(contents, user) as places:
+        with workspace() as temporary, unpacked(contents, user, temporary) as places:
             for found in (it for it in places if (it.agent or DEFAULT_AGENT).lower() == agent):
                 job = UserRestore(contents, places, options, all_of_them=not places[1:])
                 source = job.source(found)
@@ -144,6 +187,19 @@ def _has_other_summaries(source: Source, layout: Layout) -> bool:
     present = summaries_of(cast(FolderReading, layout.read()).manifest.fields)
     saved = summaries_of(source.saved.document or {})
     return any(text not in ("", present[name]) for name, text in saved.items())
+
+
+def _has_later_forgets(path: str, saved: Saved) -> bool:
+    """Whether the user has kept forgets for this agent, of which the backup knows nothing."""
+    salts, tombstones, _ = kept_forgets.inherited_by(path, Salts(""))
+    return bool(forgets_since(Tombstones(tombstones, salts.of(DEFAULT_AGENT)), saved).own)
+
+
+def _make_facts_folder(path: str) -> None:
+    """It tells an agent with no facts from one that was deleted."""
+    bucket = Bucket.at(path)
+    manifest = fs.status(bucket.manifest)
+    ownership.make_folder(bucket.path_of(bucket.facts), manifest and fs.Access.of(manifest))
 
 
 def _is_absent(layout: Layout) -> bool:
@@ -164,7 +220,7 @@ def _begin(store: Store, layout: Layout, source: Source, wait: float, with_histo
             layout.sidecar.create(access)
             saved = source.disk.layout.sidecar
             for name in saved.names():
-                if name.startswith(MARKS) and (file := fs.read(saved.path_of(name))):
+                if name.startswith((MARKS, FORGETS)) and (file := fs.read(saved.path_of(name))):
                     fs.rewrite(layout.sidecar.path_of(name), file.raw, access.for_companion())
             ledger = without_what_is_owed(log)
             history.write(layout.sidecar.history, ledger, log.head, access.for_companion())

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from memcli._backup import Backup, archive
 from memcli._backup.archive import SIDECAR, Member, Packed
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
-from memcli._core.errors import BusyError, MemcliError, NotFoundError, Warn
-from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._core.times import format_time
+from memcli._core.document import DEFAULT_AGENT
+from memcli._core.errors import BusyError, MemcliError, NotFoundError, UnreadableError, Warn
 from memcli._disk import fs, locate, ownership
-from memcli._disk.detect import layout_at
+from memcli._disk.detect import is_folder, layout_at
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.lock import locked
 from memcli._disk.sidecar import KEPT, STAGED, Sidecar
@@ -46,6 +45,11 @@ class UserFiles(NamedTuple):
         if (layout := layout_at(path)).agent:
             return cls("", Bucket.at(layout.path).manifest)
         return cls("", path, has_agents=False)
+
+    @property
+    def origin(self) -> str:
+        """What an archive is a backup of: their home, or a lone file."""
+        return os.path.realpath(Bucket(self.path).home if self.has_agents else self.path)
 
     def memories(self) -> dict[str, str]:
         """Each place that may have one, by its folder within the user's."""
@@ -88,7 +92,8 @@ def save(
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
     """
-    archive.refuse_to_replace(path := os.path.realpath(path), is_for_one_user=len(wanted) == 1)
+    path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
+    archive.refuse_to_replace(path, origin, folders)
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
@@ -105,9 +110,9 @@ def save(
             if not users:
                 what = "nothing could be read" if missing else "there is no memory to back up"
                 raise NotFoundError(f"{what}, so it was not written. Check the home.", path)
-            file.write(archive.ending(users, missing, format_time(now), now))
+            file.write(archive.ending(origin, users, missing, now))
             if (missing or not is_restorable) and os.path.exists(path) and os.path.getsize(path):
-                archive.refuse_to_replace(path := f"{path}.partial")
+                archive.refuse_to_replace(path := f"{path}.partial", origin, folders)
             size = file.publish(path)
     except OSError as trouble:
         error = fs.explain(trouble)
@@ -184,12 +189,21 @@ def _sidecar_of(path: str) -> Sidecar | None:
 
 def _facts_of(user: UserFiles, agent: str) -> Iterator[Member]:
     bucket = Bucket(user.path, agent)
-    if os.path.isdir(folder := bucket.path_of(bucket.facts)):
-        found = fs.status(bucket.manifest) or os.stat(folder)
+    # An agent that has never had a fact is saved as empty, so that a restore takes its later ones.
+    if os.path.isdir(bucket.path_of(bucket.facts)) or _is_idle_on_folder(bucket):
+        found = fs.status(bucket.manifest) or os.stat(bucket.agent_folder)
         access, written = fs.Access.of(found).for_companion(), found.st_mtime
         yield Member(bucket.facts, None, access, written)  # it tells an empty agent from none
         for name, raw in _read_folder(bucket).facts.items():
             yield Member(name, raw, access, written)
+
+
+def _is_idle_on_folder(bucket: Bucket) -> bool:
+    if bucket.has_legacy_file() or not os.path.exists(bucket.manifest):
+        return False
+    with suppress(UnreadableError):
+        return is_folder(bucket)
+    return False
 
 
 def _read_folder(bucket: Bucket) -> "Files":

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
 from memcli._backup.plan import Saved
-from memcli._core.document import Document
+from memcli._core.document import DEFAULT_AGENT, Document
 from memcli._core.errors import (
     DamageError,
     MemcliError,
@@ -17,7 +17,7 @@ from memcli._core.errors import (
 )
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
+from memcli._core.history.tombstones import Tombstones
 from memcli._disk import locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.layout import Folder
@@ -45,12 +45,18 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def unpacked(contents: Contents, user: Listed) -> Iterator[list[Located]]:
-    """One user's memories, in a private folder that lasts as long as this block."""
-    with TemporaryDirectory(prefix="memcli-restore-") as temporary:
+def unpacked(contents: Contents, user: Listed, workspace: str) -> Iterator[list[Located]]:
+    """One user's memories, in a folder of the `workspace` that lasts as long as this block."""
+    with TemporaryDirectory(dir=workspace) as temporary:
         archive.unpack(contents.path, user, home := os.path.join(temporary, "home"))
         places = locate.places_of(home, user.folder.removeprefix("users/") or None, True)
-        yield [place for place in places if locate.has_memory(place.path, or_history=True)]
+        yield [place for place in places if _is_saved(place)]
+
+
+def _is_saved(place: Located) -> bool:
+    bucket = Bucket.at(place.path)
+    is_empty_agent = place.agent is not None and os.path.isdir(bucket.path_of(bucket.facts))
+    return is_empty_agent or locate.has_memory(place.path, or_history=True)
 
 
 def read_source(place: Located, contents: Contents) -> Source:

@@ -9,8 +9,9 @@ from memcli._backup.archive import Contents, Listed
 from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
+from memcli._disk.accounts import accounts_in, by_prefix, emails_by_folder
 from memcli._disk.locate import Located
-from memcli._disk.targets import Target, accounts_in, by_prefix, emails_by_folder
+from memcli._disk.reach import Reach
 
 
 class Arrival(NamedTuple):
@@ -26,20 +27,20 @@ class Arrival(NamedTuple):
         return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
 
     def pairs(
-        self, saved: list[Located], agent: str | None, warn: Warn
+        self, saved: list[Located], reach: Reach, warn: Warn
     ) -> Iterator[tuple[Located, str]]:
-        """Each of the `saved` memories, or only the `agent`'s, with the path that it goes to."""
+        """Each of the `saved` memories that is within `reach`, with the path that it goes to."""
         names = {place.agent for place in saved}
         for place in locate.places_of(self.home, self.folder):
-            is_wanted = agent is None or agent.lower() == place.agent
-            if is_wanted and place.agent not in names and locate.has_memory(place.path):
+            is_lacking = reach.includes_agent(place.agent) and place.agent not in names
+            if is_lacking and locate.has_memory(place.path):
                 message = "the backup does not have this memory, so it stays as it is"
                 warn(Notice("not_in_backup", f"{place.path}: {message}"))
-        wanted = (place for place in saved if agent is None or agent.lower() == place.agent)
+        wanted = (place for place in saved if reach.includes_agent(place.agent))
         return ((place, self.path_of(place.agent)) for place in wanted)
 
 
-def arrivals_from(path: str, wanted: Target, warn: Warn) -> tuple[Contents, dict[Located, Arrival]]:
+def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[Located, Arrival]]:
     """Check the archive, and find each `wanted` user's place."""
     contents, home = archive.check(path), wanted.home
     emails = emails_by_folder(home, warn)
@@ -51,12 +52,13 @@ def arrivals_from(path: str, wanted: Target, warn: Warn) -> tuple[Contents, dict
         if folder not in ids:  # on another server, the same person has another id
             folder = by_email.get((user.email or "").casefold(), folder)
         everyone.append(Arrival(user, home, folder, ids.get(folder or "")))
-    arrivals = everyone if wanted.user is None else _named(everyone, wanted.user, emails, contents)
-    if wanted.agent is not None:
-        arrivals = [it for it in arrivals if wanted.agent.lower() in it.listed.agents]
+    name, agent = wanted.user_as_named, wanted.custom_agent
+    arrivals = everyone if name is None else _named(everyone, name, emails, contents)
+    if agent is not None:
+        arrivals = [it for it in arrivals if agent in it.listed.agents]
         if not arrivals:
-            raise NotFoundError(f"it has no agent {wanted.agent}. `tar -tf` lists them.", path)
-    if contents.missing and wanted.user is None:
+            raise NotFoundError(f"it has no agent {agent}. `tar -tf` lists them.", path)
+    if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", f"{path}: {message}"))
     for arrival in arrivals:

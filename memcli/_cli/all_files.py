@@ -33,7 +33,7 @@ def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) ->
     if (writing["if_revision"], writing["if_match"]) != (None, None):
         raise InvalidError("a revision or an etag belongs to one memory, and cannot go with all.")
     run.name_people()
-    run.warn_of_all_users()
+    run.naming.warn_of_all_users()
     options: dict[str, Any] = {"timeout": writing["timeout"], "dry_run": writing["dry_run"]}
     if not (yes or writing["dry_run"]):
         options |= _agreed(run, job, options)
@@ -107,10 +107,10 @@ class _Tally:
         say_moments(self._run.out, result if not self.seen else {})
         self.seen += 1
         self._skipped += sum(skip["reason"] not in HARMLESS for skip in result.skipped)
-        if is_changed := result.changed or bool(result.get("copies")):
+        if result.changed:
             self.changed += 1
             self._users.add(self._run.people.whose(path).user)
-        return is_changed
+        return result.changed
 
     @property
     def skips(self) -> str:

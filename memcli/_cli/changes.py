@@ -6,7 +6,7 @@ from typing import Any
 from memcli import Result
 from memcli._cli.output import Line, Output
 from memcli._core.facts import as_text, id_of, text_of
-from memcli._core.messages import count_of, shorten
+from memcli._core.messages import count_of, listed, shorten
 from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
 
@@ -23,10 +23,12 @@ def report(
     out.lines(shown or (change_lines(result) if is_dry else ()))
     say_moments(out, result)
     if is_dry:
-        would = done or counts(result) if result.changed else "no change"
+        would = done or counts(result) if result.changed or result.get("copies") else "no change"
         out.say(f"Dry run, nothing written: {would}.")
     elif result.changed:
         out.say(f"Revision {result.revision}: {done or counts(result)}.")
+    elif result.get("copies"):
+        out.say(f"Removed: {listed(result['copies'])}.")
     else:
         out.say(f"Nothing to change: still at revision {result.revision}.")
 

@@ -32,7 +32,8 @@ def on_files(
     run: Invocation, files: list[str], all_files: bool, check: Callable[[str], T]
 ) -> Iterator[tuple[str, T]]:
     """One that fails stops no other, and sets the exit code."""
-    if all_files or (run.file, run.user, run.agent) != (None,) * 3:
+    flags = run.naming.flags
+    if all_files or (flags.file, flags.user, flags.agent) != (None,) * 3:
         raise InvalidError("FILE cannot go with --file, --user, --agent or --all-files.")
     for file in dict.fromkeys(files):
         try:

@@ -6,12 +6,16 @@ Each function goes to typer as `autocompletion`. It only reads, and on any troub
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
+from memcli import MemcliError
 from memcli._cli.invocation import Invocation
+from memcli._cli.naming import Flags
 from memcli._core.messages import shorten
 from memcli._core.summaries import SECTIONS
 from memcli._disk import locate
+from memcli._disk.reach import Breadth
 
 Offer = tuple[str, str]  # a word, and what zsh and fish show beside it
 _BEFORE_SIGN = "_MEMCLI_BEFORE_SIGN"
@@ -38,7 +42,7 @@ def _completing(offers: Callable[[Invocation, str], Iterable[Offer]]) -> Callabl
     def complete(ctx: Any, incomplete: str) -> list[Offer]:
         given = (ctx.parent.params if ctx.parent else {}, ctx.params)
         where = {name: (given[1].get(name) or given[0].get(name) or [None])[-1] for name in _PLACE}
-        run = Invocation(**where, as_json=False)
+        run = Invocation(Flags(**where), as_json=False)
         run.on_warning = lambda notice: None
         try:
             found = dict(offers(run, incomplete))
@@ -64,7 +68,7 @@ def ids(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
-    from memcli._disk.targets import emails_by_folder
+    from memcli._disk.accounts import emails_by_folder
 
     emails = emails_by_folder(run.home, run.warn)
     for folder in locate.user_folders(run.home):
@@ -76,10 +80,7 @@ def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
 
 @_completing
 def agents(run: Invocation, typed: str) -> Iterable[Offer]:
-    from memcli._disk.targets import id_named
-
-    user = None if run.user is None else id_named(run.home, run.user, run.warn)
-    places = locate.places(run.home, user, None, on_error=lambda error: None)
+    places = run.naming.reach(Breadth.HOME)._replace(agent=None).places(lambda error: None)
     return ((place.agent, "") for place in places if place.agent)
 
 
@@ -87,7 +88,10 @@ def agents(run: Invocation, typed: str) -> Iterable[Offer]:
 def categories(run: Invocation, typed: str) -> Iterable[Offer]:
     from memcli._core.host_facts import USUAL_CATEGORIES
 
-    return ((name, "") for name in (*run.memory.status()["categories"], *USUAL_CATEGORIES))
+    own: Iterable[str] = ()
+    with suppress(MemcliError):  # as when no user is named yet
+        own = run.memory.status()["categories"]
+    return ((name, "") for name in (*own, *USUAL_CATEGORIES))
 
 
 def sections() -> list[str]:

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,12 +11,14 @@ import typer
 
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import change_lines, field_lines, say_moments
+from memcli._cli.naming import Flags, Naming
 from memcli._cli.output import Names, Output, with_option
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import Warn
 from memcli._core.messages import count_of
 from memcli._disk import locate
+from memcli._disk.reach import Breadth
 from memcli._store.request import WriteOptions
 
 if TYPE_CHECKING:
@@ -26,59 +28,53 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 # The warnings that may change a person's answer.
 _TO_KNOW_FIRST = (
-    *("inside_word", "other_accents", "revision_unverified", "undated", "cannot_tell"),
+    *("inside_word", "other_accents", "undated", "cannot_tell"),
     *("not_in_backup", "other_id", "no_account", "log_not_restored", "saved_damaged"),
     *("was_forgotten", "lost", "forgets_unknown", "summaries_left_out", "other_forms"),
+    *("only_account", "default_user", "agent_missing"),
 )
 
 
 class Invocation:
     """The options that every command has, and the exit code so far."""
 
-    def __init__(
-        self, file: str | None, home: str | None, user: str | None, agent: str | None, as_json: bool
-    ) -> None:
-        self.file, self._home, self.user, self.agent = file, home, user, agent
+    def __init__(self, flags: Flags, as_json: bool) -> None:
+        self.naming = Naming(flags, self.warn)
         self.out = Output(as_json)
         self.out.retold = self._retold
         self.exit_code, self._names_people = 0, False
+        self._has_many = False  # memories, so that advice has to say which one is meant
         self._failing_warnings: dict[str, int] = {}
         self._codes: set[str] = set()  # of the warnings so far
         self.checked: set[str] = set()  # the memories that were given as arguments
         self._rehearsed: list[Notice] = []
+        self.has_read_a_pipe = False  # so that an answer has to come from the terminal itself
         self._told: set[Notice] = set()  # before a question, and not again after it
         # Gets each warning of the library. A command may put its own filter here.
         self.on_warning: Warn = self.out.warn
 
-    @cached_property
+    @property
     def home(self) -> str:
-        return locate.find_home(self._home)
+        return self.naming.home
 
     @cached_property
     def memory(self) -> Memory:
-        if self.file is not None and (self.user, self.agent) != (None, None):
-            raise InvalidError("--file cannot go with --user or --agent. Give one or the other.")
-        if (file := self._named_file()) is not None:
+        """The one memory that is named."""
+        if (file := self.naming.file()) is not None:
             return Memory(file, must_exist=True, on_warning=self.warn)
-        user = _variable("MEMCLI_USER") if self.user is None else self.user
-        agent = _variable("MEMCLI_AGENT") if self.agent is None else self.agent
-        return Memory.locate(user, agent, self.home, on_warning=self.warn)
+        return Memory._within(self.naming.reach(Breadth.MEMORY), on_warning=self.warn)
 
     @cached_property
     def all_files(self) -> "Home":
-        """The memories under the home, narrowed by --user and --agent."""
-        from memcli._api.home import Home
+        """The memories under the home, narrowed by the user and the agent."""
+        return self._home(Breadth.HOME, on_progress=self._show_progress)
 
-        if self.file is not None:
-            raise InvalidError("--file names one file, but this runs on all. Give --home instead.")
-        return Home(
-            self.home,
-            user=self.user,
-            agent=self.agent,
-            on_warning=self.warn,
-            on_error=self._fail,
-            on_progress=self._show_progress,
-        )
+    @cached_property
+    def all_agents(self) -> "Memory | Home":
+        """All of one user's agents, unless a file or an agent is named."""
+        if self.has_file or self.naming.agent is not None:
+            return self.memory
+        return self._home(Breadth.USER)
 
     @property
     def known_path(self) -> str | None:
@@ -87,7 +83,7 @@ class Invocation:
 
     @property
     def has_file(self) -> bool:
-        return self._named_file() is not None
+        return self.naming.has_file
 
     @cached_property
     def people(self) -> "People":
@@ -112,7 +108,8 @@ class Invocation:
     def advice(self, text: str, names: Names) -> str:
         """Let each command that the text advises act on this run's memory."""
         if type(names) is Names:
-            return with_option(text, "--agent", self.agent) if self.agent else text
+            agent = self.naming.flags.agent
+            return with_option(text, "--agent", agent) if agent else text
         path = text.partition(": ")[0]
         if os.path.isabs(path) and (path in self.checked or locate.place_of(path)[0]):
             return names.message(text, path)
@@ -121,22 +118,6 @@ class Invocation:
     def name_people(self) -> None:
         """From now on, messages name a memory by its user and agent."""
         self._names_people = not self.out.as_json
-
-    def warn_of_all_users(self, refuse: bool = False) -> None:
-        """Before a write to all files, warn that MEMCLI_USER and the like do not narrow it."""
-        has_flag = (self._home, self.user, self.agent) != (None,) * 3
-        flags = {"MEMCLI_USER": self.user, "MEMCLI_AGENT": self.agent}
-        flags["MEMCLI_FILE"] = "overridden" if has_flag else None
-        ignored = [name for name, flag in flags.items() if flag is None and _variable(name)]
-        if not ignored:
-            return
-        message = (
-            f"{' and '.join(ignored)} is set, but only --user and --agent narrow --all-files. "
-            "Give those, or unset it."
-        )
-        if refuse:
-            raise InvalidError(message, self.home)
-        self.warn(Notice("all_users", f"{self.home}: {message}"))
 
     def say_reach(self) -> None:
         if users := self.all_files._count_users():
@@ -194,9 +175,15 @@ class Invocation:
         except ConflictError:
             # As a real write would, take in what another program wrote, so that a retry can pass.
             with suppress(MemcliError):
-                self.memory.apply([], timeout=writing["timeout"])
+                self.memory.apply([], **writing)
             raise
-        self.ask(question, {self.memory.path: rehearsed}, self.memory.path)
+        say_moments(self.out, rehearsed)
+        if self.can_ask:
+            self.out.show_doomed(rehearsed.deleted, field_lines(rehearsed["changes"]))
+        what = count_of(len(rehearsed.deleted), "fact")
+        if summaries := sum(it["field"].endswith(".summary") for it in rehearsed["changes"]):
+            what += f" and the text of {count_of(summaries, 'summary')}"
+        self.confirm(question.format(what), f"delete {what}", self.memory.path)
         return write(only=rehearsed.deleted, **writing)
 
     @contextmanager
@@ -210,16 +197,6 @@ class Invocation:
         usual, self.on_warning = self.on_warning, keep
         yield
         self.on_warning = usual
-
-    def ask(self, question: str, rehearsed: Mapping[str, Result], where: str) -> None:
-        """Show what would go from each file, and raise unless the person agrees."""
-        facts = count_of(sum(len(result.deleted) for result in rehearsed.values()), "fact")
-        say_moments(self.out, next(iter(rehearsed.values()), {}))
-        for path, result in rehearsed.items() if self.can_ask else ():
-            if path != where:
-                self.out.show_doomed([], [("bold", self.people.name_of(path))])
-            self.out.show_doomed(result.deleted, field_lines(result["changes"]))
-        self.confirm(question.format(facts), f"delete {facts}", where)
 
     def agree_to(
         self,
@@ -250,8 +227,9 @@ class Invocation:
         for notice in told:
             self.warn(notice)
         self._told.update(told)
-        if typer.confirm(question, err=True):
-            return
+        with _reading_the_terminal() if self.has_read_a_pipe else nullcontext():
+            if typer.confirm(question, err=True):
+                return
         if self.out.as_json:
             raise InvalidError("cancelled: nothing was changed.", where)
         self.out.say("Cancelled: nothing was changed.")
@@ -282,16 +260,18 @@ class Invocation:
 
     @property
     def can_ask(self) -> bool:
-        return self.is_interactive and sys.stderr.isatty()
+        return (self.is_interactive or self.has_read_a_pipe) and sys.stderr.isatty()
 
     def _retold(self, message: str, is_error: bool) -> str:
-        if "all_files" in vars(self) and not self.out.tells_a_person:
+        if self._has_many and not self.out.tells_a_person:
             message = self.people.retold(message, is_error, self._names_people)
         return self.advice(message, self.on_stderr)
 
-    def _named_file(self) -> str | None:
-        has_flag = (self.file, self._home, self.user, self.agent) != (None,) * 4
-        return self.file if has_flag else _variable("MEMCLI_FILE")  # a flag beats any variable
+    def _home(self, breadth: Breadth, **options: Any) -> "Home":
+        from memcli._api.home import Home
+
+        reach, self._has_many = self.naming.reach(breadth), True
+        return Home._within(reach, on_warning=self.warn, on_error=self._fail, **options)
 
     def _fail(self, error: MemcliError) -> None:
         if (message := Notice(error.code, str(error))) not in self._told:
@@ -308,6 +288,20 @@ class Invocation:
             out.bar.show(done)
         elif out.bar:
             out.bar.hide()
+
+
+@contextmanager
+def _reading_the_terminal() -> Iterator[None]:
+    """Take standard input from the terminal that shows the question."""
+    name = "CONIN$" if sys.platform == "win32" else os.ttyname(sys.stderr.fileno())
+    piped = sys.stdin
+    try:
+        with open(name) as sys.stdin:
+            yield
+    except OSError as error:
+        raise InvalidError(f"the terminal cannot be read ({error.strerror}). Add --yes.") from None
+    finally:
+        sys.stdin = piped
 
 
 def read_input(name: str, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -328,7 +322,3 @@ def read_input(name: str, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def input_name(name: str) -> str:
     return "standard input" if name == "-" else name
-
-
-def _variable(name: str) -> str | None:
-    return os.environ.get(name) or None

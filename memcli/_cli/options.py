@@ -15,6 +15,7 @@ from typer import Option
 from memcli import InvalidError
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
+from memcli._cli.naming import Flags
 from memcli._core.errors import MemcliError
 from memcli._core.selectors import Selectors
 from memcli._store.request import WriteOptions
@@ -69,7 +70,9 @@ def _run(
     agent: Annotated[
         Texts,
         Option(
-            metavar="NAME", help="Which agent's (MEMCLI_AGENT).", autocompletion=completion.agents
+            metavar="NAME",
+            help="Which agent's; __default__ is the default one (MEMCLI_AGENT).",
+            autocompletion=completion.agents,
         ),
     ] = None,
     as_json: Annotated[
@@ -82,7 +85,7 @@ def _run(
         name: once(f"--{name}", list(dict.fromkeys(values or before_name.get(name) or ())))
         for name, values in given.items()
     }
-    return Invocation(**where, as_json=as_json or before_name.get("as_json", False))
+    return Invocation(Flags(**where), as_json=as_json or before_name.get("as_json", False))
 
 
 def _selectors(
@@ -90,7 +93,7 @@ def _selectors(
         Texts, Option(metavar="TEXT", help="Facts that contain this, in any case.")
     ] = None,
     word: Annotated[
-        Texts, Option(metavar="TEXT", help="Like --match, but only this very word: no plural.")
+        Texts, Option(metavar="TEXT", help="Facts that have this whole word, or its plural.")
     ] = None,
     category: Annotated[Texts, _category("Facts of this category.")] = None,
     source: Annotated[Texts, Option(metavar="NAME", help="Facts from this source.")] = None,

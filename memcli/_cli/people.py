@@ -7,8 +7,8 @@ from functools import cached_property
 
 from memcli._cli.output import with_option
 from memcli._disk import locate
+from memcli._disk.accounts import emails_by_folder, short_names
 from memcli._disk.locate import Located
-from memcli._disk.targets import emails_by_folder, short_names
 
 
 class People:

@@ -16,12 +16,13 @@ from memcli._cli.output import Names
 from memcli._cli.people import People
 from memcli._core.messages import shell_line
 from memcli._disk import locate
-from memcli._disk.targets import path_and_target
+from memcli._disk.reach import Breadth, resolve
 
 _SHELL_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'"])+"""
 # What a message quotes, which is a stored text and stays as it is; or a command that it advises.
 _QUOTE_OR_ADVICE = r'("[^"]*")|(?<=`)(memcli [^`]*)(?=`)|(?<=: )(memcli forget .*)'
 _PLACES = {"--file", "--home", "--user", "--agent", "--all-files"}
+_OVER_ALL_AGENTS = ("forget", "prune", "trace")
 
 
 class ShortNames(Names):
@@ -45,10 +46,8 @@ class ShortNames(Names):
 
     def one_of_several(self, path: str) -> str:
         """A verdict on the default agent must not pass for one on all of that user's."""
-        home, place = locate.place_of(path)
-        with suppress(OSError):
-            if home and not place.agent and len(list(locate.places_of(home, place.user))) > 1:
-                return f"{self.memory(path)} (the default agent; --all-files checks all)"
+        if _has_other_agents(path):
+            return f"{self.memory(path)} (the default agent; --all-files checks all)"
         return self.memory(path)
 
     def message(self, text: str, about: str | None) -> str:
@@ -75,7 +74,8 @@ class ShortNames(Names):
         flags = words[: words.index("--")] if "--" in words else words
         for at, (flag, word) in enumerate(pairwise(flags)):
             if flag in ("--file", "--home") and os.path.isabs(path := shlex.split(word)[0]):
-                place = self._options_for(path) if flag == "--file" else self._home_options(path)
+                is_file = flag == "--file"
+                place = self._options_for(path, words[1]) if is_file else self._home_options(path)
                 return " ".join([*words[:at], *map(shell_line, place), *words[at + 2 :]])
         # Advice to `import` is about a file that is no memory, so it says nothing of where to.
         if words[1] == "import" or _PLACES.intersection(flags):
@@ -83,7 +83,7 @@ class ShortNames(Names):
         if words[1] == "files":
             place = self._home_options((about and locate.place_of(about)[0]) or self._home())
         else:
-            place = self._options_for(about) if about else []
+            place = self._options_for(about, words[1]) if about else []
         return " ".join([line, *map(shell_line, place)])
 
     def _shell_path(self, word: str) -> str:
@@ -96,8 +96,9 @@ class ShortNames(Names):
                 return re.sub(rf"(?<![^ (']){re.escape(here + os.sep)}(?=[\w.])", "", text)
         return text
 
-    def _options_for(self, path: str) -> list[str]:
-        forms = [*self._by_name(path), ["--file", self.path(path)]]
+    def _options_for(self, path: str, command: str) -> list[str]:
+        would_widen = command in _OVER_ALL_AGENTS and _has_other_agents(path)
+        forms = [*([] if would_widen else self._by_name(path)), ["--file", self.path(path)]]
         return min(forms, key=lambda words: len(" ".join(words)))
 
     def _by_name(self, path: str) -> Iterator[list[str]]:
@@ -117,7 +118,7 @@ class ShortNames(Names):
             words = [word for flag, value in named.items() if value for word in (flag, value)]
             words += self._home_options(home)
             with suppress(MemcliError, OSError):
-                found = {path_and_target(home, u, a, _ignore)[0] for u in users for a in agents}
+                found = {_path_of(home, u, a) for u in users for a in agents}
                 if found == {path} and (words or not os.environ.get("MEMCLI_FILE")):
                     yield words
 
@@ -128,5 +129,14 @@ class ShortNames(Names):
         return ["--home", self.path(home)]
 
 
-def _ignore(notice: object) -> None:
-    pass
+def _path_of(home: str, user: str | None, agent: str | None) -> str:
+    return resolve(home, user, agent, Breadth.MEMORY, lambda notice: None).path
+
+
+def _has_other_agents(path: str) -> bool:
+    """Whether it is a default agent's memory, and its user's name stands for more than that."""
+    home, place = locate.place_of(path)
+    with suppress(OSError):
+        if home and not place.agent:
+            return len(list(locate.places_of(home, place.user, or_history=True))) > 1
+    return False

@@ -14,8 +14,12 @@ from memcli._core.summaries import GROUPS, SECTION_KEYS, SECTIONS, place_of_sect
 
 Document = dict[str, Any]
 
+# deer-flow 2.1's name for a user's main agent. A JSON file's history knows no other.
+DEFAULT_AGENT = "__default__"
 # Recomputed by every commit, never merged.
 STAMP_KEYS = ("lastUpdated", "revision", "revisionId")
+# These describe where an export came from, not what it remembers.
+ABOUT_THE_FILE = ("version", *STAMP_KEYS)
 # The keys that memcli gives a meaning to. Any other may hold anything.
 DOCUMENT_KEYS = frozenset({"version", "facts", *GROUPS, *STAMP_KEYS})
 

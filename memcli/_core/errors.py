@@ -66,6 +66,8 @@ class UnsyncedError(StorageError):
 class DamageError(UnreadableError):
     """Bytes that `repair` can work on. `kind` is the code under which `doctor` reports them."""
 
+    action = "it is written anew"  # what `repair` does about it
+
     def __init__(self, what: str, kind: str = "syntax", line: int = 1, column: int = 1) -> None:
         self.what, self.kind, self.line, self.column = what, kind, line, column
         self.flaw = f"line {line}, column {column}: {what}"

@@ -166,6 +166,12 @@ def confidence_of(fact: RawFact) -> float:
     return UNKNOWN_CONFIDENCE if number is None else number
 
 
+def valid_confidence(fact: RawFact) -> float:
+    """The nearest confidence that deer-flow takes. A number such as 30 is meant in percent."""
+    number = confidence_of(fact)
+    return number / 100 if 10 < number <= 100 else min(1.0, max(0.0, number))
+
+
 def text_in_scope(entry: Any) -> tuple[str, str]:
     return fold(text_of(entry)), scope_of(entry) if type(entry) is dict else "/"
 

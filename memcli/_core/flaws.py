@@ -4,12 +4,21 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State
-from memcli._core.codec import ExactNumber, has_surrogate
+from memcli._core.codec import ExactNumber, dump_line, has_surrogate
 from memcli._core.document import Document, entries_of
-from memcli._core.facts import as_text, confidence_of, id_of, revised
+from memcli._core.facts import (
+    RawFact,
+    as_text,
+    id_of,
+    revised,
+    text_of,
+    valid_confidence,
+)
 from memcli._core.fields import completed
 from memcli._core.history.delta import ABSENT
 from memcli._core.messages import quoted
+from memcli._core.misspellings import key_of_text, respelled
+from memcli._core.side_texts import side_texts_of
 from memcli._core.summaries import SECTIONS, section_of, summaries_of, with_section
 
 _NEW_ID: Any = object()
@@ -28,6 +37,59 @@ class Flaw(NamedTuple):
 
 
 def flaws_in(document: Document) -> list[Flaw]:
+    """Where a key is misspelled, that is the flaw, and not that the right one is missing."""
+    right, renamed = respelled(document)
+    if renamed:  # a flaw's position is among the facts that the file has now
+        right = {**right, "facts": entries_of(document)}
+    return [*(Flaw("misspelled_key", _misspelled(*it)) for it in renamed), *_flaws_of_values(right)]
+
+
+def mend_flaws(state: State, document: Document) -> tuple[Document, list[str], list[str]]:
+    """The sound document, a line on what was done about each flaw, and what could not be saved."""
+    document, renamed = respelled(document)
+    done = [f"{_misspelled(wrong, right)}: it is renamed" for wrong, right in renamed]
+    entries = list(_unnested(entries_of(document)))
+    if any(type(entry) is list for entry in entries_of(document)):
+        done.append("`facts` has a list in it: its items are facts now")
+        document = {**document, "facts": entries}
+    result, taken = list(entries), set(map(id_of, entries))
+    lost: list[str] = []
+
+    def new_id() -> str:
+        taken.add(fact_id := state.new_id(taken.__contains__))
+        return fact_id
+
+    for _, message, position, field, remedy in _flaws_of_values(document):
+        if position is None:
+            document = with_section(document, field, remedy) if field else document
+            action = "its text is kept" if field and remedy["summary"] else "it is blank now"
+        elif field is None and remedy is ABSENT:
+            result[position], action = ABSENT, "it is dropped"
+            lost += (f'the words "{quoted(it, 200)}"' for it in side_texts_of(entries[position]))
+        elif field is None:
+            result[position] = completed(remedy, new_id(), state.time)
+            action = f"it is the text of {result[position]['id']} now"
+        else:
+            value = new_id() if remedy is _NEW_ID else remedy
+            fact = _with_field(result[position], field, value)
+            result[position] = revised(fact, entries[position], state.time)
+            action = f"its `{field}` is {quoted(dump_line(value).decode())} now"
+        done.append(f"{message}: {action}")
+    return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, done, lost
+
+
+def servable(document: Document) -> Document:
+    """The document for a host that trips over flaws. No fact is dropped, and no id changed."""
+    entries = list(entries_of(document))
+    for _, _, position, field, remedy in _flaws_of_values(document):
+        if field and position is None:
+            document = with_section(document, field, remedy)
+        elif field and position is not None and field != "id":
+            entries[position] = {**entries[position], field: remedy}
+    return {**document, "facts": entries}
+
+
+def _flaws_of_values(document: Document) -> list[Flaw]:
     found = list(_section_flaws(document))
     entries = entries_of(document)
     for position, code, what, field, remedy in _fact_flaws(entries):
@@ -36,36 +98,22 @@ def flaws_in(document: Document) -> list[Flaw]:
     return found
 
 
-def mend_flaws(state: State, document: Document) -> tuple[Document, list[Flaw]]:
-    entries = entries_of(document)
-    flaws, result, taken = flaws_in(document), list(entries), set(map(id_of, entries))
-
-    def new_id() -> str:
-        taken.add(fact_id := state.new_id(taken.__contains__))
-        return fact_id
-
-    for _, _, position, field, remedy in flaws:
-        if position is None:
-            document = with_section(document, field, remedy) if field else document
-        elif field is None:
-            is_dropped = remedy is ABSENT
-            result[position] = remedy if is_dropped else completed(remedy, new_id(), state.time)
-        else:
-            value = new_id() if remedy is _NEW_ID else remedy
-            fact = {"id": value, **result[position]} if field == "id" else result[position]
-            result[position] = revised({**fact, field: value}, entries[position], state.time)
-    return {**document, "facts": [entry for entry in result if entry is not ABSENT]}, flaws
+def _misspelled(wrong: str, right: str) -> str:
+    return f"`{quoted(wrong)}` stands where deer-flow looks for `{right}`"
 
 
-def servable(document: Document) -> Document:
-    """The document for a host that trips over flaws. No fact is dropped, and no id changed."""
-    entries = list(entries_of(document))
-    for _, _, position, field, remedy in flaws_in(document):
-        if field and position is None:
-            document = with_section(document, field, remedy)
-        elif field and position is not None and field != "id":
-            entries[position] = {**entries[position], field: remedy}
-    return {**document, "facts": entries}
+def _unnested(entries: list[Any]) -> Iterator[Any]:
+    for entry in entries:
+        yield from _unnested(entry) if type(entry) is list else [entry]
+
+
+def _with_field(fact: RawFact, field: str, value: Any) -> RawFact:
+    if field == "id":
+        return {"id": value, **fact} | {"id": value}  # as the first key
+    if field == "content" and not text_of(fact).strip():  # it takes the place of the wrong key
+        wrong, pairs = key_of_text(fact), fact.items()
+        return {field if key == wrong else key: it for key, it in pairs if key != field}
+    return {**fact, field: value}
 
 
 def _section_flaws(document: Document) -> Iterator[Flaw]:
@@ -90,7 +138,8 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
     seen: set[str] = set()
     for n, entry in enumerate(entries):
         if type(entry) is not dict:
-            remedy = {"content": entry} if type(entry) is str and entry.strip() else ABSENT
+            has_text = entry is not None and type(entry) is not bool and as_text(entry).strip()
+            remedy = {"content": as_text(entry)} if has_text else ABSENT
             what = f"is {quoted(as_text(entry) or 'null')}, not an object"
             yield n, "not_a_fact", what, None, remedy
             continue
@@ -98,8 +147,11 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
         text = content if type(content) is str else as_text(content)
         fact_id = given_id if type(given_id) is str else as_text(given_id)
         if not text.strip():
-            yield n, "empty_text", "has no text", None, ABSENT
-            continue
+            if (key := key_of_text(entry)) is None:
+                yield n, "empty_text", "has no text", None, ABSENT
+                continue
+            text = content = entry[key]
+            yield n, "misspelled_key", f"has its text under `{quoted(key)}`", "content", text
         if not fact_id.strip():
             yield n, "missing_id", "has no id", "id", _NEW_ID
         elif fact_id in seen:
@@ -116,7 +168,7 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
         if not (type(value) in _NUMBERS and 0.0 <= value <= 1.0):
             shown = repr(value) if type(value) is str else as_text(value) or "null"
             what = f"has the confidence {quoted(shown)}, not a number from 0 to 1"
-            yield n, "bad_confidence", what, "confidence", min(1.0, max(0.0, confidence_of(entry)))
+            yield n, "bad_confidence", what, "confidence", valid_confidence(entry)
         get = entry.get
         if type(get("category")) is type(get("createdAt")) is type(get("source")) is str:
             continue

@@ -7,7 +7,14 @@ fact looks the same before and after the host migrates it.
 from collections.abc import Iterator
 from typing import Any
 
-from memcli._core.facts import SOURCE_KINDS, RawFact, as_text, confidence_of, revision_of, scope_of
+from memcli._core.facts import (
+    SOURCE_KINDS,
+    RawFact,
+    as_text,
+    revision_of,
+    scope_of,
+    valid_confidence,
+)
 
 Stored = dict[str, Any]  # a file's front matter, with `title` and `content`
 
@@ -107,7 +114,7 @@ def refused_in(stored: Stored) -> Iterator[tuple[str, str, Any]]:
             yield key, "text", as_text(value) or None
     value = stored.get("confidence", 0)
     if type(value) not in (int, float) or not 0 <= value <= 1:
-        yield "confidence", "a number from 0 to 1", min(1.0, max(0.0, confidence_of(stored)))
+        yield "confidence", "a number from 0 to 1", valid_confidence(stored)
     for key in _LISTS:
         value = stored.get(key, [])
         if type(value) is not list or any(type(item) is not str for item in value):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from memcli._core.facts import text_of
 from memcli._text.secret_signs import names_a_secret
 
 MASK = "••••"
@@ -47,6 +48,12 @@ def secrets_of(*values: Any) -> set[str]:
     found = [secret for text in texts for secret in secrets_in(ungarble(text))]
     found += (s for it in values if isinstance(it, dict) for _, s in secrets_by_key(it))
     return {secret.value for secret in found}
+
+
+def likely_secrets_in(entries: Sequence[Any]) -> set[str]:
+    """Also each word that mixes letters and digits: a text is often removed for such a secret."""
+    words = (word for entry in entries for word in re.findall("[A-Za-z0-9]{6,}", text_of(entry)))
+    return secrets_of(*entries) | {word for word in words if not (word.isalpha() or word.isdigit())}
 
 
 def secrets_named_among(texts: Iterable[str]) -> set[str]:

@@ -12,7 +12,16 @@ from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
 from memcli._core.facts import RawFact, as_text, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
-from memcli._core.history.timeline import PRUNED, START, Record, Return, Skip, WriterKind, is_own
+from memcli._core.history.timeline import (
+    PRUNED,
+    START,
+    Record,
+    Return,
+    Skip,
+    WriterKind,
+    is_by,
+    is_own,
+)
 from memcli._core.history.tombstones import UNTIL_RELEASED, is_holding
 from memcli._core.side_texts import side_texts_of
 from memcli._core.summaries import summaries_of
@@ -110,7 +119,7 @@ def log(state: State, wanted: LogFilter) -> list[LogEntry]:
     records = list(filter(is_own if is_only_own else _concerns, state.timeline.records))
     records += [] if is_only_own else _made_elsewhere(state, records)
     records = records if since is None else state.since(since, records)
-    records = [r for r in records if r["command"] != START and actor in (None, r["actor"])]
+    records = [r for r in records if r["command"] != START and is_by(actor, r)]
     oldest = state.oldest_revision if state.timeline.is_pruned else -1
     entries = (_entry(record, oldest) for record in reversed(records))
     return list(islice(entries if fact is None else _about(state, fact, entries), limit))

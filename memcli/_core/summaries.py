@@ -70,6 +70,10 @@ def with_summaries(
     return document
 
 
+def without_summaries(document: dict[str, Any], time: str) -> dict[str, Any]:
+    return with_summaries(document, dict.fromkeys(summaries_of(document), ""), time)
+
+
 def with_section(document: dict[str, Any], section: str, changes: dict[str, Any]) -> dict[str, Any]:
     name, key = place_of_section(section)
     group, old = document.get(name), section_of(document, section)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import RawFact
 from memcli._disk import fs
-from memcli._disk.locate import Located, database_in, user_folder
+from memcli._disk.locate import database_in, user_folder
 
 T = TypeVar("T")
 
@@ -74,16 +74,17 @@ def conversation_values(
                         yield str(thread), when and str(when), raw
 
 
-def index_rows(path: str, only: Located) -> Iterator[IndexRow]:
-    """The index's rows for the user and the agent of `only`, where it names them."""
+def index_rows(
+    path: str, is_wanted: Callable[[str | None, str | None], bool]
+) -> Iterator[IndexRow]:
+    """The index's rows. `is_wanted` gets the folder of each one's user, and its agent."""
     with _reading(path) as database:
         if "memory_fts_content" not in _columns(database):
             return
         query = "SELECT scope_user, scope_agent, raw_content, fact_json FROM memory_fts"
         for scope_user, scope_agent, text, stored in database.execute(query):
             user, agent = _decoded(scope_user, str), _decoded(scope_agent, str)
-            is_users = only.user in (None, user_folder(user) if user else None)
-            if is_users and (only.agent is None or only.agent.lower() == (agent or "").lower()):
+            if is_wanted(user_folder(user) if user else None, agent):
                 yield IndexRow(user, agent, (_decoded(stored, dict) or {}) | {"content": text})
 
 

@@ -6,7 +6,7 @@ however long history is.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
@@ -15,18 +15,21 @@ from zlib import crc32
 import orjson
 
 from memcli._core import codec
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import Erased, is_erased
 from memcli._core.history.digests import OLD, Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
-from memcli._core.history.timeline import Record, owes_an_erasure
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, agent_of, standing
+from memcli._core.history.timeline import Record, owes_an_erasure, start_record
+from memcli._core.history.tombstones import Tombstone, agent_of, standing
 from memcli._disk import fs
 from memcli._disk.layout import StartOverError
 
-FORMAT = 3
+FORMAT = 4
+_FIRST_READ_AS_IT_IS = 3  # the next one only added keys
 KEPT_REVISIONS = 1000
 _BODY = len(b'{"crc":"00000000",')
+_CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(\d+),')
 _LONGEST_HEADER, _USUAL_HEAD = 1 << 20, 4096
 
 
@@ -115,7 +118,7 @@ class KnownTombstones:
             return None
         if any(_kind(line[:-1]) != b"head" for line in lines[::2]):
             return None
-        return standing(tombstones, [_decoded(_value(line), FORMAT) for line in commits])
+        return standing(tombstones, [_record_in(line, FORMAT) for line in commits])
 
 
 class History:
@@ -143,7 +146,9 @@ class History:
                     history.end = history.size = status.st_size
                 else:
                     file.seek(0)
-                    history = cls._parsed(path, header, file.read(), known or KnownLines())
+                    history = cls._parsed(
+                        path, header, file.read(), known or KnownLines(), _record_in
+                    )
         except FileNotFoundError:
             return None
         history.access, history.written = fs.Access.of(status), status.st_mtime
@@ -151,7 +156,14 @@ class History:
         return history
 
     @classmethod
-    def _parsed(cls, path: str, header: _Header, raw: bytes, known: KnownLines) -> "History":
+    def _parsed(
+        cls,
+        path: str,
+        header: _Header,
+        raw: bytes,
+        known: KnownLines,
+        record_in: Callable[[bytes, int], Record],
+    ) -> "History":
         records: list[Record] = []
         lines: dict[bytes, bytes] = {}  # the last of each kind
         parts, earlier, by_line = {}, known.records, {}
@@ -162,7 +174,7 @@ class History:
             end += len(line) + 1
             lines[kind := b"commit" if line in earlier else _kind(line)] = line
             if kind == b"commit":
-                record = by_line[line] = earlier.get(line) or _decoded(_value(line), header.format)
+                record = by_line[line] = earlier.get(line) or record_in(line, header.format)
                 if records and record["parent"] != records[-1]["revision"]:
                     raise HistoryDamageError(f"revision {record['parent']} is unreadable")
                 records.append(record)
@@ -204,7 +216,7 @@ class History:
         for line in reversed(file.raw.split(b"\n") if file else []):
             is_by_model = line.startswith(b'"writer":"model"', line.find(b'"writer":"'))
             if not is_by_model and _kind(line) == b"commit":
-                record = _decoded(_value(line), self.format)
+                record = _record_in(line, self.format)
                 # A commit may have begun since the head was read.
                 yield from [record] if record["revision"] <= self.head["revision"] else ()
 
@@ -289,6 +301,15 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     fs.rewrite(path, b"".join(lines), access)
 
 
+def is_sound(raw: bytes) -> bool:
+    """Whether these are the bytes of a history that opens whole."""
+    try:
+        History._parsed("", _header_in(raw[: raw.find(b"\n") + 1]), raw, KnownLines(), _chain_link)
+    except (HistoryDamageError, UnreadableError):
+        return False
+    return True
+
+
 def salvage(path: str) -> Remains | None:
     """The tombstones on the intact lines of a damaged history."""
     lines = []
@@ -312,7 +333,7 @@ def salvage(path: str) -> Remains | None:
         if kind == b"tombstones":
             tombstones, records = _tombstones_in(line, header.format), []
         elif kind == b"commit":
-            records.append(_decoded(_value(line), header.format))
+            records.append(_record_in(line, header.format))
             revision = records[-1]["revision"]
     return Remains(header.salts, standing(tombstones, records), revision)
 
@@ -349,11 +370,23 @@ def _encoded(record: Record) -> dict[str, Any]:
     return {**record, "delta": {**record["delta"], "facts": steps}}
 
 
+def _record_in(line: bytes, form: int) -> Record:
+    return _decoded(_value(line), form)
+
+
+def _chain_link(line: bytes, form: int) -> Record:
+    """Only enough of a record to check history by, which takes a fraction of the time."""
+    start = _CHAIN_LINK.match(line, _BODY)
+    if start is None:
+        return _record_in(line, form)
+    return {**start_record(int(start[1]), "", None), "parent": int(start[2])}
+
+
 def _decoded(record: Any, form: int) -> Record:
     for step in record["delta"]["facts"]:
         for side in step.pop("erased", ()):
             step[side] = Erased(step[side])
-    if form < FORMAT:
+    if form < _FIRST_READ_AS_IT_IS:
         from memcli._core.history.old_formats import upgrade_record
 
         return upgrade_record(record, form)
@@ -362,7 +395,7 @@ def _decoded(record: Any, form: int) -> Record:
 
 def _tombstones_in(line: bytes, form: int) -> list[Tombstone]:
     tombstones: list[Tombstone] = _value(line)
-    if form < FORMAT:
+    if form < _FIRST_READ_AS_IT_IS:
         from memcli._core.history.old_formats import upgrade_tombstones
 
         return upgrade_tombstones(tombstones, form)

@@ -7,17 +7,16 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from threading import Thread
 from typing import NamedTuple
 
-from memcli._core.document import Document
-from memcli._core.errors import DamageError, Warn
+from memcli._core.document import DEFAULT_AGENT, Document
+from memcli._core.errors import DamageError, Notice, Warn
 from memcli._core.history.digests import Salt
 from memcli._core.history.erasure import Eraser
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.folder.bucket import purge_notes
 from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
@@ -190,6 +189,14 @@ class Layout(ABC):
     def sync(self) -> None:
         """Make the last `publish` survive a power cut."""
 
+    def times_of_change(self) -> list[float]:
+        """When each of its files was last written, renamed or put back, whatever date it kept."""
+        return change_times([self.path])
+
+    def doubts(self) -> list[Notice]:
+        """What a commit may not have reached."""
+        return []
+
     def has_folder(self) -> bool:
         """Whether the agent has a folder. Without one it still has its user's summaries."""
         return os.path.isdir(os.path.dirname(self.path))
@@ -248,3 +255,7 @@ class Layout(ABC):
     def of_each_agent(self, also: Collection[str] = ()) -> Mapping[str, Layout]:
         """The memories that have this one's history. Those named in `also` may have no folder."""
         return {DEFAULT_AGENT: self}
+
+
+def change_times(paths: Iterable[str]) -> list[float]:
+    return [max(it.st_mtime, it.st_ctime) for it in map(fs.status, paths) if it]

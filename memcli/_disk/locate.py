@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import InvalidError
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in
 from memcli._disk.index_place import INDEX_FOLDER
@@ -16,7 +16,6 @@ from memcli._disk.sidecar import Sidecar
 FILE_NAME = "memory.json"
 DEFAULT_USER = "default"
 StrPath = str | os.PathLike[str]
-_OnError = Callable[[OSError], None]
 
 
 class Located(NamedTuple):
@@ -55,34 +54,18 @@ def _home_in(root: str) -> str | None:
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:
-    folder = os.path.join(home, "users", user_folder(DEFAULT_USER if user is None else user))
-    path, older = older_path(folder, agent), older_path(home, agent)
+    """Where deer-flow looks. With no user, the home's own memory counts if only that exists."""
+    path = path_in(home, user_folder(DEFAULT_USER if user is None else user), agent)
+    older = path_in(home, None, agent)
     return older if user is None and not has_memory(path) and has_memory(older) else path
 
 
-def older_path(home: str, agent: str | None) -> str:
-    """The layout from before users, which each user's folder now repeats."""
-    folder = home if agent is None else os.path.join(home, "agents", _agent_folder(agent))
-    return os.path.join(folder, FILE_NAME)
-
-
-def places(
-    home: str, user: str | None, agent: str | None, on_error: _OnError, or_history: bool = False
-) -> list[Located]:
-    """Every place under the home that has a folder, whether or not it has a memory yet."""
-    wanted, found = None if agent is None else _agent_folder(agent), list[Located]()
-    try:
-        folders = [None, *user_folders(home)] if user is None else [user_folder(user)]
-    except OSError as error:
-        on_error(error)
-        return []
-    for folder in folders:
-        try:
-            own = places_of(home, folder, or_history)
-            found += (place for place in own if wanted in (None, place.agent))
-        except OSError as error:
-            on_error(error)
-    return found
+def path_in(home: str, folder: str | None, agent: str | None) -> str:
+    """With no user's `folder`, the layout from before users, which each user's folder repeats."""
+    root = home if folder is None else os.path.join(home, "users", folder)
+    if agent is None:
+        return os.path.join(root, FILE_NAME)
+    return os.path.join(root, "agents", agent_folder(agent), FILE_NAME)
 
 
 def places_of(home: str, folder: str | None, or_history: bool = False) -> Iterator[Located]:
@@ -171,8 +154,8 @@ def subfolders(folder: str) -> list[str]:
         return sorted(e.name for e in entries if not e.name.startswith(".") and e.is_dir())
 
 
-def _agent_folder(agent: str) -> str:
-    if not re.fullmatch("[A-Za-z0-9-]+", agent):
+def agent_folder(agent: str) -> str:
+    if agent != DEFAULT_AGENT and not re.fullmatch("[A-Za-z0-9-]+", agent):
         raise InvalidError(f"{agent!r} is no agent name. Use letters, digits and hyphens.")
     return agent.lower()
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import Record
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
 
 STAGED, DISPLACED, KEPT, DRAFT, MARKS = "staged-", "displaced-", "kept-", "draft-", "marks-"
+FORGETS = "forgets-"
 
 
 class Sidecar:
@@ -37,6 +38,11 @@ class Sidecar:
     @property
     def marks(self) -> str:
         return self.path_of(f"{self.prefix(MARKS)}messages.bin")
+
+    @property
+    def forgets(self) -> str:
+        """In a user's sidecar: the copy of this agent's forgets, while it is a JSON file."""
+        return self.path_of(f"{FORGETS}{self.agent}.json")
 
     def staged(self, stamp: str | None) -> str:
         """Where the commit with this stamp writes its staged file."""

@@ -10,11 +10,13 @@ from memcli._core.codec import same
 from memcli._core.document import facts_of
 from memcli._core.errors import NotFoundError
 from memcli._core.facts import RawFact, id_of, is_pinned, revised, text_of
+from memcli._core.history.mentions import still_mentioned
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstones import DEFAULT_HOLD
 from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped
 from memcli._core.selectors import Selector
+from memcli._text.folding import Phrases, phrase_of
 
 
 class Job:
@@ -111,7 +113,9 @@ def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector
         total = part._replace(
             notices=list(dict.fromkeys([*total.notices, *part.notices])),
             tombstones=[*total.tombstones, *part.tombstones],
+            erased=[*total.erased, *part.erased],
         )
         if known and not (known := [fact_id for fact_id in known if fact_id not in taken]):
             break
-    return total
+    erased = Phrases({phrase_of(text_of(version)) for version in total.erased})
+    return total._replace(notices=[*total.notices, *still_mentioned(erased.any_in, total.document)])

@@ -10,7 +10,13 @@ from memcli._core.facts import id_of, is_pinned, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
 from memcli._core.history.timeline import START, Record, Skip, is_own
-from memcli._core.history.tombstones import DEFAULT_HOLD, NOT_HELD, Tombstone, is_clear
+from memcli._core.history.tombstones import (
+    DEFAULT_HOLD,
+    NOT_HELD,
+    Tombstone,
+    clears_summaries,
+    is_clear,
+)
 from memcli._core.history.write_filter import MODEL, Writer, filter_for
 from memcli._core.merging.merge import Index, with_keys_of
 from memcli._core.merging.slow_writes import Base, merged_from
@@ -40,7 +46,8 @@ class ChangesSinceQueued:
         self.facts = _ids_in(changes) | set(map(id_of, filter(is_pinned, facts_of(state.document))))
         commands = [record for record in since if not record.get("outside")]
         self.sections = _sections_in([unseen, *(record["delta"] for record in commands)])
-        clears = state.tombstones.of_user.where(is_clear).revisions
+        clears = state.tombstones.of_user.where(clears_summaries).revisions
+        clears |= state.tombstones.where(is_clear).revisions
         if any(record["revision"] in clears for record in commands):
             self.sections |= summaries_of(state.document).keys()
         others = (record for record in since if not is_own(record))

@@ -1,10 +1,16 @@
 """What each of deer-flow's calls means. `edit` is the document `base` as the host changed it."""
 
 from memcli._core.changes.change import Change, Returning, State, skip, stopped
-from memcli._core.changes.importing import ABOUT_THE_FILE
 from memcli._core.changes.operations import as_clear
 from memcli._core.codec import same
-from memcli._core.document import Document, entries_of, is_blank, is_bookkeeping, with_all_sections
+from memcli._core.document import (
+    ABOUT_THE_FILE,
+    Document,
+    entries_of,
+    is_blank,
+    is_bookkeeping,
+    with_all_sections,
+)
 from memcli._core.facts import EXPIRES_AT, SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
@@ -57,7 +63,8 @@ def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     document = {**state.document, "facts": []}
     for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
-    return as_clear(Change(command, document), state)
+    # On a JSON file the summaries are this agent's own, so none that is under way may pass.
+    return as_clear(Change(command, document), state, with_summaries=summaries or not state.agent)
 
 
 def imported(state: State, given: Document, with_summaries: bool = True) -> Change:

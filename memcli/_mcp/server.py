@@ -2,13 +2,14 @@
 
 import asyncio
 import copy
+import threading
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
 
 from memcli._core.errors import MemcliError, Notice
 from memcli._mcp.sdk import Context, ToolAnnotations, ToolError, client_name, new_server
-from memcli._mcp.tools import Facts, Page, Tools, Written
+from memcli._mcp.tools import CANCELLED, Facts, Page, Tools, Written
 from memcli._store.store import Store
 
 T = TypeVar("T")
@@ -72,8 +73,12 @@ def server_for(store: Store, read_only: bool) -> Any:
 
 async def _answer(tool: Callable[..., T], *arguments: Any) -> T:
     """Run a tool in a thread, so that the server still answers while a write waits."""
+    CANCELLED.set(cancelled := threading.Event())  # the thread gets a copy of this call's context
     try:
         return await asyncio.to_thread(tool, *arguments)
+    except asyncio.CancelledError:
+        cancelled.set()
+        raise
     except MemcliError as error:
         raise ToolError(error.cause) from None
 

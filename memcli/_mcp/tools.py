@@ -2,12 +2,14 @@
 
 import copy
 import re
+import threading
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from zlib import crc32
 
 from memcli._core import reports
-from memcli._core.changes.change import Change, State
+from memcli._core.changes.change import Change, State, skip
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Targets, new_fact, take
 from memcli._core.document import Document, facts_of
@@ -38,6 +40,9 @@ _SECRET = (
     "this seems to have a password or a key in it, which every later prompt will show. "
     "Tell the user, who can erase it with `memcli audit`."
 )
+
+# Set once the client has cancelled the call that is being answered.
+CANCELLED: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 class RefusalError(MemcliError):
@@ -121,12 +126,15 @@ class Tools:
         written = self._written(status, outcome, (outcome.change.details or {})["id"])
         # deer-flow 2.1's folder stores every kind of line break as a newline.
         if written.fact and written.fact.content.splitlines() != text.splitlines():
-            reason = next((skip["reason"] for skip in outcome.change.skipped), "conflict")
+            reason = next((it["reason"] for it in outcome.change.skipped), "conflict")
             raise _refusal(reason, f" It says: {written.fact.content}")
         return written
 
     def delete(self, client: str | None, fact_id: str) -> Written:
-        outcome = self._write(client, lambda state, base: _plan_delete(state, base, fact_id))
+        seen = dict(self._seen)
+        outcome = self._write(client, lambda state, base: _plan_delete(state, base, fact_id, seen))
+        if corrected := (outcome.change.details or {}).get("corrected"):
+            raise _refusal("conflict", f" It says: {self._shown(corrected).content}")
         _refuse_unless_harmless(outcome.change.skipped)
         if gone := deltas.deleted(outcome.delta):
             return Written("deleted", outcome.revision, self._shown(gone[0]))
@@ -141,8 +149,16 @@ class Tools:
         store = copy.copy(self._store)  # calls run side by side, and each names its client
         store.actor = f"{shorten(_whole(client or '').strip()) or 'unnamed client'} (MCP)"
         began_at = store.revision()
+
+        def unless_cancelled(state: State) -> Change:
+            change = plan(state, began_at)
+            cancelled = CANCELLED.get()
+            if cancelled and cancelled.is_set():  # while it waited for the lock
+                raise RefusalError("the call was cancelled, and nothing was changed.")
+            return change
+
         try:
-            return store.write(lambda state: plan(state, began_at), {}, create=create).outcome
+            return store.write(unless_cancelled, {}, create=create).outcome
         except NotFoundError as error:
             what = error.cause.partition(". ")[0]  # the advice after it is for a person's shell
             raise RefusalError(f"{what}. `list_facts` shows the ids.") from None
@@ -177,9 +193,9 @@ def _order(cursor: str) -> tuple[str, str]:
 
 
 def _refuse_unless_harmless(skipped: Iterable[Skip]) -> None:
-    for skip in skipped:
-        if skip["reason"] not in HARMLESS:
-            raise _refusal(skip["reason"])
+    for item in skipped:
+        if item["reason"] not in HARMLESS:
+            raise _refusal(item["reason"])
 
 
 def _refusal(reason: str, more: str = "") -> RefusalError:
@@ -208,10 +224,14 @@ def _plan_update(state: State, base: int, fact_id: str, text: str, seen: dict[st
     return change._replace(details={"id": id_of(fact)})
 
 
-def _plan_delete(state: State, began_at: int, fact_id: str) -> Change:
+def _plan_delete(state: State, began_at: int, fact_id: str, seen: dict[str, str]) -> Change:
+    """What the model has judged is the text that it has `seen`, so another one stays."""
     draft = Draft(state)
     already_gone: list[Skip] = []
-    take(draft, Targets([fact_id], EVERYTHING), already_gone)
+    for fact in take(draft, Targets([fact_id], EVERYTHING), already_gone):
+        if seen.get(id_of(fact), text_of(fact)) != text_of(fact):
+            refused = Change("delete", state.document, [skip("conflict", fact)], writer="model")
+            return refused._replace(details={"corrected": fact})
     change = _merged(state, Base(began_at, state.document), draft.document(), "delete")
     return change._replace(skipped=[*already_gone, *change.skipped])
 

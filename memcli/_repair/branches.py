@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State
 from memcli._core.codec import dump_line, same
-from memcli._core.document import Document, empty_document, entries_of, facts_of
+from memcli._core.document import DEFAULT_AGENT, Document, empty_document, entries_of, facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_BOOKKEEPING, as_text, id_of, revision_of
 from memcli._core.history.delta import keyed
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import Timeline
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, merge, rules_for
 from memcli._core.summaries import section_of, summaries_of, with_section, with_summaries

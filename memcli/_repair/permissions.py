@@ -10,7 +10,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import ACTOR, START
 from memcli._core.messages import memcli_line, shell_line
-from memcli._disk import fs, locate, ownership, targets
+from memcli._disk import accounts, fs, locate, ownership
 from memcli._disk.ownership import names_in
 from memcli._repair import Problem, problem
 from memcli._store import moved_history
@@ -88,10 +88,10 @@ def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
 def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     """A mistyped user or agent, whose folder nobody uses."""
     home, (_, user, agent) = locate.place_of(path)
-    if home is None or not disk.exists:
+    if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     try:
-        known = targets.accounts_in(home).users
+        known = accounts.accounts_in(home).users
     except UnreadableError:  # then there is no telling
         return
     root = os.path.join(home, "users", user or "")
@@ -99,11 +99,15 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     has_account = not known or user in known or user in (None, locate.DEFAULT_USER)
     if not (has_account or os.path.isdir(os.path.join(root, "threads"))):
         what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
-        if agent is None or not locate.has_memory(locate.older_path(root, None)):
+        if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
             yield _problem("unknown_user", what, root)
-    elif agent and not targets.is_configured(home, user, agent) and _is_memclis_alone(disk):
+    elif (
+        agent
+        and not accounts.is_configured(home, user, agent)
+        and (known or _is_memclis_alone(disk))
+    ):
         what = (
-            f"memcli made the folder of the agent {agent}, which has no config.yaml. "
+            f"the folder of the agent {agent} has no config.yaml. "
             "While it is there, deer-flow refuses to create an agent of that name"
         )
         yield _problem("unknown_agent", what, os.path.dirname(path))

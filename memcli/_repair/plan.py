@@ -1,11 +1,13 @@
 """`repair`: from what was salvaged, and from history, to a sound document."""
 
+from typing import Any
+
 from memcli._core.changes.change import Change, Recording, Returning, State
 from memcli._core.document import Document, empty_document, entries_of, facts_of, with_all_sections
 from memcli._core.facts import id_of
 from memcli._core.flaws import mend_flaws
-from memcli._core.merging.reconcile import Arrival, reconcile, restored
-from memcli._core.messages import count_of
+from memcli._core.merging.reconcile import Arrival, reconcile, restored, restored_without
+from memcli._core.messages import count_of, listed
 from memcli._core.summaries import summaries_of
 from memcli._preview.host import Host
 from memcli._repair.branches import Conflict, resolved
@@ -17,13 +19,24 @@ def mend(
     state: State, found: Change, file_flaws: list[str], history_flaws: list[str], limit: Host | None
 ) -> Change:
     """Mend the document that `found` arrives at. `file_flaws` need it written out anew."""
-    document, flaws = mend_flaws(state, found.document)
-    told = [*history_flaws, *file_flaws, *(flaw.message for flaw in flaws)]
+    document, flaws, lost = mend_flaws(state, found.document)
+    told = [*history_flaws, *file_flaws, *flaws]
+    if flaws:  # a text that was under a wrong key has passed no hold yet
+        passed = restored_without(state, document, state.tombstones.forgotten)
+        document = passed.document
+        found = found._replace(skipped=[*found.skipped, *passed.skipped])
     if limit and (evicted := set(limit.excess(document, spares_pins=True))):
         max_facts = limit.settings.max_facts
-        told.append(f"it has {count_of(len(evicted), 'fact')} over the limit of {max_facts}")
+        over = f"it has {count_of(len(evicted), 'fact')} over the limit of {max_facts}"
+        told.append(f"{over}: it loses {listed(sorted(evicted), 20)}")
         document = {**document, "facts": [f for f in document["facts"] if f["id"] not in evicted]}
-    details = {"mended": told, "facts": len(document["facts"]), "lost": [], **(found.details or {})}
+    details: dict[str, Any] = {
+        "mended": told,
+        "facts": len(document["facts"]),
+        "lost": [],
+        **(found.details or {}),
+    }
+    details["lost"] = [*details["lost"], *lost]
     recording = Recording.ALWAYS if told else Recording.IF_CHANGED
     recording = Recording.REWRITING_DAMAGE if file_flaws or flaws else recording
     mended = found._replace(command="repair", document=document, writer="person")

@@ -8,6 +8,7 @@ value is guessed at alone, and counts only if it is sure to be whole.
 import codecs
 import json
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from memcli._core.facts import as_text, id_of, text_of
 from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.history.delta import ABSENT
 from memcli._core.messages import quoted
+from memcli._core.misspellings import key_of_text
 from memcli._core.summaries import GROUPS, SECTIONS
 from memcli._repair.branches import Conflict, Versions, resolved, versions_in
 
@@ -42,6 +44,7 @@ _DECODER = codec.exact_decoder(strict=False)  # takes a line end that was typed 
 _CLOSING_QUOTE = {'"': '"”', "'": "'", "“": '”"'}
 # What may follow a value: punctuation, or the start of a key that was cut off.
 _STRAY = r"""[\s,;]*|\s*,[\s,]*["'][\w-]*["']?"""
+_ESCAPE = r"""\\(?:u[0-9a-fA-F]{4}|["'\\/bfnrt])"""
 
 
 class Salvage(NamedTuple):
@@ -52,6 +55,7 @@ class Salvage(NamedTuple):
     is_whole: bool  # the damage was all punctuation, so what is absent was left out on purpose
     is_memory: bool
     conflict: Conflict | None = None  # the two sides that `document` joins, if git left markers
+    guessed: Sequence[str] = ()  # for people: each value that was damaged, and what it is taken for
 
 
 def salvage(raw: bytes, encoding: str | None = None) -> Salvage:
@@ -78,7 +82,8 @@ def _both_sides(versions: Versions) -> Salvage:
     conflict = Conflict(ours.document, theirs.document, base)
     lost = list(dict.fromkeys(ours.lost + theirs.lost))
     is_memory = ours.is_memory or theirs.is_memory
-    return Salvage(resolved(conflict).document, lost, is_whole, is_memory, conflict)
+    guessed = list(dict.fromkeys([*ours.guessed, *theirs.guessed]))
+    return Salvage(resolved(conflict).document, lost, is_whole, is_memory, conflict, guessed)
 
 
 class _Splitter:
@@ -90,6 +95,7 @@ class _Splitter:
         self.facts: list[Any] = []
         self.documents: list[Document] = []
         self.lost: list[str] = []
+        self.guessed: list[str] = []
         self.is_whole, self.facts_state = True, "unseen"  # then "open", then "closed"
         self.has_end = False  # the brace that closes the document is there
         self.has_strangers = False  # objects that are no part of a memory
@@ -129,6 +135,8 @@ class _Splitter:
             key = codec.unescaped(token[kind].strip("\"'“”"))
             self._end_value(start, key)
             return self._begin_value(key, token.end())
+        elif kind is None and self._is_a_bare_text(token[0]):
+            self.facts.append(_exact(token[0], is_cut=False))
         elif kind == "bracket" and not self._is_within_value(token[0], start):
             is_cut = token[0] == "{" and not self._source(start).endswith(",")
             self._end_value(start, None if is_cut else token[0])
@@ -141,6 +149,12 @@ class _Splitter:
             if token[0] == "]" and self.facts_state == "open":
                 self.facts_state = "closed"
         return None
+
+    def _is_a_bare_text(self, string: str) -> bool:
+        """Whether it is a whole text that stands among the facts with no object around it."""
+        if self.facts_state != "open" or self.holder is not None or self.key is not None:
+            return False
+        return " " in string and isinstance(_exact(string, is_cut=False), str)
 
     def _is_within_value(self, bracket: str, position: int) -> bool:
         if self.key is None:
@@ -164,11 +178,15 @@ class _Splitter:
         elif "content" not in value and value.keys() & {"facts", *GROUPS}:
             self.documents.append(as_document(self._with_a_list_of_facts(value)))
             self.facts_state, self.has_end = "closed", True
-        elif value.keys() & {"id", "content"}:
+        elif value.keys() & {"id", "content"} or self._has_a_misplaced_text(value):
             self.facts.append(value)
         else:
             self.has_strangers = True
         return end
+
+    def _has_a_misplaced_text(self, value: dict[str, Any]) -> bool:
+        """Whether it is a fact whose text is under another key. Mending renames that."""
+        return self.facts_state == "open" and key_of_text(value) is not None
 
     def _with_a_list_of_facts(self, document: Document) -> Document:
         if isinstance(found := document.get("facts"), list | None):
@@ -230,6 +248,9 @@ class _Splitter:
             self.is_whole &= bool(self.documents)
             if follower is not None:
                 value = _guessed(source, follower == _USUAL_FOLLOWER.get(self.key))
+            if value is not ABSENT:
+                taken = f'"{quoted(value)}"' if isinstance(value, str) else quoted(as_text(value))
+                self.guessed.append(f"a `{quoted(self.key)}` is damaged: it is read as {taken}")
         if self.holder is not None:
             self.holder[self.key] = value
         elif value is not ABSENT:
@@ -249,7 +270,9 @@ class _Splitter:
             self.top[SECTIONS[section]][section] = read
         elif section:
             self.lost.append(f"the summary {section}")
-        elif "content" in read:
+        elif "content" in read or (
+            "content" not in (holder or ()) and self._has_a_misplaced_text(read)
+        ):
             self.facts.append(read)
             unread = [key for key in holder or () if key not in read]
             self.lost += [f"`{quoted(key)}` of {id_of(read) or 'a fact'}" for key in unread]
@@ -275,7 +298,8 @@ class _Splitter:
         if self.text.lstrip()[:1] == "{" and not self.has_strangers:  # cut within its first lines
             is_memory |= document.keys() <= {"version", *STAMP_KEYS}
         is_whole = self.is_whole and self.has_end
-        return Salvage(as_document({**document, "facts": entries}), self.lost, is_whole, is_memory)
+        document = as_document({**document, "facts": entries})
+        return Salvage(document, self.lost, is_whole, is_memory, guessed=self.guessed)
 
 
 def _valid_at(text: str, position: int) -> tuple[Any, int | None]:
@@ -324,6 +348,9 @@ def _guessed(source: str, may_lack_quote: bool) -> Any:
     is_spliced = source[0] == '"' and len(re.findall(r'(?<![\\\d])"', text)) % 2
     if is_spliced and not may_lack_quote:
         return ABSENT
+    if "\\" in re.sub(_ESCAPE, "", text):
+        # Its backslashes were typed as they are, as in a Windows path, where \n is no line end.
+        text = re.sub(r"\\(.)", lambda m: f"\\{m[0]}" if m[1] in "bfnrt/" else m[0], text)
     return codec.unescaped(re.sub(r"\\(.)", lambda m: "'" if m[1] == "'" else m[0], text))
 
 

@@ -14,9 +14,10 @@ from memcli._preview.host import Host
 from memcli._preview.service import host_of_memory
 from memcli._repair.plan import mend, with_history, without_history
 from memcli._repair.salvage import Salvage, salvage
+from memcli._repair.unplaced import unplaced_texts
 from memcli._store import moved_history
 from memcli._store.disk_state import DiskState
-from memcli._store.request import Options, Step, reconciling
+from memcli._store.request import Options, Step, Tidying, reconciling
 from memcli._store.results import Result
 from memcli._store.store import Store
 
@@ -31,7 +32,7 @@ def repair(store: Store, encoding: str | None, max_facts: int | None, options: O
         limit = None if max_facts is None else host_of_memory(store, {}, {"max_facts": max_facts})
         job = _Repair(store, encoding, limit, dry=bool(options.get("dry_run")))
         job.note_left_behind(store.read_disk())  # now, since the write itself may bring it along
-    receipt = store.sync(job.plan, options, job.on_outside_write)
+    receipt = store.write(job.plan, options, False, job.on_outside_write, Tidying.THOROUGH)
     result = receipt.result()
     if options.get("dry_run") and result.changed:
         before = job.original or codec.dump(receipt.outcome.state.document)
@@ -63,7 +64,9 @@ class _Repair:
     def note_left_behind(self, disk: DiskState) -> moved_history.LeftBehind | None:
         found = moved_history.find(disk)
         if found:
-            self._history_flaws[f"its history was left behind in {found.sidecar.folder}"] = None
+            self._history_flaws[
+                f"its history was left behind in {found.sidecar.folder}: it is fetched"
+            ] = None
         return found
 
     def on_outside_write(self, disk: DiskState) -> Step | None:
@@ -75,14 +78,16 @@ class _Repair:
             moved_history.bring_along(disk, found, reading.access, self._warn)
             raise StartOverError
         if disk.history_error:
-            self._history_flaws[f"its history is unreadable ({disk.history_error})"] = None
+            self._history_flaws[
+                f"its history is unreadable ({disk.history_error}): it starts anew"
+            ] = None
         is_one_file = reading.originals() == [reading.fingerprint]
         self.original = reading.fingerprint if is_one_file else None
         try:
             disk.document  # noqa: B018 - raises if the file is damaged
         except DamageError as damage:
             return self._rescue(disk, damage)
-        self._file_flaws = [flaw.what for flaw in reading.flaws()]
+        self._file_flaws = [f"{flaw.what}: {flaw.action}" for flaw in reading.flaws()]
         return reconciling(disk)
 
     def plan(self, state: State) -> Change:
@@ -92,7 +97,11 @@ class _Repair:
         if isinstance(damage, OtherFormatError) and not disk.history:
             raise damage
         found = _with_gits_base(salvaged(disk, self._encoding), disk.path)
-        self._file_flaws = ["it has conflict markers" if found.conflict else damage.flaw]
+        read = f"{damage.flaw}: it is written anew from what can be read"
+        self._file_flaws = [
+            "it has conflict markers: both sides are merged" if found.conflict else read
+        ]
+        self._file_flaws += found.guessed
         state = disk.state(stand_in=empty_document())
         if disk.history:
             arrival = disk.arrival(state, found.document)._replace(digest=None)
@@ -105,7 +114,16 @@ class _Repair:
                 "nothing in it looks like memory, and it has no history, so it is left as it is. "
                 "Check the path, or put a backup in its place."
             )
-        return Step(state, self._mended(state, change), is_requested=True)
+        change = self._mended(state, change)
+        texts = (self._decoded(raw) for raw in disk.reading.originals())
+        details = dict(change.details or {})
+        details["lost"] = list(
+            dict.fromkeys([*details["lost"], *unplaced_texts(texts, state, change)])
+        )
+        return Step(state, change._replace(details=details), is_requested=True)
+
+    def _decoded(self, raw: bytes) -> str:
+        return raw.decode(codec.encoding_of(raw, self._encoding), "replace")
 
     def _mended(self, state: State, change: Change) -> Change:
         return mend(state, change, self._file_flaws, list(self._history_flaws), self._limit)

@@ -17,6 +17,7 @@ from memcli._disk import fs, history
 from memcli._disk.history import History
 from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
+from memcli._store import kept_forgets
 from memcli._store.disk_state import DiskState
 from memcli._store.erasing import erase
 from memcli._store.outcome import Outcome
@@ -125,6 +126,8 @@ class SidecarCleanup:
         self._drop_taken_in()
         if self._owes_now(log) or (log.needs_compacting and not log.head["erasing"]):
             self._rewrite(log, log.unerased(), outcome.change.document, warn)
+        elif outcome.change.command == "release":
+            self._keep_forgets(log.ledger)
         now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
         self._tidy_hosts_files(now, warn)
 
@@ -238,7 +241,12 @@ class SidecarCleanup:
             _tell_removed(removed + self._purge_if_owed(), warn)
         if log.format == history.FORMAT and not disk.joined:  # a migration keeps every revision
             ledger = ledger.with_newest(history.KEPT_REVISIONS)
+        self._keep_forgets(ledger)
         history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
+
+    def _keep_forgets(self, ledger: Ledger) -> None:
+        if self.disk.layout.agent is None:
+            kept_forgets.keep(self.disk.path, ledger, self.access)
 
 
 def _tell_removed(paths: list[str], warn: Warn) -> None:

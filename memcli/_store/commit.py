@@ -132,7 +132,7 @@ class Staged:
         self.cleanup, self.disk = cleanup, cleanup.disk
         self.record, document = new_record(outcome, actor)
         self.outcome = outcome._replace(change=outcome.change._replace(document=document))
-        self.notices = notices_of(outcome)
+        self.notices = [*notices_of(outcome), *self.disk.layout.doubts()]
         # None if only history has anything to learn.
         self.replacement: Replacement | None = None
         self._mends = outcome.change.recording is Recording.REWRITING_DAMAGE

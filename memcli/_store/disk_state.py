@@ -10,18 +10,27 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.expiry import next_expiry
-from memcli._core.document import Document, as_document, empty_document, stamp_of, stamped
+from memcli._core.document import (
+    DEFAULT_AGENT,
+    Document,
+    as_document,
+    empty_document,
+    entries_of,
+    stamp_of,
+    stamped,
+)
 from memcli._core.errors import DamageError, UnreadableError
-from memcli._core.facts import revision_of
+from memcli._core.facts import ids_of, revision_of
 from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import START, Record, Timeline, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstones
+from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import format_time, parse_time
 from memcli._disk import fs, history
 from memcli._disk.history import History, HistoryDamageError, KnownLines, KnownTombstones, Remains
 from memcli._disk.layout import Layout
 from memcli._disk.ownership import backup_of
+from memcli._store import kept_forgets
 
 if TYPE_CHECKING:
     from memcli._core.merging.reconcile import Arrival
@@ -57,7 +66,9 @@ class DiskState:
         self.reading = layout.read()
         self.history: History | None = None
         self.history_error: HistoryDamageError | OSError | None = None
-        self.joined: Joined | None = None  # if agents' histories have yet to become this one
+        self.joined: Joined | None = (
+            None  # if history exists only in memory, and has yet to be stored
+        )
         try:
             self.history = History.open(layout.sidecar.history, whole, sources.known_lines)
         except (HistoryDamageError, OSError) as error:
@@ -66,11 +77,15 @@ class DiskState:
         self.remains = Remains(salts, [], 0)
         if isinstance(self.history_error, HistoryDamageError):
             self.remains = history.salvage(layout.sidecar.history) or self.remains
+        elif not (self.history or self.history_error or layout.agent):
+            self.remains = kept_forgets.inherited_by(self.path, salts)
         self.salt = self.remains.salts.of(self.agent)
         if self.history and self.history.pending and self._has_landed(self.history.pending[0]):
             self.history.count_pending()
         if layout.agent and not isinstance(self.history_error, OSError):
             self._join_agents(whole)
+        elif self.remains.tombstones and not self.history_error:
+            self._begin_before_the_file()
 
     @property
     def agent(self) -> str:
@@ -167,6 +182,7 @@ class DiskState:
             state = self._state(document, self.revision, self.timeline)
             if known := self.sources.known_tombstones:
                 state.load_tombstones = partial(self._tombstones, known)
+            state.was_saved_again = self._was_saved_again
             return state
         timeline = self.timeline()
         latest = timeline.latest_document()
@@ -197,7 +213,7 @@ class DiskState:
             self._counter,
             self.restored_to,
             None if self._has_its_summaries() else self.summaries_digest,
-            is_agent_removed=not (folder.is_default or folder.has_facts_folder()),
+            is_agent_removed=folder.was_removed(ids_of(entries_of(state.document))),
             legacy=self._unseen_legacy_file(state) if is_migrated_since(state) else None,
         )
         return Arrival(document, self.digest, self.reading.written, folder=signs)
@@ -245,6 +261,33 @@ class DiskState:
             self.history = self.joined.history
             self.salt = self.history.salts.of(self.agent)
 
+    def _begin_before_the_file(self) -> None:
+        """If a new agent's file has what its user has forgotten, take it as an outside write."""
+        from memcli._core.merging.reconcile import replaced
+        from memcli._store.joining import Joined
+
+        with suppress(UnreadableError):
+            if (
+                self.document
+                and replaced(self._first_state(empty_document()), self.document).skipped
+            ):
+                ledger = self.first_ledger(empty_document())
+                ledger = ledger.with_records(
+                    [{**ledger.records[0], "digest": None, "existing": []}]
+                )
+                head = history.head_after(None, ledger.records[0])
+                self.history = History(
+                    self.layout.sidecar.history, history.FORMAT, ledger.salts, head
+                )
+                self.history.ledger = ledger
+                self.joined = Joined(self.history, [], {}, [])
+
+    def _was_saved_again(self) -> bool:
+        """A commit ends by writing history, so a file that is newer has been written since."""
+        assert self.history
+        # A time that has not come yet is from before the clock was set back.
+        return any(self.history.written < it <= time.time() for it in self.layout.times_of_change())
+
     def _unseen_legacy_file(self, state: State) -> "Arrival | None":
         """The JSON file as the host found it, unless that is what memcli's last commit wrote."""
         from memcli._core.merging.reconcile import Arrival
@@ -280,7 +323,9 @@ class DiskState:
         def timeline() -> Timeline:
             return self.first_ledger(document).timeline(self.agent)
 
-        return self._state(document, self._first_revision(document), timeline)
+        state = self._state(document, self._first_revision(document), timeline)
+        state.has_history = False
+        return state
 
     def _first_revision(self, document: Document) -> int:
         return max(revision_of(document), self._counter, self.remains.revision)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from memcli._core.changes.change import State
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.history.erasure import Eraser, SummaryEraser
 from memcli._core.history.ledger import AgentPart, Ledger
 from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone, Tombstones, agent_of
+from memcli._core.history.tombstones import Tombstone, Tombstones, agent_of
 from memcli._disk import fs
 from memcli._disk.history import History
 from memcli._disk.layout import Layout
@@ -65,7 +66,7 @@ def _erased(ledger: Ledger, recent: list[Record], eraser_of: Callable[[str], Era
     for record in (record for record in recent if "prunes" in record):
         from memcli._core.history.pruning import pruned
 
-        ledger = pruned(ledger, agent_of(record), record["prunes"])
+        ledger = pruned(ledger, record)
     return ledger
 
 

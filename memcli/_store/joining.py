@@ -9,13 +9,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memcli._core import codec
-from memcli._core.document import Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.errors import Notice, UnreadableError
 from memcli._core.history import joining
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import Record, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
 from memcli._disk.folder.manifest import fingerprint_of

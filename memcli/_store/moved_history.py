@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from memcli._core.document import Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.facts import ids_of
 from memcli._core.history.erasure import Eraser
 from memcli._core.history.joining import with_tombstones_of
 from memcli._core.history.timeline import Timeline
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs, history
 from memcli._disk.detect import layout_at
 from memcli._disk.history import History, HistoryDamageError

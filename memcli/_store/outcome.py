@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
     @property
     def needs_record(self) -> bool:
         """Whether to log it. A write that changes nothing still notes what it dropped."""
-        return self.changed or self.drops_something
+        # But not an import: a seed runs again and again, and would fill the log.
+        return self.changed or (self.drops_something and self.change.command != "import")
 
     @property
     def needs_writing(self) -> bool:

@@ -78,6 +78,7 @@ class Request(NamedTuple):
     on_outside_write: OnOutsideWrite = reconciling
     tidying: Tidying = Tidying.USUAL
     outside: tuple[Delta, ...] = ()  # the outside writes that it has had to take in first
+    is_numbered: bool = False  # whether the last of those has got its number from memcli
 
     refuses_secrets: bool = False
 
@@ -86,9 +87,13 @@ class Request(NamedTuple):
             is_current = self.expected.revision == outside.state.revision
             expected = self.expected._replace(revision=outside.revision)
             return self._replace(expected=expected) if is_current else self
-        return self._replace(outside=(*self.outside, outside.delta))
+        taken_in = (*self.outside, outside.delta)
+        return self._replace(outside=taken_in, is_numbered=outside.needs_writing)
 
     def step_on(self, state: State) -> Step:
+        needs_a_sure_number = self.expected.has_only_a_number and not self.is_numbered
+        if needs_a_sure_number and not expectations.is_number_sure(state):
+            return Step(state, expectations.taking_in(state.document), is_requested=False)
         if expiring := expire(state):
             return Step(state, expiring, is_requested=False)
         self.expected.check_revision(state.revision, self.outside)
@@ -97,6 +102,8 @@ class Request(NamedTuple):
             change = self.plan(state)
         except ConflictError:
             # So that the number which the caller reads next is one that will pass.
+            if not state.has_history:
+                return Step(state, expectations.taking_in(state.document), is_requested=False)
             steps = (step for delta in self.outside for step in delta["facts"])
             touched = {id_of(step.get("after")) for step in steps}
             if touched and (renumbering := expectations.renumbered(state, touched - {""})):
@@ -106,8 +113,6 @@ class Request(NamedTuple):
             if renumbering := expectations.renumbered(state, ids):
                 return Step(state, renumbering, is_requested=False)
             expectations.check_facts(ids, self.outside)
-        if (ids or self.expected.has_only_a_number) and expectations.is_unverified(state):
-            change = _unverified(change)
         return Step(state, change, is_requested=True)
 
     def first_step(self, disk: DiskState) -> Step | None:
@@ -115,10 +120,14 @@ class Request(NamedTuple):
         if not (step and step.is_requested) or self.expected == Expected():
             return step
         # The outside write is the very change that is asked for, so it cannot be taken in first.
+        if self.expected.has_only_a_number:
+            raise ConflictError(
+                "another program has changed it, so no revision can be checked. "
+                "State the etag from `memcli status` instead."
+            )
         self.expected.check_revision(disk.revision if disk.history else step.state.revision, ())
         self.expected.check_etag(_as_shown(disk, step).document)
-        is_unverified = self.expected.has_only_a_number
-        return step._replace(change=_unverified(step.change)) if is_unverified else step
+        return step
 
 
 def _as_shown(disk: DiskState, step: Step) -> State | Change:
@@ -127,10 +136,6 @@ def _as_shown(disk: DiskState, step: Step) -> State | Change:
         return (reconciling(disk) or step).change
     except DamageError:
         return step.state
-
-
-def _unverified(change: Change) -> Change:
-    return change._replace(notices=[*change.notices, expectations.UNVERIFIED])
 
 
 def unchanged(state: State) -> Change:

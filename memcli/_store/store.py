@@ -12,7 +12,7 @@ from typing import TypeVar
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected, with_stored_numbers
 from memcli._core.changes.expiry import expire, next_expiry
-from memcli._core.document import Document, stamp_of
+from memcli._core.document import DEFAULT_AGENT, Document, stamp_of
 from memcli._core.errors import (
     BusyError,
     InvalidError,
@@ -22,14 +22,17 @@ from memcli._core.errors import (
     UnreadableError,
     Warn,
 )
+from memcli._core.facts import id_of
 from memcli._core.fields import checked_etag, checked_revision
 from memcli._core.history import delta as deltas
 from memcli._core.history.skips import overruled_notice
 from memcli._core.history.timeline import HARMLESS
 from memcli._core.times import Duration, parse_duration
 from memcli._disk import fs, ownership
+from memcli._disk.accounts import is_deleted_agent, refuse_unknown_address
 from memcli._disk.detect import layout_at
 from memcli._disk.layout import Layout, StartOverError
+from memcli._disk.reach import Reach
 from memcli._store.cleanup import EMPTY_FILE, SidecarCleanup
 from memcli._store.commit import Author, after_commit, commit, decide, notices_of
 from memcli._store.disk_state import DiskState, Sources, read_disk
@@ -51,7 +54,7 @@ DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration, a reconcile and an expiry each take a round, even with no time to wait.
 _OWN_ROUNDS = 5
 
-_MERE_NEWS = ("created", "summary_matches", *HARMLESS)
+_MERE_NEWS = ("created", "only_account", "summary_matches", *HARMLESS)
 
 T = TypeVar("T")
 
@@ -77,6 +80,16 @@ class Store:
         self.layout = layout or self._detected_layout
         self.timeout, self.actor = parse_duration(timeout, "the timeout"), actor or _named_actor()
         self.on_warning, self.sources = on_warning or log_notice, Sources()
+        self.reach: Reach | None = None  # of the command, if that named a user and not a path
+
+    def reaches_summaries(self, agent: str | None) -> bool:
+        """Whether a write to the whole memory takes its summaries. `agent` is the layout's.
+
+        On the folder they are the user's, and go with the default agent unless that was named.
+        """
+        if agent is None:
+            return True
+        return agent == DEFAULT_AGENT and (self.reach is None or self.reach.shared_summaries)
 
     def warn(self, notice: Notice) -> None:
         self.on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
@@ -124,13 +137,13 @@ class Store:
 
     def view(self, disk: DiskState) -> State:
         """The state as it will be once any outside write is reconciled, and facts have expired."""
-        state = self._reconciled(disk)
-        if not (expiring := expire(state)):
-            return state
-        outcome, nothing = outcome_of(state, expiring), deltas.diff({}, {})
-        shown = with_stored_numbers(state_after(outcome), state.stored_revision, nothing)
-        shown.expired = deltas.deleted(outcome.delta)
-        return shown
+        state, waiting = self._reconciled(disk)
+        if expiring := expire(state):
+            outcome, nothing = outcome_of(state, expiring), deltas.diff({}, {})
+            state = with_stored_numbers(state_after(outcome), state.stored_revision, nothing)
+            state.expired = deltas.deleted(outcome.delta)
+        state.has_history, state.waiting = disk.history is not None, waiting
+        return state
 
     def next_expiry(self) -> float:
         """When a fact will next expire. For a memory that cannot be read, never."""
@@ -138,15 +151,17 @@ class Store:
             return next_expiry(self.read_disk().state().document)
         return inf
 
-    def _reconciled(self, disk: DiskState) -> State:
+    def _reconciled(self, disk: DiskState) -> tuple[State, set[str]]:
+        """The state after any outside write, and the ids of the facts that it has changed."""
         self._warn_of_disk_state(disk)
         step = reconciling(disk)
         if step is None:
-            return disk.state()
+            return disk.state(), set()
         state, waiting = self._past(step)
-        if not waiting.needs_writing:  # deer-flow 2.1 has numbered it, and its facts
-            return state
-        return with_stored_numbers(state, disk.revision, waiting.delta)
+        ids = {id_of(it["after"]) for it in waiting.delta["facts"] if "after" in it}
+        if not waiting.needs_writing:  # deer-flow 2.1 has numbered it
+            return state, ids
+        return with_stored_numbers(state, disk.revision, waiting.delta), ids
 
     def snapshot(self, timeout: Duration | None = None) -> Document:
         """The document, with a stamp that history knows."""
@@ -160,8 +175,16 @@ class Store:
         """`write`, for a caller that only wants to know what its own change did."""
         return result_of([self.write(plan, options, create).outcome])
 
-    def sync(self, plan: Plan, options: Options, on_outside_write: OnOutsideWrite) -> Receipt:
-        """`write`, for `sync` and `repair`: it puts everything right, even if nothing changes."""
+    def sync(self, options: Options, on_outside_write: OnOutsideWrite = reconciling) -> Receipt:
+        """Take in what others have done, and put everything right, even if nothing changes."""
+
+        def plan(state: State) -> Change:
+            if state.is_custom_agent and _erases_deleted_agents() and is_deleted_agent(self.path):
+                from memcli._core.changes.forgetting import erase_deleted_agent
+
+                return erase_deleted_agent(state)
+            return unchanged(state)
+
         return self.write(plan, options, False, on_outside_write, Tidying.THOROUGH)
 
     def write(
@@ -183,8 +206,6 @@ class Store:
         with self.explain_errors():
             request = request._replace(refuses_secrets=refuses_secrets())
             if self.user and "@" in self.user:
-                from memcli._disk.targets import refuse_unknown_address
-
                 refuse_unknown_address(self.path, self.user)
             if options.get("dry_run"):
                 return self._rehearsed(self.read_disk(whole=True), request)
@@ -313,6 +334,10 @@ def refuses_secrets() -> bool:
     if setting not in ("", "warn", "refuse"):
         raise InvalidError(f"MEMCLI_SECRETS is {setting!r}. Set it to `refuse`, or unset it.")
     return setting == "refuse"
+
+
+def _erases_deleted_agents() -> bool:
+    return os.environ.get("MEMCLI_HOST_DELETES", "").strip().lower() != "keep"
 
 
 def _named_actor() -> str | None:

@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
+from memcli._text.plurals import plurals_of
+
 _FEW_PHRASES = 20
 
 Span = tuple[int, int]
@@ -110,29 +112,37 @@ class Needle(NamedTuple):
 
     folded: str
     whole_words: bool
-    ignores_accents: bool = False  # for finding only: nothing is erased by such a needle
+    ignores_accents: bool = False
+    plurals: tuple[str, ...] = ()  # which count as the word itself
 
     @classmethod
     def of(cls, text: str, whole_words: bool) -> Self:
-        return cls(fold(text), whole_words)
+        """A whole word is also found in the plural, and with accents unless it has its own."""
+        folded = fold(text)
+        if not whole_words:
+            return cls(folded, whole_words=False)
+        return cls(folded, True, unaccented(folded) == folded, plurals_of(folded))
 
     def in_any_accents(self) -> Self:
-        bare = unaccented(self.folded)
-        return self._replace(folded=bare, ignores_accents=True) if bare else self
+        if not (bare := unaccented(self.folded)):
+            return self
+        plurals = tuple(map(unaccented, self.plurals))
+        return self._replace(folded=bare, ignores_accents=True, plurals=plurals)
 
     def form_of(self, text: str) -> str:
         return unaccented(fold(text)) if self.ignores_accents else fold(text)
 
     def is_in(self, text: str) -> bool:
         folded = self.form_of(text)
-        return self.folded in folded and (not self.whole_words or any(self.spans(folded)))
+        return (self.folded in folded or bool(self.plurals)) and any(self.spans(folded))
 
     def spans(self, folded: str) -> Iterator[Span]:
-        start = -1
-        while self.folded and (start := folded.find(self.folded, start + 1)) >= 0:
-            span = (start, start + len(self.folded))
-            if not (self.whole_words and any(splits_a_word(folded, edge) for edge in span)):
-                yield span
+        for form in (self.folded, *self.plurals):
+            start = -1
+            while form and (start := folded.find(form, start + 1)) >= 0:
+                span = (start, start + len(form))
+                if not (self.whole_words and any(splits_a_word(folded, edge) for edge in span)):
+                    yield span
 
     def longer_words(self, text: str) -> Iterator[str]:
         """The words of `text` of which this is only a part."""
@@ -166,14 +176,14 @@ class Phrases:
             self._by_word.setdefault(rarest, []).append(phrase)
 
     def any_in(self, text: str) -> bool:
-        folded = fold(text)
-        if len(self._phrases) <= _FEW_PHRASES:  # quicker than splitting a long text into words
-            return any(phrase in folded and mentions(folded, phrase) for phrase in self._phrases)
-        return any(
-            phrase in folded and mentions(folded, phrase)
-            for word in self._by_word.keys() & self._words(folded)
-            for phrase in self._by_word[word]
-        )
+        return any(self.found_in(text))
+
+    def found_in(self, text: str) -> Iterator[str]:
+        folded, candidates = fold(text) if self._phrases else "", self._phrases
+        if len(candidates) > _FEW_PHRASES:  # with fewer, splitting a long text would take longer
+            words = self._by_word.keys() & self._words(folded)
+            candidates = [phrase for word in words for phrase in self._by_word[word]]
+        return (phrase for phrase in candidates if phrase in folded and mentions(folded, phrase))
 
 
 def sentences_of(text: str) -> list[str]:

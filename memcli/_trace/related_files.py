@@ -5,16 +5,22 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Warn, looking_in
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import index_place, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
+from memcli._disk.reach import Reach
 from memcli._disk.sidecar import Sidecar
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
 _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})
 _OF_A_HOME = ("USER.md", "threads", ".recovery")
+# In a home: what is searched in another way, and deer-flow's settings.
+_NO_OTHER_FILE = re.compile(
+    r"users|agents|threads|\.recovery|\.retrieval|(data/deerflow|checkpoints)\.db(-\w+)?"
+    r"|skills|skills_view|integrations|config\.yaml|extensions_config\.json|\.env|\.jwt_secret"
+)
 _CHUNK, _OVERLAP = 1 << 22, 1 << 17
 
 
@@ -70,6 +76,32 @@ def beside_index(home: str, warn: Warn) -> list[str]:
     return [file for real, root in roots.items() if real not in own for file in _files(root, warn)]
 
 
+def rest_of_home(reach: Reach, warn: Warn) -> list[str]:
+    """The home's other files, such as a script's backups, unless named after another user."""
+    home, data = reach.home, os.path.dirname(locate.database_in(reach.home))
+    index = os.path.realpath(index_place.index_in(home))
+    entries = [entry for entry in _entries(home, warn) if entry.path != data]
+    entries += _entries(data, warn)
+    roots = (it.path for it in entries if not _NO_OTHER_FILE.fullmatch(_within(home, it.path)))
+    if reach.includes_user(None):  # these are searched with the home's own memory
+        roots = (root for root in roots if os.path.basename(root) not in _OF_A_HOME)
+    if reach.includes_user(None) or locate.has_memory(locate.path_in(home, None, None), True):
+        roots = (root for root in roots if not re.match(r"\.?memory\.", _within(home, root)))
+    found = [file for root in roots for file in _files(root, warn)]
+    found = [file for file in found if not os.path.realpath(file).startswith(index)]
+    if reach.every_user or not found:
+        return found
+    users = {entry.name for entry in _entries(os.path.join(home, "users"), warn)}
+    return [
+        it for it in found if is_named_after(reach, it) or users.isdisjoint(_names_in(home, it))
+    ]
+
+
+def is_named_after(reach: Reach, path: str) -> bool:
+    """Whether a file of the home has the name of this one user in its path."""
+    return reach.user_folder in _names_in(reach.home, path)
+
+
 def fact_of(path: str) -> str | None:
     """The id of the fact whose file this is."""
     return _part(r"agents/[^/]+/facts/(?:.+/)?([^/]+)\.md$", path)
@@ -93,6 +125,14 @@ def chunks(path: str, memory: str | None = None) -> Iterator[bytes]:
         last = b""
         while part := file.read(_CHUNK):
             yield (last := last[-_OVERLAP:] + part)
+
+
+def _within(home: str, path: str) -> str:
+    return os.path.relpath(path, home).replace(os.sep, "/")
+
+
+def _names_in(home: str, path: str) -> list[str]:
+    return re.split("[/.]", _within(home, path))
 
 
 def _part(pattern: str, path: str) -> str | None:

@@ -6,23 +6,24 @@ from functools import partial
 from itertools import filterfalse
 
 from memcli._core import codec
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
 from memcli._core.fields import checked_text
+from memcli._core.history.texts import is_text
 from memcli._core.history.timeline import is_own
-from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._core.messages import count_of, listed
+from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of
-from memcli._core.times import format_time, parse_time
+from memcli._core.times import format_time
 from memcli._disk import databases, index_place, locate
 from memcli._disk.folder.bucket import Bucket, purge_notes
-from memcli._disk.locate import Located
+from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.sidecar import Sidecar
 from memcli._store import moved_history
 from memcli._store.disk_state import DiskState
 from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
-from memcli._trace import Trace, everything, related_files
+from memcli._trace import Trace, conversations, everything, related_files
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 
@@ -44,16 +45,25 @@ def trace(store: Store, needle: Needle | None) -> list[Trace]:
     if store.must_exist and not locate.has_memory(store.path, or_history=True):
         with store.explain_errors():
             raise missing_file()
-    home, place = locate.place_of(store.path)
     found = tracer.memory(store, is_alone=True, on_error=_raise)
-    only = place._replace(agent=place.agent or DEFAULT_AGENT)
-    return found + list(tracer.databases(home, only, store.user) if home else [])
+    reach = store.reach or reach_of_file(store.path, store.user)
+    return found + list(tracer.rest_of_home(reach) if reach else [])
 
 
 def left_behind(disk: DiskState) -> list[str]:
     """The files of a sidecar that stayed where the memory used to be."""
     found = moved_history.find(disk)
     return [found.sidecar.path_of(name) for name in found.sidecar.names()] if found else []
+
+
+def behind_links(disk: DiskState, warn: Warn) -> list[str]:
+    """Where a link stands for one of the memory's own files, the text may be behind it."""
+    obstacles = [*disk.layout.obstacles(), *disk.reading.obstacles()]
+    links = [obstacle.path for obstacle in obstacles if obstacle.code == "link"]
+    links += filter(os.path.islink, disk.layout.copies())
+    for folder in filter(os.path.isdir, links):
+        warn(Notice(NOT_SEARCHED, f"{folder}: not searched: it is a link to a folder"))
+    return list(filter(os.path.isfile, links))
 
 
 def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
@@ -70,9 +80,12 @@ def _may_have_deleted_rows(index: str, user_id: str | None) -> bool:
     return (name := codec.dump_line(user_id)) in whole and name not in live
 
 
-def _in_utc(stored: str | None) -> str | None:
-    seconds = parse_time(stored)
-    return None if seconds is None else format_time(seconds)
+def _may_be_theirs(path: str, reach: Reach) -> bool:
+    """With no word to look for, a file of the home counts if it is a copy of a user's memory."""
+    if not reach.shared_summaries:
+        return False  # nothing tells one agent's copy from another's
+    first_part = next(related_files.chunks(path), b"")
+    return related_files.is_named_after(reach, path) or bool(everything.memory_in(first_part))
 
 
 def _raise(error: MemcliError) -> None:
@@ -105,12 +118,21 @@ def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
     return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
 
 
+def _without_summaries(found: list[Trace], disk: DiskState) -> list[Trace]:
+    """Drop those that the user's agents share. A custom agent had its own as a JSON file."""
+    is_custom = disk.history and disk.agent != DEFAULT_AGENT
+    own = {r["time"] for r in disk.timeline().records if "agent" not in r} if is_custom else set()
+    earlier = {id(t) for t in found if t["place"] == "history" and t["time"] in own}
+    return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
+
+
 class Tracer:
-    """Looks for one text, in any accents. With no needle, it finds every text."""
+    """Looks for a word as `forget` does, for a text in any accents, or with None for any text."""
 
     def __init__(self, needle: Needle | None, warn: Warn) -> None:
-        self._exact, self._needle, self._warn = needle, needle and needle.in_any_accents(), warn
-        self._is_wanted = self._needle.is_in if self._needle else everything.is_text
+        self._exact, self._warn = needle, warn
+        self._needle = needle.in_any_accents() if needle and not needle.whole_words else needle
+        self._is_wanted = self._needle.is_in if self._needle else is_text
 
     def memory(
         self, store: Store, is_alone: bool, on_error: Callable[[MemcliError], None]
@@ -125,13 +147,15 @@ class Tracer:
             if locate.has_memory(store.path, or_history=True):
                 with store.explain_errors():
                     disk = store.read_disk(whole=True)
-                    paths += self._behind_links(disk) + left_behind(disk)
+                    paths += behind_links(disk, self._warn) + left_behind(disk)
                     found = self._in_memory(store, disk)
                 paths = list(
                     filterfalse(_files_accounted_for(disk, found, not self._needle), paths)
                 )
                 if disk.agent != DEFAULT_AGENT and not is_alone:
                     found = _without_shared(found, disk)
+                if not (self._needle or store.reaches_summaries(disk.layout.agent)):
+                    found = _without_summaries(found, disk)
         except MemcliError as error:
             on_error(error)
         for path in paths:
@@ -147,15 +171,6 @@ class Tracer:
         documents = [state.document, disk.document or state.document]
         return in_memory(store.path, self._is_wanted, documents, state.timeline.records)
 
-    def _behind_links(self, disk: DiskState) -> list[str]:
-        """Where a link stands for one of the memory's own files, the text may be behind it."""
-        obstacles = [*disk.layout.obstacles(), *disk.reading.obstacles()]
-        links = [obstacle.path for obstacle in obstacles if obstacle.code == "link"]
-        links += filter(os.path.islink, disk.layout.copies())
-        for folder in filter(os.path.isdir, links):
-            self._warn(Notice(NOT_SEARCHED, f"{folder}: not searched: it is a link to a folder"))
-        return list(filter(os.path.isfile, links))
-
     def _warn_of_accents(self, path: str, found: list[Trace]) -> None:
         loose = [trace["text"] for trace in found if self._is_wanted(trace["text"])]
         if self._exact and (others := list(filterfalse(self._exact.is_in, loose))):
@@ -165,34 +180,23 @@ class Tracer:
             )
             self._warn(Notice("other_accents", f"{path}: {message}"))
 
-    def databases(self, home: str, only: Located, user_id: str | None) -> Iterator[Trace]:
-        """The search index and the conversations, for the user and the agent of `only`."""
+    def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
+        """The search index, the home's other files and the conversations, within the `reach`."""
+        home = reach.home
         for notice in index_place.out_of_reach(home):
             self._warn(notice)
         if os.path.lexists(index := index_place.index_in(home)):
             with looking_in(index, self._warn):
-                yield from self._index(index, only, user_id)
-        for path in related_files.beside_index(home, self._warn):
+                yield from self._index(index, reach)
+        paths = related_files.beside_index(home, self._warn)
+        for path in related_files.rest_of_home(reach, self._warn):
+            with looking_in(path, self._warn):
+                if self._needle or _may_be_theirs(path, reach):
+                    paths.append(path)
+        for path in paths:
             with looking_in(path, self._warn):
                 yield from self._file(path, None)
-        if not os.path.lexists(database := locate.database_in(home)):
-            message = f"there is no {database}, so deer-flow's conversations were not searched"
-            self._warn(Notice("no_conversations", f"{home}: {message}"))
-            return
-        threads = []
-        with looking_in(database, self._warn):
-            for trace in self._conversations(database, only.user):
-                threads.append(trace["id"] or "")
-                yield trace
-        if threads:
-            message = (
-                f"memcli cannot erase conversations, and {count_of(len(threads), 'thread')} "
-                f"still {'has' if len(threads) == 1 else 'have'} the text: {listed(threads)}"
-                if self._needle
-                else f"only deer-flow can delete conversations, and it still has "
-                f"{count_of(len(threads), 'thread')}: {listed(threads, 20)}"
-            )
-            self._warn(Notice("in_conversation", f"{database}: {message}"))
+        yield from self._conversations(reach)
 
     def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
         if self._needle is None and everything.is_bookkeeping(path):
@@ -203,34 +207,29 @@ class Tracer:
             time = format_time(os.path.getmtime(path))
             yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)
 
-    def _index(self, path: str, only: Located, user_id: str | None) -> Iterator[Trace]:
-        for row in databases.index_rows(path, only):
+    def _index(self, path: str, reach: Reach) -> Iterator[Trace]:
+        for row in databases.index_rows(path, reach.includes):
             for trace in in_memory(path, self._is_wanted, [{"facts": [row.fact]}], [])[:1]:
                 yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
         if self._needle is None:
-            if _may_have_deleted_rows(path, None if only.agent else user_id or only.user):
+            if _may_have_deleted_rows(path, None if reach.agent else reach.user):
                 yield found_at(path, "index", "(what is left of deleted rows)")
             return
         remains = unexplained_in_index(path, self._needle._replace(whole_words=False).is_in)
         if text := excerpt(self._needle, remains):
             yield found_at(path, "index", text)
 
-    def _conversations(self, path: str, user: str | None) -> Iterator[Trace]:
-        threads: set[str] = set()
-        wordless: dict[str, str | None] = {}  # with no needle: those that have shown no words yet
-        sample = partial(excerpt, self._needle) if self._needle else everything.words_in
-
-        def is_wanted(thread: str, owner: str | None) -> bool:
-            # A thread with no owner may be anyone's.
-            if user and owner and locate.user_folder(owner) != user:
-                return False
-            return thread not in threads
-
-        for thread, time, raw in databases.conversation_values(path, is_wanted):
-            if thread not in threads and (text := sample(raw)):
-                threads.add(thread)
-                yield found_at(path, "conversation", text, id=thread, time=_in_utc(time))
-            elif self._needle is None:
-                wordless.setdefault(thread, time)
-        for thread in (thread for thread in wordless if thread not in threads):
-            yield found_at(path, "conversation", "", id=thread, time=_in_utc(wordless[thread]))
+    def _conversations(self, reach: Reach) -> Iterator[Trace]:
+        if not os.path.lexists(database := locate.database_in(reach.home)):
+            message = f"there is no {database}, so deer-flow's conversations were not searched"
+            self._warn(Notice("no_conversations", f"{reach.home}: {message}"))
+            return
+        threads, needle = [], self._needle
+        sample = partial(excerpt, needle) if needle else everything.words_in
+        with looking_in(database, self._warn):
+            for trace in conversations.threads_with(
+                database, reach.user_folder, sample, not needle
+            ):
+                threads.append(trace["id"] or "")
+                yield trace
+        conversations.warn_of(threads, database, bool(needle), self._warn)

@@ -309,7 +309,7 @@ def _is_on_event_loop() -> bool:
 def _path(home: str, agent: str | None, user: str | None) -> str:
     """No user means the place from before users, unless only the newer one exists."""
     newer = locate.memory_path(home, user, agent)
-    older = locate.older_path(home, agent)
+    older = locate.path_in(home, None, agent)
     return older if user is None and (os.path.exists(older) or not os.path.exists(newer)) else newer
 
 
@@ -319,5 +319,5 @@ def _path_in_2_0(agent: str | None, user: str | None) -> str:
         return _path(locate.find_home(), agent, user)
     # deer-flow's own answer follows its `storage_path` setting and its idea of the home.
     path = str(_host.storage.FileMemoryStorage()._get_memory_file_path(agent, user_id=user))
-    home = path.removesuffix(locate.older_path(os.sep, agent)) if user is None else path
+    home = path.removesuffix(locate.path_in(os.sep, None, agent)) if user is None else path
     return path if home == path else _path(home, agent, user)

@@ -263,6 +263,7 @@ def test_a_foreign_key_of_that_name_silences_nothing(memory, path, mark):
     ],
 )
 def test_what_changes_nothing(cli, path, arguments, code):
+    cli("add", "Keeps bees")
     before = path.read_bytes()
     assert (cli("audit", *arguments).code, path.read_bytes()) == (code, before)
 

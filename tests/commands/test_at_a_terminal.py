@@ -43,12 +43,13 @@ def test_a_memory_goes_by_email_and_agent_and_a_pipe_keeps_the_path(home, cli):
 @pytest.mark.parametrize(
     ("user", "agent", "variables", "options"),
     [
-        (ANN, None, {}, "--user ann@example.com"),
+        (BOB, None, {}, "--user bob@example.com"),
+        (ANN, None, {}, f"--file .deer-flow/users/{ANN}/memory.json"),  # her name is all her agents
         (ANN, "coder", {}, "--user ann@example.com --agent coder"),
         ("default", None, {}, ""),
         ("default", None, {"MEMCLI_USER": BOB}, "--user default"),
         ("default", None, {"MEMCLI_FILE": "other.json"}, "--user default"),
-        (ANN, None, {"MEMCLI_USER": ANN}, "--user ann@example.com"),  # it may be gone by then
+        (BOB, None, {"MEMCLI_USER": BOB}, "--user bob@example.com"),  # it may be gone by then
         (ANN, None, {"MEMCLI_AGENT": "coder"}, f"--file .deer-flow/users/{ANN}/memory.json"),
         (BOB, None, {"DEER_FLOW_HOME": "/nowhere"}, "--user bob@example.com --home .deer-flow"),
     ],
@@ -161,5 +162,5 @@ def test_a_verdict_on_the_default_agent_does_not_speak_for_the_others(home):
 
 
 def test_advice_with_a_selector_stays_on_one_line(home):
-    shown = screen("forget", "--word", "wifi", "--user", ANN, "--yes")
-    assert re.search(r"`memcli forget --all-files --user \S+ --word wifi`", shown)
+    shown = screen("forget", "--word", "wifi", "--user", ANN, "--agent", "coder", "--yes")
+    assert re.search(r"`memcli forget --user \S+ --word wifi`", shown)

@@ -112,10 +112,11 @@ def test_an_editor_that_fails_changes_nothing(memory, editor):
 
 def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_edit(path, editor):
     editor("text = text.replace('tea to', 'cocoa to')")
+    revision = real("add", "Keeps bees", "--json").json["revision"]
     before = tree(path.parent)
     assert "→ Prefers cocoa to coffee" in real("edit", "--dry-run").out
     assert (real("edit", "--if-revision", "5").code, tree(path.parent)) == (4, before)
-    assert real("edit", "--if-revision", "0").code == 0
+    assert real("edit", "--if-revision", revision).code == 0
 
 
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGTERM", "SIGKILL"])

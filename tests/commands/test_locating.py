@@ -52,8 +52,10 @@ def test_a_flag_beats_any_variable(cli, path, home, monkeypatch):
 def test_a_missing_file(cli, tmp_path, home):
     for arguments in (["list"], ["doctor"], ["sync"], ["clear", "-y"], ["delete", "a"], ["undo"]):
         assert cli(*arguments, "--file", "gone/memory.json").code == 3
-    for arguments in (["list"], ["doctor"], ["sync"], ["clear", "-y"], ["dedupe"], ["status"]):
+    for arguments in (["list"], ["doctor"], ["status"]):
         assert cli(*arguments).code == 0
+    for arguments in (["sync"], ["clear", "-y"], ["dedupe"]):
+        assert cli(*arguments).code == 3
     assert cli("add", "x", "--if-revision", "3").code == 4
     assert tree(tmp_path) == {}
 

@@ -86,7 +86,8 @@ def test_an_answer_covers_only_the_facts_shown(memory, path):
 
 def test_forget_shows_what_a_summary_would_lose(path):
     terminal = Terminal("forget", "--match", "exampleton")
-    assert "→ Repairing the older kiln." in terminal.read_until("for good?")
+    question = terminal.read_until("for good?")
+    assert "from the summary topOfMind: Finding a workshop in Exampleton." in question
     assert "1 fact forgotten" in terminal.finish("y\n")[1]
 
 

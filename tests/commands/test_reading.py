@@ -13,6 +13,7 @@ def test_reads_create_nothing(cli, path):
 
 
 def test_list_in_each_form(cli, path):
+    cli("sync")
     assert f"{TEA}\tpreference\t0.95\tPrefers tea to coffee" in cli("list").out.splitlines()
     assert cli("list", "--json").json == load(path)["facts"]
     assert cli("list", "--count").out == "6\n"

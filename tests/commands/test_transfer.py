@@ -20,6 +20,7 @@ AWKWARD = [
 @pytest.mark.parametrize("form", ["json", "jsonl", "csv"])
 def test_round_trip(memory, path, layout, tmp_path, form):
     save(path, document(*AWKWARD))
+    memory.snapshot()
     (other := Memory(tmp_path / "other.json")).import_facts(memory.export(form))
     assert other.facts() == memory.facts()
     assert layout == "folder" or other.facts() == AWKWARD  # a folder has its own order and sources
@@ -107,9 +108,9 @@ def test_replace_swaps_facts_and_summaries(cli, memory, path, tmp_path):
     assert len(texts(path)) == 6
 
 
-def test_import_passes_a_hold(memory):
+def test_import_passes_the_hold_of_a_delete(memory):
     backup = memory.export()
-    memory.forget(TEA)
+    memory.delete(TEA)
     assert [found.id for found in memory.import_facts(backup).added] == [TEA]
     assert memory.status()["holds"] == []
 

@@ -109,10 +109,12 @@ def test_metadata_is_updated_key_by_key(memory):
 
 
 def test_stated_revisions(cli, path):
+    cli("snapshot")
     assert cli("update", TEA, "--content", "x", "--if-fact-revision", "1").code == 0
     assert cli("update", TEA, "--content", "y", "--if-fact-revision", "1").code == 4
-    assert cli("delete", TEA, "--if-revision", "0").code == 4
-    assert cli("delete", TEA, "--if-revision", "1").code == 0
+    revision = cli("status", "--json").json["revision"]
+    assert cli("delete", TEA, "--if-revision", revision - 1).code == 4
+    assert cli("delete", TEA, "--if-revision", revision).code == 0
 
 
 def test_delete_is_all_or_nothing_and_can_be_repeated(cli, path):

@@ -83,7 +83,8 @@ def test_watch_follows_every_agent_and_brings_back_no_deleted_one(home, root, an
         with stock.locked(root):
             shutil.rmtree(root / "agents/coder")
             stock.extract(root, "again", "Lives in Exampleton")
-        assert ann.path in next_line(process.stdout)
+        while ann.path not in next_line(process.stdout):
+            pass  # it also erases the deleted agent
         assert "again" not in stock.stored(root) and not (root / "agents/coder").exists()
     finally:
         process.send_signal(signal.SIGTERM)

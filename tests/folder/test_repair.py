@@ -1,5 +1,6 @@
 """Fact files and manifests that people have edited, or that are damaged."""
 
+import json
 import os
 import shlex
 
@@ -45,6 +46,10 @@ def spoil(path, how):
     path.write_bytes(how(path.read_bytes()))
 
 
+def exported(memory, fact_id):
+    return {fact["id"]: fact for fact in json.loads(memory.export())["facts"]}[fact_id]
+
+
 def codes(memory):
     return [problem["code"] for problem in memory.doctor()]
 
@@ -52,7 +57,7 @@ def codes(memory):
 @pytest.mark.parametrize("name", READABLE)
 def test_a_hand_edit_reads_like_a_clean_file_and_only_repair_rewrites_it(root, ann, name):
     (code, how), path = READABLE[name], stock.file_of(root, TOWN)
-    clean, fact = stock.parsed(path), ann.get(TOWN)
+    clean, fact = stock.parsed(path), exported(ann, TOWN)
     spoil(path, how)
     edited = path.read_bytes()
     ann.add("Keeps bees")
@@ -77,7 +82,7 @@ def test_a_file_in_the_wrong_shard(root, ann, command):
 @pytest.mark.parametrize("has_history", [False, True])
 @pytest.mark.parametrize("name", [*DAMAGED, *GONE])
 def test_a_damaged_fact_file(home, root, ann, cli, name, has_history):
-    path, fact = stock.file_of(root, TOWN), ann.get(TOWN)
+    path, fact = stock.file_of(root, TOWN), exported(ann, TOWN)
     if has_history:
         ann.sync()
     stock.file_of(root, TEA).unlink()  # the host's delete, which history has not seen

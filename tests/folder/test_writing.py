@@ -15,7 +15,8 @@ from tests.support import FIXTURES, STUDIO, TEA, TOWN, load, sidecar, texts, tre
 
 def test_it_reads_as_the_legacy_file_did_and_writes_nothing(home, ann):
     before, legacy = tree(home), load(FIXTURES / "memory.json")
-    assert ann.facts() == sorted(legacy["facts"], key=lambda fact: fact["id"])
+    unnumbered = [fact | {"revision": 0} for fact in legacy["facts"]]
+    assert ann.facts() == sorted(unnumbered, key=lambda fact: fact["id"])
     assert ann.summaries()["workContext"] == legacy["user"]["workContext"]["summary"]
     assert tree(home) == before
 

@@ -74,9 +74,15 @@ def test_nor_can_a_merge_until_it_is_released(path, agents):
     assert summary_in(path) == "Moved to Hushburg."
 
 
-@pytest.mark.parametrize("how", [{"word": "Hushburg"}, {"everything": True}], ids=str)
-def test_a_forget_erases_the_summaries_in_the_other_agents_history(path, agents, how):
-    one, other = agents
+@pytest.mark.parametrize(
+    ("forgets", "how"),
+    [(0, {"word": "Hushburg"}), (1, {"word": "Hushburg"}), (0, {"everything": True})],
+    ids=str,
+)
+def test_a_forget_erases_the_summaries_in_the_other_agents_history(
+    path, memory, coder, forgets, how
+):
+    one, other = (coder, memory) if forgets else (memory, coder)
     first = other.set_summary("topOfMind", "Moved to Hushburg. Dozes.").revision
     other.set_summary("topOfMind", "Pots.")
     facts = texts(other)
@@ -139,7 +145,9 @@ def instant():
 def test_a_restore_brings_nothing_forgotten_back(
     path, memory, coder, how, later_writes, hosts_commits
 ):
-    coder.set_summary("topOfMind", "Indents with tabs.")
+    if how != {"everything": True}:  # which leaves the summaries to the other agents
+        coder.set_summary("topOfMind", "Indents with tabs.")
+    coder.sync()
     backup = back_up(path.parent)
     coder.forget("tabs") if how == "id" else coder.forget(**how)
     for number in range(later_writes):
@@ -188,13 +196,20 @@ def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder, l
     assert (summary_in(path), "Writes Go" in texts(coder)) == ("Glazing.", False)
 
 
-def test_a_clear_stops_the_summary_of_another_agents_older_write(path, agents):
-    one, other = agents
-    stale = other.snapshot()
-    one.clear()
-    result = other.merge(plus(with_summary(stale, "Glazing."), fact("cat", "Has a cat")))
+def test_a_clear_stops_the_summary_of_another_agents_older_write(path, memory, coder):
+    stale = coder.snapshot()
+    memory.clear()
+    result = coder.merge(plus(with_summary(stale, "Glazing."), fact("cat", "Has a cat")))
     assert (summary_in(path), reasons(result)) == ("", ["deleted"])
-    assert "Has a cat" in texts(other)
+    assert "Has a cat" in texts(coder)
+
+
+@pytest.mark.parametrize("how", ["clear", "forget"])
+def test_emptying_a_custom_agent_stops_no_summary(path, memory, coder, how):
+    stale = memory.snapshot()
+    coder.clear() if how == "clear" else coder.forget(everything=True)
+    assert reasons(memory.merge(with_summary(stale, "Glazing."))) == []
+    assert summary_in(path) == "Glazing."
 
 
 def test_a_hold_is_released_through_any_agent(agents):
@@ -238,14 +253,14 @@ def test_another_agents_facts_are_not_undone_from_here(memory, coder):
 @pytest.mark.parametrize("has_history", [False, True])
 @pytest.mark.parametrize("by_host", [False, True])
 def test_a_new_agent_goes_back_to_nothing(path, memory, has_history, by_host):
-    summary, cook = summary_in(path), Memory(path.parent / "agents/cook/memory.json")
+    cook = Memory(path.parent / "agents/cook/memory.json")
     if has_history or by_host:
         memory.sync()
     moment = instant()
     host_adds(cook) if by_host else cook.add("Has a cat")
-    cook.set_summary("topOfMind", "Nonsense.")
+    cook.set_summary("topOfMind", "Shared.")
     cook.undo(to=moment)
-    assert (texts(cook), summary_in(path), len(texts(memory))) == ([], summary, 6)
+    assert (texts(cook), summary_in(path), len(texts(memory))) == ([], "Shared.", 6)
 
 
 @pytest.mark.parametrize("place", ["users/cy/memory.json", "users/cy/agents/cook/memory.json"])
@@ -254,7 +269,7 @@ def test_a_new_user_goes_back_to_nothing(path, place):
     new.add("Has a cat")
     new.set_summary("topOfMind", "Nonsense.")
     new.undo(to=moment)
-    assert (texts(new), any(new.summaries().values())) == ([], False)
+    assert (texts(new), any(new.summaries().values())) == ([], "cook" in place)
 
 
 def test_what_was_there_before_history_cannot_be_gone_back_to(path, memory, coder):
@@ -277,7 +292,8 @@ def deleted(path, coder):
     return coder
 
 
-def test_a_deleted_agent_keeps_its_history_and_holds(path, deleted):
+def test_a_deleted_agent_can_keep_its_history_and_holds(path, deleted, monkeypatch):
+    monkeypatch.setenv("MEMCLI_HOST_DELETES", "keep")
     assert (texts(deleted), [hold["texts"] for hold in deleted.status()["holds"]]) == ([], [1])
     deleted.sync()
     assert [entry["command"] for entry in deleted.log()] == ["sync", "delete", "add"]

@@ -198,7 +198,7 @@ def test_an_untouched_old_copy_adds_nothing_to_a_fact_that_was_imported_again(me
     export = memory.export()
     memory.update(TOWN, metadata={"street": "Hushburg Lane"}, pinned=True)
     stale, raw = memory.snapshot(), path.read_bytes()
-    memory.forget(TOWN)
+    memory.release(memory.forget(TOWN).revision)
     (back,) = memory.import_facts(export).added
     if how == "merge":
         memory.merge(stale)

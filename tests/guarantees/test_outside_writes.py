@@ -95,7 +95,7 @@ def test_copying_a_fixture_back_gives_that_fixture(memory, path, notices):
         memory.delete(TOWN)
         memory.add("Keeps bees")
         shutil.copyfile(FIXTURES / "memory.json", path)
-        assert memory.facts() == load(FIXTURES / "memory.json")["facts"]
+        assert json.loads(memory.export())["facts"] == load(FIXTURES / "memory.json")["facts"]
         assert notices[-1].code == "restored"
     assert (memory.sync().revision, len(texts(path))) == (6, 6)
 

@@ -18,9 +18,9 @@ from tests.support import (
     files_with,
     load,
     plus,
+    reasons,
     save,
     texts,
-    told,
 )
 
 FORGETS = {
@@ -85,11 +85,16 @@ def test_a_forgotten_side_text_stays_out_of_a_backup(memory, path):
 
 @each_forget
 @pytest.mark.parametrize("replace", [False, True])
-def test_an_import_brings_it_back_with_a_warning(memory, notices, secret, forget, replace):
+def test_an_import_brings_it_back_only_after_a_release(
+    memory, path, notices, secret, forget, replace
+):
     export = memory.export()
-    forget(memory)
+    revision = forget(memory).revision
+    assert "forgotten" in reasons(memory.import_facts(export, replace=replace))
+    assert f"memcli release {revision}" in " ".join(notice.message for notice in notices)
+    assert files_with(path.parent, "Hushburg") == []
+    memory.release(revision)
     memory.import_facts(export, replace=replace)
-    assert secret.id in told(notices, "was_forgotten")
     memory.merge(changed(memory.snapshot(), secret.id, confidence=0.5))
     assert (memory.get(secret.id).content, memory.get(secret.id).confidence) == (
         secret.content,
@@ -100,7 +105,7 @@ def test_an_import_brings_it_back_with_a_warning(memory, notices, secret, forget
 @each_forget
 def test_what_was_imported_again_has_a_history_again(memory, secret, forget):
     export = memory.export()
-    forget(memory)
+    memory.release(forget(memory).revision)
     memory.import_facts(export)
     deleted = memory.delete(secret.id).revision
     memory.forget(match="something else")

@@ -55,7 +55,7 @@ def test_a_long_history_is_replayed_both_ways(memory, path):
     )
     latest = memory.facts()
     save(path, plus(stale, cat := fact("cat", "Has a cat")))
-    assert memory.facts() == [*latest, cat]  # history alone has them now
+    assert memory.facts() == [*latest, cat | {"revision": 0}]  # history alone has them now
     memory.undo(revision + 1)
     assert [(f.id, f.category) for f in memory.facts()[:-1]] == [
         (f.id, f.category) for f in halfway

@@ -45,3 +45,9 @@ def script(code, *arguments):
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def create_agent(home, user, agent):
+    """As deer-flow does, where it keeps its agents in files."""
+    (folder := home / "users" / user / "agents" / agent).mkdir(parents=True, exist_ok=True)
+    (folder / "config.yaml").write_text(f"name: {agent}\n")

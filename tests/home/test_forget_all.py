@@ -81,7 +81,7 @@ def test_it_asks_once_and_the_answer_covers_only_what_was_shown(home):
     assert asked.count("--word") == 3
     (bob := Memory.locate(BOB)).add("Sells Example soap")
     code, screen = terminal.finish("y\n")
-    assert (code, screen.count("[y/N]"), screen.count("--word")) == (0, 1, 3)
+    assert (code, screen.count("[y/N]"), screen.count("--word")) == (1, 1, 3)
     assert texts(bob) == ["Sells Example soap"]
 
 
@@ -100,11 +100,11 @@ def test_everything(cli, home):
     assert cli("forget", "--everything", "--user", ANN, "--yes").code == 0
     assert files_with(home, "Prefers tea") == []
     assert len(Home(user="bob@example.com").forget(everything=True)) == 1
-    assert files_with(home, "Exampleton") == [str(home / f"users/{ANN}/agents/coder/memory.json")]
+    assert files_with(home, "Exampleton") == []
 
 
-def test_a_plain_forget_names_the_other_agents_and_its_advice_works(cli, home):
-    ran = cli("forget", "--word", "Exampleton", "--user", ANN, "--yes")
+def test_a_forget_for_one_agent_names_the_others_and_its_advice_works(cli, home):
+    ran = cli("forget", "--word", "Exampleton", "--user", ANN, "--agent", "__default__", "--yes")
     assert "also in the memory of coder" in ran.err
     assert cli(*shlex.split(ran.err.rpartition(": memcli ")[2]), "--yes").code == 0
     assert "also in" not in cli("forget", "--word", "Exampleton", "--user", ANN, "--yes").err
@@ -129,4 +129,4 @@ def test_an_erasure_that_could_not_be_finished_sets_the_exit_code(cli, home, mon
 
     monkeypatch.setattr("memcli._store.cleanup.erase", fail)
     ran = cli(*FORGET, "--yes", "--user", BOB)
-    assert ran.code == 7 and "run this again" in ran.err
+    assert ran.code == 1 and "Not everything is known to be erased" in ran.err

@@ -47,8 +47,9 @@ def test_trace_agrees_with_the_bytes_before_and_after_a_forget(cli, home):
 def test_shared_summaries_are_no_news_of_another_agent(cli, home):
     Memory.locate("ann", "coder").add("Uses tabs")
     Memory.locate("ann").set_summary("topOfMind", "Misses Zembla.")
-    assert "also in" not in cli("forget", "--word", "Zembla", "--user", "ann", "--yes").err
-    assert "of coder" in cli("forget", "--word", "tabs", "--user", "ann", "--yes").err
+    default = ("--user", "ann", "--agent", "__default__", "--yes")
+    assert "also in" not in cli("forget", "--word", "Zembla", *default).err
+    assert "of coder" in cli("forget", "--word", "tabs", *default).err
 
 
 def test_words_that_linger_in_the_index_are_found_and_erased(cli, home):

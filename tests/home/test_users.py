@@ -33,7 +33,6 @@ def test_an_ambiguous_prefix_is_refused_and_an_exact_folder_wins(cli, home):
         (["--user", "bop@example.com"], "bob@example.com"),
         (["--user", "752b10b"], "752b10b5"),
         (["--user", "752b10b6", "--all-files"], "752b10b5"),
-        ([], "ann@example.com"),
     ],
 )
 def test_a_user_with_no_folder_is_told_the_nearest(cli, home, flags, nearest):

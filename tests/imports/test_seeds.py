@@ -40,6 +40,7 @@ def test_it_adds_changes_and_deletes_and_touches_nothing_else(memory, path):
 
 
 def test_a_text_that_the_agent_has_learned_is_left_alone(memory):
+    memory.snapshot()
     tea = memory.get(TEA)
     assert reasons(seed(memory, tea.content, "Rows", pin=True)) == ["duplicate"]
     seed(memory, "Rows")

@@ -73,11 +73,11 @@ def test_one_user(cli, home, archive):
 
 
 def test_one_user_does_not_replace_a_backup_of_all(cli, home, ann, archive):
-    assert [cli("backup", archive, "--user", user).code for user in (ANN, BOB)] == [0, 0]
+    assert [cli("backup", archive, "--user", ANN).code for _ in range(2)] == [0, 0]
     assert [cli("backup", archive).code for _ in range(2)] == [0, 0]
     everyone = archive.read_bytes()
     assert cli("backup", archive, "--user", ANN).code == 2
-    with pytest.raises(InvalidError, match="several users"):
+    with pytest.raises(InvalidError, match="whom this one would lack"):
         ann.backup(archive)
     assert archive.read_bytes() == everyone
 

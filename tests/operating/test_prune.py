@@ -118,7 +118,7 @@ def test_it_reaches_what_an_agent_had_as_a_json_file(home, ann, coder, notices):
         migrate(path)
     Home(home, on_warning=notices.append).prune("0s")
     assert files_with(home, "Writes Rust") == files_with(home, "Quoll") == []
-    assert texts(coder) == ["Writes Go"] and ".v1.bak" in told(notices, "copy_left")
+    assert (texts(coder), told(notices, "copy_left")) == (["Writes Go"], "")
 
 
 @pytest.mark.json_only

@@ -8,7 +8,7 @@ import pytest
 
 from memcli import Home, Memory
 from memcli._disk.detect import JSON_MARKER
-from tests.home.deployment import ANN, BOB, database
+from tests.home.deployment import ANN, BOB, create_agent, database
 from tests.support import (
     codes,
     fact,
@@ -138,10 +138,12 @@ def test_an_erasure_that_was_still_owed_is_done_on_the_way(home, ann, archive, n
 
 def test_a_deleted_agent_comes_back_without_what_was_forgotten(home, coder, saved):
     shutil.rmtree(Path(coder.path).parent)
+    create_agent(home, ANN, "coder")
     quiet(home).restore(saved)
     assert texts(coder) == ["Writes Rust"]
     shutil.rmtree(Path(coder.path).parent)
     quiet(home).forget(word="Rust")
+    create_agent(home, ANN, "coder")
     quiet(home).restore(saved)
     assert files_with(home / "users", "Writes Rust") == []
 
@@ -152,6 +154,8 @@ def test_a_forget_reaches_an_agent_that_history_never_knew(home, coder, archive,
     quiet(home).backup(archive)
     shutil.rmtree(Path(coder.path).parent)
     quiet(home, user=ANN).forget(**how)
+    if then != "nothing":
+        create_agent(home, ANN, "coder")
     if then == "it is made again":
         coder.add("Writes Go")
     (coder if then == "only it is restored" else quiet(home)).restore(archive)
@@ -169,12 +173,12 @@ def test_a_forget_of_the_default_agent_alone_leaves_the_others_to_be_restored(
     assert (texts(ann), texts(coder)) == ([], ["Writes Rust"])
 
 
-@pytest.mark.json_only
-def test_it_says_that_an_agents_forgets_went_with_it(home, coder, saved, notices):
+def test_an_agents_forgets_outlast_it(home, coder, saved):
     coder.forget("rust")
     shutil.rmtree(Path(coder.path).parent)
-    Home(home, on_warning=notices.append).restore(saved)
-    assert "coder" in told(notices, "forgets_unknown")
+    create_agent(home, ANN, "coder")
+    quiet(home).restore(saved)
+    assert files_with(home / "users", "Writes Rust") == []
 
 
 def test_a_file_that_was_missing_at_the_backup_comes_from_its_history(cli, home, ann, archive, new):
@@ -203,6 +207,7 @@ def test_it_mends_what_cannot_be_read(home, ann, saved, harm):
         Path(ann.path).unlink()
     else:
         shutil.rmtree(Path(ann.path).parent)
+        create_agent(home, ANN, "coder")
     quiet(home).restore(saved)
     assert (etags(home), problems(home)) == (before, [])
     assert harm != "damaged" or list(sidecar(Path(ann.path)).glob("kept-damaged-*"))

@@ -25,12 +25,14 @@ YAML = {
 
 
 @pytest.mark.parametrize("name", YAML)
-def test_front_matter_is_damage_that_repair_mends(cli, home, root, ann, name):
+def test_front_matter_is_damage_that_repair_mends(cli, home, root, ann, name, no_user_named):
     file = stock.file_of(root, TEA)
     file.write_text(file.read_text().replace("\n---\n", f"\n{YAML[name]}\n---\n", 1))
     ran = cli("forget", "--match", "河边", "--all-files", "--yes")
     assert (ran.code, files_with(home, "河边")) == (6, []) and TEA in ran.err
-    assert cli("repair").code == 0 and ann.get(TEA).content == "Prefers tea to coffee"
+    assert (
+        cli("repair", "--user", "ann").code == 0 and ann.get(TEA).content == "Prefers tea to coffee"
+    )
     assert file.stat().st_size < 2000
 
 

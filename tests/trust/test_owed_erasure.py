@@ -96,7 +96,7 @@ def test_adding_a_text_again_does_not_bring_its_old_sentence_back(memory, update
     assert memory.summaries()["topOfMind"] == "Has diabetes." and memory.doctor() == []
 
 
-def test_one_file_that_trips_a_bug_stops_no_other(cli, home, monkeypatch):
+def test_one_file_that_trips_a_bug_stops_no_other(cli, home, monkeypatch, no_user_named):
     from memcli._disk.folder import fact_file
 
     def parse(bucket, name, raw, usual=fact_file.parse):

@@ -59,12 +59,12 @@ def mend(cli, code, *where):
 @pytest.mark.parametrize("name", [".recovery", ".memory.json.memcli"])
 def test_a_link_in_place_of_a_folder_of_ours(cli, home, root, theirs, name):
     (root / name).symlink_to(theirs)
-    before = state_of(theirs), tree(home)
+    before = state_of(theirs), tree(root)
     for command in (["add", "x"], ["add", "x", "--dry-run"], ["sync"], ["forget", TOWN]):
         ran = cli(*command)
         assert ran.code == 7 and f"{name} is a link" in ran.err
     assert cli("trace", "Zembla", "--strict").code == 6 and cli("list").code == 0
-    assert tree(home) == before[1]
+    assert tree(root) == before[1]
     mend(cli, "link")
     assert cli("forget", TOWN).code == 0 and state_of(theirs) == before[0]
 
@@ -240,8 +240,9 @@ def test_forget_is_refused_where_a_link_would_keep_the_text(cli, home, root, tmp
     paths = {"fact": fact, "shard": fact.parent, "facts": fact.parent.parent}
     move_and_link(paths.get(what, root / "memory.json.v1.bak"), tmp_path / "target")
     before = tree(tmp_path)
-    ran = cli("forget", "--word", "Exampleton", "--yes")
+    ran = cli("forget", "--word", "Exampleton", "--yes", "--file", root / "memory.json")
     assert (ran.code, tree(tmp_path)) == (7, before) and "is a link" in ran.err
+    assert cli("forget", "--word", "Exampleton", "--yes").code == 7
     if what in ("shard", "facts"):
         assert cli("add", "Keeps bees").code == 7
     mend(cli, "link")

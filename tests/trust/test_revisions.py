@@ -1,6 +1,7 @@
 """A stated revision or etag passes only if nothing has changed since it was read."""
 
 import json
+import os
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.support import (
     plus,
     real,
     save,
+    sidecar,
     texts,
     tree,
     warnings_of,
@@ -82,15 +84,69 @@ def test_every_write_takes_an_etag(cli, memory, path, tmp_path, monkeypatch):
     assert tree(path.parent) == before
 
 
-def test_with_no_history_a_revision_passes_with_a_warning(cli, path):
-    revision = cli("status", "--json").json["revision"]
-    ran = cli("update", TEA, "--pin", "--if-fact-revision", 1, "--dry-run", "--json")
-    assert (ran.code, warnings_of(ran)) == (0, ["revision_unverified"])
-    cli("sync")  # a history that has seen no commit knows no more
-    ran = cli("delete", TEA, "--if-revision", revision, "--json")
-    assert (ran.code, warnings_of(ran)) == (0, ["revision_unverified"])
-    ran = cli("delete", CELLO, "--if-revision", ran.json["revision"], "--json")
-    assert (ran.code, warnings_of(ran)) == (0, [])
+def read_and_state(cli, what):
+    """The option that states the present number of the memory, or of the tea."""
+    if what == "memory":
+        return "--if-revision", cli("status", "--json").json["revision"]
+    return "--if-fact-revision", cli("get", TEA, "--json").json.get("revision", 1)
+
+
+each_number = pytest.mark.parametrize("what", ["memory", "fact"])
+
+
+@each_number
+@pytest.mark.parametrize("between", [[], ["sync"], ["add", "Keeps bees"]], ids=str)
+def test_with_no_history_a_number_overwrites_no_edit(cli, path, what, between):
+    stated = read_and_state(cli, what)
+    reword_by_hand(path, "Prefers tea", "Prefers chai")
+    if between:
+        cli(*between)
+    update = ("update", TEA, "--content", "Prefers mate")
+    for options in (["--dry-run"], [], []):
+        assert cli(*update, *stated, *options).code == 4
+    assert "Prefers chai to coffee" in texts(path)
+    assert cli(*update, *read_and_state(cli, what)).code == 0
+
+
+@each_number
+def test_a_number_that_cannot_be_checked_is_refused_once(cli, path, what):
+    before = texts(path)
+    assert cli("delete", TEA, *read_and_state(cli, what)).code == 4
+    assert texts(path) == before
+    assert cli("delete", TEA, *read_and_state(cli, what)).code == 0
+
+
+@each_number
+def test_a_hand_edit_after_the_hosts_commit_that_another_command_takes_in(cli, path, what):
+    cli("delete", CELLO)
+    save(path, changed(load(path), TEA, content="Prefers chai"))
+    stated = read_and_state(cli, what)
+    reword_by_hand(path, "Prefers chai", "Prefers mate")
+    cli("sync")
+    assert cli("delete", TEA, *stated).code == 4
+
+
+def test_a_new_fact_whose_edit_another_command_takes_in(memory, path):
+    memory.delete(CELLO)
+    add_outside(path, "Has a cat")
+    revision = memory.get("Has-a-cat").revision
+    file = host.file_of("Has-a-cat") if (host := host_of(path)) else path
+    file.write_text(file.read_text().replace("Has a cat", "Has two cats"))
+    memory.sync()
+    with pytest.raises(ConflictError):
+        memory.delete("Has-a-cat", if_fact_revision=revision)
+
+
+@each_number
+def test_an_edit_that_puts_back_the_bytes_of_the_last_commit(cli, path, what):
+    cli("delete", CELLO)
+    reword_by_hand(path, "Prefers tea", "Prefers chai")
+    stated = read_and_state(cli, what)
+    written_at = (sidecar(path) / "history.jsonl").stat().st_mtime - 1  # file times are coarse
+    os.utime(sidecar(path) / "history.jsonl", (written_at, written_at))
+    reword_by_hand(path, "Prefers chai", "Prefers tea")
+    assert cli("delete", TEA, *stated).code == 4
+    assert cli("delete", TEA, *read_and_state(cli, what)).code == 0
 
 
 @pytest.mark.parametrize("then_synced", [False, True])

@@ -102,7 +102,7 @@ def test_a_password_where_memcli_expects_no_text(cli, path, where):
 
 def test_a_password_that_was_typed(cli, ann, coder):
     coder.add(SAYS_IT)
-    ran = cli("forget", "--word", PASSWORD, "--yes")
+    ran = cli("forget", "--word", PASSWORD, "--agent", "__default__", "--yes")
     assert "--word <TEXT>" in ran.err
     assert_hidden(ran)
     for command in (["get", SAYS_IT], ["summary", SAYS_IT], ["add", "My", *SAYS_IT.split()]):

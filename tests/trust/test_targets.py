@@ -19,7 +19,8 @@ def accounts(home):
     rows = [("ann", "a@example.com"), (stock.BO, stock.BO), ("cy", "cy@example.com")]
     connection.executemany("INSERT INTO users VALUES (?, ?, '')", rows)
     connection.executescript(
-        "CREATE TABLE agents (user_id, name); INSERT INTO agents VALUES ('ann', 'writer')"
+        "CREATE TABLE agents (user_id, name);"
+        "INSERT INTO agents VALUES ('ann', 'writer'), ('ann', 'coder')"
     )
     connection.close()
 
@@ -86,10 +87,13 @@ def test_no_folder_is_made_for_an_address_with_no_account(cli, home, accounts):
 @pytest.mark.parametrize(
     ("name", "code"), [(["--user", "u99"], "unknown_user"), (["--agent", "codr"], "unknown_agent")]
 )
-def test_doctor_names_a_folder_that_deer_flow_does_not_know(cli, home, accounts, name, code):
+def test_doctor_names_a_folder_that_deer_flow_does_not_know(
+    cli, home, accounts, monkeypatch, name, code
+):
     cli("add", "Likes Zembla", *name)
     for known in (["--agent", "writer"], ["--agent", "coder"], ["--user", "cy"]):
         cli("add", "Keeps bees", *known)
+    monkeypatch.delenv("MEMCLI_USER")
     (problem,) = cli("doctor", "--all-files", "--json").json["problems"]
     assert problem["code"] == code and name[1] in problem["message"]
     shell(problem["fix"])
@@ -97,17 +101,15 @@ def test_doctor_names_a_folder_that_deer_flow_does_not_know(cli, home, accounts,
     assert "copy" in {trace["place"] for trace in Home(home).trace("Zembla")}
 
 
-@pytest.mark.parametrize("variable", ["MEMCLI_USER", "MEMCLI_AGENT", "MEMCLI_FILE"])
-def test_a_variable_does_not_pass_for_a_flag(cli, home, monkeypatch, variable):
-    monkeypatch.delenv("MEMCLI_USER")
-    monkeypatch.setenv(variable, "ann")
+def test_a_file_in_a_variable_does_not_narrow_all_files(cli, home, monkeypatch, no_user_named):
+    monkeypatch.setenv("MEMCLI_FILE", "ann")
     before, ran = tree(home), cli("forget", "--everything", "--all-files", "--yes")
-    assert (ran.code, tree(home)) == (2, before) and variable in ran.err
+    assert (ran.code, tree(home)) == (2, before) and "MEMCLI_FILE" in ran.err
     for command in (["sync"], ["forget", "--word", "Zembla", "--yes"]):
         assert warnings_of(cli(*command, "--all-files", "--json"))[0] == "all_users"
 
 
-def test_it_says_how_many_users_it_reaches_before_it_asks(cli, home):
+def test_it_says_how_many_users_it_reaches_before_it_asks(cli, home, no_user_named):
     ran = cli("forget", "--word", "tea", "--all-files")
     assert ran.err.index("This reaches 2 users.") < ran.err.index("no terminal to ask")
     assert "reaches 1 user." in cli("sync", "--all-files", "--user", "ann").err

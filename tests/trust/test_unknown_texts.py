@@ -66,7 +66,7 @@ def test_any_summary_survives_a_repair(memory, path, section):
     assert memory.summaries()[section] == STYLE
 
 
-@pytest.mark.parametrize(("stored", "typed"), [("Müller", "Muller"), ("Lodz", "Łódź")])
+@pytest.mark.parametrize(("stored", "typed"), [("Müller", "Mùller"), ("Lodz", "Łódź")])
 def test_other_accents_are_named_and_not_erased(cli, memory, stored, typed):
     added = memory.add(f"Visits Frau {stored}")
     ran = cli("forget", "--word", typed, "--yes")
@@ -173,7 +173,7 @@ def test_copies_in_the_home_and_beside_the_index(cli, home, root):
         shutil.copy(root / "memory.json", f"{home}/memory.json.bak"),
     }
     ran = cli("forget", "--word", "Exampleton", "--all-files", "--yes")
-    assert all(copy in ran.err for copy in copies)
+    assert ran.code == 1 and all(copy in ran.err for copy in copies)
     assert {t["file"] for t in cli("trace", "Exampleton", "--all-files", "--json").json} == copies
 
 

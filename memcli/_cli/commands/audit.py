@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from memcli import InvalidError, Memory, Result, UnreadableError
-from memcli._api.memory import Facts
+from memcli._api.arguments import Facts
 from memcli._audit import Finding, service
 from memcli._audit.decisions import Decision, apply_decisions
 from memcli._cli import completion
@@ -137,7 +137,7 @@ def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOpt
             "prints instead."
         )
     if all_files:
-        run.warn_of_all_users()
+        run.naming.warn_of_all_users()
         run.say_reach()
     for path, found in list(_audited(run, all_files, codes)):
         run.out.say(f"{_counted(found)} in {run.on_stderr.memory(path)}.")

@@ -26,14 +26,26 @@ def export(
     at: Annotated[
         Text, Option(metavar="WHEN", help="As it was at a revision, an age (1d) or a date.")
     ] = None,
+    all_files: AllFiles = False,
 ) -> None:
     """Print facts for another memory, a spreadsheet or a reader.
 
+    With a selector it prints only those facts, and no summary.
+
     \b
-    Example:
+    Examples:
       memcli export --user ann --category goal | memcli import - --user bob
+      memcli export --user ann --all-files
     """
-    run.out.document(run.memory.export(form.lower(), at=at, **selectors))
+    if not all_files:
+        return run.out.document(run.memory.export(form.lower(), at=at, **selectors))
+    if form.lower() != "json":
+        raise InvalidError("--all-files prints one JSON array. Leave out --format.")
+    exports = run.all_files.export(at=at, **selectors)
+    with run.json_array() as add:
+        for exported in exports:
+            add(exported)
+    return run.finish()
 
 
 def import_(

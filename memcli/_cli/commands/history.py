@@ -7,17 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import InvalidError, LogEntry, Result, StorageError
+from memcli import InvalidError, LogEntry, Result
 from memcli._cli import completion
 from memcli._cli.all_files import Job, fixed, write_to_all
 from memcli._cli.changes import change_lines, counts, report
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text, Yes
 from memcli._cli.output import Line
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.history.skips import explain_skip
 from memcli._core.history.timeline import ACTOR
-from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._core.messages import count_of, listed, shell_line
+from memcli._core.messages import count_of, shell_line
 from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
 
@@ -130,22 +130,28 @@ def prune(
 ) -> None:
     """Erase long-deleted texts from history. What is held stays held.
 
+    It reaches all of the user's agents, unless you name one. Exit 1 means that a text is left.
+
     \b
     Example:
       memcli prune --older-than 30d --all-files --yes
     """
+    from memcli._cli.erasing import Asking, Erasure, erase
+
     if all_files:
-        job = Job("Prune {} for good?", partial(run.all_files.prune, older_than), _pruned)
-        return write_to_all(run, job, writing, yes)
-    run.fail_on("erasing_unfinished", StorageError.exit_code)
-    write = partial(run.memory.prune, older_than)
-    run.agree_to("Prune them for good?", yes, write, writing, _pruned)
-    result = write(**writing)
-    if result["copies"] and not result.changed:
-        done = "To remove" if writing["dry_run"] else "Removed"
-        run.out.say(f"{done}: {listed(list(map(run.on_stderr.path, result['copies'])))}.")
-    report(run.out, result, writing, _pruned(result))
-    return run.finish()
+        run.naming.warn_of_all_users()
+    erasure = Erasure(
+        method="prune",
+        arguments=(older_than,),
+        keywords={},
+        question="Prune {} for good?",
+        count=lambda result: result["pruned"],
+        noun="text",
+        participle="erased from history",
+        describe=_pruned,
+        shown_part="erased",
+    )
+    erase(run, erasure, all_files, Asking.NEVER if yes else Asking.ALWAYS, writing)
 
 
 def _undone(result: Result) -> str:

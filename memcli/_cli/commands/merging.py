@@ -80,7 +80,7 @@ def sync(
     """
     if not all_files:
         return report(run.out, run.memory.sync(accept=accept, **writing), writing)
-    run.warn_of_all_users()
+    run.naming.warn_of_all_users()
     run.say_reach()
     run.out.has_committed = not writing["dry_run"]
     sync_all = partial(run.all_files.sync, accept=accept, **writing)
@@ -116,7 +116,7 @@ def watch(run: Invocation, all_files: AllFiles = False) -> None:
         name = run.on_stderr.memory(watched.path)
         run.out.say(f"Watching {'every file under ' if all_files else ''}{name}.")
         if all_files:
-            run.warn_of_all_users()
+            run.naming.warn_of_all_users()
 
     for path, outcome in watched.watch(stop, say_ready):
         now = format_time(time.time())

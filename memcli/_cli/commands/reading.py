@@ -19,9 +19,9 @@ from memcli._core.messages import count_of
 from memcli._core.selectors import Selectors
 from memcli._core.summaries import SECTIONS
 from memcli._core.times import local_time, parse_time
+from memcli._disk.accounts import short_names
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import user_folders
-from memcli._disk.targets import short_names
 
 
 def list_(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import UnreadableError
+from memcli import Memory, UnreadableError
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Text, once
 from memcli._cli.output import Line
@@ -22,7 +22,7 @@ def trace(
     run: Invocation,
     text: Annotated[Text, Argument(metavar="[TEXT]")] = None,
     word: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Only this very word: no plural.")
+        list[str] | None, Option(metavar="TEXT", help="Only this whole word, or its plural.")
     ] = None,
     everything: Annotated[
         bool, Option("--everything", help="Show every text that is still kept.")
@@ -32,14 +32,16 @@ def trace(
 ) -> None:
     """Find a text in history, copies and conversations too, and say who wrote it.
 
+    It searches all of the user's agents, unless you name one.
+
     \b
     Examples:
       memcli trace Exampleton
-      memcli trace --word Exampleton --all-files --user ann@example.com --strict
-      memcli trace --everything --all-files --user ann@example.com --strict
+      memcli trace --word Exampleton --user ann@example.com --strict
+      memcli trace --everything --user ann@example.com --strict
     """
     run.fail_on(NOT_SEARCHED, UnreadableError.exit_code)
-    searched, count = run.all_files if all_files else run.memory, 0
+    searched, count = run.all_files if all_files else run.all_agents, 0
     found = searched.trace(text, word=once("--word", word), everything=everything)
     with run.json_array() if run.out.as_json else nullcontext(None) as add:
         for file, traces in _by_file(found):
@@ -49,7 +51,8 @@ def trace(
             elif run.out.is_terminal:
                 name = run.on_stdout.path(file)
                 if traces[0]["place"] in ("fact", "side_text", "summary", "history"):
-                    name = run.people.name_of(file) if all_files else run.on_stdout.memory(file)
+                    is_one = isinstance(searched, Memory)
+                    name = run.on_stdout.memory(file) if is_one else run.people.name_of(file)
                 run.out.lines([("bold", name), *_lines(traces)])
             else:
                 run.out.plain([[as_text(value) or "-" for value in t.values()] for t in traces])
@@ -58,7 +61,7 @@ def trace(
         verdict = f"{count_of(count, 'text')} kept" if count else "No text was found"
     run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
     if word and not count and run.out.tells_a_person:
-        run.out.say("--word finds no plural or other form. Leave it out to look for those too.")
+        run.out.say("--word finds no longer word. Leave it out to look inside those too.")
     if strict and count:
         run.fail_later(FOUND)
     run.finish()

@@ -1,17 +1,26 @@
 """What a write is: a pure function from a `State` to a `Change`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
-from memcli._core.document import Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Phrase, Salt
-from memcli._core.history.timeline import START, Marks, Record, Skip, Timeline, WriterKind, is_own
+from memcli._core.history.timeline import (
+    START,
+    Marks,
+    Record,
+    Skip,
+    Timeline,
+    WriterKind,
+    dates_of,
+    is_own,
+)
 from memcli._core.history.tombstones import NO_HOLD, NOT_HELD, Hold, Tombstone, Tombstones
 from memcli._core.summaries import summaries_of, updated_at
 from memcli._core.times import Point, format_time, local_time, parse_time
@@ -38,7 +47,11 @@ class State:
         self.path = path  # for the commands that a warning advises
         # Lower than `revision` where a read looks past an outside write that is not committed yet.
         self.stored_revision = revision
+        self.waiting: Container[str] = ()  # the ids of the facts that such a write has changed
         self.expired: Sequence[Any] = ()  # the facts that a read hides, and the disk still has
+        self.has_history = True
+        # Whether another program has saved the very bytes of the last commit once more.
+        self.was_saved_again: Callable[[], bool] = lambda: False
         # A way to the tombstones that spares reading all of history, if there is one.
         self.load_tombstones: Callable[[], Tombstones] | None = None
 
@@ -53,6 +66,11 @@ class State:
     @cached_property
     def tombstones(self) -> Tombstones:
         return self.load_tombstones() if self.load_tombstones else self.timeline.tombstones
+
+    @property
+    def is_custom_agent(self) -> bool:
+        """Whether it is on the folder, and not its user's default agent."""
+        return self.agent not in (None, DEFAULT_AGENT)
 
     def with_document(self, document: Document) -> "State":
         return self.advanced(document, self.revision, None)
@@ -91,9 +109,14 @@ class State:
         salt, texts = self.salt, filter(text_of, entries)
         return {salt.key_of(it): salt.of_phrase(phrase_of(text_of(it))) for it in texts}
 
-    def tombstone_of_clear(self) -> Tombstone:
+    def tombstone_of_clear(self, with_summaries: bool = True) -> Tombstone:
         selection: Any = {"terms": [], "bounds": {}}  # with no conditions, it selects everything
-        return {"revision": self.revision + 1, "until": NOT_HELD, "selection": selection}
+        clear: Tombstone = {
+            "revision": self.revision + 1,
+            "until": NOT_HELD,
+            "selection": selection,
+        }
+        return clear if with_summaries else {**clear, "factsOnly": True}
 
     def record_of(self, revision: int) -> Record:
         """The record of a revision. If several agents share the number, this agent's counts."""
@@ -105,9 +128,9 @@ class State:
 
     def revision_at(self, point: Point) -> int:
         """The revision that was the current one at this point."""
-        first, *later = self.timeline.records
+        first = self.timeline.records[0]
         if point.revision is None:
-            earlier = [r for r in (first, *later) if point.includes(parse_time(r["time"]) or 0)]
+            earlier = [record for record, date in self._dated() if point.includes(date)]
             if earlier:
                 return earlier[-1]["revision"]
             if self._is_known_before_history(point):
@@ -128,7 +151,8 @@ class State:
             self.revision_at(point)  # raises, if history cannot give the whole answer
         if point.revision is not None:
             return [record for record in records if record["revision"] > point.revision]
-        return [record for record in records if (parse_time(record["time"]) or 0) >= point.time]
+        earlier = {id(record) for record, date in self._dated() if date < point.time}
+        return [record for record in records if id(record) not in earlier]
 
     @cached_property
     def oldest_revision(self) -> int:
@@ -156,6 +180,9 @@ class State:
         if late and is_sure:
             document["facts"] = entries_of(self.document_at(late["revision"]))
         return document
+
+    def _dated(self) -> Iterable[tuple[Record, float]]:
+        return zip(self.timeline.records, dates_of(self.timeline.records, self.now), strict=True)
 
     def _is_known_before_history(self, point: Point) -> bool:
         """Whether the memory did not exist yet, and its user's summaries have not changed since."""

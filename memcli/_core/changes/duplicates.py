@@ -1,4 +1,4 @@
-"""Finding facts that say the same, and dropping all but the pinned or most confident one."""
+"""Finding facts that say the same, and dropping all but the best one."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from memcli._core.changes.change import Change, State
+from memcli._core.changes.expiry import expiry_of
 from memcli._core.document import entries_of
 from memcli._core.facts import confidence_of, duplicate_key, folded_texts_of, is_pinned, text_of
 from memcli._text.folding import UNSPACED, WORD_CHARACTER
@@ -38,19 +39,26 @@ def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[G
         if type(entry) is dict and (key := duplicate_key(entry))[0]:
             by_text.setdefault(key, []).append(position)
 
-    def rank(position: int) -> tuple[bool, float, int]:
+    def rank(position: int) -> tuple[bool, float, float, int]:
         return *rank_among_twins(entries[position]), position
 
     groups: Iterable[Group] = by_text.values()
     if similar is not None:
         best_first = sorted(by_text.items(), key=lambda item: min(map(rank, item[1])))
         groups = _joined(best_first, similar, entries)
-    return sorted(sorted(group, key=rank) for group in groups if len(group) > 1)
+    ranked = (_outlived(sorted(group, key=rank), entries) for group in groups)
+    return sorted(group for group in ranked if len(group) > 1)
 
 
-def rank_among_twins(fact: Any) -> tuple[bool, float]:
-    """A sort key. The lowest duplicate stays: a pinned one, or else the most confident."""
-    return not is_pinned(fact), -confidence_of(fact)
+def rank_among_twins(fact: Any) -> tuple[bool, float, float]:
+    """A sort key. The lowest stays: a pinned one, else the most lasting, else the surest."""
+    return not is_pinned(fact), -expiry_of(fact), -confidence_of(fact)
+
+
+def _outlived(group: Group, entries: list[Any]) -> Group:
+    """The group without those that outlast its first, which is pinned: they have to stay too."""
+    end = expiry_of(entries[group[0]])
+    return [position for position in group if expiry_of(entries[position]) <= end]
 
 
 def _joined(

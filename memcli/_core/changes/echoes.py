@@ -1,6 +1,5 @@
 """Whether a summary, which the model reads too, still says what a removed fact said."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from memcli._core.document import Document, facts_of, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.messages import memcli_line, quoted, secrets_of
+from memcli._core.messages import likely_secrets_in, memcli_line, quoted, secrets_of
 from memcli._core.summaries import summaries_of, with_summaries
 from memcli._text.folding import Needle, drop_sentences, fold, mentions, phrase_of, sentences_of
 
@@ -107,14 +106,12 @@ def dropped_notices(state: State, echoes: Sequence[Echo]) -> list[Notice]:
 
 
 def secrets_near(state: State, echoes: Sequence[Echo]) -> set[str]:
-    """What to mask in the sentences. A fact is often removed for a secret that nothing names."""
+    """What to mask in the sentences."""
     if not echoes:
         return set()
-    facts = [echo.removed.fact for echo in echoes]
-    words = (word for fact in facts for word in re.findall("[A-Za-z0-9]{6,}", text_of(fact)))
-    mixed = {word for word in words if not (word.isalpha() or word.isdigit())}
-    named = secrets_of(*facts, *(sentence for echo in echoes for sentence in echo.sentences))
-    return mixed | named | secrets_in_memory(state.document)
+    named = secrets_of(*(sentence for echo in echoes for sentence in echo.sentences))
+    likely = likely_secrets_in([echo.removed.fact for echo in echoes])
+    return likely | named | secrets_in_memory(state.document)
 
 
 def _told(echo: Echo, secrets: set[str]) -> str:

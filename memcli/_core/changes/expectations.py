@@ -1,7 +1,9 @@
 """Compare-and-swap: a write that states a revision or an etag is made only if that still holds.
 
 An etag is a digest, so it needs nothing but the memory. A revision is a number, which a program
-that ignores memcli does not raise. So a number counts only where history can vouch for it.
+that ignores memcli does not raise. So a number counts only if a commit of memcli's has
+given it to these very contents. A write that states any other is refused, and takes the memory in
+under a new number, so that the next try can be checked.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -10,18 +12,15 @@ from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
-from memcli._core.document import Document, entries_of, facts_of
-from memcli._core.errors import ConflictError, Notice
-from memcli._core.facts import id_of, is_erased, revised, revision_of, without_bookkeeping
+from memcli._core.document import Document, entries_of, facts_of, is_blank
+from memcli._core.errors import ConflictError
+from memcli._core.facts import RawFact, id_of, is_erased, revised, revision_of, without_bookkeeping
 from memcli._core.history.delta import Delta, is_empty, updated
 from memcli._core.history.timeline import START
 from memcli._core.summaries import summaries_of
 
-UNVERIFIED = Notice(
-    "revision_unverified",
-    "the revision is the stated one, but history cannot show that no other program has written "
-    "since it was read. To be sure, give --if-match with the etag from `memcli status`.",
-)
+# What a read shows as the revision of a fact that memcli has not taken in. It never passes.
+NO_REVISION = 0
 
 
 class Expected(NamedTuple):
@@ -43,7 +42,8 @@ class Expected(NamedTuple):
 
     def check_revision(self, actual: int, outside: Sequence[Delta]) -> None:
         """Raise unless the revision holds. `outside` has the outside writes found on the way."""
-        if self.revision is not None and not all(map(is_empty, outside)):
+        is_overtaken = self.revision != actual or not all(map(is_empty, outside))
+        if self.revision is not None and outside and is_overtaken:
             raise _outdated(f"revision {self.revision}")
         if self.revision not in (None, actual):
             raise ConflictError(
@@ -77,6 +77,12 @@ def with_stored_numbers(state: State, revision: int, waiting: Delta) -> State:
     return shown
 
 
+def as_read(state: State, fact: RawFact) -> RawFact:
+    """The fact as a read shows it: with its own revision only once memcli has taken it in."""
+    is_taken_in = state.has_history and id_of(fact) not in state.waiting
+    return fact if is_taken_in else {**fact, "revision": NO_REVISION}
+
+
 def check_facts(ids: Collection[str], outside: Sequence[Delta]) -> None:
     """Raise if an `outside` write has touched a fact whose revision the caller stated."""
     for delta in outside:
@@ -88,14 +94,15 @@ def check_facts(ids: Collection[str], outside: Sequence[Delta]) -> None:
 def renumbered(state: State, ids: Collection[str]) -> Change | None:
     """Give a fact a new revision if its number has stood for other contents too.
 
-    That happens after a restore or an import. Such a number cannot say which version was read.
+    That happens after a restore or an import, and may have before history began. Such a number
+    cannot say which version was read.
     """
     facts = {id_of(fact): fact for fact in facts_of(state.document) if id_of(fact) in ids}
-    highest: dict[str, int] = {}
-    unclear = set()
+    highest = {fact_id: revision_of(fact, 1) for fact_id, fact in facts.items()}
+    unclear = {it for it in facts if highest[it] == NO_REVISION or not state.has_history}
     for old in _earlier_versions(state, facts):
         fact, number = facts[fact_id := id_of(old)], revision_of(old, 1)
-        highest[fact_id] = max(number, highest.get(fact_id, revision_of(fact, 1)))
+        highest[fact_id] = max(number, highest[fact_id])
         is_other = not codec.same(without_bookkeeping(old), without_bookkeeping(fact))
         if number == revision_of(fact, 1) and is_other:
             unclear.add(fact_id)
@@ -104,12 +111,23 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
         if id_of(entry) in unclear:
             entries[position] = revised(entry, {"revision": highest[id_of(entry)]}, state.time)
     document = {**state.document, "facts": entries}
-    return Change("sync", document, marks={"outside": True}) if unclear else None
+    return taking_in(document) if unclear else None
 
 
-def is_unverified(state: State) -> bool:
-    """Whether history has yet to see a commit. Till then, the file may have changed at any time."""
-    return state.timeline.newest(lambda record: record["command"] != START) is None
+def taking_in(document: Document) -> Change:
+    """A commit that gives the memory a number of memcli's own."""
+    return Change("sync", document, marks={"outside": True}).recorded_if(True)
+
+
+def is_number_sure(state: State) -> bool:
+    """Whether the memory's revision can have been read with these contents only."""
+    if is_blank(state.document):  # there is nothing to overwrite
+        return True
+    last = state.timeline.records[-1]
+    # On the folder, a commit for which memcli has staged nothing has a number of deer-flow's.
+    is_memclis = last["command"] != START and (state.agent is None or "staged" in last)
+    is_latest = last["revision"] == state.revision and not last.get("note")
+    return is_memclis and is_latest and not state.was_saved_again()
 
 
 def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[Document]:
@@ -121,6 +139,6 @@ def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[Document]:
 
 def _outdated(what: str) -> ConflictError:
     return ConflictError(
-        f"another program has written to it, so {what} may be out of date. "
-        "See what changed with `memcli log`, read it again, and try again."
+        f"another program may have written to it, so {what} may be out of date. "
+        "Read it again, and try again. An etag from `memcli status` can be checked in any case."
     )

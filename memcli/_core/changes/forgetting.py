@@ -1,8 +1,8 @@
 """`forget`: deleting facts, and naming everything in history that has to go with them."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
@@ -26,43 +26,52 @@ from memcli._core.changes.operations import (
 from memcli._core.document import Document, entries_of, facts_of, secrets_in_memory, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_KEYS, RawFact, id_of, revised, text_of
-from memcli._core.history.erasure import unmarked
+from memcli._core.history import delta as deltas
+from memcli._core.history.erasure import Eraser, unmarked
 from memcli._core.history.lives import lives_in, name_of
-from memcli._core.history.timeline import Skip
+from memcli._core.history.texts import Loss, as_loss, lost_between, prose_of, sentences_in, side_of
+from memcli._core.history.timeline import Record, Skip, start_record
 from memcli._core.history.tombstones import (
     DEFAULT_HOLD,
+    NO_HOLD,
     NOT_HELD,
     UNTIL_RELEASED,
     HoldEnd,
     Tombstone,
     Tombstones,
+    clears_summaries,
     digested,
 )
 from memcli._core.messages import listed, masked, memcli_line, quoted, secrets_of
-from memcli._core.selectors import build_selector
+from memcli._core.selectors import Selector, build_selector
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries import summaries_of, with_clean_summaries, with_summaries
-from memcli._text.folding import Phrases, fold, phrase_of, sentences_of, stem
-
-# Keys whose values are no prose, so that a forgotten text in one is a coincidence.
-_NOT_PROSE = {"id", "createdAt", "updatedAt", "embedding"}
+from memcli._text.folding import fold, sentences_of, stem
 
 
-def forget(state: State, targets: Targets) -> Change:
+class Part(NamedTuple):
+    """One memory's part in a forget, which may go over all of its user's agents."""
+
+    elsewhere: Sequence[RawFact] = ()  # the versions that go from the others
+    is_by_id: bool = False  # even if none of the ids is this memory's
+
+
+def forget(state: State, targets: Targets, part: Part | None = None) -> Change:
     """Delete and erase. It commits even if nothing matches, to stop writes that are under way."""
+    part = part or Part(is_by_id=bool(targets.ids))
     draft = Draft(state)
     skipped: list[Skip] = []
-    gone = take(draft, targets, skipped)
-    reach = _Reach(draft, targets, gone, already_deleted(skipped))
-    needle = reach.needle
-    _trim_reached(draft, reach)
+    gone = take(draft, targets, skipped) if targets.ids or not part.is_by_id else []
+    doomed = _Doomed(draft, targets, part, gone, already_deleted(skipped))
+    needle = doomed.needle
+    _trim_reached(draft, doomed)
 
-    echoes = _rewordings(state.document, reach) if targets.ids or targets.summaries else []
-    earlier = _rewordings(_earlier_summaries(state), reach) if targets.summaries else []
+    echoes = _rewordings(state.document, doomed) if part.is_by_id or targets.summaries else []
+    earlier = _rewordings(_earlier_summaries(state), doomed) if targets.summaries else []
     sentences = [it for echo in echoes + earlier if targets.summaries for it in echo.sentences]
-    tombstones = [_erasing_tombstone(state, reach, sentences)]
-    tombstones += _against_secrets(state, reach.erased) if targets.secrets else []
-    if not targets.ids:
+    tombstones = [_erasing_tombstone(state, doomed, sentences)]
+    tombstones += _against_secrets(state, doomed.all_erased) if targets.secrets else []
+    if not part.is_by_id:
         selection = digested(targets.selector, state.salt)
         until: HoldEnd = UNTIL_RELEASED if needle else NOT_HELD
         tombstones.append({"revision": 0, "until": until, "erased": True, "selection": selection})
@@ -75,20 +84,65 @@ def forget(state: State, targets: Targets) -> Change:
             if targets.summaries
             else _still_in_summaries(state, echoes)
         ),
-        *inside_words(needle, [*reach.versions(), *summaries_of(state.document).values()], _texts),
-        *_still_mentioned(document, reach),
-        *_in_other_accents(document, reach),
-        *_in_other_forms(document, reach),
-        *_not_looked_for(state, reach.unknown, targets.summaries),
-        *passed_over(draft, targets),
+        *inside_words(needle, [*doomed.versions(), *summaries_of(state.document).values()], _texts),
+        *_in_other_accents(document, doomed),
+        *_in_other_forms(document, doomed),
+        *_not_looked_for(state, doomed.unknown, targets.summaries),
+        *(passed_over(draft, targets) if targets.ids or not part.is_by_id else ()),
     ]
     change = Change("forget", document, skipped, notices, tombstones=tombstones).recorded_if(True)
-    return change._replace(stated_facts=draft.stated_facts, erased=[*reach.erased, *sentences])
+    return change._replace(stated_facts=draft.stated_facts, erased=[*doomed.erased, *sentences])
 
 
-def forget_everything(state: State, shown: Shown = None) -> Change:
+def forget_everything(state: State, shown: Shown = None, with_summaries: bool = True) -> Change:
     """A clear that also erases history. Its texts are held as a clear's are, and no longer."""
-    return erasing_clear(state, clear(state, DEFAULT_HOLD, shown))._replace(command="forget")
+    cleared = clear(state, DEFAULT_HOLD, shown, with_summaries)
+    return erasing_clear(state, cleared)._replace(command="forget")
+
+
+def erase_deleted_agent(state: State) -> Change:
+    """Take the texts of an agent that deer-flow has deleted out of history.
+
+    Nothing is held: a new agent of that name may learn them, and a backup may bring them back.
+    """
+    lives = lives_in(state.timeline, [])
+    versions = [version for own in lives.values() for version in own if text_of(version)]
+    if not versions:
+        return Change("sync", state.document)
+    nameless = [version for version in versions if not id_of(version)]
+    tombstone = state.tombstone_for(versions, nameless, NO_HOLD)
+    message = "deer-flow has deleted this agent, so the texts of its facts are erased from history"
+    change = Change("sync", state.document, notices=[Notice("agent_deleted", message)])
+    erasing: Tombstone = {**tombstone, "erased": True, "released": True}
+    return change._replace(tombstones=[erasing], writer="unknown").recorded_if(True)
+
+
+def in_batch(change: Change, batch: str, for_later_agents: bool) -> Change:
+    """Mark a forget as one agent's part of a forget over all of them."""
+    marks: Any = {"batch": batch, "forLaterAgents": True} if for_later_agents else {"batch": batch}
+    return change._replace(tombstones=[tombstone | marks for tombstone in change.tombstones])
+
+
+def versions_named(state: State, ids: list[str], selector: Selector) -> dict[str, list[RawFact]]:
+    """By id, every version of those of these facts that the selector lets a forget take."""
+    lives = lives_in(state.timeline, facts_of(state.document))
+    return {it: lives[it] for it in ids if it in lives and selector.selects(lives[it][-1])}
+
+
+def losses_of(state: State, change: Change) -> list[Loss]:
+    """What a forget takes for good, but for the present texts of the facts that it deletes."""
+    delta = deltas.diff(state.document, change.document)
+    commit: Record = {**start_record(state.revision, state.time, state.agent), "delta": delta}
+    tombstones: list[Tombstone] = [
+        {**it, "agent": state.timeline.agent} for it in change.tombstones
+    ]
+    eraser = Eraser(Tombstones(tombstones, state.salt), change.document)
+    records = [*state.timeline.records, commit]
+    lost = lost_between(records, list(map(eraser.record, records)), change.document)
+    live = set(sentences_in([side_of(commit, "before")]))
+    named = {*map(id_of, deltas.deleted(delta)), *already_deleted(change.skipped)} - {""}
+    losses = (as_loss(text, text in live, text.id in named) for text in lost)
+    return [loss for loss in losses if loss["place"] != "fact"]
 
 
 def erasing_clear(state: State, change: Change) -> Change:
@@ -101,28 +155,35 @@ def erasing_clear(state: State, change: Change) -> Change:
         live = set(map(id_of, entries_of(change.document)))
         tombstones.append({"revision": 0, "until": UNTIL_RELEASED, "ids": sorted(set(ids) - live)})
     erasing: list[Tombstone] = [{**tombstone, "erased": True} for tombstone in tombstones]
-    keys = [f"`{key}`" for key, it in unknown_parts(change.document).items() if _is_prose(it)]
-    message = f"memcli does not know {listed(keys, 20)}, and left it. Remove it with `memcli edit`."
-    notices = [Notice("still_mentioned", message)] if keys else []
     lives = lives_in(state.timeline, gone)
     erased: list[Any] = [version for versions in lives.values() for version in versions]
-    erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
+    notices = []
+    if any(map(clears_summaries, change.tombstones)):
+        erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
+        if keys := [f"`{k}`" for k, it in unknown_parts(change.document).items() if _is_prose(it)]:
+            message = f"memcli does not know {listed(keys, 20)}, and left it."
+            notices.append(Notice("still_mentioned", f"{message} Remove it with `memcli edit`."))
     return change._replace(tombstones=erasing, notices=notices, erased=erased)
 
 
-class _Reach:
+class _Doomed:
     """What a `forget` takes. Each fact is judged by its last version, be it live or deleted."""
 
-    def __init__(self, rest: Draft, targets: Targets, gone: list[RawFact], named: list[str]):
+    def __init__(
+        self, rest: Draft, targets: Targets, part: Part, gone: list[RawFact], named: list[str]
+    ) -> None:
         timeline, live, self._targets = rest.state.timeline, facts_of(rest.document()), targets
         # Beside ids, `--match` only narrows them down.
-        self.needle = None if targets.ids else targets.selector.needle
+        self.needle, self._part = None if part.is_by_id else targets.selector.needle, part
         lives = lives_in(timeline, [*gone, *live])
         alive = set(map(name_of, live))
         self.unknown = [fact_id for fact_id in named if fact_id not in lives]
         chosen = [*gone, *(lives[name][-1] for name in named if name in lives)]
         chosen = list(filter(targets.selector.selects, chosen))
-        self._texts = {fold(text_of(fact)) for fact in chosen}
+        for fact in chosen[len(gone) :]:
+            rest.expect_revision(fact, targets.if_fact_revision)
+        last_elsewhere = {name_of(version): version for version in part.elsewhere}.values()
+        self._texts = {fold(text_of(fact)) for fact in (*chosen, *last_elsewhere)}
         names = set(map(name_of, chosen))
 
         self.erased: list[RawFact] = list(gone)  # every version of the facts that go
@@ -137,6 +198,11 @@ class _Reach:
                 self.reached.append(versions)
             if name not in alive:
                 self.deleted.append(last)
+
+    @property
+    def all_erased(self) -> list[RawFact]:
+        """With the versions that go from the user's other agents."""
+        return [*self._part.elsewhere, *self.erased]
 
     def versions(self) -> list[RawFact]:
         """Every version of the facts that go, or lose a part."""
@@ -153,7 +219,7 @@ class _Reach:
 
     def _takes(self, deleted: RawFact) -> bool:
         selector = self._targets.selector
-        if self._targets.ids:
+        if self._part.is_by_id:
             return fold(text_of(deleted)) in self._texts and selector.admits(deleted)
         return selector.selects(deleted)
 
@@ -172,19 +238,19 @@ def _is_prose(value: Any) -> bool:
     return any(any(map(str.isalpha, text)) for text in texts_in(value))
 
 
-def _trim_reached(draft: Draft, reach: _Reach) -> None:
+def _trim_reached(draft: Draft, doomed: _Doomed) -> None:
     """Take the side texts out of the live facts that stay."""
-    reached = {id(versions[-1]) for versions in reach.reached}
+    reached = {id(versions[-1]) for versions in doomed.reached}
     for position in draft.positions():
         if id(fact := draft.entries[position]) in reached:
-            clean = unmarked(reach.trimmed(fact))
+            clean = unmarked(doomed.trimmed(fact))
             if clean != fact:
                 draft.put(position, revised(clean, fact, draft.state.time))
 
 
-def _rewordings(document: Document, reach: _Reach) -> list[Echo]:
+def _rewordings(document: Document, doomed: _Doomed) -> list[Echo]:
     """The summary sentences that seem to say what is forgotten, in words that will not match."""
-    last = {name_of(version): version for version in reach.erased}
+    last = {name_of(version): version for version in doomed.all_erased}
     echoes = echoes_in(document, list(map(Removed, last.values())), with_rewordings=True)
     return [echo for echo in echoes if not echo.is_exact]
 
@@ -213,16 +279,16 @@ def _still_in_summaries(state: State, echoes: list[Echo]) -> list[Notice]:
     return echo_notices(state, singly, advice)
 
 
-def _erasing_tombstone(state: State, reach: _Reach, sentences: list[str]) -> Tombstone:
-    versions = [version for version in reach.erased if text_of(version)]
-    named = [*reach.erased, *({"id": fact_id} for fact_id in reach.unknown)]
+def _erasing_tombstone(state: State, doomed: _Doomed, sentences: list[str]) -> Tombstone:
+    versions = [version for version in doomed.all_erased if text_of(version)]
+    named = [*doomed.erased, *({"id": fact_id} for fact_id in doomed.unknown)]
     return {
         "conversations": {},  # also if there is none: see `Tombstones.may_have_one_from_any`
-        **state.tombstone_for(named, [*versions, *reach.old_wordings()], DEFAULT_HOLD),
+        **state.tombstone_for(named, [*versions, *doomed.old_wordings()], DEFAULT_HOLD),
         "until": UNTIL_RELEASED,
         "erased": True,
         "phrases": state.phrases_of([*versions, *sentences]),
-        "reached": list(filter(None, (id_of(versions[-1]) for versions in reach.reached))),
+        "reached": list(filter(None, (id_of(versions[-1]) for versions in doomed.reached))),
     }
 
 
@@ -237,29 +303,14 @@ def _against_secrets(state: State, versions: list[RawFact]) -> list[Tombstone]:
     ]
 
 
-def _still_mentioned(document: Document, reach: _Reach) -> list[Notice]:
-    """Name the facts that have the text and were not chosen. A person has to decide on those."""
-    phrases, needle = Phrases({phrase_of(text_of(fact)) for fact in reach.erased}), reach.needle
-
-    def has_it(text: str) -> bool:
-        return bool(needle and needle.is_in(text)) or phrases.any_in(text)
-
-    holders = [name for name, text in _holders(document, reach) if has_it(text)]
-    message = (
-        f"the forgotten text also stands in {listed(holders, 20)}. "
-        "Forget or edit those too, if it has to go entirely."
-    )
-    return [Notice("still_mentioned", message)] if holders else []
-
-
-def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
+def _in_other_accents(document: Document, doomed: _Doomed) -> list[Notice]:
     """Name what differs only in accents: Müller may be the Muller who is meant, or not."""
-    if (needle := reach.needle) is None:
+    if (needle := doomed.needle) is None:
         return []
     loose = needle.in_any_accents()
     summaries = [(f"the summary {name}", text) for name, text in summaries_of(document).items()]
     found = []
-    for name, text in (*_holders(document, reach), *summaries):
+    for name, text in (*_holders(document, doomed), *summaries):
         if loose.is_in(text) and not needle.is_in(text):
             part = next(filter(loose.is_in, text.split("\0")), text)
             word = next(filter(loose.is_in, part.split()), "")
@@ -271,13 +322,16 @@ def _in_other_accents(document: Document, reach: _Reach) -> list[Notice]:
     return [Notice("other_accents", message)] if found else []
 
 
-def _in_other_forms(document: Document, reach: _Reach) -> list[Notice]:
-    """Name the plurals and the like of a whole word: the topic goes on in them."""
-    needle = reach.needle
+def _in_other_forms(document: Document, doomed: _Doomed) -> list[Notice]:
+    """Name the other forms of a whole word, such as its singular: the topic goes on in them."""
+    needle = doomed.needle
     if not (needle and needle.whole_words and re.fullmatch("[a-z]{3,}", word := needle.folded)):
         return []
-    texts = [text for _, text in _holders(document, reach)] + list(summaries_of(document).values())
-    alike = set(re.findall(rf"\b{word[:3]}[a-z]*", "\n".join(texts).lower())) - {word}
+    texts = [text for _, text in _holders(document, doomed)] + list(summaries_of(document).values())
+    alike = set(re.findall(rf"\b{word[:3]}[a-z]*", "\n".join(texts).lower())) - {
+        word,
+        *needle.plurals,
+    }
     forms = sorted(other for other in alike if stem(other) == stem(word))
     forms = [quoted(form, known=secrets_in_memory(document)) for form in forms]
     message = (
@@ -287,21 +341,15 @@ def _in_other_forms(document: Document, reach: _Reach) -> list[Notice]:
     return [Notice("other_forms", message)] if forms else []
 
 
-def _holders(document: Document, reach: _Reach) -> Iterator[tuple[str, str]]:
+def _holders(document: Document, doomed: _Doomed) -> Iterator[tuple[str, str]]:
     """The name of each fact and unknown key that stays, with all its texts joined into one."""
-
-    def joined(values: Iterable[Any]) -> str:
-        return "\0".join(text for value in values for text in texts_in(value))
-
     for fact in facts_of(document):
-        prose = (value for key, value in fact.items() if key not in _NOT_PROSE)
-        yield id_of(fact) or "a fact with no id", joined(prose)
-    for fact in map(reach.trimmed, reach.deleted):
-        known = FACT_KEYS if reach.needle else fact.keys()  # a needle erases any other from history
-        values = (v for k, v in fact.items() if k in known and k not in _NOT_PROSE)
-        yield f"{id_of(fact) or 'a fact'} (deleted)", joined(values)
+        yield id_of(fact) or "a fact with no id", prose_of(fact)
+    for fact in map(doomed.trimmed, doomed.deleted):
+        known = {key: it for key, it in fact.items() if key in FACT_KEYS}  # the others are erased
+        yield f"{id_of(fact) or 'a fact'} (deleted)", prose_of(known)
     for name, value in unknown_parts(document).items():
-        yield f"`{name}`", joined([value])
+        yield f"`{name}`", "\0".join(texts_in(value))
 
 
 def _not_looked_for(state: State, ids: list[str], for_rewordings: bool) -> list[Notice]:

@@ -3,20 +3,32 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memcli._core.changes.change import Change, Returning, State, skip
+from memcli._core.changes.change import Change, Returning, State, skip, stopped
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expiry import expiry_of
 from memcli._core.changes.operations import Shown, as_clear, unseen
-from memcli._core.document import STAMP_KEYS, Document, entries_of, with_all_sections
+from memcli._core.document import (
+    ABOUT_THE_FILE,
+    Document,
+    with_all_sections,
+)
 from memcli._core.errors import Notice
 from memcli._core.facts import SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.fields import completed
 from memcli._core.history.timeline import Skip
-from memcli._core.messages import count_of, listed
-from memcli._core.summaries import summaries_of
-
-# These describe where an export came from, not what it remembers.
-ABOUT_THE_FILE = ("version", *STAMP_KEYS)
+from memcli._core.history.tombstones import Tombstone, Tombstones, clears_summaries
+from memcli._core.messages import count_of
+from memcli._core.summaries import (
+    GROUPS,
+    section_of,
+    summaries_of,
+    summary_field,
+    updated_at,
+    with_section,
+    with_summaries,
+)
+from memcli._core.times import parse_time
+from memcli._text.folding import sentences_of
 
 
 class Imported(NamedTuple):
@@ -32,8 +44,7 @@ def add_imported(state: State, imported: Imported) -> Change:
     draft = Draft(state)
     skipped: list[Skip] = []
     notices = list(imported.notices)
-    present = summaries_of(state.document)
-    if any(text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()):
+    if _has_other_summaries(state, imported):
         message = "only facts are imported. `import --replace` takes the summaries too."
         notices.append(Notice("summaries_left_out", message))
     for fact in imported.facts:
@@ -51,7 +62,6 @@ def add_imported(state: State, imported: Imported) -> Change:
                 message = f"another fact has the id {id_of(fact)}, so the new one is {fact_id}"
                 notices.append(Notice("id_taken", message))
         draft.put(None, completed(fact, fact_id, state.time))
-    notices += forgotten_among(state, draft.entries[len(entries_of(state.document)) :], {})
     return Change("import", draft.document(), skipped, notices, returning=Returning.REVIVES)
 
 
@@ -63,9 +73,61 @@ def without_expired(imported: Imported, now: float) -> Imported:
     return imported._replace(facts=facts, notices=[*imported.notices, *left_out])
 
 
-def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
-    rest = {key: value for key, value in imported.rest.items() if key not in ABOUT_THE_FILE}
-    document = {**state.document, **with_all_sections(rest), "facts": unseen(state.document, shown)}
+def without_forgotten(state: State, imported: Imported) -> tuple[Imported, list[Skip]]:
+    """Leave out what was forgotten, unless a person has added it again since."""
+    forgotten = state.tombstones.forgotten
+    if not forgotten.of_user.own:
+        return imported, []
+    draft, facts = Draft(state), []
+    skipped: list[Skip] = []
+    for fact in imported.facts:
+        twin = draft.twin_of(fact)
+        if not twin and (tombstone := _forget_of(fact, forgotten)):
+            skipped.append(_left_out(fact, tombstone))
+            continue
+        facts.append(forgotten.trimmed(fact, [twin]))
+        fields = (key for key in fact if fact[key] != facts[-1].get(key))
+        skipped += (skip("forgotten", fact, field=field) for field in fields)
+    return imported._replace(facts=facts), skipped
+
+
+def last_erasure_of_summaries(state: State) -> tuple[Tombstone | None, float]:
+    """The last `forget --everything` that is not released, and the latest that it can have been."""
+    tombstones = filter(clears_summaries, reversed(state.tombstones.unreleased.of_user.own))
+    if (tombstone := next(tombstones, None)) is None:
+        return None, 0
+    record = state.timeline.newest(lambda it: it["revision"] == tombstone["revision"])
+    return tombstone, parse_time((record or state.timeline.records[0])["time"]) or 0
+
+
+def _left_out(fact: RawFact | None, tombstone: Tombstone, **details: str) -> Skip:
+    advice = f"to let it in, run `memcli release {tombstone['revision']}` first"
+    return stopped(fact, tombstone, problem=advice, **details)
+
+
+def _is_older(document: Document, section: str, moment: float) -> bool:
+    written_at = updated_at(document, section)
+    return written_at is not None and written_at < moment
+
+
+def _forget_of(fact: RawFact, forgotten: Tombstones) -> Tombstone | None:
+    """Another text may have the id of a forgotten one, so that counts only if no text is known."""
+    by_id = forgotten.by_id.get(id_of(fact))
+    if by_id and not by_id.get("texts"):
+        return by_id
+    return forgotten.matching(fact, by_id=False)
+
+
+def replace_with(state: State, imported: Imported, shown: Shown, takes_summaries: bool) -> Change:
+    """Swap the facts, and if it `takes_summaries`, those that the input has. The others stay."""
+    document, notices = state.document, list(imported.notices)
+    skipped: list[Skip] = []
+    if takes_summaries:
+        document, skipped = _with_rest(state, imported.rest)
+    elif _has_other_summaries(state, imported):
+        message = "all of this user's agents share the summaries, so they stay as they are."
+        notices.append(Notice("summaries_left_out", message))
+    document = {**document, "facts": unseen(state.document, shown)}
     draft = Draft(state)
 
     def known(fact: RawFact) -> RawFact:
@@ -74,19 +136,38 @@ def replace_with(state: State, imported: Imported, shown: Shown) -> Change:
         lacking = (key for key in ("id", "createdAt") if key in twin and not fact.get(key))
         return fact | {key: twin[key] for key in lacking}
 
-    imported = imported._replace(facts=list(map(known, imported.facts)))
-    change = add_imported(state.with_document(document), imported)
-    notices = [*change.notices, *forgotten_among(state, [], summaries_of(document))]
-    return as_clear(change._replace(notices=notices), state)
+    facts = Imported(list(map(known, imported.facts)), {}, notices)
+    change = add_imported(state.with_document(document), facts)
+    change = change._replace(skipped=[*skipped, *change.skipped])
+    return as_clear(change, state, with_summaries=takes_summaries)
 
 
-def forgotten_among(state: State, facts: list[RawFact], summaries: dict[str, str]) -> list[Notice]:
-    """Warn that a person's import brings forgotten texts back, which they may not know."""
-    erased = state.tombstones.forgotten
-    back = [id_of(f) for f in facts if erased.matching(f) or erased.trimmed(f) is not f]
-    back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
-    message = (
-        f"this brings back what was forgotten, in {listed(back, 20)}. "
-        "If it is to stay out, `memcli forget` it again."
+def _with_rest(state: State, rest: Document) -> tuple[Document, list[Skip]]:
+    """The memory with the input's summaries and other keys, less the forgotten sentences."""
+    document, present = dict(state.document), summaries_of(state.document)
+    for key, value in rest.items():
+        if key in GROUPS and isinstance(value, dict):
+            own = document.get(key)
+            document[key] = {**(own if isinstance(own, dict) else {}), **value}
+        elif key not in (*GROUPS, *ABOUT_THE_FILE):
+            document[key] = value
+    skipped = []
+    erasure, erased_at = last_erasure_of_summaries(state)
+    for name, text in summaries_of(rest).items():
+        accepted = {sentence.strip() for sentence in sentences_of(present[name])}
+        # `forget --everything` keeps no digests of them, so their own dates have to tell.
+        if erasure and text not in ("", present[name]) and _is_older(rest, name, erased_at):
+            own = section_of(state.document, name)
+            document = with_section(document, name, own if type(own) is dict else {"summary": ""})
+            skipped.append(_left_out(None, erasure, field=summary_field(name)))
+        elif text and (kept := state.tombstones.forgotten.cleaned(text, accepted)) != text:
+            document = with_summaries(document, {name: kept}, None)
+            skipped.append(skip("forgotten", None, field=summary_field(name)))
+    return with_all_sections(document), skipped
+
+
+def _has_other_summaries(state: State, imported: Imported) -> bool:
+    present = summaries_of(state.document)
+    return any(
+        text not in ("", present[name]) for name, text in summaries_of(imported.rest).items()
     )
-    return [Notice("was_forgotten", message)] if back else []

@@ -14,10 +14,10 @@ from memcli._core.errors import InvalidError, Notice, at
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, agent_of, is_in_force
+from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, Tombstone, agent_of, is_in_force
 from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
 from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
-from memcli._core.summaries import summaries_of, with_summaries
+from memcli._core.summaries import summaries_of, with_summaries, without_summaries
 from memcli._core.times import parse_time
 from memcli._text.folding import Needle
 
@@ -90,7 +90,7 @@ def apply(
             if time := operation.fields.get(EXPIRES_AT):
                 details = {"moments": {"expires": time}}
             if operation.op == "add":
-                notices += _no_longer_lasting(draft, operation.fields)
+                notices += _changes_to_twin(draft, operation.fields)
                 skipped += _add(draft, operation.fields)
             elif operation.op == "update":
                 notices += _update(draft, operation, removed)
@@ -120,12 +120,12 @@ def delete(state: State, targets: Targets, hold: Hold) -> Change:
     return change._replace(stated_facts=draft.stated_facts)
 
 
-def clear(state: State, hold: Hold, shown: Shown = None) -> Change:
-    """Delete all facts and summaries. It commits even on an empty memory: see `as_clear`."""
-    blank = dict.fromkeys(summaries_of(state.document), "")
-    document = with_summaries(state.document, blank, state.time)
-    document = {**document, "facts": unseen(state.document, shown)}
-    return as_clear(Change("clear", document), state, hold)
+def clear(state: State, hold: Hold, shown: Shown = None, with_summaries: bool = True) -> Change:
+    """Delete all facts, and maybe the summaries. It always commits: see `as_clear`."""
+    document = {**state.document, "facts": unseen(state.document, shown)}
+    if with_summaries:
+        document = without_summaries(document, state.time)
+    return as_clear(Change("clear", document), state, hold, with_summaries)
 
 
 def set_summary(state: State, section: str, text: str) -> Change:
@@ -133,8 +133,11 @@ def set_summary(state: State, section: str, text: str) -> Change:
     return Change("summary", with_summaries(state.document, {name: text}, state.time))
 
 
-def release(state: State, revision: int) -> Change:
-    """End the holds of a revision, which may have been made through another of the agents."""
+def release(state: State, revision: int, in_all_agents: bool) -> Change:
+    """End the holds of a revision, which may have been made through another of the agents.
+
+    With `in_all_agents`, a forget over all of the user's agents ends in each.
+    """
     made = state.tombstones.where(lambda tombstone: tombstone["revision"] == revision)
     tombstones = made.own
     if not tombstones:
@@ -143,15 +146,33 @@ def release(state: State, revision: int) -> Change:
         tombstones = [other for other in made.others if not makers or agent_of(other) in makers]
     if not tombstones and not 0 < revision <= state.revision:
         state.record_of(revision)
-    holding = [s for s in tombstones if is_in_force(s, state.now)]
+    holding = [tombstone for tombstone in tombstones if _can_be_released(tombstone, state.now)]
     change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
-    is_anothers = holding and agent_of(holding[0]) != state.timeline.agent
-    return change.marked(holder=agent_of(holding[0])) if is_anothers else change
+    if holding and agent_of(holding[0]) != state.timeline.agent:
+        change = change.marked(holder=agent_of(holding[0]))
+    batches = sorted({tombstone["batch"] for tombstone in tombstones if "batch" in tombstone})
+    return change.marked(releasesBatches=batches) if in_all_agents and batches else change
 
 
-def as_clear(change: Change, state: State, hold: Hold = DEFAULT_HOLD) -> Change:
+def release_batches(state: State, batches: list[str]) -> Change:
+    """End what forgets over all of a user's agents hold in this one."""
+    holding = state.tombstones.unreleased.where(lambda it: it.get("batch") in batches).own
+    return Change("release", state.document).marked(releasesBatches=batches).recorded_if(holding)
+
+
+def _can_be_released(tombstone: Tombstone, now: float) -> bool:
+    """A forget that holds nothing still keeps its texts out of an import and a restore."""
+    if tombstone.get("erased"):
+        return not tombstone.get("released")
+    return is_in_force(tombstone, now)
+
+
+def as_clear(
+    change: Change, state: State, hold: Hold = DEFAULT_HOLD, with_summaries: bool = True
+) -> Change:
     """Make a change that replaces the whole memory stop every write that is under way."""
-    return change._replace(hold=hold, tombstones=[state.tombstone_of_clear()]).recorded_if(True)
+    tombstone = state.tombstone_of_clear(with_summaries)
+    return change._replace(hold=hold, tombstones=[tombstone]).recorded_if(True)
 
 
 def unseen(document: Document, shown: Shown) -> list[RawFact]:
@@ -240,41 +261,57 @@ def _tidied(fact: RawFact) -> RawFact:
     return {key: it for key, it in fact.items() if not any(key == k and it is v for k, v in silent)}
 
 
+def _with_fields(old: RawFact, fields: RawFact) -> RawFact:
+    new = {**old, **fields}
+    if fields.keys() & {"pinned", EXPIRES_AT}:
+        new = _tidied(new)
+    if "metadata" in fields:
+        # Keys are set one by one, and null removes one.
+        given = fields["metadata"]
+        merged = {**metadata_of(old), **given}
+        new["metadata"] = {k: v for k, v in merged.items() if v is not None or k not in given}
+    return new
+
+
 def _add(draft: Draft, fields: RawFact) -> list[Skip]:
     twin = draft.twin_of(fields)
     if twin is None:
         draft.put(None, new_fact(draft, fields))
         return []
-    # Whoever asks for a pin or an expiry relies on it, also if the text is there already.
-    stated = {"pinned": True} if is_pinned(fields) else {}
-    stated |= {EXPIRES_AT: fields[EXPIRES_AT]} if EXPIRES_AT in fields else {}
-    if not stated or same(new := _tidied(twin | stated), _tidied(twin)):
-        if stated or EXPIRES_AT not in twin:
+    # Whoever gives a field relies on it, also if the text is there already.
+    stated = {key: value for key, value in fields.items() if key not in ("content", "scope")}
+    if not is_pinned(fields):
+        stated.pop("pinned", None)
+    if same(new := _with_fields(twin, stated), twin):
+        if EXPIRES_AT in stated or EXPIRES_AT not in twin:
             return [skip("duplicate", twin)]
         return [skip("duplicate", twin, problem="it will expire. To keep it, give --expires never")]
     draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
     return []
 
 
-def _no_longer_lasting(draft: Draft, fields: RawFact) -> list[Notice]:
-    twin = draft.twin_of(fields) if fields.get(EXPIRES_AT) else None
-    if twin is None or twin.get(EXPIRES_AT):
+def _changes_to_twin(draft: Draft, fields: RawFact) -> list[Notice]:
+    """Say what an add changes in the fact that has its text already."""
+    if (twin := draft.twin_of(fields)) is None:
         return []
-    message = f"{id_of(twin)} had this text already, and will now expire"
-    return [Notice("duplicate", f"{message}. To keep it, add it again with --expires never.")]
+    new, notices = _with_fields(twin, fields), []
+    labels = ("category", "confidence", "source", "metadata")
+    if changed := [key for key in labels if not same(new.get(key), twin.get(key))]:
+        message = f"{id_of(twin)} had this text already, and now has the given {listed(changed)}"
+        notices.append(Notice("duplicate", message))
+    if fields.get(EXPIRES_AT) and not twin.get(EXPIRES_AT):
+        message = f"{id_of(twin)} had this text already, and will now expire"
+        notices.append(
+            Notice("duplicate", f"{message}. To keep it, add it again with --expires never.")
+        )
+    return notices
 
 
 def _update(draft: Draft, operation: Operation, removed: list[Removed]) -> list[Notice]:
     position = draft.find(operation.id)
     old = draft.entries[position]
     draft.expect_revision(old, operation.if_fact_revision)
-    new = {**old, **operation.fields}
-    new = _tidied(new) if operation.fields.keys() & {"pinned", EXPIRES_AT} else new
-    if "metadata" in operation.fields:
-        # Keys are set one by one, and null removes one.
-        given = operation.fields["metadata"]
-        merged = {**metadata_of(old), **given}
-        new["metadata"] = {k: v for k, v in merged.items() if v is not None or k not in given}
+    new = _with_fields(old, operation.fields)
     if same(old, new):
         return []
     if text_of(old) != text_of(new):

@@ -1,11 +1,15 @@
 """`prune`: a commit that changes nothing, and makes history owe an erasure."""
 
+from collections.abc import Collection
+
 from memcli._core.changes.change import Change, State
 from memcli._core.errors import InvalidError
-from memcli._core.history.delta import only_facts
-from memcli._core.history.pruning import Pruner
-from memcli._core.history.timeline import Record, is_of_a_summary
+from memcli._core.history.pruning import Pruner, count_until
+from memcli._core.history.texts import Text, as_loss, lost_between
+from memcli._core.history.timeline import dates_of
 from memcli._core.times import Moment, format_time, local_time, parse_moment
+
+_INSTANT = 1e-6  # history dates its records to the microsecond
 
 
 def moment_of(older_than: Moment, now: float) -> float:
@@ -14,20 +18,39 @@ def moment_of(older_than: Moment, now: float) -> float:
     return moment
 
 
-def prune(state: State, older_than: Moment, with_summaries: bool = True) -> Change:
-    """An age counts from this commit, so that `0s` also takes in what was reconciled for it."""
-    moment, records = format_time(moment_of(older_than, state.now)), state.timeline.records
-    pruner = Pruner(moment, records, state.document)
-    for record in records:
-        # While it was a JSON file, an agent had summaries of its own.
-        is_counted = with_summaries or "agent" not in record
-        pruner.record(record if is_counted else _without_summaries(record))
+def prune(
+    state: State, older_than: Moment, with_summaries: bool, shown: Collection[str] | None = None
+) -> Change:
+    """An age counts from this commit, so that `0s` also takes in what was reconciled for it.
+
+    If the texts that were `shown` are given, it stops short of the first other one.
+    """
+    moment = moment_of(older_than, state.now)
+    count, lost = _pruned_until(state, moment, with_summaries)
+    unseen = [at for text, at in lost.items() if shown is not None and text.text not in shown]
+    if unseen:
+        moment = dates_of(state.timeline.records, state.now)[min(unseen)] - _INSTANT
+        count, lost = _pruned_until(state, moment, with_summaries)
+    details = {
+        "pruned": count,
+        "moments": {"older_than": format_time(moment)},
+        "erased": [as_loss(text, is_live=False, is_named=True) for text in lost],
+    }
+    change = Change("prune", state.document, details=details).marked(prunes=format_time(moment))
+    if not with_summaries:
+        change = change.marked(factsOnly=True)
+    return change.recorded_if(count)
+
+
+def _pruned_until(state: State, moment: float, with_summaries: bool) -> tuple[int, dict[Text, int]]:
+    """How many versions would go, and their texts."""
+    records = state.timeline.records
+    end = count_until(records, format_time(moment), state.time)
+    pruner, is_custom = Pruner(records[end:], state.document), state.is_custom_agent
+    # While it was a JSON file, a custom agent had summaries of its own.
+    pruned = [
+        pruner.record(record, True, with_summaries or (is_custom and "agent" not in record))
+        for record in records[:end]
+    ]
     count = len(pruner.of_facts) + len(pruner.of_summaries)
-    details = {"pruned": count, "moments": {"older_than": moment}}
-    change = Change("prune", state.document, details=details)
-    return change.marked(prunes=moment).recorded_if(count)
-
-
-def _without_summaries(record: Record) -> Record:
-    skipped = [it for it in record.get("skipped", ()) if not is_of_a_summary(it)]
-    return {**record, "delta": only_facts(record["delta"]), "skipped": skipped}
+    return count, lost_between(records, [*pruned, *records[end:]], state.document)

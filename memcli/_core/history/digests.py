@@ -1,13 +1,21 @@
 """Salted digests: enough to know a text again, and not enough to read it."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.facts import text_in_scope, text_of
-from memcli._text.folding import fold, splits_a_word
+from memcli._text.folding import (
+    Span,
+    drop_sentences,
+    fold,
+    fold_untrimmed,
+    splits_a_word,
+    unaccented,
+)
 
 # The digest and length of a folded text, and a hint: see `Salt.hint`. Format 1 had no hints.
 Phrase = tuple[str, int] | tuple[str, int, int]
@@ -67,7 +75,9 @@ class Salts(NamedTuple):
     joined: Mapping[str, list[str]] = {}
 
     def of(self, agent: str) -> Salt:
-        return Salt(self.main, self.has_old_keys, self.joined.get(agent, ()))
+        """With the default agent's too, since its forgets can count for later agents."""
+        earlier = [*self.joined.get(DEFAULT_AGENT, ()), *self.joined.get(agent, ())]
+        return Salt(self.main, self.has_old_keys, list(dict.fromkeys(earlier)))
 
     def as_one(self) -> Salt:
         """With those of every agent."""
@@ -84,28 +94,58 @@ def old_fold(text: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
 
 
+class Sought(NamedTuple):
+    """A digested phrase, and how it is looked for."""
+
+    salt: str
+    phrase: Phrase
+    whole_words: bool
+    any_accents: bool = False
+
+
+class Hit(NamedTuple):
+    """A phrase that a text has."""
+
+    digest: str
+    any_accents: bool  # it was looked for in the text without its accents
+    is_whole: bool  # it stood there as whole words
+
+
 class PhraseBook:
     """Finds digested phrases in a text. The cost hardly grows with their number."""
 
-    def __init__(self, phrases: Iterable[tuple[str, Phrase, bool]]) -> None:
-        """Each phrase comes with its salt, and with whether it counts only as whole words."""
-        by_salt: dict[str, list[tuple[Phrase, bool]]] = {}
-        for salt, phrase, whole_words in phrases:
-            by_salt.setdefault(salt, []).append((phrase, whole_words))
-        self._pages = [_PhrasePage(Salt(salt), own) for salt, own in by_salt.items()]
-        self.has_old = any(page.has_old for page in self._pages)
+    def __init__(self, phrases: Iterable[Sought]) -> None:
+        alike: dict[tuple[str, bool], list[tuple[Phrase, bool]]] = {}
+        for salt, phrase, whole_words, any_accents in phrases:
+            alike.setdefault((salt, any_accents), []).append((phrase, whole_words))
+        self._pages = [(_PhrasePage(Salt(salt), own), bare) for (salt, bare), own in alike.items()]
+        self.has_old = any(page.has_old for page, _ in self._pages)
 
     def __bool__(self) -> bool:
         return bool(self._pages)
 
-    def spans(self, folded: str) -> Iterator[tuple[int, int]]:
-        return ((start, end) for page in self._pages for start, end, _, _ in page.hits(folded))
-
-    def found_in(self, text: str) -> set[tuple[str, bool]]:
-        """The digest of each phrase in the text, and whether it stood there as whole words."""
+    def found_in(self, text: str) -> set[Hit]:
         forms = {fold(text), old_fold(text)} if self.has_old else [fold(text)]
-        hits = (hit for page in self._pages for form in forms for hit in page.hits(form))
-        return {(digest, whole) for _, _, digest, whole in hits}
+        return {
+            Hit(digest, any_accents, is_whole)
+            for page, any_accents in self._pages
+            for form in forms
+            for _, _, digest, is_whole in page.hits(unaccented(form) if any_accents else form)
+        }
+
+    def without_sentences(self, text: str, spared: Container[str]) -> str:
+        """The text without each sentence that has one of the phrases, unless it is `spared`."""
+        for page, any_accents in self._pages:
+            text = drop_sentences(
+                text, page.spans, _bare if any_accents else fold_untrimmed, spared
+            )
+            if page.has_old:
+                text = drop_sentences(text, page.spans, old_fold, spared)
+        return text
+
+
+def _bare(sentence: str) -> str:
+    return unaccented(fold_untrimmed(sentence))
 
 
 class _PhrasePage:
@@ -122,6 +162,9 @@ class _PhrasePage:
             self._whole_words[digest] = whole_words and self._whole_words.get(digest, True)
             self.has_old |= not hint
         self._only_whole_words = all(self._whole_words.values())
+
+    def spans(self, folded: str) -> Iterator[Span]:
+        return ((start, end) for start, end, _, _ in self.hits(folded))
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
         for start in range(len(folded)):

@@ -12,12 +12,18 @@ from typing import Any, NamedTuple
 from memcli._core import codec
 from memcli._core.acceptance import KEY as ACCEPTED
 from memcli._core.acceptance import without_stale_mark
-from memcli._core.document import DOCUMENT_KEYS, Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, DOCUMENT_KEYS, Document, entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import FACT_KEYS, WORDING, Erased, id_of, is_erased, text_of
 from memcli._core.history.delta import FactStep, added
 from memcli._core.history.timeline import Record, Skip, Timeline, is_of_a_summary
-from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear
+from memcli._core.history.tombstones import (
+    Tombstone,
+    Tombstones,
+    agent_of,
+    clears_summaries,
+    is_clear,
+)
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.spellings import readings_of
 from memcli._core.summaries import (
@@ -47,8 +53,8 @@ class SummaryEraser:
 
     def __init__(self, tombstones: Tombstones, live: Document) -> None:
         self.erased, self._live = tombstones.erased.of_user, live
-        self._keys = _UnknownKeys(self.erased)
-        self.takes_everything = self._keys.takes_everything
+        self.takes_everything = any(map(clears_summaries, self.erased.own))
+        self._keys = _UnknownKeys(self.erased, self.takes_everything)
         self.text = cache(self._text)
 
     def top_level(self, keys: Document) -> Document:
@@ -78,27 +84,28 @@ class Eraser:
         """The erasers of a user's agents can share one for the `summaries`, to spare work."""
         self._erased, self._live = tombstones.erased, live
         self._summaries = summaries or SummaryEraser(tombstones, live)
-        self._keys = _UnknownKeys(self._erased)
-        self._takes_everything = self._keys.takes_everything
+        self._takes_everything = any(map(is_clear, self._erased.own))
+        self._keys = _UnknownKeys(self._erased, self._takes_everything)
         self.is_mentioned_in = cache(self._erased.is_mentioned_in)
 
     def record(self, record: Record) -> Record:
         delta = record["delta"]
         clean = record.copy()
+        summaries = self._summaries if "agent" in record else self._summaries_of_json_file
         clean["delta"] = {
             "facts": list(map(self._step, delta["facts"])) if self._erased.own else delta["facts"],
-            "before": self._summaries.top_level(delta["before"]),
-            "after": self._summaries.top_level(delta["after"]),
+            "before": summaries.top_level(delta["before"]),
+            "after": summaries.top_level(delta["after"]),
         }
         if "skipped" in record:
-            clean["skipped"] = list(map(self.skip, record["skipped"]))
+            clean["skipped"] = [self.skip(it, summaries) for it in record["skipped"]]
         return clean
 
-    def skip(self, skipped: Skip) -> Skip:
+    def skip(self, skipped: Skip, summaries: SummaryEraser | None = None) -> Skip:
         clean = skipped.copy()
         value = skipped.get("value")
         if is_of_a_summary(skipped) and isinstance(value, str):
-            clean["value"] = self._summaries.text(value)
+            clean["value"] = (summaries or self._summaries).text(value)
             return clean
         texts = [skipped.get("content", ""), *texts_in(value)]
         if self._takes_everything or skipped["id"] in self._erased.by_id or self._has_any(texts):
@@ -125,6 +132,8 @@ class Eraser:
             return raw
         if self._takes_everything:
             return None
+        if self._erased.others and _is_a_facts_file(raw):  # so no other agent's forget is about it
+            return Eraser(Tombstones(self._erased.own, self._erased.salt), self._live).copy(raw)
         try:
             document = codec.parse(raw)
         except UnreadableError:
@@ -172,6 +181,15 @@ class Eraser:
         return fold(text_of(entry)) in map(fold, self._live_texts.get(id_of(entry), ()))
 
     @cached_property
+    def _summaries_of_json_file(self) -> SummaryEraser:
+        """While a custom agent was a JSON file its summaries were its own, so they go with it."""
+        clears = (it for it in self._erased.own if is_clear(it) and agent_of(it) != DEFAULT_AGENT)
+        whole: list[Tombstone] = [{**tombstone, "factsOnly": False} for tombstone in clears]
+        if not whole:
+            return self._summaries
+        return SummaryEraser(Tombstones(whole, self._erased.salt), self._live)
+
+    @cached_property
     def _live_texts(self) -> dict[str, list[str]]:
         texts: dict[str, list[str]] = {}
         for entry in entries_of(self._live):
@@ -192,13 +210,13 @@ class Eraser:
 class _UnknownKeys:
     """Erases from the keys that memcli gives no meaning to."""
 
-    def __init__(self, erased: Tombstones) -> None:
+    def __init__(self, erased: Tombstones, takes_everything: bool) -> None:
         def names_only_a_text(tombstone: Tombstone) -> bool:
             selection: Any = tombstone.get("selection", {})
             is_narrowed = any(map(selection.get, ("terms", "bounds", "without")))
             return "literal" in selection and not is_narrowed
 
-        self.takes_everything = any(map(is_clear, erased.own))
+        self.takes_everything = takes_everything
         self._texts = erased.where(names_only_a_text)
 
     def cleaned(self, holder: Any, live: Any, known: Collection[str]) -> Any:
@@ -214,6 +232,10 @@ class _UnknownKeys:
         ]
         kept = {key: value for key, value in holder.items() if key not in unwanted}
         return type(holder)(kept) if unwanted else holder
+
+
+def _is_a_facts_file(raw: bytes) -> bool:
+    return raw.lstrip().startswith(b"---") or b"\nagent_name:" in raw
 
 
 def age_of(raw: bytes, timeline: Timeline) -> int:

@@ -4,12 +4,12 @@ import heapq
 from collections.abc import Iterator
 from math import inf
 
-from memcli._core.document import Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.history.delta import diff, replay, without_facts
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import AgentPart, Ledger
 from memcli._core.history.timeline import START, Record, start_record
-from memcli._core.history.tombstones import DEFAULT_AGENT, Tombstone
+from memcli._core.history.tombstones import Tombstone
 
 
 def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = inf) -> Ledger:

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.facts import Erased
 from memcli._core.history.digests import OLD
 from memcli._core.history.timeline import START, Record, WriterKind
-from memcli._core.history.tombstones import DEFAULT_AGENT, NOT_HELD, UNTIL_RELEASED, Tombstone
+from memcli._core.history.tombstones import NOT_HELD, UNTIL_RELEASED, Tombstone
 
 # Format 1 wrote this in place of each erased value.
 _MARKER = "⟦forgotten⟧"

@@ -3,16 +3,18 @@
 The records stay, with who did what when, so that an older write can still be merged.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import Any
 
 from memcli._core.codec import dump_sorted
 from memcli._core.document import Document, entries_of
 from memcli._core.facts import FACT_KEYS, Erased, id_of, is_erased, text_of
 from memcli._core.history.delta import FactStep
-from memcli._core.history.ledger import Ledger, as_others_see
-from memcli._core.history.timeline import PRUNED, Record, Skip, is_of_a_summary, is_own
+from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
+from memcli._core.history.timeline import PRUNED, Record, Skip, dates_of, is_of_a_summary, is_own
 from memcli._core.history.tombstones import agent_of
 from memcli._core.side_texts import side_texts_of, texts_in
 from memcli._core.times import parse_time
@@ -21,39 +23,37 @@ _NO_TEXTS = ("version", "updatedAt")
 
 
 class Pruner:
-    """Erases from the records up to a `moment` whatever the memory has not had since.
+    """Erases from old records whatever the memory has not had since.
 
-    `records` are one agent's view of history, and `latest` is what they end in.
+    `later` has the records after those, as one agent sees them, and `latest` is what they end in.
     """
 
-    def __init__(self, moment: str, records: Sequence[Record], latest: Document) -> None:
-        self._moment = parse_time(moment) or 0
-        later = [record["delta"] for record in records if not self._is_old(record)]
-        steps = [step for delta in later for step in delta["facts"] if "before" in step]
+    def __init__(self, later: Sequence[Record], latest: Document) -> None:
+        deltas = [record["delta"] for record in later]
+        steps = [step for delta in deltas for step in delta["facts"] if "before" in step]
         self._kept: dict[str, set[str]] = defaultdict(set)  # by id
         for entry in (*entries_of(latest), *(step["before"] for step in steps)):
             self._kept[id_of(entry)].update(_texts_of(entry))
-        tops = ({**latest, "facts": None}, *(delta["before"] for delta in later))
+        tops = ({**latest, "facts": None}, *(delta["before"] for delta in deltas))
         self._kept_values = {dump_sorted(value) for top in tops for value in _leaves(top)}
         # What it has erased so far.
         self.of_facts: set[tuple[str, ...]] = set()
         self.of_summaries: set[bytes] = set()
 
-    def record(self, record: Record, with_facts: bool = True) -> Record:
-        if not self._is_old(record):
-            return record
-        delta, clean = record["delta"], record.copy()
-        clean["delta"] = {
-            "facts": list(map(self._step, delta["facts"])) if with_facts else delta["facts"],
-            "before": self._value(delta["before"]),
-            "after": self._value(delta["after"]),
-        }
-        if "skipped" in record:
-            clean["skipped"] = [self._skip(skipped, with_facts) for skipped in record["skipped"]]
-        return clean
+    def record(self, record: Record, with_facts: bool, with_summaries: bool) -> Record:
+        def skip(skipped: Skip) -> Skip:
+            is_wanted = with_summaries if is_of_a_summary(skipped) else with_facts
+            return self._skip(skipped) if is_wanted else skipped
 
-    def _is_old(self, record: Record) -> bool:
-        return (parse_time(record["time"]) or 0) <= self._moment
+        clean = record.copy()
+        delta = clean["delta"] = record["delta"].copy()
+        if with_facts:
+            delta["facts"] = list(map(self._step, delta["facts"]))
+        if with_summaries:
+            delta["before"], delta["after"] = map(self._value, (delta["before"], delta["after"]))
+        if "skipped" in record:
+            clean["skipped"] = list(map(skip, record["skipped"]))
+        return clean
 
     def _step(self, step: FactStep) -> FactStep:
         clean = step.copy()
@@ -72,45 +72,58 @@ class Pruner:
         self.of_summaries.add(raw)
         return PRUNED
 
-    def _skip(self, skipped: Skip, with_facts: bool) -> Skip:
-        is_summary = is_of_a_summary(skipped)
-        if not (is_summary or with_facts):
-            return skipped
+    def _skip(self, skipped: Skip) -> Skip:
         clean = skipped.copy()
         texts = {*texts_in([clean.pop("content", None), clean.pop("value", None)])} - {""}
         if (field := skipped.get("field", "")).startswith("metadata."):
             clean["field"], texts = "metadata", texts | {field.partition(".")[2]}
-        if is_summary:
+        if is_of_a_summary(skipped):
             self.of_summaries.update(map(dump_sorted, texts))
         elif lost := texts - self._kept[skipped["id"] or ""]:
             self.of_facts.add((skipped["id"] or "", *sorted(lost)))
         return clean
 
 
-def pruned(ledger: Ledger, agent: str, moment: str) -> Ledger:
-    """Prune one agent's facts, and the summaries that it shares with the others."""
-    part = ledger.load_parts[agent]() if agent in ledger.load_parts else None
-    view = [r if agent_of(r) == agent else as_others_see(r) for r in ledger.records]
-    view += part.json_records if part else ()
-    pruner = Pruner(moment, view, ledger.latest_document(agent))
-    if part:
-        json_records = list(map(pruner.record, part.json_records))
-        ledger = ledger.with_parts({agent: part._replace(json_records=json_records)})
-    return ledger.with_records([pruner.record(r, agent_of(r) == agent) for r in ledger.records])
+def count_until(records: Sequence[Record], moment: str, now: str | None) -> int:
+    """How many of the records were made up to the `moment`, as it looked at the time `now`."""
+    return bisect_right(dates_of(records, parse_time(now) or inf), parse_time(moment) or 0)
+
+
+def pruned(ledger: Ledger, prune: Record) -> Ledger:
+    """Erase what a `prune` takes: its agent's facts, and maybe the summaries that all share."""
+    agent, records = agent_of(prune), ledger.records
+    part = ledger.load_parts[agent]() if agent in ledger.load_parts else AgentPart([], [])
+    end, json_end = _count_pruned(records, prune), _count_pruned(part.json_records, prune)
+    later = [r if agent_of(r) == agent else as_others_see(r) for r in records[end:]]
+    pruner = Pruner([*part.json_records[json_end:], *later], ledger.latest_document(agent))
+    if part.json_records:
+        old = [pruner.record(record, True, True) for record in part.json_records[:json_end]]
+        part = part._replace(json_records=[*old, *part.json_records[json_end:]])
+        ledger = ledger.with_parts({agent: part})
+    with_summaries = not prune.get("factsOnly")
+    old = [pruner.record(r, agent_of(r) == agent, with_summaries) for r in records[:end]]
+    return ledger.with_records([*old, *records[end:]])
 
 
 def oldest_whole_revision(records: Sequence[Record]) -> int:
     """The first revision of which history still has every text that was not forgotten."""
-    own = (parse_time(r["prunes"]) or 0 for r in records if "prunes" in r and is_own(r))
-    moment = max(own, default=None)
+    prunes = [record for record in records if "prunes" in record and is_own(record)]
+    furthest = max(reversed(prunes), key=lambda record: record["prunes"], default=None)
+    end = max((_count_pruned(records, it) for it in (furthest, *prunes[-1:]) if it), default=0)
+    for position in reversed(range(len(records))):
+        delta = records[position]["delta"]
+        has_lost_a_fact = position < end and any(is_erased(s.get("before")) for s in delta["facts"])
+        if has_lost_a_fact or PRUNED in _leaves(delta["before"]):
+            return records[position]["revision"]
+    return records[0]["revision"]
 
-    def has_lost_a_text(record: Record) -> bool:
-        if PRUNED in _leaves(record["delta"]["before"]):
-            return True
-        is_old = moment is not None and (parse_time(record["time"]) or 0) <= moment
-        return is_old and any(is_erased(step.get("before")) for step in record["delta"]["facts"])
 
-    return next(filter(has_lost_a_text, reversed(records)), records[0])["revision"]
+def _count_pruned(records: Sequence[Record], prune: Record) -> int:
+    """How many of the records a `prune` has taken for old. It may not be among them."""
+    ids = [record["id"] for record in records]
+    if prune["id"] not in ids:
+        return count_until(records, prune["prunes"], None)
+    return count_until(records[: ids.index(prune["id"])], prune["prunes"], prune["time"])
 
 
 def _texts_of(entry: Any) -> set[str]:

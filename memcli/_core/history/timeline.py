@@ -1,7 +1,8 @@
 """History as data: the records of commits, and the documents and tombstones that follow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal, NotRequired, TypedDict
 
 from memcli._core.document import Document
@@ -9,6 +10,7 @@ from memcli._core.history.delta import Delta, replay
 from memcli._core.history.digests import Salt
 from memcli._core.history.tombstones import Tombstone, Tombstones, standing
 from memcli._core.summaries import GROUPS
+from memcli._core.times import parse_time
 
 START, EXPIRE = "start", "expire"
 # In place of a pruned summary. A blank would pass for one that an older write may fill again.
@@ -66,8 +68,11 @@ class Marks(TypedDict, total=False):
     reverses: Reversed
     unlogged: bool  # it restores a backup whose log this history does not have
     prunes: str  # the texts that left the memory up to this time are erased
+    factsOnly: bool  # it prunes none of the summaries that a user's agents share
+    batch: str  # names an erasure of many memories, in each one's record
     to: int  # it goes back to this revision
     releases: int
+    releasesBatches: list[str]  # it ends the holds of these forgets, in whichever agent
     holder: str  # the agent whose holds it releases, if that is another one
 
 
@@ -188,6 +193,27 @@ def start_record(revision: int, time: str, agent: str | None) -> Record:
         "delta": {"facts": [], "before": {}, "after": {}},
     }
     return record if agent is None else {**record, "agent": agent}
+
+
+def dates_of(records: Sequence[Record], now: float) -> list[float]:
+    """When each record was made, as far as can be told: a clock may have been set back.
+
+    No record is older than the one before it. One that is dated after `now` counts as made just
+    before the next.
+    """
+    times = [parse_time(record["time"]) or 0 for record in records]
+    for position in reversed(range(len(times))):
+        if times[position] > now:
+            times[position] = times[position + 1] if position + 1 < len(times) else now
+    return list(accumulate(times, max))
+
+
+def is_by(actor: str | None, record: Record) -> bool:
+    """Whether `--actor` selects it. With None, every record is selected."""
+    # An adapter commits under one name for the model and for a person at deer-flow's interface.
+    if actor == ACTOR and record["writer"] == "person":
+        return False
+    return actor in (None, record["actor"])
 
 
 def is_own(record: Record) -> bool:

@@ -4,14 +4,12 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from functools import cached_property
 from typing import Any, Final, Literal, NamedTuple, NotRequired, TypedDict
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.facts import RawFact, conversation_of, id_of, text_of
-from memcli._core.history.digests import Phrase, PhraseBook, Salt, old_fold
+from memcli._core.history.digests import Phrase, PhraseBook, Salt, Sought
 from memcli._core.selectors import Selector, terms_of, within
 from memcli._core.side_texts import side_texts_of, without_side_texts
-from memcli._text.folding import drop_sentences, phrase_of
-
-# deer-flow 2.1's name for a user's main agent. A JSON file's history knows no other.
-DEFAULT_AGENT = "__default__"
+from memcli._text.folding import phrase_of
 
 NOT_HELD: Final = "not held"
 UNTIL_RELEASED: Final = "released"
@@ -44,6 +42,8 @@ class Selection(TypedDict):
     without: NotRequired[list[str]]
     literal: NotRequired[Phrase]
     words: NotRequired[bool]  # the literal counts only as whole words
+    plurals: NotRequired[list[Phrase]]  # which count as the literal
+    anyAccents: NotRequired[bool]  # the literal also counts with accents
 
 
 class Tombstone(TypedDict):
@@ -61,6 +61,10 @@ class Tombstone(TypedDict):
     erased: NotRequired[bool]  # it comes from `forget`
     phrases: NotRequired[dict[str, Phrase]]  # by key, to find the text in summaries
     reached: NotRequired[list[str]]  # facts that stay, but lose a side text or an old wording
+    factsOnly: NotRequired[bool]  # a clear that leaves the summaries which a user's agents share
+    released: NotRequired[bool]  # an import or a restore may bring back what it erased
+    batch: NotRequired[str]  # names a forget over all of a user's agents, in each one's tombstones
+    forLaterAgents: NotRequired[bool]  # it also counts for each agent that has none of its batch
 
 
 def digested(selector: Selector, salt: Salt) -> Selection:
@@ -70,6 +74,10 @@ def digested(selector: Selector, salt: Salt) -> Selection:
         selection["without"] = sorted(map(salt.of_text, selector.without))
     if needle := selector.needle:
         selection["literal"], selection["words"] = salt.of_phrase(needle.folded), needle.whole_words
+        if needle.plurals:
+            selection["plurals"] = list(map(salt.of_phrase, needle.plurals))
+        if needle.ignores_accents:
+            selection["anyAccents"] = True
     return selection
 
 
@@ -95,6 +103,24 @@ def is_clear(tombstone: Tombstone) -> bool:
     return tombstone.get("selection") == {"terms": [], "bounds": {}}
 
 
+def clears_summaries(tombstone: Tombstone) -> bool:
+    return is_clear(tombstone) and not tombstone.get("factsOnly")
+
+
+def for_later_agents(
+    tombstones: Iterable[Tombstone], known: Iterable[Tombstone] = ()
+) -> list[Tombstone]:
+    """Those that an agent takes over. Its `known` ones show which forgets have reached it."""
+    passing = [tombstone.copy() for tombstone in tombstones if tombstone.get("forLaterAgents")]
+    if not passing:
+        return []
+    for tombstone in passing:  # an id means nothing in another agent's memory
+        tombstone.pop("ids", None)
+        tombstone.pop("reached", None)
+    batches = {tombstone.get("batch") for tombstone in known}
+    return [it for it in passing if it["batch"] not in batches and any(map(it.get, _NAMING))]
+
+
 class Tombstones:
     """One agent's tombstones, indexed for looking things up.
 
@@ -108,7 +134,8 @@ class Tombstones:
     @classmethod
     def of(cls, agent: str, tombstones: list[Tombstone], salt: Salt) -> "Tombstones":
         own = [tombstone for tombstone in tombstones if agent_of(tombstone) == agent]
-        return cls(own, salt, [other for other in tombstones if agent_of(other) != agent])
+        others = [other for other in tombstones if agent_of(other) != agent]
+        return cls([*for_later_agents(others, known=own), *own], salt, others)
 
     def __add__(self, other: "Tombstones") -> "Tombstones":
         return Tombstones(self.own + other.own, self.salt, [*self.others, *other.others])
@@ -148,14 +175,19 @@ class Tombstones:
 
     @cached_property
     def forgotten(self) -> "Tombstones":
-        """The forgets that name something, and do not merely stop writes that were under way."""
+        """The unreleased forgets that name something, and do more than stop writes under way."""
 
         def names_something(tombstone: Tombstone) -> bool:
             if "selection" in tombstone:
                 return tombstone["until"] != NOT_HELD
             return not tombstone.keys().isdisjoint(("ids", "texts", "reached"))
 
-        return self.erased.where(names_something)
+        return self.unreleased.where(names_something)
+
+    @cached_property
+    def unreleased(self) -> "Tombstones":
+        """The forgets that keep their texts out of an import or a restore."""
+        return self.erased.where(lambda tombstone: not tombstone.get("released"))
 
     def erased_for(self, base: int) -> "Tombstones":
         """The forgets that bear on what a writer brings from revision `base`."""
@@ -213,9 +245,7 @@ class Tombstones:
 
     def cleaned(self, summary: str, spared: Container[str] = ()) -> str:
         """The summary without the sentences that mention an erased text, unless `spared`."""
-        book = self._everything
-        summary = drop_sentences(summary, book.spans, spared=spared) if book else summary
-        return drop_sentences(summary, book.spans, old_fold, spared) if book.has_old else summary
+        return self._everything.without_sentences(summary, spared)
 
     def trimmed(self, entry: Any, accepted: Sequence[Any] = ()) -> Any:
         """The fact without forgotten side texts, but for those of an `accepted` version."""
@@ -229,13 +259,14 @@ class Tombstones:
         return without_side_texts(entry, is_unwanted)
 
     @cached_property
-    def _by_literal(self) -> dict[str | None, list[Tombstone]]:
-        """Index the tombstones of `--match` by their literal's digest, or None. Newest first."""
-        found: dict[str | None, list[Tombstone]] = {None: []}
-        for tombstone in reversed(self.own):
-            if selection := tombstone.get("selection"):
-                digest = selection["literal"][0] if "literal" in selection else None
-                found.setdefault(digest, []).append(tombstone)
+    def _by_literal(self) -> dict[tuple[str, bool] | None, list[Tombstone]]:
+        """Index the selections by how their literal is found, or else by None. Newest first."""
+        found: dict[tuple[str, bool] | None, list[Tombstone]] = {None: []}
+        for tombstone in (it for it in reversed(self.own) if it.get("selection")):
+            if "literal" not in tombstone["selection"]:
+                found[None].append(tombstone)
+            for sought in self._literals_of([tombstone]):
+                found.setdefault((sought.phrase[0], sought.any_accents), []).append(tombstone)
         return found
 
     @cached_property
@@ -246,7 +277,7 @@ class Tombstones:
     def _everything(self) -> PhraseBook:
         tombstones = self.of_user.own
         texts = [
-            (tombstone.get("salt", self.salt.value), phrase, True)
+            Sought(tombstone.get("salt", self.salt.value), phrase, whole_words=True)
             for tombstone in tombstones
             for phrase in tombstone.get("phrases", {}).values()
         ]
@@ -256,15 +287,19 @@ class Tombstones:
     def _digests(self) -> set[str]:
         return {phrase[0] for own in self.own for phrase in own.get("phrases", {}).values()}
 
-    def _literals_of(self, tombstones: list[Tombstone]) -> Iterator[tuple[str, Phrase, bool]]:
+    def _literals_of(self, tombstones: list[Tombstone]) -> Iterator[Sought]:
         for tombstone in tombstones:
             if (selection := tombstone.get("selection")) and "literal" in selection:
                 salt = tombstone.get("salt", self.salt.value)
-                yield salt, selection["literal"], selection.get("words", False)
+                how = selection.get("words", False), selection.get("anyAccents", False)
+                for phrase in (selection["literal"], *selection.get("plurals", ())):
+                    yield Sought(salt, phrase, *how)
 
     def _with_literal_in(self, text: str) -> Iterator[Tombstone]:
-        for digest, is_whole in sorted(self._literals.found_in(text)) if self._literals else ():
-            tombstones = self._by_literal[digest]
+        if not self._literals:
+            return
+        for digest, any_accents, is_whole in sorted(self._literals.found_in(text)):
+            tombstones = self._by_literal[digest, any_accents]
             yield from (s for s in tombstones if is_whole or not s["selection"].get("words"))
 
     def _selecting(self, fact: RawFact, tombstones: Iterable[Tombstone]) -> Tombstone | None:
@@ -283,6 +318,7 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     """The tombstones after these records, which set some, cancel some, and end some holds."""
     made = [tombstone for record in records for tombstone in record.get("tombstones", ())]
     released = {(r.get("holder", agent_of(r)), r["releases"]) for r in records if "releases" in r}
+    batches = {batch for record in records for batch in record.get("releasesBatches", ())}
     revivals: dict[str, dict[str, int]] = {}
     for record in (record for record in records if "revives" in record):
         revived = revivals.setdefault(agent_of(record), {})
@@ -290,9 +326,9 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     left = []
     for tombstone in (*tombstones, *made):
         revived = revivals.get(agent := agent_of(tombstone), {})
-        if released and (agent, tombstone["revision"]) in released:
-            tombstone = {**tombstone, "until": NOT_HELD}
-            tombstone.pop("conversations", None)
+        is_released = released and (agent, tombstone["revision"]) in released
+        if is_released or (batches and tombstone.get("batch") in batches):
+            tombstone = _released(tombstone)
         if not revived.keys().isdisjoint([*tombstone.get("ids", ()), *tombstone.get("texts", ())]):
             tombstone, before = _without_revived(tombstone, revived), tombstone
             left += _for_older_summaries(before, tombstone)
@@ -301,10 +337,17 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     return left
 
 
+def _released(tombstone: Tombstone) -> Tombstone:
+    ended: Tombstone = {**tombstone, "until": NOT_HELD}
+    ended.pop("conversations", None)
+    return {**ended, "released": True} if tombstone.get("erased") else ended
+
+
 def _for_older_summaries(before: Tombstone, after: Tombstone) -> list[Tombstone]:
     """Keep the phrases of a text that is added again: its erased sentences stay out."""
     lost = {key: p for key, p in before.get("phrases", {}).items() if key not in after["phrases"]}
-    origin: Any = {key: before.get(key) for key in ("revision", "agent", "salt") if key in before}
+    lasting = ("revision", "agent", "salt", "released", "batch")
+    origin: Any = {key: before.get(key) for key in lasting if key in before}
     return [origin | {"until": NOT_HELD, "erased": True, "phrases": lost}] if lost else []
 
 

@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 
 from memcli._core.facts import id_of, source_of
 from memcli._core.history.timeline import WriterKind
-from memcli._core.history.tombstones import Tombstone, Tombstones, is_clear, is_holding
+from memcli._core.history.tombstones import (
+    Tombstone,
+    Tombstones,
+    clears_summaries,
+    is_clear,
+    is_holding,
+)
 
 
 class Writer(NamedTuple):
@@ -50,9 +56,14 @@ class WriteFilter:
         return self.erased.trimmed(entry, accepted)
 
     def clearing(self) -> Tombstone | None:
-        """A clear since the base, through any agent. One that erased comes first."""
-        later = self.later.of_user
-        return next(filter(is_clear, reversed(later.own + later.erased.own)), None)
+        """A clear since the base that stops this write's summaries. One that erased comes first.
+
+        A clear of one agent's facts stops those that a model has made of that agent's conversation.
+        """
+        clears = self.later.of_user.where(clears_summaries)
+        if self.writer.kind != "person":
+            clears += self.later.where(is_clear)
+        return next(reversed(clears.own + clears.erased.own), None)
 
 
 def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) -> WriteFilter:

@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State, skip, stopped
+from memcli._core.changes.importing import last_erasure_of_summaries
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, is_bookkeeping
 from memcli._core.errors import Notice
@@ -27,7 +28,7 @@ from memcli._core.facts import (
 )
 from memcli._core.history.delta import ABSENT, FieldPath, keyed
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import Tombstone, is_clear
+from memcli._core.history.tombstones import Tombstone
 from memcli._core.history.write_filter import WriteFilter, Writer, filter_for
 from memcli._core.summaries import (
     summaries_of,
@@ -36,7 +37,6 @@ from memcli._core.summaries import (
     with_section,
     with_summaries,
 )
-from memcli._core.times import parse_time
 from memcli._text.folding import sentences_of
 
 Index = dict[Hashable, Any]
@@ -302,10 +302,8 @@ def _erasure_after(state: State, edit: Document, name: str) -> Tombstone | None:
 
     On the folder, a commit by the host can hide that a backup was put back just before it.
     """
-    tombstone = next(filter(is_clear, reversed(state.tombstones.erased.of_user.own)), None)
-    record = tombstone and state.timeline.newest(lambda r: r["revision"] == tombstone["revision"])
-    if state.agent is None or not record:
+    if state.agent is None:
         return None
+    tombstone, erased_at = last_erasure_of_summaries(state)
     theirs, ours = updated_at(edit, name), updated_at(state.document, name)
-    erased_at = parse_time(record["time"]) or 0
     return tombstone if theirs and ours and theirs < erased_at <= ours else None

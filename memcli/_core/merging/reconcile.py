@@ -4,7 +4,6 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
-from memcli._core.changes.importing import forgotten_among
 from memcli._core.changes.operations import identity
 from memcli._core.document import Document, empty_document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import Notice
@@ -16,6 +15,7 @@ from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writ
 from memcli._core.merging.merge import admitted_summaries, side_texts_dropped
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.messages import listed
 from memcli._core.summaries import summaries_of, summary_field
 from memcli._core.times import parse_time
 
@@ -49,7 +49,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
     elif accept:
-        back = forgotten_among(state, facts_of(document), summaries_of(document))
+        back = _forgotten_in(state, document)
         change = Change("accept", document, notices=back, returning=Returning.REVIVES)
     elif folder and folder.restored_to is not None:
         how = f"was put back as it was in revision {folder.restored_to}"
@@ -101,7 +101,7 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
     """A person has put back the memory of revision `base`. Only what was forgotten stays out."""
     base = _dated(state, document) if base is None else base
     # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
-    erased = state.tombstones.erased
+    erased = state.tombstones.unreleased
     later = erased.where(lambda it: it["until"] != NOT_HELD) if base is None else erased.after(base)
     return restored_without(state, document, later)
 
@@ -109,6 +109,20 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
 def restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
     write_filter = WriteFilter(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
     return Change("restore", *_passed(state, document, write_filter), returning=Returning.REVIVES)
+
+
+def _forgotten_in(state: State, document: Document) -> list[Notice]:
+    """Warn that a file which is taken as it is has forgotten texts, as a person may not know."""
+    erased, summaries = state.tombstones.forgotten, summaries_of(document)
+    back = [
+        id_of(f) for f in facts_of(document) if erased.matching(f) or erased.trimmed(f) is not f
+    ]
+    back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
+    message = (
+        f"this brings back what was forgotten, in {listed(back, 20)}. "
+        "If it is to stay out, `memcli forget` it again."
+    )
+    return [Notice("was_forgotten", message)] if back else []
 
 
 def _restored_folder(state: State, document: Document, arrival: Arrival) -> Change:
@@ -120,7 +134,7 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
     is_known = own and last and own["digest"] == arrival.digest
     if is_known and last and summaries in (None, last.get("summaries")):
         return restored(state, document, base)
-    erased = state.tombstones.erased
+    erased = state.tombstones.unreleased
     forgotten = erased.where(lambda it: it["revision"] > base or it["until"] == UNTIL_RELEASED)
     return restored_without(state, document, forgotten)
 

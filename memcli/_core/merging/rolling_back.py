@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, stopped
 from memcli._core.changes.echoes import Removed, dropped_notices, echoes_in, without_echoes
 from memcli._core.document import entries_of, facts_of
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import id_of, is_erased, text_of
+from memcli._core.facts import id_of, is_erased, source_of, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.delta import Delta
+from memcli._core.history.delta import Delta, keyed
 from memcli._core.history.timeline import (
     ACTOR,
     OUTSIDE_WRITER,
@@ -19,12 +19,13 @@ from memcli._core.history.timeline import (
     Record,
     Reversed,
     Skip,
+    is_by,
     is_erasure,
     is_own,
 )
 from memcli._core.history.tombstones import is_clear
 from memcli._core.history.write_filter import PERSON, filter_for
-from memcli._core.merging.merge import Rules, merge, with_present_versions
+from memcli._core.merging.merge import Rules, differs, merge, with_present_versions
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.undoing import undone_by
 from memcli._core.messages import count_of, listed, memcli_line
@@ -47,9 +48,7 @@ class Writes(NamedTuple):
     actor: str | None = None
 
     def includes(self, record: Record) -> bool:
-        # An adapter commits under one name for the model and for a person at deer-flow's interface.
-        is_a_persons = self.actor == ACTOR and record["writer"] == "person"
-        return self.actor in (None, record["actor"]) and not is_a_persons
+        return is_by(self.actor, record)
 
 
 def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Change:
@@ -63,6 +62,8 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     if with_summaries:
         reverses["summaries"] = rollback.reverse("summaries")
     dropped = rollback.leave_out_what_people_removed()
+    if writes.actor is not None:
+        dropped += rollback.keep_what_people_typed()
 
     notices = [Notice(CANNOT_TELL, doubt) for doubt in unknown]
     notices += [*dropped, *_forgets_stay(wanted), *_of_outside_writes(state, writes, wanted)]
@@ -163,6 +164,21 @@ class _Rollback:
         self.document = without_echoes({**self.document, "facts": facts}, echoes, state.time)
         return dropped_notices(state, [echo._replace(is_exact=False) for echo in echoes])
 
+    def keep_what_people_typed(self) -> list[Notice]:
+        """An outside write mixes a model's work with a person's. Only `manual` facts show whose."""
+        typed: set[str] = set()
+        for record in self._window:
+            if id(record) in self._chosen and record.get("outside"):
+                delta = record["delta"]
+                written = [*deltas.added(delta), *(new for _, new in deltas.reworded(delta))]
+                typed.update(id_of(fact) for fact in written if _is_manual(fact))
+        present, result = keyed(entries_of(self._state.document), entries_of(self.document))
+        kept = {key: it for key, it in present.items() if id_of(it) in typed and _is_manual(it)}
+        spared = [id_of(fact) for key, fact in kept.items() if differs(fact, result.get(key))]
+        self.document = {**self.document, "facts": list({**result, **kept}.values())}
+        message = f"a person wrote {listed(spared)}, by its source `manual`, so that stays"
+        return [Notice("skipped", message)] if spared else []
+
     def skipped(self) -> list[Skip]:
         """Each once, though several runs may have met it."""
         return list({(s["id"], s.get("field"), s["reason"]): s for s in self._skipped}.values())
@@ -183,6 +199,10 @@ class _Rollback:
                 for old in (*deltas.deleted(record["delta"]), *reworded):
                     if type(old) is dict and not is_erased(old) and fold(text_of(old)) not in texts:
                         yield Removed(old, live.get(id_of(old), ""))
+
+
+def _is_manual(entry: Any) -> bool:
+    return type(entry) is dict and source_of(entry) == "manual"
 
 
 def _clears_taken_back(window: list[Record]) -> set[int]:
@@ -230,7 +250,7 @@ def _of_outside_writes(state: State, writes: Writes, wanted: list[Record]) -> li
     if outside and writes.actor:
         message = (
             f"this reverses {count_of(len(outside), 'write')} that did not use memcli, with "
-            "whatever a person changed in them: memcli cannot tell that from the model's work."
+            "whatever a person deleted or changed in them, unless its source is `manual`."
         )
         notices.append(Notice(CANNOT_TELL, message))
     first = next(filter(is_own, _commits_since(state, writes.since)), None)

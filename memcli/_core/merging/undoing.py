@@ -6,11 +6,12 @@ from memcli._core.changes.change import Change, Returning, State
 from memcli._core.changes.expiry import unexpired
 from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
+from memcli._core.facts import id_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import EXPIRE, START, Part, Record, is_erasure, is_own
 from memcli._core.history.tombstones import agent_of, how_to_name
 from memcli._core.history.write_filter import PERSON
-from memcli._core.merging.merge import Merged, merge, rules_for
+from memcli._core.merging.merge import Merged, differs, merge, rules_for
 from memcli._core.messages import listed
 from memcli._core.times import Point, format_time, local_time, parse_time
 
@@ -32,6 +33,7 @@ def undo(state: State, revision: int | None) -> Change:
     if record["command"] == START:
         raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
     state.require_texts_of(revision - 1)
+    notices = _passing_over(state, record) if is_the_last else []
     after = state.document_at(revision)
     before = deltas.replay(after, [record["delta"]], backwards=True)
     document, skipped, _ = _reversed(state, after, before)
@@ -45,7 +47,7 @@ def undo(state: State, revision: int | None) -> Change:
     if record["command"] == EXPIRE:
         document = unexpired(document, state.now)
     # With nothing left to reverse, the default still has to get past this revision.
-    change = Change("undo", document, skipped, returning=Returning.REVIVES)
+    change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     change = change.recorded_if((skipped or is_the_last) and revision not in _undone(state))
     return change._replace(marks={"undoes": revision}, details={"undoes": revision})
 
@@ -79,6 +81,35 @@ def undone_by(records: Sequence[Record], part: Part) -> set[int]:
         if "reverses" in record and (part == "summaries" or is_own(record)):
             undone.update(record["reverses"][part])
     return undone
+
+
+def _passing_over(state: State, command: Record) -> list[Notice]:
+    """Name the changes after the last `command`. Raise if another program's met the same facts."""
+    undone, own_ids = _undone(state), _ids_in(command)
+    later = [
+        record
+        for record in state.timeline.after(command["revision"])
+        if (record.get("outside") or record["command"] == EXPIRE)
+        and not (record["revision"] in undone or deltas.is_empty(record["delta"]))
+    ]
+    for record in later:
+        if record.get("outside") and (ids := sorted(own_ids & _ids_in(record))):
+            theirs, ours = record["revision"], command["revision"]
+            raise ConflictError(
+                f"the last command is revision {ours}, but another program has changed "
+                f"{listed(ids)} since, in revision {theirs}. Say which to reverse: "
+                f"`memcli undo {theirs}` or `memcli undo {ours}`."
+            )
+    names = [f"revision {record['revision']} ({record['actor']})" for record in later]
+    message = f"this undoes the last command, revision {command['revision']}, and not the later"
+    return [Notice("passed_over", f"{message} {listed(names)}.")] if later else []
+
+
+def _ids_in(record: Record) -> set[str]:
+    """The facts that it added, changed or deleted. One that only moved is none of those."""
+    delta = record["delta"]
+    changed = (new for old, new in deltas.updated(delta) if differs(old, new))
+    return set(map(id_of, (*deltas.added(delta), *deltas.deleted(delta), *changed))) - {""}
 
 
 def _same_second(state: State, point: Point) -> list[Notice]:

@@ -6,10 +6,9 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from memcli._core import codec
-from memcli._core.document import as_document, entries_of
+from memcli._core.document import DEFAULT_AGENT, as_document, entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import ids_of
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._disk import fs
 from memcli._disk.index_place import INDEX_FOLDER, index_in
 from memcli._disk.ownership import backup_of, names_in

@@ -15,6 +15,7 @@ from memcli._core.codec import MAX_DEPTH, ExactNumber
 from memcli._core.errors import DamageError
 from memcli._core.facts import RawFact, as_text
 from memcli._core.host_facts import Stored, title_for
+from memcli._core.messages import quoted
 from memcli._disk import yaml_text
 from memcli._disk.folder.bucket import FACT_ID, Bucket
 from memcli._disk.yaml_text import UnquotedTime, YamlError
@@ -58,11 +59,14 @@ def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
         raise DamageError("its name is not a fact's id", "misplaced")
 
     flaws, of_place = codec.encoding_flaws(raw), _place_flaws(bucket, name, stated)
+    right = host_facts.accepted(stored)
     for kind, what, key in (*_form_flaws(text, frame), *of_place, *_value_flaws(stored, unquoted)):
         found = key and re.search(rf"^{key}\s*:", unified, re.M)
         line = unified.count("\n", 0, found.start()) + 1 if found else 1
         flaws.append(DamageError(what, kind, line))
-    return FactFile(host_facts.to_fact(host_facts.accepted(stored)), stated.get("user_id"), flaws)
+        if key:
+            flaws[-1].action = _action_for(key, right, bucket.agent)
+    return FactFile(host_facts.to_fact(right), stated.get("user_id"), flaws)
 
 
 def salvage(raw: bytes, encoding: str | None, base_for: Callable[[Any], RawFact]) -> RawFact | None:
@@ -109,6 +113,13 @@ def _body(text: str) -> Stored:
     title = lines.pop(0)[2:] if lines and lines[0].startswith("# ") else ""
     content = "\n".join(lines).strip()
     return {"content": content, "title": title_for(title) or title_for(content)}
+
+
+def _action_for(key: str, right: Stored, agent: str) -> str:
+    value = agent if key == "agent_name" else host_facts.to_stored(right).get(key)
+    if value is None:
+        return "it is taken out"
+    return f"it is {quoted(codec.dump_line(value).decode())} now"
 
 
 def _form_flaws(text: str, frame: re.Match[str]) -> Iterator[tuple[str, str, str]]:

@@ -17,13 +17,13 @@ from typing import Any
 import orjson
 
 from memcli._core import codec
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact
-from memcli._core.history.tombstones import DEFAULT_AGENT
 from memcli._core.host_facts import to_fact, to_stored
 from memcli._disk import databases, fs, index_place, locate
 from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
-from memcli._disk.locate import Located
+from memcli._disk.reach import Reach
 
 _PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -251,12 +251,12 @@ def _identity(database: sqlite3.Connection, number: int) -> tuple[int, str] | No
 
 
 @contextmanager
-def erased_at_the_end(home: str, only: Located, warn: Warn) -> Iterator[None]:
+def erased_at_the_end(reach: Reach, warn: Warn) -> Iterator[None]:
     """For a `forget` on many memories: wipe the index once, since that rewrites all of it."""
-    path = index_place.index_in(home)
+    path = index_place.index_in(reach.home)
     try:
         with _warning_of_trouble(path, warn), suppress(UnreadableError):  # the purge removes it
-            _drop_rows_without_memory(home, only)
+            _drop_rows_without_memory(reach)
         yield
     finally:
         with _warning_of_trouble(path, warn):
@@ -272,9 +272,10 @@ def _warning_of_trouble(index: str, warn: Warn) -> Iterator[None]:
         warn(Notice("erasing_unfinished", f"{index}: {message}"))
 
 
-def _drop_rows_without_memory(home: str, only: Located) -> None:
+def _drop_rows_without_memory(reach: Reach) -> None:
     """Delete the rows of deleted agents, which the host leaves."""
-    rows = databases.index_rows(index_place.index_in(home), only)
+    home = reach.home
+    rows = databases.index_rows(index_place.index_in(home), reach.includes)
     for user, agent in {(row.user, row.agent) for row in rows}:
         root = os.path.join(home, "users", locate.user_folder(user)) if user else home
         bucket = Bucket(os.path.join(root, locate.FILE_NAME), agent or DEFAULT_AGENT)

@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from memcli._core.document import Document
+from memcli._core.document import DEFAULT_AGENT, Document
 from memcli._core.errors import InvalidError, Notice, Warn
 from memcli._core.history.erasure import Eraser
-from memcli._core.history.tombstones import DEFAULT_AGENT
-from memcli._disk import fs, ownership
+from memcli._disk import fs, index_place, ownership
 from memcli._disk.folder import journal
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import bring_in_line, orphans
@@ -20,7 +19,7 @@ from memcli._disk.folder.manifest import Manifest
 from memcli._disk.folder.normalize import normalize
 from memcli._disk.folder.reading import FolderReading, Parser, note_owner, read_files
 from memcli._disk.history import agents_in
-from memcli._disk.layout import Layout, Reading, Replacement, StartOverError
+from memcli._disk.layout import Layout, Reading, Replacement, StartOverError, change_times
 from memcli._disk.lock import is_held, locked
 from memcli._disk.ownership import Obstacle, backup_of, names_in
 from memcli._disk.sidecar import Sidecar
@@ -87,6 +86,26 @@ class Folder(Layout):
     def has_facts_folder(self) -> bool:
         """Whether the agent exists. The host leaves this folder after the last fact."""
         return os.path.isdir(self.bucket.path_of(self.bucket.facts))
+
+    def was_removed(self, known_ids: list[str]) -> bool:
+        """Whether the agent that had these facts was deleted. A new one may have its name."""
+        if self.is_default:
+            return False
+        if not self.has_facts_folder():
+            return True
+        # When the host deletes a fact, it leaves that fact's subfolder.
+        files = [self.bucket.path_of(self.bucket.name_of(fact_id)) for fact_id in known_ids]
+        has_subfolders = all(os.path.isdir(os.path.dirname(file)) for file in files)
+        return not (has_subfolders or any(map(os.path.exists, files)))
+
+    def times_of_change(self) -> list[float]:
+        paths = [self.bucket.manifest]
+        for folder, _, names in os.walk(self.bucket.path_of(self.bucket.facts)):
+            paths += [folder, *(os.path.join(folder, name) for name in names)]
+        return change_times(paths)
+
+    def doubts(self) -> list[Notice]:
+        return index_place.of_unknown_home(self.bucket.home)
 
     def has_folder(self) -> bool:
         return super().has_folder() or self.agent in agents_in(self.sidecar.history)
@@ -177,7 +196,11 @@ class Folder(Layout):
     def settle(self) -> None:
         # The host's cache is keyed by the manifest's time, and can hold a stale view under it.
         with suppress(OSError):
+            history = fs.status(self.sidecar.history)
+            is_as_committed = history and max(self.times_of_change(), default=0) <= history.st_mtime
             fs.touch(self.bucket.manifest)
+            if is_as_committed:  # the touch must not pass for another program's save
+                fs.touch(self.sidecar.history)
         self._bring_in_line()
 
     def erase(self, eraser: Eraser) -> list[str]:

@@ -226,7 +226,9 @@ def fingerprint_of(facts: dict[str, bytes]) -> bytes:
 
 
 def naming_file(damage: DamageError, name: str) -> DamageError:
-    return DamageError(f"in {name}, {damage.what}", damage.kind, damage.line, damage.column)
+    named = DamageError(f"in {name}, {damage.what}", damage.kind, damage.line, damage.column)
+    named.action = damage.action
+    return named
 
 
 def _is_out_of_place(file: FactFile | DamageError) -> bool:

@@ -71,6 +71,16 @@ class Agents(RuleBasedStateMachine):
     def wrote(self, agent):
         self.model.unseen.discard(agent)
 
+    def is_deleted(self, agent):
+        return bool(agent) and not (self.root / "agents" / agent).exists()
+
+    def sync(self, agent):
+        """Once memcli sees that an agent is gone, its texts leave history. Backups keep them."""
+        self.memories[agent].sync()
+        if self.is_deleted(agent):
+            assert "Quoll" not in str([entry["deleted"] for entry in self.memories[agent].log()])
+            self.model.past = {}
+
     def lift_holds(self, agent, words):
         """Whoever brings a deleted fact back cancels its tombstone."""
         holds = self.model.holds.items()
@@ -128,6 +138,26 @@ class Agents(RuleBasedStateMachine):
             model.facts[agent].discard(word)
             model.sentences.discard(word)
 
+    @rule(agent=st.sampled_from(NAMES[1:]), then_release=st.booleans())
+    def forget_for_the_user(self, agent, then_release):
+        """It holds in each agent, also in one that is made anew, until one release ends it."""
+        self.sync_all()
+        self.memories[agent].add(word := next(self.words))
+        results = Home(self.home, user="ann", on_warning=lambda _: None).forget(word=word)
+        self.delete_the_agent(agent)
+        self.sync_all()
+        if then_release:
+            self.memories[""].release(results[self.memories[""].path].revision)
+        for name in NAMES:
+            self.commit_as_host(name, word)
+            self.model.facts[name] |= {word} if then_release else set()
+        self.sync_all()
+        # Each text is said once, so it has to go again.
+        Home(self.home, user="ann", on_warning=lambda _: None).forget(word=word)
+        self.model.forgotten.add(word)
+        for name in NAMES:
+            self.model.facts[name].discard(word)
+
     @precondition(lambda self: self.model.holds)
     @rule(through=AGENT, number=PICK)
     def release(self, through, number):
@@ -144,7 +174,8 @@ class Agents(RuleBasedStateMachine):
         facts, sentences = self.model.past[revision := pick(self.model.past, number)]
         self.memories[agent].undo(to=revision)
         self.model.facts[agent] = facts[agent] - self.model.forgotten
-        self.model.sentences = sentences - self.model.forgotten
+        if not agent:
+            self.model.sentences = sentences - self.model.forgotten
         self.lift_holds(agent, self.model.facts[agent])
         self.wrote(agent)
 
@@ -152,14 +183,18 @@ class Agents(RuleBasedStateMachine):
     def merge_after_a_clear(self, agent, clears):
         stale = self.memories[agent].snapshot()
         self.memories[clears].clear(hold=0)
-        self.memories[agent].merge(with_summary(stale, self.summary([next(self.words)])))
-        self.model.facts[clears], self.model.sentences = set(), set()
+        self.memories[agent].merge(with_summary(stale, self.summary([word := next(self.words)])))
+        self.model.facts[clears] = set()
+        if not clears:  # only the default agent's clear takes the summaries
+            self.model.sentences = set()
+        elif clears != agent:
+            self.model.sentences = {word}
         self.model.unseen -= {agent, clears}
 
     @rule()
     def sync_all(self):
         for agent in sorted(self.model.unseen):
-            self.memories[agent].sync()
+            self.sync(agent)
         self.model.unseen.clear()
         for agent, host in self.hosts.items():
             assert {found["content"] for found in host.load()["facts"]} == self.model.facts[agent]
@@ -185,6 +220,15 @@ class Agents(RuleBasedStateMachine):
         host, self.model.sentences = self.hosts[agent], {next(self.words)}
         host.save(with_summary(host.load(), self.summary(self.model.sentences)))
         self.model.unseen.add(agent)
+
+    @rule(agent=st.sampled_from(NAMES[1:]), then_restore=st.booleans())
+    def delete_the_agent_and_go_on(self, agent, then_restore):
+        """Steps that chance would seldom put in a row."""
+        self.save_an_archive()
+        self.delete_the_agent(agent)
+        self.sync_all()
+        if then_restore:
+            self.restore_an_archive(0)
 
     @rule(agent=st.sampled_from(NAMES[1:]))
     def delete_the_agent(self, agent):
@@ -231,7 +275,7 @@ class Agents(RuleBasedStateMachine):
                 model.past, self.backups, self.archives = {}, [], []
                 model.forgotten -= back
                 model.released -= back
-        self.memories[first].sync()
+        self.sync(first)
         self.wrote(first)
         for agent in NAMES:
             self.lift_holds(agent, model.facts[agent])
@@ -247,8 +291,12 @@ class Agents(RuleBasedStateMachine):
     @rule(number=PICK)
     def restore_an_archive(self, number):
         (archive, then), model = pick(self.archives, number), self.model
+        deleted = set(filter(self.is_deleted, NAMES))
         results = Home(self.home, on_warning=lambda _: None).restore(archive)
         for agent, memory in self.memories.items():
+            if agent in deleted:
+                assert self.is_deleted(agent)
+                continue
             if memory.path in results and (then.facts[agent] or results[memory.path].deleted):
                 model.facts[agent] = then.facts[agent] - model.forgotten
                 self.lift_holds(agent, model.facts[agent])

@@ -3,6 +3,7 @@
 Where the docs leave a case open, the model answers `MAYBE`, and the machine accepts both results.
 """
 
+import copy
 import re
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -30,6 +31,11 @@ def fold(text):
 def has(text, literal, as_word):
     edge = r"\b" if as_word else ""
     return bool(re.search(edge + re.escape(literal) + edge, fold(text)))
+
+
+def is_hit(text, literal, as_word):
+    """`--word` also finds the plural."""
+    return has(text, literal, as_word) or has(text, f"{literal}s", as_word)
 
 
 class Version(NamedTuple):
@@ -80,11 +86,12 @@ class Sweep:
     literal: str | None = None
     as_word: bool = False
     is_holding: bool = False
+    takes_summaries: bool = True  # a custom agent's clear leaves them to the other agents
     ids: set[str] = field(default_factory=set)  # every version of these is erased
     doubtful_ids: set[str] = field(default_factory=set)
 
     def hits(self, text, scope):
-        is_there = self.literal and text and has(text, self.literal, self.as_word)
+        is_there = self.literal and text and is_hit(text, self.literal, self.as_word)
         return bool(is_there) and self.scope in (None, scope)
 
     def selects(self, version):
@@ -98,8 +105,8 @@ class Sweep:
 
     def stops_sentence(self, sentence):
         if self.selects_all:
-            return YES if self.scope is None else NO
-        if not (self.literal and has(sentence, self.literal, self.as_word)):
+            return YES if self.scope is None and self.takes_summaries else NO
+        if not (self.literal and is_hit(sentence, self.literal, self.as_word)):
             return NO
         return YES if self.scope is None else MAYBE
 
@@ -111,7 +118,7 @@ class Model:
         self.chats = chats  # the sources that name a conversation
         self.state, self.now = State(0, {}, ()), 0
         self.commits = []  # pairs of the states before and after
-        self.stones, self.sweeps = [], []
+        self.stones, self.sweeps, self.released = [], [], set()
         # What memcli has been told, and has not been told to forget.
         self.versions, self.sentences = set(), set()
 
@@ -147,6 +154,7 @@ class Model:
                 stone.stops = NO if surely == YES else min(stone.stops, MAYBE)
 
     def release(self, revision):
+        self.released.add(revision)
         for stone in self.stones:
             if stone.revision == revision:
                 stone.until, stone.chat = -inf, None
@@ -217,7 +225,23 @@ class Model:
         return version, is_sure or version is None
 
     def is_cleared_since(self, began):
-        return any(s.selects_all and not s.scope and s.revision > began for s in self.sweeps)
+        clears = (s for s in self.sweeps if s.selects_all and not s.scope and s.takes_summaries)
+        return any(sweep.revision > began for sweep in clears)
+
+    def unreleased(self):
+        """The model as an import or a restore meets it, which a released forget does not stop."""
+        model = copy.copy(self)
+        model.stones = [s for s in self.stones if s.revision not in self.released]
+        model.sweeps = [s for s in self.sweeps if s.revision not in self.released]
+        return model
+
+    def stops_import(self, version):
+        model = self.unreleased()
+        forgets = [sweep for sweep in model.sweeps if sweep.is_forget]
+        found = [s.stops for s in model.stones if s.is_forgotten and s.saying == version.saying]
+        found += (YES for sweep in forgets if sweep.is_holding and sweep.selects(version))
+        found += (MAYBE for sweep in forgets if sweep.selects_all or version.id in sweep.ids)
+        return max([NO, *found])
 
     def _in_force(self, began, forgotten_only, holds, source=None):
         stones = [

@@ -121,6 +121,7 @@ class Promises(RuleBasedStateMachine):
         self.floor = 0  # the model does not go back past an expiry, since that fact would not stay
         self.host, self.archives, self.prunes = host_of(self.path), [], set()
         self.shelf = Path(tempfile.mkdtemp())
+        self.has_summaries = layout != "agent"  # a write to all of an agent's memory leaves them
         self.memory = Memory(self.path, on_warning=lambda _: None)
         start, chance, store = time.time(), random.Random(0), self.memory._store
         store.sources = store.sources._replace(
@@ -186,8 +187,13 @@ class Promises(RuleBasedStateMachine):
     @rule(new=NEW)
     def add(self, new):
         added = self.memory.add(new.text, **fields_of(new))
-        named = {} if self.twins_of(new) else {added.id: [new._replace(id=added.id)]}
-        self.expect(named, by_person=True)
+        new = new._replace(id=added.id)
+        if old := self.facts.get(added.id):  # it had the text already, and takes what is given
+            assert old.saying == new.saying
+            new = new._replace(text=old.text, side=new.side or old.side, pinned=old.pinned)
+        else:
+            assert not self.twins_of(new)
+        self.expect({added.id: [new]}, by_person=True)
 
     @with_facts
     @rule(number=PICK, text=one_of(TEXTS))
@@ -255,14 +261,18 @@ class Promises(RuleBasedStateMachine):
 
     @rule(for_good=st.booleans())
     def clear(self, for_good):
-        sweep = Sweep(self.model.state.revision + 1, for_good, selects_all=True)
+        revision = self.model.state.revision + 1
+        sweep = Sweep(revision, for_good, selects_all=True, takes_summaries=self.has_summaries)
         if for_good:
             self.memory.forget(everything=True)
             self.model.forget(sweep)
         else:
             self.memory.clear()
             self.model.sweeps.append(sweep)
-        self.expect({key: [None] for key in self.facts}, {}, hold=HOLD)
+        self.expect({key: [None] for key in self.facts}, self.if_own({}), hold=HOLD)
+
+    def if_own(self, sentences):
+        return sentences if self.has_summaries else UNCHANGED
 
     @precondition(lambda self: self.model.commits)
     @rule(number=PICK)
@@ -293,9 +303,8 @@ class Promises(RuleBasedStateMachine):
     @rule(number=PICK)
     def release(self, number):
         revision = pick(sorted({s.revision for s in self.model.stones + self.model.sweeps}), number)
-        if revision > self.oldest or revision in self.holds():
-            self.memory.release(revision)
-            assert revision not in self.holds()
+        self.memory.release(revision)
+        assert revision not in self.holds()
         self.model.release(revision)
         self.expect()
 
@@ -319,28 +328,54 @@ class Promises(RuleBasedStateMachine):
         state, export, _ = pick(self.copies, number)
         data = json.dumps({**export, "version": version}).encode()
         result = self.memory.import_facts(data, replace=replace)
-        self.model.hear(state.facts.values())
+        let_in = {key: self.imported(old, result) for key, old in state.facts.items()}
+        self.model.hear(let_in.values())
         there = {} if replace else dict(self.facts)
-        for found in export["facts"]:
-            new = state.facts[found["id"]]
+        for new in filter(None, (let_in[found["id"]] for found in export["facts"])):
             if all(new.saying != other.saying for other in there.values()):
                 if new.id in there:  # it has been reworded since, so the old wording gets a new id
                     (key,) = (f.id for f in result.added if version_of(f)[1:] == new[1:])
                     new = new._replace(id=key)
                 there[new.id] = new
         named = {key: [there.get(key)] for key in {*there, *self.facts}}
-        sentences = dict.fromkeys(state.sentences, NO) if replace else UNCHANGED
-        self.expect(named, sentences, hold=HOLD, by_person=True)
+        sentences = {it: self.stops_imported_sentence(it) for it in state.sentences}
+        how = {"hold": HOLD, "by_person": True}
+        self.expect(named, self.if_own(sentences) if replace else UNCHANGED, **how)
         if replace and result.changed:
-            self.model.sweeps.append(Sweep(result.revision, False, selects_all=True))
+            clear = Sweep(result.revision, False, True, takes_summaries=self.has_summaries)
+            self.model.sweeps.append(clear)
+
+    def imported(self, version, result):
+        """What an import has let in of a version. What was forgotten has to stay out."""
+        left_out = [s for s in result.skipped if s["reason"] == "forgotten"]
+        fields = {skip.get("field") for skip in left_out if skip["id"] == version.id}
+        twins = [it for it in self.facts.values() if it.saying == version.saying]
+        verdict = NO if twins else self.model.stops_import(version)
+        assert (None in fields) in either(verdict, True, False), (version, verdict)
+        if None in fields:
+            return None
+        model = self.model.unreleased()
+        is_hit = version != model.let_in(version, inf)
+        if not any(twin.side == version.side for twin in twins):
+            assert fields or not is_hit, version
+        assert not fields or any(sweep.is_forget for sweep in model.sweeps)
+        return version._replace(side=None) if fields else version
+
+    def stops_imported_sentence(self, sentence):
+        model = self.model.unreleased()
+        if sentence in model.state.sentences or not any(it.is_forget for it in model.sweeps):
+            return NO
+        return max(MAYBE, model.stops_sentence(sentence, inf))
 
     @rule(new=st.lists(NEW, min_size=1, max_size=3))
     def seed(self, new):
         """Twice: the second run must change no byte."""
-        lines = [json.dumps({"content": version.text, **fields_of(version)}) for version in new]
+        new = list({version.saying: version for version in reversed(new)}.values())
+        new = [version._replace(id=f"seed-{next(self.numbers)}") for version in new]
+        lines = [json.dumps({"id": it.id, "content": it.text, **fields_of(it)}) for it in new]
         own = [found.id for found in self.memory.facts() if found.get("seed") == "team"]
         result = self.memory.import_facts("\n".join(lines).encode(), format="jsonl", seed="team")
-        self.model.hear(new := list({v.saying: v for v in reversed(new)}.values()))
+        self.model.hear(new := list(filter(None, (self.imported(it, result) for it in new))))
         others = {v.saying for key, v in self.facts.items() if key not in own}
         known = {self.facts[key].saying: key for key in reversed(own)}
         known |= {version_of(found).saying: found.id for found in result.added}
@@ -434,10 +469,11 @@ class Promises(RuleBasedStateMachine):
             return self.mixtures(now, older, now._replace(side=None))
         return [left, now]
 
-    def sentences_back(self, state, is_sure):
+    def sentences_back(self, state, is_sure, is_a_copy=False):
+        model = self.model.unreleased() if is_a_copy else self.model
         verdicts = dict.fromkeys(self.model.state.sentences, YES if is_sure else MAYBE)
         for sentence in state.sentences:
-            stopped = self.model.stops_sentence(sentence, state.revision, holds=False)
+            stopped = model.stops_sentence(sentence, state.revision, holds=False)
             is_new = sentence not in self.model.state.sentences
             verdicts[sentence] = NO if is_sure else max(MAYBE, stopped * is_new)
         return verdicts
@@ -449,7 +485,7 @@ class Promises(RuleBasedStateMachine):
         self.memory.undo(to=state.revision)
         named = {key: self.brought_back(key, state) for key in {*state.facts, *self.facts}}
         sentences = self.sentences_back(state, is_sure=not self.is_erased_since(state))
-        self.expect(named, sentences, by_person=True, stops=MAYBE)
+        self.expect(named, self.if_own(sentences), by_person=True, stops=MAYBE)
 
     @with_copies
     @rule(number=PICK, times=st.integers(1, 2))
@@ -460,8 +496,9 @@ class Promises(RuleBasedStateMachine):
             is_known, named = state.revision > self.oldest, {}
             for key in {*state.facts, *self.facts}:
                 named[key] = self.restored(key, state, is_known)
-            sentences = self.sentences_back(state, is_known and not self.is_erased_since(state))
-            self.hear_again(state)
+            is_sure = is_known and not self.is_erased_since(state)
+            sentences = self.sentences_back(state, is_sure, is_a_copy=True)
+            self.hear_again(state, model=self.model.unreleased())
             for path in self.files().keys() - files.keys():
                 path.unlink()
             for path, raw in files.items():
@@ -484,11 +521,10 @@ class Promises(RuleBasedStateMachine):
         state, archive = pick(self.archives, number)
         self.sync()
         named = {key: self.restored(key, state, True) for key in {*state.facts, *self.facts}}
-        sentences = self.sentences_back(state, is_sure=not self.is_erased_since(state))
-        self.hear_again(state)
+        sentences = self.sentences_back(state, not self.is_erased_since(state), is_a_copy=True)
+        self.hear_again(state, model=self.model.unreleased())
         self.memory.restore(archive)
-        is_agent = self.host and self.host.agent != "__default__"  # the summaries are its user's
-        self.expect(named, UNCHANGED if is_agent else sentences, by_person=True, stops=MAYBE)
+        self.expect(named, self.if_own(sentences), by_person=True, stops=MAYBE)
 
     @precondition(lambda self: self.in_history())
     @rule(number=PICK)
@@ -504,7 +540,7 @@ class Promises(RuleBasedStateMachine):
                 for key, allowed in named.items()
             }
             sentences = {sentence: max(it, MAYBE) for sentence, it in sentences.items()}
-        self.expect(named, sentences, by_person=True, stops=MAYBE)
+        self.expect(named, self.if_own(sentences), by_person=True, stops=MAYBE)
 
     @rule()
     def prune(self):
@@ -513,21 +549,23 @@ class Promises(RuleBasedStateMachine):
             self.prunes.add(result.revision)
         self.expect()
         history = sidecar(getattr(self.host, "manifest", self.path)) / "history.jsonl"
-        live = [*self.model.state.sentences, *(t for v in self.facts.values() for t in v)]
+        sentences = self.model.state.sentences if self.has_summaries else self.model.sentences
+        live = [*sentences, *(t for v in self.facts.values() for t in v)]
         assert set(re.findall(ANY_TEXT, history.read_text())) <= set(live)
 
     def restored(self, key, state, is_known):
         old, now = state.facts.get(key), self.facts.get(key)
         if old is None:
             return [None] if is_known else [None, now]
-        left, is_sure = self.model.left_of(old, state.revision)
-        stopped = self.model.stops(old, state.revision, forgotten_only=True, holds=False)
+        model = self.model.unreleased()
+        left, is_sure = model.left_of(old, state.revision)
+        stopped = model.stops(old, state.revision, forgotten_only=True, holds=False)
         if left is None or stopped:
             is_back = self.was_put_back(key, state) or (left and stopped == MAYBE)
             return [
                 None,
                 now,
-                *[self.model.let_in(old, state.revision, False), old] * bool(is_back),
+                *[model.let_in(old, state.revision, False), old] * bool(is_back),
             ]
         if is_sure and is_known:
             return [left, now] if now == old else [left]
@@ -537,9 +575,9 @@ class Promises(RuleBasedStateMachine):
         pairs = (pair for pair in self.model.commits if pair[1].revision > since.revision)
         return any(key in after.facts and key not in before.facts for before, after in pairs)
 
-    def hear_again(self, state, holds=False):
+    def hear_again(self, state, holds=False, model=None):
         """An old copy says once more whatever has not been forgotten since."""
-        model, began = self.model, state.revision
+        model, began = model or self.model, state.revision
         kept = (v for v in state.facts.values() if model.stops(v, began, True, holds) != YES)
         model.hear(
             (

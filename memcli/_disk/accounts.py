@@ -1,4 +1,4 @@
-"""Which home, user and agent a person means, and whether they are there.
+"""The users and agents that deer-flow knows, and which user a name stands for.
 
 A user goes by id, by the start of a UUID, or by email address. A mistyped name must not pass.
 """
@@ -6,14 +6,13 @@ A user goes by id, by the start of a UUID, or by email address. A mistyped name 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     InvalidError,
-    MemcliError,
     NotFoundError,
     Notice,
     UnreadableError,
@@ -21,67 +20,10 @@ from memcli._core.errors import (
 )
 from memcli._core.messages import listed
 from memcli._disk import fs, locate
-from memcli._disk.locate import Located
+from memcli._disk.folder.bucket import Bucket
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
-
-
-class Target(NamedTuple):
-    """What a caller named. None stands for any."""
-
-    home: str
-    user: str | None  # the id
-    agent: str | None
-
-    @property
-    def is_default(self) -> bool:
-        return (self.user, self.agent) == (locate.DEFAULT_USER, None)
-
-    def require(self) -> None:
-        home = self.home
-        if not locate.may_exist(home):
-            raise NotFoundError("there is no such folder. Check --home.", home)
-        if self.user is not None and not self._has_user(self.user):
-            raise NotFoundError(f"there is no user {self.user}. `memcli files` lists them.", home)
-        if not self.has_agent():
-            whose = "no user has an" if self.user is None else f"the user {self.user} has no"
-            raise NotFoundError(f"{whose} agent {self.agent}. `memcli files` lists them.", home)
-        if not (self.user or locate.is_home(home) or self._has_any_memory()):
-            raise NotFoundError("it is no deer-flow home, and has no memory. Check --home.", home)
-
-    def require_unless_first(self) -> None:
-        """`require`, but in a home with no user yet any name may be a first save's."""
-        if locate.user_folders(self.home):
-            self.require()
-
-    def places_of_accounts(self) -> Iterator[Located]:
-        """Where each of these users whom the database knows has a memory, or would get one."""
-        agent = self.agent and self.agent.lower()
-        for folder, user in accounts_in(self.home).users.items():
-            is_named = self.user is None or locate.user_folder(self.user) == folder
-            if is_named and (agent is None or is_configured(self.home, folder, agent)):
-                yield Located(locate.memory_path(self.home, user, agent), folder, agent)
-
-    def has_agent(self) -> bool:
-        if self.agent is None or self._places():
-            return True
-        folder = self.user and locate.user_folder(self.user)
-        return is_configured(self.home, folder, self.agent.lower())
-
-    def _has_user(self, user: str) -> bool:
-        folder = locate.user_folder(user)
-        has_folder = locate.may_exist(os.path.join(self.home, "users", folder))
-        return has_folder or folder in accounts_in(self.home).users
-
-    def _has_any_memory(self) -> bool:
-        return any(locate.has_memory(place.path, or_history=True) for place in self._places())
-
-    def _places(self) -> list[Located]:
-        def fail(error: OSError) -> None:
-            raise fs.explain(error) from error
-
-        return locate.places(self.home, self.user, self.agent, fail, or_history=True)
 
 
 class Accounts(NamedTuple):
@@ -107,6 +49,14 @@ def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
     return (user_folder, agent) in known if user_folder else any(agent == n for _, n in known)
 
 
+def is_deleted_agent(path: str) -> bool:
+    """Whether this is a custom agent's memory, and neither its folder nor its config is there."""
+    bucket = Bucket.at(path)
+    if bucket.agent == DEFAULT_AGENT or locate.may_exist(bucket.agent_folder):
+        return False
+    return not is_configured(bucket.home, bucket.user_folder, bucket.agent)
+
+
 def refuse_unknown_address(path: str, user: str) -> None:
     """Refuse to make a folder for an address that has no account to log in with."""
     home, place = locate.place_of(path)
@@ -128,26 +78,9 @@ def _accounts(home: str, *versions: object) -> Accounts:
     return Accounts(users, frozenset(agents))
 
 
-def path_and_target(
-    home: str, user: str | None, agent: str | None, warn: Warn
-) -> tuple[str, Target]:
-    """The path of a memory, and whose it is."""
-    user_id = None if user is None else id_named(home, user, warn)
-    path = locate.memory_path(home, user_id, agent)
-    if user is None and path != locate.older_path(home, agent):
-        user_id = id_named(home, locate.DEFAULT_USER, warn)
-    target = Target(home, user_id, agent)
-    if user_id and _has_folder(home, user_id) and not os.path.isdir(os.path.dirname(path)):
-        with suppress(MemcliError):
-            if not target.has_agent():
-                message = f"the user {user_id} has no agent {agent}. `memcli files` lists all."
-                warn(Notice("no_such_agent", f"{home}: {message}"))
-    return path, target
-
-
 def id_named(home: str, name: str, warn: Warn) -> str:
     """The id that a name stands for. A name that stands for no other id is one itself."""
-    if _has_folder(home, name):
+    if has_folder(home, name):
         return name
     try:
         folders = locate.user_folders(home)
@@ -162,7 +95,7 @@ def id_named(home: str, name: str, warn: Warn) -> str:
             f"the user {name!r} could be {listed(found)}. Give more of the id.", home
         )
     user_id = found[0] if found else name
-    if folders and not _has_folder(home, user_id):
+    if folders and not has_folder(home, user_id):
         nearest = listed(_nearest(home, name, folders))
         message = f"the user {name} has no folder. Nearest: {nearest}. `memcli files` lists all."
         warn(Notice("no_such_user", f"{home}: {message}"))
@@ -187,7 +120,7 @@ def short_names(folders: list[str]) -> dict[str, str]:
     return {f: f for f in folders} | {f: f[:_LEAST_DIGITS] for f in clear}
 
 
-def _has_folder(home: str, user: str) -> bool:
+def has_folder(home: str, user: str) -> bool:
     return locate.may_exist(os.path.join(home, "users", locate.user_folder(user)))
 
 

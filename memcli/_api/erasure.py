@@ -1,0 +1,137 @@
+"""The one path of what cannot be undone: commit in each memory, erase, and search for what is left.
+
+`forget` and `prune` take it, on one memory and on a whole home.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from memcli._core.errors import MemcliError, Warn
+from memcli._core.history.tombstones import Tombstones, agent_of
+from memcli._disk.reach import Reach, reach_of_file
+from memcli._store.commit import after_commit
+from memcli._store.disk_state import DiskState
+from memcli._store.request import Options, Tidying, unchanged
+from memcli._store.results import Result
+from memcli._store.store import Store
+from memcli._text.folding import Phrases
+
+Attempt = Callable[[str], AbstractContextManager[None]]  # catches what goes wrong with one memory
+
+
+@dataclass
+class ErasedTexts:
+    """What the search has to look for."""
+
+    phrases: set[str] = field(default_factory=set)  # folded
+    digests: list[Tombstones] = field(default_factory=list)  # of what an earlier run has erased
+
+    def __bool__(self) -> bool:
+        return bool(self.phrases or self.digests)
+
+    def add(self, other: "ErasedTexts") -> None:
+        self.phrases |= other.phrases
+        self.digests += other.digests
+
+    def test(self) -> Callable[[str], bool]:
+        tests = [Phrases(self.phrases).any_in, *(it.is_mentioned_in for it in self.digests)]
+        return lambda text: any(is_in(text) for is_in in tests)
+
+
+class Erased(NamedTuple):
+    """What an erasure did in one memory."""
+
+    result: Result
+    texts: ErasedTexts  # to look for in the rest of the home
+
+
+class Erasure(ABC):
+    """What differs between `forget` and `prune`. One object serves one user's memories."""
+
+    def __init__(self, options: Options, batch: str | None) -> None:
+        """`batch` names an erasure of several memories, in the record of each."""
+        self.options, self.batch = options, batch
+        self.is_dry = bool(options.get("dry_run"))
+        self.texts = ErasedTexts()
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it states a revision or an etag. That is about the first memory in its order."""
+        return any(self.options.get(key) is not None for key in ("if_revision", "if_match"))
+
+    def in_order(self, stores: list[Store]) -> list[Store]:
+        """The order in which to commit to a user's memories, of which the default is the first."""
+        return stores
+
+    @abstractmethod
+    def commit(self, store: Store, options: Options, tidying: Tidying) -> Result:
+        """Commit to one memory, and add what it erases to `texts`."""
+
+    @abstractmethod
+    def search(self, store: Store, disk: DiskState) -> None:
+        """Warn of what is left in and beside one memory, once all are erased."""
+
+    @abstractmethod
+    def search_home(self, reach: Reach, warn: Warn) -> None:
+        """Warn of what is left of the `texts` outside the memories."""
+
+
+def erase_memory(job: Erasure, store: Store) -> Result:
+    """Run the whole path on one memory."""
+    erased = erase_user(job, [store], Tidying.USUAL, lambda path: nullcontext())
+    if not job.is_dry:
+        with after_commit(store.warn, "checking"):
+            if reach := store.reach or reach_of_file(store.path, store.user):
+                job.search_home(reach, store.on_warning)
+    return erased[store.path].result
+
+
+def erase_user(
+    job: Erasure, stores: list[Store], tidying: Tidying, attempt: Attempt
+) -> dict[str, Erased]:
+    """Commit to each of one user's memories, erase, and search them. The results are by path.
+
+    Erasing rewrites all of a history, so one that the agents share is erased once, at the end.
+    """
+    results: dict[str, Result] = {}
+    options, owing = job.options, None
+    unconditional = {**options, "if_revision": None, "if_match": None}
+    for store in job.in_order(stores):
+        with attempt(store.path), store.explain_errors():
+            is_shared = len(stores) > 1 and store.layout().agent is not None
+            results[store.path] = job.commit(store, options, Tidying.NONE if is_shared else tidying)
+            owing = store if is_shared else owing
+        if job.is_conditional and not results:
+            return {}  # what was stated does not hold, or could not be checked
+        options = unconditional
+    done = [store for store in stores if store.path in results]
+    if owing and not job.is_dry:
+        with after_commit(owing.warn, "erasing"):
+            owing.write(unchanged, unconditional, on_outside_write=lambda _: None, tidying=tidying)
+    for store in [] if job.is_dry else done:
+        with after_commit(store.warn, "checking"):
+            disk = store.read_disk(whole=True)
+            # If it is unfinished, that warning says it all.
+            if not (disk.history and disk.history.head["erasing"]):
+                job.search(store, disk)
+    # The texts are the user's, so one result carries them.
+    texts = {store.path: job.texts for store in done[:1]}
+    return {it.path: Erased(results[it.path], texts.get(it.path, ErasedTexts())) for it in done}
+
+
+def is_finished(store: Store, batch: str, began: float) -> bool | None:
+    """After an interruption: whether a batch has erased this memory. None if it has not begun."""
+    with suppress(MemcliError, OSError):
+        if os.path.getmtime(store.layout().sidecar.history) < began - 2:  # file times can be coarse
+            return None
+        disk = store.read_disk(whole=True)
+        records = disk.history.ledger.records if disk.history else []
+        if disk.history and any(
+            r.get("batch") == batch and agent_of(r) == disk.agent for r in records
+        ):
+            return not disk.history.head["erasing"]
+    return None

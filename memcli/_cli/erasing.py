@@ -1,0 +1,196 @@
+"""What cannot be undone, at the command line: plan, show, ask, erase, and say what is left."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from memcli import Fact, Loss, Memory, Result
+from memcli._api.visits import OnResult
+from memcli._cli.changes import report, say_moments
+from memcli._cli.invocation import Invocation
+from memcli._cli.losses import Losses
+from memcli._core.errors import FOUND
+from memcli._core.messages import count_of
+from memcli._store.request import WriteOptions
+from memcli._trace.leftovers import MAY_BE_LEFT
+
+_UNCONDITIONAL = {"if_revision": None, "if_match": None}
+
+
+class Asking(Enum):
+    """When a person has to agree first."""
+
+    NEVER = auto()
+    IF_MORE_GOES = auto()  # than the facts that they named, and only at a terminal
+    ALWAYS = auto()  # so that with no terminal it needs --yes
+
+
+class Erasure(NamedTuple):
+    """What differs between `forget` and `prune`."""
+
+    method: str  # of `Memory` and of `Home`
+    arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any]
+    question: str  # with {} for how much goes
+    count: Callable[[Result], int]  # how many of `noun` go from one memory
+    noun: str
+    participle: str
+    describe: Callable[[Result], str]
+    shown_part: str  # the key of a result that `only` takes
+    match: str | None = None  # to be marked where it stands inside a longer word
+
+
+def erase(
+    run: Invocation, erasure: Erasure, all_files: bool, asking: Asking, writing: WriteOptions
+) -> None:
+    run.naming.refuse_empty_variables()
+    job = _Job(run, erasure, all_files)
+    if asking is Asking.IF_MORE_GOES and not run.can_ask:
+        asking = Asking.NEVER
+    only = None
+    if asking is not Asking.NEVER and not writing["dry_run"]:
+        only = job.ask(job.plan(writing), asking)
+    if not writing["dry_run"]:
+        for code in MAY_BE_LEFT:
+            run.fail_on(code, FOUND)
+    with run.telling_last("in_other_agent"):
+        (job.erase_in_all if all_files else job.erase_for_one_user)(only, writing)
+    if run.exit_code == FOUND:
+        run.out.say("Not everything is known to be erased. Deal with what is said above.")
+    elif run.exit_code and job.memories and not writing["dry_run"]:
+        run.out.say("Not every memory is done. Deal with what is said above, and run this again.")
+    run.finish()
+
+
+class _Job:
+    """One erasure, on one memory or on many."""
+
+    def __init__(self, run: Invocation, erasure: Erasure, all_files: bool) -> None:
+        self._run, self._erasure, self._all_files = run, erasure, all_files
+        self._reached = run.all_files if all_files else run.all_agents
+        self._losses = Losses(erasure.match)
+        self.memories = 0  # that are done
+        if all_files:
+            run.name_people()
+            run.say_reach()
+
+    def plan(self, writing: WriteOptions) -> dict[str, Result]:
+        """What would go from each memory. What the caller stated is checked by the real write."""
+        planned: dict[str, Result] = {}
+        options = {**writing, **_UNCONDITIONAL, "dry_run": True}
+        if "if_fact_revision" in self._erasure.keywords:
+            options["if_fact_revision"] = None
+        with self._run.rehearsal():
+            self._call(planned.__setitem__, None, options)
+        if self._run.exit_code and not planned:
+            self._run.finish()
+        return planned
+
+    def ask(self, planned: dict[str, Result], asking: Asking) -> dict[str, Any] | None:
+        """Show all that will go, and raise unless the person agrees. Returns what that covers."""
+        run, erasure = self._run, self._erasure
+        losses: list[Loss] = [loss for result in planned.values() for loss in result["erased"]]
+        if asking is Asking.IF_MORE_GOES and all(loss["named"] for loss in losses):
+            return None
+        if any(result.changed or result.get("copies") for result in planned.values()):
+            say_moments(run.out, next(iter(planned.values())))
+            for path, result in planned.items() if run.can_ask else ():
+                if _takes_something(result):
+                    self._show(path, result, with_name=self._all_files or len(planned) > 1)
+            amount = count_of(sum(map(erasure.count, planned.values())), erasure.noun)
+            question = erasure.question.format(amount)
+            if self._all_files:
+                question = f"{question[:-1]}, in {count_of(len(planned), 'file')}?"
+            run.confirm(question, f"erase {amount} for good", self._reached.path)
+        return {path: result[erasure.shown_part] for path, result in planned.items()}
+
+    def erase_for_one_user(self, only: Mapping[str, Any] | None, writing: WriteOptions) -> None:
+        """Several agents give one result, in the shape of one memory's."""
+        run, results = self._run, dict[str, Result]()
+        self._call(results.__setitem__, only, writing)
+        self.memories = len(results)
+        if not results:
+            return
+        run.out.has_committed = not writing["dry_run"]
+        lines = []
+        for path, result in results.items():
+            if len(results) > 1 and _takes_something(result):
+                heading = f"{run.people.name_of(path)}: {self._erasure.describe(result)}"
+                if writing["dry_run"]:
+                    lines.append(("bold", heading))
+                else:
+                    run.out.say(heading)
+            if writing["dry_run"]:
+                lines += self._losses.lines_of(result)
+            else:
+                self._quote(result)
+        whole = _joined(list(results.values()))
+        report(run.out, whole, writing, self._erasure.describe(whole), lines)
+
+    def erase_in_all(self, only: Mapping[str, Any] | None, writing: WriteOptions) -> None:
+        run, erasure, out, total = self._run, self._erasure, self._run.out, 0
+        out.has_committed = not writing["dry_run"]
+        with run.json_array() if out.as_json else nullcontext(None) as add:
+
+            def tell(path: str, result: Result) -> None:
+                nonlocal total
+                say_moments(out, {} if self.memories else result)
+                total, self.memories = total + erasure.count(result), self.memories + 1
+                if add:
+                    add({"file": path, **result})
+                elif _takes_something(result):
+                    out.line(f"{run.people.name_of(path)}: {erasure.describe(result)}")
+                    if writing["dry_run"]:
+                        out.lines(self._losses.lines_of(result, "    "))
+                    else:
+                        self._quote(result)
+
+            self._call(tell, only, writing)
+        done = f"{count_of(total, erasure.noun)} {erasure.participle}"
+        done += f", in {count_of(self.memories, 'file')}."
+        out.say(f"Dry run, nothing written: {done}" if writing["dry_run"] else done)
+
+    def _call(
+        self, on_result: OnResult, only: Mapping[str, Any] | None, options: Mapping[str, Any]
+    ) -> None:
+        erasure, reached = self._erasure, self._reached
+        method, keywords = getattr(reached, erasure.method), {**erasure.keywords, **options}
+        if isinstance(reached, Memory):
+            own = None if only is None else only.get(reached.path, ())
+            on_result(reached.path, method(*erasure.arguments, only=own, **keywords))
+        else:
+            method(*erasure.arguments, only=only, on_result=on_result, **keywords)
+
+    def _show(self, path: str, result: Result, with_name: bool) -> None:
+        out = self._run.out
+        if with_name:
+            out.show_doomed([], [("bold", self._run.people.name_of(path))])
+        facts = [Fact(fact, content=self._losses.marked(fact.content)) for fact in result.deleted]
+        out.show_doomed(facts, self._losses.lines_beside_facts(result))
+
+    def _quote(self, result: Result) -> None:
+        for line in self._losses.quotes_of_unseen(result):
+            self._run.out.say(line)
+
+
+def _takes_something(result: Result) -> bool:
+    parts = ("deleted", "changes", "erased", "pruned", "copies")
+    return any(result.get(part) for part in parts)
+
+
+def _joined(results: list[Result]) -> Result:
+    """The first is the default agent's, whose revision `release` takes."""
+    whole = Result(results[0])
+    for key, value in results[0].items():
+        if isinstance(value, list):
+            whole[key] = [item for result in results for item in result[key]]
+    whole["changed"] = any(result.changed for result in results)
+    whole["changes"] = _each_once(whole["changes"])  # a dry run shows a shared summary for each
+    if "pruned" in whole:
+        whole["pruned"] = sum(result["pruned"] for result in results)
+    return whole
+
+
+def _each_once(items: Iterable[Any]) -> list[Any]:
+    return list({repr(item): item for item in items}.values())

@@ -1,0 +1,61 @@
+"""Forgets that have to outlast an agent's JSON file, or to reach one that is not there yet.
+
+On JSON files an agent's history lies in its own folder, which deer-flow deletes with the agent. So
+its forgets are copied to the user's sidecar, and so are the user's forgets for later agents. A
+history that begins in an agent's folder takes both over. On the folder they share a history anyway.
+"""
+
+import os
+from collections.abc import Iterator
+
+from memcli._core import codec
+from memcli._core.document import DEFAULT_AGENT
+from memcli._core.errors import UnreadableError
+from memcli._core.history.digests import OLD, Salt, Salts
+from memcli._core.history.ledger import Ledger
+from memcli._core.history.tombstones import Tombstone, for_later_agents
+from memcli._disk import fs, locate
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.history import Remains
+from memcli._disk.sidecar import Sidecar
+
+
+def keep(path: str, ledger: Ledger, access: fs.Access) -> None:
+    """Under the lock of the JSON file at `path`: copy its forgets to its user's sidecar."""
+    bucket = Bucket.at(path)
+    forgets = ledger.tombstones_of(DEFAULT_AGENT).erased.own
+    if bucket.agent == DEFAULT_AGENT:
+        forgets = for_later_agents(forgets)
+    sidecar = Sidecar(bucket.manifest, bucket.agent)
+    if not (forgets or os.path.exists(sidecar.forgets)) or locate.place_of(path)[0] is None:
+        return
+    origin = {"salt": ledger.salts.main}
+    raw = codec.dump_line([{**origin, "origin": it["revision"], **it} for it in forgets])
+    if not fs.has_bytes(sidecar.forgets, raw):
+        sidecar.create(access)
+        fs.rewrite(sidecar.forgets, raw, access.for_companion())
+
+
+def inherited_by(path: str, salts: Salts) -> Remains:
+    """What a new history with these `salts` starts with, for the JSON file at `path`."""
+    bucket = Bucket.at(path)
+    if bucket.agent == DEFAULT_AGENT:
+        return Remains(salts, [], 0)
+    own = list(_kept_for(bucket))
+    own += for_later_agents(list(_kept_for(Bucket(bucket.manifest))), known=own)
+    for tombstone in own:
+        has_old_keys = any(key.startswith(OLD) for key in tombstone.get("texts", ()))
+        salts = salts.with_those_of(Salt(tombstone["salt"], has_old_keys), DEFAULT_AGENT)
+    return Remains(salts, own, 0)
+
+
+def _kept_for(bucket: Bucket) -> Iterator[Tombstone]:
+    path = Sidecar(bucket.manifest, bucket.agent).forgets
+    if file := fs.read(path):
+        try:
+            for tombstone in codec.parse(file.raw):
+                # They are older than every revision of the history that takes them over.
+                yield tombstone | {"revision": 0, "agent": DEFAULT_AGENT}
+        except (UnreadableError, TypeError):
+            advice = "Remove it, and run that `forget` again."
+            raise UnreadableError(f"this record of forgets is damaged. {advice}", path) from None

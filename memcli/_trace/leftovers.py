@@ -1,0 +1,122 @@
+"""The search that ends a `forget` or a `prune`. It warns of each place that still has the text."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from memcli._core.document import Document
+from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
+from memcli._core.history.mentions import STILL_MENTIONED
+from memcli._core.history.texts import Test
+from memcli._core.messages import listed
+from memcli._core.spellings import readings_of
+from memcli._disk import fs, index_place, locate
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.reach import Reach
+from memcli._store.disk_state import DiskState
+from memcli._trace import conversations, everything, related_files, service
+
+COPY_LEFT = "copy_left"
+# After a warning with one of these codes, the text is left, or memcli cannot tell.
+MAY_BE_LEFT = (
+    *(STILL_MENTIONED, COPY_LEFT, NOT_SEARCHED, "text_unknown"),
+    *("erasing_unfinished", "checking_unfinished"),
+)
+
+
+class Sought(NamedTuple):
+    """What an erasure was about."""
+
+    is_in: Test
+    code: str = STILL_MENTIONED
+    # For a copy of a memory, which may have texts that history never saw: whether it has to go too.
+    is_outdated: Callable[[str, Document], bool] | None = None
+    # `is_in`, but also inside longer words: the search index has its words run together.
+    is_part_of: Test | None = None
+
+
+def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> None:
+    """Search the bytes of the files that go with a memory, and are no part of what it says."""
+    paths = related_files.beside(path, True, warn, with_threads=False)
+    paths += service.left_behind(disk) + service.behind_links(disk, warn)
+    own = {os.path.realpath(it) for it in (disk.path, disk.layout.sidecar.history)}
+    if disk.reading.shared:
+        own.add(os.path.realpath(Bucket.at(disk.path).manifest))
+    paths = [it for it in paths if os.path.realpath(it) not in own]
+    bucket = Bucket.at(disk.path)
+    facts = os.path.join(bucket.path_of(bucket.facts), "") if disk.reading.shared else "\0"
+    fact_files = {it for it in paths if it.startswith(facts) and it.endswith(".md")}
+    left = _with_text([it for it in paths if it not in fact_files], partial(_has_it, sought), warn)
+    left += _with_text(sorted(fact_files), partial(_has_it_in_a_comment, sought), warn)
+    _warn_of_bytes(left, sought, warn)
+
+
+def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
+    """Search what lies outside the memories: the search index, and the home's other files."""
+    home = reach.home
+    for notice in index_place.out_of_reach(home):
+        warn(notice)
+    paths = related_files.beside_index(home, warn) + related_files.rest_of_home(reach, warn)
+    for place in reach.places(lambda error: None):  # the visit has reported those
+        if not locate.has_memory(place.path, or_history=True):  # but it may have a copy of one
+            paths += related_files.beside(place.path, False, warn, with_threads=False)
+    _warn_of_bytes(_with_text(paths, partial(_has_it, sought), warn), sought, warn)
+    if os.path.exists(index := index_place.index_in(home)):
+        with looking_in(index, warn):
+            remains = service.unexplained_in_index(index, sought.is_part_of or sought.is_in)
+            if any(map(sought.is_in, readings_of(remains))):
+                _warn_of_bytes([index], sought, warn)
+
+
+def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
+    """Name the threads that have the text, or with None all. Only deer-flow can delete them."""
+
+    def sample(raw: bytes) -> str | None:
+        return "" if is_in is None or any(map(is_in, readings_of(raw))) else None
+
+    def unsearched(notice: Notice) -> None:
+        warn(notice._replace(code="no_conversations"))
+
+    if os.path.lexists(database := locate.database_in(reach.home)):
+        with looking_in(database, unsearched):
+            found = conversations.threads_with(database, reach.user_folder, sample)
+            conversations.warn_of([it["id"] or "" for it in found], database, bool(is_in), warn)
+
+
+def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) -> list[str]:
+    found = []
+    for path in dict.fromkeys(paths):
+        with looking_in(path, warn):
+            if has_it(path):
+                found.append(path)
+    return found
+
+
+def _has_it(sought: Sought, path: str) -> bool:
+    if everything.is_bookkeeping(path):
+        return False
+    for raw in related_files.chunks(path):
+        copy = everything.memory_in(raw) if sought.is_outdated else None
+        if copy and sought.is_outdated and sought.is_outdated(path, copy):
+            return True
+        if any(map(sought.is_in, readings_of(raw, with_older_encodings=True))):
+            return True
+    return False
+
+
+def _has_it_in_a_comment(sought: Sought, path: str) -> bool:
+    """What a fact's file says has been searched as a part of the memory."""
+    front_matter = (fs.read_small(path) or b"").partition(b"\n---\n")[0]
+    comments = re.findall(rb"(?m)^\s*#.*", front_matter)
+    return any(sought.is_in(comment.decode(errors="replace")) for comment in comments)
+
+
+def _warn_of_bytes(paths: list[str], sought: Sought, warn: Warn) -> None:
+    if paths:
+        message = (
+            f"an erased text is still in the bytes of {listed(paths, 20)}, where memcli does not "
+            "erase it. Edit or remove what is yours; `trace` shows the words around it."
+        )
+        warn(Notice(sought.code, message))

@@ -275,9 +275,9 @@ class Memory(Reads):
         """Set the `text` of a `section`: one of the usual six, or another that is there."""
         name = checked_text(section, "the summary's name")
         text = checked_text(text, "the summary", may_be_empty=True)
-        with self._store.explain_errors():
-            brings_a_memory = bool(text) and not self._store.layout().exists()
-        if not brings_a_memory:
+        if text:  # which may begin a new user's memory
+            self._require_agent()
+        else:
             self._require_owner()
         plan = partial(operations.set_summary, section=name, text=text)
         return self._store.run(plan, options, create=True)
@@ -310,6 +310,7 @@ class Memory(Reads):
 
     def snapshot(self, *, timeout: Duration | None = None) -> dict[str, Any]:
         """The stamped document, to edit and hand to `merge`. Stamping may wait `timeout`."""
+        self._require_agent()
         return self._store.snapshot(timeout)
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
@@ -317,6 +318,7 @@ class Memory(Reads):
         from memcli._core.merging.slow_writes import as_edit, merge_edit
 
         edit, create = as_edit(document), not self._store.must_exist
+        self._require_named_owner()
         return self._store.run(lambda state: merge_edit(state, edit), options, create=create)
 
     def edit(
@@ -329,6 +331,7 @@ class Memory(Reads):
         """Let `editor` change the file whose path it gets, again after a mistake if `reopen`."""
         from memcli._api.editing import edit
 
+        self._require_named_owner()
         return edit(self._store, editor, reopen, options)
 
     def undo(
@@ -475,6 +478,16 @@ class Memory(Reads):
         if self._store.reach and not is_being_saved:
             with self._store.explain_errors():
                 self._store.reach.require_for_a_change(or_deleted)
+
+    def _require_named_owner(self) -> None:
+        """Before a write that may begin the default user's memory, but nobody else's."""
+        if self._store.reach and not self._store.reach.is_default:
+            self._require_owner()
+
+    def _require_agent(self) -> None:
+        """A folder for a mistyped agent would keep deer-flow from creating one of that name."""
+        if self._store.reach and self._store.reach.custom_agent:
+            self._require_owner()
 
     def _worker(self) -> Background:
         from memcli._api.background import Background

@@ -12,11 +12,11 @@ from memcli._core.changes import forgetting
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.forgetting import Part
 from memcli._core.changes.operations import Targets
-from memcli._core.document import Document, is_blank
+from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
-from memcli._core.facts import RawFact, text_of
+from memcli._core.facts import RawFact, id_of, text_of
 from memcli._core.history.erasure import Eraser
-from memcli._core.history.mentions import still_mentioned
+from memcli._core.history.mentions import STILL_MENTIONED, still_mentioned
 from memcli._core.history.texts import Loss, Test
 from memcli._core.history.timeline import Record
 from memcli._core.history.tombstones import Tombstones
@@ -48,6 +48,11 @@ class Forgetting(NamedTuple):
         """Beside ids, `match` and `word` only narrow them down."""
         return None if self.targets.ids else self.targets.selector.needle
 
+    @property
+    def is_by_label(self) -> bool:
+        """Whether it selects by a category, a date or the like, and so names no text."""
+        return not (self.everything or self.targets.ids or self.needle)
+
 
 class Forget(Erasure):
     """With `over_all_agents`, its holds count for all of the user's agents, also for later ones."""
@@ -76,6 +81,8 @@ class Forget(Erasure):
         targets = self._wanted.targets
         if len(stores) == 1:
             return stores
+        if self._over_all_agents and self._wanted.is_by_label:
+            self._elsewhere = [it for store in stores for it in self._selected_in(store)]
         if targets.ids:
             self._ids, self._elsewhere = owners_of(targets, stores)
             owners = [store for store in stores if store.path in self._ids]
@@ -97,6 +104,8 @@ class Forget(Erasure):
             result["erased"] = self._losses(store, outcome)
             if self.is_dry:
                 self._search_memory(store, outcome.state.with_document(outcome.change.document), [])
+            if self._wanted.everything and (late := entries_of(outcome.change.document)):
+                store.warn(_arrived_late(late))
             if not self._over_all_agents:
                 self._warn_of_other_agents(store, outcome.change.erased)
         return result
@@ -113,20 +122,30 @@ class Forget(Erasure):
         if takes_the_user or self._wanted.needle or self.texts:
             leftovers.in_conversations(reach, None if takes_the_user else self._is_in(), warn)
 
+    def _selected_in(self, store: Store) -> list[RawFact]:
+        """What would go from one memory. An error will be reported when its turn comes."""
+        quiet = Store(store.path, on_warning=lambda notice: None, layout=store.layout)
+        with suppress(MemcliError):
+            change = quiet.read(lambda state: self._plan(store, state), whole=True)
+            return [entry for entry in change.erased if isinstance(entry, dict)]
+        return []
+
     def _plan(self, store: Store, state: State) -> Change:
         targets, everything, only = self._wanted
+        is_default = locate.place_of(store.path)[1].agent is None
         if only is not None:
             targets = targets._replace(shown=arguments.shown_from(only.get(store.path, ())))
         part = Part(self._elsewhere, is_by_id=bool(targets.ids))
         if self._ids is not None:
             targets = targets._replace(ids=self._ids.get(store.path, []))
         if everything:
+            # For each agent to keep all the others' texts would cost the square of their number.
+            elsewhere = self._elsewhere if is_default else []
             with_summaries = store.reaches_summaries(state.agent)
-            change = forgetting.forget_everything(state, targets.shown, with_summaries)
+            change = forgetting.forget_everything(state, targets.shown, with_summaries, elsewhere)
         else:
             change = forgetting.forget(state, targets, part)
         if self.batch and self._over_all_agents:
-            is_default = locate.place_of(store.path)[1].agent is None
             change = forgetting.in_batch(change, self.batch, for_later_agents=is_default)
         return change.marked(batch=self.batch) if self.batch else change
 
@@ -135,7 +154,7 @@ class Forget(Erasure):
         erased, state = outcome.change.erased, outcome.state
         if not self._wanted.needle:
             self.texts.phrases.update(filter(None, (phrase_of(text_of(entry)) for entry in erased)))
-        if self._over_all_agents and not (self._wanted.everything or self._wanted.targets.ids):
+        if self._over_all_agents and (self._wanted.everything or self._wanted.needle):
             self._elsewhere += (entry for entry in erased if isinstance(entry, dict))
         again = {skip["id"] for skip in outcome.change.skipped}
         earlier = state.tombstones.erased.where(lambda it: not again.isdisjoint(it.get("ids", ())))
@@ -144,12 +163,15 @@ class Forget(Erasure):
 
     def _losses(self, store: Store, outcome: Outcome) -> list[Loss]:
         """In a dry run, all that would go beside the live facts; else what was not named."""
-        if self._wanted.everything and not self.is_dry:
+        everything = self._wanted.everything
+        was_shown = self._wanted.only is not None or self._wanted.targets.shown is not None
+        if everything and not (self.is_dry or was_shown):
             return []
         state, change = outcome.state, outcome.change
         losses = []
         for loss in forgetting.losses_of(state, change):
-            loss["named"] |= self._wanted.everything
+            # After a question, the caller can tell which of them have come since.
+            loss["named"] = self.is_dry if everything else loss["named"]
             if state.agent and loss["section"]:  # each of the agents sees the same summaries
                 if (shared := (loss["section"], loss["text"])) in self._shared_losses:
                     continue
@@ -193,9 +215,16 @@ class Forget(Erasure):
         else:  # no option names the home's own agents together
             advice = f"there: {memcli_line('forget', next(iter(names)))}"
         selector = "--everything" if everything else _selector_for(needle, [*erased, *texts])
+        if needle and not self._wanted.targets.selector._replace(needle=None).is_empty:
+            selector += " <OTHER SELECTORS>"
         what = f"{'texts are' if everything else 'the text is'} also in the memory of"
         message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
         store.warn(Notice("in_other_agent", message))
+
+
+def _arrived_late(entries: list[Any]) -> Notice:
+    ids = listed([id_of(entry) or "a fact with no id" for entry in entries])
+    return Notice(STILL_MENTIONED, f"{ids} came after the question, and stays. Run this again.")
 
 
 def _doomed_copies(store: Store, state: State, change: Change) -> list[Loss]:

@@ -191,7 +191,9 @@ class Home(HomeReads, HomeErasures):
             raise InvalidError("an id belongs to one user. For all, name the text with `word`.")
         over_all_agents = self._reach.agent is None
         new_job = partial(Forget, wanted, options, over_all_agents=over_all_agents)
-        return self._erase(new_job, on_result, with_each_default=over_all_agents)
+        # A user who has no memory yet must not learn the text either.
+        with_each_account = over_all_agents and wanted.needle is not None
+        return self._erase(new_job, on_result, over_all_agents, with_each_account)
 
     def prune(
         self,

@@ -28,6 +28,7 @@ class HomeErasures(Visits):
         new_job: Callable[[str], "Erasure"],
         on_result: OnResult | None,
         with_each_default: bool,
+        with_each_account: bool = False,
     ) -> dict[str, Result]:
         """`new_job` gets the name of this run's batch, and makes the job for one user.
 
@@ -42,7 +43,8 @@ class HomeErasures(Visits):
             raise InvalidError(
                 "a revision or an etag belongs to one memory, and cannot go with all."
             )
-        places, row_finder = self._erasable(with_each_default), self._row_finder()
+        places = self._erasable(with_each_default, with_each_account)
+        row_finder = self._row_finder()
         tidying = Tidying.ALL_BUT_THE_INDEX if row_finder else Tidying.USUAL
         results: dict[str, Result] = {}
         is_begun = False
@@ -75,7 +77,7 @@ class HomeErasures(Visits):
             raise
         return {path: results[path] for path in results if path not in new} or results
 
-    def _erasable(self, with_each_default: bool) -> list[Located]:
+    def _erasable(self, with_each_default: bool, with_each_account: bool) -> list[Located]:
         """The memories, deleted agents included. A user's holds lie with their default agent."""
         reach = self._reach
         try:
@@ -86,6 +88,8 @@ class HomeErasures(Visits):
         users = {user: list(own) for user, own in groupby(found, lambda place: place.user)}
         if reach.agent is None and not reach.every_user:
             users.setdefault(reach.user_folder, [])
+        for account in reach.places_of_accounts() if with_each_account else ():
+            users.setdefault(account.user, [])
         for user, own in users.items():
             if not own or (with_each_default and own[0].agent is not None):
                 own.insert(0, Located(locate.path_in(self.path, user, None), user, None))

@@ -1,6 +1,6 @@
 """One `import`, read once and then made on any number of memories."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from memcli._core.changes import importing
@@ -8,12 +8,14 @@ from memcli._core.changes.change import Change, State
 from memcli._core.changes.importing import Imported
 from memcli._core.changes.operations import Shown
 from memcli._core.changes.seeding import seed
-from memcli._core.document import Document, entries_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.errors import InvalidError, MemcliError, Notice
 from memcli._core.fields import checked_text
 from memcli._core.history import delta as deltas
+from memcli._core.history.tombstones import Tombstones, for_later_agents, is_clear
 from memcli._core.merging.merge import with_present_versions
 from memcli._disk import host_config, locate
+from memcli._disk.folder.bucket import Bucket
 from memcli._exchange import formats
 from memcli._store.commit import after_commit
 from memcli._store.request import Options
@@ -41,9 +43,12 @@ class Import:
 
     def run(self, store: Store, shown: Shown, options: Options) -> Result:
         def plan(state: State) -> Change:
-            imported, forgotten = importing.without_forgotten(state, self._imported)
+            imported, left_out = self._imported, []
+            for forgotten in (state.tombstones.forgotten, *_of_other_agents(store, state)):
+                imported, skipped = importing.without_forgotten(state, imported, forgotten)
+                left_out += skipped
             change = planned(state, imported)
-            return change._replace(skipped=[*forgotten, *change.skipped])
+            return change._replace(skipped=[*left_out, *change.skipped])
 
         def planned(state: State, imported: Imported) -> Change:
             if not (self._replace or self._seed):
@@ -66,6 +71,16 @@ class Import:
             with after_commit(store.warn, "checking"):
                 _warn_if_over_the_cap(store, outcome.change.document)
         return result_of([outcome])
+
+
+def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
+    """What a `forget` of everything took from the user's other agents. The default one keeps it."""
+    bucket, clears = Bucket.at(store.path), state.tombstones.unreleased.where(is_clear).own
+    revisions = {it["batch"]: it["revision"] for it in clears if "batch" in it}
+    if revisions and bucket.agent != DEFAULT_AGENT:
+        kept = Store(bucket.manifest).read_disk(whole=True).timeline().tombstones.forgotten
+        texts = (it for it in for_later_agents(kept.own) if it["batch"] in revisions)
+        yield Tombstones([{**it, "revision": revisions[it["batch"]]} for it in texts], kept.salt)
 
 
 def _warn_if_over_the_cap(store: Store, document: Document) -> None:

@@ -150,8 +150,10 @@ class Memory(Reads):
             memory.update("3f9a", content="Prefers green tea", if_fact_revision=2)
         """
         fields = _fields(category, confidence, source, scope, metadata, pinned)
-        given = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision}
+        given: dict[str, Any] = {"op": "update", "id": fact_id}
         fields["expires"] = expires
+        if if_fact_revision is not None:
+            given["if_fact_revision"] = if_fact_revision
         operation = checked_operation({**given, "content": content, **fields}, "", summaries)
         outcome = self._apply([operation], hold, options, summaries)
         if steps := outcome.delta["facts"]:
@@ -235,7 +237,7 @@ class Memory(Reads):
     def release(self, revision: int, **options: Unpack[WriteOptions]) -> Result:
         """End the holds that this `revision` made, so that its texts may come back.
 
-        A forget over all of a user's agents ends in each of them, unless an agent was named.
+        A forget over all of a user's agents ends in each of them, if `locate` was given no agent.
         """
         from memcli._api.releasing import release
 

@@ -3,17 +3,14 @@
 from functools import partial
 
 from memcli._core.changes import operations
-from memcli._core.document import DEFAULT_AGENT
 from memcli._disk import locate
-from memcli._disk.folder.bucket import Bucket
 from memcli._store.request import Options
 from memcli._store.results import Result, result_of
 from memcli._store.store import Store
 
 
 def release(store: Store, revision: int, options: Options) -> Result:
-    names_no_agent = store.reach is None or store.reach.shared_summaries
-    in_all_agents = names_no_agent and Bucket.at(store.path).agent == DEFAULT_AGENT
+    in_all_agents = store.reach is not None and store.reach.shared_summaries  # no agent is named
     plan = partial(operations.release, revision=revision, in_all_agents=in_all_agents)
     outcomes = [store.write(plan, options, create=True).outcome]
     batches = (outcomes[0].change.marks or {}).get("releasesBatches")

@@ -171,9 +171,10 @@ def refuse_to_replace(path: str, origin: str, folders: Collection[str]) -> None:
     if listing.get("origin", origin) != origin:
         cause = f"it is a backup of {listing['origin']}, and this is of {origin}."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
-    # A whole home's backup also replaces one from before some of its users were removed.
+    # Users leave, so a whole home's backup may lack a few. But not half: that looks like a loss.
+    others = sorted(listing["users"].keys() - set(folders))
     is_same_home = "origin" in listing and len(folders) > 1
-    if not is_same_home and (others := sorted(listing["users"].keys() - set(folders))):
+    if others and not (is_same_home and 2 * len(others) < len(listing["users"])):
         names = listed([listing["users"][it]["email"] or it or "no user" for it in others])
         cause = f"it is a backup of {names}, whom this one would lack."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)

@@ -1,7 +1,9 @@
 """The damage that a backup can see in passing: what a crash leaves of a file."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from math import inf
 
 from memcli._backup.archive import SIDECAR, Member
@@ -15,6 +17,10 @@ from memcli._disk.locate import FILE_NAME
 SAVED_DAMAGED, NOT_RESTORABLE = "saved_damaged", "not_restorable"
 _HISTORY = f"{SIDECAR}/history.jsonl"
 _LONGEST_COMMIT = 1.0
+_VALUE = r"(?:\w[\w .@-]*|'[^'\n]*'|\[\])"
+_FIELD = rf"\w+:(?: {_VALUE}\n|\n(?:  \w+: {_VALUE}\n)+|\n(?:- {_VALUE}\n)+)"
+# A fact's file with only simple values, as deer-flow writes most.
+_PLAINLY_SOUND = re.compile(rf"---\n(?:{_FIELD})++---\n\n# .*\n\n\S")
 
 
 def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
@@ -35,7 +41,7 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
         if raw is None:
             continue
         if name.endswith(".md"):
-            if _is_cut_fact(name, raw, own_path):
+            if _is_damaged_fact(name, raw, own_path, has_history=_HISTORY in times):
                 agent = name.split("/")[1]
                 memory = FILE_NAME if agent == DEFAULT_AGENT else f"agents/{agent}/{FILE_NAME}"
                 yield damaged(memory, _HISTORY, os.path.basename(name))
@@ -63,10 +69,16 @@ def _is_json(raw: bytes) -> bool:
     return bool(raw.strip())
 
 
-def _is_cut_fact(name: str, raw: bytes, manifest: str) -> bool:
-    """Only one that looks cut is parsed: all of them would take longer than the backup."""
-    if b"\n---\n" in raw and raw.endswith(b"\n"):
+def _is_damaged_fact(name: str, raw: bytes, manifest: str, has_history: bool) -> bool:
+    """To parse them all would take far longer than the backup, so it goes by their looks first.
+
+    With history a slip is no loss, since the last commit can be restored.
+    """
+    if has_history and b"\n---\n" in raw and raw.endswith(b"\n"):
         return False
+    with suppress(UnicodeDecodeError):
+        if _PLAINLY_SOUND.match(raw.decode()) and b"\0" not in raw:
+            return False
     from memcli._disk.folder import fact_file
 
     try:

@@ -61,6 +61,7 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
     if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", f"{path}: {message}"))
+    arrivals = [it for it in arrivals if not _is_anothers_id(it, name, emails, warn)]
     for arrival in arrivals:
         _warn_of_id(arrival, emails, warn)
     return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
@@ -85,6 +86,20 @@ def _named(
         cause = f"it has {what} user {name}. Name one of {listed(names)}."
         raise NotFoundError(cause, contents.path)
     return found
+
+
+def _is_anothers_id(arrival: Arrival, name: str | None, emails: dict[str, str], warn: Warn) -> bool:
+    """Whether the id has another address now. Only naming it can say that it is the same person."""
+    then, now = arrival.listed.email, emails.get(arrival.folder or "")
+    if not (then and now) or then.casefold() == now.casefold():
+        return False
+    path, advice = arrival.path_of(None), f"If that is the same person, give --user {now}."
+    cause = f"in the backup this id is {then}, and here it is {now}, so it is not restored."
+    if name is None:
+        warn(Notice("other_id", f"{path}: {cause} {advice}"))
+    elif name.casefold() == then.casefold():
+        raise NotFoundError(f"{cause} {advice}", path)
+    return name is None
 
 
 def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:

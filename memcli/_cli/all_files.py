@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from memcli import InvalidError, Result, StorageError
+from memcli import InvalidError, Notice, Result, StorageError
 from memcli._cli.changes import change_lines, counts, say_moments
 from memcli._cli.invocation import Invocation
 from memcli._cli.output import Line
@@ -33,6 +33,7 @@ def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) ->
     if (writing["if_revision"], writing["if_match"]) != (None, None):
         raise InvalidError("a revision or an etag belongs to one memory, and cannot go with all.")
     run.name_people()
+    run.naming.refuse_empty_variables()
     run.naming.warn_of_all_users()
     options: dict[str, Any] = {"timeout": writing["timeout"], "dry_run": writing["dry_run"]}
     if not (yes or writing["dry_run"]):
@@ -51,7 +52,12 @@ def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) ->
                 out.line(f"{run.people.name_of(path, result.get('email'))}: {job.describe(result)}")
                 out.lines(change_lines(result, "    ") if options["dry_run"] else ())
 
-        job.write(on_result=tell, **options)
+        try:
+            job.write(on_result=tell, **options)
+        except KeyboardInterrupt:
+            if not options["dry_run"]:
+                run.warn(Notice("interrupted", "not every memory is done. Run this again."))
+            raise
     if writing["dry_run"]:
         out.say(f"Dry run, nothing written: it would change {tally}.")
     elif tally.seen or not run.exit_code:

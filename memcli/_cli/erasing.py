@@ -12,6 +12,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.losses import Losses
 from memcli._core.errors import FOUND
 from memcli._core.messages import count_of
+from memcli._disk.reach import refuse_a_mistyped_path
 from memcli._store.request import WriteOptions
 from memcli._trace.leftovers import MAY_BE_LEFT
 
@@ -45,6 +46,10 @@ def erase(
     run: Invocation, erasure: Erasure, all_files: bool, asking: Asking, writing: WriteOptions
 ) -> None:
     run.naming.refuse_empty_variables()
+    if all_files:
+        run.naming.warn_of_all_users(refuse=True)
+    if not all_files and run.has_file:
+        refuse_a_mistyped_path(run.memory.path)
     job = _Job(run, erasure, all_files)
     if asking is Asking.IF_MORE_GOES and not run.can_ask:
         asking = Asking.NEVER
@@ -115,8 +120,10 @@ class _Job:
         run.out.has_committed = not writing["dry_run"]
         lines = []
         for path, result in results.items():
-            if len(results) > 1 and _takes_something(result):
-                heading = f"{run.people.name_of(path)}: {self._erasure.describe(result)}"
+            # The last line names the summaries, since the agents may share them.
+            of_facts = Result(result, changes=[it for it in result["changes"] if it["id"]])
+            if len(results) > 1 and _takes_something(of_facts):
+                heading = f"{run.people.name_of(path)}: {self._erasure.describe(of_facts)}"
                 if writing["dry_run"]:
                     lines.append(("bold", heading))
                 else:

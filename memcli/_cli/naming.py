@@ -53,7 +53,7 @@ class Naming:
         return resolve(self.home, self.user, self.agent, breadth, self._warn)
 
     def refuse_empty_variables(self) -> None:
-        """Before an erasure: `MEMCLI_USER=$who` with no `who` must not stand for everyone."""
+        """Before a wide write: `MEMCLI_USER=$who` with no `who` must not stand for everyone."""
         for name, named in ((_USER, self.user), (_AGENT, self.agent)):
             if named is None and name in os.environ:
                 raise InvalidError(f"{name} is set, but empty. Give it a name, or unset it.")

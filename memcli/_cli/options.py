@@ -81,10 +81,10 @@ def _run(
 ) -> Invocation:
     given = {"file": file, "home": home, "user": user, "agent": agent}
     before_name = context.parent.params if context.parent else {}
-    where = {
-        name: once(f"--{name}", list(dict.fromkeys(values or before_name.get(name) or ())))
-        for name, values in given.items()
-    }
+    where = {}
+    for name, values in given.items():
+        all_given = [*(before_name.get(name) or ()), *(values or ())]
+        where[name] = once(f"--{name}", list(dict.fromkeys(all_given)))
     return Invocation(Flags(**where), as_json=as_json or before_name.get("as_json", False))
 
 

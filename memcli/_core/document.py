@@ -51,9 +51,12 @@ def as_document(value: Any) -> Document:
         )
     # With facts and a stamp, it is memcli's own file under the wrong label.
     if is_newer_version(value) and not ("facts" in value and stamp_of(value)):
+        advice = "If it is an export, `memcli import` reads it."
+        if "facts" in value:
+            advice += " If it is deer-flow 2.1's own, move `facts` to a new file to import."
         raise UnreadableError(
             f"its version is {shorten(as_text(value['version']))}, so it is no legacy memory file, "
-            "and memcli leaves it alone. If it is an export, `memcli import` reads it."
+            f"and memcli leaves it alone. {advice}"
         )
     if not isinstance(value.get("facts"), list | None):
         raise DamageError("`facts` is not a list")

@@ -12,6 +12,8 @@ from memcli._text.folding import fold
 RawFact = dict[str, Any]
 FACT_BOOKKEEPING = ("revision", "updatedAt")
 EXPIRES_AT, SEED = "expiresAt", "seed"
+# What a read shows as the revision of a fact that memcli has not taken in. It never passes.
+NO_REVISION = 0
 FACT_KEYS = frozenset(
     {
         *("id", "category", "categories", "otherCategories", "categoryExtension", "source"),

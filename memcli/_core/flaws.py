@@ -7,6 +7,7 @@ from memcli._core.changes.change import State
 from memcli._core.codec import ExactNumber, dump_line, has_surrogate
 from memcli._core.document import Document, entries_of
 from memcli._core.facts import (
+    FACT_KEYS,
     RawFact,
     as_text,
     id_of,
@@ -17,7 +18,7 @@ from memcli._core.facts import (
 from memcli._core.fields import completed
 from memcli._core.history.delta import ABSENT
 from memcli._core.messages import quoted
-from memcli._core.misspellings import key_of_text, respelled
+from memcli._core.misspellings import key_of_text, misspelled_fields, respelled
 from memcli._core.side_texts import side_texts_of
 from memcli._core.summaries import SECTIONS, section_of, summaries_of, with_section
 
@@ -110,9 +111,9 @@ def _unnested(entries: list[Any]) -> Iterator[Any]:
 def _with_field(fact: RawFact, field: str, value: Any) -> RawFact:
     if field == "id":
         return {"id": value, **fact} | {"id": value}  # as the first key
-    if field == "content" and not text_of(fact).strip():  # it takes the place of the wrong key
-        wrong, pairs = key_of_text(fact), fact.items()
-        return {field if key == wrong else key: it for key, it in pairs if key != field}
+    is_text_misplaced = field == "content" and not text_of(fact).strip()
+    if wrong := key_of_text(fact) if is_text_misplaced else misspelled_fields(fact).get(field):
+        fact = {field if key == wrong else key: it for key, it in fact.items() if key != field}
     return {**fact, field: value}
 
 
@@ -164,6 +165,13 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
             yield n, "bad_field", "has half a character in its text", "content", whole
         elif text is not content:
             yield n, "bad_field", "has content that is not text", "content", text
+        if not entry.keys() <= FACT_KEYS:
+            for key, wrong in misspelled_fields(entry).items():
+                yield n, "misspelled_key", f"has `{quoted(wrong)}` for `{key}`", key, entry[wrong]
+                entry = {**entry, key: entry[wrong]}
+        if type(pin := entry.get("pinned")) is str:
+            is_meant = pin.strip().lower() in ("true", "yes", "1")
+            yield n, "bad_field", "has a `pinned` that is not true or false", "pinned", is_meant
         value = entry.get("confidence", 0)
         if not (type(value) in _NUMBERS and 0.0 <= value <= 1.0):
             shown = repr(value) if type(value) is str else as_text(value) or "null"

@@ -9,7 +9,8 @@ from memcli._core.summaries import COGNITIVE_STYLE, GROUPS, SECTION_KEYS, SECTIO
 
 # What other tools, and people from memory, call a fact's text.
 _NAMES_OF_A_TEXT = ("text", "fact", "memory", "value", "body", "description", "title")
-_LEAST_LIKENESS = 0.75
+_FIELDS_WITH_AN_EFFECT = ("category", "confidence", "pinned")
+_LEAST_LIKENESS, _LEAST_FOR_A_FIELD = 0.75, 0.87
 
 
 def key_of_text(fact: RawFact) -> str | None:
@@ -22,6 +23,14 @@ def key_of_text(fact: RawFact) -> str | None:
     by_name = (key for name in _NAMES_OF_A_TEXT for key in texts if key.lower() == name)
     longest = max(texts, key=lambda key: len(texts[key]), default=None)
     return _misspelling_of("content", texts) or next(by_name, longest)
+
+
+def misspelled_fields(fact: RawFact) -> dict[str, str]:
+    """By the right key, each that stands in its place, where that changes what is done with it."""
+    unknown = [key for key in fact if key not in FACT_KEYS]
+    lacking = (key for key in _FIELDS_WITH_AN_EFFECT if key not in fact)
+    found = {right: _misspelling_of(right, unknown, _LEAST_FOR_A_FIELD) for right in lacking}
+    return {right: wrong for right, wrong in found.items() if wrong}
 
 
 def respelled(document: Document) -> tuple[Document, list[tuple[str, str]]]:
@@ -71,11 +80,13 @@ def _has_text(value: Any) -> bool:
     return value not in (None, "")
 
 
-def _misspelling_of(right: str, keys: Collection[str]) -> str | None:
+def _misspelling_of(
+    right: str, keys: Collection[str], least: float = _LEAST_LIKENESS
+) -> str | None:
     if not keys:
         return None
     from difflib import get_close_matches
 
     plain = {key.strip().lower(): key for key in keys}
-    found = get_close_matches(right.lower(), plain, 1, _LEAST_LIKENESS)
+    found = get_close_matches(right.lower(), plain, 1, least)
     return plain[found[0]] if found else None

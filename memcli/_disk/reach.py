@@ -1,5 +1,6 @@
 """The one answer to "what does this command reach?": which users, agents and summaries."""
 
+import glob
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -148,6 +149,18 @@ def reach_of_file(path: str, user: str | None) -> Reach | None:
     is_its_id = user is not None and locate.user_folder(user) == place.user
     agent = place.agent or DEFAULT_AGENT
     return Reach(home, user if is_its_id else place.user, agent, False, place.agent is None)
+
+
+def refuse_a_mistyped_path(path: str) -> None:
+    """A `forget` creates a missing memory, to stop a first save. A typo must not pass for that."""
+    if locate.has_memory(path, or_history=True):
+        return
+    if reach := reach_of_file(path, None):
+        reach.require_for_a_change(or_deleted=True)
+        return
+    folder = glob.escape(os.path.dirname(path))
+    if any(glob.glob(os.path.join(folder, name)) for name in (locate.FILE_NAME, ".*.memcli")):
+        raise NotFoundError("there is no such file, but another memory beside it. Check it.", path)
 
 
 def _unnamed_user(reach: Reach, warn: Warn) -> str | None:

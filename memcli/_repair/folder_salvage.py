@@ -12,6 +12,7 @@ from memcli._disk.folder import fact_file
 from memcli._disk.folder.bucket import FACT_ID
 from memcli._disk.folder.manifest import lasting_part
 from memcli._disk.folder.reading import FolderReading, document_of, naming_file
+from memcli._repair.fact_salvage import salvage_fact
 from memcli._repair.salvage import Salvage, salvage
 
 _ASSUMED = {"category": "context", "confidence": UNKNOWN_CONFIDENCE}
@@ -22,6 +23,7 @@ def salvage_folder(reading: FolderReading, encoding: str | None, last: Document)
     facts = {fact["id"]: fact for fact in reading.facts()}
     known = {id_of(fact): fact for fact in facts_of(last)}
     top_level, lost = _top_level(reading, encoding, last)
+    guessed: list[str] = []
     for name in reading.damaged:
 
         def base_for(stated_id: Any, name: str = name) -> RawFact:
@@ -31,16 +33,18 @@ def salvage_folder(reading: FolderReading, encoding: str | None, last: Document)
             return known.get(fact_id, {"id": fact_id, **_ASSUMED})
 
         try:
-            fact = fact_file.salvage(reading.files.facts[name], encoding, base_for)
+            fact, guesses, unread = salvage_fact(reading.files.facts[name], encoding, base_for)
         except DamageError as damage:
             raise naming_file(damage, name) from None
+        guessed += (f"in {name}, {guess}" for guess in guesses)
+        lost += (f"{what} of {name}" for what in unread)
         if fact is None:
             lost.append(f"the file {name}")
         elif fact["id"] != fact_file.stem_of(name) and _is_copy(fact, facts):
             continue
         else:
             facts[fact["id"]] = fact
-    return Salvage(document_of(top_level, list(facts.values())), lost, True, True)
+    return Salvage(document_of(top_level, list(facts.values())), lost, True, True, None, guessed)
 
 
 def _is_copy(fact: RawFact, facts: dict[str, RawFact]) -> bool:

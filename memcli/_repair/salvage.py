@@ -281,6 +281,9 @@ class _Splitter:
             self.is_whole &= bool(self.documents)
         else:
             self.has_strangers |= not read.keys() <= set(_FACT_KEYS)
+            if self.facts_state == "open":
+                values = (f"`{quoted(key)}` {quoted(as_text(it))}" for key, it in read.items())
+                self.lost += (f"{value}, which is in no fact" for value in values)
 
     def _result(self) -> Salvage:
         document: Document = {} if self.documents else self.top
@@ -338,7 +341,7 @@ def _guessed(source: str, may_lack_quote: bool) -> Any:
     if source[0] not in _CLOSING_QUOTE and source[-1] == '"' and may_lack_quote:
         source = f'"{source}'
     if source[0] not in _CLOSING_QUOTE:
-        return _by_json_repair(source)
+        return float(source) if re.fullmatch(r"\.\d+", source) else _by_json_repair(source)
     if len(source) > 1 and source[-1] in _CLOSING_QUOTE[source[0]]:
         text = source[1:-1]
     elif may_lack_quote and "\n" not in source:
@@ -351,6 +354,7 @@ def _guessed(source: str, may_lack_quote: bool) -> Any:
     if "\\" in re.sub(_ESCAPE, "", text):
         # Its backslashes were typed as they are, as in a Windows path, where \n is no line end.
         text = re.sub(r"\\(.)", lambda m: f"\\{m[0]}" if m[1] in "bfnrt/" else m[0], text)
+        text = re.sub(r"(?<!\S)\\\\(?=\w)", lambda m: m[0] * 2, text)  # as in \\server\share
     return codec.unescaped(re.sub(r"\\(.)", lambda m: "'" if m[1] == "'" else m[0], text))
 
 

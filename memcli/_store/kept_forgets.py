@@ -43,10 +43,14 @@ def inherited_by(path: str, salts: Salts) -> Remains:
         return Remains(salts, [], 0)
     own = list(_kept_for(bucket))
     own += for_later_agents(list(_kept_for(Bucket(bucket.manifest))), known=own)
+    # Each forget gets a number of its own, below the history's first, for `release` to name.
+    numbers: dict[tuple[str, int], int] = {}
     for tombstone in own:
+        origin = tombstone["salt"], tombstone["origin"]
+        tombstone["revision"] = numbers.setdefault(origin, len(numbers) + 1)
         has_old_keys = any(key.startswith(OLD) for key in tombstone.get("texts", ()))
         salts = salts.with_those_of(Salt(tombstone["salt"], has_old_keys), DEFAULT_AGENT)
-    return Remains(salts, own, 0)
+    return Remains(salts, own, len(numbers))
 
 
 def _kept_for(bucket: Bucket) -> Iterator[Tombstone]:
@@ -54,8 +58,7 @@ def _kept_for(bucket: Bucket) -> Iterator[Tombstone]:
     if file := fs.read(path):
         try:
             for tombstone in codec.parse(file.raw):
-                # They are older than every revision of the history that takes them over.
-                yield tombstone | {"revision": 0, "agent": DEFAULT_AGENT}
+                yield tombstone | {"agent": DEFAULT_AGENT}
         except (UnreadableError, TypeError):
             advice = "Remove it, and run that `forget` again."
             raise UnreadableError(f"this record of forgets is damaged. {advice}", path) from None

@@ -33,7 +33,7 @@ def threads_with(
         yield found_at(database, "conversation", "", id=thread, time=_in_utc(others[thread]))
 
 
-def warn_of(threads: list[str], database: str, is_for_a_text: bool, warn: Warn) -> None:
+def warn_of(threads: list[str], where: str, is_for_a_text: bool, warn: Warn) -> None:
     if not threads:
         return
     count = count_of(len(threads), "thread")
@@ -42,7 +42,7 @@ def warn_of(threads: list[str], database: str, is_for_a_text: bool, warn: Warn) 
         message = f"memcli cannot erase conversations, and {count} still {has} the text"
     else:
         message = f"only deer-flow can delete conversations, and it still has {count}"
-    warn(Notice("in_conversation", f"{database}: {message}: {listed(threads, 20)}"))
+    warn(Notice("in_conversation", f"{where}: {message}: {listed(threads, 20)}"))
 
 
 def _in_utc(stored: str | None) -> str | None:

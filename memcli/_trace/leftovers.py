@@ -79,10 +79,17 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
     def unsearched(notice: Notice) -> None:
         warn(notice._replace(code="no_conversations"))
 
+    threads: list[str] = []
     if os.path.lexists(database := locate.database_in(reach.home)):
         with looking_in(database, unsearched):
             found = conversations.threads_with(database, reach.user_folder, sample)
-            conversations.warn_of([it["id"] or "" for it in found], database, bool(is_in), warn)
+            threads += (trace["id"] or "" for trace in found)
+    for path, thread in related_files.of_threads(reach, unsearched):
+        with looking_in(path, unsearched):
+            parts = map(sample, related_files.chunks(path))
+            if thread not in threads and any(part is not None for part in parts):
+                threads.append(thread)
+    conversations.warn_of(threads, reach.home, bool(is_in), warn)
 
 
 def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) -> list[str]:

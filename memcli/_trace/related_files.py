@@ -97,6 +97,14 @@ def rest_of_home(reach: Reach, warn: Warn) -> list[str]:
     ]
 
 
+def of_threads(reach: Reach, warn: Warn) -> Iterator[tuple[str, str]]:
+    """Each file that a thread has uploaded or written, with the id of that thread."""
+    for user in reach.user_folders():
+        folder = os.path.dirname(locate.path_in(reach.home, user, None))
+        for entry in _entries(os.path.join(folder, "threads"), warn):
+            yield from ((file, entry.name) for file in _files(entry.path, warn))
+
+
 def is_named_after(reach: Reach, path: str) -> bool:
     """Whether a file of the home has the name of this one user in its path."""
     return reach.user_folder in _names_in(reach.home, path)

@@ -212,10 +212,14 @@ def test_emptying_a_custom_agent_stops_no_summary(path, memory, coder, how):
     assert summary_in(path) == "Glazing."
 
 
-def test_a_hold_is_released_through_any_agent(agents):
+@pytest.mark.parametrize("names_the_agent", [False, True])
+def test_a_hold_is_released_through_its_agent_or_its_user(path, agents, names_the_agent):
     one, other = agents
     revision = one.delete(one.add("Keeps bees", source="thread-1").id).revision
-    assert other.release(revision).changed and one.status()["holds"] == []
+    with pytest.raises(NotFoundError, match="another agent"):
+        other.release(revision)
+    through = one if names_the_agent else Memory.locate("ann", home=path.parents[2])
+    assert through.release(revision).changed and one.status()["holds"] == []
     host_adds(one, "again", "Keeps bees")
     assert "Keeps bees" in texts(one)
 

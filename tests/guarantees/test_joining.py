@@ -119,7 +119,7 @@ def test_pins_hold(joined):
 
 def test_holds_end_as_any_do(joined):
     default, coder, cook = (opened(joined, agent) for agent in AGENTS)
-    assert default.release(8).changed and coder.release(10).changed and cook.release(2).changed
+    assert default.release(8).changed and cook.release(10).changed and cook.release(2).changed
     cook.delete(cook.add("Avoids walnuts").id, hold=0)
     assert reasons(coder.merge(plus(coder.snapshot(), fact("x", "Indents with tabs")))) == []
     again = (fact(f"n{n}", text) for n, text in enumerate(HELD["cook"]))

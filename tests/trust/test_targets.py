@@ -103,10 +103,11 @@ def test_doctor_names_a_folder_that_deer_flow_does_not_know(
 
 def test_a_file_in_a_variable_does_not_narrow_all_files(cli, home, monkeypatch, no_user_named):
     monkeypatch.setenv("MEMCLI_FILE", "ann")
-    before, ran = tree(home), cli("forget", "--everything", "--all-files", "--yes")
-    assert (ran.code, tree(home)) == (2, before) and "MEMCLI_FILE" in ran.err
-    for command in (["sync"], ["forget", "--word", "Zembla", "--yes"]):
-        assert warnings_of(cli(*command, "--all-files", "--json"))[0] == "all_users"
+    before = tree(home)
+    for command in ("forget --everything", "forget --word tea", "prune --older-than 0s"):
+        ran = cli(*command.split(), "--all-files", "--yes")
+        assert (ran.code, tree(home)) == (2, before) and "MEMCLI_FILE" in ran.err
+    assert warnings_of(cli("sync", "--all-files", "--json"))[0] == "all_users"
 
 
 def test_it_says_how_many_users_it_reaches_before_it_asks(cli, home, no_user_named):

@@ -92,8 +92,6 @@ def forget(
         asking, run.has_read_a_pipe = Asking.ALWAYS, True
         if not (ids := _with_piped(ids)):
             return report(run.out, run.memory.apply([], **writing), writing)
-    if all_files:
-        run.naming.warn_of_all_users(refuse=everything)
     keywords = {"everything": everything, "summaries": summaries, "secrets": secrets, **selectors}
     erasure = Erasure(
         method="forget",
@@ -120,7 +118,8 @@ def release(
       memcli release 12
     """
     result = run.memory.release(revision, **writing)
-    report(run.out, result, writing, f"the holds of revision {revision} have ended")
+    where = ", in all of this user's agents" if result.get("allAgents") else ""
+    report(run.out, result, writing, f"the holds of revision {revision} have ended{where}")
 
 
 def clear(run: Invocation, writing: WriteOptions, hold: Hold = None, yes: Yes = False) -> None:

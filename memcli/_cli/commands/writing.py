@@ -52,7 +52,9 @@ def update(
     Example:
       memcli update 3f9a --content "Prefers green tea"
     """
-    change = {"op": "update", "id": fact_id, "if_fact_revision": if_fact_revision, **fields}
+    change = {"op": "update", "id": fact_id, **fields}
+    if if_fact_revision is not None:
+        change["if_fact_revision"] = if_fact_revision
     change["content"] = content and _text(content)
     report(run.out, run.memory.apply([change], hold=hold, summaries=summaries, **writing), writing)
 

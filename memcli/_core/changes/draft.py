@@ -10,6 +10,7 @@ from memcli._core.changes.change import State
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError
 from memcli._core.facts import (
+    NO_REVISION,
     RawFact,
     duplicate_key,
     folded_texts_of,
@@ -74,6 +75,11 @@ class Draft:
     def expect_revision(self, fact: RawFact, expected: int | None) -> None:
         if expected is None:
             return
+        if expected == NO_REVISION != revision_of(fact, 1):
+            raise ConflictError(
+                f"memcli had not taken {id_of(fact)} in, so its revision cannot be checked. Read "
+                f"it again with `memcli get {id_of(fact)}`; if that shows 0 too, run `memcli sync`."
+            )
         if (actual := revision_of(fact, 1)) != expected:
             raise ConflictError(
                 f"{id_of(fact)} is at revision {actual}, not {expected}. "

@@ -1,7 +1,7 @@
 """Finding facts that say the same, and dropping all but the best one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -46,7 +46,7 @@ def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[G
     if similar is not None:
         best_first = sorted(by_text.items(), key=lambda item: min(map(rank, item[1])))
         groups = _joined(best_first, similar, entries)
-    ranked = (_outlived(sorted(group, key=rank), entries) for group in groups)
+    ranked = (it for group in groups for it in _by_lifetime(sorted(group, key=rank), entries))
     return sorted(group for group in ranked if len(group) > 1)
 
 
@@ -55,10 +55,12 @@ def rank_among_twins(fact: Any) -> tuple[bool, float, float]:
     return not is_pinned(fact), -expiry_of(fact), -confidence_of(fact)
 
 
-def _outlived(group: Group, entries: list[Any]) -> Group:
-    """The group without those that outlast its first, which is pinned: they have to stay too."""
-    end = expiry_of(entries[group[0]])
-    return [position for position in group if expiry_of(entries[position]) <= end]
+def _by_lifetime(group: Group, entries: list[Any]) -> Iterator[Group]:
+    """Those that outlast the first, which is pinned, are a group of their own: one has to stay."""
+    while group:
+        end = expiry_of(entries[group[0]])
+        yield [position for position in group if expiry_of(entries[position]) <= end]
+        group = [position for position in group if expiry_of(entries[position]) > end]
 
 
 def _joined(

@@ -14,13 +14,18 @@ from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document, entries_of, facts_of, is_blank
 from memcli._core.errors import ConflictError
-from memcli._core.facts import RawFact, id_of, is_erased, revised, revision_of, without_bookkeeping
+from memcli._core.facts import (
+    NO_REVISION,
+    RawFact,
+    id_of,
+    is_erased,
+    revised,
+    revision_of,
+    without_bookkeeping,
+)
 from memcli._core.history.delta import Delta, is_empty, updated
 from memcli._core.history.timeline import START
 from memcli._core.summaries import summaries_of
-
-# What a read shows as the revision of a fact that memcli has not taken in. It never passes.
-NO_REVISION = 0
 
 
 class Expected(NamedTuple):
@@ -100,8 +105,12 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
     facts = {id_of(fact): fact for fact in facts_of(state.document) if id_of(fact) in ids}
     highest = {fact_id: revision_of(fact, 1) for fact_id, fact in facts.items()}
     unclear = {it for it in facts if highest[it] == NO_REVISION or not state.has_history}
-    for old in _earlier_versions(state, facts):
+    unclear |= _numbered_before_history(state, facts)
+    for old, replaced_in in _earlier_versions(state, facts):
         fact, number = facts[fact_id := id_of(old)], revision_of(old, 1)
+        if is_erased(old):  # its number went with it, and was at most that of the commit
+            number = max(replaced_in, number)
+            unclear |= {fact_id} if revision_of(fact, 1) <= number else set()
         highest[fact_id] = max(number, highest[fact_id])
         is_other = not codec.same(without_bookkeeping(old), without_bookkeeping(fact))
         if number == revision_of(fact, 1) and is_other:
@@ -130,11 +139,21 @@ def is_number_sure(state: State) -> bool:
     return is_memclis and is_latest and not state.was_saved_again()
 
 
-def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[Document]:
+def _numbered_before_history(state: State, facts: dict[str, RawFact]) -> set[str]:
+    """Those that came with a number, as from a fresh clone, and have not been written since."""
+    numbered = {fact_id for fact_id, fact in facts.items() if "revision" in fact}
+    if not numbered or state.timeline.records[0]["command"] != START:
+        return set()
+    steps = (step for record in state.timeline.records for step in record["delta"]["facts"])
+    return numbered - {id_of(step.get("after")) for step in steps}
+
+
+def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[tuple[Document, int]]:
+    """Each with the revision that replaced it."""
     for record in state.timeline.records:
         for step in record["delta"]["facts"]:
-            if id_of(old := step.get("before")) in ids and not is_erased(old):
-                yield step["before"]
+            if id_of(step.get("before")) in ids:
+                yield step["before"], record["revision"]
 
 
 def _outdated(what: str) -> ConflictError:

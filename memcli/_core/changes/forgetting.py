@@ -94,10 +94,12 @@ def forget(state: State, targets: Targets, part: Part | None = None) -> Change:
     return change._replace(stated_facts=draft.stated_facts, erased=[*doomed.erased, *sentences])
 
 
-def forget_everything(state: State, shown: Shown = None, with_summaries: bool = True) -> Change:
-    """A clear that also erases history. Its texts are held as a clear's are, and no longer."""
+def forget_everything(
+    state: State, shown: Shown, with_summaries: bool, elsewhere: Sequence[RawFact]
+) -> Change:
+    """A clear that also erases history. It holds its texts, and those that go `elsewhere`."""
     cleared = clear(state, DEFAULT_HOLD, shown, with_summaries)
-    return erasing_clear(state, cleared)._replace(command="forget")
+    return erasing_clear(state, cleared, elsewhere)._replace(command="forget")
 
 
 def erase_deleted_agent(state: State) -> Change:
@@ -145,18 +147,19 @@ def losses_of(state: State, change: Change) -> list[Loss]:
     return [loss for loss in losses if loss["place"] != "fact"]
 
 
-def erasing_clear(state: State, change: Change) -> Change:
+def erasing_clear(state: State, change: Change, elsewhere: Sequence[RawFact] = ()) -> Change:
     """`change`, which is a clear, made to erase every text in history."""
     spared = list(map(id, entries_of(change.document)))
     gone = [entry for entry in entries_of(state.document) if id(entry) not in spared]
-    tombstones = [*change.tombstones, state.tombstone_for(gone, gone, DEFAULT_HOLD)]
+    lives = lives_in(state.timeline, gone)
+    erased: list[Any] = [version for versions in lives.values() for version in versions]
+    texts = [*gone, *(version for version in (*erased, *elsewhere) if text_of(version))]
+    tombstones = [*change.tombstones, state.tombstone_for(gone, texts, DEFAULT_HOLD)]
     # Only an old copy has one of these ids, so they can stay out for good.
     if ids := list(filter(None, {*map(id_of, gone), *state.tombstones.by_id})):
         live = set(map(id_of, entries_of(change.document)))
         tombstones.append({"revision": 0, "until": UNTIL_RELEASED, "ids": sorted(set(ids) - live)})
     erasing: list[Tombstone] = [{**tombstone, "erased": True} for tombstone in tombstones]
-    lives = lives_in(state.timeline, gone)
-    erased: list[Any] = [version for versions in lives.values() for version in versions]
     notices = []
     if any(map(clears_summaries, change.tombstones)):
         erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))

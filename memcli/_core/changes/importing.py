@@ -73,9 +73,10 @@ def without_expired(imported: Imported, now: float) -> Imported:
     return imported._replace(facts=facts, notices=[*imported.notices, *left_out])
 
 
-def without_forgotten(state: State, imported: Imported) -> tuple[Imported, list[Skip]]:
-    """Leave out what was forgotten, unless a person has added it again since."""
-    forgotten = state.tombstones.forgotten
+def without_forgotten(
+    state: State, imported: Imported, forgotten: Tombstones
+) -> tuple[Imported, list[Skip]]:
+    """Leave out what was `forgotten`, unless a person has added it again since."""
     if not forgotten.of_user.own:
         return imported, []
     draft, facts = Draft(state), []

@@ -10,11 +10,19 @@ from memcli._core.changes.echoes import Removed, removed_earlier, settle_echoes
 from memcli._core.changes.expiry import with_expiry
 from memcli._core.codec import same
 from memcli._core.document import Document, entries_of, facts_of
-from memcli._core.errors import InvalidError, Notice, at
+from memcli._core.errors import InvalidError, NotFoundError, Notice, at
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
 from memcli._core.history.timeline import Skip
-from memcli._core.history.tombstones import DEFAULT_HOLD, Hold, Tombstone, agent_of, is_in_force
+from memcli._core.history.tombstones import (
+    DEFAULT_HOLD,
+    Hold,
+    Tombstone,
+    agent_of,
+    how_to_name,
+    is_in_force,
+    released_part_of,
+)
 from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
 from memcli._core.selectors import EVERYTHING, TIME_BOUNDS, Selector
 from memcli._core.summaries import summaries_of, with_summaries, without_summaries
@@ -64,6 +72,8 @@ def checked_operation(given: Any, where: str = "", summaries: bool = False) -> O
                 raise InvalidError("an add needs `content`. Give it a text.")
             return Operation(op, checked_fields(rest), where=where)
         fact_id = rest.pop("id", None)
+        if rest.get("if_fact_revision", 0) is None:  # as jq gives for a key that is not there
+            raise InvalidError("`if_fact_revision` is null. A fact with no `revision` is at 1.")
         expected = checked_revision(rest.pop("if_fact_revision", None), "if_fact_revision")
         missing_ok = op == "delete" and rest.pop("missing_ok", False) is True
         fields = checked_fields(rest)
@@ -134,24 +144,28 @@ def set_summary(state: State, section: str, text: str) -> Change:
 
 
 def release(state: State, revision: int, in_all_agents: bool) -> Change:
-    """End the holds of a revision, which may have been made through another of the agents.
-
-    With `in_all_agents`, a forget over all of the user's agents ends in each.
-    """
+    """End the holds that a revision made in this agent, or with `in_all_agents` in any."""
     made = state.tombstones.where(lambda tombstone: tombstone["revision"] == revision)
-    tombstones = made.own
+    agent, tombstones = state.timeline.agent, made.own
     if not tombstones:
         # An agent that had a JSON file also has numbers of its own, which are not meant here.
         makers = {agent_of(r) for r in state.timeline.records if r["revision"] == revision}
         tombstones = [other for other in made.others if not makers or agent_of(other) in makers]
+        if tombstones and not in_all_agents:
+            how = how_to_name(agent_of(tombstones[0]))
+            raise NotFoundError(f"revision {revision} made a hold for another agent. {how}.")
     if not tombstones and not 0 < revision <= state.revision:
         state.record_of(revision)
     holding = [tombstone for tombstone in tombstones if _can_be_released(tombstone, state.now)]
-    change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
-    if holding and agent_of(holding[0]) != state.timeline.agent:
-        change = change.marked(holder=agent_of(holding[0]))
     batches = sorted({tombstone["batch"] for tombstone in tombstones if "batch" in tombstone})
-    return change.marked(releasesBatches=batches) if in_all_agents and batches else change
+    change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
+    if holding and agent_of(holding[0]) != agent:
+        if not in_all_agents:  # it is the user's hold for later agents, and stays for the others
+            return change._replace(tombstones=list(map(released_part_of, batches)))
+        change = change.marked(holder=agent_of(holding[0]))
+    if in_all_agents and batches:
+        return change.marked(releasesBatches=batches)._replace(details={"allAgents": True})
+    return change
 
 
 def release_batches(state: State, batches: list[str]) -> Change:

@@ -121,6 +121,11 @@ def for_later_agents(
     return [it for it in passing if it["batch"] not in batches and any(map(it.get, _NAMING))]
 
 
+def released_part_of(batch: str) -> Tombstone:
+    """It stops nothing. It only keeps an agent from taking over the tombstones of this batch."""
+    return {"revision": 0, "until": NOT_HELD, "batch": batch, "released": True}
+
+
 class Tombstones:
     """One agent's tombstones, indexed for looking things up.
 
@@ -332,7 +337,7 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
         if not revived.keys().isdisjoint([*tombstone.get("ids", ()), *tombstone.get("texts", ())]):
             tombstone, before = _without_revived(tombstone, revived), tombstone
             left += _for_older_summaries(before, tombstone)
-        if tombstone.get("ids") or any(map(tombstone.get, _NAMING)):
+        if tombstone.get("ids") or any(map(tombstone.get, (*_NAMING, "batch"))):
             left.append(tombstone)
     return left
 

@@ -4,8 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
@@ -16,11 +15,12 @@ from memcli._core.errors import DamageError
 from memcli._core.facts import RawFact, as_text
 from memcli._core.host_facts import Stored, title_for
 from memcli._core.messages import quoted
+from memcli._core.side_texts import texts_in
 from memcli._disk import yaml_text
 from memcli._disk.folder.bucket import FACT_ID, Bucket
 from memcli._disk.yaml_text import UnquotedTime, YamlError
 
-_FRAME = re.compile(
+FRAME = re.compile(
     r"(?P<opening>\s*---[ \t]*\n)(?P<front>.*?)(?P<closing>\n---[ \t]*(\n|\Z))", re.S
 )
 _UNQUOTED_IS_REFUSED = ("createdAt", "updatedAt", "lastConfirmedAt")
@@ -46,13 +46,13 @@ def render(fact: RawFact, user: str | None, agent: str) -> bytes:
 def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
     """`name` is the file's path within the user's folder. What cannot be read is damage."""
     text = codec.decode(raw)
-    frame = _FRAME.match(unified := _with_newlines(text))
+    frame = FRAME.match(unified := with_newlines(text))
     if frame is None:
         raise DamageError(
             "it has no front matter between two `---` lines" if raw else "it is empty"
         )
-    stated, unquoted = _parse_front_matter(frame["front"])
-    stored: Stored = {**stated, "id": stem_of(name), **_body(unified[frame.end() :])}
+    stated, unquoted = parse_front_matter(frame["front"])
+    stored: Stored = {**stated, "id": stem_of(name), **body_of(unified[frame.end() :])}
     if not stored["content"]:
         raise DamageError("it has no text below its title", "empty_text", unified.count("\n"))
     if not FACT_ID.fullmatch(stored["id"]):
@@ -66,49 +66,27 @@ def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
         flaws.append(DamageError(what, kind, line))
         if key:
             flaws[-1].action = _action_for(key, right, bucket.agent)
+    if flaws and (comments := comments_in(frame["front"], stated)):
+        flaws[-1].action += f'; the comment "{quoted("; ".join(comments), 200)}" is dropped'
     return FactFile(host_facts.to_fact(right), stated.get("user_id"), flaws)
 
 
-def salvage(raw: bytes, encoding: str | None, base_for: Callable[[Any], RawFact]) -> RawFact | None:
-    """What a damaged file still says, laid over `base_for(the id that it states)`."""
-    text = _with_newlines(_decoded_leniently(raw, encoding))
-    # With one of the `---` lines gone, the fields are the lines before the title.
-    parts = _FRAME.match(text) or re.match(r"(?P<front>(---|id:).*?)(\n(?=# )|\Z)", text, re.S)
-    stated: dict[str, Any] = {}
-    for field in re.split(r"\n(?=[A-Za-z_])", parts["front"] if parts else ""):
-        with suppress(DamageError):
-            stated |= _parse_front_matter(field.removesuffix("\n---"))[0]
-    base, body = base_for(stated.get("id")), _body(text[parts.end() if parts else 0 :])
-    if not any(map(str.isalnum, body["content"])) and parts is None:
-        body["content"] = ""
-    if not body["content"]:  # the file was cut short, and so may its last field be
-        if "content" in base or not body["title"]:
-            return base if "content" in base else None
-        body["content"] = body["title"]
-    return {**base, **host_facts.to_fact(host_facts.accepted({**stated, "id": base["id"], **body}))}
+def comments_in(front_matter: str, stated: Stored) -> list[str]:
+    """A file that is written anew does not have them."""
+    found = re.findall(r"(?m)(?:^|\s)#+ *(\S.*)$", front_matter)
+    values = "\0".join(texts_in(stated))
+    return [comment for comment in found if comment.rstrip("'\" ") not in values]
 
 
 def stem_of(name: str) -> str:
     return os.path.basename(name).removesuffix(".md")
 
 
-def _with_newlines(text: str) -> str:
+def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decoded_leniently(raw: bytes, encoding: str | None) -> str:
-    """The text before the first hole. Only the user can name an encoding other than Unicode's."""
-    if raw.startswith(b"\0"):
-        return ""
-    try:
-        return codec.decode(raw).partition("\0")[0]
-    except DamageError as damage:
-        if damage.kind != "encoding":  # it ends within a character, so its text is not whole
-            return raw.decode(errors="ignore").rpartition("\n")[0]
-        return codec.decode(raw, encoding)
-
-
-def _body(text: str) -> Stored:
+def body_of(text: str) -> Stored:
     lines = text.lstrip("\n").splitlines()
     title = lines.pop(0)[2:] if lines and lines[0].startswith("# ") else ""
     content = "\n".join(lines).strip()
@@ -165,7 +143,7 @@ def _dump_front_matter(fields: dict[str, Any]) -> str:
     return str(yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False))
 
 
-def _parse_front_matter(text: str) -> tuple[dict[str, Any], list[str]]:
+def parse_front_matter(text: str) -> tuple[dict[str, Any], list[str]]:
     """The fields, and the names of those that are unquoted times."""
     try:
         fields = yaml_text.load(text)

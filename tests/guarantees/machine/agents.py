@@ -33,7 +33,6 @@ class Model:
     sentences: set = field(default_factory=set)  # the words that the summary has a sentence on
     holds: dict = field(default_factory=dict)  # by revision: the agent, and the word
     forgotten: set = field(default_factory=set)
-    released: set = field(default_factory=set)  # forgotten words that may come again
     past: dict = field(default_factory=dict)  # by revision: the facts and the sentences
     unseen: set = field(default_factory=set)  # the agents for which an outside write waits
 
@@ -147,7 +146,7 @@ class Agents(RuleBasedStateMachine):
         self.delete_the_agent(agent)
         self.sync_all()
         if then_release:
-            self.memories[""].release(results[self.memories[""].path].revision)
+            Memory.locate("ann", home=self.home).release(results[self.memories[""].path].revision)
         for name in NAMES:
             self.commit_as_host(name, word)
             self.model.facts[name] |= {word} if then_release else set()
@@ -159,14 +158,19 @@ class Agents(RuleBasedStateMachine):
             self.model.facts[name].discard(word)
 
     @precondition(lambda self: self.model.holds)
-    @rule(through=AGENT, number=PICK)
-    def release(self, through, number):
+    @rule(names_the_agent=st.booleans(), number=PICK)
+    def release(self, names_the_agent, number):
         revision = pick(self.model.holds, number)
         agent, word = self.model.holds.pop(revision)
         self.sync_all()  # or an extraction that waits would get in, now that nothing stops it
-        self.memories[through].release(revision)
+        through = self.memories[agent] if names_the_agent else Memory.locate("ann", home=self.home)
+        through.release(revision)
         assert revision not in [hold["revision"] for hold in self.memories[agent].status()["holds"]]
-        self.model.released |= {word} & self.model.forgotten
+        if word in self.model.forgotten:  # a backup may bring it back now, but history cannot
+            self.model.forgotten.remove(word)
+            for facts, sentences in self.model.past.values():
+                facts[agent].discard(word)
+                sentences.discard(word)
 
     @precondition(lambda self: self.model.past)
     @rule(agent=AGENT, number=PICK)
@@ -205,7 +209,7 @@ class Agents(RuleBasedStateMachine):
     def extract(self, agent, again):
         """A new fact, or one that is held."""
         held = [word for owner, word in self.model.holds.values() if owner == agent]
-        held = sorted(set(held) - self.model.released)
+        held = sorted(set(held))
         word = pick(held, again) if held and again is not None else next(self.words)
         self.commit_as_host(agent, word)
         self.model.facts[agent] |= {word} - set(held)
@@ -265,22 +269,13 @@ class Agents(RuleBasedStateMachine):
             # That may hide the restore. Holds apply then, and the backup's age is unknown.
             for agent in NAMES:
                 shown, sure = self.shown(agent), model.facts[agent] & now[agent]
-                assert sure <= shown <= model.facts[agent] | model.released | {word}
+                assert sure <= shown <= model.facts[agent] | {word}
                 model.facts[agent] = shown
             assert word in model.facts[first]
-            assert model.sentences <= self.sentences(first) <= model.sentences | model.released
-            model.sentences = self.sentences(first)
-            back = model.released & model.sentences.union(*model.facts.values())
-            if back:  # the past has lost these, and the present has them: no exact model fits
-                model.past, self.backups, self.archives = {}, [], []
-                model.forgotten -= back
-                model.released -= back
         self.sync(first)
         self.wrote(first)
         for agent in NAMES:
             self.lift_holds(agent, model.facts[agent])
-        if not self.backups:
-            self.back_up(with_dots=False)
 
     @rule()
     def save_an_archive(self):

@@ -13,6 +13,7 @@ from memcli._core.messages import listed
 from memcli._disk import fs, locate
 from memcli._disk.accounts import accounts_in, emails_by_folder, has_folder, id_named, is_configured
 from memcli._disk.locate import DEFAULT_USER, Located
+from memcli._disk.sidecar import Sidecar
 
 
 class Breadth(Enum):
@@ -153,7 +154,10 @@ def reach_of_file(path: str, user: str | None) -> Reach | None:
 
 def refuse_a_mistyped_path(path: str) -> None:
     """A `forget` creates a missing memory, to stop a first save. A typo must not pass for that."""
-    if locate.has_memory(path, or_history=True):
+    is_usual_name = os.path.basename(path) == locate.FILE_NAME
+    if is_usual_name and locate.has_memory(path, or_history=True):
+        return
+    if locate.may_exist(path) or locate.may_exist(Sidecar(path).folder):
         return
     if reach := reach_of_file(path, None):
         reach.require_for_a_change(or_deleted=True)

@@ -48,7 +48,7 @@ def salvage_fact(
 
 def _split(text: str) -> tuple[str | None, str]:
     """The front matter, if it has any, and what follows. Lines pasted above it are left out."""
-    if not FRAME.match(text) and (start := re.search(r"(?m)^---\n(?=id:)", text)):
+    if not FRAME.match(text) and (start := re.search(r"(?m)^---\n(?=\w+: )", text)):
         text = text[start.start() :]
     parts = FRAME.match(text)
     if parts is None or "\n\n# " in parts["front"]:

@@ -1,11 +1,13 @@
 """`memcli mcp`, driven by the SDK's own client."""
 
+import asyncio
 import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock
 
 from memcli import Memory
 from memcli._store.store import Store
@@ -19,6 +21,7 @@ from tests.support import (
     changed,
     files_with,
     load,
+    lock_of,
     real,
     save,
     texts,
@@ -248,3 +251,33 @@ def test_a_rewording_of_a_deleted_fact_is_flagged_in_the_log(client, memory):
     memory.delete(gone.id)
     client.call("add_fact", content="In the garden, keeps three hives of bees")
     assert [back["of"] for back in memory.log()[0].get("returned", ())] == [gone.id]
+
+
+def test_a_delete_spares_a_fact_that_a_person_has_corrected_since(client, memory):
+    meeting = memory.add("Meets on Tuesday")
+    client.call("search_memory", query="Tuesday")
+    memory.update(meeting.id, content="Meets on Thursday")
+    assert "It says: Meets on Thursday" in client.refused("delete_fact", id=meeting.id)
+    assert "Meets on Thursday" in texts(memory)
+    assert client.call("delete_fact", id=meeting.id)["status"] == "deleted"
+
+
+def test_a_write_that_is_cancelled_while_it_waits_does_not_land(path):
+    from memcli._mcp.server import _answer
+    from memcli._mcp.tools import Tools
+
+    has_begun, tools = threading.Event(), Tools(Store(str(path)))
+
+    def add():
+        has_begun.set()
+        return tools.add("desk", "Keeps bees", "context")
+
+    async def cancel_it():
+        with FileLock(lock_of(path), preserve_lock_file=True):
+            call = asyncio.create_task(_answer(add))
+            await asyncio.to_thread(has_begun.wait, PATIENCE)
+            call.cancel()
+            await asyncio.gather(call, return_exceptions=True)
+
+    asyncio.run(cancel_it())  # it ends by waiting for the write's thread
+    assert "Keeps bees" not in texts(path)

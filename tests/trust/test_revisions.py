@@ -249,3 +249,26 @@ def test_one_refusal_is_enough_where_an_outside_write_meets_a_used_number(memory
     with pytest.raises(ConflictError):
         memory.update(TEA, confidence=0.1, if_fact_revision=memory.get(TEA).revision)
     assert memory.update(TEA, confidence=0.1, if_fact_revision=memory.get(TEA).revision)
+
+
+def test_a_number_that_the_file_came_with_is_refused_once(memory, path):
+    """As in a fresh clone, where jq reads the number."""
+    save(path, changed(load(path), TEA, content="Prefers chai", revision=2))
+    reword_by_hand(path, "Prefers chai", "Prefers mate")
+    memory.add("Keeps bees")
+    with pytest.raises(ConflictError):
+        memory.delete(TEA, if_fact_revision=2)
+    assert memory.delete(TEA, if_fact_revision=memory.get(TEA).revision).changed
+
+
+def test_a_number_does_not_pass_for_another_fact_with_a_forgotten_id(memory):
+    memory.forget(TEA)
+    memory.import_facts(json.dumps([{"id": TEA, "content": "Keeps bees"}]).encode())
+    with pytest.raises(ConflictError):
+        memory.delete(TEA, if_fact_revision=1)
+    assert memory.delete(TEA, if_fact_revision=memory.get(TEA).revision).changed
+
+
+def test_a_null_does_not_turn_the_check_off(memory):
+    with pytest.raises(InvalidError, match="null"):
+        memory.apply([{"op": "delete", "id": TEA, "if_fact_revision": None}])

@@ -9,11 +9,12 @@ import signal
 
 import pytest
 
-from memcli import MemcliError, UnsyncedError
+from memcli import Home, MemcliError, Memory, UnsyncedError
 from memcli._disk import fs, history
 from tests.faults.disk import Platter, intercepted
 from tests.faults.scenes import ALL_FILES, JOINING, KEPT_REVISIONS, SCENES, Stage
-from tests.support import forking, real, texts
+from tests.host_folder import HostFolder
+from tests.support import create, document, fact, files_with, forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
 SHORT = [
@@ -25,6 +26,7 @@ LONG = [
     *((name, "folder") for name in ("commit", "repair", ALL_FILES, JOINING)),
     *((name, "folder") for name in ("restore", "prune")),
 ]
+GOUT = fact("gout", "Has gout")
 STAGES = [*SHORT, *(pytest.param((*pair, "journal"), marks=pytest.mark.long) for pair in LONG)]
 
 
@@ -161,3 +163,29 @@ def test_the_real_command_with_each_real_sync_spoiled(memory, path, fault):
             is_made = ran.code == 0 or "The change is made" in ran.err
             assert (f"try {number}" in texts(path)) == is_made
         assert (ran.code != 0 or number > 3) and memory.doctor() == []
+
+
+@pytest.mark.parametrize("layout", ["json", pytest.param("folder", marks=pytest.mark.long)])
+def test_a_kill_in_a_forget_for_all_agents_is_mended_by_running_it_again(tmp_path, layout):
+    template, home = tmp_path / "template", tmp_path / "home"
+    for agent in ("", "agents/coder"):
+        path, value = template / "users/ann" / agent / "memory.json", document(GOUT)
+        path.parent.mkdir(parents=True)
+        create(path.parent, layout, value) if layout == "json" else HostFolder(path).create(value)
+
+    def forget(target=-1):
+        with spoiling(target.__eq__, lambda: os.kill(os.getpid(), signal.SIGKILL)):
+            Home(home, user="ann", on_warning=lambda _: None).forget(word="gout")
+
+    for target in itertools.count():
+        shutil.rmtree(home, ignore_errors=True)
+        shutil.copytree(template, home)
+        (victim := forking.Process(target=forget, args=[target])).start()
+        victim.join()
+        if victim.exitcode == 0:
+            break
+        forget()
+        assert files_with(home, "Has gout") == []
+        later = Memory.locate("ann", "later", home, on_warning=lambda _: None)
+        assert later.import_facts(b'["Has gout again"]', dry_run=True).added == []
+    assert target > 20

@@ -60,7 +60,7 @@ class Account:
             method=method,
         )
         with self.opener.open(request, timeout=PATIENCE) as response:
-            return json.load(response)
+            return json.loads(response.read() or "null")
 
     def chat(self, text, agent=None):
         thread = self.call("/threads", metadata={})["thread_id"]

@@ -144,7 +144,7 @@ def test_an_archive_with_a_very_deep_path_is_refused(cli, home, archive):
         name = f"users/{ANN}/agents/coder/facts/{'a/' * 1500}deep.md"
         saved.addfile(tarfile.TarInfo(name), io.BytesIO())
     ran = cli("restore", archive, "--yes")
-    assert (ran.code, "memory.tar" in ran.err) == (6, True)
+    assert (ran.code, "100 folders deep" in ran.err) == (6, True)
 
 
 def test_the_first_archives_are_restored_whole(cli, tmp_path, layout):

@@ -99,3 +99,58 @@ def test_each_job_is_one_command(tmp_path):
         memcli("prune", "--all-files", "--older-than", "0s", "--yes")
         assert files_with(home / "users", "Bad u") == files_with(home / ".retrieval", "Bad u") == []
         memcli("doctor", "--all-files")
+
+
+@pytest.mark.skipif(not (PYTHON and real_host.IS_THERE), reason="needs deer-flow 2.1's gateway")
+@pytest.mark.parametrize("settings", [{}, MANAGER], ids=["stock", "Manager"])
+def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
+    home, archive = tmp_path / ".deer-flow", tmp_path / "memory.tar"
+
+    def memcli(*arguments):
+        ran = real(*arguments, "--home", home)
+        assert ran.code == 0, ran
+        return ran
+
+    def agents():
+        return [agent["name"] for agent in ann.call("/agents")["agents"]]
+
+    def facts_of_coder():
+        return [fact["content"] for fact in memcli("list", "--json", *coder).json]
+
+    def learn(text, agent):
+        before = (tmp_path / "gateway.log").read_text().count("updated successfully")
+        ann.chat(f"Remember: {text}.", agent)
+        log = tmp_path / "gateway.log"
+        eventually(lambda: log.read_text().count("updated successfully") > before)
+
+    with gateway(PYTHON, SOURCE, tmp_path, **settings) as address:
+        ann = Account(address, "ann@example.com", "initialize")
+        coder = ("--user", ann.email, "--agent", "coder")
+        ann.call("/agents", name="coder", soul="Writes code.")
+        learn("Works for Hushcorp", "coder")
+        learn("Plans a trip", None)
+        memcli("add", "Deploys to Hushburg", "--pin", *coder)
+        memcli("backup", archive)
+        own = shown(ann)
+        assert own == ({"Plans a trip"}, "Plans a trip.")
+
+        ann.call("/agents/coder", "DELETE")
+        assert "Create it there first" in memcli("restore", archive, "--yes").err
+        memcli("forget", "--everything", "--yes", *coder)
+        left = memcli("trace", "--everything", "--json", *coder).json
+        assert {trace["place"] for trace in left} == {"conversation"}
+        assert (shown(ann), agents()) == (own, [])
+
+        ann.call("/agents", name="coder", soul="Writes code again.")
+        learn("Writes Go", "coder")
+        assert (facts_of_coder(), agents()) == (["Writes Go"], ["coder"])
+        memcli("restore", archive, "--yes")
+        assert (facts_of_coder(), shown(ann), agents()) == ([], own, ["coder"])
+        assert files_with(home / "users", "Hushburg") == []
+        assert files_with(home / ".retrieval", "Hush") == []
+        memcli("doctor", "--all-files", "--strict")
+
+        ann.call("/agents/coder", "DELETE")
+        assert (shown(ann), agents()) == (own, [])
+        ann.call("/agents", name="coder", soul="Writes code once more.")
+        assert agents() == ["coder"]

@@ -122,8 +122,9 @@ def test_a_rule_in_the_text_does_not_pass_for_the_closing_line(memory, slip):
 
 
 @on_the_folder
-def test_a_damaged_file_is_kept_after_another_agents_forget(memory, path, slip):
+@pytest.mark.parametrize("how", [{"word": "tea"}, {"everything": True}], ids=str)
+def test_a_damaged_file_is_kept_after_another_agents_forget(memory, path, slip, how):
     coder = Memory(path.parent / "agents/coder/memory.json")
-    coder.forget(coder.add("Writes Rust").id)
+    coder.forget(**how)
     slip("topics: []", "topics: [oolong")
     assert any("kept-" in name for name in files_with(sidecar(path), "[oolong"))

@@ -83,13 +83,16 @@ def test_prune_takes_everything_after_the_clock_has_stepped_back(memory, path, w
     assert files_with(path.parent, "Lives in Exampleton") == []
 
 
-def test_going_back_takes_a_recent_write_after_the_clock_has_stepped_back(memory, wait):
-    wait(-3 * 3600)
+@pytest.mark.parametrize("steps_forward_again", [False, True])
+def test_going_back_takes_a_recent_write_after_the_clock_has_stepped_back(
+    memory, wait, steps_forward_again
+):
+    wait(-5 * 3600)
     memory.add("Old")
-    wait(3 * 3600)
+    wait(5 * 3600)
     memory.add("Before the step")
-    wait(-3600)
+    wait(-3 * 3600)
     memory.add("After the step")
-    wait(100)
-    undone = memory.undo(to="30m")
+    wait(100 + 3 * 3600 * steps_forward_again)
+    undone = memory.undo(to="1h")
     assert {found.content for found in undone.deleted} == {"Before the step", "After the step"}

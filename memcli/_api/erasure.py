@@ -63,8 +63,8 @@ class Erasure(ABC):
         """Whether it states a revision or an etag. That is about the first memory in its order."""
         return any(self.options.get(key) is not None for key in ("if_revision", "if_match"))
 
-    def in_order(self, stores: list[Store]) -> list[Store]:
-        """The order in which to commit to a user's memories, of which the default is the first."""
+    def begin(self, stores: list[Store]) -> list[Store]:
+        """Look at a user's memories, the default one first. Returns the order to commit in."""
         return stores
 
     @abstractmethod
@@ -100,7 +100,7 @@ def erase_user(
     results: dict[str, Result] = {}
     options, owing = job.options, None
     unconditional = {**options, "if_revision": None, "if_match": None}
-    for store in job.in_order(stores):
+    for store in job.begin(stores):
         with attempt(store.path), store.explain_errors():
             is_shared = len(stores) > 1 and store.layout().agent is not None
             results[store.path] = job.commit(store, options, Tidying.NONE if is_shared else tidying)

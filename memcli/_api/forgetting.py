@@ -1,11 +1,10 @@
 """`forget`'s part in the path of an erasure: in one memory, or in all of a user's agents."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from memcli._api import arguments
+from memcli._api import arguments, other_agents
 from memcli._api.erasure import Erasure
 from memcli._api.owners import owners_of
 from memcli._core.changes import forgetting
@@ -20,7 +19,8 @@ from memcli._core.history.mentions import STILL_MENTIONED, still_mentioned
 from memcli._core.history.texts import Loss, Test
 from memcli._core.history.timeline import Record
 from memcli._core.history.tombstones import Tombstones
-from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
+from memcli._core.messages import listed
+from memcli._core.selectors import EVERYTHING
 from memcli._core.summaries import summaries_of
 from memcli._disk import fs, locate
 from memcli._disk.reach import Reach
@@ -33,7 +33,6 @@ from memcli._store.store import Store
 from memcli._text.folding import Needle, phrase_of
 from memcli._trace import leftovers
 from memcli._trace.leftovers import Sought
-from memcli._trace.matching import in_memory
 
 
 class Forgetting(NamedTuple):
@@ -76,8 +75,11 @@ class Forget(Erasure):
     def is_conditional(self) -> bool:
         return super().is_conditional or self._wanted.targets.if_fact_revision is not None
 
-    def in_order(self, stores: list[Store]) -> list[Store]:
-        """The default agent comes last: by then it knows all that later agents must not learn."""
+    def begin(self, stores: list[Store]) -> list[Store]:
+        """Find what each agent has to hold for the others.
+
+        The default agent comes last: by then it knows all that later agents must not learn.
+        """
         targets = self._wanted.targets
         if len(stores) == 1:
             return stores
@@ -86,8 +88,6 @@ class Forget(Erasure):
         if targets.ids:
             self._ids, self._elsewhere = owners_of(targets, stores)
             owners = [store for store in stores if store.path in self._ids]
-            if not self._elsewhere:  # no text is known, so there is nothing to do for the others
-                return owners or stores[:1]
             if self.is_conditional:
                 return [*owners, *(store for store in stores if store not in owners)]
         return stores if self.is_conditional else [*stores[1:], stores[0]]
@@ -107,7 +107,7 @@ class Forget(Erasure):
             if self._wanted.everything and (late := entries_of(outcome.change.document)):
                 store.warn(_arrived_late(late))
             if not self._over_all_agents:
-                self._warn_of_other_agents(store, outcome.change.erased)
+                self._name_other_agents(store, outcome.change.erased)
         return result
 
     def search(self, store: Store, disk: DiskState) -> None:
@@ -180,6 +180,14 @@ class Forget(Erasure):
                 losses.append(loss)
         return losses + _doomed_copies(store, state, change) if self.is_dry else losses
 
+    def _name_other_agents(self, store: Store, erased: Sequence[Any]) -> None:
+        targets, everything, _ = self._wanted
+        if everything and locate.place_of(store.path)[1].agent is None:  # it may mean the user
+            other_agents.warn_of_any_text(store)
+        elif self._wanted.needle or self.texts:
+            selector = EVERYTHING if targets.ids else targets.selector
+            other_agents.warn_of_text(store, self._is_in(), selector, erased)
+
     def _is_in(self) -> Test:
         needle = self._wanted.needle
         return needle.is_in if needle else self.texts.test()
@@ -199,27 +207,6 @@ class Forget(Erasure):
             store.warn(notice)
         if spares_summaries:
             _warn_of_shared_summaries(store, state.document, is_in)
-
-    def _warn_of_other_agents(self, store: Store, erased: Sequence[Any]) -> None:
-        """Name the other agents that have the text, or any if this may have meant the user."""
-        home, place = locate.place_of(store.path)
-        needle, everything = self._wanted.needle, self._wanted.everything and not place.agent
-        if not (everything or needle or self.texts):
-            return
-        names, texts = _other_agents_with(store, bool if everything else self._is_in())
-        if not (home and names):
-            return
-        if place.user:
-            where = shell_line("--home", home, "--user", place.user)
-            advice = f"for all of this user's agents: memcli forget {where}"
-        else:  # no option names the home's own agents together
-            advice = f"there: {memcli_line('forget', next(iter(names)))}"
-        selector = "--everything" if everything else _selector_for(needle, [*erased, *texts])
-        if needle and not self._wanted.targets.selector._replace(needle=None).is_empty:
-            selector += " <OTHER SELECTORS>"
-        what = f"{'texts are' if everything else 'the text is'} also in the memory of"
-        message = f"{what} {listed(list(names.values()))}. To erase {advice} {selector}"
-        store.warn(Notice("in_other_agent", message))
 
 
 def _arrived_late(entries: list[Any]) -> Notice:
@@ -246,38 +233,3 @@ def _warn_of_shared_summaries(store: Store, document: Document, is_in: Test) -> 
             "agents share it. See `memcli summary`."
         )
         store.warn(Notice("in_summary", message))
-
-
-def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], list[str]]:
-    """By path, the name of each other agent that has a wanted text; and those texts."""
-    home, place = locate.place_of(store.path)
-    names: dict[str, str] = {}
-    texts: list[str] = []
-    for other in locate.places_of(home, place.user, or_history=True) if home else ():
-        is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
-        if is_another and locate.has_memory(other.path, or_history=True):
-            name = other.agent or "the default agent"
-            try:
-                if found := _own_texts(other.path, is_wanted):
-                    names[other.path], texts = name, texts + found
-            except MemcliError:
-                names[other.path] = f"perhaps {name} (unreadable)"
-    return names, texts
-
-
-def _selector_for(needle: Needle | None, context: Sequence[Any]) -> str:
-    """The option that selects the text. A shell refuses <TEXT>, so it cannot be pasted."""
-    if needle is None:
-        return "--word <TEXT>"
-    text = "<TEXT>" if reveals(needle.folded, secrets_of(*context)) else shell_line(needle.folded)
-    return f"{'--word' if needle.whole_words else '--match'} {text}"
-
-
-def _own_texts(path: str, is_wanted: Test) -> list[str]:
-    store = Store(path, on_warning=lambda notice: None)
-    document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
-    # Where agents share their summaries, those have been dealt with.
-    with store.explain_errors():
-        shares_summaries = store.layout().agent is not None
-    found = in_memory(path, is_wanted, [document], records)
-    return [trace["text"] for trace in found if trace["section"] is None or not shares_summaries]

@@ -12,7 +12,7 @@ from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.errors import InvalidError, MemcliError, Notice
 from memcli._core.fields import checked_text
 from memcli._core.history import delta as deltas
-from memcli._core.history.tombstones import Tombstones, for_later_agents, is_clear
+from memcli._core.history.tombstones import Tombstone, Tombstones, for_later_agents, is_clear
 from memcli._core.merging.merge import with_present_versions
 from memcli._disk import host_config, locate
 from memcli._disk.folder.bucket import Bucket
@@ -78,9 +78,10 @@ def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
     bucket, clears = Bucket.at(store.path), state.tombstones.unreleased.where(is_clear).own
     revisions = {it["batch"]: it["revision"] for it in clears if "batch" in it}
     if revisions and bucket.agent != DEFAULT_AGENT:
-        kept = Store(bucket.manifest).read_disk(whole=True).timeline().tombstones.forgotten
+        kept = Store(bucket.manifest).read_disk(whole=True).timeline().tombstones
         texts = (it for it in for_later_agents(kept.own) if it["batch"] in revisions)
-        yield Tombstones([{**it, "revision": revisions[it["batch"]]} for it in texts], kept.salt)
+        own: list[Tombstone] = [{**it, "revision": revisions[it["batch"]]} for it in texts]
+        yield Tombstones(own, kept.salt).forgotten
 
 
 def _warn_if_over_the_cap(store: Store, document: Document) -> None:

@@ -5,14 +5,17 @@ from math import inf
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
-from memcli._core.document import ABOUT_THE_FILE, Document, entries_of
+from memcli._core.changes.draft import Draft
+from memcli._core.document import ABOUT_THE_FILE, Document, entries_of, facts_of, secrets_in_memory
 from memcli._core.errors import Notice
+from memcli._core.facts import id_of, ids_of, text_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.erasure import Eraser
 from memcli._core.history.timeline import START, Record, Timeline, is_own
 from memcli._core.history.tombstones import Tombstone, Tombstones, is_in_force
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.merging.reconcile import restored_without
+from memcli._core.messages import listed, shown_whole
 from memcli._core.summaries import section_of, summaries_of, with_section
 from memcli._core.times import parse_time
 
@@ -62,7 +65,8 @@ def put_back(
             passed = restored_without(state, change.document, forgets)
             document = Eraser(forgets, state.document).document(passed.document)
             change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
-        document = normalize(state.document, _with_present_times(state, change.document))
+        document = _with_twins_of_forgotten(state, saved.document, change)
+        document = normalize(state.document, _with_present_times(state, document))
         change = change._replace(document=with_present_versions(state, document))
     holds = missing_holds(state, saved)
     if saved.tombstones.salt.value != state.salt.value:
@@ -70,6 +74,8 @@ def put_back(
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
         change = change._replace(notices=[Notice("log_not_restored", message)])
+    if any(hold.get("erased") for hold in holds):
+        change = change._replace(notices=[*change.notices, *_erased_for_good(state, saved, change)])
     details = {"holds": len({_origin(it, saved.tombstones.salt) for it in holds})}
     return change._replace(details=details).recorded_if(holds)
 
@@ -96,6 +102,29 @@ def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
     rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
     kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
     return {**kept, **rest, "facts": entries_of(saved)}
+
+
+def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> Document:
+    """If the backup's fact stays out, the one stays that a person has added again since."""
+    left_out = {skip["id"] for skip in change.skipped if skip["reason"] == "forgotten"}
+    facts = [fact for fact in facts_of(saved) if id_of(fact) in left_out]
+    if not facts:
+        return change.document
+    present, coming = Draft(state), Draft(state.with_document(change.document))
+    for twin in filter(None, map(present.twin_of, facts)):
+        if not (coming.has_id(id_of(twin)) or coming.twin_of(twin)):
+            coming.put(None, twin)
+    return coming.document()
+
+
+def _erased_for_good(state: State, saved: Saved, change: Change) -> list[Notice]:
+    """The backup's forgets also erase what this memory has learned since, and no undo helps."""
+    forgets, kept = saved.tombstones.forgotten, ids_of(entries_of(change.document))
+    going = (fact for fact in facts_of(state.document) if id_of(fact) not in kept)
+    secrets = secrets_in_memory(state.document)
+    texts = [f'"{shown_whole(text_of(it), secrets)}"' for it in going if forgets.matching(it)]
+    message = f"a forget that comes with the backup erases these for good: {listed(texts, 20)}"
+    return [Notice("lost", message)] if texts else []
 
 
 def _with_present_times(state: State, document: Document) -> Document:

@@ -109,6 +109,9 @@ class UserRestore:
                 _begin(store, layout, source, wait, with_history=is_moved)
         job = MemoryRestore(store, source._replace(saved=saved), forgets, is_moved)
         result = job.run(self._options, is_absent)
+        if self._all_of_them and not (is_dry or is_agent or layout.agent):
+            with store.explain_errors():
+                _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
 
     def _is_into_an_empty_home(self, store: Store) -> bool:
@@ -193,6 +196,17 @@ def _has_later_forgets(path: str, saved: Saved) -> bool:
     """Whether the user has kept forgets for this agent, of which the backup knows nothing."""
     salts, tombstones, _ = kept_forgets.inherited_by(path, Salts(""))
     return bool(forgets_since(Tombstones(tombstones, salts.of(DEFAULT_AGENT)), saved).own)
+
+
+def _bring_agents_forgets(layout: Layout, source: Source) -> None:
+    """Of a deleted agent, the archive has nothing else. Forgets that are here already are newer."""
+    saved, status = source.disk.layout.sidecar, fs.status(layout.path)
+    for name in saved.names():
+        target = layout.sidecar.path_of(name)
+        is_missing = name.startswith(FORGETS) and not os.path.lexists(target)
+        if status and is_missing and (file := fs.read(saved.path_of(name))):
+            layout.sidecar.create(access := fs.Access.of(status))
+            fs.rewrite(target, file.raw, access.for_companion())
 
 
 def _make_facts_folder(path: str) -> None:

@@ -12,7 +12,7 @@ import typer
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import change_lines, field_lines, say_moments
 from memcli._cli.naming import Flags, Naming
-from memcli._cli.output import Names, Output, with_option
+from memcli._cli.output import Names, Output, with_options
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import Warn
@@ -108,8 +108,7 @@ class Invocation:
     def advice(self, text: str, names: Names) -> str:
         """Let each command that the text advises act on this run's memory."""
         if type(names) is Names:
-            agent = self.naming.flags.agent
-            return with_option(text, "--agent", agent) if agent else text
+            return with_options(text, self.naming.flags._asdict())
         path = text.partition(": ")[0]
         if os.path.isabs(path) and (path in self.checked or locate.place_of(path)[0]):
             return names.message(text, path)

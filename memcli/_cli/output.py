@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
@@ -144,10 +144,13 @@ class Output:
             raise
 
 
-def with_option(text: str, name: str, value: str) -> str:
-    """Add an option to each advised command that does not name its file."""
-    advised = r"(`memcli (?!files)(?![^`]*--file )[^`]*)`"
-    return re.sub(advised, lambda found: f"{found[1]} {name} {shell_line(value)}`", text)
+def with_options(text: str, options: Mapping[str, str | None]) -> str:
+    """Add the options that have a value to each advised command that names no place itself."""
+    words = [word for name, it in options.items() if it is not None for word in (f"--{name}", it)]
+    advised = r"(`memcli (?!files|import`)(?![^`]*--(?:file|home|user|agent|all-files)\b)[^`]*)`"
+    if not words:
+        return text
+    return re.sub(advised, lambda found: f"{found[1]} {shell_line(*words)}`", text)
 
 
 def is_closed_pipe(error: BaseException | None) -> bool:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import cached_property
 
-from memcli._cli.output import with_option
+from memcli._cli.output import with_options
 from memcli._disk import locate
 from memcli._disk.accounts import emails_by_folder, short_names
 from memcli._disk.locate import Located
@@ -45,7 +45,7 @@ class People:
         """A message about one of many memories. Its advice has to name the file."""
         if not (found := self._about.match(message)):
             return message
-        rest = with_option(message[found.end() :], "--file", path := found[1])
+        rest = with_options(message[found.end() :], {"file": (path := found[1])})
         if not by_name:
             return f"{path}: {rest}"
         name = self.name_of(path)

@@ -13,7 +13,7 @@ from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
 from memcli._core.history.digests import OLD, Salt, Salts
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.tombstones import Tombstone, for_later_agents
+from memcli._core.history.tombstones import Tombstone, as_released, for_later_agents
 from memcli._disk import fs, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import Remains
@@ -41,8 +41,11 @@ def inherited_by(path: str, salts: Salts) -> Remains:
     bucket = Bucket.at(path)
     if bucket.agent == DEFAULT_AGENT:
         return Remains(salts, [], 0)
-    own = list(_kept_for(bucket))
-    own += for_later_agents(list(_kept_for(Bucket(bucket.manifest))), known=own)
+    of_user = list(_kept_for(Bucket(bucket.manifest)))
+    # A release for all agents has not reached one that was deleted at the time.
+    ended = {tombstone["batch"] for tombstone in of_user if tombstone.get("released")}
+    own = [as_released(it) if it.get("batch") in ended else it for it in _kept_for(bucket)]
+    own += for_later_agents(of_user, known=own)
     # Each forget gets a number of its own, below the history's first, for `release` to name.
     numbers: dict[tuple[str, int], int] = {}
     for tombstone in own:

@@ -165,7 +165,8 @@ def test_the_real_command_with_each_real_sync_spoiled(memory, path, fault):
         assert (ran.code != 0 or number > 3) and memory.doctor() == []
 
 
-@pytest.mark.parametrize("layout", ["json", pytest.param("folder", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("layout", ["json", "folder"])
 def test_a_kill_in_a_forget_for_all_agents_is_mended_by_running_it_again(tmp_path, layout):
     template, home = tmp_path / "template", tmp_path / "home"
     for agent in ("", "agents/coder"):

@@ -389,8 +389,9 @@ def test_advice_names_the_agent_that_was_given(cli, tmp_path):
     home = shutil.copytree(FIXTURES / "home-2.1", tmp_path / "home")
     where = ("--home", home, "--user", "ann", "--agent", "coder")
     revision = Memory.locate("ann", "coder", home).forget(word="walrus").revision
-    assert f"`memcli release {revision} --agent coder`" in cli("status", *where).out
-    assert "`memcli list --agent coder`" in cli("get", "none", *where).err
+    options = " ".join(map(str, where))
+    assert f"`memcli release {revision} {options}`" in cli("status", *where).out
+    assert f"`memcli list {options}`" in cli("get", "none", *where).err
 
 
 def test_doctor_misses_no_manifest(path, memory):

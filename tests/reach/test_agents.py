@@ -97,7 +97,28 @@ def test_a_release_for_one_memory_leaves_the_other_agents_holds(cli, home, ann, 
         ["--file", ann.path] if through == "--file" else ["--user", ANN, "--agent", "__default__"]
     )
     assert cli("release", revision, *where).code == 0
-    assert (is_held(ann, "Has gout"), is_held(coder, "Has gout")) == (False, True)
+    memories = (ann, coder, new_agent(home))
+    assert [is_imported(memory, "Has gout") for memory in memories] == [True, False, False]
+    assert cli("release", revision, "--user", ANN).code == 0
+    assert [is_imported(memory, "Has gout") for memory in memories] == [True, True, True]
+
+
+def test_a_release_for_all_reaches_an_agent_that_is_deleted_at_the_time(home, ann, coder):
+    revision = Home(home, user=ANN).forget(word="Rust")[ann.path].revision
+    shutil.rmtree(Path(coder.path).parent)
+    ann.release(revision)
+    assert is_imported(new_agent(home, "coder"), "Writes Rust")
+
+
+@pytest.mark.json_only
+def test_a_deleted_agents_forgets_move_to_a_home_that_has_its_user(home, coder, archive, tmp_path):
+    Home(home).sync()
+    coder.forget("rust")
+    shutil.rmtree(Path(coder.path).parent)
+    Home(home).backup(archive)
+    Memory.locate(ANN, home=(other := tmp_path / "other")).add("Keeps hens")
+    Home(other).restore(archive)
+    assert not is_imported(new_agent(other, "coder"), "Writes Rust")
 
 
 def test_a_later_agent_releases_one_forget_for_itself_alone(cli, home, ann):
@@ -106,7 +127,7 @@ def test_a_later_agent_releases_one_forget_for_itself_alone(cli, home, ann):
     later, where = new_agent(home), ("--user", ANN, "--agent", "later")
     Path("notes.txt").write_text("Has gout\n")
     advice = re.search("`memcli (release .*?)`", cli("import", "notes.txt", *where).err)[1]
-    assert cli(*advice.split(), "--user", ANN).code == 0
+    assert cli(*advice.split()).code == 0
     assert (is_imported(later, "Has gout"), is_imported(later, "Plays cello")) == (True, False)
     assert is_held(ann, "Has gout")
     assert is_held(new_agent(home, "still-later"), "Has gout")

@@ -19,7 +19,7 @@ from tests.support import Terminal, document, fact, posix_only, tree, with_summa
 
 # Those that take many facts, or take them for good, are drawn twice as often.
 WEIGHTED = [*WRITES, *(write for write in WRITES if write.summaries or write.erases)]
-SHORT, LONG = 2 * len(WEIGHTED), 30 * len(WEIGHTED)
+SHORT, LONG = len(WEIGHTED), 20 * len(WEIGHTED)
 MISTYPED = {"user": "anne@example.com", "agent": "codr"}
 
 

@@ -218,3 +218,34 @@ def test_advice_for_the_other_agents_does_not_drop_a_selector(cli, home, ann):
     assert "<OTHER SELECTORS>" in cli("forget", "--word", "Rust", "--below", "1", *where).err
     shutil.rmtree(home / "data")
     assert "--everything" not in cli("forget", "--everything", *where).err
+
+
+def test_a_second_forget_of_an_id_searches_as_the_first_did(cli, coder):
+    (Path(coder.path).parent / "SOUL.md").write_text("She lives in Exampleton.")
+    assert [cli("forget", "town", *FOR_ANN).code for _ in range(2)] == [1, 1]
+
+
+def test_a_text_that_is_added_again_lets_no_import_bring_its_old_metadata(memory, path):
+    first = memory.add("Has a doctor", metadata={"diagnosis": "Xyloma"})
+    export = memory.export()
+    memory.forget(first.id)
+    again = memory.add("Has a doctor")
+    memory.import_facts(export, replace=True)
+    assert (memory.get(again.id), files_with(path.parent, "Xyloma")) == (again, [])
+
+
+def test_a_restore_keeps_a_forgotten_text_that_a_person_has_added_again(ann, archive):
+    ann.backup(archive)
+    ann.forget(word="Exampleton")
+    again = ann.add("Lives in Exampleton", pinned=True)
+    ann.restore(archive)
+    assert ann.get(again.id) == again
+
+
+def test_a_restore_quotes_what_the_backups_forgets_erase(cli, home, ann, archive, tmp_path):
+    other = shutil.copytree(home, tmp_path / "other")
+    ann.forget(word="gout")
+    cli("backup", archive)
+    cli("add", "Has gout now", *FOR_ANN, "--home", other)
+    ran = cli("restore", archive, "--home", other, "--dry-run")
+    assert 'erases these for good: "Has gout now"' in ran.err

@@ -86,6 +86,9 @@ def without_forgotten(
         if not twin and (tombstone := _forget_of(fact, forgotten)):
             skipped.append(_left_out(fact, tombstone))
             continue
+        if twin and id_of(fact) != id_of(twin) and id_of(fact) in forgotten.by_id:
+            facts.append(twin)  # only its text was added again, and not what else it had
+            continue
         facts.append(forgotten.trimmed(fact, [twin]))
         fields = (key for key in fact if fact[key] != facts[-1].get(key))
         skipped += (skip("forgotten", fact, field=field) for field in fields)

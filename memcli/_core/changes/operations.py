@@ -164,14 +164,16 @@ def release(state: State, revision: int, in_all_agents: bool) -> Change:
             return change._replace(tombstones=list(map(released_part_of, batches)))
         change = change.marked(holder=agent_of(holding[0]))
     if in_all_agents and batches:
-        return change.marked(releasesBatches=batches)._replace(details={"allAgents": True})
+        return release_batches(state, batches).marked(releases=revision)
     return change
 
 
 def release_batches(state: State, batches: list[str]) -> Change:
-    """End what forgets over all of a user's agents hold in this one."""
-    holding = state.tombstones.unreleased.where(lambda it: it.get("batch") in batches).own
-    return Change("release", state.document).marked(releasesBatches=batches).recorded_if(holding)
+    """End what forgets over all of a user's agents hold, as far as this history has them."""
+    parts = (it for it in state.tombstones.erased.of_user.own if it.get("batch") in batches)
+    is_holding = any("untilForOthers" in it or not it.get("released") for it in parts)
+    change = Change("release", state.document, details={"allAgents": True})
+    return change.marked(releasesBatches=batches).recorded_if(is_holding)
 
 
 def _can_be_released(tombstone: Tombstone, now: float) -> bool:

@@ -65,6 +65,7 @@ class Tombstone(TypedDict):
     released: NotRequired[bool]  # an import or a restore may bring back what it erased
     batch: NotRequired[str]  # names a forget over all of a user's agents, in each one's tombstones
     forLaterAgents: NotRequired[bool]  # it also counts for each agent that has none of its batch
+    untilForOthers: NotRequired[HoldEnd]  # it is released, but not for those agents
 
 
 def digested(selector: Selector, salt: Salt) -> Selection:
@@ -117,6 +118,9 @@ def for_later_agents(
     for tombstone in passing:  # an id means nothing in another agent's memory
         tombstone.pop("ids", None)
         tombstone.pop("reached", None)
+        if "untilForOthers" in tombstone:
+            tombstone["until"] = tombstone.pop("untilForOthers")
+            del tombstone["released"]
     batches = {tombstone.get("batch") for tombstone in known}
     return [it for it in passing if it["batch"] not in batches and any(map(it.get, _NAMING))]
 
@@ -331,9 +335,10 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     left = []
     for tombstone in (*tombstones, *made):
         revived = revivals.get(agent := agent_of(tombstone), {})
-        is_released = released and (agent, tombstone["revision"]) in released
-        if is_released or (batches and tombstone.get("batch") in batches):
-            tombstone = _released(tombstone)
+        if batches and tombstone.get("batch") in batches:
+            tombstone = as_released(tombstone)
+        elif released and (agent, tombstone["revision"]) in released:
+            tombstone = _released_for_its_agent(tombstone)
         if not revived.keys().isdisjoint([*tombstone.get("ids", ()), *tombstone.get("texts", ())]):
             tombstone, before = _without_revived(tombstone, revived), tombstone
             left += _for_older_summaries(before, tombstone)
@@ -342,9 +347,18 @@ def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) 
     return left
 
 
-def _released(tombstone: Tombstone) -> Tombstone:
+def _released_for_its_agent(tombstone: Tombstone) -> Tombstone:
+    if not tombstone.get("forLaterAgents"):
+        return as_released(tombstone)
+    if tombstone.get("released"):
+        return tombstone
+    return {**as_released(tombstone), "untilForOthers": tombstone["until"]}
+
+
+def as_released(tombstone: Tombstone) -> Tombstone:
     ended: Tombstone = {**tombstone, "until": NOT_HELD}
     ended.pop("conversations", None)
+    ended.pop("untilForOthers", None)
     return {**ended, "released": True} if tombstone.get("erased") else ended
 
 

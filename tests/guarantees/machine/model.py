@@ -171,6 +171,10 @@ class Model:
         sweep.doubtful_ids = {v.id for v in past if sweep.selects(v)}
         sweep.doubtful_ids |= {v.id for v in self.versions if fold(v.text) in texts}
         is_everything = sweep.selects_all and sweep.scope is None
+        for version in self.versions if is_everything else ():  # also those that history has
+            chat = version.source if version.source in self.chats else None
+            until = self.now + HOLD
+            self.stones.append(Stone(sweep.revision, version.saying, until, chat, True, MAYBE))
         for version in [] if is_everything else filter(lambda v: v.text, self.versions):
             is_past = version in past or live[version.id].saying != version.saying
             is_doubtful = is_past and version.id in sweep.doubtful_ids

@@ -355,6 +355,10 @@ class Promises(RuleBasedStateMachine):
         if None in fields:
             return None
         model = self.model.unreleased()
+        was_there = any(version.id in after.facts for _, after in model.commits)
+        is_back = version.id in {found.id for found in self.memory.facts()}
+        if twins and was_there and not is_back and any(it.is_forget for it in model.sweeps):
+            return twins[0]  # only the text of a forgotten fact was added again
         is_hit = version != model.let_in(version, inf)
         if not any(twin.side == version.side for twin in twins):
             assert fields or not is_hit, version
@@ -521,6 +525,9 @@ class Promises(RuleBasedStateMachine):
         state, archive = pick(self.archives, number)
         self.sync()
         named = {key: self.restored(key, state, True) for key in {*state.facts, *self.facts}}
+        stopped = (old for old in state.facts.values() if None in named[old.id])
+        for twin in (twin for old in stopped for twin in self.twins_of(old)):
+            named[twin.id].append(twin)  # it stays, if the backup's is forgotten
         sentences = self.sentences_back(state, not self.is_erased_since(state), is_a_copy=True)
         self.hear_again(state, model=self.model.unreleased())
         self.memory.restore(archive)

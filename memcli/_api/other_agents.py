@@ -1,0 +1,72 @@
+"""After a `forget` in one memory: name the user's other agents that have the text."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from memcli._core.errors import MemcliError, Notice
+from memcli._core.history.texts import Test
+from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
+from memcli._core.selectors import Selector
+from memcli._disk import locate
+from memcli._store.store import Store
+from memcli._trace.matching import in_memory
+
+
+def warn_of_text(store: Store, is_in: Test, selector: Selector, erased: Sequence[Any]) -> None:
+    names, texts = _other_agents_with(store, is_in)
+    if names:
+        _warn(store, names, "the text is", _options_for(selector, [*erased, *texts]))
+
+
+def warn_of_any_text(store: Store) -> None:
+    names, _ = _other_agents_with(store, bool)
+    if names:
+        _warn(store, names, "texts are", "--everything")
+
+
+def _warn(store: Store, names: dict[str, str], subject: str, options: str) -> None:
+    home, place = locate.place_of(store.path)
+    if home and place.user:
+        where = shell_line("--home", home, "--user", place.user)
+        advice = f"for all of this user's agents: memcli forget {where}"
+    else:  # no option names the home's own agents together
+        advice = f"there: {memcli_line('forget', next(iter(names)))}"
+    message = f"{subject} also in the memory of {listed(list(names.values()))}."
+    store.warn(Notice("in_other_agent", f"{message} To erase {advice} {options}"))
+
+
+def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], list[str]]:
+    """By path, the name of each other agent that has a wanted text; and those texts."""
+    home, place = locate.place_of(store.path)
+    names: dict[str, str] = {}
+    texts: list[str] = []
+    for other in locate.places_of(home, place.user, or_history=True) if home else ():
+        is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
+        if is_another and locate.has_memory(other.path, or_history=True):
+            name = other.agent or "the default agent"
+            try:
+                if found := _own_texts(other.path, is_wanted):
+                    names[other.path], texts = name, texts + found
+            except MemcliError:
+                names[other.path] = f"perhaps {name} (unreadable)"
+    return names, texts
+
+
+def _options_for(selector: Selector, context: Sequence[Any]) -> str:
+    """Those that select the text. A shell refuses <TEXT>, so it cannot be pasted."""
+    if (needle := selector.needle) is None:
+        return "--word <TEXT>"
+    text = "<TEXT>" if reveals(needle.folded, secrets_of(*context)) else shell_line(needle.folded)
+    rest = "" if selector._replace(needle=None).is_empty else " <OTHER SELECTORS>"
+    return f"{'--word' if needle.whole_words else '--match'} {text}{rest}"
+
+
+def _own_texts(path: str, is_wanted: Test) -> list[str]:
+    store = Store(path, on_warning=lambda notice: None)
+    document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
+    # Where agents share their summaries, those have been dealt with.
+    with store.explain_errors():
+        shares_summaries = store.layout().agent is not None
+    found = in_memory(path, is_wanted, [document], records)
+    return [trace["text"] for trace in found if trace["section"] is None or not shares_summaries]

@@ -244,6 +244,11 @@ class Home(HomeReads, HomeErasures):
                             store.warn(Notice("agent_missing", f"not restored: {cause}"))
                         elif result := job.memory(store, source):
                             visit.values.append((path, Result(result, email=arrival.listed.email)))
+                for path in arrival.lacking(found, reach):
+                    with visit.attempt(path):
+                        store = self._open(path, visit.notices.append, row_finder)._store
+                        if result := job.pass_forgets_on(store):
+                            visit.values.append((path, Result(result, email=arrival.listed.email)))
 
         groups = [[place] for place in arrivals]
         with workspace() as temporary:

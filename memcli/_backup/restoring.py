@@ -22,7 +22,7 @@ from memcli._core.errors import (
     Notice,
 )
 from memcli._core.history.digests import Salt, Salts
-from memcli._core.history.tombstones import Tombstones
+from memcli._core.history.tombstones import Tombstones, for_later_agents
 from memcli._core.summaries import summaries_of
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.accounts import is_deleted_agent
@@ -113,6 +113,21 @@ class UserRestore:
             with store.explain_errors():
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
+
+    def pass_forgets_on(self, store: Store) -> Result | None:
+        """Give an agent that the archive lacks what its user has forgotten for all agents.
+
+        On the folder it shares the user's history, and so has them already.
+        """
+        source = next((self.source(it) for it in self._saved if it.agent is None), None)
+        with store.explain_errors():
+            if source is None or store.layout().agent:
+                return None
+        saved, known = source.saved.tombstones, store.read(lambda it: it.tombstones.own, whole=True)
+        if not (forgets := for_later_agents(saved.unreleased.own, known)):
+            return None
+        source = source._replace(saved=Saved(None, Tombstones(forgets, saved.salt)))
+        return MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
 
     def _is_into_an_empty_home(self, store: Store) -> bool:
         """Whether no deer-flow has run there yet, in which an agent could have been created."""

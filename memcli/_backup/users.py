@@ -26,16 +26,20 @@ class Arrival(NamedTuple):
         root = os.path.join(self.home, "users", self.folder) if self.folder else self.home
         return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
 
+    def lacking(self, saved: list[Located], reach: Reach) -> list[str]:
+        """The paths of the user's memories within `reach` that are not among the `saved`."""
+        names = {place.agent for place in saved}
+        places = (it for it in locate.places_of(self.home, self.folder) if it.agent not in names)
+        wanted = (place.path for place in places if reach.includes_agent(place.agent))
+        return list(filter(locate.has_memory, wanted))
+
     def pairs(
         self, saved: list[Located], reach: Reach, warn: Warn
     ) -> Iterator[tuple[Located, str]]:
         """Each of the `saved` memories that is within `reach`, with the path that it goes to."""
-        names = {place.agent for place in saved}
-        for place in locate.places_of(self.home, self.folder):
-            is_lacking = reach.includes_agent(place.agent) and place.agent not in names
-            if is_lacking and locate.has_memory(place.path):
-                message = "the backup does not have this memory, so it stays as it is"
-                warn(Notice("not_in_backup", f"{place.path}: {message}"))
+        for path in self.lacking(saved, reach):
+            message = "the backup does not have this memory, so its facts stay as they are"
+            warn(Notice("not_in_backup", f"{path}: {message}"))
         wanted = (place for place in saved if reach.includes_agent(place.agent))
         return ((place, self.path_of(place.agent)) for place in wanted)
 

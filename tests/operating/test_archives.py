@@ -1,5 +1,6 @@
 """An archive is replaced only by one that is as good, and a restore leaves nothing lying about."""
 
+import glob
 import io
 import os
 import shutil
@@ -18,7 +19,6 @@ from tests.support import (
     FIXTURES,
     PATIENCE,
     fact,
-    files_with,
     host_of,
     plus,
     posix_only,
@@ -115,7 +115,8 @@ def test_an_interrupted_restore_leaves_no_memory_in_the_temporary_folder(
     restore = ("restore", archive, "--home", home, "--yes")
     with FileLock(f"{paths[0]}.lock", preserve_lock_file=True):
         process = started(*restore, start_new_session=True)
-        while not files_with(temporary, "Exampleton 0"):  # the first user's restore cannot end
+        # The first user's restore cannot end, so their files stay unpacked.
+        while not glob.glob(f"{temporary}/**/u000/memory.json", recursive=True):
             assert process.poll() is None
         os.killpg(process.pid, ending)
         said = process.communicate(timeout=PATIENCE)[1]

@@ -121,6 +121,16 @@ def test_a_deleted_agents_forgets_move_to_a_home_that_has_its_user(home, coder, 
     assert not is_imported(new_agent(other, "coder"), "Writes Rust")
 
 
+def test_a_moved_forget_reaches_an_agent_that_only_the_new_home_has(home, archive, tmp_path):
+    other = shutil.copytree(home, tmp_path / "other")
+    (own := new_agent(other, "own")).add("Keeps hens")
+    Home(home, user=ANN).forget(word="gout")
+    Home(home).backup(archive)
+    Home(other).restore(archive)
+    assert (texts(own), is_imported(own, "Has gout")) == (["Keeps hens"], False)
+    assert not any(result.changed for result in Home(other).restore(archive).values())
+
+
 def test_a_later_agent_releases_one_forget_for_itself_alone(cli, home, ann):
     for word in ("gout", "cello"):
         Home(home, user=ANN).forget(word=word)

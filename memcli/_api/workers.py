@@ -11,7 +11,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Generic, NoReturn, TypeVar
 
 from memcli._core.errors import StorageError
@@ -33,7 +33,8 @@ def mapped(
     with ExitStack() as running:
         workers: list[_Worker[Item, Answer]] = []
         if len(items) >= FEW and count > 1 and _is_safe_to_fork():
-            with suppress(OSError):  # no more processes are allowed: this one does the rest
+            # After an OSError no more processes are allowed, and this one does the rest.
+            with _with_ctrl_c_put_off(), suppress(OSError):
                 for turn in range(count):
                     workers.append(_Worker(work, batches[turn::count], workers))
                     running.callback(workers[-1].stop)
@@ -108,6 +109,16 @@ class _Worker(Generic[Item, Answer]):
             with suppress(Exception):
                 return pickle.dumps((answers, failure))
             return pickle.dumps(([], RuntimeError(traceback.format_exc())))
+
+
+@contextmanager
+def _with_ctrl_c_put_off() -> Iterator[None]:
+    """Python drops an exception that is raised in a hook of `fork`, a KeyboardInterrupt too."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _cores() -> int:

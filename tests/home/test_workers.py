@@ -113,3 +113,16 @@ def test_workers_start_nothing_more_once_their_parent_is_killed():
         parent.kill()
         parent.wait()
     assert parent.stdout.read() == b""
+
+
+def test_ctrl_c_is_not_lost_while_workers_start():
+    code = """
+import os, signal
+from memcli._api.workers import mapped
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+try:
+    list(mapped(str, range(100), 2))
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert script(code) == "interrupted\n"

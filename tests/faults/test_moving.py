@@ -12,6 +12,7 @@ import pytest
 from memcli import Home, MemcliError, Memory
 from tests.faults.disk import Platter, intercepted
 from tests.faults.test_faults import spoiling
+from tests.home.deployment import create_agent
 from tests.support import create, document, fact, files_with, forking, texts
 
 
@@ -114,6 +115,7 @@ def test_a_rerun_finishes_a_move(old, tmp_path, has_a_memory, monkeypatch):
         new.mkdir()
         if has_a_memory:
             Memory.locate("ann", home=new, on_warning=lambda _: None).add("Lives in Exampleton")
+            create_agent(new, "ann", "coder")
 
     for is_done in each_interruption(lambda: quiet(new).restore(archive), new, reset):
         if not is_done:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memcli._api import workers
 from memcli._api.memory import Memory
-from memcli._core.errors import InvalidError, MemcliError, Notice, Warn, bug
+from memcli._core.errors import InvalidError, MemcliError, Notice, UnsyncedError, Warn, bug
 from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate
 from memcli._disk.accounts import accounts_in
@@ -233,6 +233,8 @@ class Visits:
 
 
 def _raise_first(errors: list[MemcliError]) -> None:
+    # An UnsyncedError says that the change is made, so it must not stand for one that was not.
+    errors = sorted(errors, key=lambda error: isinstance(error, UnsyncedError))
     if errors:
         for other in errors[1:]:
             errors[0].add_note(f"Also: {other}")

@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from memcli._core.changes import importing
 from memcli._core.changes.change import Change, State
-from memcli._core.changes.importing import Imported
+from memcli._core.changes.importing import Imported, with_embeddings
 from memcli._core.changes.operations import Shown
 from memcli._core.changes.seeding import seed
-from memcli._core.document import DEFAULT_AGENT, Document, entries_of, facts_of
+from memcli._core.document import DEFAULT_AGENT, Document, entries_of
+from memcli._core.embeddings import split_off
 from memcli._core.errors import InvalidError, MemcliError, Notice, at
 from memcli._core.fields import checked_text
 from memcli._core.history import delta as deltas
@@ -69,7 +70,8 @@ class Import:
             imported = importing.under_scope(imported, checked_text(scope, "the scope"))
         if pin:
             imported = imported._replace(facts=[{**it, "pinned": True} for it in imported.facts])
-        self._imported, self._replace = imported, replace
+        document, self._embeddings = split_off({"facts": imported.facts})
+        self._imported, self._replace = imported._replace(facts=document["facts"]), replace
         self._owner = max(imported.owners, default="")
         self._seed = None if seed is None else checked_text(seed, "the seed's name")
 
@@ -93,8 +95,8 @@ class Import:
                 imported, skipped = importing.without_forgotten(state, imported, forgotten)
                 left_out += skipped
             change = planned(state, imported)
-            if any("embedding" in fact for fact in imported.facts):
-                _expect_one_size(state.document, change.document)
+            if self._embeddings:
+                change = with_embeddings(state, change, self._embeddings, self._replace)
             return change._replace(skipped=[*left_out, *change.skipped])
 
         def planned(state: State, imported: Imported) -> Change:
@@ -126,20 +128,6 @@ def _warn_of_another_owner(store: Store, owner: str) -> None:
     if owner and user not in (None, locate.DEFAULT_USER, owner):
         what = f"the rows are of the user {quoted(owner, 60)}, and this memory is of {user}"
         store.warn(Notice("another_user", f"{what}. If they are two people, run `memcli undo`."))
-
-
-def _expect_one_size(before: Document, after: Document) -> None:
-    """crewAI could not search a memory whose embeddings have several sizes."""
-    from memcli._exchange.embeddings import size_of
-
-    def sizes_in(document: Document) -> list[int]:
-        return sorted(set(filter(None, map(size_of, facts_of(document)))))
-
-    if (sizes := sizes_in(after))[1:] and sizes != sizes_in(before):
-        raise InvalidError(
-            f"the embeddings would have {sizes[0]} and {sizes[1]} numbers, so they are of "
-            "different models, and cannot be compared. Import into another memory."
-        )
 
 
 def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:

@@ -14,6 +14,7 @@ from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expectations import as_read
 from memcli._core.document import ABOUT_THE_FILE, facts_of
+from memcli._core.embeddings import with_field
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact
 from memcli._core.fields import checked_revision, checked_text
@@ -76,7 +77,7 @@ class Reads:
     def status(self) -> Status:
         """The path, the revision, counts and holds."""
         store = self._store
-        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()), True)
+        return store.read(lambda s: reports.status(s, self.path, store.layout().exists()))
 
     def log(
         self,
@@ -117,6 +118,9 @@ class Reads:
         document = state.document
         if any(value is not None for value in selectors.values()):
             document = {key: document[key] for key in ABOUT_THE_FILE if key in document}
+        if format in ("json", "jsonl"):
+            with self._store.explain_errors():
+                facts = [with_field(fact, state.embedding_of(fact)) for fact in facts]
         return exported(document, facts, format)
 
     def preview(
@@ -195,7 +199,7 @@ class Reads:
                     self._store.warn(Notice(CANNOT_TELL, doubt))
             return with_masked_secrets(entries, known_secrets(state.document))
 
-        return self._store.read(question, whole=True)
+        return self._store.read(question, whole=wanted.limit is None)
 
     def _require_something_to_check(self, unless_unnamed: bool = False) -> None:
         """Raise or warn if there is no memory: finding nothing would mislead."""

@@ -21,11 +21,12 @@ from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
 from memcli._core.messages import listed, quoted
 from memcli._core.times import format_time
-from memcli._disk import fs, locate
+from memcli._disk import fs, history, locate
 from memcli._disk.sidecar import Sidecar
 
 FORMAT, CONTENTS = 1, "memcli-backup.json"
 SIDECAR = os.path.basename(Sidecar(locate.FILE_NAME).folder)
+HISTORY = f"{SIDECAR}/history.jsonl"
 MOST_BYTES_A_USER, MOST_FILES_A_USER = 1 << 30, 1_000_000
 # Every name that a backup writes. Its first group is the user's folder, and blank for the home's.
 _NAME = re.compile(
@@ -93,6 +94,10 @@ class Digest:
 
     def with_email(self, email: str | None) -> str:
         return sha256(f"{self._sum} {email}".encode(errors="replace")).hexdigest()[:32]
+
+
+def most_bytes_of(name: str) -> int:
+    return history.MOST_BYTES if name.endswith(HISTORY) else MAX_FILE_BYTES
 
 
 def pack(folder: str, members: list[Member], memories: int) -> Packed:
@@ -261,7 +266,7 @@ def _members(file: IO[bytes], start: int) -> Iterator[tuple[tarfile.TarInfo, byt
             while info := tar.next():
                 vars(tar)["members"].clear()  # or it keeps the header of every file
                 info.name = info.name.removeprefix("./")
-                if info.issparse() or not 0 <= info.size <= MAX_FILE_BYTES:
+                if info.issparse() or not 0 <= info.size <= most_bytes_of(info.name):
                     raise _too_large(info)
                 if not (info.isreg() or info.isdir()):
                     raise _foreign(info, "a link or a special file")
@@ -276,7 +281,7 @@ def _members(file: IO[bytes], start: int) -> Iterator[tuple[tarfile.TarInfo, byt
 
 
 def _most_bytes(info: tarfile.TarInfo) -> int:
-    return MAX_FILE_BYTES if info.isreg() else _LONGEST_HEADER
+    return history.MOST_BYTES if info.isreg() else _LONGEST_HEADER  # its name may be cut short
 
 
 def _folder_of(info: tarfile.TarInfo) -> str | None:
@@ -329,4 +334,4 @@ def _foreign(info: tarfile.TarInfo, what: str) -> UnreadableError:
 
 
 def _too_large(info: tarfile.TarInfo) -> UnreadableError:
-    return _foreign(info, "sparse, or over the limit of 256 MiB")
+    return _foreign(info, f"sparse, or over the limit of {most_bytes_of(info.name) >> 20:,} MiB")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import inf
 
-from memcli._backup.archive import SIDECAR, Member
+from memcli._backup.archive import HISTORY, Member
 from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, UnreadableError
@@ -15,7 +15,6 @@ from memcli._disk.history import is_sound
 from memcli._disk.locate import FILE_NAME
 
 SAVED_DAMAGED, NOT_RESTORABLE = "saved_damaged", "not_restorable"
-_HISTORY = f"{SIDECAR}/history.jsonl"
 _LONGEST_COMMIT = 1.0
 _VALUE = r"(?:\w[\w .@-]*|'[^'\n]*'|\[\])"
 _FIELD = rf"\w+:(?: {_VALUE}\n|\n(?:  \w+: {_VALUE}\n)+|\n(?:- {_VALUE}\n)+)"
@@ -41,12 +40,12 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
         if raw is None:
             continue
         if name.endswith(".md"):
-            if _is_damaged_fact(name, raw, own_path, has_history=_HISTORY in times):
+            if _is_damaged_fact(name, raw, own_path, has_history=HISTORY in times):
                 agent = name.split("/")[1]
                 memory = FILE_NAME if agent == DEFAULT_AGENT else f"agents/{agent}/{FILE_NAME}"
-                yield damaged(memory, _HISTORY, os.path.basename(name))
-        elif name.endswith(_HISTORY):
-            prefix = name.removesuffix(_HISTORY)
+                yield damaged(memory, HISTORY, os.path.basename(name))
+        elif name.endswith(HISTORY):
+            prefix = name.removesuffix(HISTORY)
             if not is_sound(raw):
                 what = "its history is damaged, so this backup cannot bring back all of its holds"
                 yield notice(NOT_RESTORABLE, prefix + FILE_NAME, what)
@@ -54,7 +53,7 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
                 what = "it is missing, and only its history is saved"
                 yield notice(SAVED_DAMAGED, prefix + FILE_NAME, what)
         elif name.endswith(FILE_NAME):
-            history = name.removesuffix(FILE_NAME) + _HISTORY
+            history = name.removesuffix(FILE_NAME) + HISTORY
             # A commit ends by writing history, and leaves a file that memcli can read.
             is_as_committed = 0 < times.get(history, -inf) - written < _LONGEST_COMMIT
             if not raw or not (is_as_committed or _is_json(raw)):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from math import inf
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from memcli._core.changes.change import State
@@ -18,6 +19,7 @@ from memcli._core.history.timeline import (
     Record,
     Return,
     Skip,
+    Timeline,
     WriterKind,
     is_by,
     is_own,
@@ -114,14 +116,23 @@ class Status(TypedDict):
 
 
 def log(state: State, wanted: LogFilter) -> list[LogEntry]:
-    fact, since, actor, limit, is_only_own = wanted
-    records = list(filter(is_own if is_only_own else _concerns, state.timeline.records))
-    records += [] if is_only_own else _made_elsewhere(state, records)
-    records = records if since is None else state.since(since, records)
-    records = [r for r in records if r["command"] != START and is_by(actor, r)]
-    oldest = state.oldest_revision if state.timeline.is_pruned else -1
+    fact, limit = wanted.fact, wanted.limit
+    if limit and fact is None and wanted.since is None:
+        shown = _logged(state, state.outline, wanted)[-limit:]
+        timeline = state.whole_from(shown[0]["revision"] if shown else inf)
+    else:
+        timeline = state.timeline
+    records = _logged(state, timeline, wanted)
+    oldest = state.oldest_revision if timeline.is_pruned else -1
     entries = (_entry(record, oldest) for record in reversed(records))
     return list(islice(entries if fact is None else _about(state, fact, entries), limit))
+
+
+def _logged(state: State, timeline: Timeline, wanted: LogFilter) -> list[Record]:
+    records = list(filter(is_own if wanted.is_only_own else _concerns, timeline.records))
+    records += [] if wanted.is_only_own else _made_elsewhere(state, timeline, records)
+    records = records if wanted.since is None else state.since(wanted.since, records)
+    return [r for r in records if r["command"] != START and is_by(wanted.actor, r)]
 
 
 def diff(state: State, start: int | None, end: int | None) -> Diff:
@@ -213,10 +224,10 @@ def _revision_before(state: State, record: Record) -> int:
     return max(earlier, default=record["parent"] or 0)
 
 
-def _made_elsewhere(state: State, told: list[Record]) -> list[Record]:
+def _made_elsewhere(state: State, timeline: Timeline, told: list[Record]) -> list[Record]:
     """An entry for the present revision, if that changed only another agent's facts."""
     time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
-    last = state.timeline.latest(state.revision, time)
+    last = timeline.latest(state.revision, time)
     is_told = last["command"] == START or state.revision in (record["revision"] for record in told)
     return [] if is_told else [{**last, "command": "elsewhere"}]
 

@@ -95,7 +95,7 @@ def opener(path: str, flags: int) -> int:
     return patiently(os.open, path, flags, 0o600)
 
 
-def read(path: str, expected: bytes | None = None) -> File | None:
+def read(path: str, expected: bytes | None = None, limit: int = MAX_FILE_BYTES) -> File | None:
     """If the file has the `expected` bytes, it gives that very object, and makes no copy."""
     if not _IS_POSIX and os.path.isdir(path):  # opening it would look like a passing refusal
         raise UnreadableError(_NOT_A_FILE)
@@ -107,8 +107,9 @@ def read(path: str, expected: bytes | None = None) -> File | None:
         found = os.fstat(fd)
         if not stat.S_ISREG(found.st_mode):
             raise UnreadableError(_NOT_A_FILE)
-        if found.st_size > MAX_FILE_BYTES:
-            raise UnreadableError("it is over the limit of 256 MiB. Split it, for example with jq.")
+        if found.st_size > limit:
+            advice = "Split it, for example with jq"
+            raise UnreadableError(f"it is over the limit of {limit >> 20:,} MiB. {advice}.")
         if expected is not None and len(expected) == found.st_size:
             if _goes_on_with(fd, expected):
                 return File(expected, found)

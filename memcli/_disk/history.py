@@ -6,9 +6,11 @@ however long history is.
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from io import BytesIO
+from math import inf
 from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
 from zlib import crc32
 
@@ -17,7 +19,7 @@ import orjson
 from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
-from memcli._core.facts import Erased, is_erased
+from memcli._core.facts import Erased, RawFact, is_erased
 from memcli._core.history.digests import OLD, Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
 from memcli._core.history.standing import standing
@@ -27,10 +29,16 @@ from memcli._disk import fs, stored_tombstones, upgrade
 from memcli._disk.layout import StartOverError
 
 FORMAT = 4
-KEPT_REVISIONS = 1000
+KEPT_REVISIONS, KEPT_BYTES = 1000, 64 << 20
+# Beside its commits it has a copy of the memory, and one commit can hold all of that twice.
+MOST_BYTES = 1 << 30
+_LARGE = 4 << 20  # below this, parsing all of it costs less than perhaps parsing it twice
 _BODY = len(b'{"crc":"00000000",')
 _CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(\d+),')
+_START_OF_FACTS, _END_OF_FACTS = b'"delta":{"facts":[', b'],"before":{'
 _LONGEST_HEADER, _USUAL_HEAD = 1 << 20, 4096
+
+_RecordIn = Callable[[bytes, int], Record]  # from a line, and the format
 
 
 class HistoryDamageError(StartOverError):
@@ -53,6 +61,7 @@ class Head(TypedDict):
     id: str | None
     digests: dict[str, str | None]  # by agent
     uncompacted: int  # commits since the checkpoint
+    compactedBytes: NotRequired[int]  # the size of the file up to the checkpoint's head
     erasing: bool  # forgotten texts may still be in this file, or in the host's copies
     folder: NotRequired[FolderHead]
 
@@ -97,7 +106,7 @@ class KnownTombstones:
             return history.ledger.standing_tombstones()
         found = self._brought_up_to(history)
         if found is None:
-            found = history.ledger.standing_tombstones()
+            found = history.ledger_from(inf).standing_tombstones()
         self._last = history.inode, history.end, _line("head", history.head), found
         return found
 
@@ -135,7 +144,13 @@ class History:
         self._known: KnownLines | None = None
 
     @classmethod
-    def open(cls, path: str, whole: bool, known: KnownLines | None = None) -> "History | None":
+    def open(
+        cls,
+        path: str,
+        whole: bool,
+        known: KnownLines | None = None,
+        record_in: _RecordIn | None = None,
+    ) -> "History | None":
         """Open it. Without `whole`, all but the head is read on demand, and may have moved on."""
         try:
             with open(path, "rb", opener=fs.opener) as file:
@@ -146,9 +161,7 @@ class History:
                     history.end = history.size = status.st_size
                 else:
                     file.seek(0)
-                    history = cls._parsed(
-                        path, header, file.read(), known or KnownLines(), _record_in
-                    )
+                    history = cls._parsed(path, header, file, known, record_in or _record_in)
         except FileNotFoundError:
             return None
         history.access, history.written = fs.Access.of(status), status.st_mtime
@@ -160,21 +173,26 @@ class History:
         cls,
         path: str,
         header: _Header,
-        raw: bytes,
-        known: KnownLines,
-        record_in: Callable[[bytes, int], Record],
+        file: Iterable[bytes],
+        known: KnownLines | None,
+        record_in: _RecordIn,
     ) -> "History":
         records: list[Record] = []
         lines: dict[bytes, bytes] = {}  # the last of each kind
-        parts, earlier, by_line = {}, known.records, {}
+        parts, earlier, by_line = {}, known.records if known else {}, {}
         checkpoint = marked = end = head_end = record_end = record_start = 0
         # Other lines are passed over: a power cut can tear one that was never synced. If one that
         # mattered is among them, the chain of revisions shows it.
-        for line in raw.split(b"\n")[:-1]:
-            end += len(line) + 1
-            lines[kind := b"commit" if line in earlier else _kind(line)] = line
+        for line in file:
+            end += len(line)
+            if not line.endswith(b"\n"):
+                break
+            line = line[:-1]
+            lines[kind := b"commit" if earlier and line in earlier else _kind(line)] = line
             if kind == b"commit":
-                record = by_line[line] = earlier.get(line) or record_in(line, header.format)
+                record = (earlier and earlier.get(line)) or record_in(line, header.format)
+                if known:
+                    by_line[line] = record
                 if records and record["parent"] != records[-1]["revision"]:
                     raise HistoryDamageError(f"revision {record['parent']} is unreadable")
                 records.append(record)
@@ -185,14 +203,15 @@ class History:
                 checkpoint = len(records)
             elif kind == b"agent":
                 parts[_agent_named_in(line)] = cache(partial(_part_in, line))
-        known.records = by_line
+        if known:
+            known.records = by_line
         is_whole = lines.keys() >= {b"head", b"tombstones", b"document"}
         if not (is_whole and marked and parts.keys() >= set(header.agents)):
             raise HistoryDamageError("its checkpoint is unreadable")
         history = cls(path, header.format, header.salts, _head_in(lines[b"head"]))
         if history.head["revision"] != records[marked - 1]["revision"]:
             raise HistoryDamageError(f"revision {history.head['revision']} is unreadable")
-        history.end, history.size = head_end, len(raw)
+        history.end, history.size = head_end, end
         if len(records) > marked:
             history.pending = (records.pop(), record_end)
         for record in records[marked:]:  # a later record was built on it, so it landed
@@ -205,14 +224,25 @@ class History:
 
     @cached_property
     def ledger(self) -> Ledger:
-        whole = History.open(self.path, True, self._known)
+        return self._ledger_of(History.open(self.path, True, self._known))
+
+    def ledger_from(self, revision: float) -> Ledger:
+        """The ledger, in which the records before this revision may lack their facts.
+
+        Those are nearly all of a large history, and neither the holds nor the dates need them.
+        """
+        if "ledger" in vars(self) or not self.is_large:
+            return self.ledger
+        return self._ledger_of(History.open(self.path, True, None, partial(_outline, revision)))
+
+    def _ledger_of(self, whole: "History | None") -> Ledger:
         if whole is None or whole.head != self.head:
             raise HistoryDamageError("it has changed since it was opened")
         return whole.ledger
 
     def newest_not_by_a_model(self) -> Iterator[Record]:
         """The other commits, newest first. The model's are most of history, and are not parsed."""
-        file = fs.read(self.path)
+        file = fs.read(self.path, limit=MOST_BYTES)
         for line in reversed(file.raw.split(b"\n") if file else []):
             is_by_model = line.startswith(b'"writer":"model"', line.find(b'"writer":"'))
             if not is_by_model and _kind(line) == b"commit":
@@ -251,8 +281,28 @@ class History:
             self.pending, self.is_unmarked = None, False
 
     @property
+    def is_large(self) -> bool:
+        return self.size > _LARGE
+
+    @property
+    def is_overlong(self) -> bool:
+        # After a large commit it stays large, and must not be rewritten for each small one.
+        has_grown = self.size - self.head.get("compactedBytes", 0) > KEPT_BYTES // 4
+        return has_grown and self.size > KEPT_BYTES
+
+    @property
     def needs_compacting(self) -> bool:
-        return self.head["uncompacted"] >= KEPT_REVISIONS
+        return self.head["uncompacted"] >= KEPT_REVISIONS or self.is_overlong
+
+    def within_bounds(self, ledger: Ledger) -> Ledger:
+        """Its next `ledger`, without the oldest records. The newest always stays, to be undone."""
+        count = size = 0
+        for record in reversed(ledger.records if self.size > KEPT_BYTES else ()):
+            count += not record.get("note")
+            size += len(codec.dump_line(_encoded(record)))
+            if size > KEPT_BYTES and 0 < count < KEPT_REVISIONS:
+                return ledger.with_newest(count)
+        return ledger.with_newest(KEPT_REVISIONS)
 
 
 def head_after(head: Head | None, record: Record) -> Head:
@@ -267,6 +317,8 @@ def head_after(head: Head | None, record: Record) -> Head:
         "uncompacted": head["uncompacted"] + 1 if head else 0,
         "erasing": bool(head and head["erasing"]) or owes_an_erasure(record),
     }
+    if head and "compactedBytes" in head:
+        new["compactedBytes"] = head["compactedBytes"]
     folder = head.get("folder") if head else None
     if "summaries" in record and not record.get("note"):
         behind = dict(folder["behind"] if folder else {})
@@ -296,15 +348,19 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
             _line("agent", {"name": name, "facts": facts, "records": list(map(_encoded, records))})
             for name, (facts, records) in parts.items()
         ),
-        _line("head", {**head, "uncompacted": 0, "erasing": False}),
     ]
+    last: dict[str, Any] = {**head, "uncompacted": 0, "erasing": False}
+    last.pop("compactedBytes", None)
+    if (size := sum(map(len, lines))) > KEPT_BYTES // 4:
+        last["compactedBytes"] = size
+    lines.append(_line("head", last))
     fs.rewrite(path, b"".join(lines), access)
 
 
 def is_sound(raw: bytes) -> bool:
     """Whether these are the bytes of a history that opens whole."""
     try:
-        History._parsed("", _header_in(raw[: raw.find(b"\n") + 1]), raw, KnownLines(), _chain_link)
+        History._parsed("", _header_in(raw[: raw.find(b"\n") + 1]), BytesIO(raw), None, _chain_link)
     except (HistoryDamageError, UnreadableError):
         return False
     return True
@@ -345,6 +401,15 @@ def agents_in(path: str) -> list[str]:
     return []
 
 
+def facts_with_embeddings(path: str) -> Iterator[RawFact]:
+    """The versions in which format 3 has stored one. Every other reader gets them without it."""
+    with suppress(FileNotFoundError), open(path, "rb", opener=fs.opener) as file:
+        for line in file:
+            if upgrade.SIGN_OF_EMBEDDINGS in line and _kind(line.removesuffix(b"\n")):
+                _, (kind, value) = codec.parse_line(line).items()
+                yield from upgrade.facts_with_embeddings(kind, value)
+
+
 def lines_about(path: str, agent: str) -> Iterator[bytes]:
     """For a search of its bytes: the file, less the facts that are plainly another agent's."""
     others = {DEFAULT_AGENT, *agents_in(path)} - {agent}
@@ -373,6 +438,17 @@ def _encoded(record: Record) -> dict[str, Any]:
 
 def _record_in(line: bytes, form: int) -> Record:
     return _decoded(_value(line), form)
+
+
+def _outline(revision: float, line: bytes, form: int) -> Record:
+    """The record. If it is from before this revision, then without its facts."""
+    link, start = _CHAIN_LINK.match(line, _BODY), line.find(_START_OF_FACTS)
+    if link and int(link[1]) < revision and start > 0:
+        rest = line[: start + len(_START_OF_FACTS)] + line[line.rfind(_END_OF_FACTS) :]
+        # A value that looks like the end of the facts lies deeper, so this would not be JSON.
+        with suppress(UnreadableError, ValueError):
+            return _record_in(rest, form)
+    return _record_in(line, form)
 
 
 def _chain_link(line: bytes, form: int) -> Record:
@@ -458,5 +534,7 @@ def _kind(line: bytes) -> bytes:
 
 
 def _value(line: bytes) -> Any:
-    _, value = codec.parse_line(line).values()
+    _, (kind, value) = codec.parse_line(line).items()
+    if upgrade.SIGN_OF_EMBEDDINGS in line:
+        upgrade.drop_embeddings(kind, value)
     return value

@@ -91,6 +91,7 @@ class JsonReading(Reading):
         self.digests = earlier.digests
         if "document" in vars(earlier):
             self.document, self._is_plain = earlier.document, earlier._is_plain
+            self.embedded = earlier.embedded
 
     def parse(self) -> Document:
         try:

@@ -14,6 +14,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from memcli._core.document import DEFAULT_AGENT, Document
+from memcli._core.embeddings import NO_EMBEDDINGS, split_off
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import DamageError, Notice, Warn
 from memcli._core.history.digests import Salt
@@ -64,11 +65,16 @@ class Reading(_Fingerprinted):
     shared: Shared | None = None
     # A file with no bytes: new if it has no history, and otherwise damaged.
     is_empty = False
+    # What an earlier release has stored in the facts. Known once the document has been asked for.
+    embedded = NO_EMBEDDINGS
 
     @cached_property
     def document(self) -> Document | None:
         """None if there is no memory. Damage raises."""
-        return None if self.fingerprint is None else self.parse()
+        if self.fingerprint is None:
+            return None
+        document, self.embedded = split_off(self.parse())
+        return document
 
     @abstractmethod
     def parse(self) -> Document: ...

@@ -19,6 +19,7 @@ from memcli._disk.systems import patiently
 _TEMPORARY = rf"\..+\.[0-9a-f]{{32}}\.tmp|.+{re.escape(fs.TEMPORARY_SUFFIX)}"
 _IN_SIDECAR = (
     r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept|marks)-.+"
+    r"|vectors\.bin(\.memcli\.tmp)?"
     r"|forgets-[\w-]+\.json"  # not its temporary file, which an agent writes under its own lock
 )
 _IN_RECOVERY = r"memory\.json|[\w-]+\.md|next\.tmp"

@@ -12,7 +12,7 @@ from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
 
 STAGED, DISPLACED, KEPT, DRAFT, MARKS = "staged-", "displaced-", "kept-", "draft-", "marks-"
-FORGETS = "forgets-"
+FORGETS, VECTORS = "forgets-", "vectors.bin"
 
 
 class Sidecar:
@@ -40,6 +40,10 @@ class Sidecar:
         return self.path_of(f"{self.prefix(MARKS)}messages.bin")
 
     @property
+    def vectors(self) -> str:
+        return self.path_of(VECTORS)
+
+    @property
     def forgets(self) -> str:
         """In a user's sidecar: the copy of this agent's forgets, while it is a JSON file."""
         return self.path_of(f"{FORGETS}{self.agent}.json")
@@ -57,7 +61,7 @@ class Sidecar:
         return ownership.sidecar_files(self.folder)
 
     def obstacles(self) -> list[Obstacle]:
-        links = [path for path in (self.folder, self.history) if os.path.islink(path)]
+        links = list(filter(os.path.islink, (self.folder, self.history, self.vectors)))
         return ownership.links_among(links[:1], bool(links) and os.path.exists(self.history))
 
     def copies(self) -> list[str]:

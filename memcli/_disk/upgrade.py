@@ -1,13 +1,14 @@
 """Older formats of history. Each line is upgraded as it is read, and the next write stores that.
 
-Format 3 only lacks keys that are optional, so it needs nothing.
+Format 3 lacks only keys that are optional. But its facts may have their embeddings in them.
 """
 
 import re
 from typing import Any
 
-from memcli._core.document import DEFAULT_AGENT
-from memcli._core.facts import Erased
+from memcli._core import embeddings
+from memcli._core.document import DEFAULT_AGENT, entries_of
+from memcli._core.facts import Erased, RawFact
 from memcli._core.history.digests import OLD
 from memcli._core.history.timeline import START, Record, WriterKind
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED
@@ -16,6 +17,7 @@ from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED
 _MARKER = "⟦forgotten⟧"
 _UPDATES = ("merge", "remember", "consolidate")
 SALT_LINE = b"salt"  # format 1 had this in place of a second copy of the header
+SIGN_OF_EMBEDDINGS = b'"embedding":"f'
 
 
 def header(stored: dict[str, Any]) -> dict[str, Any]:
@@ -56,6 +58,20 @@ def tombstones(stored: list[Any], form: int) -> None:
             tombstone["texts"] = [OLD + key for key in tombstone["texts"]]
         if form == 1 and "phrases" in tombstone:
             tombstone["phrases"] = {OLD + key: it for key, it in tombstone["phrases"].items()}
+
+
+def facts_with_embeddings(kind: str, stored: Any) -> list[RawFact]:
+    """Those in the value of one line."""
+    facts = list(entries_of(stored)) if kind in ("document", "agent") else []
+    records = [stored] if kind == "commit" else stored["records"] if kind == "agent" else []
+    for record in records:
+        facts += (side for step in record["delta"]["facts"] for side in step.values())
+    return list(filter(embeddings.has_field, facts))
+
+
+def drop_embeddings(kind: str, stored: Any) -> None:
+    for fact in facts_with_embeddings(kind, stored):
+        del fact[embeddings.FIELD]
 
 
 def _likely_writer(record: Record) -> WriterKind:

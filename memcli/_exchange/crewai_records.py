@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from memcli._core.changes.importing import Imported
+from memcli._core.embeddings import Embedding, with_field
 from memcli._core.errors import InvalidError, Notice, at
 from memcli._core.facts import RawFact, normal_scope
 from memcli._core.fields import checked_fact, input_json
 from memcli._core.messages import count_of, listed, quoted
 from memcli._core.selectors import NO_CATEGORY
 from memcli._core.times import format_time, parse_time
-from memcli._exchange.embeddings import packed
 
 NO_SOURCE = "crewai"  # deer-flow's shape wants a source, where crewAI allows none
 COLUMNS = (
@@ -65,5 +65,5 @@ def _fact_in(row: Mapping[str, Any]) -> RawFact:
     fact = checked_fact(fact_of(record))
     # crewAI stores zeros for no embedding. Rounding could swap two records that are about as near.
     if row["vector"] and any(row["vector"]):
-        fact["embedding"] = packed(fact["content"], row["vector"], is_exact=True)
+        return with_field(fact, Embedding.of(row["vector"], is_exact=True))
     return fact

@@ -53,7 +53,7 @@ class RefusalError(MemcliError):
 
 @dataclass
 class ShownFact:
-    """A fact, without the bookkeeping and the embedding that would only cost tokens."""
+    """A fact, without the bookkeeping that would only cost tokens."""
 
     id: str
     content: str

@@ -29,10 +29,7 @@ from memcli._store.store import Store
 
 
 def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Preview:
-    with store.explain_errors():
-        disk = store.read_disk(whole=True)
-        store.require(disk)
-        document = store.view(disk).document
+    disk, document = store.read_with_disk(lambda state: state.document)
     wanted = host_of_memory(store, document, stated, config)
     found = _with_counter(wanted)
     if not (config or locate.place_of(store.path)[0]) and _is_another_hosts(document):
@@ -66,7 +63,7 @@ def preview(store: Store, stated: dict[str, Any], config: StrPath | None) -> Pre
 
 def size_of(store: Store) -> dict[str, Any]:
     """For `files`. What depends on deer-flow's config is left out if that cannot be read."""
-    state = store.read(lambda state: state, whole=True)
+    state = store.read(lambda state: state)
     document, time = state.document, state.document.get("lastUpdated")
     size = {"revision": state.stored_revision, "facts": len(facts_of(document))}
     with suppress(MemcliError):  # `preview` says what is wrong with it

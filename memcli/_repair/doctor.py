@@ -63,6 +63,9 @@ class _Doctor:
         if disk.history_error:
             message = f"its history is unreadable ({disk.history_error})"
             yield problem("history_damaged", message, self._history_fix())
+        if disk.history and disk.history.is_overlong:
+            message = f"its history has {disk.history.size >> 20:,} MiB, and is over its bound"
+            yield problem("long_history", message, self._fix("sync"))
         for notice in disk.joined.notices if disk.joined else ():
             yield problem("history_damaged", notice.message, self._fix("sync"))
         if disk.reading.access is None and not disk.is_in_step:  # on the folder, the manifest

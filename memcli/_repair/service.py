@@ -7,6 +7,7 @@ from typing import cast
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.document import as_document, empty_document
+from memcli._core.embeddings import split_off
 from memcli._core.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
 from memcli._disk import git
 from memcli._disk.layout import StartOverError
@@ -97,6 +98,8 @@ class _Repair:
         if isinstance(damage, OtherFormatError) and not disk.history:
             raise damage
         found = _with_gits_base(salvaged(disk, self._encoding), disk.path)
+        document, embeddings = split_off(found.document)
+        found = found._replace(document=document)
         read = f"{damage.flaw}: it is written anew from what can be read"
         self._file_flaws = [
             "it has conflict markers: both sides are merged" if found.conflict else read
@@ -120,7 +123,9 @@ class _Repair:
         details["lost"] = list(
             dict.fromkeys([*details["lost"], *unplaced_texts(texts, state, change)])
         )
-        return Step(state, change._replace(details=details), is_requested=True)
+        return Step(
+            state, change._replace(details=details, embeddings=embeddings), is_requested=True
+        )
 
     def _decoded(self, raw: bytes) -> str:
         return raw.decode(codec.encoding_of(raw, self._encoding), "replace")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.document import Document, as_document
+from memcli._core.embeddings import split_off
 from memcli._core.erasure.copies import age_of
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice, UnreadableError, Warn
@@ -18,7 +19,7 @@ from memcli._disk import fs, history
 from memcli._disk.history import History
 from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
-from memcli._store import kept_forgets
+from memcli._store import kept_forgets, vectors
 from memcli._store.disk_state import DiskState
 from memcli._store.erasure import erase
 from memcli._store.outcome import Outcome
@@ -65,7 +66,8 @@ class SidecarCleanup:
             self._finish_landed(log.ledger.records[-1])
         log.settle()
         self._displaced = self._sidecar.displaced(sweep=True)
-        if log.format < history.FORMAT or self._owes_now(log):
+        is_overdue = self._tidying is Tidying.THOROUGH and log.is_overlong
+        if log.format < history.FORMAT or self._owes_now(log) or is_overdue:
             self._rewrite(log, log.unerased(), None, self._warn)
             raise StartOverError  # history is a new file now
 
@@ -79,7 +81,7 @@ class SidecarCleanup:
                 continue
             self._taken_in = path
             try:
-                document = as_document(codec.parse(file.raw))
+                document, _ = split_off(as_document(codec.parse(file.raw)))
             except UnreadableError:
                 self.keep("overwritten", file.raw, state)
                 self._drop_taken_in()
@@ -118,6 +120,7 @@ class SidecarCleanup:
         if settles:
             disk.layout.settle()
         if disk.exists:
+            vectors.store_new(disk, outcome, self.access)
             self._tidy_hosts_files(outcome.state, self._warn)
 
     def after_record(self, outcome: Outcome, warn: Warn) -> None:
@@ -240,9 +243,11 @@ class SidecarCleanup:
                 note_purge_owed(disk.layout.search_index)
             ledger, removed = erase(disk.layout, ledger, unerased)
             _tell_removed(removed + self._purge_if_owed(), warn)
-        if log.format == history.FORMAT and not disk.joined:  # a migration keeps every revision
-            ledger = ledger.with_newest(history.KEPT_REVISIONS)
+        is_a_migration = log.format < history.FORMAT or disk.joined
+        if log.is_overlong or not is_a_migration:  # which keeps every revision that fits
+            ledger = log.within_bounds(ledger)
         self._keep_forgets(ledger)
+        vectors.follow_history(disk, log, ledger, self.access)
         history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
 
     def _keep_forgets(self, ledger: Ledger) -> None:

@@ -13,6 +13,7 @@ from memcli._core.history.skips import skip_notices
 from memcli._core.history.timeline import owes_an_erasure
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
+from memcli._store import vectors
 from memcli._store.cleanup import SidecarCleanup
 from memcli._store.disk_state import Sources, read_disk
 from memcli._store.outcome import Outcome, new_record, outcome_of
@@ -143,6 +144,7 @@ class Staged:
     def write(self) -> None:
         disk, state = self.disk, self.outcome.state
         self.history = self.cleanup.started_history(state)
+        vectors.store_new(disk, self.outcome, self.cleanup.access)
         if entries_of(self.outcome.change.document):
             disk.layout.make_room_for_facts(self.notices.append)
         if self._mends:

@@ -19,8 +19,9 @@ from memcli._core.document import (
     stamp_of,
     stamped,
 )
+from memcli._core.embeddings import Embedding, split_off, wording_of
 from memcli._core.errors import DamageError, UnreadableError
-from memcli._core.facts import ids_of, revision_of
+from memcli._core.facts import RawFact, ids_of, revision_of
 from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import START, Record, Timeline, start_record
@@ -30,6 +31,7 @@ from memcli._disk import fs, history
 from memcli._disk.history import History, HistoryDamageError, KnownLines, KnownTombstones, Remains
 from memcli._disk.layout import Layout
 from memcli._disk.ownership import backup_of
+from memcli._disk.vector_file import VectorFile
 from memcli._store import kept_forgets
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ class Sources(NamedTuple):
     random_hex: Callable[[int], str] = random_hex
     known_lines: KnownLines | None = None
     known_tombstones: KnownTombstones | None = None
+    known_vectors: VectorFile | None = None
 
 
 class DiskState:
@@ -152,6 +155,17 @@ class DiskState:
         assert self.history
         return self.history.ledger.timeline(self.agent)
 
+    @cached_property
+    def stored_vectors(self) -> VectorFile:
+        """Read after the facts, and so with the embedding of each that was saved with one."""
+        vectors = self.sources.known_vectors or VectorFile()
+        vectors.read(self.layout.sidecar.vectors)
+        return vectors
+
+    def embedding_of(self, fact: RawFact) -> Embedding | None:
+        wording = wording_of(fact)
+        return self.stored_vectors.get(wording) or self.reading.embedded.get(wording)
+
     def settled_document(self) -> Document | None:
         """The document, if history knows its stamp and there is nothing to reconcile."""
         if not (self.history and self.is_in_step and self.exists):
@@ -180,6 +194,8 @@ class DiskState:
                 stamp = head["id"] and f"{head['id']}@{self.agent}"
                 document = {**document, "revision": self.revision, "revisionId": stamp}
             state = self._state(document, self.revision, self.timeline)
+            if self.history.is_large and not self.sources.known_lines:
+                state.timeline_from = self._timeline_from
             if known := self.sources.known_tombstones:
                 state.load_tombstones = partial(self._tombstones, known)
             state.was_saved_again = self._was_saved_again
@@ -297,7 +313,7 @@ class DiskState:
                 digests = [salt.of_bytes(backup.raw) for salt in self.salt.all]
                 last = state.timeline.newest(lambda record: "agent" not in record)
                 if last and last["digest"] not in digests:
-                    document = as_document(codec.parse(backup.raw))
+                    document, _ = split_off(as_document(codec.parse(backup.raw)))
                     return Arrival(document, digests[-1], backup.stat.st_mtime)
         return None
 
@@ -313,7 +329,16 @@ class DiskState:
     def _state(self, document: Document, revision: int, timeline: Callable[[], Timeline]) -> State:
         clock, random_hex = self.sources.clock, self.sources.random_hex
         agent = self.layout.agent
-        return State(document, revision, self.salt, timeline, clock(), random_hex, agent, self.path)
+        state = State(
+            document, revision, self.salt, timeline, clock(), random_hex, agent, self.path
+        )
+        state.embedding_of = self.embedding_of
+        state.has_embedded_vectors = bool(self.reading.embedded)
+        return state
+
+    def _timeline_from(self, revision: float) -> Timeline:
+        assert self.history
+        return self.history.ledger_from(revision).timeline(self.agent)
 
     def _tombstones(self, known: KnownTombstones) -> Tombstones:
         assert self.history

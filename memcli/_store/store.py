@@ -119,13 +119,19 @@ class Store:
 
     def read(self, question: Callable[[State], T], whole: bool = False) -> T:
         """Answer from the reconciled memory. `whole` reads history at once, not on demand."""
+        return self.read_with_disk(question, whole)[1]
+
+    def read_with_disk(
+        self, question: Callable[[State], T], whole: bool = False
+    ) -> tuple[DiskState, T]:
         with self.explain_errors():
             disk = self.read_disk(whole)
             self.require(disk)
             try:
-                return question(self.view(disk))
+                return disk, question(self.view(disk))
             except StartOverError:  # history has moved on, or turns out to be damaged
-                return question(self.view(self.read_disk(whole=True)))
+                disk = self.read_disk(whole=True)
+                return disk, question(self.view(disk))
 
     def require(self, disk: DiskState) -> None:
         """Raise if the memory has to exist, and does not."""
@@ -183,7 +189,7 @@ class Store:
                 from memcli._core.erasure.forgetting import erase_deleted_agent
 
                 return erase_deleted_agent(state)
-            return unchanged(state)
+            return unchanged(state).recorded_if(state.has_embedded_vectors)
 
         return self.write(plan, options, False, on_outside_write, Tidying.THOROUGH)
 

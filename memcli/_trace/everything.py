@@ -11,6 +11,7 @@ from memcli._core.history.texts import texts_of
 from memcli._core.messages import shorten
 from memcli._disk import index_place
 from memcli._disk.folder.bucket import PURGE_NOTE
+from memcli._disk.sidecar import VECTORS
 from memcli._trace.matching import EXCERPT
 
 # Files that hold only ids, digests, counts and settings.
@@ -26,6 +27,11 @@ _LOOKED_AT = 1 << 16
 def is_bookkeeping(path: str) -> bool:
     is_a_lock = path.endswith(".lock") and os.path.getsize(path) <= 1
     return is_a_lock or bool(_BOOKKEEPING.search(path.replace(os.sep, "/")))
+
+
+def is_of_vectors(path: str) -> bool:
+    """Its numbers spell any short word somewhere, so a search of its bytes would say nothing."""
+    return path.endswith(f".memcli{os.sep}{VECTORS}")
 
 
 def memory_in(raw: bytes) -> Document | None:

@@ -102,7 +102,7 @@ def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) 
 
 
 def _has_it(sought: Sought, path: str) -> bool:
-    if everything.is_bookkeeping(path):
+    if everything.is_bookkeeping(path) or everything.is_of_vectors(path):
         return False
     for raw in related_files.chunks(path):
         copy = everything.memory_in(raw) if sought.is_outdated else None

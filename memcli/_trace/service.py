@@ -106,6 +106,8 @@ def _files_accounted_for(
     is_whole = disk.history and (not is_all or disk.joined or disk.history.size == disk.history.end)
     if (found or is_all) and disk.history and is_whole and not disk.history.pending:
         paths.update(os.path.realpath(s.history) for s in (disk.layout.sidecar, Sidecar(disk.path)))
+    if disk.history:  # which has the text of each embedding
+        paths.add(os.path.realpath(disk.layout.sidecar.vectors))
     ids = {trace["id"] for trace in live} - {None} if is_folder else set()
     return lambda path: os.path.realpath(path) in paths or related_files.fact_of(path) in ids
 
@@ -202,6 +204,10 @@ class Tracer:
         if self._needle is None and everything.is_bookkeeping(path):
             return
         sample = partial(excerpt, self._needle) if self._needle else everything.sample_of
+        if everything.is_of_vectors(path):
+            if self._needle is None:
+                yield found_at(path, "copy", "(the embeddings of its texts)")
+            return
         excerpts = map(sample, related_files.chunks(path, memory))
         if text := next(filter(None, excerpts), None):
             time = format_time(os.path.getmtime(path))

@@ -3,8 +3,8 @@
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
@@ -15,13 +15,16 @@ import numpy as np
 from crewai.flow.flow_context import current_flow_method_name
 from crewai.memory.types import MemoryRecord, ScopeInfo
 
-from memcli import InvalidError, NotFoundError, Result
+from memcli import InvalidError, MemcliError, NotFoundError, Result
 from memcli._api.arguments import absolute
 from memcli._core.changes.change import Change, Plan, State, skip
 from memcli._core.codec import dump_line
 from memcli._core.document import facts_of
+from memcli._core.embeddings import Embedding, wording_of
+from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
 from memcli._core.history.timeline import Skip
+from memcli._core.messages import count_of
 from memcli._core.selectors import Selector, categories_in
 from memcli._disk.detect import layout_at
 from memcli._disk.history import KnownTombstones
@@ -32,19 +35,21 @@ from memcli._disk.remembered import RememberedFile
 from memcli._hosts import consolidation
 from memcli._hosts.consolidation import Job
 from memcli._store.disk_state import Sources
+from memcli._store.request import unchanged
 from memcli._store.results import result_of
 from memcli._store.store import Store
 from memcli.crewai._records import (
     Embed,
+    Vector,
     checked,
     created_at,
+    embeddings_in,
     expect_size_of,
     fact_of,
     is_from_a_person,
     is_within,
     record_of,
     selectors_for,
-    sizes_of,
 )
 from memcli.crewai._vectors import Vectors
 
@@ -78,9 +83,12 @@ class Backend:
         self.path = absolute(path)
         self._file, self._vectors = RememberedFile(self.path), Vectors(embed)
         self._store = Store(self.path, actor="crewai", layout=self._layout)
-        self._store.sources = Sources(known_tombstones=KnownTombstones())
+        self._store.sources = Sources(
+            known_tombstones=KnownTombstones(), known_vectors=self._vectors.file
+        )
         self._queue, self._queue_guard = WeakSet[Job](), threading.Lock()
         self._recalled: dict[str, datetime] = {}
+        self._is_read_only = self._has_warned = False
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copied crew goes on with the same file
@@ -89,11 +97,13 @@ class Backend:
         """A record that cannot be stored is skipped, with a warning. If none can, that raises."""
         job = self._current_job()
         facts, refused = self._sorted_out(records)
-        self._commit(lambda s: consolidation.inserted(s, job, facts, _skips(refused)), facts)
+        left_out = {id(record) for record, _ in refused}
+        stored = [record for record in records if id(record) not in left_out]
+        self._commit(lambda s: consolidation.inserted(s, job, facts, _skips(refused)), stored)
 
     def update(self, record: MemoryRecord) -> None:
         job = self._current_job()
-        seen = job.read.get(record.id) or self._find(record.id)
+        seen = job.read.get(record.id) or _find(self._read(), record.id)
         if seen is None:
             raise ValueError(f"Record not found: {record.id}")
         with self._store.explain_errors():
@@ -103,7 +113,7 @@ class Backend:
             self._rewrite(job, seen, record, fields)
             return
         try:
-            self._commit(lambda s: consolidation.corrected(s, record.id, checked(fields)), [after])
+            self._commit(lambda s: consolidation.corrected(s, record.id, checked(fields)), [record])
         except NotFoundError as error:
             raise ValueError(f"Record not found: {record.id}. {error}") from error
 
@@ -135,28 +145,33 @@ class Backend:
         limit: int = 10,
         min_score: float = 0.0,
     ) -> list[tuple[MemoryRecord, float]]:
-        facts, query = self._facts(), np.asarray(query_embedding, np.float32)
-        expect_size_of(facts, [len(query)])
+        state, query = self._read(), np.asarray(query_embedding, np.float32)
+        expect_size_of(state, [len(query)])
         is_wanted = self._searched(scope_prefix, categories, metadata_filter)
-        nearest = self._vectors.nearest(facts, query, is_wanted, max(limit, 0))
+        facts = facts_of(state.document)
+        found = self._vectors.search(facts, state.embedding_of, query, is_wanted, max(limit, 0))
+        self._make_up_for([it for it in found.lacking if not is_from_a_person(it[0])])
         # The same scale as crewAI's LanceDB storage, which its thresholds are chosen for.
-        scored = ((fact, 1 / (1 + distance)) for fact, distance in nearest)
-        return [(self._found(fact), score) for fact, score in scored if score >= min_score]
+        scored = ((fact, 1 / (1 + distance)) for fact, distance in found.nearest)
+        return [(self._found(state, fact), score) for fact, score in scored if score >= min_score]
 
     def touch_records(self, record_ids: list[str]) -> None:
         """Only this object knows these times. A revision for each recall would drown history."""
         self._recalled |= dict.fromkeys(record_ids, _now())
 
     def get_record(self, record_id: str) -> MemoryRecord | None:
-        return self._handed_out(fact) if (fact := self._find(record_id)) else None
+        state = self._read()
+        fact = _find(state, record_id)
+        return self._handed_out(state, fact) if fact else None
 
     def list_records(
         self, scope_prefix: str | None = None, limit: int = 200, offset: int = 0
     ) -> list[MemoryRecord]:
         if limit <= 0 or offset < 0:
             return []
-        newest_first = sorted(self._facts(scope_prefix), key=created_at)[::-1]
-        return list(map(self._record_of, newest_first[offset : offset + limit]))
+        state = self._read()
+        newest_first = sorted(_facts_in(state, scope_prefix), key=created_at)[::-1]
+        return [self._record_of(state, fact) for fact in newest_first[offset : offset + limit]]
 
     def get_scope_info(self, scope: str) -> ScopeInfo:
         facts = self._facts(scope := normal_scope(scope))
@@ -229,9 +244,9 @@ class Backend:
         in_recall = selectors_for(confined.scope, categories, metadata)
         return lambda fact: _is_selected(in_recall if is_from_a_person(fact) else in_scope, fact)
 
-    def _found(self, fact: RawFact) -> MemoryRecord:
+    def _found(self, state: State, fact: RawFact) -> MemoryRecord:
         """A recall prefers what is recent. What a person has added holds until they change it."""
-        record, confined = self._handed_out(fact), self._confinement()
+        record, confined = self._handed_out(state, fact), self._confinement()
         if confined and confined.is_a_recall and is_from_a_person(fact):
             record.created_at = _now()
         return record
@@ -258,24 +273,42 @@ class Backend:
 
     def _rewrite(self, job: Job, seen: RawFact, record: MemoryRecord, fields: RawFact) -> None:
         # crewAI leaves `source` and `private` out of a rewritten record. They must not be lost.
-        wording = {key: value for key, value in fields.items() if key in ("content", "embedding")}
+        wording = {key: value for key, value in fields.items() if key == "content"}
         try:
             checked(wording)
         except InvalidError as error:  # raising would lose the rest of the batch
             self._log([(record, error)])
         else:
-            self._commit(lambda s: consolidation.rewritten(s, job, seen, wording), [seen | wording])
+            self._commit(lambda s: consolidation.rewritten(s, job, seen, wording), [record])
 
     def _log(self, refused: list[Refusal]) -> None:
         self._commit(lambda state: Change("remember", state.document, _skips(refused)))
 
-    def _commit(self, plan: Plan, bringing: list[RawFact] | None = None) -> Result:
-        def sized(state: State) -> Change:
-            expect_size_of(facts_of(state.document), sizes_of(bringing or ()))
-            return plan(state)
+    def _make_up_for(self, lacking: list[tuple[RawFact, Vector | None]]) -> None:
+        """Store the vectors that a search has made for crewAI's own records, which had none."""
+        made = {wording_of(f): Embedding.of(it) for f, it in lacking if it is not None and len(it)}
+        if made and not self._is_read_only:
+            # A search must not wait or fail for this. The next one tries again.
+            with suppress(MemcliError):
+                self._store.write(lambda s: unchanged(s)._replace(embeddings=made), {"timeout": 0})
+        if len(made) < len(lacking) and not self._has_warned:
+            self._has_warned = True
+            message = (
+                f"a search cannot find {count_of(len(lacking) - len(made), 'record')} with no "
+                "embedding. Give `Backend` an `embed`, or use `memcli.crewai.Memory`."
+            )
+            self._store.warn(Notice("no_embedding", message))
 
-        outcome = self._store.write(sized, create=True).outcome
-        self._vectors.keep_only(facts_of(outcome.change.document))
+    def _commit(self, plan: Plan, records: Sequence[MemoryRecord] = ()) -> Result:
+        """The `records` bring their embeddings."""
+        embeddings = embeddings_in(records)
+
+        def with_embeddings(state: State) -> Change:
+            expect_size_of(state, (embedding.size for embedding in embeddings.values()))
+            return plan(state)._replace(embeddings=embeddings)
+
+        outcome = self._store.write(with_embeddings, create=True).outcome
+        self._let_go(facts_of(outcome.change.document))
         result = result_of([outcome])
         if result.changed and self._is_consolidating():
             with self._queue_guard:
@@ -295,10 +328,18 @@ class Backend:
             return not running.by_person
         return current_flow_method_name.get() == "execute_plans"  # under crewAI's own `Memory`
 
-    def _facts(self, scope: str | None = None) -> list[RawFact]:
-        facts = self._store.read(lambda state: facts_of(state.document))
-        self._vectors.keep_only(facts)
-        return list(filter(partial(_is_selected, selectors_for(scope)), facts)) if scope else facts
+    def _read(self) -> State:
+        state = self._store.read(lambda state: state)
+        self._let_go(facts_of(state.document))
+        return state
+
+    def _facts(self, scope: str | None) -> list[RawFact]:
+        return _facts_in(self._read(), scope)
+
+    def _let_go(self, live: list[RawFact]) -> None:
+        """Keep nothing in RAM of what has been forgotten."""
+        self._vectors.keep_only(live)
+        self._vectors.file.read_again()
 
     def _layout(self) -> Layout:
         if type(found := layout_at(self.path)) is not JsonFile:
@@ -307,16 +348,23 @@ class Backend:
             self._file = RememberedFile(found.path)
         return self._file
 
-    def _find(self, record_id: str) -> RawFact | None:
-        return next((f for f in self._facts() if record_id and id_of(f) == record_id), None)
-
-    def _handed_out(self, fact: RawFact) -> MemoryRecord:
+    def _handed_out(self, state: State, fact: RawFact) -> MemoryRecord:
         if running := self._own():
             running.job.read.setdefault(id_of(fact), fact)
-        return self._record_of(fact)
+        return self._record_of(state, fact)
 
-    def _record_of(self, fact: RawFact) -> MemoryRecord:
-        return record_of(fact, self._recalled.get(id_of(fact), datetime.min))
+    def _record_of(self, state: State, fact: RawFact) -> MemoryRecord:
+        recalled = self._recalled.get(id_of(fact), datetime.min)
+        return record_of(fact, state.embedding_of(fact), recalled)
+
+
+def _facts_in(state: State, scope: str | None) -> list[RawFact]:
+    facts = facts_of(state.document)
+    return list(filter(partial(_is_selected, selectors_for(scope)), facts)) if scope else facts
+
+
+def _find(state: State, record_id: str) -> RawFact | None:
+    return next((f for f in facts_of(state.document) if record_id and id_of(f) == record_id), None)
 
 
 def _is_selected(any_of: list[Selector], fact: RawFact) -> bool:

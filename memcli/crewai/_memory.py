@@ -29,6 +29,7 @@ class Memory(CrewMemory):
         if not isinstance(self.storage, str):
             raise ValueError("`path` is this memory's storage. Leave out `storage`.")
         self.storage = backend = Backend(self.path, lambda t: embed_texts(self._embedder, t))
+        backend._is_read_only = self.read_only
         super().model_post_init(context)
         self.storage = storage_for(backend.path)  # a dump of the model has to be plain data
         _views.offer(self)

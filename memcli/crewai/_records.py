@@ -1,7 +1,7 @@
 """crewAI's records as ordinary facts and back, with their embeddings, and its filters."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -11,8 +11,11 @@ from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
 from crewai.memory.types import MemoryRecord
 from numpy.typing import NDArray
 
+from memcli._core.changes.change import State
 from memcli._core.changes.screening import has_a_secret
 from memcli._core.codec import adopt, dump_line
+from memcli._core.document import entries_of
+from memcli._core.embeddings import Embedding, Embeddings
 from memcli._core.errors import InvalidError, SecretError
 from memcli._core.facts import (
     RawFact,
@@ -35,7 +38,6 @@ from memcli._core.selectors import (
 from memcli._core.times import parse_time
 from memcli._exchange import crewai_records
 from memcli._exchange.crewai_records import NO_SOURCE
-from memcli._exchange.embeddings import packed, size_of, vector_of
 from memcli._store.store import refuses_secrets
 
 Vector = NDArray[np.float32]
@@ -47,10 +49,11 @@ class _NotJsonError(InvalidError, TypeError):
 
 
 def fact_of(record: MemoryRecord) -> RawFact:
-    fact = crewai_records.fact_of({**vars(record), "metadata": _plain(record.metadata)})
-    if record.embedding:
-        fact["embedding"] = packed(record.content, record.embedding)
-    return fact
+    return crewai_records.fact_of({**vars(record), "metadata": _plain(record.metadata)})
+
+
+def embeddings_in(records: Iterable[MemoryRecord]) -> Embeddings:
+    return {(it.id, it.content): Embedding.of(it.embedding) for it in records if it.embedding}
 
 
 def checked(fields: RawFact) -> RawFact:
@@ -73,8 +76,10 @@ def checked(fields: RawFact) -> RawFact:
     return fields
 
 
-def record_of(fact: RawFact, recalled: datetime = datetime.min) -> MemoryRecord:
-    vector, source = vector_of(fact), source_of(fact)
+def record_of(
+    fact: RawFact, embedding: Embedding | None = None, recalled: datetime = datetime.min
+) -> MemoryRecord:
+    source = source_of(fact)
     accessed = fact.get("lastAccessed") or fact.get("updatedAt") or fact.get("createdAt")
     return MemoryRecord(
         id=id_of(fact),
@@ -85,7 +90,7 @@ def record_of(fact: RawFact, recalled: datetime = datetime.min) -> MemoryRecord:
         importance=min(1.0, max(0.0, confidence_of(fact))),
         created_at=created_at(fact),
         last_accessed=max(_naive(accessed), recalled),
-        embedding=None if vector is None else vector.tolist(),
+        embedding=embedding.as_vector().tolist() if embedding else None,
         source=source if source not in ("", NO_SOURCE) or fact.get("hasSource") else None,
         private=fact.get("private") is True,
     )
@@ -122,13 +127,11 @@ def _naive(value: Any) -> datetime:
     return datetime.fromtimestamp(parse_time(value) or 0, UTC).replace(tzinfo=None)
 
 
-def sizes_of(facts: Iterable[RawFact]) -> Iterator[int]:
-    return filter(None, map(size_of, facts))
-
-
-def expect_size_of(stored: list[RawFact], sizes: Iterable[int]) -> None:
+def expect_size_of(state: State, sizes: Iterable[int]) -> None:
     """Vectors of different sizes cannot be compared, so one memory has only one size."""
-    expect_one_size([*islice(sizes_of(stored), 1), *sizes])
+    facts = (entry for entry in entries_of(state.document) if type(entry) is dict)
+    first = islice(filter(None, map(state.embedding_of, facts)), 1)
+    expect_one_size([*(embedding.size for embedding in first), *sizes])
 
 
 def expect_one_size(sizes: list[int]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memcli import Home, Memory, UnreadableError
+from tests.guarantees.test_embeddings import LIVE_BIRDS, embeddings, is_on_disk
 from tests.guarantees.test_joining import check_that_the_agents_are_whole
 from tests.hosts.stand_in_adapter import Adapter, ErasingHost
 from tests.support import (
@@ -41,6 +42,7 @@ CHANGE = [{"op": "add", "content": "Keeps bees"}, {"op": "delete", "id": TOWN}]
 # Somebody's own files, with names that are close to those of memcli's and the host's leftovers.
 BYSTANDERS = ("notes.tmp", "memory.json.tmp", ".memory.json.memcli/a.tmp", ".recovery/mine/a.md")
 ALL_FILES, JOINING = "erasure on all files", "joining three histories"
+VECTORS = "moving embeddings out"
 
 
 def opened(path):
@@ -95,6 +97,11 @@ def _forget_in_all(memory):
 
 def _in_format_1(_, path):
     install("format-1/holds", path)
+    return load(path)
+
+
+def _with_embedded_vectors(_, path):
+    install("format-3/vectors", path)
     return load(path)
 
 
@@ -155,6 +162,7 @@ SCENES = {
     "repair": Scene(_damaged, lambda memory: memory.repair()),
     "migrating commit": Scene(_in_format_1, lambda memory: memory.apply(CHANGE)),
     "migrating erasure": Scene(_in_format_1, lambda memory: memory.forget(TOWN)),
+    VECTORS: Scene(_with_embedded_vectors, lambda memory: memory.forget("heron")),
     ALL_FILES: Scene(_with_index_and_agent, _forget_in_all),
     JOINING: Scene(_with_a_history_for_each_agent, lambda memory: memory.add("Keeps bees")),
 }
@@ -265,6 +273,10 @@ class Stage:
                 assert memory.log()[-1]["deleted"][0]["content"] == "⟦pruned⟧"
             memory.prune("0s")
             assert files_with(self.folder, "cello") == []
+        if self.name == VECTORS:
+            is_forgotten = "Heron wades in the pond" not in view
+            assert embeddings(memory).keys() == LIVE_BIRDS.keys() - {is_forgotten and "heron"}
+            assert is_on_disk(self.folder, LIVE_BIRDS["heron"]) is not is_forgotten
         if self.name == JOINING:
             check_that_the_agents_are_whole(self.folder)
             assert len(files_with(sidecar(self.path), "Draws maps")) == 1

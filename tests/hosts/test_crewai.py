@@ -166,13 +166,15 @@ def test_records_are_ordinary_facts_and_no_stale_embedding_ranks(crew, path):
     crew.remember("Heron wades", **KNOWN)
     assert real("list", "--meta", "marker=canary").out == f"{record.id}\tplan\t0.5\tFalcon ships\n"
     assert real("doctor", "--strict").code == 0
-    assert len(load(path)["facts"][0]["embedding"]) < 64 * 3 + 20
+    assert "embedding" not in load(path)["facts"][0]
     real("update", record.id[:8], "--content", "Owl hoots")
     real("add", "Wren sings")
     assert [recalled(crew, bird)[0] for bird in ("Owl", "Wren")] == ["Owl hoots", "Wren sings"]
     (falcon,) = crew.embedder(["Falcon"])
     assert max(score for _, score in crew._storage.search(falcon)) < 0.5
-    assert [found.content for found, _ in Backend(path).search(falcon)] == ["Heron wades"]
+    alone = {found.content: score for found, score in Backend(path).search(falcon)}
+    assert alone.keys() == {"Heron wades", "Owl hoots"}  # the search has stored its new embedding
+    assert alone["Owl hoots"] < 0.5
 
 
 def test_the_backend_is_complete(crew, path):

@@ -84,7 +84,7 @@ def test_a_record_that_cannot_be_kept_is_named_and_stops_no_other(new, notices, 
     records = [record(1, " ", id="blank"), record(2), record(3, embedding=None)]
     stock_with(tmp_path / "store", records).close()
     added = new.import_facts(tmp_path / "store", format="lancedb").added
-    assert ["embedding" in it for it in added] == [True, False]
+    assert [bool(Backend(new.path).get_record(it.id).embedding) for it in added] == [True, False]
     assert "1 record: content is empty (blank)" in told(notices, "left_out")
 
 

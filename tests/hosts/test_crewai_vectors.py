@@ -1,12 +1,15 @@
 """The backend keeps its vectors between searches, and finds what it would find without."""
 
 import random
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import memcli
+from memcli._core.embeddings import Embedding
 from tests.hosts.crewai_fakes import Backend, MemoryRecord
-from tests.support import texts_held_by
+from tests.support import install, lock_of, sidecar, texts_held_by
 
 
 def embed(texts):
@@ -60,3 +63,64 @@ def test_a_forgotten_text_is_let_go(path, is_own):
         backend.count()
     assert not texts_held_by(backend, "Secret")
     assert not backend._vectors._table._matrix.any()
+    assert backend._vectors.file.get(("stored", "Secret one")) is None
+
+
+@pytest.fixture
+def saved(path):
+    """Three records, and the file of their embeddings."""
+    path.unlink()
+    texts = ["One", "Three", "Eleven"]
+    Backend(path).save([MemoryRecord(id=it, content=it, embedding=embed([it])[0]) for it in texts])
+    return sidecar(path) / "vectors.bin"
+
+
+def found_by(backend):
+    return [record.id for record, _ in backend.search(embed(["One"])[0])]
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda it: it.write_bytes(it.read_bytes()[:-1])])
+def test_lost_embeddings_are_made_again_once(path, saved, lose):
+    asked = []
+    running = Backend(path, lambda texts: asked.extend(texts) or embed(texts))
+    before, revision = found_by(running), memcli.Memory(path).status()["revision"]
+    lose(saved)
+    assert found_by(running) == before
+    assert "Eleven" in asked
+    assert found_by(Backend(path)) == before
+    assert memcli.Memory(path).status()["revision"] == revision
+
+
+def test_a_backend_that_cannot_embed_says_what_it_cannot_find(path, saved, caplog):
+    saved.unlink()
+    assert found_by(Backend(path)) == []
+    assert "cannot find 3 records" in caplog.text
+
+
+def test_a_text_that_is_forgotten_while_it_is_embedded_gets_no_embedding(path, saved):
+    def embed_during_a_forget(texts):
+        memcli.Memory(path).forget("Eleven")
+        return embed(texts)
+
+    saved.unlink()
+    found_by(Backend(path, embed_during_a_forget))
+    assert Embedding.of(embed(["Eleven"])[0]).data not in saved.read_bytes()
+    assert found_by(Backend(path)) == ["One", "Three"]
+
+
+def test_a_search_does_not_wait_for_the_lock_to_store_them(path, saved):
+    saved.unlink()
+    with FileLock(lock_of(path)):
+        assert len(found_by(Backend(path, embed))) == 3
+    assert not saved.exists()
+
+
+def test_a_file_with_embedded_vectors_is_searched_before_and_after_its_first_save(path):
+    install("format-3/vectors", path)
+    backend, query = Backend(path), [0.25, 2.0, *[0.25] * 6]
+    before = [(record.id, score) for record, score in backend.search(query)]
+    assert before[0] == ("heron", 1.0)
+    backend.save([MemoryRecord(content="Far away", embedding=[100.0] * 8)])
+    assert "embedding" not in path.read_text()
+    for reader in (backend, Backend(path)):
+        assert [(record.id, score) for record, score in reader.search(query)][:-1] == before

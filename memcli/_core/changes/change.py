@@ -3,9 +3,11 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
+from math import inf
 from typing import Any, NamedTuple, Unpack
 
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
+from memcli._core.embeddings import NO_EMBEDDINGS, EmbeddingOf, Embeddings
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
@@ -56,10 +58,25 @@ class State:
         self.was_saved_again: Callable[[], bool] = lambda: False
         # A way to the tombstones that spares reading all of history, if there is one.
         self.load_tombstones: Callable[[], Tombstones] | None = None
+        # The timeline, in which the records before a revision may lack their facts.
+        self.timeline_from: Callable[[float], Timeline] | None = None
+        self.embedding_of: EmbeddingOf = lambda fact: None
+        self.has_embedded_vectors = False  # as an earlier release has stored them
 
     @cached_property
     def timeline(self) -> Timeline:
         return self._load_timeline()
+
+    @cached_property
+    def outline(self) -> Timeline:
+        """The timeline, for a question that needs none of the facts in its records."""
+        return self.whole_from(inf)
+
+    def whole_from(self, revision: float) -> Timeline:
+        is_loaded = "timeline" in vars(self)
+        return (
+            self.timeline_from(revision) if self.timeline_from and not is_loaded else self.timeline
+        )
 
     @cached_property
     def time(self) -> str:
@@ -67,7 +84,7 @@ class State:
 
     @cached_property
     def tombstones(self) -> Tombstones:
-        return self.load_tombstones() if self.load_tombstones else self.timeline.tombstones
+        return self.load_tombstones() if self.load_tombstones else self.outline.tombstones
 
     @property
     def is_custom_agent(self) -> bool:
@@ -85,7 +102,9 @@ class State:
     def advanced(self, document: Document, revision: int, timeline: Timeline | None) -> "State":
         load = (lambda: timeline) if timeline else (lambda: self.timeline)
         place = self.agent, self.path
-        return State(document, revision, self.salt, load, self.now, self.random_hex, *place)
+        state = State(document, revision, self.salt, load, self.now, self.random_hex, *place)
+        state.embedding_of = self.embedding_of
+        return state
 
     def next_revision(self, document: Document) -> int:
         """Revisions never go back, even if a file comes in that claims a higher one."""
@@ -146,8 +165,8 @@ class State:
     @cached_property
     def oldest_revision(self) -> int:
         """The first to which the memory can go back."""
-        if not self.timeline.is_pruned:
-            return self.timeline.records[0]["revision"]
+        if not self.outline.is_pruned:
+            return self.outline.records[0]["revision"]
         from memcli._core.history.pruning import oldest_whole_revision
 
         return oldest_whole_revision(self.timeline.records)
@@ -234,6 +253,7 @@ class Change(NamedTuple):
     stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
     erases: Doomed | None = None
     is_unattended: bool = False  # its person could not act on an error, so a secret is skipped
+    embeddings: Embeddings = NO_EMBEDDINGS  # of these, those of the document's facts are stored
 
     def recorded_if(self, condition: object) -> "Change":
         """This change, made to count as a revision even with no difference if `condition`."""

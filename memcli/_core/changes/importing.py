@@ -12,8 +12,10 @@ from memcli._core.changes.operations import Shown, as_clear, unseen
 from memcli._core.document import (
     ABOUT_THE_FILE,
     Document,
+    facts_of,
     with_all_sections,
 )
+from memcli._core.embeddings import Embeddings, embeddings_of, wording_of
 from memcli._core.errors import InvalidError, Notice
 from memcli._core.facts import SEED, RawFact, id_of, is_pinned, normal_scope, revised, scope_of
 from memcli._core.fields import completed
@@ -104,6 +106,29 @@ def add_imported(state: State, imported: Imported) -> Change:
                 notices.append(Notice("id_taken", message))
         draft.put(None, completed(fact, fact_id, state.time))
     return Change("import", draft.document(), skipped, notices, returning=Returning.REVIVES)
+
+
+def with_embeddings(state: State, change: Change, given: Embeddings, replaces: bool) -> Change:
+    """An import's `change`, with the `given` embeddings of its facts, whichever ids they have got.
+
+    Unless it `replaces` the memory, a fact that was there keeps the embedding that it has.
+    """
+    by_text = {text: embedding for (_, text), embedding in given.items()}
+    before = embeddings_of(facts_of(state.document), state.embedding_of)
+    after = {}
+    for fact in facts_of(change.document):
+        wording = wording_of(fact)
+        kept = None if replaces else before.get(wording)
+        found = kept or given.get(wording) or by_text.get(wording[1]) or state.embedding_of(fact)
+        if found:
+            after[wording] = found
+    old_sizes, sizes = (sorted({it.size for it in own.values()}) for own in (before, after))
+    if sizes[1:] and sizes != old_sizes:  # crewAI could not search that
+        raise InvalidError(
+            f"the embeddings would have {sizes[0]} and {sizes[1]} numbers, so they are of "
+            "different models, and cannot be compared. Import into another memory."
+        )
+    return change._replace(embeddings=after)
 
 
 def without_expired(imported: Imported, now: float) -> Imported:

@@ -5,8 +5,9 @@ and one set of summaries, so they share a history too. Each record names the age
 changed, and its changes to the summaries count for all of them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
@@ -66,6 +67,15 @@ class Ledger(NamedTuple):
     def agents(self) -> list[str]:
         named = [*self.load_parts, *map(agent_of, self.records[self.checkpoint :])]
         return list(dict.fromkeys([DEFAULT_AGENT, *named]))
+
+    def versions(self) -> Iterator[Any]:
+        """Every version of a fact that it has, of all agents. Many come more than once."""
+        parts = [load() for load in self.load_parts.values()]
+        yield from entries_of(self.load_document())
+        yield from (fact for part in parts for fact in part.facts)
+        for record in chain(self.records, *(part.json_records for part in parts)):
+            for step in record["delta"]["facts"]:
+                yield from (step[side] for side in ("before", "after") if side in step)
 
     def with_checkpoint(self, agent: str = "", document: Document | None = None) -> "Ledger":
         """Move the checkpoint to the last record. The `agent`'s `document` may spare a replay."""

@@ -9,6 +9,7 @@ from memcli._core.changes.following import with_mended_summaries
 from memcli._core.changes.operations import new_fact
 from memcli._core.codec import adopt, same
 from memcli._core.document import Document, entries_of, stamp_of
+from memcli._core.embeddings import split_off
 from memcli._core.errors import ConflictError, InvalidError, at
 from memcli._core.facts import RawFact, id_of, ids_of, is_erased
 from memcli._core.fields import checked_fact, checked_text, completed
@@ -65,7 +66,7 @@ def as_edit(given: object) -> Document:
     if not isinstance(given, Mapping):
         raise InvalidError("the document is not an object. Hand back the whole snapshot.")
     edit: Document = adopt(dict(given), "the document")
-    return edit
+    return split_off(edit)[0] if type(edit.get("facts")) is list else edit
 
 
 def merge_edit(state: State, edit: Document) -> Change:

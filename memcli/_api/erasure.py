@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from memcli._api.workers import free_cycles
 from memcli._core.errors import MemcliError, Warn
 from memcli._core.history.tombstone import agent_of
 from memcli._core.history.tombstones import Tombstones
@@ -109,19 +110,24 @@ def erase_user(
         if job.is_conditional and not results:
             return {}  # what was stated does not hold, or could not be checked
         options = unconditional
+        free_cycles()  # each has read all of a shared history
     done = [store for store in stores if store.path in results]
     if owing and not job.is_dry:
         with after_commit(owing.warn, "erasing"):
             owing.write(unchanged, unconditional, on_outside_write=lambda _: None, tidying=tidying)
     for store in [] if job.is_dry else done:
         with after_commit(store.warn, "checking"):
-            disk = store.read_disk(whole=True)
-            # If it is unfinished, that warning says it all.
-            if not (disk.history and disk.history.head["erasing"]):
-                job.search(store, disk)
+            _search(job, store)
+        free_cycles()
     # The texts are the user's, so one result carries them.
     texts = {store.path: job.texts for store in done[:1]}
     return {it.path: Erased(results[it.path], texts.get(it.path, ErasedTexts())) for it in done}
+
+
+def _search(job: Erasure, store: Store) -> None:
+    disk = store.read_disk(whole=True)
+    if not (disk.history and disk.history.head["erasing"]):  # else that warning says it all
+        job.search(store, disk)
 
 
 def is_finished(store: Store, batch: str, began: float) -> bool | None:

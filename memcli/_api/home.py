@@ -255,7 +255,7 @@ class Home(HomeReads, HomeErasures):
         options = {"dry_run": dry_run, "timeout": timeout}
         reach = self._reach
         contents, arrivals = users.arrivals_from(arguments.absolute(archive), reach, self._warn)
-        row_finder = self._row_finder()
+        index_run = self._index_run(postpones_for=len(arrivals))
 
         def restore_user(group: list[Located], visit: Visit) -> None:
             arrival = arrivals[group[0]]
@@ -268,20 +268,19 @@ class Home(HomeReads, HomeErasures):
                     with visit.attempt(path):
                         source = job.source(saved)
                         user = arrival.user_id or source.user_id
-                        store = self._open(path, visit.notices.append, row_finder, user)._store
+                        store = self._open(path, visit.notices.append, index_run, user)._store
                         if not reach.agent and (cause := job.missing_agent(store, source)):
                             store.warn(Notice("agent_missing", f"not restored: {cause}"))
                         elif result := job.memory(store, source):
                             visit.values.append((path, Result(result, email=arrival.listed.email)))
                 for path in arrival.lacking(found, reach):
                     with visit.attempt(path):
-                        store = self._open(path, visit.notices.append, row_finder)._store
+                        store = self._open(path, visit.notices.append, index_run)._store
                         if result := job.pass_forgets_on(store):
                             visit.values.append((path, Result(result, email=arrival.listed.email)))
 
-        groups = [[place] for place in arrivals]
         with workspace() as temporary:
-            return collected(self._visit_groups(groups, restore_user, self._writers()), on_result)
+            return collected(self._visit_users(list(arrivals), restore_user, index_run), on_result)
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -298,15 +297,15 @@ class Home(HomeReads, HomeErasures):
     def _write(
         self, places: list[Located], work: Callable[[Memory], Result], on_result: OnResult | None
     ) -> dict[str, Result]:
-        row_finder = self._row_finder()
+        index_run = self._index_run(postpones_for=len(places))
 
         def write_for_user(own: list[Located], visit: Visit) -> None:
             for path, user, _ in own:
                 with visit.attempt(path):
-                    memory = self._open(path, visit.notices.append, row_finder, self._id_of(user))
+                    memory = self._open(path, visit.notices.append, index_run, self._id_of(user))
                     visit.values.append((path, work(memory)))
 
-        return collected(self._visit_users(places, write_for_user), on_result)
+        return collected(self._visit_users(places, write_for_user, index_run), on_result)
 
 
 def _shown_in(path: str, only: Mapping[str, Facts] | None) -> operations.Shown:

@@ -44,15 +44,15 @@ class HomeErasures(Visits):
                 "a revision or an etag belongs to one memory, and cannot go with all."
             )
         places = self._erasable(with_each_default, with_each_account)
-        row_finder = self._row_finder()
-        tidying = Tidying.ALL_BUT_THE_INDEX if row_finder else Tidying.USUAL
+        index_run = self._index_run()
+        tidying = Tidying.ALL_BUT_THE_INDEX if index_run else Tidying.USUAL
         results: dict[str, Result] = {}
         is_begun = False
         # A default agent that gets a memory only to carry the holds is no news to the caller.
         new = {it.path for it in places if not locate.has_memory(it.path, or_history=True)}
 
         def for_user(own: list[Located], visit: Visit) -> None:
-            stores = [self._open(it.path, visit.notices.append, row_finder)._store for it in own]
+            stores = [self._open(it.path, visit.notices.append, index_run)._store for it in own]
             with visit.attempt(own[0].path):
                 visit.values += erase_user(new_job(batch), stores, tidying, visit.attempt).items()
 
@@ -65,9 +65,9 @@ class HomeErasures(Visits):
         try:
             with self._errors_last() as home:
                 with ExitStack() as stack:
-                    if row_finder and not whole.is_dry:
+                    if index_run and not whole.is_dry:
                         stack.enter_context(erased_at_the_end(self._reach, self._warn))
-                    collected(home._visit_users(places, for_user), note)
+                    collected(home._visit_users(places, for_user, index_run), note)
                 if not whole.is_dry and (is_begun or not places):
                     with after_commit(self._warn, "checking"):
                         whole.search_home(self._reach, self._warn)

@@ -21,11 +21,12 @@ from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.reach import Breadth, Reach, resolve
 from memcli._disk.sidecar import Sidecar
+from memcli._store.commit import after_commit
 from memcli._store.results import Result
 from memcli._store.store import DEFAULT_TIMEOUT, log_notice
 
 if TYPE_CHECKING:
-    from memcli._disk.folder.index import RowFinder
+    from memcli._disk.folder.index import IndexRun
 
 T = TypeVar("T")
 Results = Generator[tuple[str, T], None, None]
@@ -166,7 +167,7 @@ class Visits:
         self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
 
     def _open(
-        self, path: str, warn: Warn, rows: RowFinder | None = None, user: str | None = None
+        self, path: str, warn: Warn, rows: IndexRun | None = None, user: str | None = None
     ) -> Memory:
         timeout, actor, user = self._timeout, self._actor, user or self._reach.user
         memory = Memory(path, timeout=timeout, actor=actor, on_warning=warn, user=user)
@@ -174,17 +175,15 @@ class Visits:
         memory._store.reach = self._reach
         return memory
 
-    def _row_finder(self) -> RowFinder | None:
-        from memcli._disk.folder.index import RowFinder
+    def _index_run(self, postpones_for: int = 0) -> IndexRun | None:
+        """`postpones_for` is the number of memories, if their rows need not follow at once."""
+        from memcli._disk.folder.index import IndexRun
 
-        return RowFinder() if self._has_index() else None
+        path = index_place.index_in(self.path)
+        return IndexRun(path, postpones_for >= workers.FEW) if os.path.exists(path) else None
 
-    def _has_index(self) -> bool:
-        return os.path.exists(index_place.index_in(self.path))
-
-    def _writers(self) -> int | None:
-        """The index takes one writer at a time, so more workers would only keep each other out."""
-        return 1 if self._has_index() else self._workers
+    def _writers(self) -> int:
+        return self._workers or workers.for_writing()
 
     def _each(self, places: _Group, work: Callable[[Memory], T], most: int | None) -> Results[T]:
         def on_memory(place: Located, visit: Visit) -> T:
@@ -204,11 +203,33 @@ class Visits:
         return self._visit_groups([[place] for place in places], on_one, most_workers)
 
     def _visit_users(
-        self, places: list[Located], write: Callable[[_Group, Visit], None]
+        self, places: list[Located], write: Callable[[_Group, Visit], None], run: IndexRun | None
     ) -> Results[Any]:
         """One process writes all of a user's memories, in their order."""
         users = [list(own) for _, own in groupby(places, lambda place: place.user)]
-        return self._visit_groups(users, write, self._writers())
+        last_ones = {own[0] for own in workers.last_of_each_batch(users)}
+
+        def write_and_catch_up(own: _Group, visit: Visit) -> None:
+            write(own, visit)
+            if run and own[0] in last_ones:
+                self._catch_up(run, visit.notices.append)
+
+        try:
+            yield from self._visit_groups(users, write_and_catch_up, self._writers())
+        finally:
+            if run:  # for a batch that this process has not finished
+                self._catch_up(run, self._warn)
+
+    def _catch_up(self, run: IndexRun, warn: Warn) -> None:
+        def warn_of_home(notice: Notice) -> None:
+            warn(notice._replace(message=f"{self.path}: {notice.message}"))
+
+        guarded = partial(after_commit, warn_of_home, command="sync --all-files")
+        if run.postponed:
+            with guarded(), run.catching_up() as calls:
+                for catch_up in calls:
+                    with guarded():
+                        catch_up()
 
     def _visit_groups(
         self, groups: list[_Group], work: Callable[[_Group, Visit], None], most_workers: int | None

@@ -43,7 +43,7 @@ def mapped(
                 yield from workers[turn].next_answers()
             else:
                 yield from map(work, batch)
-                _free_cycles()
+                free_cycles()
 
 
 class _Worker(Generic[Item, Answer]):
@@ -92,7 +92,7 @@ class _Worker(Generic[Item, Answer]):
                 for batch in batches:
                     pipe.write(self._answered(work, batch))
                     pipe.flush()
-                    _free_cycles()
+                    free_cycles()
         finally:
             os._exit(0)
 
@@ -121,6 +121,16 @@ def _with_ctrl_c_put_off() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def last_of_each_batch(items: Sequence[Item]) -> list[Item]:
+    """The process that answers one of these has just answered those since the one before."""
+    return [*items[_BATCH - 1 :: _BATCH], *items[-1:]]
+
+
+def for_writing() -> int:
+    """More than there are cores: a write waits for its syncs, and the disk does many at once."""
+    return 2 * _cores()
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
 
@@ -133,7 +143,7 @@ def _is_safe_to_fork() -> bool:
         return False
 
 
-def _free_cycles() -> None:
-    # The command line turns the collector off, and an error's traceback is a cycle.
+def free_cycles() -> None:
+    """The command line turns the collector off. A traceback is a cycle, and so is a `State`."""
     if not gc.isenabled():
         gc.collect(0)

@@ -17,11 +17,10 @@ from hashlib import sha256
 from typing import IO, Any, NamedTuple
 
 from memcli._core import codec
-from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
 from memcli._core.messages import listed, quoted
 from memcli._core.times import format_time
-from memcli._disk import fs, history, locate
+from memcli._disk import fs, locate
 from memcli._disk.sidecar import Sidecar
 
 FORMAT, CONTENTS = 1, "memcli-backup.json"
@@ -94,10 +93,6 @@ class Digest:
 
     def with_email(self, email: str | None) -> str:
         return sha256(f"{self._sum} {email}".encode(errors="replace")).hexdigest()[:32]
-
-
-def most_bytes_of(name: str) -> int:
-    return history.MOST_BYTES if name.endswith(HISTORY) else MAX_FILE_BYTES
 
 
 def pack(folder: str, members: list[Member], memories: int) -> Packed:
@@ -266,7 +261,7 @@ def _members(file: IO[bytes], start: int) -> Iterator[tuple[tarfile.TarInfo, byt
             while info := tar.next():
                 vars(tar)["members"].clear()  # or it keeps the header of every file
                 info.name = info.name.removeprefix("./")
-                if info.issparse() or not 0 <= info.size <= most_bytes_of(info.name):
+                if info.issparse() or not 0 <= info.size <= fs.most_bytes_of(info.name):
                     raise _too_large(info)
                 if not (info.isreg() or info.isdir()):
                     raise _foreign(info, "a link or a special file")
@@ -281,7 +276,7 @@ def _members(file: IO[bytes], start: int) -> Iterator[tuple[tarfile.TarInfo, byt
 
 
 def _most_bytes(info: tarfile.TarInfo) -> int:
-    return history.MOST_BYTES if info.isreg() else _LONGEST_HEADER  # its name may be cut short
+    return fs.MAX_HISTORY_BYTES if info.isreg() else _LONGEST_HEADER  # its name may be cut short
 
 
 def _folder_of(info: tarfile.TarInfo) -> str | None:
@@ -334,4 +329,4 @@ def _foreign(info: tarfile.TarInfo, what: str) -> UnreadableError:
 
 
 def _too_large(info: tarfile.TarInfo) -> UnreadableError:
-    return _foreign(info, f"sparse, or over the limit of {most_bytes_of(info.name) >> 20:,} MiB")
+    return _foreign(info, f"sparse, or over the limit of {fs.most_bytes_of(info.name) >> 20:,} MiB")

@@ -41,7 +41,12 @@ class MemoryRestore:
         def planned(state: State) -> Change:
             return self._plan(state).recorded_if(is_absent and self._saved.document is not None)
 
-        outcome = store.write(planned, options, True, self._on_outside_write).outcome
+        sources = store.sources
+        store.sources = sources._replace(is_file_to_come=self._is_moved)
+        try:
+            outcome = store.write(planned, options, True, self._on_outside_write).outcome
+        finally:
+            store.sources = sources
         result = Result(result_of([outcome]), moved=self._is_moved)
         if self._is_moved:  # by its history it had these all along
             result["added"] = list(map(Fact, facts_of(outcome.change.document)))

@@ -133,7 +133,7 @@ def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     listing = _list(user, sidecars)
     if not is_locked and (listing.journal or any(STAGED in name for name in listing.paths)):
         return None
-    read = {name: _read(name, path) for name, path in listing.paths.items()}
+    read = {name: fs.read(path) for name, path in listing.paths.items()}
     saved = dict(read)
     if (
         listing.journal
@@ -152,16 +152,6 @@ def _read_together(user: UserFiles, is_locked: bool) -> list[Member] | None:
     own = read[locate.FILE_NAME]
     # Its bytes too, since times can be coarse, and a new file can get the inode of an old one.
     return members if is_same and fs.has_bytes(user.path, own and own.raw) else None
-
-
-def _read(name: str, path: str) -> fs.File | None:
-    try:
-        return fs.read(path, limit=archive.most_bytes_of(name))
-    except UnreadableError as error:
-        error.path = path
-        if name.endswith(archive.HISTORY):
-            error.cause = "it is over the limit of 1 GiB. Run `memcli sync`, which shortens it."
-        raise
 
 
 def _is_unchanged(path: str, file: fs.File | None) -> bool:

@@ -10,6 +10,7 @@ _STRING_LENGTH = rb"(?s)\xd9.|\xda..|\xdb...."
 _YAML_ESCAPE = r"\\(?:x([0-9a-fA-F]{2})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|\r?\n\s*|([ _NLP]))"
 # What Windows programs save in, in the West and in China.
 _OLDER_ENCODINGS = ("cp1252", "gb18030")
+_PIECE, _OVERLAP = 1 << 19, 1 << 17
 
 
 def readings_of(raw: bytes, with_older_encodings: bool = False) -> Iterator[str]:
@@ -32,6 +33,17 @@ def readings_of(raw: bytes, with_older_encodings: bool = False) -> Iterator[str]
         yield re.sub(_STRING_LENGTH, b"\0", raw).decode(errors="replace")
         older = _OLDER_ENCODINGS if with_older_encodings else ()
         yield from (raw.decode(name, "replace") for name in older)
+
+
+def readings_of_index(raw: bytes) -> Iterator[str]:
+    """deer-flow's search index has its texts only as they are, and as JSON.
+
+    It has all users' texts, so it comes in pieces, which overlap by more than any text is long.
+    """
+    for start in range(0, len(raw), _PIECE):
+        yield (text := raw[start : start + _PIECE + _OVERLAP].decode(errors="replace"))
+        if "\\" in text:
+            yield codec.unescaped(text)
 
 
 def _yaml_character(escape: re.Match[str]) -> str:

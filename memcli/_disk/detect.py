@@ -17,7 +17,7 @@ from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 
 if TYPE_CHECKING:
-    from memcli._disk.folder.index import RowFinder
+    from memcli._disk.folder.index import IndexRun
 
 # In a home that `Storage` has kept on JSON files under deer-flow 2.1, until `Manager` starts there.
 JSON_MARKER = os.path.join(INDEX_FOLDER, "memcli-uses-json")
@@ -35,7 +35,7 @@ class _Form(Enum):
     UNCLEAR = auto()  # damaged, or with neither facts nor a version
 
 
-def layout_at(path: str, user: str | None = None, row_finder: "RowFinder | None" = None) -> Layout:
+def layout_at(path: str, user: str | None = None, index_run: "IndexRun | None" = None) -> Layout:
     """`user` is the raw id of the memory's user, if the caller named one."""
     # In a home, a link to a folder is not followed: the index lies above `users/`.
     bucket, real = Bucket.at(path), path
@@ -51,7 +51,7 @@ def layout_at(path: str, user: str | None = None, row_finder: "RowFinder | None"
             )
         from memcli._disk.folder.layout import Folder
 
-        return Folder(bucket.address, user, row_finder=row_finder)
+        return Folder(bucket.address, user, index_run=index_run)
     if _is_known_to_2_1(bucket):
         from memcli._disk.folder.unmigrated import Unmigrated
 

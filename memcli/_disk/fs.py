@@ -21,9 +21,13 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
 # Root may be writing in a folder that someone else controls.
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | _BINARY
 TEMPORARY_SUFFIX = ".memcli.tmp"
+# Beside its commits, history has a copy of the memory. And one commit can hold all of that twice.
+MAX_HISTORY_BYTES = 4 * MAX_FILE_BYTES
 _CHUNK = 1 << 17  # it stays in the processor's cache while it is compared
 
 _NOT_A_FILE = "this is not a regular file. Name the memory.json itself."
+_TOO_LARGE = "it is over the limit of 256 MiB. Split it, for example with jq."
+_HISTORY_TOO_LARGE = "its history is over the limit of 1 GiB. `memcli sync` shortens it."
 _DENIED = "permission is denied. " + (
     "Check the owner and mode of the file and its folder"
     if _IS_POSIX
@@ -95,7 +99,15 @@ def opener(path: str, flags: int) -> int:
     return patiently(os.open, path, flags, 0o600)
 
 
-def read(path: str, expected: bytes | None = None, limit: int = MAX_FILE_BYTES) -> File | None:
+def most_bytes_of(path: str) -> int:
+    return MAX_HISTORY_BYTES if _is_history(path) else MAX_FILE_BYTES
+
+
+def _is_history(path: str) -> bool:
+    return path.replace(os.sep, "/").endswith(".memcli/history.jsonl")
+
+
+def read(path: str, expected: bytes | None = None) -> File | None:
     """If the file has the `expected` bytes, it gives that very object, and makes no copy."""
     if not _IS_POSIX and os.path.isdir(path):  # opening it would look like a passing refusal
         raise UnreadableError(_NOT_A_FILE)
@@ -107,9 +119,8 @@ def read(path: str, expected: bytes | None = None, limit: int = MAX_FILE_BYTES) 
         found = os.fstat(fd)
         if not stat.S_ISREG(found.st_mode):
             raise UnreadableError(_NOT_A_FILE)
-        if found.st_size > limit:
-            advice = "Split it, for example with jq"
-            raise UnreadableError(f"it is over the limit of {limit >> 20:,} MiB. {advice}.")
+        if found.st_size > MAX_FILE_BYTES and found.st_size > most_bytes_of(path):
+            raise UnreadableError(_HISTORY_TOO_LARGE if _is_history(path) else _TOO_LARGE)
         if expected is not None and len(expected) == found.st_size:
             if _goes_on_with(fd, expected):
                 return File(expected, found)

@@ -30,8 +30,6 @@ from memcli._disk.layout import StartOverError
 
 FORMAT = 4
 KEPT_REVISIONS, KEPT_BYTES = 1000, 64 << 20
-# Beside its commits it has a copy of the memory, and one commit can hold all of that twice.
-MOST_BYTES = 1 << 30
 _LARGE = 4 << 20  # below this, parsing all of it costs less than perhaps parsing it twice
 _BODY = len(b'{"crc":"00000000",')
 _CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(\d+),')
@@ -242,7 +240,7 @@ class History:
 
     def newest_not_by_a_model(self) -> Iterator[Record]:
         """The other commits, newest first. The model's are most of history, and are not parsed."""
-        file = fs.read(self.path, limit=MOST_BYTES)
+        file = fs.read(self.path)
         for line in reversed(file.raw.split(b"\n") if file else []):
             is_by_model = line.startswith(b'"writer":"model"', line.find(b'"writer":"'))
             if not is_by_model and _kind(line) == b"commit":

@@ -1,5 +1,6 @@
 """Loading YAML that anyone may have written: it gives a value, or one kind of error."""
 
+import re
 from typing import Any
 
 import yaml
@@ -11,6 +12,13 @@ _TOO_SHORT_TO_BE_DEEP = 1000
 _MOST_GROWTH_BY_ALIASES = 10
 # Python refuses to write a number of much over 4,000 decimal digits.
 _MOST_DIGITS, _MOST_BITS = 4000, 13_290
+_CONSTANTS = {"": None, "null": None, "true": True, "false": False}
+# An indent, a key, and perhaps a value: a text in quotes, a number, or else a word or `[]`.
+_PLAIN_LINE = re.compile(
+    r"(?m)^(  )?([A-Za-z_][A-Za-z0-9_]{0,99}):"
+    r"(?: ('[ -&(-~]*')| ((?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,20})?)| (\w[-.@\w]*|\[\]))?$",
+    re.ASCII,
+)
 
 
 class YamlError(Exception):
@@ -42,6 +50,8 @@ Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
 
 
 def load(text: str) -> Any:
+    if fields := _plain_fields(text):
+        return fields
     try:
         if len(text) > _TOO_SHORT_TO_BE_DEEP or "*" in text:
             _check_limits(text)
@@ -52,6 +62,38 @@ def load(text: str) -> Any:
         raise
     except Exception:  # a value that does not fit its tag, as `!!bool maybe`, can raise anything
         raise YamlError(None) from None
+
+
+def _plain_fields(text: str) -> dict[str, Any] | None:
+    """The fields, if all are in the few simple forms that deer-flow writes for nearly every fact.
+
+    Even libyaml takes five times as long, and a command reads every fact's file.
+    """
+    fields: dict[str, Any] = {}
+    parent = None
+    lines = _PLAIN_LINE.findall(text)
+    for indent, key, quoted, number, word in lines if len(lines) == text.count("\n") + 1 else ():
+        if _is_special(key) or (word not in _CONSTANTS and _is_special(word)):
+            return None
+        if quoted:
+            value: Any = quoted[1:-1]
+        elif number:
+            value = float(number) if "." in number else int(number)
+        else:
+            value = [] if word == "[]" else _CONSTANTS.get(word, word)
+        if not indent:
+            fields[key], parent = value, None if quoted or number or word else key
+        elif parent is None:
+            return None
+        else:
+            fields[parent] = fields[parent] or {}
+            fields[parent][key] = value
+    return fields
+
+
+def _is_special(word: str) -> bool:
+    """Whether YAML takes it for something other than a text."""
+    return any(it.match(word) for _, it in Loader.yaml_implicit_resolvers.get(word[:1], ()))
 
 
 def _check_limits(text: str) -> None:

@@ -89,6 +89,7 @@ MANAGER: Needs = {
         "DOCUMENT_VERSION": None,
         "_normalize_fact": "fact * scope",
         f"{_STOCK}.__init__": "config retrieval",
+        f"{_STOCK}.close": "",
         f"{_STOCK}.list_facts": "* limit",
         f"{_STOCK}.search_facts": "query * scopes",
         f"{_STOCK}.rebuild_index": "scopes",

@@ -84,14 +84,14 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
 
 
 @contextmanager
-def after_commit(warn: Warn, what: str = "tidying") -> Iterator[None]:
+def after_commit(warn: Warn, what: str = "tidying", command: str = "sync") -> Iterator[None]:
     """Turn errors into warnings. An error would say that the change was not made (promise 2)."""
     try:
         yield
     except Exception as error:
         cause = str(error) or type(error).__name__
         message = f"the change is saved, but {what} after it failed ({cause})."
-        advice = "Run this again" if what == "restoring" else "Run `memcli sync`"
+        advice = "Run this again" if what == "restoring" else f"Run `memcli {command}`"
         _tell(warn, Notice(f"{what}_unfinished", f"{message} {advice} to finish."))
 
 

@@ -55,6 +55,7 @@ class Sources(NamedTuple):
     known_lines: KnownLines | None = None
     known_tombstones: KnownTombstones | None = None
     known_vectors: VectorFile | None = None
+    is_file_to_come: bool = False  # a restore has put its history in place first
 
 
 class DiskState:
@@ -177,7 +178,7 @@ class DiskState:
     def is_doubtful(self) -> bool:
         """Whether an editor or a shell redirection may be in the middle of saving a file."""
         if not self.exists:
-            return not self.is_in_step
+            return not (self.is_in_step or self.sources.is_file_to_come)
         try:
             return self.reading.is_empty or self.document is None
         except DamageError:

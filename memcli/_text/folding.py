@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
@@ -51,9 +51,6 @@ _AS_TYPED = {
 }
 
 
-_STRUCK_THROUGH = str.maketrans("øłđħØŁĐĦ", "oldhOLDH")  # Unicode does not take these apart
-
-
 def fold(text: str) -> str:
     """The form in which texts are compared: as a reader sees them, and in any case."""
     return " ".join((text.lower() if text.isascii() else _as_typed(text)).split())
@@ -65,7 +62,7 @@ def fold_untrimmed(text: str) -> str:
 
 
 def _as_typed(text: str) -> str:
-    text = normalized("NFC", text.translate(_typed_forms())).casefold()
+    text = normalized("NFC", _with_typed_forms()(text)).casefold()
     return normalized("NFC", text.replace("i\u0307", "i"))  # what İ folds to
 
 
@@ -73,22 +70,32 @@ def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
     """Unicode normalisation, in pieces: Python takes quadratic time on a long run of marks."""
     if len(text) <= 1000:
         return unicodedata.normalize(form, text)
-    pieces = re.split(r"([^\w\0-\x7f]{100})", text)
+    pieces = re.split(r"([^\0-\x7f](?<!\w)[^\w\0-\x7f]{99})", text)
     return "".join([unicodedata.normalize(form, piece) for piece in pieces])
 
 
 @cache
-def _typed_forms() -> dict[int, str]:
+def _with_typed_forms() -> Callable[[str], str]:
     # Only the block of full-width forms: NFKC on everything would also make 10² equal to 102.
-    widths = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
-    return widths | {ord(form): typed for typed, forms in _AS_TYPED.items() for form in forms}
+    widths = {it: unicodedata.normalize("NFKC", it) for it in map(chr, range(0xFF01, 0xFFEF))}
+    return _replacing(widths | {it: typed for typed, forms in _AS_TYPED.items() for it in forms})
+
+
+@cache
+def _without_strokes() -> Callable[[str], str]:
+    return _replacing(dict(zip("øłđħØŁĐĦ", "oldhOLDH", strict=True)))  # Unicode keeps these whole
+
+
+def _replacing(table: dict[str, str]) -> Callable[[str], str]:
+    """`str.translate` looks up every character, and takes ten times as long where few change."""
+    return partial(re.compile(f"[{''.join(table)}]").sub, lambda found: table[found[0]])
 
 
 def unaccented(text: str) -> str:
     if text.isascii():
         return text
     bare = re.sub("[\u0300-\u036f]", "", normalized("NFD", text))
-    return normalized("NFC", bare).translate(_STRUCK_THROUGH)
+    return _without_strokes()(normalized("NFC", bare))
 
 
 # The stemmer is slow, and leaves a word with any other ending as it is.

@@ -12,7 +12,7 @@ from memcli._core.fields import checked_text
 from memcli._core.history.texts import is_text
 from memcli._core.history.timeline import is_own
 from memcli._core.messages import count_of
-from memcli._core.spellings import readings_of
+from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
 from memcli._disk import databases, index_place, locate
 from memcli._disk.folder.bucket import Bucket, purge_notes
@@ -67,9 +67,10 @@ def behind_links(disk: DiskState, warn: Warn) -> list[str]:
 
 
 def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
-    """The index's bytes. Empty if a live row has the text, which explains it there."""
+    """The index's bytes, if they have the text, and no live row has it to explain that."""
     live, whole = databases.index_contents(path)
-    return b"" if any(map(has_it, readings_of(live))) else whole
+    is_in_bytes = any(map(has_it, readings_of_index(whole)))
+    return whole if is_in_bytes and not any(map(has_it, readings_of_index(live))) else b""
 
 
 def _may_have_deleted_rows(index: str, user_id: str | None) -> bool:

@@ -15,6 +15,7 @@ from memcli._core.history import delta as deltas
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import usage_of
 from memcli._disk.folder.layout import Folder
+from memcli._disk.folder.presence import Presence
 from memcli._disk.history import agents_in
 from memcli._disk.sidecar import Sidecar
 from memcli._hosts import host_saves
@@ -42,6 +43,12 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
         self.queue_rewrite: Callable[[str, str | None], None] = lambda agent, user: None
         self.memory = lru_cache(maxsize=256)(self._open)
         self._indexed: dict[tuple[str | None, str | None], int] = {}  # a hash of the facts
+        self.presence: Presence | None = None
+
+    def close(self) -> None:
+        super().close()
+        if self.presence:
+            self.presence.end()
 
     def load(self, agent_name: str | None = None, *, user_id: str | None = None) -> Any:
         self._let_host_migrate(agent_name, user_id)

@@ -6,6 +6,7 @@ from typing import Any
 
 from memcli._disk import index_place
 from memcli._disk.detect import JSON_MARKER
+from memcli._disk.folder.presence import Presence
 from memcli._hosts import requirements
 from memcli.deerflow import _host
 from memcli.deerflow._folder import FolderStorage
@@ -41,6 +42,7 @@ class Manager(_DeerMem):  # type: ignore[misc]
         self._storage.queue_rewrite = self._queue.add_rewrite
         if config.storage_path:
             index_place.note_setting(config.storage_path, _host.index_setting(config))
+            self._storage.presence = Presence(index_place.index_in(config.storage_path))
         with suppress(OSError):
             os.remove(os.path.join(config.storage_path, JSON_MARKER))
         _host.logger.info("deer-flow's memory is stored through memcli")

@@ -86,8 +86,10 @@ PARTS = {
         *(hostile.hostile_inputs, speed.many_files, deployment.forget_all),
         *(
             deployment.many_agents,
-            operating.on_json,
-            operating.on_the_folder_of_2_1,
+            deployment.forget_on_the_folder,
+            deployment.memory_with_many_agents,
+            deployment.memory_with_many_deletes,
+            operating.whole_home,
             crewai,
             lost_writes,
         ),

@@ -10,7 +10,7 @@ from crewai.memory.storage.lancedb_storage import LanceDBStorage
 from crewai.memory.types import MemoryRecord
 
 from memcli.crewai import Backend
-from tests.benchmarks.measuring import in_turn, megabytes, new_text, row
+from tests.benchmarks.measuring import in_turn, new_text, row
 
 DIMENSIONS = 3072
 chance = np.random.default_rng(0)
@@ -48,7 +48,7 @@ def measure(folder, count):
     ours, theirs = Backend(path), LanceDBStorage(os.path.join(folder, "lance"))
     for storage in (ours, theirs):
         storage.save(records(count))
-    size = f"{count:,} records ({megabytes(os.path.getsize(path))})"
+    size = f"{count:,} records"
     for work, timed in (("save", save), ("search", search), ("search after a save", after_a_save)):
         own, other = in_turn(15, partial(timed, ours), partial(timed, theirs))
         row(f"crewAI {work}, {size}", own, "LanceDB", other)

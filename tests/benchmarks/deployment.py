@@ -1,43 +1,68 @@
 """Work on a whole home. Each function prints rows of one table."""
 
+import os
 import shutil
-import sys
 import time
+from functools import partial
 
 from memcli import Home, Memory
 from tests.benchmarks.measuring import (
+    MEMCLI,
     counter,
     facts,
     in_turn,
+    measured,
     megabytes,
     memory_file,
     new_text,
-    peak_bytes,
     row,
     run,
 )
-from tests.support import FIXTURES
-
-MEMCLI = [sys.executable, "-m", "memcli"]
+from tests.support import FIXTURES, create, document, fact
 
 
 def forget_all(folder, sizes=(1000, 10_000)):
-    """Each file has 100 facts and no history, and loses some. A second run gives the memory."""
-    first, second = (fact["content"].split()[-1] for fact in facts(100)[:2])
+    """Each file has 100 facts and no history. One in 100 has the word."""
     seconds, peaks = [], []
     for size in sizes:
-        for _ in range(size):
-            memory_file(folder / "home/users", 100)
-        forget = [*MEMCLI, "forget", "--all-files", "--yes", "--json", "--home", folder / "home"]
-        start = time.perf_counter()
-        run(*forget, "--word", first)
-        seconds.append(time.perf_counter() - start)
-        peaks.append(peak_bytes(*forget, "--word", second))
-        run(*MEMCLI, "trace", "--all-files", "--strict", "--home", folder / "home", "--word", first)
+        for number in range(size):
+            path = memory_file(folder / "home/users", 100)
+            if number % 100 == 0:
+                path.write_bytes(path.read_bytes().replace(b'"User ', b'"User zebra ', 1))
+        in_home = ("--all-files", "--home", folder / "home")
+        [doctor] = in_turn(3, partial(run, *MEMCLI, "doctor", *in_home))
+        os.sync()
+        taken, peak = measured("forget", "--yes", "--word", "zebra", *in_home)
+        seconds.append(taken)
+        peaks.append(peak)
+        run(*MEMCLI, "trace", "--strict", "--word", "zebra", *in_home)
         shutil.rmtree(folder / "home")
     few, many = (f"{size:,} files" for size in sizes)
-    row(f"`forget --all-files`, {many}", seconds[1], few, seconds[0])
+    row(f"`forget --all-files`, {many}", seconds[1], "`doctor --all-files`", doctor)
+    row("the same", seconds[1], few, seconds[0])
     row("its peak memory", peaks[1], few, peaks[0], unit=megabytes)
+
+
+def forget_on_the_folder(folder, count=1000):
+    """Each round forgets another word, which one fact has. The folder has a search index."""
+    words = [f"zebra{letter}x" for letter in "abcdef"]
+    entries = [fact(word, f"Keeps a {word} in the garden") for word in words]
+    value, contenders = document(*entries, *facts(count)[len(words) :]), []
+    for layout in ("folder", "json"):
+        home = folder / layout
+        (user := home / "users/ann").mkdir(parents=True)
+        create(user if layout == "json" else home, layout, value)
+        if layout == "folder":
+            shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
+        Home(home).sync()
+        command = [*MEMCLI, "forget", "--yes", "--home", home, "--user", "ann", "--word"]
+        contenders.append(partial(_run_with_next, command, iter(words)))
+    on_folder, on_json = in_turn(len(words) - 1, *contenders)
+    row(f"folder, {count:,} facts: `forget`", on_folder, "on a JSON file", on_json)
+
+
+def _run_with_next(command, arguments):
+    run(*command, next(arguments))
 
 
 def user_with_agents(folder, count):
@@ -71,3 +96,21 @@ def many_agents(folder):
 
     alone, among = in_turn(40, lambda: add(1), lambda: add(30))
     row("`Memory.add` by one of 30 agents", among, "by a single agent", alone)
+
+
+def memory_with_many_agents(folder):
+    word = facts(20)[0]["content"].split()[-1]
+    homes = [user_with_agents(folder, count) for count in (10, 100)]
+    for command in (("forget", "--word", word), ("prune", "--older-than", "0s")):
+        few, many = (measured(*command, "--all-files", "--yes", "--home", it)[1] for it in homes)
+        row(f"peak memory of `{command[0]}`, 100 agents", many, "10 agents", few, unit=megabytes)
+
+
+def memory_with_many_deletes(folder):
+    memory = Memory(path := memory_file(folder, 100_000))
+    memory.clear()
+    memory.add(new_text())
+    add = measured("add", new_text(), "--file", path)[1]
+    for command in (["preview"], ["status"], ["log", "--limit", "1"]):
+        work = f"peak memory of `{' '.join(command)}`, after 100,000 deletes"
+        row(work, measured(*command, "--file", path)[1], "`add`", add, unit=megabytes)

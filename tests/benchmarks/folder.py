@@ -20,8 +20,8 @@ PEER = "deer-flow 2.1"
 FACTS, ROUNDS = 489, 10
 
 
-def filled(home, count):
-    host = Host(home)
+def filled(home, count, with_manager=False):
+    host = Host(home, with_manager=with_manager)
     host.import_memory(document(*facts(count)))
     memory = Memory.locate("ann", home=home)
     memory.sync()
@@ -44,12 +44,18 @@ def reading_and_adding(folder):
     )
     row("folder, 500 facts: add", ours, f"{PEER}, create", theirs)
 
-    ids = [iter([fact["id"] for fact in facts(FACTS)]) for _ in range(2)]
-    ours, theirs = in_turn(
-        ROUNDS, lambda: memory.delete(next(ids[0])), lambda: host.delete_fact(next(ids[1]))
+    manager, managed = filled(folder / "managed", FACTS, with_manager=True)
+    ids = [iter([fact["id"] for fact in facts(FACTS)]) for _ in range(3)]
+    beside_stock, beside_manager, theirs = in_turn(
+        ROUNDS,
+        lambda: memory.delete(next(ids[0])),
+        lambda: Memory(managed.path).delete(next(ids[1])),
+        lambda: host.delete_fact(next(ids[2])),
     )
-    row("folder, 500 facts: delete, beside a running host", ours, f"{PEER}, delete", theirs)
+    row("folder, 500 facts: delete, beside a stock host", beside_stock, f"{PEER}, delete", theirs)
+    row("folder, 500 facts: delete, beside `Manager`", beside_manager, f"{PEER}, delete", theirs)
     beside.api.close()
+    manager.api.close()
 
 
 def with_no_host(folder):

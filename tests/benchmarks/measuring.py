@@ -13,6 +13,13 @@ import orjson
 from tests.support import document, fact
 
 counter = itertools.count()
+MEMCLI = [sys.executable, "-m", "memcli"]
+# Through a small process in between: a child starts with its parent's peak of memory.
+_MEASURED = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 @cache
@@ -67,6 +74,13 @@ def peak_bytes(*command):
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     return 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *map(str, command)]))
+
+
+def measured(*arguments):
+    """The seconds and the peak bytes of a command of memcli's."""
+    command = [sys.executable, "-c", _MEASURED, *MEMCLI, *map(str, arguments)]
+    seconds, peak = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
+    return float(seconds), 1024 * int(peak)
 
 
 def in_turn(rounds, *contenders):

@@ -1,23 +1,16 @@
 """An operator's commands on 100 users and on 1,000. Each function prints rows of one table."""
 
+import os
 import shutil
 import subprocess
-import sys
 import time
 
 from memcli import Home, Memory
-from tests.benchmarks.measuring import facts, in_turn, megabytes, row, run
+from tests.benchmarks.measuring import MEMCLI, facts, in_turn, measured, megabytes, row, run
 from tests.host_folder import HostFolder
 from tests.support import FIXTURES, create, document
 
-MEMCLI = [sys.executable, "-m", "memcli"]
 SIZES = (100, 1000)
-# Through a small process in between: a child starts with its parent's peak of memory.
-_MEASURED = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def home_of(folder, layout, users, count):
@@ -37,12 +30,6 @@ def home_of(folder, layout, users, count):
         shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
         Home(home).sync()
     return home
-
-
-def measured(*arguments):
-    command = [sys.executable, "-c", _MEASURED, *MEMCLI, *map(str, arguments)]
-    seconds, peak = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
-    return float(seconds), 1024 * int(peak)
 
 
 def beside_tar(name, home, archive):
@@ -89,6 +76,7 @@ def all_commands(folder, layout, name, count):
             "prune": ("prune", "--older-than", "0s", *each),
         }
         for label, arguments in commands.items():
+            os.sync()  # so that no command pays for what the one before has left unwritten
             figures.setdefault(f"`{label}`", []).append(measured(*arguments, "--home", home))
         moved = measured("restore", archive, "--yes", "--home", folder / f"new-{size}")
         figures.setdefault("`restore` into an empty home", []).append(moved)
@@ -96,11 +84,16 @@ def all_commands(folder, layout, name, count):
         peaks = f"{megabytes(much)} at most", f"100 users, {megabytes(little)}"
         row(f"{name}: {label}, 1,000 users, {peaks[0]}", many, peaks[1], few)
     beside_tar(name, home, archive)
+    seconds = {label: many for label, (_, (many, _)) in figures.items()}
+    moved = "`restore` into an empty home"
+    row(f"{name}: {moved}", seconds[moved], "into the same home", seconds["`restore`"])
+    return seconds
 
 
-def on_json(folder):
-    all_commands(folder, "json", "JSON, 100 facts", 100)
-
-
-def on_the_folder_of_2_1(folder):
-    all_commands(folder, "folder", "Folder, 20 facts", 20)
+def whole_home(folder):
+    for layout in ("json", "folder"):
+        (folder / layout).mkdir()
+    on_json = all_commands(folder / "json", "json", "JSON, 100 facts", 100)
+    on_folder = all_commands(folder / "folder", "folder", "Folder, 20 facts", 20)
+    for label in ("`delete`", "`import`", "`undo --since`"):
+        row(f"1,000 folders: {label}", on_folder[label], "JSON files", on_json[label])

@@ -13,8 +13,11 @@ IS_THERE = (PACKAGES / "harness/deerflow/agents/memory/backends").exists()
 class Host:
     """One user's view of it. Only the model is faked."""
 
-    def __init__(self, home, user="ann", agent=None):
+    def __init__(self, home, user="ann", agent=None, with_manager=False):
         from deerflow.agents.memory.backends.deermem.deer_mem import DeerMem
+
+        if with_manager:
+            from memcli.deerflow import Manager as DeerMem
 
         self.model, self.scope = Model(), {"user_id": user, "agent_name": agent}
         config = {"storage_path": str(home), "host_llm": self.model, "token_counting": "char"}

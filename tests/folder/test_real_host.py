@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -317,3 +318,22 @@ def test_it_sees_an_add_beside_a_linked_manifest(home, root, ann, tmp_path):
     (root / "memory.json").symlink_to((root / "memory.json").rename(tmp_path / "memory.json"))
     ann.add("Keeps bees")
     assert Host(home).texts() == set(texts(ann)) and len(texts(ann)) == 7
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists who holds a lock")
+def test_a_delete_does_not_wait_for_a_manager_and_reaches_all_that_it_shows(tmp_path, monkeypatch):
+    manager = Host(home := tmp_path / "managed", with_manager=True)
+    manager.create_fact("Lives in Exampleton")
+    assert all(manager.shows("Lives in Exampleton"))
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    Memory.locate("ann", home=home).delete(word="Exampleton")
+    assert sum(pauses) == 0
+    assert not any(manager.shows("Lives in Exampleton"))
+
+    manager.api.close()
+    stock_host = Host(home)
+    stock_host.create_fact("Keeps bees")
+    Memory.locate("ann", home=home).delete(word="bees")
+    assert sum(pauses) >= 0.4
+    stock_host.api.close()

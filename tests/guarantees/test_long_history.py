@@ -6,8 +6,7 @@ import tracemalloc
 import pytest
 
 from memcli import Memory
-from memcli._backup import archive
-from memcli._disk import history
+from memcli._disk import fs, history
 from tests.support import TEA, TOWN, fact, plus, reasons, sidecar, texts
 
 KEPT = 40_000
@@ -74,7 +73,7 @@ def test_a_backup_takes_a_history_that_is_larger_than_a_memory_may_be(
     for _ in range(5):
         memory.clear()
         memory.undo()
-    monkeypatch.setattr(archive, "MAX_FILE_BYTES", size_of(path) // 2)
+    monkeypatch.setattr(fs, "MAX_FILE_BYTES", size_of(path) // 2)
     memory.backup(tmp_path / "memory.tar")
     moved = Memory(tmp_path / "moved.json")
     moved.restore(tmp_path / "memory.tar")

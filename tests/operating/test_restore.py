@@ -319,3 +319,15 @@ def test_histories_of_each_format_move(sample, tmp_path, archive, new):
 @pytest.mark.parametrize("who", [("--user", "nobody"), ("--agent", "nobody"), ("--file", "x.json")])
 def test_whoever_is_not_in_the_archive_is_not_found(cli, saved, who):
     assert cli("restore", saved, "--yes", *who).code == 3
+
+
+@pytest.mark.json_only
+def test_a_memory_that_moves_is_not_waited_for_as_if_it_were_being_saved(
+    memory, tmp_path, monkeypatch
+):
+    memory.add("Keeps bees")
+    memory.backup(tmp_path / "one.tar")
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    assert Memory(tmp_path / "moved.json").restore(tmp_path / "one.tar")["moved"]
+    assert sum(pauses) == 0

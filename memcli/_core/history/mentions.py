@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from memcli._core.document import Document, entries_of, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of
-from memcli._core.history.texts import SIDES, Test, prose_of, side_of, skipped_texts
+from memcli._core.history.texts import Test, prose_of, sides_of, skipped_texts
 from memcli._core.history.timeline import Record
 from memcli._core.messages import listed
 from memcli._core.side_texts import texts_in
@@ -21,8 +21,8 @@ def still_mentioned(
     live = dict.fromkeys(_holders(is_in, document, with_summaries))
     past: dict[str, None] = {}
     for record in records:
-        for side in SIDES:
-            past |= dict.fromkeys(_holders(is_in, side_of(record, side), with_summaries))
+        for side in sides_of(record):
+            past |= dict.fromkeys(_holders(is_in, side, with_summaries))
         for text in skipped_texts(record, is_in):
             if text.section is None:
                 past[text.id or "a fact with no id"] = None

@@ -14,6 +14,7 @@ from memcli._core.facts import (
     source_of,
     text_of,
 )
+from memcli._core.history.delta import is_empty
 from memcli._core.history.timeline import PRUNED, Record, is_of_a_summary
 from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
 from memcli._core.side_texts import side_texts_of, texts_in
@@ -92,6 +93,11 @@ def side_of(record: Record, side: Side) -> Document:
     return {**delta[side], "facts": [step[side] for step in delta["facts"] if side in step]}
 
 
+def sides_of(record: Record) -> list[Document]:
+    """Both, unless it changed nothing. With many agents, that is how each sees most records."""
+    return [] if is_empty(record["delta"]) else [side_of(record, side) for side in SIDES]
+
+
 def skipped_texts(record: Record, is_wanted: Test = is_text) -> Iterator[Text]:
     for skip in record.get("skipped", ()):
         for text in filter(is_wanted, strings_in([skip.get("content"), skip.get("value")])):
@@ -115,7 +121,7 @@ def sentences_in(documents: Iterable[Document], records: Iterable[Record] = ()) 
     """All their texts, with each summary split into its sentences."""
     texts = [text for document in documents for text, _ in texts_of(document)]
     for record in records:
-        texts += (text for side in SIDES for text, _ in texts_of(side_of(record, side)))
+        texts += (text for side in sides_of(record) for text, _ in texts_of(side))
         texts += skipped_texts(record)
     for text in dict.fromkeys(texts):
         if text.place == "summary":

@@ -24,11 +24,15 @@ _USAGE, _AUDIT = "fact-usage.json", "eviction-audit.json"
 
 def bring_in_line(reading: "FolderReading", facts: list[RawFact], index: "Index") -> None:
     """Under the lock: make it all agree with `facts`, which have taken the place of `reading`."""
-    bucket = reading.bucket
-    _remove_durably(orphans(bucket, reading.files.temporary))
-    gone = {fact["id"] for fact in reading.facts()} - {fact["id"] for fact in facts}
-    drop_usage(bucket, gone)
+    tidy_files(reading, facts)
     index.match(facts)
+
+
+def tidy_files(reading: "FolderReading", facts: list[RawFact]) -> None:
+    """All of that but the index."""
+    _remove_durably(orphans(reading.bucket, reading.files.temporary))
+    gone = {fact["id"] for fact in reading.facts()} - {fact["id"] for fact in facts}
+    drop_usage(reading.bucket, gone)
 
 
 def orphans(bucket: Bucket, among_facts: list[str]) -> list[str]:

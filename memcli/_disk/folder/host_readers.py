@@ -7,8 +7,9 @@ import os
 
 from memcli._core.errors import MemcliError
 from memcli._disk import host_config
+from memcli._disk.folder import presence
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.index import keeps_a_log
+from memcli._disk.folder.index import Index
 
 # The host reads a fact in 1 or 2 ms. The limit is well within its lock timeout.
 _WAIT_PER_FACT, _LONGEST_WAIT = 0.003, 3.0
@@ -18,20 +19,27 @@ _SHORTEST_WAIT = 0.4
 _STOCK_SETTINGS = {"retrieval_adapter": ("fts5",), "storage_class": ("file", "", None)}
 
 
-def seconds_for_readers(bucket: Bucket, facts: int) -> float:
+def seconds_for_readers(bucket: Bucket, index: Index, facts: int) -> float:
     """Ask once the journal stands: a host that starts later finds it, and waits for the lock."""
     estimate = min(_LONGEST_WAIT, _WAIT_PER_FACT * facts)
-    if bucket.has_open_index():
-        return max(estimate, _SHORTEST_WAIT)
-    return 0 if _would_have_the_index_open(bucket) else estimate
+    with index.turn():
+        if bucket.has_open_index() and not presence.has_only_managers(index.path):
+            return max(estimate, _SHORTEST_WAIT)
+        return 0 if _would_have_the_index_open(bucket, index) else estimate
 
 
-def _would_have_the_index_open(bucket: Bucket) -> bool:
+def is_no_host_running(bucket: Bucket, index: Index) -> bool:
+    """True only if that is certain."""
+    with index.turn():
+        return not bucket.has_open_index() and _would_have_the_index_open(bucket, index)
+
+
+def _would_have_the_index_open(bucket: Bucket, index: Index) -> bool:
     """Whether a running host would show. It opens the index before its first read, and keeps it."""
     if not os.path.normpath(bucket.index_file).startswith(os.path.join(bucket.home, "")):
         return False  # the gateway's other machines may each have their own
     try:
-        return keeps_a_log(bucket.index_file) and _has_stock_settings(bucket.home)
+        return index.keeps_a_log() and _has_stock_settings(bucket.home)
     except (MemcliError, OSError):
         return False
 

@@ -7,12 +7,20 @@ import json
 import os
 import re
 import sqlite3
+import sys
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -23,6 +31,7 @@ from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact
 from memcli._core.host_facts import to_fact, to_stored
 from memcli._disk import databases, fs, index_place, locate
 from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
+from memcli._disk.folder.index_rows import RowFinder, Scope, scanned_rows
 from memcli._disk.reach import Reach
 
 _PATIENCE = 5.0
@@ -34,10 +43,6 @@ _COLUMNS = (
     "source, fact_json"
 )
 
-Scope = tuple[str, str]
-Row = tuple[int, str, str]  # its number, the text, and the fact as JSON
-_SELECT = "SELECT rowid, raw_content, fact_json, scope_user, scope_agent FROM memory_fts WHERE"
-
 
 class _NoIndexError(Exception):
     """There is none that the host could search."""
@@ -47,14 +52,72 @@ class _DamagedIndexError(_NoIndexError):
     """The host makes a new one when it starts."""
 
 
+class Postponed(NamedTuple):
+    """What one agent's rows have missed."""
+
+    replaced: set[str]  # the ids of the facts that were changed or deleted
+    catch_up: Callable[[], None]
+
+
+class IndexRun:
+    """What the writes to many memories share of their index, also in forked workers.
+
+    If it `may_postpone`, a commit with no host running leaves its rows to `catching_up`. Opening
+    and closing the index takes a quarter of a commit's time, and a host rebuilds it as it starts.
+    """
+
+    def __init__(self, path: str, may_postpone: bool) -> None:
+        import tempfile
+
+        self.path, self.may_postpone = path, may_postpone
+        self.finder, self.keeps_a_log = RowFinder(), cache(_keeps_a_log)
+        self.postponed: dict[Scope, Postponed] = {}
+        self.database: sqlite3.Connection | None = None  # while it catches up
+        self._lock = tempfile.TemporaryFile() if sys.platform == "linux" else None  # noqa: SIM115
+
+    @contextmanager
+    def catching_up(self) -> Iterator[list[Callable[[], None]]]:
+        """Open the index once, for the calls that this gives. Closing it syncs them all."""
+        calls = [postponed.catch_up for postponed in self.postponed.values()]
+        try:
+            with ExitStack() as stack:
+                with suppress(_NoIndexError):
+                    stack.enter_context(self.turn())
+                    self.database = stack.enter_context(_opened(self.path))
+                    self.database.execute("PRAGMA synchronous = NORMAL")
+                yield calls if self.database else []
+        finally:
+            self.database, self.postponed = None, {}
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Only one worker has the index open at a time, or another would take it for a host."""
+        if self._lock is None:
+            yield
+            return
+        import fcntl
+
+        fcntl.lockf(self._lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.lockf(self._lock, fcntl.LOCK_UN)
+
+
 class Index:
     """One agent's rows. Whatever else goes wrong in SQLite is an `OSError`."""
 
-    def __init__(self, bucket: Bucket, user: str | None, finder: "RowFinder | None" = None) -> None:
-        """Work on many memories shares one `finder`."""
-        self._find_rows = finder.rows if finder else scanned_rows
+    def __init__(self, bucket: Bucket, user: str | None, run: IndexRun | None = None) -> None:
+        self._run, self._find_rows = run, run.finder.rows if run else scanned_rows
         self.path, self._scope = bucket.index_file, {"userId": user, "agentName": bucket.agent}
         self._keys = _compact(user), _compact(bucket.agent)
+
+    def turn(self) -> AbstractContextManager[None]:
+        return self._run.turn() if self._run else nullcontext()
+
+    def keeps_a_log(self) -> bool:
+        """Whether there is an index, and it has a write-ahead log for as long as it is open."""
+        return (self._run.keeps_a_log if self._run else _keeps_a_log)(self.path)
 
     def remove(self, ids: Collection[str]) -> None:
         if ids:
@@ -66,8 +129,19 @@ class Index:
                     database, [n for n, text, fact in rows if _fact_in(text, fact)["id"] in ids]
                 )
 
+    @property
+    def may_postpone(self) -> bool:
+        return self._run is not None and self._run.may_postpone
+
+    def postpone(self, replaced: set[str], catch_up: Callable[[], None]) -> None:
+        assert self._run
+        postponed = self._run.postponed.setdefault(self._keys, Postponed(set(), catch_up))
+        postponed.replaced.update(replaced)
+
     def match(self, facts: list[RawFact]) -> None:
         """Make the rows say what `facts` say. A right row stays, as the host segmented it."""
+        if self._run and (postponed := self._run.postponed.pop(self._keys, None)):
+            self.remove(postponed.replaced)
         with suppress(_NoIndexError), self._changing() as database:
             wanted, wrong = {fact["id"]: fact for fact in facts}, []
             texts = {fact["content"] for fact in facts}
@@ -86,9 +160,14 @@ class Index:
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        with _opened(self.path) as database, database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
+        with ExitStack() as stack:
+            database = self._run.database if self._run else None
+            if database is None:
+                stack.enter_context(self.turn())
+                database = stack.enter_context(_opened(self.path))
+            with _as_os_errors(self.path), database:
+                database.execute("BEGIN IMMEDIATE")
+                yield database
 
     def _rows(self, database: sqlite3.Connection) -> list[tuple[int, RawFact]]:
         rows = self._find_rows(database, self._keys)
@@ -137,8 +216,7 @@ def purge(path: str) -> list[str]:
     return removed
 
 
-def keeps_a_log(path: str) -> bool:
-    """Whether there is an index, and it has a write-ahead log for as long as it is open."""
+def _keeps_a_log(path: str) -> bool:
     with suppress(_NoIndexError), _opened(path) as database:
         return bool(database.execute("PRAGMA journal_mode").fetchone() == ("wal",))
     return False
@@ -167,13 +245,19 @@ def _opened(path: str) -> Iterator[sqlite3.Connection]:
     if not os.path.exists(path):
         raise _NoIndexError
     uri = f"{Path(path).absolute().as_uri()}?mode=rw"
-    try:
+    with _as_os_errors(path):
         connection = sqlite3.connect(uri, timeout=_PATIENCE, isolation_level=None, uri=True)
         with closing(connection) as database:
             database.execute("PRAGMA secure_delete = ON")
             if not database.execute("PRAGMA table_info(memory_fts)").fetchall():
                 raise _NoIndexError
             yield database
+
+
+@contextmanager
+def _as_os_errors(path: str) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
             raise _DamagedIndexError from error
@@ -204,50 +288,6 @@ def _searchable(text: str) -> str:
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def scanned_rows(database: sqlite3.Connection, scope: Scope) -> list[Row]:
-    rows = database.execute(f"{_SELECT} scope_user = ? AND scope_agent = ?", scope)
-    return [row[:3] for row in rows]
-
-
-class RowFinder:
-    """Remembers where each agent's rows were at one scan, to spare a scan for every agent.
-
-    A new row is numbered one above the highest. So while the row that was highest is still there,
-    later rows come after it. Once it is gone, numbers may be used again, and it takes a new scan.
-    """
-
-    def __init__(self) -> None:
-        self._numbers: dict[Scope, list[int]] = {}
-        self._top: tuple[int, str] | None = None
-
-    def rows(self, database: sqlite3.Connection, scope: Scope) -> list[Row]:
-        if self._top is None or self._top != _identity(database, self._top[0]):
-            self._scan(database)
-        numbers = self._numbers.get(scope, ())
-        found = [row for n in numbers for row in database.execute(f"{_SELECT} rowid = ?", [n])]
-        if any(row[3:] != scope for row in found):  # the host has rebuilt the index
-            self._top = None
-            return scanned_rows(database, scope)
-        new = list(database.execute(f"{_SELECT} rowid > ?", [self._top[0] if self._top else 0]))
-        for number, _, _, user, agent in new:
-            self._numbers[user, agent].append(number)
-        if new:
-            self._top = _identity(database, max(row[0] for row in new))
-        return [row[:3] for row in (*found, *new) if row[3:] == scope]
-
-    def _scan(self, database: sqlite3.Connection) -> None:
-        self._numbers, number = defaultdict(list), 0
-        query = "SELECT rowid, scope_user, scope_agent FROM memory_fts ORDER BY rowid"
-        for number, user, agent in database.execute(query):
-            self._numbers[user, agent].append(number)
-        self._top = _identity(database, number)
-
-
-def _identity(database: sqlite3.Connection, number: int) -> tuple[int, str] | None:
-    row = database.execute("SELECT doc_id FROM memory_fts WHERE rowid = ?", [number]).fetchone()
-    return (number, row[0]) if row else None
 
 
 @contextmanager

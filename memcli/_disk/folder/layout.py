@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from memcli._core.document import DEFAULT_AGENT, Document
@@ -25,10 +25,11 @@ from memcli._disk.ownership import Obstacle, backup_of, names_in
 from memcli._disk.sidecar import Sidecar
 
 if TYPE_CHECKING:
-    from memcli._disk.folder.index import Index, RowFinder
+    from memcli._disk.folder.index import Index, IndexRun
 
 # The host tries for the lock every 50 ms, so writers that never pause would starve it.
 _COMMITS_PER_TURN, _HOSTS_TURN = 5, 0.1
+_WAIT_TO_INDEX = 5.0
 
 
 class Folder(Layout):
@@ -46,13 +47,13 @@ class Folder(Layout):
         path: str,
         user: str | None = None,
         beside_stock_host: bool = True,
-        row_finder: RowFinder | None = None,
+        index_run: IndexRun | None = None,
     ) -> None:
         self.bucket = Bucket.at(os.path.abspath(path))
         self.path, self.agent = self.bucket.address, self.bucket.agent
         self.sidecar = Sidecar(self.bucket.manifest, self.agent)
         self.is_default = self.agent == DEFAULT_AGENT
-        self._user, self._beside_stock_host, self._row_finder = user, beside_stock_host, row_finder
+        self._user, self._beside_stock_host, self._index_run = user, beside_stock_host, index_run
         self._parser = Parser(self.bucket)
 
     @property
@@ -61,7 +62,7 @@ class Folder(Layout):
 
     def of(self, agent: str) -> Folder:
         path = self.bucket._replace(agent=agent).address
-        return Folder(path, self._user, self._beside_stock_host, self._row_finder)
+        return Folder(path, self._user, self._beside_stock_host, self._index_run)
 
     def agents(self) -> list[Folder]:
         """Each of the user's agents that has a folder, and is not still a JSON file."""
@@ -152,8 +153,8 @@ class Folder(Layout):
         from memcli._disk.folder.replacement import FolderCommit
 
         assert isinstance(reading, FolderReading)
-        index = self._index(reading)
-        return FolderCommit(reading, document, mending, index, self._beside_stock_host)
+        index, waits = self._index(reading), self._beside_stock_host
+        return FolderCommit(reading, document, mending, index, waits, self._match_index)
 
     def sync(self) -> None:
         fs.sync_folder(self.bucket.root)
@@ -218,10 +219,16 @@ class Folder(Layout):
         reading = self.read()
         bring_in_line(reading, reading.facts(), self._index(reading))
 
+    def _match_index(self) -> None:
+        """Some time after a commit. Another may have come since, and may have erased something."""
+        with locked(self.bucket.manifest, _WAIT_TO_INDEX, lambda notice: None, self.bucket.lock):
+            reading = self.read()
+            self._index(reading).match(reading.facts())
+
     def _index(self, reading: FolderReading) -> Index:
         from memcli._disk.folder.index import Index
 
-        return Index(self.bucket, reading.owner, self._row_finder)
+        return Index(self.bucket, reading.owner, self._index_run)
 
     def _manifest(self) -> Manifest:
         file = fs.read(self.bucket.manifest)
@@ -229,12 +236,12 @@ class Folder(Layout):
 
     def _rest_of_hosts_turn(self) -> float:
         """Every memcli writer leaves the lock alone for a moment after every few commits."""
-        if self._beside_stock_host and self.bucket.has_open_index():
-            found = fs.status(self.bucket.manifest)
-            rest = found.st_mtime + _HOSTS_TURN - time.time() if found else 0
-            if 0 < rest <= _HOSTS_TURN and self._manifest().revision % _COMMITS_PER_TURN == 0:
-                return rest
-        return 0
+        found = fs.status(self.bucket.manifest) if self._beside_stock_host else None
+        rest = found.st_mtime + _HOSTS_TURN - time.time() if found else 0
+        if not (0 < rest <= _HOSTS_TURN and self._manifest().revision % _COMMITS_PER_TURN == 0):
+            return 0
+        with self._index_run.turn() if self._index_run else nullcontext():
+            return rest if self.bucket.has_open_index() else 0
 
     def _refuse_lead_agent(self) -> None:
         config = os.path.join(self.bucket.agent_folder, "config.yaml")

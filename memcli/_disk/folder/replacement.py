@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from memcli._core import codec
@@ -11,8 +12,8 @@ from memcli._core.errors import DamageError, InvalidError
 from memcli._core.facts import RawFact, revision_of
 from memcli._disk import fs, ownership
 from memcli._disk.folder import fact_file, manifest
-from memcli._disk.folder.derived import bring_in_line
-from memcli._disk.folder.host_readers import seconds_for_readers
+from memcli._disk.folder.derived import bring_in_line, tidy_files
+from memcli._disk.folder.host_readers import is_no_host_running, seconds_for_readers
 from memcli._disk.folder.index import Index
 from memcli._disk.folder.journal import Contents, Journal, recover
 from memcli._disk.folder.manifest import Manifest
@@ -27,9 +28,15 @@ class FolderCommit(Replacement):
     """
 
     def __init__(
-        self, reading: FolderReading, document: Document, mending: bool, index: Index, waits: bool
+        self,
+        reading: FolderReading,
+        document: Document,
+        mending: bool,
+        index: Index,
+        waits: bool,
+        match_later: Callable[[], None],
     ) -> None:
-        self._index = index
+        self._index, self._match_later = index, match_later
         self._reading, self._bucket, self._facts = reading, reading.bucket, document["facts"]
         changes = _changed_files(reading, self._facts, mending)
         paths = set(map(self._bucket.path_of, changes))
@@ -54,9 +61,12 @@ class FolderCommit(Replacement):
         access = self._reading.access or fs.Access.of(os.stat(staged_path))
         try:
             journal.prepare(self._old, access)
-            pause = seconds_for_readers(bucket, len(self._reading.facts())) if self._waits else 0
+            count = len(self._reading.facts())
+            pause = seconds_for_readers(bucket, self._index, count) if self._waits else 0
             with suppress(OSError):  # `finish` tries again, and reports it
-                self._index.remove(self._replaced)
+                if self._replaced and not self._can_postpone():
+                    self._index.remove(self._replaced)
+                    self._replaced = set()
             time.sleep(pause)  # new readers now wait for the journal; let the earlier ones finish
             journal.put(self._new, access)
             fs.replace(staged_path, bucket.journal)
@@ -71,7 +81,15 @@ class FolderCommit(Replacement):
 
     def finish(self) -> None:
         self._journal.remove()
-        bring_in_line(self._reading, self._facts, self._index)
+        tidy_files(self._reading, self._facts)
+        if self._can_postpone():
+            self._index.postpone(self._replaced, self._match_later)
+        else:
+            self._index.remove(self._replaced)
+            self._index.match(self._facts)
+
+    def _can_postpone(self) -> bool:
+        return self._index.may_postpone and is_no_host_running(self._bucket, self._index)
 
     def _check_files(self) -> None:
         for name, raw in self._old.items():

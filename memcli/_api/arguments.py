@@ -8,6 +8,7 @@ from typing import Any
 
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.operations import Shown, Targets, identity
+from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.errors import InvalidError, NotFoundError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.fields import checked_revision
@@ -71,11 +72,15 @@ def targets_from(
     selector, options = selector_from(given)
     if_fact_revision = checked_revision(if_fact_revision, "if_fact_revision")
     if everything and (ids or not selector.is_empty or if_fact_revision is not None):
-        raise InvalidError("`everything` takes no id and no selector. Give one or the other.")
+        raise InvalidError(
+            Message(
+                "{} takes no id and no selector. Give one or the other.", ArgumentName("everything")
+            )
+        )
     if not (ids or everything) and selector.is_empty:
         raise InvalidError("no fact is named. Give an id or a selector; `clear` takes them all.")
     if any(isinstance(fact_id, str) and not fact_id.strip() for fact_id in ids):
-        raise InvalidError("an id is empty. `memcli list` shows the ids.")
+        raise InvalidError(Message("an id is empty. {} shows the ids.", Command("list")))
     return Targets(ids, selector, shown_from(only), missing_ok, if_fact_revision), options
 
 
@@ -86,9 +91,17 @@ def undo_plan(
     from memcli._core.merging import undoing
 
     if sum(given is not None for given in (revision, since, to)) > 1:
-        raise InvalidError("a revision, `since` and `to` cannot go together. Give one of them.")
+        raise InvalidError(
+            Message(
+                "a revision, {} and {} cannot go together. Give one of them.",
+                ArgumentName("since"),
+                ArgumentName("to"),
+            )
+        )
     if actor is not None and since is None:
-        raise InvalidError("`actor` goes with `since`. Give that too.")
+        raise InvalidError(
+            Message("{} goes with {}. Give that too.", ArgumentName("actor"), ArgumentName("since"))
+        )
     if point := since or to:
         undoing.refuse_the_future(point, now)
     if since:

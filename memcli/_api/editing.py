@@ -10,6 +10,7 @@ from contextlib import suppress
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.changes.expectations import etag_of
+from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.errors import ConflictError, InvalidError, MemcliError, Notice, SecretError
 from memcli._core.facts import revision_of
 from memcli._core.fields import input_json, input_text
@@ -48,7 +49,8 @@ def edit(store: Store, editor: Callable[[str], object], reopen: bool, options: O
             result = draft.edit_until_merged(editor, merge, reopen)
         except MemcliError as error:
             if draft.is_changed():
-                error.cause = f"{error.cause} {draft.keep(isinstance(error, SecretError))}"
+                kept = draft.keep(without_secrets=isinstance(error, SecretError))
+                error.cause = Message("{} {}", error.cause, kept)
             raise
         except KeyboardInterrupt:
             if draft.is_changed():
@@ -56,7 +58,7 @@ def edit(store: Store, editor: Callable[[str], object], reopen: bool, options: O
             raise
         if any(skipped["reason"] not in HARMLESS for skipped in result.skipped):
             with after_commit(store.warn):
-                store.warn(Notice("kept", f"part of it was skipped. {draft.keep()}"))
+                store.warn(Notice("kept", Message("part of it was skipped. {}", draft.keep())))
         return result
 
 
@@ -125,7 +127,11 @@ class _EditedFile:
 
     def annotate(self, error: InvalidError) -> None:
         """Put the mistake where the person will see it: the editor covers the terminal."""
-        cause = re.sub(r"^line (\d+)", lambda found: f"line {int(found[1]) + 2}", error.cause)
+        cause = error.cause
+        try:
+            input_json("\n\n" + input_text(self.read()))
+        except InvalidError as moved:  # the note pushes a mistake in the JSON down by two lines
+            cause = moved.cause
         note = f"// memcli: {cause!s:.500}".replace("\n", " ")
         note += "\n// memcli: To give up, quit without a change. These two lines are ignored.\n"
         self.write(note.encode(errors="replace") + self.read())
@@ -143,4 +149,4 @@ class _EditedFile:
             self._is_only_copy, path = True, self.path
         if path is None:
             return "The edit is not kept, because it has a forgotten text."
-        return f"The edit is kept, for `memcli merge`, as {path}"
+        return Message("The edit is kept, for {}, as {}", Command("merge"), FilePath(path))

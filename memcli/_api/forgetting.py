@@ -9,6 +9,7 @@ from memcli._api.erasure import Erasure
 from memcli._api.owners import owners_of
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.operations import Targets
+from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.erasure import forgetting
 from memcli._core.erasure.building import in_batch
@@ -65,7 +66,13 @@ class Forget(Erasure):
         over_all_agents: bool = False,
     ) -> None:
         if wanted.targets.selector.second_needle:
-            raise InvalidError("`forget` erases one text at a time: give `match` or `word`.")
+            raise InvalidError(
+                Message(
+                    "`forget` erases one text at a time: give {} or {}.",
+                    ArgumentName("match"),
+                    ArgumentName("word"),
+                )
+            )
         super().__init__(options, batch)
         self._wanted, self._over_all_agents = wanted, over_all_agents
         self._ids: dict[str, list[str]] | None = None  # by path, if several memories may have them
@@ -229,8 +236,10 @@ def _doomed_copies(store: Store, state: State, change: Change) -> list[Loss]:
 
 def _warn_of_shared_summaries(store: Store, document: Document, is_in: Test) -> None:
     if names := [name for name, text in summaries_of(document).items() if is_in(text)]:
-        message = (
-            f"the summary {listed(names)} repeats an erased fact, and stays: all of this user's "
-            "agents share it. See `memcli summary`."
+        message = Message(
+            "the summary {} repeats an erased fact, and stays: all of this user's agents share "
+            "it. See {}.",
+            listed(names),
+            Command("summary"),
         )
         store.warn(Notice("in_summary", message))

@@ -19,6 +19,7 @@ from memcli._api.visits import (
     collected,
 )
 from memcli._core.changes import operations
+from memcli._core.diagnostics import ArgumentName, Message
 from memcli._core.errors import InvalidError, MemcliError, Notice
 from memcli._core.fields import checked_text
 from memcli._core.selectors import Selectors
@@ -172,7 +173,13 @@ class Home(HomeReads, HomeErasures):
         home.undo(since="yesterday 14:00", actor="deer-flow", dry_run=True)
         """
         if since is None and to is None:
-            raise InvalidError("a revision belongs to one memory. For all, give `since` or `to`.")
+            raise InvalidError(
+                Message(
+                    "a revision belongs to one memory. For all, give {} or {}.",
+                    ArgumentName("since"),
+                    ArgumentName("to"),
+                )
+            )
         start, end = (None if it is None else self._moment(it, "the time") for it in (since, to))
         plan = arguments.undo_plan(None, start, end, actor, time.time())
 
@@ -217,7 +224,12 @@ class Home(HomeReads, HomeErasures):
             targets._replace(summaries=summaries, secrets=secrets), everything, only
         )
         if ids and self._reach.every_user:
-            raise InvalidError("an id belongs to one user. For all, name the text with `word`.")
+            raise InvalidError(
+                Message(
+                    "an id belongs to one user. For all, name the text with {}.",
+                    ArgumentName("word"),
+                )
+            )
         over_all_agents = self._reach.agent is None
         new_job = partial(Forget, wanted, options, over_all_agents=over_all_agents)
         # A user who has no memory yet must not learn the text either.

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from memcli._api.visits import OnResult, Visit, Visits, collected
+from memcli._core.diagnostics import about
 from memcli._core.errors import InvalidError, Notice
 from memcli._disk import fs, locate
 from memcli._disk.accounts import emails_by_folder
@@ -110,4 +111,6 @@ class HomeErasures(Visits):
         message = f"interrupted. Already erased: {', '.join(names[True]) or 'nobody'}."
         if names[False]:
             message += f" Deleted, but not yet erased from history: {', '.join(names[False])}."
-        self._warn(Notice("interrupted", f"{self.path}: {message} Run this again for the rest."))
+        self._warn(
+            Notice("interrupted", about(self.path, f"{message} Run this again for the rest."))
+        )

@@ -9,6 +9,7 @@ from memcli._core.changes.change import Change, State
 from memcli._core.changes.importing import Imported, with_embeddings
 from memcli._core.changes.operations import Shown
 from memcli._core.changes.seeding import seed
+from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.embeddings import split_off
 from memcli._core.errors import InvalidError, MemcliError, Notice, at
@@ -60,11 +61,21 @@ class Import:
         self, imported: Imported, *, replace: bool, seed: str | None, pin: bool, scope: str | None
     ) -> None:
         if replace and seed is not None:
-            raise InvalidError("`replace` takes the whole memory, and `seed` a part. Give one.")
+            raise InvalidError(
+                Message(
+                    "{} takes the whole memory, and {} a part. Give one.",
+                    ArgumentName("replace"),
+                    ArgumentName("seed"),
+                )
+            )
         if replace and scope is not None:
             raise InvalidError(
-                "`replace` would also delete the facts outside that scope. "
-                "To keep one part equal to a file, give a `seed` instead."
+                Message(
+                    "{} would also delete the facts outside that scope. To keep one part equal to a "
+                    "file, give a {} instead.",
+                    ArgumentName("replace"),
+                    ArgumentName("seed"),
+                )
             )
         if scope is not None:
             imported = importing.under_scope(imported, checked_text(scope, "the scope"))
@@ -127,7 +138,12 @@ def _warn_of_another_owner(store: Store, owner: str) -> None:
     user = locate.place_of(store.path)[1].user
     if owner and user not in (None, locate.DEFAULT_USER, owner):
         what = f"the rows are of the user {quoted(owner, 60)}, and this memory is of {user}"
-        store.warn(Notice("another_user", f"{what}. If they are two people, run `memcli undo`."))
+        store.warn(
+            Notice(
+                "another_user",
+                Message("{}. If they are two people, run {}.", what, Command("undo")),
+            )
+        )
 
 
 def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
@@ -149,8 +165,11 @@ def _warn_if_over_the_cap(store: Store, document: Document) -> None:
     with suppress(MemcliError):  # `preview` says what is wrong with the config
         host, total = host_of_memory(store, document, {}), len(entries_of(document))
         if host.evicts and total > (cap := host.settings.max_facts):
-            message = (
-                f"it has {total:,} facts, and deer-flow keeps {cap:,}: it will evict the rest at "
-                "its next update. Raise its max_facts, or see which go with `memcli preview`."
+            message = Message(
+                "it has {} facts, and deer-flow keeps {}: it will evict the rest at its next "
+                "update. Raise its max_facts, or see which go with {}.",
+                f"{total:,}",
+                f"{cap:,}",
+                Command("preview"),
             )
             store.warn(Notice("over_cap", message))

@@ -19,7 +19,7 @@ from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expectations import as_read
 from memcli._core.changes.operations import Operation, checked_operation
-from memcli._core.errors import InvalidError, MemcliError, Warn, at
+from memcli._core.errors import MemcliError, Warn, at, bad_argument
 from memcli._core.fields import checked_confidence, checked_revision, checked_text, numbered_changes
 from memcli._core.history.delta import added
 from memcli._core.selectors import Selectors
@@ -300,7 +300,7 @@ class Memory(Reads):
         from memcli._core.changes.duplicates import dedupe
 
         if similar is not None and not (similar := checked_confidence(similar, "similar")):
-            raise InvalidError("similar is 0, which any two texts are. Try 0.9.")
+            raise bad_argument("similar", "is 0, which any two texts are. Try 0.9.")
         self._require_owner()
         return self._store.run(lambda state: dedupe(state, similar), options)
 

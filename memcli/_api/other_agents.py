@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from memcli._core.diagnostics import Command, Message, Placeholder, ShellCommand
 from memcli._core.errors import MemcliError, Notice
 from memcli._core.history.texts import Test
-from memcli._core.messages import listed, memcli_line, reveals, secrets_of, shell_line
+from memcli._core.messages import listed, reveals, secrets_of
 from memcli._core.selectors import Selector
 from memcli._disk import locate
 from memcli._store.store import Store
@@ -22,18 +23,19 @@ def warn_of_text(store: Store, is_in: Test, selector: Selector, erased: Sequence
 def warn_of_any_text(store: Store) -> None:
     names, _ = _other_agents_with(store, bool)
     if names:
-        _warn(store, names, "texts are", "--everything")
+        _warn(store, names, "texts are", ["--everything"])
 
 
-def _warn(store: Store, names: dict[str, str], subject: str, options: str) -> None:
+def _warn(store: Store, names: dict[str, str], subject: str, options: list[str]) -> None:
     home, place = locate.place_of(store.path)
     if home and place.user:
-        where = shell_line("--home", home, "--user", place.user)
-        advice = f"for all of this user's agents: memcli forget {where}"
+        where = "for all of this user's agents"
+        forget = Command("forget", options=["--user", place.user, *options], home=home)
     else:  # no option names the home's own agents together
-        advice = f"there: {memcli_line('forget', next(iter(names)))}"
-    message = f"{subject} also in the memory of {listed(list(names.values()))}."
-    store.warn(Notice("in_other_agent", f"{message} To erase {advice} {options}"))
+        where, forget = "there", Command("forget", options=options, file=next(iter(names)))
+    what = f"{subject} also in the memory of {listed(list(names.values()))}"
+    message = Message("{}. To erase {}: {}", what, where, ShellCommand(forget))
+    store.warn(Notice("in_other_agent", message))
 
 
 def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], list[str]]:
@@ -53,13 +55,16 @@ def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], l
     return names, texts
 
 
-def _options_for(selector: Selector, context: Sequence[Any]) -> str:
-    """Those that select the text. A shell refuses <TEXT>, so it cannot be pasted."""
-    if (needle := selector.needle) is None:
-        return "--word <TEXT>"
-    text = "<TEXT>" if reveals(needle.folded, secrets_of(*context)) else shell_line(needle.folded)
-    rest = "" if selector._replace(needle=None).is_empty else " <OTHER SELECTORS>"
-    return f"{'--word' if needle.whole_words else '--match'} {text}{rest}"
+def _options_for(selector: Selector, context: Sequence[Any]) -> list[str]:
+    """Those that select the text."""
+    needle, unnamed = selector.needle, Placeholder("<TEXT>")
+    if needle is None:
+        return ["--word", unnamed]
+    text = unnamed if reveals(needle.folded, secrets_of(*context)) else needle.folded
+    options = ["--word" if needle.whole_words else "--match", text]
+    if not selector._replace(needle=None).is_empty:
+        options.append(Placeholder("<OTHER SELECTORS>"))
+    return options
 
 
 def _own_texts(path: str, is_wanted: Test) -> list[str]:

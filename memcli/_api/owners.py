@@ -3,6 +3,7 @@
 from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.operations import Targets
+from memcli._core.diagnostics import Command, Message
 from memcli._core.erasure.forgetting import versions_named
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError
 from memcli._core.facts import RawFact, text_of
@@ -34,7 +35,9 @@ def owners_of(targets: Targets, stores: list[Store]) -> tuple[dict[str, list[str
             raise errors[0]  # it may be in the one that cannot be read
         if not (owners or targets.missing_ok):
             cause = f"no agent of this user has a fact {quoted(given, 200)}."
-            raise NotFoundError(f"{cause} `memcli list` shows the ids.", stores[0].path)
+            raise NotFoundError(
+                Message("{} {} shows the ids.", cause, Command("list")), stores[0].path
+            )
         _refuse_if_unclear(given, owners)
         for path, (fact_id, own) in (owners or {stores[0].path: (given, [])}).items():
             ids.setdefault(path, []).append(fact_id)

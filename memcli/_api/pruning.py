@@ -7,6 +7,7 @@ from typing import Any
 
 from memcli._api.erasure import Erasure
 from memcli._core.changes.change import Change, State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document
 from memcli._core.erasure import pruning
 from memcli._core.errors import NotFoundError, Warn
@@ -104,8 +105,12 @@ class Prune(Erasure):
 def _refuse_a_missing_file(store: Store) -> None:
     if not store.layout().exists() and (disk := store.read_disk()).history:
         raise NotFoundError(
-            "the file is missing, so only its history has its facts. Bring it back with "
-            f"`memcli undo --to {disk.revision}`, or run `memcli forget --everything`."
+            Message(
+                "the file is missing, so only its history has its facts. Bring it back with {}, or "
+                "run {}.",
+                Command("undo", options=["--to", str(disk.revision)]),
+                Command("forget", options=["--everything"]),
+            )
         )
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memcli._api import workers
 from memcli._api.memory import Memory
+from memcli._core.diagnostics import Command, about
 from memcli._core.errors import InvalidError, MemcliError, Notice, UnsyncedError, Warn, bug
 from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate
@@ -164,7 +165,7 @@ class Visits:
     def _warn_of_no_files(self) -> None:
         is_narrowed = self._reach.user_as_named or self._reach.agent
         advice = "the user and the agent" if is_narrowed else "--home"
-        self._warn(Notice("no_files", f"{self.path}: no memory files. Check {advice}."))
+        self._warn(Notice("no_files", about(self.path, f"no memory files. Check {advice}.")))
 
     def _open(
         self, path: str, warn: Warn, rows: IndexRun | None = None, user: str | None = None
@@ -221,10 +222,8 @@ class Visits:
                 self._catch_up(run, self._warn)
 
     def _catch_up(self, run: IndexRun, warn: Warn) -> None:
-        def warn_of_home(notice: Notice) -> None:
-            warn(notice._replace(message=f"{self.path}: {notice.message}"))
-
-        guarded = partial(after_commit, warn_of_home, command="sync --all-files")
+        sync = Command("sync", options=["--all-files"], home=self.path)
+        guarded = partial(after_commit, lambda notice: warn(notice.about(self.path)), fix=sync)
         if run.postponed:
             with guarded(), run.catching_up() as calls:
                 for catch_up in calls:

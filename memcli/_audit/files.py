@@ -10,6 +10,7 @@ from memcli._audit.service import Auditor, wanted_codes
 from memcli._core import codec
 from memcli._core.changes.change import State
 from memcli._core.changes.importing import Imported, without_expired
+from memcli._core.diagnostics import shell_line
 from memcli._core.document import DEFAULT_AGENT, Document, as_document, entries_of
 from memcli._core.errors import UnreadableError, Warn, at
 from memcli._core.facts import id_of, scope_of
@@ -18,7 +19,7 @@ from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.timeline import start_record
 from memcli._core.lines import LineFinder
-from memcli._core.messages import reveals, shell_line
+from memcli._core.messages import reveals
 from memcli._exchange.formats import read_import
 from memcli._exchange.plain_text import lines_of
 from memcli._store.store import log_notice
@@ -46,7 +47,7 @@ def audit_data(
         imported = memory or read_import(data, format, encoding, name)
     imported = memory or without_expired(imported, time.time())
     for notice in imported.notices:
-        (on_warning or log_notice)(notice._replace(message=f"{name}: {notice.message}"))
+        (on_warning or log_notice)(notice.about(name))
     given = {id_of(fact) for fact in imported.facts} - {""}
     # A fact with no id goes by its place, such as "line 3".
     pairs = zip(imported.facts, imported.places, strict=True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from memcli._audit.defects import AuditedText, Defect, defects_in
 from memcli._audit.staleness import Stale, has_several_clauses
 from memcli._core.changes.change import State
+from memcli._core.diagnostics import Command
 from memcli._core.document import entries_of
 from memcli._core.facts import RawFact, id_of, ids_of, metadata_of, text_of
 from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.merging.returns import deleted_facts
-from memcli._core.messages import MASK, is_long_key, masked, memcli_line
+from memcli._core.messages import MASK, is_long_key, masked
 from memcli._core.summaries.cutting import cut, with_sentences
 from memcli._core.summaries.terms import Terms, size_of
 from memcli._text.folding import Needle, fold
@@ -35,7 +36,7 @@ class Fix(NamedTuple):
     def line(self, path: str) -> str:
         """The command for a shell. A summary keeps its line breaks, which is easier to check."""
         command, arguments, options = self
-        return memcli_line(command, path, *arguments, options=options, one_line=False)
+        return Command(command, *arguments, options=options, one_line=False, file=path)
 
 
 class Fixer:

@@ -11,6 +11,7 @@ from memcli._audit.pairs import Clash, clashes_in
 from memcli._audit.staleness import stale_in
 from memcli._core.acceptance import accepts_text
 from memcli._core.changes.change import State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import facts_of
 from memcli._core.errors import InvalidError
 from memcli._core.facts import RawFact, id_of, text_of
@@ -213,7 +214,9 @@ def find_cases(store: Store, codes: set[str], history: bool = False) -> tuple[Au
 
 def accept(store: Store, ids: Sequence[str], options: Options) -> Result:
     if not ids:
-        raise InvalidError("no fact is named. Give an id from `memcli audit`, or a summary's name.")
+        raise InvalidError(
+            Message("no fact is named. Give an id from {}, or a summary's name.", Command("audit"))
+        )
     return store.run(lambda state: decisions.accept(state, ids), options)
 
 

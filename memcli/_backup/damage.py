@@ -8,6 +8,7 @@ from math import inf
 
 from memcli._backup.archive import HISTORY, Member
 from memcli._core import codec
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, UnreadableError
 from memcli._disk.folder.bucket import Bucket
@@ -28,7 +29,7 @@ def damage_in(members: list[Member], own_path: str) -> Iterator[Notice]:
 
     def notice(code: str, name: str, what: str) -> Notice:
         path = own_path if name == FILE_NAME else os.path.join(os.path.dirname(own_path), name)
-        return Notice(code, f"{path}: {what}. See `memcli doctor`.")
+        return Notice(code, about(path, Message("{}. See {}.", what, Command("doctor"))))
 
     def damaged(name: str, history: str, which: str = "it") -> Notice:
         if history in times:

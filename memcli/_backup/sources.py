@@ -67,7 +67,7 @@ def read_source(place: Located, contents: Contents) -> Source:
             document, is_whole = _saved_document(store, disk)
     except MemcliError as error:
         name = os.path.relpath(place.path, Bucket.at(place.path).home)
-        what = error.flaw if isinstance(error, DamageError) else error.cause.partition(". ")[0]
+        what = error.problem.removesuffix(".")
         error.cause = f"{name} cannot be read: {what}. Take it out with tar, and mend it there."
         error.path = contents.path
         raise

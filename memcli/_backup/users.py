@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
+from memcli._core.diagnostics import Message, about
 from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
@@ -39,7 +40,7 @@ class Arrival(NamedTuple):
         """Each of the `saved` memories that is within `reach`, with the path that it goes to."""
         for path in self.lacking(saved, reach):
             message = "the backup does not have this memory, so its facts stay as they are"
-            warn(Notice("not_in_backup", f"{path}: {message}"))
+            warn(Notice("not_in_backup", about(path, message)))
         wanted = (place for place in saved if reach.includes_agent(place.agent))
         return ((place, self.path_of(place.agent)) for place in wanted)
 
@@ -64,7 +65,7 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
             raise NotFoundError(f"it has no agent {agent}. `tar -tf` lists them.", path)
     if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
-        warn(Notice("not_in_backup", f"{path}: {message}"))
+        warn(Notice("not_in_backup", about(path, message)))
     arrivals = [it for it in arrivals if not _is_anothers_id(it, name, emails, warn)]
     for arrival in arrivals:
         _warn_of_id(arrival, emails, warn)
@@ -100,7 +101,7 @@ def _is_anothers_id(arrival: Arrival, name: str | None, emails: dict[str, str], 
     path, advice = arrival.path_of(None), f"If that is the same person, give --user {now}."
     cause = f"in the backup this id is {then}, and here it is {now}, so it is not restored."
     if name is None:
-        warn(Notice("other_id", f"{path}: {cause} {advice}"))
+        warn(Notice("other_id", about(path, Message("{} {}", cause, advice))))
     elif name.casefold() == then.casefold():
         raise NotFoundError(f"{cause} {advice}", path)
     return name is None
@@ -110,12 +111,12 @@ def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:
     saved, path = arrival.listed.folder.removeprefix("users/"), arrival.path_of(None)
     if saved and saved != arrival.folder:
         message = f"by their email address, this is the backup's user {saved}"
-        warn(Notice("other_id", f"{path}: {message}"))
+        warn(Notice("other_id", about(path, message)))
     elif (then := arrival.listed.email) and emails.get(saved, then).casefold() != then.casefold():
-        warn(Notice("other_id", f"{path}: in the backup, this id belongs to {then}"))
+        warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
     elif saved and emails and not arrival.user_id and not locate.has_memory(path):
         message = (
             "deer-flow's database does not know this user, so nobody can log in as them. "
             "If they get an account with the same address, restore them again."
         )
-        warn(Notice("no_account", f"{path}: {message}"))
+        warn(Notice("no_account", about(path, message)))

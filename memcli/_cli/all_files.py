@@ -6,7 +6,8 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from memcli import InvalidError, Notice, Result, StorageError
-from memcli._cli.changes import change_lines, counts, say_moments
+from memcli._cli.changes import change_lines, say_moments
+from memcli._cli.deeds import Deed, deeds_in, told, would
 from memcli._cli.invocation import Invocation
 from memcli._cli.output import Line
 from memcli._core.errors import FOUND
@@ -25,7 +26,7 @@ class Job(NamedTuple):
 
     question: str  # with {} for how many memories
     write: Callable[..., Any]  # it takes `dry_run`, `timeout` and `on_result`
-    describe: Callable[[Result], str] = counts
+    describe: Callable[[Result], list[Deed]] = deeds_in
     shown_part: str = ""  # if it also takes `only`: the key of a result that has those facts
     is_a_check: bool = False  # a change that it would make is exit 1
 
@@ -50,7 +51,8 @@ def write_to_all(run: Invocation, job: Job, writing: WriteOptions, yes: bool) ->
             if add:
                 add({"file": path, **with_masked_secrets(result)})
             elif is_changed:
-                out.line(f"{run.people.name_of(path, result.get('email'))}: {job.describe(result)}")
+                name = run.people.name_of(path, result.get("email"))
+                out.line(f"{name}: {told(job.describe(result), options['dry_run'])}")
                 out.lines(change_lines(result, "    ") if options["dry_run"] else ())
 
         try:
@@ -82,7 +84,8 @@ def _agreed(run: Invocation, job: Job, options: dict[str, Any]) -> dict[str, Any
     def show(path: str, result: Result) -> None:
         if tally.add(path, result) and run.can_ask:
             name = run.people.name_of(path, result.get("email"))
-            run.out.show_doomed([], [("bold", f"{name}: {job.describe(result)}"), *_some(result)])
+            heading = f"{name}: {would(job.describe(result))}"
+            run.out.show_doomed([], [("bold", heading), *_some(result)])
         if result.get(job.shown_part):
             only[path] = result[job.shown_part]
 
@@ -90,7 +93,7 @@ def _agreed(run: Invocation, job: Job, options: dict[str, Any]) -> dict[str, Any
         job.write(on_result=show, **{**options, "dry_run": True})
     if not tally.changed:
         return {"dry_run": True}  # nobody has agreed to whatever may come up meanwhile
-    run.confirm(job.question.format(tally.reach), f"change {tally.reach}", run.home)
+    run.confirm(job.question.format(tally.reach), f"would change {tally.reach}", run.home)
     return {"only": only} if job.shown_part else {}
 
 

@@ -4,20 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from memcli import Result
+from memcli._cli.deeds import Deed, deeds_in, done, field_name, would
 from memcli._cli.output import Line, Output
 from memcli._core.facts import as_text, id_of, text_of
 from memcli._core.masking import with_masked_secrets
-from memcli._core.messages import (
-    count_of,
-    listed,
-    shorten,
-)
+from memcli._core.messages import count_of, listed, shorten
 from memcli._core.times import local_time, parse_time
 from memcli._store.request import WriteOptions
 
 
 def report(
-    out: Output, result: Result, writing: WriteOptions, done: str = "", shown: Sequence[Line] = ()
+    out: Output,
+    result: Result,
+    writing: WriteOptions,
+    deeds: Sequence[Deed] | None = None,
+    shown: Sequence[Line] = (),
 ) -> None:
     """End a write: with its JSON, or else with what is to be `shown` and one line for a person."""
     is_dry = writing["dry_run"]
@@ -27,11 +28,13 @@ def report(
         return
     out.lines(with_masked_secrets(shown) or (change_lines(result) if is_dry else ()))
     say_moments(out, result)
-    if is_dry:
-        would = done or counts(result) if result.changed or result.get("copies") else "no change"
-        out.say(f"Dry run, nothing written: {would}.")
+    deeds = deeds_in(result) if deeds is None else deeds
+    if is_dry and (result.changed or result.get("copies")):
+        out.say(f"Dry run, nothing written: it {would(deeds)}.")
+    elif is_dry:
+        out.say("Dry run, nothing written: there would be no change.")
     elif result.changed:
-        out.say(f"Revision {result.revision}: {done or counts(result)}.")
+        out.say(f"Revision {result.revision}: {done(deeds)}.")
     elif result.get("copies"):
         out.say(f"Removed: {listed(result['copies'])}.")
     else:
@@ -52,18 +55,6 @@ def say_moments(out: Output, result: Mapping[str, Any]) -> None:
         out.say(f"Taking {option} as {local_time(parse_time(time) or 0)}.")
 
 
-def counts(change: Mapping[str, Any]) -> str:
-    kinds = filter(change.get, ("added", "updated", "deleted"))
-    parts = [f"{count_of(len(change[kind]), 'fact')} {kind}" for kind in kinds]
-    if others := [field for field in change["changes"] if field["id"] is None]:
-        are_summaries = all(field["field"].endswith(".summary") for field in others)
-        many = f"{len(others)} {'summaries' if are_summaries else 'fields'}"
-        parts.append(f"{_field_name(others[0]) if len(others) == 1 else many} changed")
-    if change.get("skipped"):
-        parts.append(f"{len(change['skipped']):,} skipped")
-    return ", ".join(parts) or "no fact changed"
-
-
 def change_lines(change: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
     change = with_masked_secrets({part: change[part] for part in ("added", "deleted", "changes")})
     for style, sign, part in (("green", "+", "added"), ("red", "-", "deleted")):
@@ -77,10 +68,5 @@ def field_lines(fields: Sequence[Mapping[str, Any]], indent: str = "") -> Iterat
         before, after = (as_text(field.get(side)) or "(nothing)" for side in ("before", "after"))
         if field["field"] == "embedding":
             before, after = shorten(before, 16), shorten(after, 16)
-        name = "  ".join(filter(None, (field["id"], _field_name(field))))
+        name = "  ".join(filter(None, (field["id"], field_name(field))))
         yield "yellow", f"{indent}~ {name}: {before} → {after}"
-
-
-def _field_name(field: Mapping[str, Any]) -> str:
-    parts: list[str] = field["field"].split(".")
-    return parts[1] if field["id"] is None and parts[2:] == ["summary"] else ".".join(parts)

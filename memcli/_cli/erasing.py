@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from memcli import Fact, Loss, Memory, Result
 from memcli._api.visits import OnResult
 from memcli._cli.changes import report, say_moments
+from memcli._cli.deeds import Deed, done, told, would
 from memcli._cli.invocation import Invocation
 from memcli._cli.losses import Losses
 from memcli._core.errors import FOUND
@@ -37,8 +38,8 @@ class Erasure(NamedTuple):
     question: str  # with {} for how much goes
     count: Callable[[Result], int]  # how many of `noun` go from one memory
     noun: str
-    participle: str
-    describe: Callable[[Result], str]
+    deed: Callable[[str], Deed]  # for so many of `noun`
+    describe: Callable[[Result], list[Deed]]
     shown_part: str  # the key of a result that `only` takes
     match: str | None = None  # to be marked where it stands inside a longer word
 
@@ -108,7 +109,7 @@ class _Job:
             question = erasure.question.format(amount)
             if self._all_files:
                 question = f"{question[:-1]}, in {count_of(len(planned), 'file')}?"
-            run.confirm(question, f"erase {amount} for good", self._reached.path)
+            run.confirm(question, f"would erase {amount} for good", self._reached.path)
         return {path: result[erasure.shown_part] for path, result in planned.items()}
 
     def erase_for_one_user(self, only: Mapping[str, Any] | None, writing: WriteOptions) -> None:
@@ -124,7 +125,8 @@ class _Job:
             # The last line names the summaries, since the agents may share them.
             of_facts = Result(result, changes=[it for it in result["changes"] if it["id"]])
             if len(results) > 1 and _takes_something(of_facts):
-                heading = f"{run.people.name_of(path)}: {self._erasure.describe(of_facts)}"
+                what = told(self._erasure.describe(of_facts), writing["dry_run"])
+                heading = f"{run.people.name_of(path)}: {what}"
                 if writing["dry_run"]:
                     lines.append(("bold", heading))
                 else:
@@ -148,16 +150,22 @@ class _Job:
                 if add:
                     add({"file": path, **with_masked_secrets(result)})
                 elif _takes_something(result):
-                    out.line(f"{run.people.name_of(path)}: {erasure.describe(result)}")
+                    what = told(erasure.describe(result), writing["dry_run"])
+                    out.line(f"{run.people.name_of(path)}: {what}")
                     if writing["dry_run"]:
                         out.lines(self._losses.lines_of(result, "    "))
                     else:
                         self._quote(result)
 
             self._call(tell, only, writing)
-        done = f"{count_of(total, erasure.noun)} {erasure.participle}"
-        done += f", in {count_of(self.memories, 'file')}."
-        out.say(f"Dry run, nothing written: {done}" if writing["dry_run"] else done)
+        deeds, files = (
+            [erasure.deed(count_of(total, erasure.noun))],
+            count_of(self.memories, "file"),
+        )
+        if writing["dry_run"]:
+            out.say(f"Dry run, nothing written: it {would(deeds)}, in {files}.")
+        else:
+            out.say(f"{done(deeds)}, in {files}.")
 
     def _call(
         self, on_result: OnResult, only: Mapping[str, Any] | None, options: Mapping[str, Any]

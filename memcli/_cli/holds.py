@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from memcli import HoldInfo, LogEntry
 from memcli._cli.invocation import Invocation
 from memcli._cli.output import Line
+from memcli._core.diagnostics import Command
 from memcli._core.facts import as_text, text_of
 from memcli._core.messages import count_of, listed, quoted
 from memcli._core.times import local_time, parse_time
@@ -18,7 +19,7 @@ def hold_lines(run: Invocation, holds: list[HoldInfo]) -> Iterator[Line]:
     yield "bold", "Held: a model may not add the same text again."
     for hold in holds:
         yield "", f"  revision {hold['revision']}: {_texts(hold, entries.get(hold['revision']))}"
-        release = run.advice(f"`memcli release {hold['revision']}`", run.on_stdout)
+        release = run.on_stdout.message(Command("release", str(hold["revision"])))
         yield "dim", f"    {_how_long(hold, release)}"
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,13 +11,13 @@ import typer
 
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.changes import change_lines, field_lines, say_moments
+from memcli._cli.deeds import Deed, would
 from memcli._cli.naming import Flags, Naming
-from memcli._cli.output import Names, Output, with_options
+from memcli._cli.output import Names, Output
 from memcli._core import codec
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.errors import Warn
 from memcli._core.messages import count_of
-from memcli._disk import locate
 from memcli._disk.reach import Breadth
 from memcli._store.request import WriteOptions
 
@@ -47,6 +47,7 @@ class Invocation:
         self._failing_warnings: dict[str, int] = {}
         self._codes: set[str] = set()  # of the warnings so far
         self.checked: set[str] = set()  # the memories that were given as arguments
+        self.flags: Collection[str] = ()  # an error calls these arguments as they were typed
         self._rehearsed: list[Notice] = []
         self.has_read_a_pipe = False  # so that an answer has to come from the terminal itself
         self._told: set[Notice] = set()  # before a question, and not again after it
@@ -93,26 +94,23 @@ class Invocation:
 
     @cached_property
     def on_stdout(self) -> Names:
-        return self._short_names if self.out.is_terminal else Names()
+        return self._short_names if self.out.is_terminal else Names(self._place)
 
     @cached_property
     def on_stderr(self) -> Names:
-        return self._short_names if self.out.tells_a_person else Names()
+        return self._short_names if self.out.tells_a_person else Names(self._place)
 
     @cached_property
     def _short_names(self) -> Names:
         from memcli._cli.short_names import ShortNames
 
-        return ShortNames(not self.has_file, lambda: self.home)
+        by_user = not self.has_file
+        return ShortNames(by_user, lambda: self.home, lambda: self.known_path, self.checked)
 
-    def advice(self, text: str, names: Names) -> str:
-        """Let each command that the text advises act on this run's memory."""
-        if type(names) is Names:
-            return with_options(text, self.naming.flags._asdict())
-        path = text.partition(": ")[0]
-        if os.path.isabs(path) and (path in self.checked or locate.place_of(path)[0]):
-            return names.message(text, path)
-        return names.message(text, self.known_path)
+    @property
+    def _place(self) -> list[str]:
+        given = self.naming.flags._asdict().items()
+        return [word for name, it in given if it is not None for word in (f"--{name}", it)]
 
     def name_people(self) -> None:
         """From now on, messages name a memory by its user and agent."""
@@ -186,7 +184,7 @@ class Invocation:
         if summaries := sum(it["field"].endswith(".summary") for it in rehearsed["changes"]):
             how_much = "a part" if rehearsed.get("summaries") else "the text"
             what += f" and {how_much} of {count_of(summaries, 'summary')}"
-        self.confirm(question.format(what), f"delete {what}", self.memory.path)
+        self.confirm(question.format(what), f"would delete {what}", self.memory.path)
         return write(only=rehearsed.deleted, **writing)
 
     @contextmanager
@@ -207,7 +205,7 @@ class Invocation:
         yes: bool,
         write: Callable[..., Result],
         writing: WriteOptions,
-        describe: Callable[[Result], str],
+        describe: Callable[[Result], list[Deed]],
         even_if_unchanged: bool = True,
     ) -> Result | None:
         """Show what a write to one memory would do, and raise unless the person agrees to that."""
@@ -217,17 +215,19 @@ class Invocation:
             result = write(**{**writing, "dry_run": True})
         if not (result.changed or even_if_unchanged):
             return result
+        deeds = describe(result)
         if self.can_ask:
             say_moments(self.out, result)
-            self.out.show_doomed([], [*change_lines(result), ("bold", f"{describe(result)}.")])
-        self.confirm(question, f"change it ({describe(result)})", self.memory.path)
+            self.out.show_doomed([], [*change_lines(result), ("bold", f"It {would(deeds)}.")])
+        self.confirm(question, would(deeds), self.memory.path)
         return result
 
     def confirm(self, question: str, what: str, where: str) -> None:
+        """Raise unless the person agrees. `what` starts with "would"."""
         if not self.can_ask:
             raise InvalidError(
-                f"this would {what}, and there is no terminal to "
-                "ask. Add --yes, or see them with --dry-run.",
+                f"this {what}, and there is no terminal to ask. "
+                "Add --yes, or see them with --dry-run.",
                 where,
             )
         told = dict.fromkeys(self._rehearsed)
@@ -270,9 +270,13 @@ class Invocation:
         return (self.is_interactive or self.has_read_a_pipe) and sys.stderr.isatty()
 
     def _retold(self, message: str, is_error: bool) -> str:
+        names = self.on_stderr
         if self._has_many and not self.out.tells_a_person:
-            message = self.people.retold(message, is_error, self._names_people)
-        return self.advice(message, self.on_stderr)
+            from memcli._cli.people import NamesAmongMany
+
+            names = NamesAmongMany(self._place, self.people, self._names_people, is_error)
+        names.flags = self.flags
+        return names.message(message)
 
     def _home(self, breadth: Breadth, **options: Any) -> "Home":
         from memcli._api.home import Home

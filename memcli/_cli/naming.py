@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memcli import InvalidError, Notice
+from memcli._core.diagnostics import about
 from memcli._core.errors import Warn
 from memcli._disk import locate
 from memcli._disk.reach import Breadth, Reach, resolve
@@ -65,7 +66,7 @@ class Naming:
         message = f"{_FILE} is set, but does not narrow --all-files. Give --user, or unset it."
         if refuse:
             raise InvalidError(message, self.home)
-        self._warn(Notice("all_users", f"{self.home}: {message}"))
+        self._warn(Notice("all_users", about(self.home, message)))
 
     @property
     def _file_variable(self) -> str | None:

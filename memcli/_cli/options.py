@@ -5,7 +5,6 @@ options of that group's function on the command line, and that function's result
 """
 
 import inspect
-import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -195,7 +194,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         except MemcliError as error:
             run = given["run"]
             if isinstance(error, InvalidError) and error.path in (None, run.known_path):
-                error.cause = _with_flags(error.cause, [it.name for it in parameters])
+                run.flags = [parameter.name for parameter in parameters]
             raise typer.Exit(run.out.error(error)) from None
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
@@ -203,16 +202,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     expanded.__annotations__ = {}  # the signature has them, and typer would evaluate these anew
     expanded.__doc__ = command.__doc__
     return expanded
-
-
-def _with_flags(cause: str, names: list[str]) -> str:
-    """The library calls an argument `older_than`, where the person has typed --older-than."""
-
-    def flag(found: re.Match[str]) -> str:
-        name = found[1] or found[2]
-        return f"--{name.replace('_', '-')}" if name in names else found[0]
-
-    return re.sub(r"^(\w+)(?= is )|(?:the selector )?`(\w+)`", flag, cause)
 
 
 def once(name: str, given: list[T] | None) -> T | None:

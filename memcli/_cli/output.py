@@ -2,9 +2,8 @@
 
 import errno
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
@@ -12,9 +11,9 @@ from memcli import Fact, MemcliError, Notice, StorageError
 from memcli._cli.terminal import harmless, harmless_lines, has_colour
 from memcli._cli.wrapping import width_of, wrapped
 from memcli._core import codec
+from memcli._core.diagnostics import ArgumentName, Command, Renderer
 from memcli._core.facts import as_text
 from memcli._core.masking import with_masked_secrets
-from memcli._core.messages import shell_line
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
 _STYLES = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -28,23 +27,30 @@ FACT_HEADINGS = ("ID", "CATEGORY", "CONF", "CONTENT")
 COMMAND = "command"  # the style of a line that is never wrapped, so that it can be copied
 
 
-class Names:
-    """How a stream shows paths and commands. A pipe gets them as the library gives them."""
+class Names(Renderer):
+    """How a stream shows paths and commands. A pipe gets absolute paths, which a script needs.
 
-    def path(self, path: str) -> str:
-        return path
+    `place` has the options by which this run has named its memory.
+    """
 
-    def memory(self, path: str) -> str:
-        return path
+    def __init__(self, place: Sequence[str] = ()) -> None:
+        self._place = place
+        self.flags: Container[str] = ()  # the arguments that this command has a flag for
 
     def one_of_several(self, path: str) -> str:
         return path
 
-    def message(self, text: str, about: str | None) -> str:
-        return text
+    def argument(self, name: ArgumentName) -> str:
+        return f"--{name.name.replace('_', '-')}" if name.name in self.flags else name
 
-    def fix(self, line: str, about: str | None = None) -> str:
-        return line
+    def command(self, command: Command, memory: str | None) -> str:
+        """Let an advised command act on the memory that this run is about."""
+        if command.file or command.home or command.name == "files":
+            return command
+        return command.with_place(self.place_of(memory))
+
+    def place_of(self, memory: str | None) -> Sequence[str]:
+        return self._place
 
 
 class Output:
@@ -112,7 +118,7 @@ class Output:
         self._message("warning", notice.code, notice.message)
 
     def error(self, error: MemcliError) -> int:
-        self._message("error", error.code, str(error))
+        self._message("error", error.code, error.message)
         return error.exit_code
 
     def show_doomed(self, facts: list[Fact], others: Iterable[Line]) -> None:
@@ -150,15 +156,6 @@ class Output:
         except OSError:
             discard(stream)
             raise
-
-
-def with_options(text: str, options: Mapping[str, str | None]) -> str:
-    """Add the options that have a value to each advised command that names no place itself."""
-    words = [word for name, it in options.items() if it is not None for word in (f"--{name}", it)]
-    advised = r"(`memcli (?!files|import`)(?![^`]*--(?:file|home|user|agent|all-files)\b)[^`]*)`"
-    if not words:
-        return text
-    return re.sub(advised, lambda found: f"{found[1]} {shell_line(*words)}`", text)
 
 
 def is_closed_pipe(error: BaseException | None) -> bool:

@@ -1,11 +1,11 @@
 """Naming a memory as a person would: `ann@example.com/coder`."""
 
 import os
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from memcli._cli.output import with_options
+from memcli._cli.output import Names
 from memcli._disk import locate
 from memcli._disk.accounts import emails_by_folder, short_names
 from memcli._disk.locate import Located
@@ -16,7 +16,6 @@ class People:
 
     def __init__(self, home: str) -> None:
         self._home = home
-        self._about = re.compile(rf"({re.escape(home + os.sep)}\S*?memory\.json): ")
 
     @cached_property
     def _emails(self) -> dict[str, str]:
@@ -27,6 +26,9 @@ class People:
         with suppress(OSError):
             return short_names(locate.user_folders(self._home))
         return {}
+
+    def has_memory_at(self, path: str) -> bool:
+        return path.startswith(self._home + os.sep) and os.path.basename(path) == locate.FILE_NAME
 
     def whose(self, path: str) -> Located:
         parts = os.path.relpath(path, self._home).split(os.sep)
@@ -41,12 +43,21 @@ class People:
     def user_name(self, folder: str, email: str | None = None) -> str:
         return self._emails.get(folder) or email or self._names.get(folder, folder)
 
-    def retold(self, message: str, is_error: bool, by_name: bool) -> str:
-        """A message about one of many memories. Its advice has to name the file."""
-        if not (found := self._about.match(message)):
-            return message
-        rest = with_options(message[found.end() :], {"file": (path := found[1])})
-        if not by_name:
-            return f"{path}: {rest}"
-        name = self.name_of(path)
-        return f"{name} ({path}): {rest}" if is_error else f"{name}: {rest}"
+
+class NamesAmongMany(Names):
+    """For a pipe, in a run on many memories: each advised command has to name its file."""
+
+    def __init__(self, place: Sequence[str], people: People, by_name: bool, is_error: bool) -> None:
+        super().__init__(place)
+        self._people, self._by_name, self._is_error = people, by_name, is_error
+
+    def memory(self, path: str) -> str:
+        if not (self._by_name and self._people.has_memory_at(path)):
+            return path
+        name = self._people.name_of(path)
+        return f"{name} ({path})" if self._is_error else name
+
+    def place_of(self, memory: str | None) -> Sequence[str]:
+        if memory and self._people.has_memory_at(memory):
+            return ["--file", memory]
+        return super().place_of(memory)

@@ -15,6 +15,7 @@ from memcli._audit.decisions import Action, Decision
 from memcli._audit.service import Auditor, Case
 from memcli._cli import keys
 from memcli._cli.terminal import harmless, has_colour
+from memcli._core.diagnostics import Command, Message
 from memcli._core.facts import RawFact, as_text, id_of, is_pinned, source_of, text_of
 from memcli._core.fields import checked_text
 from memcli._core.messages import MASK, listed, shorten
@@ -172,7 +173,9 @@ class Review:
         table.add_row(*cells)
         self._console.print(table)
         if not actions:
-            self._say("Run `memcli repair` first, to give each fact an id of its own.")
+            self._say(
+                Message("Run {} first, to give each fact an id of its own.", Command("repair"))
+            )
         labels = [_LABELS.get(key) or f"[{key}]{_ACTIONS[key][1:]}" for key in actions]
         if case.section and "d" in actions:
             labels[1] += " those sentences" if case.code != "garbled" else " the garbling"

@@ -5,30 +5,33 @@ The library's messages and fixes have absolute paths, which is what a script nee
 
 import os
 import re
-import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import pairwise
 
 from memcli import MemcliError
 from memcli._cli.output import Names
 from memcli._cli.people import People
-from memcli._core.messages import shell_line
+from memcli._core.diagnostics import Command
 from memcli._disk import locate
 from memcli._disk.reach import Breadth, resolve
 
-_SHELL_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'"])+"""
-# What a message quotes, which is a stored text and stays as it is; or a command that it advises.
-_QUOTE_OR_ADVICE = r'("[^"]*")|(?<=`)(memcli [^`]*)(?=`)|(?<=: )(memcli forget .*)'
-_PLACES = {"--file", "--home", "--user", "--agent", "--all-files"}
 _OVER_ALL_AGENTS = ("forget", "prune", "trace")
 
 
 class ShortNames(Names):
     """With `by_user`, a memory in a home goes by its user and agent, and else by its path."""
 
-    def __init__(self, by_user: bool, home: Callable[[], str]) -> None:
+    def __init__(
+        self,
+        by_user: bool,
+        home: Callable[[], str],
+        own_memory: Callable[[], str | None] = lambda: None,
+        checked: Container[str] = (),
+    ) -> None:
+        """`own_memory` gives this run's, and `checked` has those that were given as arguments."""
+        super().__init__()
+        self._own_memory, self._checked = own_memory, checked
         self._by_user, self._home, self._people_in = by_user, home, cache(People)
 
     def path(self, path: str) -> str:
@@ -50,51 +53,25 @@ class ShortNames(Names):
             return f"{self.memory(path)} (the default agent; --all-files checks all)"
         return self.memory(path)
 
-    def message(self, text: str, about: str | None) -> str:
-        """`about` is the memory on which an advised command is to act."""
-        path, colon, rest = text.partition(": ")
-        if colon and os.path.isabs(path):
-            return f"{self.memory(path)}: {self.message(rest, about)}"
-        parts = []
-        for number, part in enumerate(re.split(_QUOTE_OR_ADVICE, text)):
-            if part and number % 4 == 0:
-                part = self._without_this_folder(part)
-            elif part and number % 4 > 1:
-                part = self.fix(part, about)
-                part = f"`{part}`" if number % 4 == 3 else part  # so that it is not wrapped
-            parts.append(part or "")
-        return "".join(parts)
+    def closing_line(self, line: str) -> str:
+        return f"`{line}`"  # so that it is not wrapped
 
-    def fix(self, line: str, about: str | None = None) -> str:
-        words = re.findall(_SHELL_WORD, line)
-        if " ".join(words) != line or "$(" in line:
-            return line
-        if words[0] != "memcli":
-            return " ".join(map(self._shell_path, words))
-        flags = words[: words.index("--")] if "--" in words else words
-        for at, (flag, word) in enumerate(pairwise(flags)):
-            if flag in ("--file", "--home") and os.path.isabs(path := shlex.split(word)[0]):
-                is_file = flag == "--file"
-                place = self._options_for(path, words[1]) if is_file else self._home_options(path)
-                return " ".join([*words[:at], *map(shell_line, place), *words[at + 2 :]])
-        # Advice to `import` is about a file that is no memory, so it says nothing of where to.
-        if words[1] == "import" or _PLACES.intersection(flags):
-            return line
-        if words[1] == "files":
-            place = self._home_options((about and locate.place_of(about)[0]) or self._home())
-        else:
-            place = self._options_for(about, words[1]) if about else []
-        return " ".join([line, *map(shell_line, place)])
+    def command(self, command: Command, memory: str | None) -> str:
+        if command.file and os.path.isabs(command.file):
+            return command.with_place(self._options_for(command.file, command.name))
+        if command.home:
+            return command.with_place(self._home_options(command.home))
+        if command.name == "files":
+            home = (memory and locate.place_of(memory)[0]) or self._home()
+            return command.with_place(self._home_options(home))
+        memory = memory if memory and self._is_a_memory(memory) else self._own_memory()
+        if command.file or not memory:
+            return command
+        return command.with_place(self._options_for(memory, command.name))
 
-    def _shell_path(self, word: str) -> str:
-        is_a_path = word.lstrip("'").startswith(os.sep)
-        return shell_line(self.path(shlex.split(word)[0])) if is_a_path else word
-
-    def _without_this_folder(self, text: str) -> str:
-        with suppress(OSError):
-            if (here := os.getcwd()) != os.path.dirname(here):
-                return re.sub(rf"(?<![^ (']){re.escape(here + os.sep)}(?=[\w.])", "", text)
-        return text
+    def _is_a_memory(self, path: str) -> bool:
+        """A message may also be about a home, an archive or an input."""
+        return os.path.isabs(path) and bool(path in self._checked or locate.place_of(path)[0])
 
     def _options_for(self, path: str, command: str) -> list[str]:
         would_widen = command in _OVER_ALL_AGENTS and _has_other_agents(path)

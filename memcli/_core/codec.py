@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
-from memcli._core.errors import DamageError, InvalidError, UnreadableError
+from memcli._core.errors import DamageError, InvalidError, UnreadableError, bad_argument
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 200
@@ -185,9 +185,9 @@ def adopt(value: Any, name: str) -> Any:
         try:
             copy = _adopt_slowly(value)
         except (TypeError, RecursionError) as error:
-            raise InvalidError(f"{name} is not plain JSON ({error}). Convert it first.") from None
+            raise bad_argument(name, f"is not plain JSON ({error}). Convert it first.") from None
     if is_too_deep(copy):
-        raise InvalidError(f"{name} is refused: {_TOO_DEEP}")
+        raise bad_argument(name, f"is refused: {_TOO_DEEP}")
     return copy
 
 

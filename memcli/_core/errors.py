@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from memcli._core.diagnostics import ArgumentName, Command, Message, about
+
 FOUND = 1  # the exit status of a check that has found something, which is no error
 NOT_SEARCHED = "not_searched"
 
@@ -14,13 +16,18 @@ class MemcliError(Exception):
     code = "internal"
     exit_code = 70
 
-    def __init__(self, cause: str, path: str | None = None) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.path = path
+    def __init__(self, problem: str, path: str | None = None, advice: str = "") -> None:
+        """`advice` is given apart where some callers need only the `problem`."""
+        super().__init__(problem)
+        self.problem, self.path = problem, path
+        self.cause: str = Message("{}. {}", problem, advice) if advice else problem
+
+    @property
+    def message(self) -> str:
+        return about(self.path, self.cause) if self.path else self.cause
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause}" if self.path else self.cause
+        return str(self.message)
 
 
 class InvalidError(MemcliError):
@@ -75,8 +82,9 @@ class DamageError(UnreadableError):
     def __init__(self, what: str, kind: str = "syntax", line: int = 1, column: int = 1) -> None:
         self.what, self.kind, self.line, self.column = what, kind, line, column
         self.flaw = f"line {line}, column {column}: {what}"
-        self.remedy = "repair --encoding NAME" if kind == "encoding" else "repair"
-        super().__init__(f"{self.flaw}. The file is untouched; run `memcli {self.remedy}`.")
+        options = ["--encoding", "NAME"] if kind == "encoding" else []
+        advice = Message("The file is untouched; run {}.", Command("repair", options=options))
+        super().__init__(self.flaw, advice=advice)
 
 
 class OtherFormatError(DamageError):
@@ -84,8 +92,13 @@ class OtherFormatError(DamageError):
 
     def __init__(self, form: str) -> None:
         super().__init__(f"it is {form}, and not a memory file", "other_format")
-        self.flaw = self.what
+        self.flaw = self.problem = self.what
         self.cause = f"{self.what}. It is untouched; `memcli import` reads it into a memory."
+
+
+def bad_argument(name: str, problem: str, advice: str = "") -> InvalidError:
+    """`problem` goes on from the argument's name: "is empty"."""
+    return InvalidError(Message("{} {}", ArgumentName(name, "{}"), problem), advice=advice)
 
 
 def bug(error: Exception, path: str | None = None) -> MemcliError:
@@ -103,7 +116,8 @@ class at:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.where and isinstance(error, MemcliError):
-            error.cause = f"{self.where}: {error.cause}"
+            error.problem = f"{self.where}: {error.problem}"
+            error.cause = f"{self.where}: {error.cause}"  # its names are the input's, and no flags
 
 
 class Notice(NamedTuple):
@@ -111,6 +125,9 @@ class Notice(NamedTuple):
 
     code: str
     message: str
+
+    def about(self, path: str) -> "Notice":
+        return Notice(self.code, about(path, self.message))
 
 
 Warn = Callable[[Notice], None]
@@ -124,6 +141,6 @@ def looking_in(path: str, warn: Warn) -> Iterator[None]:
     except FileNotFoundError:  # a temporary file has gone
         pass
     except OSError as error:
-        warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.strerror}"))
+        warn(Notice(NOT_SEARCHED, about(path, f"not searched: {error.strerror}")))
     except MemcliError as error:
-        warn(Notice(NOT_SEARCHED, f"{path}: not searched: {error.cause}"))
+        warn(Notice(NOT_SEARCHED, about(path, Message("not searched: {}", error.cause))))

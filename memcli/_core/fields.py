@@ -6,7 +6,8 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.codec import adopt, has_surrogate
-from memcli._core.errors import DamageError, InvalidError, UnreadableError
+from memcli._core.diagnostics import Command, Message
+from memcli._core.errors import DamageError, InvalidError, UnreadableError, bad_argument
 from memcli._core.facts import RawFact, normal_scope, number_in
 from memcli._core.messages import quoted
 from memcli._core.summaries.sections import COGNITIVE_STYLE
@@ -19,27 +20,27 @@ _LONG, _OUT_OF_PROPORTION, _MOST_FACTS = 1000, 50, 10
 
 def checked_text(value: Any, name: str, may_be_empty: bool = False) -> str:
     if not isinstance(value, str):
-        raise InvalidError(f"{name} is {quoted(repr(value))}. Give it as text.")
+        raise bad_argument(name, f"is {quoted(repr(value))}. Give it as text.")
     if has_surrogate(value):
-        raise InvalidError(f"{name} is not valid UTF-8. Convert it, for example with iconv.")
+        raise bad_argument(name, "is not valid UTF-8. Convert it, for example with iconv.")
     if len(value) > MAX_TEXT_BYTES // 4 and len(value.encode()) > MAX_TEXT_BYTES:
-        raise InvalidError(f"{name} is over the limit of 64 KiB. Shorten it, or split it up.")
+        raise bad_argument(name, "is over the limit of 64 KiB", "Shorten it, or split it up.")
     if not may_be_empty and not value.strip():
-        raise InvalidError(f"{name} is empty. Give it some text.")
+        raise bad_argument(name, "is empty", "Give it some text.")
     return value.strip()
 
 
 def checked_confidence(value: Any, name: str) -> float:
     number = number_in(value)
     if number is None or not 0 <= number <= 1:
-        raise InvalidError(f"{name} is {quoted(repr(value))}. Give a number from 0 to 1.")
+        raise bad_argument(name, f"is {quoted(repr(value))}", "Give a number from 0 to 1.")
     return number
 
 
 def checked_revision(value: Any, name: str) -> int | None:
     if value is not None and type(value) is not int:
         what = f"{quoted(repr(value))}, of type {type(value).__name__}"
-        raise InvalidError(f"{name} is {what}. Give it as a whole number, of type int.")
+        raise bad_argument(name, f"is {what}. Give it as a whole number, of type int.")
     return value
 
 
@@ -47,21 +48,22 @@ def checked_etag(value: Any) -> str | None:
     """An unset shell variable, or `jq`'s "null", must not look like a change by someone else."""
     etag = value.strip().strip('"').lower() if isinstance(value, str) else value
     if etag is not None and not (isinstance(etag, str) and etag not in ("", "null")):
-        raise InvalidError(
-            f"if_match is {quoted(repr(value))}. Give the etag from `memcli status`."
+        raise bad_argument(
+            "if_match",
+            Message("is {}. Give the etag from {}.", quoted(repr(value)), Command("status")),
         )
     return etag
 
 
 def checked_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool):
-        raise InvalidError(f"{name} is {quoted(repr(value))}. Give true or false.")
+        raise bad_argument(name, f"is {quoted(repr(value))}. Give true or false.")
     return value
 
 
 def _checked_metadata(value: Any, name: str) -> Any:
     if not isinstance(value, Mapping):
-        raise InvalidError(f"{name} is {quoted(repr(value))}. Give an object of keys and values.")
+        raise bad_argument(name, f"is {quoted(repr(value))}. Give an object of keys and values.")
     for key, item in value.items():
         checked_text(key, f"a key of {name}")
         if isinstance(item, str):

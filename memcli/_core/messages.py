@@ -1,4 +1,4 @@
-"""The one way in which a stored text, a list or a command gets into a message.
+"""The one way in which a stored text or a list gets into a message.
 
 Messages end up in logs and in CI's output, so a text is shortened, and its secrets are masked.
 """
@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from memcli._core.diagnostics import FilePath, Message, joined
 from memcli._core.facts import text_of
 from memcli._text.secret_signs import may_have_a_secret, names_a_secret
 
@@ -96,29 +97,6 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
-def memcli_line(
-    command: str, path: str, *arguments: str, options: Sequence[str] = (), one_line: bool = True
-) -> str:
-    flags = (*options, "--file", path)
-    may_be_an_option = any(argument.startswith("-") for argument in arguments)
-    words = (*flags, "--", *arguments) if may_be_an_option else (*arguments, *flags)
-    return f"memcli {command} {shell_line(*words, one_line=one_line)}"
-
-
-def shell_line(*words: str, one_line: bool = True) -> str:
-    """Quote words for a POSIX shell. Control characters are spelled out, so it can be pasted."""
-    return " ".join(_shell_word(word, one_line) for word in words)
-
-
-def _shell_word(word: str, one_line: bool) -> str:
-    import shlex
-
-    if (word if one_line else word.replace("\n", "").replace("\t", "")).isprintable():
-        return shlex.quote(word)
-    spelled = "".join(c if c.isprintable() and c != "\\" else _in_octal(c) for c in word)
-    return f'"$(printf %b {shlex.quote(spelled)})"'
-
-
-def _in_octal(char: str) -> str:
-    errors = "surrogateescape" if "\udc80" <= char <= "\udcff" else "replace"
-    return "".join(f"\\0{byte:03o}" for byte in char.encode(errors=errors))
+def listed_paths(paths: Sequence[str], most: int = 5) -> str:
+    shown = joined(", ", [FilePath(path) for path in paths[:most]])
+    return Message("{} and {} more", shown, f"{len(paths) - most:,}") if paths[most:] else shown

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, text_of
@@ -54,6 +55,10 @@ def sentence_notices(sentences: list[Sentence], document: Document) -> list[Noti
     ]
     if rest := sentences[_MOST_SENTENCES:]:
         messages.append(
-            f"{count_of(len(rest), 'more sentence')} of the summaries match. See `memcli summary`."
+            Message(
+                "{} of the summaries match. See {}.",
+                count_of(len(rest), "more sentence"),
+                Command("summary"),
+            )
         )
     return [Notice(SUMMARY_MATCHES, message) for message in messages]

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, TypedDict
 
 from memcli._core.codec import ExactNumber, adopt
+from memcli._core.diagnostics import ArgumentName, Message
 from memcli._core.errors import InvalidError
 from memcli._core.facts import (
     RawFact,
@@ -87,9 +88,20 @@ def build_selector(given: Mapping[str, Any], now: float) -> Selector:
     for name, value in given.items():
         # An unset shell variable must not select everything.
         if value == {} or (isinstance(value, str) and not fold(value)):
-            raise InvalidError(f"the selector `{name}` is empty. Give it a value, or leave it out.")
+            raise InvalidError(
+                Message(
+                    "{} is empty. Give it a value, or leave it out.",
+                    ArgumentName(name, "the selector `{}`"),
+                )
+            )
         if name in ("match", "word", "category", "source", "scope") and not isinstance(value, str):
-            raise InvalidError(f"the selector `{name}` is {value!r}. Give it as text.")
+            raise InvalidError(
+                Message(
+                    "{} is {}. Give it as text.",
+                    ArgumentName(name, "the selector `{}`"),
+                    f"{value!r}",
+                )
+            )
         if name in ("match", "word"):
             checked_text(value, f"the selector `{name}`")
     terms = {f"{name}:{fold(given[name])}" for name in ("category", "source") if name in given}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from memcli._core.errors import InvalidError
+from memcli._core.errors import InvalidError, bad_argument
 
 Duration = str | float | timedelta
 Moment = str | datetime | timedelta
@@ -47,9 +47,9 @@ def parse_duration(value: Duration, name: str) -> float:
         return float(value)
     if isinstance(value, str) and (found := re.fullmatch(_DURATION, value.strip().lower())):
         if value.strip().endswith("M"):
-            raise InvalidError(f"{name} is {value!r}. Give 30d for a month, or 1m for a minute.")
+            raise bad_argument(name, f"is {value!r}. Give 30d for a month, or 1m for a minute.")
         return min(float(found[1]) * _UNIT_SECONDS[found[2]], 1e10)
-    raise InvalidError(f"{name} is {value!r}. Give a duration such as 30s, 15m, 2h or 30d.")
+    raise bad_argument(name, f"is {value!r}. Give a duration such as 30s, 15m, 2h or 30d.")
 
 
 class Point(NamedTuple):
@@ -78,7 +78,7 @@ def local_time(seconds: float) -> str:
 def parse_moment(value: Moment, name: str, now: float) -> float:
     """Read a date, a time or an age. A bare number could be any, so it is refused."""
     if (moment := _moment(value, name, now)) is None:
-        raise InvalidError(f"{name} is {value!r}. Give {_FORMS}.")
+        raise bad_argument(name, f"is {value!r}. Give {_FORMS}.")
     return moment
 
 
@@ -93,7 +93,7 @@ def parse_point(value: When, name: str, now: float) -> Point:
     if isinstance(value, int):
         return Point(int(value))
     if (moment := _moment(value, name, now)) is None:
-        raise InvalidError(f"{name} is {value!r}. Give a revision, {_FORMS}.")
+        raise bad_argument(name, f"is {value!r}. Give a revision, {_FORMS}.")
     return Point(None, moment, isinstance(value, str) and bool(re.search(_TO_THE_SECOND, value)))
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     InvalidError,
@@ -64,7 +65,11 @@ def refuse_unknown_address(path: str, user: str) -> None:
         return
     if (users := accounts_in(home).users) and place.user not in users:
         raise NotFoundError(
-            f"deer-flow's database has no user {user}. Check the address: `memcli files` has all.",
+            Message(
+                "deer-flow's database has no user {}. Check the address: {} has all.",
+                user,
+                Command("files"),
+            ),
             home,
         )
 
@@ -97,8 +102,10 @@ def id_named(home: str, name: str, warn: Warn) -> str:
     user_id = found[0] if found else name
     if folders and not has_folder(home, user_id):
         nearest = listed(_nearest(home, name, folders))
-        message = f"the user {name} has no folder. Nearest: {nearest}. `memcli files` lists all."
-        warn(Notice("no_such_user", f"{home}: {message}"))
+        message = Message(
+            "the user {} has no folder. Nearest: {}. {} lists all.", name, nearest, Command("files")
+        )
+        warn(Notice("no_such_user", about(home, message)))
     return user_id
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memcli._core.codec import MAX_FILE_BYTES
+from memcli._core.diagnostics import Command, Message
 from memcli._core.errors import StorageError, UnreadableError
 from memcli._disk import systems
 from memcli._disk.systems import EXCHANGE, NO_REPLACE, patiently
@@ -26,8 +27,6 @@ MAX_HISTORY_BYTES = 4 * MAX_FILE_BYTES
 _CHUNK = 1 << 17  # it stays in the processor's cache while it is compared
 
 _NOT_A_FILE = "this is not a regular file. Name the memory.json itself."
-_TOO_LARGE = "it is over the limit of 256 MiB. Split it, for example with jq."
-_HISTORY_TOO_LARGE = "its history is over the limit of 1 GiB. `memcli sync` shortens it."
 _DENIED = "permission is denied. " + (
     "Check the owner and mode of the file and its folder"
     if _IS_POSIX
@@ -103,6 +102,14 @@ def most_bytes_of(path: str) -> int:
     return MAX_HISTORY_BYTES if _is_history(path) else MAX_FILE_BYTES
 
 
+def _too_large(path: str) -> UnreadableError:
+    if _is_history(path):
+        advice = Message("{} shortens it.", Command("sync"))
+        return UnreadableError("its history is over the limit of 1 GiB", advice=advice)
+    advice_on_memory = "Split it, for example with jq."
+    return UnreadableError("it is over the limit of 256 MiB", advice=advice_on_memory)
+
+
 def _is_history(path: str) -> bool:
     return path.replace(os.sep, "/").endswith(".memcli/history.jsonl")
 
@@ -120,7 +127,7 @@ def read(path: str, expected: bytes | None = None) -> File | None:
         if not stat.S_ISREG(found.st_mode):
             raise UnreadableError(_NOT_A_FILE)
         if found.st_size > MAX_FILE_BYTES and found.st_size > most_bytes_of(path):
-            raise UnreadableError(_HISTORY_TOO_LARGE if _is_history(path) else _TOO_LARGE)
+            raise _too_large(path)
         if expected is not None and len(expected) == found.st_size:
             if _goes_on_with(fd, expected):
                 return File(expected, found)

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from enum import Enum, auto
 
+from memcli._core.diagnostics import about, shell_line
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
-from memcli._core.messages import shell_line
 from memcli._disk import fs, host_config, ownership, systems
 
 INDEX_FOLDER, INDEX_NAME = ".retrieval", "memory-fts5.sqlite3"
@@ -56,7 +56,7 @@ def out_of_reach(home: str) -> list[Notice]:
         setting = _setting(home)
     except (MemcliError, OSError) as error:
         message = f"memcli cannot tell where the search index is: {error}"
-        return [Notice(NOT_SEARCHED, f"{home}: not searched: {message}")]
+        return [Notice(NOT_SEARCHED, about(home, f"not searched: {message}"))]
     index = os.path.normpath(_index_by_setting(home))
     if os.path.exists(index):
         return of_unknown_home(home)
@@ -65,14 +65,14 @@ def out_of_reach(home: str) -> list[Notice]:
             "deer-flow 2.2 has no search index in the usual place, and its config was not found. "
             "Name that in DEER_FLOW_CONFIG_PATH."
         )
-        return [Notice(NOT_SEARCHED, f"{home}: not searched: {message}")]
+        return [Notice(NOT_SEARCHED, about(home, f"not searched: {message}"))]
     if index.startswith(os.path.join(home, "")):
         return []
     message = (
         f"deer-flow's `{_SETTING}` puts its search index there, but this machine has none. "
         "Run this command on each machine of the gateway, or delete the index there."
     )
-    return [Notice(NOT_SEARCHED, f"{index}: not searched: {message}")]
+    return [Notice(NOT_SEARCHED, about(index, f"not searched: {message}"))]
 
 
 def note_setting(home: str, setting: str) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.errors import StorageError
 from memcli._disk import fs
 from memcli._disk.systems import patiently
@@ -36,21 +37,21 @@ class Obstacle(NamedTuple):
 
 def refuse(obstacles: Iterable[Obstacle]) -> None:
     for obstacle in obstacles:
-        raise StorageError(f"{obstacle.message}. Nothing was changed. See `memcli doctor`.")
+        raise StorageError(
+            Message("{}. Nothing was changed. See {}.", obstacle.message, Command("doctor"))
+        )
 
 
 def links_among(paths: Iterable[str], is_worth_keeping: bool = True) -> list[Obstacle]:
     """An obstacle for each link among places where memcli has to write."""
     found = []
-    for path in filter(os.path.islink, paths):
-        message = f"{path} is a link, and memcli does not write through it"
-        fix = [["rm", path]]
+    for path in map(FilePath, filter(os.path.islink, paths)):
+        fix, advice = [["rm", path]], "Remove the link"
         if is_worth_keeping and os.path.exists(path):
-            message += ". Put what it leads to in its place, and then remove the original"
-            copy = f"{path}.unlinked"
+            advice = "Put what it leads to in its place, and then remove the original"
+            copy = FilePath(f"{path}.unlinked")
             fix = [["test", "!", "-e", copy], ["cp", "-RLp", path, copy], *fix, ["mv", copy, path]]
-        else:
-            message += ". Remove the link"
+        message = Message("{} is a link, and memcli does not write through it. {}", path, advice)
         found.append(Obstacle("link", path, message, fix))
     return found
 

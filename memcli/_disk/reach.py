@@ -7,6 +7,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn
 from memcli._core.messages import listed
@@ -98,10 +99,14 @@ class Reach(NamedTuple):
         if not locate.may_exist(home):
             raise NotFoundError("there is no such folder. Check --home.", home)
         if self.user is not None and not self._has_user(self.user):
-            raise NotFoundError(f"there is no user {self.user}. `memcli files` lists them.", home)
+            raise NotFoundError(
+                Message("there is no user {}. {} lists them.", self.user, Command("files")), home
+            )
         if not self.has_agent(or_deleted):
             whose = "no user has an" if self.user is None else f"the user {self.user} has no"
-            raise NotFoundError(f"{whose} agent {self.agent}. `memcli files` lists them.", home)
+            raise NotFoundError(
+                Message("{} agent {}. {} lists them.", whose, self.agent, Command("files")), home
+            )
         if not (self.user or locate.is_home(home) or self._has_any_memory()):
             raise NotFoundError("it is no deer-flow home, and has no memory. Check --home.", home)
 
@@ -179,7 +184,7 @@ def _unnamed_user(reach: Reach, warn: Warn) -> str | None:
     with suppress(MemcliError):
         if accounts_in(home).users:
             message = "no user is named, so this is the user `default`, who has no account."
-            warn(Notice("default_user", f"{home}: {message} To name another, give --user."))
+            warn(Notice("default_user", about(home, f"{message} To name another, give --user.")))
     return id_named(home, DEFAULT_USER, warn)
 
 
@@ -189,7 +194,11 @@ def _only_account(home: str, accounts: dict[str, str], warn: Warn) -> str:
     if len(names) > 1:
         cause = f"no user is named, and there are several: {listed(sorted(names))}. Give --user."
         raise InvalidError(cause, home)
-    warn(Notice("only_account", f"{home}: no user is named, so this is {names[0]}, the only one."))
+    warn(
+        Notice(
+            "only_account", about(home, f"no user is named, so this is {names[0]}, the only one.")
+        )
+    )
     return next(iter(accounts.values()))
 
 
@@ -198,8 +207,13 @@ def _warn_of_unknown_agent(reach: Reach, warn: Warn) -> None:
         return
     with suppress(MemcliError):
         if not (os.path.isdir(os.path.dirname(reach.path)) or reach.has_agent(or_deleted=True)):
-            message = f"the user {reach.user} has no agent {reach.agent}. `memcli files` lists all."
-            warn(Notice("no_such_agent", f"{reach.home}: {message}"))
+            message = Message(
+                "the user {} has no agent {}. {} lists all.",
+                reach.user,
+                reach.agent,
+                Command("files"),
+            )
+            warn(Notice("no_such_agent", about(reach.home, message)))
 
 
 def _raise(error: OSError) -> None:

@@ -49,7 +49,7 @@ def imported_from(rows: Iterable[Mapping[str, Any]]) -> Imported:
         try:
             facts.append(_fact_in(row))
         except InvalidError as error:
-            refused.setdefault(error.cause.partition(". ")[0], []).append(quoted(str(row["id"])))
+            refused.setdefault(error.problem, []).append(quoted(str(row["id"])))
     notices = [
         Notice("left_out", f"left out {count_of(len(ids), 'record')}: {cause} ({listed(ids)})")
         for cause, ids in refused.items()

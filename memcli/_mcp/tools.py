@@ -198,8 +198,8 @@ class Tools:
         try:
             return store.write(unless_cancelled, {}, create=create).outcome
         except NotFoundError as error:
-            what = error.cause.partition(". ")[0]  # the advice after it is for a person's shell
-            raise RefusalError(f"{what}. `list_facts` shows the ids.") from None
+            # The error's own advice is for a person's shell.
+            raise RefusalError(f"{error.problem}. `list_facts` shows the ids.") from None
 
     def _written(self, status: str, outcome: Outcome, fact_id: object) -> Written:
         fact = next((it for it in _public(outcome.change.document) if id_of(it) == fact_id), None)

@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from memcli._core.diagnostics import Command, FilePath, Message, joined
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, is_pinned
-from memcli._core.messages import count_of, listed, memcli_line
+from memcli._core.messages import count_of, listed
 from memcli._preview import Reason
 from memcli._preview.host import Host
 from memcli._preview.injection import injected, shown_confidence
@@ -36,23 +37,30 @@ def advice_on(new: list[RawFact], document: Document, host: Host, path: str) -> 
     if omitted:
         names = listed([id_of(fact) for fact, _ in omitted])
         advice = _way_in(*omitted[0], document, host, path)
-        yield Notice("not_in_prompt", f"{names} will not reach deer-flow's prompt: {advice}")
-    if going := [id_of(f) for f in weakest if id_of(f) in ids and not is_pinned(f)]:
-        message = (
-            f"deer-flow will evict {listed(going)} next: it keeps {host.settings.max_facts:,} "
-            f"facts, and memory has {total:,}. To keep it, run {_update(going[0], '--pin', path)}."
+        yield Notice(
+            "not_in_prompt", Message("{} will not reach deer-flow's prompt: {}", names, advice)
         )
+    if going := [id_of(f) for f in weakest if id_of(f) in ids and not is_pinned(f)]:
+        what = (
+            f"deer-flow will evict {listed(going)} next: it keeps {host.settings.max_facts:,} "
+            f"facts, and memory has {total:,}"
+        )
+        pinning = Command("update", going[0], options=["--pin"], file=path)
+        message = Message("{}. To keep it, run {}.", what, pinning)
         yield Notice("evicted_next", message)
 
 
 def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path: str) -> str:
     """Why the fact is left out, and each remedy that works when it is tried on a copy."""
-    config, fact_id = host.config or "deer-flow's config.yaml", id_of(fact)
+    config, fact_id = (
+        FilePath(host.config) if host.config else "deer-flow's config.yaml",
+        id_of(fact),
+    )
     if not host.settings.memory_enabled:
         return "memory_enabled is false. Set it to true in the agent's own config.yaml."
     if reason not in _BUDGETS:
         key = "injection_enabled" if host.settings.enabled else "enabled"
-        return f"memory.{key} is false. Set it to true in {config}."
+        return Message("memory.{} is false. Set it to true in {}.", key, config)
     key, most = _BUDGETS[reason]
     budget = getattr(host.settings, key)
 
@@ -60,16 +68,20 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
         settings = host.settings._replace(**{key: tokens})  # type: ignore[arg-type]
         return fact_id in map(id_of, host._replace(settings=settings).injection(candidate).included)
 
-    remedies = []
+    remedies: list[str] = []
     surer = [{**e, "confidence": 1.0} if id_of(e) == fact_id else e for e in entries_of(document)]
     if shown_confidence(fact) < 1 and gets_in({**document, "facts": surer}):
-        remedies.append(f"run {_update(fact_id, '--confidence 1', path)}")
+        update = Command("update", fact_id, options=["--confidence", "1"], file=path)
+        remedies.append(Message("run {}", update))
     elif gets_in({"facts": entries_of(document)}):
         sizes = {name: host.count(it) for name, it in injected(document, host.settings).items()}
         longest = max(sizes, key=sizes.__getitem__)
         remedies.append(
-            f"shorten the summaries, which take {count_of(sum(sizes.values()), 'token')} "
-            f"(`{memcli_line('summary', path, longest)}` shows the longest)"
+            Message(
+                "shorten the summaries, which take {} ({} shows the longest)",
+                count_of(sum(sizes.values()), "token"),
+                Command("summary", longest, file=path),
+            )
         )
     elif gets_in({**document, "facts": [fact]}):
         remedies.append("delete facts that rank above it")
@@ -77,11 +89,7 @@ def _way_in(fact: RawFact, reason: Reason, document: Document, host: Host, path:
         remedies.append("shorten it")
     larger = range(budget // 100 * 100 + 100, most + 1, 100)
     if enough := larger[bisect_left(larger, True, key=lambda size: gets_in(document, size)) :]:
-        remedies.append(f"set {key} to {enough[0]} in {config}")
+        remedies.append(Message("set {} to {} in {}", key, enough[0], config))
     how = "by estimate, " if host.settings.token_counting == "char" else ""
     cause = f"{how}the budget of {budget:,} tokens runs out before it"
-    return f"{cause}. To get it in, {', or '.join(remedies)}."
-
-
-def _update(fact_id: str, flags: str, path: str) -> str:
-    return f"`{memcli_line('update', path, fact_id, options=flags.split())}`"
+    return Message("{}. To get it in, {}.", cause, joined(", or ", remedies))

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from memcli._core.changes.expiry import next_expiry
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import MemcliError, Notice
 from memcli._core.facts import RawFact, id_of
 from memcli._core.flaws import flaws_in, servable
 from memcli._core.host_facts import filed_as_in_2_1
-from memcli._core.messages import memcli_line
 from memcli._core.summaries.sections import COGNITIVE_STYLE, summaries_of
 from memcli._disk import host_config, locate
 from memcli._disk.detect import JSON_MARKER
@@ -147,5 +147,5 @@ def _warn_if_read_otherwise(store: Store, disk: DiskState, document: Document, h
             cause = "deer-flow still sees a fact that has expired"
     else:
         return
-    advice = f"Run `{memcli_line(command, store.path)}`."
-    store.warn(Notice("host_differs", f"{cause}. {advice}"))
+    advice = Message("Run {}.", Command(command, file=store.path))
+    store.warn(Notice("host_differs", Message("{}. {}", cause, advice)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from memcli._core.errors import InvalidError
+from memcli._core.errors import InvalidError, bad_argument
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact, id_of, number_in
 from memcli._core.host_facts import filed_as_in_2_1, stored_text
 from memcli._core.messages import shorten
@@ -135,7 +135,7 @@ def checked_setting(key: str, value: Any, name: str) -> Any:
         wanted = "a list"
     else:
         return str(value)
-    raise InvalidError(f"{name} is {shorten(repr(value))}. Give {wanted}.")
+    raise bad_argument(name, f"is {shorten(repr(value))}. Give {wanted}.")
 
 
 def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:

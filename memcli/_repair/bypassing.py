@@ -6,12 +6,12 @@
 import os
 from collections.abc import Iterator
 
+from memcli._core.diagnostics import shell_line
 from memcli._core.document import Document
 from memcli._core.facts import conversation_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import ACTOR, START
-from memcli._core.messages import shell_line
 from memcli._core.summaries.sections import changed_sections, updated_at
 from memcli._core.times import local_time, parse_time
 from memcli._disk import host_config, locate

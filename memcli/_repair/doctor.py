@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from memcli._core.changes.change import State
 from memcli._core.changes.duplicates import duplicate_groups
+from memcli._core.diagnostics import Command, FilePath, Placeholder, ShellCommand
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import DamageError, MemcliError, Notice, OtherFormatError, looking_in
 from memcli._core.facts import id_of
@@ -14,7 +15,7 @@ from memcli._core.flaws import flaws_in
 from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstone import is_holding
 from memcli._core.lines import LineFinder
-from memcli._core.messages import count_of, listed, memcli_line, secrets_of, shell_line
+from memcli._core.messages import count_of, listed, secrets_of
 from memcli._core.summaries.mending import mend
 from memcli._core.summaries.removals import is_a_persons_removal, removals
 from memcli._core.summaries.sections import summaries_of
@@ -70,7 +71,9 @@ class _Doctor:
             yield problem("history_damaged", notice.message, self._fix("sync"))
         if disk.reading.access is None and not disk.is_in_step:  # on the folder, the manifest
             message = "the file is gone, though history has what it held"
-            yield problem("missing_file", message, self._fix(f"undo --to {disk.revision}"))
+            yield problem(
+                "missing_file", message, self._fix("undo", options=["--to", str(disk.revision)])
+            )
         if document is None:
             return
         if outdated := disk.layout.in_the_way_of_migration():
@@ -117,7 +120,7 @@ class _Doctor:
         except DamageError as refusal:
             # A shell refuses the placeholder: only a person can know the encoding.
             advice = "Put its name for <NAME>, and check the texts with --dry-run first"
-            fix = self._fix("repair --encoding <NAME>")
+            fix = self._fix("repair", options=["--encoding", Placeholder("<NAME>")])
             return _about(refusal, fix, f"{refusal.flaw}. {advice}")
         texts = (raw.decode(errors="replace") for raw in self.disk.reading.originals())
         if versions := next(filter(None, map(versions_in, texts)), None):
@@ -125,25 +128,27 @@ class _Doctor:
             damage = DamageError(what, "conflict_markers", versions.line)
         if found.is_memory or self.disk.history:
             return _about(damage, self._fix("repair"))
-        set_aside = shell_line("mv", "-n", self.disk.path, f"{self.disk.path}.unreadable")
+        set_aside = _setting_aside(self.disk.path)
         advice = "Nothing in it looks like memory: check the path, or set it aside and start anew"
-        return _about(damage, f"{set_aside} && {self._fix('snapshot')}", f"{damage.flaw}. {advice}")
+        return _about(
+            damage, ShellCommand(set_aside, self._fix("snapshot")), f"{damage.flaw}. {advice}"
+        )
 
     def _other_format(self, damage: OtherFormatError) -> Problem:
         if found := re.fullmatch(r"(.*[/\\]agents[/\\][^/\\]+[/\\])facts[/\\].*\.md", self.path):
             message = "it is one fact's file, which can be checked only with its agent's others"
             agent = Bucket.at(found[1] + FILE_NAME).address
-            return problem(damage.kind, message, memcli_line("doctor", agent))
+            return problem(damage.kind, message, Command("doctor", file=agent))
         memory = f"{os.path.splitext(self.path)[0]}.imported.json"
         message = f"{damage.what}. It is not checked, and `import` reads it into a memory"
-        return problem(damage.kind, message, memcli_line("import", memory, self.path))
+        return problem(damage.kind, message, Command("import", self.path, file=memory))
 
     def _history_fix(self) -> str:
         history = self.disk.layout.sidecar.history
         if isinstance(self.disk.history_error, PermissionError):
-            return shell_line("chmod", "-R", "u+rwX", self.disk.layout.sidecar.folder)
+            return ShellCommand(["chmod", "-R", "u+rwX", FilePath(self.disk.layout.sidecar.folder)])
         if isinstance(self.disk.history_error, OSError):
-            return shell_line("mv", "-n", history, f"{history}.unreadable")
+            return ShellCommand(_setting_aside(history))
         return self._fix("repair")
 
     def _overruled(self, skipped: Sequence[Skip]) -> Iterator[Problem]:
@@ -192,7 +197,7 @@ class _Doctor:
                 f"the old wording of {fact_id}" if correction else f"{fact_id}, which was deleted"
             )
             command, options = ("update", ["--summaries"]) if correction else ("delete", [])
-            line = memcli_line(command, self.path, fact_id, options=options)
+            line = Command(command, fact_id, options=options, file=self.path)
             message = f"the summary {section} repeats {what}"
             yield problem("in_summary", message, line, id=fact_id)
 
@@ -217,11 +222,15 @@ class _Doctor:
             )
             if more := sorted(set(host.excess(document, spares_pins=True)).difference(ids)):
                 message += f". To make room for pinned facts, the fix also deletes {listed(more)}"
-            fix = self._fix(f"repair --max-facts {limit}")
+            fix = self._fix("repair", options=["--max-facts", str(limit)])
             yield problem("too_many_facts", message, fix, ids=ids)
 
-    def _fix(self, command: str, *arguments: str) -> str:
-        return memcli_line(command, self.path, *arguments)
+    def _fix(self, command: str, *arguments: str, options: Sequence[str] = ()) -> Command:
+        return Command(command, *arguments, options=options, file=self.path)
+
+
+def _setting_aside(path: str) -> list[str]:
+    return ["mv", "-n", FilePath(path), FilePath(f"{path}.unreadable")]
 
 
 def _about(damage: DamageError, fix: str, message: str | None = None) -> Problem:

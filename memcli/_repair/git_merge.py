@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change
+from memcli._core.diagnostics import Command, Message, Renderer
 from memcli._core.document import Document, as_document, is_newer_version
 from memcli._core.errors import DamageError, MemcliError, NotFoundError, UnreadableError, Warn
 from memcli._core.facts import revision_of
@@ -23,6 +24,13 @@ class _Side(NamedTuple):
     path: str
     file: fs.File
     document: Document | None  # None: the file is empty
+
+
+class _InGit(Renderer):
+    """A merge leaves no history of memcli's, so what that would show is in git's."""
+
+    def command(self, command: Command, memory: str | None) -> str:
+        return "git log" if command.name == "log" else command
 
 
 def git_merge(
@@ -58,7 +66,7 @@ def git_merge(
     outcome, revision = outcome_of(state, Change("git-merge", document, skipped)), state.revision
     others = [skip for skip in skipped if skip["reason"] != "conflict"]
     for notice in (*notices, *skip_notices(others, document)):
-        on_warning(notice._replace(message=notice.message.replace("memcli log", "git log")))
+        on_warning(notice._replace(message=_InGit().message(notice.message)))
     if outcome.changed and not dry_run:
         _write(own, document := restamped(document, own.document, other.document))
         revision = revision_of(document)
@@ -74,7 +82,9 @@ def _side(name: str, given: StrPath) -> _Side:
     except OSError as error:
         raise _about(name, path, fs.explain(error)) from error
     except DamageError as damage:
-        cause = f"{damage.flaw}. Run `memcli repair` on that branch, commit, and merge again."
+        cause = Message(
+            "{}. Run {} on that branch, commit, and merge again.", damage.flaw, Command("repair")
+        )
         raise _about(name, path, UnreadableError(cause)) from None
     except MemcliError as error:
         raise _about(name, path, error) from None

@@ -5,11 +5,11 @@ import stat
 import time
 from collections.abc import Iterator
 
+from memcli._core.diagnostics import Command, FilePath, Message, ShellCommand
 from memcli._core.document import entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
 from memcli._core.history.timeline import ACTOR, START
-from memcli._core.messages import memcli_line, shell_line
 from memcli._disk import accounts, fs, locate, ownership
 from memcli._disk.ownership import names_in
 from memcli._repair import Problem, problem
@@ -27,11 +27,13 @@ def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
     layout = disk.layout
     obstacles = [*layout.obstacles(), *disk.reading.obstacles()]
     for obstacle in obstacles + ownership.links_among(layout.copies()):
-        fix = " && ".join(shell_line(*command) for command in obstacle.fix)
+        fix = ShellCommand(*obstacle.fix)
         yield problem(obstacle.code, obstacle.message, fix)
     if journal := layout.unfinished_journal():
-        message = f"{journal} is left from a commit that has yet to be finished or rolled back"
-        yield problem("unfinished_commit", message, memcli_line("sync", path))
+        message = Message(
+            "{} is left from a commit that has yet to be finished or rolled back", FilePath(journal)
+        )
+        yield problem("unfinished_commit", message, Command("sync", file=path))
     folder, _, name = disk.path.rpartition(os.sep)
     beside, sidecar = names_in(folder or os.sep), disk.layout.sidecar
     stem = f"{name.partition('.')[0]}."
@@ -51,25 +53,30 @@ def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
             accesses[other] = fs.Access.of(status)
     for other, access in accesses.items():
         if command := _to_make_writable(access, owner):
-            message = f"the owner cannot write {other}"
-            yield problem("not_writable", message, shell_line(*command, other))
+            message = Message("the owner cannot write {}", FilePath(other))
+            yield problem("not_writable", message, ShellCommand([*command, FilePath(other)]))
 
     if found := moved_history.find(disk):
-        message = f"it was moved, and its history and holds were left in {found.sidecar.folder}"
-        yield problem("stranded_sidecar", message, memcli_line("repair", path))
+        message = Message(
+            "it was moved, and its history and holds were left in {}",
+            FilePath(found.sidecar.folder),
+        )
+        yield problem("stranded_sidecar", message, Command("repair", file=path))
 
     for other in ours:
         if ownership.is_unfinished_save(os.path.basename(other), name):
-            yield _leftover(other, shell_line("rm", "-f", other))
+            yield _leftover(other, ShellCommand(["rm", "-f", FilePath(other)]))
     staged = [sidecar.path_of(n) for n in sidecar.names() if companions and n.endswith(".tmp")]
     for other in filter(_is_abandoned, [*staged, *disk.layout.leftovers()]):
-        yield _leftover(other, memcli_line("sync", path))
+        yield _leftover(other, Command("sync", file=path))
     if (disk.history and disk.history.head["erasing"]) or layout.is_purge_owed():
-        yield problem("erasure_unfinished", "a forget was interrupted", memcli_line("sync", path))
+        yield problem("erasure_unfinished", "a forget was interrupted", Command("sync", file=path))
 
 
 def _leftover(path: str, fix: str) -> Problem:
-    return problem("temporary_file", f"{path} is left from an interrupted write", fix)
+    return problem(
+        "temporary_file", Message("{} is left from an interrupted write", FilePath(path)), fix
+    )
 
 
 def _is_abandoned(path: str) -> bool:
@@ -129,5 +136,7 @@ def _problem(code: str, what: str, folder: str) -> Problem:
     advice = (
         "If the name is mistyped, `export` its facts to the right one, and set the folder aside"
     )
-    fix = shell_line("mv", "-n", folder, os.path.join(parent, f".{name}.set-aside"))
+    fix = ShellCommand(
+        ["mv", "-n", FilePath(folder), FilePath(os.path.join(parent, f".{name}.set-aside"))]
+    )
     return problem(code, f"{what}. {advice}", fix)

@@ -8,7 +8,12 @@ from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.document import as_document, empty_document
 from memcli._core.embeddings import split_off
-from memcli._core.errors import DamageError, InvalidError, OtherFormatError, UnreadableError
+from memcli._core.errors import (
+    DamageError,
+    OtherFormatError,
+    UnreadableError,
+    bad_argument,
+)
 from memcli._disk import git
 from memcli._disk.layout import StartOverError
 from memcli._preview.host import Host
@@ -28,7 +33,7 @@ _MOST_LINES_TO_ALIGN = 3000
 
 def repair(store: Store, encoding: str | None, max_facts: int | None, options: Options) -> Result:
     if not (max_facts is None or (type(max_facts) is int and max_facts >= 0)):
-        raise InvalidError(f"max_facts is {max_facts!r}. Give a whole number, such as 100.")
+        raise bad_argument("max_facts", f"is {max_facts!r}. Give a whole number, such as 100.")
     with store.explain_errors():
         limit = None if max_facts is None else host_of_memory(store, {}, {"max_facts": max_facts})
         job = _Repair(store, encoding, limit, dry=bool(options.get("dry_run")))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import State
+from memcli._core.diagnostics import FilePath, Message
 from memcli._core.document import Document, as_document
 from memcli._core.embeddings import split_off
 from memcli._core.erasure.copies import age_of
@@ -146,7 +147,7 @@ class SidecarCleanup:
             return None
         moment = state.time[:19].replace(":", "").replace("-", "")
         path = self._sidecar.keep(f"{kind}-{moment}-{state.random_hex(4)}", clean, self.access)
-        warn(Notice("kept", f"the {kind} file is kept as {path}"))
+        warn(Notice("kept", Message("the {} file is kept as {}", kind, FilePath(path))))
         return path
 
     def take_over(self, ledger: Ledger, forgets: list[Record]) -> None:
@@ -257,4 +258,9 @@ class SidecarCleanup:
 
 def _tell_removed(paths: list[str], warn: Warn) -> None:
     for path in paths:
-        warn(Notice("not_kept", f"removed {path}: it may have had the forgotten text"))
+        warn(
+            Notice(
+                "not_kept",
+                Message("removed {}: it may have had the forgotten text", FilePath(path)),
+            )
+        )

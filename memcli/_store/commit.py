@@ -7,6 +7,7 @@ from typing import NamedTuple
 from memcli._core.changes.change import Recording, with_confirmations
 from memcli._core.changes.expiry import expired_on_arrival
 from memcli._core.changes.screening import screened
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
@@ -84,15 +85,15 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
 
 
 @contextmanager
-def after_commit(warn: Warn, what: str = "tidying", command: str = "sync") -> Iterator[None]:
+def after_commit(warn: Warn, what: str = "tidying", fix: Command | None = None) -> Iterator[None]:
     """Turn errors into warnings. An error would say that the change was not made (promise 2)."""
     try:
         yield
     except Exception as error:
         cause = str(error) or type(error).__name__
         message = f"the change is saved, but {what} after it failed ({cause})."
-        advice = "Run this again" if what == "restoring" else f"Run `memcli {command}`"
-        _tell(warn, Notice(f"{what}_unfinished", f"{message} {advice} to finish."))
+        again = "this again" if what == "restoring" else fix or Command("sync")
+        _tell(warn, Notice(f"{what}_unfinished", Message("{} Run {} to finish.", message, again)))
 
 
 def _tell(warn: Warn, notice: Notice) -> None:

@@ -8,6 +8,7 @@ from memcli._core.changes import expectations
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected
 from memcli._core.changes.expiry import expire
+from memcli._core.diagnostics import Command, Message
 from memcli._core.errors import ConflictError, DamageError, NotFoundError
 from memcli._core.facts import id_of
 from memcli._core.history.delta import Delta
@@ -123,8 +124,11 @@ class Request(NamedTuple):
         # The outside write is the very change that is asked for, so it cannot be taken in first.
         if self.expected.has_only_a_number:
             raise ConflictError(
-                "another program has changed it, so no revision can be checked. "
-                "State the etag from `memcli status` instead."
+                Message(
+                    "another program has changed it, so no revision can be checked. State the etag "
+                    "from {} instead.",
+                    Command("status"),
+                )
             )
         self.expected.check_revision(disk.revision if disk.history else step.state.revision, ())
         self.expected.check_etag(_as_shown(disk, step).document)
@@ -145,4 +149,6 @@ def unchanged(state: State) -> Change:
 
 
 def missing_file() -> NotFoundError:
-    return NotFoundError("there is no such file. Check the path; `memcli add TEXT` creates one.")
+    return NotFoundError(
+        Message("there is no such file. Check the path; {} creates one.", Command("add", "TEXT"))
+    )

@@ -12,6 +12,7 @@ from typing import TypeVar
 from memcli._core.changes.change import Change, Plan, State
 from memcli._core.changes.expectations import Expected, with_stored_numbers
 from memcli._core.changes.expiry import expire, next_expiry
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, stamp_of
 from memcli._core.errors import (
     BusyError,
@@ -92,7 +93,7 @@ class Store:
         return agent == DEFAULT_AGENT and (self.reach is None or self.reach.shared_summaries)
 
     def warn(self, notice: Notice) -> None:
-        self.on_warning(notice._replace(message=f"{self.path}: {notice.message}"))
+        self.on_warning(notice.about(self.path))
 
     @contextmanager
     def explain_errors(self) -> Iterator[None]:
@@ -137,8 +138,11 @@ class Store:
         """Raise if the memory has to exist, and does not."""
         if self.must_exist and not (disk.exists and disk.layout.has_folder()):
             if disk.history and not disk.is_in_step:
-                advice = f"`memcli undo --to {disk.revision}` brings it back from its history"
-                raise NotFoundError(f"there is no such file. Check the path; {advice}.")
+                advice = Message(
+                    "{} brings it back from its history",
+                    Command("undo", options=["--to", str(disk.revision)]),
+                )
+                raise NotFoundError(Message("there is no such file. Check the path; {}.", advice))
             raise missing_file()
 
     def view(self, disk: DiskState) -> State:
@@ -317,7 +321,7 @@ class Store:
     def _warn_of_disk_state(self, disk: DiskState) -> None:
         if error := disk.history_error:
             message = f"its history is unreadable ({error}), so this is the file as it is"
-            self.warn(Notice("history_damaged", f"{message}. Run `memcli doctor`."))
+            self.warn(Notice("history_damaged", Message("{}. Run {}.", message, Command("doctor"))))
         for notice in disk.joined.notices if disk.joined else ():
             self.warn(notice._replace(code="history_damaged"))
         if disk.reading.is_empty and disk.is_in_step:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from memcli._core.diagnostics import Message
 from memcli._core.document import Document
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.history.mentions import STILL_MENTIONED
 from memcli._core.history.texts import Test
-from memcli._core.messages import listed
+from memcli._core.messages import listed_paths
 from memcli._core.spellings import readings_of
 from memcli._disk import fs, index_place, locate
 from memcli._disk.folder.bucket import Bucket
@@ -122,8 +123,9 @@ def _has_it_in_a_comment(sought: Sought, path: str) -> bool:
 
 def _warn_of_bytes(paths: list[str], sought: Sought, warn: Warn) -> None:
     if paths:
-        message = (
-            f"an erased text is still in the bytes of {listed(paths, 20)}, where memcli does not "
-            "erase it. Edit or remove what is yours; `trace` shows the words around it."
+        message = Message(
+            "an erased text is still in the bytes of {}, where memcli does not erase it. "
+            "Edit or remove what is yours; `trace` shows the words around it.",
+            listed_paths(paths, 20),
         )
         warn(Notice(sought.code, message))

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import filterfalse
 
 from memcli._core import codec
+from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
 from memcli._core.fields import checked_text
@@ -62,7 +63,7 @@ def behind_links(disk: DiskState, warn: Warn) -> list[str]:
     links = [obstacle.path for obstacle in obstacles if obstacle.code == "link"]
     links += filter(os.path.islink, disk.layout.copies())
     for folder in filter(os.path.isdir, links):
-        warn(Notice(NOT_SEARCHED, f"{folder}: not searched: it is a link to a folder"))
+        warn(Notice(NOT_SEARCHED, about(folder, "not searched: it is a link to a folder")))
     return list(filter(os.path.isfile, links))
 
 
@@ -181,7 +182,7 @@ class Tracer:
                 f"in {count_of(len(others), 'place')} the text has other accents. "
                 "`forget` erases those only if it is given that spelling."
             )
-            self._warn(Notice("other_accents", f"{path}: {message}"))
+            self._warn(Notice("other_accents", about(path, message)))
 
     def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
         """The search index, the home's other files and the conversations, within the `reach`."""
@@ -228,8 +229,10 @@ class Tracer:
 
     def _conversations(self, reach: Reach) -> Iterator[Trace]:
         if not os.path.lexists(database := locate.database_in(reach.home)):
-            message = f"there is no {database}, so deer-flow's conversations were not searched"
-            self._warn(Notice("no_conversations", f"{reach.home}: {message}"))
+            message = Message(
+                "there is no {}, so deer-flow's conversations were not searched", FilePath(database)
+            )
+            self._warn(Notice("no_conversations", about(reach.home, message)))
             return
         threads, needle = [], self._needle
         sample = partial(excerpt, needle) if needle else everything.words_in

@@ -12,6 +12,7 @@ from memcli._cli.main import FAMILIES
 from memcli._cli.overview import JOBS
 from memcli._cli.short_names import ShortNames
 from memcli._cli.wrapping import wrapped
+from memcli._core.diagnostics import Command
 from tests.home.deployment import ANN, BOB, database, put
 from tests.support import FIXTURES, Terminal, fact, texts
 
@@ -78,7 +79,7 @@ def test_advice_runs_as_it_is_printed(cli):
 def test_a_stored_text_is_not_taken_for_a_path_or_for_advice(tmp_path):
     names, text = ShortNames(True, str), f"see {tmp_path}/a, --file {tmp_path}/m or `memcli log`"
     assert names.message(f'it says "{text}"', "m.json") == f'it says "{text}"'
-    line = shlex.join(["memcli", "summary", "topOfMind", text, "--file", f"{tmp_path}/m"])
+    line = Command("summary", "topOfMind", text, file=f"{tmp_path}/m")
     assert shlex.split(names.fix(line))[3:] == [text, "--file", "m"]
 
 

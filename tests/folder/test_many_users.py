@@ -117,6 +117,6 @@ def test_rows_that_could_not_follow_are_told_of_and_a_sync_mends_them(many, noti
         patch.setattr(index, "_delete", fail)
         Home(many, workers=1, on_warning=notices.append).delete(word="gout")
     assert set(codes(notices)) == {"tidying_unfinished"}
-    assert "`memcli sync --all-files`" in notices[0].message
+    assert f"`memcli sync --all-files --home {many}`" in notices[0].message
     Home(many).sync()
     assert indexed(many) == ["Likes tea"] * len(USERS)

@@ -192,7 +192,7 @@ def test_undoing_the_delete_ends_the_hold(memory):
 def test_the_release_command(cli, memory, path):
     revision = cli("forget", "--match", "dog", "--yes", "--json").json["revision"]
     before = load(path)
-    assert "have ended" in cli("release", revision, "--dry-run").err
+    assert "would end the holds" in cli("release", revision, "--dry-run").err
     assert (load(path), len(memory.status()["holds"])) == (before, 1)
     assert cli("release", revision, "--if-revision", "9").code == 4
     assert cli("release", "9").code == 3

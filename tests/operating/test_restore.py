@@ -221,7 +221,10 @@ def test_a_move_takes_history_holds_marks_and_mode(cli, layout, home, ann, coder
     os.chmod(ann.path, 0o600)
     quiet(home).backup(archive)
     options = "restore", archive, "--home", new, "--user", "ann@example.com"
-    assert "ann@example.com/coder: 1 fact, with history" in cli(*options, "--dry-run").out
+    assert (
+        "ann@example.com/coder: would bring back 1 fact, with history"
+        in cli(*options, "--dry-run").out
+    )
     assert not new.exists()
     ran = cli(*options, "--yes", "--json")
     assert (ran.code, warnings_of(ran)) == (0, ["agent_folder_created"])

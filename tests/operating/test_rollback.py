@@ -218,7 +218,7 @@ def test_it_asks_once_and_names_people(home, since, ann, coder):
         learns(Adapter(memory), "junk", "Junk")
     terminal = Terminal("undo", "--all-files", "--actor", "deer-flow", "--since", "1h")
     shown = terminal.read_until("[y/N]")
-    assert "ann@example.com/coder: undid 1 write" in shown and "2 memories of 1 user?" in shown
+    assert "ann@example.com/coder: would undo 1 write" in shown and "2 memories of 1 user?" in shown
     code, screen = terminal.finish("y\n")
     assert (code, screen.count("[y/N]"), ANN in screen, texts(coder)) == (0, 1, 0, ["Writes Rust"])
 

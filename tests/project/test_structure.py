@@ -62,3 +62,17 @@ def test_a_public_call_documents_its_arguments(call, said_by_its_class):
 @pytest.mark.parametrize("group", [memcli.Selectors, memcli.WriteOptions])
 def test_a_group_of_keywords_documents_each(group):
     assert [name for name in group.__annotations__ if f"`{name}`" not in group.__doc__] == []
+
+
+def test_no_message_spells_out_a_command_that_has_to_name_its_memory():
+    """Such a command is a `Command`, to which the command line adds --file or --user."""
+    only_names = re.compile(r"`memcli (?!import`|backup`)")
+    spelled_out = [
+        (name, node.value)
+        for name, tree in modules()
+        if not name.startswith(("memcli._cli.overview", "memcli._cli.wrapping", "memcli._mcp"))
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if only_names.search(node.value)
+    ]
+    assert spelled_out == []

@@ -13,10 +13,12 @@ from memcli._api.arguments import Facts
 from memcli._audit import Finding, service
 from memcli._audit.decisions import Decision, apply_decisions
 from memcli._cli import completion
-from memcli._cli.changes import counts, report
+from memcli._cli.changes import report
 from memcli._cli.checks import Files, Format, annotation, files_at, is_for_github, on_files
+from memcli._cli.deeds import Deed, deeds_in, done
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Texts
+from memcli._core.diagnostics import Command, Message
 from memcli._core.errors import FOUND
 from memcli._core.messages import count_of, listed
 from memcli._disk.sidecar import Sidecar
@@ -77,7 +79,9 @@ def audit(
                 "Leave out --interactive, --all-files, --only and --ignore."
             )
         result = run.memory.accept(*accept, **writing)
-        return report(run.out, result, writing, f"accepted {listed(accept)}")
+        return report(
+            run.out, result, writing, [Deed("accept", listed(accept), f"accepted {listed(accept)}")]
+        )
     if interactive:
         return _review(run, all_files, codes, writing)
     audited: _Audited
@@ -103,10 +107,11 @@ def _list(
     if run.out.as_json:
         run.out.json({"findings": findings, "files": files})
     where = run.memory.path if is_one else count_of(files, "file")
-    can_accept = any(finding["fix"].startswith("memcli") for finding in findings)
-    advice = " To decide on each, run `memcli audit --interactive`." * (can_accept and is_one)
-    advice = run.on_stderr.message(advice, where if is_one else None)
-    run.out.say(run.verdict(_counted(findings), where) + advice)
+    verdict = run.verdict(_counted(findings), where)
+    if is_one and any(isinstance(finding["fix"], Command) for finding in findings):
+        review = Command("audit", options=["--interactive"])
+        verdict += f" To decide on each, run {run.on_stderr.message(review, where)}."
+    run.out.say(verdict)
     if any(finding["level"] == "error" or fails_on_hints for finding in findings):
         run.fail_later(FOUND)
     run.finish()
@@ -147,8 +152,11 @@ def _review(run: Invocation, all_files: bool, codes: set[str], writing: WriteOpt
 
     if run.out.as_json or not (run.is_interactive and sys.stderr.isatty()):
         raise InvalidError(
-            "--interactive needs a terminal, and gives no JSON. Without one, `delete` or `update` "
-            "the facts that `memcli audit` names, or let them stay with --accept."
+            Message(
+                "--interactive needs a terminal, and gives no JSON. Without one, `delete` or "
+                "`update` the facts that {} names, or let them stay with --accept.",
+                Command("audit"),
+            )
         )
     if all_files:
         run.naming.warn_of_all_users()
@@ -187,7 +195,7 @@ def _carry_out(
             run.out.say(f"Revision {result.revision}: {done}.")
 
     result = store.run(lambda state: apply_decisions(state, decisions), writing)
-    tell(result, counts(result))
+    tell(result, done(deeds_in(result)))
     forgets = [decision for decision in decisions if decision.action == "forget"]
     rest: WriteOptions = {**writing, "if_revision": None, "if_match": None}
     if ids := [decision.name for decision in forgets if not decision.phrase]:

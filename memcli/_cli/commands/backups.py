@@ -7,7 +7,8 @@ from typer import Argument
 
 from memcli import Notice, Result, StorageError, UnreadableError
 from memcli._cli.all_files import Job, write_to_all
-from memcli._cli.changes import counts, report
+from memcli._cli.changes import report
+from memcli._cli.deeds import Deed, deeds_in
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Timeout, Yes
 from memcli._core.messages import count_of, listed
@@ -65,8 +66,9 @@ def restore(run: Invocation, writing: WriteOptions, archive: Archive, yes: Yes =
     return write_to_all(run, job, writing, yes)
 
 
-def _restored(result: Result) -> str:
+def _restored(result: Result) -> list[Deed]:
     if result["moved"]:
-        return f"{count_of(len(result.added), 'fact')}, with history and holds"
-    holds = f", {count_of(result['holds'], 'hold')} taken over" if result["holds"] else ""
-    return counts(result) + holds
+        what = f"{count_of(len(result.added), 'fact')}, with history and holds"
+        return [Deed("bring back", what, what)]
+    holds = [Deed("take over", count_of(result["holds"], "hold"))] if result["holds"] else []
+    return [*deeds_in(result), *holds]

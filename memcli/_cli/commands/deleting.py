@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memcli import InvalidError, Result
+from memcli import InvalidError
 from memcli._cli import completion
-from memcli._cli.changes import counts, report
+from memcli._cli.changes import report
+from memcli._cli.deeds import Deed, deeds_in
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Hold, IfFactRevision, Summaries, Texts, Yes
 from memcli._core.errors import at
@@ -107,8 +108,8 @@ def forget(
         question=f"Forget {{}}{' and all else shown' if everything else ''} for good?",
         count=lambda result: len(result.deleted),
         noun="fact",
-        participle="forgotten",
-        describe=_forgotten,
+        deed=partial(Deed, "forget"),
+        describe=partial(deeds_in, removing="forget"),
         shown_part="deleted",
         match=selectors["match"],
     )
@@ -126,7 +127,8 @@ def release(
     """
     result = run.memory.release(revision, **writing)
     where = ", in all of this user's agents" if result.get("allAgents") else ""
-    report(run.out, result, writing, f"the holds of revision {revision} have ended{where}")
+    holds = f"the holds of revision {revision}"
+    report(run.out, result, writing, [Deed("end", holds + where, f"{holds} have ended{where}")])
 
 
 def clear(run: Invocation, writing: WriteOptions, hold: Hold = None, yes: Yes = False) -> None:
@@ -161,10 +163,6 @@ def dedupe(
         lines.append(("green", f"keep {id_of(group['kept'])}  {text_of(group['kept'])}"))
         lines += [("red", f"  drop {id_of(fact)}  {text_of(fact)}") for fact in group["deleted"]]
     report(run.out, result, writing, shown=lines)
-
-
-def _forgotten(result: Result) -> str:
-    return counts(result).replace(" deleted", " forgotten")
 
 
 def _with_piped(ids: list[str]) -> list[str]:

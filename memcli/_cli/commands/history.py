@@ -10,18 +10,14 @@ from typer import Argument, Option
 from memcli import InvalidError, LogEntry, Result
 from memcli._cli import completion
 from memcli._cli.all_files import Job, fixed, write_to_all
-from memcli._cli.changes import change_lines, counts, report
+from memcli._cli.changes import change_lines, report
+from memcli._cli.deeds import Deed, deeds_in, done
 from memcli._cli.invocation import Invocation
+from memcli._cli.log_entries import entry_lines
 from memcli._cli.options import AllFiles, Limit, Text, Yes
-from memcli._cli.output import Line
-from memcli._core.document import DEFAULT_AGENT
-from memcli._core.history.skips import explain_skip
-from memcli._core.history.timeline import ACTOR, REWRITE
-from memcli._core.messages import count_of, shell_line
-from memcli._core.times import local_time, parse_time
+from memcli._core.messages import count_of
 from memcli._store.request import WriteOptions
 
-_MOST_LINES_AN_ENTRY = 12
 Actor = Annotated[
     Text, Option(metavar="NAME", help="Only this writer's changes, as `log` names it: deer-flow.")
 ]
@@ -57,7 +53,7 @@ def log(
     if run.out.as_json:
         run.out.json(entries)
     elif entries:
-        run.out.lines(line for entry in entries for line in _entry_lines(run, entry))
+        run.out.lines(line for entry in entries for line in entry_lines(entry, run.on_stdout))
     else:
         run.out.say(_none_recorded(actor))
     return None
@@ -81,7 +77,7 @@ def diff(
         run.out.json(found)
     else:
         run.out.lines(change_lines(found))
-        run.out.say(f"From revision {found['from']} to {found['to']}: {counts(found)}.")
+        run.out.say(f"From revision {found['from']} to {found['to']}: {done(deeds_in(found))}.")
 
 
 def undo(
@@ -147,23 +143,33 @@ def prune(
         question="Prune {} for good?",
         count=lambda result: result["pruned"],
         noun="text",
-        participle="erased from history",
+        deed=_erasing,
         describe=_pruned,
         shown_part="erased",
     )
     erase(run, erasure, all_files, Asking.NEVER if yes else Asking.ALWAYS, writing)
 
 
-def _undone(result: Result) -> str:
+def _undone(result: Result) -> list[Deed]:
+    if "to" in result:
+        going_back = Deed("go back to", f"revision {result['to']}", f"back at {result['to']}")
+        return [going_back, *deeds_in(result)]
     if "reverses" in result:
-        return f"undid {count_of(len(result['reverses']), 'write')}, {counts(result)}"
-    done = f"back at {result['to']}" if "to" in result else f"undid revision {result['undoes']}"
-    return f"{done}, {counts(result)}"
+        what = count_of(len(result["reverses"]), "write")
+    else:
+        what = f"revision {result['undoes']}"
+    return [Deed("undo", what, f"undid {what}"), *deeds_in(result)]
 
 
-def _pruned(result: Result) -> str:
-    copies = f", {count_of(len(result['copies']), 'kept copy')} removed" * bool(result["copies"])
-    return f"{count_of(result['pruned'], 'text')} erased from history{copies}"
+def _erasing(texts: str) -> Deed:
+    return Deed("erase", f"{texts} from history", f"{texts} erased from history")
+
+
+def _pruned(result: Result) -> list[Deed]:
+    deeds = [_erasing(count_of(result["pruned"], "text"))]
+    if result["copies"]:
+        deeds.append(Deed("remove", count_of(len(result["copies"]), "kept copy")))
+    return deeds
 
 
 def _none_recorded(actor: str | None, where: str = "") -> str:
@@ -181,35 +187,10 @@ def _log_of_all(run: Invocation, entries: Iterator[LogEntry], actor: str | None)
             if add:
                 add(entry)
             else:
-                run.out.lines(_entry_lines(run, entry, f"{run.people.name_of(entry['file'])}  "))
+                whose = f"{run.people.name_of(entry['file'])}  "
+                run.out.lines(entry_lines(entry, run.on_stdout, whose))
             if run.out.is_closed:
                 break
     if is_empty:
         run.out.say(_none_recorded(actor, " in what could be read" * bool(run.exit_code)))
     run.finish()
-
-
-def _entry_lines(run: Invocation, entry: LogEntry, whose: str = "") -> Iterator[Line]:
-    when = local_time(parse_time(entry["time"]) or 0)
-    what = " ".join(str(entry.get(k)) for k in ("command", "undoes", "releases") if k in entry)
-    what += f" to revision {entry['to']}" if "to" in entry else ""
-    what += f" from revision {entry['base']}" if "base" in entry else ""
-    what += f" of {count_of(len(entry['reverses']), 'write')}" if "reverses" in entry else ""
-    what += ", by a person" if (entry["actor"], entry["writer"]) == (ACTOR, "person") else ""
-    what += " (nothing was changed)" if entry.get("note") else ""
-    what = "the summaries were updated after a removal" if what.startswith(REWRITE) else what
-    what = "changed nothing in this memory" if entry["command"] == "elsewhere" else what
-    if agent := entry.get("agent"):
-        what += f", through the {'default agent' if agent == DEFAULT_AGENT else f'agent {agent}'}"
-    yield "bold", f"{whose}{entry['revision']}  {when}  {entry['actor']}  {what}"
-    changes = list(change_lines(entry, "    "))
-    yield from changes[:_MOST_LINES_AN_ENTRY]
-    if changes[_MOST_LINES_AN_ENTRY:]:
-        span = f"{entry['parent']} {entry['revision']}"
-        span += f" --file {shell_line(entry['file'])}" if "file" in entry else ""
-        diff = run.on_stdout.fix(f"memcli diff {span}", None if whose else run.memory.path)
-        yield "dim", f"    … in all, {counts(entry)}: see `{diff}`"
-    yield from (("cyan", f"    ! {explain_skip(skip)}") for skip in entry["skipped"])
-    for back in entry.get("returned", ()):
-        resembled = f"{back['of']}, which was deleted in revision {back['revision']}"
-        yield "cyan", f"    ! {back['id']} has returned: it resembles {resembled}"

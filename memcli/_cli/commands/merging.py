@@ -15,7 +15,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from memcli import InvalidError, MemcliError, Notice, Result
-from memcli._cli.changes import counts, report
+from memcli._cli.changes import report
+from memcli._cli.deeds import deeds_in, done
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Timeout
 from memcli._core.errors import at
@@ -134,7 +135,7 @@ def _event(result: Result) -> str:
     if not result.changed:
         return "in step"
     overruled = f" ({listed(list(map(explain_skip, result.skipped)), 3)})" if result.skipped else ""
-    return f"revision {result.revision}, {counts(result)}{overruled}"
+    return f"revision {result.revision}, {done(deeds_in(result))}{overruled}"
 
 
 def _run_editor(path: str) -> None:

@@ -12,6 +12,7 @@ from memcli._cli.invocation import Invocation
 from memcli._cli.options import Text
 from memcli._cli.terminal import harmless, has_colour
 from memcli._cli.wrapping import wrapped
+from memcli._core.diagnostics import Command, Message
 from memcli._core.masking import with_masked_secrets
 from memcli._core.messages import count_of, listed
 from memcli._preview import Preview, PreviewedFact
@@ -61,7 +62,7 @@ def preview(
         text = with_masked_secrets(found["text"]) if run.out.is_terminal else found["text"]
         run.out.document(f"{text}\n".encode(errors="backslashreplace"))
     config = found["config"] and run.on_stderr.path(found["config"])
-    advise = partial(run.on_stderr.message, about=run.memory.path)
+    advise = partial(run.on_stderr.message, memory=run.memory.path)
     return run.out.say(explanation({**found, "config": config}, sys.stderr, advise), verbatim=True)
 
 
@@ -86,9 +87,13 @@ def _overview(preview: Preview) -> Iterator[str]:
     )
     yield f"Config: {preview['config'] or 'none found'}"
     if preview["summariesCut"]:
-        yield "The summaries do not fit, and are cut. Shorten them with `memcli summary`."
+        yield Message(
+            "The summaries do not fit, and are cut. Shorten them with {}.", Command("summary")
+        )
     elif preview["omitted"] and 2 * preview["summaryTokens"] > preview["budget"]:
-        yield "The summaries take most of the budget. Shorten them with `memcli summary`."
+        yield Message(
+            "The summaries take most of the budget. Shorten them with {}.", Command("summary")
+        )
     if pinned := [fact["id"] for fact in preview["facts"] if fact["pinned"] and not fact["reason"]]:
         yield f"In the prompt and pinned: {listed(pinned)}"
 

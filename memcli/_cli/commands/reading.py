@@ -12,8 +12,9 @@ from memcli import Fact, FileInfo, HoldInfo, InvalidError, Memory
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
-from memcli._cli.output import FACT_HEADINGS, fact_row
+from memcli._cli.output import FACT_HEADINGS, Names, fact_row
 from memcli._core.changes.expiry import expiry_of
+from memcli._core.diagnostics import Command
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text, is_pinned
 from memcli._core.messages import count_of
@@ -137,7 +138,7 @@ def status(run: Invocation) -> None:
         ("history", f"from revision {found['oldestRevision']}"),
     ]
     if not run.out.is_terminal:
-        holds = [("hold", run.advice(_described(it), run.on_stdout)) for it in found["holds"]]
+        holds = [("hold", _described(it, run.on_stdout)) for it in found["holds"]]
         return run.out.plain(rows + holds)
     run.out.rows(("FIELD", "VALUE"), rows)
     if found["holds"]:
@@ -185,8 +186,9 @@ def _for_a_person(file: FileInfo) -> dict[str, Any]:
     return {**file, "rev": file["revision"], "facts": facts, "updated": updated}
 
 
-def _described(hold: HoldInfo) -> str:
-    release, texts = f"`memcli release {hold['revision']}`", count_of(hold["texts"], "text")
+def _described(hold: HoldInfo, names: Names) -> str:
+    release = names.message(Command("release", str(hold["revision"])))
+    texts = count_of(hold["texts"], "text")
     told = f"revision {hold['revision']}: {texts}, until {hold['until'] or release}"
     if not hold["conversations"]:
         return told

@@ -12,16 +12,18 @@ from typer import Argument, Option
 import memcli
 from memcli import ConflictError, InvalidError, MemcliError, Memory, NotFoundError, Notice, Result
 from memcli._cli.all_files import Job, write_to_all
-from memcli._cli.changes import counts, report
+from memcli._cli.changes import report
 from memcli._cli.checks import Files, Format, annotation, is_for_github, on_files
+from memcli._cli.deeds import Deed, deeds_in
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Encoding, Yes
 from memcli._cli.output import COMMAND, Line, Names
+from memcli._core.diagnostics import Command, Message, Placeholder, Renderer, about
 from memcli._core.errors import FOUND
 from memcli._core.facts import as_text
 from memcli._core.fields import empty_input
 from memcli._core.masking import with_masked_secrets
-from memcli._core.messages import count_of, listed, secrets_of, shell_line, shown_whole
+from memcli._core.messages import count_of, listed, secrets_of, shown_whole
 from memcli._disk.detect import is_folder
 from memcli._disk.folder.bucket import Bucket
 from memcli._repair import Problem
@@ -97,8 +99,23 @@ def _examine(run: Invocation, file: str, max_facts: int | None) -> list[Problem]
         except MemcliError as error:
             error.path = input_name(file)
             raise
-    # A shell refuses the placeholder: there is no file to mend.
-    return [{**it, "fix": it["fix"].replace(shell_line(str(path)), "<FILE>")} for it in problems]
+    return [{**it, "fix": _WithoutAFile(str(path)).fix(it["fix"])} for it in problems]
+
+
+class _WithoutAFile(Renderer):
+    """Piped input was checked in a temporary file, so there is none that a fix could name."""
+
+    def __init__(self, temporary: str) -> None:
+        self._temporary = temporary
+
+    def path(self, path: str) -> str:
+        return Placeholder(path.replace(self._temporary, "<FILE>"))
+
+    def command(self, command: Command, memory: str | None) -> str:
+        arguments = (self.path(it) if it == self._temporary else it for it in command.arguments)
+        unplaced = Command(command.name, *arguments, options=command.options)
+        is_its_own = command.file == self._temporary
+        return unplaced.with_place(["--file", Placeholder("<FILE>" if is_its_own else "<MEMORY>")])
 
 
 def repair(
@@ -127,17 +144,21 @@ def repair(
     if result.get("restored"):
         run.out.say(f"From history: {listed(result['restored'])}.")
     for lost in result["lost"]:
-        run.out.warn(Notice("lost", f"{run.memory.path}: {lost} could not be saved"))
+        run.out.warn(Notice("lost", about(run.memory.path, f"{lost} could not be saved")))
     styles = {"+": "green", "-": "red", "@": "cyan"}
     shown = [(styles.get(line[0], ""), line) for line in result.get("diff", ())]
-    done = f"repaired, with {count_of(result['facts'], 'fact')}"
-    return report(run.out, result, writing, done, shown)
+    return report(run.out, result, writing, [_repairing(result)], shown)
 
 
-def _repaired(result: Result) -> str:
+def _repairing(result: Result, details: str = "") -> Deed:
+    facts = f"with {count_of(result['facts'], 'fact')}{details}"
+    return Deed("repair", f"it, {facts}", f"repaired, {facts}")
+
+
+def _repaired(result: Result) -> list[Deed]:
     lost = f"; could not be saved: {listed(result['lost'])}" if result["lost"] else ""
     mended = f" (mended: {listed(result['mended'])})" if result["mended"] else ""
-    return f"repaired, with {count_of(result['facts'], 'fact')}{mended}{lost}"
+    return [_repairing(result, mended + lost)]
 
 
 def _problem_lines(names: Names, path: str, problems: list[Problem]) -> Iterator[Line]:
@@ -166,7 +187,12 @@ def git_merge(
       echo 'memory.json merge=memcli' >> .gitattributes
     """
     result = memcli.git_merge(base, ours, theirs, dry_run=dry_run, on_warning=run.out.warn)
-    report(run.out, result, {"dry_run": dry_run}, f"merged, {counts(result)}")
+    report(
+        run.out,
+        result,
+        {"dry_run": dry_run},
+        [Deed("merge", "the branches", "merged"), *deeds_in(result)],
+    )
     clashes = {
         " ".join(filter(None, (skip["id"], skip["field"]))): as_text(skip["value"]) or "nothing"
         for skip in result.skipped
@@ -177,7 +203,12 @@ def git_merge(
         run.out.warn(Notice("conflict", f"their side has for {field}: {text}"))
     if clashes:
         raise ConflictError(
-            f"both sides changed {count_of(len(clashes), 'field')}: {listed(list(clashes))}. "
-            "The file has our value, and every other change. Choose with `memcli update` or "
-            "`memcli summary`, then `git add` the file."
+            Message(
+                "both sides changed {}: {}. The file has our value, and every other change. Choose "
+                "with {} or {}, then `git add` the file.",
+                count_of(len(clashes), "field"),
+                listed(list(clashes)),
+                Command("update"),
+                Command("summary"),
+            )
         )

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from memcli import InvalidError, Result
 from memcli._cli import completion
-from memcli._cli.changes import counts, report, say_moments
+from memcli._cli.changes import report, say_moments
+from memcli._cli.deeds import deeds_in
 from memcli._cli.invocation import Invocation, input_name, read_input
 from memcli._cli.options import AllFiles, Hold, IfFactRevision, Summaries, Text, Yes
 from memcli._core.errors import at
@@ -90,7 +91,7 @@ def replace(
         on_all = partial(run.all_files.replace, old, new, hold=hold, **selectors)
         return write_to_all(run, Job("Change {}?", on_all, shown_part="updated"), storing, yes)
     write: Callable[..., Result] = partial(run.memory.replace, old, new, hold=hold, **selectors)
-    shown = run.agree_to("Replace it?", yes, write, storing, counts, even_if_unchanged=False)
+    shown = run.agree_to("Replace it?", yes, write, storing, deeds_in, even_if_unchanged=False)
     if shown and not shown.changed:  # nobody has agreed to whatever may come up meanwhile
         return report(run.out, write(**storing | {"dry_run": True}), storing)
     return report(run.out, write(only=shown.updated if shown else None, **storing), storing)

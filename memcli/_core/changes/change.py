@@ -6,6 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple, Unpack
 
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.embeddings import NO_EMBEDDINGS, EmbeddingOf, Embeddings
 from memcli._core.errors import NotFoundError, Notice
@@ -130,7 +131,9 @@ class State:
         """The record of a revision. If several agents share the number, this agent's counts."""
         found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
         if not found:
-            raise NotFoundError(f"history has no revision {revision}. `memcli log` lists them.")
+            raise NotFoundError(
+                Message("history has no revision {}. {} lists them.", revision, Command("log"))
+            )
         found.sort(key=lambda record: (record["command"] != START, is_own(record)))
         return found[-1]
 
@@ -144,7 +147,9 @@ class State:
             if self._is_known_before_history(point):
                 return first["revision"]
         elif point.revision > self.revision:
-            raise NotFoundError(f"there is no revision {point.revision}. `memcli log` lists them.")
+            raise NotFoundError(
+                Message("there is no revision {}. {} lists them.", point.revision, Command("log"))
+            )
         elif point.revision >= first["revision"]:
             return point.revision
         raise NotFoundError(

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from memcli._core.changes.change import State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError
 from memcli._core.facts import (
@@ -78,13 +79,23 @@ class Draft:
             return
         if expected == NO_REVISION != revision_of(fact, 1):
             raise ConflictError(
-                f"memcli had not taken {id_of(fact)} in, so its revision cannot be checked. Read "
-                f"it again with `memcli get {id_of(fact)}`; if that shows 0 too, run `memcli sync`."
+                Message(
+                    "memcli had not taken {} in, so its revision cannot be checked. Read it again with "
+                    "{}; if that shows 0 too, run {}.",
+                    id_of(fact),
+                    Command("get", id_of(fact)),
+                    Command("sync"),
+                )
             )
         if (actual := revision_of(fact, 1)) != expected:
             raise ConflictError(
-                f"{id_of(fact)} is at revision {actual}, not {expected}. "
-                f"Read it again with `memcli get {id_of(fact)}`."
+                Message(
+                    "{} is at revision {}, not {}. Read it again with {}.",
+                    id_of(fact),
+                    actual,
+                    expected,
+                    Command("get", id_of(fact)),
+                )
             )
         self.stated_facts.append(id_of(fact))
 
@@ -108,8 +119,12 @@ class Draft:
         positions = [p for p in self._by_id.get(fact_id, ()) if self.entries[p] is not ABSENT]
         if len(positions) > 1:
             raise InvalidError(
-                f"{len(positions)} facts share the id {fact_id}. "
-                "Run `memcli repair` to give each its own."
+                Message(
+                    "{} facts share the id {}. Run {} to give each its own.",
+                    len(positions),
+                    fact_id,
+                    Command("repair"),
+                )
             )
         return positions[0] if positions else None
 
@@ -127,10 +142,11 @@ class Draft:
 
     def not_found(self, fact_id: str) -> NotFoundError:
         if (revision := self.deleted_in(fact_id)) is not None:
-            advice = f"See `memcli log --fact {fact_id}`."
-            return NotFoundError(f"{fact_id} was deleted in revision {revision}. {advice}")
+            advice = Message("See {}.", Command("log", options=["--fact", fact_id]))
+            return NotFoundError(f"{fact_id} was deleted in revision {revision}", advice=advice)
         name = quoted(fact_id, 200)  # people give a fact's text for its id
-        return NotFoundError(f"there is no fact {name}. `memcli list` shows the ids.")
+        advice = Message("{} shows the ids.", Command("list"))
+        return NotFoundError(f"there is no fact {name}", advice=advice)
 
     @cached_property
     def _by_id(self) -> dict[str, Sequence[int]]:

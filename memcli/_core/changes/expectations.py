@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.changes.change import Change, State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, facts_of, is_blank
 from memcli._core.errors import ConflictError
 from memcli._core.facts import (
@@ -41,8 +42,13 @@ class Expected(NamedTuple):
     def check_etag(self, document: Document) -> None:
         if self.etag is not None and self.etag != (actual := etag_of(document)):
             raise ConflictError(
-                f"its facts or summaries have changed: the etag is {actual}, not {self.etag}. "
-                "Read them again, and try with the etag from `memcli status`."
+                Message(
+                    "its facts or summaries have changed: the etag is {}, not {}. Read them again, and "
+                    "try with the etag from {}.",
+                    actual,
+                    self.etag,
+                    Command("status"),
+                )
             )
 
     def check_revision(self, actual: int, outside: Sequence[Delta]) -> None:
@@ -52,8 +58,12 @@ class Expected(NamedTuple):
             raise _outdated(f"revision {self.revision}")
         if self.revision not in (None, actual):
             raise ConflictError(
-                f"it is at revision {actual}, not {self.revision}. "
-                "See what changed with `memcli log`, and try again."
+                Message(
+                    "it is at revision {}, not {}. See what changed with {}, and try again.",
+                    actual,
+                    self.revision,
+                    Command("log"),
+                )
             )
 
 
@@ -158,6 +168,10 @@ def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[tuple[Docu
 
 def _outdated(what: str) -> ConflictError:
     return ConflictError(
-        f"another program may have written to it, so {what} may be out of date. "
-        "Read it again, and try again. An etag from `memcli status` can be checked in any case."
+        Message(
+            "another program may have written to it, so {} may be out of date. Read it again, "
+            "and try again. An etag from {} can be checked in any case.",
+            what,
+            Command("status"),
+        )
     )

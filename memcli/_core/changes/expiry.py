@@ -6,7 +6,7 @@ from typing import Any
 
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document, entries_of
-from memcli._core.errors import InvalidError, Notice
+from memcli._core.errors import InvalidError, Notice, bad_argument
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import EXPIRE
@@ -51,8 +51,8 @@ def with_expiry(fields: RawFact, now: float) -> RawFact:
     if isinstance(when, timedelta) or (isinstance(when, str) and is_age(when)):
         moment = now + (age := parse_duration(when, "expires"))
         if age > _LONGEST:
-            raise InvalidError(
-                f"expires is {when!r}, which is over 30 years. Give a date, or never."
+            raise bad_argument(
+                "expires", f"is {when!r}, which is over 30 years. Give a date, or never."
             )
     elif (moment := parse_moment(when, "expires", now)) <= now:
         raise InvalidError(f"{local_time(moment)} has passed. Give a later time, or an age: 7d.")

@@ -9,6 +9,7 @@ from memcli._core.changes.change import Change, Returning, State, skip, stopped
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expiry import expiry_of
 from memcli._core.changes.operations import Shown, as_clear, unseen
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import (
     ABOUT_THE_FILE,
     Document,
@@ -170,7 +171,7 @@ def last_erasure_of_summaries(state: State) -> tuple[Tombstone | None, float]:
 
 
 def _left_out(fact: RawFact | None, tombstone: Tombstone, **details: str) -> Skip:
-    advice = f"to let it in, run `memcli release {tombstone.revision}` first"
+    advice = Message("to let it in, run {} first", Command("release", str(tombstone.revision)))
     return stopped(fact, tombstone, problem=advice, **details)
 
 

@@ -9,6 +9,7 @@ from memcli._core.changes.draft import Draft
 from memcli._core.changes.expiry import with_expiry
 from memcli._core.changes.following import removed_earlier, with_mended_summaries
 from memcli._core.codec import same
+from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, NotFoundError, Notice, at
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
@@ -73,11 +74,18 @@ def checked_operation(given: Any, where: str = "", summaries: bool = False) -> O
         op = rest.pop("op")
         if op == "add":
             if rest.get("content") is None:
-                raise InvalidError("an add needs `content`. Give it a text.")
+                raise InvalidError(
+                    Message("an add needs {}. Give it a text.", ArgumentName("content"))
+                )
             return Operation(op, checked_fields(rest), where=where)
         fact_id = rest.pop("id", None)
         if rest.get("if_fact_revision", 0) is None:  # as jq gives for a key that is not there
-            raise InvalidError("`if_fact_revision` is null. A fact with no `revision` is at 1.")
+            raise InvalidError(
+                Message(
+                    "{} is null. A fact with no `revision` is at 1.",
+                    ArgumentName("if_fact_revision"),
+                )
+            )
         expected = checked_revision(rest.pop("if_fact_revision", None), "if_fact_revision")
         missing_ok = op == "delete" and rest.pop("missing_ok", False) is True
         fields = checked_fields(rest)
@@ -170,7 +178,9 @@ def cut_from_summary(state: State, section: str, words: str) -> Change:
     rest = cut(summaries[name], Needle(phrase_of(words), whole_words=True).spans)
     if rest == summaries[name]:
         raise NotFoundError(
-            f"the summary {name} does not have those words. See `memcli summary {name}`."
+            Message(
+                "the summary {} does not have those words. See {}.", name, Command("summary", name)
+            )
         )
     document = with_summaries(state.document, {name: rest}, state.time)
     change = Change("summary", document, notices=change_notices(state.document, document))
@@ -377,4 +387,9 @@ def put_update(
     draft.put(position, revised(new, old, draft.state.time))
     if twin is None or twin is old:
         return []
-    return [Notice("duplicate", f"{id_of(old)} now repeats {id_of(twin)}. See `memcli dedupe`.")]
+    return [
+        Notice(
+            "duplicate",
+            Message("{} now repeats {}. See {}.", id_of(old), id_of(twin), Command("dedupe")),
+        )
+    ]

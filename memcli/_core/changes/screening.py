@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcli._core.changes.change import Change, Recording, State
+from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import Notice, SecretError
 from memcli._core.facts import (
@@ -21,7 +22,7 @@ from memcli._core.facts import (
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.timeline import Skip
-from memcli._core.messages import listed, masked, memcli_line, quoted, secrets_of
+from memcli._core.messages import listed, masked, quoted, secrets_of
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries.cutting import cut
 from memcli._core.summaries.sections import summaries_of, summary_field, with_summaries
@@ -44,10 +45,9 @@ def screened(state: State, change: Change, delta: Delta, refuses: bool) -> Chang
     if change.command not in _TYPED or not refuses:
         return change
     if places := _places(delta, by_form=True):
-        raise SecretError(
-            f"{listed(places)} has a password or a key in it, so nothing was stored. Leave that "
-            "out. To store it all the same, give `allow_secrets`."
-        )
+        problem = f"{listed(places)} has a password or a key in it, so nothing was stored"
+        advice = "Leave that out. To store it all the same, give {}."
+        raise SecretError(problem, advice=Message(advice, ArgumentName("allow_secrets")))
     return _warned(state, change, _places(delta, by_form=False))
 
 
@@ -64,8 +64,10 @@ def _places(delta: Delta, by_form: bool) -> list[str]:
 def _warned(state: State, change: Change, places: list[str]) -> Change:
     if not places:
         return change
-    line = memcli_line("audit", state.path, options=["--only", "secret"])
-    message = f"{listed(places)} may have a secret. If it does, `{line}` shows how to erase it."
+    line = Command("audit", options=["--only", "secret"], file=state.path)
+    message = Message(
+        "{} may have a secret. If it does, {} shows how to erase it.", listed(places), line
+    )
     return change._replace(notices=[*change.notices, Notice("secret", message)])
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from memcli._core.changes.change import State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of
 from memcli._core.facts import RawFact, text_of
 from memcli._core.history.texts import sentences_in
 from memcli._core.history.tombstone import Tombstone
 from memcli._core.history.tombstones import Tombstones
-from memcli._core.messages import memcli_line
 from memcli._core.summaries.left import Left
 from memcli._core.summaries.mending import Manner, Mended, mend
 from memcli._core.summaries.removals import Removed
@@ -78,7 +78,7 @@ class ErasedClauses:
         )
         takes_a_fact = any(fold(words) in text for text in texts)
         options = [f"--match={words}", *([] if takes_a_fact else ["--yes"])]
-        return f"run `{memcli_line('forget', self._state.path, options=options)}`"
+        return Message("run {}", Command("forget", options=options, file=self._state.path))
 
     def _digested(self, cuts: dict[str, list[Span]]) -> dict[str, list[Span]]:
         return {self._state.salt.of_text(sentence): spans for sentence, spans in cuts.items()}

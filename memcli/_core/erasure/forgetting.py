@@ -15,6 +15,7 @@ from memcli._core.changes.operations import (
     passed_over,
     take,
 )
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, facts_of, secrets_in_memory, unknown_parts
 from memcli._core.erasure.building import erasing
 from memcli._core.erasure.clauses import ErasedClauses
@@ -147,7 +148,11 @@ def erasing_clear(
         erased += (s for text in summaries_of(state.document).values() for s in sentences_of(text))
         if keys := [f"`{k}`" for k, it in unknown_parts(change.document).items() if _is_prose(it)]:
             message = f"memcli does not know {listed(keys, 20)}, and left it."
-            notices.append(Notice("still_mentioned", f"{message} Remove it with `memcli edit`."))
+            notices.append(
+                Notice(
+                    "still_mentioned", Message("{} Remove it with {}.", message, Command("edit"))
+                )
+            )
     doomed = Doomed(cause, DEFAULT_HOLD, gone, texts, to_search_for=erased)
     return erasing(state, change._replace(notices=notices), doomed)
 
@@ -336,8 +341,10 @@ def _not_looked_for(state: State, ids: list[str], in_summaries: bool) -> list[No
     erased = state.tombstones.erased
     done = erased.where(lambda it: not (in_summaries and it.spares_summaries)).by_id
     ids = [fact_id for fact_id in ids if fact_id not in done]
-    message = (
-        f"history no longer has the text of {listed(ids)}, so it could not be looked for in the "
-        "summaries. Name it with `memcli forget --word TEXT`."
+    message = Message(
+        "history no longer has the text of {}, so it could not be looked for in the "
+        "summaries. Name it with {}.",
+        listed(ids),
+        Command("forget", options=["--word", "TEXT"]),
     )
     return [Notice("text_unknown", message)] if ids else []

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.history.timeline import HARMLESS, Skip
@@ -32,8 +33,8 @@ def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
     what = " ".join(filter(None, (skip["id"], skip.get("field"), text))) or "a new fact"
     when = f" in revision {skip['revision']}" if "revision" in skip else ""
     twin = f", as {skip['of']}" if skip.get("of") else ""
-    problem = f": {skip['problem']}" if "problem" in skip else ""
-    return f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}{problem}"
+    told = f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}"
+    return Message("{}: {}", told, skip["problem"]) if "problem" in skip else told
 
 
 def skip_notices(skipped: Sequence[Skip], document: Document) -> list[Notice]:
@@ -53,6 +54,11 @@ def overruled_notice(skipped: Sequence[Skip]) -> Notice:
     names = list(dict.fromkeys(item["id"] or item.get("field") or "a fact" for item in skipped))
     return Notice(
         "overruled",
-        f"an outside write differs from memory in {count_of(len(names), 'place')} that memcli "
-        f"overrules ({listed(names, 3)}). Run `memcli sync` to put the file right.",
+        Message(
+            "an outside write differs from memory in {} that memcli overrules ({}). Run {} to "
+            "put the file right.",
+            count_of(len(names), "place"),
+            listed(names, 3),
+            Command("sync"),
+        ),
     )

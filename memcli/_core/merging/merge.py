@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from memcli._core.changes.change import State, skip, stopped
 from memcli._core.changes.importing import last_erasure_of_summaries
 from memcli._core.codec import same
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
 from memcli._core.errors import Notice
 from memcli._core.facts import (
@@ -232,7 +233,7 @@ class _Merger:
         return self.write_filter.writer.obeys_pins and is_pinned(fact)
 
     def _overwrote(self, what: str, how: str) -> None:
-        message = f"{how} a change to {what}. `memcli log` has the earlier value."
+        message = Message("{} a change to {}. {} has the earlier value.", how, what, Command("log"))
         self.notices.append(Notice("overwritten", message))
 
 

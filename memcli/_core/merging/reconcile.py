@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
 from memcli._core.changes.operations import identity
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, empty_document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_BOOKKEEPING, id_of, is_pinned, revision_of, scope_of, text_of
@@ -119,9 +120,10 @@ def _forgotten_in(state: State, document: Document) -> list[Notice]:
         id_of(f) for f in facts_of(document) if erased.matching(f) or erased.trimmed(f) is not f
     ]
     back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
-    message = (
-        f"this brings back what was forgotten, in {listed(back, 20)}. "
-        "If it is to stay out, `memcli forget` it again."
+    message = Message(
+        "this brings back what was forgotten, in {}. If it is to stay out, {} it again.",
+        listed(back, 20),
+        Command("forget"),
     )
     return [Notice("was_forgotten", message)] if back else []
 
@@ -166,9 +168,10 @@ def _dated(state: State, document: Document) -> int | None:
 
 
 def _announced(state: State, change: Change, code: str, what_happened: str) -> Change:
-    message = (
-        f"the file {what_happened}, and memcli takes that as intended. "
-        f"If it was not, run `memcli undo {state.next_revision(change.document)}`."
+    message = Message(
+        "the file {}, and memcli takes that as intended. If it was not, run {}.",
+        what_happened,
+        Command("undo", str(state.next_revision(change.document))),
     )
     return change._replace(notices=[Notice(code, message), *change.notices])
 

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, State
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, scope_of, source_of, text_of
@@ -115,6 +116,12 @@ def _notice(found: Comeback) -> Notice:
     fact_id, deleted = id_of(found.fact), found.deleted
     return Notice(
         "returned",
-        f"{fact_id or 'a new fact'} resembles {id_of(deleted.fact)}, which was deleted in revision "
-        f"{deleted.revision}. It was let in, since it may be a correction. See `memcli audit`.",
+        Message(
+            "{} resembles {}, which was deleted in revision {}. It was let in, since it may be "
+            "a correction. See {}.",
+            fact_id or "a new fact",
+            id_of(deleted.fact),
+            deleted.revision,
+            Command("audit"),
+        ),
     )

@@ -5,6 +5,7 @@ from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, stopped
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import id_of, source_of
@@ -27,7 +28,7 @@ from memcli._core.history.write_filter import PERSON, filter_for
 from memcli._core.merging.merge import Rules, differs, merge, with_present_versions
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.undoing import undone_by
-from memcli._core.messages import count_of, listed, memcli_line
+from memcli._core.messages import count_of, listed
 from memcli._core.summaries.removals import Removed, removals
 from memcli._core.summaries.sections import changed_sections, summaries_of
 from memcli._core.summaries.sections import with_summaries as with_texts
@@ -99,10 +100,16 @@ def doubts(state: State, writes: Writes, with_summaries: bool = True) -> list[st
     revisions = [str(r["revision"]) for r in outside if _changes_something(r, with_summaries)]
     if writes.actor == ACTOR and revisions:
         when = format_time(since.time) if since.revision is None else str(since.revision)
-        line = memcli_line("undo", state.path, options=["--since", when, "--actor", OUTSIDE_WRITER])
+        line = Command(
+            "undo", options=["--since", when, "--actor", OUTSIDE_WRITER], file=state.path
+        )
         found.append(
-            f"no adapter made revision {listed(revisions)}, so memcli cannot tell the model's "
-            f"changes in it from a person's. To reverse both, run `{line}`."
+            Message(
+                "no adapter made revision {}, so memcli cannot tell the model's changes in it from "
+                "a person's. To reverse both, run {}.",
+                listed(revisions),
+                line,
+            )
         )
     return found
 

@@ -8,6 +8,7 @@ from memcli._core.changes.draft import Draft
 from memcli._core.changes.following import with_mended_summaries
 from memcli._core.changes.operations import new_fact
 from memcli._core.codec import adopt, same
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, stamp_of
 from memcli._core.embeddings import split_off
 from memcli._core.errors import ConflictError, InvalidError, at
@@ -48,8 +49,12 @@ def base_named_by(state: State, edit: Document) -> Base:
         raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
     cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
     raise ConflictError(
-        f"{cause}, so its changes cannot be told from later ones. Make them again on a fresh "
-        "`memcli snapshot`, or add its facts with `memcli import`."
+        Message(
+            "{}, so its changes cannot be told from later ones. Make them again on a fresh {}, "
+            "or add its facts with `memcli import`.",
+            cause,
+            Command("snapshot"),
+        )
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memcli._core.changes.change import Change, Returning, State
 from memcli._core.changes.expiry import unexpired
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
 from memcli._core.facts import id_of
@@ -39,8 +40,13 @@ def undo(state: State, revision: int | None) -> Change:
         is_by_user = any(tombstone.is_a_users_delete for tombstone in record["tombstones"])
         what = "a user's erasure in deer-flow" if is_by_user else "a forget"
         raise InvalidError(
-            f"revision {revision} is {what}, which cannot be undone. Add the fact again, "
-            "or name another revision: `memcli undo REVISION`."
+            Message(
+                "revision {} is {}, which cannot be undone. Add the fact again, or name another "
+                "revision: {}.",
+                revision,
+                what,
+                Command("undo", "REVISION"),
+            )
         )
     if "prunes" in record:
         raise InvalidError(f"revision {revision} is a prune, which cannot be undone. Use a backup.")
@@ -59,8 +65,13 @@ def undo(state: State, revision: int | None) -> Change:
         if clash["reason"] in ("conflict", "deleted") and not is_a_mend:
             what = " ".join(filter(None, (clash["id"], clash.get("field"))))
             raise ConflictError(
-                f"revision {revision} cannot be undone: {what} has changed since. "
-                "Undo the later revision first; `memcli log` shows it."
+                Message(
+                    "revision {} cannot be undone: {} has changed since. Undo the later revision "
+                    "first; {} shows it.",
+                    revision,
+                    what,
+                    Command("log"),
+                )
             )
     if record["command"] == EXPIRE:
         document = unexpired(document, state.now)
@@ -114,9 +125,15 @@ def _passing_over(state: State, command: Record) -> list[Notice]:
         if record.get("outside") and (ids := sorted(own_ids & _ids_in(record))):
             theirs, ours = record["revision"], command["revision"]
             raise ConflictError(
-                f"the last command is revision {ours}, but another program has changed "
-                f"{listed(ids)} since, in revision {theirs}. Say which to reverse: "
-                f"`memcli undo {theirs}` or `memcli undo {ours}`."
+                Message(
+                    "the last command is revision {}, but another program has changed {} since, in "
+                    "revision {}. Say which to reverse: {} or {}.",
+                    ours,
+                    listed(ids),
+                    theirs,
+                    Command("undo", str(theirs)),
+                    Command("undo", str(ours)),
+                )
             )
     names = [f"revision {record['revision']} ({record['actor']})" for record in later]
     message = f"this undoes the last command, revision {command['revision']}, and not the later"
@@ -176,5 +193,7 @@ def _last_command(state: State) -> Record:
         )
     )
     if record is None:
-        raise NotFoundError("there is no command to undo. `memcli log` shows the history.")
+        raise NotFoundError(
+            Message("there is no command to undo. {} shows the history.", Command("log"))
+        )
     return record

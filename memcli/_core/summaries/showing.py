@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.messages import count_of, shorten, shown_whole
@@ -32,7 +33,9 @@ def change_notices(
         what = f'"{old}" becomes "{new}"' if new else f'"{old}" is cut'
         messages.append(f"in the summary {section}, {what}")
     if rest := changes[_MOST_SHOWN:]:
-        messages.append(f"so it goes in {count_of(len(rest), 'more place')}. See `memcli diff`.")
+        messages.append(
+            Message("so it goes in {}. See {}.", count_of(len(rest), "more place"), Command("diff"))
+        )
     return [Notice(SUMMARY_MENDED, message) for message in messages]
 
 

@@ -4,18 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, text_of
-from memcli._core.messages import (
-    count_of,
-    likely_secrets_in,
-    listed,
-    masked,
-    memcli_line,
-    quoted,
-    secrets_of,
-)
+from memcli._core.messages import count_of, likely_secrets_in, listed, masked, quoted, secrets_of
 from memcli._core.summaries.left import Left
 from memcli._core.summaries.mending import Mended
 from memcli._core.summaries.removals import Removed
@@ -96,7 +89,7 @@ class Remains:
             which = "a summary" if left.section == IN_HISTORY else "the summary"
             said = f'{which} {left.section} {verb} {_name_of(left.removed)}: "{sentence}"'
             code = sure_code if left.is_sure else IN_SUMMARY
-            yield Notice(code, f"{said} {then} mend it, {line}.")
+            yield Notice(code, Message("{} {} mend it, {}.", said, then, line))
         if rest := found[_MOST_QUOTED:]:
             more = count_of(len(rest), "more sentence")
             yield Notice(IN_SUMMARY, f"{more} may still say it. With --json, `left` lists them.")
@@ -105,9 +98,9 @@ class Remains:
         for removed, twins in self.twins[:_MOST_QUOTED]:
             names = [f'{id_of(it)} "{quoted(text_of(it), known=self.secrets)}"' for it in twins]
             ids = [fact_id for fact_id in map(id_of, twins[:5]) if fact_id]
-            line = memcli_line(command, path, *ids) if ids else memcli_line("edit", path)
+            line = Command(command, *ids, file=path) if ids else Command("edit", file=path)
             said = f"other facts say the same as {_name_of(removed)}: {listed(names)}"
-            yield Notice(IN_OTHER_FACT, f"{said}. If they are to go too, run `{line}`.")
+            yield Notice(IN_OTHER_FACT, Message("{}. If they are to go too, run {}.", said, line))
         if rest := self.twins[_MOST_QUOTED:]:
             message = f"so it is with {len(rest):,} more. With --json, `twins` lists them."
             yield Notice(IN_OTHER_FACT, message)
@@ -118,19 +111,19 @@ def mending_advice(path: str, document: Document) -> Advice:
 
     def advice(left: Left, has_a_secret: bool) -> str:
         if has_a_secret:
-            line = memcli_line("edit", path)
+            line = Command("edit", file=path)
         elif left.corrected:
             new = left.sentence.replace(left.wordings[0], left.corrected, 1)
             is_a_fact_too = any(left.sentence in text_of(it) for it in entries_of(document))
             options = [] if is_a_fact_too else ["--yes"]
-            line = memcli_line("replace", path, left.sentence, new, options=options)
+            line = Command("replace", left.sentence, new, options=options, file=path)
         else:
             summary = fold(summaries_of(document)[left.section])
             words = next(
                 (it for it in left.wordings if summary.count(fold(it)) == 1), left.sentence
             )
-            line = memcli_line("summary", path, left.section, options=[f"--cut={words}"])
-        return f"run `{line}`"
+            line = Command("summary", left.section, options=[f"--cut={words}"], file=path)
+        return Message("run {}", line)
 
     return advice
 

@@ -25,6 +25,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from memcli._core import codec
+from memcli._core.diagnostics import about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact
@@ -309,7 +310,7 @@ def _warning_of_trouble(index: str, warn: Warn) -> Iterator[None]:
         yield
     except OSError as error:
         message = f"deleted words may linger in it ({error}). Run this `forget` again."
-        warn(Notice("erasing_unfinished", f"{index}: {message}"))
+        warn(Notice("erasing_unfinished", about(index, message)))
 
 
 def _drop_rows_without_memory(reach: Reach) -> None:

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from memcli._core.errors import StorageError as StorageError
     from memcli._core.errors import UnreadableError as UnreadableError
     from memcli._core.errors import UnsyncedError as UnsyncedError
+    from memcli._core.history.record import Return as Return
+    from memcli._core.history.record import Skip as Skip
     from memcli._core.history.texts import Loss as Loss
-    from memcli._core.history.timeline import Return as Return
-    from memcli._core.history.timeline import Skip as Skip
     from memcli._core.reports import Diff as Diff
     from memcli._core.reports import FieldChange as FieldChange
     from memcli._core.reports import HoldInfo as HoldInfo
@@ -49,7 +49,7 @@ _NAMES_BY_MODULE = {
     "_audit.files": "audit_data",
     "_repair": "Problem",
     "_core.history.texts": "Loss",
-    "_core.history.timeline": "Return Skip",
+    "_core.history.record": "Return Skip",
     "_preview": "Preview PreviewedFact",
     "_core.reports": "Diff FieldChange HoldInfo LogEntry Status",
     "_trace": "Trace",

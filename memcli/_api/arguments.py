@@ -12,7 +12,7 @@ from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.errors import InvalidError, NotFoundError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, text_of
 from memcli._core.fields import checked_revision
-from memcli._core.history.timeline import ACTOR, OUTSIDE_WRITER
+from memcli._core.history.record import ACTOR, OUTSIDE_WRITER
 from memcli._core.history.tombstone import DEFAULT_HOLD, Hold
 from memcli._core.messages import listed
 from memcli._core.selectors import Selector, Selectors, build_selector

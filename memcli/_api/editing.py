@@ -14,7 +14,7 @@ from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.errors import ConflictError, InvalidError, MemcliError, Notice, SecretError
 from memcli._core.facts import revision_of
 from memcli._core.fields import input_json, input_text
-from memcli._core.history.timeline import HARMLESS
+from memcli._core.history.record import HARMLESS
 from memcli._core.masking import masked_throughout
 from memcli._core.merging.slow_writes import Base, as_edit, merge_typed
 from memcli._core.messages import secrets_of

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from memcli._api.workers import free_cycles
 from memcli._core.errors import MemcliError, Warn
-from memcli._core.history.tombstone import agent_of
+from memcli._core.history.record import Forget, Prune
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._store.commit import after_commit
@@ -137,8 +137,9 @@ def is_finished(store: Store, batch: str, began: float) -> bool | None:
             return None
         disk = store.read_disk(whole=True)
         records = disk.history.ledger.records if disk.history else []
+        kinds = (record.kind for record in records if record.agent == disk.agent)
         if disk.history and any(
-            r.get("batch") == batch and agent_of(r) == disk.agent for r in records
+            isinstance(it, Forget | Prune) and it.batch == batch for it in kinds
         ):
             return not disk.history.head["erasing"]
     return None

@@ -17,9 +17,10 @@ from memcli._core.erasure.forgetting import Part
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact, id_of, text_of
+from memcli._core.history import record
 from memcli._core.history.mentions import STILL_MENTIONED, still_mentioned
+from memcli._core.history.record import Record
 from memcli._core.history.texts import Loss, Test
-from memcli._core.history.timeline import Record
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import listed
 from memcli._core.selectors import EVERYTHING
@@ -155,7 +156,7 @@ class Forget(Erasure):
             change = forgetting.forget(state, targets, part)
         if self.batch and self._over_all_agents:
             change = in_batch(change, self.batch, for_later_agents=is_default)
-        return change.marked(batch=self.batch) if self.batch else change
+        return change._replace(kind=record.Forget(self.batch)) if self.batch else change
 
     def _note(self, outcome: Outcome) -> None:
         """Keep what the other agents have to hold, and what the search has to look for."""

@@ -71,8 +71,8 @@ class Import:
         if replace and scope is not None:
             raise InvalidError(
                 Message(
-                    "{} would also delete the facts outside that scope. To keep one part equal to a "
-                    "file, give a {} instead.",
+                    "{} would also delete the facts outside that scope. To keep one part equal to "
+                    "a file, give a {} instead.",
                     ArgumentName("replace"),
                     ArgumentName("seed"),
                 )

@@ -49,8 +49,7 @@ class Prune(Erasure):
 
         def plan(state: State) -> Change:
             with_summaries = store.reaches_summaries(state.agent)
-            change = pruning.prune(state, self._older_than, with_summaries, shown)
-            return change.marked(batch=self.batch) if self.batch else change
+            return pruning.prune(state, self._older_than, with_summaries, shown, self.batch)
 
         _refuse_a_missing_file(store)
         # An agent that was deleted has no folder, and its history is pruned all the same.

@@ -17,7 +17,7 @@ from memcli._core.facts import id_of, scope_of
 from memcli._core.fields import input_text
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import start_record
+from memcli._core.history.record import start_record
 from memcli._core.lines import LineFinder
 from memcli._core.messages import reveals
 from memcli._exchange.formats import read_import

@@ -7,7 +7,7 @@ from memcli._audit.defects import AuditedText, Defect, defects_in, texts_of_fact
 from memcli._core.changes.change import State
 from memcli._core.facts import text_of
 from memcli._core.history.lives import lives_in
-from memcli._core.history.timeline import is_of_a_summary
+from memcli._core.history.record import is_of_a_summary
 from memcli._core.side_texts import side_texts_of, texts_in
 from memcli._core.summaries.sections import summaries_of
 from memcli._text.secret_signs import may_have_a_secret
@@ -44,8 +44,8 @@ def _old_texts(state: State) -> Iterator[AuditedText]:
             if texts not in seen and any(map(may_have_a_secret, texts)):
                 yield from texts_of_fact(version)
             seen.add(texts)
-    others = [it for r in records for it in summaries_of(r["delta"]["before"]).items()]
-    for skip in (skip for record in records for skip in record.get("skipped", ())):
+    others = [it for r in records for it in summaries_of(r.delta["before"]).items()]
+    for skip in (skip for record in records for skip in record.skipped):
         name = skip.get("field", "") if is_of_a_summary(skip) else "skipped value"
         others += ((name, text) for text in texts_in(skip.get("value")))
     for name, text in dict.fromkeys(others):

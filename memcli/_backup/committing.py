@@ -13,7 +13,7 @@ from memcli._core.errors import (
     OtherFormatError,
 )
 from memcli._core.history.joining import with_holds
-from memcli._core.history.timeline import Record, is_own, start_record
+from memcli._core.history.record import start_record
 from memcli._core.history.tombstone import Tombstone
 from memcli._disk.layout import StartOverError
 from memcli._store.cleanup import SidecarCleanup
@@ -86,7 +86,8 @@ class MemoryRestore:
         saved = self._source.disk
         if not saved.history or (disk.exists and disk.restored_to != 0):
             return False
-        return disk.timeline().newest(is_own) == saved.timeline().newest(is_own)
+        ours, theirs = (it.timeline().newest(lambda record: record.is_own) for it in (disk, saved))
+        return ours == theirs
 
     def _hold(self, disk: DiskState) -> None:
         """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
@@ -95,7 +96,7 @@ class MemoryRestore:
             ledger, revision = disk.history.ledger.with_checkpoint(), disk.history.head["revision"]
             holds = [it._replace(revision=revision) for it in self._holds]
             ledger = with_holds(ledger, holds, self._saved.tombstones.salt, disk.agent)
-            made: Record = {**start_record(revision, "", disk.agent), "tombstones": holds}
+            made = start_record(revision, "", disk.agent)._replace(tombstones=holds)
             forgets = [made] if any(tombstone.erasure for tombstone in holds) else []
             SidecarCleanup(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
             self._holds = []

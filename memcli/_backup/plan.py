@@ -11,7 +11,8 @@ from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of, ids_of, text_of
 from memcli._core.history.digests import Salt
-from memcli._core.history.timeline import START, Record, Timeline, is_own
+from memcli._core.history.record import Record, Replacing
+from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_in_force
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.merge import with_present_versions
@@ -39,15 +40,15 @@ class UsersForgets(NamedTuple):
 
     @classmethod
     def of(cls, timeline: Timeline, saved: Saved) -> "UsersForgets":
-        times = {r["revision"]: _time_of(r) for r in timeline.records if "tombstones" in r}
+        times = {r.revision: _time_of(r) for r in timeline.records if r.tombstones}
         forgets = forgets_since(timeline.tombstones, saved)
         return cls(Tombstones(forgets.own, forgets.salt), times)
 
     def missed_by(self, agent: Timeline | None) -> Tombstones:
         """Those from when history knew no such agent, so that `--all-files` could not reach it."""
         records = agent.records if agent else []
-        if agent and records and agent.agent not in records[0].get("existing", [agent.agent]):
-            records = [r for r in records if is_own(r) and r["command"] != START]
+        if agent and records and not agent.start.had(agent.agent):
+            records = [r for r in records if r.is_own and not r.is_start]
         known_since = _time_of(records[0]) if records else inf
         return self.tombstones.where(lambda it: self.times.get(it.revision, 0) < known_since)
 
@@ -71,7 +72,7 @@ def put_back(
         change = change._replace(document=with_present_versions(state, document))
     holds = missing_holds(state, saved)
     if saved.tombstones.salt.value != state.salt.value:
-        change = change.marked(unlogged=True)
+        change = change._replace(kind=Replacing(lacks_its_log=True))
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
         change = change._replace(notices=[Notice("log_not_restored", message)])
@@ -139,7 +140,7 @@ def _with_present_times(state: State, document: Document) -> Document:
 
 
 def _time_of(record: Record) -> float:
-    return parse_time(record["time"]) or 0
+    return parse_time(record.time) or 0
 
 
 def _among(known: Iterable[Tombstone], salt: Salt, other: Salt) -> Callable[[Tombstone], bool]:

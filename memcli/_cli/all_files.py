@@ -11,8 +11,8 @@ from memcli._cli.deeds import Deed, deeds_in, told, would
 from memcli._cli.invocation import Invocation
 from memcli._cli.output import Line
 from memcli._core.errors import FOUND
+from memcli._core.history.record import HARMLESS
 from memcli._core.history.skips import explain_skip
-from memcli._core.history.timeline import HARMLESS
 from memcli._core.masking import with_masked_secrets
 from memcli._core.messages import count_of
 from memcli._core.times import format_time, is_age, parse_moment

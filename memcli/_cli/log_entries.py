@@ -8,8 +8,8 @@ from memcli._cli.deeds import deeds_in, did, done
 from memcli._cli.output import Line, Names
 from memcli._core.diagnostics import Command
 from memcli._core.document import DEFAULT_AGENT
+from memcli._core.history.record import ACTOR, EXPIRE, REWRITE
 from memcli._core.history.skips import explain_skip
-from memcli._core.history.timeline import ACTOR, EXPIRE, REWRITE
 from memcli._core.messages import count_of
 from memcli._core.times import local_time, parse_time
 

@@ -13,25 +13,26 @@ from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
 from memcli._core.facts import RawFact, as_text, id_of, is_erased
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
-from memcli._core.history.timeline import (
+from memcli._core.history.record import (
     PRUNED,
-    START,
+    GoBack,
+    Prune,
     Record,
+    Release,
     Return,
+    Rollback,
     Skip,
-    Timeline,
+    Undo,
     WriterKind,
     is_by,
-    is_own,
 )
+from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import UNTIL_RELEASED, is_holding
 from memcli._core.summaries.sections import summaries_of
 from memcli._core.times import Point, format_time, parse_time
 
 # How a report shows an erased text. It is never stored.
 _ERASED = "⟦forgotten⟧"
-_TOLD = ("revision", "parent", "time", "command", "actor", "writer")
-_TOLD_IF_THERE = ("base", "undoes", "to", "prunes", "releases", "note", "returned")
 
 _Span = TypedDict("_Span", {"from": int, "to": int})
 
@@ -119,7 +120,7 @@ def log(state: State, wanted: LogFilter) -> list[LogEntry]:
     fact, limit = wanted.fact, wanted.limit
     if limit and fact is None and wanted.since is None:
         shown = _logged(state, state.outline, wanted)[-limit:]
-        timeline = state.whole_from(shown[0]["revision"] if shown else inf)
+        timeline = state.whole_from(shown[0].revision if shown else inf)
     else:
         timeline = state.timeline
     records = _logged(state, timeline, wanted)
@@ -129,10 +130,12 @@ def log(state: State, wanted: LogFilter) -> list[LogEntry]:
 
 
 def _logged(state: State, timeline: Timeline, wanted: LogFilter) -> list[Record]:
-    records = list(filter(is_own if wanted.is_only_own else _concerns, timeline.records))
+    records = [
+        it for it in timeline.records if (it.is_own if wanted.is_only_own else _concerns(it))
+    ]
     records += [] if wanted.is_only_own else _made_elsewhere(state, timeline, records)
     records = records if wanted.since is None else state.since(wanted.since, records)
-    return [r for r in records if r["command"] != START and is_by(wanted.actor, r)]
+    return [r for r in records if not r.is_start and is_by(wanted.actor, r)]
 
 
 def diff(state: State, start: int | None, end: int | None) -> Diff:
@@ -141,8 +144,8 @@ def diff(state: State, start: int | None, end: int | None) -> Diff:
             state.revision_at(Point(revision))
     end = state.revision if end is None else end
     if start is None:
-        last = state.timeline.newest(lambda record: record["revision"] <= end and _concerns(record))
-        start = end if last is None or last["command"] == START else _revision_before(state, last)
+        last = state.timeline.newest(lambda record: record.revision <= end and _concerns(record))
+        start = end if last is None or last.is_start else _revision_before(state, last)
     state.require_texts_of(min(start, end))
     delta = deltas.diff(state.document_at(start), state.document_at(end))
     return {"from": start, "to": end, **described(delta)}
@@ -168,9 +171,9 @@ def as_it_was(state: State, point: Point) -> Document:
     """The memory at an earlier point, without what has been forgotten since."""
     revision = state.revision_at(point)
     document = state.as_it_really_was(revision)
-    record = state.timeline.newest(lambda record: record["revision"] <= revision)
+    record = state.timeline.newest(lambda record: record.revision <= revision)
     facts = [entry for entry in entries_of(document) if not is_erased(entry)]
-    time = record and record["time"]
+    time = record and record.time
     return {**document, "lastUpdated": time, "revision": revision, "facts": facts}
 
 
@@ -216,29 +219,57 @@ def _holds(state: State) -> list[HoldInfo]:
 
 def _concerns(record: Record) -> bool:
     """Whether a record is this agent's, or is about the summaries that all agents share."""
-    return is_own(record) or bool(record.get("skipped")) or not deltas.is_empty(record["delta"])
+    return record.is_own or bool(record.skipped) or not deltas.is_empty(record.delta)
 
 
 def _revision_before(state: State, record: Record) -> int:
-    earlier = (r["revision"] for r in state.timeline.records if r["revision"] < record["revision"])
-    return max(earlier, default=record["parent"] or 0)
+    earlier = (r.revision for r in state.timeline.records if r.revision < record.revision)
+    return max(earlier, default=record.parent or 0)
 
 
 def _made_elsewhere(state: State, timeline: Timeline, told: list[Record]) -> list[Record]:
     """An entry for the present revision, if that changed only another agent's facts."""
     time = format_time(parse_time(state.document.get("lastUpdated")) or state.now)
     last = timeline.latest(state.revision, time)
-    is_told = last["command"] == START or state.revision in (record["revision"] for record in told)
-    return [] if is_told else [{**last, "command": "elsewhere"}]
+    is_told = last.is_start or state.revision in (record.revision for record in told)
+    return [] if is_told else [last._replace(command="elsewhere")]
 
 
 def _entry(record: Record, oldest: int) -> LogEntry:
-    keys = (*_TOLD, *_TOLD_IF_THERE, *(() if is_own(record) else ["agent"]))
-    told = {key: record.get(key) for key in keys if key in record}
-    if parts := record.get("reverses"):
-        told["reverses"] = sorted({*parts["facts"], *parts["summaries"]})
-    changes = described(record["delta"], PRUNED if record["revision"] <= oldest else _ERASED)
-    return cast(LogEntry, {**told, **changes, "skipped": record.get("skipped", [])})
+    changes = described(record.delta, PRUNED if record.revision <= oldest else _ERASED)
+    entry = LogEntry(
+        revision=record.revision,
+        parent=record.parent,
+        time=record.time,
+        command=record.command,
+        actor=record.actor,
+        writer=record.writer,
+        added=changes["added"],
+        updated=changes["updated"],
+        deleted=changes["deleted"],
+        changes=changes["changes"],
+        skipped=list(record.skipped),
+    )
+    match record.kind:
+        case Undo(revision):
+            entry["undoes"] = revision
+        case GoBack(revision):
+            entry["to"] = revision
+        case Rollback(facts, summaries):
+            entry["reverses"] = sorted({*facts, *summaries})
+        case Prune(until):
+            entry["prunes"] = until
+        case Release(released) if released is not None:
+            entry["releases"] = released
+    if record.base is not None:
+        entry["base"] = record.base
+    if record.only_skips:
+        entry["note"] = True
+    if record.returned:
+        entry["returned"] = list(record.returned)
+    if not record.is_own:
+        entry["agent"] = record.agent
+    return entry
 
 
 def _about(state: State, fact: str, entries: Iterator[LogEntry]) -> Iterator[LogEntry]:

@@ -19,13 +19,13 @@ import orjson
 from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
-from memcli._core.facts import Erased, RawFact, is_erased
+from memcli._core.facts import RawFact
 from memcli._core.history.digests import OLD, Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
+from memcli._core.history.record import Record, start_record
 from memcli._core.history.standing import standing
-from memcli._core.history.timeline import Record, owes_an_erasure, start_record
-from memcli._core.history.tombstone import Tombstone, agent_of
-from memcli._disk import fs, stored_tombstones, upgrade
+from memcli._core.history.tombstone import Tombstone
+from memcli._disk import fs, stored_records, stored_tombstones, upgrade
 from memcli._disk.layout import StartOverError
 
 FORMAT = 4
@@ -191,8 +191,8 @@ class History:
                 record = (earlier and earlier.get(line)) or record_in(line, header.format)
                 if known:
                     by_line[line] = record
-                if records and record["parent"] != records[-1]["revision"]:
-                    raise HistoryDamageError(f"revision {record['parent']} is unreadable")
+                if records and record.parent != records[-1].revision:
+                    raise HistoryDamageError(f"revision {record.parent} is unreadable")
                 records.append(record)
                 record_start, record_end = end - len(line) - 1, end
             elif kind == b"head":
@@ -207,7 +207,7 @@ class History:
         if not (is_whole and marked and parts.keys() >= set(header.agents)):
             raise HistoryDamageError("its checkpoint is unreadable")
         history = cls(path, header.format, header.salts, _head_in(lines[b"head"]))
-        if history.head["revision"] != records[marked - 1]["revision"]:
+        if history.head["revision"] != records[marked - 1].revision:
             raise HistoryDamageError(f"revision {history.head['revision']} is unreadable")
         history.end, history.size = head_end, end
         if len(records) > marked:
@@ -246,7 +246,7 @@ class History:
             if not is_by_model and _kind(line) == b"commit":
                 record = _record_in(line, self.format)
                 # A commit may have begun since the head was read.
-                yield from [record] if record["revision"] <= self.head["revision"] else ()
+                yield from [record] if record.revision <= self.head["revision"] else ()
 
     def unerased(self) -> list[Record]:
         """The recent records, if an erasure is owed for one of them."""
@@ -261,7 +261,7 @@ class History:
         self.head, self.pending, self.is_unmarked = head_after(self.head, record), None, True
 
     def append(self, record: Record) -> None:
-        line = _line("commit", _encoded(record))
+        line = _line("commit", stored_records.as_json(record))
         self.size = self.end + len(line)
         fs.write_at(self.path, self.end, line)
         self.pending = (record, self.size)
@@ -296,35 +296,35 @@ class History:
         """Its next `ledger`, without the oldest records. The newest always stays, to be undone."""
         count = size = 0
         for record in reversed(ledger.records if self.size > KEPT_BYTES else ()):
-            count += not record.get("note")
-            size += len(codec.dump_line(_encoded(record)))
+            count += not record.only_skips
+            size += len(codec.dump_line(stored_records.as_json(record)))
             if size > KEPT_BYTES and 0 < count < KEPT_REVISIONS:
                 return ledger.with_newest(count)
         return ledger.with_newest(KEPT_REVISIONS)
 
 
 def head_after(head: Head | None, record: Record) -> Head:
-    agent, digests = agent_of(record), dict(head["digests"] if head else {})
+    agent, digests = record.agent, dict(head["digests"] if head else {})
     # A `sync` under a mistyped name may take in the summaries. That makes no agent of the name.
-    if agent in digests or record["delta"]["facts"] or not record.get("outside"):
-        digests[agent] = record["digest"]
+    if agent in digests or record.delta["facts"] or not record.is_outside:
+        digests[agent] = record.digests.after
     new: Head = {
-        "revision": record["revision"],
-        "id": record["id"],
+        "revision": record.revision,
+        "id": record.id,
         "digests": digests,
         "uncompacted": head["uncompacted"] + 1 if head else 0,
-        "erasing": bool(head and head["erasing"]) or owes_an_erasure(record),
+        "erasing": bool(head and head["erasing"]) or record.owes_an_erasure,
     }
     if head and "compactedBytes" in head:
         new["compactedBytes"] = head["compactedBytes"]
     folder = head.get("folder") if head else None
-    if "summaries" in record and not record.get("note"):
+    if record.digests.shared and not record.only_skips:
+        summaries, put_back = record.digests.shared
         behind = dict(folder["behind"] if folder else {})
         behind.pop(agent, None)
-        behind |= record.get("behind", {})
-        summaries = record["summaries"]
-        new["folder"] = FolderHead(counter=record["revision"], summaries=summaries, behind=behind)
-    elif folder and "agent" in record:
+        behind |= put_back
+        new["folder"] = FolderHead(counter=record.revision, summaries=summaries, behind=behind)
+    elif folder and record.is_shared:
         new["folder"] = folder
     return new
 
@@ -338,12 +338,19 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     header |= {key: value for key, value in optional.items() if value}
     lines = [
         orjson.dumps(header) + b"\n",
-        *(_line("commit", _encoded(record)) for record in ledger.records),
+        *(_line("commit", stored_records.as_json(record)) for record in ledger.records),
         _line("tombstones", list(map(stored_tombstones.as_json, ledger.tombstones))),
         _line("header", header),
         _line("document", ledger.load_document()),
         *(
-            _line("agent", {"name": name, "facts": facts, "records": list(map(_encoded, records))})
+            _line(
+                "agent",
+                {
+                    "name": name,
+                    "facts": facts,
+                    "records": list(map(stored_records.as_json, records)),
+                },
+            )
             for name, (facts, records) in parts.items()
         ),
     ]
@@ -386,7 +393,7 @@ def salvage(path: str) -> Remains | None:
             tombstones, records = _tombstones_in(line, header.format), []
         elif kind == b"commit":
             records.append(_record_in(line, header.format))
-            revision = records[-1]["revision"]
+            revision = records[-1].revision
     return Remains(header.salts, standing(tombstones, records), revision)
 
 
@@ -394,7 +401,7 @@ def agents_in(path: str) -> list[str]:
     """The agents other than the default one that a history knows. None, if it cannot be read."""
     with suppress(HistoryDamageError, UnreadableError, OSError):
         if history := History.open(path, whole=False):
-            pending = [agent_of(history.pending[0])] if history.pending else []
+            pending = [history.pending[0].agent] if history.pending else []
             return sorted({*history.head["digests"], *pending} - {DEFAULT_AGENT})
     return []
 
@@ -412,26 +419,19 @@ def lines_about(path: str, agent: str) -> Iterator[bytes]:
     """For a search of its bytes: the file, less the facts that are plainly another agent's."""
     others = {DEFAULT_AGENT, *agents_in(path)} - {agent}
     with open(path, "rb", opener=fs.opener) as file:
+        form = FORMAT
+        with suppress(HistoryDamageError, UnreadableError):
+            form = _header_in(file.readline(_LONGEST_HEADER)).format
+        file.seek(0)
         for line in file:
             kind = _kind(line.removesuffix(b"\n")) if others else b""
-            if kind == b"commit" and agent_of(record := _value(line)) in others:
-                yield codec.dump_line(as_others_see(record))
+            if kind == b"commit" and _value(line).get("agent", DEFAULT_AGENT) in others:
+                seen = as_others_see(_record_in(line, form))
+                yield codec.dump_line(stored_records.as_json(seen))
             elif kind == b"document" and DEFAULT_AGENT in others:
                 yield codec.dump_line({**_value(line), "facts": []})
             elif kind != b"agent" or _agent_named_in(line) not in others:
                 yield line
-
-
-def _encoded(record: Record) -> dict[str, Any]:
-    """A record as JSON, which has no type for an erased version: its step names those sides."""
-    steps: list[Any] = record["delta"]["facts"]
-    if any(is_erased(value) for step in steps for value in step.values()):
-        marked = [(step, [side for side in step if is_erased(step[side])]) for step in steps]
-        steps = [{**step, "erased": sides} if sides else step for step, sides in marked]
-    stored = {**record, "delta": {**record["delta"], "facts": steps}}
-    if "tombstones" in record:
-        stored["tombstones"] = list(map(stored_tombstones.as_json, record["tombstones"]))
-    return stored
 
 
 def _record_in(line: bytes, form: int) -> Record:
@@ -454,24 +454,16 @@ def _chain_link(line: bytes, form: int) -> Record:
     start = _CHAIN_LINK.match(line, _BODY)
     if start is None:
         return _record_in(line, form)
-    return {**start_record(int(start[1]), "", None), "parent": int(start[2])}
+    return start_record(int(start[1]), "", None)._replace(parent=int(start[2]))
 
 
-def _decoded(record: Any, form: int) -> Record:
-    for step in record["delta"]["facts"]:
-        for side in step.pop("erased", ()):
-            step[side] = Erased(step[side])
-    upgrade.record(record, form)
-    if "tombstones" in record:
-        record["tombstones"] = _decoded_tombstones(record["tombstones"], form)
-    return cast(Record, record)
+def _decoded(stored: Any, form: int) -> Record:
+    upgrade.record(stored, form)
+    return stored_records.from_json(stored)
 
 
 def _tombstones_in(line: bytes, form: int) -> list[Tombstone]:
-    return _decoded_tombstones(_value(line), form)
-
-
-def _decoded_tombstones(stored: list[Any], form: int) -> list[Tombstone]:
+    stored = _value(line)
     upgrade.tombstones(stored, form)
     return list(map(stored_tombstones.from_json, stored))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.history.digests import Salt
-from memcli._core.history.timeline import Record
+from memcli._core.history.record import Record
 from memcli._disk import fs, ownership
 from memcli._disk.ownership import Obstacle, entries_in
 
@@ -54,8 +54,9 @@ class Sidecar:
 
     def has_left_staging(self, record: Record, salt: Salt) -> bool:
         """Whether a commit got past its commit point, which takes its staged file away."""
-        staged = fs.read(self.staged(record["id"]))
-        return staged is None or salt.of_bytes(staged.raw) != record.get("staged", record["digest"])
+        staged = fs.read(self.staged(record.id))
+        expected = record.digests.staged or record.digests.after
+        return staged is None or salt.of_bytes(staged.raw) != expected
 
     def names(self) -> list[str]:
         return ownership.sidecar_files(self.folder)

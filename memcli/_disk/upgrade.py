@@ -10,7 +10,7 @@ from memcli._core import embeddings
 from memcli._core.document import DEFAULT_AGENT, entries_of
 from memcli._core.facts import Erased, RawFact
 from memcli._core.history.digests import OLD
-from memcli._core.history.timeline import START, Record, WriterKind
+from memcli._core.history.record import START, WriterKind
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED
 
 # Format 1 wrote this in place of each erased value.
@@ -46,6 +46,7 @@ def record(stored: Any, form: int) -> None:
     if stored["command"] == "dedupe":
         stored["duplicates"] = True
     stored["writer"] = _likely_writer(stored)
+    tombstones(stored.get("tombstones", []), form)
 
 
 def tombstones(stored: list[Any], form: int) -> None:
@@ -74,7 +75,7 @@ def drop_embeddings(kind: str, stored: Any) -> None:
         del fact[embeddings.FIELD]
 
 
-def _likely_writer(record: Record) -> WriterKind:
+def _likely_writer(record: Any) -> WriterKind:
     """These formats did not say, so this is the one place that goes by names."""
     command, actor = record["command"], record["actor"]
     by_adapter = actor in ("deer-flow", "crewai") and command in _UPDATES
@@ -83,7 +84,7 @@ def _likely_writer(record: Record) -> WriterKind:
     return "unknown" if record.get("outside") or command in (START, *_UPDATES) else "person"
 
 
-def _upgrade_from_1(record: Record) -> None:
+def _upgrade_from_1(record: Any) -> None:
     delta = record["delta"]
     for step in delta["facts"]:
         for side in ("before", "after"):

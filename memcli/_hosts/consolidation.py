@@ -11,7 +11,7 @@ from memcli._core.erasure.forgetting import forget
 from memcli._core.errors import NotFoundError
 from memcli._core.facts import RawFact, id_of, is_pinned, revised, text_of
 from memcli._core.history.mentions import still_mentioned
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import DEFAULT_HOLD
 from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped

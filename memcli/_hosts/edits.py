@@ -8,7 +8,7 @@ from memcli._core.changes.change import State
 from memcli._core.document import facts_of
 from memcli._core.facts import RawFact, id_of, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import Record
+from memcli._core.history.record import Record
 from memcli._core.history.tombstone import TOLD_FOR, Tombstone, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.removals import Removed, removed_by
@@ -28,12 +28,12 @@ class Edit(NamedTuple):
 
     @property
     def time(self) -> float:
-        return parse_time(self.record["time"]) or 0
+        return parse_time(self.record.time) or 0
 
     @property
     def mark(self) -> str:
         """Among the memory's marks, this says that the summaries have been rewritten for it."""
-        return f"told {self.record['id']}"
+        return f"told {self.record.id}"
 
     @property
     def is_erased(self) -> bool:
@@ -54,9 +54,9 @@ def edits_in(state: State) -> Iterator[Edit]:
     for tombstone in state.tombstones.own:
         made.setdefault(tombstone.revision, []).append(tombstone)
     for record in reversed(state.timeline.records):
-        if record["writer"] != "person" or record.get("note"):
+        if record.writer != "person" or record.only_skips:
             continue
-        command, own = record["command"], made.get(record["revision"], [])
+        command, own = record.command, made.get(record.revision, [])
         if command == CLEAR_ALL or any(map(is_clear, own)):
             yield Edit(record, own, is_sweep=True)
             if command != "import":  # an import may bring a summary that says an earlier one
@@ -71,7 +71,7 @@ def edits_in(state: State) -> Iterator[Edit]:
 def _has_forgotten_something(record: Record, tombstones: list[Tombstone]) -> bool:
     standing = [tombstone for tombstone in tombstones if not tombstone.is_released]
     names_a_fact = any(it.named.ids or it.named.texts for it in standing)
-    return bool(standing) and (names_a_fact or not deltas.is_empty(record["delta"]))
+    return bool(standing) and (names_a_fact or not deltas.is_empty(record.delta))
 
 
 class Teller:
@@ -94,7 +94,7 @@ class Teller:
     def _removed_by(self, edit: Edit) -> Iterator[Removed]:
         """Each with the text that its fact has today, however often that was corrected."""
         held = Tombstones(edit.tombstones, self._state.salt)
-        in_history = [removed.fact for removed in removed_by(edit.record["delta"])]
+        in_history = [removed.fact for removed in removed_by(edit.record.delta)]
         for fact in self._seen if edit.is_erased else in_history:
             if held.matching(fact, by_id=False):
                 yield Removed(fact, self._live.get(id_of(fact), ""))
@@ -102,14 +102,14 @@ class Teller:
     def _is_known(self, edit: Edit) -> bool:
         if edit.is_erased:
             return any(self._removed_by(edit))
-        return all(text_of(removed.fact) for removed in removed_by(edit.record["delta"]))
+        return all(text_of(removed.fact) for removed in removed_by(edit.record.delta))
 
     def _is_gone(self, removed: Removed) -> bool:
         return not (fold(text_of(removed.fact)) in self._said or removed.is_still_true)
 
     def _is_forgotten(self, removed: Removed, edit: Edit) -> bool:
         """An erasure may still be owed, and a deleted text may contain a forgotten one."""
-        if self._forgets.after(edit.record["revision"]).matching(removed.fact):
+        if self._forgets.after(edit.record.revision).matching(removed.fact):
             return True
         return self._forgets.is_mentioned_in(text_of(removed.fact))
 

@@ -54,9 +54,9 @@ def _forerunners(
     alive = set(map(name_of, facts_of(state.document)))
     gone = {name: versions[-1] for name, versions in lives.items() if name not in alive}
     made_way_for = {
-        name_of(added): record["delta"]
+        name_of(added): record.delta
         for record in state.timeline.records
-        for added in deltas.added(record["delta"])
+        for added in deltas.added(record.delta)
     }
     found: dict[str, RawFact] = {}
     waiting = [it for it in removed if not it.is_still_true]

@@ -8,7 +8,7 @@ from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.facts import id_of, is_pinned
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
-from memcli._core.history.timeline import START, Record, Skip, is_own
+from memcli._core.history.record import Record, Skip
 from memcli._core.history.tombstone import (
     DEFAULT_HOLD,
     Tombstone,
@@ -45,27 +45,27 @@ class ChangesSinceQueued:
     ) -> None:
         self._state, self.writer = state, writer
         since = _since(state.timeline.records, queued_at)
-        own = list(filter(is_own, since))
+        own = [record for record in since if record.is_own]
         unseen = deltas.diff(seen.document, state.document)
-        changes = [unseen, *(record["delta"] for record in own)]
+        changes = [unseen, *(record.delta for record in own)]
         self.removed = [it for delta in changes for it in removed_by(delta)]
         self.facts = _ids_in(changes) | set(map(id_of, filter(is_pinned, facts_of(state.document))))
-        commands = [record for record in since if not record.get("outside")]
-        self.sections = _sections_in([unseen, *(record["delta"] for record in commands)])
+        commands = [record for record in since if not record.is_outside]
+        self.sections = _sections_in([unseen, *(record.delta for record in commands)])
         clears = state.tombstones.of_user.where(clears_summaries).revisions
         clears |= state.tombstones.where(is_clear).revisions
-        if any(record["revision"] in clears for record in commands):
+        if any(record.revision in clears for record in commands):
             self.sections |= summaries_of(state.document).keys()
-        others = (record for record in since if not is_own(record))
-        self._cleared = next((r for r in others if r["command"] == CLEAR_ALL), None)
+        others = (record for record in since if not record.is_own)
+        self._cleared = next((r for r in others if r.command == CLEAR_ALL), None)
         # What the model removed, a later conversation may state again.
-        removals = {r["revision"] for r in state.timeline.records if is_own(r) and _is_by_model(r)}
-        base = min([seen.revision, *(record["revision"] - 1 for record in own)])
+        removals = {r.revision for r in state.timeline.records if r.is_own and _is_by_model(r)}
+        base = min([seen.revision, *(record.revision - 1 for record in own)])
         self._filter = filter_for(state.tombstones.without(removals), base, writer, state.now)
 
     def stopping(self, fact: Any) -> Tombstone | None:
         if self._cleared:
-            return tombstone_of_clear()._replace(revision=self._cleared["revision"])
+            return tombstone_of_clear()._replace(revision=self._cleared.revision)
         return self._filter.stopping(fact)
 
     def facts_newer_than(self, tombstones: Iterable[Tombstone]) -> set[str]:
@@ -73,21 +73,21 @@ class ChangesSinceQueued:
         revisions = {tombstone.revision for tombstone in tombstones}
         records = self._state.timeline.records if revisions else []
         recent = _since(records, self._state.now - DEFAULT_HOLD.seconds)
-        corrections = [record for record in records if record["revision"] in revisions]
-        commands = (record for record in (*recent, *corrections) if not record.get("outside"))
-        return _ids_in(record["delta"] for record in commands)
+        corrections = [record for record in records if record.revision in revisions]
+        commands = (record for record in (*recent, *corrections) if not record.is_outside)
+        return _ids_in(record.delta for record in commands)
 
 
 def _is_by_model(record: Record) -> bool:
-    return record["writer"] == "model" and not record.get("note")
+    return record.writer == "model" and not record.only_skips
 
 
 def _since(records: Sequence[Record], time: float | None) -> list[Record]:
     """The commits after `time` that the model did not make."""
     if time is None:
         return []
-    commits = (r for r in records if r["command"] != START and not r.get("note"))
-    return [r for r in commits if not _is_by_model(r) and (parse_time(r["time"]) or 0) > time]
+    commits = (r for r in records if not r.is_start and not r.only_skips)
+    return [r for r in commits if not _is_by_model(r) and (parse_time(r.time) or 0) > time]
 
 
 def _ids_in(changes: Iterable[deltas.Delta]) -> set[str]:

@@ -15,7 +15,7 @@ from memcli._core.document import (
 from memcli._core.facts import EXPIRES_AT, SEED, RawFact, id_of, is_pinned, revised
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import keyed
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import PLAIN_EDIT, Replacing, Skip
 from memcli._core.history.tombstone import DEFAULT_HOLD, is_clear
 from memcli._core.history.write_filter import MODEL, PERSON, UPDATER
 from memcli._core.merging.merge import differs
@@ -56,7 +56,7 @@ def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
     is_delete = len(entries_of(edit)) < len(entries_of(base.document))
     change = merged_from(state, base, edit, "delete" if is_delete else "update", PERSON)
     # Without a hold, the conversation that is still queued would bring the text back.
-    change = change._replace(hold=DEFAULT_HOLD, returning=Returning.REVIVES, marks=None)
+    change = change._replace(hold=DEFAULT_HOLD, returning=Returning.REVIVES, kind=PLAIN_EDIT)
     # Nobody is there to read of what is left, and a log is no place for it.
     return with_mended_summaries(state, change, certain_only=True)._replace(notices=change.notices)
 
@@ -101,12 +101,14 @@ def replaced_by(state: State, given: Document) -> Change:
     if is_blank(given):
         return cleared(state, summaries=True)
     clears = state.tombstones.where(is_clear).revisions
-    change = replaced(state, _as_import(state, given), lifted=clears).marked(unstamped=True)
+    change = replaced(state, _as_import(state, given), lifted=clears)._replace(
+        kind=Replacing(is_unstamped=True)
+    )
     return change._replace(command="import", returning=Returning.REVIVES)
 
 
 def _as_import(state: State, given: Document) -> Document:
-    deleted = (old for record in state.timeline.records for old in deltas.deleted(record["delta"]))
+    deleted = (old for record in state.timeline.records for old in deltas.deleted(record.delta))
     earlier = {id_of(entry): entry for entry in deleted if type(entry) is dict}
     present = {id_of(entry): entry for entry in entries_of(state.document) if type(entry) is dict}
 

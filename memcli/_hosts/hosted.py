@@ -11,7 +11,7 @@ from memcli._core.changes.change import Plan, State
 from memcli._core.changes.expiry import next_expiry
 from memcli._core.document import Document, stamp_of
 from memcli._core.errors import MemcliError, Notice
-from memcli._core.history.timeline import ACTOR
+from memcli._core.history.record import ACTOR
 from memcli._core.merging.slow_writes import Base, base_named_by
 from memcli._disk import fs
 from memcli._disk.history import KnownLines

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from memcli._core.changes.expiry import expire
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import EXPIRE, REWRITE, Record
-from memcli._core.history.tombstone import agent_of
+from memcli._core.history.record import EXPIRE, REWRITE, Record
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._store.store import Store
 
@@ -57,15 +56,13 @@ def _name_of_last(newest_first: Iterable[Record], agent: str) -> str:
     if record is None:
         return ""
     # An outside write and an expiry get their time only when they are committed.
-    is_timeless = record.get("outside") or record["command"] == EXPIRE
-    size = len(record["delta"]["facts"]) if record["command"] == EXPIRE else ""
-    return f"{record['revision']} {size if is_timeless else record['time']}"
+    is_timeless = record.is_outside or record.command == EXPIRE
+    size = len(record.delta["facts"]) if record.command == EXPIRE else ""
+    return f"{record.revision} {size if is_timeless else record.time}"
 
 
 def _is_an_edit(record: Record, agent: str) -> bool:
-    delta = record["delta"] if agent_of(record) == agent else deltas.without_facts(record["delta"])
+    delta = record.delta if record.agent == agent else deltas.without_facts(record.delta)
     # These count even if they find nothing: a thread may have what the model has removed since.
-    is_sweep = record["command"] in ("forget", "clear", CLEAR_ALL, REWRITE) and not record.get(
-        "note"
-    )
-    return record["writer"] != "model" and (is_sweep or not deltas.is_empty(delta))
+    is_sweep = record.command in ("forget", "clear", CLEAR_ALL, REWRITE) and not record.only_skips
+    return record.writer != "model" and (is_sweep or not deltas.is_empty(delta))

@@ -10,7 +10,7 @@ from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.erasure.building import erasing
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, text_of
-from memcli._core.history.timeline import REWRITE, is_of_a_summary
+from memcli._core.history.record import REWRITE, is_of_a_summary
 from memcli._core.history.tombstone import NO_HOLD, Cause
 from memcli._core.marks import MessageMarks
 from memcli._core.merging.slow_writes import Base
@@ -150,7 +150,7 @@ class Update:
         known = Terms("\n".join([*removed, *summaries_of(after).values()])).keys
         if any(term.is_distinctive for it in dropped for term in Terms(it).lacking_in(known)):
             return False
-        count = sum(len(told.texts) for told in self.untold if not told.edit.record.get("mends"))
+        count = sum(len(told.texts) for told in self.untold if not told.edit.record.mends)
         summaries = summaries_of(before).values()
         by_summary = (dropped.intersection(map(str.strip, sentences_of(it))) for it in summaries)
         return all(len(sentences) <= count for sentences in by_summary)

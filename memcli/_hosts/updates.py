@@ -207,5 +207,5 @@ def _say_what_was_not_read(target: Target, thread: str, update: Update) -> None:
         target.memory.store.warn(Notice("not_read", message))
     if update.barrier and (count := len(update.given.turns) - len(update.feed.turns)):
         what = f"{count_of(count, 'turn')} of the thread {thread}"
-        skipped = [skip("not_read", None, field=what, revision=update.barrier.record["revision"])]
+        skipped = [skip("not_read", None, field=what, revision=update.barrier.record.revision)]
         target.write(lambda state: Change(BY_MODEL, state.document, skipped, writer="model"))

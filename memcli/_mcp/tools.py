@@ -17,7 +17,7 @@ from memcli._core.errors import InvalidError, MemcliError, NotFoundError
 from memcli._core.facts import RawFact, as_text, confidence_of, id_of, is_pinned, scope_of, text_of
 from memcli._core.fields import checked_fields, checked_text
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import HARMLESS, Marks, Skip
+from memcli._core.history.record import HARMLESS, PLAIN_EDIT, Skip
 from memcli._core.history.write_filter import MODEL
 from memcli._core.masking import known_secrets, with_masked_secrets
 from memcli._core.merging.slow_writes import Base, merged_from
@@ -313,9 +313,7 @@ def _plan_delete(state: State, began_at: int, fact_id: str, seen: dict[str, str]
 
 def _merged(state: State, base: Base, edit: Document, command: str) -> Change:
     change = merged_from(state, base, edit, command, MODEL)
-    # With the mark of its base, a later merge from the same revision could overwrite it.
-    marks = (change.marks or Marks()).copy()
-    marks.pop("base", None)
-    change = change._replace(marks=marks)
+    # If it named its base, a later merge from the same revision could overwrite it.
+    change = change._replace(kind=PLAIN_EDIT)
     # The warnings quote texts for a person's shell. The model is told in the answer instead.
     return with_mended_summaries(state, change)._replace(notices=change.notices)

@@ -11,7 +11,7 @@ from memcli._core.document import Document
 from memcli._core.facts import conversation_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import ACTOR, START
+from memcli._core.history.record import ACTOR
 from memcli._core.summaries.sections import changed_sections, updated_at
 from memcli._core.times import local_time, parse_time
 from memcli._disk import host_config, locate
@@ -52,12 +52,12 @@ def _writes_past_memcli(disk: DiskState, document: Document) -> Iterator[float]:
         if waiting["facts"] and _last_updated(document) > _last_updated(committed):
             yield _last_updated(document)
     for record in reversed(disk.timeline().records):
-        if record["actor"] == ACTOR:
+        if record.actor == ACTOR:
             return
-        if record.get("outside"):
-            yield from _times_in(record["delta"])
-        elif record["command"] == START:
-            yield from _times_in(deltas.diff({}, disk.state().document_at(record["revision"])))
+        if record.is_outside:
+            yield from _times_in(record.delta)
+        elif record.is_start:
+            yield from _times_in(deltas.diff({}, disk.state().document_at(record.revision)))
 
 
 def _times_in(delta: Delta) -> Iterator[float]:

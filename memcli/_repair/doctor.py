@@ -12,7 +12,7 @@ from memcli._core.document import Document, entries_of
 from memcli._core.errors import DamageError, MemcliError, Notice, OtherFormatError, looking_in
 from memcli._core.facts import id_of
 from memcli._core.flaws import flaws_in
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import is_holding
 from memcli._core.lines import LineFinder
 from memcli._core.messages import count_of, listed, secrets_of
@@ -178,7 +178,7 @@ class _Doctor:
             return
         # An outside write may be a person's delete in a stock deer-flow.
         records = (
-            r for r in state.timeline.records if is_a_persons_removal(r) or r["command"] == "sync"
+            r for r in state.timeline.records if is_a_persons_removal(r) or r.command == "sync"
         )
         found = (it.removed for it in removals(records, state.document) if not it.is_back)
         removed = {id_of(it.fact): it for it in found if tombstones.matching(it.fact)}

@@ -20,7 +20,7 @@ from memcli._core.facts import (
 )
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT
-from memcli._core.history.timeline import Record, Skip
+from memcli._core.history.record import Record, Skip
 from memcli._core.history.tombstone import Tombstone, is_clear, is_holding
 from memcli._core.history.write_filter import QUEUED, WriteFilter
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped
@@ -36,7 +36,7 @@ class Past:
         self._unknown: set[str] = set()  # facts that were forgotten, so may have had any value
         self._unworded: set[str] = set()  # and those of which only a wording was
         for record in records:
-            delta = record["delta"]
+            delta = record.delta
             self._note("", {**delta["before"], **summaries_of(delta["before"])})
             for old in (*deltas.deleted(delta), *(old for old, _ in deltas.updated(delta))):
                 self._note(id_of(old), old if isinstance(old, dict) else {})

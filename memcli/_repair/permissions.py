@@ -9,7 +9,7 @@ from memcli._core.diagnostics import Command, FilePath, Message, ShellCommand
 from memcli._core.document import entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import ACTOR, START
+from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, ownership
 from memcli._disk.ownership import names_in
 from memcli._repair import Problem, problem
@@ -125,10 +125,10 @@ def _is_memclis_alone(disk: DiskState) -> bool:
     if disk.history is None or not disk.is_in_step:
         return False
     start = (timeline := disk.timeline()).records[0]
-    by_host = (r for r in timeline.records if r.get("outside") or r["actor"] == ACTOR)
-    if start["command"] != START or any(deltas.added(record["delta"]) for record in by_host):
+    by_host = (r for r in timeline.records if r.is_outside or r.actor == ACTOR)
+    if not start.is_start or any(deltas.added(record.delta) for record in by_host):
         return False
-    return not entries_of(timeline.rewind(timeline.latest_document(), start["revision"]))
+    return not entries_of(timeline.rewind(timeline.latest_document(), start.revision))
 
 
 def _problem(code: str, what: str, folder: str) -> Problem:

@@ -6,6 +6,7 @@ from memcli._core.changes.change import Change, Recording, Returning, State
 from memcli._core.document import Document, empty_document, entries_of, facts_of, with_all_sections
 from memcli._core.facts import id_of
 from memcli._core.flaws import mend_flaws
+from memcli._core.history.record import PLAIN_EDIT
 from memcli._core.merging.reconcile import Arrival, reconcile, restored, restored_without
 from memcli._core.messages import count_of, listed
 from memcli._core.summaries.sections import summaries_of
@@ -59,7 +60,7 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
     elif salvaged.conflict:
         change = _settled(state, salvaged.conflict)
     else:
-        change = reconcile(state, arrival)._replace(marks=None)
+        change = reconcile(state, arrival)._replace(kind=PLAIN_EDIT, returned=())
         # A sound file from elsewhere replaces the memory. But damage may have taken the stamp.
         if change.command == "replace":
             change = laid_over(state, salvaged.document)
@@ -74,7 +75,7 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
 def _settled(state: State, conflict: Conflict) -> Change:
     """A person made this merge, so it is the memory now. Only what was forgotten stays out."""
     # Switching branches is logged as a restore, and makes nothing out of date.
-    past = Past(record for record in state.timeline.records if record["command"] != "restore")
+    past = Past(record for record in state.timeline.records if record.command != "restore")
     merged = resolved(conflict, past)
     change = restored(state, _in_usual_shape(merged.document))
     return change._replace(skipped=[*merged.skipped, *change.skipped], notices=merged.notices)

@@ -15,7 +15,7 @@ from memcli._core.erasure.copies import age_of
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import Record
+from memcli._core.history.record import Record
 from memcli._disk import fs, history
 from memcli._disk.history import History
 from memcli._disk.layout import StartOverError
@@ -216,10 +216,10 @@ class SidecarCleanup:
     def _finish_landed(self, record: Record) -> None:
         """Finish a commit whose writer got past the commit point, and no further."""
         self.disk.layout.sync()
-        staged = fs.read(self._sidecar.staged(record["id"]))
-        expected = (record.get("staged"), record["digest"], record["replaces"])
+        staged = fs.read(self._sidecar.staged(record.id))
+        expected = (record.digests.staged, record.digests.after, record.digests.before)
         if staged and self.disk.salt.of_bytes(staged.raw) not in expected:
-            self._sidecar.displace(record["id"])
+            self._sidecar.displace(record.id)
 
     def _drop_taken_in(self) -> None:
         if self._taken_in:

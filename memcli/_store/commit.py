@@ -10,8 +10,8 @@ from memcli._core.changes.screening import screened
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import entries_of
 from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
+from memcli._core.history.record import Digests, SharedDigests
 from memcli._core.history.skips import skip_notices
-from memcli._core.history.timeline import owes_an_erasure
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
 from memcli._store import vectors
@@ -140,7 +140,7 @@ class Staged:
         self._mends = outcome.change.recording is Recording.REWRITING_DAMAGE
         if outcome.needs_writing:
             self.replacement = self.disk.layout.prepare(self.disk.reading, document, self._mends)
-        self.path = self.disk.layout.sidecar.staged(self.record["id"])
+        self.path = self.disk.layout.sidecar.staged(self.record.id)
 
     def write(self) -> None:
         disk, state = self.disk, self.outcome.state
@@ -164,12 +164,11 @@ class Staged:
                 advice = "Write as its owner or as root to keep them."
                 message = f"the file's owner or group has changed. {advice}"
                 self.notices.append(Notice("owner_changed", message))
-        self._add_digests()
         # The host's commits to other agents raise the revision too, and may have no record yet.
         head = self.history.head
-        self.record["parent"] = head["revision"]
-        if self.record.get("note"):
-            self.record["revision"], self.record["id"] = head["revision"], head["id"]
+        self.record = self.record._replace(parent=head["revision"], digests=self._digests())
+        if self.record.only_skips:
+            self.record = self.record._replace(revision=head["revision"], id=head["id"])
         self.history.append(self.record)
 
     def publish(self) -> "Published":
@@ -187,17 +186,23 @@ class Staged:
                 history.settle()
             fs.remove(self.path)
 
-    def _add_digests(self) -> None:
-        disk, record, replacement = self.disk, self.record, self.replacement
-        record["digest"] = record["replaces"] = disk.digest
+    def _digests(self) -> Digests:
+        disk, replacement = self.disk, self.replacement
+        digests = Digests(after=disk.digest, before=disk.digest)
         if replacement:
-            record["digest"] = replacement.digest(disk.salt)
+            digests = digests._replace(after=replacement.digest(disk.salt))
             if replacement.staged is not replacement.fingerprint:
-                record["staged"] = disk.salt.of_bytes(replacement.staged)
+                digests = digests._replace(staged=disk.salt.of_bytes(replacement.staged))
         if shared := (replacement or disk.reading).shared:
-            record["summaries"] = disk.salt.of_bytes(shared.fingerprint)
-        if shared and disk.has_gone_back:
-            record["behind"] = dict.fromkeys(self._others_put_back(), disk.restored_to or 0)
+            put_back = (
+                dict.fromkeys(self._others_put_back(), disk.restored_to or 0)
+                if disk.has_gone_back
+                else {}
+            )
+            digests = digests._replace(
+                shared=SharedDigests(disk.salt.of_bytes(shared.fingerprint), put_back)
+            )
+        return digests
 
     def _others_put_back(self) -> Iterator[str]:
         """The other agents that a restore has changed. Only history can tell them later."""
@@ -216,7 +221,7 @@ class Published:
     def __init__(self, staged: Staged, exchanged: bool) -> None:
         self._staged, self._exchanged = staged, exchanged
         self.outcome, self.notices = staged.outcome, staged.notices
-        self.erases = owes_an_erasure(staged.record)
+        self.erases = staged.record.owes_an_erasure
         self.displaced_a_write = False
 
     def sync(self, is_requested: bool) -> None:
@@ -234,7 +239,7 @@ class Published:
     def finish(self) -> None:
         staged, disk = self._staged, self._staged.disk
         if self._exchanged and not fs.has_bytes(staged.path, disk.reading.fingerprint):
-            disk.layout.sidecar.displace(staged.record["id"])
+            disk.layout.sidecar.displace(staged.record.id)
             self.displaced_a_write = True
         staged.history.mark_done()
         if staged.replacement:

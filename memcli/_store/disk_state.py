@@ -24,7 +24,8 @@ from memcli._core.errors import DamageError, UnreadableError
 from memcli._core.facts import RawFact, ids_of, revision_of
 from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import START, Record, Timeline, start_record
+from memcli._core.history.record import Digests, Record, SharedDigests, Start, start_record
+from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import format_time, parse_time
 from memcli._disk import fs, history
@@ -204,8 +205,8 @@ class DiskState:
         timeline = self.timeline()
         latest = timeline.latest_document()
         # Replaying brings back everything but the stamp.
-        if last := timeline.newest(lambda record: record["command"] != START):
-            latest = stamped(latest, self.revision, last["id"] or "", last["time"])
+        if last := timeline.newest(lambda record: not record.is_start):
+            latest = stamped(latest, self.revision, last.id or "", last.time)
         latest = {**latest, "revision": self.revision}
         return self._state(latest, head["revision"], lambda: timeline)
 
@@ -241,14 +242,15 @@ class DiskState:
     def first_ledger(self, document: Document) -> Ledger:
         """The history that begins with `document`."""
         salts, tombstones, _ = self.remains
-        start = start_record(self._first_revision(document), self._now, self.layout.agent)
-        start["id"], start["digest"] = stamp_of(document), self.digest
-        start["unstamped"] = stamp_of(document) is None
-        start["existing"] = [self.agent] if self.exists else []
-        if parse_time(document.get("lastUpdated")) is not None:
-            start["lastUpdated"] = document["lastUpdated"]
-        if self.reading.shared:
-            start["summaries"] = self.summaries_digest
+        has_a_time = parse_time(document.get("lastUpdated")) is not None
+        kind = Start(
+            agents=[self.agent] if self.exists else [],
+            last_updated=document["lastUpdated"] if has_a_time else None,
+            is_unstamped=stamp_of(document) is None,
+        )
+        start = start_record(self._first_revision(document), self._now, self.layout.agent, kind)
+        shared = SharedDigests(self.summaries_digest) if self.reading.shared else None
+        start = start._replace(id=stamp_of(document), digests=Digests(self.digest, shared=shared))
         ledger = Ledger(salts, [start], 1, tombstones, document.copy)
         return ledger.with_facts(self.agent, document["facts"]) if self.layout.agent else ledger
 
@@ -289,9 +291,10 @@ class DiskState:
                 and replaced(self._first_state(empty_document()), self.document).skipped
             ):
                 ledger = self.first_ledger(empty_document())
-                ledger = ledger.with_records(
-                    [{**ledger.records[0], "digest": None, "existing": []}]
+                start = ledger.records[0]._replace(
+                    digests=Digests(), kind=Start([], is_unstamped=True)
                 )
+                ledger = ledger.with_records([start])
                 head = history.head_after(None, ledger.records[0])
                 self.history = History(
                     self.layout.sidecar.history, history.FORMAT, ledger.salts, head
@@ -312,18 +315,18 @@ class DiskState:
         with suppress(UnreadableError):
             if backup := fs.read(backup_of(self.path)):
                 digests = [salt.of_bytes(backup.raw) for salt in self.salt.all]
-                last = state.timeline.newest(lambda record: "agent" not in record)
-                if last and last["digest"] not in digests:
+                last = state.timeline.newest(lambda record: not record.is_shared)
+                if last and last.digests.after not in digests:
                     document, _ = split_off(as_document(codec.parse(backup.raw)))
                     return Arrival(document, digests[-1], backup.stat.st_mtime)
         return None
 
     def _has_landed(self, record: Record) -> bool:
         """Whether a commit that was never marked done got past its commit point."""
-        if "agent" not in record and self.reading.shared is None:
-            if self.digest in (record["digest"], record["replaces"]):
-                return self.digest == record["digest"]
-            if record["id"] and record["id"].encode() in (self.reading.fingerprint or b""):
+        if not record.is_shared and self.reading.shared is None:
+            if self.digest in (record.digests.after, record.digests.before):
+                return self.digest == record.digests.after
+            if record.id and record.id.encode() in (self.reading.fingerprint or b""):
                 return True  # an outside writer has read the file with this stamp in it
         return self.has_left_staging(record)
 

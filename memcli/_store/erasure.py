@@ -10,8 +10,8 @@ from memcli._core.changes.change import State
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.erasure.scrubbing import Eraser, SummaryEraser
 from memcli._core.history.ledger import AgentPart, Ledger
-from memcli._core.history.timeline import Record, is_erasure, met_forgotten_text
-from memcli._core.history.tombstone import Tombstone, agent_of
+from memcli._core.history.record import Prune, Record
+from memcli._core.history.tombstone import Tombstone
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk import fs
 from memcli._disk.history import History
@@ -25,12 +25,12 @@ def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger,
     Returns the ledger without it, and the paths of the copies that had to be removed.
     """
     owing, fresh = _owing(recent), _made_by(ledger, recent)
-    met = {skip["revision"] for r in recent for skip in r.get("skipped", ()) if "revision" in skip}
+    met = {skip["revision"] for r in recent for skip in r.skipped if "revision" in skip}
     # The host can store a forgotten text again at any time, so its copies lose them all.
     forgotten = ledger.tombstones_of(DEFAULT_AGENT).forgotten.of_user.own
     again = [tombstone for tombstone in ledger.tombstones if tombstone.revision in met]
     eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
-    removed, owing_agents = [], set(map(agent_of, owing))
+    removed, owing_agents = [], {record.agent for record in owing}
     for agent, path in layout.sidecar.copies_by_agent():
         removed += clean_copies([path], eraser_of(agent).copy)
     fs.sync_folder(layout.sidecar.folder)
@@ -49,11 +49,11 @@ def without_what_is_owed(log: History) -> Ledger:
 
 
 def _owing(recent: list[Record]) -> list[Record]:
-    return [record for record in recent if is_erasure(record) or met_forgotten_text(record)]
+    return [record for record in recent if record.erases or record.met_forgotten_text]
 
 
 def _made_by(ledger: Ledger, recent: list[Record]) -> list[Tombstone]:
-    forgets = {(agent_of(record), record["revision"]) for record in _owing(recent)}
+    forgets = {(record.agent, record.revision) for record in _owing(recent)}
     return [it for it in ledger.tombstones if (it.agent, it.revision) in forgets]
 
 
@@ -62,12 +62,13 @@ def _erased(ledger: Ledger, recent: list[Record], eraser_of: Callable[[str], Era
     for name, load in ledger.load_parts.items():
         facts, json_records = load()
         parts[name] = AgentPart(facts, list(map(eraser_of(name).record, json_records)))
-    records = [eraser_of(agent_of(record)).record(record) for record in ledger.records]
+    records = [eraser_of(record.agent).record(record) for record in ledger.records]
     ledger = ledger.with_records(records).with_parts(parts)
-    for record in (record for record in recent if "prunes" in record):
-        from memcli._core.erasure.pruner import pruned
+    for record in recent:
+        if isinstance(record.kind, Prune):
+            from memcli._core.erasure.pruner import pruned
 
-        ledger = pruned(ledger, record)
+            ledger = pruned(ledger, record, record.kind)
     return ledger
 
 

@@ -14,7 +14,7 @@ from memcli._core.errors import Notice, UnreadableError
 from memcli._core.history import joining
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.timeline import Record, start_record
+from memcli._core.history.record import Record, Start, start_record
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
 from memcli._disk.folder.manifest import fingerprint_of
@@ -57,8 +57,10 @@ def with_other_agents(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
         if other.agent != folder.agent:
             ledger = _with_present_facts(other, ledger, head)
         existing += [other.agent] if other.has_facts_folder() or other.is_default else []
-    start: Record = {**ledger.records[0], "existing": existing if folder.exists() else []}
-    return ledger.with_records([start])
+    start = ledger.records[0]
+    assert isinstance(start.kind, Start)
+    kind = start.kind._replace(agents=existing if folder.exists() else [])
+    return ledger.with_records([start._replace(kind=kind)])
 
 
 def _lacks_an_agent(head: Head, folder: Folder) -> bool:
@@ -96,8 +98,8 @@ class _Join:
             self._head: Head = {**shared.head, "digests": dict(shared.head["digests"])}
             if "folder" in shared.head:
                 self._counter = shared.head["folder"]["counter"]
-            elif "agent" in (last := shared.ledger.records[-1]):
-                self._counter = last["revision"]
+            elif (last := shared.ledger.records[-1]).is_shared:
+                self._counter = last.revision
         else:
             manifest = folder.read().manifest
             document: Document = {**manifest.fields, "version": "1.0", "facts": []}
@@ -122,10 +124,10 @@ class _Join:
             log.count_pending()
         if log and not is_known:
             self._ledger = joining.with_history_of(self._ledger, log.ledger, agent)
-            self._unerased += [{**record, "agent": agent} for record in log.unerased()]
+            self._unerased += [record._replace(owner=agent) for record in log.unerased()]
             self._head["digests"][agent] = log.head["digests"][DEFAULT_AGENT]
-            if "agent" in (last := log.ledger.records[-1]):
-                self._counter = max(self._counter, last["revision"])
+            if (last := log.ledger.records[-1]).is_shared:
+                self._counter = max(self._counter, last.revision)
                 self._undigested.append(agent)
         elif log:
             self._add_tombstones(agent, log.ledger, "has had a second history")
@@ -141,7 +143,7 @@ class _Join:
                 self._digest_anew(other)
             elif other.agent not in head["digests"] and other.has_facts_folder():
                 self._ledger = _with_present_facts(other, self._ledger, head)
-                revision = self._ledger.records[-1]["revision"]
+                revision = self._ledger.records[-1].revision
                 start = start_record(revision, self._time, other.agent)
                 self._ledger = joining.appended(self._ledger, start)
         if folder.agent not in head["digests"] and folder.was_migrated():
@@ -150,7 +152,7 @@ class _Join:
         summaries = Salt(ledger.salts.main).of_bytes(fingerprint_of(ledger.load_document()))
         behind = head["folder"]["behind"] if "folder" in head else {}
         head["folder"] = FolderHead(counter=self._counter, summaries=summaries, behind=behind)
-        head["revision"], head["id"] = last["revision"], last["id"]
+        head["revision"], head["id"] = last.revision, last.id
         head["erasing"] = bool(self._unerased)
         log = History(folder.sidecar.history, history.FORMAT, ledger.salts, head)
         log.ledger = ledger
@@ -159,12 +161,12 @@ class _Join:
     def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
         """Take only the holds of a history whose records do not fit in with the others."""
         count = len(self._ledger.tombstones)
-        latest = self._ledger.records[-1]["revision"]
+        latest = self._ledger.records[-1].revision
         self._ledger = joining.with_tombstones_of(self._ledger, own, agent, latest)
         for tombstone in self._ledger.tombstones[count:]:
             owing = start_record(tombstone.revision, self._time, agent)
             if tombstone.erasure:
-                self._unerased.append({**owing, "tombstones": [tombstone]})
+                self._unerased.append(owing._replace(tombstones=[tombstone]))
         message = f"the agent {agent} {cause}. Its holds go on, but that log cannot be kept"
         self._notices.append(Notice("lost", message))
 
@@ -175,7 +177,7 @@ class _Join:
             reading = folder.read()
             facts = sorted(reading.facts(), key=lambda fact: fact["id"])
             known = entries_of(self._ledger.latest_document(folder.agent))
-            was_on_folder = "agent" in next(r for r in reversed(last) if "foreign" not in r)
+            was_on_folder = next(r for r in reversed(last) if r.is_own).is_shared
             if was_on_folder and not reading.damaged and codec.same(facts, known):
                 salt = self._ledger.salts.of(folder.agent)
                 self._head["digests"][folder.agent] = salt.of_bytes(reading.fingerprint or b"")

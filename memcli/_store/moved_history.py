@@ -113,7 +113,7 @@ def _candidates(path: str) -> Iterator[LeftBehind]:
 
 def _has_its_stamp(disk: DiskState, found: LeftBehind) -> bool:
     lineage = found.history.salts.of(DEFAULT_AGENT).lineage
-    first = disk.timeline().records[0]["id"] if disk.history else None
+    first = disk.timeline().records[0].id if disk.history else None
     # In the bytes, so that it is also found in a damaged file.
     is_in_file = f'"{lineage}'.encode() in (disk.reading.fingerprint or b"")
     return is_in_file or (first or "").startswith(lineage)
@@ -123,8 +123,8 @@ def _has_its_facts(disk: DiskState, found: LeftBehind) -> bool:
     """Whether the history fits a file that has lost its stamp, as in an import or a migration."""
     state = disk.state()
     start = state.timeline.records[0]
-    first = state.document_at(start["revision"])
-    return start["id"] is None and goes_on_from(first, found.history.ledger.timeline(DEFAULT_AGENT))
+    first = state.document_at(start.revision)
+    return start.id is None and goes_on_from(first, found.history.ledger.timeline(DEFAULT_AGENT))
 
 
 def goes_on_from(document: Document, timeline: Timeline) -> bool:

@@ -1,6 +1,6 @@
 """From a change to its history record, before anything is written."""
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, consequences
 from memcli._core.document import Document, stamped
@@ -8,7 +8,16 @@ from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import EXPIRE, HARMLESS, OUTSIDE_WRITER, Marks, Record, Skip
+from memcli._core.history.record import (
+    EXPIRE,
+    HARMLESS,
+    OUTSIDE_WRITER,
+    Digests,
+    Outside,
+    Record,
+    Skip,
+    base_of,
+)
 
 
 class Outcome(NamedTuple):
@@ -49,34 +58,32 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
     """The record, still without its digests, and the document with its new stamp."""
     state, change = outcome.state, outcome.change
     stamp = state.salt.lineage + state.random_hex(16)
-    is_outside = change.marks and change.marks.get("outside")
-    owner: Any = {"agent": state.agent} if state.agent else {}
-    record: Record = {
-        "revision": outcome.revision,
-        "parent": state.revision,
-        "id": stamp,
-        "time": state.time,
-        "command": change.command,
-        "actor": OUTSIDE_WRITER if is_outside else "expiry" if change.command == EXPIRE else actor,
-        "writer": "unknown" if is_outside else change.writer,
-        "digest": None,
-        "replaces": None,
-        "delta": outcome.delta,
-    }
-    cast(Marks, record).update({**owner, **(change.marks or {})})
-    if change.skipped:
-        record["skipped"] = _fit_to_keep(outcome)
+    writer = change.writer
+    if isinstance(change.kind, Outside):
+        actor, writer = OUTSIDE_WRITER, "unknown"
+    elif change.command == EXPIRE:
+        actor = "expiry"
+    record = Record(
+        revision=outcome.revision,
+        parent=state.revision,
+        id=stamp,
+        time=state.time,
+        command=change.command,
+        actor=actor,
+        writer=writer,
+        kind=change.kind,
+        delta=outcome.delta,
+        owner=state.agent,
+        skipped=_fit_to_keep(outcome) if change.skipped else (),
+        returned=change.returned,
+    )
     if not outcome.changed:
-        record["note"] = True
-        return record, change.document
+        return record._replace(only_skips=True), change.document
     tombstones, revives = consequences(change, outcome.delta, state)
-    if tombstones:
-        record["tombstones"] = [
-            it._replace(revision=outcome.revision, **owner) for it in tombstones
-        ]
-    if revives:
-        record["revives"] = revives
-    stamp += f"@{state.agent}" if state.agent else ""  # see `Timeline.stamped`
+    tombstones = [it._replace(revision=record.revision, agent=record.agent) for it in tombstones]
+    record = record._replace(tombstones=tombstones, revives=revives)
+    if record.is_shared:
+        stamp += f"@{record.agent}"  # see `Timeline.stamped`
     return record, stamped(change.document, outcome.revision, stamp, state.time)
 
 
@@ -85,8 +92,8 @@ def state_after(outcome: Outcome) -> State:
     state = outcome.state
     record, document = new_record(outcome, "")
     del document["revisionId"]  # nobody may take a stamp that is never written for a base
-    if outcome.needs_writing and state.agent:
-        record["staged"] = ""  # the revision will be memcli's, and not the host's
+    if outcome.needs_writing and record.is_shared:
+        record = record._replace(digests=Digests(staged=""))  # memcli will have numbered it
     return state.advanced(document, outcome.revision, state.timeline.followed_by(record, document))
 
 
@@ -96,6 +103,7 @@ def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     if outcome.change.returning is Returning.REVIVES and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history
     # A text is as old as its writer's base, or as the delete that stopped it.
-    base = (outcome.change.marks or {}).get("base", state.revision)
+    base = base_of(outcome.change.kind)
+    base = state.revision if base is None else base
     base = min(base, *(skip.get("revision", base) for skip in skipped))
     return list(map(Eraser(state.tombstones.erased_for(base), state.document).skip, skipped))

@@ -12,7 +12,7 @@ from memcli._core.diagnostics import Command, Message
 from memcli._core.errors import ConflictError, DamageError, NotFoundError
 from memcli._core.facts import id_of
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import EXPIRE
+from memcli._core.history.record import EXPIRE
 from memcli._core.times import Duration
 from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memcli._core import facts
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.reports import described
 from memcli._core.selectors import TIME_BOUNDS, Selector
 from memcli._core.times import format_time

@@ -26,8 +26,8 @@ from memcli._core.errors import (
 from memcli._core.facts import id_of
 from memcli._core.fields import checked_etag, checked_revision
 from memcli._core.history import delta as deltas
+from memcli._core.history.record import HARMLESS
 from memcli._core.history.skips import overruled_notice
-from memcli._core.history.timeline import HARMLESS
 from memcli._core.times import Duration, parse_duration
 from memcli._disk import fs, ownership
 from memcli._disk.accounts import is_deleted_agent, refuse_unknown_address

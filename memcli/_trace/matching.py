@@ -5,8 +5,8 @@ from typing import Any
 
 from memcli._core.document import Document
 from memcli._core.facts import source_of
+from memcli._core.history.record import Record
 from memcli._core.history.texts import SIDES, Test, Text, side_of, skipped_texts, texts_of
-from memcli._core.history.timeline import Record
 from memcli._core.spellings import readings_of
 from memcli._text.folding import Needle
 from memcli._trace import Place, Trace
@@ -34,7 +34,7 @@ def in_memory(
     traces = []
     for text in {**live, **written, **removed}:
         if by := written.get(text) or (text not in live and removed[text]):
-            author = {"revision": by["revision"], "actor": by["actor"], "time": by["time"]}
+            author = {"revision": by.revision, "actor": by.actor, "time": by.time}
         else:  # it is older than history
             fact = live[text] if isinstance(live[text], dict) else {}
             time = fact.get("updatedAt") or fact.get("createdAt")

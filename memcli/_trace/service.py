@@ -11,7 +11,6 @@ from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
 from memcli._core.fields import checked_text
 from memcli._core.history.texts import is_text
-from memcli._core.history.timeline import is_own
 from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
@@ -117,7 +116,7 @@ def _files_accounted_for(
 def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
     """Drop the summaries, which the default agent reports, but for this agent's old ones."""
     records = disk.timeline().records if disk.history else []
-    own = {record["revision"] for record in records if is_own(record)}
+    own = {record.revision for record in records if record.is_own}
     earlier = {id(t) for t in found if t["place"] == "history" and t["revision"] in own}
     return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
 
@@ -125,7 +124,7 @@ def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
 def _without_summaries(found: list[Trace], disk: DiskState) -> list[Trace]:
     """Drop those that the user's agents share. A custom agent had its own as a JSON file."""
     is_custom = disk.history and disk.agent != DEFAULT_AGENT
-    own = {r["time"] for r in disk.timeline().records if "agent" not in r} if is_custom else set()
+    own = {r.time for r in disk.timeline().records if not r.is_shared} if is_custom else set()
     earlier = {id(t) for t in found if t["place"] == "history" and t["time"] in own}
     return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
 

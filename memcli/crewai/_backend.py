@@ -23,7 +23,7 @@ from memcli._core.document import facts_of
 from memcli._core.embeddings import Embedding, wording_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.messages import count_of
 from memcli._core.selectors import Selector, categories_in
 from memcli._disk.detect import layout_at

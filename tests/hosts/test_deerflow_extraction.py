@@ -5,7 +5,7 @@ import time
 import pytest
 
 from memcli import Memory
-from memcli._core.history.timeline import ACTOR
+from memcli._core.history.record import ACTOR
 from memcli._core.merging.slow_writes import Base
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._store.store import Store

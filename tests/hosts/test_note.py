@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from memcli._core.history.timeline import ACTOR
+from memcli._core.history.record import ACTOR
 from memcli._core.merging.slow_writes import Base
 from memcli._disk import fs
 from memcli._hosts.extraction import ChangesSinceQueued, extracted

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from math import inf
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
@@ -14,16 +14,8 @@ from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, s
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Salt
-from memcli._core.history.timeline import (
-    START,
-    Marks,
-    Record,
-    Skip,
-    Timeline,
-    WriterKind,
-    dates_of,
-    is_own,
-)
+from memcli._core.history.record import PLAIN_EDIT, Kind, Record, Return, Skip, WriterKind
+from memcli._core.history.timeline import Timeline, dates_of
 from memcli._core.history.tombstone import NO_HOLD, Cause, Hold, Named, Tombstone
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.selectors import Selector
@@ -129,12 +121,12 @@ class State:
 
     def record_of(self, revision: int) -> Record:
         """The record of a revision. If several agents share the number, this agent's counts."""
-        found = [r for r in self.timeline.records if r["revision"] == revision and "note" not in r]
+        found = [r for r in self.timeline.records if r.revision == revision and not r.only_skips]
         if not found:
             raise NotFoundError(
                 Message("history has no revision {}. {} lists them.", revision, Command("log"))
             )
-        found.sort(key=lambda record: (record["command"] != START, is_own(record)))
+        found.sort(key=lambda record: (not record.is_start, record.is_own))
         return found[-1]
 
     def revision_at(self, point: Point) -> int:
@@ -143,27 +135,27 @@ class State:
         if point.revision is None:
             earlier = [record for record, date in self._dated() if point.includes(date)]
             if earlier:
-                return earlier[-1]["revision"]
+                return earlier[-1].revision
             if self._is_known_before_history(point):
-                return first["revision"]
+                return first.revision
         elif point.revision > self.revision:
             raise NotFoundError(
                 Message("there is no revision {}. {} lists them.", point.revision, Command("log"))
             )
-        elif point.revision >= first["revision"]:
+        elif point.revision >= first.revision:
             return point.revision
         raise NotFoundError(
-            f"history reaches back only to revision {first['revision']}, of "
-            f"{local_time(parse_time(first['time']) or 0)}. "
+            f"history reaches back only to revision {first.revision}, of "
+            f"{local_time(parse_time(first.time) or 0)}. "
             "Name that or a later one, or use a backup."
         )
 
     def since(self, point: Point, records: list[Record]) -> list[Record]:
         """Those of the `records` that came after a revision, or from a moment on."""
-        if self.timeline.records[0]["command"] != START or (point.revision or 0) > self.revision:
+        if not self.timeline.records[0].is_start or (point.revision or 0) > self.revision:
             self.revision_at(point)  # raises, if history cannot give the whole answer
         if point.revision is not None:
-            return [record for record in records if record["revision"] > point.revision]
+            return [record for record in records if record.revision > point.revision]
         earlier = {id(record) for record, date in self._dated() if date < point.time}
         return [record for record in records if id(record) not in earlier]
 
@@ -171,13 +163,13 @@ class State:
     def oldest_revision(self) -> int:
         """The first to which the memory can go back."""
         if not self.outline.is_pruned:
-            return self.outline.records[0]["revision"]
+            return self.outline.records[0].revision
         from memcli._core.history.pruning import oldest_whole_revision
 
         return oldest_whole_revision(self.timeline.records)
 
     def require_texts_of(self, revision: int) -> None:
-        if max(revision, self.timeline.records[0]["revision"]) < self.oldest_revision:
+        if max(revision, self.timeline.records[0].revision) < self.oldest_revision:
             raise NotFoundError(
                 f"`prune` has erased texts that it had before revision {self.oldest_revision}. "
                 "Go back no further than that, or use a backup."
@@ -189,9 +181,9 @@ class State:
     def as_it_really_was(self, revision: int) -> Document:
         """`document_at`, with what deer-flow had done by then and history learnt later."""
         self.require_texts_of(revision)
-        document, (late, is_sure) = self.document_at(revision), self.timeline.late_arrival(revision)
-        if late and is_sure:
-            document["facts"] = entries_of(self.document_at(late["revision"]))
+        document, late = self.document_at(revision), self.timeline.logged_late(revision)
+        if late and late.is_certain:
+            document["facts"] = entries_of(self.document_at(late.record.revision))
         return document
 
     def _dated(self) -> Iterable[tuple[Record, float]]:
@@ -199,12 +191,12 @@ class State:
 
     def _is_known_before_history(self, point: Point) -> bool:
         """Whether the memory did not exist yet, and its user's summaries have not changed since."""
-        first = self.timeline.records[0]
-        if self.timeline.agent in first.get("existing", [self.timeline.agent]):
+        first, start = self.timeline.records[0], self.timeline.start
+        if start.had(self.timeline.agent):
             return False
-        document = self.document_at(first["revision"])
+        document = self.document_at(first.revision)
         times = (updated_at(document, name) for name in summaries_of(document))
-        return not first["existing"] or all(point.includes(time) for time in times if time)
+        return not start.agents or all(point.includes(time) for time in times if time)
 
 
 class Recording(Enum):
@@ -253,7 +245,8 @@ class Change(NamedTuple):
     writer: WriterKind = "person"
     recording: Recording = Recording.IF_CHANGED
     returning: Returning = Returning.KEEPS_TOMBSTONES
-    marks: Marks | None = None
+    kind: Kind = PLAIN_EDIT
+    returned: Sequence[Return] = ()
     details: dict[str, Any] | None = None  # what else the caller is told
     stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
     erases: Doomed | None = None
@@ -263,9 +256,6 @@ class Change(NamedTuple):
     def recorded_if(self, condition: object) -> "Change":
         """This change, made to count as a revision even with no difference if `condition`."""
         return self._replace(recording=Recording.ALWAYS) if condition else self
-
-    def marked(self, **marks: Unpack[Marks]) -> "Change":
-        return self._replace(marks={**(self.marks or {}), **marks})
 
     @property
     def erased_texts(self) -> Sequence[Any]:

@@ -80,8 +80,8 @@ class Draft:
         if expected == NO_REVISION != revision_of(fact, 1):
             raise ConflictError(
                 Message(
-                    "memcli had not taken {} in, so its revision cannot be checked. Read it again with "
-                    "{}; if that shows 0 too, run {}.",
+                    "memcli had not taken {} in, so its revision cannot be checked. "
+                    "Read it again with {}; if that shows 0 too, run {}.",
                     id_of(fact),
                     Command("get", id_of(fact)),
                     Command("sync"),

@@ -10,6 +10,7 @@ from memcli._core.changes.change import Change, State
 from memcli._core.changes.expiry import expiry_of
 from memcli._core.document import entries_of
 from memcli._core.facts import confidence_of, duplicate_key, folded_texts_of, is_pinned, text_of
+from memcli._core.history.record import Edit
 from memcli._text.folding import UNSPACED, WORD_CHARACTER
 
 # Up to this many texts, each is compared with every other. That grows with the square, so in a
@@ -28,7 +29,7 @@ def dedupe(state: State, similar: float | None) -> Change:
     kept = [entry for position, entry in enumerate(entries) if position not in dropped]
     shown = [{"kept": entries[g[0]], "deleted": [entries[p] for p in g[1:]]} for g in groups]
     change = Change("dedupe", {**state.document, "facts": kept}, details={"groups": shown})
-    return change.marked(duplicates=True)
+    return change._replace(kind=Edit(drops_duplicates=True))
 
 
 def duplicate_groups(entries: list[Any], similar: float | None = None) -> list[Group]:

@@ -25,7 +25,7 @@ from memcli._core.facts import (
     without_bookkeeping,
 )
 from memcli._core.history.delta import Delta, is_empty, updated
-from memcli._core.history.timeline import START
+from memcli._core.history.record import Outside
 from memcli._core.summaries.sections import summaries_of
 
 
@@ -43,8 +43,8 @@ class Expected(NamedTuple):
         if self.etag is not None and self.etag != (actual := etag_of(document)):
             raise ConflictError(
                 Message(
-                    "its facts or summaries have changed: the etag is {}, not {}. Read them again, and "
-                    "try with the etag from {}.",
+                    "its facts or summaries have changed: the etag is {}, not {}. "
+                    "Read them again, and try with the etag from {}.",
                     actual,
                     self.etag,
                     Command("status"),
@@ -135,7 +135,7 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
 
 def taking_in(document: Document) -> Change:
     """A commit that gives the memory a number of memcli's own."""
-    return Change("sync", document, marks={"outside": True}).recorded_if(True)
+    return Change("sync", document, kind=Outside()).recorded_if(True)
 
 
 def is_number_sure(state: State) -> bool:
@@ -143,27 +143,26 @@ def is_number_sure(state: State) -> bool:
     if is_blank(state.document):  # there is nothing to overwrite
         return True
     last = state.timeline.records[-1]
-    # On the folder, a commit for which memcli has staged nothing has a number of deer-flow's.
-    is_memclis = last["command"] != START and (state.agent is None or "staged" in last)
-    is_latest = last["revision"] == state.revision and not last.get("note")
+    is_memclis = not last.is_start and last.is_numbered_by_memcli
+    is_latest = last.revision == state.revision and not last.only_skips
     return is_memclis and is_latest and not state.was_saved_again()
 
 
 def _numbered_before_history(state: State, facts: dict[str, RawFact]) -> set[str]:
     """Those that came with a number, as from a fresh clone, and have not been written since."""
     numbered = {fact_id for fact_id, fact in facts.items() if "revision" in fact}
-    if not numbered or state.timeline.records[0]["command"] != START:
+    if not numbered or not state.timeline.records[0].is_start:
         return set()
-    steps = (step for record in state.timeline.records for step in record["delta"]["facts"])
+    steps = (step for record in state.timeline.records for step in record.delta["facts"])
     return numbered - {id_of(step.get("after")) for step in steps}
 
 
 def _earlier_versions(state: State, ids: Collection[str]) -> Iterator[tuple[Document, int]]:
     """Each with the revision that replaced it."""
     for record in state.timeline.records:
-        for step in record["delta"]["facts"]:
+        for step in record.delta["facts"]:
             if id_of(step.get("before")) in ids:
-                yield step["before"], record["revision"]
+                yield step["before"], record.revision
 
 
 def _outdated(what: str) -> ConflictError:

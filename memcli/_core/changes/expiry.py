@@ -9,7 +9,7 @@ from memcli._core.document import Document, entries_of
 from memcli._core.errors import InvalidError, Notice, bad_argument
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import EXPIRE
+from memcli._core.history.record import EXPIRE
 from memcli._core.messages import listed
 from memcli._core.times import (
     format_time,

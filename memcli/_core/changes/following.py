@@ -7,6 +7,7 @@ from memcli._core.changes.change import Change, State
 from memcli._core.document import entries_of
 from memcli._core.facts import MISTAKE, as_text, id_of, text_of
 from memcli._core.history import delta as deltas
+from memcli._core.history.record import Edit
 from memcli._core.messages import likely_secrets_in
 from memcli._core.summaries.removals import Removed, removals, removed_by
 from memcli._core.summaries.sections import changed_sections, sentences_in_summaries
@@ -43,8 +44,8 @@ def with_mended_summaries(
     if mended.document is not change.document:
         secrets = remains.secrets | likely_secrets_in([text_of(it.fact) for _, it in mended.causes])
         notices[:0] = change_notices(before, mended.document, secrets)
-        if not changed_sections(state.document, change.document):
-            change = change.marked(mends=True)
+        if isinstance(change.kind, Edit) and not changed_sections(state.document, change.document):
+            change = change._replace(kind=change.kind._replace(mends=True))
     notices = [*change.notices, *notices]
     return change._replace(document=mended.document, notices=notices, details=details)
 

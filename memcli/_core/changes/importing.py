@@ -20,7 +20,7 @@ from memcli._core.embeddings import Embeddings, embeddings_of, wording_of
 from memcli._core.errors import InvalidError, Notice
 from memcli._core.facts import SEED, RawFact, id_of, is_pinned, normal_scope, revised, scope_of
 from memcli._core.fields import completed
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import Tombstone, clears_summaries
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import count_of, listed, quoted
@@ -166,8 +166,8 @@ def last_erasure_of_summaries(state: State) -> tuple[Tombstone | None, float]:
     tombstones = filter(clears_summaries, reversed(state.tombstones.unreleased.of_user.own))
     if (tombstone := next(tombstones, None)) is None:
         return None, 0
-    record = state.timeline.newest(lambda it: it["revision"] == tombstone.revision)
-    return tombstone, parse_time((record or state.timeline.records[0])["time"]) or 0
+    record = state.timeline.newest(lambda it: it.revision == tombstone.revision)
+    return tombstone, parse_time((record or state.timeline.records[0]).time) or 0
 
 
 def _left_out(fact: RawFact | None, tombstone: Tombstone, **details: str) -> Skip:

@@ -14,13 +14,12 @@ from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, NotFoundError, Notice, at
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
+from memcli._core.history.record import Release, Skip
 from memcli._core.history.standing import released_part_of
-from memcli._core.history.timeline import Skip
 from memcli._core.history.tombstone import (
     DEFAULT_HOLD,
     Hold,
     Tombstone,
-    agent_of,
     how_to_name,
     is_in_force,
     tombstone_of_clear,
@@ -193,7 +192,7 @@ def release(state: State, revision: int, in_all_agents: bool) -> Change:
     agent, tombstones = state.timeline.agent, made.own
     if not tombstones:
         # An agent that had a JSON file also has numbers of its own, which are not meant here.
-        makers = {agent_of(r) for r in state.timeline.records if r["revision"] == revision}
+        makers = {r.agent for r in state.timeline.records if r.revision == revision}
         tombstones = [other for other in made.others if not makers or other.agent in makers]
         if tombstones and not in_all_agents:
             how = how_to_name(tombstones[0].agent)
@@ -202,13 +201,13 @@ def release(state: State, revision: int, in_all_agents: bool) -> Change:
         state.record_of(revision)
     holding = [tombstone for tombstone in tombstones if _can_be_released(tombstone, state.now)]
     batches = sorted({tombstone.batch.name for tombstone in tombstones if tombstone.batch})
-    change = Change("release", state.document).marked(releases=revision).recorded_if(holding)
+    change = Change("release", state.document, kind=Release(revision)).recorded_if(holding)
     if holding and holding[0].agent != agent:
         if not in_all_agents:  # it is the user's hold for later agents, and stays for the others
             return change._replace(tombstones=list(map(released_part_of, batches)))
-        change = change.marked(holder=holding[0].agent)
+        change = change._replace(kind=Release(revision, holder=holding[0].agent))
     if in_all_agents and batches:
-        return release_batches(state, batches).marked(releases=revision)
+        return release_batches(state, batches)._replace(kind=Release(revision, batches))
     return change
 
 
@@ -217,7 +216,7 @@ def release_batches(state: State, batches: list[str]) -> Change:
     parts = (it for it in state.tombstones.erased.of_user.own if it.batch_name in batches)
     is_holding = any(not it.is_released or (it.batch and it.batch.until_for_others) for it in parts)
     change = Change("release", state.document, details={"allAgents": True})
-    return change.marked(releasesBatches=batches).recorded_if(is_holding)
+    return change._replace(kind=Release(batches=batches)).recorded_if(is_holding)
 
 
 def _can_be_released(tombstone: Tombstone, now: float) -> bool:

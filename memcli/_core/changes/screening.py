@@ -21,7 +21,7 @@ from memcli._core.facts import (
 )
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Outside, Skip
 from memcli._core.messages import listed, masked, quoted, secrets_of
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
 from memcli._core.summaries.cutting import cut
@@ -74,7 +74,7 @@ def _warned(state: State, change: Change, places: list[str]) -> Change:
 def _without_secrets(state: State, change: Change, delta: Delta) -> Change:
     gained = [(old, new, _new_secrets(old, new, by_form=True)) for old, new in _versions(delta)]
     in_summaries = list(_summary_secrets(delta, by_form=True))
-    if change.marks and change.marks.get("outside"):
+    if isinstance(change.kind, Outside):
         # It is stored already, and a person who typed it may have no other copy. So only what a
         # model has extracted goes.
         extracted = (it for old, new, it in gained if old is None and conversation_of(new, True))

@@ -15,7 +15,7 @@ from memcli._core.facts import (
     text_of,
 )
 from memcli._core.fields import completed
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import DEFAULT_HOLD
 from memcli._core.messages import listed
 

@@ -26,12 +26,12 @@ def age_of(raw: bytes, timeline: Timeline) -> int:
     """The revision that a copy stems from: by its stamp, or else the earliest that it can be."""
     found = re.findall(rb'(?:"id"|"revisionId"|(?m:^id))\s*:\s*"?([^"\s@]+)', raw)
     names = {name.decode(errors="replace") for name in found}
-    if stamped := timeline.newest(lambda record: record["id"] in names):
-        return stamped["revision"]
+    if stamped := timeline.newest(lambda record: record.id in names):
+        return stamped.revision
     if not names and (counted := re.search(rb'"revision"\s*:\s*(\d{1,18})', raw)):
         return int(counted[1])  # it has no facts, so this is the document's own
     newest_first = reversed(timeline.records)
-    first_added = {id_of(entry): r["revision"] for r in newest_first for entry in added(r["delta"])}
+    first_added = {id_of(entry): r.revision for r in newest_first for entry in added(r.delta)}
     return max((first_added[name] for name in names & first_added.keys()), default=-1)
 
 

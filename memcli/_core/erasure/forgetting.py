@@ -25,8 +25,8 @@ from memcli._core.facts import FACT_KEYS, RawFact, id_of, revised, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.lives import lives_in, name_of
 from memcli._core.history.mentions import STILL_MENTIONED
+from memcli._core.history.record import Skip, start_record
 from memcli._core.history.texts import Loss, as_loss, lost_between, prose_of, sentences_in, side_of
-from memcli._core.history.timeline import Record, Skip, start_record
 from memcli._core.history.tombstone import (
     DEFAULT_HOLD,
     LASTING_HOLD,
@@ -114,7 +114,7 @@ def versions_named(state: State, ids: list[str], selector: Selector) -> dict[str
 def losses_of(state: State, change: Change) -> list[Loss]:
     """What a forget takes for good, but for the present texts of the facts that it deletes."""
     delta = deltas.diff(state.document, change.document)
-    commit: Record = {**start_record(state.revision, state.time, state.agent), "delta": delta}
+    commit = start_record(state.revision, state.time, state.agent)._replace(delta=delta)
     tombstones = [it._replace(agent=state.timeline.agent) for it in change.tombstones]
     eraser = Eraser(Tombstones(tombstones, state.salt), change.document)
     records = [*state.timeline.records, commit]

@@ -13,8 +13,7 @@ from memcli._core.facts import FACT_KEYS, Erased, id_of, text_of
 from memcli._core.history.delta import FactStep
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
 from memcli._core.history.pruning import count_pruned, leaves
-from memcli._core.history.timeline import PRUNED, Record, Skip, is_of_a_summary
-from memcli._core.history.tombstone import agent_of
+from memcli._core.history.record import PRUNED, Prune, Record, Skip, is_of_a_summary
 from memcli._core.side_texts import side_texts_of, texts_in
 
 _NO_TEXTS = ("version", "updatedAt")
@@ -27,7 +26,7 @@ class Pruner:
     """
 
     def __init__(self, later: Sequence[Record], latest: Document) -> None:
-        deltas = [record["delta"] for record in later]
+        deltas = [record.delta for record in later]
         steps = [step for delta in deltas for step in delta["facts"] if "before" in step]
         self._kept: dict[str, set[str]] = defaultdict(set)  # by id
         for entry in (*entries_of(latest), *(step["before"] for step in steps)):
@@ -43,15 +42,12 @@ class Pruner:
             is_wanted = with_summaries if is_of_a_summary(skipped) else with_facts
             return self._skip(skipped) if is_wanted else skipped
 
-        clean = record.copy()
-        delta = clean["delta"] = record["delta"].copy()
+        delta = record.delta.copy()
         if with_facts:
             delta["facts"] = list(map(self._step, delta["facts"]))
         if with_summaries:
             delta["before"], delta["after"] = map(self._value, (delta["before"], delta["after"]))
-        if "skipped" in record:
-            clean["skipped"] = list(map(skip, record["skipped"]))
-        return clean
+        return record._replace(delta=delta, skipped=list(map(skip, record.skipped)) or ())
 
     def _step(self, step: FactStep) -> FactStep:
         clean = step.copy()
@@ -82,19 +78,22 @@ class Pruner:
         return clean
 
 
-def pruned(ledger: Ledger, prune: Record) -> Ledger:
+def pruned(ledger: Ledger, prune: Record, kind: Prune) -> Ledger:
     """Erase what a `prune` takes: its agent's facts, and maybe the summaries that all share."""
-    agent, records = agent_of(prune), ledger.records
+    agent, records = prune.agent, ledger.records
     part = ledger.load_parts[agent]() if agent in ledger.load_parts else AgentPart([], [])
-    end, json_end = count_pruned(records, prune), count_pruned(part.json_records, prune)
-    later = [r if agent_of(r) == agent else as_others_see(r) for r in records[end:]]
+    end, json_end = (
+        count_pruned(records, prune, kind.until),
+        count_pruned(part.json_records, prune, kind.until),
+    )
+    later = [r if r.agent == agent else as_others_see(r) for r in records[end:]]
     pruner = Pruner([*part.json_records[json_end:], *later], ledger.latest_document(agent))
     if part.json_records:
         old = [pruner.record(record, True, True) for record in part.json_records[:json_end]]
         part = part._replace(json_records=[*old, *part.json_records[json_end:]])
         ledger = ledger.with_parts({agent: part})
-    with_summaries = not prune.get("factsOnly")
-    old = [pruner.record(r, agent_of(r) == agent, with_summaries) for r in records[:end]]
+    with_summaries = not kind.spares_summaries
+    old = [pruner.record(r, r.agent == agent, with_summaries) for r in records[:end]]
     return ledger.with_records([*old, *records[end:]])
 
 

@@ -6,6 +6,7 @@ from memcli._core.changes.change import Change, State
 from memcli._core.erasure.pruner import Pruner
 from memcli._core.errors import InvalidError
 from memcli._core.history.pruning import count_until
+from memcli._core.history.record import Prune
 from memcli._core.history.texts import Text, as_loss, lost_between
 from memcli._core.history.timeline import dates_of
 from memcli._core.times import Moment, format_time, local_time, parse_moment
@@ -20,7 +21,11 @@ def moment_of(older_than: Moment, now: float) -> float:
 
 
 def prune(
-    state: State, older_than: Moment, with_summaries: bool, shown: Collection[str] | None = None
+    state: State,
+    older_than: Moment,
+    with_summaries: bool,
+    shown: Collection[str] | None = None,
+    batch: str | None = None,
 ) -> Change:
     """An age counts from this commit, so that `0s` also takes in what was reconciled for it.
 
@@ -37,9 +42,8 @@ def prune(
         "moments": {"older_than": format_time(moment)},
         "erased": [as_loss(text, is_live=False, is_named=True) for text in lost],
     }
-    change = Change("prune", state.document, details=details).marked(prunes=format_time(moment))
-    if not with_summaries:
-        change = change.marked(factsOnly=True)
+    kind = Prune(format_time(moment), spares_summaries=not with_summaries, batch=batch)
+    change = Change("prune", state.document, kind=kind, details=details)
     return change.recorded_if(count)
 
 
@@ -50,7 +54,7 @@ def _pruned_until(state: State, moment: float, with_summaries: bool) -> tuple[in
     pruner, is_custom = Pruner(records[end:], state.document), state.is_custom_agent
     # While it was a JSON file, a custom agent had summaries of its own.
     pruned = [
-        pruner.record(record, True, with_summaries or (is_custom and "agent" not in record))
+        pruner.record(record, True, with_summaries or (is_custom and not record.is_shared))
         for record in records[:end]
     ]
     count = len(pruner.of_facts) + len(pruner.of_summaries)

@@ -15,8 +15,8 @@ from memcli._core.document import DEFAULT_AGENT, DOCUMENT_KEYS, Document, entrie
 from memcli._core.erasure.copies import BrokenCopies, is_a_facts_file
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import FACT_KEYS, MISTAKE, WORDING, Erased, id_of, is_erased, text_of
-from memcli._core.history.delta import FactStep
-from memcli._core.history.timeline import Record, Skip, is_of_a_summary
+from memcli._core.history.delta import Delta, FactStep
+from memcli._core.history.record import Record, Skip, is_of_a_summary
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.side_texts import side_texts_of, texts_in, without_side_texts
@@ -79,17 +79,16 @@ class Eraser:
         self.is_mentioned_in = cache(self._erased.is_mentioned_in)
 
     def record(self, record: Record) -> Record:
-        delta = record["delta"]
-        clean = record.copy()
-        summaries = self._summaries if "agent" in record else self._summaries_of_json_file
-        clean["delta"] = {
-            "facts": list(map(self._step, delta["facts"])) if self._erased.own else delta["facts"],
-            "before": summaries.top_level(delta["before"]),
-            "after": summaries.top_level(delta["after"]),
+        """The record without the erased texts."""
+        summaries = self._summaries if record.is_shared else self._summaries_of_json_file
+        steps = record.delta["facts"]
+        delta: Delta = {
+            "facts": list(map(self._step, steps)) if self._erased.own else steps,
+            "before": summaries.top_level(record.delta["before"]),
+            "after": summaries.top_level(record.delta["after"]),
         }
-        if "skipped" in record:
-            clean["skipped"] = [self.skip(it, summaries) for it in record["skipped"]]
-        return clean
+        skipped = [self.skip(skip, summaries) for skip in record.skipped]
+        return record._replace(delta=delta, skipped=skipped or ())
 
     def summary(self, text: str) -> str:
         return self._summaries.text(text)

@@ -8,8 +8,10 @@ from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.history.delta import diff, replay, without_facts
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import AgentPart, Ledger
-from memcli._core.history.timeline import START, Record, start_record
+from memcli._core.history.record import START, Record, Start, start_record
 from memcli._core.history.tombstone import Tombstone
+
+_AFTER_ITS_OWN = Start(follows_own_history=True)
 
 
 def with_tombstones_of(shared: Ledger, own: Ledger, agent: str, latest: float = inf) -> Ledger:
@@ -32,19 +34,19 @@ def with_holds(ledger: Ledger, tombstones: list[Tombstone], salt: Salt, agent: s
 def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:
     """Add an agent's `own` history to the `shared` one, which knows nothing of it yet."""
     latest = own.latest_document(DEFAULT_AGENT)
-    on_json = max((n for n, r in enumerate(own.records, 1) if "agent" not in r), default=0)
+    on_json = max((n for n, r in enumerate(own.records, 1) if not r.is_shared), default=0)
     json_records = own.records[:on_json]
-    records: list[Record] = [{**record, "agent": agent} for record in own.records[on_json:]]
+    records = [record._replace(owner=agent) for record in own.records[on_json:]]
     part = AgentPart(entries_of(latest), json_records)
     shared = with_tombstones_of(shared, own, agent).with_parts({agent: part})
     if not records:
-        revision = max(record["revision"] for record in [*json_records, *shared.records[-1:]])
-        start = start_record(revision, json_records[-1]["time"], agent)
-        return appended(shared, {**start, "migrated": True})
-    if (first := records[0])["command"] != START:
-        revision = first["revision"] if first["parent"] is None else first["parent"]
+        revision = max(record.revision for record in [*json_records, *shared.records[-1:]])
+        start = start_record(revision, json_records[-1].time, agent, _AFTER_ITS_OWN)
+        return appended(shared, start)
+    if (first := records[0]).command != START:
+        revision = first.revision if first.parent is None else first.parent
         # The agent's view begins here. It has no summaries to give: see `_interleaved`.
-        records.insert(0, {**start_record(revision, first["time"], agent), "migrated": True})
+        records.insert(0, start_record(revision, first.time, agent, _AFTER_ITS_OWN))
     return _interleaved(shared, records, latest)
 
 
@@ -62,15 +64,18 @@ def _interleaved(shared: Ledger, records: list[Record], latest: Document) -> Led
     both = heapq.merge(
         _with_summaries(shared.records, document),
         _with_summaries(records, latest),
-        key=lambda pair: (pair[0]["revision"], pair[0]["time"]),
+        key=lambda pair: (pair[0].revision, pair[0].time),
     )
     result: list[Record] = []
     before: Document | None = None
     for record, after in both:
-        if not (record.get("note") or record.get("migrated")):
+        if not (
+            record.only_skips
+            or (isinstance(record.kind, Start) and record.kind.follows_own_history)
+        ):
             if before is not None:
                 delta = diff(before, after)
-                record = {**record, "delta": {**delta, "facts": record["delta"]["facts"]}}
+                record = record._replace(delta={**delta, "facts": record.delta["facts"]})
             before = after
         elif before is None:
             before = after
@@ -85,12 +90,12 @@ def _with_summaries(records: list[Record], latest: Document) -> Iterator[tuple[R
     document = {**latest, "facts": []}
     for record in reversed(records):
         pairs.append((record, document))
-        document = replay(document, [without_facts(record["delta"])], backwards=True)
+        document = replay(document, [without_facts(record.delta)], backwards=True)
     yield from reversed(pairs)
 
 
 def _linked(records: list[Record]) -> list[Record]:
     linked = records[:1]
     for record in records[1:]:
-        linked.append({**record, "parent": linked[-1]["revision"]})
+        linked.append(record._replace(parent=linked[-1].revision))
     return linked

@@ -13,17 +13,24 @@ from typing import Any, NamedTuple
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.history.delta import replay, without_facts
 from memcli._core.history.digests import Salts
-from memcli._core.history.standing import standing
-from memcli._core.history.timeline import START, Record, Timeline, is_of_a_summary
-from memcli._core.history.tombstone import Tombstone, agent_of
-from memcli._core.history.tombstones import Tombstones
-
-# What an agent is shown of another one's record, beside its changes to the summaries.
-_SHARED_KEYS = (
-    *("revision", "parent", "id", "time", "command", "actor", "writer", "summaries", "staged"),
-    *("outside", "base", "note", "undoes", "reverses", "to", "prunes", "releases"),
-    *("existing", "lastUpdated"),
+from memcli._core.history.record import (
+    PLAIN_EDIT,
+    Edit,
+    GoBack,
+    Kind,
+    Outside,
+    Prune,
+    Record,
+    Release,
+    Rollback,
+    Start,
+    Undo,
+    is_of_a_summary,
 )
+from memcli._core.history.standing import standing
+from memcli._core.history.timeline import Timeline
+from memcli._core.history.tombstone import Tombstone
+from memcli._core.history.tombstones import Tombstones
 
 
 class AgentPart(NamedTuple):
@@ -61,11 +68,11 @@ class Ledger(NamedTuple):
         if agent != DEFAULT_AGENT:
             document = {**document, "facts": self._part(agent).facts}
         recent = self.records[self.checkpoint :]
-        deltas = [r["delta"] if agent_of(r) == agent else without_facts(r["delta"]) for r in recent]
+        deltas = [r.delta if r.agent == agent else without_facts(r.delta) for r in recent]
         return replay(document, deltas)
 
     def agents(self) -> list[str]:
-        named = [*self.load_parts, *map(agent_of, self.records[self.checkpoint :])]
+        named = [*self.load_parts, *(record.agent for record in self.records[self.checkpoint :])]
         return list(dict.fromkeys([DEFAULT_AGENT, *named]))
 
     def versions(self) -> Iterator[Any]:
@@ -74,7 +81,7 @@ class Ledger(NamedTuple):
         yield from entries_of(self.load_document())
         yield from (fact for part in parts for fact in part.facts)
         for record in chain(self.records, *(part.json_records for part in parts)):
-            for step in record["delta"]["facts"]:
+            for step in record.delta["facts"]:
                 yield from (step[side] for side in ("before", "after") if side in step)
 
     def with_checkpoint(self, agent: str = "", document: Document | None = None) -> "Ledger":
@@ -101,9 +108,9 @@ class Ledger(NamedTuple):
     def with_newest(self, count: int) -> "Ledger":
         """Keep the last `count` commits. However many notes there are, they push out none."""
         numbers = range(len(self.records))
-        commits = [number for number in numbers if not self.records[number].get("note")]
+        commits = [number for number in numbers if not self.records[number].only_skips]
         kept = [self.records[n] for n in sorted({*commits[-count - 1 :], *numbers[-count:]})]
-        started = {agent_of(record) for record in kept if record["command"] == START}
+        started = {record.agent for record in kept if record.is_start}
         outlived = [name for name in self.load_parts if name not in started]
         parts = {name: self._part(name)._replace(json_records=[]) for name in outlived}
         return self.with_records(kept).with_parts(parts)
@@ -113,17 +120,18 @@ class Ledger(NamedTuple):
 
     def _latest_part(self, agent: str) -> AgentPart:
         part = self._part(agent)
-        own = [r["delta"] for r in self.records[self.checkpoint :] if agent_of(r) == agent]
+        own = [r.delta for r in self.records[self.checkpoint :] if r.agent == agent]
         return part._replace(facts=entries_of(replay({"facts": part.facts}, own)))
 
     def _records_for(self, agent: str) -> list[Record]:
         """The records as one agent sees them. If it joined later, they begin at its own start."""
         records: list[Record] = []
         for record in self.records:
-            if agent_of(record) != agent:
+            if record.agent != agent:
                 shared = as_others_see(record)
-                records += [shared] if shared["skipped"] or not record.get("note") else []
-            elif record["command"] == START:
+                if shared.skipped or not record.only_skips:
+                    records.append(shared)
+            elif record.is_start:
                 records = [*self._part(agent).json_records, record]
             else:
                 records.append(record)
@@ -131,13 +139,36 @@ class Ledger(NamedTuple):
 
 
 def as_others_see(record: Record) -> Record:
-    shared: Any = {key: record.get(key) for key in _SHARED_KEYS if key in record}
-    seen: Record = shared | {
-        "agent": agent_of(record),
-        "digest": None,
-        "replaces": None,
-        "delta": without_facts(record["delta"]),
-        "skipped": list(filter(is_of_a_summary, record.get("skipped", ()))),
-        "foreign": "facts" if record["delta"]["facts"] or "tombstones" in record else "summaries",
-    }
-    return seen
+    """What an agent is shown of another's record: all but what is about that one's facts."""
+    has_facts = record.delta["facts"] or record.tombstones
+    return Record(
+        record.revision,
+        record.parent,
+        record.id,
+        record.time,
+        record.command,
+        record.actor,
+        record.writer,
+        kind=_without_private_parts(record.kind),
+        delta=without_facts(record.delta),
+        digests=record.digests._replace(after=None, before=None),
+        owner=record.agent,
+        skipped=list(filter(is_of_a_summary, record.skipped)),
+        only_skips=record.only_skips,
+        foreign="facts" if has_facts else "summaries",
+    )
+
+
+def _without_private_parts(kind: Kind) -> Kind:
+    match kind:
+        case Edit(base):
+            return Edit(base)
+        case Outside(base):
+            return Outside(base)
+        case Start(agents, last_updated):
+            return Start(agents, last_updated)
+        case Release(revision) if revision is not None:
+            return Release(revision)
+        case Undo() | GoBack() | Rollback() | Prune():
+            return kind
+    return PLAIN_EDIT

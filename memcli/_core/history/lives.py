@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from memcli._core.facts import RawFact, id_of, is_erased, text_of
-from memcli._core.history.timeline import Skip, Timeline
+from memcli._core.history.record import Skip
+from memcli._core.history.timeline import Timeline
 
 
 def name_of(fact: RawFact) -> str:
@@ -13,8 +14,8 @@ def name_of(fact: RawFact) -> str:
 def lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFact]]:
     """By id, the versions of each fact, ending with its last. Skipped ones come first."""
     lives: dict[str, list[RawFact]] = {}
-    skips = [skipped for record in timeline.records for skipped in record.get("skipped", ())]
-    steps = [step for record in timeline.records for step in record["delta"]["facts"]]
+    skips = [skipped for record in timeline.records for skipped in record.skipped]
+    steps = [step for record in timeline.records for step in record.delta["facts"]]
     for version in (*_refused(skips), *(step.get("before") for step in steps), *latest):
         if isinstance(version, dict) and (text_of(version) or not is_erased(version)):
             lives.setdefault(name_of(version), []).append(version)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from memcli._core.document import Document, entries_of, unknown_parts
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of
+from memcli._core.history.record import Record
 from memcli._core.history.texts import Test, prose_of, sides_of, skipped_texts
-from memcli._core.history.timeline import Record
 from memcli._core.messages import listed
 from memcli._core.side_texts import texts_in
 from memcli._core.summaries.sections import summaries_of

@@ -6,7 +6,8 @@ from math import inf
 from typing import Any
 
 from memcli._core.facts import is_erased
-from memcli._core.history.timeline import PRUNED, Record, dates_of, is_own
+from memcli._core.history.record import PRUNED, Prune, Record
+from memcli._core.history.timeline import dates_of
 from memcli._core.times import parse_time
 
 
@@ -17,23 +18,23 @@ def count_until(records: Sequence[Record], moment: str, now: str | None) -> int:
 
 def oldest_whole_revision(records: Sequence[Record]) -> int:
     """The first revision of which history still has every text that was not forgotten."""
-    prunes = [record for record in records if "prunes" in record and is_own(record)]
-    furthest = max(reversed(prunes), key=lambda record: record["prunes"], default=None)
-    end = max((count_pruned(records, it) for it in (furthest, *prunes[-1:]) if it), default=0)
+    prunes = [(it, it.kind.until) for it in records if isinstance(it.kind, Prune) and it.is_own]
+    furthest = sorted(prunes, key=lambda prune: prune[1])[-1:]
+    end = max((count_pruned(records, *prune) for prune in (*furthest, *prunes[-1:])), default=0)
     for position in reversed(range(len(records))):
-        delta = records[position]["delta"]
+        delta = records[position].delta
         has_lost_a_fact = position < end and any(is_erased(s.get("before")) for s in delta["facts"])
         if has_lost_a_fact or PRUNED in leaves(delta["before"]):
-            return records[position]["revision"]
-    return records[0]["revision"]
+            return records[position].revision
+    return records[0].revision
 
 
-def count_pruned(records: Sequence[Record], prune: Record) -> int:
+def count_pruned(records: Sequence[Record], prune: Record, until: str) -> int:
     """How many of the records a `prune` has taken for old. It may not be among them."""
-    ids = [record["id"] for record in records]
-    if prune["id"] not in ids:
-        return count_until(records, prune["prunes"], None)
-    return count_until(records[: ids.index(prune["id"])], prune["prunes"], prune["time"])
+    ids = [record.id for record in records]
+    if prune.id not in ids:
+        return count_until(records, until, None)
+    return count_until(records[: ids.index(prune.id)], until, prune.time)
 
 
 def leaves(value: Any) -> Iterator[Any]:

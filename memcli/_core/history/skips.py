@@ -6,7 +6,7 @@ from typing import Any
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, secrets_in_memory
 from memcli._core.errors import Notice
-from memcli._core.history.timeline import HARMLESS, Skip
+from memcli._core.history.record import HARMLESS, Skip
 from memcli._core.messages import count_of, listed, quoted
 
 _WHY = {

@@ -1,29 +1,35 @@
 """Which tombstones still stand: after releases and revivals, and for an agent that came later."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from memcli._core.history.tombstone import NOT_HELD, Batch, Erasure, Named, Tombstone, agent_of
+from memcli._core.history.record import Record, Release
+from memcli._core.history.tombstone import NOT_HELD, Batch, Erasure, Named, Tombstone
 
 
-def standing(tombstones: list[Tombstone], records: Sequence[Mapping[str, Any]]) -> list[Tombstone]:
+def standing(tombstones: list[Tombstone], records: Sequence[Record]) -> list[Tombstone]:
     """The tombstones after these records, which set some, cancel some, and end some holds."""
-    made = [tombstone for record in records for tombstone in record.get("tombstones", ())]
-    released = {(r.get("holder", agent_of(r)), r["releases"]) for r in records if "releases" in r}
-    batches = {batch for record in records for batch in record.get("releasesBatches", ())}
-    revivals: dict[str, dict[str, int]] = {}
-    for record in (record for record in records if "revives" in record):
-        revived = revivals.setdefault(agent_of(record), {})
-        revived |= dict.fromkeys(record["revives"], record["revision"])
+    made: list[Tombstone] = []
+    released: set[tuple[str, int | None]] = set()  # agents and revisions
+    released_batches: set[str] = set()
+    revivals: dict[str, dict[str, int]] = {}  # by agent: when each id or key was last revived
+    for record in records:
+        made += record.tombstones
+        if isinstance(record.kind, Release):
+            released.add((record.kind.holder or record.agent, record.kind.revision))
+            released_batches.update(record.kind.batches)
+        if record.revives:
+            revived = revivals.setdefault(record.agent, {})
+            revived |= dict.fromkeys(record.revives, record.revision)
+
     left = []
     for tombstone in (*tombstones, *made):
-        revived, named = revivals.get(tombstone.agent, {}), tombstone.named
-        if batches and tombstone.batch_name in batches:
+        if released_batches and tombstone.batch_name in released_batches:
             tombstone = as_released(tombstone)
         elif released and (tombstone.agent, tombstone.revision) in released:
             tombstone = _released_for_its_agent(tombstone)
+        revived, named = revivals.get(tombstone.agent, {}), tombstone.named
         if not revived.keys().isdisjoint([*named.ids, *named.texts]):
-            tombstone, before = _without_revived(tombstone, revived), tombstone
+            before, tombstone = tombstone, _without_revived(tombstone, revived)
             left += _for_older_summaries(before, tombstone)
         if tombstone.names_something or tombstone.batch:
             left.append(tombstone)

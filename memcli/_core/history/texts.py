@@ -15,7 +15,7 @@ from memcli._core.facts import (
     text_of,
 )
 from memcli._core.history.delta import is_empty
-from memcli._core.history.timeline import PRUNED, Record, is_of_a_summary
+from memcli._core.history.record import PRUNED, Record, is_of_a_summary
 from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
 from memcli._core.side_texts import side_texts_of, texts_in
 from memcli._core.summaries.sections import section_of, summaries_of
@@ -89,17 +89,17 @@ def prose_of(entry: Any) -> str:
 
 def side_of(record: Record, side: Side) -> Document:
     """What a commit changed, before or after, in the shape of a document."""
-    delta = record["delta"]
+    delta = record.delta
     return {**delta[side], "facts": [step[side] for step in delta["facts"] if side in step]}
 
 
 def sides_of(record: Record) -> list[Document]:
     """Both, unless it changed nothing. With many agents, that is how each sees most records."""
-    return [] if is_empty(record["delta"]) else [side_of(record, side) for side in SIDES]
+    return [] if is_empty(record.delta) else [side_of(record, side) for side in SIDES]
 
 
 def skipped_texts(record: Record, is_wanted: Test = is_text) -> Iterator[Text]:
-    for skip in record.get("skipped", ()):
+    for skip in record.skipped:
         for text in filter(is_wanted, strings_in([skip.get("content"), skip.get("value")])):
             if is_of_a_summary(skip):
                 yield Text(

@@ -181,9 +181,5 @@ def clears_summaries(tombstone: Tombstone) -> bool:
     return is_clear(tombstone) and not tombstone.spares_summaries
 
 
-def agent_of(record: Mapping[str, Any]) -> str:
-    return str(record.get("agent", DEFAULT_AGENT))
-
-
 def how_to_name(agent: str) -> str:
     return "Leave out --agent" if agent == DEFAULT_AGENT else f"Give --agent {agent}"

@@ -28,7 +28,7 @@ from memcli._core.facts import (
     without_bookkeeping,
 )
 from memcli._core.history.delta import ABSENT, FieldPath, keyed
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._core.history.write_filter import WriteFilter, Writer, filter_for
 from memcli._core.summaries.removals import Removed, is_a_persons_removal, removals
@@ -326,7 +326,7 @@ def _held(state: State, write_filter: WriteFilter) -> Iterator[Removed]:
     """What people have removed, and this writer may not bring as a fact."""
     revisions = write_filter.revisions - state.tombstones.where(is_clear).revisions
     records = state.timeline.records if revisions else []
-    chosen = (it for it in records if it["revision"] in revisions and is_a_persons_removal(it))
+    chosen = (it for it in records if it.revision in revisions and is_a_persons_removal(it))
     for removal in removals(chosen, state.document):
         if not removal.is_back and write_filter.stopping({**removal.removed.fact, "source": ""}):
             yield removal.removed

@@ -10,7 +10,7 @@ from memcli._core.document import Document, empty_document, entries_of, facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_BOOKKEEPING, id_of, is_pinned, revision_of, scope_of, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import START, Marks, Skip, is_own
+from memcli._core.history.record import Outside, Record, Skip, Start
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, tombstone_of_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
@@ -47,7 +47,7 @@ class FolderSigns(NamedTuple):
 
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     """The change that takes in an `arrival`. `state` is what the last commit wrote."""
-    document, folder, marks = arrival.document, arrival.folder, Marks(outside=True)
+    document, folder = arrival.document, arrival.folder
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
     elif accept:
@@ -64,19 +64,19 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
         return _merged_late(state, base, document)
     else:
         change = flagged(state, replaced(state, document))
-        if state.timeline.records[-1]["id"] is not None:
+        if state.timeline.records[-1].id is not None:
             change = _announced(state, change, "replaced", "was replaced by another one")
-    if arrival.digest is not None:
-        marks["arrived"] = arrival.digest
-    if document is None or stamp_of(document) is None:
-        marks["unstamped"] = True
-    return change.marked(**marks)._replace(recording=Recording.ALWAYS, writer="unknown")
+    is_unstamped = document is None or stamp_of(document) is None
+    kind = Outside(is_unstamped=is_unstamped, digest=arrival.digest)
+    return change._replace(kind=kind, recording=Recording.ALWAYS, writer="unknown")
 
 
 def is_migrated_since(state: State) -> bool:
     """For a memory on the folder: whether its last commit was to a JSON file."""
-    last = state.timeline.newest(is_own)
-    return last is not None and ("agent" not in last or "migrated" in last)
+    last = state.timeline.newest(lambda record: record.is_own)
+    if last is None:
+        return False
+    return not last.is_shared or (isinstance(last.kind, Start) and last.kind.follows_own_history)
 
 
 def replaced(
@@ -132,10 +132,14 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
     """A restore of the folder. Its revision only limits its age: the host may have raised it."""
     assert arrival.folder
     base, summaries = arrival.folder.restored_to or 0, arrival.folder.summaries
-    own = state.timeline.newest(lambda record: is_own(record) and record["revision"] <= base)
-    last = state.timeline.newest(lambda record: record["revision"] <= base)
-    is_known = own and last and own["digest"] == arrival.digest
-    if is_known and last and summaries in (None, last.get("summaries")):
+    own = state.timeline.newest(lambda record: record.is_own and record.revision <= base)
+    last = state.timeline.newest(lambda record: record.revision <= base)
+    is_known = own and last and own.digests.after == arrival.digest
+    if (
+        is_known
+        and last
+        and summaries in (None, last.digests.shared and last.digests.shared.summaries)
+    ):
         return restored(state, document, base)
     erased = state.tombstones.unreleased
     forgotten = erased.where(lambda it: it.revision > base or it.until == UNTIL_RELEASED)
@@ -145,8 +149,8 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
 def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:
     # The first of them: to restore a copy a second time does not make it any newer.
     records = state.timeline.records if arrival.digest else []
-    first = next((r for r in records if arrival.digest in (r["digest"], r.get("arrived"))), None)
-    base = first["revision"] if first and first["digest"] == arrival.digest else None
+    first = next((r for r in records if arrival.digest in _files_known_to(r)), None)
+    base = first.revision if first and first.digests.after == arrival.digest else None
     if arrival.is_checked_out:  # an `undo` would carry one branch's facts into another
         change = restored(state, document, base)
         notice = Notice(
@@ -155,15 +159,20 @@ def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | 
         return change._replace(notices=[notice, *change.notices])
     if first is None:
         return None
-    how = f"was put back as it was in revision {first['revision']}"
+    how = f"was put back as it was in revision {first.revision}"
     return _announced(state, restored(state, document, base), "restored", how)
+
+
+def _files_known_to(record: Record) -> tuple[str | None, str | None]:
+    """The digests of the file that it wrote, and of another program's that it took in."""
+    return record.digests.after, record.kind.digest if isinstance(record.kind, Outside) else None
 
 
 def _dated(state: State, document: Document) -> int | None:
     """The revision that a document stems from, even if that is too old to merge from."""
     stamp = stamp_of(document)
     if record := state.timeline.stamped(stamp):
-        return record["revision"]
+        return record.revision
     return revision_of(document) if (stamp or "").startswith(state.salt.lineage) else None
 
 
@@ -204,20 +213,20 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
     timeline = state.timeline
     if stamp := stamp_of(document):
         record = timeline.stamped(stamp)
-        return Base(record["revision"], state.document_at(record["revision"])) if record else None
-    origin = timeline.newest(lambda record: record.get("unstamped"))
+        return Base(record.revision, state.document_at(record.revision)) if record else None
+    origin = timeline.newest(lambda record: record.is_unstamped)
     if origin is None:
         return None
-    since = timeline.after(origin["revision"])
-    stamping = next(iter(since), None) if origin["command"] == START else origin
-    if stamping is None or abs(written - (parse_time(stamping["time"]) or 0)) > UNSTAMPED_WINDOW:
+    since = timeline.after(origin.revision)
+    stamping = next(iter(since), None) if origin.is_start else origin
+    if stamping is None or abs(written - (parse_time(stamping.time) or 0)) > UNSTAMPED_WINDOW:
         return None
-    base = state.document_at(origin["revision"])
+    base = state.document_at(origin.revision)
     had, has = ({id_of(e) or text_of(e) for e in entries_of(it)} for it in (base, document))
-    commands = (record for record in since if not record.get("outside"))
-    added = {id_of(entry) for record in commands for entry in deltas.added(record["delta"])} - had
+    commands = (record for record in since if not record.is_outside)
+    added = {id_of(entry) for record in commands for entry in deltas.added(record.delta)} - had
     related = had & has if had else not is_blank(document)
-    return Base(origin["revision"], base) if related and not added & has else None
+    return Base(origin.revision, base) if related and not added & has else None
 
 
 def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Change:
@@ -234,7 +243,9 @@ def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Chan
         # No pin outlasts its agent: to put the fact back would make the agent's folder again.
         base = {**base, "facts": []}
     start = Base(max(state.revision, folder.counter), base)
-    change = _merged_late(state.with_document(base), start, document).marked(base=state.revision)
+    change = _merged_late(state.with_document(base), start, document)._replace(
+        kind=Outside(state.revision)
+    )
     if change.skipped or document is not stored or not _has_a_number(state, folder):
         return change
     document = {**document, "revision": folder.counter}
@@ -246,7 +257,7 @@ def _has_a_number(state: State, folder: FolderSigns) -> bool:
     if folder.counter != state.revision or folder.summaries or folder.is_agent_removed:
         return folder.counter > state.revision
     sharing = state.timeline.after(folder.counter - 1)
-    return all(not is_own(r) and r.get("outside") and "staged" not in r for r in sharing)
+    return all(not r.is_own and r.is_outside and not r.is_numbered_by_memcli for r in sharing)
 
 
 def _with_scopes_of(last: Document, migrated: Document) -> Document:
@@ -259,7 +270,8 @@ def _with_scopes_of(last: Document, migrated: Document) -> Document:
 def _merged_late(state: State, base: Base, document: Document) -> Change:
     change = merged_from(state, base, document, "sync", UPDATER)
     merged = change.document
-    return change.marked(outside=True)._replace(
+    return change._replace(
+        kind=Outside(base.revision),
         document={key: merged[key] for key in (*document, *merged) if key in merged},
         skipped=[*change.skipped, *_rolled_back(state, document, change)],
         recording=Recording.ALWAYS,

@@ -13,7 +13,7 @@ from memcli._core.document import facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, scope_of, source_of, text_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import EXPIRE, Record, Return
+from memcli._core.history.record import EXPIRE, Edit, GoBack, Record, Return, Rollback, Undo
 from memcli._core.summaries.removals import removals
 
 # A write holds the lock meanwhile, so it compares only so many facts a side. `audit` takes all.
@@ -53,7 +53,7 @@ def flagged(state: State, change: Change, but: Container[int] = ()) -> Change:
         for fact, deleted in returns
     ]
     notices = [*change.notices, *map(_notice, returns)]
-    return change.marked(returned=returned)._replace(notices=notices)
+    return change._replace(returned=returned, notices=notices)
 
 
 def returned_in(state: State) -> list[Comeback]:
@@ -63,13 +63,13 @@ def returned_in(state: State) -> list[Comeback]:
     came = {
         id_of(fact): record
         for record in state.timeline.records
-        if not record.keys() & {"undoes", "reverses", "to"}  # those bring back what another brought
-        for fact in deltas.added(record["delta"])
+        if not isinstance(record.kind, Undo | Rollback | GoBack)  # they bring back another's
+        for fact in deltas.added(record.delta)
     }
     arrivals = [
-        Dated(record["revision"], fact)
+        Dated(record.revision, fact)
         for fact in filter(_is_extracted, facts_of(state.document))
-        if (record := came.get(id_of(fact))) and record["writer"] != "person"
+        if (record := came.get(id_of(fact))) and record.writer != "person"
     ]
     return list(_returns(arrivals, gone))
 
@@ -77,9 +77,9 @@ def returned_in(state: State) -> list[Comeback]:
 def deleted_facts(state: State) -> list[Dated]:
     """The facts that someone chose to delete, oldest first, unless forgotten or revived."""
     still_deleted = state.tombstones.by_id
-    records = (r for r in state.timeline.records if r.get("tombstones") and _deletes_by_choice(r))
+    records = (r for r in state.timeline.records if r.tombstones and _deletes_by_choice(r))
     deletes = (it for it in removals(records, {}) if it.is_a_delete)
-    found = (Dated(it.record["revision"], it.removed.fact) for it in deletes)
+    found = (Dated(it.record.revision, it.removed.fact) for it in deletes)
     return [
         deleted
         for deleted in found
@@ -90,9 +90,9 @@ def deleted_facts(state: State) -> list[Dated]:
 
 def _deletes_by_choice(record: Record) -> bool:
     """Whether a record's deletes were meant as such, and not to reword or to make room."""
-    if record["writer"] == "person":
-        return not record.get("duplicates")
-    return record["command"] != EXPIRE and not deltas.added(record["delta"])
+    if record.writer == "person":
+        return not (isinstance(record.kind, Edit) and record.kind.drops_duplicates)
+    return record.command != EXPIRE and not deltas.added(record.delta)
 
 
 def _is_extracted(entry: Any) -> bool:

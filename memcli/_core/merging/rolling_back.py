@@ -2,26 +2,25 @@
 
 from collections.abc import Callable
 from itertools import groupby, takewhile
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, stopped
-from memcli._core.diagnostics import Command, Message
+from memcli._core.diagnostics import Command, Message, joined
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
 from memcli._core.facts import id_of, source_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta, keyed
-from memcli._core.history.timeline import (
+from memcli._core.history.record import (
     ACTOR,
     OUTSIDE_WRITER,
-    START,
-    Part,
+    GoBack,
     Record,
-    Reversed,
+    Replacing,
+    Rollback,
     Skip,
+    Undo,
     is_by,
-    is_erasure,
-    is_own,
 )
 from memcli._core.history.tombstone import is_clear
 from memcli._core.history.write_filter import PERSON, filter_for
@@ -37,6 +36,7 @@ from memcli._core.summaries.stale import without_removed
 from memcli._core.times import Point, format_time, local_time, parse_time
 
 CANNOT_TELL = "cannot_tell"
+Part = Literal["facts", "summaries"]
 # Facts and summaries are reversed apart, since a user's agents share only the second.
 _PARTS: dict[Part, Callable[[Delta], Delta]] = {
     "facts": deltas.only_facts,
@@ -59,11 +59,11 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     wanted = list(filter(writes.includes, window))
     unknown = doubts(state, writes, with_summaries)
     if unknown and not any(_changes_something(record, with_summaries) for record in wanted):
-        raise NotFoundError(" ".join([unknown[0], *(_as_sentence(it) for it in unknown[1:])]))
-    rollback = _Rollback(state, window, [record for record in wanted if not is_erasure(record)])
-    reverses = Reversed(facts=rollback.reverse("facts"), summaries=[])
+        raise NotFoundError(joined(" Also, ", unknown))
+    rollback = _Rollback(state, window, [record for record in wanted if not record.erases])
+    reverses = Rollback(rollback.reverse("facts"), summaries=[])
     if with_summaries:
-        reverses["summaries"] = rollback.reverse("summaries")
+        reverses = reverses._replace(summaries=rollback.reverse("summaries"))
     dropped = rollback.leave_out_what_people_removed()
     if writes.actor is not None:
         dropped += rollback.keep_what_people_typed()
@@ -71,14 +71,14 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     notices = [Notice(CANNOT_TELL, doubt) for doubt in unknown]
     notices += [*dropped, *_forgets_stay(wanted), *_of_outside_writes(state, writes, wanted)]
     details = {
-        "reverses": sorted({*reverses["facts"], *reverses["summaries"]}),
-        "actors": sorted({record["actor"] for record in state.timeline.records} - {""}),
+        "reverses": sorted({*reverses.facts, *reverses.summaries}),
+        "actors": sorted({record.actor for record in state.timeline.records} - {""}),
     }
     moment = {"moments": {"since": format_time(writes.since.time)}}
     document = with_present_versions(state, rollback.document)
     change = Change("undo", document, rollback.skipped(), notices, returning=Returning.REVIVES)
     change = change._replace(details=details | (moment if writes.since.revision is None else {}))
-    return flagged(state, change.marked(reverses=reverses), but=rollback.revisions)
+    return flagged(state, change._replace(kind=reverses), but=rollback.revisions)
 
 
 def doubts(state: State, writes: Writes, with_summaries: bool = True) -> list[str]:
@@ -90,14 +90,15 @@ def doubts(state: State, writes: Writes, with_summaries: bool = True) -> list[st
             "began. memcli cannot tell what changed then: compare it with a backup."
         )
     window = _commits_since(state, since)
-    restores = [str(r["revision"]) for r in window if r.get("unlogged") and r["delta"]["facts"]]
+    unlogged = (r for r in window if isinstance(r.kind, Replacing) and r.kind.lacks_its_log)
+    restores = [str(record.revision) for record in unlogged if record.delta["facts"]]
     if restores and writes.actor in (ACTOR, OUTSIDE_WRITER):
         found.append(
             f"revision {listed(restores)} restored a backup without its log, so memcli cannot "
             "tell who wrote those facts. Roll back where the backup was made."
         )
-    outside = (record for record in window if record.get("outside"))
-    revisions = [str(r["revision"]) for r in outside if _changes_something(r, with_summaries)]
+    outside = (record for record in window if record.is_outside)
+    revisions = [str(r.revision) for r in outside if _changes_something(r, with_summaries)]
     if writes.actor == ACTOR and revisions:
         when = format_time(since.time) if since.revision is None else str(since.revision)
         line = Command(
@@ -121,9 +122,11 @@ class _Rollback:
         self._state, self._window, self._chosen = state, window, set(map(id, chosen))
         self._others = [record for record in window if id(record) not in self._chosen]
         # Their deletes say nothing of what a person wants. Nor do those of an earlier rollback.
-        rollbacks = {record["revision"] for record in window if "reverses" in record}
-        redone = {record["revision"] for record in window if record.get("undoes") in rollbacks}
-        self.revisions = {record["revision"] for record in chosen} | rollbacks | redone
+        rollbacks = {record.revision for record in window if isinstance(record.kind, Rollback)}
+        redone = {
+            r.revision for r in window if isinstance(r.kind, Undo) and r.kind.revision in rollbacks
+        }
+        self.revisions = {record.revision for record in chosen} | rollbacks | redone
         self.revisions |= _clears_taken_back(window)
         self.document = state.document
         self._skipped: list[Skip] = []
@@ -132,20 +135,22 @@ class _Rollback:
         """Reverse each unbroken run of chosen commits, newest first. Returns their revisions."""
         # Going back to an earlier state may have brought back what had been reversed.
         newest_first = reversed(self._others)
-        recent = takewhile(lambda r: r["command"] != "restore" and "to" not in r, newest_first)
+        recent = takewhile(
+            lambda r: r.command != "restore" and not isinstance(r.kind, GoBack), newest_first
+        )
         undone, of = undone_by(list(recent)[::-1], part), _PARTS[part]
-        records = [record for record in self._window if not deltas.is_empty(of(record["delta"]))]
+        records = [record for record in self._window if not deltas.is_empty(of(record.delta))]
 
         def is_due(record: Record) -> bool:
-            return id(record) in self._chosen and record["revision"] not in undone
+            return id(record) in self._chosen and record.revision not in undone
 
-        revisions = [record["revision"] for record in records if is_due(record)]
+        revisions = [record.revision for record in records if is_due(record)]
         if revisions:
             self._state.require_texts_of(revisions[0] - 1)
         after = self._state.document
         for is_wanted, group in groupby(reversed(records), is_due):
             run = list(group)[::-1]
-            before = deltas.replay(after, [of(record["delta"]) for record in run], backwards=True)
+            before = deltas.replay(after, [of(record.delta) for record in run], backwards=True)
             if is_wanted:
                 ours = self._without_mends(run, after) if part == "summaries" else self.document
                 self.document, skipped, _ = merge(after, before, ours, self._rules(run))
@@ -175,8 +180,8 @@ class _Rollback:
         """An outside write mixes a model's work with a person's. Only `manual` facts show whose."""
         typed: set[str] = set()
         for record in self._window:
-            if id(record) in self._chosen and record.get("outside"):
-                delta = record["delta"]
+            if id(record) in self._chosen and record.is_outside:
+                delta = record.delta
                 written = [*deltas.added(delta), *(new for _, new in deltas.reworded(delta))]
                 typed.update(id_of(fact) for fact in written if _is_manual(fact))
         present, result = keyed(entries_of(self._state.document), entries_of(self.document))
@@ -193,27 +198,27 @@ class _Rollback:
     def _rules(self, run: list[Record]) -> Rules:
         state, tombstones = self._state, self._state.tombstones.without(self.revisions)
         # A pin is a person's approval of the text as the model left it.
-        writer = PERSON._replace(obeys_pins=all(record["writer"] == "model" for record in run))
-        write_filter = filter_for(tombstones, run[0]["revision"] - 1, writer, state.now)
+        writer = PERSON._replace(obeys_pins=all(record.writer == "model" for record in run))
+        write_filter = filter_for(tombstones, run[0].revision - 1, writer, state.now)
         return Rules(state, write_filter, undoing=True)
 
     def _removed_by_people(self) -> list[Removed]:
         """And by MCP clients, if the summaries followed."""
-        records = (it for it in self._others if it["writer"] == "person" or it.get("mends"))
-        standing = (record for record in records if record["revision"] not in self.revisions)
+        records = (it for it in self._others if it.writer == "person" or it.mends)
+        standing = (record for record in records if record.revision not in self.revisions)
         return [it.removed for it in removals(standing, self.document) if not it.is_back]
 
     def _without_mends(self, run: list[Record], after: Document) -> Document:
         """To mend a summary is not to approve of the rest. It is reversed, and mended again."""
-        later = [it for it in self._others if it["revision"] > run[-1]["revision"]]
-        mended = {name for it in later if it.get("mends") for name in _sections_in(it)}
-        mended -= {name for it in later if not it.get("mends") for name in _sections_in(it)}
+        later = [it for it in self._others if it.revision > run[-1].revision]
+        mended = {name for it in later if it.mends for name in _sections_in(it)}
+        mended -= {name for it in later if not it.mends for name in _sections_in(it)}
         mended &= {name for record in run for name in _sections_in(record)}
         return with_texts(self.document, {name: summaries_of(after)[name] for name in mended}, None)
 
 
 def _sections_in(record: Record) -> list[str]:
-    return changed_sections(record["delta"]["before"], record["delta"]["after"])
+    return changed_sections(record.delta["before"], record.delta["after"])
 
 
 def _is_manual(entry: Any) -> bool:
@@ -224,43 +229,43 @@ def _clears_taken_back(window: list[Record]) -> set[int]:
     """A clear stops every older text, but not once an undo or a restore has reversed it."""
     revisions, brought_back, undone = set(), set[str](), undone_by(window, "summaries")
     for record in reversed(window):
-        delta = record["delta"]
-        if record["command"] in ("undo", "restore"):
+        delta = record.delta
+        if record.command in ("undo", "restore"):
             brought_back.update(map(id_of, deltas.added(delta)))
-        elif any(is_clear(it) and not it.erasure for it in record.get("tombstones", ())):
-            is_undone = record["revision"] in undone
+        elif any(is_clear(it) and not it.erasure for it in record.tombstones):
+            is_undone = record.revision in undone
             if is_undone or not brought_back.isdisjoint(map(id_of, deltas.deleted(delta))):
-                revisions.add(record["revision"])
+                revisions.add(record.revision)
     return revisions
 
 
 def _commits_since(state: State, since: Point) -> list[Record]:
     records = state.since(since, state.timeline.records)
-    return [record for record in records if record["command"] != START and not record.get("note")]
+    return [record for record in records if not record.is_start and not record.only_skips]
 
 
 def _changes_something(record: Record, with_summaries: bool) -> bool:
-    delta = record["delta"]
+    delta = record.delta
     return not deltas.is_empty(delta) if with_summaries else bool(delta["facts"])
 
 
 def _is_written_before_history(state: State, since: Point) -> bool:
     first, agent = state.timeline.records[0], state.timeline.agent
-    if since.revision is not None or agent not in first.get("existing", [agent]):
+    if since.revision is not None or not state.timeline.start.had(agent):
         return False
-    times = (parse_time(first.get("lastUpdated")), parse_time(first["time"]))
+    times = (parse_time(state.timeline.start.last_updated), parse_time(first.time))
     return all(time is None or time >= since.time for time in times)
 
 
 def _forgets_stay(wanted: list[Record]) -> list[Notice]:
-    revisions = [str(record["revision"]) for record in wanted if is_erasure(record)]
+    revisions = [str(record.revision) for record in wanted if record.erases]
     message = f"an erasure cannot be undone, so revision {listed(revisions)} stays"
     return [Notice("skipped", message)] if revisions else []
 
 
 def _of_outside_writes(state: State, writes: Writes, wanted: list[Record]) -> list[Notice]:
     """An outside write is all that happened between two of memcli's looks."""
-    outside = [r for r in wanted if r.get("outside") and not deltas.is_empty(r["delta"])]
+    outside = [r for r in wanted if r.is_outside and not deltas.is_empty(r.delta)]
     notices = []
     if outside and writes.actor:
         message = (
@@ -268,13 +273,9 @@ def _of_outside_writes(state: State, writes: Writes, wanted: list[Record]) -> li
             "whatever a person deleted or changed in them, unless its source is `manual`."
         )
         notices.append(Notice(CANNOT_TELL, message))
-    first = next(filter(is_own, _commits_since(state, writes.since)), None)
+    first = next(filter(lambda record: record.is_own, _commits_since(state, writes.since)), None)
     if writes.since.revision is None and first and any(record is first for record in outside):
-        what = f"the outside write in revision {first['revision']} is reversed"
+        what = f"the outside write in revision {first.revision} is reversed"
         when = local_time(writes.since.time)
         notices.append(Notice("undated", f"{what}, but some of it may be older than {when}."))
     return notices
-
-
-def _as_sentence(text: str) -> str:
-    return text[0].upper() + text[1:]

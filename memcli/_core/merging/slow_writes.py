@@ -15,7 +15,7 @@ from memcli._core.errors import ConflictError, InvalidError, at
 from memcli._core.facts import RawFact, id_of, ids_of, is_erased
 from memcli._core.fields import checked_fact, checked_text, completed
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import Skip
+from memcli._core.history.record import Edit, Skip
 from memcli._core.history.tombstone import how_to_name
 from memcli._core.history.write_filter import PERSON, QUEUED, UPDATER, Writer, filter_for
 from memcli._core.merging.merge import Field, merge, rules_for, side_texts_dropped
@@ -44,7 +44,7 @@ def base_named_by(state: State, edit: Document) -> Base:
     if stamp is not None and stamp == stamp_of(state.document):
         return Base(state.revision, state.document)
     if record := state.timeline.stamped(stamp):
-        return Base(record["revision"], state.document_at(record["revision"]))
+        return Base(record.revision, state.document_at(record.revision))
     if state.agent and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
         raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
     cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
@@ -62,8 +62,9 @@ def merged_from(state: State, base: Base, edit: Document, command: str, writer: 
     rules = rules_for(state, base.revision, writer)
     rules = rules._replace(yielding=_set_by_siblings(state, base.revision))
     document, skipped, notices = merge(base.document, edit, state.document, rules)
-    change = Change(command, document, skipped, notices, writer=writer.kind)
-    change = change.marked(base=base.revision)
+    change = Change(
+        command, document, skipped, notices, writer=writer.kind, kind=Edit(base.revision)
+    )
     return change if writer == PERSON else flagged(state, change)
 
 
@@ -111,10 +112,10 @@ def _set_by_siblings(state: State, base: int) -> set[Field]:
     """The fields whose latest value came from another merge from this base."""
     fields: set[Field] = set()
     for record in state.timeline.after(base):
-        is_sibling = record.get("base") == base
+        is_sibling = record.base == base
         if not (is_sibling or fields):
             continue
-        delta = record["delta"]
+        delta = record.delta
         pairs: list[tuple[str, Any, Any]] = [("", delta["before"], delta["after"])]
         pairs += [(id_of(new), old, new) for old, new in deltas.updated(delta)]
         pairs += [(id_of(new), {}, new) for new in deltas.added(delta)]

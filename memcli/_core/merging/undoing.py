@@ -1,6 +1,7 @@
 """Going back: reversing one revision, or all of them since some moment."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from memcli._core.changes.change import Change, Returning, State
 from memcli._core.changes.expiry import unexpired
@@ -9,17 +10,18 @@ from memcli._core.document import Document
 from memcli._core.errors import ConflictError, InvalidError, NotFoundError, Notice
 from memcli._core.facts import id_of
 from memcli._core.history import delta as deltas
-from memcli._core.history.timeline import (
+from memcli._core.history.record import (
     EXPIRE,
     REWRITE,
     START,
-    Part,
+    GoBack,
+    Prune,
     Record,
-    is_erasure,
+    Rollback,
+    Undo,
     is_of_a_summary,
-    is_own,
 )
-from memcli._core.history.tombstone import agent_of, how_to_name
+from memcli._core.history.tombstone import how_to_name
 from memcli._core.history.write_filter import PERSON
 from memcli._core.merging.merge import Merged, differs, merge, rules_for
 from memcli._core.messages import listed
@@ -32,12 +34,12 @@ from memcli._core.times import Point, format_time, local_time, parse_time
 def undo(state: State, revision: int | None) -> Change:
     is_the_last = revision is None
     record = _last_command(state) if revision is None else state.record_of(revision)
-    revision = record["revision"]
-    if record.get("foreign") == "facts":
-        how = how_to_name(agent_of(record))
+    revision = record.revision
+    if record.foreign == "facts":
+        how = how_to_name(record.agent)
         raise NotFoundError(f"revision {revision} is about another agent's facts. {how}.")
-    if is_erasure(record):
-        is_by_user = any(tombstone.is_a_users_delete for tombstone in record["tombstones"])
+    if record.erases:
+        is_by_user = any(tombstone.is_a_users_delete for tombstone in record.tombstones)
         what = "a user's erasure in deer-flow" if is_by_user else "a forget"
         raise InvalidError(
             Message(
@@ -48,20 +50,20 @@ def undo(state: State, revision: int | None) -> Change:
                 Command("undo", "REVISION"),
             )
         )
-    if "prunes" in record:
+    if isinstance(record.kind, Prune):
         raise InvalidError(f"revision {revision} is a prune, which cannot be undone. Use a backup.")
-    if record["command"] == START:
+    if record.is_start:
         raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
     state.require_texts_of(revision - 1)
     notices = _passing_over(state, record) if is_the_last else []
     after = state.document_at(revision)
-    before = deltas.replay(after, [record["delta"]], backwards=True)
-    if record.get("mends"):
+    before = deltas.replay(after, [record.delta], backwards=True)
+    if record.mends:
         after, before = _around_later_sentences(state, after, before)
     document, skipped, _ = _reversed(state, after, before)
     for clash in skipped:
         # The fact comes back even if the summary has been rewritten since.
-        is_a_mend = record.get("mends") and is_of_a_summary(clash)
+        is_a_mend = record.mends and is_of_a_summary(clash)
         if clash["reason"] in ("conflict", "deleted") and not is_a_mend:
             what = " ".join(filter(None, (clash["id"], clash.get("field"))))
             raise ConflictError(
@@ -73,25 +75,25 @@ def undo(state: State, revision: int | None) -> Change:
                     Command("log"),
                 )
             )
-    if record["command"] == EXPIRE:
+    if record.command == EXPIRE:
         document = unexpired(document, state.now)
     # With nothing left to reverse, the default still has to get past this revision.
     change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     change = change.recorded_if((skipped or is_the_last) and revision not in _undone(state))
-    return change._replace(marks={"undoes": revision}, details={"undoes": revision})
+    return change._replace(kind=Undo(revision), details={"undoes": revision})
 
 
 def go_back(state: State, point: Point, with_summaries: bool = True) -> Change:
     then = state.as_it_really_was(revision := state.revision_at(point))
     then = then if with_summaries else {**state.document, "facts": then["facts"]}
     document, skipped, _ = _reversed(state, state.document, then)
-    notices, (late, is_sure) = _same_second(state, point), state.timeline.late_arrival(revision)
-    if late and not is_sure:
-        what = f"deer-flow's change in revision {late['revision']} is reversed too"
+    notices, late = _same_second(state, point), state.timeline.logged_late(revision)
+    if late and not late.is_certain:
+        what = f"deer-flow's change in revision {late.record.revision} is reversed too"
         notices.append(Notice("undated", f"{what}, but may be older than revision {revision}."))
     change = Change("undo", document, skipped, notices, returning=Returning.REVIVES)
     moment = {"moments": {"to": format_time(point.time)}} if point.revision is None else {}
-    return change._replace(marks={"to": revision}, details={"to": revision, **moment})
+    return change._replace(kind=GoBack(revision), details={"to": revision, **moment})
 
 
 def refuse_the_future(point: Point, now: float) -> None:
@@ -99,16 +101,18 @@ def refuse_the_future(point: Point, now: float) -> None:
         raise InvalidError(f"{local_time(point.time)} has not come yet. Name an earlier moment.")
 
 
-def undone_by(records: Sequence[Record], part: Part) -> set[int]:
+def undone_by(records: Sequence[Record], part: Literal["facts", "summaries"]) -> set[int]:
     """The revisions whose facts, or summaries, these records have reversed and not put back."""
     undone: set[int] = set()
     for record in reversed(records):
-        if record["revision"] in undone or record.get("note"):
+        if record.revision in undone or record.only_skips:
             continue
-        if "undoes" in record:
-            undone.add(record["undoes"])
-        if "reverses" in record and (part == "summaries" or is_own(record)):
-            undone.update(record["reverses"][part])
+        if isinstance(record.kind, Undo):
+            undone.add(record.kind.revision)
+        elif isinstance(record.kind, Rollback) and part == "summaries":
+            undone.update(record.kind.summaries)
+        elif isinstance(record.kind, Rollback) and record.is_own:
+            undone.update(record.kind.facts)
     return undone
 
 
@@ -117,13 +121,13 @@ def _passing_over(state: State, command: Record) -> list[Notice]:
     undone, own_ids = _undone(state), _ids_in(command)
     later = [
         record
-        for record in state.timeline.after(command["revision"])
-        if (record.get("outside") or record["command"] == EXPIRE)
-        and not (record["revision"] in undone or deltas.is_empty(record["delta"]))
+        for record in state.timeline.after(command.revision)
+        if (record.is_outside or record.command == EXPIRE)
+        and not (record.revision in undone or deltas.is_empty(record.delta))
     ]
     for record in later:
-        if record.get("outside") and (ids := sorted(own_ids & _ids_in(record))):
-            theirs, ours = record["revision"], command["revision"]
+        if record.is_outside and (ids := sorted(own_ids & _ids_in(record))):
+            theirs, ours = record.revision, command.revision
             raise ConflictError(
                 Message(
                     "the last command is revision {}, but another program has changed {} since, in "
@@ -135,21 +139,21 @@ def _passing_over(state: State, command: Record) -> list[Notice]:
                     Command("undo", str(ours)),
                 )
             )
-    names = [f"revision {record['revision']} ({record['actor']})" for record in later]
-    message = f"this undoes the last command, revision {command['revision']}, and not the later"
+    names = [f"revision {record.revision} ({record.actor})" for record in later]
+    message = f"this undoes the last command, revision {command.revision}, and not the later"
     return [Notice("passed_over", f"{message} {listed(names)}.")] if later else []
 
 
 def _ids_in(record: Record) -> set[str]:
     """The facts that it added, changed or deleted. One that only moved is none of those."""
-    delta = record["delta"]
+    delta = record.delta
     changed = (new for old, new in deltas.updated(delta) if differs(old, new))
     return set(map(id_of, (*deltas.added(delta), *deltas.deleted(delta), *changed))) - {""}
 
 
 def _same_second(state: State, point: Point) -> list[Notice]:
-    commits = (r for r in state.timeline.records if r["command"] != START and not r.get("note"))
-    times = ((str(record["revision"]), parse_time(record["time"]) or 0) for record in commits)
+    commits = (r for r in state.timeline.records if not r.is_start and not r.only_skips)
+    times = ((str(record.revision), parse_time(record.time) or 0) for record in commits)
     revisions = [number for number, time in times if point.time <= time and point.includes(time)]
     message = (
         f"the revisions {listed(revisions)} were all made in that second, and the last one counts. "
@@ -186,10 +190,12 @@ def _last_command(state: State) -> Record:
     undone = _undone(state)
     record = state.timeline.newest(
         lambda record: (
-            is_own(record)
-            and record["command"] not in (START, EXPIRE, REWRITE)
-            and not (record.get("outside") or "undoes" in record or record["revision"] in undone)
-            and (is_erasure(record) or not deltas.is_empty(record["delta"]))
+            record.is_own
+            and record.command not in (START, EXPIRE, REWRITE)
+            and not (
+                record.is_outside or isinstance(record.kind, Undo) or record.revision in undone
+            )
+            and (record.erases or not deltas.is_empty(record.delta))
         )
     )
     if record is None:

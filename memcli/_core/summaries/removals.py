@@ -7,7 +7,7 @@ from memcli._core.document import Document, facts_of
 from memcli._core.facts import RawFact, id_of, is_erased, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
-from memcli._core.history.timeline import Record
+from memcli._core.history.record import Record
 from memcli._text.folding import fold, mentions, phrase_of
 
 
@@ -40,7 +40,7 @@ class Removal(NamedTuple):
 def is_a_persons_removal(record: Record) -> bool:
     """Whether what it removes is meant to be wrong. An MCP client acts for a person."""
     commands = ("delete", "update", "apply", "edit", "audit", "replace")
-    return record["command"] in commands and not record.get("outside")
+    return record.command in commands and not record.is_outside
 
 
 def removed_by(delta: Delta) -> list[Removed]:
@@ -55,7 +55,7 @@ def removals(records: Iterable[Record], document: Document) -> Iterator[Removal]
     """
     live: dict[str, str] | None = None
     for record in records:
-        for old, correction in removed_by(record["delta"]):
+        for old, correction in removed_by(record.delta):
             if live is None:
                 live = {id_of(fact): text_of(fact) for fact in facts_of(document) if id_of(fact)}
                 said = {fold(text_of(fact)) for fact in facts_of(document)}

@@ -56,7 +56,8 @@ class Home(HomeReads, HomeErasures):
             raise InvalidError("an etag belongs to one memory, so it cannot go with all files.")
         self._require_target(or_deleted=True)
         places = self._memories(or_history=True)  # so that it sees which agents were deleted
-        return self._write(places, lambda it: it.sync(accept=accept, **options), on_result)
+        is_dry = bool(options.get("dry_run"))
+        return self._write(places, lambda it: it.sync(accept=accept, **options), on_result, is_dry)
 
     def delete(
         self,
@@ -80,7 +81,7 @@ class Home(HomeReads, HomeErasures):
             return with_moments(result, targets.selector)
 
         self._require_target()
-        return self._write(self._memories(), delete, on_result)
+        return self._write(self._memories(), delete, on_result, dry_run)
 
     def replace(
         self,
@@ -104,7 +105,7 @@ class Home(HomeReads, HomeErasures):
             return memory.replace(old, new, hold=hold, only=own, **options, **selectors)
 
         self._require_target()
-        return self._write(self._memories(), replace, on_result)
+        return self._write(self._memories(), replace, on_result, dry_run)
 
     def import_facts(
         self,
@@ -138,7 +139,7 @@ class Home(HomeReads, HomeErasures):
             options = {"dry_run": dry_run, "timeout": timeout}
             return job.run(memory._store, _shown_in(memory.path, only), options)
 
-        return self._write(self._memories(or_accounts=True), add, on_result)
+        return self._write(self._memories(or_accounts=True), add, on_result, dry_run)
 
     def repair(
         self,
@@ -156,7 +157,7 @@ class Home(HomeReads, HomeErasures):
             return memory.repair(encoding=encoding, max_facts=max_facts, **options)
 
         self._require_target()
-        return self._write(self._memories(), repair, on_result)
+        return self._write(self._memories(), repair, on_result, dry_run)
 
     def undo(
         self,
@@ -193,7 +194,7 @@ class Home(HomeReads, HomeErasures):
         self._require_target()
         actors: set[str] = set()
         results: dict[str, Result] = {}
-        self._write(self._memories(), undo, note)
+        self._write(self._memories(), undo, note, dry_run)
         arguments.require_actor(actor, actors, self.path)
         return results
 
@@ -292,7 +293,9 @@ class Home(HomeReads, HomeErasures):
                             visit.values.append((path, Result(result, email=arrival.listed.email)))
 
         with workspace() as temporary:
-            return collected(self._visit_users(list(arrivals), restore_user, index_run), on_result)
+            return collected(
+                self._visit_users(list(arrivals), restore_user, index_run, dry_run), on_result
+            )
 
     def watch(
         self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
@@ -307,7 +310,11 @@ class Home(HomeReads, HomeErasures):
         return watcher.events(stop, on_ready)
 
     def _write(
-        self, places: list[Located], work: Callable[[Memory], Result], on_result: OnResult | None
+        self,
+        places: list[Located],
+        work: Callable[[Memory], Result],
+        on_result: OnResult | None,
+        is_dry: bool,
     ) -> dict[str, Result]:
         index_run = self._index_run(postpones_for=len(places))
 
@@ -317,7 +324,7 @@ class Home(HomeReads, HomeErasures):
                     memory = self._open(path, visit.notices.append, index_run, self._id_of(user))
                     visit.values.append((path, work(memory)))
 
-        return collected(self._visit_users(places, write_for_user, index_run), on_result)
+        return collected(self._visit_users(places, write_for_user, index_run, is_dry), on_result)
 
 
 def _shown_in(path: str, only: Mapping[str, Facts] | None) -> operations.Shown:

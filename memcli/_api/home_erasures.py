@@ -68,7 +68,7 @@ class HomeErasures(Visits):
                 with ExitStack() as stack:
                     if index_run and not whole.is_dry:
                         stack.enter_context(erased_at_the_end(self._reach, self._warn))
-                    collected(home._visit_users(places, for_user, index_run), note)
+                    collected(home._visit_users(places, for_user, index_run, whole.is_dry), note)
                 if not whole.is_dry and (is_begun or not places):
                     with after_commit(self._warn, "checking"):
                         whole.search_home(self._reach, self._warn)

@@ -204,7 +204,11 @@ class Visits:
         return self._visit_groups([[place] for place in places], on_one, most_workers)
 
     def _visit_users(
-        self, places: list[Located], write: Callable[[_Group, Visit], None], run: IndexRun | None
+        self,
+        places: list[Located],
+        write: Callable[[_Group, Visit], None],
+        run: IndexRun | None,
+        is_dry: bool,
     ) -> Results[Any]:
         """One process writes all of a user's memories, in their order."""
         users = [list(own) for _, own in groupby(places, lambda place: place.user)]
@@ -212,6 +216,11 @@ class Visits:
 
         def write_and_catch_up(own: _Group, visit: Visit) -> None:
             write(own, visit)
+            if run and run.follows_an_interruption and not is_dry:
+                with suppress(MemcliError, OSError):  # the write has reported a damaged memory
+                    layout = layout_at(own[0].path, self._id_of(own[0].user), run)
+                    for agent in layout.of_each_agent().values():
+                        agent.match_index_later()
             if run and own[0] in last_ones:
                 self._catch_up(run, visit.notices.append)
 
@@ -220,6 +229,8 @@ class Visits:
         finally:
             if run:  # for a batch that this process has not finished
                 self._catch_up(run, self._warn)
+        if run and not is_dry:
+            run.finish(has_matched_all=self._reach.every_user and self._reach.agent is None)
 
     def _catch_up(self, run: IndexRun, warn: Warn) -> None:
         sync = Command("sync", options=["--all-files"], home=self.path)

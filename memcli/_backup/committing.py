@@ -7,7 +7,7 @@ from memcli._backup.plan import UsersForgets
 from memcli._backup.sources import Source
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, empty_document, facts_of
-from memcli._core.embeddings import embeddings_of
+from memcli._core.embeddings import are_of_one_model, embeddings_of
 from memcli._core.errors import (
     DamageError,
     OtherFormatError,
@@ -58,8 +58,10 @@ class MemoryRestore:
     def _plan(self, state: State) -> Change:
         self._holds = plan.missing_holds(state, self._saved)
         change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
-        saved = embeddings_of(facts_of(change.document), self._source.disk.embedding_of)
-        change = change._replace(embeddings=saved)
+        facts = facts_of(change.document)
+        saved = embeddings_of(facts, self._source.disk.embedding_of)
+        if are_of_one_model(saved, embeddings_of(facts, state.embedding_of)):
+            change = change._replace(embeddings=saved)
         if self._is_moved:  # a dry run has no history yet
             return change._replace(notices=(), details={"holds": 0})
         return change

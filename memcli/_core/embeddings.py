@@ -65,6 +65,14 @@ def embeddings_of(facts: Iterable[RawFact], embedding_of: EmbeddingOf) -> Embedd
     return {wording_of(fact): embedding for fact, embedding in found if embedding}
 
 
+def are_of_one_model(some: Embeddings, others: Embeddings) -> bool:
+    """As far as can be told: they have one size, and agree on each fact that both have."""
+    if not (some and others):
+        return True
+    sizes = {embedding.size for embedding in (*some.values(), *others.values())}
+    return len(sizes) == 1 and all(some[key] == others[key] for key in some.keys() & others.keys())
+
+
 def with_field(fact: RawFact, embedding: Embedding | None) -> RawFact:
     """The fact as it is exported. Another program's `embedding` stays as it is."""
     if embedding is None or FIELD in fact:

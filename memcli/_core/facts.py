@@ -19,7 +19,7 @@ FACT_KEYS = frozenset(
         *("id", "category", "categories", "otherCategories", "categoryExtension", "source"),
         *("scope", "status", "confidence", "pinned", "accepted", "user_id", "agent_name"),
         *("createdAt", "lastConfirmedAt", "consolidatedFrom", "embedding", *FACT_BOOKKEEPING),
-        *("content", "sourceError", "title", "metadata", EXPIRES_AT, SEED),
+        *("lastAccessed", "content", "sourceError", "title", "metadata", EXPIRES_AT, SEED),
     }
 )
 # Known keys that hold a text of the writer's choice.

@@ -19,7 +19,7 @@ from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import DamageError, Notice, Warn
 from memcli._core.history.digests import Salt
 from memcli._disk import fs
-from memcli._disk.folder.bucket import purge_notes
+from memcli._disk.folder.bucket import ROWS_FLAG, purge_flags
 from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
 from memcli._disk.sidecar import Sidecar
 
@@ -248,7 +248,15 @@ class Layout(ABC):
 
     def is_purge_owed(self) -> bool:
         """Whether forgotten words may linger in the host's search index."""
-        return bool(self.search_index and purge_notes(os.path.dirname(self.search_index)))
+        return bool(self.search_index and purge_flags(os.path.dirname(self.search_index)))
+
+    def are_rows_owed(self) -> bool:
+        """Whether an interrupted write to many memories may have left the search index behind."""
+        folder = self.search_index and os.path.dirname(self.search_index)
+        return bool(folder) and os.path.exists(f"{folder}{os.sep}{ROWS_FLAG}")
+
+    def match_index_later(self) -> None:  # noqa: B027
+        """In a write to many memories: bring this one's rows in line at the end of the batch."""
 
     def unfinished_journal(self) -> str | None:
         """The journal of a commit that was interrupted, which `recover` finishes."""

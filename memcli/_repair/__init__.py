@@ -6,7 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 _WARNINGS = {
     *("duplicate", "empty_file", "erasure_unfinished", "in_summary", "line_ends", "missing_file"),
     *("not_writable", "out_of_step", "temporary_file", "too_many_facts"),
-    *("adapter_unused", "long_history", "unknown_agent", "unknown_user"),
+    *("adapter_unused", "index_behind", "long_history", "unknown_agent", "unknown_user"),
 }
 
 

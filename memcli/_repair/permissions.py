@@ -11,6 +11,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, ownership
+from memcli._disk.folder.bucket import Bucket
 from memcli._disk.ownership import names_in
 from memcli._repair import Problem, problem
 from memcli._store import moved_history
@@ -69,6 +70,10 @@ def problems_around(disk: DiskState, path: str) -> Iterator[Problem]:
     staged = [sidecar.path_of(n) for n in sidecar.names() if companions and n.endswith(".tmp")]
     for other in filter(_is_abandoned, [*staged, *disk.layout.leftovers()]):
         yield _leftover(other, Command("sync", file=path))
+    if layout.are_rows_owed():
+        cause = "a write to all files was interrupted, so the search index may be out of date"
+        home = Bucket.at(path).home
+        yield problem("index_behind", cause, Command("sync", options=["--all-files"], home=home))
     if (disk.history and disk.history.head["erasing"]) or layout.is_purge_owed():
         yield problem("erasure_unfinished", "a forget was interrupted", Command("sync", file=path))
 

@@ -239,9 +239,9 @@ class SidecarCleanup:
         if unerased:
             # History goes last: until it is replaced, it says that the erasure is unfinished.
             if disk.layout.search_index:
-                from memcli._disk.folder.index import note_purge_owed
+                from memcli._disk.folder.index import flag_purge_owed
 
-                note_purge_owed(disk.layout.search_index)
+                flag_purge_owed(disk.layout.search_index)
             ledger, removed = erase(disk.layout, ledger, unerased)
             _tell_removed(removed + self._purge_if_owed(), warn)
         is_a_migration = log.format < history.FORMAT or disk.joined

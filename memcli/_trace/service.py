@@ -15,7 +15,7 @@ from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
 from memcli._disk import databases, index_place, locate
-from memcli._disk.folder.bucket import Bucket, purge_notes
+from memcli._disk.folder.bucket import Bucket, purge_flags
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.sidecar import Sidecar
 from memcli._store import moved_history
@@ -75,7 +75,7 @@ def unexplained_in_index(path: str, has_it: Callable[[str], bool]) -> bytes:
 
 def _may_have_deleted_rows(index: str, user_id: str | None) -> bool:
     """Each row has its user's id. So it shows if the bytes have that, and no live row does."""
-    if purge_notes(os.path.dirname(index)):
+    if purge_flags(os.path.dirname(index)):
         return True
     live, whole = databases.index_contents(index) if user_id else (b"", b"")
     return (name := codec.dump_line(user_id)) in whole and name not in live

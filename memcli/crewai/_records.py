@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -128,10 +127,19 @@ def _naive(value: Any) -> datetime:
 
 
 def expect_size_of(state: State, sizes: Iterable[int]) -> None:
-    """Vectors of different sizes cannot be compared, so one memory has only one size."""
+    """Vectors of different sizes cannot be compared, so a memory is of one embedder.
+
+    An `undo` can bring back records from before a change of that. They are embedded again.
+    """
+    expect_one_size(given := list(sizes))
     facts = (entry for entry in entries_of(state.document) if type(entry) is dict)
-    first = islice(filter(None, map(state.embedding_of, facts)), 1)
-    expect_one_size([*(embedding.size for embedding in first), *sizes])
+    other = None
+    for stored in filter(None, map(state.embedding_of, facts)):
+        if not given or stored.size == given[0]:
+            return
+        other = stored.size
+    if other:
+        raise EmbeddingDimensionMismatchError(other, given[0])
 
 
 def expect_one_size(sizes: list[int]) -> None:

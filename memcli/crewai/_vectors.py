@@ -55,6 +55,7 @@ class Vectors:
                 self._table, self._generation = _Table(len(query)), self.file.generation
             best, others = self._table.nearest(facts, embedding_of, query, is_wanted, limit)
         stored = {n: embedding_of(facts[n]) for n in others if is_wanted(facts[n])}
+        stored = {n: it if it and it.size == len(query) else None for n, it in stored.items()}
         made = self._make({text_of(facts[n]) for n, it in stored.items() if it is None})
         for position, embedding in stored.items():
             vector = embedding.as_vector() if embedding else made.get(text_of(facts[position]))

@@ -1,7 +1,10 @@
 """A write to many folders: several workers share the search index, and open it once for many."""
 
+import os
 import shutil
+import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -11,7 +14,7 @@ from memcli._disk.folder import index
 from tests.folder import stock
 from tests.home.deployment import script
 from tests.host_folder import HostFolder
-from tests.support import FIXTURES, codes, document, fact, files_with
+from tests.support import FIXTURES, codes, document, fact, files_with, forking
 
 USERS = [f"u{number:03}" for number in range(FEW + 3)]
 
@@ -120,3 +123,25 @@ def test_rows_that_could_not_follow_are_told_of_and_a_sync_mends_them(many, noti
     assert f"`memcli sync --all-files --home {many}`" in notices[0].message
     Home(many).sync()
     assert indexed(many) == ["Likes tea"] * len(USERS)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.parametrize("mend", [Home.sync, lambda home: home.delete(word="gout")])
+def test_after_a_kill_doctor_says_so_and_running_it_again_mends_the_rows(many, mend):
+    def die(path, result):
+        if USERS[4] in path:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def problems():
+        return {problem["code"] for _, found in Home(many).doctor() for problem in found}
+
+    delete = partial(Home(many, workers=1).delete, word="gout", on_result=die)
+    (victim := forking.Process(target=delete)).start()
+    victim.join()
+    assert f"Has gout, says {USERS[0]}" in indexed(many)
+    Home(many).delete(word="gout", dry_run=True)
+    Home(many, user=USERS[-1]).delete(word="gout")
+    assert "index_behind" in problems()
+    mend(Home(many, workers=1))
+    assert f"Has gout, says {USERS[0]}" not in indexed(many)
+    assert "index_behind" not in problems()

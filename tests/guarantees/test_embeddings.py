@@ -276,3 +276,14 @@ def test_an_embedding_in_another_programs_form_stays_in_its_fact(memory, path):
     save(path, plus(load(path), fact("r1", "Record 1", embedding=[1, 2])))
     memory.add("Has a cat")
     assert memory.get("r1")["embedding"] == [1, 2]
+
+
+@pytest.mark.parametrize("size", [8, 4])
+def test_a_restore_brings_none_of_an_earlier_model(memory, tmp_path_factory, size):
+    bring(memory, 1, 2)
+    memory.backup(archive := tmp_path_factory.mktemp("backups") / "memory.tar")
+    newer = with_field(fact("r1", "Record 1"), vector(100, size))
+    memory.import_facts(json.dumps({"facts": [newer]}).encode(), replace=True)
+    memory.prune("0s")
+    memory.restore(archive)
+    assert embeddings(memory) == {"r1": vector(100, size)}

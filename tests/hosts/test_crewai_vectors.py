@@ -124,3 +124,20 @@ def test_a_file_with_embedded_vectors_is_searched_before_and_after_its_first_sav
     assert "embedding" not in path.read_text()
     for reader in (backend, Backend(path)):
         assert [(record.id, score) for record, score in reader.search(query)][:-1] == before
+
+
+def test_records_that_an_undo_brings_back_from_another_embedder_are_embedded_again(path):
+    path.unlink()
+    Backend(path).save([MemoryRecord(id="Old", content="Old", embedding=[1.0, 2.0])])
+    cleared = memcli.Memory(path).clear().revision
+    Backend(path).save([MemoryRecord(id="Newer", content="Newer", embedding=embed(["Newer"])[0])])
+    memcli.Memory(path).undo(cleared)
+    assert found_by(Backend(path, embed)) == ["Old", "Newer"]
+
+
+def test_a_forget_does_not_take_a_records_times_for_its_texts(path, saved):
+    memory = memcli.Memory(path)
+    memory.delete("Eleven")
+    assert [loss["text"] for loss in memory.forget(word="Eleven", dry_run=True)["erased"]] == [
+        "Eleven"
+    ]

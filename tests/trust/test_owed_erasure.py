@@ -75,7 +75,7 @@ def test_a_backup_that_comes_back(home, root, ann, write):
 @pytest.mark.parametrize("write", NEXT)
 def test_a_forget_on_all_files_that_never_reached_the_index(home, ann, monkeypatch, write):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(index, "purge_notes", lambda folder: interrupt())
+        patch.setattr(index, "purge_flags", lambda folder: interrupt())
         Home(home).forget(word="Exampleton")
     assert files_with(home, "Exampleton") != [] and problems(ann) == {"erasure_unfinished"}
     NEXT[write](ann)

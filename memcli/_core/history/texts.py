@@ -28,7 +28,7 @@ SIDES: tuple[Side, Side] = ("before", "after")
 # Keys and labels in which a forgotten text is a coincidence.
 _NOT_PROSE = {
     *("id", "createdAt", "lastConfirmedAt", EXPIRES_AT, *FACT_BOOKKEEPING),
-    *("confidence", "embedding", "accepted", "consolidatedFrom"),
+    *("confidence", "embedding", "accepted", "consolidatedFrom", "lastAccessed"),
 }
 _USUAL_LABELS = (*HOST_CATEGORIES, *USUAL_CATEGORIES, *SOURCE_KINDS)
 

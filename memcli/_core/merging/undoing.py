@@ -199,7 +199,8 @@ def _last_command(state: State) -> Record:
         )
     )
     if record is None:
-        raise NotFoundError(
-            Message("there is no command to undo. {} shows the history.", Command("log"))
-        )
+        first = state.timeline.records[0]
+        since = "" if first.is_start else f" since revision {first.revision}, where history begins"
+        advice = Message("{} shows the history.", Command("log"))
+        raise NotFoundError(f"there is no command to undo{since}", advice=advice)
     return record

@@ -14,7 +14,9 @@ from memcli._disk.index_place import INDEX_FOLDER, index_in
 from memcli._disk.ownership import backup_of, names_in
 
 # An empty file beside the search index, for as long as forgotten words may linger in it.
-PURGE_NOTE = "memcli-purge-owed"
+PURGE_FLAG = "memcli-purge-owed"
+# The same, for as long as a write to many memories may have left some of their rows behind.
+ROWS_FLAG = "memcli-rows-owed"
 # The host's temporary file has a name that is 41 characters longer.
 FACT_ID = re.compile("[A-Za-z0-9_-]{1,200}")
 
@@ -132,6 +134,6 @@ class Bucket(NamedTuple):
         return [Bucket(self.manifest), *(b for b in buckets if os.path.isdir(b.agent_folder))]
 
 
-def purge_notes(index_folder: str) -> list[str]:
-    names = (n for n in names_in(index_folder) if re.fullmatch(rf"{PURGE_NOTE}(-[0-9a-f]+)?", n))
+def purge_flags(index_folder: str) -> list[str]:
+    names = (n for n in names_in(index_folder) if re.fullmatch(rf"{PURGE_FLAG}(-[0-9a-f]+)?", n))
     return [os.path.join(index_folder, name) for name in names]

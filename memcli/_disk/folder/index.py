@@ -31,7 +31,7 @@ from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.facts import UNKNOWN_CONFIDENCE, RawFact
 from memcli._core.host_facts import to_fact, to_stored
 from memcli._disk import databases, fs, index_place, locate
-from memcli._disk.folder.bucket import PURGE_NOTE, Bucket, purge_notes
+from memcli._disk.folder.bucket import PURGE_FLAG, ROWS_FLAG, Bucket, purge_flags
 from memcli._disk.folder.index_rows import RowFinder, Scope, scanned_rows
 from memcli._disk.reach import Reach
 
@@ -71,10 +71,21 @@ class IndexRun:
         import tempfile
 
         self.path, self.may_postpone = path, may_postpone
+        self._flag = os.path.join(os.path.dirname(path), ROWS_FLAG)
+        self.follows_an_interruption = os.path.exists(self._flag)
         self.finder, self.keeps_a_log = RowFinder(), cache(_keeps_a_log)
         self.postponed: dict[Scope, Postponed] = {}
         self.database: sqlite3.Connection | None = None  # while it catches up
         self._lock = tempfile.TemporaryFile() if sys.platform == "linux" else None  # noqa: SIM115
+
+    def before_a_commit(self) -> None:
+        """Workers are killed at an interruption, so the next run has to learn of that from disk."""
+        if self.may_postpone:
+            _raise_flag(self.path, ROWS_FLAG)
+
+    def finish(self, has_matched_all: bool) -> None:
+        if has_matched_all or not self.follows_an_interruption:
+            fs.remove(self._flag)
 
     @contextmanager
     def catching_up(self) -> Iterator[list[Callable[[], None]]]:
@@ -134,6 +145,10 @@ class Index:
     def may_postpone(self) -> bool:
         return self._run is not None and self._run.may_postpone
 
+    def before_a_commit(self) -> None:
+        if self._run:
+            self._run.before_a_commit()
+
     def postpone(self, replaced: set[str], catch_up: Callable[[], None]) -> None:
         assert self._run
         postponed = self._run.postponed.setdefault(self._keys, Postponed(set(), catch_up))
@@ -152,7 +167,7 @@ class Index:
                 else:
                     wrong.append(row)
                     if found["content"] not in texts:  # as in an index from before a `forget`
-                        note_purge_owed(self.path)
+                        flag_purge_owed(self.path)
             _delete(database, wrong)
             database.executemany(
                 f"INSERT INTO memory_fts({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -194,10 +209,10 @@ def purge(path: str) -> list[str]:
 
     A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
     """
-    # Each note gets a new name first, so that whoever deletes rows meanwhile leaves another.
-    notes = purge_notes(folder := os.path.dirname(path))
-    taken = [os.path.join(folder, f"{PURGE_NOTE}-{os.urandom(8).hex()}") for _ in notes]
-    for old, new in zip(notes, taken, strict=True):
+    # Each flag gets a new name first, so that whoever deletes rows meanwhile leaves another.
+    flags = purge_flags(folder := os.path.dirname(path))
+    taken = [os.path.join(folder, f"{PURGE_FLAG}-{os.urandom(8).hex()}") for _ in flags]
+    for old, new in zip(flags, taken, strict=True):
         with suppress(FileNotFoundError):
             fs.replace(old, new)
     removed = []
@@ -212,8 +227,8 @@ def purge(path: str) -> list[str]:
         removed.append(path)
     except _NoIndexError:
         pass
-    for note in taken:
-        fs.remove(note)
+    for flag in taken:
+        fs.remove(flag)
     return removed
 
 
@@ -223,12 +238,16 @@ def _keeps_a_log(path: str) -> bool:
     return False
 
 
-def note_purge_owed(path: str) -> None:
-    """Leave word beside the index, for whoever writes next if this process is killed."""
-    note = os.path.join(folder := os.path.dirname(path), PURGE_NOTE)
-    if (index := fs.status(path)) and not os.path.exists(note):
+def flag_purge_owed(path: str) -> None:
+    _raise_flag(path, PURGE_FLAG)
+
+
+def _raise_flag(path: str, name: str) -> None:
+    """Leave a file beside the index, for whoever writes next if this process is killed."""
+    flag = os.path.join(folder := os.path.dirname(path), name)
+    if not os.path.exists(flag) and (index := fs.status(path)):
         with suppress(FileExistsError):
-            fs.create(note, b"", fs.Access.of(index))
+            fs.create(flag, b"", fs.Access.of(index))
         fs.sync_folder(folder)
 
 

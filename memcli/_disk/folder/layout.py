@@ -219,6 +219,9 @@ class Folder(Layout):
         reading = self.read()
         bring_in_line(reading, reading.facts(), self._index(reading))
 
+    def match_index_later(self) -> None:
+        self._index(self.read()).postpone(set(), self._match_index)
+
     def _match_index(self) -> None:
         """Some time after a commit. Another may have come since, and may have erased something."""
         with locked(self.bucket.manifest, _WAIT_TO_INDEX, lambda notice: None, self.bucket.lock):

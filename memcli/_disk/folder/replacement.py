@@ -58,6 +58,7 @@ class FolderCommit(Replacement):
     def publish(self, staged_path: str) -> bool:
         bucket, journal = self._bucket, self._journal
         self._check_files()
+        self._index.before_a_commit()
         access = self._reading.access or fs.Access.of(os.stat(staged_path))
         try:
             journal.prepare(self._old, access)

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from memcli import Memory
 from memcli._cli.main import execute
-from memcli._store.disk_state import Sources
+from memcli._disk.states.base import Sources
 from tests.support import FIXTURES, ROOT, Ran, create, host_of, load, save
 
 settings.register_profile(

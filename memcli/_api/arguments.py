@@ -115,7 +115,7 @@ def undo_plan(
 
 def undone(store: Store, plan: UndoPlan, options: Options) -> Result:
     def within_reach(state: State) -> Change:
-        return plan(state, with_summaries=store.reaches_summaries(state.agent))
+        return plan(state, with_summaries=store.reaches_summaries(state))
 
     return store.run(within_reach, options, create=True)
 

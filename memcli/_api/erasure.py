@@ -15,8 +15,8 @@ from memcli._core.errors import MemcliError, Warn
 from memcli._core.history.record import Forget, Prune
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk.reach import Reach, reach_of_file
+from memcli._disk.states.base import DiskState
 from memcli._store.commit import after_commit
-from memcli._store.disk_state import DiskState
 from memcli._store.request import Options, Tidying, unchanged
 from memcli._store.results import Result
 from memcli._store.store import Store
@@ -104,7 +104,7 @@ def erase_user(
     unconditional = {**options, "if_revision": None, "if_match": None}
     for store in job.begin(stores):
         with attempt(store.path), store.explain_errors():
-            is_shared = len(stores) > 1 and store.layout().agent is not None
+            is_shared = len(stores) > 1 and store.layout().is_shared
             results[store.path] = job.commit(store, options, Tidying.NONE if is_shared else tidying)
             owing = store if is_shared else owing
         if job.is_conditional and not results:

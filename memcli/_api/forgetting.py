@@ -27,8 +27,8 @@ from memcli._core.selectors import EVERYTHING
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk import fs, locate
 from memcli._disk.reach import Reach
+from memcli._disk.states.base import DiskState
 from memcli._store.commit import after_commit
-from memcli._store.disk_state import DiskState
 from memcli._store.outcome import Outcome
 from memcli._store.request import Options, Tidying
 from memcli._store.results import Result, result_of, with_moments
@@ -122,7 +122,7 @@ class Forget(Erasure):
     def search(self, store: Store, disk: DiskState) -> None:
         state = disk.state()
         self._search_memory(store, state, state.timeline.records)
-        takes_copies = state.is_custom_agent or store.reaches_summaries(state.agent)
+        takes_copies = state.is_custom_agent or store.reaches_summaries(state)
         leftovers.beside_memory(disk, store.path, self._sought(takes_copies), store.on_warning)
 
     def search_home(self, reach: Reach, warn: Warn) -> None:
@@ -150,7 +150,7 @@ class Forget(Erasure):
         if everything:
             # For each agent to keep all the others' texts would cost the square of their number.
             elsewhere = self._elsewhere if is_default else []
-            with_summaries = store.reaches_summaries(state.agent)
+            with_summaries = store.reaches_summaries(state)
             change = forgetting.forget_everything(state, targets.shown, with_summaries, elsewhere)
         else:
             change = forgetting.forget(state, targets, part)
@@ -181,7 +181,7 @@ class Forget(Erasure):
         for loss in forgetting.losses_of(state, change):
             # After a question, the caller can tell which of them have come since.
             loss["named"] = self.is_dry if everything else loss["named"]
-            if state.agent and loss["section"]:  # each of the agents sees the same summaries
+            if state.is_shared and loss["section"]:  # each of the agents sees the same summaries
                 if (shared := (loss["section"], loss["text"])) in self._shared_losses:
                     continue
                 self._shared_losses.add(shared)
@@ -211,7 +211,7 @@ class Forget(Erasure):
 
     def _search_memory(self, store: Store, state: State, records: list[Record]) -> None:
         is_in = self._is_in()
-        spares_summaries = self._wanted.everything and not store.reaches_summaries(state.agent)
+        spares_summaries = self._wanted.everything and not store.reaches_summaries(state)
         for notice in still_mentioned(is_in, state.document, records, not spares_summaries):
             store.warn(notice)
         if spares_summaries:

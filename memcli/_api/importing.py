@@ -116,7 +116,7 @@ class Import:
             if self._seed:
                 change = seed(state, imported, self._seed)
             else:
-                takes_summaries = store.reaches_summaries(state.agent)
+                takes_summaries = store.reaches_summaries(state)
                 change = importing.replace_with(state, imported, shown, takes_summaries)
             # What the layout would store anyway is no difference.
             stored = store.layout().normalize(state.document, change.document)

@@ -229,7 +229,7 @@ class Memory(Reads):
         self._require_owner()
 
         def plan(state: State) -> Change:
-            return replace(state, wanted, self._store.reaches_summaries(state.agent))
+            return replace(state, wanted, self._store.reaches_summaries(state))
 
         return with_moments(self._store.run(plan, options), selector)
 
@@ -288,7 +288,7 @@ class Memory(Reads):
         self._require_owner()
 
         def plan(state: State) -> Change:
-            return operations.clear(state, held, shown, self._store.reaches_summaries(state.agent))
+            return operations.clear(state, held, shown, self._store.reaches_summaries(state))
 
         # A save that is under way may be about to create the file, and has to be stopped too.
         create = not self._store.must_exist and os.path.isdir(os.path.dirname(self.path))

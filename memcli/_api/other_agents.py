@@ -72,6 +72,6 @@ def _own_texts(path: str, is_wanted: Test) -> list[str]:
     document, records = store.read(lambda s: (s.document, s.timeline.records), whole=True)
     # Where agents share their summaries, those have been dealt with.
     with store.explain_errors():
-        shares_summaries = store.layout().agent is not None
+        shares_summaries = store.layout().is_shared
     found = in_memory(path, is_wanted, [document], records)
     return [trace["text"] for trace in found if trace["section"] is None or not shares_summaries]

@@ -16,8 +16,8 @@ from memcli._core.times import Moment, parse_time
 from memcli._disk import fs
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import KEPT
+from memcli._disk.states.base import DiskState
 from memcli._store.commit import after_commit
-from memcli._store.disk_state import DiskState
 from memcli._store.request import Options, Tidying
 from memcli._store.results import Result, result_of
 from memcli._store.store import Store
@@ -48,7 +48,7 @@ class Prune(Erasure):
             shown = {loss["text"] for loss in self._only.get(store.path, ())}
 
         def plan(state: State) -> Change:
-            with_summaries = store.reaches_summaries(state.agent)
+            with_summaries = store.reaches_summaries(state)
             return pruning.prune(state, self._older_than, with_summaries, shown, self.batch)
 
         _refuse_a_missing_file(store)
@@ -69,7 +69,7 @@ class Prune(Erasure):
         if not disk.exists:
             return
         state = disk.state()
-        with_summaries, moment = store.reaches_summaries(state.agent), self._moments[store.path]
+        with_summaries, moment = store.reaches_summaries(state), self._moments[store.path]
         kept = {phrase_of(it.text) for it in sentences_in([state.document], state.timeline.records)}
         pruned = Phrases(self.texts.phrases)
         self.texts.phrases.difference_update([it for text in kept for it in pruned.found_in(text)])

@@ -16,9 +16,9 @@ from memcli._core.history.joining import with_holds
 from memcli._core.history.record import start_record
 from memcli._core.history.tombstone import Tombstone
 from memcli._disk.layout import StartOverError
+from memcli._disk.states.base import DiskState
 from memcli._store.cleanup import SidecarCleanup
 from memcli._store.commit import after_commit
-from memcli._store.disk_state import DiskState
 from memcli._store.request import Options, Step, reconciling, unchanged
 from memcli._store.results import Fact, Result, result_of
 from memcli._store.store import Store

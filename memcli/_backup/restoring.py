@@ -6,7 +6,6 @@ A memory that is not there at all gets the archive's history first, so that it m
 import os
 from contextlib import suppress
 from functools import cache, partial
-from typing import cast
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents
@@ -27,15 +26,12 @@ from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.accounts import is_deleted_agent
-from memcli._disk.detect import JSON_MARKER
+from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.layout import Folder
-from memcli._disk.folder.reading import FolderReading
-from memcli._disk.json_file import JsonFile
 from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
-from memcli._disk.sidecar import FORGETS, MARKS, Sidecar
-from memcli._store import kept_forgets
+from memcli._disk.sidecar import FORGETS, MARKS
+from memcli._disk.states import kept_forgets
 from memcli._store.erasure import without_what_is_owed
 from memcli._store.request import Options
 from memcli._store.results import Result
@@ -62,7 +58,7 @@ class UserRestore:
         self, contents: Contents, saved: list[Located], options: Options, all_of_them: bool
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
-        self._is_new_user: bool | None = None
+        self._user = ArrivingUser()
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents))
 
@@ -85,32 +81,32 @@ class UserRestore:
                 raise NotFoundError(cause)
             layout, is_dry = self._layout(store, source), self._options.get("dry_run")
             is_agent = locate.is_agent_folder(os.path.dirname(store.path))
-            is_shared = is_agent and bool(layout.agent or source.is_on_folder)
-            has_summaries = not is_shared and store.reaches_summaries(layout.agent)
+            is_shared = is_agent and (layout.is_shared or source.is_shared)
+            has_summaries = not is_shared and store.reaches_summaries(layout)
             saved = source.saved._replace(has_its_summaries=has_summaries)
             is_absent = _is_absent(layout)
             forgets = self._users_forgets(store) if is_agent else None
             may_begin = is_absent and not (forgets or _has_later_forgets(store.path, saved))
             is_moved = self._is_moved(layout, source, may_begin)
-            if saved.document is None and (is_moved or not layout.agent):
+            if saved.document is None and (is_moved or not layout.is_shared):
                 return None
             for notice in source.trouble:
                 store.warn(notice)
-            is_gone = is_agent and is_absent and not (layout.agent or self._is_new_user)
-            if is_gone and source.disk.history and source.disk.history.format < history.FORMAT:
+            is_gone = is_agent and is_absent and not (layout.is_shared or self._user.is_new)
+            if is_gone and source.disk.history and source.disk.history.is_outdated:
                 store.warn(_FORGETS_UNKNOWN)
-            if is_shared and not source.is_on_folder and _has_other_summaries(source, layout):
+            if is_shared and not source.is_shared and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
             if not is_dry and self._is_into_an_empty_home(store):
                 self._make_agents_folders(store)
-            if not is_dry and is_agent and layout.agent and saved.document is not None:
+            if not is_dry and is_agent and layout.is_shared and saved.document is not None:
                 _make_facts_folder(store.path)
             if not is_dry and is_absent:
                 wait = store.timeout_from(self._options)
                 _begin(store, layout, source, wait, with_history=is_moved)
         job = MemoryRestore(store, source._replace(saved=saved), forgets, is_moved)
         result = job.run(self._options, is_absent)
-        if self._all_of_them and not (is_dry or is_agent or layout.agent):
+        if self._all_of_them and not (is_dry or is_agent or layout.is_shared):
             with store.explain_errors():
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
@@ -122,7 +118,7 @@ class UserRestore:
         """
         source = next((self.source(it) for it in self._saved if it.agent is None), None)
         with store.explain_errors():
-            if source is None or store.layout().agent:
+            if source is None or store.layout().is_shared:
                 return None
         saved, known = source.saved.tombstones, store.read(lambda it: it.tombstones.own, whole=True)
         if not (forgets := for_later_agents(saved.unreleased.own, known)):
@@ -133,7 +129,7 @@ class UserRestore:
     def _is_into_an_empty_home(self, store: Store) -> bool:
         """Whether no deer-flow has run there yet, in which an agent could have been created."""
         database = locate.database_in(Bucket.at(store.path).home)
-        return bool(self._is_new_user) and not os.path.lexists(database)
+        return bool(self._user.is_new) and not os.path.lexists(database)
 
     def _make_agents_folders(self, store: Store) -> None:
         """Before anything else, or a run after an interruption would take them for deleted."""
@@ -162,26 +158,21 @@ class UserRestore:
         return forgets if forgets.tombstones.own else None
 
     def _layout(self, store: Store, source: Source) -> Layout:
-        """A user who is new here keeps their layout. deer-flow migrates JSON files itself."""
-        bucket, layout = Bucket.at(store.path), store.layout()
-        is_missing = not any(map(locate.has_memory, (it.address for it in bucket.agents())))
-        if self._is_new_user is None:
-            self._is_new_user = is_missing and not Sidecar(bucket.manifest).names()
-        takes_json = os.path.exists(os.path.join(bucket.home, JSON_MARKER))
-        if bucket.manifest_name != locate.FILE_NAME or takes_json:
-            return layout
-        if source.is_on_folder and not layout.agent and (is_missing or self._is_new_user):
-            store.layout = partial(Folder, store.path, store.user)
-        elif layout.agent and not source.is_on_folder and self._is_new_user:
-            store.layout = partial(JsonFile, store.path)
+        other = self._user.layout_for(store.path, store.user, store.layout(), source.disk.layout)
+        store.layout = other or store.layout
         return store.layout()
 
     def _is_moved(self, layout: Layout, source: Source, may_begin: bool) -> bool:
-        if not source.disk.history or layout.agent != source.disk.layout.agent:
+        """Whether it arrives with its history. A shared one comes with the default agent."""
+        if not source.disk.history or layout.is_shared != source.is_shared:
             return False
-        if layout.agent == DEFAULT_AGENT:
+        if not layout.is_shared:
+            return may_begin
+        if Bucket.at(layout.path).agent != source.disk.agent:
+            return False
+        if source.disk.agent == DEFAULT_AGENT:
             self._has_shared_history = may_begin and self._all_of_them
-        return self._has_shared_history if layout.agent else may_begin
+        return self._has_shared_history
 
 
 def restore_one(store: Store, path: str, options: Options) -> Result:
@@ -203,7 +194,7 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
 
 
 def _has_other_summaries(source: Source, layout: Layout) -> bool:
-    present = summaries_of(cast(FolderReading, layout.read()).manifest.fields)
+    present = summaries_of(layout.read().beside_the_facts())
     saved = summaries_of(source.saved.document or {})
     return any(text not in ("", present[name]) for name, text in saved.items())
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
 from memcli._backup.plan import Saved
-from memcli._core.document import DEFAULT_AGENT, Document
+from memcli._core.document import Document
 from memcli._core.errors import (
     DamageError,
     MemcliError,
@@ -20,10 +20,8 @@ from memcli._core.history.ledger import Ledger
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk import locate
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.folder.layout import Folder
-from memcli._disk.folder.reading import FolderReading
 from memcli._disk.locate import Located
-from memcli._store.disk_state import DiskState
+from memcli._disk.states.base import DiskState
 from memcli._store.store import Store
 
 
@@ -35,13 +33,12 @@ class Source(NamedTuple):
     trouble: list[Notice]
 
     @property
-    def is_on_folder(self) -> bool:
-        return self.disk.layout.agent is not None
+    def is_shared(self) -> bool:
+        return self.disk.layout.is_shared
 
     @property
     def user_id(self) -> str | None:
-        reading = self.disk.reading
-        return reading.owner if isinstance(reading, FolderReading) else None
+        return self.disk.reading.owner
 
 
 @contextmanager
@@ -77,8 +74,8 @@ def read_source(place: Located, contents: Contents) -> Source:
     if disk.history_error:
         message = "its history is damaged in the backup, and only its intact holds come along"
         trouble.append(Notice("saved_damaged", message))
-    is_deleted = disk.agent != DEFAULT_AGENT and not cast(Folder, disk.layout).has_facts_folder()
-    return Source(disk, Saved(None if is_deleted else document, _tombstones_of(disk)), trouble)
+    saved = Saved(None if disk.layout.is_deleted_agent else document, _tombstones_of(disk))
+    return Source(disk, saved, trouble)
 
 
 def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:

@@ -20,7 +20,7 @@ from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import RawFact
-from memcli._core.history.digests import OLD, Salts
+from memcli._core.history.digests import Salts
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
 from memcli._core.history.record import Record, start_record
 from memcli._core.history.standing import standing
@@ -100,7 +100,7 @@ class KnownTombstones:
         self._last: tuple[int, int, bytes, list[Tombstone]] | None = None
 
     def standing_in(self, history: "History") -> list[Tombstone]:
-        if history.format != FORMAT or history.is_unmarked or "ledger" in vars(history):
+        if history.is_outdated or history.is_unmarked or "ledger" in vars(history):
             return history.ledger.standing_tombstones()
         found = self._brought_up_to(history)
         if found is None:
@@ -279,6 +279,11 @@ class History:
             self.pending, self.is_unmarked = None, False
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether it is stored in an older format, which the next write replaces."""
+        return self.format < FORMAT
+
+    @property
     def is_large(self) -> bool:
         return self.size > _LARGE
 
@@ -333,7 +338,7 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     """Replace history with a ledger whose checkpoint is at its last record."""
     salts, parts = ledger.salts, {name: load() for name, load in ledger.load_parts.items()}
     header: dict[str, Any] = {"format": FORMAT, "salt": salts.main}
-    has_old = any(key.startswith(OLD) for it in ledger.tombstones for key in it.named.texts)
+    has_old = any(map(upgrade.has_old_keys, ledger.tombstones))
     optional = {"oldKeys": has_old, "joinedSalts": salts.joined, "agents": list(parts)}
     header |= {key: value for key, value in optional.items() if value}
     lines = [

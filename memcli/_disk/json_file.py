@@ -86,6 +86,10 @@ class JsonReading(Reading):
         self.access = fs.Access.of(file.stat) if file else None
         self.is_empty = file is not None and not file.raw.lstrip(b"\xef\xbb\xbf \t\r\n")
 
+    @property
+    def whole_file(self) -> bytes:
+        return self._raw
+
     def take_over(self, earlier: JsonReading) -> None:
         """Share what an earlier reading of the same bytes has worked out."""
         self.digests = earlier.digests

@@ -87,6 +87,20 @@ class Reading(_Fingerprinted):
     def originals(self) -> list[bytes]:
         """The damaged or flawed files, for `repair` to keep."""
 
+    @property
+    def owner(self) -> str | None:
+        """The user's id, if its files state that."""
+        return None
+
+    @property
+    def whole_file(self) -> bytes:
+        """Its bytes if it is one file, for naming a line of that. Otherwise empty."""
+        return b""
+
+    def beside_the_facts(self) -> Document:
+        """The summaries and other keys. Where facts have their own files, none of those is read."""
+        return {**(self.document or {}), "facts": []}
+
     def obstacles(self) -> list[Obstacle]:
         """What `Layout.prepare` may refuse a change for."""
         return []
@@ -151,6 +165,26 @@ class Layout(ABC):
 
     def __init__(self, path: str) -> None:
         self.path, self.sidecar = path, Sidecar(path)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether its history, revision and summaries are those of all its user's agents."""
+        return self.agent is not None
+
+    @property
+    def main_file(self) -> str:
+        """The file with the summaries."""
+        return self.path
+
+    @property
+    def facts_folder(self) -> str | None:
+        """Where each fact has a file of its own. None if the facts are in the `main_file`."""
+        return None
+
+    @property
+    def is_deleted_agent(self) -> bool:
+        """Whether only history is left of it."""
+        return False
 
     @property
     def search_index(self) -> str | None:

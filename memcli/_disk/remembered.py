@@ -5,8 +5,9 @@ from typing import Any
 from memcli._core import codec
 from memcli._core.document import Document, entries_of
 from memcli._disk import fs
+from memcli._disk.detect import layout_at
 from memcli._disk.json_file import JsonFile, JsonReading
-from memcli._disk.layout import Reading, Replacement
+from memcli._disk.layout import Layout, Reading, Replacement
 
 
 class RememberedFile(JsonFile):
@@ -46,3 +47,18 @@ def _as_read_back(document: Document, before: Document) -> Document:
     old = set(map(id, entries_of(before)))
     facts = [entry if id(entry) in old else copy(entry) for entry in entries]
     return {**copy({**document, "facts": []}), "facts": facts}
+
+
+class RememberedLayout:
+    """Gives the layout at `path`, and for as long as that is a JSON file the same one each time."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._file = path, RememberedFile(path)
+
+    def __call__(self) -> Layout:
+        found = layout_at(self._path)
+        if type(found) is not JsonFile:
+            return found
+        if found.path != self._file.path:  # the path leads through a link
+            self._file = RememberedFile(found.path)
+        return self._file

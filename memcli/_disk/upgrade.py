@@ -11,7 +11,7 @@ from memcli._core.document import DEFAULT_AGENT, entries_of
 from memcli._core.facts import Erased, RawFact
 from memcli._core.history.digests import OLD
 from memcli._core.history.record import START, WriterKind
-from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED
+from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone
 
 # Format 1 wrote this in place of each erased value.
 _MARKER = "⟦forgotten⟧"
@@ -59,6 +59,11 @@ def tombstones(stored: list[Any], form: int) -> None:
             tombstone["texts"] = [OLD + key for key in tombstone["texts"]]
         if form == 1 and "phrases" in tombstone:
             tombstone["phrases"] = {OLD + key: it for key, it in tombstone["phrases"].items()}
+
+
+def has_old_keys(tombstone: Tombstone) -> bool:
+    """Format 1's keys stay as they are, since nobody has the texts to make new ones from."""
+    return any(key.startswith(OLD) for key in tombstone.named.texts)
 
 
 def facts_with_embeddings(kind: str, stored: Any) -> list[RawFact]:

@@ -67,7 +67,9 @@ def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     for section in summaries_of(document) if summaries else ():
         document = with_section(document, section, {"summary": "", "updatedAt": ""})
     # On a JSON file the summaries are this agent's own, so none that is under way may pass.
-    return as_clear(Change(command, document), state, with_summaries=summaries or not state.agent)
+    return as_clear(
+        Change(command, document), state, with_summaries=summaries or not state.is_shared
+    )
 
 
 def imported(state: State, given: Document, with_summaries: bool = True) -> Change:

@@ -17,9 +17,9 @@ from memcli._disk import fs
 from memcli._disk.history import KnownLines
 from memcli._disk.layout import Layout, Reading
 from memcli._disk.marks_file import add_marks
+from memcli._disk.states.base import Sources
 from memcli._hosts.forms import Form
 from memcli._hosts.refreshing import Edited, last_edit
-from memcli._store.disk_state import Sources
 from memcli._store.outcome import Outcome
 from memcli._store.store import Store
 
@@ -114,9 +114,9 @@ class HostedMemory:
         disk = self.store.read_disk()
         settled, temporary = disk.settled_document(), None
         document = settled or self.store.view(disk).document
-        if disk.reading.shared:
+        if disk.host_revision is not None:
             document = {key: value for key, value in document.items() if key != "revisionId"}
-            document["revision"] = disk.reading.shared.revision
+            document["revision"] = disk.host_revision
         elif settled is None:
             stamp = f"loaded-{os.urandom(12).hex()}"
             temporary = _TemporaryBase(stamp, self.path, disk.revision, codec.dump_line(document))

@@ -16,15 +16,14 @@ from memcli._disk import host_config, locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import has_watermarks, usage_of
-from memcli._disk.json_file import JsonFile
 from memcli._disk.locate import StrPath
+from memcli._disk.states.base import DiskState
 from memcli._preview import Preview
 from memcli._preview.advice import advice_on
 from memcli._preview.host import Host, preview_of
 from memcli._preview.injection import estimate
 from memcli._preview.settings import host_of, settings_in
 from memcli._preview.token_table import cached_encoder
-from memcli._store.disk_state import DiskState
 from memcli._store.store import Store
 
 
@@ -93,7 +92,7 @@ def host_of_memory(
         section = {"storage_class": "memcli.deerflow.Storage"}
     is_enabled = host_config.is_memory_enabled(bucket.home, bucket.root, bucket.agent)
     signs = [host_of(section, host_config.version_of(config) if config else 0)]
-    signs += ["2.1"] if type(store.layout()) is not JsonFile else []
+    signs += ["2.1"] if store.layout().has_staleness_review else []
     is_from_2_2 = COGNITIVE_STYLE in summaries_of(document) or has_watermarks(bucket)
     signs += ["2.2"] if is_from_2_2 or is_enabled is not None else []
     version = stated.get("host") or max(signs)

@@ -15,8 +15,8 @@ from memcli._core.history.record import ACTOR
 from memcli._core.summaries.sections import changed_sections, updated_at
 from memcli._core.times import local_time, parse_time
 from memcli._disk import host_config, locate
+from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
-from memcli._store.disk_state import DiskState
 
 
 def bypassed_adapter(disk: DiskState, document: Document, path: str) -> Iterator[Problem]:

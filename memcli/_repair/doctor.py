@@ -21,11 +21,11 @@ from memcli._core.summaries.removals import is_a_persons_removal, removals
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.locate import FILE_NAME
+from memcli._disk.states.base import DiskState
 from memcli._preview.service import host_of_memory
 from memcli._repair import Problem, problem
 from memcli._repair.bypassing import bypassed_adapter
 from memcli._repair.permissions import problems_around, unknown_owners
-from memcli._store.disk_state import DiskState
 from memcli._store.erasure import copies_with_forgotten_text
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.store import Store
@@ -41,7 +41,7 @@ def examine(store: Store, max_facts: int | None) -> list[Problem]:
         problems = [*_Doctor(store, disk).check(max_facts), *problems_around(disk, store.path)]
         problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
         problems += unknown_owners(disk, store.path)  # last, since their fix moves the memory
-    lines = LineFinder(b"" if disk.reading.shared else disk.reading.fingerprint or b"")
+    lines = LineFinder(disk.reading.whole_file)
     for found in (it for it in problems if it.get("id") and "line" not in it):
         if line := lines.line_of(found["id"]):
             found["line"] = line

@@ -13,9 +13,9 @@ from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, ownership
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.ownership import names_in
+from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
 from memcli._store import moved_history
-from memcli._store.disk_state import DiskState
 
 # A younger temporary file may belong to a write that is under way.
 _ABANDONED_AFTER = 2.0

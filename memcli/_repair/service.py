@@ -16,13 +16,13 @@ from memcli._core.errors import (
 )
 from memcli._disk import git
 from memcli._disk.layout import StartOverError
+from memcli._disk.states.base import DiskState
 from memcli._preview.host import Host
 from memcli._preview.service import host_of_memory
 from memcli._repair.plan import mend, with_history, without_history
 from memcli._repair.salvage import Salvage, salvage
 from memcli._repair.unplaced import unplaced_texts
 from memcli._store import moved_history
-from memcli._store.disk_state import DiskState
 from memcli._store.request import Options, Step, Tidying, reconciling
 from memcli._store.results import Result
 from memcli._store.store import Store
@@ -48,8 +48,8 @@ def repair(store: Store, encoding: str | None, max_facts: int | None, options: O
 
 
 def salvaged(disk: DiskState, encoding: str | None) -> Salvage:
-    if disk.layout.agent is None:
-        return salvage(disk.reading.fingerprint or b"", encoding)
+    if disk.layout.facts_folder is None:
+        return salvage(disk.reading.whole_file, encoding)
     from memcli._disk.folder.reading import FolderReading
     from memcli._repair.folder_salvage import salvage_folder
 

@@ -4,7 +4,6 @@ An erasure is owed until it is done. History's head says so, and every write end
 """
 
 import os
-from typing import TYPE_CHECKING, cast
 
 from memcli._core import codec
 from memcli._core.changes.change import State
@@ -20,15 +19,11 @@ from memcli._disk import fs, history
 from memcli._disk.history import History
 from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
-from memcli._store import kept_forgets, vectors
-from memcli._store.disk_state import DiskState
+from memcli._disk.states.base import DiskState, Joined
+from memcli._store import vectors
 from memcli._store.erasure import erase
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step, Tidying
-
-if TYPE_CHECKING:
-    from memcli._disk.folder.layout import Folder
-    from memcli._store.joining import Joined
 
 EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
 
@@ -68,7 +63,7 @@ class SidecarCleanup:
         log.settle()
         self._displaced = self._sidecar.displaced(sweep=True)
         is_overdue = self._tidying is Tidying.THOROUGH and log.is_overlong
-        if log.format < history.FORMAT or self._owes_now(log) or is_overdue:
+        if log.is_outdated or self._owes_now(log) or is_overdue:
             self._rewrite(log, log.unerased(), None, self._warn)
             raise StartOverError  # history is a new file now
 
@@ -97,13 +92,7 @@ class SidecarCleanup:
         if disk.history is None:
             disk.layout.make_folders(self._warn)
             self._sidecar.create(self.access)
-            ledger = disk.first_ledger(state.document)
-            head = history.head_after(None, ledger.records[0])
-            if disk.reading.shared:
-                from memcli._store.joining import with_other_agents
-
-                head["folder"]["counter"] = disk.reading.shared.revision
-                ledger = with_other_agents(cast("Folder", disk.layout), ledger, head)
+            ledger, head = disk.new_history(state.document)
             history.write(self._sidecar.history, ledger, head, self.access.for_companion())
             disk.history = History.open(self._sidecar.history, whole=False)
             self._tell_of_new_history()
@@ -132,7 +121,7 @@ class SidecarCleanup:
         if self._owes_now(log) or (log.needs_compacting and not log.head["erasing"]):
             self._rewrite(log, log.unerased(), outcome.change.document, warn)
         elif outcome.change.command == "release":
-            self._keep_forgets(log.ledger)
+            self.disk.keep_forgets(log.ledger, self.access)
         now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
         self._tidy_hosts_files(now, warn)
 
@@ -193,9 +182,9 @@ class SidecarCleanup:
     def _owes_now(self, log: History) -> bool:
         return log.head["erasing"] and self._tidying is not Tidying.NONE
 
-    def _store_joined(self, joined: "Joined") -> None:
+    def _store_joined(self, joined: Joined) -> None:
         """Store the joined history, and then remove the agents' own sidecars."""
-        from memcli._store.joining import take_over_copies
+        from memcli._disk.states.joining import take_over_copies
 
         self._sidecar.create(self.access)
         self.disk.layout.sync()  # a last commit of theirs may have landed, and not be synced
@@ -244,16 +233,12 @@ class SidecarCleanup:
                 flag_purge_owed(disk.layout.search_index)
             ledger, removed = erase(disk.layout, ledger, unerased)
             _tell_removed(removed + self._purge_if_owed(), warn)
-        is_a_migration = log.format < history.FORMAT or disk.joined
+        is_a_migration = log.is_outdated or disk.joined
         if log.is_overlong or not is_a_migration:  # which keeps every revision that fits
             ledger = log.within_bounds(ledger)
-        self._keep_forgets(ledger)
+        disk.keep_forgets(ledger, self.access)
         vectors.follow_history(disk, log, ledger, self.access)
         history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
-
-    def _keep_forgets(self, ledger: Ledger) -> None:
-        if self.disk.layout.agent is None:
-            kept_forgets.keep(self.disk.path, ledger, self.access)
 
 
 def _tell_removed(paths: list[str], warn: Warn) -> None:

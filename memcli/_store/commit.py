@@ -9,14 +9,14 @@ from memcli._core.changes.expiry import expired_on_arrival
 from memcli._core.changes.screening import screened
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import entries_of
-from memcli._core.errors import Notice, StorageError, UnreadableError, UnsyncedError, Warn
-from memcli._core.history.record import Digests, SharedDigests
+from memcli._core.errors import Notice, StorageError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
+from memcli._disk.states.base import Sources
 from memcli._store import vectors
 from memcli._store.cleanup import SidecarCleanup
-from memcli._store.disk_state import Sources, read_disk
+from memcli._store.disk_state import read_disk
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
 
@@ -166,7 +166,8 @@ class Staged:
                 self.notices.append(Notice("owner_changed", message))
         # The host's commits to other agents raise the revision too, and may have no record yet.
         head = self.history.head
-        self.record = self.record._replace(parent=head["revision"], digests=self._digests())
+        digests = disk.digests_of(self.replacement)
+        self.record = self.record._replace(parent=head["revision"], digests=digests)
         if self.record.only_skips:
             self.record = self.record._replace(revision=head["revision"], id=head["id"])
         self.history.append(self.record)
@@ -185,34 +186,6 @@ class Staged:
             if history:
                 history.settle()
             fs.remove(self.path)
-
-    def _digests(self) -> Digests:
-        disk, replacement = self.disk, self.replacement
-        digests = Digests(after=disk.digest, before=disk.digest)
-        if replacement:
-            digests = digests._replace(after=replacement.digest(disk.salt))
-            if replacement.staged is not replacement.fingerprint:
-                digests = digests._replace(staged=disk.salt.of_bytes(replacement.staged))
-        if shared := (replacement or disk.reading).shared:
-            put_back = (
-                dict.fromkeys(self._others_put_back(), disk.restored_to or 0)
-                if disk.has_gone_back
-                else {}
-            )
-            digests = digests._replace(
-                shared=SharedDigests(disk.salt.of_bytes(shared.fingerprint), put_back)
-            )
-        return digests
-
-    def _others_put_back(self) -> Iterator[str]:
-        """The other agents that a restore has changed. Only history can tell them later."""
-        disk = self.disk
-        assert disk.history
-        for agent, other in disk.layout.of_each_agent(disk.history.head["digests"]).items():
-            with suppress(UnreadableError, OSError):
-                if agent == disk.agent or disk.has_facts_as_known(agent, other.read().fingerprint):
-                    continue
-            yield agent
 
 
 class Published:

@@ -19,7 +19,7 @@ from memcli._disk.detect import layout_at
 from memcli._disk.history import History, HistoryDamageError
 from memcli._disk.ownership import names_in
 from memcli._disk.sidecar import KEPT, Sidecar
-from memcli._store.disk_state import DiskState
+from memcli._disk.states.base import DiskState
 
 _SUFFIX = ".memcli"
 

@@ -14,7 +14,7 @@ from memcli._core.facts import id_of
 from memcli._core.history.delta import Delta
 from memcli._core.history.record import EXPIRE
 from memcli._core.times import Duration
-from memcli._store.disk_state import DiskState
+from memcli._disk.states.base import DiskState
 from memcli._store.outcome import Outcome
 
 Options = Mapping[str, Any]  # `WriteOptions`, as they are passed on

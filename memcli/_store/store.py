@@ -34,9 +34,10 @@ from memcli._disk.accounts import is_deleted_agent, refuse_unknown_address
 from memcli._disk.detect import layout_at
 from memcli._disk.layout import Layout, StartOverError
 from memcli._disk.reach import Reach
+from memcli._disk.states.base import DiskState, Sources
 from memcli._store.cleanup import EMPTY_FILE, SidecarCleanup
 from memcli._store.commit import Author, after_commit, commit, decide, notices_of
-from memcli._store.disk_state import DiskState, Sources, read_disk
+from memcli._store.disk_state import read_disk
 from memcli._store.outcome import Outcome, outcome_of, state_after
 from memcli._store.request import (
     OnOutsideWrite,
@@ -83,14 +84,15 @@ class Store:
         self.on_warning, self.sources = on_warning or log_notice, Sources()
         self.reach: Reach | None = None  # of the command, if that named a user and not a path
 
-    def reaches_summaries(self, agent: str | None) -> bool:
-        """Whether a write to the whole memory takes its summaries. `agent` is the layout's.
+    def reaches_summaries(self, memory: State | Layout) -> bool:
+        """Whether a write to the whole memory takes its summaries.
 
-        On the folder they are the user's, and go with the default agent unless that was named.
+        Those that a user's agents share go with the default agent, unless that was named.
         """
-        if agent is None:
+        if not memory.is_shared:
             return True
-        return agent == DEFAULT_AGENT and (self.reach is None or self.reach.shared_summaries)
+        is_named = self.reach is not None and not self.reach.shared_summaries
+        return memory.agent == DEFAULT_AGENT and not is_named
 
     def warn(self, notice: Notice) -> None:
         self.on_warning(notice.about(self.path))

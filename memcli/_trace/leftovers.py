@@ -14,9 +14,8 @@ from memcli._core.history.texts import Test
 from memcli._core.messages import listed_paths
 from memcli._core.spellings import readings_of
 from memcli._disk import fs, index_place, locate
-from memcli._disk.folder.bucket import Bucket
 from memcli._disk.reach import Reach
-from memcli._store.disk_state import DiskState
+from memcli._disk.states.base import DiskState
 from memcli._trace import conversations, everything, related_files, service
 
 COPY_LEFT = "copy_left"
@@ -42,13 +41,13 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
     """Search the bytes of the files that go with a memory, and are no part of what it says."""
     paths = related_files.beside(path, True, warn, with_threads=False)
     paths += service.left_behind(disk) + service.behind_links(disk, warn)
-    own = {os.path.realpath(it) for it in (disk.path, disk.layout.sidecar.history)}
-    if disk.reading.shared:
-        own.add(os.path.realpath(Bucket.at(disk.path).manifest))
+    layout = disk.layout
+    own = set(map(os.path.realpath, (disk.path, layout.main_file, layout.sidecar.history)))
     paths = [it for it in paths if os.path.realpath(it) not in own]
-    bucket = Bucket.at(disk.path)
-    facts = os.path.join(bucket.path_of(bucket.facts), "") if disk.reading.shared else "\0"
-    fact_files = {it for it in paths if it.startswith(facts) and it.endswith(".md")}
+    fact_files = set()
+    if layout.facts_folder:
+        below = os.path.join(layout.facts_folder, "")
+        fact_files = {it for it in paths if it.startswith(below) and it.endswith(".md")}
     left = _with_text([it for it in paths if it not in fact_files], partial(_has_it, sought), warn)
     left += _with_text(sorted(fact_files), partial(_has_it_in_a_comment, sought), warn)
     _warn_of_bytes(left, sought, warn)

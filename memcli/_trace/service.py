@@ -15,11 +15,11 @@ from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
 from memcli._disk import databases, index_place, locate
-from memcli._disk.folder.bucket import Bucket, purge_flags
+from memcli._disk.folder.bucket import purge_flags
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.sidecar import Sidecar
+from memcli._disk.states.base import DiskState
 from memcli._store import moved_history
-from memcli._store.disk_state import DiskState
 from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
@@ -101,15 +101,15 @@ def _files_accounted_for(
     If `found` `is_all` of its texts, that goes for each file that could be read.
     """
     live = [trace for trace in found if trace["place"] != "history"]
-    is_folder, paths = disk.reading.shared is not None, set()
-    if is_all or any(trace["id"] is None or not is_folder for trace in live):
-        paths.add(os.path.realpath(Bucket.at(disk.path).manifest if is_folder else disk.path))
+    has_fact_files, paths = disk.layout.facts_folder is not None, set()
+    if is_all or any(trace["id"] is None or not has_fact_files for trace in live):
+        paths.add(os.path.realpath(disk.layout.main_file))
     is_whole = disk.history and (not is_all or disk.joined or disk.history.size == disk.history.end)
     if (found or is_all) and disk.history and is_whole and not disk.history.pending:
         paths.update(os.path.realpath(s.history) for s in (disk.layout.sidecar, Sidecar(disk.path)))
     if disk.history:  # which has the text of each embedding
         paths.add(os.path.realpath(disk.layout.sidecar.vectors))
-    ids = {trace["id"] for trace in live} - {None} if is_folder else set()
+    ids = {trace["id"] for trace in live} - {None} if has_fact_files else set()
     return lambda path: os.path.realpath(path) in paths or related_files.fact_of(path) in ids
 
 
@@ -157,7 +157,7 @@ class Tracer:
                 )
                 if disk.agent != DEFAULT_AGENT and not is_alone:
                     found = _without_shared(found, disk)
-                if not (self._needle or store.reaches_summaries(disk.layout.agent)):
+                if not (self._needle or store.reaches_summaries(disk.layout)):
                     found = _without_summaries(found, disk)
         except MemcliError as error:
             on_error(error)

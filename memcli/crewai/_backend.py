@@ -26,15 +26,12 @@ from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
 from memcli._core.history.record import Skip
 from memcli._core.messages import count_of
 from memcli._core.selectors import Selector, categories_in
-from memcli._disk.detect import layout_at
 from memcli._disk.history import KnownTombstones
-from memcli._disk.json_file import JsonFile
-from memcli._disk.layout import Layout
 from memcli._disk.locate import StrPath
-from memcli._disk.remembered import RememberedFile
+from memcli._disk.remembered import RememberedLayout
+from memcli._disk.states.base import Sources
 from memcli._hosts import consolidation
 from memcli._hosts.consolidation import Job
-from memcli._store.disk_state import Sources
 from memcli._store.request import unchanged
 from memcli._store.results import result_of
 from memcli._store.store import Store
@@ -81,8 +78,8 @@ class Backend:
 
     def __init__(self, path: StrPath, embed: Embed | None = None) -> None:
         self.path = absolute(path)
-        self._file, self._vectors = RememberedFile(self.path), Vectors(embed)
-        self._store = Store(self.path, actor="crewai", layout=self._layout)
+        self._vectors = Vectors(embed)
+        self._store = Store(self.path, actor="crewai", layout=RememberedLayout(self.path))
         self._store.sources = Sources(
             known_tombstones=KnownTombstones(), known_vectors=self._vectors.file
         )
@@ -340,13 +337,6 @@ class Backend:
         """Keep nothing in RAM of what has been forgotten."""
         self._vectors.keep_only(live)
         self._vectors.file.read_again()
-
-    def _layout(self) -> Layout:
-        if type(found := layout_at(self.path)) is not JsonFile:
-            return found
-        if found.path != self._file.path:  # the path leads through a link
-            self._file = RememberedFile(found.path)
-        return self._file
 
     def _handed_out(self, state: State, fact: RawFact) -> MemoryRecord:
         if running := self._own():

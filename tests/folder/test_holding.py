@@ -10,7 +10,7 @@ import pytest
 
 from memcli import Home
 from memcli._disk.folder import index
-from memcli._store.disk_state import Sources
+from memcli._disk.states.base import Sources
 from tests.folder import stock
 from tests.folder.stock import SPACES
 from tests.support import PATIENCE, TEA, TOWN, files_with, next_line, started, texts, tree

@@ -210,7 +210,7 @@ def test_an_agents_json_file_of_any_format_joins_when_the_host_migrates_it(home,
 
 
 def test_a_second_history_of_an_agent_gives_its_holds(home, notices):
-    """As when an older memcli inside the host has gone on writing for that agent."""
+    """As when an agent's folder is copied in from a home that has JSON files."""
     (coder := opened(home, "coder", notices)).sync()
     shutil.copytree(
         FIXTURES / "format-2/agents/users/ann/agents/cook" / sidecar(home / "memory.json").name,

@@ -10,7 +10,7 @@ from memcli._core import codec
 from memcli._core.changes.change import Change
 from memcli._disk.history import History, KnownTombstones
 from memcli._disk.remembered import RememberedFile
-from memcli._store.disk_state import Sources
+from memcli._disk.states.base import Sources
 from memcli._store.store import Store
 from tests.support import fact, load, plus, texts_held_by
 

@@ -16,7 +16,7 @@ from memcli import Memory
 from memcli._disk.detect import layout_at
 from memcli._disk.folder.layout import Folder
 from memcli._disk.history import KnownLines
-from memcli._store.disk_state import Sources
+from memcli._disk.states.base import Sources
 from memcli._store.store import Store
 from tests.hosts.deerflow_fixtures import *  # noqa: F403 - pytest finds fixtures by their names
 from tests.hosts.deerflow_fixtures import FOLDERS, POTS, TOWN, Host, needs_2_1, needs_host

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memcli import InvalidError
-from memcli._store.disk_state import Sources
+from memcli._disk.states.base import Sources
 from tests.support import IS_POSIX, changed, codes, load, save, texts
 
 pytestmark = pytest.mark.skipif(not IS_POSIX, reason="needs POSIX")

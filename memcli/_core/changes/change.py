@@ -80,8 +80,13 @@ class State:
         return self.load_tombstones() if self.load_tombstones else self.outline.tombstones
 
     @property
+    def is_shared(self) -> bool:
+        """Whether its history, revision and summaries are those of all its user's agents."""
+        return self.agent is not None
+
+    @property
     def is_custom_agent(self) -> bool:
-        """Whether it is on the folder, and not its user's default agent."""
+        """Whether it shares its history, and is not its user's default agent."""
         return self.agent not in (None, DEFAULT_AGENT)
 
     def with_document(self, document: Document) -> "State":
@@ -114,7 +119,7 @@ class State:
         conversations = {}
         for key, entry in keyed if hold.by_conversation else ():
             # On deer-flow 2.1's folder, every source that names no kind is a thread.
-            if thread := conversation_of(entry, any_name=self.agent is not None):
+            if thread := conversation_of(entry, any_name=self.is_shared):
                 conversations[self.salt.of_text(key + thread)] = key
         ids = dict.fromkeys(filter(None, map(id_of, gone)))
         return Named(list(ids), list(dict.fromkeys(key for key, _ in keyed)), conversations)

@@ -337,7 +337,7 @@ def _erasure_after(state: State, edit: Document, name: str) -> Tombstone | None:
 
     On the folder, a commit by the host can hide that a backup was put back just before it.
     """
-    if state.agent is None:
+    if not state.is_shared:
         return None
     tombstone, erased_at = last_erasure_of_summaries(state)
     theirs, ours = updated_at(edit, name), updated_at(state.document, name)

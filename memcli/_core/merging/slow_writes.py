@@ -45,7 +45,7 @@ def base_named_by(state: State, edit: Document) -> Base:
         return Base(state.revision, state.document)
     if record := state.timeline.stamped(stamp):
         return Base(record.revision, state.document_at(record.revision))
-    if state.agent and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
+    if state.is_shared and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
         raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
     cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
     raise ConflictError(

@@ -57,6 +57,18 @@ class Folder(Layout):
         self._parser = Parser(self.bucket)
 
     @property
+    def main_file(self) -> str:
+        return self.bucket.manifest
+
+    @property
+    def facts_folder(self) -> str:
+        return self.bucket.path_of(self.bucket.facts)
+
+    @property
+    def is_deleted_agent(self) -> bool:
+        return not (self.is_default or self.has_facts_folder())
+
+    @property
     def search_index(self) -> str:
         return self.bucket.index_file
 

@@ -141,6 +141,9 @@ class FolderReading(Reading):
             raise naming_file(damage, name)
         return document_of({**self.manifest.fields, "revision": self.shared.revision}, self.facts())
 
+    def beside_the_facts(self) -> Document:
+        return self.manifest.fields
+
     def facts(self) -> list[RawFact]:
         return [file.fact for file in self.readable.values()]
 

@@ -1,12 +1,11 @@
 """Bringing a user's agents into the one history that they share on deer-flow 2.1's folder.
 
-An agent has a sidecar of its own while it is a JSON file, and had one on the folder too before
-history format 3. A read joins such histories in memory. The next write stores the result.
+An agent has a sidecar of its own while it is a JSON file. Once deer-flow has migrated it, a read
+joins that history to the user's in RAM, and the next write stores the result.
 """
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
@@ -14,22 +13,13 @@ from memcli._core.errors import Notice, UnreadableError
 from memcli._core.history import joining
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
-from memcli._core.history.record import Record, Start, start_record
+from memcli._core.history.record import Start, start_record
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
 from memcli._disk.folder.manifest import fingerprint_of
 from memcli._disk.history import FolderHead, Head, History, HistoryDamageError, Remains
 from memcli._disk.sidecar import KEPT, Sidecar
-
-
-class Joined(NamedTuple):
-    """A history that has yet to be stored, and what is to be done along with that."""
-
-    history: History
-    unerased: list[Record]  # among them are the records whose erasure is owed
-    # The sidecars to be emptied, by agent, and whether their copies have yet to be taken over.
-    sidecars: dict[str, tuple[Sidecar, bool]]
-    notices: list[Notice]
+from memcli._disk.states.base import Joined
 
 
 def join_agents(

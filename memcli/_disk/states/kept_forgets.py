@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from memcli._core import codec
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
-from memcli._core.history.digests import OLD, Salt, Salts
+from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.standing import as_released, for_later_agents
 from memcli._core.history.tombstone import Tombstone
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, upgrade
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import Remains
 from memcli._disk.sidecar import Sidecar
@@ -53,7 +53,7 @@ def inherited_by(path: str, salts: Salts) -> Remains:
     for tombstone in own:
         revision = numbers.setdefault((tombstone.salt, tombstone.origin), len(numbers) + 1)
         numbered.append(tombstone._replace(revision=revision))
-        has_old_keys = any(key.startswith(OLD) for key in tombstone.named.texts)
+        has_old_keys = upgrade.has_old_keys(tombstone)
         salts = salts.with_those_of(Salt(tombstone.salt or "", has_old_keys), DEFAULT_AGENT)
     return Remains(salts, numbered, len(numbers))
 

@@ -115,10 +115,11 @@ def erase_user(
     if owing and not job.is_dry:
         with after_commit(owing.warn, "erasing"):
             owing.write(unchanged, unconditional, on_outside_write=lambda _: None, tidying=tidying)
-    for store in [] if job.is_dry else done:
-        with after_commit(store.warn, "checking"):
-            _search(job, store)
-        free_cycles()
+    if not job.is_dry:
+        for store in done:
+            with after_commit(store.warn, "checking"):
+                _search(job, store)
+            free_cycles()
     # The texts are the user's, so one result carries them.
     texts = {store.path: job.texts for store in done[:1]}
     return {it.path: Erased(results[it.path], texts.get(it.path, ErasedTexts())) for it in done}

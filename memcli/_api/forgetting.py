@@ -13,7 +13,7 @@ from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.erasure import forgetting
 from memcli._core.erasure.building import in_batch
-from memcli._core.erasure.forgetting import Part
+from memcli._core.erasure.finding import Part
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact, id_of, text_of
@@ -166,7 +166,9 @@ class Forget(Erasure):
         if self._over_all_agents and (self._wanted.everything or self._wanted.needle):
             self._elsewhere += (entry for entry in erased if isinstance(entry, dict))
         again = {skip["id"] for skip in outcome.change.skipped}
-        earlier = state.tombstones.erased.where(lambda it: not again.isdisjoint(it.named.ids))
+        earlier = state.tombstones.from_any_forget.where(
+            lambda it: not again.isdisjoint(it.named.ids)
+        )
         if earlier.own:
             self.texts.digests.append(Tombstones(earlier.own, earlier.salt))
 

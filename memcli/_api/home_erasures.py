@@ -89,8 +89,9 @@ class HomeErasures(Visits):
         users = {user: list(own) for user, own in groupby(found, lambda place: place.user)}
         if reach.agent is None and not reach.every_user:
             users.setdefault(reach.user_folder, [])
-        for account in reach.places_of_accounts() if with_each_account else ():
-            users.setdefault(account.user, [])
+        if with_each_account:
+            for account in reach.places_of_accounts():
+                users.setdefault(account.user, [])
         for user, own in users.items():
             if not own or (with_each_default and own[0].agent is not None):
                 own.insert(0, Located(locate.path_in(self.path, user, None), user, None))

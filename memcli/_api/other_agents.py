@@ -43,15 +43,16 @@ def _other_agents_with(store: Store, is_wanted: Test) -> tuple[dict[str, str], l
     home, place = locate.place_of(store.path)
     names: dict[str, str] = {}
     texts: list[str] = []
-    for other in locate.places_of(home, place.user, or_history=True) if home else ():
-        is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
-        if is_another and locate.has_memory(other.path, or_history=True):
-            name = other.agent or "the default agent"
-            try:
-                if found := _own_texts(other.path, is_wanted):
-                    names[other.path], texts = name, texts + found
-            except MemcliError:
-                names[other.path] = f"perhaps {name} (unreadable)"
+    if home:
+        for other in locate.places_of(home, place.user, or_history=True):
+            is_another = os.path.realpath(other.path) != os.path.realpath(store.path)
+            if is_another and locate.has_memory(other.path, or_history=True):
+                name = other.agent or "the default agent"
+                try:
+                    if found := _own_texts(other.path, is_wanted):
+                        names[other.path], texts = name, texts + found
+                except MemcliError:
+                    names[other.path] = f"perhaps {name} (unreadable)"
     return names, texts
 
 

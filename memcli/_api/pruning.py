@@ -95,9 +95,10 @@ class Prune(Erasure):
         sidecar = store.layout().sidecar
         kept = (path for path in sidecar.copies() if os.path.basename(path).startswith(KEPT))
         old = [path for path in kept if _kept_at(path, store.sources.clock()) <= moment]
-        for path in [] if self.is_dry else old:
-            fs.remove(path)
-            fs.sync_folder(sidecar.folder)
+        if not self.is_dry:
+            for path in old:
+                fs.remove(path)
+                fs.sync_folder(sidecar.folder)
         return old
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from memcli._core.changes import operations
+from memcli._core.changes import releasing
 from memcli._core.history.record import Release
 from memcli._disk import locate
 from memcli._store.request import Options
@@ -12,12 +12,12 @@ from memcli._store.store import Store
 
 def release(store: Store, revision: int, options: Options) -> Result:
     in_all_agents = store.reach is not None and store.reach.shared_summaries  # no agent is named
-    plan = partial(operations.release, revision=revision, in_all_agents=in_all_agents)
+    plan = partial(releasing.release, revision=revision, in_all_agents=in_all_agents)
     outcomes = [store.write(plan, options, create=True).outcome]
     kind = outcomes[0].change.kind
     batches = list(kind.batches) if isinstance(kind, Release) else []
     if batches and not options.get("dry_run"):
-        plan = partial(operations.release_batches, batches=batches)
+        plan = partial(releasing.release_batches, batches=batches)
         for other in _other_agents(store):
             outcomes.insert(0, other.write(plan, {"timeout": options.get("timeout")}).outcome)
     return result_of(outcomes)

@@ -72,19 +72,20 @@ def _secrets_outside_facts(text: str, name: str, auditor: Auditor) -> Iterator[F
     """What gives no fact, such as a comment or an open box, is in the file all the same."""
     told = set(auditor.fixer.secrets)
     for number, line in enumerate(lines_of(text), 1):
-        for secret in secrets_in(line) if may_have_a_secret(line) else ():
-            if secret.value not in told and not reveals(secret.value, auditor.fixer.secrets):
-                told.add(secret.value)
-                yield {
-                    "code": "secret",
-                    "level": "error",
-                    "ids": [],
-                    "section": None,
-                    "message": f"line {number} has {secret.kind}, outside any fact",
-                    "fix": "",
-                    "file": name,
-                    "line": number,
-                }
+        if may_have_a_secret(line):
+            for secret in secrets_in(line):
+                if secret.value not in told and not reveals(secret.value, auditor.fixer.secrets):
+                    told.add(secret.value)
+                    yield {
+                        "code": "secret",
+                        "level": "error",
+                        "ids": [],
+                        "section": None,
+                        "message": f"line {number} has {secret.kind}, outside any fact",
+                        "fix": "",
+                        "file": name,
+                        "line": number,
+                    }
 
 
 def editing(name: str, line: int | None) -> str:

@@ -111,9 +111,10 @@ class Fixer:
         def is_bad(sentence: str) -> bool:
             return bool(parts_in(sentence)) or masked(sentence, self.secrets) != sentence
 
-        for defect in defects_in(text)[:_MOST_SPANNING] if "junk" in codes else ():
-            if defect.code == "junk" and defect.part.startswith("/"):  # an upload's path
-                text = cut(text, Needle.of(defect.part, False).spans)
+        if "junk" in codes:
+            for defect in defects_in(text)[:_MOST_SPANNING]:
+                if defect.code == "junk" and defect.part.startswith("/"):  # an upload's path
+                    text = cut(text, Needle.of(defect.part, False).spans)
         # Else whole sentences go, since an instruction may go on in the next clause.
         text = with_sentences(text, lambda sentence: "" if is_bad(sentence) else sentence)
         # What is left spans sentences, or came of joining two.

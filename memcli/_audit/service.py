@@ -93,10 +93,13 @@ class Auditor:
         """All findings, the gravest first."""
         cases = [case for audited in self._audited for case in self._defects(audited)]
         cases += (*self._returns(), *self._stale(), *self._old_secrets())
-        for fact, key, defect in self._under_unknown_keys if "secret" in self._codes else ():
-            what = f"{_name(fact) if fact else 'the file'} has {defect.what} under `{quoted(key)}`"
-            advice = "remove it by hand, and then `forget` it, or history keeps it"
-            cases.append(Case("secret", what, advice, Fix("edit"), [fact] if fact else []))
+        if "secret" in self._codes:
+            for fact, key, defect in self._under_unknown_keys:
+                what = (
+                    f"{_name(fact) if fact else 'the file'} has {defect.what} under `{quoted(key)}`"
+                )
+                advice = "remove it by hand, and then `forget` it, or history keeps it"
+                cases.append(Case("secret", what, advice, Fix("edit"), [fact] if fact else []))
         removing = (case.fix for case in cases if case.fix.command in ("delete", "forget"))
         removals = {fix.arguments[0]: fix for fix in removing if fix.arguments}
         cases = [_giving_way(case, removals) for case in cases]

@@ -121,7 +121,7 @@ def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> D
 
 def _erased_for_good(state: State, saved: Saved, change: Change) -> list[Notice]:
     """The backup's forgets also erase what this memory has learned since, and no undo helps."""
-    forgets, kept = saved.tombstones.forgotten, ids_of(entries_of(change.document))
+    forgets, kept = saved.tombstones.blocking_content, ids_of(entries_of(change.document))
     going = (fact for fact in facts_of(state.document) if id_of(fact) not in kept)
     secrets = secrets_in_memory(state.document)
     texts = [f'"{shown_whole(text_of(it), secrets)}"' for it in going if forgets.matching(it)]

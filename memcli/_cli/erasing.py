@@ -102,9 +102,10 @@ class _Job:
             return None
         if any(result.changed or result.get("copies") for result in planned.values()):
             say_moments(run.out, next(iter(planned.values())))
-            for path, result in planned.items() if run.can_ask else ():
-                if _takes_something(result):
-                    self._show(path, result, with_name=self._all_files or len(planned) > 1)
+            if run.can_ask:
+                for path, result in planned.items():
+                    if _takes_something(result):
+                        self._show(path, result, with_name=self._all_files or len(planned) > 1)
             amount = count_of(sum(map(erasure.count, planned.values())), erasure.noun)
             question = erasure.question.format(amount)
             if self._all_files:

@@ -148,7 +148,9 @@ class Invocation:
             return "Nothing was checked."
         is_partial = bool(self.exit_code) or "limit_unknown" in self._codes
         where = self.on_stderr.one_of_several(where)
-        return f"{found} in {where}{', but not everything could be read' * is_partial}."
+        if is_partial:
+            return f"{found} in {where}, but not everything could be read."
+        return f"{found} in {where}."
 
     @contextmanager
     def telling_last(self, code: str) -> Iterator[None]:

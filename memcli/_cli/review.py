@@ -96,7 +96,7 @@ class Review:
             if choices > 1 and key in "12":
                 self._show(position, chosen := int(key) - 1, actions, choices)
             elif key == "?":
-                for name in (*actions, *"1" * (choices > 1), *"sbq"):
+                for name in (*actions, *("1sbq" if choices > 1 else "sbq")):
                     self._say(f"{name}  {_HELP[name]}")
             elif key == "s":
                 self._made.append((position, None))

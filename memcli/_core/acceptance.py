@@ -27,7 +27,7 @@ def accepted_neighbours(holder: Any, text: str) -> list[str]:
     return _listed(holder, "beside") if accepts_text(holder, text) else []
 
 
-def without_stale_mark(holder: dict[str, Any], texts: Iterable[str]) -> dict[str, Any]:
+def accepting_only(holder: dict[str, Any], texts: Iterable[str]) -> dict[str, Any]:
     """Drop a mark that names any text but `texts`, so that an erased text leaves no trace."""
     if KEY not in holder or set(map(_check, texts)).issuperset(_listed(holder, "texts")):
         return holder

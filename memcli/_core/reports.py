@@ -133,7 +133,8 @@ def _logged(state: State, timeline: Timeline, wanted: LogFilter) -> list[Record]
     records = [
         it for it in timeline.records if (it.is_own if wanted.is_only_own else _concerns(it))
     ]
-    records += [] if wanted.is_only_own else _made_elsewhere(state, timeline, records)
+    if not wanted.is_only_own:
+        records += _made_elsewhere(state, timeline, records)
     records = records if wanted.since is None else state.since(wanted.since, records)
     return [r for r in records if not r.is_start and is_by(wanted.actor, r)]
 

@@ -5,14 +5,12 @@ however long history is.
 """
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from io import BytesIO
 from math import inf
 from typing import Any, BinaryIO, NamedTuple, NotRequired, TypedDict, cast
-from zlib import crc32
 
 import orjson
 
@@ -21,19 +19,27 @@ from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import RawFact
 from memcli._core.history.digests import Salts
-from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
-from memcli._core.history.record import Record, start_record
+from memcli._core.history.ledger import Ledger, as_others_see
+from memcli._core.history.record import Record
 from memcli._core.history.standing import standing
 from memcli._core.history.tombstone import Tombstone
 from memcli._disk import fs, stored_records, stored_tombstones, upgrade
+from memcli._disk.history_lines import (
+    agent_named_in,
+    chain_link_of,
+    kind_of,
+    line_for,
+    outline_of,
+    part_in,
+    record_in_line,
+    tombstones_in,
+    value_of,
+)
 from memcli._disk.layout import StartOverError
 
 FORMAT = 4
 KEPT_REVISIONS, KEPT_BYTES = 1000, 64 << 20
 _LARGE = 4 << 20  # below this, parsing all of it costs less than perhaps parsing it twice
-_BODY = len(b'{"crc":"00000000",')
-_CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(\d+),')
-_START_OF_FACTS, _END_OF_FACTS = b'"delta":{"facts":[', b'],"before":{'
 _LONGEST_HEADER, _USUAL_HEAD = 1 << 20, 4096
 
 _RecordIn = Callable[[bytes, int], Record]  # from a line, and the format
@@ -100,12 +106,12 @@ class KnownTombstones:
         self._last: tuple[int, int, bytes, list[Tombstone]] | None = None
 
     def standing_in(self, history: "History") -> list[Tombstone]:
-        if history.is_outdated or history.is_unmarked or "ledger" in vars(history):
+        if history.is_outdated or history.lacks_its_head or "ledger" in vars(history):
             return history.ledger.standing_tombstones()
         found = self._brought_up_to(history)
         if found is None:
             found = history.ledger_from(inf).standing_tombstones()
-        self._last = history.inode, history.end, _line("head", history.head), found
+        self._last = history.inode, history.end, line_for("head", history.head), found
         return found
 
     def _brought_up_to(self, history: "History") -> list[Tombstone] | None:
@@ -118,14 +124,14 @@ class KnownTombstones:
         with open(history.path, "rb", opener=fs.opener) as file:
             file.seek(end - len(head))
             lines = file.read(history.end - end + len(head)).splitlines(keepends=True)
-        if lines[:1] != [head] or lines[-1] != _line("head", history.head):
+        if lines[:1] != [head] or lines[-1] != line_for("head", history.head):
             return None
         commits = [line[:-1] for line in lines[1::2]]
-        if any(_kind(line) != b"commit" for line in commits):
+        if any(kind_of(line) != b"commit" for line in commits):
             return None
-        if any(_kind(line[:-1]) != b"head" for line in lines[::2]):
+        if any(kind_of(line[:-1]) != b"head" for line in lines[::2]):
             return None
-        return standing(tombstones, [_record_in(line, FORMAT) for line in commits])
+        return standing(tombstones, [record_in_line(line, FORMAT) for line in commits])
 
 
 class History:
@@ -138,7 +144,7 @@ class History:
         self.end = self.size = 0  # of the last line that counts, and of the file
         # A last record with no head after it, and where it ends. It may or may not have landed.
         self.pending: tuple[Record, int] | None = None
-        self.is_unmarked = False
+        self.lacks_its_head = False
         self._known: KnownLines | None = None
 
     @classmethod
@@ -154,12 +160,12 @@ class History:
             with open(path, "rb", opener=fs.opener) as file:
                 status = os.fstat(file.fileno())
                 header = _header_in(file.readline(_LONGEST_HEADER))
-                if not whole and _kind(last := _last_line(file, status.st_size)) == b"head":
+                if not whole and kind_of(last := _last_line(file, status.st_size)) == b"head":
                     history = cls(path, header.format, header.salts, _head_in(last))
                     history.end = history.size = status.st_size
                 else:
                     file.seek(0)
-                    history = cls._parsed(path, header, file, known, record_in or _record_in)
+                    history = cls._parsed(path, header, file, known, record_in or record_in_line)
         except FileNotFoundError:
             return None
         history.access, history.written = fs.Access.of(status), status.st_mtime
@@ -186,7 +192,7 @@ class History:
             if not line.endswith(b"\n"):
                 break
             line = line[:-1]
-            lines[kind := b"commit" if earlier and line in earlier else _kind(line)] = line
+            lines[kind := b"commit" if earlier and line in earlier else kind_of(line)] = line
             if kind == b"commit":
                 record = (earlier and earlier.get(line)) or record_in(line, header.format)
                 if known:
@@ -200,7 +206,7 @@ class History:
             elif kind == b"tombstones":
                 checkpoint = len(records)
             elif kind == b"agent":
-                parts[_agent_named_in(line)] = cache(partial(_part_in, line))
+                parts[agent_named_in(line)] = cache(partial(part_in, line, FORMAT))
         if known:
             known.records = by_line
         is_whole = lines.keys() >= {b"head", b"tombstones", b"document"}
@@ -214,9 +220,9 @@ class History:
             history.pending = (records.pop(), record_end)
         for record in records[marked:]:  # a later record was built on it, so it landed
             history.head, history.end = head_after(history.head, record), record_start
-            history.is_unmarked = True
-        tombstones = _tombstones_in(lines[b"tombstones"], header.format)
-        load_document = partial(_value, lines[b"document"])
+            history.lacks_its_head = True
+        tombstones = tombstones_in(lines[b"tombstones"], header.format)
+        load_document = partial(value_of, lines[b"document"])
         history.ledger = Ledger(header.salts, records, checkpoint, tombstones, load_document, parts)
         return history
 
@@ -231,7 +237,7 @@ class History:
         """
         if "ledger" in vars(self) or not self.is_large:
             return self.ledger
-        return self._ledger_of(History.open(self.path, True, None, partial(_outline, revision)))
+        return self._ledger_of(History.open(self.path, True, None, partial(outline_of, revision)))
 
     def _ledger_of(self, whole: "History | None") -> Ledger:
         if whole is None or whole.head != self.head:
@@ -243,10 +249,11 @@ class History:
         file = fs.read(self.path)
         for line in reversed(file.raw.split(b"\n") if file else []):
             is_by_model = line.startswith(b'"writer":"model"', line.find(b'"writer":"'))
-            if not is_by_model and _kind(line) == b"commit":
-                record = _record_in(line, self.format)
+            if not is_by_model and kind_of(line) == b"commit":
+                record = record_in_line(line, self.format)
                 # A commit may have begun since the head was read.
-                yield from [record] if record.revision <= self.head["revision"] else ()
+                if record.revision <= self.head["revision"]:
+                    yield record
 
     def unerased(self) -> list[Record]:
         """The recent records, if an erasure is owed for one of them."""
@@ -258,25 +265,25 @@ class History:
         record, self.end = self.pending
         if "ledger" in vars(self):
             self.ledger.records.append(record)
-        self.head, self.pending, self.is_unmarked = head_after(self.head, record), None, True
+        self.head, self.pending, self.lacks_its_head = head_after(self.head, record), None, True
 
     def append(self, record: Record) -> None:
-        line = _line("commit", stored_records.as_json(record))
+        line = line_for("commit", stored_records.as_json(record))
         self.size = self.end + len(line)
         fs.write_at(self.path, self.end, line)
         self.pending = (record, self.size)
 
-    def mark_done(self) -> None:
+    def confirm(self) -> None:
         self.count_pending()
         self.settle()
 
     def settle(self) -> None:
         """Make the file end with the head: mark what landed, and withdraw what did not."""
-        if self.is_unmarked or self.size != self.end:
-            line = _line("head", self.head) if self.is_unmarked else b""
+        if self.lacks_its_head or self.size != self.end:
+            line = line_for("head", self.head) if self.lacks_its_head else b""
             fs.write_at(self.path, self.end, line)
             self.size = self.end = self.end + len(line)
-            self.pending, self.is_unmarked = None, False
+            self.pending, self.lacks_its_head = None, False
 
     @property
     def is_outdated(self) -> bool:
@@ -343,12 +350,12 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     header |= {key: value for key, value in optional.items() if value}
     lines = [
         orjson.dumps(header) + b"\n",
-        *(_line("commit", stored_records.as_json(record)) for record in ledger.records),
-        _line("tombstones", list(map(stored_tombstones.as_json, ledger.tombstones))),
-        _line("header", header),
-        _line("document", ledger.load_document()),
+        *(line_for("commit", stored_records.as_json(record)) for record in ledger.records),
+        line_for("tombstones", list(map(stored_tombstones.as_json, ledger.tombstones))),
+        line_for("header", header),
+        line_for("document", ledger.load_document()),
         *(
-            _line(
+            line_for(
                 "agent",
                 {
                     "name": name,
@@ -363,14 +370,16 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
     last.pop("compactedBytes", None)
     if (size := sum(map(len, lines))) > KEPT_BYTES // 4:
         last["compactedBytes"] = size
-    lines.append(_line("head", last))
+    lines.append(line_for("head", last))
     fs.rewrite(path, b"".join(lines), access)
 
 
 def is_sound(raw: bytes) -> bool:
     """Whether these are the bytes of a history that opens whole."""
     try:
-        History._parsed("", _header_in(raw[: raw.find(b"\n") + 1]), BytesIO(raw), None, _chain_link)
+        History._parsed(
+            "", _header_in(raw[: raw.find(b"\n") + 1]), BytesIO(raw), None, chain_link_of
+        )
     except (HistoryDamageError, UnreadableError):
         return False
     return True
@@ -384,10 +393,10 @@ def salvage(path: str) -> Remains | None:
     header = None
     with suppress(HistoryDamageError, IndexError):
         header = _header_in(lines[0])
-    kinds = list(zip(map(_kind, lines), lines, strict=True))
+    kinds = list(zip(map(kind_of, lines), lines, strict=True))
     for kind, line in kinds:
         if kind in (b"header", upgrade.SALT_LINE):
-            header = _header_in(orjson.dumps(upgrade.copy_of_header(kind, _value(line))))
+            header = _header_in(orjson.dumps(upgrade.copy_of_header(kind, value_of(line))))
     if header is None:
         return None
     tombstones: list[Tombstone] = []
@@ -395,9 +404,9 @@ def salvage(path: str) -> Remains | None:
     revision = 0
     for kind, line in kinds:
         if kind == b"tombstones":
-            tombstones, records = _tombstones_in(line, header.format), []
+            tombstones, records = tombstones_in(line, header.format), []
         elif kind == b"commit":
-            records.append(_record_in(line, header.format))
+            records.append(record_in_line(line, header.format))
             revision = records[-1].revision
     return Remains(header.salts, standing(tombstones, records), revision)
 
@@ -415,7 +424,7 @@ def facts_with_embeddings(path: str) -> Iterator[RawFact]:
     """The versions in which format 3 has stored one. Every other reader gets them without it."""
     with suppress(FileNotFoundError), open(path, "rb", opener=fs.opener) as file:
         for line in file:
-            if upgrade.SIGN_OF_EMBEDDINGS in line and _kind(line.removesuffix(b"\n")):
+            if upgrade.SIGN_OF_EMBEDDINGS in line and kind_of(line.removesuffix(b"\n")):
                 _, (kind, value) = codec.parse_line(line).items()
                 yield from upgrade.facts_with_embeddings(kind, value)
 
@@ -429,63 +438,18 @@ def lines_about(path: str, agent: str) -> Iterator[bytes]:
             form = _header_in(file.readline(_LONGEST_HEADER)).format
         file.seek(0)
         for line in file:
-            kind = _kind(line.removesuffix(b"\n")) if others else b""
-            if kind == b"commit" and _value(line).get("agent", DEFAULT_AGENT) in others:
-                seen = as_others_see(_record_in(line, form))
+            kind = kind_of(line.removesuffix(b"\n")) if others else b""
+            if kind == b"commit" and value_of(line).get("agent", DEFAULT_AGENT) in others:
+                seen = as_others_see(record_in_line(line, form))
                 yield codec.dump_line(stored_records.as_json(seen))
             elif kind == b"document" and DEFAULT_AGENT in others:
-                yield codec.dump_line({**_value(line), "facts": []})
-            elif kind != b"agent" or _agent_named_in(line) not in others:
+                yield codec.dump_line({**value_of(line), "facts": []})
+            elif kind != b"agent" or agent_named_in(line) not in others:
                 yield line
 
 
-def _record_in(line: bytes, form: int) -> Record:
-    return _decoded(_value(line), form)
-
-
-def _outline(revision: float, line: bytes, form: int) -> Record:
-    """The record. If it is from before this revision, then without its facts."""
-    link, start = _CHAIN_LINK.match(line, _BODY), line.find(_START_OF_FACTS)
-    if link and int(link[1]) < revision and start > 0:
-        rest = line[: start + len(_START_OF_FACTS)] + line[line.rfind(_END_OF_FACTS) :]
-        # A value that looks like the end of the facts lies deeper, so this would not be JSON.
-        with suppress(UnreadableError, ValueError):
-            return _record_in(rest, form)
-    return _record_in(line, form)
-
-
-def _chain_link(line: bytes, form: int) -> Record:
-    """Only enough of a record to check history by, which takes a fraction of the time."""
-    start = _CHAIN_LINK.match(line, _BODY)
-    if start is None:
-        return _record_in(line, form)
-    return start_record(int(start[1]), "", None)._replace(parent=int(start[2]))
-
-
-def _decoded(stored: Any, form: int) -> Record:
-    upgrade.record(stored, form)
-    return stored_records.from_json(stored)
-
-
-def _tombstones_in(line: bytes, form: int) -> list[Tombstone]:
-    stored = _value(line)
-    upgrade.tombstones(stored, form)
-    return list(map(stored_tombstones.from_json, stored))
-
-
-def _part_in(line: bytes) -> AgentPart:
-    part = _value(line)
-    return AgentPart(part["facts"], [_decoded(record, FORMAT) for record in part["records"]])
-
-
-def _agent_named_in(line: bytes) -> str:
-    """The name on an agent's line, without parsing all of its facts."""
-    name = re.search(rb'"name":("(?:[^"\\]|\\.)*")', line)
-    return str(orjson.loads(name[1])) if name else ""
-
-
 def _head_in(line: bytes) -> Head:
-    return cast(Head, upgrade.head(_value(line)))
+    return cast(Head, upgrade.head(value_of(line)))
 
 
 def _header_in(line: bytes) -> _Header:
@@ -514,22 +478,3 @@ def _last_line(file: BinaryIO, size: int) -> bytes:
         if line_end:
             return last if tail.endswith(b"\n") else b""
     return b""
-
-
-def _line(kind: str, value: Any) -> bytes:
-    body = codec.dump_line({kind: value})[1:]
-    return b'{"crc":"%08x",%b\n' % (crc32(body), body)
-
-
-def _kind(line: bytes) -> bytes:
-    """The name of a line's second key. Nothing, if the line is not intact."""
-    if line[:_BODY] != b'{"crc":"%08x",' % crc32(memoryview(line)[_BODY:]):
-        return b""
-    return line[_BODY + 1 : line.find(b'"', _BODY + 1)]
-
-
-def _value(line: bytes) -> Any:
-    _, (kind, value) = codec.parse_line(line).items()
-    if upgrade.SIGN_OF_EMBEDDINGS in line:
-        upgrade.drop_embeddings(kind, value)
-    return value

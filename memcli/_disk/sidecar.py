@@ -73,7 +73,8 @@ class Sidecar:
         for entry in entries_in(self.folder):
             named = re.match(rf"(?:{KEPT}|{DRAFT})([^@]+)@", entry.name)
             files = [entry] if entry.name.startswith(KEPT) else []
-            files += entries_in(entry.path) if entry.name.startswith(DRAFT) else []
+            if entry.name.startswith(DRAFT):
+                files += entries_in(entry.path)
             for file in files:
                 if file.is_file(follow_symlinks=False):
                     yield named[1] if named else DEFAULT_AGENT, file.path
@@ -97,9 +98,10 @@ class Sidecar:
     def displaced(self, sweep: bool = False) -> list[str]:
         """The outside writes that a commit swapped out. `sweep` removes what crashes have left."""
         names = self.names()
-        for name in names if sweep else ():
-            if name.endswith(".tmp"):
-                fs.remove(self.path_of(name))
+        if sweep:
+            for name in names:
+                if name.endswith(".tmp"):
+                    fs.remove(self.path_of(name))
         is_its_own = self.agent == DEFAULT_AGENT  # only a JSON file has any
         return [self.path_of(name) for name in names if is_its_own and name.startswith(DISPLACED)]
 

@@ -72,22 +72,23 @@ def _plain_fields(text: str) -> dict[str, Any] | None:
     fields: dict[str, Any] = {}
     parent = None
     lines = _PLAIN_LINE.findall(text)
-    for indent, key, quoted, number, word in lines if len(lines) == text.count("\n") + 1 else ():
-        if _is_special(key) or (word not in _CONSTANTS and _is_special(word)):
-            return None
-        if quoted:
-            value: Any = quoted[1:-1]
-        elif number:
-            value = float(number) if "." in number else int(number)
-        else:
-            value = [] if word == "[]" else _CONSTANTS.get(word, word)
-        if not indent:
-            fields[key], parent = value, None if quoted or number or word else key
-        elif parent is None:
-            return None
-        else:
-            fields[parent] = fields[parent] or {}
-            fields[parent][key] = value
+    if len(lines) == text.count("\n") + 1:
+        for indent, key, quoted, number, word in lines:
+            if _is_special(key) or (word not in _CONSTANTS and _is_special(word)):
+                return None
+            if quoted:
+                value: Any = quoted[1:-1]
+            elif number:
+                value = float(number) if "." in number else int(number)
+            else:
+                value = [] if word == "[]" else _CONSTANTS.get(word, word)
+            if not indent:
+                fields[key], parent = value, None if quoted or number or word else key
+            elif parent is None:
+                return None
+            else:
+                fields[parent] = fields[parent] or {}
+                fields[parent][key] = value
     return fields
 
 

@@ -81,10 +81,11 @@ def entries_in(lines: list[str]) -> Iterator[Entry]:
 def front_matter_of(lines: list[str]) -> dict[str, tuple[int, str]]:
     """By top-level key, its line and its text. People write it loosely, so it is not parsed."""
     found, fields = re.match(f"(?m){_FRONT_MATTER}", "\n".join(lines)), {}
-    for entry in re.finditer(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", found[0]) if found else ():
-        text = " ".join(re.sub(r"^\s*[>|][+-]?\s", "", entry[2]).split())
-        is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
-        fields[entry[1]] = entry.start(), text[1:-1] if is_quoted else text
+    if found:
+        for entry in re.finditer(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", found[0]):
+            text = " ".join(re.sub(r"^\s*[>|][+-]?\s", "", entry[2]).split())
+            is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+            fields[entry[1]] = entry.start(), text[1:-1] if is_quoted else text
     starts = [line.start() for line in re.finditer("(?m)^", found[0])] if found else []
     return {key: (bisect_right(starts, start), text) for key, (start, text) in fields.items()}
 

@@ -136,7 +136,8 @@ def _fresh_facts(
                 staying.add(key)
             elif key in staying:
                 skipped.append(stopped({"id": fact_id}, state.tombstones.by_id.get(fact_id)))
-    skipped += _restore_weights(old, new, since.facts) if since.writer == MODEL else []
+    if since.writer == MODEL:
+        skipped += _restore_weights(old, new, since.facts)
     order = old | new if staying else new
     return [entry for key, entry in order.items() if key in new or key in staying], skipped
 
@@ -148,7 +149,8 @@ def _restore_weights(old: Index, new: Index, ids: set[str]) -> list[Skip]:
         if key in new and id_of(fact) in ids:
             given, new[key] = new[key], with_keys_of(fact, new[key], ["confidence", "source"])
             reason = "pinned" if is_pinned(fact) else "conflict"
-            skipped += [skip(reason, fact, field="confidence")] if given != new[key] else []
+            if given != new[key]:
+                skipped.append(skip(reason, fact, field="confidence"))
     return skipped
 
 

@@ -35,9 +35,10 @@ def created(state: State, base: Base, edit: Document, by_model: bool) -> Change:
     change = Change("add", state.document, returning=Returning.REVIVES)
     if by_model:
         change = Change(BY_MODEL, state.document, writer="model")
-    for fact in added if by_model else ():
-        if tombstone := ChangesSinceQueued(state, base).stopping(fact):
-            return change._replace(skipped=[stopped(fact, tombstone)])
+    if by_model:
+        for fact in added:
+            if tombstone := ChangesSinceQueued(state, base).stopping(fact):
+                return change._replace(skipped=[stopped(fact, tombstone)])
     skipped: list[Skip] = []
     for key in [key for key in old if key in now and key not in new]:
         if is_pinned(now[key]) or not same(old[key], now[key]):
@@ -64,8 +65,9 @@ def edited(state: State, base: Base, edit: Document, by_model: bool) -> Change:
 def cleared(state: State, summaries: bool, command: str = "clear") -> Change:
     """A clear of the facts, and maybe of the `summaries`. It stops updates that are under way."""
     document = {**state.document, "facts": []}
-    for section in summaries_of(document) if summaries else ():
-        document = with_section(document, section, {"summary": "", "updatedAt": ""})
+    if summaries:
+        for section in summaries_of(document):
+            document = with_section(document, section, {"summary": "", "updatedAt": ""})
     # On a JSON file the summaries are this agent's own, so none that is under way may pass.
     return as_clear(
         Change(command, document), state, with_summaries=summaries or not state.is_shared

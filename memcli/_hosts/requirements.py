@@ -128,7 +128,8 @@ def differences(holder: Any, name: str, parameters: str | None = None) -> Iterat
     except AttributeError:
         yield "is missing"
     else:
-        yield from () if parameters is None else _in_signature(found, parameters)
+        if parameters is not None:
+            yield from (_in_signature(found, parameters))
 
 
 def _in_signature(function: Any, parameters: str) -> Iterator[str]:

@@ -71,9 +71,10 @@ def server_for(store: Store, read_only: bool) -> Any:
     server = new_server("memcli", _version(), _INSTRUCTIONS)
     for read in (search_memory, list_facts):
         server.add_tool(read, annotations=_hints(readOnlyHint=True))
-    for write in () if read_only else (add_fact, update_fact, delete_fact):
-        hints = _hints(readOnlyHint=False, destructiveHint=write is not add_fact)
-        server.add_tool(write, annotations=hints)
+    if not read_only:
+        for write in (add_fact, update_fact, delete_fact):
+            hints = _hints(readOnlyHint=False, destructiveHint=write is not add_fact)
+            server.add_tool(write, annotations=hints)
     return server
 
 

@@ -92,9 +92,11 @@ def host_of_memory(
         section = {"storage_class": "memcli.deerflow.Storage"}
     is_enabled = host_config.is_memory_enabled(bucket.home, bucket.root, bucket.agent)
     signs = [host_of(section, host_config.version_of(config) if config else 0)]
-    signs += ["2.1"] if store.layout().has_staleness_review else []
+    if store.layout().has_staleness_review:
+        signs.append("2.1")
     is_from_2_2 = COGNITIVE_STYLE in summaries_of(document) or has_watermarks(bucket)
-    signs += ["2.2"] if is_from_2_2 or is_enabled is not None else []
+    if is_from_2_2 or is_enabled is not None:
+        signs.append("2.2")
     version = stated.get("host") or max(signs)
     try:
         settings = settings_in(section, version, os.environ)._replace(**stated)

@@ -67,8 +67,9 @@ class _Doctor:
         if disk.history and disk.history.is_overlong:
             message = f"its history has {disk.history.size >> 20:,} MiB, and is over its bound"
             yield problem("long_history", message, self._fix("sync"))
-        for notice in disk.joined.notices if disk.joined else ():
-            yield problem("history_damaged", notice.message, self._fix("sync"))
+        if disk.joined:
+            for notice in disk.joined.notices:
+                yield problem("history_damaged", notice.message, self._fix("sync"))
         if disk.reading.access is None and not disk.is_in_step:  # on the folder, the manifest
             message = "the file is gone, though history has what it held"
             yield problem(
@@ -163,7 +164,7 @@ class _Doctor:
 
     def _unerased(self, state: State) -> Iterator[Problem]:
         places = list(copies_with_forgotten_text(self.disk.layout, state))
-        if (forgotten := state.tombstones.forgotten).own:
+        if (forgotten := state.tombstones.blocking_content).own:
             with looking_in("the search index", self._warn):
                 texts = self.disk.reading.texts_only_in_index()
                 if any(forgotten.matching(t) or forgotten.is_mentioned_in(t) for t in texts):
@@ -184,7 +185,7 @@ class _Doctor:
         removed = {id_of(it.fact): it for it in found if tombstones.matching(it.fact)}
         removed.pop("", None)
         # Once its hold is over, a user may have said again what they had deleted.
-        barred = tombstones.forgotten.where(
+        barred = tombstones.blocking_content.where(
             lambda it: not it.is_a_users_delete or is_holding(it, state.now)
         )
         for section, text in summaries.items():

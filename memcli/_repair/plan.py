@@ -23,7 +23,7 @@ def mend(
     document, flaws, lost = mend_flaws(state, found.document)
     told = [*history_flaws, *file_flaws, *flaws]
     if flaws:  # a text that was under a wrong key has passed no hold yet
-        passed = restored_without(state, document, state.tombstones.forgotten)
+        passed = restored_without(state, document, state.tombstones.blocking_content)
         document = passed.document
         found = found._replace(skipped=[*found.skipped, *passed.skipped])
     if limit and (evicted := set(limit.excess(document, spares_pins=True))):

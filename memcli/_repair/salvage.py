@@ -197,7 +197,8 @@ class _Splitter:
         self.is_whole = False  # so that history fills in what is missing
         by_id = {"": found} if not isinstance(found, dict) or "content" in found else found
         facts = [{"id": key, **f} if key else f for key, f in by_id.items() if isinstance(f, dict)]
-        self.lost += ["the value of `facts`"] if len(facts) < len(by_id) else []
+        if len(facts) < len(by_id):
+            self.lost.append("the value of `facts`")
         return {**document, "facts": facts}
 
     def _begin_value(self, key: str, position: int) -> int | None:

@@ -58,7 +58,7 @@ class SidecarCleanup:
             raise StartOverError
         if log.access != self.access.for_companion():
             self._sidecar.set_owner_and_mode(self.access)
-        if log.is_unmarked:
+        if log.lacks_its_head:
             self._finish_landed(log.ledger.records[-1])
         log.settle()
         self._displaced = self._sidecar.displaced(sweep=True)
@@ -128,7 +128,7 @@ class SidecarCleanup:
     def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
         warn = warn or self._warn
-        forgotten = state.tombstones.erased_for(age_of(raw, state.timeline))
+        forgotten = state.tombstones.applicable_since(age_of(raw, state.timeline))
         clean = Eraser(forgotten, state.document).copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
@@ -151,7 +151,7 @@ class SidecarCleanup:
         is_thorough = self._tidying is Tidying.THOROUGH
         removed = self._purge_if_owed()
         if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
-            eraser = Eraser(self._as_committed(state).tombstones.forgotten, state.document)
+            eraser = Eraser(self._as_committed(state).tombstones.blocking_content, state.document)
             removed += clean_copies(layout.copies(), eraser.copy)
         _tell_removed(removed, warn)
         if log and (outdated := layout.in_the_way_of_migration()):

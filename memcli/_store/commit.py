@@ -214,7 +214,7 @@ class Published:
         if self._exchanged and not fs.has_bytes(staged.path, disk.reading.fingerprint):
             disk.layout.sidecar.displace(staged.record.id)
             self.displaced_a_write = True
-        staged.history.mark_done()
+        staged.history.confirm()
         if staged.replacement:
             fs.remove(staged.path)
             staged.replacement.finish()

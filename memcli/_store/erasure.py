@@ -27,7 +27,7 @@ def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger,
     owing, fresh = _owing(recent), _made_by(ledger, recent)
     met = {skip["revision"] for r in recent for skip in r.skipped if "revision" in skip}
     # The host can store a forgotten text again at any time, so its copies lose them all.
-    forgotten = ledger.tombstones_of(DEFAULT_AGENT).forgotten.of_user.own
+    forgotten = ledger.tombstones_of(DEFAULT_AGENT).blocking_content.of_user.own
     again = [tombstone for tombstone in ledger.tombstones if tombstone.revision in met]
     eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
     removed, owing_agents = [], {record.agent for record in owing}
@@ -73,7 +73,7 @@ def _erased(ledger: Ledger, recent: list[Record], eraser_of: Callable[[str], Era
 
 
 def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
-    eraser = Eraser(state.tombstones.forgotten, state.document)
+    eraser = Eraser(state.tombstones.blocking_content, state.document)
     for path in layout.copies():
         if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
             yield path

@@ -81,7 +81,7 @@ def _has_salt_of(history: History, other: History) -> bool:
 def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
     """Keep one of two histories, with the other's holds: their records do not fit together."""
     # The older one may have what the newer has forgotten, and knows of no other agents.
-    has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).erased.own
+    has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).from_any_forget.own
     is_newer_needed = has_forgets or newer.ledger.agents()[1:]
     kept, other = (newer, older) if is_newer_needed else (older, newer)
     ledger = kept.ledger.with_checkpoint()
@@ -89,7 +89,7 @@ def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None
     history.write(newer.path, ledger, kept.head, access.for_companion())
     when = "before" if other is older else "since"
     message = f"it had two histories. The log of the time {when} the move is gone"
-    if other.ledger.tombstones_of(DEFAULT_AGENT).forgotten.own:
+    if other.ledger.tombstones_of(DEFAULT_AGENT).blocking_content.own:
         message += ". In case a text that was forgotten then has come back, run those forgets again"
     warn(Notice("lost", f"{message}."))
 

@@ -106,4 +106,4 @@ def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     base = base_of(outcome.change.kind)
     base = state.revision if base is None else base
     base = min(base, *(skip.get("revision", base) for skip in skipped))
-    return list(map(Eraser(state.tombstones.erased_for(base), state.document).skip, skipped))
+    return list(map(Eraser(state.tombstones.applicable_since(base), state.document).skip, skipped))

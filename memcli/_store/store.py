@@ -301,7 +301,8 @@ class Store:
         step, reconciled = request.first_step(disk) or request.step_on(disk.state()), []
         while not step.is_requested:
             state, outside = self._past(step, is_quiet)
-            reconciled += [] if is_quiet else [outside]
+            if not is_quiet:
+                reconciled.append(outside)
             step = (request := request.after(outside)).step_on(state)
         outcome = decide(disk.layout, step, request)
         if outcome.needs_writing:
@@ -315,8 +316,9 @@ class Store:
         """The state after an outside write, without committing that write."""
         skipped = outside.change.skipped
         notices = [*outside.change.notices, *([overruled_notice(skipped)] if skipped else [])]
-        for notice in [] if is_quiet else notices:
-            self.warn(notice)
+        if not is_quiet:
+            for notice in notices:
+                self.warn(notice)
         outcome = outcome_of(outside.state, outside.change)
         return state_after(outcome), outcome
 
@@ -324,8 +326,9 @@ class Store:
         if error := disk.history_error:
             message = f"its history is unreadable ({error}), so this is the file as it is"
             self.warn(Notice("history_damaged", Message("{}. Run {}.", message, Command("doctor"))))
-        for notice in disk.joined.notices if disk.joined else ():
-            self.warn(notice._replace(code="history_damaged"))
+        if disk.joined:
+            for notice in disk.joined.notices:
+                self.warn(notice._replace(code="history_damaged"))
         if disk.reading.is_empty and disk.is_in_step:
             self.warn(EMPTY_FILE)
 

@@ -136,8 +136,11 @@ def secrets_by_key(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Secret]]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    for key in re.finditer(_PRIVATE_KEY, text) if "PRIVATE KEY" in text else ():
-        yield from (Secret("a private key", line) for line in key[1].replace("\\n", " ").split())
+    if "PRIVATE KEY" in text:
+        for key in re.finditer(_PRIVATE_KEY, text):
+            yield from (
+                Secret("a private key", line) for line in key[1].replace("\\n", " ").split()
+            )
 
 
 def _vendor_keys(text: str) -> Iterator[Secret]:
@@ -161,17 +164,21 @@ def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
 
 
 def _in_urls(text: str) -> Iterator[Secret]:
-    for url in re.finditer(_IN_URL, text) if "://" in text else ():
-        if url["value"] != url["user"] and not re.fullmatch(_STAND_IN, url["value"]):
-            yield Secret("a password in a URL", url["value"])
+    if "://" in text:
+        for url in re.finditer(_IN_URL, text):
+            if url["value"] != url["user"] and not re.fullmatch(_STAND_IN, url["value"]):
+                yield Secret("a password in a URL", url["value"])
 
 
 def _named(text: str) -> Iterator[Secret]:
-    for named in re.finditer(_NAMED, text.replace("\xa0", " ")) if names_a_secret(text) else ():
-        value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`").removesuffix("**")
-        is_secret = value and (_is_password(value, named) if named["password"] else _is_key(value))
-        if is_secret and not re.fullmatch(_STAND_IN, value):
-            yield Secret(_PASSWORD if named["password"] else "a key or token", value)
+    if names_a_secret(text):
+        for named in re.finditer(_NAMED, text.replace("\xa0", " ")):
+            value = named["quoted"] or named["bare"].rstrip(".,;:)\"'`").removesuffix("**")
+            is_secret = value and (
+                _is_password(value, named) if named["password"] else _is_key(value)
+            )
+            if is_secret and not re.fullmatch(_STAND_IN, value):
+                yield Secret(_PASSWORD if named["password"] else "a key or token", value)
 
 
 def _is_key(value: str) -> bool:

@@ -110,8 +110,9 @@ def named_in(text: str, written_on: date | None) -> list[Period]:
 def relative_in(text: str, written_on: date) -> Iterator[Relative]:
     for found in re.finditer(_ENGLISH, text):
         yield _in_english(found, written_on)
-    for found in re.finditer(_CHINESE, text) if not text.isascii() else ():
-        yield _in_chinese(found, written_on)
+    if not text.isascii():
+        for found in re.finditer(_CHINESE, text):
+            yield _in_chinese(found, written_on)
 
 
 def _period(found: re.Match[str], written_on: date | None) -> list[Period]:

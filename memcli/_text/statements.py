@@ -116,12 +116,13 @@ class Statement:
             map(_is_past, tokens)
         )
         places = [place for place, token in enumerate(tokens) if _is_an_amount(token)]
-        for place in places if is_about_now else ():
-            before, after = tokens[place - 1] if place else "", tokens[place + 1 : place + 2]
-            if before in known.BEFORE_AN_AMOUNT | known.PRESENT_TENSE or after == ["岁"]:
-                others = tuple(word if word != tokens[place] else "" for word in words)
-                amount = re.sub(r"^0+|,|[.:]0+$", "", tokens[place])
-                yield Evidence("number", (self.leads, others), frozenset([amount]))
+        if is_about_now:
+            for place in places:
+                before, after = tokens[place - 1] if place else "", tokens[place + 1 : place + 2]
+                if before in known.BEFORE_AN_AMOUNT | known.PRESENT_TENSE or after == ["岁"]:
+                    others = tuple(word if word != tokens[place] else "" for word in words)
+                    amount = re.sub(r"^0+|,|[.:]0+$", "", tokens[place])
+                    yield Evidence("number", (self.leads, others), frozenset([amount]))
 
     def _single_value(self) -> Iterator[Evidence]:
         """Another value for something of which there is one."""

@@ -45,13 +45,15 @@ def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) 
     if place.agent is None:
         roots.append(os.path.join(folder, "agents", DEFAULT_AGENT))
         # Whatever among the users and the agents is none of them, such as a folder set aside.
-        for group in [] if home is None else ["agents", *([] if place.user else ["users"])]:
-            entries = _entries(os.path.join(folder, group), warn)
-            roots += [e.path for e in entries if e.name.startswith(".") or not e.is_dir()]
+        if home is not None:
+            for group in ["agents", *([] if place.user else ["users"])]:
+                entries = _entries(os.path.join(folder, group), warn)
+                roots += [e.path for e in entries if e.name.startswith(".") or not e.is_dir()]
     elif with_shared:
         bucket = Bucket.at(path)
         roots.append(bucket.recovery)
-        roots += [] if os.path.exists(path) else [os.path.realpath(bucket.manifest)]
+        if not os.path.exists(path):
+            roots.append(os.path.realpath(bucket.manifest))
     roots = [root for root in roots if with_threads or root != os.path.join(folder, "threads")]
     found = [file for root in dict.fromkeys(roots) for file in _files(root, warn)]
     bucket = Bucket.at(path)

@@ -161,9 +161,10 @@ class Trial:
         removal = {"id": removing, "scope": "user", "reason": "x"} if _host.IS_2_1 else removing
         self._answer = {"user": {}, "history": {}, "newFacts": found}
         self._answer["factsToRemove"] = [removal] if removing else []
-        for section in sections_of_host() if summary else ():
-            group, key = place_of_section(section)
-            self._answer[group][key] = {"summary": summary, "shouldUpdate": True, **_LABELS}
+        if summary:
+            for section in sections_of_host():
+                group, key = place_of_section(section)
+                self._answer[group][key] = {"summary": summary, "shouldUpdate": True, **_LABELS}
 
     def enqueue(self, messages: list[Any]) -> None:
         """End a turn, as the agent does."""

@@ -102,8 +102,9 @@ def _list(
     for _, found in audited:
         files += 1
         findings += found
-        for finding in [] if run.out.as_json else found:
-            _annotate(run, finding) if for_github else _show(run, finding, not is_one)
+        if not run.out.as_json:
+            for finding in found:
+                _annotate(run, finding) if for_github else _show(run, finding, not is_one)
     if run.out.as_json:
         run.out.json({"findings": findings, "files": files})
     where = run.memory.path if is_one else count_of(files, "file")
@@ -142,8 +143,9 @@ def _audit_file(
                 raise
     data, name = read_input(file), input_name(file)
     findings = audit_data(data, name, format=form, only=codes, on_warning=run.warn)
-    for finding in findings if file == "-" else ():
-        finding["fix"] = "# edit the file that the input came from"
+    if file == "-":
+        for finding in findings:
+            finding["fix"] = "# edit the file that the input came from"
     return findings
 
 

@@ -192,5 +192,5 @@ def _log_of_all(run: Invocation, entries: Iterator[LogEntry], actor: str | None)
             if run.out.is_closed:
                 break
     if is_empty:
-        run.out.say(_none_recorded(actor, " in what could be read" * bool(run.exit_code)))
+        run.out.say(_none_recorded(actor, " in what could be read" if run.exit_code else ""))
     run.finish()

@@ -167,7 +167,8 @@ def files(
     names = ["user", "agent", "revision", "facts", "path"]
     if run.out.is_terminal:
         names[2:] = ["rev", "facts", "tokens", "updated"]
-    names += ["email"] if any(file["email"] for file in found) else []
+    if any(file["email"] for file in found):
+        names.append("email")
     shown: list[Any] = found
     if run.out.is_terminal and found:
         short = short_names(user_folders(run.home))

@@ -117,10 +117,11 @@ class State:
         """The ids of the facts that are `gone`, and the texts of the `wordings`."""
         keyed = [(self.salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
         conversations = {}
-        for key, entry in keyed if hold.by_conversation else ():
-            # On deer-flow 2.1's folder, every source that names no kind is a thread.
-            if thread := conversation_of(entry, any_name=self.is_shared):
-                conversations[self.salt.of_text(key + thread)] = key
+        if hold.by_conversation:
+            for key, entry in keyed:
+                # On deer-flow 2.1's folder, every source that names no kind is a thread.
+                if thread := conversation_of(entry, any_name=self.is_shared):
+                    conversations[self.salt.of_text(key + thread)] = key
         ids = dict.fromkeys(filter(None, map(id_of, gone)))
         return Named(list(ids), list(dict.fromkeys(key for key, _ in keyed)), conversations)
 
@@ -302,13 +303,17 @@ def with_confirmations(state: State, change: Change) -> Change:
 
 def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombstone], list[str]]:
     """The tombstones that a change sets, and the ids and keys that it revives."""
-    gone, reworded = deltas.deleted(delta), deltas.reworded(delta)
-    wordings = gone if change.hold is None else gone + [old for old, _ in reworded]
+    deleted, reworded = deltas.deleted(delta), deltas.reworded(delta)
+    lost_texts = list(deleted)
+    if change.hold is not None:
+        lost_texts += [old for old, _ in reworded]
     tombstones = list(change.tombstones)
-    if wordings and not change.erases:
+    if lost_texts and not change.erases:  # an erasure has made its own
         hold = change.hold or NO_HOLD
-        tombstones.append(Tombstone(state.named(gone, wordings, hold), hold.end(state.now)))
-    revives = change.returning is Returning.REVIVES
-    brought = deltas.added(delta) + [new for _, new in reworded] if revives else []
+        tombstones.append(Tombstone(state.named(deleted, lost_texts, hold), hold.end(state.now)))
+
+    if change.returning is not Returning.REVIVES:
+        return tombstones, []
+    brought = deltas.added(delta) + [new for _, new in reworded]
     keys = [key for entry in brought for key in state.salt.keys_of(entry)]
     return tombstones, [*filter(None, map(id_of, brought)), *keys]

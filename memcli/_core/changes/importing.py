@@ -233,7 +233,7 @@ def _with_rest(state: State, rest: Document) -> tuple[Document, list[Skip]]:
             own = section_of(state.document, name)
             document = with_section(document, name, own if type(own) is dict else {"summary": ""})
             skipped.append(_left_out(None, erasure, field=summary_field(name)))
-        elif text and (kept := state.tombstones.forgotten.cleaned(text, accepted)) != text:
+        elif text and (kept := state.tombstones.blocking_content.cleaned(text, accepted)) != text:
             document = with_summaries(document, {name: kept}, None)
             skipped.append(skip("forgotten", None, field=summary_field(name)))
     return with_all_sections(document), skipped

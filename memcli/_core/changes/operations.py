@@ -14,14 +14,10 @@ from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import InvalidError, NotFoundError, Notice, at
 from memcli._core.facts import EXPIRES_AT, RawFact, id_of, is_pinned, metadata_of, revised, text_of
 from memcli._core.fields import checked_fields, checked_revision, completed, section_named
-from memcli._core.history.record import Release, Skip
-from memcli._core.history.standing import released_part_of
+from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import (
     DEFAULT_HOLD,
     Hold,
-    Tombstone,
-    how_to_name,
-    is_in_force,
     tombstone_of_clear,
 )
 from memcli._core.messages import MASK, listed, quoted, reveals, secrets_of
@@ -147,16 +143,19 @@ def _as_they_end(draft: Draft, removed: list[Removed]) -> list[Removed]:
 
 
 def delete(state: State, targets: Targets, hold: Hold) -> Change:
+    """The commit makes the tombstone, from the difference and the `hold`: see `consequences`."""
     draft = Draft(state)
     skipped: list[Skip] = []
     gone = take(draft, targets, skipped)
     notices = inside_words(targets.selector.needle, gone, lambda fact: [text_of(fact)])
-    earlier = removed_earlier(state, already_deleted(skipped) if targets.summaries else ())
-    change = Change(
-        "delete", draft.document(), skipped, notices + passed_over(draft, targets), hold
-    )
+    notices += passed_over(draft, targets)
+    change = Change("delete", draft.document(), skipped, notices, hold)
     change = change._replace(stated_facts=draft.stated_facts)
-    return with_mended_summaries(state, change, [*map(Removed, gone), *earlier], targets.summaries)
+
+    removed = [Removed(fact) for fact in gone]
+    if targets.summaries:  # to delete a fact a second time mends what the first has left
+        removed += removed_earlier(state, already_deleted(skipped))
+    return with_mended_summaries(state, change, removed, targets.summaries)
 
 
 def clear(state: State, hold: Hold, shown: Shown = None, with_summaries: bool = True) -> Change:
@@ -184,46 +183,6 @@ def cut_from_summary(state: State, section: str, words: str) -> Change:
     document = with_summaries(state.document, {name: rest}, state.time)
     change = Change("summary", document, notices=change_notices(state.document, document))
     return change._replace(details=changed_summaries(state.document, document))
-
-
-def release(state: State, revision: int, in_all_agents: bool) -> Change:
-    """End the holds that a revision made in this agent, or with `in_all_agents` in any."""
-    made = state.tombstones.where(lambda tombstone: tombstone.revision == revision)
-    agent, tombstones = state.timeline.agent, made.own
-    if not tombstones:
-        # An agent that had a JSON file also has numbers of its own, which are not meant here.
-        makers = {r.agent for r in state.timeline.records if r.revision == revision}
-        tombstones = [other for other in made.others if not makers or other.agent in makers]
-        if tombstones and not in_all_agents:
-            how = how_to_name(tombstones[0].agent)
-            raise NotFoundError(f"revision {revision} made a hold for another agent. {how}.")
-    if not tombstones and not 0 < revision <= state.revision:
-        state.record_of(revision)
-    holding = [tombstone for tombstone in tombstones if _can_be_released(tombstone, state.now)]
-    batches = sorted({tombstone.batch.name for tombstone in tombstones if tombstone.batch})
-    change = Change("release", state.document, kind=Release(revision)).recorded_if(holding)
-    if holding and holding[0].agent != agent:
-        if not in_all_agents:  # it is the user's hold for later agents, and stays for the others
-            return change._replace(tombstones=list(map(released_part_of, batches)))
-        change = change._replace(kind=Release(revision, holder=holding[0].agent))
-    if in_all_agents and batches:
-        return release_batches(state, batches)._replace(kind=Release(revision, batches))
-    return change
-
-
-def release_batches(state: State, batches: list[str]) -> Change:
-    """End what forgets over all of a user's agents hold, as far as this history has them."""
-    parts = (it for it in state.tombstones.erased.of_user.own if it.batch_name in batches)
-    is_holding = any(not it.is_released or (it.batch and it.batch.until_for_others) for it in parts)
-    change = Change("release", state.document, details={"allAgents": True})
-    return change._replace(kind=Release(batches=batches)).recorded_if(is_holding)
-
-
-def _can_be_released(tombstone: Tombstone, now: float) -> bool:
-    """A forget that holds nothing still keeps its texts out of an import and a restore."""
-    if tombstone.erasure:
-        return not tombstone.is_released
-    return is_in_force(tombstone, now)
 
 
 def as_clear(
@@ -316,8 +275,12 @@ def new_fact(draft: Draft, fields: RawFact) -> RawFact:
 
 def _tidied(fact: RawFact) -> RawFact:
     """A fact that is not pinned, or never expires, does not say so."""
-    silent = (("pinned", False), (EXPIRES_AT, None))
-    return {key: it for key, it in fact.items() if not any(key == k and it is v for k, v in silent)}
+    tidy = dict(fact)
+    if tidy.get("pinned") is False:
+        del tidy["pinned"]
+    if tidy.get(EXPIRES_AT) is None:
+        tidy.pop(EXPIRES_AT, None)
+    return tidy
 
 
 def _with_fields(old: RawFact, fields: RawFact) -> RawFact:
@@ -341,12 +304,13 @@ def _add(draft: Draft, fields: RawFact) -> list[Skip]:
     stated = {key: value for key, value in fields.items() if key not in ("content", "scope")}
     if not is_pinned(fields):
         stated.pop("pinned", None)
-    if same(new := _with_fields(twin, stated), twin):
-        if EXPIRES_AT in stated or EXPIRES_AT not in twin:
-            return [skip("duplicate", twin)]
+    new = _with_fields(twin, stated)
+    if not same(new, twin):
+        draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
+        return []
+    if EXPIRES_AT in twin and EXPIRES_AT not in stated:
         return [skip("duplicate", twin, problem="it will expire. To keep it, give --expires never")]
-    draft.put(draft.entries.index(twin), revised(new, twin, draft.state.time))
-    return []
+    return [skip("duplicate", twin)]
 
 
 def _changes_to_twin(draft: Draft, fields: RawFact) -> list[Notice]:

@@ -170,8 +170,9 @@ def _labels_of(entry: Any) -> list[str]:
 
 def _summary_secrets(delta: Delta, by_form: bool) -> Iterator[tuple[str, set[str]]]:
     before = summaries_of(delta["before"]) if delta["after"] else {}
-    for name, text in summaries_of(delta["after"]).items() if delta["after"] else ():
-        if text != before.get(name, "") and (
-            secrets := _new_secrets(before.get(name), text, by_form)
-        ):
-            yield name, secrets
+    if delta["after"]:
+        for name, text in summaries_of(delta["after"]).items():
+            if text != before.get(name, "") and (
+                secrets := _new_secrets(before.get(name), text, by_form)
+            ):
+                yield name, secrets

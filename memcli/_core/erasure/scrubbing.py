@@ -10,7 +10,7 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.acceptance import KEY as ACCEPTED
-from memcli._core.acceptance import without_stale_mark
+from memcli._core.acceptance import accepting_only
 from memcli._core.document import DEFAULT_AGENT, DOCUMENT_KEYS, Document, entries_of, facts_of
 from memcli._core.erasure.copies import BrokenCopies, is_a_facts_file
 from memcli._core.errors import UnreadableError
@@ -32,17 +32,17 @@ from memcli._core.summaries.stale import without_removed
 from memcli._text.folding import fold
 
 
-def unmarked(holder: Any) -> Any:
+def without_stale_acceptance(holder: Any) -> Any:
     """Remove a fact's `accepted` key if it holds a hash of erased text."""
     texts = [text_of(holder), *side_texts_of(holder)]
-    return type(holder)(without_stale_mark(holder, texts)) if ACCEPTED in holder else holder
+    return type(holder)(accepting_only(holder, texts)) if ACCEPTED in holder else holder
 
 
 class SummaryEraser:
     """Erases from what a user's agents share: the summaries, and unknown keys beside them."""
 
     def __init__(self, tombstones: Tombstones, live: Document) -> None:
-        self.erased, self._live = tombstones.erased.of_user, live
+        self.erased, self._live = tombstones.from_any_forget.of_user, live
         self.takes_everything = any(map(clears_summaries, self.erased.own))
         self._keys = _UnknownKeys(self.erased, self.takes_everything)
         self.text = cache(self._text)
@@ -72,7 +72,7 @@ class Eraser:
         self, tombstones: Tombstones, live: Document, summaries: SummaryEraser | None = None
     ) -> None:
         """The erasers of a user's agents can share one for the `summaries`, to spare work."""
-        self._erased, self._live = tombstones.erased, live
+        self._erased, self._live = tombstones.from_any_forget, live
         self._summaries = summaries or SummaryEraser(tombstones, live)
         self._takes_everything = any(map(is_clear, self._erased.own))
         self._keys = _UnknownKeys(self._erased, self._takes_everything)
@@ -154,11 +154,13 @@ class Eraser:
         entry = without_side_texts(entry, self._erased.has_literal_in)
         is_held = any(key in self._erased.by_text for key in self._erased.salt.keys_of(entry))
         if self._is_live(entry) or not (is_held or self._has_any([text_of(entry)])):
-            return unmarked(entry)
+            return without_stale_acceptance(entry)
         # The mistake that a wording corrects goes with it, unless the fact still has that.
         live = self._live_by_id.get(fact_id) or {}
         gone = WORDING if entry.get(MISTAKE) == live.get(MISTAKE) else (*WORDING, MISTAKE)
-        return unmarked(Erased({key: value for key, value in entry.items() if key not in gone}))
+        return without_stale_acceptance(
+            Erased({key: value for key, value in entry.items() if key not in gone})
+        )
 
     def _entry_of_copy(self, entry: Any) -> Any:
         """Erase from a fact of a copy, by matching, since history may never have seen it."""

@@ -71,30 +71,26 @@ class Tombstones:
         return {key: it for it in self.own for key in it.reached}
 
     @cached_property
-    def erased(self) -> "Tombstones":
+    def from_any_forget(self) -> "Tombstones":
+        """Those that erase: of a `forget`, or of a user's delete in deer-flow."""
         return self.where(lambda tombstone: tombstone.erasure)
 
     @cached_property
-    def forgotten(self) -> "Tombstones":
-        """The unreleased forgets that name something, and do more than stop writes under way."""
-
-        def names_something(tombstone: Tombstone) -> bool:
-            if tombstone.selection:
-                return tombstone.until != NOT_HELD
-            if tombstone.is_a_users_delete:  # after a rewrite, it names only sentences
-                return tombstone.names_something
-            return bool(tombstone.named.ids or tombstone.named.texts or tombstone.reached)
-
-        return self.unreleased.where(names_something)
+    def unreleased(self) -> "Tombstones":
+        """The forgets that no `release` has ended."""
+        return self.from_any_forget.where(lambda tombstone: not tombstone.is_released)
 
     @cached_property
-    def unreleased(self) -> "Tombstones":
-        """The forgets that keep their texts out of an import or a restore."""
-        return self.erased.where(lambda tombstone: not tombstone.is_released)
+    def blocking_content(self) -> "Tombstones":
+        """The unreleased forgets that keep some text out, even of an import or a restore.
 
-    def erased_for(self, base: int) -> "Tombstones":
+        The others, such as that of a category, only stop the writes that were under way.
+        """
+        return self.unreleased.where(_blocks_content)
+
+    def applicable_since(self, base: int) -> "Tombstones":
         """The forgets that bear on what a writer brings from revision `base`."""
-        return self.erased.where(lambda s: s.revision > base or s.until != NOT_HELD)
+        return self.from_any_forget.where(lambda it: it.revision > base or it.until != NOT_HELD)
 
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
@@ -241,3 +237,11 @@ class Tombstones:
             if has_terms and within(selection.bounds, fact):
                 return tombstone
         return None
+
+
+def _blocks_content(forget: Tombstone) -> bool:
+    if forget.selection:
+        return forget.until != NOT_HELD
+    if forget.is_a_users_delete:  # after a rewrite, it names only sentences
+        return forget.names_something
+    return bool(forget.named.ids or forget.named.texts or forget.reached)

@@ -35,17 +35,18 @@ class WriteFilter:
         self._earlier = earlier.where(lambda _: writer.is_held)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
         # Whatever `forget` has to say about this write.
-        self.erased = later.erased + self._holding.erased
+        self.erased = later.from_any_forget + self._holding.from_any_forget
 
     def stopping(self, entry: Any, by_id: bool = True) -> Tombstone | None:
-        later, holding = self.later, self._holding
-        if tombstone := later.erased.matching(entry, by_id) or later.matching(entry, by_id):
-            return tombstone
-        if self.writer.may_say_manual and isinstance(entry, dict) and source_of(entry) == "manual":
+        """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
+        if since_the_base := _first_match(self.later, entry, by_id):
+            return since_the_base
+        is_manual = isinstance(entry, dict) and source_of(entry) == "manual"
+        if is_manual and self.writer.may_say_manual:
             # A person may say a forgotten thing again, but that would have a new id.
-            return holding.erased.by_id.get(id_of(entry)) if by_id else None
-        tombstone = holding.erased.matching(entry, by_id) or holding.matching(entry, by_id)
-        return tombstone or self._earlier.matching_conversation(entry)
+            return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
+        held = _first_match(self._holding, entry, by_id)
+        return held or self._earlier.matching_conversation(entry)
 
     @property
     def revisions(self) -> set[int]:
@@ -63,10 +64,14 @@ class WriteFilter:
         clears = self.later.of_user.where(clears_summaries)
         if self.writer.kind != "person":
             clears += self.later.where(is_clear)
-        return next(reversed(clears.own + clears.erased.own), None)
+        return next(reversed(clears.own + clears.from_any_forget.own), None)
 
 
 def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) -> WriteFilter:
     """The filter for a write that began at revision `base`."""
     earlier = tombstones.where(lambda tombstone: tombstone.revision <= base)
     return WriteFilter(tombstones.after(base), earlier, writer, now)
+
+
+def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | None:
+    return tombstones.from_any_forget.matching(entry, by_id) or tombstones.matching(entry, by_id)

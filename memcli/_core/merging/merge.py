@@ -1,15 +1,14 @@
 """The one three-way merge, behind `merge`, `edit`, `undo`, `repair` and reconciling."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from itertools import compress
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import State, skip, stopped
-from memcli._core.changes.importing import last_erasure_of_summaries
 from memcli._core.codec import same
 from memcli._core.diagnostics import Command, Message
-from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
+from memcli._core.document import Document, entries_of, is_bookkeeping
 from memcli._core.errors import Notice
 from memcli._core.facts import (
     EXPIRES_AT,
@@ -29,18 +28,12 @@ from memcli._core.facts import (
 )
 from memcli._core.history.delta import ABSENT, FieldPath, keyed
 from memcli._core.history.record import Skip
-from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._core.history.write_filter import WriteFilter, Writer, filter_for
-from memcli._core.summaries.removals import Removed, is_a_persons_removal, removals
+from memcli._core.merging.late_summaries import admitted_summaries
 from memcli._core.summaries.sections import (
     summaries_of,
-    summary_field,
-    updated_at,
     with_section,
-    with_summaries,
 )
-from memcli._core.summaries.stale import without_removed
-from memcli._text.folding import sentences_of
 
 Index = dict[Hashable, Any]
 Field = tuple[str, FieldPath]  # a fact's id, or "" for the document, and a field within it
@@ -102,22 +95,21 @@ class _Merger:
         for key, theirs in edit.items():
             old = base.get(key, ABSENT)
             if same(old, theirs):
-                continue
+                continue  # the writer has not touched it, so a delete since then stands
             if key in current:
                 result[key] = self._update({} if old is ABSENT else old, theirs, current[key])
             elif old is ABSENT:
                 new.append(key)
             elif not is_erased(old) and differs(old, self.write_filter.trimmed(theirs, [old])):
+                # The writer has changed a fact that was deleted meanwhile. The delete wins.
                 tombstone = self.rules.state.tombstones.by_id.get(id_of(old))
                 self.skipped.append(stopped(theirs, tombstone))
         if new:
             self._add(new, base, edit, result)
-        shared = [key for key in edit if key in base]
-        reordered = shared != [key for key in base if key in edit]
-        order = _weave(edit, current) if reordered else _weave(current, edit)
-        return [result[key] for key in order if key in result]
+        return [result[key] for key in _order_of(base, edit, current) if key in result]
 
     def value(self, old: Any, theirs: Any, ours: Any, field: Field) -> Any:
+        """Merge one value, and an object key by key. If both sides changed it, ours stays."""
         owner, path = field
         if isinstance(ours, dict) and isinstance(theirs, dict):
             old = old if isinstance(old, dict) else {}
@@ -170,21 +162,14 @@ class _Merger:
         if is_forgotten(old) or is_forgotten(theirs):
             # There is no base to merge from: it was pruned, or forgotten and brought back.
             reason = "outdated" if self.rules.state.timeline.is_pruned else "forgotten"
-            self.skipped += [skip(reason, ours)] if differs(theirs, ours) else []
+            if differs(theirs, ours):
+                self.skipped.append(skip(reason, ours))
             return ours
         if refusal := self._refusal_of_wording(old, theirs, ours):
             self.skipped.append({**refusal, "field": "content"})
             theirs = with_keys_of(ours, theirs, WORDING)
-        if self._is_pinned(ours) and is_pinned(old) and not is_pinned(theirs):
-            self.skipped.append(skip("pinned", ours, field="pinned"))
-            theirs = {**theirs, "pinned": ours["pinned"]}
-        if self._is_pinned(ours) and theirs.get(EXPIRES_AT) not in (None, old.get(EXPIRES_AT)):
-            self.skipped.append(skip("pinned", ours, field=EXPIRES_AT))
-            theirs = with_keys_of(old, theirs, [EXPIRES_AT])
-        # deer-flow 2.2 hands a fact over to the conversation that says it more confidently.
-        if self._is_pinned(ours) and source_of(theirs) not in (source_of(old), source_of(ours)):
-            self.skipped.append(skip("pinned", ours, field="source"))
-            theirs = with_keys_of(old, theirs, ["source", "confidence"])
+        if self._is_pinned(ours):
+            theirs = self._within_the_pin(old, theirs, ours)
         theirs = self._trimmed(theirs, old, ours)
         merged = self.value(old, theirs, ours, (id_of(ours) or "(no id)", ()))
         is_moved = scope_of(merged) != scope_of(ours)
@@ -192,6 +177,20 @@ class _Merger:
             self.skipped.append(stopped(merged, tombstone, field="scope"))
             merged = with_keys_of(ours, merged, ["scope"])
         return ours if same(merged, ours) else revised(merged, ours, self.time)
+
+    def _within_the_pin(self, old: RawFact, theirs: RawFact, ours: RawFact) -> RawFact:
+        """Their version, without the changes that no updater may make to a pinned fact."""
+        if is_pinned(old) and not is_pinned(theirs):
+            self.skipped.append(skip("pinned", ours, field="pinned"))
+            theirs = {**theirs, "pinned": ours["pinned"]}
+        if theirs.get(EXPIRES_AT) not in (None, old.get(EXPIRES_AT)):
+            self.skipped.append(skip("pinned", ours, field=EXPIRES_AT))
+            theirs = with_keys_of(old, theirs, [EXPIRES_AT])
+        # deer-flow 2.2 hands a fact over to the conversation that says it more confidently.
+        if source_of(theirs) not in (source_of(old), source_of(ours)):
+            self.skipped.append(skip("pinned", ours, field="source"))
+            theirs = with_keys_of(old, theirs, ["source", "confidence"])
+        return theirs
 
     def _refusal_of_wording(self, old: Any, theirs: RawFact, ours: RawFact) -> Skip | None:
         if is_erased(theirs):
@@ -264,6 +263,12 @@ def with_present_versions(state: State, document: Document) -> Document:
     return {**document, "facts": [version(it, present.get(key)) for key, it in older.items()]}
 
 
+def _order_of(base: Index, edit: Index, current: Index) -> list[Hashable]:
+    """The present order, unless the writer has moved facts."""
+    has_moved = [key for key in edit if key in base] != [key for key in base if key in edit]
+    return _weave(edit, current) if has_moved else _weave(current, edit)
+
+
 def _weave(leading: Index, other: Index) -> list[Hashable]:
     """The order of `leading`, with each other key just before the shared key that followed it."""
     before: dict[Hashable, list[Hashable]] = {}
@@ -274,71 +279,3 @@ def _weave(leading: Index, other: Index) -> list[Hashable]:
         elif waiting:
             before[key], waiting = waiting, []
     return [key for anchor in leading for key in (*before.get(anchor, ()), anchor)] + waiting
-
-
-def admitted_summaries(
-    state: State, write_filter: WriteFilter, base: Document, edit: Document
-) -> tuple[Document, list[Skip]]:
-    """`edit` without forgotten sentences, and with no new summary if a clear came after `base`."""
-    old, ours = summaries_of(base), summaries_of(state.document)
-    theirs = {n: t for n, t in summaries_of(edit).items() if t and t not in (old[n], ours[n])}
-    if not theirs:
-        return edit, []
-    removed = [*_stopped_in(state, write_filter, base, edit), *_held(state, write_filter)]
-    mended = summaries_of(without_removed(edit, removed, state.document))
-    admitted, skipped = {}, []
-    for name, text in theirs.items():
-        clearing = write_filter.clearing() or _erasure_after(state, edit, name)
-        # What the memory says already has passed a filter, or comes from a person.
-        accepted = {sentence.strip() for sentence in sentences_of(ours[name])}
-        field, kept = summary_field(name), write_filter.erased.cleaned(text, spared=accepted)
-        if kept != text:
-            skipped.append(skip("forgotten", None, field=field))
-        if mended[name] != text:
-            rest = write_filter.erased.cleaned(mended[name], spared=accepted)
-            skipped += [skip("in_part", None, field=field)] if kept == text else []
-            kept = rest
-        if clearing and kept not in ("", old[name]):
-            lost = {} if clearing.erasure else {"value": kept}
-            skipped.append(stopped(None, clearing, field=field, **lost))
-            kept = old[name]
-        admitted[name] = kept
-    return with_summaries(edit, admitted, None), skipped
-
-
-def _stopped_in(
-    state: State, write_filter: WriteFilter, base: Document, edit: Document
-) -> Iterator[Removed]:
-    """The facts of a stale copy that were removed one by one. Its summaries may say them too."""
-    live, read = ({id_of(e): text_of(e) for e in entries_of(it)} for it in (state.document, base))
-    for fact in facts_of(edit):
-        now = live.get(id_of(fact), "") if id_of(fact) else ""
-        if text_of(fact) == now:
-            continue
-        if tombstone := write_filter.stopping(fact):
-            if not (is_clear(tombstone) or tombstone.spares_summaries):
-                yield Removed(fact, now)
-        elif now and text_of(fact) == read.get(id_of(fact)):
-            yield Removed(fact, now)
-
-
-def _held(state: State, write_filter: WriteFilter) -> Iterator[Removed]:
-    """What people have removed, and this writer may not bring as a fact."""
-    revisions = write_filter.revisions - state.tombstones.where(is_clear).revisions
-    records = state.timeline.records if revisions else []
-    chosen = (it for it in records if it.revision in revisions and is_a_persons_removal(it))
-    for removal in removals(chosen, state.document):
-        if not removal.is_back and write_filter.stopping({**removal.removed.fact, "source": ""}):
-            yield removal.removed
-
-
-def _erasure_after(state: State, edit: Document, name: str) -> Tombstone | None:
-    """A `forget --everything` since this summary was written, by the summary's own date.
-
-    On the folder, a commit by the host can hide that a backup was put back just before it.
-    """
-    if not state.is_shared:
-        return None
-    tombstone, erased_at = last_erasure_of_summaries(state)
-    theirs, ours = updated_at(edit, name), updated_at(state.document, name)
-    return tombstone if theirs and ours and theirs < erased_at <= ours else None

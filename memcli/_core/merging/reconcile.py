@@ -14,7 +14,8 @@ from memcli._core.history.record import Outside, Record, Skip, Start
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, tombstone_of_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
-from memcli._core.merging.merge import admitted_summaries, side_texts_dropped
+from memcli._core.merging.late_summaries import admitted_summaries
+from memcli._core.merging.merge import side_texts_dropped
 from memcli._core.merging.returns import flagged
 from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.messages import listed
@@ -46,25 +47,29 @@ class FolderSigns(NamedTuple):
 
 
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
-    """The change that takes in an `arrival`. `state` is what the last commit wrote."""
+    """The change that takes in an `arrival`. `state` is what the last commit wrote.
+
+    An ordinary save from some earlier revision is merged. Anything else takes the memory's place.
+    """
     document, folder = arrival.document, arrival.folder
     if document is None:
         change = _announced(state, Change("restore", empty_document()), "restored", "was removed")
-    elif accept:
+    elif accept:  # `sync --accept`: a person wants the file just as it is
         back = _forgotten_in(state, document)
         change = Change("accept", document, notices=back, returning=Returning.REVIVES)
     elif folder and folder.restored_to is not None:
         how = f"was put back as it was in revision {folder.restored_to}"
         change = _announced(state, _restored_folder(state, document, arrival), "restored", how)
     elif folder:
-        return _hosts_commit(state, document, folder)
+        return _merged_host_commit(state, document, folder)
     elif restore := _as_restore(state, document, arrival):
         change = restore
     elif base := _base_of(state, document, arrival.written):
         return _merged_late(state, base, document)
     else:
         change = flagged(state, replaced(state, document))
-        if state.timeline.records[-1].id is not None:
+        has_been_stamped = state.timeline.records[-1].id is not None
+        if has_been_stamped:
             change = _announced(state, change, "replaced", "was replaced by another one")
     is_unstamped = document is None or stamp_of(document) is None
     kind = Outside(is_unstamped=is_unstamped, digest=arrival.digest)
@@ -83,7 +88,7 @@ def replaced(
     state: State, document: Document, lifted: Container[int] = (), writer: Writer = UPDATER
 ) -> Change:
     """Take a document with no known base as the whole memory. Holds apply, unless `lifted`."""
-    base = _dated(state, document)
+    base = _revision_behind(state, document)
     base = state.revision if base is None else base
 
     def is_later(tombstone: Tombstone) -> bool:
@@ -93,7 +98,7 @@ def replaced(
     tombstones = state.tombstones
     earlier = tombstones.where(lambda it: not is_later(it) and it.revision not in lifted)
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
-    kept, skipped = _passed(state, document, write_filter)
+    kept, skipped = _filtered(state, document, write_filter)
     cleared = [tombstone_of_clear()] if is_blank(document) else []
     change = Change("replace", kept, skipped, tombstones=cleared, writer=writer.kind)
     return change.recorded_if(cleared)
@@ -101,7 +106,7 @@ def replaced(
 
 def restored(state: State, document: Document, base: int | None = None) -> Change:
     """A person has put back the memory of revision `base`. Only what was forgotten stays out."""
-    base = _dated(state, document) if base is None else base
+    base = _revision_behind(state, document) if base is None else base
     # Of a copy whose age is unknown, only a `release` can say that a forget no longer applies.
     erased = state.tombstones.unreleased
     later = erased.where(lambda it: it.until != NOT_HELD) if base is None else erased.after(base)
@@ -110,12 +115,12 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
 
 def restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
     write_filter = WriteFilter(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
-    return Change("restore", *_passed(state, document, write_filter), returning=Returning.REVIVES)
+    return Change("restore", *_filtered(state, document, write_filter), returning=Returning.REVIVES)
 
 
 def _forgotten_in(state: State, document: Document) -> list[Notice]:
     """Warn that a file which is taken as it is has forgotten texts, as a person may not know."""
-    erased, summaries = state.tombstones.forgotten, summaries_of(document)
+    erased, summaries = state.tombstones.blocking_content, summaries_of(document)
     back = [
         id_of(f) for f in facts_of(document) if erased.matching(f) or erased.trimmed(f) is not f
     ]
@@ -168,7 +173,7 @@ def _files_known_to(record: Record) -> tuple[str | None, str | None]:
     return record.digests.after, record.kind.digest if isinstance(record.kind, Outside) else None
 
 
-def _dated(state: State, document: Document) -> int | None:
+def _revision_behind(state: State, document: Document) -> int | None:
     """The revision that a document stems from, even if that is too old to merge from."""
     stamp = stamp_of(document)
     if record := state.timeline.stamped(stamp):
@@ -185,7 +190,7 @@ def _announced(state: State, change: Change, code: str, what_happened: str) -> C
     return change._replace(notices=[Notice(code, message), *change.notices])
 
 
-def _passed(state: State, document: Document, by: WriteFilter) -> tuple[Document, list[Skip]]:
+def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Document, list[Skip]]:
     """Filter a document that takes the place of the whole memory."""
     document, skipped = admitted_summaries(state, by, state.document, document)
     present = {identity(entry): entry for entry in entries_of(state.document)}
@@ -194,42 +199,64 @@ def _passed(state: State, document: Document, by: WriteFilter) -> tuple[Document
     kept: list[Any] = []
     for entry in entries_of(document):
         ours = present.get(identity(entry), by_id.get(id_of(entry)))
-        is_reworded = identity(entry) not in present
-        if ours and pinned.pop(identity(ours), None) and (is_reworded or not is_pinned(entry)):
+        is_new_text = identity(entry) not in present
+        is_protected = ours is not None and pinned.pop(identity(ours), None) is not None
+        if is_protected and (is_new_text or not is_pinned(entry)):
             skipped.append(skip("pinned", entry))
             kept.append(ours)
-        elif is_reworded and (tombstone := by.stopping(entry)):
+            continue
+        tombstone = by.stopping(entry) if is_new_text else None
+        if tombstone:
             skipped.append(stopped(entry, tombstone))
-            kept += [ours] if ours else []  # only the wording is stopped, not the fact
-        else:
-            kept.append(by.trimmed(entry, [ours]))
-            skipped += side_texts_dropped(entry, kept[-1])
+            if ours:  # only the wording is stopped, not the fact
+                kept.append(ours)
+            continue
+        clean = by.trimmed(entry, [ours])
+        skipped += side_texts_dropped(entry, clean)
+        kept.append(clean)
+    # What is left of the pinned facts, the document has dropped.
     skipped += [skip("pinned", entry) for entry in pinned.values()]
     return {**document, "facts": [*kept, *pinned.values()]}, skipped
 
 
 def _base_of(state: State, document: Document, written: float) -> Base | None:
-    """The revision that the writer had read: by its stamp, or else the last file without one."""
-    timeline = state.timeline
-    if stamp := stamp_of(document):
-        record = timeline.stamped(stamp)
-        return Base(record.revision, state.document_at(record.revision)) if record else None
-    origin = timeline.newest(lambda record: record.is_unstamped)
+    """The revision that the writer had read, if that can be told."""
+    stamp = stamp_of(document)
+    if stamp is None:
+        return _unstamped_base(state, document, written)
+    record = state.timeline.stamped(stamp)
+    if record is None:
+        return None
+    return Base(record.revision, state.document_at(record.revision))
+
+
+def _unstamped_base(state: State, document: Document, written: float) -> Base | None:
+    """The file as it was before memcli stamped it, if the writer plainly started from that."""
+    origin = state.timeline.newest(lambda record: record.is_unstamped)
     if origin is None:
         return None
-    since = timeline.after(origin.revision)
+    since = state.timeline.after(origin.revision)
+    # The first stamp came with the commit that took the file in, or else with the next one.
     stamping = next(iter(since), None) if origin.is_start else origin
     if stamping is None or abs(written - (parse_time(stamping.time) or 0)) > UNSTAMPED_WINDOW:
         return None
+
     base = state.document_at(origin.revision)
-    had, has = ({id_of(e) or text_of(e) for e in entries_of(it)} for it in (base, document))
-    commands = (record for record in since if not record.is_outside)
-    added = {id_of(entry) for record in commands for entry in deltas.added(record.delta)} - had
-    related = had & has if had else not is_blank(document)
-    return Base(origin.revision, base) if related and not added & has else None
+    old_facts, their_facts = _names_in(base), _names_in(document)
+    has_an_old_fact = bool(old_facts & their_facts) if old_facts else not is_blank(document)
+    commands = [record for record in since if not record.is_outside]
+    added_since = {id_of(entry) for record in commands for entry in deltas.added(record.delta)}
+    has_a_new_fact = bool((added_since - old_facts) & their_facts)
+    if has_an_old_fact and not has_a_new_fact:
+        return Base(origin.revision, base)
+    return None
 
 
-def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Change:
+def _names_in(document: Document) -> set[str]:
+    return {id_of(entry) or text_of(entry) for entry in entries_of(document)}
+
+
+def _merged_host_commit(state: State, document: Document, folder: FolderSigns) -> Change:
     """A commit by deer-flow 2.1, which takes the lock, so that only holds and pins apply."""
     stored, base = document, state.document
     if is_migrated_since(state):
@@ -246,14 +273,14 @@ def _hosts_commit(state: State, document: Document, folder: FolderSigns) -> Chan
     change = _merged_late(state.with_document(base), start, document)._replace(
         kind=Outside(state.revision)
     )
-    if change.skipped or document is not stored or not _has_a_number(state, folder):
+    if change.skipped or document is not stored or not _can_reuse_host_revision(state, folder):
         return change
     document = {**document, "revision": folder.counter}
     return change._replace(document=document, recording=Recording.HISTORY_ONLY)
 
 
-def _has_a_number(state: State, folder: FolderSigns) -> bool:
-    """Whether the manifest's revision is the host's, and can stand for this agent's change too."""
+def _can_reuse_host_revision(state: State, folder: FolderSigns) -> bool:
+    """True if deer-flow already numbered this change, so memcli need not rewrite the manifest."""
     if folder.counter != state.revision or folder.summaries or folder.is_agent_removed:
         return folder.counter > state.revision
     sharing = state.timeline.after(folder.counter - 1)
@@ -268,17 +295,18 @@ def _with_scopes_of(last: Document, migrated: Document) -> Document:
 
 
 def _merged_late(state: State, base: Base, document: Document) -> Change:
+    """Apply only what the writer changed since `base`. The keys keep the writer's order."""
     change = merged_from(state, base, document, "sync", UPDATER)
     merged = change.document
     return change._replace(
         kind=Outside(base.revision),
         document={key: merged[key] for key in (*document, *merged) if key in merged},
-        skipped=[*change.skipped, *_rolled_back(state, document, change)],
+        skipped=[*change.skipped, *_undone_by_the_old_copy(state, document, change)],
         recording=Recording.ALWAYS,
     )
 
 
-def _rolled_back(state: State, document: Document, change: Change) -> list[Skip]:
+def _undone_by_the_old_copy(state: State, document: Document, change: Change) -> list[Skip]:
     """What the writer undid merely by saving an old copy."""
     delta = deltas.diff(change.document, document)
     tombstones = state.tombstones.by_id

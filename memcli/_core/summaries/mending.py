@@ -152,10 +152,11 @@ class _Mender:
         self, of: Sequence[Removed], to_cut: bool
     ) -> Iterator[tuple[Removed, Search, list[Reading]]]:
         """Each removed text, with the sentences that may say it."""
-        for removed in of if self._sections else ():
-            search = self._search(removed)
-            if not search.fact.keys.isdisjoint(self._with_key):
-                yield removed, search, search.candidates(self._with_key, to_cut)
+        if self._sections:
+            for removed in of:
+                search = self._search(removed)
+                if not search.fact.keys.isdisjoint(self._with_key):
+                    yield removed, search, search.candidates(self._with_key, to_cut)
 
 
 def _has_a_being(text: Terms) -> bool:

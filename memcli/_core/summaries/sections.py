@@ -50,12 +50,15 @@ def summaries_of(document: dict[str, Any]) -> Summaries:
     summaries = Summaries(dict.fromkeys(SECTIONS, ""))
     for name in GROUPS:
         group = document.get(name)
-        for key, value in group.items() if isinstance(group, dict) else ():
-            if SECTIONS.get(key) == name:
-                summaries[key] = as_text(value.get("summary") if isinstance(value, dict) else value)
-            elif isinstance(value, dict) and "summary" in value:
-                section = key if place_of_section(key) == (name, key) else f"{name}.{key}"
-                summaries[section] = as_text(value["summary"])
+        if isinstance(group, dict):
+            for key, value in group.items():
+                if SECTIONS.get(key) == name:
+                    summaries[key] = as_text(
+                        value.get("summary") if isinstance(value, dict) else value
+                    )
+                elif isinstance(value, dict) and "summary" in value:
+                    section = key if place_of_section(key) == (name, key) else f"{name}.{key}"
+                    summaries[section] = as_text(value["summary"])
     return summaries
 
 

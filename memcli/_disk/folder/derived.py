@@ -41,7 +41,8 @@ def orphans(bucket: Bucket, among_facts: list[str]) -> list[str]:
     for folder in (bucket.root, bucket.agent_folder):
         paths += [os.path.join(folder, name) for name in names_in(folder)]
     temporary = [path for path in paths if ownership.is_temporary(os.path.basename(path))]
-    temporary += [] if os.path.islink(bucket.path_of(bucket.facts)) else among_facts
+    if not os.path.islink(bucket.path_of(bucket.facts)):
+        temporary += among_facts
     return [*ownership.operations_in(bucket.recovery), *filter(os.path.isfile, temporary)]
 
 
@@ -61,13 +62,14 @@ def usage_of(bucket: Bucket) -> dict[str, dict[str, Any]]:
 
 def drop_usage(bucket: Bucket, ids: Collection[str]) -> None:
     """Drop deleted facts from the host's notes, as it does itself."""
-    for name in (_USAGE, _AUDIT) if ids and not os.path.islink(metadata_folder(bucket)) else ():
-        found = _load(bucket, name)
-        # A full memory evicts a fact at each update, and the audit of that is long.
-        may_have_one = len(ids) > 1 or min(ids).encode() in codec.dump_line(found)
-        if may_have_one and (rest := _without(found, ids)) != found:
-            path = os.path.join(metadata_folder(bucket), name)
-            fs.rewrite(path, codec.dump(rest), fs.Access.of(os.stat(path)))
+    if ids and not os.path.islink(metadata_folder(bucket)):
+        for name in (_USAGE, _AUDIT):
+            found = _load(bucket, name)
+            # A full memory evicts a fact at each update, and the audit of that is long.
+            may_have_one = len(ids) > 1 or min(ids).encode() in codec.dump_line(found)
+            if may_have_one and (rest := _without(found, ids)) != found:
+                path = os.path.join(metadata_folder(bucket), name)
+                fs.rewrite(path, codec.dump(rest), fs.Access.of(os.stat(path)))
 
 
 def has_watermarks(bucket: Bucket) -> bool:

@@ -152,7 +152,9 @@ def parse_front_matter(text: str) -> tuple[dict[str, Any], list[str]]:
         unquoted = [key for key, value in fields.items() if type(value) is UnquotedTime]
         return _as_json(fields, 0), unquoted
     except YamlError as error:
-        what = "its front matter is not valid YAML" + f" ({error.problem})" * bool(error.problem)
+        what = "its front matter is not valid YAML"
+        if error.problem:
+            what += f" ({error.problem})"
         line, column = (error.line or 0) + _FIRST_LINE, (error.column or 0) + 1
         raise DamageError(what, "syntax", line, column) from None
 

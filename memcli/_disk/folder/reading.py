@@ -282,6 +282,7 @@ def _noted(bucket: Bucket) -> Iterator[Any]:
 
 def _stated_by_others(bucket: Bucket) -> Iterator[Any]:
     for other in bucket.agents():
-        for name, raw in read_files(other).facts.items() if other != bucket else ():
-            with suppress(DamageError):
-                yield fact_file.parse(other, name, raw).user
+        if other != bucket:
+            for name, raw in read_files(other).facts.items():
+                with suppress(DamageError):
+                    yield fact_file.parse(other, name, raw).user

@@ -106,10 +106,11 @@ class Unmigrated(JsonFile):
         """Each group of summaries that this agent and its user's manifest both have, unequal."""
         file = self._bucket.agent != DEFAULT_AGENT and fs.read(self._bucket.manifest)
         fields = Manifest(file.raw).fields if file else {}
-        for name in GROUPS if "facts" not in fields else ():
-            groups = fields.get(name), document.get(name)
-            if groups[0] != groups[1] and all(map(_says_something, groups)):
-                yield name, groups[0]
+        if "facts" not in fields:
+            for name in GROUPS:
+                groups = fields.get(name), document.get(name)
+                if groups[0] != groups[1] and all(map(_says_something, groups)):
+                    yield name, groups[0]
 
     def erase(self, eraser: Eraser) -> list[str]:
         """Also erase from the fact files that an earlier migration has left."""

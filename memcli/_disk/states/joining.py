@@ -46,7 +46,8 @@ def with_other_agents(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
     for other in folder.agents():
         if other.agent != folder.agent:
             ledger = _with_present_facts(other, ledger, head)
-        existing += [other.agent] if other.has_facts_folder() or other.is_default else []
+        if other.has_facts_folder() or other.is_default:
+            existing.append(other.agent)
     start = ledger.records[0]
     assert isinstance(start.kind, Start)
     kind = start.kind._replace(agents=existing if folder.exists() else [])
@@ -176,10 +177,11 @@ class _Join:
 def take_over_copies(joined: Joined, shared: Sidecar, access: fs.Access) -> None:
     """Move the agents' kept files first, so that an erasure that is owed reaches them."""
     for agent, (sidecar, has_own_copies) in joined.sidecars.items():
-        for path in [*sidecar.copies(), *sidecar.displaced()] if has_own_copies else ():
-            if file := fs.read(path):
-                name = os.path.relpath(path, sidecar.folder).replace(os.sep, "-")
-                name = name.removeprefix(KEPT).removesuffix(".json")
-                shared.of(agent).keep(name, file.raw, access)
+        if has_own_copies:
+            for path in [*sidecar.copies(), *sidecar.displaced()]:
+                if file := fs.read(path):
+                    name = os.path.relpath(path, sidecar.folder).replace(os.sep, "-")
+                    name = name.removeprefix(KEPT).removesuffix(".json")
+                    shared.of(agent).keep(name, file.raw, access)
         if note := fs.read(sidecar.user_id):
             fs.rewrite(shared.user_id, note.raw, access.for_companion())

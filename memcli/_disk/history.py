@@ -1,4 +1,4 @@
-"""The history file: checksummed JSON Lines, as docs/design.md describes them.
+"""The history file: checksummed JSON Lines, as docs/formats.md describes them.
 
 Its last line alone says what the memory should hold, so a plain read or write costs the same
 however long history is.

@@ -1,4 +1,4 @@
-"""The sidecar's file of embeddings, as docs/design.md describes it. A save only appends to it.
+"""The sidecar's file of embeddings, as docs/formats.md describes it. A save only appends to it.
 
 Each entry has its own marker and checksum, so damage costs only the entries that it touches.
 """

@@ -1,1 +1,1 @@
-"""The one read path and the one commit path. Nothing else writes a memory. Start at commit.py."""
+"""The one read path and the one commit path. Start at commit.py."""

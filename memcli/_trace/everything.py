@@ -10,7 +10,6 @@ from memcli._core.errors import UnreadableError
 from memcli._core.history.texts import texts_of
 from memcli._core.messages import shorten
 from memcli._disk import index_place
-from memcli._disk.folder.bucket import PURGE_FLAG
 from memcli._disk.sidecar import VECTORS
 from memcli._trace.matching import EXCERPT
 
@@ -18,7 +17,7 @@ from memcli._trace.matching import EXCERPT
 _BOOKKEEPING = re.compile(
     r"\.memcli/(\.gitignore|user-id|marks-[^/]*messages\.bin|forgets-[^/]*\.json)$"
     r"|/\.metadata/(fact-usage|eviction-audit|watermarks)\.json$"
-    rf"|/{re.escape(index_place.INDEX_FOLDER)}/(memcli-index-path|memcli-uses-json|{PURGE_FLAG})$"
+    rf"|/{re.escape(index_place.INDEX_FOLDER)}/memcli-(index-path|uses-json|purge-owed|rows-owed)$"
 )
 _WORDS = re.compile(r"[^\W\d_]{2,} [^\W\d_]+|[^\0-\u2e7f\ufffd]{2}")
 _LOOKED_AT = 1 << 16

@@ -1,4 +1,4 @@
-"""The files of deer-flow 2.2: docs/hosts.md says where the fixture is from."""
+"""The files of deer-flow 2.2: docs/development.md says where the fixture is from."""
 
 import json
 import shutil

@@ -1,6 +1,6 @@
 """The same random calls, with no race, on deer-flow's own storage and on an adapter.
 
-The only differences that are let through are those that docs/hosts.md lists.
+The only differences that are let through are those that docs/adapters.md lists.
 """
 
 import copy

@@ -11,7 +11,7 @@ import filelock  # noqa: F401 - a save that runs while Python exits can no longe
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact
 from memcli._core.fields import checked_fields, checked_text
-from memcli._core.merging.slow_writes import Queued, remember
+from memcli._core.merging.late_writes import Queued, remember
 from memcli._store.results import Result
 from memcli._store.store import Store
 

@@ -16,7 +16,7 @@ from memcli._core.facts import revision_of
 from memcli._core.fields import input_json, input_text
 from memcli._core.history.record import HARMLESS
 from memcli._core.masking import masked_throughout
-from memcli._core.merging.slow_writes import Base, as_edit, merge_typed
+from memcli._core.merging.late_writes import Base, as_edit, merge_typed
 from memcli._core.messages import secrets_of
 from memcli._disk import fs, ownership
 from memcli._disk.sidecar import DRAFT

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from memcli._api.workers import free_cycles
 from memcli._core.errors import MemcliError, Warn
-from memcli._core.history.record import Forget, Prune
+from memcli._core.history.record import BatchForget, Prune
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.states.base import DiskState
 from memcli._store.commit import after_commit
-from memcli._store.request import Options, Tidying, unchanged
+from memcli._store.request import Options, Tidying
 from memcli._store.results import Result
 from memcli._store.store import Store
 from memcli._text.folding import Phrases
@@ -44,15 +44,15 @@ class ErasedTexts:
         return lambda text: any(is_in(text) for is_in in tests)
 
 
-class Erased(NamedTuple):
+class ErasureResult(NamedTuple):
     """What an erasure did in one memory."""
 
     result: Result
     texts: ErasedTexts  # to look for in the rest of the home
 
 
-class Erasure(ABC):
-    """What differs between `forget` and `prune`. One object serves one user's memories."""
+class ErasureJob(ABC):
+    """The steps of `forget` or of `prune`, on one user's memories."""
 
     def __init__(self, options: Options, batch: str | None) -> None:
         """`batch` names an erasure of several memories, in the record of each."""
@@ -82,7 +82,7 @@ class Erasure(ABC):
         """Warn of what is left of the `texts` outside the memories."""
 
 
-def erase_memory(job: Erasure, store: Store) -> Result:
+def erase_memory(job: ErasureJob, store: Store) -> Result:
     """Run the whole path on one memory."""
     erased = erase_user(job, [store], Tidying.USUAL, lambda path: nullcontext())
     if not job.is_dry:
@@ -93,39 +93,44 @@ def erase_memory(job: Erasure, store: Store) -> Result:
 
 
 def erase_user(
-    job: Erasure, stores: list[Store], tidying: Tidying, attempt: Attempt
-) -> dict[str, Erased]:
+    job: ErasureJob, stores: list[Store], tidying: Tidying, attempt: Attempt
+) -> dict[str, ErasureResult]:
     """Commit to each of one user's memories, erase, and search them. The results are by path.
 
     Erasing rewrites all of a history, so one that the agents share is erased once, at the end.
     """
     results: dict[str, Result] = {}
-    options, owing = job.options, None
+    options = job.options
     unconditional = {**options, "if_revision": None, "if_match": None}
+    last_sharing: Store | None = None
     for store in job.begin(stores):
         with attempt(store.path), store.explain_errors():
-            is_shared = len(stores) > 1 and store.layout().is_shared
-            results[store.path] = job.commit(store, options, Tidying.NONE if is_shared else tidying)
-            owing = store if is_shared else owing
+            if len(stores) > 1 and store.layout().is_shared:
+                results[store.path] = job.commit(store, options, Tidying.NONE)
+                last_sharing = store
+            else:
+                results[store.path] = job.commit(store, options, tidying)
         if job.is_conditional and not results:
             return {}  # what was stated does not hold, or could not be checked
         options = unconditional
         free_cycles()  # each has read all of a shared history
     done = [store for store in stores if store.path in results]
-    if owing and not job.is_dry:
-        with after_commit(owing.warn, "erasing"):
-            owing.write(unchanged, unconditional, on_outside_write=lambda _: None, tidying=tidying)
     if not job.is_dry:
+        if last_sharing:
+            with after_commit(last_sharing.warn, "erasing"):
+                last_sharing.finish_erasure(unconditional, tidying)
         for store in done:
             with after_commit(store.warn, "checking"):
                 _search(job, store)
             free_cycles()
-    # The texts are the user's, so one result carries them.
-    texts = {store.path: job.texts for store in done[:1]}
-    return {it.path: Erased(results[it.path], texts.get(it.path, ErasedTexts())) for it in done}
+    # The texts belong to the user, so only the first result carries them.
+    return {
+        store.path: ErasureResult(results[store.path], ErasedTexts() if index else job.texts)
+        for index, store in enumerate(done)
+    }
 
 
-def _search(job: Erasure, store: Store) -> None:
+def _search(job: ErasureJob, store: Store) -> None:
     disk = store.read_disk(whole=True)
     if not (disk.history and disk.history.head["erasing"]):  # else that warning says it all
         job.search(store, disk)
@@ -140,7 +145,7 @@ def is_finished(store: Store, batch: str, began: float) -> bool | None:
         records = disk.history.ledger.records if disk.history else []
         kinds = (record.kind for record in records if record.agent == disk.agent)
         if disk.history and any(
-            isinstance(it, Forget | Prune) and it.batch == batch for it in kinds
+            isinstance(it, BatchForget | Prune) and it.batch == batch for it in kinds
         ):
             return not disk.history.head["erasing"]
     return None

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from memcli._api import arguments, other_agents
-from memcli._api.erasure import Erasure
+from memcli._api.erasure import ErasureJob
 from memcli._api.owners import owners_of
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.operations import Targets
@@ -38,7 +38,7 @@ from memcli._trace import leftovers
 from memcli._trace.leftovers import Sought
 
 
-class Forgetting(NamedTuple):
+class ForgetRequest(NamedTuple):
     """What a `forget` is asked to take."""
 
     targets: Targets
@@ -56,12 +56,12 @@ class Forgetting(NamedTuple):
         return not (self.everything or self.targets.ids or self.needle)
 
 
-class Forget(Erasure):
+class ForgetJob(ErasureJob):
     """With `over_all_agents`, its holds count for all of the user's agents, also for later ones."""
 
     def __init__(
         self,
-        wanted: Forgetting,
+        wanted: ForgetRequest,
         options: Options,
         batch: str | None = None,
         over_all_agents: bool = False,
@@ -109,7 +109,7 @@ class Forget(Erasure):
             with_moments(result_of([outcome]), self._wanted.targets.selector), erased=[]
         )
         with after_commit(store.warn, "checking"):
-            self._note(outcome)
+            self._remember_erased(outcome)
             result["erased"] = self._losses(store, outcome)
             if self.is_dry:
                 self._search_memory(store, outcome.state.with_document(outcome.change.document), [])
@@ -156,9 +156,9 @@ class Forget(Erasure):
             change = forgetting.forget(state, targets, part)
         if self.batch and self._over_all_agents:
             change = in_batch(change, self.batch, for_later_agents=is_default)
-        return change._replace(kind=record.Forget(self.batch)) if self.batch else change
+        return change._replace(kind=record.BatchForget(self.batch)) if self.batch else change
 
-    def _note(self, outcome: Outcome) -> None:
+    def _remember_erased(self, outcome: Outcome) -> None:
         """Keep what the other agents have to hold, and what the search has to look for."""
         erased, state = outcome.change.erased_texts, outcome.state
         if not self._wanted.needle:

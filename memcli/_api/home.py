@@ -216,12 +216,12 @@ class Home(HomeReads, HomeErasures):
         one user, and may be those of any of their agents. A stated revision or etag is about the
         memory that has the ids, or else about the default agent.
         """
-        from memcli._api.forgetting import Forget, Forgetting
+        from memcli._api.forgetting import ForgetJob, ForgetRequest
 
         targets, options = arguments.targets_from(
             ids, given, None, missing_ok, if_fact_revision, everything
         )
-        wanted = Forgetting(
+        wanted = ForgetRequest(
             targets._replace(summaries=summaries, secrets=secrets), everything, only
         )
         if ids and self._reach.every_user:
@@ -232,7 +232,7 @@ class Home(HomeReads, HomeErasures):
                 )
             )
         over_all_agents = self._reach.agent is None
-        new_job = partial(Forget, wanted, options, over_all_agents=over_all_agents)
+        new_job = partial(ForgetJob, wanted, options, over_all_agents=over_all_agents)
         # A user who has no memory yet must not learn the text either.
         with_each_account = over_all_agents and wanted.needle is not None
         return self._erase(new_job, on_result, over_all_agents, with_each_account)
@@ -246,11 +246,11 @@ class Home(HomeReads, HomeErasures):
         **options: Unpack[WriteOptions],
     ) -> dict[str, Result]:
         """`Memory.prune`, on each memory and on the histories of deleted agents, `only` by path."""
-        from memcli._api.pruning import Prune
+        from memcli._api.pruning import PruneJob
         from memcli._core.erasure.pruning import moment_of
 
         moment_of(older_than, time.time())  # raises, before any file is opened
-        new_job = partial(Prune, older_than, only, options)
+        new_job = partial(PruneJob, older_than, only, options)
         return self._erase(new_job, on_result, with_each_default=False)
 
     def restore(

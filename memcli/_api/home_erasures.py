@@ -18,7 +18,7 @@ from memcli._store.request import Tidying
 from memcli._store.results import Result
 
 if TYPE_CHECKING:
-    from memcli._api.erasure import Erased, Erasure
+    from memcli._api.erasure import ErasureJob, ErasureResult
 
 
 class HomeErasures(Visits):
@@ -26,7 +26,7 @@ class HomeErasures(Visits):
 
     def _erase(
         self,
-        new_job: Callable[[str], "Erasure"],
+        new_job: Callable[[str], "ErasureJob"],
         on_result: OnResult | None,
         with_each_default: bool,
         with_each_account: bool = False,
@@ -57,7 +57,7 @@ class HomeErasures(Visits):
             with visit.attempt(own[0].path):
                 visit.values += erase_user(new_job(batch), stores, tidying, visit.attempt).items()
 
-        def note(path: str, erased: "Erased") -> None:
+        def note(path: str, erased: "ErasureResult") -> None:
             nonlocal is_begun
             is_begun = True
             whole.texts.add(erased.texts)

@@ -253,15 +253,15 @@ class Memory(Reads):
             memory.forget(word="Exampleton")
         """
         from memcli._api.erasure import erase_memory
-        from memcli._api.forgetting import Forget, Forgetting
+        from memcli._api.forgetting import ForgetJob, ForgetRequest
 
         targets, options = arguments.targets_from(
             ids, given, only, missing_ok, if_fact_revision, everything
         )
-        wanted = Forgetting(
+        wanted = ForgetRequest(
             targets._replace(summaries=summaries, secrets=secrets), everything, None
         )
-        job = Forget(wanted, options)
+        job = ForgetJob(wanted, options)
         self._require_owner(or_deleted=True)
         return erase_memory(job, self._store)
 
@@ -363,7 +363,7 @@ class Memory(Reads):
 
     def merge(self, document: Mapping[str, Any], **options: Unpack[WriteOptions]) -> Result:
         """Commit what was changed in a `document` from `snapshot`, on top of later changes."""
-        from memcli._core.merging.slow_writes import as_edit, merge_edit
+        from memcli._core.merging.late_writes import as_edit, merge_edit
 
         edit, create = as_edit(document), not self._store.must_exist
         self._require_named_owner()
@@ -415,12 +415,12 @@ class Memory(Reads):
         run's has the texts in `erased`, and with those as `only`, no other text goes.
         """
         from memcli._api.erasure import erase_memory
-        from memcli._api.pruning import Prune
+        from memcli._api.pruning import PruneJob
         from memcli._core.erasure.pruning import moment_of
 
         moment_of(older_than, self._store.sources.clock())  # raises, before any file is opened
         self._require_something_to_check()
-        job = Prune(older_than, None if only is None else {self.path: list(only)}, options)
+        job = PruneJob(older_than, None if only is None else {self.path: list(only)}, options)
         return erase_memory(job, self._store)
 
     def restore(self, archive: StrPath, **options: Unpack[WriteOptions]) -> Result:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from memcli._api.erasure import Erasure
+from memcli._api.erasure import ErasureJob
 from memcli._core.changes.change import Change, State
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document
@@ -28,7 +28,7 @@ from memcli._trace.leftovers import COPY_LEFT, Sought
 Losses = Iterable[Mapping[str, Any]]
 
 
-class Prune(Erasure):
+class PruneJob(ErasureJob):
     """With `only`, it erases no text but those that it has by path, as a dry run gave them."""
 
     def __init__(

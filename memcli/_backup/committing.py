@@ -17,10 +17,10 @@ from memcli._core.history.record import start_record
 from memcli._core.history.tombstone import Tombstone
 from memcli._disk.layout import StartOverError
 from memcli._disk.states.base import DiskState
-from memcli._store.cleanup import SidecarCleanup
 from memcli._store.commit import after_commit
 from memcli._store.request import Options, Step, reconciling, unchanged
 from memcli._store.results import Fact, Result, result_of
+from memcli._store.sidecar_keeper import SidecarKeeper
 from memcli._store.store import Store
 
 
@@ -100,6 +100,6 @@ class MemoryRestore:
             ledger = with_holds(ledger, holds, self._saved.tombstones.salt, disk.agent)
             made = start_record(revision, "", disk.agent)._replace(tombstones=holds)
             forgets = [made] if any(tombstone.erasure for tombstone in holds) else []
-            SidecarCleanup(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
+            SidecarKeeper(disk, disk.reading.access, self._store.warn).take_over(ledger, forgets)
             self._holds = []
             raise StartOverError

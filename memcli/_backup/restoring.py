@@ -237,14 +237,14 @@ def _begin(store: Store, layout: Layout, source: Source, wait: float, with_histo
         access = _no_more_readable(access, source.disk.reading.access)
         for lock in layout.lock_files():  # a new memory takes the mode of its lock
             ownership.give(lock, access)
-        if with_history and (log := source.disk.history):
+        if with_history and (history_file := source.disk.history):
             layout.sidecar.create(access)
             saved = source.disk.layout.sidecar
             for name in saved.names():
                 if name.startswith((MARKS, FORGETS)) and (file := fs.read(saved.path_of(name))):
                     fs.rewrite(layout.sidecar.path_of(name), file.raw, access.for_companion())
-            ledger = without_what_is_owed(log)
-            history.write(layout.sidecar.history, ledger, log.head, access.for_companion())
+            ledger = without_what_is_owed(history_file)
+            history.write(layout.sidecar.history, ledger, history_file.head, access.for_companion())
 
 
 def _no_more_readable(access: fs.Access, saved: fs.Access | None) -> fs.Access:

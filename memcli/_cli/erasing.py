@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memcli import Fact, Loss, Memory, Result
 from memcli._api.visits import OnResult
@@ -29,10 +29,10 @@ class Asking(Enum):
     ALWAYS = auto()  # so that with no terminal it needs --yes
 
 
-class Erasure(NamedTuple):
-    """What differs between `forget` and `prune`."""
+class ErasingCommand(NamedTuple):
+    """What `forget` or `prune` calls, and the words in which it asks and reports."""
 
-    method: str  # of `Memory` and of `Home`
+    method: Literal["forget", "prune"]  # of `Memory` and of `Home`
     arguments: tuple[Any, ...]
     keywords: Mapping[str, Any]
     question: str  # with {} for how much goes
@@ -45,14 +45,14 @@ class Erasure(NamedTuple):
 
 
 def erase(
-    run: Invocation, erasure: Erasure, all_files: bool, asking: Asking, writing: WriteOptions
+    run: Invocation, command: ErasingCommand, all_files: bool, asking: Asking, writing: WriteOptions
 ) -> None:
     run.naming.refuse_empty_variables()
     if all_files:
         run.naming.warn_of_all_users(refuse=True)
     if not all_files and run.has_file:
         refuse_a_mistyped_path(run.memory.path)
-    job = _Job(run, erasure, all_files)
+    job = _Job(run, command, all_files)
     if asking is Asking.IF_MORE_GOES and not run.can_ask:
         asking = Asking.NEVER
     only = None
@@ -73,10 +73,11 @@ def erase(
 class _Job:
     """One erasure, on one memory or on many."""
 
-    def __init__(self, run: Invocation, erasure: Erasure, all_files: bool) -> None:
-        self._run, self._erasure, self._all_files = run, erasure, all_files
+    def __init__(self, run: Invocation, command: ErasingCommand, all_files: bool) -> None:
+        self._run, self._command, self._all_files = run, command, all_files
+        # A `Home`, narrowed to one user without `all_files`. A `Memory` only if one is named.
         self._reached = run.all_files if all_files else run.all_agents
-        self._losses = Losses(erasure.match)
+        self._losses = Losses(command.match)
         self.memories = 0  # that are done
         if all_files:
             run.name_people()
@@ -86,7 +87,7 @@ class _Job:
         """What would go from each memory. What the caller stated is checked by the real write."""
         planned: dict[str, Result] = {}
         options = {**writing, **_UNCONDITIONAL, "dry_run": True}
-        if "if_fact_revision" in self._erasure.keywords:
+        if "if_fact_revision" in self._command.keywords:
             options["if_fact_revision"] = None
         with self._run.rehearsal():
             self._call(planned.__setitem__, None, options)
@@ -96,7 +97,7 @@ class _Job:
 
     def ask(self, planned: dict[str, Result], asking: Asking) -> dict[str, Any] | None:
         """Show all that will go, and raise unless the person agrees. Returns what that covers."""
-        run, erasure = self._run, self._erasure
+        run, command = self._run, self._command
         losses: list[Loss] = [loss for result in planned.values() for loss in result["erased"]]
         if asking is Asking.IF_MORE_GOES and all(loss["named"] for loss in losses):
             return None
@@ -106,12 +107,12 @@ class _Job:
                 for path, result in planned.items():
                     if _takes_something(result):
                         self._show(path, result, with_name=self._all_files or len(planned) > 1)
-            amount = count_of(sum(map(erasure.count, planned.values())), erasure.noun)
-            question = erasure.question.format(amount)
+            amount = count_of(sum(map(command.count, planned.values())), command.noun)
+            question = command.question.format(amount)
             if self._all_files:
                 question = f"{question[:-1]}, in {count_of(len(planned), 'file')}?"
             run.confirm(question, f"would erase {amount} for good", self._reached.path)
-        return {path: result[erasure.shown_part] for path, result in planned.items()}
+        return {path: result[command.shown_part] for path, result in planned.items()}
 
     def erase_for_one_user(self, only: Mapping[str, Any] | None, writing: WriteOptions) -> None:
         """Several agents give one result, in the shape of one memory's."""
@@ -126,7 +127,7 @@ class _Job:
             # The last line names the summaries, since the agents may share them.
             of_facts = Result(result, changes=[it for it in result["changes"] if it["id"]])
             if len(results) > 1 and _takes_something(of_facts):
-                what = told(self._erasure.describe(of_facts), writing["dry_run"])
+                what = told(self._command.describe(of_facts), writing["dry_run"])
                 heading = f"{run.people.name_of(path)}: {what}"
                 if writing["dry_run"]:
                     lines.append(("bold", heading))
@@ -137,21 +138,21 @@ class _Job:
             else:
                 self._quote(result)
         whole = _joined(list(results.values()))
-        report(run.out, whole, writing, self._erasure.describe(whole), lines)
+        report(run.out, whole, writing, self._command.describe(whole), lines)
 
     def erase_in_all(self, only: Mapping[str, Any] | None, writing: WriteOptions) -> None:
-        run, erasure, out, total = self._run, self._erasure, self._run.out, 0
+        run, command, out, total = self._run, self._command, self._run.out, 0
         out.has_committed = not writing["dry_run"]
         with run.json_array() if out.as_json else nullcontext(None) as add:
 
             def tell(path: str, result: Result) -> None:
                 nonlocal total
                 say_moments(out, {} if self.memories else result)
-                total, self.memories = total + erasure.count(result), self.memories + 1
+                total, self.memories = total + command.count(result), self.memories + 1
                 if add:
                     add({"file": path, **with_masked_secrets(result)})
                 elif _takes_something(result):
-                    what = told(erasure.describe(result), writing["dry_run"])
+                    what = told(command.describe(result), writing["dry_run"])
                     out.line(f"{run.people.name_of(path)}: {what}")
                     if writing["dry_run"]:
                         out.lines(self._losses.lines_of(result, "    "))
@@ -160,7 +161,7 @@ class _Job:
 
             self._call(tell, only, writing)
         deeds, files = (
-            [erasure.deed(count_of(total, erasure.noun))],
+            [command.deed(count_of(total, command.noun))],
             count_of(self.memories, "file"),
         )
         if writing["dry_run"]:
@@ -171,13 +172,14 @@ class _Job:
     def _call(
         self, on_result: OnResult, only: Mapping[str, Any] | None, options: Mapping[str, Any]
     ) -> None:
-        erasure, reached = self._erasure, self._reached
-        method, keywords = getattr(reached, erasure.method), {**erasure.keywords, **options}
+        command, reached = self._command, self._reached
+        method: Callable[..., Any] = reached.forget if command.method == "forget" else reached.prune
+        keywords = {**command.keywords, **options}
         if isinstance(reached, Memory):
             own = None if only is None else only.get(reached.path, ())
-            on_result(reached.path, method(*erasure.arguments, only=own, **keywords))
+            on_result(reached.path, method(*command.arguments, only=own, **keywords))
         else:
-            method(*erasure.arguments, only=only, on_result=on_result, **keywords)
+            method(*command.arguments, only=only, on_result=on_result, **keywords)
 
     def _show(self, path: str, result: Result, with_name: bool) -> None:
         out = self._run.out

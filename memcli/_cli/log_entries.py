@@ -16,7 +16,8 @@ from memcli._core.times import local_time, parse_time
 _MOST_LINES = 12
 # What to say first of a command whose changes alone would not tell what it was.
 _OCCASIONS = {
-    "accept": "accepted a finding of `audit`",
+    "accept": "took the file as it was, with `sync --accept`",
+    "audit": "dealt with findings of `audit`",
     "clear": "cleared the memory",
     "clear-all": "cleared all of the user's memories",
     "dedupe": "removed duplicates",

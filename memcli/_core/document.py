@@ -98,7 +98,7 @@ def stamp_of(document: Document) -> str | None:
     return stamp if isinstance(stamp, str) and stamp else None
 
 
-def stamped(document: Document, revision: int, stamp: str, time: str) -> Document:
+def with_stamp(document: Document, revision: int, stamp: str, time: str) -> Document:
     return {**document, "lastUpdated": time, "revision": revision, "revisionId": stamp}
 
 

@@ -37,7 +37,7 @@ UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ODD_SPACES = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f", "  ")  # without these, folding ASCII only lowers it
 
 
-class Erased(dict[str, Any]):
+class ErasedVersion(dict[str, Any]):
     """A version of a fact whose text `forget` has taken. Only history has these.
 
     Of a forgotten fact the id is left. Of a forgotten wording, all but the wording is.
@@ -121,13 +121,13 @@ def is_pinned(entry: Any) -> bool:
     return isinstance(entry, dict) and entry.get("pinned") is True
 
 
-def is_erased(entry: Any) -> bool:
-    return type(entry) is Erased
+def has_erased_text(entry: Any) -> bool:
+    return type(entry) is ErasedVersion
 
 
-def is_forgotten(entry: Any) -> bool:
+def is_wholly_erased(entry: Any) -> bool:
     """Whether all of this version is erased, and not only its wording."""
-    return is_erased(entry) and entry.keys() <= {"id"}
+    return has_erased_text(entry) and entry.keys() <= {"id"}
 
 
 def categories_of(fact: RawFact) -> list[str]:

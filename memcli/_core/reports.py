@@ -10,7 +10,7 @@ from memcli._core.changes.change import State
 from memcli._core.changes.draft import Draft
 from memcli._core.changes.expectations import etag_of
 from memcli._core.document import Document, entries_of, facts_of, is_bookkeeping
-from memcli._core.facts import RawFact, as_text, id_of, is_erased
+from memcli._core.facts import RawFact, as_text, has_erased_text, id_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import ABSENT, Delta
 from memcli._core.history.record import (
@@ -173,14 +173,14 @@ def as_it_was(state: State, point: Point) -> Document:
     revision = state.revision_at(point)
     document = state.as_it_really_was(revision)
     record = state.timeline.newest(lambda record: record.revision <= revision)
-    facts = [entry for entry in entries_of(document) if not is_erased(entry)]
+    facts = [entry for entry in entries_of(document) if not has_erased_text(entry)]
     time = record and record.time
     return {**document, "lastUpdated": time, "revision": revision, "facts": facts}
 
 
 def described(delta: Delta, erased: str = _ERASED) -> Changes:
     def shown(entry: Any) -> Any:
-        return {**entry, "content": erased} if is_erased(entry) else entry
+        return {**entry, "content": erased} if has_erased_text(entry) else entry
 
     pairs = [(shown(old), shown(new)) for old, new in deltas.updated(delta)]
     versions = [(id_of(new) or "(no id)", old, new) for old, new in pairs]

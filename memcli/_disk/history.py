@@ -46,7 +46,10 @@ _RecordIn = Callable[[bytes, int], Record]  # from a line, and the format
 
 
 class HistoryDamageError(StartOverError):
-    """History cannot be trusted. That never stops a read, and a write starts it anew."""
+    """History is damaged, or has changed since it was opened.
+
+    The caller reads again. Damage that is still there stops no read, and a write starts anew.
+    """
 
 
 class FolderHead(TypedDict):
@@ -105,7 +108,7 @@ class KnownTombstones:
     def __init__(self) -> None:
         self._last: tuple[int, int, bytes, list[Tombstone]] | None = None
 
-    def standing_in(self, history: "History") -> list[Tombstone]:
+    def standing_in(self, history: "HistoryFile") -> list[Tombstone]:
         if history.is_outdated or history.lacks_its_head or "ledger" in vars(history):
             return history.ledger.standing_tombstones()
         found = self._brought_up_to(history)
@@ -114,7 +117,7 @@ class KnownTombstones:
         self._last = history.inode, history.end, line_for("head", history.head), found
         return found
 
-    def _brought_up_to(self, history: "History") -> list[Tombstone] | None:
+    def _brought_up_to(self, history: "HistoryFile") -> list[Tombstone] | None:
         """None unless the file has only grown, by whole commits."""
         if self._last is None:
             return None
@@ -134,7 +137,7 @@ class KnownTombstones:
         return standing(tombstones, [record_in_line(line, FORMAT) for line in commits])
 
 
-class History:
+class HistoryFile:
     """One history file, as it was when it was opened."""
 
     def __init__(self, path: str, form: int, salts: Salts, head: Head) -> None:
@@ -154,7 +157,7 @@ class History:
         whole: bool,
         known: KnownLines | None = None,
         record_in: _RecordIn | None = None,
-    ) -> "History | None":
+    ) -> "HistoryFile | None":
         """Open it. Without `whole`, all but the head is read on demand, and may have moved on."""
         try:
             with open(path, "rb", opener=fs.opener) as file:
@@ -180,7 +183,7 @@ class History:
         file: Iterable[bytes],
         known: KnownLines | None,
         record_in: _RecordIn,
-    ) -> "History":
+    ) -> "HistoryFile":
         records: list[Record] = []
         lines: dict[bytes, bytes] = {}  # the last of each kind
         parts, earlier, by_line = {}, known.records if known else {}, {}
@@ -228,7 +231,7 @@ class History:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return self._ledger_of(History.open(self.path, True, self._known))
+        return self._ledger_of(HistoryFile.open(self.path, True, self._known))
 
     def ledger_from(self, revision: float) -> Ledger:
         """The ledger, in which the records before this revision may lack their facts.
@@ -237,9 +240,11 @@ class History:
         """
         if "ledger" in vars(self) or not self.is_large:
             return self.ledger
-        return self._ledger_of(History.open(self.path, True, None, partial(outline_of, revision)))
+        return self._ledger_of(
+            HistoryFile.open(self.path, True, None, partial(outline_of, revision))
+        )
 
-    def _ledger_of(self, whole: "History | None") -> Ledger:
+    def _ledger_of(self, whole: "HistoryFile | None") -> Ledger:
         if whole is None or whole.head != self.head:
             raise HistoryDamageError("it has changed since it was opened")
         return whole.ledger
@@ -377,7 +382,7 @@ def write(path: str, ledger: Ledger, head: Head, access: fs.Access) -> None:
 def is_sound(raw: bytes) -> bool:
     """Whether these are the bytes of a history that opens whole."""
     try:
-        History._parsed(
+        HistoryFile._parsed(
             "", _header_in(raw[: raw.find(b"\n") + 1]), BytesIO(raw), None, chain_link_of
         )
     except (HistoryDamageError, UnreadableError):
@@ -414,7 +419,7 @@ def salvage(path: str) -> Remains | None:
 def agents_in(path: str) -> list[str]:
     """The agents other than the default one that a history knows. None, if it cannot be read."""
     with suppress(HistoryDamageError, UnreadableError, OSError):
-        if history := History.open(path, whole=False):
+        if history := HistoryFile.open(path, whole=False):
             pending = [history.pending[0].agent] if history.pending else []
             return sorted({*history.head["digests"], *pending} - {DEFAULT_AGENT})
     return []

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from memcli._core.facts import Erased, is_erased
+from memcli._core.facts import ErasedVersion, has_erased_text
 from memcli._core.history.delta import Delta
 from memcli._core.history.record import (
     START,
+    BatchForget,
     Digests,
     Edit,
-    Forget,
     GoBack,
     Kind,
     Outside,
@@ -65,7 +65,7 @@ def from_json(stored: Stored) -> Record:
         shared = SharedDigests(stored["summaries"], get("behind", {}))
     for step in stored["delta"]["facts"]:
         for side in step.pop("erased", ()):
-            step[side] = Erased(step[side])
+            step[side] = ErasedVersion(step[side])
     return Record(
         stored["revision"],
         stored["parent"],
@@ -89,9 +89,9 @@ def from_json(stored: Stored) -> Record:
 def _delta_as_json(delta: Delta) -> Any:
     """JSON has no type for an erased version, so its step names those sides."""
     steps: list[Any] = delta["facts"]
-    if not any(is_erased(value) for step in steps for value in step.values()):
+    if not any(has_erased_text(value) for step in steps for value in step.values()):
         return delta
-    marked = [(step, [side for side in step if is_erased(step[side])]) for step in steps]
+    marked = [(step, [side for side in step if has_erased_text(step[side])]) for step in steps]
     return {**delta, "facts": [{**it, "erased": sides} if sides else it for it, sides in marked]}
 
 
@@ -112,7 +112,7 @@ def _kind_as_json(kind: Kind) -> Stored:
             return {"to": revision}
         case Rollback(facts, summaries):
             return {"reverses": {"facts": facts, "summaries": summaries}}
-        case Forget(batch):
+        case BatchForget(batch):
             return {"batch": batch}
         case Prune(until, spares_summaries, prune_batch):
             return {"prunes": until, "factsOnly": spares_summaries, "batch": prune_batch}
@@ -138,7 +138,7 @@ def _kind_from_json(stored: Stored) -> Kind:
     if "releases" in stored or "releasesBatches" in stored:
         return Release(get("releases"), get("releasesBatches", ()), get("holder"))
     if "batch" in stored:
-        return Forget(stored["batch"])
+        return BatchForget(stored["batch"])
     if is_unstamped or get("unlogged"):
         return Replacing(is_unstamped, get("unlogged", False))
     return Edit(get("base"), get("mends", False), get("duplicates", False))

@@ -8,7 +8,7 @@ from typing import Any
 
 from memcli._core import embeddings
 from memcli._core.document import DEFAULT_AGENT, entries_of
-from memcli._core.facts import Erased, RawFact
+from memcli._core.facts import ErasedVersion, RawFact
 from memcli._core.history.digests import OLD
 from memcli._core.history.record import START, WriterKind
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone
@@ -104,9 +104,9 @@ def _upgrade_from_1(record: Any) -> None:
 
 def _upgraded_entry(entry: Any) -> Any:
     if entry == _MARKER:
-        return Erased()
-    is_erased = isinstance(entry, dict) and entry.get("content") == _MARKER
-    return Erased(_unmarked(entry)) if is_erased else _unmarked(entry)
+        return ErasedVersion()
+    has_erased_text = isinstance(entry, dict) and entry.get("content") == _MARKER
+    return ErasedVersion(_unmarked(entry)) if has_erased_text else _unmarked(entry)
 
 
 def _unmarked(value: Any) -> Any:

@@ -17,8 +17,8 @@ from memcli._core.history.tombstone import (
     tombstone_of_clear,
 )
 from memcli._core.history.write_filter import MODEL, Writer, filter_for
+from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.merging.merge import Index, with_keys_of
-from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.summaries.removals import removed_by
 from memcli._core.summaries.sections import (
     changed_sections,

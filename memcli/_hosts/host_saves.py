@@ -18,9 +18,9 @@ from memcli._core.history.delta import keyed
 from memcli._core.history.record import PLAIN_EDIT, Replacing, Skip
 from memcli._core.history.tombstone import DEFAULT_HOLD, is_clear
 from memcli._core.history.write_filter import MODEL, PERSON, UPDATER
+from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.merging.merge import differs
 from memcli._core.merging.reconcile import replaced
-from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.summaries.sections import GROUPS, summaries_of, with_section
 from memcli._hosts.extraction import BY_MODEL, ChangesSinceQueued, extracted
 

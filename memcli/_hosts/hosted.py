@@ -12,7 +12,7 @@ from memcli._core.changes.expiry import next_expiry
 from memcli._core.document import Document, stamp_of
 from memcli._core.errors import MemcliError, Notice
 from memcli._core.history.record import ACTOR
-from memcli._core.merging.slow_writes import Base, base_named_by
+from memcli._core.merging.late_writes import Base, base_named_by
 from memcli._disk import fs
 from memcli._disk.history import KnownLines
 from memcli._disk.layout import Layout, Reading

@@ -20,7 +20,7 @@ from memcli._core.history import delta as deltas
 from memcli._core.history.record import HARMLESS, PLAIN_EDIT, Skip
 from memcli._core.history.write_filter import MODEL
 from memcli._core.masking import known_secrets, with_masked_secrets
-from memcli._core.merging.slow_writes import Base, merged_from
+from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.messages import MASK, secrets_of, shorten
 from memcli._core.searching import search
 from memcli._core.selectors import EVERYTHING

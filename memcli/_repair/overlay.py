@@ -13,9 +13,9 @@ from memcli._core.facts import (
     WORDING,
     RawFact,
     duplicate_key,
+    has_erased_text,
     id_of,
-    is_erased,
-    is_forgotten,
+    is_wholly_erased,
     without_bookkeeping,
 )
 from memcli._core.history import delta as deltas
@@ -40,8 +40,8 @@ class Past:
             self._note("", {**delta["before"], **summaries_of(delta["before"])})
             for old in (*deltas.deleted(delta), *(old for old, _ in deltas.updated(delta))):
                 self._note(id_of(old), old if isinstance(old, dict) else {})
-                if is_erased(old):
-                    (self._unknown if is_forgotten(old) else self._unworded).add(id_of(old))
+                if has_erased_text(old):
+                    (self._unknown if is_wholly_erased(old) else self._unworded).add(id_of(old))
             self.deleted_ids.update(filter(None, map(id_of, deltas.deleted(delta))))
             self.deleted_ids.difference_update(map(id_of, deltas.added(delta)))
 

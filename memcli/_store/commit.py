@@ -13,12 +13,12 @@ from memcli._core.errors import Notice, StorageError, UnsyncedError, Warn
 from memcli._core.history.skips import skip_notices
 from memcli._disk import fs, ownership
 from memcli._disk.layout import Layout, Replacement, StartOverError
-from memcli._disk.states.base import Sources
+from memcli._disk.states.base import DiskState, Sources
 from memcli._store import vectors
-from memcli._store.cleanup import SidecarCleanup
 from memcli._store.disk_state import read_disk
 from memcli._store.outcome import Outcome, new_record, outcome_of
 from memcli._store.request import Request, Step
+from memcli._store.sidecar_keeper import SidecarKeeper
 
 
 class Author(NamedTuple):
@@ -39,9 +39,10 @@ class Committed(NamedTuple):
 
 
 def commit(layout: Layout, request: Request, author: Author, whole_history: bool) -> Committed:
-    """Make one commit: of an outside write if one is waiting, and else of the request.
+    """Make one commit. That is the request's own, unless something has to be committed before it.
 
-    Raises StartOverError if what it read was overtaken. Nothing is changed then.
+    Raises StartOverError if what it read is out of date, because another program has written, or
+    because recovery has rewritten history. The request is not committed then.
     """
     ownership.refuse(layout.obstacles())
     with layout.locked(request.timeout, author.warn) as access:
@@ -50,21 +51,20 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         disk = read_disk(layout, author.sources, whole_history)
         if not (disk.exists or request.create):
             raise StartOverError
-        cleanup = SidecarCleanup(disk, access, author.warn, request.tidying)
-        cleanup.recover()
+        keeper = SidecarKeeper(disk, access, author.warn, request.tidying)
+        keeper.recover()
 
         # 2. Work out the change.
-        step = request.first_step(disk) or cleanup.displaced_write()
-        step = step or request.step_on(disk.state())
+        step = _next_step(disk, request, keeper)
         outcome = decide(layout, step, request)
         if not outcome.needs_record:
-            cleanup.leave_as_it_is(outcome)
+            keeper.leave_as_it_is(outcome)
             for notice in notices_of(outcome):
                 author.warn(notice)
             return Committed(outcome, step.is_requested)
 
         # 3. Check that it can be read back, write the staged file, and append the pending record.
-        staged = Staged(cleanup, outcome, author.actor)
+        staged = Staged(keeper, outcome, author.actor)
         try:
             staged.write()
             # 4. Compare, and swap. THIS IS THE COMMIT POINT.
@@ -84,9 +84,18 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         return Committed(published.outcome, step.is_requested, published.displaced_a_write)
 
 
+def _next_step(disk: DiskState, request: Request, keeper: SidecarKeeper) -> Step:
+    """Other programs' writes come first, each as a commit of its own. The caller then loops."""
+    if outside := request.outside_step(disk):
+        return outside
+    if displaced := keeper.displaced_write():
+        return displaced
+    return request.next_step(disk.state())
+
+
 @contextmanager
 def after_commit(warn: Warn, what: str = "tidying", fix: Command | None = None) -> Iterator[None]:
-    """Turn errors into warnings. An error would say that the change was not made (promise 2)."""
+    """Turn errors into warnings. An error would tell the caller that nothing was changed."""
     try:
         yield
     except Exception as error:
@@ -130,8 +139,8 @@ def notices_of(outcome: Outcome) -> list[Notice]:
 class Staged:
     """A commit before its commit point. Whatever of it is on disk does not count yet."""
 
-    def __init__(self, cleanup: SidecarCleanup, outcome: Outcome, actor: str) -> None:
-        self.cleanup, self.disk = cleanup, cleanup.disk
+    def __init__(self, keeper: SidecarKeeper, outcome: Outcome, actor: str) -> None:
+        self.keeper, self.disk = keeper, keeper.disk
         self.record, document = new_record(outcome, actor)
         self.outcome = outcome._replace(change=outcome.change._replace(document=document))
         self.notices = [*notices_of(outcome), *self.disk.layout.doubts()]
@@ -144,16 +153,16 @@ class Staged:
 
     def write(self) -> None:
         disk, state = self.disk, self.outcome.state
-        self.history = self.cleanup.started_history(state)
-        vectors.store_new(disk, self.outcome, self.cleanup.access)
+        self.history = self.keeper.started_history(state)
+        vectors.store_new(disk, self.outcome, self.keeper.access)
         if entries_of(self.outcome.change.document):
             disk.layout.make_room_for_facts(self.notices.append)
         if self._mends:
             for raw in disk.reading.originals():
-                self.cleanup.keep("damaged", raw, state)
+                self.keeper.keep("damaged", raw, state)
         if replacement := self.replacement:
             with replacement.digesting(disk.salt):
-                owned = fs.create(self.path, replacement.staged, self.cleanup.access, disk.path)
+                owned = fs.create(self.path, replacement.staged, self.keeper.access, disk.path)
             # If a power cut took its name, the record would count. A record of a whole file could
             # be replayed all the same; one of several files could not.
             if replacement.staged is not replacement.fingerprint:
@@ -218,4 +227,4 @@ class Published:
         if staged.replacement:
             fs.remove(staged.path)
             staged.replacement.finish()
-        staged.cleanup.after_record(self.outcome, self.notices.append)
+        staged.keeper.after_record(self.outcome, self.notices.append)

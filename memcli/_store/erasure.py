@@ -1,4 +1,4 @@
-"""Paying an erasure: from history, and from every copy beside it.
+"""Paying an erasure: cleaning the copies, and the ledger that `SidecarKeeper` then writes.
 
 It works from records and tombstones alone, so that any later write can finish an interrupted one.
 """
@@ -14,15 +14,15 @@ from memcli._core.history.record import Prune, Record
 from memcli._core.history.tombstone import Tombstone
 from memcli._core.history.tombstones import Tombstones
 from memcli._disk import fs
-from memcli._disk.history import History
+from memcli._disk.history import HistoryFile
 from memcli._disk.layout import Layout
 from memcli._disk.ownership import clean_copies
 
 
 def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger, list[str]]:
-    """Erase what the `recent` records forgot, or met again, from every copy.
+    """Erase what the `recent` records forgot, and what the host has stored again after a forget.
 
-    Returns the ledger without it, and the paths of the copies that had to be removed.
+    Returns the clean ledger, and the paths of the copies that could not be cleaned and are removed.
     """
     owing, fresh = _owing(recent), _made_by(ledger, recent)
     met = {skip["revision"] for r in recent for skip in r.skipped if "revision" in skip}
@@ -42,9 +42,9 @@ def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger,
     return _erased(ledger, recent, eraser_of), removed
 
 
-def without_what_is_owed(log: History) -> Ledger:
+def without_what_is_owed(history_file: HistoryFile) -> Ledger:
     """History as it will be once its erasure is done. No file is touched."""
-    ledger, recent = log.ledger.with_checkpoint(), log.unerased()
+    ledger, recent = history_file.ledger.with_checkpoint(), history_file.unerased()
     return _erased(ledger, recent, _erasers(ledger, _made_by(ledger, recent))) if recent else ledger
 
 

@@ -16,7 +16,7 @@ from memcli._core.history.joining import with_tombstones_of
 from memcli._core.history.timeline import Timeline
 from memcli._disk import fs, history
 from memcli._disk.detect import layout_at
-from memcli._disk.history import History, HistoryDamageError
+from memcli._disk.history import HistoryDamageError, HistoryFile
 from memcli._disk.ownership import names_in
 from memcli._disk.sidecar import KEPT, Sidecar
 from memcli._disk.states.base import DiskState
@@ -28,7 +28,7 @@ class LeftBehind(NamedTuple):
     """The sidecar of the place where a memory used to be."""
 
     sidecar: Sidecar
-    history: History
+    history: HistoryFile
 
 
 def find(disk: DiskState) -> LeftBehind | None:
@@ -74,11 +74,11 @@ def bring_along(disk: DiskState, found: LeftBehind, access: fs.Access, warn: War
     warn(Notice("history_moved", f"it was moved, and its history has followed from {old.folder}"))
 
 
-def _has_salt_of(history: History, other: History) -> bool:
+def _has_salt_of(history: HistoryFile, other: HistoryFile) -> bool:
     return other.salts.main in (salt.value for salt in history.salts.of(DEFAULT_AGENT).all)
 
 
-def _join(newer: History, older: History, access: fs.Access, warn: Warn) -> None:
+def _join(newer: HistoryFile, older: HistoryFile, access: fs.Access, warn: Warn) -> None:
     """Keep one of two histories, with the other's holds: their records do not fit together."""
     # The older one may have what the newer has forgotten, and knows of no other agents.
     has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).from_any_forget.own
@@ -104,11 +104,13 @@ def _candidates(path: str) -> Iterator[LeftBehind]:
         sidecar = Sidecar(old)
         if old != path and os.access(sidecar.history, os.R_OK) and not sidecar.obstacles():
             try:
-                log = None if layout_at(old).exists() else History.open(sidecar.history, False)
+                history_file = (
+                    None if layout_at(old).exists() else HistoryFile.open(sidecar.history, False)
+                )
             except (HistoryDamageError, UnreadableError):
                 continue
-            if log:
-                yield LeftBehind(sidecar, log)
+            if history_file:
+                yield LeftBehind(sidecar, history_file)
 
 
 def _has_its_stamp(disk: DiskState, found: LeftBehind) -> bool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, consequences
-from memcli._core.document import Document, stamped
+from memcli._core.document import Document, with_stamp
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
@@ -83,8 +83,8 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
     tombstones = [it._replace(revision=record.revision, agent=record.agent) for it in tombstones]
     record = record._replace(tombstones=tombstones, revives=revives)
     if record.is_shared:
-        stamp += f"@{record.agent}"  # see `Timeline.stamped`
-    return record, stamped(change.document, outcome.revision, stamp, state.time)
+        stamp += f"@{record.agent}"  # see `Timeline.record_with_stamp`
+    return record, with_stamp(change.document, outcome.revision, stamp, state.time)
 
 
 def state_after(outcome: Outcome) -> State:

@@ -50,7 +50,7 @@ OnOutsideWrite = Callable[[DiskState], Step | None]
 
 
 def reconciling(disk: DiskState) -> Step | None:
-    """Merge an outside write, as every write does but `sync --accept` and `repair`."""
+    """Merge an outside write. This is the default."""
     found = disk.outside_write()
     return found and Step(*found, is_requested=False)
 
@@ -92,7 +92,8 @@ class Request(NamedTuple):
         taken_in = (*self.outside, outside.delta)
         return self._replace(outside=taken_in, is_numbered=outside.needs_writing)
 
-    def step_on(self, state: State) -> Step:
+    def next_step(self, state: State) -> Step:
+        """The plan's change, or one that has to precede it: an expiry, or a renumbering."""
         needs_a_sure_number = self.expected.has_only_a_number and not self.is_numbered
         if needs_a_sure_number and not expectations.is_number_sure(state):
             return Step(state, expectations.taking_in(state.document), is_requested=False)
@@ -117,7 +118,8 @@ class Request(NamedTuple):
             expectations.check_facts(ids, self.outside)
         return Step(state, change, is_requested=True)
 
-    def first_step(self, disk: DiskState) -> Step | None:
+    def outside_step(self, disk: DiskState) -> Step | None:
+        """The step that takes in what another program has written, if there is any."""
         step = self.on_outside_write(disk)
         if not (step and step.is_requested) or self.expected == Expected():
             return step

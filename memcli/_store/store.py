@@ -35,7 +35,6 @@ from memcli._disk.detect import layout_at
 from memcli._disk.layout import Layout, StartOverError
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState, Sources
-from memcli._store.cleanup import EMPTY_FILE, SidecarCleanup
 from memcli._store.commit import Author, after_commit, commit, decide, notices_of
 from memcli._store.disk_state import read_disk
 from memcli._store.outcome import Outcome, outcome_of, state_after
@@ -51,6 +50,7 @@ from memcli._store.request import (
     unchanged,
 )
 from memcli._store.results import Receipt, Result, result_of
+from memcli._store.sidecar_keeper import EMPTY_FILE, SidecarKeeper
 
 DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration, a reconcile and an expiry each take a round, even with no time to wait.
@@ -230,6 +230,10 @@ class Store:
                 receipt.reconciled.extend(later.reconciled)
         return receipt
 
+    def finish_erasure(self, options: Options, tidying: Tidying) -> None:
+        """Pay an erasure that an earlier write has put off. An outside write is left for later."""
+        self.write(unchanged, options, on_outside_write=lambda disk: None, tidying=tidying)
+
     def timeout_from(self, options: Options) -> float:
         timeout = options.get("timeout")
         return self.timeout if timeout is None else parse_duration(timeout, "the timeout")
@@ -239,7 +243,7 @@ class Store:
         with self.explain_errors(), (layout := self.layout()).locked(timeout, self.warn) as access:
             disk = read_disk(layout, self.sources, whole=True)
             state = disk.state(stand_in={"facts": []})
-            return SidecarCleanup(disk, access, lambda _: None).keep(kind, raw, state)
+            return SidecarKeeper(disk, access, lambda _: None).keep(kind, raw, state)
 
     def _detected_layout(self) -> Layout:
         return layout_at(self.path, self.user)
@@ -285,7 +289,7 @@ class Store:
         if disk.exists:
             return None
         if request.create:
-            step = None if disk.history else request.step_on(disk.state())
+            step = None if disk.history else request.next_step(disk.state())
             if step is None or decide(layout, step, request).changed:
                 layout.make_folders(self.warn)
                 return None
@@ -298,12 +302,12 @@ class Store:
             self.require(disk)
         ownership.refuse(disk.layout.obstacles())
         self._warn_of_disk_state(disk)
-        step, reconciled = request.first_step(disk) or request.step_on(disk.state()), []
+        step, reconciled = request.outside_step(disk) or request.next_step(disk.state()), []
         while not step.is_requested:
             state, outside = self._past(step, is_quiet)
             if not is_quiet:
                 reconciled.append(outside)
-            step = (request := request.after(outside)).step_on(state)
+            step = (request := request.after(outside)).next_step(state)
         outcome = decide(disk.layout, step, request)
         if outcome.needs_writing:
             disk.layout.prepare(disk.reading, outcome.change.document)  # to fail as a write would

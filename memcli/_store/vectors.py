@@ -12,7 +12,7 @@ from memcli._core.embeddings import (
 from memcli._core.facts import id_of
 from memcli._core.history.ledger import Ledger
 from memcli._disk import fs, history, vector_file
-from memcli._disk.history import History
+from memcli._disk.history import HistoryFile
 from memcli._disk.states.base import DiskState
 from memcli._store.outcome import Outcome
 
@@ -37,7 +37,7 @@ def store_new(disk: DiskState, outcome: Outcome, access: fs.Access) -> None:
         )
 
 
-def follow_history(disk: DiskState, old: History, new: Ledger, access: fs.Access) -> None:
+def follow_history(disk: DiskState, old: HistoryFile, new: Ledger, access: fs.Access) -> None:
     """Before history is rewritten: keep the embeddings of the texts that it will still have."""
     path, access = disk.layout.sidecar.vectors, access.for_companion()
     if old.is_outdated:

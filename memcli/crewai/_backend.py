@@ -30,8 +30,8 @@ from memcli._disk.history import KnownTombstones
 from memcli._disk.locate import StrPath
 from memcli._disk.remembered import RememberedLayout
 from memcli._disk.states.base import Sources
-from memcli._hosts import consolidation
-from memcli._hosts.consolidation import Job
+from memcli._hosts import crewai_writes
+from memcli._hosts.crewai_writes import Job
 from memcli._store.request import unchanged
 from memcli._store.results import result_of
 from memcli._store.store import Store
@@ -96,7 +96,7 @@ class Backend:
         facts, refused = self._sorted_out(records)
         left_out = {id(record) for record, _ in refused}
         stored = [record for record in records if id(record) not in left_out]
-        self._commit(lambda s: consolidation.inserted(s, job, facts, _skips(refused)), stored)
+        self._commit(lambda s: crewai_writes.inserted(s, job, facts, _skips(refused)), stored)
 
     def update(self, record: MemoryRecord) -> None:
         job = self._current_job()
@@ -110,7 +110,7 @@ class Backend:
             self._rewrite(job, seen, record, fields)
             return
         try:
-            self._commit(lambda s: consolidation.corrected(s, record.id, checked(fields)), [record])
+            self._commit(lambda s: crewai_writes.corrected(s, record.id, checked(fields)), [record])
         except NotFoundError as error:
             raise ValueError(f"Record not found: {record.id}. {error}") from error
 
@@ -124,10 +124,10 @@ class Backend:
     ) -> int:
         if record_ids and self._is_consolidating():
             job = self._current_job()
-            result = self._commit(lambda state: consolidation.dropped(state, job, record_ids))
+            result = self._commit(lambda state: crewai_writes.dropped(state, job, record_ids))
         else:
             any_of = selectors_for(scope_prefix, categories, metadata_filter, older_than)
-            result = self._commit(lambda state: consolidation.forgotten(state, record_ids, any_of))
+            result = self._commit(lambda state: crewai_writes.forgotten(state, record_ids, any_of))
         return len(result.deleted)
 
     def reset(self, scope_prefix: str | None = None) -> None:
@@ -276,7 +276,7 @@ class Backend:
         except InvalidError as error:  # raising would lose the rest of the batch
             self._log([(record, error)])
         else:
-            self._commit(lambda s: consolidation.rewritten(s, job, seen, wording), [record])
+            self._commit(lambda s: crewai_writes.rewritten(s, job, seen, wording), [record])
 
     def _log(self, refused: list[Refusal]) -> None:
         self._commit(lambda state: Change("remember", state.document, _skips(refused)))

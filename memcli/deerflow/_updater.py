@@ -13,7 +13,7 @@ from memcli._core import codec
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document
 from memcli._core.facts import RawFact, id_of, is_pinned
-from memcli._core.merging.slow_writes import Base
+from memcli._core.merging.late_writes import Base
 from memcli._hosts import callers, host_saves
 from memcli._hosts.extraction import ChangesSinceQueued
 from memcli._hosts.forms import Form

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from memcli import InvalidError
+from memcli._core.changes.change import Change
+from memcli._store.store import Store
 from tests.audit.test_audit import run_fixes
 from tests.audit.test_flaws import AWS_KEY, NOISE
 from tests.hosts.stand_in_adapter import Adapter
@@ -109,6 +111,15 @@ def test_a_persons_write_is_refused(memory, path):
         with pytest.raises(InvalidError, match="allow_secrets") as error:
             write()
         assert AWS_KEY not in str(error.value) and tree(path.parent) == files
+
+
+def test_a_new_command_is_checked_without_asking_for_it(path):
+    def plan(state):
+        return Change("tag", plus(state.document, fact("new", f"Uses {AWS_KEY}")))
+
+    with pytest.raises(InvalidError, match="allow_secrets"):
+        Store(str(path)).write(plan)
+    assert files_with(path.parent, AWS_KEY) == []
 
 
 def test_an_updater_loses_only_what_has_it(memory, path, updater):

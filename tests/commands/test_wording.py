@@ -1,5 +1,6 @@
 """The log says what happened in a user's words, and a dry run says what would."""
 
+import json
 import pickle
 
 import pytest
@@ -28,6 +29,18 @@ def test_the_log_says_who_did_what(cli, memory):
         "deleted 1 fact",
         f"undid revision {revision}, which added 1 fact",
         "ran `forget`, which forgot 1 fact",
+    ]
+
+
+def test_the_log_tells_an_accepted_file_from_an_accepted_finding(cli, memory, path):
+    before = memory.snapshot()
+    memory.delete(TEA)
+    path.write_text(json.dumps(plus(before, fact("a", "Has a cat"))))
+    memory.sync(accept=True)
+    memory.accept(TEA)
+    assert headings(cli)[-2:] == [
+        "took the file as it was, with `sync --accept`, which added 2 facts",
+        "dealt with findings of `audit`, which updated 1 fact",
     ]
 
 

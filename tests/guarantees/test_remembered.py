@@ -8,7 +8,7 @@ import pytest
 from memcli import Memory
 from memcli._core import codec
 from memcli._core.changes.change import Change
-from memcli._disk.history import History, KnownTombstones
+from memcli._disk.history import HistoryFile, KnownTombstones
 from memcli._disk.remembered import RememberedFile
 from memcli._disk.states.base import Sources
 from memcli._store.store import Store
@@ -94,5 +94,5 @@ def test_the_known_tombstones_are_those_of_the_whole_history(store, path, seed):
         disk = store.read_disk()
         found = disk.state().tombstones.own
         shortcuts += "ledger" not in vars(disk.history)
-        assert found == History.open(disk.history.path, True).ledger.standing_tombstones()
+        assert found == HistoryFile.open(disk.history.path, True).ledger.standing_tombstones()
     assert shortcuts

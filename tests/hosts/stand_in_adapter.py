@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 
-from memcli._core.merging.slow_writes import Base
+from memcli._core.merging.late_writes import Base
 from memcli._hosts import host_saves
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.forms import of_2_0

@@ -6,7 +6,7 @@ import pytest
 
 from memcli import Memory
 from memcli._core.history.record import ACTOR
-from memcli._core.merging.slow_writes import Base
+from memcli._core.merging.late_writes import Base
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._store.store import Store
 from tests.support import changed, document, fact, plus, save, texts, with_summary, without

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from memcli._core.history.record import ACTOR
-from memcli._core.merging.slow_writes import Base
+from memcli._core.merging.late_writes import Base
 from memcli._disk import fs
 from memcli._hosts.extraction import ChangesSinceQueued, extracted
 from memcli._hosts.refreshing import last_edit

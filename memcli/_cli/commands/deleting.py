@@ -92,7 +92,7 @@ def forget(
       memcli forget --word Exampleton --yes
       memcli forget --word Exampleton --user ann@example.com
     """
-    from memcli._cli.erasing import Asking, Erasure, erase
+    from memcli._cli.erasing import Asking, ErasingCommand, erase
 
     asking = Asking.IF_MORE_GOES if ids else Asking.ALWAYS
     if ids and "-" in ids:  # nobody has seen which facts those are
@@ -101,7 +101,7 @@ def forget(
             return report(run.out, run.memory.apply([], **writing), writing)
     keywords = {"everything": everything, "secrets": secrets, **selectors}
     keywords["summaries"] = summaries is not False
-    erasure = Erasure(
+    erasure = ErasingCommand(
         method="forget",
         arguments=tuple(ids or ()),
         keywords={**keywords, "missing_ok": missing_ok, "if_fact_revision": if_fact_revision},

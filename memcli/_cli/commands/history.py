@@ -132,11 +132,11 @@ def prune(
     Example:
       memcli prune --older-than 30d --all-files --yes
     """
-    from memcli._cli.erasing import Asking, Erasure, erase
+    from memcli._cli.erasing import Asking, ErasingCommand, erase
 
     if all_files:
         run.naming.warn_of_all_users()
-    erasure = Erasure(
+    erasure = ErasingCommand(
         method="prune",
         arguments=(older_than,),
         keywords={},

@@ -10,7 +10,14 @@ from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.embeddings import NO_EMBEDDINGS, EmbeddingOf, Embeddings
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import conversation_of, id_of, is_erased, revision_of, scope_of, text_of
+from memcli._core.facts import (
+    conversation_of,
+    has_erased_text,
+    id_of,
+    revision_of,
+    scope_of,
+    text_of,
+)
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.digests import Salt
@@ -115,7 +122,9 @@ class State:
 
     def named(self, gone: Sequence[Any], wordings: Sequence[Any], hold: Hold) -> Named:
         """The ids of the facts that are `gone`, and the texts of the `wordings`."""
-        keyed = [(self.salt.key_of(entry), entry) for entry in wordings if not is_erased(entry)]
+        keyed = [
+            (self.salt.key_of(entry), entry) for entry in wordings if not has_erased_text(entry)
+        ]
         conversations = {}
         if hold.by_conversation:
             for key, entry in keyed:
@@ -240,7 +249,7 @@ class Doomed(NamedTuple):
 class Change(NamedTuple):
     """The document that a write wants, and what else history is to know of it."""
 
-    command: str
+    command: str  # its name in the log. A few rules go by it, such as those of screening.py
     document: Document
     skipped: Sequence[Skip] = ()
     notices: Sequence[Notice] = ()

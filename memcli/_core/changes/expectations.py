@@ -18,8 +18,8 @@ from memcli._core.errors import ConflictError
 from memcli._core.facts import (
     NO_REVISION,
     RawFact,
+    has_erased_text,
     id_of,
-    is_erased,
     revised,
     revision_of,
     without_bookkeeping,
@@ -118,7 +118,7 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
     unclear |= _numbered_before_history(state, facts)
     for old, replaced_in in _earlier_versions(state, facts):
         fact, number = facts[fact_id := id_of(old)], revision_of(old, 1)
-        if is_erased(old):  # its number went with it, and was at most that of the commit
+        if has_erased_text(old):  # its number went with it, and was at most that of the commit
             number = max(replaced_in, number)
             unclear |= {fact_id} if revision_of(fact, 1) <= number else set()
         highest[fact_id] = max(number, highest[fact_id])

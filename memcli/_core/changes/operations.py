@@ -1,4 +1,4 @@
-"""The changes that a person asks for: add, update, delete, clear, set a summary, release."""
+"""The changes that a person asks for: add, update, delete, clear, and set a summary."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

@@ -29,9 +29,10 @@ from memcli._core.summaries.sections import summaries_of, summary_field, with_su
 from memcli._text.folding import Needle
 from memcli._text.secret_signs import may_have_a_secret
 
-# The others bring no new text: they go back to, or mend, what the memory has had.
-_TYPED = ("add", "update", "apply", "edit", "import", "summary", "audit", "replace")
+# A person's command is checked unless it is in one of these lists.
 _GOING_BACK = ("restore", "accept")
+_ONLY_REMOVING = ("delete", "forget", "clear", "clear-all", "dedupe")
+_BRINGING_NO_NEW_TEXT = (*_ONLY_REMOVING, "undo", "git-merge")
 
 
 def screened(state: State, change: Change, delta: Delta, refuses: bool) -> Change:
@@ -42,7 +43,7 @@ def screened(state: State, change: Change, delta: Delta, refuses: bool) -> Chang
         return _without_secrets(state, change, delta) if refuses else change
     if change.command == "repair":  # which drops no readable text
         return _warned(state, change, _places(delta, by_form=True))
-    if change.command not in _TYPED or not refuses:
+    if change.command in _BRINGING_NO_NEW_TEXT or not refuses:
         return change
     if places := _places(delta, by_form=True):
         problem = f"{listed(places)} has a password or a key in it, so nothing was stored"

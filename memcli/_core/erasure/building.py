@@ -31,7 +31,9 @@ def erasing(state: State, change: Change, doomed: Doomed) -> Change:
         tombstones = [tombstone._replace(spares_summaries=True) for tombstone in tombstones]
     else:
         clauses = ErasedClauses(state, change.document, doomed.in_summaries)
-        if doomed.cause is Cause.FORGET:  # which shows what it cuts, and what it leaves
+        # A `forget` tells its person of the sentences that it is unsure of, so it can leave those.
+        # After a delete in deer-flow nobody is told, so they go from history whole.
+        if doomed.cause is Cause.FORGET:
             cuts = clauses.cuts(tombstones)
         else:
             cuts = clauses.cuts_in_history(tombstones) | sentence_cuts(state, doomed.sentences)

@@ -9,7 +9,7 @@ from typing import Any
 
 from memcli._core.codec import dump_sorted
 from memcli._core.document import Document, entries_of
-from memcli._core.facts import FACT_KEYS, Erased, id_of, text_of
+from memcli._core.facts import FACT_KEYS, ErasedVersion, id_of, text_of
 from memcli._core.history.delta import FactStep
 from memcli._core.history.ledger import AgentPart, Ledger, as_others_see
 from memcli._core.history.pruning import count_pruned, leaves
@@ -55,7 +55,9 @@ class Pruner:
             entry = step.get(side)
             if lost := _texts_of(entry) - self._kept[id_of(entry)]:
                 self.of_facts.add((id_of(entry), *sorted(lost)))
-                clean[side] = Erased(id=step[side]["id"]) if id_of(entry) else Erased()
+                clean[side] = (
+                    ErasedVersion(id=step[side]["id"]) if id_of(entry) else ErasedVersion()
+                )
         return clean
 
     def _value(self, value: Any) -> Any:

@@ -14,7 +14,15 @@ from memcli._core.acceptance import accepting_only
 from memcli._core.document import DEFAULT_AGENT, DOCUMENT_KEYS, Document, entries_of, facts_of
 from memcli._core.erasure.copies import BrokenCopies, is_a_facts_file
 from memcli._core.errors import UnreadableError
-from memcli._core.facts import FACT_KEYS, MISTAKE, WORDING, Erased, id_of, is_erased, text_of
+from memcli._core.facts import (
+    FACT_KEYS,
+    MISTAKE,
+    WORDING,
+    ErasedVersion,
+    has_erased_text,
+    id_of,
+    text_of,
+)
 from memcli._core.history.delta import Delta, FactStep
 from memcli._core.history.record import Record, Skip, is_of_a_summary
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear
@@ -116,7 +124,7 @@ class Eraser:
             return clean
         clean = without_removed(clean, list(self._removed_from_copy(document)), self._live)
         entries = map(self._entry_of_copy, entries_of(document))
-        kept = (entry for entry in entries if not is_erased(entry))
+        kept = (entry for entry in entries if not has_erased_text(entry))
         return {**clean, "facts": list(map(self._without_unknown_keys, kept))}
 
     def copy(self, raw: bytes) -> bytes | None:
@@ -148,7 +156,7 @@ class Eraser:
         fact_id = id_of(entry)
         is_named = fact_id in self._erased.by_id if fact_id else self._erased.matching(entry)
         if (self._takes_everything or is_named) and not self._is_live(entry):
-            return Erased(id=entry["id"]) if fact_id else Erased()
+            return ErasedVersion(id=entry["id"]) if fact_id else ErasedVersion()
         if fact_id not in self._erased.by_reached and not self._erased.may_lack_ids:
             return entry if fact_id else self._erased.trimmed(entry)
         entry = without_side_texts(entry, self._erased.has_literal_in)
@@ -159,14 +167,14 @@ class Eraser:
         live = self._live_by_id.get(fact_id) or {}
         gone = WORDING if entry.get(MISTAKE) == live.get(MISTAKE) else (*WORDING, MISTAKE)
         return without_stale_acceptance(
-            Erased({key: value for key, value in entry.items() if key not in gone})
+            ErasedVersion({key: value for key, value in entry.items() if key not in gone})
         )
 
     def _entry_of_copy(self, entry: Any) -> Any:
         """Erase from a fact of a copy, by matching, since history may never have seen it."""
         if self._is_live(entry) or not self._erased.matching(entry):
             return self._erased.trimmed(entry)
-        return self._live_by_id.get(id_of(entry), Erased())
+        return self._live_by_id.get(id_of(entry), ErasedVersion())
 
     def _removed_from_copy(self, document: Document) -> Iterator[Removed]:
         """A copy's summaries may say these in words that history has never seen."""

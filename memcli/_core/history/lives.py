@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from memcli._core.facts import RawFact, id_of, is_erased, text_of
+from memcli._core.facts import RawFact, has_erased_text, id_of, text_of
 from memcli._core.history.record import Skip
 from memcli._core.history.timeline import Timeline
 
@@ -17,7 +17,7 @@ def lives_in(timeline: Timeline, latest: list[RawFact]) -> dict[str, list[RawFac
     skips = [skipped for record in timeline.records for skipped in record.skipped]
     steps = [step for record in timeline.records for step in record.delta["facts"]]
     for version in (*_refused(skips), *(step.get("before") for step in steps), *latest):
-        if isinstance(version, dict) and (text_of(version) or not is_erased(version)):
+        if isinstance(version, dict) and (text_of(version) or not has_erased_text(version)):
             lives.setdefault(name_of(version), []).append(version)
     return lives
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Any
 
-from memcli._core.facts import is_erased
+from memcli._core.facts import has_erased_text
 from memcli._core.history.record import PRUNED, Prune, Record
 from memcli._core.history.timeline import dates_of
 from memcli._core.times import parse_time
@@ -23,7 +23,9 @@ def oldest_whole_revision(records: Sequence[Record]) -> int:
     end = max((count_pruned(records, *prune) for prune in (*furthest, *prunes[-1:])), default=0)
     for position in reversed(range(len(records))):
         delta = records[position].delta
-        has_lost_a_fact = position < end and any(is_erased(s.get("before")) for s in delta["facts"])
+        has_lost_a_fact = position < end and any(
+            has_erased_text(s.get("before")) for s in delta["facts"]
+        )
         if has_lost_a_fact or PRUNED in leaves(delta["before"]):
             return records[position].revision
     return records[0].revision

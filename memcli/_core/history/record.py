@@ -46,7 +46,7 @@ class Start(NamedTuple):
 
     agents: Sequence[str] | None = None  # those that had a memory then, if that is known
     last_updated: str | None = None  # when the memory had been written before
-    is_unstamped: bool = False  # the file had no stamp, and a slow writer may still hold it
+    is_unstamped: bool = False  # the file had no stamp, and a late writer may still hold it
     follows_own_history: bool = False  # the agent's earlier history has joined this one
 
     def had(self, agent: str) -> bool:
@@ -95,7 +95,7 @@ class Rollback(NamedTuple):
     summaries: Sequence[int]
 
 
-class Forget(NamedTuple):
+class BatchForget(NamedTuple):
     """One memory's part of a forget over many. Any other forget is an `Edit` with tombstones."""
 
     batch: str
@@ -117,7 +117,7 @@ class Release(NamedTuple):
     holder: str | None = None  # the agent that has the holds, if that is another one
 
 
-Kind = Start | Edit | Replacing | Outside | Undo | GoBack | Rollback | Forget | Prune | Release
+Kind = Start | Edit | Replacing | Outside | Undo | GoBack | Rollback | BatchForget | Prune | Release
 PLAIN_EDIT = Edit()
 
 
@@ -189,7 +189,7 @@ class Record(NamedTuple):
 
     @property
     def is_unstamped(self) -> bool:
-        """Whether it took in a file with no stamp, of which a slow writer may still hold a copy."""
+        """Whether it took in a file with no stamp, of which a late writer may still hold a copy."""
         return isinstance(self.kind, Start | Replacing | Outside) and self.kind.is_unstamped
 
     @property

@@ -80,7 +80,7 @@ class Timeline:
                 return record
         return None
 
-    def stamped(self, stamp: str | None) -> Record | None:
+    def record_with_stamp(self, stamp: str | None) -> Record | None:
         """In a shared history, a snapshot's stamp ends in its agent's name, and fits no other."""
         if not stamp:
             return None

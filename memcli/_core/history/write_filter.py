@@ -10,20 +10,20 @@ from memcli._core.history.tombstones import Tombstones
 
 
 class Writer(NamedTuple):
-    """Who a slow write comes from, and so which rules apply to it."""
+    """Who a late write comes from, and so which rules apply to it."""
 
     kind: WriterKind
-    is_held: bool  # holds stop its facts
+    obeys_holds: bool
     obeys_pins: bool
     may_say_manual: bool = True  # a fact of its whose source is `manual` counts as a person's
 
 
-PERSON = Writer("person", is_held=False, obeys_pins=False)
-UPDATER = Writer("unknown", is_held=True, obeys_pins=True)
+PERSON = Writer("person", obeys_holds=False, obeys_pins=False)
+UPDATER = Writer("unknown", obeys_holds=True, obeys_pins=True)
 # A model that writes through tools, whatever source those give its facts.
-MODEL = Writer("model", is_held=True, obeys_pins=True, may_say_manual=False)
+MODEL = Writer("model", obeys_holds=True, obeys_pins=True, may_say_manual=False)
 # An updater whose base is the moment at which its input was submitted, so that it needs no holds.
-QUEUED = Writer("unknown", is_held=False, obeys_pins=True)
+QUEUED = Writer("unknown", obeys_holds=False, obeys_pins=True)
 
 
 class WriteFilter:
@@ -32,7 +32,7 @@ class WriteFilter:
     def __init__(self, later: Tombstones, earlier: Tombstones, writer: Writer, now: float) -> None:
         """Tombstones `later` than the write's base stop any writer; `earlier` ones may hold."""
         self.later, self.writer = later, writer
-        self._earlier = earlier.where(lambda _: writer.is_held)
+        self._earlier = earlier if writer.obeys_holds else Tombstones([], earlier.salt)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
         # Whatever `forget` has to say about this write.
         self.erased = later.from_any_forget + self._holding.from_any_forget

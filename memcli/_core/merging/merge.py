@@ -16,10 +16,10 @@ from memcli._core.facts import (
     RawFact,
     duplicate_key,
     folded_texts_of,
+    has_erased_text,
     id_of,
-    is_erased,
-    is_forgotten,
     is_pinned,
+    is_wholly_erased,
     revised,
     scope_of,
     source_of,
@@ -100,7 +100,9 @@ class _Merger:
                 result[key] = self._update({} if old is ABSENT else old, theirs, current[key])
             elif old is ABSENT:
                 new.append(key)
-            elif not is_erased(old) and differs(old, self.write_filter.trimmed(theirs, [old])):
+            elif not has_erased_text(old) and differs(
+                old, self.write_filter.trimmed(theirs, [old])
+            ):
                 # The writer has changed a fact that was deleted meanwhile. The delete wins.
                 tombstone = self.rules.state.tombstones.by_id.get(id_of(old))
                 self.skipped.append(stopped(theirs, tombstone))
@@ -159,7 +161,7 @@ class _Merger:
     def _update(self, old: Any, theirs: Any, ours: Any) -> Any:
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             return ours
-        if is_forgotten(old) or is_forgotten(theirs):
+        if is_wholly_erased(old) or is_wholly_erased(theirs):
             # There is no base to merge from: it was pruned, or forgotten and brought back.
             reason = "outdated" if self.rules.state.timeline.is_pruned else "forgotten"
             if differs(theirs, ours):
@@ -193,13 +195,13 @@ class _Merger:
         return theirs
 
     def _refusal_of_wording(self, old: Any, theirs: RawFact, ours: RawFact) -> Skip | None:
-        if is_erased(theirs):
-            return None if is_erased(old) else skip("forgotten", theirs)
+        if has_erased_text(theirs):
+            return None if has_erased_text(old) else skip("forgotten", theirs)
         if text_of(theirs) in (text_of(old), text_of(ours)):
             return None
         if tombstone := self.write_filter.stopping(theirs, by_id=False):
             return stopped(theirs, tombstone)
-        if is_erased(old):  # whatever it said, the fact has been reworded since
+        if has_erased_text(old):  # whatever it said, the fact has been reworded since
             return skip("conflict", {"id": id_of(ours)}, value=text_of(theirs))
         return skip("pinned", theirs) if self._is_pinned(ours) else None
 
@@ -212,7 +214,7 @@ class _Merger:
         for key in keys:
             entry = edit[key]
             text = duplicate_key(entry)
-            if is_erased(entry):
+            if has_erased_text(entry):
                 self.skipped.append(skip("forgotten", entry))
             elif tombstone := self.write_filter.stopping(entry):
                 self.skipped.append(stopped(entry, tombstone))

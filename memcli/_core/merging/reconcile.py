@@ -15,9 +15,9 @@ from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, 
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
 from memcli._core.merging.late_summaries import admitted_summaries
+from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.merging.merge import side_texts_dropped
 from memcli._core.merging.returns import flagged
-from memcli._core.merging.slow_writes import Base, merged_from
 from memcli._core.messages import listed
 from memcli._core.summaries.sections import summaries_of, summary_field
 from memcli._core.times import parse_time
@@ -114,7 +114,7 @@ def restored(state: State, document: Document, base: int | None = None) -> Chang
 
 
 def restored_without(state: State, document: Document, forgotten: Tombstones) -> Change:
-    write_filter = WriteFilter(forgotten, forgotten.where(lambda _: False), PERSON, state.now)
+    write_filter = WriteFilter(forgotten, Tombstones([], state.salt), PERSON, state.now)
     return Change("restore", *_filtered(state, document, write_filter), returning=Returning.REVIVES)
 
 
@@ -176,7 +176,7 @@ def _files_known_to(record: Record) -> tuple[str | None, str | None]:
 def _revision_behind(state: State, document: Document) -> int | None:
     """The revision that a document stems from, even if that is too old to merge from."""
     stamp = stamp_of(document)
-    if record := state.timeline.stamped(stamp):
+    if record := state.timeline.record_with_stamp(stamp):
         return record.revision
     return revision_of(document) if (stamp or "").startswith(state.salt.lineage) else None
 
@@ -224,7 +224,7 @@ def _base_of(state: State, document: Document, written: float) -> Base | None:
     stamp = stamp_of(document)
     if stamp is None:
         return _unstamped_base(state, document, written)
-    record = state.timeline.stamped(stamp)
+    record = state.timeline.record_with_stamp(stamp)
     if record is None:
         return None
     return Base(record.revision, state.document_at(record.revision))
@@ -301,13 +301,13 @@ def _merged_late(state: State, base: Base, document: Document) -> Change:
     return change._replace(
         kind=Outside(base.revision),
         document={key: merged[key] for key in (*document, *merged) if key in merged},
-        skipped=[*change.skipped, *_undone_by_the_old_copy(state, document, change)],
+        skipped=[*change.skipped, *_differences_to_report(state, document, change)],
         recording=Recording.ALWAYS,
     )
 
 
-def _undone_by_the_old_copy(state: State, document: Document, change: Change) -> list[Skip]:
-    """What the writer undid merely by saving an old copy."""
+def _differences_to_report(state: State, document: Document, change: Change) -> list[Skip]:
+    """Where the writer's old copy differs from the merged result. This is only for the log."""
     delta = deltas.diff(change.document, document)
     tombstones = state.tombstones.by_id
     found = [stopped(entry, tombstones.get(id_of(entry))) for entry in deltas.added(delta)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from memcli._core.document import Document, facts_of
-from memcli._core.facts import RawFact, id_of, is_erased, text_of
+from memcli._core.facts import RawFact, has_erased_text, id_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
 from memcli._core.history.record import Record
@@ -59,6 +59,6 @@ def removals(records: Iterable[Record], document: Document) -> Iterator[Removal]
             if live is None:
                 live = {id_of(fact): text_of(fact) for fact in facts_of(document) if id_of(fact)}
                 said = {fold(text_of(fact)) for fact in facts_of(document)}
-            if not is_erased(old):
+            if not has_erased_text(old):
                 removed = Removed(old, live.get(id_of(old), ""))
                 yield Removal(removed, record, not correction, fold(text_of(old)) in said)

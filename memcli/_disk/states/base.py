@@ -14,7 +14,7 @@ from memcli._core.document import (
     Document,
     empty_document,
     stamp_of,
-    stamped,
+    with_stamp,
 )
 from memcli._core.embeddings import Embedding, wording_of
 from memcli._core.errors import DamageError, Notice
@@ -28,8 +28,8 @@ from memcli._core.times import format_time, parse_time
 from memcli._disk import fs, history
 from memcli._disk.history import (
     Head,
-    History,
     HistoryDamageError,
+    HistoryFile,
     KnownLines,
     KnownTombstones,
     Remains,
@@ -60,7 +60,7 @@ class Sources(NamedTuple):
 class Joined(NamedTuple):
     """A history that has yet to be stored, and what is to be done along with that."""
 
-    history: History
+    history: HistoryFile
     unerased: list[Record]  # among them are the records whose erasure is owed
     # The sidecars to be emptied, by agent, and whether their copies have yet to be taken over.
     sidecars: dict[str, tuple[Sidecar, bool]]
@@ -77,11 +77,11 @@ class DiskState(ABC):
     def __init__(self, layout: Layout, sources: Sources, whole: bool) -> None:
         self.layout, self.path, self.sources = layout, layout.path, sources
         self.reading = layout.read()
-        self.history: History | None = None
+        self.history: HistoryFile | None = None
         self.history_error: HistoryDamageError | OSError | None = None
         self.joined: Joined | None = None  # if its history is not stored yet
         try:
-            self.history = History.open(layout.sidecar.history, whole, sources.known_lines)
+            self.history = HistoryFile.open(layout.sidecar.history, whole, sources.known_lines)
         except (HistoryDamageError, OSError) as error:
             self.history_error = error
         self.remains = self._remains()
@@ -187,7 +187,7 @@ class DiskState(ABC):
         latest = timeline.latest_document()
         # Replaying brings back everything but the stamp.
         if last := timeline.newest(lambda record: not record.is_start):
-            latest = stamped(latest, self.revision, last.id or "", last.time)
+            latest = with_stamp(latest, self.revision, last.id or "", last.time)
         latest = {**latest, "revision": self.revision}
         return self._state(latest, head["revision"], lambda: timeline)
 

@@ -17,13 +17,13 @@ from memcli._core.history.record import Start, start_record
 from memcli._disk import fs, history
 from memcli._disk.folder.layout import Folder
 from memcli._disk.folder.manifest import fingerprint_of
-from memcli._disk.history import FolderHead, Head, History, HistoryDamageError, Remains
+from memcli._disk.history import FolderHead, Head, HistoryDamageError, HistoryFile, Remains
 from memcli._disk.sidecar import KEPT, Sidecar
 from memcli._disk.states.base import Joined
 
 
 def join_agents(
-    folder: Folder, shared: History | None, remains: Remains, now: str
+    folder: Folder, shared: HistoryFile | None, remains: Remains, now: str
 ) -> Joined | None:
     """Add the agents' histories to the `shared` one, or to the `remains`. None if all are in."""
     own = folder.own_sidecars()
@@ -76,7 +76,9 @@ def _with_present_facts(folder: Folder, ledger: Ledger, head: Head) -> Ledger:
 class _Join:
     """The shared history while others are added to it."""
 
-    def __init__(self, folder: Folder, shared: History | None, remains: Remains, time: str) -> None:
+    def __init__(
+        self, folder: Folder, shared: HistoryFile | None, remains: Remains, time: str
+    ) -> None:
         self._folder, self._time = folder, time
         self.sidecars: dict[str, tuple[Sidecar, bool]] = {}
         self._notices: list[Notice] = []
@@ -102,26 +104,30 @@ class _Join:
 
     def add_sidecar(self, agent: str, sidecar: Sidecar) -> None:
         try:
-            log = History.open(sidecar.history, whole=True)
+            history_file = HistoryFile.open(sidecar.history, whole=True)
             is_readable = True
         except HistoryDamageError:
-            log, is_readable = None, False
+            history_file, is_readable = None, False
         is_known = agent in self._head["digests"]
-        if log and log.salts.main in self._ledger.salts.joined.get(agent, ()):
+        if history_file and history_file.salts.main in self._ledger.salts.joined.get(agent, ()):
             self.sidecars[agent] = sidecar, False  # a crash or a backup has left it
             return
-        self.sidecars[agent] = sidecar, bool(log) or not (is_known and is_readable)
-        if log and log.pending and sidecar.has_left_staging(log.pending[0], log.salts.of(agent)):
-            log.count_pending()
-        if log and not is_known:
-            self._ledger = joining.with_history_of(self._ledger, log.ledger, agent)
-            self._unerased += [record._replace(owner=agent) for record in log.unerased()]
-            self._head["digests"][agent] = log.head["digests"][DEFAULT_AGENT]
-            if (last := log.ledger.records[-1]).is_shared:
+        self.sidecars[agent] = sidecar, bool(history_file) or not (is_known and is_readable)
+        if (
+            history_file
+            and history_file.pending
+            and sidecar.has_left_staging(history_file.pending[0], history_file.salts.of(agent))
+        ):
+            history_file.count_pending()
+        if history_file and not is_known:
+            self._ledger = joining.with_history_of(self._ledger, history_file.ledger, agent)
+            self._unerased += [record._replace(owner=agent) for record in history_file.unerased()]
+            self._head["digests"][agent] = history_file.head["digests"][DEFAULT_AGENT]
+            if (last := history_file.ledger.records[-1]).is_shared:
                 self._counter = max(self._counter, last.revision)
                 self._undigested.append(agent)
-        elif log:
-            self._add_tombstones(agent, log.ledger, "has had a second history")
+        elif history_file:
+            self._add_tombstones(agent, history_file.ledger, "has had a second history")
         elif not is_readable:
             remains = history.salvage(sidecar.history) or Remains(self._ledger.salts, [], 0)
             saved = Ledger(remains.salts, [], 0, remains.tombstones, dict)
@@ -145,9 +151,9 @@ class _Join:
         head["folder"] = FolderHead(counter=self._counter, summaries=summaries, behind=behind)
         head["revision"], head["id"] = last.revision, last.id
         head["erasing"] = bool(self._unerased)
-        log = History(folder.sidecar.history, history.FORMAT, ledger.salts, head)
-        log.ledger = ledger
-        return Joined(log, self._unerased, self.sidecars, self._notices)
+        history_file = HistoryFile(folder.sidecar.history, history.FORMAT, ledger.salts, head)
+        history_file.ledger = ledger
+        return Joined(history_file, self._unerased, self.sidecars, self._notices)
 
     def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
         """Take only the holds of a history whose records do not fit in with the others."""

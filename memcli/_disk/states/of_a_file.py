@@ -12,7 +12,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.record import Digests, Record, Start
 from memcli._disk import fs, history
-from memcli._disk.history import History, Remains
+from memcli._disk.history import HistoryFile, Remains
 from memcli._disk.layout import Layout
 from memcli._disk.states import kept_forgets
 from memcli._disk.states.base import DiskState, Joined, Sources
@@ -71,6 +71,6 @@ class FileState(DiskState):
         ledger = self.first_ledger(empty_document())
         start = ledger.records[0]._replace(digests=Digests(), kind=Start([], is_unstamped=True))
         head = history.head_after(None, start)
-        self.history = History(self.layout.sidecar.history, history.FORMAT, ledger.salts, head)
+        self.history = HistoryFile(self.layout.sidecar.history, history.FORMAT, ledger.salts, head)
         self.history.ledger = ledger.with_records([start])
         self.joined = Joined(self.history, [], {}, [])

@@ -12,7 +12,7 @@ from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, stamp_of
 from memcli._core.embeddings import split_off
 from memcli._core.errors import ConflictError, InvalidError, at
-from memcli._core.facts import RawFact, id_of, ids_of, is_erased
+from memcli._core.facts import RawFact, has_erased_text, id_of, ids_of
 from memcli._core.fields import checked_fact, checked_text, completed
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import Edit, Skip
@@ -24,7 +24,7 @@ from memcli._core.summaries.sections import GROUPS, summaries_of
 
 
 class Base(NamedTuple):
-    """Where a slow writer started from."""
+    """Where a late writer started from."""
 
     revision: int
     document: Document
@@ -43,7 +43,7 @@ def base_named_by(state: State, edit: Document) -> Base:
     stamp = stamp_of(edit)
     if stamp is not None and stamp == stamp_of(state.document):
         return Base(state.revision, state.document)
-    if record := state.timeline.stamped(stamp):
+    if record := state.timeline.record_with_stamp(stamp):
         return Base(record.revision, state.document_at(record.revision))
     if state.is_shared and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
         raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
@@ -141,7 +141,7 @@ def _checked_edit(state: State, base: Document, edit: Document, source: str) -> 
         previous = old.get(match)
         if match in old and same(previous, entry):
             entry = previous  # the same object, which the merge need not compare again
-        elif not is_erased(previous):
+        elif not has_erased_text(previous):
             with at(f"fact {number}"):
                 entry = checked_fact(entry, previous)
             if previous is None:

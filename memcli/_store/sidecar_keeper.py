@@ -1,6 +1,7 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
 
-An erasure is owed until it is done. History's head says so, and every write ends by paying it.
+An erasure is owed until it is done, and history's head says so. The write that owes it pays it at
+its end. If that write was killed or has put it off, the next one pays it before anything else.
 """
 
 import os
@@ -16,7 +17,7 @@ from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.record import Record
 from memcli._disk import fs, history
-from memcli._disk.history import History
+from memcli._disk.history import HistoryFile
 from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
 from memcli._disk.states.base import DiskState, Joined
@@ -28,7 +29,7 @@ from memcli._store.request import Step, Tidying
 EMPTY_FILE = Notice("empty_file", "the file is empty, and is taken as an empty memory")
 
 
-class SidecarCleanup:
+class SidecarKeeper:
     """What one holder of the lock does to the sidecar, apart from the commit itself."""
 
     def __init__(
@@ -47,7 +48,7 @@ class SidecarCleanup:
             raise disk.history_error
         if disk.reading.is_empty and disk.is_in_step:
             self._warn(EMPTY_FILE)
-        if (log := disk.history) is None:
+        if (history_file := disk.history) is None:
             from memcli._store.moved_history import follow_stamp
 
             if follow_stamp(disk, self.access, self._warn):
@@ -56,15 +57,15 @@ class SidecarCleanup:
         if disk.joined:
             self._store_joined(disk.joined)
             raise StartOverError
-        if log.access != self.access.for_companion():
+        if history_file.access != self.access.for_companion():
             self._sidecar.set_owner_and_mode(self.access)
-        if log.lacks_its_head:
-            self._finish_landed(log.ledger.records[-1])
-        log.settle()
+        if history_file.lacks_its_head:
+            self._secure_landed(history_file.ledger.records[-1])
+        history_file.settle()
         self._displaced = self._sidecar.displaced(sweep=True)
-        is_overdue = self._tidying is Tidying.THOROUGH and log.is_overlong
-        if log.is_outdated or self._owes_now(log) or is_overdue:
-            self._rewrite(log, log.unerased(), None, self._warn)
+        is_overdue = self._tidying is Tidying.THOROUGH and history_file.is_overlong
+        if history_file.is_outdated or self._owes_now(history_file) or is_overdue:
+            self._erase_and_rewrite(history_file, history_file.unerased(), None, self._warn)
             raise StartOverError  # history is a new file now
 
     def displaced_write(self) -> Step | None:
@@ -86,7 +87,7 @@ class SidecarCleanup:
             return Step(state, reconcile(state, arrival), is_requested=False)
         return None
 
-    def started_history(self, state: State) -> History:
+    def started_history(self, state: State) -> HistoryFile:
         """The history, begun with `state` if there is none or it is damaged."""
         disk = self.disk
         if disk.history is None:
@@ -94,7 +95,7 @@ class SidecarCleanup:
             self._sidecar.create(self.access)
             ledger, head = disk.new_history(state.document)
             history.write(self._sidecar.history, ledger, head, self.access.for_companion())
-            disk.history = History.open(self._sidecar.history, whole=False)
+            disk.history = HistoryFile.open(self._sidecar.history, whole=False)
             self._tell_of_new_history()
         assert disk.history
         disk.layout.note_owner(disk.reading, self.access)
@@ -115,13 +116,15 @@ class SidecarCleanup:
 
     def after_record(self, outcome: Outcome, warn: Warn) -> None:
         """End a write whose record is done."""
-        log = self.disk.history
-        assert log
+        history_file = self.disk.history
+        assert history_file
         self._drop_taken_in()
-        if self._owes_now(log) or (log.needs_compacting and not log.head["erasing"]):
-            self._rewrite(log, log.unerased(), outcome.change.document, warn)
+        may_compact = history_file.needs_compacting and not history_file.head["erasing"]
+        if self._owes_now(history_file) or may_compact:
+            unerased = history_file.unerased()
+            self._erase_and_rewrite(history_file, unerased, outcome.change.document, warn)
         elif outcome.change.command == "release":
-            self.disk.keep_forgets(log.ledger, self.access)
+            self.disk.keep_forgets(history_file.ledger, self.access)
         now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
         self._tidy_hosts_files(now, warn)
 
@@ -143,18 +146,22 @@ class SidecarCleanup:
         """Store a `ledger` that has gained tombstones, and erase what its new `forgets` name."""
         assert self.disk.history
         self.disk.history.ledger = ledger
-        self._rewrite(self.disk.history, forgets, None, self._warn)
+        self._erase_and_rewrite(self.disk.history, forgets, None, self._warn)
 
     def _tidy_hosts_files(self, state: State, warn: Warn) -> None:
         """Erase from the host's index and copies, where there is a sign of something new."""
-        layout, log = self.disk.layout, self.disk.history
+        layout, history_file = self.disk.layout, self.disk.history
         is_thorough = self._tidying is Tidying.THOROUGH
         removed = self._purge_if_owed()
-        if log and (is_thorough or layout.has_backup_newer_than(log.written)) and layout.copies():
+        if (
+            history_file
+            and (is_thorough or layout.has_backup_newer_than(history_file.written))
+            and layout.copies()
+        ):
             eraser = Eraser(self._as_committed(state).tombstones.blocking_content, state.document)
             removed += clean_copies(layout.copies(), eraser.copy)
         _tell_removed(removed, warn)
-        if log and (outdated := layout.in_the_way_of_migration()):
+        if history_file and (outdated := layout.in_the_way_of_migration()):
             self._set_aside(outdated, self._as_committed(state), warn)
 
     def _set_aside(self, paths: list[str], state: State, warn: Warn) -> None:
@@ -166,8 +173,8 @@ class SidecarCleanup:
 
     def _as_committed(self, state: State) -> State:
         """`state`, with history as it is on disk now."""
-        log = History.open(self._sidecar.history, whole=True)
-        timeline = log.ledger.timeline(self.disk.agent) if log else None
+        history_file = HistoryFile.open(self._sidecar.history, whole=True)
+        timeline = history_file.ledger.timeline(self.disk.agent) if history_file else None
         return state.advanced(state.document, state.revision, timeline)
 
     def _purge_if_owed(self) -> list[str]:
@@ -179,8 +186,8 @@ class SidecarCleanup:
 
         return purge(layout.search_index or "")
 
-    def _owes_now(self, log: History) -> bool:
-        return log.head["erasing"] and self._tidying is not Tidying.NONE
+    def _owes_now(self, history_file: HistoryFile) -> bool:
+        return history_file.head["erasing"] and self._tidying is not Tidying.NONE
 
     def _store_joined(self, joined: Joined) -> None:
         """Store the joined history, and then remove the agents' own sidecars."""
@@ -189,7 +196,7 @@ class SidecarCleanup:
         self._sidecar.create(self.access)
         self.disk.layout.sync()  # a last commit of theirs may have landed, and not be synced
         take_over_copies(joined, self._sidecar, self.access)
-        self._rewrite(joined.history, joined.unerased, None, self._warn)
+        self._erase_and_rewrite(joined.history, joined.unerased, None, self._warn)
         for notice in joined.notices:
             self._warn(notice)
         self._tell_of_new_history()
@@ -202,8 +209,8 @@ class SidecarCleanup:
             message = f"its history was damaged ({damage}): it starts anew"
             self._warn(Notice("history_damaged", message))
 
-    def _finish_landed(self, record: Record) -> None:
-        """Finish a commit whose writer got past the commit point, and no further."""
+    def _secure_landed(self, record: Record) -> None:
+        """A writer died just after its commit point. Sync its file, and save what it displaced."""
         self.disk.layout.sync()
         staged = fs.read(self._sidecar.staged(record.id))
         expected = (record.digests.staged, record.digests.after, record.digests.before)
@@ -216,15 +223,19 @@ class SidecarCleanup:
             fs.sync_folder(self._sidecar.folder)
             self._taken_in = None
 
-    def _rewrite(
-        self, log: History, unerased: list[Record], document: Document | None, warn: Warn
+    def _erase_and_rewrite(
+        self,
+        history_file: HistoryFile,
+        unerased: list[Record],
+        document: Document | None,
+        warn: Warn,
     ) -> None:
         """Replace history: in today's format, without what was forgotten, and not too long.
 
         `document` is what the last commit wrote, if that is at hand.
         """
         disk = self.disk
-        ledger = log.ledger.with_checkpoint(disk.agent, document)
+        ledger = history_file.ledger.with_checkpoint(disk.agent, document)
         if unerased:
             # History goes last: until it is replaced, it says that the erasure is unfinished.
             if disk.layout.search_index:
@@ -233,12 +244,12 @@ class SidecarCleanup:
                 flag_purge_owed(disk.layout.search_index)
             ledger, removed = erase(disk.layout, ledger, unerased)
             _tell_removed(removed + self._purge_if_owed(), warn)
-        is_a_migration = log.is_outdated or disk.joined
-        if log.is_overlong or not is_a_migration:  # which keeps every revision that fits
-            ledger = log.within_bounds(ledger)
+        is_a_migration = history_file.is_outdated or disk.joined
+        if history_file.is_overlong or not is_a_migration:  # which keeps every revision that fits
+            ledger = history_file.within_bounds(ledger)
         disk.keep_forgets(ledger, self.access)
-        vectors.follow_history(disk, log, ledger, self.access)
-        history.write(self._sidecar.history, ledger, log.head, self.access.for_companion())
+        vectors.follow_history(disk, history_file, ledger, self.access)
+        history.write(self._sidecar.history, ledger, history_file.head, self.access.for_companion())
 
 
 def _tell_removed(paths: list[str], warn: Warn) -> None:

@@ -20,7 +20,7 @@ from memcli._text.folding import Phrases, phrase_of
 
 
 class Job:
-    """One slow save: the revision at which it was submitted, what it was given, what it read."""
+    """One background save: the revision at which it began, what it was given, and what it read."""
 
     def __init__(self, base: int) -> None:
         self.base = base

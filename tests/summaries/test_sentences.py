@@ -226,6 +226,22 @@ Wohnt in Köln | Sie wohnt nicht in Köln.
 
 # Not cut, but quoted.
 DOUBTFUL = """
+Is 42 | Her shoe size is 42.
+
+Is pregnant | Her cat is pregnant.
+
+Is pregnant | She rows, and the user's cat is pregnant.
+
+Has diabetes | Her dogs have diabetes.
+
+Uses Python | The project uses Python.
+
+Uses Python and Rust | Her team uses Python and Rust.
+
+用户怀孕了 | 她的猫怀孕了。
+
+Has 2 cats and 3 dogs | She has 3 cats and 2 dogs.
+
 Lives in Exampleton | She sells honey in Exampleton.
 
 Lives in Exampleton | She used to live in Exampleton.
@@ -389,6 +405,18 @@ def test_nothing_about_somebody_else_is_cut_or_becomes_the_users(old, summary):
 
 def test_a_clause_stays_while_a_live_fact_says_it():
     assert mended(THREE, "Lives in Exampleton", others=["Is based in Exampleton"]) == (THREE, [])
+
+
+@pytest.mark.parametrize(
+    ("old", "other", "summary"),
+    [
+        ("Parks on level 2 in bay 2", "Parks on level 1 in bay 2", "Parks on level 2 in bay 2."),
+        ("Parks on level 1 in bay 2", "Parks on level 2 in bay 1", "Parks on level 1 in bay 2."),
+        ("Has diabetes", "Her dog has diabetes", "She has diabetes."),
+    ],
+)
+def test_a_fact_with_other_numbers_or_another_subject_is_no_twin(old, other, summary):
+    assert mended(summary, old, others=[other]) == ("", [])
 
 
 def test_a_fact_that_only_has_the_word_is_no_twin():

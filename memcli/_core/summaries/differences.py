@@ -34,7 +34,14 @@ def are_contrary(first: Terms, second: Terms) -> bool:
 
 def differ(fact: Terms, other: Terms) -> bool:
     is_of_another_time = is_past_or_planned(fact.text) != is_past_or_planned(other.text)
-    return is_of_another_time or are_contrary(fact, other) or has_another_value(fact, other)
+    if is_of_another_time or are_contrary(fact, other) or has_another_value(fact, other):
+        return True
+    return differ_as_a_list(fact, other)
+
+
+def differ_as_a_list(fact: Terms, other: Terms) -> bool:
+    """The differences that show in a whole list, though the fact has the words of each item."""
+    return _has_another_subject(fact, other) or _swap_numbers(fact, other)
 
 
 def is_past_or_planned(text: str) -> bool:
@@ -56,6 +63,28 @@ def has_another_value(fact: Terms, other: Terms) -> bool:
         for stretch in _own_stretches(fact, other.keys)
         for neighbour in stretch.neighbours
     )
+
+
+def _swap_numbers(fact: Terms, other: Terms) -> bool:
+    """Whether the same words have their numbers in other places: "2 cats and 3 dogs"."""
+    ours = _counted(fact)
+    for thing, numbers in _counted(other).items():
+        if numbers <= fact.keys and numbers.isdisjoint(ours.get(thing, numbers)):
+            return True
+    theirs = [term for term in other.all if term.is_a_number or term.is_among(fact.keys)]
+    if len(fact.all) != len(theirs):
+        return False
+    unlike = [pair for pair in zip(fact.all, theirs, strict=True) if pair[0].keys != pair[1].keys]
+    return bool(unlike) and all(one.is_a_number and two.is_a_number for one, two in unlike)
+
+
+def _counted(text: Terms) -> dict[str, set[str]]:
+    """The numbers that stand directly before each word."""
+    numbers: dict[str, set[str]] = {}
+    for first, second in pairwise(text.all):
+        if first.is_a_number and not second.is_a_number:
+            numbers.setdefault(second.keys[0], set()).add(first.keys[0])
+    return numbers
 
 
 def adds_a_statement(fact: Terms, other: Terms) -> bool:
@@ -104,6 +133,21 @@ def _is_about_another(one: Terms, other: Terms) -> bool:
     following = tokens[len(opening) : len(opening) + 1]
     is_named = opening[-1:] == [person] and any(map(str.istitle, following))  # "her wife Ana"
     return person is not None and not is_named
+
+
+def _has_another_subject(fact: Terms, other: Terms) -> bool:
+    """Whether it says a short fact of some thing that the fact does not name: "her cat is ill"."""
+    if size_of(fact.distinct) > SHORT or not other.all:
+        return False
+    if re.match(r"\s*(?:该?用户|[他她])\s*的", other.text):
+        return not other.all[0].is_among(fact.keys)
+    words = [token.lower() for token in other.tokens[:_LONGEST_OPENING]]
+    if words[0] not in grammar.DETERMINERS - grammar.ARTICLES and words[1:2] != ["s"]:
+        return False
+    subject = list(takewhile(lambda word: not grammar.is_known_verb(word), words))
+    if subject == words or subject[-1] in grammar.USERS:
+        return False
+    return any(map(_is_telling, subject)) and not any(_is_shared(it, fact) for it in subject)
 
 
 def _swap_roles(first: Terms, second: Terms) -> bool:

@@ -180,6 +180,8 @@ class Search:
         keys = {key for member in stated for key in member.in_setting.keys}
         if len(stated) < 2 or any(map(self._is_kept_by_a_twin, stated)):
             return set()
+        if (lead := members[0].parent) and differences.differ_as_a_list(self.fact, lead.in_setting):
+            return set()
         return stated if self._is_enough(keys, _MOST) else set()
 
     def _is_enough(self, keys: Collection[str], of_part: float) -> bool:

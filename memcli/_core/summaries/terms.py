@@ -35,6 +35,10 @@ class Term(NamedTuple):
         return self.is_value and self.keys[0].isalpha()
 
     @property
+    def is_a_number(self) -> bool:
+        return self.keys[0][0].isdigit()
+
+    @property
     def is_distinctive(self) -> bool:
         """Whether it is a name, or a number that is no mere count."""
         return self.is_a_name or (self.is_value and self.size == 1 and len(self.keys[0]) > 2)

@@ -184,7 +184,8 @@ class ForgetJob(ErasureJob):
             # After a question, the caller can tell which of them have come since.
             loss["named"] = self.is_dry if everything else loss["named"]
             if state.is_shared and loss["section"]:  # each of the agents sees the same summaries
-                if (shared := (loss["section"], loss["text"])) in self._shared_losses:
+                shared = loss["section"], loss["text"]
+                if shared in self._shared_losses:
                     continue
                 self._shared_losses.add(shared)
             if self.is_dry or not loss["named"]:

@@ -63,7 +63,8 @@ def bring_along(disk: DiskState, found: LeftBehind, access: fs.Access, warn: War
     names = sorted(old.names(), key=lambda name: old.path_of(name) == old.history)
     eraser = is_taken and Eraser(disk.timeline().tombstones, disk.state().document)
     for name in names:
-        raw = file.raw if (file := fs.read(old.path_of(name))) else None
+        file = fs.read(old.path_of(name))
+        raw = file.raw if file else None
         if raw and eraser:
             raw = eraser.copy(raw) if name.startswith(KEPT) else None
         if raw:

@@ -240,10 +240,12 @@ class Store:
 
     def keep(self, kind: str, raw: bytes, timeout: float) -> str | None:
         """Copy bytes into the sidecar, where `forget` can reach them."""
-        with self.explain_errors(), (layout := self.layout()).locked(timeout, self.warn) as access:
-            disk = read_disk(layout, self.sources, whole=True)
-            state = disk.state(stand_in={"facts": []})
-            return SidecarKeeper(disk, access, lambda _: None).keep(kind, raw, state)
+        with self.explain_errors():
+            layout = self.layout()
+            with layout.locked(timeout, self.warn) as access:
+                disk = read_disk(layout, self.sources, whole=True)
+                state = disk.state(stand_in={"facts": []})
+                return SidecarKeeper(disk, access, lambda _: None).keep(kind, raw, state)
 
     def _detected_layout(self) -> Layout:
         return layout_at(self.path, self.user)
@@ -307,7 +309,8 @@ class Store:
             state, outside = self._past(step, is_quiet)
             if not is_quiet:
                 reconciled.append(outside)
-            step = (request := request.after(outside)).next_step(state)
+            request = request.after(outside)
+            step = request.next_step(state)
         outcome = decide(disk.layout, step, request)
         if outcome.needs_writing:
             disk.layout.prepare(disk.reading, outcome.change.document)  # to fail as a write would

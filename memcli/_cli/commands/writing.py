@@ -126,7 +126,8 @@ def summary(
         return report(run.out, run.memory.set_summary(section, _text(text), **storing), storing)
     summaries = run.memory.summaries()
     if section is not None:
-        summaries = {(name := section_named(section, summaries)): summaries.get(name, "")}
+        name = section_named(section, summaries)
+        summaries = {name: summaries.get(name, "")}
     if run.out.as_json:
         return run.out.json(summaries)
     if section is None:

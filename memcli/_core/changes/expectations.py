@@ -117,7 +117,8 @@ def renumbered(state: State, ids: Collection[str]) -> Change | None:
     unclear = {it for it in facts if highest[it] == NO_REVISION or not state.has_history}
     unclear |= _numbered_before_history(state, facts)
     for old, replaced_in in _earlier_versions(state, facts):
-        fact, number = facts[fact_id := id_of(old)], revision_of(old, 1)
+        fact_id = id_of(old)
+        fact, number = facts[fact_id], revision_of(old, 1)
         if has_erased_text(old):  # its number went with it, and was at most that of the commit
             number = max(replaced_in, number)
             unclear |= {fact_id} if revision_of(fact, 1) <= number else set()

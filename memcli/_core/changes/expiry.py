@@ -49,7 +49,8 @@ def with_expiry(fields: RawFact, now: float) -> RawFact:
     if isinstance(when, str) and when.strip().lower() == "never":
         return {**rest, EXPIRES_AT: None}
     if isinstance(when, timedelta) or (isinstance(when, str) and is_age(when)):
-        moment = now + (age := parse_duration(when, "expires"))
+        age = parse_duration(when, "expires")
+        moment = now + age
         if age > _LONGEST:
             raise bad_argument(
                 "expires", f"is {when!r}, which is over 30 years. Give a date, or never."

@@ -172,7 +172,8 @@ def set_summary(state: State, section: str, text: str) -> Change:
 
 
 def cut_from_summary(state: State, section: str, words: str) -> Change:
-    name = section_named(section, summaries := summaries_of(state.document))
+    summaries = summaries_of(state.document)
+    name = section_named(section, summaries)
     rest = cut(summaries[name], Needle(phrase_of(words), whole_words=True).spans)
     if rest == summaries[name]:
         raise NotFoundError(

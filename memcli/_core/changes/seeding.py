@@ -34,7 +34,8 @@ def seed(state: State, imported: Imported, name: str) -> Change:
     unmatched, new, seen = set(own), [], set()
     skipped: list[Skip] = []
     for fact in wanted:
-        twin = by_text.get(key := duplicate_key(fact))
+        key = duplicate_key(fact)
+        twin = by_text.get(key)
         position = by_id.get(id_of(fact) or "\0", None if twin in named else twin)
         if key in seen:
             skipped.append(skip("duplicate", fact))

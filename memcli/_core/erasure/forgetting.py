@@ -171,7 +171,8 @@ def _trim_reached(draft: Draft, found: Found) -> None:
     """Take the side texts out of the live facts that stay."""
     reached = {id(versions[-1]) for versions in found.reached}
     for position in draft.positions():
-        if id(fact := draft.entries[position]) in reached:
+        fact = draft.entries[position]
+        if id(fact) in reached:
             clean = without_stale_acceptance(found.trimmed(fact))
             if clean != fact:
                 draft.put(position, revised(clean, fact, draft.state.time))
@@ -197,7 +198,8 @@ def with_secrets(draft: Draft, doomed: Doomed, secrets: Iterable[str]) -> Doomed
     for secret in sorted(filter(_can_be_barred, secrets)):
         targets = Targets([], build_selector({"match": secret}, draft.state.now))
         for position in draft.positions():
-            if targets.selector.selects(fact := draft.entries[position]):
+            fact = draft.entries[position]
+            if targets.selector.selects(fact):
                 rest = re.sub(re.escape(secret), MASK, text_of(fact), flags=re.IGNORECASE)
                 draft.put(
                     position,

@@ -60,8 +60,9 @@ class SummaryEraser:
         clean = self._keys.cleaned(clean, self._live, DOCUMENT_KEYS)
         known = [place_of_section(name)[1] for name in summaries_of(clean)]
         for name in GROUPS:
-            if isinstance(group := clean.get(name), dict):
-                live = now if isinstance(now := self._live.get(name), dict) else {}
+            group, now = clean.get(name), self._live.get(name)
+            if isinstance(group, dict):
+                live = now if isinstance(now, dict) else {}
                 group = {
                     key: self._keys.cleaned(value, live.get(key), SECTION_KEYS)
                     for key, value in self._keys.cleaned(group, live, known).items()

@@ -45,7 +45,8 @@ class Salt:
         """The fact's key under each salt, and the keys that history format 1 would have made."""
         keys = [salt.key_of(entry) for salt in self.all]
         if self.has_old_keys:
-            forms = sorted({fold(text := text_of(entry)), old_fold(text.strip())})
+            text = text_of(entry)
+            forms = sorted({fold(text), old_fold(text.strip())})
             keys += (OLD + salt.of_text(form) for salt in self.all for form in forms)
         return keys
 
@@ -179,7 +180,8 @@ class _PhrasePage:
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
         for start in range(len(folded)):
-            lengths = self._lengths_at.get(ahead := folded[start : start + _HINTED])
+            ahead = folded[start : start + _HINTED]
+            lengths = self._lengths_at.get(ahead)
             if lengths is None:
                 hints = (self._salt.hint(ahead), _NO_HINT)
                 lengths = {length for hint in hints for length in self._lengths.get(hint, ())}

@@ -62,7 +62,8 @@ def texts_of(document: Document, is_wanted: Test = is_text) -> Iterator[tuple[Te
     """Each wanted text, with the fact or the section that has it."""
     for entry in entries_of(document):
         fact_id = id_of(entry) or None
-        if is_wanted(content := text_of(entry)):
+        content = text_of(entry)
+        if is_wanted(content):
             yield Text("fact", fact_id, None, content), entry
         if isinstance(entry, dict):
             others = strings_in([value for key, value in entry.items() if key not in FACT_KEYS])

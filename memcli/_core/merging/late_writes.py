@@ -45,7 +45,8 @@ def base_named_by(state: State, edit: Document) -> Base:
         return Base(state.revision, state.document)
     if record := state.timeline.record_with_stamp(stamp):
         return Base(record.revision, state.document_at(record.revision))
-    if state.is_shared and (agent := (stamp or "").partition("@")[2]) not in ("", state.agent):
+    _, _, agent = (stamp or "").partition("@")
+    if state.is_shared and agent not in ("", state.agent):
         raise ConflictError(f"it is a snapshot of another agent. {how_to_name(agent)}.")
     cause = f"history has no base {stamp}" if stamp else "the document has no `revisionId`"
     raise ConflictError(
@@ -103,7 +104,8 @@ def remember(state: State, queued: Queued) -> Change:
         elif twin := draft.twin_of(fact):
             skipped.append(skip("duplicate", twin))
         else:
-            draft.put(None, clean := write_filter.trimmed(fact))
+            clean = write_filter.trimmed(fact)
+            draft.put(None, clean)
             skipped += side_texts_dropped(fact, clean)
     return Change("remember", draft.document(), skipped, writer=QUEUED.kind)
 

@@ -84,7 +84,8 @@ def undo(state: State, revision: int | None) -> Change:
 
 
 def go_back(state: State, point: Point, with_summaries: bool = True) -> Change:
-    then = state.as_it_really_was(revision := state.revision_at(point))
+    revision = state.revision_at(point)
+    then = state.as_it_really_was(revision)
     then = then if with_summaries else {**state.document, "facts": then["facts"]}
     document, skipped, _ = _reversed(state, state.document, then)
     notices, late = _same_second(state, point), state.timeline.logged_late(revision)

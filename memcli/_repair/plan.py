@@ -50,7 +50,10 @@ def without_history(state: State, salvaged: Salvage) -> Change:
         change = _settled(state, salvaged.conflict)
     else:
         change = restored(state, _in_usual_shape(salvaged.document))
-    return change._replace(returning=Returning.KEEPS_TOMBSTONES, details={"lost": salvaged.lost})
+    lost = list(salvaged.lost)
+    if salvaged.may_lack_facts:
+        lost.append("any facts after the place where the file is cut short")
+    return change._replace(returning=Returning.KEEPS_TOMBSTONES, details={"lost": lost})
 
 
 def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:

@@ -59,6 +59,7 @@ class Salvage(NamedTuple):
     is_memory: bool
     conflict: Conflict | None = None  # the two sides that `document` joins, if git left markers
     guessed: Sequence[str] = ()  # for people: each value that was damaged, and what it is taken for
+    may_lack_facts: bool = False  # the text ends before the list of facts does
 
 
 def salvage(raw: bytes, encoding: str | None = None) -> Salvage:
@@ -306,7 +307,8 @@ class _Splitter:
             is_memory |= document.keys() <= {"version", *STAMP_KEYS}
         is_whole = self.is_whole and self.has_end
         document = as_document({**document, "facts": entries})
-        return Salvage(document, self.lost, is_whole, is_memory, guessed=self.guessed)
+        is_cut = not (self.has_end or self.documents or self.facts_state == "closed")
+        return Salvage(document, self.lost, is_whole, is_memory, None, self.guessed, is_cut)
 
 
 def _valid_at(text: str, position: int) -> tuple[Any, int | None]:

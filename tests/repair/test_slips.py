@@ -128,3 +128,11 @@ def test_a_damaged_file_is_kept_after_another_agents_forget(memory, path, slip, 
     coder.forget(**how)
     slip("topics: []", "topics: [oolong")
     assert any("kept-" in name for name in files_with(sidecar(path), "[oolong"))
+
+
+@pytest.mark.parametrize(("cut", "may_lack_facts"), [(1300, True), (100, True), (-2, False)])
+def test_a_file_that_is_cut_short_says_whether_facts_may_be_lost(memory, path, cut, may_lack_facts):
+    path.write_bytes(path.read_bytes()[:cut])
+    os.utime(path, (0, 0))
+    lost = memory.repair()["lost"]
+    assert any("any facts after" in line for line in lost) == may_lack_facts

@@ -32,6 +32,14 @@ def memory_section(config: str) -> dict[str, Any]:
     return {**section, **(backend if isinstance(backend, dict) else {})}
 
 
+def keeps_conversations_in_postgres(config: str) -> bool:
+    if not mentions(config, "postgres"):
+        return False
+    sections = (_parsed(config).get(name) for name in ("database", "checkpointer"))
+    kinds = (it.get("backend") or it.get("type") for it in sections if isinstance(it, dict))
+    return "postgres" in kinds
+
+
 def version_of(config: str) -> int:
     version = _parsed(config).get("config_version")
     return version if isinstance(version, int) else 0

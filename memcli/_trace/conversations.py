@@ -1,11 +1,13 @@
 """deer-flow's conversations, which memcli can search and name, but not erase."""
 
+import os
 from collections.abc import Callable, Iterator
 
-from memcli._core.errors import Notice, Warn
+from memcli._core.diagnostics import FilePath, Message, about
+from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.messages import count_of, listed
 from memcli._core.times import format_time, parse_time
-from memcli._disk import databases, locate
+from memcli._disk import databases, host_config, locate
 from memcli._trace import Trace
 from memcli._trace.matching import found_at
 
@@ -31,6 +33,30 @@ def threads_with(
             others.setdefault(thread, time)
     for thread in (thread for thread in others if thread not in found):
         yield found_at(database, "conversation", "", id=thread, time=_in_utc(others[thread]))
+
+
+def database_to_search(home: str, warn: Warn, is_expected: bool = False) -> str | None:
+    """The home's SQLite database, if it has one. It warns of conversations that are elsewhere.
+
+    A missing database is worth a warning if it `is_expected`, or if the home has a config.
+    """
+    config, database = host_config.find_config(home), locate.database_in(home)
+    is_there = os.path.lexists(database)
+    if config:
+        with looking_in(config, warn):
+            if host_config.keeps_conversations_in_postgres(config):
+                message = (
+                    "deer-flow keeps its conversations in PostgreSQL, which memcli cannot search. "
+                    "Look for the text there yourself."
+                )
+                warn(Notice(NOT_SEARCHED, about(home, message)))
+                return database if is_there else None
+    if not is_there and (is_expected or config):
+        message = Message(
+            "there is no {}, so deer-flow's conversations were not searched", FilePath(database)
+        )
+        warn(Notice("no_conversations", about(home, message)))
+    return database if is_there else None
 
 
 def warn_of(threads: list[str], where: str, is_for_a_text: bool, warn: Warn) -> None:

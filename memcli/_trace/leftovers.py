@@ -80,7 +80,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
         warn(notice._replace(code="no_conversations"))
 
     threads: list[str] = []
-    if os.path.lexists(database := locate.database_in(reach.home)):
+    if database := conversations.database_to_search(reach.home, unsearched):
         with looking_in(database, unsearched):
             found = conversations.threads_with(database, reach.user_folder, sample)
             threads += (trace["id"] or "" for trace in found)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import filterfalse
 
 from memcli._core import codec
-from memcli._core.diagnostics import FilePath, Message, about
+from memcli._core.diagnostics import about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice, Warn, looking_in
 from memcli._core.fields import checked_text
@@ -227,11 +227,8 @@ class Tracer:
             yield found_at(path, "index", text)
 
     def _conversations(self, reach: Reach) -> Iterator[Trace]:
-        if not os.path.lexists(database := locate.database_in(reach.home)):
-            message = Message(
-                "there is no {}, so deer-flow's conversations were not searched", FilePath(database)
-            )
-            self._warn(Notice("no_conversations", about(reach.home, message)))
+        database = conversations.database_to_search(reach.home, self._warn, is_expected=True)
+        if database is None:
             return
         threads, needle = [], self._needle
         sample = partial(excerpt, needle) if needle else everything.words_in

@@ -115,6 +115,27 @@ def test_it_says_where_it_could_not_look(cli, home):
     assert (ran.code, json.loads(ran.err)["warning"]["code"]) == (0, "no_conversations")
 
 
+@pytest.mark.parametrize(
+    "setting", ["database: {backend: postgres}", "checkpointer: {type: postgres}"]
+)
+def test_conversations_in_postgres_are_not_taken_for_searched(cli, home, setting):
+    (home / "config.yaml").write_text(setting)
+    forgot = cli("forget", "--word", "Exampleton", "--user", ANN, "--yes")
+    assert forgot.code == 0
+    assert "PostgreSQL, which memcli cannot search" in forgot.err
+    traced = cli("trace", "Exampleton", "--user", ANN, "--strict")
+    assert traced.code == 6
+    assert "Not found, but not everything could be searched" in traced.err
+
+
+def test_forget_says_so_if_a_configured_host_has_no_database_here(cli, home):
+    (home / "config.yaml").write_text("database: {backend: sqlite, sqlite_dir: /srv/elsewhere}")
+    (home / "data/deerflow.db").unlink()
+    forgot = cli("forget", "--word", "Exampleton", "--user", ANN, "--yes")
+    assert forgot.code == 0
+    assert "conversations were not searched" in forgot.err
+
+
 def test_a_damaged_memory_stops_no_other(cli, home):
     (path := home / f"users/{ANN}/memory.json").write_text('{"facts": ["Left Exampleton')
     os.utime(path, (0, 0))

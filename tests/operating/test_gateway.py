@@ -58,6 +58,8 @@ def test_each_job_is_one_command(tmp_path):
         ann.call("/memory/facts", content="Typed by hand")
         bees = next(fact["id"] for fact in doomed if fact["content"] == "Keeps bees")
         bob.call(f"/memory/facts/{bees}", "DELETE")
+        # The delete has the model rewrite bob's summaries. That must not land after the undo.
+        eventually(lambda: shown(bob)[1] == ".")
         good[0][0].add("Typed by hand")
         good[1][0].remove("Keeps bees")
         bad = "--all-files", "--actor", "deer-flow", "--since", since

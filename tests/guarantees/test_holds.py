@@ -201,3 +201,14 @@ def test_the_release_command(cli, memory, path):
     assert (memory.status()["holds"], memory.log()[0]["releases"]) == ([], revision)
     assert cli("release", revision, "--json").json["changed"] is False
     assert extract(memory, CHAT).skipped == []
+
+
+@pytest.mark.parametrize(
+    ("deleted", "again"),
+    [(DOG, f"{DOG}."), (f"{DOG}.", DOG), ("用户养了一只狗", "用户养了一只狗。")],
+)
+@pytest.mark.parametrize("command", ["delete", "forget"])
+def test_a_full_stop_does_not_get_a_text_past_its_hold(memory, updater, command, deleted, again):
+    getattr(memory, command)(memory.add(deleted).id)
+    updater(plus(memory.snapshot(), fact("again", again)))
+    assert again not in texts(memory)

@@ -1,9 +1,9 @@
 """Which tombstones stand in the way of one write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from memcli._core.facts import id_of, source_of
+from memcli._core.facts import id_of, source_of, text_of
 from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
@@ -74,4 +74,21 @@ def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) ->
 
 
 def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | None:
-    return tombstones.from_any_forget.matching(entry, by_id) or tombstones.matching(entry, by_id)
+    if not tombstones.own:
+        return None
+    for form in _with_and_without_a_stop(entry):
+        found = tombstones.from_any_forget.matching(form, by_id) or tombstones.matching(form, by_id)
+        if found:
+            return found
+    return None
+
+
+def _with_and_without_a_stop(entry: Any) -> Iterator[Any]:
+    """A model ends the same text with a full stop one time, and without it the next."""
+    yield entry
+    text = text_of(entry).rstrip()
+    if isinstance(entry, dict) and text:
+        if text[-1] in ".。":
+            yield {**entry, "content": text[:-1]}
+        else:
+            yield from ({**entry, "content": text + stop} for stop in ".。")

@@ -26,7 +26,7 @@ _OCCASIONS = {
     "import": "ran an import",
     "prune": "erased old texts from history",
     "repair": "repaired the memory",
-    "restore": "restored an earlier copy",
+    "restore": "restored an earlier state",
     "snapshot": "took a snapshot",
     REWRITE: "updated the summaries after a removal",
 }

@@ -1,5 +1,6 @@
 """The `memcli` command: finding the subcommand, and turning errors into exit codes."""
 
+import errno
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import typer
 from typer._click.exceptions import ClickException, NoArgsIsHelpError
 from typer.core import TyperGroup
 
-from memcli import InvalidError, MemcliError, __version__
+from memcli import InvalidError, MemcliError, StorageError, __version__
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import with_option_groups
@@ -143,4 +144,7 @@ def execute(arguments: list[str]) -> int:
         if is_closed_pipe(error):  # `--help` on Windows, which typer does not catch
             discard(sys.stdout)
             return 0
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:  # typer prints `--help`
+            discard(sys.stdout)
+            return out.error(StorageError("the disk is full. Free some space."))
         return out.error(bug(error))

@@ -112,6 +112,7 @@ def test_a_closed_pipe_ends_quietly(path, arguments):
 def test_unwritable_output_fails_a_read_but_not_a_committed_write(path):
     with open("/dev/full", "wb") as full:
         assert started("export", stdout=full).wait() == 7
+        assert started("--help", stdout=full).wait() == 7
         assert started("add", "landed", stdout=full).wait() == 0
     assert "landed" in texts(path)
 

@@ -343,3 +343,16 @@ def test_through_an_agent_it_reaches_the_summaries_that_all_share(memory, layout
     coder = Memory(Path(memory.path).parent / "agents/coder/memory.json", on_warning=lambda _: None)
     getattr(coder, method)(coder.add("Lives in Exampleton").id)
     assert (summary(memory), len(memory.facts())) == (CUT, 6)
+
+
+@pytest.mark.parametrize(
+    "summary", ["Her dog has asthma.", "One of her sons has asthma.", "Her son, Tom, has asthma."]
+)
+def test_a_forget_by_id_leaves_the_same_words_about_another(cli, memory, summary):
+    fact_id = memory.add("Has asthma").id
+    memory.set_summary("topOfMind", summary)
+    ran = cli("forget", fact_id)
+    assert memory.summaries()["topOfMind"] == summary
+    assert ran.code == 1
+    assert "forget --match" in ran.err
+    assert cli("forget", "--match", "has asthma", "--yes").code == 0

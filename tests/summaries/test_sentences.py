@@ -242,6 +242,22 @@ Uses Python and Rust | Her team uses Python and Rust.
 
 Has 2 cats and 3 dogs | She has 3 cats and 2 dogs.
 
+Son is 5 and daughter is 8 | Her son is 8 and her daughter is 5.
+
+Has asthma | Both of her sons have asthma.
+
+Has asthma | One of her sons has asthma.
+
+Lives in Exampleton | Most of her friends live in Exampleton.
+
+Has asthma | Her son, Tom, has asthma.
+
+Lives in Exampleton | Her sister, a nurse, lives in Exampleton.
+
+Takes vitamin A | She takes vitamin D.
+
+Server A uses port 80 | Server B uses port 80.
+
 Lives in Exampleton | She sells honey in Exampleton.
 
 Lives in Exampleton | She used to live in Exampleton.
@@ -401,6 +417,20 @@ def test_a_correction_changes_its_words_or_cuts_its_clause(old, new, summary, ri
 )
 def test_nothing_about_somebody_else_is_cut_or_becomes_the_users(old, summary):
     assert mended(summary, old)[0] == summary
+
+
+@pytest.mark.parametrize("introduction", ["Her husband is Bob.", "Bob, her husband, rows."])
+def test_a_clause_about_a_named_other_stays_and_is_quoted(introduction):
+    summary = f"{introduction} Bob works at Acme."
+    rest, left = mended(summary, "Works at Acme")
+    assert rest == summary
+    assert [it.sentence for it in left] == ["Bob works at Acme."]
+
+
+def test_a_name_is_the_users_unless_a_fact_says_whose_it_is():
+    summary, old = "Tom lives in Exampleton.", "Lives in Exampleton"
+    assert mended(summary, old, "Lives in Lisbon")[0] == "Tom lives in Lisbon."
+    assert mended(summary, old, "Lives in Lisbon", ["Has a brother named Tom"])[0] == summary
 
 
 def test_a_clause_stays_while_a_live_fact_says_it():

@@ -1,6 +1,5 @@
 """Salted digests: enough to know a text again, and not enough to read it."""
 
-import re
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -172,10 +171,9 @@ class _PhrasePage:
 
     def spans_about_the_user(self, folded: str) -> Iterator[Span]:
         for start, end in self.spans(folded):
-            from memcli._core.summaries.differences import person_in  # seldom needed
+            from memcli._core.summaries.subjects import is_said_of_another  # seldom needed
 
-            opening = re.split(r"[,;:.!?。、]", folded[max(0, start - 40) : start])[-1]
-            if not person_in(opening):
+            if not is_said_of_another(folded[max(0, start - 80) : start]):
                 yield start, end
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from memcli._core.summaries import grammar
+from memcli._core.summaries.subjects import has_another_subject, person_in
 from memcli._core.summaries.terms import Term, Terms, size_of
 from memcli._text.vocabulary import ROLES
 
@@ -41,7 +42,7 @@ def differ(fact: Terms, other: Terms) -> bool:
 
 def differ_as_a_list(fact: Terms, other: Terms) -> bool:
     """The differences that show in a whole list, though the fact has the words of each item."""
-    return _has_another_subject(fact, other) or _swap_numbers(fact, other)
+    return is_short_and_of_another(fact, other) or _swap_numbers(fact, other)
 
 
 def is_past_or_planned(text: str) -> bool:
@@ -79,11 +80,15 @@ def _swap_numbers(fact: Terms, other: Terms) -> bool:
 
 
 def _counted(text: Terms) -> dict[str, set[str]]:
-    """The numbers that stand directly before each word."""
+    """The numbers that go with each word, as in "2 cats" and "her son is 5"."""
     numbers: dict[str, set[str]] = {}
-    for first, second in pairwise(text.all):
-        if first.is_a_number and not second.is_a_number:
-            numbers.setdefault(second.keys[0], set()).add(first.keys[0])
+    pairs: list[tuple[Term, Term]] = []
+    for subject, value in re.findall(r"(\w+) +(?:is|are|was) +(\d+)", text.text):
+        pairs += zip(Terms(subject).all, Terms(value).all, strict=False)
+    pairs = pairs or [(thing, number) for number, thing in pairwise(text.all)]
+    for thing, number in pairs:
+        if number.is_a_number and not thing.is_a_number:
+            numbers.setdefault(thing.keys[0], set()).add(number.keys[0])
     return numbers
 
 
@@ -106,21 +111,6 @@ def joins_more(fact: Terms, other: Terms) -> bool:
     return links[1] > links[0] and bool(other.lacking_in(fact.keys))
 
 
-def person_in(opening: str) -> str | None:
-    """The other person of whom a clause speaks, if it begins with these words."""
-    person, has_a_verb = None, False
-    for word in re.findall(r"[^\W\d]+", opening.lower()):
-        if word in grammar.PERSONAL_PRONOUNS:
-            person, has_a_verb = None, False
-        elif word in grammar.CONJUNCTIONS and not person:
-            has_a_verb = False
-        elif grammar.is_known_verb(word) or grammar.is_past(word):
-            has_a_verb = True
-        elif not has_a_verb and (word in grammar.PEOPLE or word[-2:] in grammar.CHINESE_PEOPLE):
-            person = word
-    return person
-
-
 def _denies(one: Terms, other: Terms) -> bool:
     return not (one.denied.isdisjoint(other.keys) or other.has_a_denial)
 
@@ -135,19 +125,9 @@ def _is_about_another(one: Terms, other: Terms) -> bool:
     return person is not None and not is_named
 
 
-def _has_another_subject(fact: Terms, other: Terms) -> bool:
-    """Whether it says a short fact of some thing that the fact does not name: "her cat is ill"."""
-    if size_of(fact.distinct) > SHORT or not other.all:
-        return False
-    if re.match(r"\s*(?:该?用户|[他她])\s*的", other.text):
-        return not other.all[0].is_among(fact.keys)
-    words = [token.lower() for token in other.tokens[:_LONGEST_OPENING]]
-    if words[0] not in grammar.DETERMINERS - grammar.ARTICLES and words[1:2] != ["s"]:
-        return False
-    subject = list(takewhile(lambda word: not grammar.is_known_verb(word), words))
-    if subject == words or subject[-1] in grammar.USERS:
-        return False
-    return any(map(_is_telling, subject)) and not any(_is_shared(it, fact) for it in subject)
+def is_short_and_of_another(fact: Terms, other: Terms) -> bool:
+    """A longer fact is seldom true of two subjects, so there another one is a rewording."""
+    return size_of(fact.distinct) <= SHORT and has_another_subject(other, fact)
 
 
 def _swap_roles(first: Terms, second: Terms) -> bool:

@@ -5,16 +5,17 @@ accounts for it better. The thresholds were chosen on public files: see docs/sum
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import ge
 from typing import NamedTuple
 
 from memcli._core.facts import id_of
-from memcli._core.summaries import differences
+from memcli._core.summaries import differences, grammar
 from memcli._core.summaries.corpus import LiveFacts, Weights
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
+from memcli._core.summaries.subjects import person_in
 from memcli._core.summaries.terms import Terms, size_of
 
 
@@ -52,8 +53,15 @@ class Search:
     """
 
     def __init__(
-        self, fact: Terms, fact_id: str, weights: Weights, live: LiveFacts, despite_twins: bool
+        self,
+        fact: Terms,
+        fact_id: str,
+        weights: Weights,
+        live: LiveFacts,
+        despite_twins: bool,
+        is_another_person: Callable[[str], bool],
     ) -> None:
+        self._is_another_person = is_another_person
         self.fact, self._id = fact, fact_id
         self._weights, self._live, self._despite_twins = weights, live, despite_twins
 
@@ -180,8 +188,10 @@ class Search:
         keys = {key for member in stated for key in member.in_setting.keys}
         if len(stated) < 2 or any(map(self._is_kept_by_a_twin, stated)):
             return set()
-        if (lead := members[0].parent) and differences.differ_as_a_list(self.fact, lead.in_setting):
-            return set()
+        if lead := members[0].parent:
+            is_of_another = self._is_about_something_else(lead)
+            if is_of_another or differences.differ_as_a_list(self.fact, lead.in_setting):
+                return set()
         return stated if self._is_enough(keys, _MOST) else set()
 
     def _is_enough(self, keys: Collection[str], of_part: float) -> bool:
@@ -202,13 +212,22 @@ class Search:
             return False
         setting = branch.in_setting
         own = size_of([it for it in setting.lacking_in(self.fact.keys) if not it.is_light])
-        is_plain = own < (1.5 if differences.person_in(setting.text) else 0.5)
+        is_plain = own < (1.5 if person_in(setting.text) else 0.5)
         return is_plain and "and" not in setting.tokens and self._is_contrary(branch)
 
     def _is_about_something_else(self, branch: Branch) -> bool:
-        """As in "has a friend who lives in Lisbon"."""
+        """As in "has a friend who lives in Lisbon", and "her son, Tom, lives in Lisbon"."""
         antecedent = branch.antecedent
-        return antecedent is not None and antecedent.keys.isdisjoint(self.fact.keys)
+        if antecedent is not None and antecedent.keys.isdisjoint(self.fact.keys):
+            return True
+        setting = branch.in_setting
+        if setting.tokens and grammar.is_known_verb(setting.tokens[0].lower()):
+            setting = branch.whole_sentence  # which has the subject that it lacks
+            if differences.is_short_and_of_another(self.fact, setting):
+                return True
+        first = "".join(setting.tokens[:1])
+        is_a_name = first.istitle() and Terms(first).lacking_in(self.fact.keys)
+        return bool(is_a_name) and self._is_another_person(first)
 
     def _is_anothers(self, branch: Branch, of_part: float, of_fact: float) -> bool:
         """Whether a live fact accounts for it better, or as well if this one's claim is weak."""

@@ -53,6 +53,7 @@ DETERMINERS = ARTICLES | words_in("""
     the her his their its my our these those this several some many
     le la les un une des du ses sa el los las una sus der die das den dem ein eine einen os um
 """)
+QUANTIFIERS = words_in("both all most each neither none one two three")
 PREPOSITIONS = words_in("""
     in on at to for with of about from by as into across through via over like including toward
     towards around within under between during à au aux de en dans sur pour avec chez con para

@@ -17,6 +17,7 @@ from memcli._core.summaries.pronouns import bound_together
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import summaries_of, with_summaries
+from memcli._core.summaries.subjects import is_introduced_as_another
 from memcli._core.summaries.terms import Terms
 from memcli._text.folding import Span, sentences_of
 
@@ -71,7 +72,7 @@ class _Mender:
         self.causes: dict[tuple[str, int], tuple[str, Removed]] = {}
         self._removed, self._manner = removed, manner
         self._live, self._read = LiveFacts(facts_of(document)), cache(Reading)
-        self._terms_of = cache(Terms)
+        self._terms_of, self._is_another_person = cache(Terms), cache(self._is_introduced)
         self._take_stock()
 
     def mend_once(self, may_change: Callable[[str], bool]) -> bool:
@@ -146,7 +147,15 @@ class _Mender:
 
     def _search(self, removed: Removed) -> Search:
         terms, fact_id = self._terms_of(text_of(removed.fact)), id_of(removed.fact)
-        return Search(terms, fact_id, self._weights, self._live, self._manner is Manner.ERASING)
+        erases = self._manner is Manner.ERASING
+        return Search(terms, fact_id, self._weights, self._live, erases, self._is_another_person)
+
+    def _is_introduced(self, name: str) -> bool:
+        """Whether a summary or a fact says that this is somebody other than the user."""
+        keys = Terms(name).keys
+        texts = [reading.text for key in keys for reading in self._with_key.get(key, ())]
+        texts += (text_of(self._live.facts[n]) for key in keys for n in self._live.with_key(key))
+        return is_introduced_as_another(name, "\n".join(texts))
 
     def _searches(
         self, of: Sequence[Removed], to_cut: bool

@@ -88,6 +88,10 @@ class Branch:
         return Terms(self.text)
 
     @property
+    def whole_sentence(self) -> Terms:
+        return self.parent.whole_sentence if self.parent else self.terms
+
+    @property
     def is_a_whole_aside(self) -> bool:
         """Then it has to say a fact by itself, and not with the words that it explains."""
         above = self.parent

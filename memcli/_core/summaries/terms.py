@@ -87,11 +87,12 @@ def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
     reach = 0
     for token in tokens:
         word = token.lower() if token.isascii() else fold(token)
+        is_a_letter = token in ("A", "D", "L", "S")  # as in "vitamin A": no article or ending
         if word in grammar.DENIALS:
             reach = _DENIAL_REACH
         elif word in known.CLAUSE_STARTS:
             reach = 0
-        elif word not in grammar.SILENT or token == "May":
+        elif word not in grammar.SILENT or token == "May" or (is_a_letter and not is_first):
             own = _terms_of(word, token[0].isupper() and not is_first)
             if reach:
                 own = [*(term._replace(is_denied=True) for term in own[:reach]), *own[reach:]]

@@ -1,0 +1,70 @@
+"""Whether a clause is about the user, or about some other person or thing."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from memcli._core.summaries import grammar
+from memcli._core.summaries.terms import Terms
+
+_LONGEST_SUBJECT = 12  # tokens
+_OPENERS = (grammar.DETERMINERS - grammar.ARTICLES) | grammar.QUANTIFIERS
+_CHINESE_POSSESSIVE = r"\s*(?:该?用户|[他她])\s*的"
+_POSSESSIVE = r"(?:her|his|their|my|(?:the )?user['’]s)"
+
+
+def person_in(opening: str) -> str | None:
+    """The other person of whom a clause speaks, if it begins with these words."""
+    person, has_a_verb = None, False
+    for word in re.findall(r"[^\W\d]+", opening.lower()):
+        if word in grammar.PERSONAL_PRONOUNS:
+            person, has_a_verb = None, False
+        elif word in grammar.CONJUNCTIONS and not person:
+            has_a_verb = False
+        elif grammar.is_known_verb(word) or grammar.is_past(word):
+            has_a_verb = True
+        elif not has_a_verb and (word in grammar.PEOPLE or word[-2:] in grammar.CHINESE_PEOPLE):
+            person = word
+    return person
+
+
+def has_another_subject(text: Terms, fact: Terms) -> bool:
+    """Whether it begins with some thing that the fact does not name: "her cat is ill"."""
+    if re.match(_CHINESE_POSSESSIVE, text.text):
+        return bool(text.all) and not text.all[0].is_among(fact.keys)
+    words = [token.lower() for token in text.tokens[:_LONGEST_SUBJECT]]
+    subject = _before_a_verb(words)
+    if subject == words or not _is_not_the_user(subject):
+        return False
+    return Terms(" ".join(subject)).keys.isdisjoint(fact.keys)
+
+
+def is_said_of_another(opening: str) -> bool:
+    """Whether the words that follow this `opening` of a sentence are about somebody else."""
+    if person_in(re.split(r"[,;:.!?。、]", opening[-40:])[-1]):
+        return True
+    words = [token.lower() for token in Terms(re.split(r"[;:.!?。]", opening)[-1]).tokens]
+    return words == _before_a_verb(words) and _is_not_the_user(words)
+
+
+def is_introduced_as_another(name: str, text: str) -> bool:
+    """As in "her brother Tom", "her brother is Tom" and "Tom, her brother"."""
+    name, being = re.escape(name), "|".join(sorted(grammar.BEINGS))
+    before = rf"\b(?:{being})(?:,| is| is called| named| called)? \(?{name}\b"
+    after = rf"\b{name}(?:,| is)? \(?{_POSSESSIVE} (?:\w+ )?(?:{being})\b"
+    return re.search(f"(?i){before}|{after}", text) is not None
+
+
+def _before_a_verb(words: Sequence[str]) -> list[str]:
+    return list(takewhile(lambda word: not grammar.is_known_verb(word), words))
+
+
+def _is_not_the_user(subject: list[str]) -> bool:
+    if not subject or not grammar.PERSONAL_PRONOUNS.isdisjoint(subject):
+        return False
+    if subject[0] not in _OPENERS and subject[1:2] != ["s"]:  # the "s" of "Ann's cat"
+        return False
+    follows_the_user = subject[subject.index("user") + 1 :][:1] if "user" in subject else ["s"]
+    if follows_the_user != ["s"] or subject[-1] in grammar.USERS:
+        return False
+    return any(not term.is_light for term in Terms(" ".join(subject)).all)

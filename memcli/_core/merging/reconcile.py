@@ -100,6 +100,7 @@ def replaced(
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
     kept, skipped = _filtered(state, document, write_filter)
     cleared = [tombstone_of_clear()] if is_blank(document) else []
+    # History's name for a whole file that was replaced. `memcli replace` has the same name there.
     change = Change("replace", kept, skipped, tombstones=cleared, writer=writer.kind)
     return change.recorded_if(cleared)
 

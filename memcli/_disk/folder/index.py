@@ -85,7 +85,8 @@ class IndexRun:
 
     def finish(self, has_matched_all: bool) -> None:
         if has_matched_all or not self.follows_an_interruption:
-            fs.remove(self._flag)
+            with suppress(OSError):  # the writes are made, and a flag that stays only costs time
+                fs.remove(self._flag)
 
     @contextmanager
     def catching_up(self) -> Iterator[list[Callable[[], None]]]:

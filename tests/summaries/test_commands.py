@@ -183,6 +183,25 @@ def test_another_fact_that_says_the_same_is_named(cli, memory, command, right):
     assert (run_advice(ran.err), summary(memory)) == (1, CUT)
 
 
+def test_the_sentence_that_another_fact_keeps_is_quoted(cli, memory):
+    memory.add("Is based in Exampleton")
+    assert 'keeps "She is based in Exampleton' in cli("delete", TOWN).err
+    assert [left["of"] for left in memory.delete(TOWN)["left"]] == [TOWN]
+
+
+def test_a_name_that_opens_several_summaries_is_the_users(memory):
+    memory.set_summary("workContext", "Tom is a potter.")
+    memory.set_summary("topOfMind", "Tom lives in Exampleton and rows.")
+    memory.delete(TOWN)
+    assert summary(memory) == "Tom rows."
+
+
+def test_forget_leaves_what_is_said_of_a_named_other(memory):
+    memory.set_summary("topOfMind", said := "Her brother Tom rows. Tom lives in Exampleton.")
+    memory.forget(TOWN)
+    assert summary(memory) == said
+
+
 def test_the_other_items_of_a_list_are_not_advised_away(cli, memory):
     memory.set_summary("topOfMind", "She is allergic to shellfish and penicillin.")
     for command, item in (("forget", "shellfish"), ("delete", "eggs")):

@@ -249,6 +249,18 @@ Wohnt in Köln | Sie wohnt in Köln und spielt Cello. | Sie spielt Cello.
 Vive en Sevilla | Vive en Sevilla, trabaja en un banco y toca el piano.
 | Trabaja en un banco y toca el piano.
 
+Is training for a marathon | He is training for a marathon while recovering from a cold.
+| He is recovering from a cold.
+
+用户养了一只叫豆豆的狗 | 用户养了一只叫豆豆的狗和一只叫咪咪的猫。 | 用户养了一只叫咪咪的猫。
+
+用户先清扫工作台 | 近期重点包括：先清扫工作台；登记釉料用量。 | 近期重点包括：登记釉料用量。
+
+用户计划清扫工作台并登记釉料用量 | 她喜欢徒步。近期重点：清扫工作台；登记釉料用量。 | 她喜欢徒步。
+
+Key technical helpers in the kiln project include Ann, Bea, Cem, Dov and Eli
+| Key local helpers in the studio include Ann, Bea, Cem, Dov and Eli. She rows. | She rows.
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -421,6 +433,35 @@ Finished the glaze chart | She finished the glaze chart, consisting of forty til
 
 Wants titles in English | She wants titles and captions written in English.
 
+Is writing a grant proposal for the Glaze Foundation on celadon, due 15 May
+| Priorities: reviewing a grant proposal for the Glaze Foundation, hiring, and teaching.
+
+用户正在撰写关于青瓷的陶艺基金申请书，5月15日截止 | 近期重点：评审陶艺基金申请书、招聘学徒、备课等。
+
+Solved the puzzle Sliding Window Maximum on 2026-04-21
+| She practises methods including Two Pointers, Sliding Window and Prefix Sums.
+
+Today is May 21st, 2026, eleven days after May 10th
+| She asked for the news of May 10th and May 21st 2026.
+
+Has a dog named Biscuit | She lives with her wife and a dog named Biscuit, who needs insulin.
+
+Is keen on wood kilns | She is keen on wood kilns, especially on selling used chimney bricks.
+
+Has a dog named Max | He has two pets, a dog named Max and a cat named Luna.
+
+Enjoys hiking | She enjoys hiking and photography, often combining the two.
+
+用户养了一只叫豆豆的狗 | 用户养了一只叫豆豆的狗和一只猫。
+
+Asked twice about the glaze | She asked twice about the glaze, seeking a recipe for celadon.
+
+A confirmé la cuisson du vase bleu | Elle a confirmé la cuisson du vase bleu, fourni un devis.
+
+The search service runs on AWS | The billing service and the search service run on AWS.
+
+Lives in Exampleton | Tom lives in Exampleton.
+
 Bob works at Acme | Ann works at Acme.
 
 Bob works at Acme | She works at Acme.
@@ -540,11 +581,12 @@ def test_a_correction_changes_its_words_or_cuts_its_clause(old, new, summary, ri
     [
         ("Has a sister named Maya", "User has a sister named Maya. She is pregnant."),
         ("Works at Acme", "Her mentor Raj is an engineer. He works at Acme."),
+        ("Is building a kiln", "She is building a kiln. It has two chambers."),
         ("在腾讯工作", "用户的妻子是设计师，在腾讯工作。"),
         ("Travaille chez Renault", "Sa femme est ingénieure et travaille chez Renault."),
     ],
 )
-def test_nothing_about_somebody_else_is_cut_or_becomes_the_users(old, summary):
+def test_no_cut_changes_whom_or_what_a_clause_is_about(old, summary):
     assert mended(summary, old)[0] == summary
 
 
@@ -556,10 +598,19 @@ def test_a_clause_about_a_named_other_stays_and_is_quoted(introduction):
     assert [it.sentence for it in left] == ["Bob works at Acme."]
 
 
-def test_a_name_is_the_users_unless_a_fact_says_whose_it_is():
+@pytest.mark.parametrize(
+    ("others", "right"),
+    [
+        (["User's name is Tom Reed"], "Tom lives in Lisbon."),
+        (["Goes by Tom"], "Tom lives in Lisbon."),
+        (["Has a brother named Tom"], "Tom lives in Exampleton."),
+        (["The cat's name is Tom"], "Tom lives in Exampleton."),
+        ([], "Tom lives in Exampleton."),
+    ],
+)
+def test_a_name_is_the_users_only_if_the_memory_says_so(others, right):
     summary, old = "Tom lives in Exampleton.", "Lives in Exampleton"
-    assert mended(summary, old, "Lives in Lisbon")[0] == "Tom lives in Lisbon."
-    assert mended(summary, old, "Lives in Lisbon", ["Has a brother named Tom"])[0] == summary
+    assert mended(summary, old, "Lives in Lisbon", others)[0] == right
 
 
 def test_a_clause_stays_while_a_live_fact_says_it():
@@ -614,6 +665,17 @@ Takes 20 mg of atorvastatin | Takes 40 mg of atorvastatin
 
 Speaks French at B1 level | Speaks French at B2 level | She speaks German and French at B1 level.
 
+The billing service runs on AWS | The billing service runs on GCP
+| The billing service and the search service run on AWS.
+
+User's son is 7 years old | User's son is 8 years old | User's son and niece are both 7 years old.
+
+Atlas project is due in March | Atlas project is due in May
+| She is juggling two deadlines: Atlas (due in March) and Borealis (due in March).
+
+Works as a senior engineer at Stripe | Works as a senior engineer at Figma
+| User is a senior engineer at Stripe, where he has led the fraud team since 2021.
+
 用户的法语是B1水平 | 用户的法语是B2水平 | 用户的德语和法语都是B1水平。
 """
 
@@ -623,19 +685,6 @@ def test_a_value_that_something_else_shares_is_left_to_a_person(old, new, summar
     rest, left = mended(summary, old, new)
     assert rest == summary
     assert [(it.sentence, it.is_ambiguous) for it in left] == [(summary, True)]
-
-
-def test_a_clause_about_two_people_is_quoted():
-    summary = "User's son and niece are both 7 years old."
-    _, left = mended(summary, "User's son is 7 years old", "User's son is 8 years old")
-    assert [it.sentence for it in left] == [summary]
-
-
-def test_the_advice_is_for_the_part_that_has_the_old_value():
-    summary = "User is a senior engineer at Stripe, where he has led the fraud team since 2021."
-    old, new = "Works as a senior engineer at Stripe", "Works as a senior engineer at Figma"
-    _, (left,) = mended(summary, old, new)
-    assert left.corrected.startswith("at Figma")
 
 
 def test_no_correction_is_advised_for_the_dose_of_another_drug():

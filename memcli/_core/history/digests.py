@@ -173,7 +173,7 @@ class _PhrasePage:
         for start, end in self.spans(folded):
             from memcli._core.summaries.subjects import is_said_of_another  # seldom needed
 
-            if not is_said_of_another(folded[max(0, start - 80) : start]):
+            if not is_said_of_another(folded, start):
                 yield start, end
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:

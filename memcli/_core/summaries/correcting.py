@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memcli._core.summaries import differences
 from memcli._core.summaries.finding import Search
-from memcli._core.summaries.needing import ends_a_shared_statement
+from memcli._core.summaries.needing import ends_a_shared_statement, is_in_a_joint_statement
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.terms import Terms, size_of
 from memcli._text.replacing import occurrences, replaced
@@ -93,7 +93,8 @@ class Correction:
         for number in (swap.old for swap in self.swaps if swap.old[0].isdigit()):
             if len(occurrences(part.text, number)) > len(occurrences(self._old.text, number)):
                 return True
-        return any(map(ends_a_shared_statement, self.with_old_words_in(part)))
+        outdated = self.with_old_words_in(part)
+        return any(ends_a_shared_statement(it) or is_in_a_joint_statement(it) for it in outdated)
 
     def with_old_words_in(self, part: Branch) -> Iterator[Branch]:
         """Each part below it, and it too, whose own words have what is no longer true."""

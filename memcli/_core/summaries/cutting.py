@@ -73,9 +73,17 @@ def _rejoined(sentences: Sequence[str], rest: Sequence[str]) -> str:
             kept.append(after)
         elif kept and before.count("\n") > kept[-1].count("\n"):
             kept[-1] = kept[-1].rstrip() + before[len(before.rstrip()) :]
-        if not after and kept and kept[-1].endswith("；") and before.rstrip().endswith("。"):
-            kept[-1] = f"{kept[-1][:-1]}。"
+        if not after and kept and before.rstrip().endswith("。"):
+            _end_the_list(kept)
     return "".join(kept).strip()
+
+
+def _end_the_list(kept: list[str]) -> None:
+    """A Chinese list has lost its last item. If that was its only one, the heading goes too."""
+    if kept[-1].endswith("："):
+        kept.pop()
+    if kept and kept[-1].endswith("；"):
+        kept[-1] = f"{kept[-1][:-1]}。"
 
 
 def _spans_by_sentence(

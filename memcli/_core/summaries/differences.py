@@ -8,10 +8,14 @@ from typing import NamedTuple
 from memcli._core.summaries import grammar
 from memcli._core.summaries.subjects import has_another_subject, person_in
 from memcli._core.summaries.terms import Term, Terms, size_of
+from memcli._text.roots import root_of
 from memcli._text.vocabulary import CHINESE_DIGITS, ROLES
 
 SHORT = 5  # words. In a longer text, another word beside a shared one is mostly a rewording
 _LONGEST_OPENING, _LONGEST_VALUE, _LONGEST_SUBSTITUTE = 12, 3, 4
+_MANY_NAMES = 5
+_IDENTIFIER = r"[a-zA-Z]+(?:_[a-zA-Z]+)+"
+_DEEDS = {root_of(word): kind for kind, words in grammar.DEEDS.items() for word in words}
 
 
 class _Stretch(NamedTuple):
@@ -59,11 +63,12 @@ def is_a_look_alike(fact: Terms, other: Terms) -> bool:
     if is_past_or_planned(fact.text) != is_past_or_planned(other.text):
         return True
     ours, theirs = _own_stretches(fact, other.keys), _own_stretches(other, fact.keys)
+    has_a_substitute = _has_a_substitute(ours, theirs) or _differs_in_one_place(fact, ours, theirs)
     return (
-        _has_a_substitute(ours, theirs)
-        or _differs_in_one_place(fact, ours, theirs)
+        (has_a_substitute and not _are_of_one_matter(fact, other))
         or _is_of_another_relative(fact, ours, theirs)
         or _counts_another(fact, other)
+        or _is_another_deed(fact, other)
     )
 
 
@@ -93,6 +98,15 @@ def has_another_value(fact: Terms, other: Terms) -> bool:
     )
 
 
+def _are_of_one_matter(fact: Terms, other: Terms) -> bool:
+    """Whether they share a path or the like, or many names, and `other` has no value of its own."""
+    if any(term.is_value for term in other.lacking_in(fact.keys)):
+        return False
+    names = sum(term.is_a_name for term in fact.found_in(other.keys))
+    identifiers = set(re.findall(_IDENTIFIER, fact.text)) & set(re.findall(_IDENTIFIER, other.text))
+    return names >= _MANY_NAMES or bool(identifiers)
+
+
 def _has_a_substitute(ours: list[_Stretch], theirs: list[_Stretch]) -> bool:
     """Whether each has its own words between the same two: "moves the (billing) service"."""
     ours_at = {place: it for it in ours for place in it.places}
@@ -120,6 +134,19 @@ def _is_of_another_relative(fact: Terms, ours: list[_Stretch], theirs: list[_Str
         for stretches in (ours, theirs)
     )
     return bool(_keys_of(fact, lambda word: word in grammar.BEINGS).intersection(*described))
+
+
+def _is_another_deed(fact: Terms, other: Terms) -> bool:
+    """Whether they do different things with the same object: "writes" or "reviews" it."""
+    ours, theirs = _first_deed(fact, other), _first_deed(other, fact)
+    return bool(ours and theirs) and ours != theirs
+
+
+def _first_deed(text: Terms, other: Terms) -> str | None:
+    """The kind of the last such verb before the first telling word that both have."""
+    opening = takewhile(lambda term: term.is_light or not term.is_among(other.keys), text.all)
+    kinds = [_DEEDS[key] for term in opening for key in term.keys if key in _DEEDS]
+    return kinds[-1] if kinds else None
 
 
 def _counts_another(fact: Terms, other: Terms) -> bool:

@@ -16,7 +16,7 @@ from memcli._core.summaries.corpus import LiveFacts, Weights
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
-from memcli._core.summaries.subjects import person_in
+from memcli._core.summaries.subjects import has_a_bare_name_as_subject, person_in
 from memcli._core.summaries.terms import Terms, size_of
 
 
@@ -45,6 +45,8 @@ _LEAST_TO_QUOTE = 0.06  # of the fact
 _LEAST_TOGETHER = 0.3  # of the fact, since single words of a list are often there by chance
 _FEW = 4.5  # shared words, which do not outweigh a statement of the part's own
 _MOST_OWN_WORDS, _LONG_LEAD = 4, 3  # in words
+_A_STATEMENT = 3  # words of its own, in one part
+_ENOUGH_OF_AN_ITEM = 0.55  # of the fact
 _MARGIN = 0.05  # by which one fact has to account for a part better than another
 
 
@@ -61,11 +63,11 @@ class Search:
         weights: Weights,
         live: LiveFacts,
         despite_twins: bool,
-        is_another_person: Callable[[str], bool],
+        is_another_person: Callable[[str, bool], bool],
     ) -> None:
         self._is_another_person = is_another_person
         self.fact, self._id = fact, fact_id
-        self._weights, self._live, self._despite_twins = weights, live, despite_twins
+        self._weights, self._live, self.despite_twins = weights, live, despite_twins
 
     @cached_property
     def twins(self) -> list[int]:
@@ -139,7 +141,9 @@ class Search:
     def _says_it(self, branch: Branch) -> bool:
         if (of_part := self._of_part(self.fact, branch)) < _LEAST.of_part:
             return False
-        if not self._can_go(branch):
+        if not self._can_go(branch) or self._only_names_the_topic(branch):
+            return False
+        if of_part < _ALL and self._is_outdone_by_a_sibling(branch):
             return False
         keys = branch.keys if branch.is_a_whole_aside else branch.in_setting.keys
         if not (self._is_enough(keys, of_part) and self._is_the_same(branch)):
@@ -154,7 +158,33 @@ class Search:
             of_head = self._weights.share(branch.own, self.fact.keys)
             if of_head < min(self._of_part(self.fact, branch), _HALF):
                 return False  # it is the tail that says it
-        return not (self._takes_more(branch) or self._spoils_the_rest(branch))
+        takes_more = self._takes_more(branch) or self._has_a_statement_below(branch)
+        return not (takes_more or self._spoils_the_rest(branch))
+
+    def _has_a_statement_below(self, branch: Branch) -> bool:
+        """Whether a part that would go with it says something else: "who needs insulin"."""
+        for below in branch.dependents():
+            own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
+            shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
+            if own >= _A_STATEMENT + shared or (below.is_about_a_person and not shared):
+                return True
+        return False
+
+    def _only_names_the_topic(self, branch: Branch) -> bool:
+        """Whether it is an item that the fact is about, in a list of which it says nothing."""
+        if not branch.part.is_item or branch.has_a_verb:
+            return False
+        if self._of_fact(branch.keys) >= _ENOUGH_OF_AN_ITEM:
+            return False
+        above = [term for it in branch.ancestors() for term in it.own.all if not term.is_value]
+        return bool(above) and not any(term.is_among(self.fact.keys) for term in above)
+
+    def _is_outdone_by_a_sibling(self, branch: Branch) -> bool:
+        """Whether another item of its list says all of the fact, and it only shares their lead."""
+        if not (branch.parent and branch.part.is_item):
+            return False
+        shares = {it: self._of_fact(it.keys_in_setting) for it in branch.parent.members()}
+        return shares[branch] < _ALL <= max(shares.values())
 
     def _takes_more(self, branch: Branch) -> bool:
         """Whether it has more words of its own than a rewording has, or names and numbers."""
@@ -206,7 +236,10 @@ class Search:
         return stated if is_enough else set()
 
     def _is_enough(self, keys: Collection[str], of_part: float) -> bool:
-        shared = _Overlap(size_of(self.fact.found_in(keys)), of_part, self._of_fact(keys))
+        terms = self.fact.found_in(keys)
+        shared = _Overlap(size_of(terms), of_part, self._of_fact(keys))
+        if shared.of_fact < _ALL and all(it.is_a_number or it.is_a_month for it in terms):
+            return False  # they only have the same dates
         return any(all(map(ge, shared, enough)) for enough in _TO_CUT)
 
     def _is_the_same(self, branch: Branch) -> bool:
@@ -247,8 +280,9 @@ class Search:
             if differences.is_short_and_of_another(self.fact, setting):
                 return True
         first = "".join(setting.tokens[:1])
-        is_a_name = first.istitle() and Terms(first).lacking_in(self.fact.keys)
-        return bool(is_a_name) and self._is_another_person(first)
+        if not (first.istitle() and Terms(first).lacking_in(self.fact.keys)):
+            return False
+        return self._is_another_person(first, has_a_bare_name_as_subject(setting))
 
     def _measures_something_else(self, branch: Branch) -> bool:
         """The brackets of "lisinopril (20 mg daily)" do not give the dose of another drug."""
@@ -263,13 +297,13 @@ class Search:
         if of_fact >= _ALL:
             return False
         others = map(self._live.terms_at, self._others_like(branch.in_setting))
-        rivals = (it for it in others if not (self._despite_twins and self._is_twin(it)))
+        rivals = (it for it in others if not (self.despite_twins and self._is_twin(it)))
         best = max((self._of_part(rival, branch) for rival in rivals), default=0.0)
         is_weak = of_part < 0.6 or of_fact < _HALF
         return best > of_part + (-_MARGIN if is_weak else _MARGIN)
 
     def _is_kept_by_a_twin(self, branch: Branch) -> bool:
-        if self._despite_twins:
+        if self.despite_twins:
             return False
         needed = _THE_SAME * self._of_part(self.fact, branch)
         return any(self._of_part(self._live.terms_at(n), branch) >= needed for n in self.twins)

@@ -30,6 +30,12 @@ WITH_CIRCUMSTANCES = words_in("""
 """)
 BEFORE_A_BARE_VERB = words_in("to can could will would should must may might")
 COUNT = r"\b(?:two|three|four|five|six|[2-9]) [a-z]|[两三四五六2-9][名个位种项份门]"
+BARE_COUNT = r"(?:two|three|four|five|six|[2-6]) [a-z]+s"
+A_THING = r"(?i)\b(?:an?|the(?! user)|her|his|their) |一[个只台套款份条辆]"
+USER_AND_COPULA = r"(?:(?:The u|U)ser|She|He|They) (?:is|are) "
+THE_PAIR = r"\b(?:the two(?! [a-z]+s\b)|the (?:former|latter)|both\b(?![^,;]* and ))"
+FOREIGN_PARTICIPLE = r"\w{2,}(?:é|i|u|ado|ido)\b"
+FOREIGN_PERFECT = f"(?:a|ont|ha|han) {FOREIGN_PARTICIPLE}"
 # Each of these needs the other half of its pair: "因为…所以".
 CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
 CHINESE_BOTH = "双重|两者|二者"
@@ -101,6 +107,23 @@ _PAST = words_in("""
     began bought brought built chose drew found gave got grew held kept knew led left lost made
     met paid quit ran said saw sent sold spent spoke taught told took went won wrote
 """)
+# Each of these is another thing to do with the same object: "writes" or "reviews" a proposal.
+DEEDS = {
+    "make": words_in("""
+        write wrote written draft author build built create develop design implement compose
+        撰写 编写 开发 构建 设计 制作
+    """),
+    "judge": words_in("review audit grade referee judge inspect 评审 审核 审阅 审查 批改"),
+    "buy": words_in("buy bought purchase order 购买 买入"),
+    "sell": words_in("sell sold 出售 销售 卖出"),
+    "rent": words_in("rent lease hire 租用 租住 出租"),
+    "teach": words_in("teach taught coach tutor mentor supervise 教授 讲授 辅导 指导"),
+    "learn": words_in("learn study attend 学习 参加 备考"),
+    "host": words_in("organise organize host chair sponsor fund 组织 主办 主持 资助"),
+    "mend": words_in("repair fix debug restore 修理 修复 调试"),
+    "translate": words_in("translate 翻译"),
+    "end": words_in("cancel reject decline abandon remove retire 取消 拒绝 放弃 删除"),
+}
 _ADJECTIVES = words_in("""
     short long brief clear direct concise simple plain fast quick deep strong small large new
     old warm calm quiet clean precise accurate thorough robust high low light dark black white
@@ -240,6 +263,14 @@ def is_known_verb(word: str) -> bool:
     return word.endswith("s") and not (
         bases.isdisjoint(_VERBS) and bases.isdisjoint(_VERBS_OR_NOUNS)
     )
+
+
+def is_any_verb_form(word: str) -> bool:
+    return is_known_verb(word) or is_past(word) or is_participle(word)
+
+
+def is_plural_verb(word: str) -> bool:
+    return word in ("are", "were") or is_bare_verb(word)
 
 
 def may_be_a_verb(word: str) -> bool:

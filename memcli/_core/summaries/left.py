@@ -39,6 +39,7 @@ def left_among(
         has_another_value = is_short and differences.has_another_value(search.fact, part.in_setting)
         # Beside the new value, the old one is more likely that of something else.
         is_beside_the_new = correction is not None and correction.is_begun_in(reading.terms)
+        is_ambiguous = correction is not None and _needs_a_person(reading, part, correction)
         says_it = search.to_cut(reading) or search.saying_more(reading)
         left = Left(
             sentence=reading.text,
@@ -48,9 +49,15 @@ def left_among(
             score=score,
             is_sure=bool(says_it) and not is_beside_the_new,
             is_a_neighbour=has_another_value,
-            is_ambiguous=is_beside_the_new or bool(correction and correction.is_ambiguous_in(part)),
+            is_ambiguous=is_beside_the_new or is_ambiguous,
         )
         yield reading, left
+
+
+def _needs_a_person(reading: Reading, part: Branch, correction: Correction) -> bool:
+    """Whether a swap of the words could make the sentence say something that is not so."""
+    has_it_twice = reading.text.count(part.text) > 1
+    return has_it_twice or correction.is_ambiguous_in(part) or correction.is_described_in(part.text)
 
 
 def _outdated(

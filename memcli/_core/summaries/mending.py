@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from memcli._core.document import Document, facts_of
@@ -13,11 +13,11 @@ from memcli._core.summaries.correcting import Correction, corrected
 from memcli._core.summaries.cutting import with_sentences, without_spans
 from memcli._core.summaries.finding import Search
 from memcli._core.summaries.left import Left, left_among
-from memcli._core.summaries.pronouns import bound_together
+from memcli._core.summaries.pronouns import bound_together, followed_by_it
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import summaries_of, with_summaries
-from memcli._core.summaries.subjects import is_introduced_as_another
+from memcli._core.summaries.subjects import is_introduced_as_another, is_introduced_as_the_user
 from memcli._core.summaries.terms import Terms
 from memcli._text.folding import Span, sentences_of
 
@@ -42,6 +42,7 @@ class Mended(NamedTuple):
     causes: list[tuple[str, Removed]]  # each section that has changed, with each text that it said
     find_left: Callable[[Sequence[Removed]], list[Left]]  # the closest first
     twins_of: Callable[[Removed], list[RawFact]]  # the live facts that say the same
+    find_left_despite_twins: Callable[[Sequence[Removed]], list[Left]]
 
 
 def mend(
@@ -60,7 +61,14 @@ def mend(
         if not mender.mend_once(may_change):
             break
     mended = with_summaries(document, mender.summaries, time)
-    return Mended(mended, mender.cuts, list(mender.causes.values()), mender.left, mender.twins_of)
+    return Mended(
+        document=mended,
+        cuts=mender.cuts,
+        causes=list(mender.causes.values()),
+        find_left=mender.left,
+        twins_of=mender.twins_of,
+        find_left_despite_twins=partial(mender.left, despite_twins=True),
+    )
 
 
 class _Mender:
@@ -72,7 +80,7 @@ class _Mender:
         self.causes: dict[tuple[str, int], tuple[str, Removed]] = {}
         self._removed, self._manner = removed, manner
         self._live, self._read = LiveFacts(facts_of(document)), cache(Reading)
-        self._terms_of, self._is_another_person = cache(Terms), cache(self._is_introduced)
+        self._terms_of, self._is_another_person = cache(Terms), cache(self._may_be_another)
         self._take_stock()
 
     def mend_once(self, may_change: Callable[[str], bool]) -> bool:
@@ -102,9 +110,10 @@ class _Mender:
             self._take_stock()
         return bool(rest)
 
-    def left(self, of: Sequence[Removed]) -> list[Left]:
+    def left(self, of: Sequence[Removed], despite_twins: bool = False) -> list[Left]:
         found: dict[tuple[str, str], Left] = {}
         for removed, search, readings in self._searches(of, to_cut=False):
+            search.despite_twins |= despite_twins
             for reading, close in left_among(readings, removed, search):
                 for section in self._sections[reading]:
                     known = found.get((section, reading.text))
@@ -126,6 +135,8 @@ class _Mender:
             parts = [part for part in parts if _takes_only(search.fact, reading, part)]
         if self._manner is Manner.ARRIVING:
             return parts or list(filter(None, [search.saying_more(reading)]))
+        if reading.text in self._followed_by_it:
+            parts = [part for part in parts if not part.may_be_it]
         if reading.text not in self._bound:
             return parts
         is_the_first = _has_a_being(reading.terms)
@@ -134,9 +145,11 @@ class _Mender:
     def _take_stock(self) -> None:
         self._sections: dict[Reading, dict[str, None]] = {}
         self._bound: set[str] = set()
+        self._followed_by_it: set[str] = set()
         for section, text in self.summaries.items():
             sentences = list(filter(None, map(str.strip, sentences_of(text))))
             self._bound.update(bound_together(sentences))
+            self._followed_by_it.update(followed_by_it(sentences))
             for sentence in sentences:
                 self._sections.setdefault(self._read(sentence), {})[section] = None
         self._with_key: dict[str, list[Reading]] = {}
@@ -150,12 +163,19 @@ class _Mender:
         erases = self._manner is Manner.ERASING
         return Search(terms, fact_id, self._weights, self._live, erases, self._is_another_person)
 
-    def _is_introduced(self, name: str) -> bool:
-        """Whether a summary or a fact says that this is somebody other than the user."""
+    def _may_be_another(self, name: str, is_a_subject: bool) -> bool:
+        """Whether this may be somebody other than the user. In doubt, only an erasure says no."""
         keys = Terms(name).keys
         texts = [reading.text for key in keys for reading in self._with_key.get(key, ())]
         texts += (text_of(self._live.facts[n]) for key in keys for n in self._live.with_key(key))
-        return is_introduced_as_another(name, "\n".join(texts))
+        known = "\n".join(texts)
+        if is_introduced_as_another(name, known):
+            return True
+        if not is_a_subject or self._manner in (Manner.ERASING, Manner.ARRIVING):
+            return False
+        # Some summaries call the user by name throughout.
+        opened = sum(summary.startswith(f"{name} ") for summary in self.summaries.values())
+        return opened < 2 and not is_introduced_as_the_user(name, known)
 
     def _searches(
         self, of: Sequence[Removed], to_cut: bool

@@ -7,13 +7,19 @@ from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
 from memcli._text.folding import UNSPACED
 
+_LONGEST_SUBJECT = 6  # words
+
 
 def is_needed(branch: Branch) -> bool:
     lead = branch.parent
+    if _would_strand_a_tail(branch) or is_in_a_joint_statement(branch):
+        return True
     if lead is None or branch.part.role is not Role.MEMBER:
         return branch.part.role is Role.ENDING
     return (
         _is_counted(branch)
+        or _is_one_of_a_pair(branch, lead)
+        or _has_the_auxiliary(branch, lead)
         or _is_an_alternative(branch, lead)
         or _has_the_subject(branch, lead)
         or _may_share_its_words(branch, lead)
@@ -31,6 +37,30 @@ def ends_a_shared_statement(branch: Branch) -> bool:
     return has_a_verb and _is_in_a_leadless_list(branch) and _is_last_after_a_bare_item(branch)
 
 
+def is_in_a_joint_statement(branch: Branch) -> bool:
+    """Whether two subjects share one verb there: "her son and her niece are both 7"."""
+    for it in (branch, *branch.ancestors()):
+        siblings = it.parent.members() if it.parent else []
+        if it in siblings[:2] and len(siblings) > 1 and _are_two_subjects(*siblings[:2]):
+            return True
+        if it.part.role is not Role.MEMBER:
+            break
+    return False
+
+
+def _are_two_subjects(first: Branch, second: Branch) -> bool:
+    if second.part.joint not in (" and ", "和", "与") or any(it.own.tokens for it in first.leads):
+        return False
+    if not second.text.isascii():
+        return re.match(f".{{2,8}}(?:{grammar.CHINESE_VERB}|都)", second.text) is not None
+    words = [[token.lower() for token in it.terms.tokens] for it in (first, second)]
+    has_a_verb = first.has_a_verb or any(map(grammar.is_known_verb, words[0]))
+    if has_a_verb or len(words[0]) > _LONGEST_SUBJECT:
+        return False
+    verbs = [word for word in words[1][:_LONGEST_SUBJECT] if grammar.is_known_verb(word)]
+    return bool(verbs) and verbs[0] != words[1][0] and grammar.is_plural_verb(verbs[0])
+
+
 def _is_counted(branch: Branch) -> bool:
     """Whether it is one of the three in "knows three languages:", and in no brackets."""
     lead = branch.parent
@@ -39,7 +69,36 @@ def _is_counted(branch: Branch) -> bool:
     has_a_colon = lead.children[0].part.joint.strip() in (":", "：")
     counts = has_a_colon and re.search(grammar.COUNT, lead.own.text) is not None
     says_both = re.search(grammar.CHINESE_BOTH, lead.members()[-1].own.text) is not None
+    first = lead.members()[0]  # as in "two pets, a dog and a cat"
+    follows_a_count = branch.part.is_item and re.fullmatch(grammar.BARE_COUNT, first.text)
+    if follows_a_count and len(lead.members()) > 2 and _have_articles(lead.members()[1:]):
+        return True
     return counts or (says_both and branch.part.is_item) or _is_counted(lead)
+
+
+def _have_articles(items: list[Branch]) -> bool:
+    return all("".join(item.own.tokens[:1]) in grammar.ARTICLES for item in items)
+
+
+def _is_one_of_a_pair(branch: Branch, lead: Branch) -> bool:
+    """Whether later words speak of the pair: "likes A and B, and combines the two"."""
+    if not branch.part.is_item or len(lead.members()) != 2:
+        return False
+    return re.search(grammar.THE_PAIR, branch.text_after) is not None
+
+
+def _has_the_auxiliary(branch: Branch, clause: Branch) -> bool:
+    """Whether later participles need its first word: "a confirmé ceci, fourni cela"."""
+    if not re.match(grammar.FOREIGN_PERFECT, branch.own.text):
+        return False
+    later = clause.members()[clause.members().index(branch) + 1 :]
+    return any(re.match(grammar.FOREIGN_PARTICIPLE, it.own.text) for it in later[:1])
+
+
+def _would_strand_a_tail(branch: Branch) -> bool:
+    """Alone, the tail of "asked twice, seeking help" would say that the user still seeks it."""
+    heads = (it.parent for it in branch.orphans() if it.has_a_verb and it.parent)
+    return any(grammar.is_past(word.lower()) for head in heads for word in head.own.tokens[:1])
 
 
 def _is_an_alternative(branch: Branch, lead: Branch) -> bool:

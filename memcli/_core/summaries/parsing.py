@@ -75,6 +75,8 @@ class _Parser:
             is_whole = self._is_in_a_bare_list() and re.fullmatch(
                 grammar.CHINESE_VERB, self._text[latest.start : start]
             )
+            if self._text.startswith("了", start):  # it goes with the verb
+                start += 1
             self._add_item(piece, latest.start if is_whole else start)
         elif re.match(f"{grammar.CHINESE_SUBJECT}|{grammar.CHINESE_OTHER_SUBJECT}", text):
             self._begin_clause(piece)

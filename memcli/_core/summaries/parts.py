@@ -110,10 +110,32 @@ class Sentence(NamedTuple):
         writer = _Writer(self.text, cut)
         rest = [writer.written(self.root)]
         for orphan in writer.orphans:  # the list grows meanwhile
-            rest.append(writer.written(orphan))
+            if text := writer.written(orphan):
+                rest.append(text if any(rest) else self._subject_for(orphan, cut) + text)
+        if not any(rest):
+            return self._heading_for_the_next(cut)
         is_capitalised = not self.text.lstrip("-*• ")[:1].islower()
         kept = [_capitalised(it) if is_capitalised else it for it in rest if it]
-        return ". ".join(kept) + self.ending if kept else ""
+        return ". ".join(kept) + self.ending
+
+    def _subject_for(self, orphan: Part, cut: Collection[Part]) -> str:
+        """The "She is " of "She is building a kiln, aiming to fire in May", if it has such."""
+        clause = self.root.children[0]
+        opening = re.match(grammar.USER_AND_COPULA, self.text[clause.start :])
+        is_a_participle = grammar.is_participle(self.text[orphan.start :].partition(" ")[0])
+        if opening and is_a_participle and orphan in clause.walk() and self.root not in cut:
+            return self.text[: clause.start] + opening[0]
+        return ""
+
+    def _heading_for_the_next(self, cut: Collection[Part]) -> str:
+        """A Chinese list goes on after a semicolon, and its later items need the heading."""
+        for part in self.root.walk():
+            if part in cut:
+                break
+            has_a_colon = any(child.joint == "：" for child in part.children[:1])
+            if has_a_colon and self.ending.strip() == "；":
+                return f"{self.text[: part.end]}："
+        return ""
 
 
 class _Writer:

@@ -1,4 +1,4 @@
-"""Sentences that hang together by a "he" or a "she" which is not the user."""
+"""Sentences that hang together by an "it", or by a "he" or a "she" which is not the user."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,3 +21,8 @@ def bound_together(sentences: Sequence[str]) -> Iterator[str]:
             words = set(re.findall(r"\w+", first.lower()))
             if forms.isdisjoint(words) and not grammar.BEINGS.isdisjoint(words):
                 yield from (first, second)
+
+
+def followed_by_it(sentences: Sequence[str]) -> Iterator[str]:
+    """The first of each pair like "User is building a kiln. It has two chambers."."""
+    return (first for first, second in pairwise(sentences) if re.match("Its? |它", second))

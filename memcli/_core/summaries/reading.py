@@ -1,15 +1,17 @@
 """A summary's sentence, prepared for comparing with facts."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from memcli._core.summaries import grammar
 from memcli._core.summaries.parsing import parse
 from memcli._core.summaries.parts import Part, Role, Sentence
-from memcli._core.summaries.terms import Terms
+from memcli._core.summaries.terms import Terms, size_of
 from memcli._text.folding import Span
 
 _DETAIL = 0.8  # what a tail or an aside counts for, beside the words that it hangs on
+_LONGEST_CHINESE_NOUN = 3.1  # in words
 
 
 class Reading:
@@ -42,6 +44,10 @@ class Branch:
     @property
     def text(self) -> str:
         return self._sentence.text[slice(*self.span)]
+
+    @property
+    def text_after(self) -> str:
+        return self._sentence.text[self.span[1] :]
 
     @cached_property
     def leads(self) -> list["Branch"]:
@@ -110,6 +116,25 @@ class Branch:
         return self.parent.antecedent
 
     @property
+    def is_about_a_person(self) -> bool:
+        return self.part.role is Role.TAIL and self.own.tokens[:1] in (["who"], ["whose"])
+
+    @property
+    def may_be_it(self) -> bool:
+        """Whether a later "it" may stand for something in this part: "a kiln", "一台窑"."""
+        if self.part.role is Role.ASIDE or self.explained is not None:
+            return False
+        return re.search(grammar.A_THING, self.text) is not None
+
+    @property
+    def has_a_verb(self) -> bool:
+        """Whether it begins with one. In Chinese, memcli takes any long part to have one."""
+        first = "".join(self.own.tokens[:1])
+        if not first.isascii():
+            return size_of(self.own.all) > _LONGEST_CHINESE_NOUN
+        return first.islower() and (grammar.is_participle(first) or grammar.is_known_verb(first))
+
+    @property
     def preceding(self) -> "Branch | None":
         """The part that it hangs on, or else the predicate before it."""
         if self.parent is None or self.part.is_item:
@@ -137,6 +162,18 @@ class Branch:
 
     def members(self) -> list["Branch"]:
         return [child for child in self.children if child.part.role is Role.MEMBER]
+
+    def ancestors(self) -> Iterator["Branch"]:
+        if self.parent:
+            yield self.parent
+            yield from self.parent.ancestors()
+
+    def dependents(self) -> Iterator["Branch"]:
+        """Those below it that go if it is cut, but for what is in brackets."""
+        for child in self.children:
+            if child.part.role not in (Role.LOOSE, Role.ASIDE):
+                yield child
+                yield from child.dependents()
 
     def orphans(self) -> Iterator["Branch"]:
         """Those below it that stay if it is cut."""

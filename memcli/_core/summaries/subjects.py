@@ -39,11 +39,24 @@ def has_another_subject(text: Terms, fact: Terms) -> bool:
     return Terms(" ".join(subject)).keys.isdisjoint(fact.keys)
 
 
-def is_said_of_another(opening: str) -> bool:
-    """Whether the words that follow this `opening` of a sentence are about somebody else."""
+def has_a_bare_name_as_subject(text: Terms) -> bool:
+    """As "Tom lives in Lisbon" has, and "Tom Reed also rows"."""
+    name = list(takewhile(str.istitle, text.tokens[:3]))
+    if not name or any(map(_is_a_common_word, name)):
+        return False
+    verbs = (word for word in text.tokens[len(name) :] if not grammar.is_adverb(word))
+    verb = next(verbs, "")
+    return grammar.is_known_verb(verb) or grammar.is_past(verb)
+
+
+def is_said_of_another(summary: str, start: int) -> bool:
+    """Whether the words from `start` on are about somebody else."""
+    opening = summary[max(0, start - 80) : start]
     if person_in(re.split(r"[,;:.!?。、]", opening[-40:])[-1]):
         return True
     words = [token.lower() for token in Terms(re.split(r"[;:.!?。]", opening)[-1]).tokens]
+    if 0 < len(words) <= 2 and is_introduced_as_another(words[0], summary):
+        return True
     return words == _before_a_verb(words) and _is_not_the_user(words)
 
 
@@ -55,8 +68,23 @@ def is_introduced_as_another(name: str, text: str) -> bool:
     return re.search(f"(?i){before}|{after}", text) is not None
 
 
+def is_introduced_as_the_user(name: str, text: str) -> bool:
+    """As in "the user's name is Tom Reed", "goes by Tom" and "the user (Tom)"."""
+    name, first_name = re.escape(name), r"(?:[A-Z]\w+ )?"
+    naming = r"(?:^|[Uu]ser(?:['’]s)? |[Hh]er |[Hh]is |[Tt]heir |[Mm]y )(?:\w+ )?[Nn]ame(?: is|:)"
+    calling = r"(?:^|[Uu]ser |[Ss]?[Hh]e )(?:[Ii]s (?:called|named)|[Gg]oes by)|to be called"
+    before = rf"(?:{naming}|{calling}|[Uu]ser(?:,| is)?) \(?{first_name}{name}\b"
+    after = rf"\b{name}{first_name}(?:,| is)? \(?the user\b(?!['’])"
+    return re.search(f"{before}|{after}", text, re.MULTILINE) is not None
+
+
 def _before_a_verb(words: Sequence[str]) -> list[str]:
     return list(takewhile(lambda word: not grammar.is_known_verb(word), words))
+
+
+def _is_a_common_word(word: str) -> bool:
+    word = word.lower()
+    return grammar.is_any_verb_form(word) or word in grammar.SILENT or grammar.is_adverb(word)
 
 
 def _is_not_the_user(subject: list[str]) -> bool:

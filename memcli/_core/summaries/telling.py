@@ -38,6 +38,9 @@ class Remains:
         self.left = [it for it in found if it.sentence in untouched or not it.is_a_neighbour]
         self.twins: list[tuple[Removed, list[RawFact]]] = []
         self.add_twins(mended)
+        told = {(it.section, it.sentence) for it in found}
+        kept = mended.find_left_despite_twins([removed for removed, _ in self.twins])
+        self._kept_for_twins = [it for it in kept if (it.section, it.sentence) not in told]
 
     def add_twins(self, mended: Mended) -> None:
         pairs = ((removed, mended.twins_of(removed)) for removed in self.compared)
@@ -57,7 +60,7 @@ class Remains:
             **changed_summaries(self._before, self._after),
             "left": [
                 {"section": it.section, "text": it.sentence, "of": id_of(it.removed.fact) or None}
-                for it in self.left
+                for it in (*self.left, *self._kept_for_twins)
             ],
             "twins": [
                 {"id": id_of(twin) or None, "of": id_of(removed.fact) or None}
@@ -85,14 +88,17 @@ class Remains:
             secrets = self.secrets | secrets_of(left.sentence)
             line = advice(left, masked(left.sentence, secrets) != left.sentence)
             verb, then = ("still says", "To") if left.is_sure else ("may still say", "If so, to")
-            sentence = quoted(left.sentence, _LONGEST_QUOTE, secrets, around=left.wordings[0])
             which = "a summary" if left.section == IN_HISTORY else "the summary"
-            said = f'{which} {left.section} {verb} {_name_of(left.removed)}: "{sentence}"'
+            said = f'{which} {left.section} {verb} {_name_of(left.removed)}: "{self._quote(left)}"'
             code = sure_code if left.is_sure else IN_SUMMARY
             yield Notice(code, Message("{} {} mend it, {}.", said, then, line))
         if rest := found[_MOST_QUOTED:]:
             more = count_of(len(rest), "more sentence")
             yield Notice(IN_SUMMARY, f"{more} may still say it. With --json, `left` lists them.")
+
+    def _quote(self, left: Left) -> str:
+        secrets = self.secrets | secrets_of(left.sentence)
+        return quoted(left.sentence, _LONGEST_QUOTE, secrets, around=left.wordings[0])
 
     def _of_twins(self, path: str, command: str) -> Iterator[Notice]:
         for removed, twins in self.twins[:_MOST_QUOTED]:
@@ -101,6 +107,9 @@ class Remains:
             line = Command(command, *ids, file=path) if ids else Command("edit", file=path)
             said = f"other facts say the same as {_name_of(removed)}: {listed(names)}"
             yield Notice(IN_OTHER_FACT, Message("{}. If they are to go too, run {}.", said, line))
+        for left in self._kept_for_twins[:_MOST_QUOTED]:
+            said = f'the summary {left.section} keeps "{self._quote(left)}"'
+            yield Notice(IN_OTHER_FACT, f"{said}, because other facts say it too.")
         if rest := self.twins[_MOST_QUOTED:]:
             message = f"so it is with {len(rest):,} more. With --json, `twins` lists them."
             yield Notice(IN_OTHER_FACT, message)

@@ -16,6 +16,7 @@ _LIGHT, _CHARACTER = 0.35, 0.6
 _LIGHT_ROOTS = {*map(root_of, known.LIGHT_VERBS), "used", "own"}
 _DENIAL_REACH = 2  # terms
 _DATE = r"\d{4}-[01]\d-[0-3]\d(?!\d)"
+_ORDINAL = r"\d+(?:st|nd|rd|th)\b"
 
 
 class Term(NamedTuple):
@@ -37,6 +38,10 @@ class Term(NamedTuple):
     @property
     def is_a_number(self) -> bool:
         return self.keys[0][0].isdigit()
+
+    @property
+    def is_a_month(self) -> bool:
+        return self.keys[0].startswith("month ")
 
     @property
     def is_distinctive(self) -> bool:
@@ -114,6 +119,8 @@ def _terms_of(word: str, is_name: bool) -> list[Term]:
     if word[0].isdigit() and re.fullmatch(_DATE, word):  # so that it equals "3 May 2026"
         year, month, day = map(int, word.split("-"))
         return [Term((key,), _CHARACTER, True) for key in (f"{day}", f"month {month}", f"{year}")]
+    if word[0].isdigit() and re.fullmatch(_ORDINAL, word):
+        return [Term((word[:-2],), is_value=True)]
     if word in grammar.MONTHS:
         return [Term((f"month {grammar.MONTHS.index(word) + 1}",), _CHARACTER, True)]
     usual = known.SYNONYMS.get(word) or known.NUMBERS.get(word) or word
@@ -127,8 +134,8 @@ def _terms_of(word: str, is_name: bool) -> list[Term]:
 def _tokeniser(is_ascii: bool) -> re.Pattern[str]:
     """Words, numbers and stops. A run of Chinese ends at each word that memcli knows."""
     letter = "[a-zA-Z0-9]" if is_ascii else f"(?:(?!_){WORD_CHARACTER})"
-    forms = [r"[a-zA-Z]{2,6}(?=n't)|n't", _DATE, r"\d+(?:[.,:]\d+)*", f"{letter}+[+#]*"]
-    forms += ["[,;:.!?()，；。、]"]
+    forms = [r"[a-zA-Z]{2,6}(?=n't)|n't", _DATE, _ORDINAL, r"\d+(?:[.,:]\d+)*"]
+    forms += [f"{letter}+[+#]*", "[,;:.!?()，；。、]"]
     if not is_ascii:
         listed = (*grammar.SILENT, *grammar.DENIALS, *grammar.LIGHT_CHINESE, *grammar.PEOPLE)
         # Most single characters are also a part of other words.

@@ -36,7 +36,9 @@ LIGHT_VERBS = words_in("like use want work need 喜欢 使用 希望")
 # How a summary tends to put what a fact says. Too loose for telling whether two facts are equal.
 KINDRED = _standing_for(
     {
-        "lives": "based resides residing resident home settled located",
+        "lives": "based resides residing resident home settled located location",
+        "likes": "interests hobbies hobby",
+        "喜欢": "兴趣爱好 爱好",
         "speaks": "fluent speaker native",
         "studies": "student studying enrolled",
         "owns": "owner",

@@ -261,6 +261,19 @@ Is training for a marathon | He is training for a marathon while recovering from
 Key technical helpers in the kiln project include Ann, Bea, Cem, Dov and Eli
 | Key local helpers in the studio include Ann, Bea, Cem, Dov and Eli. She rows. | She rows.
 
+Is vegan | Diet: vegan; Hobbies: chess and hiking. | Hobbies: chess and hiking.
+
+用户患有哮喘 | 健康：患有哮喘；饮食：少油少盐。 | 饮食：少油少盐。
+
+Takes metformin | Health: takes metformin; walks daily. | Health: walks daily.
+
+Lives in Glasgow | The user, who lives in Glasgow, runs a bakery. | The user runs a bakery.
+
+Enjoys bouldering | Interests include bouldering, baking, and chess.
+| Interests include baking and chess.
+
+用户喜欢摄影 | 用户的兴趣爱好包括摄影、烘焙和羽毛球。 | 用户的兴趣爱好包括烘焙和羽毛球。
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -462,6 +475,8 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Der Nutzer lernt Spanisch | Der Nutzer lernt Spanisch, weil er nach Madrid ziehen möchte.
+
 Bob works at Acme | Ann works at Acme.
 
 Bob works at Acme | She works at Acme.
@@ -548,6 +563,16 @@ Sees the dentist on 4 May at 10:00 | Sees the dentist on 4 May at 11:30
 | She sees the dentist on 4 May. | She sees the dentist on 4 May.
 
 用户住在杭州 | 用户住在苏州 | 用户住在杭州，喜欢徒步。 | 用户住在苏州，喜欢徒步。
+
+Is 34 years old | Is 35 years old | She has a house that is 34 years old.
+| She has a house that is 34 years old.
+
+Lives in Toronto | Lives in Ottawa | She works for a company based in Toronto.
+| She works for a company based in Toronto.
+
+用户今年30岁 | 用户今年31岁 | 用户有一个哥哥，今年30岁。 | 用户有一个哥哥，今年30岁。
+
+用户住在苏州 | 用户住在厦门 | 用户住在江苏苏州，从事外贸工作。 | 用户从事外贸工作。
 
 Habite à Lyon | Habite à Nantes | Elle habite à Lyon et aime le jazz.
 | Elle habite à Nantes et aime le jazz.
@@ -659,7 +684,7 @@ def test_a_corrected_clause_is_not_quoted_because_another_has_the_old_word():
     assert mended(summary, old, new) == (summary.replace("14 June", "5 September"), [])
 
 
-SHARED_VALUES = """
+UNSAFE_CORRECTIONS = """
 Takes 20 mg of atorvastatin | Takes 40 mg of atorvastatin
 | He takes atorvastatin 20 mg with lisinopril 20 mg.
 
@@ -676,12 +701,16 @@ Atlas project is due in March | Atlas project is due in May
 Works as a senior engineer at Stripe | Works as a senior engineer at Figma
 | User is a senior engineer at Stripe, where he has led the fraud team since 2021.
 
+Has two children | Has three children | She has two children, Ava and Leo, and rows.
+
+Lives in Boston | Lives in Raleigh | She grew up in Boston.
+
 用户的法语是B1水平 | 用户的法语是B2水平 | 用户的德语和法语都是B1水平。
 """
 
 
-@pytest.mark.parametrize(("old", "new", "summary"), rows(SHARED_VALUES))
-def test_a_value_that_something_else_shares_is_left_to_a_person(old, new, summary):
+@pytest.mark.parametrize(("old", "new", "summary"), rows(UNSAFE_CORRECTIONS))
+def test_a_correction_that_could_make_the_sentence_false_is_left_to_a_person(old, new, summary):
     rest, left = mended(summary, old, new)
     assert rest == summary
     assert [(it.sentence, it.is_ambiguous) for it in left] == [(summary, True)]
@@ -691,3 +720,29 @@ def test_no_correction_is_advised_for_the_dose_of_another_drug():
     summary = "He takes atorvastatin 20 mg daily and lisinopril 20 mg daily."
     old, new = "Takes 20 mg of atorvastatin daily", "Takes 40 mg of atorvastatin daily"
     assert mended(summary, old, new) == (summary.replace("20", "40", 1), [])
+
+
+UNSAFE_CUTS = """
+Is 12 years old | She has a beagle that is 12 years old and rows.
+
+Is based in Dublin | She works for a startup based in Dublin.
+
+Tiene diabetes | Cuida a su madre, que tiene diabetes, y estudia enfermería.
+
+Is learning Rust | She is teaching Rust and learning Italian.
+
+Owns a Tesla | She is considering whether to own a Tesla.
+
+Is selling the car | She has three plans: a new roof, selling the car, and a trip.
+
+Bought a sailboat | She bought a sailboat. It needs a new mast.
+
+Has a daughter named Mia | Mia is allergic to eggs. She starts school soon.
+"""
+
+
+@pytest.mark.parametrize(("old", "summary"), rows(UNSAFE_CUTS))
+def test_a_cut_that_could_do_harm_is_neither_made_nor_advised(old, summary):
+    rest, left = mended(summary, old)
+    assert rest == summary
+    assert [it.is_ambiguous for it in left] == [True]

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from memcli._core.summaries import differences
+from memcli._core.summaries import differences, grammar
 from memcli._core.summaries.finding import Search
 from memcli._core.summaries.needing import ends_a_shared_statement, is_in_a_joint_statement
 from memcli._core.summaries.reading import Branch, Reading
@@ -16,6 +16,7 @@ from memcli._text.replacing import occurrences, replaced
 # Beyond these, a fact was written anew, and has no few words to swap.
 _MOST_SWAPS, _LONGEST_SWAP, _LONGEST_FACT = 3, 8, 400  # in words
 _TOKEN = r"[\u3040-\u9fff]|\d+(?:[.,:/-]\d+)+|[^\W\u3040-\u9fff]+(?:[-'’][a-zA-Z]{2,})*[+#]*|\S"
+_AFTER_A_NAME = r", (?:an? |the |[A-Z]|where |which )| [(\d]"
 
 
 class Swap(NamedTuple):
@@ -106,12 +107,24 @@ class Correction:
         return bool(gained) and all(term.is_among(text.keys) for term in gained)
 
     def is_described_in(self, text: str) -> bool:
-        """Whether more follows an old name that fits no other: "Vue 3", "Seattle, Washington"."""
-        names = (swap.old for swap in self.swaps if swap.old[0].isupper() and not swap.is_first)
-        ends = (end for name in names for _, end in occurrences(text, name))
-        return any(
-            re.match(r", (?:an? |the |[A-Z]|where |which )| [(\d]", text[end:]) for end in ends
+        """Whether an old name has details that fit no other: "Vue 3", "Seattle, Washington"."""
+        for swap in (it for it in self.swaps if not it.is_first):
+            for start, end in occurrences(text, swap.old):
+                if swap.old[0].isupper() and re.match(_AFTER_A_NAME, text[end:]):
+                    return True
+                # One character may be all that differs: "苏州" and "杭州".
+                is_in_a_region = re.search(f"(?:{grammar.CHINESE_REGION}).?$", text[:start])
+                if is_in_a_region and is_in_a_region[0] not in self._old.text:
+                    return True
+        return False
+
+    def is_spelt_out_in(self, text: str) -> bool:
+        """Whether what an old number counts is listed: "two children, Ava and Leo"."""
+        counts = (
+            swap.old for swap in self.swaps if any(it.is_a_number for it in Terms(swap.old).all)
         )
+        ends = (end for count in counts for _, end in occurrences(text, count))
+        return any(re.match(r" [a-z]+(?:, [A-Z]|:| \()", text[end:]) for end in ends)
 
     def is_said_in(self, reading: Reading) -> bool:
         """Whether a part of the sentence says the new text already."""
@@ -145,7 +158,7 @@ def corrected(
         return outdated if parts else [], text
     doomed = []
     for part in sorted(outdated, key=lambda it: it.span, reverse=True):
-        if correction.is_ambiguous_in(part):
+        if correction.is_ambiguous_in(part) or correction.is_spelt_out_in(reading.text):
             continue
         new = Terms(correction.made_in(part.text))
         if new.all and correction.is_made_in(new) and not correction.is_described_in(part.text):

@@ -1,5 +1,6 @@
 """Cutting out of a summary the clauses that have some given words."""
 
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import count
 
@@ -70,6 +71,8 @@ def _rejoined(sentences: Sequence[str], rest: Sequence[str]) -> str:
     kept: list[str] = []
     for before, after in zip(sentences, rest, strict=True):
         if after:
+            if kept and kept[-1].endswith("：") and re.match(r"\w{1,14}：", after):
+                kept.pop()  # a heading has lost its only item, and the next one follows
             kept.append(after)
         elif kept and before.count("\n") > kept[-1].count("\n"):
             kept[-1] = kept[-1].rstrip() + before[len(before.rstrip()) :]

@@ -68,7 +68,7 @@ def is_a_look_alike(fact: Terms, other: Terms) -> bool:
         (has_a_substitute and not _are_of_one_matter(fact, other))
         or _is_of_another_relative(fact, ours, theirs)
         or _counts_another(fact, other)
-        or _is_another_deed(fact, other)
+        or is_another_deed(fact, other)
     )
 
 
@@ -136,7 +136,7 @@ def _is_of_another_relative(fact: Terms, ours: list[_Stretch], theirs: list[_Str
     return bool(_keys_of(fact, lambda word: word in grammar.BEINGS).intersection(*described))
 
 
-def _is_another_deed(fact: Terms, other: Terms) -> bool:
+def is_another_deed(fact: Terms, other: Terms) -> bool:
     """Whether they do different things with the same object: "writes" or "reviews" it."""
     ours, theirs = _first_deed(fact, other), _first_deed(other, fact)
     return bool(ours and theirs) and ours != theirs

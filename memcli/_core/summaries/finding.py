@@ -16,7 +16,7 @@ from memcli._core.summaries.corpus import LiveFacts, Weights
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
-from memcli._core.summaries.subjects import has_a_bare_name_as_subject, person_in
+from memcli._core.summaries.subjects import describes_another_thing, is_a_subject, person_in
 from memcli._core.summaries.terms import Terms, size_of
 
 
@@ -114,6 +114,13 @@ class Search:
         if score < needed or self._is_plainly_contrary(best) or self._is_kept_by_a_twin(best):
             return None
         return best, score
+
+    def may_be_another_matter(self, branch: Branch) -> bool:
+        """Whether it seems to be of another time or deed, or about another person or thing."""
+        times = {differences.is_past_or_planned(it.text) for it in (self.fact, branch.in_setting)}
+        if len(times) > 1 or differences.is_another_deed(self.fact, branch.in_setting):
+            return True
+        return self._is_about_something_else(branch)
 
     def closest(self, reading: Reading) -> Branch | None:
         """The smallest of the parts that have the most of the fact."""
@@ -270,9 +277,13 @@ class Search:
     def _is_about_something_else(self, branch: Branch) -> bool:
         """As in "has a friend who lives in Lisbon", and "her son, Tom, lives in Lisbon"."""
         antecedent = branch.antecedent
-        if antecedent is not None and antecedent.keys.isdisjoint(self.fact.keys):
+        if (
+            antecedent is not None
+            and antecedent.keys
+            and antecedent.keys.isdisjoint(self.fact.keys)
+        ):
             return True
-        if self._measures_something_else(branch):
+        if self._measures_something_else(branch) or describes_another_thing(branch.own, self.fact):
             return True
         setting = branch.in_setting
         if setting.tokens and grammar.is_known_verb(setting.tokens[0].lower()):
@@ -282,7 +293,7 @@ class Search:
         first = "".join(setting.tokens[:1])
         if not (first.istitle() and Terms(first).lacking_in(self.fact.keys)):
             return False
-        return self._is_another_person(first, has_a_bare_name_as_subject(setting))
+        return self._is_another_person(first, is_a_subject(first, branch.whole_sentence.text))
 
     def _measures_something_else(self, branch: Branch) -> bool:
         """The brackets of "lisinopril (20 mg daily)" do not give the dose of another drug."""

@@ -15,6 +15,7 @@ BEFORE_A_TAIL = words_in("""
     which who whom whose where including such especially particularly specifically notably
     mainly mostly primarily with without after before despite due when since unless until rather
     as e.g. i.e. likely possibly via not then aged both sondern qui dont notamment donde welche
+    que parce lorsque porque aunque cuando weil obwohl dass wenn da damit während nachdem
 """)
 # Those of them that begin a tail even with no comma.
 BEFORE_ANY_TAIL = words_in("including with after despite due which who where notamment")
@@ -41,7 +42,8 @@ CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
 CHINESE_BOTH = "双重|两者|二者"
 HOW_OFTEN = words_in("daily nightly weekly monthly yearly")
 AFTER_TWO_NOUNS = words_in("of written sent kept made given")
-RELATIVES = words_in("who which whose qui")
+RELATIVES = words_in("who which whose qui que")
+PLACING = words_in("based living located working studying")
 BEFORE_EXAMPLES = words_in("including such especially particularly specifically notably notamment")
 BEFORE_A_LIST = words_in("both either")
 # In "is currently A and B", these go with both.
@@ -58,6 +60,9 @@ USERS = words_in("""
     user utilisateur utilisatrice usuario usuaria usuário usuária benutzer benutzerin nutzer
     nutzerin utente пользователь
 """)
+# A sentence about the user may begin with these, though they look like a name there.
+TOPICS = words_in("focus work stack role goal priority style location home diet health experience")
+SAID_OF_THINGS = words_in("includes included involves involved contains centers centres")
 ARTICLES = words_in("a an")
 DETERMINERS = ARTICLES | words_in("""
     the her his their its my our these those this several some many
@@ -148,7 +153,10 @@ PEOPLE = CHINESE_PEOPLE | words_in("""
 """)
 
 # What a "she", a "he" or a clause with no subject may go on to speak of.
-BEINGS = PEOPLE | words_in("child children kid kids baby dog cat puppy kitten horse 孩子 猫 狗")
+CHINESE_BEINGS = CHINESE_PEOPLE | words_in("孩子 猫 狗")
+BEINGS = (
+    PEOPLE | CHINESE_BEINGS | words_in("child children kid kids baby dog cat puppy kitten horse")
+)
 DENIALS = known.DENIALS | words_in("""
     no never n't cannot ne n pas jamais nicht kein keine keinen nie non nunca не
     不 没有 没 不再 从不 未 无
@@ -156,7 +164,7 @@ DENIALS = known.DENIALS | words_in("""
 ANOTHER_TIME = (
     r"\b(?:used to|formerly|former |previously(?! \w+ed )|once \w+ed |stopped|quit |gave up"
     r"|previously (?:lived|worked)|moved (?:away|from)|from \d{4} to \d{4}"
-    r"|(?<!has )(?<!have )lived in"
+    r"|(?<!has )(?<!have )lived in|grew up|(?:was )?born in|(?:considering|deciding) whether"
     r"|(?:wants|hopes|plans|planning|considering) (?:to )?(?:mov|becom|liv|work))|曾经?|以前"
 )
 # These tell nothing of what a text is about.
@@ -169,9 +177,10 @@ PADDING = words_in("""
     indicating demonstrates demonstrated demonstrating shows showing suggesting continues
     continued remains focus focused focusing engaged goes
 """)
-LIGHT_CHINESE = words_in(
-    "喜欢 偏好 喜爱 偏爱 使用 希望 要求 多次 反复 重复 持续 仍然 当前 最近 相关 进行"
-)
+LIGHT_CHINESE = words_in("""
+    喜欢 偏好 喜爱 偏爱 兴趣爱好 爱好 包括 使用 希望 要求 多次 反复 重复 持续 仍然 当前 最近 相关
+    进行
+""")
 MONTHS = [
     "january",
     "february",
@@ -207,6 +216,10 @@ CHINESE_OPEN = (
 # What may follow a list, and go with all of its items.
 CHINESE_ATTITUDE = "(?:[很都均]|非常)?(?:过敏|感兴趣)$"
 CHINESE_ENDING = f"(?<![高初中平同均优上相])等(?![级待于候])|{CHINESE_ATTITUDE}"
+CHINESE_REGION = (
+    "省|河北|山西|辽宁|吉林|黑龙江|江苏|浙江|安徽|福建|江西|山东|河南|湖北|湖南|广东|海南|四川|贵州"
+    "|云南|陕西|甘肃|青海|台湾|内蒙古|广西|西藏|宁夏|新疆"
+)
 CHINESE_LINK = "并且|而且|但是|同时|并(?![行发非不未])|且|但"
 CHINESE_TAIL = (
     "包括|例如|如(?![果何])|尤其|特别是|涉及|涵盖|导致|反映|表明|显示出|表现出|体现|即|而非"

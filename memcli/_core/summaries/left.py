@@ -6,6 +6,7 @@ from typing import NamedTuple
 from memcli._core.summaries import differences
 from memcli._core.summaries.correcting import Correction
 from memcli._core.summaries.finding import Search
+from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.terms import Terms, size_of
@@ -22,7 +23,7 @@ class Left(NamedTuple):
     is_sure: bool  # it does say it
     is_a_neighbour: bool  # it says the same of something else: "allergic to eggs"
     section: str = ""
-    is_ambiguous: bool = False  # only a person can tell which of its words to correct
+    is_ambiguous: bool = False  # only a person can tell which of its words to change
 
 
 def left_among(
@@ -39,7 +40,6 @@ def left_among(
         has_another_value = is_short and differences.has_another_value(search.fact, part.in_setting)
         # Beside the new value, the old one is more likely that of something else.
         is_beside_the_new = correction is not None and correction.is_begun_in(reading.terms)
-        is_ambiguous = correction is not None and _needs_a_person(reading, part, correction)
         says_it = search.to_cut(reading) or search.saying_more(reading)
         left = Left(
             sentence=reading.text,
@@ -49,15 +49,26 @@ def left_among(
             score=score,
             is_sure=bool(says_it) and not is_beside_the_new,
             is_a_neighbour=has_another_value,
-            is_ambiguous=is_beside_the_new or is_ambiguous,
+            is_ambiguous=is_beside_the_new or _needs_a_person(reading, part, search, correction),
         )
         yield reading, left
 
 
-def _needs_a_person(reading: Reading, part: Branch, correction: Correction) -> bool:
-    """Whether a swap of the words could make the sentence say something that is not so."""
-    has_it_twice = reading.text.count(part.text) > 1
-    return has_it_twice or correction.is_ambiguous_in(part) or correction.is_described_in(part.text)
+def _needs_a_person(
+    reading: Reading, part: Branch, search: Search, correction: Correction | None
+) -> bool:
+    """Whether a cut, or a swap of the words, could make the sentence say what is not so."""
+    is_short = size_of(search.fact.distinct) <= differences.SHORT
+    lacks_the_object = is_short and not search.fact.all[-1].is_among(part.keys)
+    if lacks_the_object and differences.has_another_value(search.fact, part.in_setting):
+        return True
+    if search.may_be_another_matter(part):
+        return True
+    if correction is None:
+        return is_needed(part)
+    if reading.text.count(part.text) > 1 or correction.is_spelt_out_in(reading.text):
+        return True
+    return correction.is_ambiguous_in(part) or correction.is_described_in(part.text)
 
 
 def _outdated(

@@ -13,7 +13,7 @@ from memcli._core.summaries.correcting import Correction, corrected
 from memcli._core.summaries.cutting import with_sentences, without_spans
 from memcli._core.summaries.finding import Search
 from memcli._core.summaries.left import Left, left_among
-from memcli._core.summaries.pronouns import bound_together, followed_by_it
+from memcli._core.summaries.pronouns import bound_together, followed_by_it, naming_a_later_subject
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import summaries_of, with_summaries
@@ -115,10 +115,14 @@ class _Mender:
         for removed, search, readings in self._searches(of, to_cut=False):
             search.despite_twins |= despite_twins
             for reading, close in left_among(readings, removed, search):
+                is_referred_to = reading.text in self._referred_to
+                is_ambiguous = close.is_ambiguous or (is_referred_to and not removed.correction)
                 for section in self._sections[reading]:
                     known = found.get((section, reading.text))
                     if known is None or known.score < close.score:
-                        found[section, reading.text] = close._replace(section=section)
+                        found[section, reading.text] = close._replace(
+                            section=section, is_ambiguous=is_ambiguous
+                        )
         return sorted(found.values(), key=lambda it: (not it.is_sure, -it.score))
 
     def twins_of(self, removed: Removed) -> list[RawFact]:
@@ -146,12 +150,15 @@ class _Mender:
         self._sections: dict[Reading, dict[str, None]] = {}
         self._bound: set[str] = set()
         self._followed_by_it: set[str] = set()
+        self._referred_to: set[str] = set()
         for section, text in self.summaries.items():
             sentences = list(filter(None, map(str.strip, sentences_of(text))))
             self._bound.update(bound_together(sentences))
             self._followed_by_it.update(followed_by_it(sentences))
+            self._referred_to.update(naming_a_later_subject(sentences))
             for sentence in sentences:
                 self._sections.setdefault(self._read(sentence), {})[section] = None
+        self._referred_to |= self._bound | self._followed_by_it
         self._with_key: dict[str, list[Reading]] = {}
         for reading in self._sections:
             for key in reading.terms.keys:

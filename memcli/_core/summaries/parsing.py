@@ -53,6 +53,8 @@ class _Parser:
         elif piece.sign == ":":
             self._begin_list(piece)
         elif piece.sign == ";" or self._split.is_marked(piece):
+            if following and following.sign == ":" and not self._split.is_marked(piece):
+                self._clauses = self._root  # the next heading: "Diet: vegan; Hobbies: chess"
             self._begin_clause(piece)
         elif self._split.is_chinese:
             self._place_chinese(piece)

@@ -153,6 +153,9 @@ class _Writer:
         members = part.members()
         kept = [member for member in members if not self._is_gone(member)]
         text, joints = self._own_words(part), _joints(members, kept) | self._tail_joints(part)
+        for subject, predicate in pairwise(kept[:2]):
+            if self._is_a_bare_subject(subject) and predicate.joint == ", ":
+                joints[predicate] = " "
         if len(kept) < len(members):
             text = re.sub(r"\b(both|either) $", "", text)
         for child in part.children:
@@ -169,6 +172,12 @@ class _Writer:
             if self._is_gone(first) and _is_conjunction(second.joint):
                 joints[second] = joints.get(first, first.joint)
         return joints
+
+    def _is_a_bare_subject(self, part: Part) -> bool:
+        """Whether it is what is left of "The user, who rows, keeps bees" before the verb."""
+        words = self._text[part.start : part.end].lower().removeprefix("the ")
+        is_the_user = words in grammar.USERS or words in grammar.PERSONAL_PRONOUNS
+        return is_the_user and bool(part.children) and all(map(self._is_gone, part.children))
 
     def _is_gone(self, part: Part) -> bool:
         return part in self._cut or (part.is_lead and all(map(self._is_gone, part.members())))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from memcli._core.summaries import grammar
+from memcli._core.summaries.subjects import is_a_subject
 
 _FORMS = ({"he", "his", "him"}, {"she", "her"})
 
@@ -26,3 +27,10 @@ def bound_together(sentences: Sequence[str]) -> Iterator[str]:
 def followed_by_it(sentences: Sequence[str]) -> Iterator[str]:
     """The first of each pair like "User is building a kiln. It has two chambers."."""
     return (first for first, second in pairwise(sentences) if re.match("Its? |它", second))
+
+
+def naming_a_later_subject(sentences: Sequence[str]) -> Iterator[str]:
+    """The first of each pair like "Mia is five. She starts school.", whoever Mia is."""
+    for first, second in pairwise(sentences):
+        if re.match("S?[Hh]e ", second) and is_a_subject(first.partition(" ")[0], first):
+            yield first

@@ -107,11 +107,15 @@ class Branch:
 
     @property
     def antecedent(self) -> Terms | None:
-        """The words that its "who" or "which" stands for, if it is in such a tail."""
+        """The words that it describes, if it is in a tail like "who rows" or "based in Lisbon"."""
         if self.parent is None:
             return None
         first = "".join(self.own.tokens[:1]).lower()
-        if self.part.role is Role.TAIL and first in grammar.RELATIVES:
+        describes = first in grammar.RELATIVES or (
+            first in grammar.PLACING and self.part.joint == " "
+        )
+        follows_a_being = self.parent.own.text.endswith(tuple(grammar.CHINESE_BEINGS))
+        if self.part.role is Role.TAIL and (describes or follows_a_being):
             return self.parent.own
         return self.parent.antecedent
 

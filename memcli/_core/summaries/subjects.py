@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from memcli._core.summaries import grammar
 from memcli._core.summaries.terms import Terms
@@ -39,14 +39,23 @@ def has_another_subject(text: Terms, fact: Terms) -> bool:
     return Terms(" ".join(subject)).keys.isdisjoint(fact.keys)
 
 
-def has_a_bare_name_as_subject(text: Terms) -> bool:
-    """As "Tom lives in Lisbon" has, and "Tom Reed also rows"."""
-    name = list(takewhile(str.istitle, text.tokens[:3]))
-    if not name or any(map(_is_a_common_word, name)):
+def is_a_subject(name: str, sentence: str) -> bool:
+    """Whether the word is used like "Tom" in "Tom Reed also rows", and so may be a name."""
+    found = re.search(rf"\b{re.escape(name)}(?: [A-Z]\w+)? (\w+)(?: (\w+))?", sentence)
+    if not found or _is_a_common_word(name):
         return False
-    verbs = (word for word in text.tokens[len(name) :] if not grammar.is_adverb(word))
-    verb = next(verbs, "")
+    verb = found[2] if grammar.is_adverb(found[1]) and found[2] else found[1]
+    if grammar.is_plural_verb(verb) or verb in grammar.SAID_OF_THINGS:
+        return False
     return grammar.is_known_verb(verb) or grammar.is_past(verb)
+
+
+def describes_another_thing(text: Terms, fact: Terms) -> bool:
+    """Whether the fact's words only follow a "that is": "has a dog that is 12 years old"."""
+    opening = list(takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens))
+    pairs = pairwise(text.tokens[: len(opening) + 1])
+    has_one = any(word == "that" and grammar.is_known_verb(verb) for word, verb in pairs)
+    return has_one and len(opening) < len(text.tokens)
 
 
 def is_said_of_another(summary: str, start: int) -> bool:
@@ -84,7 +93,11 @@ def _before_a_verb(words: Sequence[str]) -> list[str]:
 
 def _is_a_common_word(word: str) -> bool:
     word = word.lower()
-    return grammar.is_any_verb_form(word) or word in grammar.SILENT or grammar.is_adverb(word)
+    return (
+        grammar.is_any_verb_form(word)
+        or word in grammar.SILENT | grammar.TOPICS
+        or grammar.is_adverb(word)
+    )
 
 
 def _is_not_the_user(subject: list[str]) -> bool:

@@ -132,6 +132,7 @@ def mending_advice(path: str, document: Document) -> Advice:
                 (it for it in left.wordings if summary.count(fold(it)) == 1), left.sentence
             )
             line = Command("summary", left.section, options=[f"--cut={words}"], file=path)
+            return Message("run {}, which cuts that whole clause", line)
         return Message("run {}", line)
 
     return advice

@@ -111,7 +111,7 @@ def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
 def _terms_of(word: str, is_name: bool) -> list[Term]:
     if not word.isascii() and re.match(f"[{UNSPACED}]", word):
         if word in grammar.LIGHT_CHINESE:
-            return [Term((known.SYNONYMS.get(word, word),), _LIGHT)]
+            return [Term((known.SYNONYMS.get(word) or known.KINDRED.get(word, word),), _LIGHT)]
         if len(word) == 2:
             return [Term((word,), 2 * _CHARACTER)]
         pairs = ["", *map("".join, pairwise(word)), ""]

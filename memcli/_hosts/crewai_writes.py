@@ -28,6 +28,7 @@ class Job:
         self.read: dict[str, RawFact] = {}
         # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
         self.own_revisions: set[int] = set()
+        self.pinned: set[str] = set()  # the facts whose rewrite it had to skip for a pin
 
     def write_filter(self, state: State) -> WriteFilter:
         others = state.tombstones.without(self.own_revisions)

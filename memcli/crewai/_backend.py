@@ -276,7 +276,11 @@ class Backend:
         except InvalidError as error:  # raising would lose the rest of the batch
             self._log([(record, error)])
         else:
-            self._commit(lambda s: crewai_writes.rewritten(s, job, seen, wording), [record])
+            result = self._commit(
+                lambda s: crewai_writes.rewritten(s, job, seen, wording), [record]
+            )
+            if any(skipped["reason"] == "pinned" for skipped in result.skipped):
+                job.pinned.add(record.id)
 
     def _log(self, refused: list[Refusal]) -> None:
         self._commit(lambda state: Change("remember", state.document, _skips(refused)))

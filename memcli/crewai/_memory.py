@@ -89,9 +89,29 @@ class Memory(CrewMemory):
         for record, error in refused:
             self._report(record, error)
         with self._backend._within(join_scope_paths(root_scope, scope), is_a_recall=False):
-            return super()._encode_batch(
+            results = super()._encode_batch(
                 texts, scope, categories, metadata, importance, source, private, root_scope
             )
+        # The model may have put a new text into a pinned record, which has refused it.
+        pinned = self._backend._current_job().pinned
+        refusing = [record for record in results if record.id in pinned]
+        if not refusing:
+            return results
+        stored = [record for record in results if record.id not in pinned]
+        known = {record.content for record in stored}
+        shared |= {"scope": refusing[0].scope, "private": private}
+        shared["categories"] = categories or refusing[0].categories
+        shared["importance"] = refusing[0].importance if importance is None else importance
+        return [*stored, *self._store_as_given([it for it in texts if it not in known], shared)]
+
+    def _store_as_given(self, texts: list[str], fields: dict[str, Any]) -> list[MemoryRecord]:
+        embeddings = embed_texts(self._embedder, texts)
+        records = [
+            MemoryRecord(content=text, embedding=embedding or None, **fields)
+            for text, embedding in zip(texts, embeddings, strict=True)
+        ]
+        self._backend.save(records)
+        return records
 
     def _report(self, record: MemoryRecord, error: Exception) -> None:
         about: dict[str, Any] = {"value": quoted(record.content), "source_type": "unified_memory"}

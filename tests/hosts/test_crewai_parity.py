@@ -270,8 +270,8 @@ def test_a_pin_holds_against_consolidation_but_not_against_a_person(crew, path, 
     memory = Memory(path=path, llm=Model(action=action))
     record = memory.remember("Falcon ships", **KNOWN)
     assert cli("update", record.id, "--pin").code == 0
-    memory.remember("Falcon is late", **KNOWN)
-    assert texts(path)[0] == "Falcon ships"
+    assert memory.remember("Falcon is late", **KNOWN).content == "Falcon is late"
+    assert texts(path) == ["Falcon ships", "Falcon is late"]
     skipped = [skip for entry in cli("log", "--json").json for skip in entry.get("skipped", ())]
     assert [skip["reason"] for skip in skipped] == ["pinned"]
     assert memory.update(record.id, content="Falcon sails").content == texts(path)[0]
@@ -333,4 +333,4 @@ def test_a_pinned_record_keeps_its_embedding(crew, path, cli):
     first = memory.remember("Falcon ships", **KNOWN)
     cli("update", first.id, "--pin")
     memory.remember("Falcon is late", **KNOWN)
-    assert memory.list_records()[0].embedding == first.embedding
+    assert memory.list_records()[-1].embedding == first.embedding

@@ -5,7 +5,7 @@ survive a restart, a second worker, a regenerate, an edit, a branch or a compact
 would come back from the message that first gave it, in words that no tombstone knows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -60,19 +60,39 @@ def turns_of(messages: Sequence[Any], thread: str) -> list[Turn]:
     ]
 
 
-def feed_of(turns: list[Turn], known: MessageMarks, tombstones: Tombstones, thread: str) -> Feed:
-    """The turns that have no mark, unless they may be older than a person's delete."""
+def feed_of(
+    turns: list[Turn],
+    known: MessageMarks,
+    tombstones: Tombstones,
+    thread: str,
+    read_elsewhere: Callable[[list[Turn]], set[str]],
+) -> Feed:
+    """The turns that have no mark, unless they may be older than a person's delete.
+
+    `read_elsewhere` names those that were read for another agent which has such a delete.
+    """
     marks = known.among([*(turn.name for turn in turns), *map(_as_passed_over, turns)])
     unread = [turn for turn in turns if turn.name not in marks]
     # Such a turn may still wait in another worker's queue. That one knows its age, and feeds it.
-    has_removals = any(tombstone.until != NOT_HELD for tombstone in tombstones.own)
-    left = {turn.name for turn in unread if has_removals and not turn.arrived}
+    undated = {turn.name for turn in unread if not turn.arrived}
+    left = read_elsewhere(unread) | (undated if has_removals(tombstones) else set())
     return Feed(
         turns=[turn for turn in unread if turn.name not in left],
         marks=[_as_passed_over(turn) if turn.name in left else turn.name for turn in turns],
         passed_over=sum(it.name in left and _as_passed_over(it) not in marks for it in unread),
         may_repeat_an_old_turn=not marks and tombstones.has_one_from(thread),
     )
+
+
+def has_removals(tombstones: Tombstones) -> bool:
+    """Whether a person has ever deleted or corrected a fact."""
+    return any(tombstone.until != NOT_HELD for tombstone in tombstones.own)
+
+
+def marked_among(turns: Collection[Turn], known: MessageMarks) -> set[str]:
+    """The names of the turns that were read or passed over."""
+    names = {mark: turn.name for turn in turns for mark in (turn.name, _as_passed_over(turn))}
+    return {names[mark] for mark in known.among(names)}
 
 
 def text_of_message(message: Any) -> str:

@@ -18,6 +18,7 @@ from memcli._hosts.erasing import leaving_no_text
 from memcli._hosts.extraction import BY_MODEL
 from memcli._hosts.feeding import Turn, feed_of, turns_of
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.other_agents import read_by_other_agents
 from memcli._hosts.switches import Switches
 from memcli._hosts.update import Apply, OvertakenError, Update, answered
 from memcli._hosts.waiting import WaitingByMemory
@@ -144,7 +145,10 @@ class Updates:
         self, memory: HostedMemory, thread: str, turns: list[Turn] | None, state: State
     ) -> Update:
         marks = read_marks(memory.store.layout())
-        feed = None if turns is None else feed_of(turns, marks, state.tombstones, thread)
+        feed = None
+        if turns is not None:
+            read_elsewhere = partial(read_by_other_agents, memory.path)
+            feed = feed_of(turns, marks, state.tombstones, thread, read_elsewhere)
         return Update(state, feed, marks, self._waiting[memory.path], self.switches.tells_model)
 
     def _finish(self, target: Target, thread: str, update: Update) -> None:

@@ -1,6 +1,7 @@
 """Which turns of a conversation the model reads. It needs no host."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -140,3 +141,20 @@ def test_workers_lose_none_of_each_others(path):
     said = [[f"Number {worker} {n}" for n in range(10)] for worker in range(4)]
     assert in_processes(lambda n: [Worker(path).reads(chat(it)) for it in said[n]], 4) == [0] * 4
     assert Worker(path).reads(chat(*(it for own in said for it in own))) == []
+
+
+@pytest.mark.parametrize("layout", ["json", "folder"])
+@pytest.mark.parametrize(("is_deleted", "read"), [(True, [DOG]), (False, [LYON, DOG])])
+def test_another_agent_does_not_learn_a_deleted_fact_from_the_thread(
+    tmp_path, layout, is_deleted, read
+):
+    folder = tmp_path / "users/ann" if layout == "json" else tmp_path
+    folder.mkdir(parents=True, exist_ok=True)
+    path = create(folder, layout, document(fact("lyon", "Lives in Lyon", source="thread-1")))
+    coder = Path(path).parent / "agents" / "coder"
+    coder.mkdir(parents=True)
+    (coder / "config.yaml").write_text("name: coder")
+    assert Worker(path).reads(chat(LYON)) == [LYON]
+    if is_deleted:
+        Memory(path).delete("lyon")
+    assert Worker(coder / "memory.json").reads(chat(LYON, DOG)) == read

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, consequences
-from memcli._core.document import Document, with_stamp
+from memcli._core.document import Document, facts_of, with_stamp
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
@@ -37,7 +37,18 @@ class Outcome(NamedTuple):
     def needs_record(self) -> bool:
         """Whether to log it. A write that changes nothing still notes what it dropped."""
         # But not an import: a seed runs again and again, and would fill the log.
-        return self.changed or (self.drops_something and self.change.command != "import")
+        logs_a_drop = self.drops_something and self.change.command != "import"
+        return self.changed or logs_a_drop or self._vouches_for_a_fact
+
+    @property
+    def _vouches_for_a_fact(self) -> bool:
+        if self.change.writer != "person" or not self.change.skipped:
+            return False
+        from memcli._core.history import vouching
+
+        ids = vouching.duplicates_among(self.change.skipped)
+        ids -= vouching.plainly_by_people(facts_of(self.state.document))  # to spare reading history
+        return bool(ids) and vouching.awaits_a_person(ids, self.state.timeline.records)
 
     @property
     def needs_writing(self) -> bool:

@@ -311,3 +311,44 @@ def test_a_clear_stops_it_only_while_it_stands(ann, since, model, archive, way_b
         ann.undo() if way_back == "undo" else ann.restore(archive)
     rolled_back(ann, since)
     assert ann.status()["etag"] == (before if way_back else cleared)
+
+
+@pytest.mark.parametrize(
+    "add",
+    [lambda ann: ann.add("Keeps bees"), lambda ann: ann.import_facts(b'["Keeps bees"]')],
+    ids=["add", "import"],
+)
+def test_a_fact_that_a_person_added_too_stays(ann, since, model, add):
+    revision = learns(model, "bees", "Keeps bees")
+    learns(model, "junk", "Is a teapot")
+    add(ann)
+    assert ann.status()["revision"] == revision + 1
+    logged = ann.log()
+    add(ann)
+    assert ann.log() == logged
+    rolled_back(ann, since)
+    assert set(texts(ann)) == {TOWN, TEA, "Keeps bees"}
+    assert not rolled_back(ann, since).changed
+
+
+@pytest.mark.parametrize(
+    "later",
+    [lambda it: without(it, "town"), lambda it: changed(it, "town", content="Is lost")],
+    ids=["drops", "rewords"],
+)
+def test_it_is_the_wording_that_the_person_added_that_stays(ann, since, model, later):
+    model.extract(lambda document: changed(document, "town", content="Lives in Lisbon"))
+    ann.add("Lives in Lisbon")
+    model.extract(later)
+    rolled_back(ann, since)
+    assert sorted(texts(ann)) == ["Lives in Lisbon", TEA]
+
+
+@pytest.mark.parametrize("remove", [Memory.delete, Memory.forget])
+def test_a_fact_that_a_person_added_too_and_then_removed_stays_out(ann, since, model, remove):
+    learns(model, "bees", "Keeps bees")
+    learns(model, "junk", "Is a teapot")
+    ann.add("Keeps bees")
+    remove(ann, "bees")
+    rolled_back(ann, since)
+    assert set(texts(ann)) == {TOWN, TEA}

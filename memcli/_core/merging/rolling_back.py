@@ -8,7 +8,7 @@ from memcli._core.changes.change import Change, Returning, State, stopped
 from memcli._core.diagnostics import Command, Message, joined
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import id_of, source_of
+from memcli._core.facts import id_of, source_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta, keyed
 from memcli._core.history.record import (
@@ -23,6 +23,7 @@ from memcli._core.history.record import (
     is_by,
 )
 from memcli._core.history.tombstone import is_clear
+from memcli._core.history.vouching import vouched_for
 from memcli._core.history.write_filter import PERSON, filter_for
 from memcli._core.merging.merge import Rules, differs, merge, with_present_versions
 from memcli._core.merging.returns import flagged
@@ -64,7 +65,8 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     reverses = Rollback(rollback.reverse("facts"), summaries=[])
     if with_summaries:
         reverses = reverses._replace(summaries=rollback.reverse("summaries"))
-    dropped = rollback.leave_out_what_people_removed()
+    kept = rollback.keep_what_people_added_too(state.since(writes.since, state.timeline.records))
+    dropped = kept + rollback.leave_out_what_people_removed()
     if writes.actor is not None:
         dropped += rollback.keep_what_people_typed()
 
@@ -175,6 +177,23 @@ class _Rollback:
         names = changed_sections(before, self.document)
         message = f"the summary {listed(names)} comes back without what people have removed since"
         return [Notice(SUMMARY_MENDED, message)] if names else []
+
+    def keep_what_people_added_too(self, records: list[Record]) -> list[Notice]:
+        """Such an add changed nothing, so it is among the `records`, but is no commit."""
+        vouched = {id_of(fact): fact for fact in vouched_for(records, self._chosen)}
+        result = {id_of(entry): entry for entry in entries_of(self.document)}
+        missing = [fact for key, fact in vouched.items() if key not in result]
+        reworded = {
+            key: fact
+            for key, fact in vouched.items()
+            if key in result and text_of(result[key]) != text_of(fact)
+        }
+        if not (missing or reworded):
+            return []
+        facts = [reworded.get(id_of(entry), entry) for entry in entries_of(self.document)]
+        self.document = {**self.document, "facts": [*facts, *missing]}
+        names = listed([*reworded, *map(id_of, missing)])
+        return [Notice("skipped", f"a person added {names} too, so that stays")]
 
     def keep_what_people_typed(self) -> list[Notice]:
         """An outside write mixes a model's work with a person's. Only `manual` facts show whose."""

@@ -43,7 +43,7 @@ def secrets_of(*values: Any, by_form: bool = False) -> set[str]:
         return set()
     from memcli._core.side_texts import texts_in
 
-    texts = list(filter(None, texts_in(list(values))))
+    texts = set(filter(None, texts_in(list(values))))
     if not (any(map(may_have_a_secret, texts)) or any(isinstance(it, dict) for it in values)):
         return set()
     # Imported here, since most commands need none of this.

@@ -37,6 +37,9 @@ class LiveFacts:
         rarest = islice(filter(None, map(self.with_key, keys)), _RAREST)
         return sorted({position for positions in rarest for position in positions})
 
+    def with_any_of(self, terms: Collection[Term]) -> list[int]:
+        return sorted({n for term in terms for key in term.keys for n in self.with_key(key)})
+
     @cached_property
     def _joined(self) -> tuple[bytes, list[int]]:
         """All the texts as one, each after a space, and where each ends."""
@@ -77,6 +80,14 @@ class Weights:
     def share(self, text: Terms, keys: Collection[str]) -> float:
         """How much of the text is said by one that has these keys, up to 1."""
         return self.of(text.found_in(keys)) / (self.of(text.distinct) or 1)
+
+    def heaviest(self, text: Terms, more_than: float) -> list[Term]:
+        """As few of its terms as make up more than this share of it, and the next one."""
+        rest = sorted(text.distinct, key=self._of_term)
+        needed, taken = more_than * self.of(rest), list[Term]()
+        while rest and self.of(taken) <= needed:
+            taken.append(rest.pop())
+        return taken + rest[-1:]  # a scan for one of the others would miss its synonyms
 
     def _weigh(self, term: Term) -> float:
         uses = max(len(self._live.with_key(key)) + self._in_sentences[key] for key in term.keys)

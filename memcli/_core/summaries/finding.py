@@ -72,7 +72,10 @@ class Search:
     @cached_property
     def twins(self) -> list[int]:
         """Their positions among the live facts."""
-        return [n for n in self._others_like(self.fact) if self._is_twin(self._live.terms_at(n))]
+        # A twin cannot lack all of the fact's heaviest words, so only those are looked up.
+        heaviest = self._weights.heaviest(self.fact, more_than=1 - _THE_SAME)
+        others = self._without_itself(self._live.with_any_of(heaviest))
+        return [n for n in others if self._is_twin(self._live.terms_at(n))]
 
     def candidates(self, with_key: Mapping[str, Sequence[Reading]], to_cut: bool) -> list[Reading]:
         """The sentences that have enough of the fact to be cut, or else to be quoted."""
@@ -307,7 +310,8 @@ class Search:
         """Whether a live fact accounts for it better, or as well if this one's claim is weak."""
         if of_fact >= _ALL:
             return False
-        others = map(self._live.terms_at, self._others_like(branch.in_setting))
+        similar = self._live.like(branch.in_setting.found_in(self.fact.keys))
+        others = map(self._live.terms_at, self._without_itself(similar))
         rivals = (it for it in others if not (self.despite_twins and self._is_twin(it)))
         best = max((self._of_part(rival, branch) for rival in rivals), default=0.0)
         is_weak = of_part < 0.6 or of_fact < _HALF
@@ -326,9 +330,8 @@ class Search:
             return False  # it only has the word
         return not differences.differ(self.fact, other)
 
-    def _others_like(self, text: Terms) -> list[int]:
+    def _without_itself(self, positions: list[int]) -> list[int]:
         """A corrected fact is still live, and no rival to its own old wording."""
-        positions = self._live.like(text.found_in(self.fact.keys))
         return [n for n in positions if not self._id or id_of(self._live.facts[n]) != self._id]
 
     def _of_fact(self, keys: Collection[str]) -> float:

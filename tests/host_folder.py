@@ -143,7 +143,8 @@ class HostFolder:
         header, body = text.removeprefix("---\n").split("\n---\n\n# ", 1)
         title, content = body.strip().split("\n\n", 1)
         fact = {**yaml.load(header, LOADER), "content": content, "title": title}
-        assert (fact.pop("user_id"), fact.pop("agent_name")) == (self.root.name, self.agent)
+        assert fact.pop("user_id") == self.root.name
+        assert fact.pop("agent_name") == self.agent
         assert path == self.file_of(fact["id"]) and 0 <= fact["confidence"] <= 1
         assert {type(fact[key]) for key in ("category", "createdAt", "updatedAt")} == {str}
         assert fact["status"] == "active" and fact["revision"] >= 1

@@ -53,7 +53,8 @@ def found(memory, **options):
 def run_fixes(cli):
     """Run every fix in the order printed. Returns all that was printed on the way."""
     plain, as_json = cli("audit", "--strict"), cli("audit", "--strict", "--json")
-    assert (plain.code, as_json.code) == (1, 1)
+    assert plain.code == 1
+    assert as_json.code == 1
     printed = [plain, as_json]
     for finding in as_json.json["findings"]:
         assert f"    fix: {finding['fix']}\n" in plain.out
@@ -66,7 +67,8 @@ def run_fixes(cli):
 def test_a_clean_memory_has_no_findings_and_is_not_touched(cli, path):
     before = tree(path.parent)
     ran = cli("audit", "--json")
-    assert (ran.code, ran.json) == (0, {"findings": [], "files": 1})
+    assert ran.code == 0
+    assert ran.json == {"findings": [], "files": 1}
     assert tree(path.parent) == before
 
 
@@ -119,10 +121,8 @@ def test_a_forget_that_would_hit_another_fact_is_not_offered(cli, memory, path):
     innocent = fact("a", "Forgets what the password is")
     save(path, with_summary(document(innocent), "The password is hunter22. Keeps bees."))
     run_fixes(cli)
-    assert (texts(memory), memory.summaries()["topOfMind"]) == (
-        [innocent["content"]],
-        "Keeps bees.",
-    )
+    assert texts(memory) == [innocent["content"]]
+    assert memory.summaries()["topOfMind"] == "Keeps bees."
 
 
 def test_fixes_survive_a_shell_and_each_other(cli, memory, path, tmp_path):
@@ -176,7 +176,8 @@ def test_one_correction_many_times_is_one_finding(cli, memory, path):
 def test_a_fact_that_may_be_true_is_left_to_a_person(memory, path, code, facts):
     save(path, document(*facts))
     (finding,) = memory.audit()
-    assert (finding["code"], finding["level"]) == (code, "error")
+    assert finding["code"] == code
+    assert finding["level"] == "error"
     assert finding["fix"].startswith(f"memcli audit --interactive --only {code} ")
 
 
@@ -229,14 +230,16 @@ def test_all_files_goes_on_past_a_damaged_one(cli, tmp_path):
         (tmp_path / "users" / user / "memory.json").write_text(raw)
     ran = cli("audit", "--all-files", "--home", tmp_path, "--json")
     (finding,) = ran.json["findings"]
-    assert (ran.code, finding["file"]) == (6, str(tmp_path / "users/ann/memory.json"))
+    assert ran.code == 6
+    assert finding["file"] == str(tmp_path / "users/ann/memory.json")
 
 
 def test_no_key_is_tried_over_the_network(memory, path, monkeypatch):
     tried = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address: tried.append(address) or [])
     save(path, document(fact("a", f"Bills with sk_live_{NOISE[:24]} and {AWS_KEY}")))
-    assert (found(memory), tried) == ([("secret", "a")], [])
+    assert found(memory) == [("secret", "a")]
+    assert tried == []
 
 
 @pytest.mark.usefixtures("stored_secrets")
@@ -304,7 +307,8 @@ def test_a_foreign_key_of_that_name_silences_nothing(memory, path, mark):
 def test_what_changes_nothing(cli, path, arguments, code):
     cli("add", "Keeps bees")
     before = path.read_bytes()
-    assert (cli("audit", *arguments).code, path.read_bytes()) == (code, before)
+    assert cli("audit", *arguments).code == code
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("place", ["content", "sourceError", "summary"])

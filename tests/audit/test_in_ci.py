@@ -24,8 +24,12 @@ def test_several_files_of_any_kind_and_one_that_fails_stops_no_other(cli):
     Path("cut.json").write_text(BAD[:-20])
     ran = cli("audit", "cut.json", "nowhere.md", "MEMORY.md", "memory.json", "--json")
     notes, memory = ran.json["findings"]
-    assert (notes["line"], notes["ids"], notes["fix"]) == (3, [], "${EDITOR:-vi} +3 MEMORY.md")
-    assert (memory["line"], memory["ids"], ran.json["files"]) == (LINE, ["b"], 2)
+    assert notes["line"] == 3
+    assert notes["ids"] == []
+    assert notes["fix"] == "${EDITOR:-vi} +3 MEMORY.md"
+    assert memory["line"] == LINE
+    assert memory["ids"] == ["b"]
+    assert ran.json["files"] == 2
     assert ran.code >= 3 and ran.err.count('"error"') == 2
     assert not list(Path().glob(".*"))
 
@@ -63,7 +67,9 @@ def test_a_secret_that_is_in_no_fact_fails_the_gate(cli, notes):
     Path("MEMORY.md").write_text(notes.format(AWS_KEY))
     ran = cli("audit", "MEMORY.md", "--json")
     (finding,) = ran.json["findings"]
-    assert (ran.code, finding["code"], finding["line"]) == (1, "secret", 2)
+    assert ran.code == 1
+    assert finding["code"] == "secret"
+    assert finding["line"] == 2
     assert AWS_KEY not in ran.out + ran.err
 
 

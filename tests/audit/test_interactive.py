@@ -35,7 +35,9 @@ def test_each_key_does_its_work_at_the_end(memory, path):
     assert path.read_bytes() == before
     code, screen = terminal.finish("2dy")
     kept = [BAD["injection"], "开了一家咖啡馆", *(f["content"] for f in facts[5:])]
-    assert (code, texts(memory), found(memory)) == (0, kept, [])
+    assert code == 0
+    assert texts(memory) == kept
+    assert found(memory) == []
     assert memory.get("again")["pinned"] is True
     assert memory.summaries()["topOfMind"] == "Keeps bees."
     for secret in (AWS_KEY, GITHUB_TOKEN):
@@ -55,7 +57,8 @@ def test_quitting_loses_no_decision_and_others_can_write_meanwhile(memory, path,
     if ending != "q":
         terminal.process.send_signal(ending)
     code, screen = terminal.finish("q" if ending == "q" else "")
-    assert (code, [f.id for f in memory.facts()]) == (0, ["b", "c"])
+    assert code == 0
+    assert [f.id for f in memory.facts()] == ["b", "c"]
     assert "b changed meanwhile" in screen
 
 
@@ -63,7 +66,8 @@ def test_a_fact_with_no_id_of_its_own_cannot_spoil_the_other_decisions(memory, p
     facts = [fact("a", "The wifi password is hunter22"), fact("a", "Keeps bees")]
     save(path, document(*facts, fact("b", BAD["junk"])))
     code, _ = reviewing().finish("asdq")
-    assert (code, texts(memory)) == (0, [f["content"] for f in facts])
+    assert code == 0
+    assert texts(memory) == [f["content"] for f in facts]
 
 
 @pytest.mark.parametrize(("ending", "is_forgotten"), [("qy", True), ("q\n", False), ("", False)])
@@ -86,5 +90,7 @@ def test_a_secret_in_a_fact_that_says_more_can_be_reworded_away(memory, path):
     terminal = reviewing()
     press(terminal, "r", "cancels.\r\n> ")
     code, screen = terminal.finish("Has gout\n")
-    assert (code, texts(memory), AWS_KEY in screen) == (0, ["Has gout"], False)
+    assert code == 0
+    assert texts(memory) == ["Has gout"]
+    assert AWS_KEY not in screen
     assert "1 finding left" in screen  # history still has it

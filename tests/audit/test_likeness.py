@@ -51,7 +51,8 @@ def test_rates_on_the_labelled_pairs(lang, label, least, most):
     ],
 )
 def test_verdicts(first, second, expected):
-    assert (verdict(first, second), verdict(second, first)) == (expected, expected)
+    assert verdict(first, second) == expected
+    assert verdict(second, first) == expected
 
 
 def deduped(memory, path, pairs, similar):

@@ -22,7 +22,8 @@ def test_a_dead_link_and_an_orphan(cli):
     assert findings_in(cli, notes) == [("dead_link", "MEMORY.md", 2), ("orphan", "pay.md", None)]
     assert findings_in(cli, {}, "notes/MEMORY.md") == [("dead_link", "MEMORY.md", 2)]
     assert findings_in(cli, {}, "notes", "--only", "orphan") == [("orphan", "pay.md", None)]
-    assert (cli("audit", "notes").code, cli("audit", "notes", "--strict").code) == (0, 1)
+    assert cli("audit", "notes").code == 0
+    assert cli("audit", "notes", "--strict").code == 1
 
 
 @pytest.mark.parametrize(

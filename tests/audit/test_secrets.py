@@ -93,7 +93,8 @@ def test_one_that_only_history_has(cli, memory, path, place, secret):
     assert (cli("audit", "--no-history").code, ran.code) == (0, 1) and secret not in ran.out
     (finding,) = ran.json["findings"]
     assert cli(*shlex.split(finding["fix"])[1:]).code == 0
-    assert (files_with(path.parent, secret), texts(memory)) == ([], before)
+    assert files_with(path.parent, secret) == []
+    assert texts(memory) == before
 
 
 def test_a_persons_write_is_refused(memory, path):
@@ -128,7 +129,8 @@ def test_an_updater_loses_only_what_has_it(memory, path, updater):
     edit = changed(plus(memory.snapshot(), *new), TEA, content=text + " too")
     assert reasons(updater(with_summary(edit, f"Swims. {text}."))) == ["secret"] * 4
     assert set(texts(path)) == {*before, "Rows", "Keeps bees"}
-    assert (memory.summaries()["topOfMind"], files_with(path.parent, AWS_KEY)) == ("Swims.", [])
+    assert memory.summaries()["topOfMind"] == "Swims."
+    assert files_with(path.parent, AWS_KEY) == []
 
 
 def test_what_is_skipped_for_another_reason_is_not_logged_with_it(memory, path):
@@ -236,7 +238,8 @@ def test_the_flag_that_the_error_names_stores_it(cli, path, command):
     Path("notes.txt").write_text(f"Uses {AWS_KEY}\n")
     Path("changes.jsonl").write_text(json.dumps({"op": "add", "content": f"Uses {AWS_KEY}"}))
     refused = cli(*command)
-    assert (refused.code, "give --allow-secrets" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "give --allow-secrets" in refused.err
     assert files_with(path.parent, AWS_KEY) in ([], [Path("notes.txt")])
     assert cli(*command, "--allow-secrets").code == 0
     assert AWS_KEY in cli("export").out
@@ -250,7 +253,8 @@ def test_what_a_person_has_typed_into_the_file_is_not_dropped(memory, path, noti
     save(path, with_summary(edit, f"{text}."))
     memory.add("Rows")
     assert {entry.id for entry in memory.facts(match=text)} == {TEA, "typed"}
-    assert (memory.summaries()["topOfMind"], files_with(path.parent, AWS_KEY)) == (f"{text}.", [])
+    assert memory.summaries()["topOfMind"] == f"{text}."
+    assert files_with(path.parent, AWS_KEY) == []
     assert {"secret", "skipped"} <= set(codes(notices))
 
 
@@ -273,12 +277,14 @@ def test_a_refused_edit_is_kept_without_it(memory, path):
 
     with pytest.raises(InvalidError, match="The edit is kept"):
         memory.edit(editor)
-    assert (len(files_with(path.parent, "Rows")), files_with(path.parent, AWS_KEY)) == (1, [])
+    assert len(files_with(path.parent, "Rows")) == 1
+    assert files_with(path.parent, AWS_KEY) == []
 
 
 def test_an_import_in_deer_flow_lands_but_for_the_secret(memory, path):
     Adapter(memory).restore(document(fact("key", f"Uses {AWS_KEY}"), fact("rows", "Rows")))
-    assert (texts(memory), files_with(path.parent, AWS_KEY)) == (["Rows"], [])
+    assert texts(memory) == ["Rows"]
+    assert files_with(path.parent, AWS_KEY) == []
 
 
 @pytest.mark.parametrize("as_json", [[], ["--json"]], ids=["text", "json"])
@@ -309,11 +315,10 @@ def test_a_plain_forget_takes_the_password_from_other_facts_and_keeps_it_out(cli
     assert cli("forget", added, "--no-secrets", "--dry-run", "--json").json["updated"] == []
     assert not re.search("(?i)hunter22", cli("forget", added, "--dry-run").out)
     ran = cli("forget", added)
-    assert (ran.code, 'This stays: "Types •••• to get in"' in ran.err) == (0, True)
-    assert (memory.get(TEA).content, files_with(path.parent, "HUNTER22")) == (
-        "Types •••• to get in",
-        [],
-    )
+    assert ran.code == 0
+    assert 'This stays: "Types •••• to get in"' in ran.err
+    assert memory.get(TEA).content == "Types •••• to get in"
+    assert files_with(path.parent, "HUNTER22") == []
     memory.merge(plus(memory.snapshot(), fact("again", "Likes hunter22")))
     assert files_with(path.parent, "hunter22") == []
 

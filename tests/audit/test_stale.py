@@ -40,7 +40,8 @@ def stale(text, now=NOW, **fields):
 )
 def test_a_relative_date_gets_the_real_one(text, wording, is_over):
     found = stale(text)
-    assert (found.wording, found.is_over) == (wording, is_over)
+    assert found.wording == wording
+    assert found.is_over == is_over
     again = stale(wording)
     assert (again is not None and again.is_over, again and again.wording) in [
         (is_over, ""),
@@ -144,7 +145,8 @@ def test_the_fixes_delete_nothing_and_can_be_undone(cli, memory, path):
     run_fixes(cli)
     assert texts(memory) == ["Sees the vet on 2025-02-12", lines[1], "Moved in 2024"]
     expiries = [parse_time(it.get("expiresAt")) for it in memory.facts()]
-    assert (min(expiries[:2]) > time.time() + 29 * 86400, expiries[2]) == (True, None)
+    assert min(expiries[:2]) > time.time() + 29 * 86400
+    assert expiries[2] is None
     memory.undo()
     assert texts(memory)[2] == lines[2]
 

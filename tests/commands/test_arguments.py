@@ -25,7 +25,9 @@ def test_a_selector_given_twice_is_exit_2(cli, path, selector):
     before, (first, second) = load(path), TWICE[selector]
     for command in (["forget", "-y"], ["delete", "-y"], ["list"], ["search", "tea"], ["export"]):
         ran = cli(*command, selector, first, f"{selector}={second}")
-        assert (ran.code, selector in ran.err, load(path)) == (2, True, before)
+        assert ran.code == 2
+        assert selector in ran.err
+        assert load(path) == before
     assert cli("list", selector, first).code == 0
 
 

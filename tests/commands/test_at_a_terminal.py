@@ -121,7 +121,8 @@ def test_no_is_not_an_error_but_is_still_exit_2(path):
     terminal = Terminal("clear")
     terminal.read_until("[y/N]")
     code, shown = terminal.finish("n\n")
-    assert (code, shown.splitlines()[-1].strip()) == (2, "Cancelled: nothing was changed.")
+    assert code == 2
+    assert shown.splitlines()[-1].strip() == "Cancelled: nothing was changed."
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,8 @@ def states(memory, path, wait):
 @pytest.mark.parametrize("revision", range(6))
 def test_undo_to_is_one_revision_that_can_be_undone(cli, path, states, revision):
     result = cli("undo", "--to", revision, "--json").json
-    assert (result["revision"], result["skipped"]) == (7, [])
+    assert result["revision"] == 7
+    assert result["skipped"] == []
     assert meaning_of(load(path)) == states[revision]
     assert cli("undo", "7").code == 0
     assert meaning_of(load(path)) == states[6]
@@ -80,7 +81,8 @@ def test_export_at_reads_each_state_and_writes_nothing(cli, memory, path, states
     before = load(path)
     assert [meaning_of(cli("export", "--at", n).json) for n in range(7)] == states
     (line,) = memory.export("jsonl", at=1, match="cocoa").splitlines()
-    assert (json.loads(line)["id"], load(path)) == (TEA, before)
+    assert json.loads(line)["id"] == TEA
+    assert load(path) == before
 
 
 def test_an_age_or_a_date_means_the_state_at_that_moment(cli, memory, path, states):
@@ -121,7 +123,8 @@ def test_what_it_brings_back_is_not_held_and_what_it_removes_stays_out(memory, p
     memory.undo(to=0)
     memory.merge(plus(stale, fact("again", "keeps bees")))
     assert 1 not in [hold["revision"] for hold in memory.status()["holds"]]
-    assert ("Lives in Exampleton" in texts(memory), memory.facts(match="bees")) == (True, [])
+    assert "Lives in Exampleton" in texts(memory)
+    assert memory.facts(match="bees") == []
 
 
 def test_it_takes_the_options_of_a_write(cli, path, states):
@@ -137,7 +140,8 @@ def test_it_takes_the_options_of_a_write(cli, path, states):
 )
 def test_a_moment_that_history_does_not_have(cli, path, states, when, code):
     before = load(path)
-    assert (cli("undo", "--to", when).code, cli("export", "--at", when).code) == (code, code)
+    assert cli("undo", "--to", when).code == code
+    assert cli("export", "--at", when).code == code
     assert load(path) == before
 
 

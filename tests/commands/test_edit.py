@@ -52,24 +52,24 @@ def test_both_changes_land(memory, editor):
     )
     assert real("edit").code == 0
     now = texts(memory)
-    assert ({"Prefers cocoa to coffee", "meanwhile"} <= set(now), len(now)) == (True, 6)
+    assert {"Prefers cocoa to coffee", "meanwhile"} <= set(now)
+    assert len(now) == 6
 
 
 def test_a_fact_typed_by_hand_is_completed(memory, editor):
     editor("""text = text.replace('"facts": [', '"facts": [{"content": "typed"},')""")
     assert real("edit").code == 0
-    assert (memory.facts(match="typed")[0].source, memory.doctor()) == ("manual", [])
+    assert memory.facts(match="typed")[0].source == "manual"
+    assert memory.doctor() == []
 
 
 @pytest.mark.json_only
 def test_a_typing_error_is_kept_and_can_be_merged(memory, editor):
     editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
     ran = real("edit")
-    assert (ran.code, "line 35" in ran.err, memory.get(TEA).content) == (
-        2,
-        True,
-        "Prefers tea to coffee",
-    )
+    assert ran.code == 2
+    assert "line 35" in ran.err
+    assert memory.get(TEA).content == "Prefers tea to coffee"
     assert real("merge", "-", stdin=kept_path(ran).read_text("utf-8").replace(",,", ",")).code == 0
     assert memory.get(TEA).content == "Prefers cocoa"
 
@@ -80,22 +80,22 @@ def test_at_a_terminal_a_typing_error_reopens_the_editor(memory, editor):
         "assert ',,' not in text or text.startswith('// memcli: line 37')\n"
         "text = text.replace(',,', ',').replace('tea to coffee\"', 'cocoa\",')"
     )
-    assert (Terminal("edit").finish()[0], memory.get(TEA).content) == (0, "Prefers cocoa")
+    assert Terminal("edit").finish()[0] == 0
+    assert memory.get(TEA).content == "Prefers cocoa"
 
 
 def test_quitting_the_reopened_editor_keeps_the_edit(memory, editor):
     editor("text = text.replace('tea to coffee\"', 'cocoa\",')")
     code, screen = Terminal("edit").finish()
-    assert (code, "kept-edit" in screen) == (2, True)
+    assert code == 2
+    assert "kept-edit" in screen
 
 
 def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, editor):
     editor(f"memory.update('{TEA}', content='theirs'); text = text.replace('tea to', 'cocoa to')")
     ran = real("edit")
-    assert (memory.get(TEA).content, "cocoa" in kept_path(ran).read_text("utf-8")) == (
-        "theirs",
-        True,
-    )
+    assert memory.get(TEA).content == "theirs"
+    assert "cocoa" in kept_path(ran).read_text("utf-8")
     memory.forget(TEA)
     assert files_with(path.parent, "cocoa") == []
 
@@ -103,11 +103,9 @@ def test_a_conflicting_edit_is_kept_until_its_fact_is_forgotten(memory, path, ed
 def test_an_editor_that_fails_changes_nothing(memory, editor):
     editor("file.write_text(text.replace('tea to', 'cocoa to'), 'utf-8'); sys.exit(1)")
     ran = real("edit")
-    assert (ran.code, memory.get(TEA).content, kept_path(ran).exists()) == (
-        2,
-        "Prefers tea to coffee",
-        True,
-    )
+    assert ran.code == 2
+    assert memory.get(TEA).content == "Prefers tea to coffee"
+    assert kept_path(ran).exists() is True
 
 
 def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_edit(path, editor):
@@ -115,7 +113,8 @@ def test_a_dry_run_writes_nothing_and_a_stated_revision_is_the_one_before_the_ed
     revision = real("add", "Keeps bees", "--json").json["revision"]
     before = tree(path.parent)
     assert "→ Prefers cocoa to coffee" in real("edit", "--dry-run").out
-    assert (real("edit", "--if-revision", "5").code, tree(path.parent)) == (4, before)
+    assert real("edit", "--if-revision", "5").code == 4
+    assert tree(path.parent) == before
     assert real("edit", "--if-revision", revision).code == 0
 
 

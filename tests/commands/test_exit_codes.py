@@ -64,7 +64,8 @@ def test_a_long_wait_is_announced(path):
     with FileLock(lock_of(path), preserve_lock_file=True):
         process = started("add", "late")
         assert f"another writer to free {lock_of(path)}" in next_line(process.stderr)
-    assert (process.wait(), "late" in texts(path)) == (0, True)
+    assert process.wait() == 0
+    assert "late" in texts(path)
 
 
 def _can_mount():
@@ -100,7 +101,8 @@ def test_storage_faults_each_have_their_cause(path, tmp_path, set_up, cause):
     checks = f"{memcli} list --count; cmp box/memory.json data/memory.json"
     script = f"{set_up} && {{ {memcli} add x; echo $?; {checks}; }}"
     done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "7\n6\n")
+    assert done.returncode == 0
+    assert done.stdout == "7\n6\n"
     assert cause in json.loads(done.stderr)["error"]["message"]
     assert path.read_bytes() == (FIXTURES / "memory.json").read_bytes()
 
@@ -114,7 +116,8 @@ def test_a_file_size_limit_is_exit_7(path, monkeypatch):
         "--json",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
     )
-    assert (error_of(ran)[:2], len(texts(path))) == ((7, "storage"), 6)
+    assert error_of(ran)[:2] == (7, "storage")
+    assert len(texts(path)) == 6
 
 
 def _cap_memory():
@@ -127,10 +130,12 @@ def _cap_memory():
 def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
     os.truncate(path, 256 * MEGABYTE + 1)
     code, _, message = error_of(real(command, "--json", preexec_fn=_cap_memory))
-    assert (code, "256 MiB" in message) == (6, True)
+    assert code == 6
+    assert "256 MiB" in message
     path.write_bytes(b'{"facts": ' + b"[" * (5 * MEGABYTE))
     code, _, message = error_of(real(command, "--json", preexec_fn=_cap_memory))
-    assert (code, "200 levels" in message) == (6, True)
+    assert code == 6
+    assert "200 levels" in message
 
 
 @posix_only
@@ -138,7 +143,8 @@ def test_file_limits_are_refused_under_a_cap_on_memory(path, command):
 def test_input_limits_are_refused_under_a_cap_on_memory(path, tmp_path):
     with open("/dev/zero", "rb") as endless:
         process = started("add", "-", stdin=endless, preexec_fn=_cap_memory)
-        assert (process.wait(), b"limit" in process.stderr.read()) == (2, True)
+        assert process.wait() == 2
+        assert b"limit" in process.stderr.read()
     (huge := tmp_path / "huge.json").touch()
     os.truncate(huge, 256 * MEGABYTE + 1)
     for command in ("import", "apply", "merge"):

@@ -76,7 +76,8 @@ def test_a_write_by_a_shared_id_is_refused(cli, path):
     shutil.copyfile(FIXTURES / "content/duplicate-id.json", path)
     assert cli("list", "--count").out == "2\n"
     ran = cli("delete", "fact_b0000001")
-    assert (ran.code, "memcli repair" in ran.err) == (2, True)
+    assert ran.code == 2
+    assert "memcli repair" in ran.err
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,8 @@ def test_an_unreadable_file_is_exit_6_and_untouched(cli, path, content, cause):
     os.utime(path, (0, 0))
     for arguments in (["list"], ["add", "x"], ["clear", "-y"], ["sync"], ["snapshot"]):
         ran = cli(*arguments)
-        assert (ran.code, ran.out) == (6, "")
+        assert ran.code == 6
+        assert ran.out == ""
         assert f"{path}: " in ran.err and cause in ran.err
     assert path.read_bytes() == raw
 

@@ -75,13 +75,16 @@ def test_all_files_names_each_and_goes_on_past_a_bad_one(cli, home):
     (home / "users/bob/memory.json").write_text("{oops")
     for command in (["list"], ["search", "tea"], ["sync"]):
         ran = cli(*command, "--all-files")
-        assert (ran.code, len(ran.out.splitlines())) == (6, 3)
+        assert ran.code == 6
+        assert len(ran.out.splitlines()) == 3
         lines = ran.out.replace("\\\\", "\\").splitlines()  # a row doubles each backslash
         assert all(line.startswith(str(home)) for line in lines)
         assert str(home / "users/bob/memory.json") in ran.err
         assert len({row["file"] for row in cli(*command, "--all-files", "--json").json}) == 3
     doctor = cli("doctor", "--all-files", "--json")
-    assert (doctor.code, doctor.json["files"], doctor.json["errors"]) == (1, 4, 1)
+    assert doctor.code == 1
+    assert doctor.json["files"] == 4
+    assert doctor.json["errors"] == 1
     assert [(f["user"], f["agent"], f["facts"]) for f in cli("files", "--json").json] == [
         ("ann", None, 1),
         ("ann", "coder", 1),
@@ -113,5 +116,6 @@ def test_two_homes_in_one_project_have_to_be_told_apart(cli, tmp_path):
     assert "Rows" in cli("list").out
     assert cli("add", "Naps", "--home", ".deer-flow").code == 0
     ran = cli("trace", "Rows", "--strict", "--all-files")
-    assert (ran.code, "two homes" in ran.err) == (2, True)
+    assert ran.code == 2
+    assert "two homes" in ran.err
     assert "Rows" in cli("list", "--home", "backend/.deer-flow").out

@@ -52,7 +52,8 @@ def test_a_pipe_gets_one_escaped_line_a_fact(cli, path):
 def test_a_terminal_never_acts_on_a_text(path, arguments):
     save(path, document(fact("a", HOSTILE)))
     code, screen = Terminal(*arguments).finish()
-    assert (code, "[red]x[/red] :smile:" in screen) == (0, True)
+    assert code == 0
+    assert "[red]x[/red] :smile:" in screen
     assert not re.search("[\x1b\x9b\u202e]", uncoloured(screen))
 
 
@@ -63,7 +64,9 @@ def test_a_table_fits_and_cuts_nothing(memory, columns):
     code, screen = Terminal("list", columns=columns).finish()
     assert "\x1b[" in screen
     assert max(map(cell_len, uncoloured(screen).splitlines())) <= columns
-    assert (code, screen.count("山"), all(f.id in screen for f in memory.facts())) == (0, 12, True)
+    assert code == 0
+    assert screen.count("山") == 12
+    assert all(f.id in screen for f in memory.facts()) is True
 
 
 def test_no_color(path):
@@ -94,7 +97,8 @@ def test_forget_shows_what_a_summary_would_lose(path):
 def test_no_means_no(path):
     terminal = Terminal("clear")
     terminal.read_until("[y/N]")
-    assert (terminal.finish("\n")[0], len(texts(path))) == (2, 6)
+    assert terminal.finish("\n")[0] == 2
+    assert len(texts(path)) == 6
 
 
 @pytest.mark.parametrize(
@@ -105,7 +109,8 @@ def test_a_closed_pipe_ends_quietly(path, arguments):
     os.close(reader)
     process = started(*arguments, stdout=writer)
     os.close(writer)
-    assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert process.stderr.read() == b""
+    assert process.wait() == 0
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -66,7 +66,8 @@ def test_selectors(cli, path, selectors, expected):
     ]
     save(path, document(*facts))
     ran = cli("list", "--ids", *selectors)
-    assert (ran.code, "".join(ran.out.split())) == (0, expected)
+    assert ran.code == 0
+    assert "".join(ran.out.split()) == expected
 
 
 @pytest.mark.parametrize(

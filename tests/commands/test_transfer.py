@@ -56,7 +56,9 @@ def test_markdown_is_inert(memory):
 )
 def test_csv_as_spreadsheets_save_it(memory, data):
     (added,) = memory.import_facts(data).added
-    assert (added.id, added.content, added["confidence"]) == ("a", "Café, strong", 0.8)
+    assert added.id == "a"
+    assert added.content == "Café, strong"
+    assert added["confidence"] == 0.8
 
 
 def test_another_encoding_is_asked_for(memory):
@@ -88,13 +90,17 @@ def test_a_bad_import_names_the_place_and_changes_nothing(cli, path, tmp_path, d
     (tmp_path / "in.txt").write_text(data)
     before = path.read_bytes()
     ran = cli("import", "in.txt", *flags)
-    assert (ran.code, "in.txt: " in ran.err, cause in ran.err) == (2, True, True)
+    assert ran.code == 2
+    assert "in.txt: " in ran.err
+    assert cause in ran.err
     assert path.read_bytes() == before
 
 
 def test_a_taken_id_loses_no_fact(memory, notices):
     (added,) = memory.import_facts(json.dumps([fact(TEA, "another text")]).encode()).added
-    assert (added.id != TEA, len(texts(memory)), notices[0].code) == (True, 7, "id_taken")
+    assert added.id != TEA
+    assert len(texts(memory)) == 7
+    assert notices[0].code == "id_taken"
 
 
 def test_replace_swaps_facts_and_summaries(cli, memory, path, tmp_path):

@@ -27,7 +27,9 @@ def test_add_prints_the_id_alone_and_touches_no_other_fact(cli, path):
     after = load(path)
     (new,) = (found for found in after["facts"] if found not in before["facts"])
     old = [found for found in after["facts"] if found != new]
-    assert (ran.code, ran.out, ran.err) == (0, f"{new['id']}\n", "")
+    assert ran.code == 0
+    assert ran.out == f"{new['id']}\n"
+    assert ran.err == ""
     assert old == before["facts"]
     assert new | {"id": "", "createdAt": "", "revision": new.get("revision", 1)} == {
         "id": "",
@@ -40,14 +42,16 @@ def test_add_prints_the_id_alone_and_touches_no_other_fact(cli, path):
         "metadata": {"a": "b=c"},
         "revision": 1,
     }
-    assert (after["revision"], after["user"]) == (1, before["user"])
+    assert after["revision"] == 1
+    assert after["user"] == before["user"]
 
 
 def test_a_repeated_add_says_so_and_writes_nothing(cli, path):
     first = cli("add", "Caf\u00e9 Stra\u00dfe")
     before = tree(path.parent)
     again = cli("add", "CAFE\u0301 STRASSE ")
-    assert (again.code, again.out) == (0, first.out)
+    assert again.code == 0
+    assert again.out == first.out
     assert "already" in again.err
     assert tree(path.parent) == before
     assert cli("add", "Caf\u00e9 Stra\u00dfe", "--scope", "/other").out != first.out
@@ -91,7 +95,9 @@ def test_add_reads_standard_input(path):
 def test_bad_input_is_exit_2_and_changes_nothing(cli, path, arguments):
     before = path.read_bytes()
     ran = cli(*arguments, "--json")
-    assert (ran.code, ran.out, json.loads(ran.err)["error"]["code"]) == (2, "", "invalid")
+    assert ran.code == 2
+    assert ran.out == ""
+    assert json.loads(ran.err)["error"]["code"] == "invalid"
     assert path.read_bytes() == before
 
 
@@ -140,7 +146,8 @@ def test_a_short_id_must_be_unique_among_live_and_deleted_ids(cli, path):
 def test_clear_takes_facts_and_summaries_and_keeps_other_keys(cli, path, memory):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"owner": "ann"}))
     assert len(cli("clear", "--yes", "--json").json["deleted"]) == 6
-    assert (texts(path), load(path)["owner"]) == ([], "ann")
+    assert texts(path) == []
+    assert load(path)["owner"] == "ann"
     assert not any(memory.summaries().values())
 
 
@@ -160,7 +167,8 @@ def test_apply_is_one_revision_or_nothing(path):
     lines = "\r\n\r\n".join(map(json.dumps, changes))
     for last, code in (('{"op": "delete", "id": "nowhere"}', 3), ('{"op": "add"', 2), ("[]", 2)):
         failed = real("apply", "-", stdin=f"{lines}\n{last}")
-        assert (failed.code, "line 6" in failed.err) == (code, True)
+        assert failed.code == code
+        assert "line 6" in failed.err
     assert load(path).get("revision", 0) == 0
     result = real("apply", "-", "--json", stdin=f"\ufeff{lines}").json
     assert [len(result[part]) for part in ("added", "updated", "deleted")] == [1, 1, 1]
@@ -185,10 +193,12 @@ def test_apply_is_one_revision_or_nothing(path):
 def test_a_dry_run_shows_the_change_and_creates_nothing(cli, path, arguments):
     before = tree(path.parent)
     ran = cli(*arguments, "--dry-run")
-    assert (ran.code, ran.out[0] in "+-~") == (0, True)
+    assert ran.code == 0
+    assert ran.out[0] in "+-~"
     result = cli(*arguments, "--dry-run", "--json").json
     assert result.keys() >= {"revision", "changed", "added", "updated", "deleted", "skipped"}
-    assert (result["revision"], result["changed"]) == (0, True)
+    assert result["revision"] == 0
+    assert result["changed"] is True
     assert tree(path.parent) == before
 
 

@@ -30,11 +30,14 @@ def configure(home, **settings):
 
 def test_preview_is_the_hosts_prompt_and_the_files_show_the_version(cli, ann, home):
     prompt = (FIXTURES / "hosts/prompt-2.2.txt").read_text()
-    assert (ann.preview()["text"], ann.doctor()) == (prompt, [])
+    assert ann.preview()["text"] == prompt
+    assert ann.doctor() == []
     (home / "config.yaml").unlink()
-    assert (ann.preview()["host"], ann.preview()["text"]) == ("2.2", prompt)
+    assert ann.preview()["host"] == "2.2"
+    assert ann.preview()["text"] == prompt
     older = cli("preview", "--host", "2.1", "--json").json["text"]
-    assert ("Thinking Style" in older, "[other | 0.80]" in older) == (False, True)
+    assert "Thinking Style" not in older
+    assert "[other | 0.80]" in older
 
 
 def test_the_seventh_summary_counts_everywhere(cli, ann, home):
@@ -56,10 +59,8 @@ def test_an_older_file_lacks_it_until_it_is_set(cli, tmp_path):
 def test_an_adapter_serves_it_blank_and_stores_it_only_once_it_has_a_text():
     form, stored = of_2_1("coder", "ann", True, ("topOfMind", "cognitiveStyle")), document()
     served = form.served(stored)
-    assert (served["user"]["cognitiveStyle"]["summary"], form.edit_of(stored, served)) == (
-        "",
-        stored,
-    )
+    assert served["user"]["cognitiveStyle"]["summary"] == ""
+    assert form.edit_of(stored, served) == stored
     served["user"]["cognitiveStyle"]["summary"] = STYLE
     assert form.edit_of(stored, served)["user"]["cognitiveStyle"]["summary"] == STYLE
 
@@ -88,7 +89,8 @@ def test_forget_and_trace_reach_a_moved_index(cli, home, tmp_path, monkeypatch, 
         note_setting(str(home), index if place == "an adapter's note" else "")
     assert "index" in [trace["place"] for trace in cli("trace", "quinine", "--json").json]
     assert cli("forget", "--word", "quinine", "--yes", *flags).code == 0
-    assert (files_with(tmp_path, "quinine"), cli("trace", "quinine", "--strict").code) == ([], 0)
+    assert files_with(tmp_path, "quinine") == []
+    assert cli("trace", "quinine", "--strict").code == 0
 
 
 @pytest.mark.parametrize("setting", ["/var/lib/of-another-machine", "$UNSET", "[broken"])
@@ -97,7 +99,8 @@ def test_an_index_out_of_reach_is_no_pass(cli, home, setting, flags):
     (home / "config.yaml").write_text(f"memory:\n  retrieval_index_path: {setting}\n")
     assert "not_searched" in warnings_of(cli("forget", "--word", "quinine", "-y", "--json", *flags))
     ran = cli("trace", "quinine", "--strict", *flags)
-    assert (ran.code, "not searched" in ran.err) == (6, True)
+    assert ran.code == 6
+    assert "not searched" in ran.err
 
 
 def test_nor_is_a_missing_index_with_no_config_to_say_where_it_is(cli, home):
@@ -121,7 +124,8 @@ def test_forget_reaches_a_damaged_file_that_was_set_aside(home):
 
 
 def test_preview_knows_what_turns_memory_off_or_reorders_it(ann, coder, home, notices):
-    assert (coder.preview()["text"], coder.preview()["facts"][0]["reason"]) == ("", "disabled")
+    assert coder.preview()["text"] == ""
+    assert coder.preview()["facts"][0]["reason"] == "disabled"
     coder.add("Writes Go")
     assert "memory_enabled is false" in notices[-1].message
     configure(home, retrieval_relevance_enabled=True)
@@ -147,7 +151,8 @@ def test_a_paraphrase_does_not_take_over_a_pinned_fact(ann):
     ann.update(fact_id := ann.facts()[0].id, pinned=True, confidence=0.6)
     before = ann.get(fact_id)
     result = ann.merge(changed(ann.snapshot(), fact_id, confidence=1, source="thread-9"))
-    assert (ann.get(fact_id), result.skipped[0]["reason"]) == (before, "pinned")
+    assert ann.get(fact_id) == before
+    assert result.skipped[0]["reason"] == "pinned"
 
 
 def test_a_persons_correction_confirms_a_fact_where_a_review_reads_that(ann, tmp_path):

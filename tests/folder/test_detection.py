@@ -58,7 +58,8 @@ def test_a_file_that_is_not_yet_migrated_stays_json(home, where):
     path = shutil.copy(FIXTURES / "memory.json", home / where)
     shutil.copy(path, f"{path}.v1.bak")  # as a failed migration leaves it
     Memory(path).add("Keeps bees")
-    assert (load(path)["version"], texts(path)[-1]) == ("1.0", "Keeps bees")
+    assert load(path)["version"] == "1.0"
+    assert texts(path)[-1] == "Keeps bees"
     assert not list((home / where).rglob("*.md")) and not list((home / where).glob("*.bak"))
 
 

@@ -24,7 +24,9 @@ def test_a_read_sees_through_a_prepared_journal_and_a_write_rolls_it_back(home, 
     facts, summaries, files = ann.facts(), ann.summaries(), stock.stored(root)
     crash_the_host(root)
     crashed = tree(home)
-    assert (ann.facts(), ann.summaries(), tree(home)) == (facts, summaries, crashed)
+    assert ann.facts() == facts
+    assert ann.summaries() == summaries
+    assert tree(home) == crashed
     added = ann.add("Keeps bees")
     assert stock.stored(root) == files | {added.id: stock.stored(root)[added.id]}
     assert ann.summaries() == summaries and not tree(root / ".recovery")

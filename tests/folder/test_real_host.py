@@ -63,7 +63,8 @@ def test_each_change_shows_at_once(home, user, agent):
     added = memory.add("Keeps bees")
     assert host.shows("Keeps bees") == EVERYWHERE
     memory.update(added.id, content="Raises hens")
-    assert (host.shows("Keeps bees"), host.shows("Raises hens")) == (NOWHERE, EVERYWHERE)
+    assert host.shows("Keeps bees") == NOWHERE
+    assert host.shows("Raises hens") == EVERYWHERE
     memory.delete(added.id)
     assert host.shows("Raises hens") == NOWHERE
     memory.set_summary("topOfMind", "A new coop.")

@@ -61,10 +61,13 @@ def test_a_hand_edit_reads_like_a_clean_file_and_only_repair_rewrites_it(root, a
     spoil(path, how)
     edited = path.read_bytes()
     ann.add("Keeps bees")
-    assert (ann.get(TOWN), codes(ann), path.read_bytes()) == (fact, [code], edited)
+    assert ann.get(TOWN) == fact
+    assert codes(ann) == [code]
+    assert path.read_bytes() == edited
     assert TOWN in ann.doctor()[0]["message"]
     ann.repair()
-    assert (stock.parsed(path), codes(ann)) == (clean, [])
+    assert stock.parsed(path) == clean
+    assert codes(ann) == []
 
 
 @pytest.mark.parametrize("command", ["repair", "update", "delete"])
@@ -139,7 +142,9 @@ def test_a_damaged_manifest(root, ann, how):
     assert codes(ann)
     ann.repair()
     after = stock.manifest(root)
-    assert (after["version"], after["user"], codes(ann)) == ("2.0", before["user"], [])
+    assert after["version"] == "2.0"
+    assert after["user"] == before["user"]
+    assert codes(ann) == []
     assert after["revision"] > before["revision"] and stock.stored(root) == facts
 
 

@@ -28,7 +28,8 @@ def test_a_title_shows_only_where_it_is_stale_and_is_written_anew(root, coder):
     assert stock.stored(root, "coder")[SPACES]["title"] == "Indents code with tabs"
     coder.update(SPACES, content="Lets the formatter indent")
     found = stock.stored(root, "coder")[SPACES]
-    assert (found["title"], found["revision"]) == ("Lets the formatter indent", 4)
+    assert found["title"] == "Lets the formatter indent"
+    assert found["revision"] == 4
 
 
 def test_only_the_named_fact_and_the_manifest_are_written(root, ann):
@@ -41,10 +42,8 @@ def test_only_the_named_fact_and_the_manifest_are_written(root, ann):
         str(stock.file_of(root, TOWN))
     ]
     assert list(stock.manifest(root)) == ["version", "revision", "lastUpdated", "user", "history"]
-    assert (stock.manifest(root)["version"], stock.manifest(root)["revision"]) == (
-        "2.0",
-        revision + 1,
-    )
+    assert stock.manifest(root)["version"] == "2.0"
+    assert stock.manifest(root)["revision"] == revision + 1
     assert not (root / ".memory.journal.json").exists() and not tree(root / ".recovery")
 
 
@@ -52,9 +51,12 @@ def test_what_the_host_would_overwrite_goes_under_other_keys(root, ann):
     fields = {"category": "hobby", "scope": "/garden", "metadata": {"hives": 2, "no": "no"}}
     added = ann.add("Keeps bees", confidence=0.00001, **fields)
     found = stock.stored(root)[added.id]
-    assert (found["category"], "categoryExtension" in found) == ("hobby", False)
-    assert (found["memcliScope"], found["confidence"]) == ("/garden", 0.00001)
-    assert (found["user_id"], found["agent_name"]) == ("ann", "__default__")
+    assert found["category"] == "hobby"
+    assert "categoryExtension" not in found
+    assert found["memcliScope"] == "/garden"
+    assert found["confidence"] == 0.00001
+    assert found["user_id"] == "ann"
+    assert found["agent_name"] == "__default__"
     assert found["source"] == {"type": "manual", "threadId": None}
     assert ann.get(added.id).items() >= fields.items()
     ann.update(STUDIO, category="goal")
@@ -81,7 +83,9 @@ def test_keys_that_the_host_refuses_are_kept_in_a_form_that_it_takes(root, ann):
     ann.merge(edit)
     assert ann.get("odd").items() >= (odd | {"topics": ["bees"]}).items()
     found = stock.stored(root)["odd"]
-    assert (found["status"], found["user_id"], found["topics"]) == ("active", "ann", ["bees"])
+    assert found["status"] == "active"
+    assert found["user_id"] == "ann"
+    assert found["topics"] == ["bees"]
 
 
 @pytest.mark.parametrize("fact_id", ["../up", "a.b", "名", "x" * 201], ids=lambda i: ascii(i[:9]))
@@ -134,7 +138,8 @@ def test_a_delete_drops_the_facts_usage(root, ann):
     (audit := usage.with_name("eviction-audit.json")).write_text(json.dumps([{"evicted": evicted}]))
     assert TEA in load(usage)
     ann.delete(TEA)
-    assert (load(usage), load(audit)) == ({}, [{"evicted": evicted[1:]}])
+    assert load(usage) == {}
+    assert load(audit) == [{"evicted": evicted[1:]}]
 
 
 def test_each_agent_has_its_own_facts_and_history(root, ann, coder):

@@ -49,11 +49,16 @@ def test_both_sides_changes_land_and_nothing_is_left_beside_them(cli, files, tmp
     before = tree(tmp_path)
     assert cli("git-merge", *paths, "--dry-run").code == 0 and tree(tmp_path) == before
     ran = cli("git-merge", *paths, "--json")
-    assert (ran.code, ran.json["added"], ran.json["deleted"][0]["id"]) == (0, [DOG], TOWN)
+    assert ran.code == 0
+    assert ran.json["added"] == [DOG]
+    assert ran.json["deleted"][0]["id"] == TOWN
     merged = load(paths[1])
-    assert (merged["facts"][0]["content"], merged["facts"][0]["confidence"]) == ("Cocoa", 0.1)
-    assert (merged["facts"][-2:], len(merged["facts"])) == ([CAT, DOG], 6)
-    assert (merged["user"], list(merged)) == (theirs["user"], list(BASE))
+    assert merged["facts"][0]["content"] == "Cocoa"
+    assert merged["facts"][0]["confidence"] == 0.1
+    assert merged["facts"][-2:] == [CAT, DOG]
+    assert len(merged["facts"]) == 6
+    assert merged["user"] == theirs["user"]
+    assert list(merged) == list(BASE)
     assert [name for name, raw in tree(tmp_path).items() if raw != before.get(name)] == [
         str(paths[1])
     ]
@@ -73,7 +78,9 @@ def test_a_field_that_both_changed_is_named_and_the_rest_is_merged(cli, files):
 def test_a_delete_wins_over_an_edit_and_says_so(cli, files, order):
     sides = [without(BASE, TEA), changed(BASE, TEA, content="Cocoa")][::order]
     ran = cli("git-merge", *(paths := files(BASE, *sides)))
-    assert (ran.code, TEA in ran.err, load(paths[1])) == (0, True, without(BASE, TEA))
+    assert ran.code == 0
+    assert TEA in ran.err
+    assert load(paths[1]) == without(BASE, TEA)
 
 
 def test_a_person_may_change_a_pinned_fact_on_a_branch(files):
@@ -86,7 +93,8 @@ def test_a_person_may_change_a_pinned_fact_on_a_branch(files):
 def test_two_branches_that_each_created_the_file(files):
     theirs = {**with_summary(BASE, ""), "facts": [DOG, fact("twin", "has a cat")]}
     result = git_merge(*(paths := files(b"", {**BASE, "facts": [CAT]}, theirs)))
-    assert (reasons(result), load(paths[1])) == (["duplicate"], {**BASE, "facts": [CAT, DOG]})
+    assert reasons(result) == ["duplicate"]
+    assert load(paths[1]) == {**BASE, "facts": [CAT, DOG]}
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -135,7 +143,8 @@ def test_a_manifest_of_deer_flow_2_1_gains_no_facts_key(files):
 )
 def test_a_side_that_is_no_memory_changes_nothing(cli, files, theirs):
     ran = cli("git-merge", *(paths := files(BASE, plus(BASE, CAT), theirs)))
-    assert (ran.code, load(paths[1])) == (6, plus(BASE, CAT))
+    assert ran.code == 6
+    assert load(paths[1]) == plus(BASE, CAT)
     os.remove(paths[2])
     assert "THEIRS: there is no such file" in cli("git-merge", *paths).err
 
@@ -154,7 +163,8 @@ def test_diverged_branches_go_through_the_driver(cli, path, how):
     merged = texts(path)
     assert {"Has a cat", "Has a dog", "Prefers cocoa"} <= set(merged) and len(merged) == 7
     assert repository.git("status", "--porcelain") == ""
-    assert (cli("doctor", "--strict").code, texts(memory)) == (0, merged)
+    assert cli("doctor", "--strict").code == 0
+    assert texts(memory) == merged
     memory.add("Keeps bees")
     assert texts(path) == [*merged, "Keeps bees"]
 
@@ -169,4 +179,5 @@ def test_a_conflict_stops_git_and_is_settled_with_update(path):
     assert f"{TEA} content" in repository.git("merge", "theirs", succeeds=False)
     memory.update(TEA, content="Prefers mate")
     repository.commit()
-    assert (texts(path)[0], texts(path)[-1]) == ("Prefers mate", "Has a dog")
+    assert texts(path)[0] == "Prefers mate"
+    assert texts(path)[-1] == "Has a dog"

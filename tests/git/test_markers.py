@@ -41,9 +41,12 @@ def test_both_sides_changes_are_kept(cli, memory, path, conflict, style, index, 
     conflict(repository, style, history, index)
     (problem,) = memory.doctor()
     assert path.read_text().splitlines()[problem["line"] - 1].startswith("<<<<<<<")
-    assert (problem["code"], cli("list").code, cli("repair").code) == ("conflict_markers", 6, 0)
+    assert problem["code"] == "conflict_markers"
+    assert cli("list").code == 6
+    assert cli("repair").code == 0
     assert (sorted(texts(path)), memory.get(GOAL).confidence) == (sorted(expected), 0.1)
-    assert (memory.summaries()["topOfMind"], memory.doctor()) == ("Theirs.", [])
+    assert memory.summaries()["topOfMind"] == "Theirs."
+    assert memory.doctor() == []
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,8 @@ def test_a_checkout_passes_doctor_whatever_was_done_on_another_branch(cli, memor
         memory.add("Has a dog")
         memory.set_summary("topOfMind", "Lives in Exampleton.")
         memory.delete(TOWN)
-    assert (cli("doctor", "--strict").code, "Lives in Exampleton" in texts(memory)) == (0, True)
+    assert cli("doctor", "--strict").code == 0
+    assert "Lives in Exampleton" in texts(memory)
 
 
 def test_a_switch_of_branches_advises_no_undo(cli, memory, path):

@@ -59,7 +59,8 @@ def test_the_host_cannot_bring_a_forgotten_word_in_through_another_agent(path, a
     host.save(with_summary(host.load(), "Moved to Hushburg. Dozes."))
     assert other.summaries()["topOfMind"] == "Dozes."
     other.add("Has a cat")
-    assert (summary_in(path), files_with(path.parent, "Hushburg")) == ("Dozes.", [])
+    assert summary_in(path) == "Dozes."
+    assert files_with(path.parent, "Hushburg") == []
 
 
 def test_nor_can_a_merge_until_it_is_released(path, agents):
@@ -68,7 +69,8 @@ def test_nor_can_a_merge_until_it_is_released(path, agents):
     revision = one.forget(word="Hushburg").revision
     for base in (older, other.snapshot()):
         other.merge(with_summary(base, "Moved to Hushburg. Dozes."))
-        assert (summary_in(path), files_with(path.parent, "Hushburg")) == ("Dozes.", [])
+        assert summary_in(path) == "Dozes."
+        assert files_with(path.parent, "Hushburg") == []
     one.release(revision)
     other.merge(with_summary(other.snapshot(), "Moved to Hushburg."))
     assert summary_in(path) == "Moved to Hushburg."
@@ -89,13 +91,15 @@ def test_a_forget_erases_the_summaries_in_the_other_agents_history(
     one.forget(**how)
     assert files_with(path.parent, "Hushburg") == []
     other.undo(to=first)
-    assert (files_with(path.parent, "Hushburg"), texts(other)) == ([], facts)
+    assert files_with(path.parent, "Hushburg") == []
+    assert texts(other) == facts
 
 
 def test_a_hold_on_a_fact_is_the_agents_own(memory, coder):
     memory.forget(match="Exampleton")
     coder.merge(plus(coder.snapshot(), fact(TOWN, "Lives in Exampleton")))
-    assert ("Lives in Exampleton" in texts(coder), memory.facts(match="Exampleton")) == (True, [])
+    assert "Lives in Exampleton" in texts(coder)
+    assert memory.facts(match="Exampleton") == []
 
 
 def test_an_undo_leaves_the_other_agents_work(path, memory, coder):
@@ -103,7 +107,8 @@ def test_an_undo_leaves_the_other_agents_work(path, memory, coder):
     coder.add("Writes Rust")
     coder.set_summary("topOfMind", "Learning Rust.")
     memory.undo(deleted)
-    assert (len(texts(path)), len(texts(coder.path))) == (6, 2)
+    assert len(texts(path)) == 6
+    assert len(texts(coder.path)) == 2
     assert summary_in(path) == "Learning Rust."
     assert memory.status()["revision"] == coder.status()["revision"] == load(path)["revision"]
 
@@ -193,14 +198,16 @@ def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder, l
     coder.add("Writes Go")
     assert b"Glazing." in coder.export(at=revision)
     coder.undo(to=revision)
-    assert (summary_in(path), "Writes Go" in texts(coder)) == ("Glazing.", False)
+    assert summary_in(path) == "Glazing."
+    assert "Writes Go" not in texts(coder)
 
 
 def test_a_clear_stops_the_summary_of_another_agents_older_write(path, memory, coder):
     stale = coder.snapshot()
     memory.clear()
     result = coder.merge(plus(with_summary(stale, "Glazing."), fact("cat", "Has a cat")))
-    assert (summary_in(path), reasons(result)) == ("", ["deleted"])
+    assert summary_in(path) == ""
+    assert reasons(result) == ["deleted"]
     assert "Has a cat" in texts(coder)
 
 
@@ -239,8 +246,10 @@ def test_the_log_has_the_revision_that_status_shows(cli, memory, coder, by_host)
     memory.add("Keeps bees")
     host_adds(coder) if by_host else coder.add("Has a cat")
     newest, own = memory.log()
-    assert (newest["revision"], newest["command"]) == (memory.status()["revision"], "elsewhere")
-    assert (newest["added"], own["command"]) == ([], "add")
+    assert newest["revision"] == memory.status()["revision"]
+    assert newest["command"] == "elsewhere"
+    assert newest["added"] == []
+    assert own["command"] == "add"
     assert "changed nothing in this memory" in cli("log").out
     assert [found["content"] for found in memory.diff()["added"]] == ["Keeps bees"]
 
@@ -251,7 +260,8 @@ def test_another_agents_facts_are_not_undone_from_here(memory, coder):
     with pytest.raises(NotFoundError, match="--agent coder"):
         memory.undo(revision)
     memory.undo()
-    assert ("Keeps bees" in texts(memory), "Writes Rust" in texts(coder)) == (False, True)
+    assert "Keeps bees" not in texts(memory)
+    assert "Writes Rust" in texts(coder)
 
 
 @pytest.mark.parametrize("has_history", [False, True])
@@ -264,7 +274,9 @@ def test_a_new_agent_goes_back_to_nothing(path, memory, has_history, by_host):
     host_adds(cook) if by_host else cook.add("Has a cat")
     cook.set_summary("topOfMind", "Shared.")
     cook.undo(to=moment)
-    assert (texts(cook), summary_in(path), len(texts(memory))) == ([], "Shared.", 6)
+    assert texts(cook) == []
+    assert summary_in(path) == "Shared."
+    assert len(texts(memory)) == 6
 
 
 @pytest.mark.parametrize("place", ["users/cy/memory.json", "users/cy/agents/cook/memory.json"])
@@ -273,7 +285,8 @@ def test_a_new_user_goes_back_to_nothing(path, place):
     new.add("Has a cat")
     new.set_summary("topOfMind", "Nonsense.")
     new.undo(to=moment)
-    assert (texts(new), any(new.summaries().values())) == ([], "cook" in place)
+    assert texts(new) == []
+    assert any(new.summaries().values()) == ("cook" in place)
 
 
 def test_what_was_there_before_history_cannot_be_gone_back_to(path, memory, coder):
@@ -298,7 +311,8 @@ def deleted(path, coder):
 
 def test_a_deleted_agent_can_keep_its_history_and_holds(path, deleted, monkeypatch):
     monkeypatch.setenv("MEMCLI_HOST_DELETES", "keep")
-    assert (texts(deleted), [hold["texts"] for hold in deleted.status()["holds"]]) == ([], [1])
+    assert texts(deleted) == []
+    assert [hold["texts"] for hold in deleted.status()["holds"]] == [1]
     deleted.sync()
     assert [entry["command"] for entry in deleted.log()] == ["sync", "delete", "add"]
     assert not (path.parent / "agents/coder").exists()
@@ -310,7 +324,8 @@ def test_a_deleted_agent_can_keep_its_history_and_holds(path, deleted, monkeypat
 def test_a_deleted_agents_texts_are_traced_and_forgotten(cli, path, deleted, where):
     where = [*where, "--home", path.parents[2], "--user", "ann"]
     found = cli("trace", "Hushcorp", "--strict", "--json", *where)
-    assert (found.code, [trace["place"] for trace in found.json]) == (1, ["history"])
+    assert found.code == 1
+    assert [trace["place"] for trace in found.json] == ["history"]
     assert cli("forget", "--word", "Hushcorp", "--yes", *where).code == 0
     assert cli("trace", "Hushcorp", "--strict", *where).code == 0
     assert files_with(path.parent, "Hushcorp") == []
@@ -324,7 +339,8 @@ def test_a_forget_names_a_deleted_agent_that_has_the_text(memory, deleted, notic
 
 def test_one_agents_search_does_not_stumble_on_anothers_facts(memory, coder, notices):
     coder.add("Deploys to Exampleton")
-    assert (memory.trace("with tabs"), coder.trace("Prefers tea")) == ([], [])
+    assert memory.trace("with tabs") == []
+    assert coder.trace("Prefers tea") == []
     notices.clear()
     memory.forget(word="Exampleton")
     assert [notice.code for notice in notices] == ["in_other_agent"]

@@ -43,7 +43,8 @@ def test_a_forget_stops_a_pending_save_but_not_a_later_one(memory, path, who, ex
         assert real("forget", "--scope", "/crew", "--meta", "marker=canary", "--yes").code == 0
     release()
     assert memory.recall("Falcon") == files_with(path.parent, "Falcon") == []
-    assert (reasons(pending.result()), unrelated.result().changed) == (["forgotten"], True)
+    assert reasons(pending.result()) == ["forgotten"]
+    assert unrelated.result().changed is True
     memory.remember_many(["Falcon ships on Friday"], **CANARY)
     assert len(memory.recall("Falcon")) == 1
 
@@ -59,7 +60,8 @@ def test_so_do_update_and_clear(memory, who, change):
     else:
         memory.update(TEA, content="Cocoa")
     release()
-    assert (memory.recall("coffee"), reasons(pending.result())) == ([], ["deleted"])
+    assert memory.recall("coffee") == []
+    assert reasons(pending.result()) == ["deleted"]
     memory.remember_many(["Prefers tea to coffee"])
     assert len(memory.recall("coffee")) == 1
 
@@ -102,7 +104,8 @@ def test_a_normal_exit_drains_and_tells_of_failures(path):
     done = subprocess.run(
         [sys.executable, "-c", program, path], capture_output=True, timeout=PATIENCE
     )
-    assert ("late" in texts(path), b"ZeroDivisionError" in done.stderr) == (True, True)
+    assert "late" in texts(path)
+    assert b"ZeroDivisionError" in done.stderr
 
 
 def test_trouble_with_the_file_comes_through_the_future(memory, path):

@@ -38,8 +38,10 @@ def test_a_gateway_export_of_deer_flow_2_1_can_be_imported(cli, path, tmp_path):
     export = document(bees) | {"version": "2.0", "revision": 3}
     (tmp_path / "export.json").write_text(json.dumps(export))
     assert cli("import", "export.json", "--replace", "--yes").code == 0
-    assert (cli("list", "--ids").out, cli("doctor").code) == ("fact_0000beef\n", 0)
-    assert (cli("undo").code, len(texts(path))) == (0, 6)
+    assert cli("list", "--ids").out == "fact_0000beef\n"
+    assert cli("doctor").code == 0
+    assert cli("undo").code == 0
+    assert len(texts(path)) == 6
 
 
 @pytest.mark.parametrize("version", ["2.0", "3.0"])
@@ -49,7 +51,9 @@ def test_a_merge_cannot_set_a_version_that_memcli_refuses(cli, memory, path, tmp
     (tmp_path / "edited.json").write_text(json.dumps(edited))
     before = load(path)
     ran = cli("merge", "edited.json")
-    assert (ran.code, "version" in ran.err, load(path)) == (2, True, before)
+    assert ran.code == 2
+    assert "version" in ran.err
+    assert load(path) == before
 
 
 @pytest.mark.parametrize("levels", range(194, 201))
@@ -69,7 +73,8 @@ def test_a_value_is_refused_or_else_can_be_read_back(memory, path, way, levels):
     else:
         memory.delete(match="Deep")
         memory.undo()
-        assert (len(texts(memory)), memory.doctor()) == (7, [])
+        assert len(texts(memory)) == 7
+        assert memory.doctor() == []
 
 
 NOISY_WRITES = {
@@ -118,7 +123,8 @@ def test_a_stray_folder_in_the_sidecar_fails_nothing(memory, path, name):
     (sidecar(path) / name / "notes.txt").write_text("Somebody's notes")
     memory.forget(TOWN)
     memory.add("Keeps bees")
-    assert (len(texts(path)), files_with(path.parent, "Lives in Exampleton")) == (6, [])
+    assert len(texts(path)) == 6
+    assert files_with(path.parent, "Lives in Exampleton") == []
 
 
 @pytest.mark.parametrize("error", [MemoryError, RecursionError, ValueError])
@@ -149,7 +155,8 @@ def test_the_one_error_after_a_change_has_its_own_class(memory, path, monkeypatc
     monkeypatch.setattr(fs, "sync_folder", fail_once_it_is_made)
     with pytest.raises(memcli.StorageError) as caught:
         memory.add("Keeps bees")
-    assert (type(caught.value), caught.value.exit_code) == (memcli.UnsyncedError, 7)
+    assert type(caught.value) is memcli.UnsyncedError
+    assert caught.value.exit_code == 7
     assert "UnsyncedError" in memcli.__all__
 
 

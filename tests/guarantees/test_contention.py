@@ -103,7 +103,8 @@ def test_a_write_between_compare_and_rename_is_not_lost(memory, path, tmp_path, 
         lambda: (os.replace if how == "rename" else shutil.copyfile)(theirs, path),
     )
     memory.delete(TEA)
-    assert ("from outside" in texts(path), len(texts(path))) == (True, 6)
+    assert "from outside" in texts(path)
+    assert len(texts(path)) == 6
     assert sorted(os.listdir(sidecar(path))) == [".gitignore", "history.jsonl"]
 
 
@@ -125,7 +126,8 @@ def test_a_write_that_the_swap_displaced_outlives_a_kill(memory, path, tmp_path,
 
     assert in_processes(delete, 1) == [-signal.SIGKILL]
     memory.add("afterwards")
-    assert (texts(path)[-2:], len(texts(path))) == (["from outside", "afterwards"], 7)
+    assert texts(path)[-2:] == ["from outside", "afterwards"]
+    assert len(texts(path)) == 7
     assert sorted(os.listdir(sidecar(path))) == [".gitignore", "history.jsonl"]
 
 
@@ -232,4 +234,5 @@ def test_a_reader_overtaken_by_a_commit_reads_again(memory, path, notices, monke
         return file
 
     monkeypatch.setattr(fs, "read", overtaken)
-    assert (len(getattr(memory, question)()), notices) == ({"facts": 5, "log": 2}[question], [])
+    assert len(getattr(memory, question)()) == {"facts": 5, "log": 2}[question]
+    assert notices == []

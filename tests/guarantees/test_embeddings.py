@@ -65,7 +65,8 @@ def test_a_save_only_appends(memory, store):
     before, inode = store.read_bytes(), store.stat().st_ino
     bring(memory, 1, 2)
     assert store.read_bytes().startswith(before)
-    assert (store.stat().st_ino, store.stat().st_size) == (inode, 2 * len(before))
+    assert store.stat().st_ino == inode
+    assert store.stat().st_size == 2 * len(before)
 
 
 def test_one_counts_only_for_its_text_and_comes_back_with_it(memory):
@@ -222,7 +223,8 @@ def test_a_file_with_embedded_ones_opens_whole(memory, path):
     before = tree(path.parent)
     assert embeddings(memory) == LIVE_BIRDS
     assert [it.id for it in memory.facts()] == [it["id"] for it in load(path)["facts"]]
-    assert (len(memory.log()), memory.doctor()) == (8, [])
+    assert len(memory.log()) == 8
+    assert memory.doctor() == []
     assert tree(path.parent) == before
 
 
@@ -234,7 +236,8 @@ def test_the_first_write_moves_them_out_and_changes_no_fact(memory, path, write)
     write(memory)
     assert memory.log()[0]["updated"] == []
     assert files_with(path.parent, "embedding") == []
-    assert (memory.facts()[: len(facts)], memory.log()[1:]) == (facts, log)
+    assert memory.facts()[: len(facts)] == facts
+    assert memory.log()[1:] == log
     assert embeddings(memory) == LIVE_BIRDS
     memory.undo(to=5)
     assert embeddings(memory) == LIVE_BIRDS | {"owl": bird(2), "wren": bird(3)}

@@ -49,7 +49,9 @@ def imported(memory, *facts):
 
 def assert_only_the_side_text_went(memory, path, side):
     left = memory.get("flat")
-    assert (left.content, left.category, left.source) == ("Rents a flat", "context", "thread-2")
+    assert left.content == "Rents a flat"
+    assert left.category == "context"
+    assert left.source == "thread-2"
     assert left.metadata.get("floor") == side.get("metadata", {}).get("floor")
     assert "⟦" not in json.dumps(left, ensure_ascii=False)
     assert files_with(path.parent, "Hushburg") == []
@@ -161,7 +163,8 @@ def test_a_slow_rewording_lands_though_its_base_contains_a_forgotten_text(memory
     memory.forget(short.id)
     updater(changed(snapshot, long.id, content="Cooks food from plants"))
     now = memory.get(long.id)
-    assert (now.content, now.confidence) == ("Cooks food from plants", 0.5)
+    assert now.content == "Cooks food from plants"
+    assert now.confidence == 0.5
 
 
 def test_a_slow_change_lands_though_its_base_had_a_forgotten_side_text(memory, path, updater):
@@ -169,7 +172,8 @@ def test_a_slow_change_lands_though_its_base_had_a_forgotten_side_text(memory, p
     snapshot = memory.snapshot()
     memory.forget(match="Hushburg")
     updater(changed(snapshot, "flat", content="Owns a flat"))
-    assert (memory.get("flat").content, files_with(path.parent, "Hushburg")) == ("Owns a flat", [])
+    assert memory.get("flat").content == "Owns a flat"
+    assert files_with(path.parent, "Hushburg") == []
 
 
 def test_a_slow_summary_lands_though_its_base_had_a_forgotten_sentence(memory, path, updater):
@@ -235,7 +239,8 @@ def test_no_undo_writes_a_mark_into_the_memory(memory, path):
     memory.forget(match="Hushburg")
     memory.undo(2)
     assert "⟦" not in json.dumps(load(path), ensure_ascii=False)
-    assert (memory.get(TEA).content, files_with(path.parent, "Hushburg")) == ("Prefers cocoa", [])
+    assert memory.get(TEA).content == "Prefers cocoa"
+    assert files_with(path.parent, "Hushburg") == []
 
 
 @each_way_to_match
@@ -243,7 +248,8 @@ def test_no_undo_writes_a_mark_into_the_memory(memory, path):
 def test_a_side_text_of_a_live_fact_goes(memory, path, side, how):
     imported(memory, fact("flat", "Rents a flat", **side))
     result = memory.forget(**{how: "hushburg"})
-    assert (result.deleted, [found.id for found in result.updated]) == ([], ["flat"])
+    assert result.deleted == []
+    assert [found.id for found in result.updated] == ["flat"]
     assert_only_the_side_text_went(memory, path, side)
 
 
@@ -312,7 +318,8 @@ def test_what_history_still_has_is_looked_for_without_a_warning(memory, path, no
     memory.delete(TOWN)
     notices.clear()
     memory.forget(TOWN)
-    assert (summary_in(path), set(codes(notices)) - {"already_deleted"}) == ("Naps.", set())
+    assert summary_in(path) == "Naps."
+    assert set(codes(notices)) - {"already_deleted"} == set()
 
 
 @pytest.mark.json_only
@@ -338,7 +345,8 @@ class TestEverything:
         memory.delete(TOWN)
 
     def assert_nothing_is_left(self, memory, path):
-        assert (texts(memory), set(memory.summaries().values())) == ([], {""})
+        assert texts(memory) == []
+        assert set(memory.summaries().values()) == {""}
         assert [word for word in self.WORDS if files_with(path.parent, word)] == []
 
     @pytest.mark.parametrize("cleared_first", [False, True])
@@ -348,7 +356,9 @@ class TestEverything:
         assert cli("forget", "--everything", "--yes").code == 0
         self.assert_nothing_is_left(memory, path)
         assert {"update", "delete", "forget"} <= {entry["command"] for entry in memory.log()}
-        assert (cli("log").code, cli("diff", "1").code, memory.doctor()) == (0, 0, [])
+        assert cli("log").code == 0
+        assert cli("diff", "1").code == 0
+        assert memory.doctor() == []
 
     def test_it_erases_kept_copies(self, memory, path):
         shutil.copyfile(path, sidecar(path) / "kept-edit-1.json")
@@ -407,7 +417,8 @@ class TestEverything:
         memory.forget(everything=True)
         again, new = fact("again", "Prefers cocoa"), fact("new", "Has a cat")
         result = updater(with_summary(plus(memory.snapshot(), again, new), "Cats."))
-        assert (len(result.skipped), texts(memory)) == (1, ["Has a cat"])
+        assert len(result.skipped) == 1
+        assert texts(memory) == ["Has a cat"]
         assert memory.summaries()["topOfMind"] == "Cats."
         wait(16 * 60)
         updater(plus(memory.snapshot(), fact("later", "Prefers cocoa")))
@@ -429,13 +440,15 @@ class TestEverything:
         memory.forget(match="something else")
         memory.undo(deleted)
         memory.undo(second)
-        assert (texts(memory), memory.summaries()["topOfMind"]) == (["Prefers cocoa"], "First.")
+        assert texts(memory) == ["Prefers cocoa"]
+        assert memory.summaries()["topOfMind"] == "First."
 
     @pytest.mark.parametrize(
         "more", [[], [TEA, "--yes"], ["--match", "tea", "--yes"], ["--scope", "/a", "--yes"]]
     )
     def test_it_needs_a_yes_and_takes_no_selector(self, cli, path, more):
         before = load(path)
-        assert (cli("forget", "--everything", *more).code, load(path)) == (2, before)
+        assert cli("forget", "--everything", *more).code == 2
+        assert load(path) == before
         assert cli("forget", "--everything", "--dry-run").code == 0
         assert load(path) == before

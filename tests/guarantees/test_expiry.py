@@ -39,7 +39,8 @@ def test_the_next_write_deletes_it_with_no_hold(memory, path, over):
     read = memory.status()
     memory.add("Rows", if_revision=read["revision"], if_match=read["etag"])
     _, expiry, _ = memory.log()
-    assert (expiry["command"], expiry["deleted"][0]["id"]) == ("expire", over.id)
+    assert expiry["command"] == "expire"
+    assert expiry["deleted"][0]["id"] == over.id
     assert AWAY not in texts(path) and memory.status()["holds"] == []
     assert memory.merge(plus(memory.snapshot(), fact("again", AWAY))).added
     assert memory.audit(only="returned") == []

@@ -83,7 +83,9 @@ def test_the_first_write_brings_it_up_to_date_and_loses_no_revision(memory, path
     log, holds = memory.log(), memory.status()["holds"]
     memory.add("Has a cat")
     assert format_of(path) == FORMAT
-    assert (memory.log()[1:], memory.status()["holds"], memory.doctor()) == (log, holds, [])
+    assert memory.log()[1:] == log
+    assert memory.status()["holds"] == holds
+    assert memory.doctor() == []
 
 
 def test_its_holds_hold(opened, path, updater):
@@ -97,7 +99,8 @@ def test_its_holds_hold(opened, path, updater):
 def test_they_hold_against_summaries_and_side_texts(opened, path):
     summary = f"Naps. Takes 20\u00a0mg of Hushanol. Loves {PLACE}. Pots."
     opened.merge(changed(with_summary(load(path), summary), TEA, sourceError=f"Not {PLACE}"))
-    assert (summary_in(path), files_with(path.parent, "Hush")) == ("Naps. Pots.", [])
+    assert summary_in(path) == "Naps. Pots."
+    assert files_with(path.parent, "Hush") == []
 
 
 def test_they_end_as_any_hold_does(opened, path):
@@ -118,7 +121,8 @@ def test_its_revisions_can_be_undone(opened, path):
         "Hasn\u2019t got a car",
         "Doesn\u2019t eat fish",
     ]
-    assert (now["goal"].metadata, now["deploy"].scope) == ({"pace": "slow"}, "/ci")
+    assert now["goal"].metadata == {"pace": "slow"}
+    assert now["deploy"].scope == "/ci"
     assert [hold["revision"] for hold in opened.status()["holds"]][:2] == [7, 8]
     assert "⟦" not in path.read_text("utf-8")
 
@@ -126,7 +130,8 @@ def test_its_revisions_can_be_undone(opened, path):
 def test_going_back_behind_its_forgets_brings_none_of_them_back(opened, path):
     assert set(reasons(opened.undo(to=2))) == {"forgotten"}
     assert {"Doesn\u2019t eat fish", "Wants to run 10 km"} <= set(texts(path))
-    assert ("⟦" in path.read_text("utf-8"), files_with(path.parent, "Hush")) == (False, [])
+    assert "⟦" not in path.read_text("utf-8")
+    assert files_with(path.parent, "Hush") == []
 
 
 def test_a_text_that_it_deleted_can_be_forgotten_as_typed(opened, path):
@@ -139,13 +144,15 @@ def test_an_erasure_that_it_left_unfinished_is_finished(memory, path, samples):
     install(f"{samples}/erasing", path)
     assert files_with(path.parent, "Hush")
     memory.sync()
-    assert (files_with(path.parent, "Hush"), memory.doctor()) == ([], [])
+    assert files_with(path.parent, "Hush") == []
+    assert memory.doctor() == []
 
 
 def test_the_plainest_history_of_format_1(memory, path, updater):
     install("format-1", path)
     commands = ["add", "delete", "forget", "update", "snapshot"]
-    assert ([entry["command"] for entry in memory.log()], memory.doctor()) == (commands, [])
+    assert [entry["command"] for entry in memory.log()] == commands
+    assert memory.doctor() == []
     assert reasons(updater(plus(load(path), fact("again", "Home is Exampleton")))) == ["forgotten"]
     memory.undo(4)
     memory.undo(2)
@@ -160,5 +167,6 @@ def test_a_newer_format_is_refused(cli, memory, path):
     file.write_bytes(before)
     for arguments in (["add", "x"], ["repair"], ["list"]):
         ran = cli(*arguments)
-        assert (ran.code, "Upgrade memcli" in ran.err) == (6, True)
+        assert ran.code == 6
+        assert "Upgrade memcli" in ran.err
     assert file.read_bytes() == before

@@ -84,7 +84,8 @@ def test_a_tombstone_stops_a_rewording_and_lets_the_other_fields_in(memory, upda
     edited = changed(memory.snapshot(), TEA, content="Lives in Exampleton", confidence=0.4)
     (skipped,) = updater(edited).skipped
     assert skipped.items() >= {"reason": "deleted", "id": TEA, "field": "content"}.items()
-    assert (memory.get(TEA).content, memory.get(TEA).confidence) == ("Prefers tea to coffee", 0.4)
+    assert memory.get(TEA).content == "Prefers tea to coffee"
+    assert memory.get(TEA).confidence == 0.4
 
 
 @each_removal
@@ -172,7 +173,8 @@ def test_it_outlives_history_and_can_still_be_released(memory, wait, short_histo
     assert [hold["revision"] for hold in memory.status()["holds"]] == [revision]
     memory.release(revision)
     short_history(memory)
-    assert (extract(memory, CHAT, "freed").skipped, memory.status()["holds"]) == ([], [])
+    assert extract(memory, CHAT, "freed").skipped == []
+    assert memory.status()["holds"] == []
 
 
 def test_an_updater_that_drops_a_fact_may_state_it_again(memory):
@@ -193,12 +195,15 @@ def test_the_release_command(cli, memory, path):
     revision = cli("forget", "--match", "dog", "--yes", "--json").json["revision"]
     before = load(path)
     assert "would end the holds" in cli("release", revision, "--dry-run").err
-    assert (load(path), len(memory.status()["holds"])) == (before, 1)
+    assert load(path) == before
+    assert len(memory.status()["holds"]) == 1
     assert cli("release", revision, "--if-revision", "9").code == 4
     assert cli("release", "9").code == 3
     ran = cli("release", revision)
-    assert (ran.code, f"the holds of revision {revision} have ended" in ran.err) == (0, True)
-    assert (memory.status()["holds"], memory.log()[0]["releases"]) == ([], revision)
+    assert ran.code == 0
+    assert f"the holds of revision {revision} have ended" in ran.err
+    assert memory.status()["holds"] == []
+    assert memory.log()[0]["releases"] == revision
     assert cli("release", revision, "--json").json["changed"] is False
     assert extract(memory, CHAT).skipped == []
 

@@ -108,7 +108,8 @@ def test_holds_hold(joined, agent):
     stale = with_summary(memory.snapshot(), "Works for Hushcorp. Naps. Saw a cello. At Hushwell.")
     result = memory.merge(plus(stale, *(fact(f"n{n}", text) for n, text in enumerate(again))))
     assert reasons(result) == ["forgotten", *again.values()]
-    assert (memory.summaries()["topOfMind"], files_with(joined, "Hush")) == ("Naps.", [])
+    assert memory.summaries()["topOfMind"] == "Naps."
+    assert files_with(joined, "Hush") == []
 
 
 def test_pins_hold(joined):
@@ -153,14 +154,16 @@ def test_an_agents_old_sidecar_that_a_backup_brings_back_is_not_joined_twice(old
     log = coder.log()
     put_back(backup)
     assert coder.trace("with tabs") and not coder.sync().changed
-    assert (coder.log(), files_with(old_home, "with tabs")) == (log, [])
+    assert coder.log() == log
+    assert files_with(old_home, "with tabs") == []
 
 
 def test_only_the_agents_had_histories(old_home):
     shutil.rmtree(sidecar(old_home / "users/ann/memory.json"))
     before = texts(default := opened(old_home, None))
     opened(old_home, "coder").undo(8)
-    assert (texts(default), default.sync().changed) == (before, False)
+    assert texts(default) == before
+    assert default.sync().changed is False
     assert reasons(default.merge(with_summary(default.snapshot(), "At Hushwell."))) == ["forgotten"]
 
 
@@ -196,10 +199,8 @@ def test_an_agents_json_file_of_any_format_joins_when_the_host_migrates_it(home,
     migrate(file)
     opened(home, None).add("Has a cat")
     poet.sync()
-    assert (poet.log()[-len(log) :] == log or sample == "erasing", poet.status()["holds"]) == (
-        True,
-        holds,
-    )
+    assert (poet.log()[-len(log) :] == log or sample == "erasing") is True
+    assert poet.status()["holds"] == holds
     assert (sorted(texts(poet)), files_with(home, "Hush")) == (sorted(before), [])
     host = host_of(file)
     host.save(plus(host.load(), fact("a", "Doesn\u2019t eat fish")))
@@ -265,7 +266,8 @@ def poet(home):
 def test_a_forget_leaves_a_json_agent_that_the_host_can_migrate(home, poet):
     Home(home).forget(word="pottery")
     own, users = (json.loads(Path(m.path).read_bytes()) for m in (poet, opened(home, None)))
-    assert (own["user"], poet.doctor()) == (users["user"], [])
+    assert own["user"] == users["user"]
+    assert poet.doctor() == []
     assert "pottery" not in str(own)
 
 

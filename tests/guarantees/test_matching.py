@@ -70,7 +70,8 @@ def test_a_hold_stops_the_other_spelling(memory, typed, written):
 def test_forget_by_id_finds_the_other_spelling_in_a_summary(memory, path, typed, written):
     memory.set_summary("topOfMind", f"Naps. Lives in {written}. Pots.")
     memory.forget(memory.add(f"Lives in {typed}").id)
-    assert (summary_in(path), files_with(path.parent, "Hushburg")) == ("Naps. Pots.", [])
+    assert summary_in(path) == "Naps. Pots."
+    assert files_with(path.parent, "Hushburg") == []
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,8 @@ def test_what_a_reader_tells_apart_stays_apart(memory, one, other):
 @pytest.mark.parametrize("selector", ["--match", "--word"])
 def test_an_invisible_text_does_not_select_everything(cli, path, selector, invisible):
     before = load(path)
-    assert (cli("forget", selector, invisible, "--yes").code, load(path)) == (2, before)
+    assert cli("forget", selector, invisible, "--yes").code == 2
+    assert load(path) == before
 
 
 @pytest.mark.parametrize(
@@ -135,7 +137,8 @@ def test_forgetting_a_word_spares_longer_words_everywhere(memory, path, notices,
     deleted = memory.delete(memory.add("Left a team").id).revision
     memory.set_summary("topOfMind", "Leads the platform team. Drinks tea.")
     memory.forget(word="tea")
-    assert (summary_in(path), memory.get(spared.id)) == ("Leads the platform team.", spared)
+    assert summary_in(path) == "Leads the platform team."
+    assert memory.get(spared.id) == spared
     assert "inside_word" not in codes(notices)
     assert memory.undo(deleted).added[0].content == "Left a team"
     later = plus(memory.snapshot(), fact("a", "Joined the security team"), fact("b", "Buys tea"))
@@ -166,7 +169,9 @@ def test_at_a_terminal_the_warning_comes_before_the_question(memory, path, comma
     memory.add("Leads a team")
     terminal = Terminal(command, "--match", "tea")
     screen = terminal.read_until("[y/N]")
-    assert (terminal.finish("n\n")[0], "--word" in screen, len(texts(path))) == (2, True, 7)
+    assert terminal.finish("n\n")[0] == 2
+    assert "--word" in screen
+    assert len(texts(path)) == 7
 
 
 def test_there_is_no_such_warning_without_cause(memory, notices):

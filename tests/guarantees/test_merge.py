@@ -35,17 +35,16 @@ def test_an_updater_is_a_pipe(path):
     work = with_summary(work, "Cats") | {"model": "v2"}
     result = real("merge", "-", "--json", stdin=json.dumps(work)).json
     after = load(path)
-    assert (result["skipped"], after["model"], after["user"]["topOfMind"]["summary"]) == (
-        [],
-        "v2",
-        "Cats",
-    )
+    assert result["skipped"] == []
+    assert after["model"] == "v2"
+    assert after["user"]["topOfMind"]["summary"] == "Cats"
     assert [stored(path, TEA)[key] for key in ("content", "confidence", "revision")] == [
         "Prefers cocoa",
         0.4,
         3,
     ]
-    assert (len(after["facts"]), "Has a cat" in texts(path)) == (5, True)
+    assert len(after["facts"]) == 5
+    assert "Has a cat" in texts(path)
 
 
 def test_an_untouched_snapshot_writes_nothing(memory):
@@ -78,7 +77,9 @@ def test_on_one_field_the_commit_stays_and_the_loser_is_logged(memory, notices):
     result = memory.merge(changed(snapshot, TEA, content="theirs"))
     lost = [{"reason": "conflict", "id": TEA, "field": "content", "value": "theirs"}]
     assert result.skipped == memory.log()[0]["skipped"] == lost
-    assert (memory.get(TEA).content, notices[-1].code, result.changed) == ("ours", "skipped", False)
+    assert memory.get(TEA).content == "ours"
+    assert notices[-1].code == "skipped"
+    assert result.changed is False
 
 
 def test_of_two_saves_from_one_base_the_later_wins(memory):
@@ -132,4 +133,6 @@ def test_a_clear_stops_all_that_began_before_it(memory):
     snapshot = memory.snapshot()
     memory.clear()
     result = memory.merge(with_summary(plus(snapshot, fact("new", "unheard of")), "New"))
-    assert (reasons(result), texts(memory), result.changed) == (["deleted"] * 2, [], False)
+    assert reasons(result) == ["deleted"] * 2
+    assert texts(memory) == []
+    assert result.changed is False

@@ -74,7 +74,8 @@ def test_two_stale_saves_from_one_base(memory, path, touched):
         save(path, plus(stale, extra))
         memory.sync()
     assert texts(path)[-3:] == ["Keeps bees", "Has a cat", "Has a dog"]
-    assert (texts(path)[0], len(texts(path))) == ("Prefers cocoa", 8)
+    assert texts(path)[0] == "Prefers cocoa"
+    assert len(texts(path)) == 8
 
 
 def test_any_write_reconciles_first_in_a_revision_of_its_own(memory, path):
@@ -87,7 +88,8 @@ def test_any_write_reconciles_first_in_a_revision_of_its_own(memory, path):
 def test_a_deleted_text_from_a_newer_base_is_held(memory, path):
     memory.delete(TOWN)
     save(path, plus(load(path), fact("again", "lives in exampleton")))
-    assert (reasons(memory.sync()), len(texts(path))) == (["deleted"], 5)
+    assert reasons(memory.sync()) == ["deleted"]
+    assert len(texts(path)) == 5
 
 
 def test_copying_a_fixture_back_gives_that_fixture(memory, path, notices):
@@ -97,20 +99,24 @@ def test_copying_a_fixture_back_gives_that_fixture(memory, path, notices):
         shutil.copyfile(FIXTURES / "memory.json", path)
         assert json.loads(memory.export())["facts"] == load(FIXTURES / "memory.json")["facts"]
         assert notices[-1].code == "restored"
-    assert (memory.sync().revision, len(texts(path))) == (6, 6)
+    assert memory.sync().revision == 6
+    assert len(texts(path)) == 6
 
 
 def test_a_restore_does_not_bring_back_what_was_forgotten(memory, path):
     memory.forget(TOWN)
     shutil.copyfile(FIXTURES / "memory.json", path)
-    assert (reasons(memory.sync()), len(texts(path))) == (["forgotten"], 5)
+    assert reasons(memory.sync()) == ["forgotten"]
+    assert len(texts(path)) == 5
 
 
 def test_deer_flows_clear_stays_clear(memory, path):
     memory.add("Keeps bees")
     stale = load(path)
     save(path, document())
-    assert (texts(memory), memory.sync().changed, texts(path)) == ([], True, [])
+    assert texts(memory) == []
+    assert memory.sync().changed is True
+    assert texts(path) == []
     save(path, plus(stale, CAT))
     assert texts(memory) == []
 
@@ -119,7 +125,8 @@ def test_a_replacement_is_accepted_with_a_warning_and_holds_apply(memory, path, 
     memory.delete(TOWN)
     notices.clear()
     save(path, document(CAT, fact("again", "Lives in Exampleton")))
-    assert (texts(memory), notices[0].code) == (["Has a cat"], "replaced")
+    assert texts(memory) == ["Has a cat"]
+    assert notices[0].code == "replaced"
     memory.undo(memory.sync().revision)
     assert len(texts(path)) == 5
 
@@ -137,13 +144,16 @@ def test_accept_takes_the_file_as_it_is(memory, path):
     memory.delete(TOWN)
     save(path, stale)
     memory.sync(accept=True)
-    assert (len(texts(path)), memory.status()["holds"]) == (6, [])
+    assert len(texts(path)) == 6
+    assert memory.status()["holds"] == []
 
 
 def test_sync_never_recreates_and_undo_can(memory, path):
     memory.add("Keeps bees")
     path.unlink()
-    assert (memory.sync().changed, path.exists(), texts(memory)) == (False, False, [])
+    assert memory.sync().changed is False
+    assert path.exists() is False
+    assert texts(memory) == []
     memory.undo(2)
     assert len(texts(path)) == 7
     shutil.rmtree(path.parent)

@@ -45,7 +45,8 @@ ATTEMPTS = {
 
 def assert_pinned_as_before(path):
     (tea,) = (found for found in load(path)["facts"] if found["id"] == TEA)
-    assert (tea["content"], tea["pinned"]) == ("Prefers tea to coffee", True)
+    assert tea["content"] == "Prefers tea to coffee"
+    assert tea["pinned"] is True
 
 
 def test_the_flags_set_select_and_remove_a_pin(cli, path):
@@ -62,7 +63,8 @@ def test_the_flags_set_select_and_remove_a_pin(cli, path):
 
 def test_the_library_sets_and_selects_pins(memory):
     bees = memory.add("Keeps bees", pinned=True)
-    assert (bees["pinned"], memory.facts(pinned=True)) == (True, [bees])
+    assert bees["pinned"] is True
+    assert memory.facts(pinned=True) == [bees]
     assert len(memory.facts(pinned=False)) == 6
     assert "pinned" not in memory.add("Has a cat")
     assert not memory.update(bees.id, pinned=False).get("pinned")
@@ -98,7 +100,8 @@ def test_a_pin_stops_a_write_that_began_before_it(memory, path, updater, attempt
 def test_a_read_shows_a_pinned_fact_that_the_file_has_lost(memory, path, notices):
     memory.update(TEA, pinned=True)
     save(path, without(load(path), TEA))
-    assert (memory.get(TEA)["pinned"], notices[-1].code) == (True, "overruled")
+    assert memory.get(TEA)["pinned"] is True
+    assert notices[-1].code == "overruled"
     assert memory.doctor() != []
 
 
@@ -113,7 +116,8 @@ def test_a_pin_outlives_a_replacement(memory, path, facts):
 def test_an_updater_may_change_the_other_fields(memory, updater):
     memory.update(TEA, pinned=True)
     assert updater(changed(memory.snapshot(), TEA, confidence=0.4)).skipped == []
-    assert (memory.get(TEA).confidence, memory.get(TEA)["pinned"]) == (0.4, True)
+    assert memory.get(TEA).confidence == 0.4
+    assert memory.get(TEA)["pinned"] is True
 
 
 def test_an_updater_may_delete_what_is_no_longer_pinned(memory, updater):
@@ -157,7 +161,8 @@ def test_undo_passes_a_pin(memory):
     memory.update(TEA, pinned=True)
     memory.undo()
     memory.undo()
-    assert (memory.facts(pinned=True), len(texts(memory))) == ([], 6)
+    assert memory.facts(pinned=True) == []
+    assert len(texts(memory)) == 6
 
 
 def test_edit_passes_a_pin(cli, memory, monkeypatch):
@@ -177,7 +182,8 @@ def test_dedupe_keeps_the_pinned_twin(memory):
 def test_a_pin_does_not_save_a_forgotten_side_text(memory):
     memory.update(TEA, pinned=True, metadata={"shop": "Hushburg"})
     memory.forget(match="Hushburg")
-    assert (memory.get(TEA).metadata, memory.get(TEA)["pinned"]) == ({}, True)
+    assert memory.get(TEA).metadata == {}
+    assert memory.get(TEA)["pinned"] is True
 
 
 def test_an_updater_gets_past_no_hold_by_pinning(memory, updater):

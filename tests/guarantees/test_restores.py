@@ -59,7 +59,8 @@ def test_nor_does_a_backup_from_before_memcli_knew_the_file(memory, path):
     for _ in range(3):
         path.write_bytes(backup)
         memory.sync()
-        assert (len(texts(path)), files_with(path.parent, "Lives in")) == (5, [])
+        assert len(texts(path)) == 5
+        assert files_with(path.parent, "Lives in") == []
 
 
 def test_nor_does_a_backup_of_an_outside_write(memory, path):
@@ -96,10 +97,8 @@ def test_an_import_brings_it_back_only_after_a_release(
     memory.release(revision)
     memory.import_facts(export, replace=replace)
     memory.merge(changed(memory.snapshot(), secret.id, confidence=0.5))
-    assert (memory.get(secret.id).content, memory.get(secret.id).confidence) == (
-        secret.content,
-        0.5,
-    )
+    assert memory.get(secret.id).content == secret.content
+    assert memory.get(secret.id).confidence == 0.5
 
 
 @each_forget
@@ -161,7 +160,8 @@ class TestInGit:
     def test_the_file_at_head_is_a_deliberate_restore(self, memory, path):
         self.pull_a_hand_edit_into_main(path)
         on_main = texts(path)
-        assert (texts(memory), memory.doctor()) == (on_main, [])
+        assert texts(memory) == on_main
+        assert memory.doctor() == []
         memory.add("Has a cat")
         assert texts(path) == [*on_main, "Has a cat"]
 
@@ -176,7 +176,8 @@ class TestInGit:
         stale = load(path)
         memory.delete(TEA)
         save(path, plus(stale, fact("cat", "Has a cat")))
-        assert ("Has a cat" in texts(memory), memory.facts(match="coffee")) == (True, [])
+        assert "Has a cat" in texts(memory)
+        assert memory.facts(match="coffee") == []
 
     def test_without_the_git_program_the_file_still_works(self, memory, path, monkeypatch):
         self.pull_a_hand_edit_into_main(path)

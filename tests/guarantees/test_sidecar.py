@@ -14,7 +14,8 @@ def log_file(memory, path):
 
 def test_without_it_the_file_works_and_history_starts_anew(memory, path, log_file):
     shutil.rmtree(sidecar(path))
-    assert (len(texts(memory)), memory.log()) == (6, [])
+    assert len(texts(memory)) == 6
+    assert memory.log() == []
     assert memory.delete(TEA).revision == 3
 
 
@@ -24,7 +25,8 @@ def test_a_ruined_one_stops_neither_read_nor_write(cli, log_file, damage):
     assert cli("list", "--count").out == "6\n"
     assert "history_damaged" in cli("doctor").out
     assert "starts anew" in cli("add", "more").err
-    assert (cli("doctor").code, cli("status", "--json").json["revision"]) == (0, 3)
+    assert cli("doctor").code == 0
+    assert cli("status", "--json").json["revision"] == 3
 
 
 def test_any_one_damaged_line_loses_no_fact(memory, path, log_file):

@@ -41,7 +41,8 @@ def test_it_heals_and_outlives_damage(memory, path, watch):
     memory.delete(TOWN)
     save(path, plus(stale, fact("cat", "Has a cat")))
     assert "revision 2, 1 fact added, 1 skipped" in next_line(process.stdout)
-    assert (len(texts(path)), texts(path)[-1]) == (6, "Has a cat")
+    assert len(texts(path)) == 6
+    assert texts(path)[-1] == "Has a cat"
     path.write_text('{"facts": [')
     assert "cut short" in next_line(process.stderr)
     save(path, plus(stale, fact("dog", "Has a dog")))

@@ -18,7 +18,8 @@ def offered(home, monkeypatch, capfd):
         with pytest.raises(SystemExit, match="0"):
             execute([])
         out, err = capfd.readouterr()
-        assert (err, tree(home)) == ("", before)
+        assert err == ""
+        assert tree(home) == before
         return out.split()
 
     return at_the_end_of

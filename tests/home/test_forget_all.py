@@ -18,7 +18,8 @@ def test_it_erases_one_users_memories_and_makes_no_new_one(cli, home):
         (f"users/{ANN}/memory.json", 1),
         (f"users/{ANN}/agents/coder/memory.json", 0),
     ]
-    assert (ran.code, files_with(home / "users" / ANN, "Exampleton")) == (0, [])
+    assert ran.code == 0
+    assert files_with(home / "users" / ANN, "Exampleton") == []
     assert tree(home / "users" / BOB) == bob
     assert tree(home / f"users/{ANN}/agents/idle") == {}
     assert not (home / "memory.json").exists()
@@ -46,7 +47,8 @@ def test_history_is_erased_even_if_its_file_has_gone(cli, home):
 def test_what_must_write_nothing(cli, home, arguments, code):
     before = {name: raw for name, raw in tree(home).items() if raw}
     ran = cli(*arguments)
-    assert (ran.code, {name: raw for name, raw in tree(home).items() if raw}) == (code, before)
+    assert ran.code == code
+    assert {name: raw for name, raw in tree(home).items() if raw} == before
     assert ran.err.count("error:") == bool(code)
 
 
@@ -55,10 +57,12 @@ def test_a_bad_file_stops_no_other_and_a_rerun_finishes(cli, home):
     path.write_bytes(good[:-5])
     os.utime(path, (0, 0))
     ran = cli(*FORGET, "--yes")
-    assert (ran.code, files_with(home, "Exampleton")) == (6, [str(path)])
+    assert ran.code == 6
+    assert files_with(home, "Exampleton") == [str(path)]
     assert "run this again" in ran.err
     path.write_bytes(good)
-    assert (cli(*FORGET, "--yes").code, files_with(home, "Exampleton")) == (0, [])
+    assert cli(*FORGET, "--yes").code == 0
+    assert files_with(home, "Exampleton") == []
 
 
 def test_a_rerun_finishes_an_erasure_that_was_cut_short(cli, home, monkeypatch):
@@ -71,7 +75,8 @@ def test_a_rerun_finishes_an_erasure_that_was_cut_short(cli, home, monkeypatch):
         patched.setattr("memcli._store.sidecar_keeper.erase", interrupt)
         assert cli(*FORGET, "--yes").code == 130
     assert any("history" in name for name in files_with(home, "born in Exampleton"))
-    assert (cli(*FORGET, "--yes").code, files_with(home, "Exampleton")) == (0, [])
+    assert cli(*FORGET, "--yes").code == 0
+    assert files_with(home, "Exampleton") == []
 
 
 def test_it_asks_once_and_the_answer_covers_only_what_was_shown(home):
@@ -81,7 +86,9 @@ def test_it_asks_once_and_the_answer_covers_only_what_was_shown(home):
     assert asked.count("--word") == 3
     (bob := Memory.locate(BOB)).add("Sells Example soap")
     code, screen = terminal.finish("y\n")
-    assert (code, screen.count("[y/N]"), screen.count("--word")) == (1, 1, 3)
+    assert code == 1
+    assert screen.count("[y/N]") == 1
+    assert screen.count("--word") == 3
     assert texts(bob) == ["Sells Example soap"]
 
 

@@ -38,12 +38,14 @@ def test_one_users_topic_is_erased_and_trace_agrees_with_the_bytes(cli, tmp_path
         # No conversation has had this word, so it can go from the whole home.
         assert on_all("trace", "Zembla", "--strict").code == 1 and files_with(home, "Zembla")
         assert on_all("forget", "Zembla", "--yes").code == 0
-        assert (on_all("trace", "Zembla", "--strict").code, files_with(home, "Zembla")) == (0, [])
+        assert on_all("trace", "Zembla", "--strict").code == 0
+        assert files_with(home, "Zembla") == []
 
         before = {trace["place"] for trace in on_all("trace", "Exampleton").json}
         assert before >= {"fact", "summary", "index", "conversation"}
         assert [len(r["deleted"]) for r in on_all("forget", "Exampleton", "--yes").json] == [1, 1]
-        assert (files_with(anns, "Exampleton"), tree(home / "users" / bob.id)) == ([], bobs)
+        assert files_with(anns, "Exampleton") == []
+        assert tree(home / "users" / bob.id) == bobs
         after = on_all("trace", "Exampleton", "--strict")
         assert {(t["place"], t["id"]) for t in after.json} == {("conversation", t) for t in threads}
         assert after.code == 1 and files_with(home / "data", "Exampleton")

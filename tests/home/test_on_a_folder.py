@@ -35,11 +35,13 @@ def test_trace_agrees_with_the_bytes_before_and_after_a_forget(cli, home):
     found = [trace["place"] for trace in Home(user="ann").trace(word="Exampleton")]
     assert sorted(found) == ["copy", "copy", "fact", "fact", "history", "index", "index", "summary"]
     alone = [trace["place"] for trace in coder.trace("Exampleton")]
-    assert (sorted(alone), tree(home)) == (["copy", "fact", "history", "index", "summary"], before)
+    assert sorted(alone) == ["copy", "fact", "history", "index", "summary"]
+    assert tree(home) == before
 
     everywhere = ("--all-files", "--user", "ann", "--word", "Exampleton")
     assert cli("forget", *everywhere, "--yes").code == 0
-    assert (cli("trace", *everywhere, "--strict").code, files_with(home, "Exampleton")) == (0, [])
+    assert cli("trace", *everywhere, "--strict").code == 0
+    assert files_with(home, "Exampleton") == []
     assert tree(next((home / "users").glob("bo-*"))) == bo
     assert tree(home / "users/ann/agents/idle") == {}
 
@@ -64,7 +66,8 @@ def test_words_that_linger_in_the_index_are_found_and_erased(cli, home):
     assert files_with(home, "Zembla")
     assert [(t["place"], t["id"]) for t in Home().trace(word="Zembla")] == [("index", None)]
     Home().forget(word="Zembla")
-    assert (list(Home().trace(word="Zembla")), files_with(home, "Zembla")) == ([], [])
+    assert list(Home().trace(word="Zembla")) == []
+    assert files_with(home, "Zembla") == []
 
 
 def test_a_new_users_facts_state_the_id_as_it_was_typed(cli, home):

@@ -35,7 +35,9 @@ def test_each_place_in_a_memory_and_who_wrote_it(cli, path):
         ("history", gone, 3, "ann"),
         *[("copy", None, None, None)] * 2,
     ]
-    assert (ran.code, ran.err, tree(path.parent)) == (1, "", before)
+    assert ran.code == 1
+    assert ran.err == ""
+    assert tree(path.parent) == before
     assert ran.json == memory.trace(word="Zembla")
     assert list(ran.json[0]) == [
         "file",
@@ -112,7 +114,8 @@ def test_it_says_where_it_could_not_look(cli, home):
     assert ran.code == 6 and "deerflow.db: not searched" in ran.err
     (home / "data/deerflow.db").unlink()
     ran = cli("trace", "Zembla", "--all-files", "--strict", "--json")
-    assert (ran.code, json.loads(ran.err)["warning"]["code"]) == (0, "no_conversations")
+    assert ran.code == 0
+    assert json.loads(ran.err)["warning"]["code"] == "no_conversations"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,8 @@ def test_a_damaged_memory_stops_no_other(cli, home):
     (path := home / f"users/{ANN}/memory.json").write_text('{"facts": ["Left Exampleton')
     os.utime(path, (0, 0))
     ran = cli("trace", "Exampleton", "--all-files", "--json")
-    assert (ran.code, [t["place"] for t in ran.json]) == (6, ["copy", "fact", "fact"])
+    assert ran.code == 6
+    assert [t["place"] for t in ran.json] == ["copy", "fact", "fact"]
     assert cli("trace", "Exampleton", "--user", ANN).code == 6
 
 

@@ -38,7 +38,9 @@ def test_an_ambiguous_prefix_is_refused_and_an_exact_folder_wins(cli, home):
 def test_a_user_with_no_folder_is_told_the_nearest(cli, home, flags, nearest):
     ran = cli("list", "--json", *flags)
     warning = json.loads(ran.err.splitlines()[0])["warning"]
-    assert (ran.code, ran.json, warning["code"]) == (0, [], "no_such_user")
+    assert ran.code == 0
+    assert ran.json == []
+    assert warning["code"] == "no_such_user"
     assert f"Nearest: {nearest}" in warning["message"]
 
 

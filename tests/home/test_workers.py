@@ -48,7 +48,8 @@ def test_results_warnings_and_errors_come_back_in_order(tmp_path):
     ]
     assert ran.code == 6
     ran = real("list", "--all-files", "--sort", "colour", "--home", tmp_path)
-    assert (ran.code, len(ran.err.splitlines())) == (2, 1)
+    assert ran.code == 2
+    assert len(ran.err.splitlines()) == 1
 
 
 def test_without_on_error_the_first_error_is_raised_after_the_last_file(tmp_path):

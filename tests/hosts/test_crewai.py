@@ -155,7 +155,9 @@ def test_undisturbed_consolidation_works_and_keeps_a_record_private(crew, path):
     crew.remember("Falcon ships", source="ann", private=True, **KNOWN)
     crew.remember("Falcon is late", **KNOWN)
     (record,) = crew.list_records()
-    assert (record.content, record.source, record.private) == ("Falcon, merged", "ann", True)
+    assert record.content == "Falcon, merged"
+    assert record.source == "ann"
+    assert record.private is True
     crew.llm.action = "delete"
     new = crew.remember("Falcon, merged", **KNOWN)
     assert [found.id for found in crew.list_records()] == [new.id]
@@ -192,11 +194,9 @@ def test_the_backend_is_complete(crew, path):
     assert isinstance(backend, StorageBackend)
     assert [backend.get_record(record.id) for record in records] == records
     assert backend.list_records(limit=1, offset=1) == [records[1]]
-    assert (backend.count("/a"), backend.list_scopes(), backend.list_scopes("/a")) == (
-        2,
-        ["/a", "/ab"],
-        ["/a/b"],
-    )
+    assert backend.count("/a") == 2
+    assert backend.list_scopes() == ["/a", "/ab"]
+    assert backend.list_scopes("/a") == ["/a/b"]
     assert backend.list_categories() == {"x": 1, "y": 1, "z": 1}
     assert backend.get_scope_info("/a").oldest_record == records[0].created_at
     assert asyncio.run(backend.asearch([1, 0], min_score=0.5)) == [

@@ -55,7 +55,9 @@ def test_the_same_queries_give_the_same_records_and_embed_no_stored_text(cli, ne
     stock = stock_with(tmp_path / "store", [record(number) for number in range(1000)])
     before = tree(tmp_path / "store")
     ran = cli("import", tmp_path / "store", "--format", "lancedb", "--file", new.path)
-    assert (ran.code, len(texts(new)), tree(tmp_path / "store")) == (0, 1000, before)
+    assert ran.code == 0
+    assert len(texts(new)) == 1000
+    assert tree(tmp_path / "store") == before
     moved = Memory(path=new.path, embedder=(embedder := Embedder()), llm=Model())
     queries = [f"query {number}" for number in range(100)]
     for number, query in enumerate(queries):
@@ -101,5 +103,7 @@ def test_what_is_no_store_is_refused_and_left_as_it_is(cli, new, tmp_path):
     before = tree(tmp_path)
     for source, cause in ((folder, "cannot read it"), (tmp_path / "none", "no store of")):
         ran = cli("import", source, "--format", "lancedb", "--file", new.path)
-        assert (ran.code, cause in ran.err, source.name in ran.err) == (2, True, True)
+        assert ran.code == 2
+        assert cause in ran.err
+        assert source.name in ran.err
     assert tree(tmp_path) == before

@@ -116,7 +116,8 @@ def test_an_applications_storage_factory_gets_its_own_memories_only(crew, path, 
         Stock().remember("Heron wades", **KNOWN)
     finally:
         set_memory_storage_factory(None)
-    assert (texts(path), texts(tmp_path / "theirs.json")) == (["Falcon ships"], ["Heron wades"])
+    assert texts(path) == ["Falcon ships"]
+    assert texts(tmp_path / "theirs.json") == ["Heron wades"]
 
 
 def test_restoring_without_the_adapter_fails_loudly(crew, tmp_path):
@@ -208,7 +209,8 @@ def test_forget_by_categories_minds_case_and_is_one_revision(crew, path):
     for text, category in (("Falcon", "US"), ("Heron", "us"), ("Owl", "EU")):
         crew.remember(text, **KNOWN | {"categories": [category]})
     assert crew.forget(categories=["US", "EU"]) == 2
-    assert (texts(path), len(memcli.Memory(path).log())) == (["Heron"], 4)
+    assert texts(path) == ["Heron"]
+    assert len(memcli.Memory(path).log()) == 4
     assert files_with(path.parent, "Falcon") == files_with(path.parent, 'Owl"') == []
 
 
@@ -261,7 +263,8 @@ def test_parallel_searches_embed_each_fact_once(crew, path):
     backend = Backend(path, embed_once_all_have_read)
     with ThreadPoolExecutor(searches) as pool:
         found = list(pool.map(backend.search, [Query([0.0] * 32) for _ in range(searches)]))
-    assert (len(embedder.texts), set(map(len, found))) == (300, {10})
+    assert len(embedder.texts) == 300
+    assert set(map(len, found)) == {10}
     assert copy.deepcopy(backend) is backend
 
 

@@ -149,7 +149,8 @@ def test_a_secret_reaches_neither_the_file_nor_the_embedder(file):
     memory.drain_writes()
     with pytest.raises(memcli.InvalidError, match="password or a key"):
         memory.update(memory.list_records()[0].id, content=text)
-    assert (texts(file), embedder.texts) == (["Rows"], ["Rows"])
+    assert texts(file) == ["Rows"]
+    assert embedder.texts == ["Rows"]
     assert files_with(file.parent, "Clay2026") == []
 
 

@@ -108,7 +108,8 @@ def test_the_clients_export_clear_and_import_restore_everything(host, ann, throu
     exported = through(host.client.export_memory())
     host.client.clear_memory()
     host.client.import_memory(exported)
-    assert (stored(ann), ann.summaries()["topOfMind"]) == ([TOWN, POTS], "Moving house")
+    assert stored(ann) == [TOWN, POTS]
+    assert ann.summaries()["topOfMind"] == "Moving house"
     host.log_in("bob")
     host.client.import_memory(exported)
     assert host.texts() == [TOWN, POTS]
@@ -136,7 +137,9 @@ def test_a_scope_metadata_and_a_pin_survive_the_hosts_saves(host, ann):
     exported = host.gateway.get("/memory/export").json()
     assert host.gateway.post("/memory/import", json=exported).is_success
     kept = ann.get(added)
-    assert (kept.scope, kept.metadata, kept["pinned"]) == ("/ci", {"hives": 3}, True)
+    assert kept.scope == "/ci"
+    assert kept.metadata == {"hives": 3}
+    assert kept["pinned"] is True
     assert kept.confidence == 0.4
 
 
@@ -183,7 +186,8 @@ def test_a_fact_that_is_raised_during_the_model_call_is_not_evicted(start, ann):
 
 def test_a_stale_summary_loses(host, ann):
     host.chat([CAT], summary="Stale", meanwhile=lambda: ann.set_summary("topOfMind", "Fresh"))
-    assert (ann.summaries()["topOfMind"], CAT in stored(ann)) == ("Fresh", True)
+    assert ann.summaries()["topOfMind"] == "Fresh"
+    assert CAT in stored(ann)
 
 
 def test_a_summary_does_not_bring_back_a_text_that_was_deleted_meanwhile(host, ann):
@@ -229,7 +233,8 @@ def test_a_pin_holds(start, ann, adapter, how):
 def test_a_person_may_change_a_pinned_fact_in_deer_flow(host, ann):
     ann.update("town", pinned=True)
     assert host.gateway.patch("/memory/facts/town", json={"content": BEES}).is_success
-    assert (ann.get("town").content, ann.get("town")["pinned"]) == (BEES, True)
+    assert ann.get("town").content == BEES
+    assert ann.get("town")["pinned"] is True
     assert host.gateway.delete("/memory/facts/town").is_success
     assert stored(ann) == [POTS]
 
@@ -313,7 +318,8 @@ def test_of_two_racing_creates_of_one_text_one_is_refused(host, ann, monkeypatch
 def test_manifest_filename_is_followed(start, home):
     (host := start(manifest_filename="index.json")).log_in("bob")
     host.create(BEES)
-    assert (host.texts(), (home / "users/bob/memory.json").exists()) == ([BEES], False)
+    assert host.texts() == [BEES]
+    assert (home / "users/bob/memory.json").exists() is False
     assert texts(Memory(home / "users/bob/index.json")) == [BEES]
 
 
@@ -333,7 +339,8 @@ def test_a_home_that_storage_kept_on_2_1_moves_to_the_manager(ann, home, monkeyp
     assert "blocks_migration" in [problem["code"] for problem in coder.doctor()]
     ann.set_summary("workContext", coder.summaries()["workContext"])
     coder.set_summary("workContext", "")
-    assert (host.texts(), host.texts("coder")) == ([CAT, POTS], [BEES])
+    assert host.texts() == [CAT, POTS]
+    assert host.texts("coder") == [BEES]
     assert "Codes." in host.prompt("coder") and "Naps." in host.prompt("coder")
 
 
@@ -345,7 +352,8 @@ def test_a_held_lock_does_not_stall_the_gateway_for_the_usual_wait(host, ann, ca
     with layout_at(ann.path).locked(1, print):
         request.start()
         request.join()
-    assert (answers[0].status_code, len(stored(ann))) == (500, 3)
+    assert answers[0].status_code == 500
+    assert len(stored(ann)) == 3
     assert " 2 s" in caplog.text
 
 
@@ -391,7 +399,8 @@ def test_holds_follow_a_file_that_the_hosts_script_has_moved(adapter, home, monk
     assert "stranded_sidecar" in [problem["code"] for problem in moved.doctor()]
     moved.repair()
     host.chat([TOWN, CAT])
-    assert (host.texts(), moved.doctor()) == ([CAT, POTS], [])
+    assert host.texts() == [CAT, POTS]
+    assert moved.doctor() == []
 
 
 def test_an_expired_fact_reaches_no_prompt_with_no_sync(host, ann, monkeypatch):
@@ -427,7 +436,8 @@ def test_a_fact_that_is_stopped_evicts_nothing_and_pins_keep_to_the_limit(start,
     host.chat([stated(CAT, 1.0)])
     assert host.texts() == before
     host.chat([stated(BEES, 1.0)])
-    assert (len(host.texts()), {TOWN, BEES} <= set(host.texts())) == (10, True)
+    assert len(host.texts()) == 10
+    assert {TOWN, BEES} <= set(host.texts())
 
 
 def test_a_queued_conversation_loses_to_what_a_person_corrected_meanwhile(host, ann):
@@ -436,7 +446,8 @@ def test_a_queued_conversation_loses_to_what_a_person_corrected_meanwhile(host, 
     ann.update("town", confidence=1.0)
     ann.set_summary("topOfMind", "Fresh")
     host.flush()
-    assert (stored(ann), ann.summaries()["topOfMind"]) == ([CAT, TOWN, POTS], "Fresh")
+    assert stored(ann) == [CAT, TOWN, POTS]
+    assert ann.summaries()["topOfMind"] == "Fresh"
 
 
 @with_stock_too

@@ -67,14 +67,16 @@ def test_it_passes_and_touches_no_real_memory(tmp_path, adapter, variables):
 def test_it_fails_with_no_adapter_or_a_mistyped_switch(tmp_path, adapter):
     assert "not memcli. Put `" in check(tmp_path, None).stderr
     ran = check(tmp_path, adapter, MEMCLI_HOST_DELETES="yes")
-    assert (ran.returncode, "MEMCLI_HOST_DELETES is 'yes'" in ran.stderr) == (1, True)
+    assert ran.returncode == 1
+    assert "MEMCLI_HOST_DELETES is 'yes'" in ran.stderr
 
 
 @needs_2_1
 def test_it_fails_if_the_tools_module_is_renamed(tmp_path, harness, adapter):
     (harness / MEMORY / "tools.py").rename(harness / MEMORY / "model_tools.py")
     ran = check(tmp_path, adapter)
-    assert (ran.returncode, "agents.memory.tools is missing" in ran.stderr) == (1, True)
+    assert ran.returncode == 1
+    assert "agents.memory.tools is missing" in ran.stderr
 
 
 @needs_2_1
@@ -108,7 +110,8 @@ def test_it_fails_if_an_argument_is_required(tmp_path, harness, adapter):
     old = "def load(self, agent_name: str | None = None, *, "
     edit(harness, "storage.py", old, f"{old}tenant: str, ")
     ran = check(tmp_path, adapter)
-    assert (ran.returncode, "load requires `tenant`" in ran.stderr) == (1, True)
+    assert ran.returncode == 1
+    assert "load requires `tenant`" in ran.stderr
 
 
 def test_it_fails_if_there_is_a_summary_that_memcli_mishandles(tmp_path, harness, adapter):
@@ -124,4 +127,5 @@ def test_it_fails_if_there_is_a_summary_that_memcli_mishandles(tmp_path, harness
     mood = '        user_sections += [f"Mood: {user_data[k]}" for k in user_data if k == "mood"]\n'
     edit(harness, "prompt.py", shown, shown + mood)
     ran = check(tmp_path, adapter)
-    assert (ran.returncode, "`preview` shows deer-flow's prompt" in failed(ran)) == (1, True)
+    assert ran.returncode == 1
+    assert "`preview` shows deer-flow's prompt" in failed(ran)

@@ -40,7 +40,8 @@ def test_a_removal_loses_to_a_change_during_the_model_call(ann):
         lambda loaded: without(loaded, "town", "pots"),
         meanwhile=lambda: ann.update("town", confidence=1),
     )
-    assert (texts(ann), skipped) == ([TOWN], ["conflict"])
+    assert texts(ann) == [TOWN]
+    assert skipped == ["conflict"]
 
 
 @pytest.mark.parametrize("is_queued_first", [True, False])
@@ -57,7 +58,8 @@ def test_so_do_a_removal_and_a_summary_to_a_change_since_they_were_queued(ann, i
 def test_a_conversation_that_brings_a_corrected_text_cannot_remove_the_correction(ann):
     ann.update("town", content=BEES)
     skipped = extract(ann, lambda loaded: plus(without(loaded, "town", "pots"), AGAIN))
-    assert (texts(ann), skipped) == ([BEES], ["conflict", "deleted"])
+    assert texts(ann) == [BEES]
+    assert skipped == ["conflict", "deleted"]
 
 
 @pytest.mark.parametrize("who", ["a person", "the model"])
@@ -89,7 +91,8 @@ def test_a_consolidation_stands_or_falls_whole(ann, meanwhile, left):
         lambda loaded: plus(without(loaded, "town", "pots"), merged),
         meanwhile=lambda: meanwhile(ann),
     )
-    assert (texts(ann), bool(skipped)) == (left, merged["content"] not in left)
+    assert texts(ann) == left
+    assert bool(skipped) == (merged["content"] not in left)
 
 
 def test_a_paraphrase_does_not_raise_a_pinned_facts_confidence(ann):
@@ -104,4 +107,5 @@ def test_a_summary_that_repeats_a_text_deleted_meanwhile_is_left_out(ann):
     skipped = extract(
         ann, lambda loaded: with_summary(loaded, f"{TOWN}."), meanwhile=lambda: ann.delete("town")
     )
-    assert (ann.summaries(), skipped) == (before, ["outdated"])
+    assert ann.summaries() == before
+    assert skipped == ["outdated"]

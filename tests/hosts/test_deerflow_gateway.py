@@ -129,11 +129,9 @@ def test_the_gateway_serves_what_memcli_edited_with_manager_and_without_memcli(t
         memory.add("Keeps bees", scope="/garden", metadata={"hives": 3})
         assert served(ask) == ["Keeps bees", "Throws vases"]
         prompt = prompt_of_a_chat(ask, model)
-        assert ("Throws vases" in prompt, "Keeps bees" in prompt, TOWN in prompt) == (
-            True,
-            True,
-            False,
-        )
+        assert "Throws vases" in prompt
+        assert "Keeps bees" in prompt
+        assert TOWN not in prompt
     assert sorted(texts(memory)) == ["Has a cat", "Keeps bees", "Throws vases"]
     assert memory.log()[0]["actor"] == "deer-flow"
 

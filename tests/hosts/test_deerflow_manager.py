@@ -55,7 +55,8 @@ def test_a_delete_that_races_reload_is_gone_40_times_of_40(host, ann, monkeypatc
 
         monkeypatch.setattr(Folder, "read", overtaken)
         host.reload()
-        assert (Folder.read, places_with(host, "bees")) == (read, [False] * 3)
+        assert Folder.read == read
+        assert places_with(host, "bees") == [False] * 3
 
 
 def test_a_stock_sibling_cannot_bring_a_text_into_its_answers(host, ann, home, monkeypatch):
@@ -97,7 +98,8 @@ def test_a_queued_summary_loses_to_a_persons_in_any_agent(host, home, coder, cha
     host.enqueue(chatting)
     Memory.locate(USER, edited, home=home).set_summary("topOfMind", "Fresh")
     host.flush()
-    assert (coder.summaries()["topOfMind"], CAT in host.texts(chatting)) == ("Fresh", True)
+    assert coder.summaries()["topOfMind"] == "Fresh"
+    assert CAT in host.texts(chatting)
 
 
 def test_conversations_that_are_queued_together_all_land(host, ann, coder):
@@ -113,7 +115,8 @@ def test_conversations_that_are_queued_together_all_land(host, ann, coder):
     for thread, agent in (("one", None), ("two", "coder"), ("three", None)):
         host.enqueue(agent, thread)
     host.flush()
-    assert (host.texts(), ann.summaries()["topOfMind"]) == ([TOWN, POTS], "Three")
+    assert host.texts() == [TOWN, POTS]
+    assert ann.summaries()["topOfMind"] == "Three"
 
 
 def test_clearing_everything_stops_an_agents_very_first_update(host, ann, home):
@@ -145,7 +148,8 @@ def test_eviction_passes_over_a_pin_and_keeps_to_the_limit(start, ann):
     ann.update("town", confidence=0.1, pinned=True)
     host.search("Filler 0")
     host.chat([CAT])
-    assert (len(host.texts()), {TOWN, CAT} <= set(host.texts())) == (10, True)
+    assert len(host.texts()) == 10
+    assert {TOWN, CAT} <= set(host.texts())
 
 
 def test_forget_leaves_no_trace_in_the_running_hosts_home(host, ann, home):
@@ -153,7 +157,8 @@ def test_forget_leaves_no_trace_in_the_running_hosts_home(host, ann, home):
     assert host.search("Exampleton")
     ann.forget(match="Exampleton")
     host.chat([TOWN], summary=f"{TOWN}. Likes it.")
-    assert (host.search("Exampleton"), files_with(home, "Exampleton")) == ([], [])
+    assert host.search("Exampleton") == []
+    assert files_with(home, "Exampleton") == []
 
 
 @pytest.mark.parametrize("scopes", [None, [{"userId": USER, "agentName": "__default__"}]], ids=str)
@@ -180,7 +185,8 @@ def test_a_rebuild_of_the_index_does_not_put_back_what_a_forget_removes(host, an
 def test_history_carries_over_when_the_host_migrates(start, ann):
     ann.delete("town")
     (host := start()).chat([TOWN, CAT])
-    assert (isinstance(layout_at(ann.path), Folder), host.texts()) == (True, [CAT, POTS])
+    assert isinstance(layout_at(ann.path), Folder) is True
+    assert host.texts() == [CAT, POTS]
 
 
 def test_search_reaches_past_the_first_100_facts(host):

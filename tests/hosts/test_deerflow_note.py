@@ -24,7 +24,8 @@ def test_the_note_reaches_the_model_and_nothing_else(start, ann, home, monkeypat
     host.chat(["Has a cat"])
     assert (TOWN in host.model.prompts[-1]) == (switch != "0")
     assert TOWN not in str(host.memory()) + host.prompt()
-    assert (files_with(home, "removed_by_user"), sorted(texts(ann))) == ([], ["Has a cat", POTS])
+    assert files_with(home, "removed_by_user") == []
+    assert sorted(texts(ann)) == ["Has a cat", POTS]
 
 
 def remove(host, call):
@@ -53,7 +54,8 @@ def test_a_users_change_leaves_no_text_and_is_told_until_one_update_is_done(
     assert (TOWN in host.model.prompts[-1]) == (is_told and is_down)
     host.chat()
     assert TOWN not in host.model.prompts[-1] + host.prompt()
-    assert (files_with(home, "Exampleton"), "river port" in host.prompt()) == ([], False)
+    assert files_with(home, "Exampleton") == []
+    assert "river port" not in host.prompt()
 
 
 def test_a_paraphrase_that_the_rewrite_drops_is_erased(host, home):
@@ -130,7 +132,8 @@ def test_a_clear_of_all_reaches_a_deleted_agent(start, home):
     assert host.search("scurvy", "coder")
     shutil.rmtree(home / "users/ann/agents/coder")
     host.clear()
-    assert (files_with(home, "scurvy"), (home / "users/ann/agents/coder").exists()) == ([], False)
+    assert files_with(home, "scurvy") == []
+    assert (home / "users/ann/agents/coder").exists() is False
 
 
 @needs_2_1

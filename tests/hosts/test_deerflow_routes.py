@@ -127,7 +127,8 @@ def test_a_deleted_text_reaches_the_extractor_by_no_route(deployment):
 
     assert [route for route, text in read.items() if "Quollhaven" in text] == []
     assert [text.count("User: ") for text in read.values()] == [1] * 6
-    assert (len(texts(site.memory)), site.model.read.empty()) == (6, True)
+    assert len(texts(site.memory)) == 6
+    assert site.model.read.empty() is True
 
 
 @pytest.mark.parametrize("agent", [None, "coder"])
@@ -147,16 +148,21 @@ def test_an_open_thread_gets_a_persons_changes_and_not_the_models(deployment, ag
         return next(text for text in said if str(text).startswith("<memory>"))
 
     first = shown(thread := site.new_thread())
-    assert ("Quollhaven" in first, "default agent" in first) == (True, not agent)
-    assert (shown(thread), len(memory.facts(match="hobby"))) == (first, 2)
+    assert "Quollhaven" in first
+    assert ("default agent" in first) == (not agent)
+    assert shown(thread) == first
+    assert len(memory.facts(match="hobby")) == 2
     branch = site.ask("POST", f"/threads/{thread}/branches", {"message_id": site.answer})
     memory.delete(town)
     assert "Quollhaven" not in shown(thread) + shown(branch["thread_id"])
     memory.update(pots, content="Throws vases")
-    assert ("vases" in (now := shown(thread)), "pots" in now, shown(thread)) == (True, False, now)
+    assert "vases" in (now := shown(thread))
+    assert "pots" not in now
+    assert shown(thread) == now
     keep = {"keep": {"type": "messages", "value": 2}, "agent_name": agent}
     assert site.ask("POST", f"/threads/{thread}/compact", keep)["compacted"]
     memory.forget(bees)
-    assert ("vases" in (now := shown(thread)), "bees" in now) == (True, False)
+    assert "vases" in (now := shown(thread))
+    assert "bees" not in now
     memory.clear()
     assert shown(thread) == "<memory>\n</memory>"

@@ -99,7 +99,8 @@ def test_without_the_host_the_error_says_what_to_install(monkeypatch):
 )
 def test_it_uses_the_files_that_the_command_finds(storage, tmp_path, agent, user):
     loaded = storage.load(agent, user_id=user)
-    assert (loaded["facts"], tree(tmp_path)) == ([], {})
+    assert loaded["facts"] == []
+    assert tree(tmp_path) == {}
     assert storage.save(plus(loaded, CAT), agent, user_id=user)
     assert texts(Memory.locate(user, agent)) == ["Has a cat"]
 
@@ -109,10 +110,8 @@ def test_a_save_is_a_merge(storage, ann):
     ann.delete("a")
     ann.add("Keeps bees")
     assert storage.save(with_summary(plus(loaded, CAT), "Cats"), user_id="ann")
-    assert (texts(ann.path), ann.summaries()["topOfMind"]) == (
-        ["Stays", "Keeps bees", "Has a cat"],
-        "Cats",
-    )
+    assert texts(ann.path) == ["Stays", "Keeps bees", "Has a cat"]
+    assert ann.summaries()["topOfMind"] == "Cats"
 
 
 def test_loading_writes_nothing_and_hands_out_copies(storage, ann, tmp_path, monkeypatch):
@@ -143,7 +142,8 @@ def test_a_clear_stops_updates_under_way_but_not_an_import(storage, ann):
     ann.delete("a")
     assert storage.save(document(), user_id="ann")
     assert storage.save(with_summary(plus(loaded, CAT), "Cats"), user_id="ann")
-    assert (texts(ann.path), ann.summaries()["topOfMind"]) == ([], "")
+    assert texts(ann.path) == []
+    assert ann.summaries()["topOfMind"] == ""
     assert storage.save(document(*loaded["facts"]), user_id="ann")
     assert texts(ann.path) == ["Stays"]
 
@@ -241,5 +241,6 @@ def test_a_save_by_an_unknown_caller_does_not_get_past_a_pin(storage, ann, field
     loaded = storage.load(user_id="ann")
     edit = without(loaded, "a") if fields is None else changed(loaded, "a", **fields)
     assert storage.save(edit, user_id="ann")
-    assert (ann.get("a").content, ann.get("a").pinned) == ("Old news", True)
+    assert ann.get("a").content == "Old news"
+    assert ann.get("a").pinned is True
     assert [skip["reason"] for skip in ann.log()[0]["skipped"]] == ["pinned"]

@@ -39,12 +39,14 @@ def test_no_wording_is_left_and_the_hold_ends_as_usual(memory, host, wait, corre
     wait(1000)
     anew = plus(memory.snapshot(), fact("anew", LIVES, source="another thread"))
     memory.merge(with_summary(anew, f"{LIVES}."))
-    assert (LIVES in texts(memory), memory.doctor()) == (True, [])
+    assert LIVES in texts(memory)
+    assert memory.doctor() == []
 
 
 def test_a_correction_that_only_adds_keeps_what_is_still_true(memory, host):
     host.correct(TOWN, f"{LIVES}, by the river")
-    assert (left(memory, "Olderton"), memory.summaries()["topOfMind"]) == ([], f"{LIVES}. Naps.")
+    assert left(memory, "Olderton") == []
+    assert memory.summaries()["topOfMind"] == f"{LIVES}. Naps."
 
 
 @pytest.mark.parametrize("summaries", [False, True])
@@ -102,7 +104,8 @@ def test_the_user_may_import_it_again_and_an_operator_after_a_release(memory, ho
     revision = memory.status()["revision"]
     assert "forgotten" in reasons(memory.import_facts(raw, dry_run=True))
     host.restore(exported)
-    assert (LIVES in texts(memory), memory.summaries()["topOfMind"]) == (True, f"{LIVES}. Naps.")
+    assert LIVES in texts(memory)
+    assert memory.summaries()["topOfMind"] == f"{LIVES}. Naps."
     assert memory.doctor() == []
     host.delete(TOWN)
     for hold in (revision, memory.status()["revision"]):
@@ -145,7 +148,8 @@ def test_a_correction_takes_the_mistake_that_has_the_old_value(memory, host):
     memory.update("a", confidence=1)
     host.correct("a", "Works at Newcorp")
     host.correct("b", "Rows weekly")
-    assert (left(memory, "Errcorp"), memory.get("b")["sourceError"]) == ([], "Said she swims")
+    assert left(memory, "Errcorp") == []
+    assert memory.get("b")["sourceError"] == "Said she swims"
 
 
 @pytest.mark.parametrize(
@@ -162,7 +166,8 @@ def test_an_earlier_fact_that_says_more_can_still_come_back(memory, host, own, o
     revision = memory.delete("other").revision
     host.delete("own")
     memory.undo(revision)
-    assert (own in texts(memory), other in texts(memory)) == (False, True)
+    assert own not in texts(memory)
+    assert other in texts(memory)
 
 
 def test_a_longer_wording_that_the_model_replaced_goes(memory, host):
@@ -177,7 +182,8 @@ def test_the_password_of_a_deleted_fact_goes_from_the_summaries(memory, host):
     summary = "She logs in using Mud2027yq each Friday. She naps."
     memory.set_summary("topOfMind", summary, allow_secrets=True)
     host.delete(added)
-    assert (left(memory, "Mud2027yq", "She naps"), memory.doctor()) == (["She naps"], [])
+    assert left(memory, "Mud2027yq", "She naps") == ["She naps"]
+    assert memory.doctor() == []
 
 
 def test_a_correction_that_keeps_its_password_is_not_masked(memory, host):

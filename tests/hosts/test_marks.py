@@ -103,7 +103,8 @@ def test_marks_have_no_text_and_outlast_whatever_a_person_does(path, memory):
     memory.clear()
     memory.undo()
     memory.forget(everything=True)
-    assert (Worker(path).reads(chat(LYON)), memory.doctor()) == ([], [])
+    assert Worker(path).reads(chat(LYON)) == []
+    assert memory.doctor() == []
 
 
 def test_each_agent_has_its_own(path):
@@ -116,7 +117,9 @@ def test_a_user_with_marks_and_no_memory_is_sound(tmp_path):
     (tmp_path / ".retrieval").mkdir()
     Worker(tmp_path / "users/ann/memory.json").reads(chat(DOG))
     ann = Memory.locate("ann", home=tmp_path)
-    assert (ann.facts(), ann.doctor(), ann.add("Keeps bees").content) == ([], [], "Keeps bees")
+    assert ann.facts() == []
+    assert ann.doctor() == []
+    assert ann.add("Keeps bees").content == "Keeps bees"
 
 
 def test_they_are_bounded_and_a_thread_in_use_keeps_its_own(path, monkeypatch):

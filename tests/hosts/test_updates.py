@@ -48,7 +48,9 @@ def test_one_call_rewrites_the_summaries_for_all_deletes_and_then_none_is_sent(m
     assert f'"{LIVES}", corrected to "Lives at sea"' in call.note
     assert memory.summaries()["topOfMind"] == "She naps."
     assert not any(is_on_disk(memory, text) for text in (VEGAN, LIVES, "plant-based"))
-    assert (host.flush(), host.next_note(), memory.doctor()) == ([], "", [])
+    assert host.flush() == []
+    assert host.next_note() == ""
+    assert memory.doctor() == []
 
 
 def test_a_rewrite_changes_no_fact_and_fills_no_empty_summary(memory, host):
@@ -59,7 +61,8 @@ def test_a_rewrite_changes_no_fact_and_fills_no_empty_summary(memory, host):
     host.delete("vegan")
     facts, summaries = texts(memory), memory.summaries()
     host.flush(answer)
-    assert (texts(memory), memory.summaries()) == (facts, summaries | {"topOfMind": "She naps."})
+    assert texts(memory) == facts
+    assert memory.summaries() == summaries | {"topOfMind": "She naps."}
 
 
 def test_a_rewrite_makes_open_threads_stale(memory, host):
@@ -73,7 +76,8 @@ def test_with_no_summary_the_model_is_not_called(memory, host):
     for section in memory.summaries():
         memory.set_summary(section, "")
     host.delete("vegan")
-    assert (host.flush(), host.next_note()) == ([], "")
+    assert host.flush() == []
+    assert host.next_note() == ""
 
 
 def test_a_failed_rewrite_goes_with_the_next_conversation(memory, host):
@@ -81,7 +85,8 @@ def test_a_failed_rewrite_goes_with_the_next_conversation(memory, host):
     assert having(VEGAN, host.flush(None)) == [True]
     host.enqueue(chat(LATER))
     assert [call.said for call in host.flush(rewriting)] == [[], [LATER]]
-    assert (is_on_disk(memory, "plant-based"), host.next_note()) == (False, "")
+    assert is_on_disk(memory, "plant-based") is False
+    assert host.next_note() == ""
 
 
 def test_a_rewrite_that_loses_to_a_newer_summary_is_made_again(memory, host, other):
@@ -91,14 +96,16 @@ def test_a_rewrite_that_loses_to_a_newer_summary_is_made_again(memory, host, oth
     host.delete("vegan")
     host.flush(rewriting, meanwhile=model_writes)
     assert having(VEGAN, host.flush(rewriting)) == [True]
-    assert (is_on_disk(memory, "plant-based"), host.flush()) == (False, [])
+    assert is_on_disk(memory, "plant-based") is False
+    assert host.flush() == []
 
 
 def test_the_commands_delete_is_told_once_and_can_still_be_undone(memory, host, other):
     revision = memory.delete("vegan").revision
     host.enqueue(chat(LATER))
     assert having(VEGAN, host.flush(rewriting)) == [True]
-    assert (host.next_note(), other.next_note()) == ("", "")
+    assert host.next_note() == ""
+    assert other.next_note() == ""
     memory.undo(revision)
     assert VEGAN in texts(memory)
 
@@ -109,7 +116,8 @@ def test_each_conversation_that_was_queued_before_gets_the_note(host, other):
     host.delete(TOWN)
     assert having(LIVES, host.flush()) == [True]
     assert having(LIVES, other.flush()) == [True, True]
-    assert (host.next_note(), other.next_note()) == ("", "")
+    assert host.next_note() == ""
+    assert other.next_note() == ""
 
 
 def test_so_does_one_that_joins_the_queue_before_the_rewrite_is_done(host):
@@ -180,7 +188,8 @@ def test_a_forget_that_finds_nothing_stops_no_conversation(memory, host):
 def test_a_forget_ends_a_rewrite_that_waits(memory, host, forget):
     host.delete("vegan")
     memory.forget(**forget)
-    assert (host.flush(), host.next_note()) == ([], "")
+    assert host.flush() == []
+    assert host.next_note() == ""
 
 
 def test_a_clear_does_not_silence_later_deletes(memory, host):
@@ -200,7 +209,8 @@ def test_with_the_note_off_nothing_is_sent_and_conversations_are_still_read(memo
 def test_with_keep_the_summaries_are_rewritten_and_history_stays(memory, host):
     (keeping := Adapter(memory)).delete("vegan")
     assert having(VEGAN, keeping.flush(rewriting)) == [True]
-    assert (is_on_disk(memory, VEGAN), is_on_disk(memory, "plant-based")) == (True, True)
+    assert is_on_disk(memory, VEGAN) is True
+    assert is_on_disk(memory, "plant-based") is True
 
 
 @pytest.mark.parametrize("removal", ["delete", "forget"])
@@ -241,7 +251,8 @@ def test_what_a_conversation_replaces_stays_in_history(memory, host, rewrite_fai
     host.delete("vegan")
     host.flush(answer)
     assert memory.summaries()["topOfMind"] == "She is a midwife."
-    assert (is_on_disk(memory, "naps"), is_on_disk(memory, "plant-based")) == (True, rewrite_fails)
+    assert is_on_disk(memory, "naps") is True
+    assert is_on_disk(memory, "plant-based") == rewrite_fails
 
 
 def test_a_restore_brings_back_no_sentence_that_the_rewrite_erased(memory, host, tmp_path_factory):
@@ -251,7 +262,8 @@ def test_a_restore_brings_back_no_sentence_that_the_rewrite_erased(memory, host,
     host.flush(rewriting)
     memory.restore(archive)
     memory.import_facts(exported, replace=True)
-    assert (is_on_disk(memory, "plant-based"), is_on_disk(memory, VEGAN)) == (False, False)
+    assert is_on_disk(memory, "plant-based") is False
+    assert is_on_disk(memory, VEGAN) is False
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ ROW = {"category": "hobby", "timestamp": 1767600000}
 )
 def test_other_shapes(new, notices, name, text, fact, dropped):
     (added,) = new.import_facts(text.encode(), name=name).added
-    assert ((added.content, added.category), added["createdAt"][:10]) == (fact, "2026-01-05")
+    assert (added.content, added.category) == fact
+    assert added["createdAt"][:10] == "2026-01-05"
     assert told(notices, "left_out").rpartition("keys ")[2] == dropped
 
 
@@ -221,7 +222,8 @@ def test_a_comment_in_code_is_text(new):
 )
 def test_a_hermes_file_with_one_entry(new, notices, name, end, count):
     new.import_facts(f"Has a boat.\nIt is blue.{end}".encode(), name=name)
-    assert (len(texts(new)), bool(told(notices, "one_entry"))) == (count, count == 1)
+    assert len(texts(new)) == count
+    assert bool(told(notices, "one_entry")) == (count == 1)
 
 
 def test_what_the_path_of_a_note_says(new, notices):

@@ -179,7 +179,8 @@ def test_the_markdown_export_reads_back(memory, path, new):
 def test_dates_of_lines(new):
     iso, unknown, loose = read(new, SAMPLES["dated.txt"][0], format="lines")
     assert iso["createdAt"] == "2026-02-01T00:00:00.000000Z"
-    assert (unknown.metadata, loose.metadata) == ({}, {"date": "May 2025"})
+    assert unknown.metadata == {}
+    assert loose.metadata == {"date": "May 2025"}
 
 
 def test_mem0_keeps_dates_categories_and_metadata(new):
@@ -264,6 +265,8 @@ def test_export_at(cli, memory, path):
 
 def test_the_command_goes_by_the_name_and_can_be_undone(cli, path, tmp_path):
     (tmp_path / "notes.txt").write_text("\n".join(THREE))
-    assert (cli("import", "notes.txt").code, texts(path)[6:]) == (0, THREE)
+    assert cli("import", "notes.txt").code == 0
+    assert texts(path)[6:] == THREE
     assert not cli("import", "notes.txt", "--format", "LINES", "--json").json["changed"]
-    assert (cli("undo").code, texts(path)[6:]) == (0, [])
+    assert cli("undo").code == 0
+    assert texts(path)[6:] == []

@@ -137,7 +137,9 @@ def test_what_is_not_understood_is_named(read, notices, field):
 def test_scope_and_importance(read):
     row = {"content": "Rows", "scope": "agent:boat", "importance": 0.4}
     (plain,), (moved,) = read(row), read(row, scope="team/")
-    assert (plain.scope, plain.confidence, moved.scope) == ("/agent:boat", 0.4, "/team/agent:boat")
+    assert plain.scope == "/agent:boat"
+    assert plain.confidence == 0.4
+    assert moved.scope == "/team/agent:boat"
 
 
 @pytest.mark.parametrize("key", ["user_id", "userId", "owner"])
@@ -155,8 +157,10 @@ def test_nor_from_two_files(cli, new):
     for user in ("ida", "una"):
         Path(f"{user}.json").write_text(json.dumps([{"memory": f"Is {user}", "user_id": user}]))
     command = "import", "ida.json", "una.json", "--file", new.path
-    assert (cli(*command).code, Path(new.path).exists()) == (2, False)
-    assert (cli(*command, "--from-user", "ida").code, texts(new)) == (0, ["Is ida"])
+    assert cli(*command).code == 2
+    assert Path(new.path).exists() is False
+    assert cli(*command, "--from-user", "ida").code == 0
+    assert texts(new) == ["Is ida"]
 
 
 def test_two_users_facts_do_not_clash_in_an_audit(cli):

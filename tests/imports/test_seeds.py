@@ -63,7 +63,9 @@ def test_check_prints_the_difference_and_writes_nothing(cli, path):
     Path("team.txt").write_text("Rows\n")
     files, command = tree(path.parent), ("import", "team.txt", "--seed", "team")
     ran = cli(*command, "--check")
-    assert (ran.code, "Rows" in ran.out, tree(path.parent)) == (1, True, files)
+    assert ran.code == 1
+    assert "Rows" in ran.out
+    assert tree(path.parent) == files
     assert [cli(*command, *flags).code for flags in ((), ("--check",), ("--replace",))] == [0, 0, 2]
     Path("team.txt").write_text("")
     assert cli(*command).code == 2 and "Rows" in texts(path)

@@ -71,7 +71,8 @@ def test_writes_are_logged_under_the_client_and_undone(client, memory, path):
     added = client.call("add_fact", content="Keeps bees", category="goal")["fact"]
     found = client.call("search_memory", query="bee keeping", limit=1)
     assert found == {"facts": [added], "summaries": []}
-    assert (memory.get(added["id"]).source, added["category"]) == ("mcp", "goal")
+    assert memory.get(added["id"]).source == "mcp"
+    assert added["category"] == "goal"
     assert client.call("update_fact", id=TEA, content="Cocoa")["status"] == "updated"
     assert client.call("delete_fact", id=TOWN)["fact"]["content"] == "Lives in Exampleton"
     assert [fact["content"] for fact in client.call("list_facts")["facts"]] == texts(path)
@@ -108,7 +109,8 @@ def test_a_call_is_safe_to_repeat(client, memory):
     ]
     for tool, arguments, status in calls:
         first, again = client.call(tool, **arguments), client.call(tool, **arguments)
-        assert (again["status"], again["revision"]) == (status, first["revision"])
+        assert again["status"] == status
+        assert again["revision"] == first["revision"]
         assert again["fact"] == (None if tool == "delete_fact" else first["fact"])
 
 
@@ -125,7 +127,8 @@ def test_what_a_person_removed_stays_out_and_the_model_is_told(client, memory, p
         assert f"skipped ({reason})" in client.refused("add_fact", content=text)
         assert f"skipped ({reason})" in client.refused("update_fact", id=TEA, content=text)
     assert "was deleted" in client.refused("update_fact", id=TOWN, content="Has moved")
-    assert (texts(path), files_with(path.parent, "cello")) == (before, [])
+    assert texts(path) == before
+    assert files_with(path.parent, "cello") == []
     assert memory.log(limit=1)[0]["skipped"][0]["reason"] == "forgotten"
     memory.release(deleted)
     assert client.call("add_fact", content="Lives in Exampleton")["status"] == "added"
@@ -190,11 +193,13 @@ def test_bad_input_and_a_damaged_file_are_told_and_stop_nothing(client, memory, 
 
 def test_pages_miss_no_fact_though_others_come_and_go(client, memory):
     ids, first = {fact.id for fact in memory.facts()}, client.call("list_facts", limit=4)
-    assert (len(first["facts"]), first["total"]) == (4, 6)
+    assert len(first["facts"]) == 4
+    assert first["total"] == 6
     memory.delete(first["facts"][0]["id"], first["facts"][-1]["id"])
     rest = client.call("list_facts", limit=2, cursor=first["nextCursor"])
     assert {fact["id"] for fact in first["facts"] + rest["facts"]} == ids
-    assert (rest["total"], rest["nextCursor"]) == (4, None)
+    assert rest["total"] == 4
+    assert rest["nextCursor"] is None
     assert "no cursor" in client.refused("list_facts", cursor="2")
 
 
@@ -259,7 +264,9 @@ def test_without_the_sdk_the_command_says_what_to_install(cli, path, monkeypatch
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "mcp.types", None)
     ran = cli("mcp")
-    assert (ran.code, ran.out, "pip install 'mcp>=1.27,<3'" in ran.err) == (2, "", True)
+    assert ran.code == 2
+    assert ran.out == ""
+    assert "pip install 'mcp>=1.27,<3'" in ran.err
 
 
 def test_four_servers_and_the_command_line_lose_nothing(connect, memory, path):

@@ -27,11 +27,14 @@ def test_a_damaged_file_stops_no_other_and_a_rerun_finishes(cli, home, ann, code
     damage(ann, "town")
     delete = "delete", "--all-files", "--match", "e", "--yes"
     ran = cli(*delete)
-    assert (ran.code, texts(coder), texts(bob)) == (6, [], [])
+    assert ran.code == 6
+    assert texts(coder) == []
+    assert texts(bob) == []
     assert "error: ann@example.com (" in ran.err and "Not every memory is done" in ran.err
     assert ran.out == "ann@example.com/coder: 1 fact deleted\nbob@example.com: 1 fact deleted\n"
     shell(re.search("`(memcli repair.*?)`", ran.err)[1])
-    assert (cli(*delete).code, texts(ann)) == (0, [])
+    assert cli(*delete).code == 0
+    assert texts(ann) == []
 
 
 def test_a_fact_that_arrives_during_the_question_is_spared(home, ann, bob):
@@ -49,7 +52,8 @@ def test_repair(cli, home, ann, bob):
     assert cli("repair", "--all-files").code == 2
     ran = cli("repair", "--all-files", "--yes", "--json")
     assert [result["changed"] for result in ran.json] == [True, False, True]
-    assert (ran.code, texts(bob)) == (0, ["Keeps bees"])
+    assert ran.code == 0
+    assert texts(bob) == ["Keeps bees"]
 
 
 def test_import_reaches_whom_only_the_database_knows(cli, home, tmp_path):
@@ -60,7 +64,8 @@ def test_import_reaches_whom_only_the_database_knows(cli, home, tmp_path):
     assert "4 memories of 3 users" in cli("import", notes, "--all-files").err
     assert tree(home / "users") == files
     ran = cli("import", notes, "--all-files", "--yes", "--json")
-    assert (ran.code, [len(result["added"]) for result in ran.json]) == (0, [1] * 4)
+    assert ran.code == 0
+    assert [len(result["added"]) for result in ran.json] == [1] * 4
     assert texts(Memory.locate("cat@example.com", home=home)) == ["Works at Example Ltd"]
     assert "Nothing to change" in cli("import", notes, "--all-files").err
 
@@ -81,7 +86,8 @@ def test_import_reaches_whom_only_the_database_knows(cli, home, tmp_path):
 )
 def test_what_must_write_nothing(cli, home, arguments, code):
     files = tree(home / "users")
-    assert (cli(*arguments, "--all-files", "--yes").code, tree(home / "users")) == (code, files)
+    assert cli(*arguments, "--all-files", "--yes").code == code
+    assert tree(home / "users") == files
 
 
 def test_files_by_size_and_time(cli, home, ann, coder, bob):
@@ -93,7 +99,8 @@ def test_files_by_size_and_time(cli, home, ann, coder, bob):
 
     assert [file["path"] for file in by("facts")] == [ann.path, bob.path, coder.path]
     largest = by("tokens")[0]
-    assert (largest["tokens"], largest["maxFacts"]) == (bob.preview()["tokens"], 7)
+    assert largest["tokens"] == bob.preview()["tokens"]
+    assert largest["maxFacts"] == 7
     assert by("updated")[0]["lastUpdated"] == bob.status()["lastUpdated"]
     assert cli("files", "--sort", "colour").code == 2
 
@@ -120,7 +127,9 @@ def test_the_receipt_of_an_erased_user(cli, layout, home, ann, coder):
     assert ran.code == 1 and "in_conversation" in warnings_of(ran) and "t1, t2" in ran.err
     with closing(database(home)) as threads:
         threads.execute("DELETE FROM runs WHERE user_id = ?", [ANN])
-    assert (receipt(cli).code, receipt(cli).json, receipt(cli, BOB).code) == (0, [], 1)
+    assert receipt(cli).code == 0
+    assert receipt(cli).json == []
+    assert receipt(cli, BOB).code == 1
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,8 @@ def test_one_that_cannot_be_restored_replaces_no_sound_one(cli, ann, archive, da
     cli("backup", archive)
     sound = archive.read_bytes()
     damage(ann)
-    assert (cli("backup", archive).code, archive.read_bytes()) == (6, sound)
+    assert cli("backup", archive).code == 6
+    assert archive.read_bytes() == sound
     assert Path(f"{archive}.partial").exists()
 
 
@@ -123,7 +124,8 @@ def test_an_interrupted_restore_leaves_no_memory_in_the_temporary_folder(
     if ending == signal.SIGKILL:
         assert started(*restore).wait(PATIENCE) == 0
     else:
-        assert (process.returncode, b"not every memory is done" in said) == (130, True)
+        assert process.returncode == 130
+        assert b"not every memory is done" in said
     assert list(temporary.iterdir()) == []
 
 
@@ -136,7 +138,8 @@ def test_an_archive_that_may_not_be_read_is_a_storage_error(cli, home, archive, 
 
     monkeypatch.setattr("memcli._backup.archive.open", refuse, raising=False)
     ran = cli("restore", archive, "--yes")
-    assert (ran.code, "memory.tar" in ran.err) == (7, True)
+    assert ran.code == 7
+    assert "memory.tar" in ran.err
 
 
 @pytest.mark.json_only
@@ -145,7 +148,8 @@ def test_an_archive_with_a_very_deep_path_is_refused(cli, home, archive):
         name = f"users/{ANN}/agents/coder/facts/{'a/' * 1500}deep.md"
         saved.addfile(tarfile.TarInfo(name), io.BytesIO())
     ran = cli("restore", archive, "--yes")
-    assert (ran.code, "100 folders deep" in ran.err) == (6, True)
+    assert ran.code == 6
+    assert "100 folders deep" in ran.err
 
 
 def test_the_first_archives_are_restored_whole(cli, tmp_path, layout):
@@ -154,7 +158,8 @@ def test_the_first_archives_are_restored_whole(cli, tmp_path, layout):
     assert cli("restore", archive, "--home", home, "--yes").code == 0
     create_agent(home, "ann", "coder")
     ann, coder = (Memory.locate("ann", agent, home) for agent in (None, "coder"))
-    assert (texts(ann), texts(coder)) == (["Prefers tea"], ["Writes Rust"])
+    assert texts(ann) == ["Prefers tea"]
+    assert texts(coder) == ["Writes Rust"]
     again = plus(ann.snapshot(), fact("a", "Lives in Exampleton"), fact("b", "At Hushwell"))
     assert reasons(ann.merge(again)) == ["deleted", "forgotten"]
     assert cli("backup", shutil.copy(archive, tmp_path), "--home", home).code == 0

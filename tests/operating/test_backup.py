@@ -49,7 +49,9 @@ def test_tar_unpacks_it_to_the_same_memories(cli, home, ann, coder, archive, tmp
     (home / f"users/{ANN}/threads/chat.txt").write_text("A conversation")
     files = tree(home / "users")
     ran = cli("backup", archive, "--json")
-    assert (ran.json["users"], ran.json["memories"], ran.json["missing"]) == (2, 3, [])
+    assert ran.json["users"] == 2
+    assert ran.json["memories"] == 3
+    assert ran.json["missing"] == []
     assert archive.stat().st_mode & 0o777 == 0o600 and tree(home / "users") == files
     assert b"A conversation" not in archive.read_bytes()
     (other := tmp_path / "other").mkdir()
@@ -94,7 +96,8 @@ def test_what_writes_no_archive(cli, home, ann, archive, tmp_path):
         ((tmp_path / "no/such.tar",), 2),
     ]:
         files = tree(tmp_path)
-        assert (cli("backup", *arguments).code, tree(tmp_path)) == (code, files)
+        assert cli("backup", *arguments).code == code
+        assert tree(tmp_path) == files
 
 
 def test_a_user_that_cannot_be_read_stops_no_other_and_costs_no_earlier_backup(
@@ -104,7 +107,9 @@ def test_a_user_that_cannot_be_read_stops_no_other_and_costs_no_earlier_backup(
     earlier = archive.read_bytes()
     sidecar(Path(bob.path)).symlink_to(home)
     ran = cli("backup", archive, "--json")
-    assert (ran.code, ran.json["missing"], archive.read_bytes()) == (7, [f"users/{BOB}"], earlier)
+    assert ran.code == 7
+    assert ran.json["missing"] == [f"users/{BOB}"]
+    assert archive.read_bytes() == earlier
     restored = cli("restore", ran.json["archive"], "--yes", "--json")
     assert len(restored.json) == 2 and "not_in_backup" in warnings_of(restored)
     with pytest.raises(StorageError):
@@ -248,7 +253,8 @@ def test_a_spoiled_archive_is_refused_before_any_change(cli, home, ann, archive,
     files = tree(tmp_path)
     for where in (("--user", ANN), ("--home", tmp_path / "new")):
         ran = cli("restore", archive, "--yes", *where)
-        assert (ran.code, tree(tmp_path)) == (6, files)
+        assert ran.code == 6
+        assert tree(tmp_path) == files
         assert f"{archive}: " in ran.err and cause in ran.err
 
 
@@ -280,7 +286,9 @@ def test_what_a_crash_has_left_does_not_replace_a_good_backup(cli, home, bob, ar
     )
     file.write_bytes(file.read_bytes()[:length])
     ran = cli("backup", archive, "--json")
-    assert (ran.code, warnings_of(ran), archive.read_bytes()) == (6, ["not_restorable"], earlier)
+    assert ran.code == 6
+    assert warnings_of(ran) == ["not_restorable"]
+    assert archive.read_bytes() == earlier
     assert ran.json["archive"] == f"{archive}.partial"
 
 
@@ -319,4 +327,5 @@ def test_what_a_killed_backup_left_goes_with_a_later_one(home, archive):
         left.write_text("Rows")
     os.utime(old, (0, 0))
     quiet(home).backup(archive)
-    assert (old.exists(), young.exists()) == (False, True)
+    assert old.exists() is False
+    assert young.exists() is True

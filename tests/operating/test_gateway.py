@@ -146,18 +146,23 @@ def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
         memcli("forget", "--everything", "--yes", *coder)
         left = memcli("trace", "--everything", "--json", *coder).json
         assert {trace["place"] for trace in left} == {"conversation"}
-        assert (shown(ann), agents()) == (own, [])
+        assert shown(ann) == own
+        assert agents() == []
 
         ann.call("/agents", name="coder", soul="Writes code again.")
         learn("Writes Go", "coder")
-        assert (facts_of_coder(), agents()) == (["Writes Go"], ["coder"])
+        assert facts_of_coder() == ["Writes Go"]
+        assert agents() == ["coder"]
         memcli("restore", archive, "--yes")
-        assert (facts_of_coder(), shown(ann), agents()) == ([], own, ["coder"])
+        assert facts_of_coder() == []
+        assert shown(ann) == own
+        assert agents() == ["coder"]
         assert files_with(home / "users", "Hushburg") == []
         assert files_with(home / ".retrieval", "Hush") == []
         memcli("doctor", "--all-files", "--strict")
 
         ann.call("/agents/coder", "DELETE")
-        assert (shown(ann), agents()) == (own, [])
+        assert shown(ann) == own
+        assert agents() == []
         ann.call("/agents", name="coder", soul="Writes code once more.")
         assert agents() == ["coder"]

@@ -43,7 +43,8 @@ def test_every_kind_of_old_text_goes_and_newer_ones_stay(ann, home):
     assert ann.prune(then, dry_run=True)["pruned"] > 4 and ann.status() == before
     ann.prune(then)
     assert files_with(home, "quoll") == [] and files_with(home, "Wombat summary")
-    assert (ann.status()["etag"], ann.status()["holds"]) == (before["etag"], before["holds"])
+    assert ann.status()["etag"] == before["etag"]
+    assert ann.status()["holds"] == before["holds"]
     assert len(ann.log()) == entries + 1 and "⟦pruned⟧" in str(ann.log())
     files = tree(home / "users")
     assert not ann.prune(then).changed and tree(home / "users") == files
@@ -118,7 +119,8 @@ def test_it_reaches_what_an_agent_had_as_a_json_file(home, ann, coder, notices):
         migrate(path)
     Home(home, on_warning=notices.append).prune("0s")
     assert files_with(home, "Writes Rust") == files_with(home, "Quoll") == []
-    assert (texts(coder), told(notices, "copy_left")) == (["Writes Go"], "")
+    assert texts(coder) == ["Writes Go"]
+    assert told(notices, "copy_left") == ""
 
 
 @pytest.mark.json_only

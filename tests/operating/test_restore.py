@@ -78,7 +78,9 @@ def test_it_is_a_new_revision_that_can_be_undone(cli, home, ann, coder, bob, sav
     assert cli(*options).code == 2 and cli(*options, "--dry-run").json[0]["added"]
     assert tree(home / "users") == files
     ran = cli(*options, "--yes")
-    assert (ran.code, warnings_of(ran), etags(home)) == (0, [], [*before[:2], later[2]])
+    assert ran.code == 0
+    assert warnings_of(ran) == []
+    assert etags(home) == [*before[:2], later[2]]
     assert ann.get("tea").revision == 3 and ann.status()["holds"] == []
     files = tree(home / "users")
     assert not any(r["changed"] for r in cli(*options, "--yes").json)
@@ -170,7 +172,8 @@ def test_a_forget_of_the_default_agent_alone_leaves_the_others_to_be_restored(
     ann.forget(everything=True)
     coder.delete("rust")
     quiet(home).restore(archive)
-    assert (texts(ann), texts(coder)) == ([], ["Writes Rust"])
+    assert texts(ann) == []
+    assert texts(coder) == ["Writes Rust"]
 
 
 def test_an_agents_forgets_outlast_it(home, coder, saved):
@@ -209,7 +212,8 @@ def test_it_mends_what_cannot_be_read(home, ann, saved, harm):
         shutil.rmtree(Path(ann.path).parent)
         create_agent(home, ANN, "coder")
     quiet(home).restore(saved)
-    assert (etags(home), problems(home)) == (before, [])
+    assert etags(home) == before
+    assert problems(home) == []
     assert harm != "damaged" or list(sidecar(Path(ann.path)).glob("kept-damaged-*"))
 
 
@@ -227,7 +231,8 @@ def test_a_move_takes_history_holds_marks_and_mode(cli, layout, home, ann, coder
     )
     assert not new.exists()
     ran = cli(*options, "--yes", "--json")
-    assert (ran.code, warnings_of(ran)) == (0, ["agent_folder_created"])
+    assert ran.code == 0
+    assert warnings_of(ran) == ["agent_folder_created"]
     assert os.listdir(new / "users") == [ANN]
     assert (etags(new), problems(new)) == (etags(home)[:2], [])
     assert (new / f"users/{ANN}/agents/coder/facts").exists() == (layout == "folder")
@@ -292,7 +297,9 @@ def test_a_backup_from_before_the_migration(home, ann, coder, saved):
     ann.forget("town")
     coder.delete("rust")
     quiet(home).restore(saved)
-    assert (texts(ann.path), texts(coder.path), problems(home)) == ([TEA], ["Writes Rust"], [])
+    assert texts(ann.path) == [TEA]
+    assert texts(coder.path) == ["Writes Rust"]
+    assert problems(home) == []
     assert not any(result.changed for result in quiet(home).restore(saved).values())
 
 

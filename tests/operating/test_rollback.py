@@ -62,7 +62,8 @@ def test_all_of_a_models_writes_go_in_one_revision_that_can_be_undone(ann, since
     damaged = ann.status()
     assert rolled_back(ann, since, dry_run=True).changed and ann.status() == damaged
     result = rolled_back(ann, since)
-    assert (result.revision, result.skipped) == (damaged["revision"] + 1, [])
+    assert result.revision == damaged["revision"] + 1
+    assert result.skipped == []
     assert ann.log(limit=1)[0]["reverses"] == result["reverses"] and len(result["reverses"]) == 3
     assert ann.status()["etag"] == before["etag"]
     assert not rolled_back(ann, since).changed
@@ -89,7 +90,8 @@ def test_what_people_did_stays_in_the_interface_too(ann, since, model):
         ("conflict", "user.topOfMind.summary")
     ]
     again = rolled_back(ann, since)
-    assert (again.changed, again.skipped) == (False, [])
+    assert again.changed is False
+    assert again.skipped == []
 
 
 @pytest.mark.parametrize("edit", [{"content": "Is a person"}, {"pinned": True}])
@@ -126,7 +128,8 @@ def test_the_sources_of_a_consolidation_that_a_person_deleted_stay_out(ann, sinc
     both = fact("both", "Drinks tea in her town", consolidatedFrom=["town", "tea"])
     model.extract(lambda document: plus(without(document, "town", "tea"), both))
     model.delete("both")
-    assert (reasons(rolled_back(ann, since)), texts(ann)) == (["deleted"] * 2, [])
+    assert reasons(rolled_back(ann, since)) == ["deleted"] * 2
+    assert texts(ann) == []
 
 
 def test_a_fact_that_resembles_a_deleted_one_comes_back_with_a_warning(ann, since, model, notices):
@@ -199,7 +202,8 @@ def test_a_whole_home_with_shared_summaries_and_a_new_user(cli, home, since, ann
     dry = cli("undo", *options, "--dry-run", "--json").json
     assert tree(home / "users") == files
     ran = cli("undo", *options, "--yes", "--json")
-    assert (ran.code, warnings_of(ran)) == (0, [])
+    assert ran.code == 0
+    assert warnings_of(ran) == []
     assert [r["changes"] for r in ran.json] == [r["changes"] for r in dry]
     assert [memory.status()["etag"] for memory in everyone] == etags
     assert "Nothing to change in 4 memories" in cli("undo", *options).err
@@ -220,7 +224,10 @@ def test_it_asks_once_and_names_people(home, since, ann, coder):
     shown = terminal.read_until("[y/N]")
     assert "ann@example.com/coder: would undo 1 write" in shown and "2 memories of 1 user?" in shown
     code, screen = terminal.finish("y\n")
-    assert (code, screen.count("[y/N]"), ANN in screen, texts(coder)) == (0, 1, 0, ["Writes Rust"])
+    assert code == 0
+    assert screen.count("[y/N]") == 1
+    assert (ANN in screen) == 0
+    assert texts(coder) == ["Writes Rust"]
 
 
 def test_without_an_adapter_it_says_what_it_cannot_tell(cli, since, ann):

@@ -28,7 +28,8 @@ def ranked(count, **fields):
 def test_what_the_real_hosts_gave(cli, tmp_path, case):
     lay_out(tmp_path / ".deer-flow", case["memory"], case["settings"], case["usage"], case["host"])
     ran = cli("preview", "--user", "ann", "--json")
-    assert (ran.json["host"], ran.json["text"]) == (case["host"], case["text"])
+    assert ran.json["host"] == case["host"]
+    assert ran.json["text"] == case["text"]
     assert sorted(ran.json["evictedNext"]) == case["evicted"]
     assert cli("preview", "--user", "ann").out == case["text"] + "\n"
 
@@ -41,8 +42,11 @@ def test_it_says_what_is_left_out_and_evicted_and_marks_pins(cli, ann, tmp_path)
     before = tree(tmp_path)
     flags = ("--max-tokens", 105, "--max-facts", 10, "--counting", "char")
     found = cli("preview", *flags, "--json").json
-    assert (found["omitted"], found["evictedNext"]) == (["f09", "f10", "f11"], ["f10"])
-    assert (found["keptByPin"], len(found["included"]), found["budget"]) == (["f11"], 9, 105)
+    assert found["omitted"] == ["f09", "f10", "f11"]
+    assert found["evictedNext"] == ["f10"]
+    assert found["keptByPin"] == ["f11"]
+    assert len(found["included"]) == 9
+    assert found["budget"] == 105
     assert cli("preview", *flags).err.splitlines() == [
         "deer-flow 2.0: 9 of 12 facts, in 102 of 105 tokens (an estimate)",
         "Config: none found",
@@ -86,7 +90,8 @@ def test_switches(cli, ann, configure, section, text, reason):
     save(ann.path, with_summary(document(*ranked(1)), "Busy"))
     configure(**section)
     found = ann.preview()
-    assert (found["text"], found["facts"][0]["reason"]) == (text, reason)
+    assert found["text"] == text
+    assert found["facts"][0]["reason"] == reason
     assert "Left out, 1 fact" in cli("preview").err
 
 
@@ -110,7 +115,8 @@ def test_on_the_folder_of_2_1(cli, tmp_path, notices):
     coder.set_summary("topOfMind", "R&D")
     coder.add("Sails <often>", category="hobby", confidence=0.25)
     found = coder.preview(counting="char")
-    assert (found["host"], notices) == ("2.1", [])
+    assert found["host"] == "2.1"
+    assert notices == []
     assert "- Current Focus: R&amp;D\n" in found["text"]
     assert found["text"].endswith("\n- [other | 0.25] Sails &lt;often&gt;")
 
@@ -127,7 +133,8 @@ def test_where_the_config_is_found(ann, tmp_path, monkeypatch):
         config.write_text(f"\ufeffmemory:\r\n  max_injection_tokens: {tokens}\r\n")
         return ann.preview()["budget"]
 
-    assert (ann.preview()["budget"], ann.preview()["config"]) == (2000, None)
+    assert ann.preview()["budget"] == 2000
+    assert ann.preview()["config"] is None
     assert budget_after("config.yaml", 100) == 100
     assert budget_after("backend/config.yaml", 200) == 200
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "root"))
@@ -208,6 +215,8 @@ def test_at_a_narrow_terminal(ann):
     flags = ("--max-tokens", 400, "--counting", "char")
     code, screen = Terminal("preview", *flags, columns=80, NO_COLOR="1").finish()
     told = screen[screen.index("deer-flow 2.0") :].splitlines()
-    assert (code, "\x1b" in screen, max(map(cell_len, told))) == (0, False, 80)
+    assert code == 0
+    assert "\x1b" not in screen
+    assert max(map(cell_len, told)) == 80
     assert re.fullmatch("█{27}▒+░+", told[1]), told[1]
     assert "and 3 more" in told[-1]

@@ -43,27 +43,32 @@ def test_forget_and_trace_take_all_of_a_users_agents(cli, home, coder):
     coder.add("Has gout")
     assert cli("trace", "gout", "--user", ANN, "--strict").code == 1
     ran = cli("forget", "--word", "gout", "--user", ANN, "--yes", "--json")
-    assert (ran.code, [it["content"] for it in ran.json["deleted"]]) == (0, ["Has gout"])
+    assert ran.code == 0
+    assert [it["content"] for it in ran.json["deleted"]] == ["Has gout"]
     assert files_with(home, "gout") == []
 
 
 def test_the_receipt_for_a_user_counts_their_agents(cli, ann):
     ann.forget(everything=True)
     ran = cli("trace", "--everything", "--user", ANN, "--strict")
-    assert (ran.code, "Writes Rust" in ran.out) == (1, True)
+    assert ran.code == 1
+    assert "Writes Rust" in ran.out
 
 
 def test_the_default_agent_can_be_named_alone(cli, ann, coder):
     coder.add("Prefers tea in the morning")
     ran = cli("forget", "--word", "tea", "--user", ANN, "--agent", "__default__", "-y", "--json")
-    assert (ran.code, warnings_of(ran)) == (0, ["in_other_agent"])
-    assert (texts(ann), len(texts(coder))) == (["Lives in Exampleton"], 2)
+    assert ran.code == 0
+    assert warnings_of(ran) == ["in_other_agent"]
+    assert texts(ann) == ["Lives in Exampleton"]
+    assert len(texts(coder)) == 2
 
 
 def test_a_memory_stays_one_memory_and_names_the_others(ann, coder, notices):
     coder.add("Prefers tea in the morning")
     ann.forget(word="tea")
-    assert (codes(notices)[-1], len(texts(coder))) == ("in_other_agent", 2)
+    assert codes(notices)[-1] == "in_other_agent"
+    assert len(texts(coder)) == 2
 
 
 @pytest.mark.parametrize("how", [["--user", ANN], ["--all-files"]], ids=str)
@@ -127,7 +132,8 @@ def test_a_moved_forget_reaches_an_agent_that_only_the_new_home_has(home, archiv
     Home(home, user=ANN).forget(word="gout")
     Home(home).backup(archive)
     Home(other).restore(archive)
-    assert (texts(own), is_imported(own, "Has gout")) == (["Keeps hens"], False)
+    assert texts(own) == ["Keeps hens"]
+    assert is_imported(own, "Has gout") is False
     assert not any(result.changed for result in Home(other).restore(archive).values())
 
 
@@ -138,7 +144,8 @@ def test_a_later_agent_releases_one_forget_for_itself_alone(cli, home, ann):
     Path("notes.txt").write_text("Has gout\n")
     advice = re.search("`memcli (release .*?)`", cli("import", "notes.txt", *where).err)[1]
     assert cli(*advice.split()).code == 0
-    assert (is_imported(later, "Has gout"), is_imported(later, "Plays cello")) == (True, False)
+    assert is_imported(later, "Has gout") is True
+    assert is_imported(later, "Plays cello") is False
     assert is_held(ann, "Has gout")
     assert is_held(new_agent(home, "still-later"), "Has gout")
 
@@ -168,7 +175,9 @@ def test_a_restore_skips_an_agent_that_deer_flow_no_longer_has(cli, home, coder,
     cli("backup", archive)
     shutil.rmtree(folder := Path(coder.path).parent)
     ran = cli("restore", archive, "--yes", "--json")
-    assert (ran.code, warnings_of(ran), folder.exists()) == (0, ["agent_missing"], False)
+    assert ran.code == 0
+    assert warnings_of(ran) == ["agent_missing"]
+    assert folder.exists() is False
     with pytest.raises(NotFoundError, match="Create it there first"):
         coder.restore(archive)
     create_agent(home, ANN, "coder")
@@ -189,7 +198,8 @@ def test_the_forgets_of_format_4_hold(tmp_path, layout):
     if layout == "folder":
         (home / "users/ann" / STAND_IN).touch()
     default, coder, cook = (Memory.locate("ann", it, home) for it in (None, "coder", "cook"))
-    assert (texts(default), texts(coder)) == (["Prefers tea"], ["Writes Rust"])
+    assert texts(default) == ["Prefers tea"]
+    assert texts(coder) == ["Writes Rust"]
     assert default.summaries()["topOfMind"] == "Plans a trip."
     assert not is_imported(new_agent(home, "cook", "ann"), "Likes leek soup")
     for memory in (default, coder, cook, new_agent(home, user="ann")):

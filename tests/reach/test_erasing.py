@@ -60,7 +60,8 @@ def test_the_question_marks_a_hit_inside_a_longer_word(memory):
 
 def test_a_fact_that_is_named_by_id_goes_without_a_question(memory):
     code, screen = Terminal("forget", memory.add("Keeps hens").id).finish()
-    assert (code, "[y/N]" in screen) == (0, False)
+    assert code == 0
+    assert "[y/N]" not in screen
 
 
 def test_what_goes_beyond_the_named_fact_is_quoted_also_with_yes(cli, memory):
@@ -85,7 +86,8 @@ def test_what_comes_during_the_question_for_everything_is_told(ann, coder):
     late = coder.add("Writes Go")
     ann.set_summary("recentMonths", "Owes money.")
     code, screen = terminal.finish("y\n")
-    assert (code, texts(coder)) == (1, ["Writes Go"])
+    assert code == 1
+    assert texts(coder) == ["Writes Go"]
     assert f"{late.id} came after the question" in screen
     assert 'Also erased, from the summary recentMonths: "Owes money."' in screen
     assert "Also erased, from the summary topOfMind" not in screen
@@ -150,7 +152,8 @@ def test_the_receipt_searches_the_homes_other_files(cli, home):
     cli("forget", "--everything", *FOR_ANN, "--yes")
     in_another_file_of_the_home(home, None)
     ran = cli("trace", "--everything", *FOR_ANN, "--strict")
-    assert (ran.code, "memory-sample-backups" in ran.out) == (1, True)
+    assert ran.code == 1
+    assert "memory-sample-backups" in ran.out
 
 
 @pytest.mark.json_only
@@ -160,7 +163,8 @@ def test_prune_is_exit_1_with_the_text_in_the_hosts_own_backup(cli, home, bob):
     prune = ("prune", "--older-than", "0s", "--user", BOB, "--yes")
     for _ in range(2):
         ran = cli(*prune)
-        assert (ran.code, ".v1.bak" in ran.err) == (1, True)
+        assert ran.code == 1
+        assert ".v1.bak" in ran.err
     os.remove(f"{bob.path}.v1.bak")
     assert cli(*prune).code == 0
 
@@ -171,7 +175,8 @@ def test_conversations_are_named_and_do_not_count(cli, home):
     (folder := home / "users" / ANN / "threads/chat-2/user-data").mkdir(parents=True)
     (folder / "notes.txt").write_text("gout")
     ran = cli("forget", "--word", "gout", *FOR_ANN, "--yes", "--json")
-    assert (ran.code, warnings_of(ran)) == (0, ["in_conversation"])
+    assert ran.code == 0
+    assert warnings_of(ran) == ["in_conversation"]
     assert "chat-1" in ran.err and "chat-2" in ran.err
 
 
@@ -231,7 +236,8 @@ def test_a_text_that_is_added_again_lets_no_import_bring_its_old_metadata(memory
     memory.forget(first.id)
     again = memory.add("Has a doctor")
     memory.import_facts(export, replace=True)
-    assert (memory.get(again.id), files_with(path.parent, "Xyloma")) == (again, [])
+    assert memory.get(again.id) == again
+    assert files_with(path.parent, "Xyloma") == []
 
 
 def test_a_restore_keeps_a_forgotten_text_that_a_person_has_added_again(ann, archive):

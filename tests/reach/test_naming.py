@@ -162,7 +162,8 @@ def test_an_index_that_may_be_another_homes_has_to_be_claimed(cli, tmp_path, mon
     monkeypatch.setattr("memcli._disk.systems.birth_time", births)
     forget = ("forget", "--word", "quinine", "--user", "ann", "--yes", "--home", live)
     before, ran = tree(index), cli(*forget)
-    assert (ran.code, tree(index)) == (1, before)
+    assert ran.code == 1
+    assert tree(index) == before
     shell(re.search("`(echo .*?)`", ran.err)[1])
     assert cli(*forget).code == 0
     assert files_with(index, "quinine") == []

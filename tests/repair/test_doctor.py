@@ -153,7 +153,9 @@ def test_many_problems_are_mended_by_their_commands_in_order(cli, memory, path):
     path.chmod(0o444)
     assert memory.doctor()[0]["code"] == "not_writable"
     run_fixes(cli)
-    assert (memory.doctor(), len(texts(path)), memory.get(CELLO).confidence) == ([], 100, 0.5)
+    assert memory.doctor() == []
+    assert len(texts(path)) == 100
+    assert memory.get(CELLO).confidence == 0.5
 
 
 def test_a_summary_keeps_its_other_lines(cli, memory, path):
@@ -186,7 +188,8 @@ def test_half_a_character_costs_only_its_own_fact(cli, memory, path, encoding):
     recoding("half \ud83d", encoding)(memory, path)
     assert [problem["code"] for problem in memory.doctor()] == ["encoding"]
     run_fixes(cli, encoding)
-    assert (memory.doctor(), len(texts(path))) == ([], 5)
+    assert memory.doctor() == []
+    assert len(texts(path)) == 5
 
 
 def test_a_problem_has_its_place(memory, path):

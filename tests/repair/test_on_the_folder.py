@@ -72,7 +72,9 @@ def test_each_fix_works_and_loses_nothing(cli, root, code):
     CASES[code](root, memory)
     assert [problem["code"] for problem in memory.doctor()] == [code]
     run_fixes(cli)
-    assert (memory.doctor(), sorted(stock.stored(root)), memory.summaries()) == ([], ids, summaries)
+    assert memory.doctor() == []
+    assert sorted(stock.stored(root)) == ids
+    assert memory.summaries() == summaries
 
 
 def test_an_agent_which_has_no_file_of_its_own(cli, root, monkeypatch):
@@ -86,7 +88,8 @@ def test_an_agent_which_has_no_file_of_its_own(cli, root, monkeypatch):
         line[0] for line in memory.repair(max_facts=1, dry_run=True)["diff"][2:]
     )
     memory.repair(max_facts=1)
-    assert (memory.doctor(), len(texts(memory))) == ([], 1)
+    assert memory.doctor() == []
+    assert len(texts(memory)) == 1
     assert not (root / "agents/coder/memory.json").exists()
 
 
@@ -99,8 +102,6 @@ def test_a_sidecar_that_was_stranded_before_the_host_migrated(cli, root):
     assert [problem["code"] for problem in memory.doctor()] == ["stranded_sidecar"]
     run_fixes(cli)
     again = plus(memory.snapshot(), fact("x", "Lives in Exampleton"))
-    assert (reasons(memory.merge(again)), memory.doctor(), len(texts(memory))) == (
-        ["deleted"],
-        [],
-        5,
-    )
+    assert reasons(memory.merge(again)) == ["deleted"]
+    assert memory.doctor() == []
+    assert len(texts(memory)) == 5

@@ -124,7 +124,9 @@ def test_every_intact_fact_is_saved(memory, path, mistake):
     assert memory.summaries()["topOfMind"] == "One. Two."
     assert [kept.read_bytes() for kept in sidecar(path).glob("kept-*")] == [raw]
     before = tree(path.parent)
-    assert (memory.repair().changed, memory.doctor(), tree(path.parent)) == (False, [], before)
+    assert memory.repair().changed is False
+    assert memory.doctor() == []
+    assert tree(path.parent) == before
 
 
 @pytest.mark.parametrize(
@@ -153,14 +155,16 @@ def test_a_hole_costs_only_the_fact_that_it_is_in(cli, path):
 
 def test_another_encoding_is_asked_for_and_never_guessed(cli, path):
     damage(path, raw := (FIXTURES / "damaged/gbk.json").read_bytes())
-    assert (cli("repair").code, cli("repair", "--encoding", "ascii").code) == (6, 6)
+    assert cli("repair").code == 6
+    assert cli("repair", "--encoding", "ascii").code == 6
     assert cli("repair", "--encoding", "nonsense").code == 2
     assert (
         '+      "content": "用户喜欢陶艺",' in cli("repair", "--encoding", "gbk", "--dry-run").out
     )
     assert path.read_bytes() == raw
     for _ in range(2):
-        assert (cli("repair", "--encoding", "gbk").code, texts(path)) == (0, ["用户喜欢陶艺"])
+        assert cli("repair", "--encoding", "gbk").code == 0
+        assert texts(path) == ["用户喜欢陶艺"]
 
 
 @pytest.mark.parametrize(
@@ -229,7 +233,8 @@ def test_mutated_files_never_crash_and_a_refused_one_is_unchanged(
         try:
             ask()
         except MemcliError as error:
-            assert (error.exit_code, path.read_bytes()) == (6, raw)
+            assert error.exit_code == 6
+            assert path.read_bytes() == raw
             if ask == memory.repair:
                 return
     assert [problem for problem in memory.doctor() if problem["severity"] == "error"] == []

@@ -33,7 +33,8 @@ on_the_folder = pytest.mark.parametrize("layout", ["folder"])
 @pytest.mark.parametrize("key", ["contnet", "text", "Content"])
 def test_a_text_under_another_key_is_kept(memory, slip, key):
     mended, lost = slip('"content"', f'"{key}"')
-    assert (memory.get(TEA).content, lost) == ("Prefers tea to coffee", [])
+    assert memory.get(TEA).content == "Prefers tea to coffee"
+    assert lost == []
     assert f"`{key}`" in mended
     assert key not in memory.get(TEA)
 
@@ -43,7 +44,8 @@ def test_a_key_in_the_wrong_case_is_renamed(memory, path, slip, key):
     before = texts(path), memory.summaries(), memory.get(TEA).confidence, memory.get(TEA).category
     mended, lost = slip(f'"{key}"', f'"{key.upper()}"')
     after = texts(path), memory.summaries(), memory.get(TEA).confidence, memory.get(TEA).category
-    assert (after, lost) == (before, [])
+    assert after == before
+    assert lost == []
     assert key.upper() in mended
 
 
@@ -99,7 +101,8 @@ def test_fields_that_a_pasted_fact_has_cut_off_are_named(path, slip):
 )
 def test_a_slip_in_front_matter_loses_no_value(path, slip, old, new, key, value):
     mended, lost = slip(old, new)
-    assert (stored(path, TEA)[key], lost) == (value, [])
+    assert stored(path, TEA)[key] == value
+    assert lost == []
     assert f"`{key}` is damaged: it is read as" in mended
 
 
@@ -111,7 +114,8 @@ def test_a_comment_in_a_file_that_is_written_anew_is_quoted(slip):
 @on_the_folder
 def test_a_line_above_the_front_matter_is_quoted(memory, slip):
     _, lost = slip("---", "Also likes cocoa\n---")
-    assert (memory.get(TEA).content, memory.get(TEA).confidence) == ("Prefers tea to coffee", 0.95)
+    assert memory.get(TEA).content == "Prefers tea to coffee"
+    assert memory.get(TEA).confidence == 0.95
     assert lost == ['the words "Also likes cocoa"']
 
 

@@ -51,7 +51,8 @@ def check_that_repair_brings_it_back(old, new):
     before = tree(old.parent)
     assert memory.repair(dry_run=True).changed and tree(old.parent) == before
     assert memory.repair().changed
-    assert (codes(new), sidecar(old).exists()) == ([], False)
+    assert codes(new) == []
+    assert sidecar(old).exists() is False
     again = fact("town", "Lives in Exampleton"), fact("cello", "Owns a cello")
     assert reasons(memory.merge(plus(memory.snapshot(), *again))) == ["deleted", "forgotten"]
     assert {"delete", "forget"} <= {entry["command"] for entry in memory.log()}
@@ -89,7 +90,8 @@ def test_what_came_back_meanwhile_goes_again(old, keeps_stamp):
 def test_the_first_write_brings_it_along_if_the_stamp_is_there(old, notices):
     memory = Memory(new := moved(old), on_warning=notices.append)
     memory.forget(match="Exampleton")
-    assert (notices[0].code, codes(new)) == ("history_moved", [])
+    assert notices[0].code == "history_moved"
+    assert codes(new) == []
     assert files_with(old.parent, "Exampleton") == []
     assert reasons(memory.merge(plus(memory.snapshot(), fact("x", "A cello")))) == ["forgotten"]
 
@@ -99,7 +101,8 @@ def test_a_file_that_is_also_damaged(old):
     damage(new, new.read_text().replace("Prefers tea", "\0\0\0"))
     assert codes(new) == ["syntax", "stranded_sidecar"]
     Memory(new).repair()
-    assert (texts(new), codes(new)) == (expected, [])
+    assert texts(new) == expected
+    assert codes(new) == []
 
 
 def test_an_interrupted_move_is_finished(old):
@@ -123,7 +126,8 @@ def test_the_deletes_of_a_second_history_go_on_holding(old):
     expected = texts(new)
     check_that_repair_brings_it_back(old, new)
     skipped = reasons(memory.merge(plus(memory.snapshot(), fact("x", "Prefers tea to coffee"))))
-    assert (texts(new), skipped) == (expected, ["deleted"])
+    assert texts(new) == expected
+    assert skipped == ["deleted"]
 
 
 def test_if_both_histories_have_forgets_the_newer_goes_on_and_says_so(old, notices):
@@ -144,4 +148,6 @@ def test_it_belongs_to_no_other_memory(old):
     copy = shutil.copyfile(old, old.with_name("copy.json"))
     assert codes(copy) == []  # the original still has it
     new = moved(old)
-    assert (codes(bob), codes(cy), codes(new)) == ([], [], ["stranded_sidecar"])
+    assert codes(bob) == []
+    assert codes(cy) == []
+    assert codes(new) == ["stranded_sidecar"]

@@ -30,7 +30,9 @@ def test_what_the_damage_took_comes_back(memory, path, cut):
     result = memory.repair()
     after = load(path)
     assert [after[key] for key in ("facts", "user")] == [before[key] for key in ("facts", "user")]
-    assert (result.revision, result["lost"], memory.doctor()) == (2, [], [])
+    assert result.revision == 2
+    assert result["lost"] == []
+    assert memory.doctor() == []
 
 
 def test_a_cut_stale_copy_adds_its_news_and_undoes_nothing(memory, path, wait):
@@ -58,7 +60,8 @@ def test_a_hand_edit_with_a_stray_comma_is_taken_whole(memory, path):
     damage(path, json.dumps(edited).replace("}]", "},]"))
     memory.repair()
     assert list(load(path)) == list(edited)
-    assert (texts(path)[0], len(texts(path))) == ("Prefers cocoa", 5)
+    assert texts(path)[0] == "Prefers cocoa"
+    assert len(texts(path)) == 5
 
 
 def test_a_piece_missing_from_the_middle_comes_back(memory, path):
@@ -99,7 +102,8 @@ def test_one_text_in_two_scopes_is_two_facts(memory, path):
     news.append(fact("a3", "Uses make", scope="/a"))
     damage(path, json.dumps(document(*news))[:-2])
     memory.repair()
-    assert (memory.facts(scope="/b"), len(memory.facts(scope="/a"))) == (news[:2], 1)
+    assert memory.facts(scope="/b") == news[:2]
+    assert len(memory.facts(scope="/a")) == 1
 
 
 @pytest.mark.parametrize("end", ["", ",}"], ids=["cut", "whole"])
@@ -150,7 +154,8 @@ def test_after_forgetting_everything_only_a_copy_that_is_newer_has_news(memory, 
     for copy, expected in ((old, ["Keeps bees"]), (new, ["Keeps bees", "Has a cat"])):
         damage(path, json.dumps(plus(copy, fact("cat", "Has a cat")))[:-70])
         memory.repair()
-        assert (texts(path), any(memory.summaries().values())) == (expected, False)
+        assert texts(path) == expected
+        assert any(memory.summaries().values()) is False
 
 
 def test_a_cut_stale_copy_brings_back_no_wording_that_history_has_lost(memory, path):

@@ -74,7 +74,8 @@ def test_it_is_one_revision_which_undo_takes_back(memory, way):
     write, right = WAYS[way]
     revision = memory.status()["revision"]
     write(memory)
-    assert (summary(memory), memory.status()["revision"]) == (right, revision + 1)
+    assert summary(memory) == right
+    assert memory.status()["revision"] == revision + 1
     assert "Exampleton" not in memory.preview(counting="char")["text"]
     memory.undo()
     assert summary(memory) == SAID
@@ -124,7 +125,8 @@ def test_a_batch_goes_by_how_each_fact_ends(memory):
 def test_a_sentence_typed_in_the_same_edit_stays(memory):
     moved = "Her home is Exampleton."
     edited(memory, lambda it: with_summary(without(it, TOWN), moved, "workContext"))
-    assert (memory.summaries()["workContext"], summary(memory)) == (moved, CUT)
+    assert memory.summaries()["workContext"] == moved
+    assert summary(memory) == CUT
 
 
 @pytest.mark.parametrize(
@@ -137,9 +139,11 @@ def test_a_sentence_typed_in_the_same_edit_stays(memory):
 )
 def test_no_summaries_leaves_them_and_advises_a_command(cli, memory, command, code, right):
     ran = cli(command[0], TOWN, *command[1:], "--no-summaries")
-    assert (ran.code, summary(memory)) == (code, SAID)
+    assert ran.code == code
+    assert summary(memory) == SAID
     assert "It may still be said by 1 summary sentence" in ran.err
-    assert (run_advice(ran.err), summary(memory)) == (1, right)
+    assert run_advice(ran.err) == 1
+    assert summary(memory) == right
 
 
 def test_a_delete_that_is_run_again_mends_what_was_left(memory):
@@ -159,9 +163,11 @@ def test_a_delete_that_is_run_again_mends_what_was_left(memory):
 def test_a_doubtful_sentence_is_quoted_with_a_command_that_mends_it(cli, memory, command, right):
     memory.set_summary("topOfMind", HONEY)
     ran = cli(command[0], TOWN, *command[1:])
-    assert (ran.code, summary(memory)) == (0, HONEY)
+    assert ran.code == 0
+    assert summary(memory) == HONEY
     assert f'may still say {"the old wording of " * len(command[2:])}{TOWN}: "{HONEY}"' in ran.err
-    assert (run_advice(ran.err), summary(memory)) == (1, right)
+    assert run_advice(ran.err) == 1
+    assert summary(memory) == right
 
 
 @pytest.mark.parametrize("command", ["delete", "forget"])
@@ -180,7 +186,8 @@ def test_another_fact_that_says_the_same_is_named(cli, memory, command, right):
     ran = cli(command, TOWN)
     assert summary(memory) == right
     assert f'{twin} "Is based in Exampleton"' in ran.err
-    assert (run_advice(ran.err), summary(memory)) == (1, CUT)
+    assert run_advice(ran.err) == 1
+    assert summary(memory) == CUT
 
 
 def test_the_sentence_that_another_fact_keeps_is_quoted(cli, memory):
@@ -245,7 +252,8 @@ def test_undo_brings_the_fact_back_even_if_the_summary_was_written_anew(memory):
     deleted = memory.delete(TOWN).revision
     memory.set_summary("topOfMind", "She knits.")
     assert [skip["reason"] for skip in memory.undo(deleted).skipped] == ["conflict"]
-    assert (summary(memory), memory.get(TOWN).content) == ("She knits.", "Lives in Exampleton")
+    assert summary(memory) == "She knits."
+    assert memory.get(TOWN).content == "Lives in Exampleton"
 
 
 @pytest.mark.parametrize(
@@ -282,10 +290,12 @@ def test_forget_cuts_the_clause_in_each_earlier_wording_and_keeps_the_rest(cli, 
     earlier = memory.set_summary("topOfMind", "Her home is Exampleton; she bakes rye.").revision
     memory.set_summary("topOfMind", SAID)
     ran = cli("forget", TOWN)
-    assert (ran.code, summary(memory)) == (0, CUT)
+    assert ran.code == 0
+    assert summary(memory) == CUT
     assert files_with(path.parent, "is Exampleton") == files_with(path.parent, "based in") == []
     assert 'she bakes rye." This stays: "She bakes rye."' in ran.err
-    assert (cli("forget", TOWN).code, memory.doctor()) == (0, [])
+    assert cli("forget", TOWN).code == 0
+    assert memory.doctor() == []
     memory.undo(to=earlier)
     assert summary(memory) == "She bakes rye."
 
@@ -298,7 +308,8 @@ def test_forget_of_a_word_takes_only_its_clause(memory):
 def test_forget_leaves_what_is_said_of_somebody_else_and_says_so(cli, memory):
     memory.set_summary("topOfMind", text := "Her sister lives in Exampleton.")
     ran = cli("forget", TOWN)
-    assert (ran.code, summary(memory)) == (1, text)
+    assert ran.code == 1
+    assert summary(memory) == text
     assert "also stands in the summary topOfMind" in ran.err
 
 
@@ -311,7 +322,8 @@ def test_after_a_forget_that_left_the_summaries_it_says_that_it_cannot_compare(c
 def test_forget_asks_before_it_cuts(memory):
     terminal = Terminal("forget", TOWN, columns=200)
     assert "but this stays: She sings alto and owns a canoe." in terminal.read_until("[y/N]")
-    assert (terminal.finish("n\n")[0], summary(memory)) == (2, SAID)
+    assert terminal.finish("n\n")[0] == 2
+    assert summary(memory) == SAID
 
 
 def test_a_restore_does_not_bring_a_forgotten_clause_back(memory, tmp_path):
@@ -338,7 +350,8 @@ def test_an_old_copy_that_is_put_back_loses_the_forgotten_clause(memory, path, t
 def test_an_erasing_host_leaves_no_earlier_wording(memory, path, text, right):
     host = ErasingHost(memory)
     host.correct(TOWN, text) if text else host.delete(TOWN)
-    assert (summary(memory), files_with(path.parent, "based in Exampleton")) == (right, [])
+    assert summary(memory) == right
+    assert files_with(path.parent, "based in Exampleton") == []
 
 
 def test_update_in_python_says_that_a_summary_has_followed(memory, notices):
@@ -361,7 +374,8 @@ def test_cut_takes_the_clause_with_those_words(cli, memory):
 def test_through_an_agent_it_reaches_the_summaries_that_all_share(memory, layout, method):
     coder = Memory(Path(memory.path).parent / "agents/coder/memory.json", on_warning=lambda _: None)
     getattr(coder, method)(coder.add("Lives in Exampleton").id)
-    assert (summary(memory), len(memory.facts())) == (CUT, 6)
+    assert summary(memory) == CUT
+    assert len(memory.facts()) == 6
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ def _kestrel(memory):
 def test_two_facts_and_the_summary_change_in_one_revision(cli, memory):
     revision = memory.status()["revision"]
     found = cli("replace", "Kestrel", "Osprey", "--yes", "--json").json
-    assert (found["revision"], len(found["updated"])) == (revision + 1, 2)
+    assert found["revision"] == revision + 1
+    assert len(found["updated"]) == 2
     assert found["summaries"][0]["after"] == SUMMARY.replace("Kestrel", "Osprey")
     assert sorted(texts(memory)) == ["Osprey ships on Mondays", "Osprey's database is Postgres"]
     assert {it.scope for it in memory.facts()} == {"/kestrel", "/Kestrel"}

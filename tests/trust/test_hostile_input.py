@@ -42,7 +42,8 @@ def test_a_config_is_refused(cli, home, name):
     ran = cli("preview")
     assert ran.code == 2 and "config.yaml" in ran.err
     ran = cli("add", "Keeps bees")
-    assert (ran.code, ran.err) == (0, "")
+    assert ran.code == 0
+    assert ran.err == ""
 
 
 LONG = "word " * 300

@@ -57,7 +57,8 @@ def test_doctor_preview_and_repair_agree_on_eviction(tmp_path, layout, limit, co
 @pytest.mark.parametrize("fields", [{"source": "mcp"}, {"lastAccessed": "2026-03-01T09:00:00Z"}])
 def test_nothing_is_evicted_from_another_hosts_memory(memory, path, fields):
     save(path, crowd(120, **fields))
-    assert (too_many(memory), memory.preview()["evictedNext"]) == ([], [])
+    assert too_many(memory) == []
+    assert memory.preview()["evictedNext"] == []
     assert too_many(memory, max_facts=110)[0]["ids"] == memory.preview(max_facts=110)["evictedNext"]
 
 
@@ -65,7 +66,8 @@ def test_doctor_says_so_if_the_config_cannot_be_read(cli, tmp_path, notices):
     (tmp_path / "config.yaml").write_text("memory: [")
     (home := tmp_path / ".deer-flow").mkdir()
     memory = Memory(create(home, "json", crowd(120)), on_warning=notices.append)
-    assert (memory.doctor(), codes(notices)) == ([], ["limit_unknown"])
+    assert memory.doctor() == []
+    assert codes(notices) == ["limit_unknown"]
     assert "but not everything" in cli("doctor", "--file", memory.path).err
     assert cli("doctor", "--strict", "--file", memory.path).code == 1
 
@@ -112,7 +114,8 @@ def test_a_gateway_export_is_imported_as_the_adapter_reads_it(memory):
     first = export["facts"][0] | {"content": "Deploys on Fridays", "id": "ci", "category": "other"}
     first |= {"categoryExtension": "knowledge", "scope": {"userId": "bo", "path": "/ci"}}
     memory.import_facts(json.dumps({**export, "facts": [first]}).encode())
-    assert (memory.get("ci").scope, memory.get("ci").category) == ("/ci", "knowledge")
+    assert memory.get("ci").scope == "/ci"
+    assert memory.get("ci").category == "knowledge"
 
 
 @pytest.mark.parametrize(

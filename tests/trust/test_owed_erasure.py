@@ -33,7 +33,8 @@ def test_a_text_that_the_host_extracts_again(home, root, ann, write):
     index_as_the_host_does(home, "again", "Misses Exampleton")
     assert problems(ann) == {"resurrected"}
     NEXT[write](ann)
-    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+    assert files_with(home, "Exampleton") == []
+    assert problems(ann) == set()
 
 
 def test_and_if_that_erasure_is_interrupted(home, root, ann, notices, monkeypatch):
@@ -45,7 +46,8 @@ def test_and_if_that_erasure_is_interrupted(home, root, ann, notices, monkeypatc
         ann.sync()
     assert problems(ann) == {"erasure_unfinished"}
     ann.add("Keeps bees")
-    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+    assert files_with(home, "Exampleton") == []
+    assert problems(ann) == set()
 
 
 @pytest.mark.parametrize("write", NEXT)
@@ -54,7 +56,8 @@ def test_an_index_that_comes_back(home, ann, write):
     shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval", dirs_exist_ok=True)
     assert problems(ann) == {"erasure_unfinished"}
     NEXT[write](ann)
-    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+    assert files_with(home, "Exampleton") == []
+    assert problems(ann) == set()
 
 
 def interrupt(*_):
@@ -68,7 +71,8 @@ def test_a_backup_that_comes_back(home, root, ann, write):
     shutil.copy2(FIXTURES / "home-2.1/users/ann/memory.json.v1.bak", root)
     assert problems(ann) == {"erasure_unfinished"}
     NEXT[write](ann)
-    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+    assert files_with(home, "Exampleton") == []
+    assert problems(ann) == set()
     assert "Prefers tea" in (root / "memory.json.v1.bak").read_text()
 
 
@@ -79,7 +83,8 @@ def test_a_forget_on_all_files_that_never_reached_the_index(home, ann, monkeypat
         Home(home).forget(word="Exampleton")
     assert files_with(home, "Exampleton") != [] and problems(ann) == {"erasure_unfinished"}
     NEXT[write](ann)
-    assert (files_with(home, "Exampleton"), problems(ann)) == ([], set())
+    assert files_with(home, "Exampleton") == []
+    assert problems(ann) == set()
 
 
 @pytest.mark.both_layouts
@@ -91,7 +96,8 @@ def test_adding_a_text_again_does_not_bring_its_old_sentence_back(memory, update
     memory.forget(first.id)
     memory.add("Has diabetes")
     result = memory.merge(with_summary(stale, f"{secret} Keeps bees."))
-    assert (memory.summaries()["topOfMind"], reasons(result)) == ("Keeps bees.", ["forgotten"])
+    assert memory.summaries()["topOfMind"] == "Keeps bees."
+    assert reasons(result) == ["forgotten"]
     updater(with_summary(memory.snapshot(), "Has diabetes."))
     assert memory.summaries()["topOfMind"] == "Has diabetes." and memory.doctor() == []
 

@@ -76,7 +76,8 @@ def test_root_gives_nothing_away_through_a_linked_sidecar(cli, memory, path, the
     target = move_and_link(sidecar(path), theirs.with_name("elsewhere"))
     os.chown(path, 4321, 4321)
     before = state_of(target)
-    assert (cli("add", "x").code, state_of(target)) == (7, before)
+    assert cli("add", "x").code == 7
+    assert state_of(target) == before
     mend(cli, "link")
     assert cli("undo").code == 0 and "Keeps bees" not in texts(path)
 
@@ -163,7 +164,8 @@ def test_a_new_memory_does_not_take_the_mode_of_someones_lock(tmp_path):
 def test_a_link_that_is_no_shard_is_only_removed(cli, root, ann, theirs):
     (root / "agents/__default__/facts/notes").symlink_to(theirs)
     mend(cli, "link")
-    assert (ann.doctor(), len(ann.facts())) == ([], 6)
+    assert ann.doctor() == []
+    assert len(ann.facts()) == 6
 
 
 def test_a_removed_file_comes_back_as_advised(cli, memory, path):

@@ -64,8 +64,11 @@ def test_one_lasting_copy_stays_beside_a_pinned_one_that_expires(memory, path):
 
 def test_adding_a_duplicate_sets_what_is_given_and_nothing_else(memory, notices):
     tea = memory.add("prefers tea to coffee", category="goal", metadata={"cups": 2})
-    assert (tea.id, tea.category, tea.metadata) == (TEA, "goal", {"cups": 2})
-    assert (tea.confidence, tea.source) == (0.95, "thread-1")
+    assert tea.id == TEA
+    assert tea.category == "goal"
+    assert tea.metadata == {"cups": 2}
+    assert tea.confidence == 0.95
+    assert tea.source == "thread-1"
     assert codes(notices) == ["duplicate"]
 
 
@@ -73,7 +76,8 @@ def test_a_replacing_import_keeps_the_summaries_that_it_lacks(cli, memory):
     summaries = memory.summaries()
     Path("facts.csv").write_text("content\nKeeps hens\n")
     assert cli("import", "facts.csv", "--replace", "--yes").code == 0
-    assert (texts(memory), memory.summaries()) == (["Keeps hens"], summaries)
+    assert texts(memory) == ["Keeps hens"]
+    assert memory.summaries() == summaries
 
 
 def test_prune_takes_everything_after_the_clock_has_stepped_back(memory, path, wait):

@@ -48,7 +48,9 @@ def test_an_etag_needs_no_history(cli, memory, path, has_history):
     assert cli("clear", "--yes", "--if-match", etag).code == 4
     assert {"Has a cat", "Has a dog"} <= set(texts(path))
     ran = cli("clear", "--yes", "--json", "--if-match", memory.status()["etag"])
-    assert (ran.code, warnings_of(ran), texts(path)) == (0, [], [])
+    assert ran.code == 0
+    assert warnings_of(ran) == []
+    assert texts(path) == []
 
 
 def test_an_etag_outlasts_the_taking_in_of_what_it_saw(memory, path):

@@ -72,7 +72,8 @@ def test_other_accents_are_named_and_not_erased(cli, memory, stored, typed):
     ran = cli("forget", "--word", typed, "--yes")
     assert f'{added.id} "Visits Frau {stored}"' in ran.err and added.content in texts(memory)
     ran = cli("trace", typed, "--strict", "--json")
-    assert (ran.code, ran.json[0]["text"]) == (1, added.content)
+    assert ran.code == 1
+    assert ran.json[0]["text"] == added.content
     assert "other_accents" in warnings_of(ran)
     memory.delete(added.id)
     assert f"{added.id} (deleted)" in cli("forget", "--word", typed, "--yes").err

@@ -60,7 +60,8 @@ class Background:
 
     def submit(self, save: Callable[[], Result]) -> Future[Result]:
         with self._guard:
-            self._pending.add(future := self._executor.submit(self._run, save))
+            future = self._executor.submit(self._run, save)
+            self._pending.add(future)
         future.add_done_callback(self._ended)
         return future
 

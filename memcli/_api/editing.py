@@ -77,7 +77,8 @@ class _EditedFile:
 
     def __init__(self, store: Store, original: bytes) -> None:
         self._store, self._original, self._is_only_copy = store, original, False
-        ownership.refuse((layout := store.layout()).obstacles())
+        layout = store.layout()
+        ownership.refuse(layout.obstacles())
         self._sidecar, self._prefix = layout.sidecar.folder, layout.sidecar.prefix(DRAFT)
 
     def __enter__(self) -> "_EditedFile":
@@ -107,7 +108,8 @@ class _EditedFile:
         while True:
             editor(self.path)
             try:
-                return merge(raw := self.read())
+                raw = self.read()
+                return merge(raw)
             except InvalidError as error:
                 if not reopen or raw == refused:
                     raise

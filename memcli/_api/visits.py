@@ -60,7 +60,8 @@ class Visit:
 
     def errors(self) -> Iterator[MemcliError]:
         for kind, attributes in self._failures:
-            vars(error := kind.__new__(kind, attributes["cause"])).update(attributes)
+            error = kind.__new__(kind, attributes["cause"])
+            vars(error).update(attributes)
             yield error
 
 
@@ -245,7 +246,8 @@ class Visits:
         self, groups: list[_Group], work: Callable[[_Group, Visit], None], most_workers: int | None
     ) -> Results[Any]:
         def visited(group: list[Located]) -> Visit:
-            work(group, visit := Visit())
+            visit = Visit()
+            work(group, visit)
             return visit
 
         errors: list[MemcliError] = []
@@ -258,7 +260,8 @@ class Visits:
                 for error in visit.errors():
                     (self._on_error or errors.append)(error)
                 for _ in group:
-                    self._on_progress(done := done + 1, total)
+                    done += 1
+                    self._on_progress(done, total)
                 yield from visit.values
         _raise_first(errors)
 

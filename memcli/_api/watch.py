@@ -135,7 +135,8 @@ def _folders_for(targets: Targets) -> set[str]:
         folder = os.path.dirname(path)
         folders |= {folder, os.path.join(folder, "users"), os.path.join(folder, "agents")}
         while not os.path.isdir(folder):
-            folders.add(folder := os.path.dirname(folder))
+            folder = os.path.dirname(folder)
+            folders.add(folder)
     return {os.path.realpath(folder) for folder in folders if os.path.isdir(folder)}
 
 

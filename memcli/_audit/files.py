@@ -96,7 +96,8 @@ def editing(name: str, line: int | None) -> str:
 def _as_a_memory(data: bytes) -> Imported | None:
     """An import would refuse one for a value such as a confidence of "high"."""
     with suppress(UnreadableError):
-        facts = entries_of(document := as_document(codec.parse(data)))
+        document = as_document(codec.parse(data))
+        facts = entries_of(document)
         if all(type(fact) is dict and "content" in fact for fact in facts):
             return Imported(facts, document, places=[f"fact {n + 1}" for n in range(len(facts))])
     return None

@@ -149,7 +149,8 @@ class Fixer:
         return self.by_id("delete", [fact]) if is_all_bad else self.deciding(defect.code, [fact])
 
     def _mending(self, audited: AuditedText, fact: RawFact) -> Fix | None:
-        if not self._can_be_typed(text := ungarble(audited.text).strip()):
+        text = ungarble(audited.text).strip()
+        if not self._can_be_typed(text):
             return None
         if audited.field == "content":
             return self.by_id("update", [fact], "--content", text)

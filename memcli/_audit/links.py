@@ -61,7 +61,8 @@ def _orphans(notes: Mapping[str, str]) -> Iterator[Finding]:
     reached, waiting = set(indexes), list(indexes)
     while waiting:
         named = (path for name in _names_in(notes[waiting.pop()]) for path in by_name.get(name, ()))
-        waiting += (new := set(named) - reached)
+        new = set(named) - reached
+        waiting += new
         reached |= new
     for path in notes:
         own_index = index_of.get(Path(os.path.normpath(path)).parent)

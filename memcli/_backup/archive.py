@@ -82,7 +82,8 @@ class Digest:
         self._sum = self._bytes = self.files = 0
 
     def add(self, name: str, raw: bytes) -> None:
-        (digest := sha256(os.fsencode(name) + b"\0")).update(raw)
+        digest = sha256(os.fsencode(name) + b"\0")
+        digest.update(raw)
         self._sum += int.from_bytes(digest.digest())
         self._bytes, self.files = self._bytes + len(raw), self.files + 1
         if self._bytes > MOST_BYTES_A_USER or self.files > MOST_FILES_A_USER:
@@ -131,7 +132,8 @@ def check(path: str) -> Contents:
                 within = info.name.removeprefix(f"{folder}/").split("/")
                 agents[folder].update(within[1:2] if within[0] == "agents" else ())
                 if folder != last:
-                    starts.setdefault(last := folder, []).append(info.offset)
+                    last = folder
+                    starts.setdefault(last, []).append(info.offset)
         time, users, missing = _parsed(listing)
         for folder in {*users, *starts}:
             email, digest = users.get(folder, (None, None))
@@ -198,7 +200,8 @@ def _blocks(name: str, member: Member) -> list[bytes]:
     if raw is None:
         return [_header(name, 0, access.for_folder(), int(written), tarfile.DIRTYPE)]
     padding = bytes(-len(raw) % tarfile.BLOCKSIZE)
-    if len(encoded := os.fsencode(name)) > 100:
+    encoded = os.fsencode(name)
+    if len(encoded) > 100:
         return [_header(name, len(raw), access, int(written)), raw, padding]
     # `tarfile` takes longer for a header than the system for a fact's file. So fill in a blank one.
     blank, checksum = _blank_header(access, int(written))

@@ -138,7 +138,8 @@ class UserRestore:
             it.agent for it in self._saved if it.agent and os.path.isdir(os.path.dirname(it.path))
         )
         for agent in (agent for agent in saved if self._all_of_them or agent == own.agent):
-            if is_deleted_agent((bucket := own._replace(agent=agent)).address):
+            bucket = own._replace(agent=agent)
+            if is_deleted_agent(bucket.address):
                 ownership.make_folder(bucket.agent_folder)
                 message = (
                     f"the agent {agent} has its memory, but no config.yaml. Before you start "
@@ -212,7 +213,8 @@ def _bring_agents_forgets(layout: Layout, source: Source) -> None:
         target = layout.sidecar.path_of(name)
         is_missing = name.startswith(FORGETS) and not os.path.lexists(target)
         if status and is_missing and (file := fs.read(saved.path_of(name))):
-            layout.sidecar.create(access := fs.Access.of(status))
+            access = fs.Access.of(status)
+            layout.sidecar.create(access)
             fs.rewrite(target, file.raw, access.for_companion())
 
 

@@ -42,7 +42,8 @@ class UserFiles(NamedTuple):
         home, place = locate.place_of(path)
         if home:
             return cls.in_home(home, place.user)
-        if (layout := layout_at(path)).agent:
+        layout = layout_at(path)
+        if layout.agent:
             return cls("", Bucket.at(layout.path).manifest)
         return cls("", path, has_agents=False)
 
@@ -112,7 +113,8 @@ def save(
                 raise NotFoundError(f"{what}, so it was not written. Check the home.", path)
             file.write(archive.ending(origin, users, missing, now))
             if (missing or not is_restorable) and os.path.exists(path) and os.path.getsize(path):
-                archive.refuse_to_replace(path := f"{path}.partial", origin, folders)
+                path = f"{path}.partial"
+                archive.refuse_to_replace(path, origin, folders)
             size = file.publish(path)
     except OSError as trouble:
         error = fs.explain(trouble)

@@ -45,7 +45,8 @@ class Source(NamedTuple):
 def unpacked(contents: Contents, user: Listed, workspace: str) -> Iterator[list[Located]]:
     """One user's memories, in a folder of the `workspace` that lasts as long as this block."""
     with TemporaryDirectory(dir=workspace) as temporary:
-        archive.unpack(contents.path, user, home := os.path.join(temporary, "home"))
+        home = os.path.join(temporary, "home")
+        archive.unpack(contents.path, user, home)
         places = locate.places_of(home, user.folder.removeprefix("users/") or None, True)
         yield [place for place in places if _is_saved(place)]
 

@@ -175,7 +175,8 @@ def fact_row(fact: Fact) -> list[str]:
 
 
 def _tab_separated(row: Sequence[str]) -> str:
-    if (joined := "".join(row)).isprintable() and "\\" not in joined:
+    joined = "".join(row)
+    if joined.isprintable() and "\\" not in joined:
         return "\t".join(row)
     return "\t".join([harmless(cell.replace("\\", "\\\\")) for cell in row])
 

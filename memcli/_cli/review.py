@@ -94,7 +94,8 @@ class Review:
         self._show(position, chosen, actions, choices)
         while (key := keys.read_key()) != "q":
             if choices > 1 and key in "12":
-                self._show(position, chosen := int(key) - 1, actions, choices)
+                chosen = int(key) - 1
+                self._show(position, chosen, actions, choices)
             elif key == "?":
                 for name in (*actions, *("1sbq" if choices > 1 else "sbq")):
                     self._say(f"{name}  {_HELP[name]}")

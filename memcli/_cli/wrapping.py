@@ -20,7 +20,8 @@ _USUAL_WIDTH, _LEAST_WIDTH = 80, 20
 
 def width_of(stream: TextIO) -> int:
     """As rich has it, so that tables and lines agree."""
-    if (stated := os.environ.get("COLUMNS", "")).isdecimal():
+    stated = os.environ.get("COLUMNS", "")
+    if stated.isdecimal():
         return max(int(stated), _LEAST_WIDTH)
     with suppress(OSError, ValueError):
         return max(os.get_terminal_size(stream.fileno()).columns or _USUAL_WIDTH, _LEAST_WIDTH)

@@ -114,7 +114,8 @@ def unknown_parts(document: Document) -> dict[str, Any]:
     parts = {key: value for key, value in document.items() if key not in DOCUMENT_KEYS}
     sections = set(map(place_of_section, summaries_of(document)))
     for name in GROUPS:
-        if not isinstance(group := document.get(name), dict):
+        group = document.get(name)
+        if not isinstance(group, dict):
             parts |= {name: group} if group else {}
             continue
         for key, value in group.items():

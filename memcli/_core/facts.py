@@ -91,7 +91,8 @@ def folded_texts_of(entries: list[Any]) -> list[str]:
 def _column(entries: list[Any], key: str, read: Callable[[Any], str]) -> list[str]:
     """`read` of each entry. Every add comes here, so plain texts are taken without that call."""
     with suppress(KeyError, TypeError):
-        if set(map(type, values := list(map(itemgetter(key), entries)))) == {str}:
+        values = list(map(itemgetter(key), entries))
+        if set(map(type, values)) == {str}:
             return values
     return list(map(read, entries))
 
@@ -163,7 +164,8 @@ def number_in(value: Any) -> float | None:
 
 
 def confidence_of(fact: RawFact) -> float:
-    if type(value := fact.get("confidence")) is float and 0 <= value <= 1:
+    value = fact.get("confidence")
+    if type(value) is float and 0 <= value <= 1:
         return value
     number = number_in(value)
     return UNKNOWN_CONFIDENCE if number is None else number

@@ -160,7 +160,8 @@ def json_lines(text: str) -> Iterator[tuple[str, Any]]:
 def numbered_changes(changes: Iterable[Any] | bytes) -> Iterable[tuple[str, Any]]:
     """Pair each change with its place in the input. Bytes are JSON Lines, or one array."""
     if isinstance(changes, bytes):
-        if not (text := input_text(changes)).lstrip().startswith("["):
+        text = input_text(changes)
+        if not text.lstrip().startswith("["):
             return json_lines(text)
         changes = input_json(text)
     given = list(changes)

@@ -57,7 +57,8 @@ def mend_flaws(state: State, document: Document) -> tuple[Document, list[str], l
     lost: list[str] = []
 
     def new_id() -> str:
-        taken.add(fact_id := state.new_id(taken.__contains__))
+        fact_id = state.new_id(taken.__contains__)
+        taken.add(fact_id)
         return fact_id
 
     for _, message, position, field, remedy in _flaws_of_values(document):
@@ -169,7 +170,8 @@ def _fact_flaws(entries: list[Any]) -> Iterator[tuple[int, str, str, str | None,
             for key, wrong in misspelled_fields(entry).items():
                 yield n, "misspelled_key", f"has `{quoted(wrong)}` for `{key}`", key, entry[wrong]
                 entry = {**entry, key: entry[wrong]}
-        if type(pin := entry.get("pinned")) is str:
+        pin = entry.get("pinned")
+        if type(pin) is str:
             is_meant = pin.strip().lower() in ("true", "yes", "1")
             yield n, "bad_field", "has a `pinned` that is not true or false", "pinned", is_meant
         value = entry.get("confidence", 0)

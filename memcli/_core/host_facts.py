@@ -97,7 +97,8 @@ def filed_as_in_2_1(stored: Stored) -> Stored:
 
 
 def from_api(fact: Stored) -> RawFact:
-    if isinstance(scope := fact.get("scope"), dict) and "path" in scope:
+    scope = fact.get("scope")
+    if isinstance(scope, dict) and "path" in scope:
         fact = {**fact, "scope": scope["path"]}
     return to_fact(to_stored(fact))
 
@@ -124,7 +125,8 @@ def refused_in(stored: Stored) -> Iterator[tuple[str, str, Any]]:
         value = stored.get(key, 1)
         if (type(value) is not int or value < 1) and (value is not None or key == "revision"):
             yield key, "a whole number from 1", revision_of({"revision": value}) or None
-    if isinstance(source := stored.get("source"), dict):
+    source = stored.get("source")
+    if isinstance(source, dict):
         kind, thread = source.get("type", ""), source.get("threadId")
         if type(kind) is not str or not isinstance(thread, str | None):
             right = {"type": as_text(kind) or "unknown", "threadId": as_text(thread) or None}

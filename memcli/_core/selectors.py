@@ -199,5 +199,6 @@ def _spelled(value: Any) -> str:
     if isinstance(value, Integral):
         return str(int(value))
     if isinstance(value, Real):
-        return str(int(number)) if (number := float(value)).is_integer() else repr(number)
+        number = float(value)
+        return str(int(number)) if number.is_integer() else repr(number)
     return repr(value)

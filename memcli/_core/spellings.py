@@ -41,7 +41,8 @@ def readings_of_index(raw: bytes) -> Iterator[str]:
     It has all users' texts, so it comes in pieces, which overlap by more than any text is long.
     """
     for start in range(0, len(raw), _PIECE):
-        yield (text := raw[start : start + _PIECE + _OVERLAP].decode(errors="replace"))
+        text = raw[start : start + _PIECE + _OVERLAP].decode(errors="replace")
+        yield text
         if "\\" in text:
             yield codec.unescaped(text)
 

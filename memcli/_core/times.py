@@ -110,7 +110,8 @@ def _any_moment(value: object, name: str, now: float) -> float | None:
             return value.timestamp()
         if not isinstance(value, str):
             return None
-        if is_age(text := value.strip().lower()):
+        text = value.strip().lower()
+        if is_age(text):
             return now - parse_duration(value, name)
         if re.match(r"\d{4}-\d\d-\d\d[+-]", text):  # Python would take the offset for a time of day
             return None

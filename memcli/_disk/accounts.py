@@ -132,7 +132,8 @@ def has_folder(home: str, user: str) -> bool:
 
 
 def by_prefix(folders: list[str], name: str) -> list[str]:
-    if len(start := _digits(name)) < _LEAST_DIGITS:
+    start = _digits(name)
+    if len(start) < _LEAST_DIGITS:
         return []
     return [f for f in folders if _digits(f).startswith(start) and re.fullmatch(_UUID, f)]
 

@@ -29,7 +29,8 @@ class IndexRow(NamedTuple):
 
 def emails(home: str) -> list[tuple[str, str]]:
     """Each user's id and email address. No other column of `users` is read."""
-    if not os.path.lexists(path := database_in(home)):
+    path = database_in(home)
+    if not os.path.lexists(path):
         return []
     with _reading(path) as database:
         if "users" not in _columns(database):
@@ -112,7 +113,8 @@ def index_contents(path: str) -> tuple[bytes, bytes]:
 
 def _decoded(text: object, kind: type[T]) -> T | None:
     try:
-        return value if isinstance(value := json.loads(str(text)), kind) else None
+        value = json.loads(str(text))
+        return value if isinstance(value, kind) else None
     except ValueError:
         return None
 

@@ -40,7 +40,8 @@ def layout_at(path: str, user: str | None = None, index_run: "IndexRun | None" =
     # In a home, a link to a folder is not followed: the index lies above `users/`.
     bucket, real = Bucket.at(path), path
     if not bucket.user_folder or os.path.normpath(path) != path or os.path.islink(path):
-        bucket = Bucket.at(real := os.path.realpath(path))
+        real = os.path.realpath(path)
+        bucket = Bucket.at(real)
         named = Bucket.at(os.path.abspath(path)) if real != path else bucket
         bucket = named if _is_where_the_host_looks(named) else bucket
     if is_folder(bucket):

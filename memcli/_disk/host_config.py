@@ -17,7 +17,8 @@ def find_config(home: str | None) -> str | None:
         return stated
     folders = [os.environ.get("DEER_FLOW_PROJECT_ROOT")]
     if home is not None:
-        above, name = os.path.split(parent := os.path.dirname(home))
+        parent = os.path.dirname(home)
+        above, name = os.path.split(parent)
         folders += [parent, above if name == "backend" else None, home]
     paths = (os.path.join(folder, _CONFIG_NAME) for folder in folders if folder)
     return next(filter(os.path.isfile, paths), None)

@@ -39,7 +39,8 @@ def index_in(home: str) -> str:
 def of_unknown_home(home: str) -> list[Notice]:
     """A warning if the settings lead to an index that may be another home's."""
     with suppress(MemcliError, OSError):
-        if _owner_of(index := _index_by_setting(home), home) is _Owner.UNKNOWN:
+        index = _index_by_setting(home)
+        if _owner_of(index, home) is _Owner.UNKNOWN:
             note = os.path.join(os.path.dirname(index), HOME_NOTE)
             claim = f"echo {shell_line(os.path.realpath(home))} > {shell_line(note)}"
             message = (
@@ -88,8 +89,10 @@ def note_setting(home: str, setting: str) -> None:
 
 
 def _write_note(path: str, text: str) -> None:
-    if not fs.has_bytes(path, raw := os.fsencode(text)):
-        ownership.make_folder(folder := os.path.dirname(path))
+    raw = os.fsencode(text)
+    if not fs.has_bytes(path, raw):
+        folder = os.path.dirname(path)
+        ownership.make_folder(folder)
         with suppress(FileExistsError, FileNotFoundError):  # another worker is at it too
             fs.rewrite(path, raw, fs.Access.of(os.stat(folder))._replace(mode=0o644))
 

@@ -38,7 +38,8 @@ class JsonFile(Layout):
         return fs.has_bytes(self.path, reading.fingerprint)
 
     def make_folders(self, warn: Warn) -> None:
-        if os.path.isdir(folder := os.path.dirname(self.path)):
+        folder = os.path.dirname(self.path)
+        if os.path.isdir(folder):
             return
         ownership.make_folder(folder)
         if locate.is_agent_folder(folder):

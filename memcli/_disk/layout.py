@@ -134,7 +134,8 @@ class Replacement(_Fingerprinted):
         thread = None
         if len(self.fingerprint) > _LARGE:
             with suppress(RuntimeError):  # no thread can start while the interpreter exits
-                (starting := Thread(target=self.digest, args=[salt])).start()
+                starting = Thread(target=self.digest, args=[salt])
+                starting.start()
                 thread = starting
         try:
             yield

@@ -32,7 +32,8 @@ def find_home(home: StrPath | None = None) -> str:
     if home := home or os.environ.get("DEER_FLOW_HOME"):
         return os.path.abspath(os.path.expanduser(home))
     if root := os.environ.get("DEER_FLOW_PROJECT_ROOT"):
-        if not os.path.isdir(root := os.path.realpath(root)):
+        root = os.path.realpath(root)
+        if not os.path.isdir(root):
             raise InvalidError("DEER_FLOW_PROJECT_ROOT names no folder. Correct or unset it.", root)
         return _home_in(root) or os.path.join(root, ".deer-flow")
     return nearest_home()

@@ -80,7 +80,8 @@ class _Claim:
                 if not old._is_wanted and old._is_on(lock_path):
                     old._is_wanted = True
                     return old
-            _claims.add(new := cls(_open(lock_path)))
+            new = cls(_open(lock_path))
+            _claims.add(new)
             return new
 
     def wait(self, seconds: float) -> bool:

@@ -82,7 +82,8 @@ class Sidecar:
     def create(self, access: fs.Access) -> None:
         ownership.refuse(self.obstacles())
         ownership.make_folder(self.folder, access)
-        if not os.path.exists(ignore := self.path_of(".gitignore")):
+        ignore = self.path_of(".gitignore")
+        if not os.path.exists(ignore):
             fs.rewrite(ignore, b"*\n", access.for_companion())
 
     def set_owner_and_mode(self, access: fs.Access) -> None:

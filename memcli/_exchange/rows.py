@@ -117,7 +117,8 @@ class RowReader:
         return row if is_deer_flows else self._with_its_metadata(row)
 
     def _with_its_metadata(self, row: Row) -> Row:
-        if not isinstance(metadata := row.fact.get("metadata"), dict):
+        metadata = row.fact.get("metadata")
+        if not isinstance(metadata, dict):
             return row
         # There, a plain `date` is often that of an event.
         inner, _ = self._understood(_without(metadata, ["date", "time"]), (*LIFETIME, Field.OWNER))

@@ -60,7 +60,8 @@ def rows_in(text: str, is_surely_csv: bool) -> Iterator[tuple[str, RawFact]]:
             is_heading_again = list(map(_name_of, cells)) == names
             is_filler = is_heading_again or (is_fenced and _is_fence(cells))
             if any(map(str.strip, cells)) and not is_filler:
-                with at(place := f"row {number}"):
+                place = f"row {number}"
+                with at(place):
                     fact = _fact_in(names, cells)
                     copied, own = sum(map(len, fact)), len(",".join(cells))
                     repeats.count(copied, own, "the columns' headings")
@@ -152,7 +153,8 @@ def _fact_in(names: list[str], cells: list[str]) -> RawFact:
 
 def _object_in(cell: str, name: str) -> Any:
     try:
-        if isinstance(value := codec.parse(cell.encode()), dict):
+        value = codec.parse(cell.encode())
+        if isinstance(value, dict):
             return value
     except UnreadableError:
         pass

@@ -49,7 +49,8 @@ def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence
         if tombstone := write_filter.stopping(given):
             skipped.append(stopped(given, tombstone))
             continue
-        skipped += side_texts_dropped(given, fact := write_filter.trimmed(given))
+        fact = write_filter.trimmed(given)
+        skipped += side_texts_dropped(given, fact)
         if (position := draft.position_of(id_of(fact))) is None:
             draft.put(None, {**fact, "revision": 1})
         elif is_pinned(old := draft.entries[position]):
@@ -96,7 +97,8 @@ def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
     if (position := draft.position_of(fact_id)) is None:
         raise NotFoundError(f"{fact_id} has been deleted meanwhile. Remember it anew.")
     old = draft.entries[position]
-    if not same(old, new := {**old, **fields}):
+    new = {**old, **fields}
+    if not same(old, new):
         draft.put(position, revised(new, old, state.time))
     return Change("update", draft.document(), hold=DEFAULT_HOLD, returning=Returning.REVIVES)
 

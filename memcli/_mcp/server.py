@@ -80,7 +80,8 @@ def server_for(store: Store, read_only: bool) -> Any:
 
 async def _answer(tool: Callable[..., T], *arguments: Any) -> T:
     """Run a tool in a thread, so that the server still answers while a write waits."""
-    CANCELLED.set(cancelled := threading.Event())  # the thread gets a copy of this call's context
+    cancelled = threading.Event()
+    CANCELLED.set(cancelled)  # the thread gets a copy of this call's context
     try:
         return await asyncio.to_thread(tool, *arguments)
     except asyncio.CancelledError:

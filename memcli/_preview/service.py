@@ -74,7 +74,8 @@ def size_of(store: Store) -> dict[str, Any]:
 def warn_of_new_facts(store: Store, document: Document, facts: list[RawFact]) -> None:
     """Warn if deer-flow will not show `facts`, which are now in `document`, or soon evict them."""
     with suppress(MemcliError):  # the facts are in. `preview` says what is wrong with the config
-        if (host := host_of_memory(store, document, {})).settings.is_deermem:
+        host = host_of_memory(store, document, {})
+        if host.settings.is_deermem:
             for notice in advice_on(facts, document, _with_counter(host), store.path):
                 store.warn(notice)
 

@@ -156,6 +156,7 @@ def bounded(value: Any, otherwise: float = UNKNOWN_CONFIDENCE) -> float:
 
 def _from_fact_file(fact: RawFact) -> RawFact:
     loaded = {"confidence": UNKNOWN_CONFIDENCE, **fact}
-    if isinstance(text := fact.get("content"), str):
+    text = fact.get("content")
+    if isinstance(text, str):
         loaded["content"] = stored_text(text)
     return loaded

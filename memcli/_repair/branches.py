@@ -41,7 +41,8 @@ def blank_base(ours: Document, theirs: Document, blank: Document | None = None) 
 
 def state_of_ours(ours: Document, theirs: Document) -> State:
     """Our side as a state with no tombstones, whose clock stands at the later side's last write."""
-    timeline = Timeline(DEFAULT_AGENT, salt := Salt(""), [], list, ours.copy)
+    salt = Salt("")
+    timeline = Timeline(DEFAULT_AGENT, salt, [], list, ours.copy)
     now = parse_time(_later_time(ours, theirs)) or 0
     return State(ours, revision_of(ours), salt, lambda: timeline, now, lambda digits: "0" * digits)
 

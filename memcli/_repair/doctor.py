@@ -164,7 +164,8 @@ class _Doctor:
 
     def _unerased(self, state: State) -> Iterator[Problem]:
         places = list(copies_with_forgotten_text(self.disk.layout, state))
-        if (forgotten := state.tombstones.blocking_content).own:
+        forgotten = state.tombstones.blocking_content
+        if forgotten.own:
             with looking_in("the search index", self._warn):
                 texts = self.disk.reading.texts_only_in_index()
                 if any(forgotten.matching(t) or forgotten.is_mentioned_in(t) for t in texts):

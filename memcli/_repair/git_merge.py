@@ -68,7 +68,8 @@ def git_merge(
     for notice in (*notices, *skip_notices(others, document)):
         on_warning(notice._replace(message=_InGit().message(notice.message)))
     if outcome.changed and not dry_run:
-        _write(own, document := restamped(document, own.document, other.document))
+        document = restamped(document, own.document, other.document)
+        _write(own, document)
         revision = revision_of(document)
     return result_of([outcome._replace(revision=revision)])
 

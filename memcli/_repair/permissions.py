@@ -129,7 +129,8 @@ def _is_memclis_alone(disk: DiskState) -> bool:
     """Whether the memory had no facts before memcli wrote it, and the host has added none."""
     if disk.history is None or not disk.is_in_step:
         return False
-    start = (timeline := disk.timeline()).records[0]
+    timeline = disk.timeline()
+    start = timeline.records[0]
     by_host = (r for r in timeline.records if r.is_outside or r.actor == ACTOR)
     if not start.is_start or any(deltas.added(record.delta) for record in by_host):
         return False

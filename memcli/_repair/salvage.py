@@ -193,7 +193,8 @@ class _Splitter:
         return self.facts_state == "open" and key_of_text(value) is not None
 
     def _with_a_list_of_facts(self, document: Document) -> Document:
-        if isinstance(found := document.get("facts"), list | None):
+        found = document.get("facts")
+        if isinstance(found, list | None):
             return document
         self.is_whole = False  # so that history fills in what is missing
         by_id = {"": found} if not isinstance(found, dict) or "content" in found else found
@@ -229,7 +230,8 @@ class _Splitter:
         return None
 
     def _begin_summaries(self, key: str, position: int) -> int:
-        group = self.top.get(name := SECTIONS.get(key, key))
+        name = SECTIONS.get(key, key)
+        group = self.top.get(name)
         self.group = self.top[name] = group if isinstance(group, dict) else {}
         value, end = _valid_at(self.text, position)
         if key in SECTIONS:
@@ -249,7 +251,8 @@ class _Splitter:
         """`follower` is the key or bracket that ends it, or None for a cut."""
         if self.key is None:
             return
-        if (value := _exact(source := self._source(end), follower is None)) is ABSENT:
+        source = self._source(end)
+        if (value := _exact(source, follower is None)) is ABSENT:
             self.is_whole &= bool(self.documents)
             if follower is not None:
                 value = _guessed(source, follower == _USUAL_FOLLOWER.get(self.key))

@@ -113,7 +113,8 @@ def stem(word: str) -> str:
 
 def phrase_of(text: str) -> str:
     """A fact's text as it would stand inside a longer sentence."""
-    return (folded := fold(text)).rstrip(".!?。 ") or folded
+    folded = fold(text)
+    return folded.rstrip(".!?。 ") or folded
 
 
 @cache

@@ -63,7 +63,8 @@ def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
         if not locate.has_memory(place.path, or_history=True):  # but it may have a copy of one
             paths += related_files.beside(place.path, False, warn, with_threads=False)
     _warn_of_bytes(_with_text(paths, partial(_has_it, sought), warn), sought, warn)
-    if os.path.exists(index := index_place.index_in(home)):
+    index = index_place.index_in(home)
+    if os.path.exists(index):
         with looking_in(index, warn):
             remains = service.unexplained_in_index(index, sought.is_part_of or sought.is_in)
             if any(map(sought.is_in, readings_of(remains))):

@@ -53,5 +53,6 @@ def excerpt(needle: Needle, raw: bytes) -> str | None:
     for piece in re.split(r'[\0-\x1f\ufffd"]+|(?<=[.!?。])\s', text):
         if len(piece) <= EXCERPT and needle.is_in(piece):
             return piece.strip()
-    start, end = next(iter(needle.spans(folded := needle.form_of(text))))
+    folded = needle.form_of(text)
+    start, end = next(iter(needle.spans(folded)))
     return folded[max(0, start - EXCERPT // 4) : end + EXCERPT // 4]

@@ -134,7 +134,8 @@ def chunks(path: str, memory: str | None = None) -> Iterator[bytes]:
     with open(path, "rb") as file:
         last = b""
         while part := file.read(_CHUNK):
-            yield (last := last[-_OVERLAP:] + part)
+            last = last[-_OVERLAP:] + part
+            yield last
 
 
 def _within(home: str, path: str) -> str:
@@ -154,7 +155,8 @@ def _files(root: str, warn: Warn) -> Iterator[str]:
     """Links are not followed: an agent can make one to anywhere."""
     pending = [root]
     while pending:
-        if os.path.islink(path := pending.pop()):
+        path = pending.pop()
+        if os.path.islink(path):
             continue
         if os.path.isfile(path):
             yield path

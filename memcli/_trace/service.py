@@ -78,7 +78,8 @@ def _may_have_deleted_rows(index: str, user_id: str | None) -> bool:
     if purge_flags(os.path.dirname(index)):
         return True
     live, whole = databases.index_contents(index) if user_id else (b"", b"")
-    return (name := codec.dump_line(user_id)) in whole and name not in live
+    name = codec.dump_line(user_id)
+    return name in whole and name not in live
 
 
 def _may_be_theirs(path: str, reach: Reach) -> bool:
@@ -188,7 +189,8 @@ class Tracer:
         home = reach.home
         for notice in index_place.out_of_reach(home):
             self._warn(notice)
-        if os.path.lexists(index := index_place.index_in(home)):
+        index = index_place.index_in(home)
+        if os.path.lexists(index):
             with looking_in(index, self._warn):
                 yield from self._index(index, reach)
         paths = related_files.beside_index(home, self._warn)

@@ -171,7 +171,8 @@ class Backend:
         return [self._record_of(state, fact) for fact in newest_first[offset : offset + limit]]
 
     def get_scope_info(self, scope: str) -> ScopeInfo:
-        facts = self._facts(scope := normal_scope(scope))
+        scope = normal_scope(scope)
+        facts = self._facts(scope)
         times, prefix = list(map(created_at, facts)), f"{scope.rstrip('/')}/"
         below = {scope_of(fact)[len(prefix) :].partition("/")[0] for fact in facts} - {""}
         return ScopeInfo(
@@ -322,7 +323,8 @@ class Backend:
         return running if running and running.backend is self else None
 
     def _current_job(self) -> Job:
-        return running.job if (running := self._own()) else Job(self._store.revision())
+        running = self._own()
+        return running.job if running else Job(self._store.revision())
 
     def _is_consolidating(self) -> bool:
         if running := self._own():

@@ -131,7 +131,8 @@ def expect_size_of(state: State, sizes: Iterable[int]) -> None:
 
     An `undo` can bring back records from before a change of that. They are embedded again.
     """
-    expect_one_size(given := list(sizes))
+    given = list(sizes)
+    expect_one_size(given)
     facts = (entry for entry in entries_of(state.document) if type(entry) is dict)
     other = None
     for stored in filter(None, map(state.embedding_of, facts)):

@@ -155,5 +155,7 @@ class _Table:
 
 
 def _rank(best: list[tuple[float, int]], vector: Vector, query: Vector, position: int) -> None:
-    if not np.isnan(distance := float((gap := vector - query) @ gap)):
+    gap = vector - query
+    distance = float(gap @ gap)
+    if not np.isnan(distance):
         insort(best, (distance, position))

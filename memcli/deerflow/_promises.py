@@ -57,7 +57,8 @@ def _delete_during_the_model_call(trial: Trial) -> None:
 
 
 def _pin(trial: Trial) -> None:
-    trial.memory.update(fact_id := trial.create(_TOWN), pinned=True)
+    fact_id = trial.create(_TOWN)
+    trial.memory.update(fact_id, pinned=True)
     trial.chat(turn("I have a cat."), (_CAT,), removing=fact_id)
     _expect(trial.texts(), [_CAT, _TOWN], "after the model's update, the facts are")
     if _host.IS_2_1:
@@ -76,11 +77,13 @@ def _gateway(trial: Trial) -> None:
         if error.name != "app":
             raise
         raise NotTried("the gateway is not here. Run this in `backend/`") from None
-    (app := import_module("fastapi").FastAPI()).include_router(router)
+    app = import_module("fastapi").FastAPI()
+    app.include_router(router)
     client = import_module("fastapi.testclient").TestClient(app)  # it opens no socket
     _fill(trial)
     exported = client.get("/api/memory/export").json()
-    trial.memory.update(fact_id := trial.create(_CAT), pinned=True)
+    fact_id = trial.create(_CAT)
+    trial.memory.update(fact_id, pinned=True)
     client.delete(f"/api/memory/facts/{fact_id}")
     trial.chat(turn("I have a cat."), (_CAT,))
     _expect(trial.texts(), [_BEES, _TOWN], "after a delete of a pinned fact, the facts are")
@@ -121,7 +124,8 @@ def _preview(trial: Trial) -> None:
 
 
 def _marks(trial: Trial) -> None:
-    trial.chat(first := turn("My ferret is called Ozzlet."), (_CAT,))
+    first = turn("My ferret is called Ozzlet.")
+    trial.chat(first, (_CAT,))
     trial.restart()
     prompt = trial.chat([*first, *turn("I keep zorrel bees.")])
     _expect(("Ozzlet" in prompt, "zorrel" in prompt), (False, True), "it was given (old, new)")
@@ -149,7 +153,8 @@ def _erasing(trial: Trial) -> None:
 def _rewrite(trial: Trial) -> None:
     _needs_the_note()
     trial.chat(turn("I like maps."), summary="Eats only plants. Likes maps.")
-    trial.call("delete_fact", trial.create(text := "Is a strict vegan"))
+    text = "Is a strict vegan"
+    trial.call("delete_fact", trial.create(text))
     trial.will_answer((_CAT,), "Likes maps.")
     _expect([text in prompt for prompt in trial.flush()], [True], "the prompts that had it are")
     _expect(("plants" in trial.prompt(), trial.texts()), (False, []), "what is left is")
@@ -182,7 +187,8 @@ def _queued_before_a_delete(trial: Trial) -> None:
 
 def _queued_before_a_forget(trial: Trial) -> None:
     fact_id = trial.create(_TOWN)
-    trial.enqueue(earlier := turn(_SAYS_TOWN))
+    earlier = turn(_SAYS_TOWN)
+    trial.enqueue(earlier)
     trial.memory.forget(fact_id)
     _expect(len(trial.flush()), 0, "the number of prompts is")
     prompt = trial.chat([*earlier, *turn("I like maps.")])

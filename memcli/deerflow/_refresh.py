@@ -51,7 +51,8 @@ def _is_memory(message: Any) -> bool:
 
 def _agent_of(runtime: Any) -> Any:
     """As deer-flow finds it when it builds the agent: in the context, or else in the config."""
-    if isinstance(context := runtime.context, dict) and "agent_name" in context:
+    context = runtime.context
+    if isinstance(context, dict) and "agent_name" in context:
         return context["agent_name"]
     config = import_module("langchain_core.runnables").ensure_config()
     return config.get("configurable", {}).get("agent_name")

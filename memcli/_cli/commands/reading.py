@@ -210,7 +210,8 @@ def _show_facts(
                 is_empty &= not facts
         return not is_empty
     if out.as_json:
-        out.json(facts := next(each)[1])
+        facts = next(each)[1]
+        out.json(facts)
         return bool(facts)
     for path, facts in each:
         headings, rows = list(FACT_HEADINGS), list(map(fact_row, facts))

@@ -87,10 +87,12 @@ def _examine(run: Invocation, file: str, max_facts: int | None) -> list[Problem]
         return Memory(file, must_exist=True, on_warning=run.warn).doctor(max_facts=max_facts)
     from tempfile import TemporaryDirectory
 
-    if not (data := read_input(file)).strip():  # in a pipe, that is no new memory but a failure
+    data = read_input(file)
+    if not data.strip():  # in a pipe, that is no new memory but a failure
         raise empty_input(input_name(file))
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "input.json")).write_bytes(data)
+        path = Path(folder, "input.json")
+        path.write_bytes(data)
         os.utime(path, (0, 0))  # or memcli waits for the rest of a file that is cut short
         try:
             if is_folder(Bucket(str(path))):

@@ -71,7 +71,8 @@ class Pruner:
     def _skip(self, skipped: Skip) -> Skip:
         clean = skipped.copy()
         texts = {*texts_in([clean.pop("content", None), clean.pop("value", None)])} - {""}
-        if (field := skipped.get("field", "")).startswith("metadata."):
+        field = skipped.get("field", "")
+        if field.startswith("metadata."):
             clean["field"], texts = "metadata", texts | {field.partition(".")[2]}
         if is_of_a_summary(skipped):
             self.of_summaries.update(map(dump_sorted, texts))

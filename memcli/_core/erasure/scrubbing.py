@@ -112,7 +112,8 @@ class Eraser:
         if self._takes_everything or skipped["id"] in self._erased.by_id or self._has_any(texts):
             clean.pop("content", None)
             clean.pop("value", None)
-        if (field := skipped.get("field", "")).startswith("metadata.") and (
+        field = skipped.get("field", "")
+        if field.startswith("metadata.") and (
             self._takes_everything or self._erased.has_literal_in(field.partition(".")[2])
         ):
             clean["field"] = "metadata"  # its key is a side text too

@@ -43,7 +43,8 @@ def with_history_of(shared: Ledger, own: Ledger, agent: str) -> Ledger:
         revision = max(record.revision for record in [*json_records, *shared.records[-1:]])
         start = start_record(revision, json_records[-1].time, agent, _AFTER_ITS_OWN)
         return appended(shared, start)
-    if (first := records[0]).command != START:
+    first = records[0]
+    if first.command != START:
         revision = first.revision if first.parent is None else first.parent
         # The agent's view begins here. It has no summaries to give: see `_interleaved`.
         records.insert(0, start_record(revision, first.time, agent, _AFTER_ITS_OWN))

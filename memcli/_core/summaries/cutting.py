@@ -52,7 +52,8 @@ def with_sentences(text: str, change: Callable[[str], str]) -> str:
     """`change` gets each sentence without the space around it, and gives "" to drop it."""
     sentences, rest = sentences_of(text), []
     for sentence in sentences:
-        own = change(bare) if (bare := sentence.strip()) else sentence
+        bare = sentence.strip()
+        own = change(bare) if bare else sentence
         rest.append(own and sentence.replace(bare, own, 1) if bare else sentence)
     return text if rest == sentences else _rejoined(sentences, rest)
 

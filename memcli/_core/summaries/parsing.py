@@ -198,7 +198,8 @@ class _Parser:
         self._path[1:] = [predicate]
 
     def _add_tail(self, piece: Piece, role: Role, parent: Part) -> None:
-        parent.children.append(tail := Part(role, *piece))
+        tail = Part(role, *piece)
+        parent.children.append(tail)
         self._path[self._path.index(parent) + 1 :] = [tail]
 
     def _add_item(self, piece: Piece, first_start: int, is_nested: bool = False) -> None:

@@ -88,7 +88,8 @@ def with_section(document: dict[str, Any], section: str, changes: dict[str, Any]
 
 def without_section(document: dict[str, Any], section: str) -> dict[str, Any]:
     name, key = place_of_section(section)
-    if not isinstance(group := document.get(name), dict):
+    group = document.get(name)
+    if not isinstance(group, dict):
         return document
     return {**document, name: {other: value for other, value in group.items() if other != key}}
 

@@ -46,7 +46,8 @@ def render(fact: RawFact, user: str | None, agent: str) -> bytes:
 def parse(bucket: Bucket, name: str, raw: bytes) -> FactFile:
     """`name` is the file's path within the user's folder. What cannot be read is damage."""
     text = codec.decode(raw)
-    frame = FRAME.match(unified := with_newlines(text))
+    unified = with_newlines(text)
+    frame = FRAME.match(unified)
     if frame is None:
         raise DamageError(
             "it has no front matter between two `---` lines" if raw else "it is empty"

@@ -211,7 +211,8 @@ def purge(path: str) -> list[str]:
     A damaged index cannot be cleaned, and serves nobody: it is removed, and returned.
     """
     # Each flag gets a new name first, so that whoever deletes rows meanwhile leaves another.
-    flags = purge_flags(folder := os.path.dirname(path))
+    folder = os.path.dirname(path)
+    flags = purge_flags(folder)
     taken = [os.path.join(folder, f"{PURGE_FLAG}-{os.urandom(8).hex()}") for _ in flags]
     for old, new in zip(flags, taken, strict=True):
         with suppress(FileNotFoundError):
@@ -245,7 +246,8 @@ def flag_purge_owed(path: str) -> None:
 
 def _raise_flag(path: str, name: str) -> None:
     """Leave a file beside the index, for whoever writes next if this process is killed."""
-    flag = os.path.join(folder := os.path.dirname(path), name)
+    folder = os.path.dirname(path)
+    flag = os.path.join(folder, name)
     if not os.path.exists(flag) and (index := fs.status(path)):
         with suppress(FileExistsError):
             fs.create(flag, b"", fs.Access.of(index))

@@ -112,7 +112,8 @@ class Journal(NamedTuple):
             if raw is None:
                 fs.remove(path)
             elif name == self.bucket.manifest_name:
-                self._replace_file(path := os.path.realpath(path), raw, access)
+                path = os.path.realpath(path)
+                self._replace_file(path, raw, access)
             else:
                 self._replace_file(path, raw, access)
             folders.add(os.path.dirname(path))

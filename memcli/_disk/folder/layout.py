@@ -141,7 +141,8 @@ class Folder(Layout):
         ownership.make_folder(self.bucket.root)
 
     def make_room_for_facts(self, warn: Warn) -> None:
-        if not os.path.isdir(folder := os.path.dirname(self.path)):
+        folder = os.path.dirname(self.path)
+        if not os.path.isdir(folder):
             manifest = fs.status(self.bucket.manifest)
             ownership.make_folder(folder, manifest and fs.Access.of(manifest))
             message = f"created the agent folder {folder}. Check the agent's name."

@@ -21,7 +21,8 @@ class Manifest:
         self.fields: Document = {**empty_document(), "version": VERSION}
         if raw is not None:
             try:
-                if not isinstance(found := codec.parse(raw), dict):
+                found = codec.parse(raw)
+                if not isinstance(found, dict):
                     raise DamageError("it is not a JSON object")
                 self.fields = found
             except DamageError as damage:

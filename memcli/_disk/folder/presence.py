@@ -51,6 +51,7 @@ def _holders_by_inode() -> dict[int, set[str]]:
     with open(_LOCKS, encoding="ascii") as locks:
         for line in locks:
             *_, process, file, _, _ = line.split()  # "1: POSIX ADVISORY READ 42 fe:00:1234 0 EOF"
-            if (inode := file.rpartition(":")[2]).isdigit():
+            inode = file.rpartition(":")[2]
+            if inode.isdigit():
                 holders[int(inode)].add(process)
     return holders

@@ -208,7 +208,8 @@ class FolderReading(Reading):
         parsed = self._parser.parse(self.files.facts)
         # Of two files with one id, the one in the right place is the fact.
         for name in sorted(parsed, key=lambda name: (_is_out_of_place(parsed[name]), name)):
-            if isinstance(file := parsed[name], DamageError):
+            file = parsed[name]
+            if isinstance(file, DamageError):
                 damaged[name] = file
             elif file.fact["id"] in ids:
                 damaged[name] = DamageError("another file has the same name", "duplicate_id")

@@ -73,13 +73,15 @@ class Unmigrated(JsonFile):
         if self._is_migrated():
             raise StartOverError  # it was migrated while this write waited
         # The backup of a migration that failed would stop the next one, once the file differs.
-        backup = fs.read(path := backup_of(self._bucket.address))
+        path = backup_of(self._bucket.address)
+        backup = fs.read(path)
         if backup and fs.has_bytes(self.path, backup.raw):
             fs.remove(path)
 
     def in_the_way_of_migration(self) -> list[str]:
         """After a return to the legacy file: a backup, and fact files, that say something else."""
-        backup = fs.read(path := backup_of(self._bucket.address))
+        path = backup_of(self._bucket.address)
+        backup = fs.read(path)
         found = [path] if backup and not fs.has_bytes(self.path, backup.raw) else []
         if self._bucket.has_fact_files():
             from memcli._disk.folder.normalize import as_read_back

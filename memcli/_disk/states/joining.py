@@ -123,7 +123,8 @@ class _Join:
             self._ledger = joining.with_history_of(self._ledger, history_file.ledger, agent)
             self._unerased += [record._replace(owner=agent) for record in history_file.unerased()]
             self._head["digests"][agent] = history_file.head["digests"][DEFAULT_AGENT]
-            if (last := history_file.ledger.records[-1]).is_shared:
+            last = history_file.ledger.records[-1]
+            if last.is_shared:
                 self._counter = max(self._counter, last.revision)
                 self._undigested.append(agent)
         elif history_file:

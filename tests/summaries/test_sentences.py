@@ -274,6 +274,9 @@ Enjoys bouldering | Interests include bouldering, baking, and chess.
 
 用户喜欢摄影 | 用户的兴趣爱好包括摄影、烘焙和羽毛球。 | 用户的兴趣爱好包括烘焙和羽毛球。
 
+装窑需要提供具体的坯体尺寸才能排好位置 | 用户在准备装窑，待提供具体的坯体尺寸后排好位置。
+| 用户在准备装窑。
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -474,6 +477,11 @@ A confirmé la cuisson du vase bleu | Elle a confirmé la cuisson du vase bleu, 
 The search service runs on AWS | The billing service and the search service run on AWS.
 
 Lives in Exampleton | Tom lives in Exampleton.
+
+Is keen on wood kilns | She is keen on wood kilns, specifically anagama.
+
+Claybook is an open notebook for glaze recipes, built on SQLite and released in 2026
+| She researched open notebooks including Claybook (glaze recipes).
 
 Der Nutzer lernt Spanisch | Der Nutzer lernt Spanisch, weil er nach Madrid ziehen möchte.
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from memcli._core.facts import id_of
 from memcli._core.summaries import differences, grammar
 from memcli._core.summaries.corpus import LiveFacts, Weights
-from memcli._core.summaries.needing import is_needed
+from memcli._core.summaries.overlap import ALL, FEW, HALF, MOST, Overlap
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.subjects import describes_another_thing, is_a_subject, person_in
 from memcli._core.summaries.terms import Terms, size_of
 
 
-class _Overlap(NamedTuple):
+class _Shared(NamedTuple):
     """What a part and a fact share: how many words, and how much of each one's weight."""
 
     words: float
@@ -30,23 +30,19 @@ class _Overlap(NamedTuple):
 
 # Any one of these will do. The more words they share, the more of their own they may have.
 _TO_CUT = (
-    _Overlap(0.6, of_part=0.9, of_fact=0.6),
-    _Overlap(1.0, of_part=0.45, of_fact=0.95),
-    _Overlap(1.3, of_part=0.33, of_fact=0.95),
-    _Overlap(1.7, of_part=0.6, of_fact=0.35),
-    _Overlap(3.0, of_part=0.5, of_fact=0.3),
-    _Overlap(3.5, of_part=0.6, of_fact=0.2),
-    _Overlap(4.5, of_part=0.45, of_fact=0.4),
+    _Shared(0.6, of_part=0.9, of_fact=0.6),
+    _Shared(1.0, of_part=0.45, of_fact=0.95),
+    _Shared(1.3, of_part=0.33, of_fact=0.95),
+    _Shared(1.7, of_part=0.6, of_fact=0.35),
+    _Shared(3.0, of_part=0.5, of_fact=0.3),
+    _Shared(3.5, of_part=0.6, of_fact=0.2),
+    _Shared(4.5, of_part=0.45, of_fact=0.4),
 )
-_LEAST = _Overlap(*map(min, zip(*_TO_CUT, strict=True)))
-_HALF, _MOST, _THE_SAME, _ALL = 0.5, 0.7, 0.8, 0.95
+_LEAST = _Shared(*map(min, zip(*_TO_CUT, strict=True)))
+_THE_SAME = 0.8
 _TO_QUOTE, _TO_QUOTE_FOR_ONE_WORD = 0.18, 0.45
 _LEAST_TO_QUOTE = 0.06  # of the fact
 _LEAST_TOGETHER = 0.3  # of the fact, since single words of a list are often there by chance
-_FEW = 4.5  # shared words, which do not outweigh a statement of the part's own
-_MOST_OWN_WORDS, _LONG_LEAD = 4, 3  # in words
-_A_STATEMENT = 3  # words of its own, in one part
-_ENOUGH_OF_AN_ITEM = 0.55  # of the fact
 _MARGIN = 0.05  # by which one fact has to account for a part better than another
 
 
@@ -66,7 +62,7 @@ class Search:
         is_another_person: Callable[[str, bool], bool],
     ) -> None:
         self._is_another_person = is_another_person
-        self.fact, self._id = fact, fact_id
+        self.fact, self._id, self._overlap = fact, fact_id, Overlap(fact, weights)
         self._weights, self._live, self.despite_twins = weights, live, despite_twins
 
     @cached_property
@@ -90,17 +86,17 @@ class Search:
 
     def to_cut(self, reading: Reading) -> list[Branch]:
         """The parts that say it, and little else."""
-        if self._of_fact(reading.terms.keys) < _LEAST.of_fact:
+        if self._overlap.of_fact(reading.terms.keys) < _LEAST.of_fact:
             return []
         return [it for it in self._saying_it(reading.top) if not self._follows_a_look_alike(it)]
 
     def saying_more(self, reading: Reading) -> Branch | None:
         """A part that says it among much else."""
-        if self._of_fact(reading.terms.keys) < _MOST or not (best := self.closest(reading)):
+        if self._overlap.of_fact(reading.terms.keys) < MOST or not (best := self.closest(reading)):
             return None
         keys = best.keys_in_setting
         is_telling = size_of(self.fact.found_in(keys)) > 1 or len(self.fact.all) == 1
-        has_most = is_telling and self._of_fact(keys) >= _MOST
+        has_most = is_telling and self._overlap.of_fact(keys) >= MOST
         return best if has_most and self._is_the_same(best) else None
 
     def to_quote(self, reading: Reading) -> tuple[Branch, float] | None:
@@ -108,12 +104,12 @@ class Search:
         shared = self.fact.found_in(reading.terms.keys)
         is_telling = size_of(shared) >= 1.7 or any(term.is_distinctive for term in shared)
         needed = _TO_QUOTE if is_telling else _TO_QUOTE_FOR_ONE_WORD
-        in_sentence = self._of_fact(reading.terms.keys)
+        in_sentence = self._overlap.of_fact(reading.terms.keys)
         if size_of(shared) < 1 or in_sentence < max(needed**2, _LEAST_TO_QUOTE):
             return None
         if not (best := self.closest(reading)):
             return None
-        score = math.sqrt(in_sentence * max(in_sentence, self._of_part(self.fact, best)))
+        score = math.sqrt(in_sentence * max(in_sentence, self._overlap.of_part(self.fact, best)))
         if score < needed or self._is_plainly_contrary(best) or self._is_kept_by_a_twin(best):
             return None
         return best, score
@@ -132,7 +128,7 @@ class Search:
         parts = [it for it in sharing if not it.part.is_lead] or sharing[1:]
 
         def closeness(branch: Branch) -> tuple[float, int]:
-            return self._of_fact(branch.keys_in_setting), -len(branch.text)
+            return self._overlap.of_fact(branch.keys_in_setting), -len(branch.text)
 
         return max(parts, key=closeness, default=None)
 
@@ -149,92 +145,35 @@ class Search:
             yield from [child] if child in together else self._saying_it(child)
 
     def _says_it(self, branch: Branch) -> bool:
-        if (of_part := self._of_part(self.fact, branch)) < _LEAST.of_part:
+        if (of_part := self._overlap.of_part(self.fact, branch)) < _LEAST.of_part:
             return False
-        if not self._can_go(branch) or self._only_names_the_topic(branch):
+        if not self._overlap.can_go(branch) or self._overlap.only_names_the_topic(branch):
             return False
-        if of_part < _ALL and self._is_outdone_by_a_sibling(branch):
+        if of_part < ALL and self._overlap.is_outdone_by_a_sibling(branch):
             return False
         keys = branch.keys if branch.is_a_whole_aside else branch.in_setting.keys
         if not (self._is_enough(keys, of_part) and self._is_the_same(branch)):
             return False
-        shares_few = size_of(self.fact.found_in(keys)) < _FEW
+        shares_few = size_of(self.fact.found_in(keys)) < FEW
         if shares_few and differences.adds_a_statement(self.fact, branch.terms):
             return False
-        return not self._is_anothers(branch, of_part, self._of_fact(keys))
-
-    def _can_go(self, branch: Branch) -> bool:
-        if not branch.part.is_lead and branch.children:
-            of_head = self._weights.share(branch.own, self.fact.keys)
-            if of_head < min(self._of_part(self.fact, branch), _HALF):
-                return False  # it is the tail that says it
-        takes_more = self._takes_more(branch) or self._has_a_statement_below(branch)
-        return not (takes_more or self._spoils_the_rest(branch))
-
-    def _has_a_statement_below(self, branch: Branch) -> bool:
-        """Whether a part that would go with it says something else: "who needs insulin"."""
-        for below in branch.dependents():
-            own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
-            shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
-            if own >= _A_STATEMENT + shared or (below.is_about_a_person and not shared):
-                return True
-        return False
-
-    def _only_names_the_topic(self, branch: Branch) -> bool:
-        """Whether it is an item that the fact is about, in a list of which it says nothing."""
-        if not branch.part.is_item or branch.has_a_verb:
-            return False
-        if self._of_fact(branch.keys) >= _ENOUGH_OF_AN_ITEM:
-            return False
-        above = [term for it in branch.ancestors() for term in it.own.all if not term.is_value]
-        return bool(above) and not any(term.is_among(self.fact.keys) for term in above)
-
-    def _is_outdone_by_a_sibling(self, branch: Branch) -> bool:
-        """Whether another item of its list says all of the fact, and it only shares their lead."""
-        if not (branch.parent and branch.part.is_item):
-            return False
-        shares = {it: self._of_fact(it.keys_in_setting) for it in branch.parent.members()}
-        return shares[branch] < _ALL <= max(shares.values())
-
-    def _takes_more(self, branch: Branch) -> bool:
-        """Whether it has more words of its own than a rewording has, or names and numbers."""
-        terms = [term for text, _ in branch.weighted_texts for term in text.distinct]
-        own = [term for term in terms if not (term.is_light or term.is_among(self.fact.keys))]
-        values = size_of([term for term in own if term.is_value])
-        shared = size_of(self.fact.found_in(branch.keys))
-        opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
-        if opens_with_a_name and shared < _FEW:
-            return True  # the fact's words only follow it: "Rust who uses Docker"
-        # One value may be a detail, if it has much of the fact: "lives in Seattle, Washington".
-        may_have_a_value = shared >= _FEW or self._of_fact(branch.keys_in_setting) >= _MOST
-        return size_of(own) > _MOST_OWN_WORDS or values > (1 if may_have_a_value else 0)
-
-    def _spoils_the_rest(self, branch: Branch) -> bool:
-        """Whether the rest of its sentence would be wrong without it."""
-        lead = branch.parent
-        if lead is None:
-            return False
-        if is_needed(branch):
-            return True
-        # A long lead that says the fact itself was more likely a part of this item.
-        said = size_of([it for it in lead.own.found_in(self.fact.keys) if not it.is_light])
-        return branch.part.is_item and not branch.part.joint and said >= _LONG_LEAD
+        return not self._is_anothers(branch, of_part, self._overlap.of_fact(keys))
 
     def _says_more(self, member: Branch) -> bool:
-        of_part = self._of_part(self.fact, member)
+        of_part = self._overlap.of_part(self.fact, member)
         if of_part < _LEAST.of_part:
             return bool(member.keys)
         if members := member.members():
             return any(map(self._says_more, members))
-        is_in_doubt = of_part < (_ALL if len(self.fact.all) <= 2 * differences.SHORT else _HALF)
+        is_in_doubt = of_part < (ALL if len(self.fact.all) <= 2 * differences.SHORT else HALF)
         return (is_in_doubt or self._is_contrary(member)) and not self._says_it(member)
 
     def _saying_it_together(self, members: list[Branch]) -> set[Branch]:
         """A fact that lists things may be spread over the items of a list."""
-        stated = {it for it in members if self._of_part(self.fact, it) >= _MOST}
+        stated = {it for it in members if self._overlap.of_part(self.fact, it) >= MOST}
         stated -= {it for it in stated if self._says_more(it) or self._is_contrary(it)}
         stated -= {it for it in stated if differences.is_a_look_alike(self.fact, it.in_setting)}
-        stated = set(filter(self._can_go, stated))
+        stated = set(filter(self._overlap.can_go, stated))
         keys = {key for member in stated for key in member.in_setting.keys}
         if len(stated) < 2 or any(map(self._is_kept_by_a_twin, stated)):
             return set()
@@ -242,13 +181,13 @@ class Search:
             is_of_another = self._is_about_something_else(lead)
             if is_of_another or differences.differ_as_a_list(self.fact, lead.in_setting):
                 return set()
-        is_enough = self._of_fact(keys) >= _LEAST_TOGETHER and self._is_enough(keys, _MOST)
+        is_enough = self._overlap.of_fact(keys) >= _LEAST_TOGETHER and self._is_enough(keys, MOST)
         return stated if is_enough else set()
 
     def _is_enough(self, keys: Collection[str], of_part: float) -> bool:
         terms = self.fact.found_in(keys)
-        shared = _Overlap(size_of(terms), of_part, self._of_fact(keys))
-        if shared.of_fact < _ALL and all(it.is_a_number or it.is_a_month for it in terms):
+        shared = _Shared(size_of(terms), of_part, self._overlap.of_fact(keys))
+        if shared.of_fact < ALL and all(it.is_a_number or it.is_a_month for it in terms):
             return False  # they only have the same dates
         return any(all(map(ge, shared, enough)) for enough in _TO_CUT)
 
@@ -260,9 +199,9 @@ class Search:
     def _follows_a_look_alike(self, branch: Branch) -> bool:
         """Then it is a detail of that: "takes another drug, prescribed by Dr. Patel"."""
         before = branch.preceding
-        if before is None or self._of_part(self.fact, before) < _HALF:
+        if before is None or self._overlap.of_part(self.fact, before) < HALF:
             return False
-        is_a_detail = self._of_fact(branch.keys) < _MOST
+        is_a_detail = self._overlap.of_fact(branch.keys) < MOST
         return is_a_detail and differences.is_a_look_alike(self.fact, before.in_setting)
 
     def _is_contrary(self, branch: Branch) -> bool:
@@ -304,42 +243,34 @@ class Search:
         if explained is None or not explained.keys.isdisjoint(self.fact.keys):
             return False
         has_a_number = any(term.is_a_number for term in branch.terms.all)
-        return has_a_number and self._of_fact(branch.keys) < _MOST
+        return has_a_number and self._overlap.of_fact(branch.keys) < MOST
 
     def _is_anothers(self, branch: Branch, of_part: float, of_fact: float) -> bool:
         """Whether a live fact accounts for it better, or as well if this one's claim is weak."""
-        if of_fact >= _ALL:
+        if of_fact >= ALL:
             return False
         similar = self._live.like(branch.in_setting.found_in(self.fact.keys))
         others = map(self._live.terms_at, self._without_itself(similar))
         rivals = (it for it in others if not (self.despite_twins and self._is_twin(it)))
-        best = max((self._of_part(rival, branch) for rival in rivals), default=0.0)
-        is_weak = of_part < 0.6 or of_fact < _HALF
+        best = max((self._overlap.of_part(rival, branch) for rival in rivals), default=0.0)
+        is_weak = of_part < 0.6 or of_fact < HALF
         return best > of_part + (-_MARGIN if is_weak else _MARGIN)
 
     def _is_kept_by_a_twin(self, branch: Branch) -> bool:
         if self.despite_twins:
             return False
-        needed = _THE_SAME * self._of_part(self.fact, branch)
-        return any(self._of_part(self._live.terms_at(n), branch) >= needed for n in self.twins)
+        needed = _THE_SAME * self._overlap.of_part(self.fact, branch)
+        return any(
+            self._overlap.of_part(self._live.terms_at(n), branch) >= needed for n in self.twins
+        )
 
     def _is_twin(self, other: Terms) -> bool:
-        if self._of_fact(other.keys) < _THE_SAME:
+        if self._overlap.of_fact(other.keys) < _THE_SAME:
             return False
-        if size_of(self.fact.distinct) < 2 and self._weights.share(other, self.fact.keys) < _HALF:
+        if size_of(self.fact.distinct) < 2 and self._weights.share(other, self.fact.keys) < HALF:
             return False  # it only has the word
         return not differences.differ(self.fact, other)
 
     def _without_itself(self, positions: list[int]) -> list[int]:
         """A corrected fact is still live, and no rival to its own old wording."""
         return [n for n in positions if not self._id or id_of(self._live.facts[n]) != self._id]
-
-    def _of_fact(self, keys: Collection[str]) -> float:
-        return self._weights.share(self.fact, keys)
-
-    def _of_part(self, text: Terms, branch: Branch) -> float:
-        weigh, said, total = self._weights.of, 0.0, 0.0
-        for terms, factor in branch.weighted_texts:
-            said += factor * weigh(terms.found_in(text.keys))
-            total += factor * weigh(terms.distinct)
-        return said / total if total else 0.0

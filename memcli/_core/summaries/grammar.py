@@ -141,7 +141,7 @@ _NOUN_ENDINGS = ("ss", "us", "is", "ics", "ions", "ments", "ities", "ers", "ors"
 # Somebody other than the user.
 CHINESE_PEOPLE = words_in("""
     妻子 丈夫 老婆 老公 父亲 母亲 爸爸 妈妈 儿子 女儿 哥哥 姐姐 弟弟 妹妹 朋友 同事 室友 邻居
-    表哥 表姐 表弟 表妹 爷爷 奶奶 外公 外婆
+    表哥 表姐 表弟 表妹 爷爷 奶奶 外公 外婆 父母
 """)
 PEOPLE = CHINESE_PEOPLE | words_in("""
     wife husband partner spouse boyfriend girlfriend mother father mom mum dad parents son

@@ -124,6 +124,10 @@ class Branch:
         return self.part.role is Role.TAIL and self.own.tokens[:1] in (["who"], ["whose"])
 
     @property
+    def gives_examples(self) -> bool:
+        return "".join(self.own.tokens[:1]) in grammar.BEFORE_EXAMPLES
+
+    @property
     def may_be_it(self) -> bool:
         """Whether a later "it" may stand for something in this part: "a kiln", "一台窑"."""
         if self.part.role is Role.ASIDE or self.explained is not None:

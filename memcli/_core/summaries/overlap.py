@@ -1,0 +1,109 @@
+"""How much a fact and a part of a sentence share, and whether a cut would take more than that."""
+
+from collections.abc import Collection
+
+from memcli._core.summaries import differences
+from memcli._core.summaries.corpus import Weights
+from memcli._core.summaries.needing import is_needed
+from memcli._core.summaries.parts import Role
+from memcli._core.summaries.reading import Branch
+from memcli._core.summaries.terms import Terms, size_of
+
+HALF, MOST, ALL = 0.5, 0.7, 0.95  # of a text's weight
+FEW = 4.5  # shared words, which do not outweigh a statement of the part's own
+_MOST_OWN_WORDS, _LONG_LEAD = 4, 3  # in words
+_A_STATEMENT = 3  # words of its own, in one part
+
+
+class Overlap:
+    """One fact, to compare parts with."""
+
+    def __init__(self, fact: Terms, weights: Weights) -> None:
+        self.fact, self._weights = fact, weights
+
+    def of_fact(self, keys: Collection[str]) -> float:
+        """How much of the fact is said by a text that has these keys."""
+        return self._weights.share(self.fact, keys)
+
+    def of_part(self, text: Terms, branch: Branch) -> float:
+        """How much of the part is said by this text."""
+        weigh, said, total = self._weights.of, 0.0, 0.0
+        for terms, factor in branch.weighted_texts:
+            said += factor * weigh(terms.found_in(text.keys))
+            total += factor * weigh(terms.distinct)
+        return said / total if total else 0.0
+
+    def can_go(self, branch: Branch) -> bool:
+        if self._is_said_by_its_tail(branch):
+            return False
+        takes_more = self._takes_more(branch) or self._has_a_statement_below(branch)
+        return not (takes_more or self._spoils_the_rest(branch))
+
+    def _is_said_by_its_tail(self, branch: Branch) -> bool:
+        """Then its own words are about something else, and only the tail has to go."""
+        if branch.part.is_lead:
+            only_one = branch.members() if len(branch.members()) == 1 else []
+            return any(map(self._is_said_by_its_tail, only_one))
+        if not branch.children:
+            return False
+        of_head = self._weights.share(branch.own, self.fact.keys)
+        if of_head < min(self.of_part(self.fact, branch), HALF):
+            return True
+        in_head = self.of_fact(branch.own.keys)
+        tails = (it for it in branch.children if it.part.role is Role.TAIL and it.part.joint != " ")
+        return of_head < ALL and any(self.of_fact(it.keys) > in_head for it in tails)
+
+    def _has_a_statement_below(self, branch: Branch) -> bool:
+        """Whether a part that would go with it says something else: "who needs insulin"."""
+        for below in branch.dependents():
+            own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
+            shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
+            stands_apart = below.is_about_a_person or below.part.is_item or below.gives_examples
+            if own >= _A_STATEMENT + shared or (stands_apart and own and not shared):
+                return True
+            if below.gives_examples and self.only_names_the_topic(below):
+                return True
+        return False
+
+    def only_names_the_topic(self, branch: Branch) -> bool:
+        """Whether it is an item that the fact is about, while the sentence says another thing."""
+        if not (branch.gives_examples or (branch.part.is_item and not branch.has_a_verb)):
+            return False
+        if branch.explained is not None or not any(it.own.all for it in branch.ancestors()):
+            return False
+        above = {key for it in branch.ancestors() for key in it.own.keys}
+        is_related = not above.isdisjoint(self.fact.keys)
+        is_long = size_of(self.fact.distinct) > differences.SHORT
+        needed = MOST if is_related and is_long else HALF
+        return self.of_fact(branch.keys | above) < needed
+
+    def is_outdone_by_a_sibling(self, branch: Branch) -> bool:
+        """Whether another item of its list says all of the fact, and it only shares their lead."""
+        if not (branch.parent and branch.part.is_item):
+            return False
+        shares = {it: self.of_fact(it.keys_in_setting) for it in branch.parent.members()}
+        return shares[branch] < ALL <= max(shares.values())
+
+    def _takes_more(self, branch: Branch) -> bool:
+        """Whether it has more words of its own than a rewording has, or names and numbers."""
+        terms = [term for text, _ in branch.weighted_texts for term in text.distinct]
+        own = [term for term in terms if not (term.is_light or term.is_among(self.fact.keys))]
+        values = size_of([term for term in own if term.is_value])
+        shared = size_of(self.fact.found_in(branch.keys))
+        opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
+        if opens_with_a_name and shared < FEW:
+            return True  # the fact's words only follow it: "Rust who uses Docker"
+        # One value may be a detail, if it has much of the fact: "lives in Seattle, Washington".
+        may_have_a_value = shared >= FEW or self.of_fact(branch.keys_in_setting) >= MOST
+        return size_of(own) > _MOST_OWN_WORDS or values > (1 if may_have_a_value else 0)
+
+    def _spoils_the_rest(self, branch: Branch) -> bool:
+        """Whether the rest of its sentence would be wrong without it."""
+        lead = branch.parent
+        if lead is None:
+            return False
+        if is_needed(branch):
+            return True
+        # A long lead that says the fact itself was more likely a part of this item.
+        said = size_of([it for it in lead.own.found_in(self.fact.keys) if not it.is_light])
+        return branch.part.is_item and not branch.part.joint and said >= _LONG_LEAD

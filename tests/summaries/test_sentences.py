@@ -277,6 +277,22 @@ Enjoys bouldering | Interests include bouldering, baking, and chess.
 装窑需要提供具体的坯体尺寸才能排好位置 | 用户在准备装窑，待提供具体的坯体尺寸后排好位置。
 | 用户在准备装窑。
 
+Uses Python | At work he uses Python, Go, and Rust. | At work he uses Go and Rust.
+
+Enjoys rock climbing | She enjoys rock climbing, cooking, and chess. | She enjoys cooking and chess.
+
+Enjoys fly fishing | He enjoys fly fishing, woodworking, and jazz. | He enjoys woodworking and jazz.
+
+Uses Go and Redis | They work with Go and Redis, and deploy on Kubernetes.
+| They deploy on Kubernetes.
+
+Tom grew up in Chennai | Tom grew up in Chennai and moved to Leeds. | Tom moved to Leeds.
+
+Uses Xero for bookkeeping | He relies on Square for sales and Xero for bookkeeping.
+| He relies on Square for sales.
+
+Employs six people | She runs a bakery with six employees. | She runs a bakery.
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -478,6 +494,21 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Lives in Boston | She lives in Boston, where she was born and raised.
+
+Lives in Austin | He lives in Austin, Texas, with his wife.
+
+Lives in Rotterdam | Based in Rotterdam with their partner and daughter.
+
+Specializes in sourdough and pastries
+| She owns a bakery with six employees that specializes in sourdough and pastries.
+
+Drives a Honda Civic | He drives a Honda Civic that he inherited from his father.
+
+Works at Acme | She works at Acme, which was bought by Globex.
+
+用户不吃辣 | 用户不吃辣和香菜。
+
 Is keen on wood kilns | She is keen on wood kilns, specifically anagama.
 
 Claybook is an open notebook for glaze recipes, built on SQLite and released in 2026
@@ -581,6 +612,10 @@ Lives in Toronto | Lives in Ottawa | She works for a company based in Toronto.
 用户今年30岁 | 用户今年31岁 | 用户有一个哥哥，今年30岁。 | 用户有一个哥哥，今年30岁。
 
 用户住在苏州 | 用户住在厦门 | 用户住在江苏苏州，从事外贸工作。 | 用户从事外贸工作。
+
+Works at Acme | Works at Globex | She has worked at Acme since 2015 and rows. | She rows.
+
+用户住在杭州 | 用户住在上海 | 用户住在杭州西湖区，每天骑车。 | 用户每天骑车。
 
 Habite à Lyon | Habite à Nantes | Elle habite à Lyon et aime le jazz.
 | Elle habite à Nantes et aime le jazz.
@@ -754,3 +789,9 @@ def test_a_cut_that_could_do_harm_is_neither_made_nor_advised(old, summary):
     rest, left = mended(summary, old)
     assert rest == summary
     assert [it.is_ambiguous for it in left] == [True]
+
+
+def test_no_cut_is_advised_that_would_take_a_live_fact():
+    summary = "He is applying for a bank loan to fund a second shop in the old town of Leeds."
+    _, (left,) = mended(summary, "Is applying for a bank loan", others=["Funds a second shop"])
+    assert left.is_ambiguous

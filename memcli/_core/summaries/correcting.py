@@ -16,6 +16,7 @@ from memcli._text.replacing import occurrences, replaced
 # Beyond these, a fact was written anew, and has no few words to swap.
 _MOST_SWAPS, _LONGEST_SWAP, _LONGEST_FACT = 3, 8, 400  # in words
 _TOKEN = r"[\u3040-\u9fff]|\d+(?:[.,:/-]\d+)+|[^\W\u3040-\u9fff]+(?:[-'’][a-zA-Z]{2,})*[+#]*|\S"
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
 _AFTER_A_NAME = r", (?:an? |the |[A-Z]|where |which )| [(\d]"
 
 
@@ -108,15 +109,20 @@ class Correction:
 
     def is_described_in(self, text: str) -> bool:
         """Whether an old name has details that fit no other: "Vue 3", "Seattle, Washington"."""
-        for swap in (it for it in self.swaps if not it.is_first):
-            for start, end in occurrences(text, swap.old):
-                if swap.old[0].isupper() and re.match(_AFTER_A_NAME, text[end:]):
-                    return True
-                # One character may be all that differs: "苏州" and "杭州".
-                is_in_a_region = re.search(f"(?:{grammar.CHINESE_REGION}).?$", text[:start])
-                if is_in_a_region and is_in_a_region[0] not in self._old.text:
-                    return True
-        return False
+        swaps = (
+            it
+            for it in self.swaps
+            if not (it.is_first or it.old[0].islower() or it.old[0].isdigit())
+        )
+        places = [span for swap in swaps for span in occurrences(text, swap.old)]
+        details = re.findall(_YEAR, text) if places else []  # "at Acme since 2015"
+        for start, end in places:
+            if re.match(_AFTER_A_NAME, text[end:]) and text[start].isupper():
+                return True
+            # One character may be all that differs: "苏州" and "杭州".
+            details += re.findall(f"(?:{grammar.CHINESE_REGION}).?$", text[:start])
+            details += re.findall(f"^{grammar.CHINESE_DISTRICT}", text[end:])
+        return any(detail not in self._old.text for detail in details)
 
     def is_spelt_out_in(self, text: str) -> bool:
         """Whether what an old number counts is listed: "two children, Ava and Leo"."""

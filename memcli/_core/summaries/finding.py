@@ -121,10 +121,21 @@ class Search:
             return True
         return self._is_about_something_else(branch)
 
+    def has_more_to_lose(self, branch: Branch) -> bool:
+        """Whether it also says a live fact, or has other items."""
+        others = map(self._live.terms_at, self._without_itself(self._live.like(branch.terms.all)))
+        says_another = any(self._weights.share(it, branch.keys) >= MOST for it in others)
+        return says_another or any(it.keys.isdisjoint(self.fact.keys) for it in branch.members())
+
     def closest(self, reading: Reading) -> Branch | None:
         """The smallest of the parts that have the most of the fact."""
         sharing = [it for it in reading.top.walk() if not it.keys.isdisjoint(self.fact.keys)]
         sharing = [it for it in sharing if it.part.role is not Role.ENDING]
+        if not sharing:  # a Chinese word may lie across a lead and its first item
+            leads = (
+                it for it in reading.top.walk() if not it.terms.keys.isdisjoint(self.fact.keys)
+            )
+            return min(leads, key=lambda it: len(it.text), default=None)
         parts = [it for it in sharing if not it.part.is_lead] or sharing[1:]
 
         def closeness(branch: Branch) -> tuple[float, int]:
@@ -141,8 +152,12 @@ class Search:
                 yield from self._saying_it(orphan)
             return
         together = self._saying_it_together(members)
+        found: list[Branch] = []
         for child in branch.children:
-            yield from [child] if child in together else self._saying_it(child)
+            found += [child] if child in together else self._saying_it(child)
+        takes_the_lead = branch.part.is_lead and branch.own.all and set(members) <= set(found)
+        if not (takes_the_lead and self._overlap.takes_more(branch)):
+            yield from found
 
     def _says_it(self, branch: Branch) -> bool:
         if (of_part := self._overlap.of_part(self.fact, branch)) < _LEAST.of_part:
@@ -225,7 +240,9 @@ class Search:
             and antecedent.keys.isdisjoint(self.fact.keys)
         ):
             return True
-        if self._measures_something_else(branch) or describes_another_thing(branch.own, self.fact):
+        if self._measures_something_else(branch) or describes_another_thing(
+            branch.in_setting, self.fact
+        ):
             return True
         setting = branch.in_setting
         if setting.tokens and grammar.is_known_verb(setting.tokens[0].lower()):

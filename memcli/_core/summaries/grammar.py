@@ -26,7 +26,7 @@ DESCRIBING = words_in("""
 """)
 # After these, each phrase can go by itself: "works (at Acme) (as a nurse)".
 WITH_CIRCUMSTANCES = words_in("""
-    live lives lived living work works worked working resides residing based studies studied
+    live lives lived living work works worked working resides residing studies studied
     studying teaches volunteers employed
 """)
 BEFORE_A_BARE_VERB = words_in("to can could will would should must may might")
@@ -87,6 +87,7 @@ INTRODUCTIONS = words_in("""
     although if despite however meanwhile earlier later today yesterday last most overall
     like unlike following because previously now then beyond outside also
 """)
+SUBORDINATORS = words_in("when while although if because since after before as")
 COPULAS = words_in("is are was were am be been being remains remain est sont ist sind es está é è")
 AUXILIARIES = COPULAS | words_in("""
     has have had does do did can could will would should may might must cannot doesn't don't
@@ -135,6 +136,7 @@ _ADJECTIVES = words_in("""
     red blue green fluent familiar keen fond good able open bilingual allergic passionate
     pregnant
 """)
+_NOT_ADVERBS = words_in("family july italy fly rely reply apply supply assembly rally jelly emily")
 _NOT_PARTICIPLES = words_in("during morning evening spring string thing nothing something")
 _NOUN_ENDINGS = ("ss", "us", "is", "ics", "ions", "ments", "ities", "ers", "ors", "nces")
 
@@ -220,6 +222,7 @@ CHINESE_REGION = (
     "省|河北|山西|辽宁|吉林|黑龙江|江苏|浙江|安徽|福建|江西|山东|河南|湖北|湖南|广东|海南|四川|贵州"
     "|云南|陕西|甘肃|青海|台湾|内蒙古|广西|西藏|宁夏|新疆"
 )
+CHINESE_DISTRICT = r"\w{2,5}[区县镇]"
 CHINESE_LINK = "并且|而且|但是|同时|并(?![行发非不未])|且|但"
 CHINESE_TAIL = (
     "包括|例如|如(?![果何])|尤其|特别是|涉及|涵盖|导致|反映|表明|显示出|表现出|体现|即|而非"
@@ -254,7 +257,7 @@ def is_bare_verb(word: str) -> bool:
 
 
 def is_adverb(word: str) -> bool:
-    return word in ADVERBS or (word.endswith("ly") and word not in ("family", "july", "italy"))
+    return word in ADVERBS or (word.endswith("ly") and word not in _NOT_ADVERBS)
 
 
 def is_participle(word: str) -> bool:

@@ -65,7 +65,7 @@ def _needs_a_person(
     if search.may_be_another_matter(part):
         return True
     if correction is None:
-        return is_needed(part)
+        return is_needed(part) or search.has_more_to_lose(part)
     if reading.text.count(part.text) > 1 or correction.is_spelt_out_in(reading.text):
         return True
     return correction.is_ambiguous_in(part) or correction.is_described_in(part.text)

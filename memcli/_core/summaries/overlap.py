@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from memcli._core.summaries import differences
+from memcli._core.summaries import differences, grammar
 from memcli._core.summaries.corpus import Weights
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
@@ -36,8 +36,8 @@ class Overlap:
     def can_go(self, branch: Branch) -> bool:
         if self._is_said_by_its_tail(branch):
             return False
-        takes_more = self._takes_more(branch) or self._has_a_statement_below(branch)
-        return not (takes_more or self._spoils_the_rest(branch))
+        says_more = self.takes_more(branch) or self._has_a_statement_below(branch)
+        return not (says_more or self._spoils_the_rest(branch))
 
     def _is_said_by_its_tail(self, branch: Branch) -> bool:
         """Then its own words are about something else, and only the tail has to go."""
@@ -60,6 +60,8 @@ class Overlap:
             shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
             stands_apart = below.is_about_a_person or below.part.is_item or below.gives_examples
             if own >= _A_STATEMENT + shared or (stands_apart and own and not shared):
+                return True
+            if below.own.tokens[:1] == ["which"] and not shared and _has_a_name(below):
                 return True
             if below.gives_examples and self.only_names_the_topic(below):
                 return True
@@ -84,12 +86,15 @@ class Overlap:
         shares = {it: self.of_fact(it.keys_in_setting) for it in branch.parent.members()}
         return shares[branch] < ALL <= max(shares.values())
 
-    def _takes_more(self, branch: Branch) -> bool:
+    def takes_more(self, branch: Branch) -> bool:
         """Whether it has more words of its own than a rewording has, or names and numbers."""
         terms = [term for text, _ in branch.weighted_texts for term in text.distinct]
         own = [term for term in terms if not (term.is_light or term.is_among(self.fact.keys))]
         values = size_of([term for term in own if term.is_value])
         shared = size_of(self.fact.found_in(branch.keys))
+        beings = Terms(" ".join(it for it in branch.own.tokens if it in grammar.BEINGS))
+        if beings.lacking_in(self.fact.keys):
+            return True  # "a car that he has from his father"
         opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
         if opens_with_a_name and shared < FEW:
             return True  # the fact's words only follow it: "Rust who uses Docker"
@@ -107,3 +112,7 @@ class Overlap:
         # A long lead that says the fact itself was more likely a part of this item.
         said = size_of([it for it in lead.own.found_in(self.fact.keys) if not it.is_light])
         return branch.part.is_item and not branch.part.joint and said >= _LONG_LEAD
+
+
+def _has_a_name(branch: Branch) -> bool:
+    return any(term.is_a_name for term in branch.own.all)

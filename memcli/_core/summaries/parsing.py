@@ -12,8 +12,6 @@ from memcli._core.summaries.splitting import BRACKETED, MARKER, Piece, Splitter,
 # These bound the work on a sentence, and the depth of its tree. A longer one is a single part.
 _LONGEST, _DEEPEST, _MOST_PIECES = 4000, 30, 100
 _LONGEST_HEADING = 7  # words, or twice as many Chinese characters
-# What follows can stay by itself, without this word: ", with a demo on Friday".
-_BEFORE_A_FRAGMENT = re.compile(r"with (?=\S)|as (?=an? )")
 
 
 def parse(text: str) -> Sentence:
@@ -123,10 +121,9 @@ class _Parser:
         has_a_subject = self._split.subject_length(words)
         if piece.link in grammar.BEFORE_A_CLAUSE and not has_a_subject:
             self._add_tail(piece, Role.LOOSE if piece.link == "while" else Role.TAIL, self._path[1])
-        elif piece.joint == ", " and (
-            word := _BEFORE_A_FRAGMENT.match(self._text, piece.start, piece.end)
-        ):
-            self._add_tail(Piece(f", {word[0]}", word.end(), piece.end), Role.LOOSE, self._path[1])
+        elif piece.joint == ", " and phrases.leads_a_fragment(words):
+            fragment = Piece(f", {words[0].text} ", words[1].start, piece.end)
+            self._add_tail(fragment, Role.LOOSE, self._path[1])
         elif self._is_tail(piece, words):
             self._add_tail(piece, Role.TAIL, latest)
         elif has_a_subject:
@@ -153,7 +150,9 @@ class _Parser:
         subject = self._words_of(self._path[0])
         start = phrases.after_shared_auxiliary(subject, so_far, piece.link, words)
         tails = (self._words_of(part) for part in self._path[2:] if part.role is Role.TAIL)
-        is_in_a_relative = any(word.text in grammar.RELATIVES for it in tails for word in it[:1])
+        is_in_a_relative = any(
+            word.text in (*grammar.RELATIVES, "where") for it in tails for word in it[:1]
+        )
         if is_in_a_relative and piece.sign != ",":
             self._add_tail(piece, Role.TAIL, latest)
         elif start is None:
@@ -295,6 +294,8 @@ class _Parser:
         before = without_adverbs(self._split.words(predicate.start, piece.start - len(piece.joint)))
         if piece.link in grammar.CONTRASTS and not phrases.has_a_copula(before):
             return True
+        if self._follows_a_whole_list(piece, words):
+            return True
         setting = phrases.Setting(
             before,
             has_a_subject=clause.end > clause.start,
@@ -302,6 +303,14 @@ class _Parser:
             is_foreign=self._split.is_foreign,
         )
         return phrases.is_a_predicate(words, piece.joint, setting)
+
+    def _follows_a_whole_list(self, piece: Piece, words: Words) -> bool:
+        """As the verb with no ending does in "They use A and B, and deploy on C"."""
+        is_plural = any(word.text == "they" for word in self._words_of(self._path[0]))
+        is_closed = self._path[-1].is_item and self._path[-1].joint == " and "
+        goes_on = any(word.is_preposition or word.begins_an_object for word in words[1:2])
+        is_set_off = piece.joint == ", and " and not words[0].begins_an_object
+        return is_plural and is_closed and is_set_off and goes_on
 
     def _is_between_denied_verbs(self, piece: Piece, following: Piece | None) -> bool:
         """As "smoke" is in "does not drink wine, smoke, or eat meat"."""

@@ -74,6 +74,18 @@ def may_go_on_with_a_list(tail: Words) -> bool:
     return gives_examples or any(word.is_participle for word in without_adverbs(tail)[:1])
 
 
+def leads_a_fragment(words: Words) -> bool:
+    """Whether they can stay by themselves, without the first: "with a demo due on Friday"."""
+    if len(words) < 2 or words[0].is_capitalised:
+        return False
+    if words[0].text == "as":
+        return words[1].text in grammar.ARTICLES
+    states_something = any(
+        grammar.is_any_verb_form(it.text) or it.text == "due" for it in words[2:]
+    )
+    return words[0].text == "with" and states_something
+
+
 def may_be_a_predicate(words: Words) -> bool:
     first = without_adverbs(words)[0]
     return first.is_verb or first.is_participle or is_a_state(words)
@@ -144,8 +156,14 @@ def is_an_introduction(words: Words) -> bool:
     """Whether it is like "Recently" or "In April"."""
     if len(words) == 1 and grammar.is_adverb(words[0].text):
         return True
-    has_a_verb = any(word.is_verb for word in words[1:3] if not words[1].is_participle)
-    return bool(words) and words[0].text in grammar.INTRODUCTIONS and not has_a_verb
+    if not words or words[0].text not in grammar.INTRODUCTIONS:
+        return False
+    has_a_subject = any(
+        word.text in grammar.PERSONAL_PRONOUNS | grammar.USERS for word in words[:-1]
+    )
+    if has_a_subject and words[0].text not in grammar.SUBORDINATORS:
+        return False  # the main clause has begun: "At work he uses Python"
+    return not any(word.is_verb for word in words[1:3] if not words[1].is_participle)
 
 
 def subject_length(words: Words, is_foreign: bool) -> int:
@@ -177,6 +195,8 @@ def _ends_in_a_subject(words: Words, following: Word, is_foreign: bool) -> bool:
     if last.text in grammar.PEOPLE:
         return may_be_a_verb or is_foreign
     is_a_name = all(word.is_capitalised for word in words)
+    if is_a_name and grammar.is_past(verb) and verb not in grammar.DESCRIBING:
+        return not any(grammar.is_adverb(word.text) for word in words)
     is_finite = verb.endswith("s") and grammar.is_known_verb(verb)
     return is_finite and (is_a_name or words[0].is_determiner)
 
@@ -248,4 +268,11 @@ def _places_like(first: Word, words: Words) -> list[int]:
     if first.is_preposition:
         plain = grammar.plain_preposition
         return [n for n in places if plain(words[n].text) == plain(first.text)]
-    return [n for n in places if first.is_participle and words[n].is_participle][:1]
+    participles = [n for n in places if first.is_participle and words[n].is_participle][:1]
+    return [n for n in participles if not (n > 1 and _begins_a_compound(words[n - 1]))]
+
+
+def _begins_a_compound(word: Word) -> bool:
+    """As "rock" does in "rock climbing", and "weekends" does not in "spends weekends rowing"."""
+    is_a_noun = not (word.may_lead_a_list or grammar.is_adverb(word.text))
+    return is_a_noun and not word.text.endswith(("s", "time"))

@@ -121,7 +121,12 @@ class Branch:
 
     @property
     def is_about_a_person(self) -> bool:
-        return self.part.role is Role.TAIL and self.own.tokens[:1] in (["who"], ["whose"])
+        """Whether it is a tail like "who rows", "where she was born" or "with his wife"."""
+        words = [token.lower() for token in self.own.tokens]
+        has_one = words[:1] in (["who"], ["whose"], ["where"]) or not grammar.BEINGS.isdisjoint(
+            words
+        )
+        return self.part.role is Role.TAIL and has_one
 
     @property
     def gives_examples(self) -> bool:

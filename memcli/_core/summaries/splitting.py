@@ -108,6 +108,7 @@ class Splitter:
         """Whether words are whole without the tail that follows them with no comma."""
         last, first = without_adverbs(before)[-1], after[0].text
         is_open = (last.is_verb or last.is_participle) and not last.is_capitalised
+        is_open |= last.text in grammar.WITH_CIRCUMSTANCES and not last.is_capitalised
         if is_open or last.is_determiner or last.is_preposition:
             return False
         if len(before) == self.subject_length([*before, *after]):

@@ -14,6 +14,7 @@ from memcli._core.summaries.mending import Mended
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import sentences_in_summaries, summaries_of
 from memcli._core.summaries.showing import changed_summaries
+from memcli._core.summaries.terms import Terms
 from memcli._text.folding import fold
 
 IN_SUMMARY, IN_OTHER_FACT = "in_summary", "in_other_fact"
@@ -35,7 +36,7 @@ class Remains:
         # Once its own item is cut from a list, the other items do not say the fact.
         untouched = sentences_in_summaries(before)
         found = mended.find_left(self.compared)
-        self.left = [it for it in found if it.sentence in untouched or not it.is_a_neighbour]
+        self.left = [it for it in found if it.sentence in untouched or not _is_another_item(it)]
         self.twins: list[tuple[Removed, list[RawFact]]] = []
         self.add_twins(mended)
         told = {(it.section, it.sentence) for it in found}
@@ -136,6 +137,12 @@ def mending_advice(path: str, document: Document) -> Advice:
         return Message("run {}", line)
 
     return advice
+
+
+def _is_another_item(left: Left) -> bool:
+    """Whether it says the same of something else, and has none of the fact's names."""
+    shared = Terms(text_of(left.removed.fact)).found_in(Terms(left.sentence).keys)
+    return left.is_a_neighbour and not any(term.is_a_name for term in shared)
 
 
 def _with_its_secret(left: Left) -> Left:

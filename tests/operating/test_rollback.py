@@ -351,6 +351,15 @@ def test_it_is_the_wording_that_the_person_added_that_stays(ann, since, model, l
     assert sorted(texts(ann)) == ["Lives in Lisbon", TEA]
 
 
+def test_a_fact_that_a_person_added_too_stays_after_an_undone_delete(ann, since, model):
+    learns(model, "bees", "Keeps bees")
+    ann.add("Keeps bees")
+    ann.delete("bees")
+    ann.undo()
+    rolled_back(ann, since)
+    assert "Keeps bees" in texts(ann)
+
+
 @pytest.mark.parametrize("remove", [Memory.delete, Memory.forget])
 def test_a_fact_that_a_person_added_too_and_then_removed_stays_out(ann, since, model, remove):
     learns(model, "bees", "Keeps bees")

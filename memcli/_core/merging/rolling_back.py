@@ -180,7 +180,14 @@ class _Rollback:
 
     def keep_what_people_added_too(self, records: list[Record]) -> list[Notice]:
         """Such an add changed nothing, so it is among the `records`, but is no commit."""
-        vouched = {id_of(fact): fact for fact in vouched_for(records, self._chosen)}
+        undone = undone_by(self._others, "facts") - self.revisions
+        undone |= {
+            r.revision
+            for r in self._others
+            if isinstance(r.kind, Undo) and r.kind.revision in undone
+        }
+        standing = (r for r in records if r.only_skips or r.revision not in undone)
+        vouched = {id_of(fact): fact for fact in vouched_for(standing, self._chosen)}
         result = {id_of(entry): entry for entry in entries_of(self.document)}
         missing = [fact for key, fact in vouched.items() if key not in result]
         reworded = {

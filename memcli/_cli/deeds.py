@@ -63,8 +63,11 @@ def deeds_in(change: Mapping[str, Any], removing: str = "delete") -> list[Deed]:
         deeds.append(
             Deed("change", f"the summary {name}" if are_summaries else name, f"{name} changed")
         )
-    if change.get("skipped"):
-        count = len(change["skipped"])
+    reasons = [skip["reason"] for skip in change.get("skipped", ())]
+    in_history = reasons.count("already_deleted") if removing == "forget" else 0
+    if in_history:
+        deeds.append(Deed("forget", count_of(in_history, "deleted fact")))
+    if count := len(reasons) - in_history:
         deeds.append(Deed("skip", count_of(count, "change"), f"{count:,} skipped"))
     return deeds
 

@@ -209,6 +209,17 @@ def test_forget_leaves_what_is_said_of_a_named_other(memory):
     assert summary(memory) == said
 
 
+def test_what_a_cut_leaves_of_the_fact_is_quoted(memory):
+    memory.set_summary("topOfMind", "She is a senior engineer at Finlo, where she leads a team.")
+    result = memory.delete(memory.add("Is a senior engineer at Finlo").id)
+    assert [left["text"] for left in result["left"]] == ["She is at Finlo, where she leads a team."]
+
+
+def test_a_forget_of_a_deleted_fact_is_not_reported_as_a_skip(cli):
+    cli("delete", TOWN)
+    assert "1 deleted fact forgotten" in cli("forget", TOWN, "--yes").err
+
+
 def test_the_other_items_of_a_list_are_not_advised_away(cli, memory):
     memory.set_summary("topOfMind", "She is allergic to shellfish and penicillin.")
     for command, item in (("forget", "shellfish"), ("delete", "eggs")):

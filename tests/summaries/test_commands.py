@@ -220,6 +220,11 @@ def test_a_forget_of_a_deleted_fact_is_not_reported_as_a_skip(cli):
     assert "1 deleted fact forgotten" in cli("forget", TOWN, "--yes").err
 
 
+def test_an_advised_cut_says_what_it_would_leave(cli, memory):
+    memory.set_summary("topOfMind", HONEY)
+    assert 'which leaves "She rows."' in cli("delete", TOWN).err
+
+
 def test_the_other_items_of_a_list_are_not_advised_away(cli, memory):
     memory.set_summary("topOfMind", "She is allergic to shellfish and penicillin.")
     for command, item in (("forget", "shellfish"), ("delete", "eggs")):

@@ -494,6 +494,30 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Plays bass in a band | They play bass in a band and like a casual tone.
+
+Coaches the softball team | He coaches the softball team, fishes for walleye, and is selling a car.
+
+Sees a therapist | After breaking up with their partner Sam in May, they began seeing a therapist.
+
+Is saving for a trip | They're saving for a trip, and are weighing two offers.
+
+Bought a used van | He bought a used van, financed through a credit union.
+
+用户使用抖音做推广 | 他通过美团和抖音做推广。
+
+用户与母亲同住 | 用户58岁，现与妻子和母亲同住。
+
+用户在成都经营一家川菜馆 | 老周在成都经营一家川菜馆，店里有八名员工。
+
+用户是一家电商公司的产品经理 | 用户是杭州一家电商公司的产品经理，负责搜索业务。
+
+用户有失眠问题 | 由于长期加班，最近失眠比较严重。
+
+Prefiere respuestas breves | Habla italiano, y prefiere respuestas breves y con fuentes.
+
+Ha empezado un tratamiento | Además, ha empezado un tratamiento y quiere reducir su jornada.
+
 Lives in Boston | She lives in Boston, where she was born and raised.
 
 Lives in Austin | He lives in Austin, Texas, with his wife.
@@ -616,6 +640,9 @@ Lives in Toronto | Lives in Ottawa | She works for a company based in Toronto.
 Works at Acme | Works at Globex | She has worked at Acme since 2015 and rows. | She rows.
 
 用户住在杭州 | 用户住在上海 | 用户住在杭州西湖区，每天骑车。 | 用户每天骑车。
+
+用户每天服用氯沙坦50毫克 | 用户每天服用氯沙坦100毫克 | 用户每天服用美托洛尔50毫克和氯沙坦50毫克。
+| 用户每天服用美托洛尔50毫克和氯沙坦100毫克。
 
 Habite à Lyon | Habite à Nantes | Elle habite à Lyon et aime le jazz.
 | Elle habite à Nantes et aime le jazz.

@@ -85,7 +85,7 @@ ADVERBS = words_in("""
 INTRODUCTIONS = words_in("""
     in on at over during since after before as for from by with through throughout when while
     although if despite however meanwhile earlier later today yesterday last most overall
-    like unlike following because previously now then beyond outside also
+    like unlike following because previously now then beyond outside also alongside besides
 """)
 SUBORDINATORS = words_in("when while although if because since after before as")
 COPULAS = words_in("is are was were am be been being remains remain est sont ist sind es está é è")
@@ -181,7 +181,7 @@ PADDING = words_in("""
 """)
 LIGHT_CHINESE = words_in("""
     喜欢 偏好 喜爱 偏爱 兴趣爱好 爱好 包括 使用 希望 要求 多次 反复 重复 持续 仍然 当前 最近 相关
-    进行
+    进行 问题
 """)
 MONTHS = [
     "january",
@@ -223,10 +223,16 @@ CHINESE_REGION = (
     "|云南|陕西|甘肃|青海|台湾|内蒙古|广西|西藏|宁夏|新疆"
 )
 CHINESE_DISTRICT = r"\w{2,5}[区县镇]"
+CHINESE_CITY = (
+    "北京|上海|天津|重庆|广州|深圳|杭州|南京|苏州|成都|武汉|西安|长沙|郑州|青岛|厦门|沈阳|香港|台北"
+)
+# A list after one of these has its verb at the end: "与妻子和母亲同住".
+CHINESE_BEFORE_A_VERB = ".{0,2}(?:通过|[与和跟同从给向靠陪带])"
+CHINESE_NAME = "[老小阿]?[王李张刘陈杨赵黄周吴徐孙林何郭马](?![末一二三四五六日上时处])"
 CHINESE_LINK = "并且|而且|但是|同时|并(?![行发非不未])|且|但"
 CHINESE_TAIL = (
     "包括|例如|如(?![果何])|尤其|特别是|涉及|涵盖|导致|反映|表明|显示出|表现出|体现|即|而非"
-    "|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
+    "|已有.{1,3}年|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
 )
 CHINESE_VERB = (
     "喜欢|喜爱|爱好|偏好|擅长|熟悉|掌握|使用|关注|关心|包括|涉及|涵盖|负责|学习|研究|了解|具备|具有|"

@@ -12,7 +12,9 @@ _LONGEST_SUBJECT = 6  # words
 
 def is_needed(branch: Branch) -> bool:
     lead = branch.parent
-    if _would_strand_a_tail(branch) or is_in_a_joint_statement(branch):
+    if _would_strand_a_tail(branch) or _would_strand_an_opening(branch):
+        return True
+    if is_in_a_joint_statement(branch):
         return True
     if lead is None or branch.part.role is not Role.MEMBER:
         return branch.part.role is Role.ENDING
@@ -20,6 +22,8 @@ def is_needed(branch: Branch) -> bool:
         _is_counted(branch)
         or _is_one_of_a_pair(branch, lead)
         or _has_the_auxiliary(branch, lead)
+        or _is_in_a_doubtful_list(branch, lead)
+        or _is_continued(branch, lead)
         or _is_an_alternative(branch, lead)
         or _has_the_subject(branch, lead)
         or _may_share_its_words(branch, lead)
@@ -95,6 +99,49 @@ def _has_the_auxiliary(branch: Branch, clause: Branch) -> bool:
     return any(re.match(grammar.FOREIGN_PARTICIPLE, it.own.text) for it in later[:1])
 
 
+def _is_in_a_doubtful_list(branch: Branch, lead: Branch) -> bool:
+    """Whether a later item may be a verb, and no item: "coaches tennis, fishes for eel"."""
+    if not branch.part.is_item or branch.explained is not None or branch.part.joint == " ":
+        return False
+    leading = [word.lower() for it in branch.leads for word in it.own.tokens]
+    if re.match(grammar.FOREIGN_PERFECT, " ".join([*leading[-1:], branch.own.text])):
+        return True
+    if not grammar.PERSONAL_PRONOUNS.union(grammar.USERS).intersection(leading):
+        return False
+    later = (it.own.tokens for it in lead.members()[1:] if it.own.tokens[1:])
+    return any(_may_be_a_verb(words[0], words[1], "they" in leading) for words in later)
+
+
+def _may_be_a_verb(word: str, following: str, is_plural: bool) -> bool:
+    if not word.islower() or word in grammar.DETERMINERS or grammar.is_participle(word):
+        return False
+    if is_plural:
+        return following in grammar.DETERMINERS and word not in grammar.PREPOSITIONS - {"like"}
+    return grammar.may_be_a_verb(word) and following == "for"
+
+
+def _is_continued(branch: Branch, lead: Branch) -> bool:
+    """Whether the next part is only more of this one: "likes answers short and with links"."""
+    prepositions = grammar.PREPOSITIONS - {"like"}
+    if branch.part.is_item and not prepositions.isdisjoint(branch.own.tokens):
+        return False
+    later = lead.members()[lead.members().index(branch) + 1 :]
+    following = (it for it in later[:1] if it.part.joint != " " and not it.part.is_lead)
+    return any(word in prepositions for it in following for word in it.own.tokens[:1])
+
+
+def _would_strand_an_opening(branch: Branch) -> bool:
+    """Whether it is all that follows a long opening: "After a year with Tom in Leeds, she left"."""
+    is_alone = branch.parent is not None and branch.parent.members() == [branch]
+    clause = branch.parent if is_alone else branch
+    before = (
+        clause.preceding if clause and clause.part.is_lead and clause.part.joint == ", " else None
+    )
+    if before is None or before.own.tokens:
+        return False
+    return "".join(before.terms.tokens[:1]).lower() in grammar.INTRODUCTIONS
+
+
 def _would_strand_a_tail(branch: Branch) -> bool:
     """Alone, the tail of "asked twice, seeking help" would say that the user still seeks it."""
     heads = (it.parent for it in branch.orphans() if it.has_a_verb and it.parent)
@@ -112,7 +159,9 @@ def _has_the_subject(branch: Branch, clause: Branch) -> bool:
     if clause.own.tokens:
         return False
     later = clause.members()[clause.members().index(branch) + 1 :]
-    begins_with_a_noun = "".join(branch.own.tokens[:1]).lower() in (*grammar.DETERMINERS, "l")
+    first = "".join(branch.own.tokens[:1]).lower()
+    begins_with_a_noun = first in (*grammar.DETERMINERS, *grammar.PERSONAL_PRONOUNS, "l")
+    begins_with_a_noun |= re.match(grammar.CHINESE_NAME, branch.own.text) is not None
     return begins_with_a_noun and any(not it.part.is_item for it in later)
 
 
@@ -121,7 +170,10 @@ def _may_share_its_words(branch: Branch, lead: Branch) -> bool:
     if not branch.part.is_item:
         return False
     items = lead.members()
-    if ends_a_shared_statement(branch) or (branch is items[0] and _is_in_a_leadless_list(branch)):
+    ends_in_a_verb = re.match(grammar.CHINESE_BEFORE_A_VERB, lead.text) is not None
+    if _is_in_a_leadless_list(branch) and (branch is items[0] or ends_in_a_verb):
+        return True
+    if ends_a_shared_statement(branch):
         return True
     if [it for it in items if "的" in it.own.text] != [branch]:
         return False

@@ -1,5 +1,6 @@
 """How much a fact and a part of a sentence share, and whether a cut would take more than that."""
 
+import re
 from collections.abc import Collection
 
 from memcli._core.summaries import differences, grammar
@@ -95,6 +96,10 @@ class Overlap:
         beings = Terms(" ".join(it for it in branch.own.tokens if it in grammar.BEINGS))
         if beings.lacking_in(self.fact.keys):
             return True  # "a car that he has from his father"
+        if any(
+            it not in self.fact.text for it in re.findall(grammar.CHINESE_CITY, branch.own.text)
+        ):
+            return True  # no capital shows that it is a name
         opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
         if opens_with_a_name and shared < FEW:
             return True  # the fact's words only follow it: "Rust who uses Docker"

@@ -128,7 +128,9 @@ class _Parser:
             self._add_tail(piece, Role.TAIL, latest)
         elif has_a_subject:
             self._begin_clause(piece)
-        elif self._is_an_apposition(piece, words, following):
+        elif self._is_an_apposition(piece, words, following) or _is_passive(
+            piece, words, following
+        ):
             self._add_tail(piece, Role.TAIL, latest)
         elif self._is_predicate(piece, words) or self._is_between_denied_verbs(piece, following):
             self._place_verb(piece, words)
@@ -365,3 +367,10 @@ class _Parser:
 
     def _words_of(self, part: Piece | Part) -> Words:
         return self._split.words(part.start, part.end)
+
+
+def _is_passive(piece: Piece, words: Words, following: Piece | None) -> bool:
+    """Whether it ends a sentence like "He bought a van, financed by a loan"."""
+    is_the_last = piece.joint == ", " and (following is None or following.joint == " ")
+    is_a_participle = grammar.is_past(words[0].text) and words[0].text not in grammar.DESCRIBING
+    return is_the_last and is_a_participle and any(it.is_preposition for it in words[1:2])

@@ -9,13 +9,14 @@ from memcli._core.document import Document, entries_of, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, text_of
 from memcli._core.messages import count_of, likely_secrets_in, listed, masked, quoted, secrets_of
+from memcli._core.summaries.cutting import cut
 from memcli._core.summaries.left import Left
 from memcli._core.summaries.mending import Mended
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import sentences_in_summaries, summaries_of
 from memcli._core.summaries.showing import changed_summaries
 from memcli._core.summaries.terms import Terms
-from memcli._text.folding import fold
+from memcli._text.folding import Needle, fold, phrase_of
 
 IN_SUMMARY, IN_OTHER_FACT = "in_summary", "in_other_fact"
 IN_HISTORY = "in history"  # in place of a section's name
@@ -133,7 +134,11 @@ def mending_advice(path: str, document: Document) -> Advice:
                 (it for it in left.wordings if summary.count(fold(it)) == 1), left.sentence
             )
             line = Command("summary", left.section, options=[f"--cut={words}"], file=path)
-            return Message("run {}, which cuts that whole clause", line)
+            rest = cut(left.sentence, Needle(phrase_of(words), whole_words=True).spans)
+            result = (
+                f'leaves "{quoted(rest, _LONGEST_QUOTE)}"' if rest else "cuts the whole sentence"
+            )
+            return Message("run {}, which {}", line, result)
         return Message("run {}", line)
 
     return advice

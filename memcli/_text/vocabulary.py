@@ -37,7 +37,7 @@ LIGHT_VERBS = words_in("like use want work need 喜欢 使用 希望")
 KINDRED = _standing_for(
     {
         "lives": "based resides residing resident home settled located location",
-        "likes": "interests hobbies hobby",
+        "likes": "interests hobbies hobby expects appreciates favors favours",
         "喜欢": "兴趣爱好 爱好",
         "speaks": "fluent speaker native",
         "studies": "student studying enrolled",

@@ -210,9 +210,9 @@ def test_forget_leaves_what_is_said_of_a_named_other(memory):
 
 
 def test_what_a_cut_leaves_of_the_fact_is_quoted(memory):
-    memory.set_summary("topOfMind", "She is a senior engineer at Finlo, where she leads a team.")
-    result = memory.delete(memory.add("Is a senior engineer at Finlo").id)
-    assert [left["text"] for left in result["left"]] == ["She is at Finlo, where she leads a team."]
+    memory.set_summary("topOfMind", "She lives in Exampleton and sells honey in Exampleton.")
+    result = memory.delete(TOWN)
+    assert [left["text"] for left in result["left"]] == ["She sells honey in Exampleton."]
 
 
 def test_a_forget_of_a_deleted_fact_is_not_reported_as_a_skip(cli):

@@ -293,6 +293,12 @@ Uses Xero for bookkeeping | He relies on Square for sales and Xero for bookkeepi
 
 Employs six people | She runs a bakery with six employees. | She runs a bakery.
 
+Ada is a partner at Grey LLP | Ada is a partner at Grey LLP, specialising in employment law.
+| Ada is specialising in employment law.
+
+Prefers British spelling | She expects British spelling and a formal tone.
+| She expects a formal tone.
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -494,6 +500,31 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Plays bass in a band | They play bass in a band, crochet, and run a chess club.
+
+Finds timers helpful | They find checklists and timers helpful.
+
+Has an exam on 4 May | She is anxious about an exam on 4 May and has made cards for it.
+
+Her daughter Ann lives in Perth | Her daughter Ann lives in Perth, and they call every Saturday.
+
+Is a student at McGill | She is a student at McGill, minoring in statistics.
+
+Is a senior engineer at Finlo | Senior engineer at Finlo, where she leads a team.
+
+Served in the navy for six years | He served in the navy for six years before joining the post.
+
+Sucht einen Gesellen | Außerdem sucht er einen Gesellen und plant einen Urlaub.
+
+Ist in Rostock aufgewachsen
+| Er ist in Rostock aufgewachsen, war drei Jahre auf der Walz und hat 2008 die Prüfung abgelegt.
+
+Hat eine Nussallergie | Da er eine Nussallergie hat, fragt er oft nach Rezepten.
+
+用户每天走六千步 | 虽然膝盖不好，但仍坚持每天走六千步。
+
+用户考虑在余杭区买房 | 用户正在准备考试，同时考虑在余杭区买房，预算约400万元。
+
 Plays bass in a band | They play bass in a band and like a casual tone.
 
 Coaches the softball team | He coaches the softball team, fishes for walleye, and is selling a car.
@@ -643,6 +674,10 @@ Works at Acme | Works at Globex | She has worked at Acme since 2015 and rows. | 
 
 用户每天服用氯沙坦50毫克 | 用户每天服用氯沙坦100毫克 | 用户每天服用美托洛尔50毫克和氯沙坦50毫克。
 | 用户每天服用美托洛尔50毫克和氯沙坦100毫克。
+
+Is a second-year student at McGill | Is a third-year student at McGill
+| She is a second-year student at McGill, minoring in law.
+| She is a third-year student at McGill, minoring in law.
 
 Habite à Lyon | Habite à Nantes | Elle habite à Lyon et aime le jazz.
 | Elle habite à Nantes et aime le jazz.
@@ -822,3 +857,9 @@ def test_no_cut_is_advised_that_would_take_a_live_fact():
     summary = "He is applying for a bank loan to fund a second shop in the old town of Leeds."
     _, (left,) = mended(summary, "Is applying for a bank loan", others=["Funds a second shop"])
     assert left.is_ambiguous
+
+
+def test_a_clause_stays_if_it_also_says_a_live_fact():
+    summary, old = "She is learning German on Duolingo.", "Is learning German"
+    assert mended(summary, old)[0] == ""
+    assert mended(summary, old, others=["Uses Duolingo"])[0] == summary

@@ -123,9 +123,8 @@ class Search:
 
     def has_more_to_lose(self, branch: Branch) -> bool:
         """Whether it also says a live fact, or has other items."""
-        others = map(self._live.terms_at, self._without_itself(self._live.like(branch.terms.all)))
-        says_another = any(self._weights.share(it, branch.keys) >= MOST for it in others)
-        return says_another or any(it.keys.isdisjoint(self.fact.keys) for it in branch.members())
+        has_other_items = any(it.keys.isdisjoint(self.fact.keys) for it in branch.members())
+        return has_other_items or self._says_a_live_fact(branch)
 
     def closest(self, reading: Reading) -> Branch | None:
         """The smallest of the parts that have the most of the fact."""
@@ -136,7 +135,7 @@ class Search:
                 it for it in reading.top.walk() if not it.terms.keys.isdisjoint(self.fact.keys)
             )
             return min(leads, key=lambda it: len(it.text), default=None)
-        parts = [it for it in sharing if not it.part.is_lead] or sharing[1:]
+        parts = [it for it in sharing if it.is_one_statement] or sharing[1:]
 
         def closeness(branch: Branch) -> tuple[float, int]:
             return self._overlap.of_fact(branch.keys_in_setting), -len(branch.text)
@@ -155,8 +154,12 @@ class Search:
         found: list[Branch] = []
         for child in branch.children:
             found += [child] if child in together else self._saying_it(child)
-        takes_the_lead = branch.part.is_lead and branch.own.all and set(members) <= set(found)
-        if not (takes_the_lead and self._overlap.takes_more(branch)):
+        takes_the_lead = all(it.part.is_item and it in found for it in members)
+        if members and takes_the_lead and self._overlap.says_more(branch):
+            return
+        # Half of "an engineer at Acme" would leave the other half of the fact, as a fragment.
+        halves = (it for it in members if it.part.joint == " " and it not in found)
+        if not any(term.is_a_name for it in halves for term in it.own.found_in(self.fact.keys)):
             yield from found
 
     def _says_it(self, branch: Branch) -> bool:
@@ -172,7 +175,19 @@ class Search:
         shares_few = size_of(self.fact.found_in(keys)) < FEW
         if shares_few and differences.adds_a_statement(self.fact, branch.terms):
             return False
+        if not self.despite_twins and self._says_a_live_fact(branch):
+            return False
         return not self._is_anothers(branch, of_part, self._overlap.of_fact(keys))
+
+    def _says_a_live_fact(self, branch: Branch) -> bool:
+        """Whether its own words, beyond this fact's, are most of what another fact says."""
+        own = branch.terms.lacking_in(self.fact.keys)
+        others = map(self._live.terms_at, self._without_itself(self._live.like(own)))
+        own_keys = {key for term in own if not term.is_light for key in term.keys}
+        return any(
+            self._weights.share(other, branch.keys) >= MOST and not other.keys.isdisjoint(own_keys)
+            for other in others
+        )
 
     def _says_more(self, member: Branch) -> bool:
         of_part = self._overlap.of_part(self.fact, member)

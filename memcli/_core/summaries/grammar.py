@@ -29,16 +29,22 @@ WITH_CIRCUMSTANCES = words_in("""
     live lives lived living work works worked working resides residing studies studied
     studying teaches volunteers employed
 """)
+BEFORE_A_JUDGEMENT = words_in(
+    "find finds found keep keeps consider considers like likes want wants"
+)
+# Each of these adds a statement of its own to the words before it.
+BEFORE_AN_ADDITION = words_in("before after until without to because so")
 BEFORE_A_BARE_VERB = words_in("to can could will would should must may might")
 COUNT = r"\b(?:two|three|four|five|six|[2-9]) [a-z]|[两三四五六2-9][名个位种项份门]"
 BARE_COUNT = r"(?:two|three|four|five|six|[2-6]) [a-z]+s"
 A_THING = r"(?i)\b(?:an?|the(?! user)|her|his|their) |一[个只台套款份条辆]"
-USER_AND_COPULA = r"(?:(?:The u|U)ser|She|He|They) (?:is|are) "
 THE_PAIR = r"\b(?:the two(?! [a-z]+s\b)|the (?:former|latter)|both\b(?![^,;]* and ))"
 FOREIGN_PARTICIPLE = r"\w{2,}(?:é|i|u|ado|ido)\b"
 FOREIGN_PERFECT = f"(?:a|ont|ha|han) {FOREIGN_PARTICIPLE}"
 # Each of these needs the other half of its pair: "因为…所以".
 CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
+# So does the clause after one of these, which in German has its verb first.
+BEFORE_A_HALF = "虽然|尽管|(?:Da|Weil|Wenn|Obwohl|Nachdem|Als) "
 CHINESE_BOTH = "双重|两者|二者"
 HOW_OFTEN = words_in("daily nightly weekly monthly yearly")
 AFTER_TWO_NOUNS = words_in("of written sent kept made given")
@@ -232,7 +238,7 @@ CHINESE_NAME = "[老小阿]?[王李张刘陈杨赵黄周吴徐孙林何郭马](?
 CHINESE_LINK = "并且|而且|但是|同时|并(?![行发非不未])|且|但"
 CHINESE_TAIL = (
     "包括|例如|如(?![果何])|尤其|特别是|涉及|涵盖|导致|反映|表明|显示出|表现出|体现|即|而非"
-    "|已有.{1,3}年|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
+    "|预算|已有.{1,3}年|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
 )
 CHINESE_VERB = (
     "喜欢|喜爱|爱好|偏好|擅长|熟悉|掌握|使用|关注|关心|包括|涉及|涵盖|负责|学习|研究|了解|具备|具有|"

@@ -3,6 +3,7 @@
 import re
 
 from memcli._core.summaries import grammar
+from memcli._core.summaries.lists import is_in_a_doubtful_list
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
 from memcli._text.folding import UNSPACED
@@ -11,10 +12,14 @@ _LONGEST_SUBJECT = 6  # words
 
 
 def is_needed(branch: Branch) -> bool:
+    return any(map(_is_needed, branch.equivalents()))
+
+
+def _is_needed(branch: Branch) -> bool:
     lead = branch.parent
     if _would_strand_a_tail(branch) or _would_strand_an_opening(branch):
         return True
-    if is_in_a_joint_statement(branch):
+    if is_in_a_joint_statement(branch) or _completes_a_pair(branch):
         return True
     if lead is None or branch.part.role is not Role.MEMBER:
         return branch.part.role is Role.ENDING
@@ -22,7 +27,8 @@ def is_needed(branch: Branch) -> bool:
         _is_counted(branch)
         or _is_one_of_a_pair(branch, lead)
         or _has_the_auxiliary(branch, lead)
-        or _is_in_a_doubtful_list(branch, lead)
+        or is_in_a_doubtful_list(branch, lead)
+        or _is_referred_to(branch)
         or _is_continued(branch, lead)
         or _is_an_alternative(branch, lead)
         or _has_the_subject(branch, lead)
@@ -99,25 +105,22 @@ def _has_the_auxiliary(branch: Branch, clause: Branch) -> bool:
     return any(re.match(grammar.FOREIGN_PARTICIPLE, it.own.text) for it in later[:1])
 
 
-def _is_in_a_doubtful_list(branch: Branch, lead: Branch) -> bool:
-    """Whether a later item may be a verb, and no item: "coaches tennis, fishes for eel"."""
-    if not branch.part.is_item or branch.explained is not None or branch.part.joint == " ":
-        return False
-    leading = [word.lower() for it in branch.leads for word in it.own.tokens]
-    if re.match(grammar.FOREIGN_PERFECT, " ".join([*leading[-1:], branch.own.text])):
+def _is_referred_to(branch: Branch) -> bool:
+    """Whether the rest of the sentence points back to it: "has an exam, and studies for it"."""
+    later = set(re.findall(r"\w+", branch.text_after))
+    if "they" in later and not grammar.BEINGS.isdisjoint(branch.terms.tokens):
         return True
-    if not grammar.PERSONAL_PRONOUNS.union(grammar.USERS).intersection(leading):
-        return False
-    later = (it.own.tokens for it in lead.members()[1:] if it.own.tokens[1:])
-    return any(_may_be_a_verb(words[0], words[1], "they" in leading) for words in later)
+    if re.search(r"\bboth [a-z]+s\b(?! and)", branch.text_after):
+        return True
+    return branch.may_be_it and "it" in later
 
 
-def _may_be_a_verb(word: str, following: str, is_plural: bool) -> bool:
-    if not word.islower() or word in grammar.DETERMINERS or grammar.is_participle(word):
-        return False
-    if is_plural:
-        return following in grammar.DETERMINERS and word not in grammar.PREPOSITIONS - {"like"}
-    return grammar.may_be_a_verb(word) and following == "for"
+def _completes_a_pair(branch: Branch) -> bool:
+    """Whether it is one half of "although A, B", of which the other cannot stand alone."""
+    sentence = branch.whole_sentence.text
+    return (
+        branch.part.role is not Role.ASIDE and re.match(grammar.BEFORE_A_HALF, sentence) is not None
+    )
 
 
 def _is_continued(branch: Branch, lead: Branch) -> bool:
@@ -132,11 +135,8 @@ def _is_continued(branch: Branch, lead: Branch) -> bool:
 
 def _would_strand_an_opening(branch: Branch) -> bool:
     """Whether it is all that follows a long opening: "After a year with Tom in Leeds, she left"."""
-    is_alone = branch.parent is not None and branch.parent.members() == [branch]
-    clause = branch.parent if is_alone else branch
-    before = (
-        clause.preceding if clause and clause.part.is_lead and clause.part.joint == ", " else None
-    )
+    follows_a_comma = branch.part.is_lead and branch.part.joint == ", "
+    before = branch.preceding if follows_a_comma else None
     if before is None or before.own.tokens:
         return False
     return "".join(before.terms.tokens[:1]).lower() in grammar.INTRODUCTIONS
@@ -156,8 +156,11 @@ def _is_an_alternative(branch: Branch, lead: Branch) -> bool:
 
 def _has_the_subject(branch: Branch, clause: Branch) -> bool:
     """Whether later verbs need its first words: "The tool runs fast and is free"."""
-    if clause.own.tokens:
+    if clause.parent is None:
         return False
+    if clause.own.tokens:  # in German, the verb may come first: "Nun sucht er Hilfe und wartet"
+        is_inverted = len(clause.own.tokens) > 2 and clause.own.tokens[-1] in ("er", "sie")
+        return is_inverted and clause.members()[0] is branch and len(clause.members()) > 1
     later = clause.members()[clause.members().index(branch) + 1 :]
     first = "".join(branch.own.tokens[:1]).lower()
     begins_with_a_noun = first in (*grammar.DETERMINERS, *grammar.PERSONAL_PRONOUNS, "l")

@@ -37,8 +37,10 @@ class Overlap:
     def can_go(self, branch: Branch) -> bool:
         if self._is_said_by_its_tail(branch):
             return False
-        says_more = self.takes_more(branch) or self._has_a_statement_below(branch)
-        return not (says_more or self._spoils_the_rest(branch))
+        return not (self.says_more(branch) or self._spoils_the_rest(branch))
+
+    def says_more(self, branch: Branch) -> bool:
+        return self._takes_more(branch) or self._has_a_statement_below(branch)
 
     def _is_said_by_its_tail(self, branch: Branch) -> bool:
         """Then its own words are about something else, and only the tail has to go."""
@@ -59,7 +61,12 @@ class Overlap:
         for below in branch.dependents():
             own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
             shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
-            stands_apart = below.is_about_a_person or below.part.is_item or below.gives_examples
+            stands_apart = (
+                below.is_about_a_person
+                or below.part.is_item
+                or below.gives_examples
+                or below.has_a_verb
+            )
             if own >= _A_STATEMENT + shared or (stands_apart and own and not shared):
                 return True
             if below.own.tokens[:1] == ["which"] and not shared and _has_a_name(below):
@@ -87,7 +94,7 @@ class Overlap:
         shares = {it: self.of_fact(it.keys_in_setting) for it in branch.parent.members()}
         return shares[branch] < ALL <= max(shares.values())
 
-    def takes_more(self, branch: Branch) -> bool:
+    def _takes_more(self, branch: Branch) -> bool:
         """Whether it has more words of its own than a rewording has, or names and numbers."""
         terms = [term for text, _ in branch.weighted_texts for term in text.distinct]
         own = [term for term in terms if not (term.is_light or term.is_among(self.fact.keys))]
@@ -100,12 +107,25 @@ class Overlap:
             it not in self.fact.text for it in re.findall(grammar.CHINESE_CITY, branch.own.text)
         ):
             return True  # no capital shows that it is a name
+        if any(map(self._ends_in_an_addition, branch.equivalents())):
+            return True
         opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
         if opens_with_a_name and shared < FEW:
             return True  # the fact's words only follow it: "Rust who uses Docker"
         # One value may be a detail, if it has much of the fact: "lives in Seattle, Washington".
         may_have_a_value = shared >= FEW or self.of_fact(branch.keys_in_setting) >= MOST
         return size_of(own) > _MOST_OWN_WORDS or values > (1 if may_have_a_value else 0)
+
+    def _ends_in_an_addition(self, branch: Branch) -> bool:
+        """As in "served in the navy before joining the post"."""
+        tokens, known = branch.own.tokens, self.fact.tokens
+        for place, token in enumerate(tokens):
+            if token in grammar.BEFORE_AN_ADDITION and token not in known:
+                before, after = (Terms(" ".join(it)) for it in (tokens[:place], tokens[place:]))
+                is_mostly_new = self._weights.share(after, self.fact.keys) < HALF
+                if after.all and is_mostly_new and self.of_fact(before.keys) >= HALF:
+                    return True
+        return False
 
     def _spoils_the_rest(self, branch: Branch) -> bool:
         """Whether the rest of its sentence would be wrong without it."""

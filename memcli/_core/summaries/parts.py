@@ -121,10 +121,11 @@ class Sentence(NamedTuple):
     def _subject_for(self, orphan: Part, cut: Collection[Part]) -> str:
         """The "She is " of "She is building a kiln, aiming to fire in May", if it has such."""
         clause = self.root.children[0]
-        opening = re.match(grammar.USER_AND_COPULA, self.text[clause.start :])
+        is_a_subject = clause.end > clause.start and not clause.openings()
+        copula = re.match("(?:is|are) ", self.text[clause.end :]) if is_a_subject else None
         is_a_participle = grammar.is_participle(self.text[orphan.start :].partition(" ")[0])
-        if opening and is_a_participle and orphan in clause.walk() and self.root not in cut:
-            return self.text[: clause.start] + opening[0]
+        if copula and is_a_participle and orphan in clause.walk() and self.root not in cut:
+            return self.text[: clause.end] + copula[0]
         return ""
 
     def _heading_for_the_next(self, cut: Collection[Part]) -> str:

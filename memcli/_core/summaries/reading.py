@@ -129,6 +129,11 @@ class Branch:
         return self.part.role is Role.TAIL and has_one
 
     @property
+    def is_one_statement(self) -> bool:
+        """Any part is but a lead. So is the lead of "is (a nurse) (at Acme)", which is no list."""
+        return not self.part.is_lead or any(it.part.joint == " " for it in self.members())
+
+    @property
     def gives_examples(self) -> bool:
         return "".join(self.own.tokens[:1]) in grammar.BEFORE_EXAMPLES
 
@@ -180,6 +185,16 @@ class Branch:
         if self.parent:
             yield self.parent
             yield from self.parent.ancestors()
+
+    def equivalents(self) -> list["Branch"]:
+        """It, and the parts whose cut comes to the same: a lead goes with its only member."""
+        top = self
+        while top.parent and top.parent.part.is_lead and top.parent.members() == [top]:
+            top = top.parent
+        found = [top]
+        while found[-1].part.is_lead and len(found[-1].members()) == 1:
+            found += found[-1].members()
+        return found
 
     def dependents(self) -> Iterator["Branch"]:
         """Those below it that go if it is cut, but for what is in brackets."""

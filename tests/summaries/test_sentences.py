@@ -299,6 +299,15 @@ Ada is a partner at Grey LLP | Ada is a partner at Grey LLP, specialising in emp
 Prefers British spelling | She expects British spelling and a formal tone.
 | She expects a formal tone.
 
+Finds timers helpful | They find timers and checklists helpful. | They find checklists helpful.
+
+Coaches chess | She not only teaches maths but also coaches chess. | She teaches maths.
+
+用户懂一点俄语 | 他不仅会说四川话，还懂一点俄语。 | 他会说四川话。
+
+Is drafting a chapter | She is preparing for a trial, drafting a chapter, and fixing a roof.
+| She is preparing for a trial and fixing a roof.
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 
@@ -500,6 +509,18 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Has a 12-year-old daughter | He rows and shares custody of his 12-year-old daughter.
+
+Drives a Honda Civic | She is comparing cars, since her Honda Civic needs a clutch.
+
+Uses Arch Linux | Uses Neovim, tmux, and Arch Linux for daily work.
+
+Sells milk to a dairy | He sells milk to a dairy, while the rest goes to a cheesemaker.
+
+Hat 2015 die Prüfung abgelegt | 2015 hat sie die Prüfung abgelegt und 2018 den Betrieb übernommen.
+
+用户正在准备PMP考试 | 最近在准备PMP考试，计划明年三月参加。
+
 Plays bass in a band | They play bass in a band, crochet, and run a chess club.
 
 Finds timers helpful | They find checklists and timers helpful.
@@ -678,6 +699,11 @@ Works at Acme | Works at Globex | She has worked at Acme since 2015 and rows. | 
 Is a second-year student at McGill | Is a third-year student at McGill
 | She is a second-year student at McGill, minoring in law.
 | She is a third-year student at McGill, minoring in law.
+
+Sees a nurse every other week | Sees a doctor every week | He sees a nurse every other week.
+| He sees a doctor every week.
+
+Swims every other day | Swims every day | He swims every other day. | He swims every day.
 
 Habite à Lyon | Habite à Nantes | Elle habite à Lyon et aime le jazz.
 | Elle habite à Nantes et aime le jazz.

@@ -76,6 +76,8 @@ class Correction:
                 start, end = start + wider[0] - new_start, end + wider[1] - new_end
                 new_start, new_end = wider
             if kind != "equal" and start < end:
+                if start and new_start and not Terms(_text_of(old[start:end])).all:
+                    start, new_start = start - 1, new_start - 1  # a small word alone is too common
                 if max(end - start, new_end - new_start) > _LONGEST_SWAP:
                     return []
                 words = _text_of(old[start:end]), _text_of(new[new_start:new_end])

@@ -197,6 +197,8 @@ def adds_a_statement(fact: Terms, other: Terms) -> bool:
     word = "".join(following[-1:]).lower()
     if word == "的":  # "住在成都的插画师"
         return any(map(_is_telling, following))
+    if grammar.is_known_verb(word):  # "since her car needs a new clutch"
+        return any(map(_is_telling, following))
     return word.isascii() and _is_telling(word) and not grammar.may_be_a_detail(word)
 
 

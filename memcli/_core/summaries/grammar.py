@@ -45,6 +45,7 @@ FOREIGN_PERFECT = f"(?:a|ont|ha|han) {FOREIGN_PARTICIPLE}"
 CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
 # So does the clause after one of these, which in German has its verb first.
 BEFORE_A_HALF = "虽然|尽管|(?:Da|Weil|Wenn|Obwohl|Nachdem|Als) "
+LONE_NOT_ONLY = r"not only (?!.*\bbut\b)|不仅仅?(?!.*[还也而更且])"
 CHINESE_BOTH = "双重|两者|二者"
 HOW_OFTEN = words_in("daily nightly weekly monthly yearly")
 AFTER_TWO_NOUNS = words_in("of written sent kept made given")
@@ -238,7 +239,7 @@ CHINESE_NAME = "[老小阿]?[王李张刘陈杨赵黄周吴徐孙林何郭马](?
 CHINESE_LINK = "并且|而且|但是|同时|并(?![行发非不未])|且|但"
 CHINESE_TAIL = (
     "包括|例如|如(?![果何])|尤其|特别是|涉及|涵盖|导致|反映|表明|显示出|表现出|体现|即|而非"
-    "|预算|已有.{1,3}年|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
+    "|预算|计划.{0,6}(?:参加|上线|完成|交付)$|已有.{1,3}年|以(?![前后])|能够|它|待(?!人)|.{0,4}(?<!尤)其(?![他它余实次])"
 )
 CHINESE_VERB = (
     "喜欢|喜爱|爱好|偏好|擅长|熟悉|掌握|使用|关注|关心|包括|涉及|涵盖|负责|学习|研究|了解|具备|具有|"

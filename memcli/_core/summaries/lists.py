@@ -28,6 +28,14 @@ def is_in_a_doubtful_list(branch: Branch, lead: Branch) -> bool:
     return has_a_subject and any(map(_may_be_a_verb, later))
 
 
+def is_last_of_bare_items(branch: Branch) -> bool:
+    """Whether it ends a list whose other items have no preposition."""
+    if not (branch.parent and branch.part.is_item and branch.part.joint.strip()):
+        return False
+    *others, last = branch.parent.members()
+    return last is branch and all(grammar.PREPOSITIONS.isdisjoint(it.own.tokens) for it in others)
+
+
 def _hides_its_verbs(branch: Branch, leading: list[str]) -> bool:
     """After "they", a verb has no ending. In most languages, memcli knows no verbs at all."""
     words = [token.lower() for token in branch.whole_sentence.tokens]

@@ -110,7 +110,7 @@ def _is_referred_to(branch: Branch) -> bool:
     later = set(re.findall(r"\w+", branch.text_after))
     if "they" in later and not grammar.BEINGS.isdisjoint(branch.terms.tokens):
         return True
-    if re.search(r"\bboth [a-z]+s\b(?! and)", branch.text_after):
+    if re.search(r"\bboth [a-z]+s\b(?! and)|\bthe rest\b(?! of)", branch.text_after):
         return True
     return branch.may_be_it and "it" in later
 
@@ -160,6 +160,7 @@ def _has_the_subject(branch: Branch, clause: Branch) -> bool:
         return False
     if clause.own.tokens:  # in German, the verb may come first: "Nun sucht er Hilfe und wartet"
         is_inverted = len(clause.own.tokens) > 2 and clause.own.tokens[-1] in ("er", "sie")
+        is_inverted |= branch.own.tokens[:1] in (["er"], ["sie"])
         return is_inverted and clause.members()[0] is branch and len(clause.members()) > 1
     later = clause.members()[clause.members().index(branch) + 1 :]
     first = "".join(branch.own.tokens[:1]).lower()

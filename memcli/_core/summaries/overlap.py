@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from memcli._core.summaries import differences, grammar
 from memcli._core.summaries.corpus import Weights
+from memcli._core.summaries.lists import is_last_of_bare_items
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
@@ -109,6 +110,9 @@ class Overlap:
             return True  # no capital shows that it is a name
         if any(map(self._ends_in_an_addition, branch.equivalents())):
             return True
+        before_of = Terms(branch.own.text.partition(" of ")[0] if " of " in branch.own.text else "")
+        if size_of(before_of.all) >= 2 and before_of.keys.isdisjoint(self.fact.keys):
+            return True  # "shares custody of" what the fact names
         opens_with_a_name = any(term.is_a_name and term in own for term in branch.own.all[:1])
         if opens_with_a_name and shared < FEW:
             return True  # the fact's words only follow it: "Rust who uses Docker"
@@ -118,9 +122,11 @@ class Overlap:
 
     def _ends_in_an_addition(self, branch: Branch) -> bool:
         """As in "served in the navy before joining the post"."""
-        tokens, known = branch.own.tokens, self.fact.tokens
+        tokens, known, openers = branch.own.tokens, self.fact.tokens, grammar.BEFORE_AN_ADDITION
+        if is_last_of_bare_items(branch):  # they may all share it: "uses A and B for work"
+            openers |= grammar.PREPOSITIONS
         for place, token in enumerate(tokens):
-            if token in grammar.BEFORE_AN_ADDITION and token not in known:
+            if token in openers and token not in known:
                 before, after = (Terms(" ".join(it)) for it in (tokens[:place], tokens[place:]))
                 is_mostly_new = self._weights.share(after, self.fact.keys) < HALF
                 if after.all and is_mostly_new and self.of_fact(before.keys) >= HALF:

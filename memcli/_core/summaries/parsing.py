@@ -303,16 +303,19 @@ class _Parser:
             has_a_subject=clause.end > clause.start,
             is_in_a_list=self._path[-1].is_item,
             is_foreign=self._split.is_foreign,
+            is_plural=self._has_a_plural_subject(),
         )
         return phrases.is_a_predicate(words, piece.joint, setting)
 
     def _follows_a_whole_list(self, piece: Piece, words: Words) -> bool:
         """As the verb with no ending does in "They use A and B, and deploy on C"."""
-        is_plural = any(word.text == "they" for word in self._words_of(self._path[0]))
         is_closed = self._path[-1].is_item and self._path[-1].joint == " and "
         goes_on = any(word.is_preposition or word.begins_an_object for word in words[1:2])
         is_set_off = piece.joint == ", and " and not words[0].begins_an_object
-        return is_plural and is_closed and is_set_off and goes_on
+        return self._has_a_plural_subject() and is_closed and is_set_off and goes_on
+
+    def _has_a_plural_subject(self) -> bool:
+        return any(word.text == "they" for word in self._words_of(self._path[0]))
 
     def _is_between_denied_verbs(self, piece: Piece, following: Piece | None) -> bool:
         """As "smoke" is in "does not drink wine, smoke, or eat meat"."""

@@ -115,6 +115,8 @@ class Sentence(NamedTuple):
         if not any(rest):
             return self._heading_for_the_next(cut)
         is_capitalised = not self.text.lstrip("-*• ")[:1].islower()
+        if not re.search(grammar.LONE_NOT_ONLY, self.text):  # so its other half has gone
+            rest = [re.sub(grammar.LONE_NOT_ONLY, "", it or "") for it in rest]
         kept = [_capitalised(it) if is_capitalised else it for it in rest if it]
         return ". ".join(kept) + self.ending
 
@@ -166,12 +168,17 @@ class _Writer:
         return text
 
     def _tail_joints(self, part: Part) -> dict[Part, str]:
-        """In ", reading A and testing B", the second tail takes the comma if the first is cut."""
+        """In ", reading A and testing B", the second tail takes the comma if the first is cut.
+
+        After "is writing C", they are a list, which keeps its conjunction.
+        """
         tails = [child for child in part.children if child.role in (Role.TAIL, Role.LOOSE)]
         joints: dict[Part, str] = {}
+        is_a_list = any(map(grammar.is_participle, self._text[part.start : part.end].split()[:2]))
         for first, second in pairwise(tails):
             if self._is_gone(first) and _is_conjunction(second.joint):
-                joints[second] = joints.get(first, first.joint)
+                joint = joints.get(first, first.joint)
+                joints[second] = second.joint.removeprefix(",") if is_a_list else joint
         return joints
 
     def _is_a_bare_subject(self, part: Part) -> bool:

@@ -98,6 +98,7 @@ class Setting(NamedTuple):
     has_a_subject: bool
     is_in_a_list: bool
     is_foreign: bool
+    is_plural: bool
 
 
 def is_a_predicate(words: Words, joint: str, setting: Setting) -> bool:
@@ -116,7 +117,7 @@ def is_a_predicate(words: Words, joint: str, setting: Setting) -> bool:
         return not rest or has_an_object or any(grammar.is_past(it.text) for it in before[:2])
     if setting.is_foreign:
         return ends_in_a_name or has_an_object or any(word.is_preposition for word in following)
-    if grammar.may_be_a_verb(first.text):
+    if grammar.may_be_a_verb(first.text) and not setting.is_plural:
         # A list of two has no comma before its "and".
         is_set_off = joint.startswith(", ") and joint != ", " and not setting.is_in_a_list
         return ends_in_a_name or is_set_off or any(it.text not in ("of", "for") for it in following)

@@ -57,7 +57,7 @@ class Terms:
 
     def __init__(self, text: str, begins_a_sentence: bool = True) -> None:
         self.text = text
-        plain = text.replace("’", "'").replace("not only ", "")
+        plain = text.replace("’", "'").replace("not only ", "").replace("every other", "alternate")
         self.tokens = _tokeniser(text.isascii()).findall(unaccented(plain))
         self.all = _terms_in(self.tokens, begins_a_sentence)
         self.keys = frozenset([key for term in self.all for key in term.keys])

@@ -225,6 +225,12 @@ def test_an_advised_cut_says_what_it_would_leave(cli, memory):
     assert 'which leaves "She rows."' in cli("delete", TOWN).err
 
 
+def test_a_forgotten_subject_is_not_given_to_what_is_left(memory):
+    memory.set_summary("topOfMind", "Zelda is a potter, working on a kiln.")
+    memory.forget(word="Zelda")
+    assert summary(memory) == "Working on a kiln."
+
+
 def test_the_other_items_of_a_list_are_not_advised_away(cli, memory):
     memory.set_summary("topOfMind", "She is allergic to shellfish and penicillin.")
     for command, item in (("forget", "shellfish"), ("delete", "eggs")):

@@ -27,6 +27,14 @@ class Swap(NamedTuple):
     new: str
     is_first: bool  # so its capital may be only that of a sentence
 
+    @property
+    def may_be_of_a_name(self) -> bool:
+        return not (self.is_first or self.old[0].islower() or self.old[0].isdigit())
+
+    @property
+    def is_of_a_number(self) -> bool:
+        return any(term.is_a_number for term in Terms(self.old).all)
+
     def made_in(self, text: str) -> str:
         def wording(found: str) -> str:
             if self.is_first and found[0].islower() and self.old[0].isupper():
@@ -111,12 +119,8 @@ class Correction:
 
     def is_described_in(self, text: str) -> bool:
         """Whether an old name has details that fit no other: "Vue 3", "Seattle, Washington"."""
-        swaps = (
-            it
-            for it in self.swaps
-            if not (it.is_first or it.old[0].islower() or it.old[0].isdigit())
-        )
-        places = [span for swap in swaps for span in occurrences(text, swap.old)]
+        names = (swap.old for swap in self.swaps if swap.may_be_of_a_name)
+        places = [span for name in names for span in occurrences(text, name)]
         details = re.findall(_YEAR, text) if places else []  # "at Acme since 2015"
         for start, end in places:
             if re.match(_AFTER_A_NAME, text[end:]) and text[start].isupper():
@@ -128,9 +132,7 @@ class Correction:
 
     def is_spelt_out_in(self, text: str) -> bool:
         """Whether what an old number counts is listed: "two children, Ava and Leo"."""
-        counts = (
-            swap.old for swap in self.swaps if any(it.is_a_number for it in Terms(swap.old).all)
-        )
+        counts = (swap.old for swap in self.swaps if swap.is_of_a_number)
         ends = (end for count in counts for _, end in occurrences(text, count))
         return any(re.match(r" [a-z]+(?:, [A-Z]|:| \()", text[end:]) for end in ends)
 

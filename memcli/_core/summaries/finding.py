@@ -63,7 +63,7 @@ class Search:
     ) -> None:
         self._is_another_person = is_another_person
         self.fact, self._id, self._overlap = fact, fact_id, Overlap(fact, weights)
-        self._weights, self._live, self.despite_twins = weights, live, despite_twins
+        self._weights, self._live, self._despite_twins = weights, live, despite_twins
 
     @cached_property
     def twins(self) -> list[int]:
@@ -131,9 +131,7 @@ class Search:
         sharing = [it for it in reading.top.walk() if not it.keys.isdisjoint(self.fact.keys)]
         sharing = [it for it in sharing if it.part.role is not Role.ENDING]
         if not sharing:  # a Chinese word may lie across a lead and its first item
-            leads = (
-                it for it in reading.top.walk() if not it.terms.keys.isdisjoint(self.fact.keys)
-            )
+            leads = [it for it in reading.top.walk() if it.terms.keys & self.fact.keys]
             return min(leads, key=lambda it: len(it.text), default=None)
         parts = [it for it in sharing if it.is_one_statement] or sharing[1:]
 
@@ -175,7 +173,7 @@ class Search:
         shares_few = size_of(self.fact.found_in(keys)) < FEW
         if shares_few and differences.adds_a_statement(self.fact, branch.terms):
             return False
-        if not self.despite_twins and self._says_a_live_fact(branch):
+        if not self._despite_twins and self._says_a_live_fact(branch):
             return False
         return not self._is_anothers(branch, of_part, self._overlap.of_fact(keys))
 
@@ -248,16 +246,12 @@ class Search:
 
     def _is_about_something_else(self, branch: Branch) -> bool:
         """As in "has a friend who lives in Lisbon", and "her son, Tom, lives in Lisbon"."""
-        antecedent = branch.antecedent
-        if (
-            antecedent is not None
-            and antecedent.keys
-            and antecedent.keys.isdisjoint(self.fact.keys)
-        ):
+        antecedent = branch.antecedent.keys if branch.antecedent else frozenset[str]()
+        if antecedent and antecedent.isdisjoint(self.fact.keys):
             return True
-        if self._measures_something_else(branch) or describes_another_thing(
-            branch.in_setting, self.fact
-        ):
+        if self._measures_something_else(branch):
+            return True
+        if describes_another_thing(branch.in_setting, self.fact):
             return True
         setting = branch.in_setting
         if setting.tokens and grammar.is_known_verb(setting.tokens[0].lower()):
@@ -283,13 +277,13 @@ class Search:
             return False
         similar = self._live.like(branch.in_setting.found_in(self.fact.keys))
         others = map(self._live.terms_at, self._without_itself(similar))
-        rivals = (it for it in others if not (self.despite_twins and self._is_twin(it)))
+        rivals = (it for it in others if not (self._despite_twins and self._is_twin(it)))
         best = max((self._overlap.of_part(rival, branch) for rival in rivals), default=0.0)
         is_weak = of_part < 0.6 or of_fact < HALF
         return best > of_part + (-_MARGIN if is_weak else _MARGIN)
 
     def _is_kept_by_a_twin(self, branch: Branch) -> bool:
-        if self.despite_twins:
+        if self._despite_twins:
             return False
         needed = _THE_SAME * self._overlap.of_part(self.fact, branch)
         return any(

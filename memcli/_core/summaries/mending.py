@@ -112,17 +112,14 @@ class _Mender:
 
     def left(self, of: Sequence[Removed], despite_twins: bool = False) -> list[Left]:
         found: dict[tuple[str, str], Left] = {}
-        for removed, search, readings in self._searches(of, to_cut=False):
-            search.despite_twins |= despite_twins
+        for removed, search, readings in self._searches(of, despite_twins=despite_twins):
             for reading, close in left_among(readings, removed, search):
-                is_referred_to = reading.text in self._referred_to
-                is_ambiguous = close.is_ambiguous or (is_referred_to and not removed.correction)
+                needs_a_person = reading.text in self._referred_to and not removed.correction
+                left = close._replace(is_ambiguous=close.is_ambiguous or needs_a_person)
                 for section in self._sections[reading]:
                     known = found.get((section, reading.text))
-                    if known is None or known.score < close.score:
-                        found[section, reading.text] = close._replace(
-                            section=section, is_ambiguous=is_ambiguous
-                        )
+                    if known is None or known.score < left.score:
+                        found[section, reading.text] = left._replace(section=section)
         return sorted(found.values(), key=lambda it: (not it.is_sure, -it.score))
 
     def twins_of(self, removed: Removed) -> list[RawFact]:
@@ -165,10 +162,11 @@ class _Mender:
                 self._with_key.setdefault(key, []).append(reading)
         self._weights = Weights(self._live, [reading.terms for reading in self._sections])
 
-    def _search(self, removed: Removed) -> Search:
+    def _search(self, removed: Removed, despite_twins: bool = False) -> Search:
         terms, fact_id = self._terms_of(text_of(removed.fact)), id_of(removed.fact)
-        erases = self._manner is Manner.ERASING
-        return Search(terms, fact_id, self._weights, self._live, erases, self._is_another_person)
+        despite_twins |= self._manner is Manner.ERASING
+        weights, live = self._weights, self._live
+        return Search(terms, fact_id, weights, live, despite_twins, self._is_another_person)
 
     def _may_be_another(self, name: str, is_a_subject: bool) -> bool:
         """Whether this may be somebody other than the user. In doubt, only an erasure says no."""
@@ -185,12 +183,12 @@ class _Mender:
         return opened < 2 and not is_introduced_as_the_user(name, known)
 
     def _searches(
-        self, of: Sequence[Removed], to_cut: bool
+        self, of: Sequence[Removed], to_cut: bool = False, despite_twins: bool = False
     ) -> Iterator[tuple[Removed, Search, list[Reading]]]:
         """Each removed text, with the sentences that may say it."""
         if self._sections:
             for removed in of:
-                search = self._search(removed)
+                search = self._search(removed, despite_twins)
                 if not search.fact.keys.isdisjoint(self._with_key):
                     yield removed, search, search.candidates(self._with_key, to_cut)
 

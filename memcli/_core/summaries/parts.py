@@ -126,7 +126,7 @@ class Sentence(NamedTuple):
         is_a_subject = clause.end > clause.start and not clause.openings()
         copula = re.match("(?:is|are) ", self.text[clause.end :]) if is_a_subject else None
         is_a_participle = grammar.is_participle(self.text[orphan.start :].partition(" ")[0])
-        if copula and is_a_participle and orphan in clause.walk() and self.root not in cut:
+        if copula and is_a_participle and orphan in clause.walk() and clause not in cut:
             return self.text[: clause.end] + copula[0]
         return ""
 

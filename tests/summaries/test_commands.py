@@ -231,6 +231,12 @@ def test_a_forgotten_subject_is_not_given_to_what_is_left(memory):
     assert summary(memory) == "Working on a kiln."
 
 
+def test_a_sentence_that_has_only_lost_its_brackets_is_still_quoted(memory):
+    memory.set_summary("topOfMind", "林小雨 (Lin Xiaoyu) - potter in her thirties.")
+    result = memory.delete(memory.add("User's name is 林小雨 (Lin Xiaoyu)").id)
+    assert [left["text"] for left in result["left"]] == [summary(memory)]
+
+
 def test_the_other_items_of_a_list_are_not_advised_away(cli, memory):
     memory.set_summary("topOfMind", "She is allergic to shellfish and penicillin.")
     for command, item in (("forget", "shellfish"), ("delete", "eggs")):

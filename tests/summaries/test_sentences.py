@@ -509,6 +509,12 @@ The search service runs on AWS | The billing service and the search service run 
 
 Lives in Exampleton | Tom lives in Exampleton.
 
+Prefers markdown format for documentation and reports
+| Prefers creating markdown review files.
+
+Solved the puzzle Sliding Window Maximum on 2026-04-21
+| On 2026-04-21, she solved 27 puzzles including graphs, sliding window tricks, and trees.
+
 Has a 12-year-old daughter | He rows and shares custody of his 12-year-old daughter.
 
 Drives a Honda Civic | She is comparing cars, since her Honda Civic needs a clutch.

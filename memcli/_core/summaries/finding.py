@@ -102,7 +102,7 @@ class Search:
     def to_quote(self, reading: Reading) -> tuple[Branch, float] | None:
         """The part that may say it, and a score up to 1."""
         shared = self.fact.found_in(reading.terms.keys)
-        is_telling = size_of(shared) >= 1.7 or any(term.is_distinctive for term in shared)
+        is_telling = size_of(shared) >= 1.3 or any(term.is_distinctive for term in shared)
         needed = _TO_QUOTE if is_telling else _TO_QUOTE_FOR_ONE_WORD
         in_sentence = self._overlap.of_fact(reading.terms.keys)
         if size_of(shared) < 1 or in_sentence < max(needed**2, _LEAST_TO_QUOTE):
@@ -215,7 +215,7 @@ class Search:
     def _is_enough(self, keys: Collection[str], of_part: float) -> bool:
         terms = self.fact.found_in(keys)
         shared = _Shared(size_of(terms), of_part, self._overlap.of_fact(keys))
-        if shared.of_fact < ALL and all(it.is_a_number or it.is_a_month for it in terms):
+        if shared.of_fact < ALL and all(it.may_be_of_a_date for it in terms):
             return False  # they only have the same dates
         return any(all(map(ge, shared, enough)) for enough in _TO_CUT)
 

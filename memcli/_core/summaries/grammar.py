@@ -47,6 +47,7 @@ CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
 BEFORE_A_HALF = "虽然|尽管|(?:Da|Weil|Wenn|Obwohl|Nachdem|Als) "
 LONE_NOT_ONLY = r"not only (?!.*\bbut\b)|不仅仅?(?!.*[还也而更且])"
 CHINESE_BOTH = "双重|两者|二者"
+DASHES = words_in("— -- – -")
 HOW_OFTEN = words_in("daily nightly weekly monthly yearly")
 AFTER_TWO_NOUNS = words_in("of written sent kept made given")
 RELATIVES = words_in("who which whose qui que")

@@ -62,13 +62,7 @@ class Overlap:
         for below in branch.dependents():
             own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
             shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
-            stands_apart = (
-                below.is_about_a_person
-                or below.part.is_item
-                or below.gives_examples
-                or below.has_a_verb
-            )
-            if own >= _A_STATEMENT + shared or (stands_apart and own and not shared):
+            if own >= _A_STATEMENT + shared or (_stands_apart(below) and own and not shared):
                 return True
             if below.own.tokens[:1] == ["which"] and not shared and _has_a_name(below):
                 return True
@@ -82,7 +76,8 @@ class Overlap:
             return False
         if branch.explained is not None or not any(it.own.all for it in branch.ancestors()):
             return False
-        above = {key for it in branch.ancestors() for key in it.own.keys}
+        words = (term for it in branch.ancestors() for term in it.own.all)
+        above = {key for term in words if not term.may_be_of_a_date for key in term.keys}
         is_related = not above.isdisjoint(self.fact.keys)
         is_long = size_of(self.fact.distinct) > differences.SHORT
         needed = MOST if is_related and is_long else HALF
@@ -143,6 +138,13 @@ class Overlap:
         # A long lead that says the fact itself was more likely a part of this item.
         said = size_of([it for it in lead.own.found_in(self.fact.keys) if not it.is_light])
         return branch.part.is_item and not branch.part.joint and said >= _LONG_LEAD
+
+
+def _stands_apart(branch: Branch) -> bool:
+    """Whether it is of a kind that says something by itself, however short it is."""
+    if branch.part.is_item or branch.part.joint.strip() in grammar.DASHES:
+        return True
+    return branch.is_about_a_person or branch.gives_examples or branch.has_a_verb
 
 
 def _has_a_name(branch: Branch) -> bool:

@@ -260,7 +260,7 @@ class _Parser:
         )
 
     def _is_tail(self, piece: Piece, words: Words) -> bool:
-        if piece.joint.strip() in ("—", "--", "–"):
+        if piece.joint.strip() in grammar.DASHES:
             return True
         first = without_adverbs(words)[0]
         if first is not words[0] and phrases.may_be_a_predicate(words):

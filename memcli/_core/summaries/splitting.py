@@ -152,6 +152,6 @@ def _joint(is_chinese: bool) -> re.Pattern[str]:
         f" {link}",
         f" (?=(?:such as|{tail}) |(?:at|in|for) [A-Z]|as an? )",
         f" +(?={MARKER.pattern}[^a-z]|• )",
-        " ?(?:—|--) ?| – ",
+        " ?(?:—|--) ?| – | - (?=[a-z])",
     )
     return re.compile("|".join(forms))

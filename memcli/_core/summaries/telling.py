@@ -15,6 +15,7 @@ from memcli._core.summaries.mending import Mended
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import sentences_in_summaries, summaries_of
 from memcli._core.summaries.showing import changed_summaries
+from memcli._core.summaries.splitting import BRACKETED
 from memcli._core.summaries.terms import Terms
 from memcli._text.folding import Needle, fold, phrase_of
 
@@ -35,9 +36,13 @@ class Remains:
         most = max(1, _MOST_COMPARISONS // (len(entries_of(self._after)) + 1))
         self.compared, self._not_compared = removed[:most], len(removed[most:])
         # Once its own item is cut from a list, the other items do not say the fact.
-        untouched = sentences_in_summaries(before)
+        untouched = set(map(_without_asides, sentences_in_summaries(before)))
         found = mended.find_left(self.compared)
-        self.left = [it for it in found if it.sentence in untouched or not _is_another_item(it)]
+        self.left = [
+            it
+            for it in found
+            if _without_asides(it.sentence) in untouched or not _is_another_item(it)
+        ]
         self.twins: list[tuple[Removed, list[RawFact]]] = []
         self.add_twins(mended)
         told = {(it.section, it.sentence) for it in found}
@@ -142,6 +147,10 @@ def mending_advice(path: str, document: Document) -> Advice:
         return Message("run {}", line)
 
     return advice
+
+
+def _without_asides(sentence: str) -> str:
+    return " ".join(BRACKETED.sub("", sentence).split())
 
 
 def _is_another_item(left: Left) -> bool:

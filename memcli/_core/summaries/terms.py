@@ -40,8 +40,8 @@ class Term(NamedTuple):
         return self.keys[0][0].isdigit()
 
     @property
-    def is_a_month(self) -> bool:
-        return self.keys[0].startswith("month ")
+    def may_be_of_a_date(self) -> bool:
+        return self.is_a_number or self.keys[0].startswith("month ")
 
     @property
     def is_distinctive(self) -> bool:

@@ -308,6 +308,8 @@ Coaches chess | She not only teaches maths but also coaches chess. | She teaches
 Is drafting a chapter | She is preparing for a trial, drafting a chapter, and fixing a roof.
 | She is preparing for a trial and fixing a roof.
 
+Fired the blue vase | On April 17, 2026, fired the blue vase. She rows. | She rows.
+
 Живёт в Казани | Она живёт в Казани и играет в шахматы. | Она играет в шахматы.
 """
 

@@ -209,7 +209,7 @@ def belong_together(before: Words, link: str, after: Words) -> bool:
         return True
     if link == "nor" and "neither" in texts:
         return True
-    if last.text[0].isdigit() and first.text.isdigit():  # May 4th, 2026
+    if last.text[0].isdigit() and first.text.isdigit():  # "in 2019 and 2020"
         return len(first.text) == 4
     if last.is_capitalised or first.is_capitalised or first.is_determiner:
         return False

@@ -15,6 +15,7 @@ from memcli._core.summaries.phrases import Word, Words, without_adverbs
 BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)|（[^（）]*）")
 MARKER = re.compile(r"(?:[-•] |\(?\d\d?[).] |[（(]?\d\d?[)）](?=\D)) *")
 _QUOTED = r"""\[[^][]*]|`[^`]*`|"[^"]*"|“[^“”]*”|《[^《》]*》|(?<!\w)'[^']*'(?![a-zA-Z])"""
+_COMMA_OF_A_DATE = r"([A-Z][a-z]+ \d\d?(?:st|nd|rd|th)?),(?= \d{4}\b)"
 _HIDDEN = "\ue000"
 _WORD = re.compile(r"[^\s,;:]+")
 _LOOK_AHEAD = 60  # characters
@@ -42,6 +43,7 @@ class Splitter:
 
     def __init__(self, text: str) -> None:
         self.bare = re.sub(f"{BRACKETED.pattern}|{_QUOTED}", hidden, text)
+        self.bare = re.sub(_COMMA_OF_A_DATE, r"\1 ", self.bare)
         self.words = cache(self._words)
         words = _WORD.findall(self.bare.lower())
         self.is_foreign = grammar.is_foreign(words)

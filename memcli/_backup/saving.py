@@ -43,7 +43,7 @@ class UserFiles(NamedTuple):
         if home:
             return cls.in_home(home, place.user)
         layout = layout_at(path)
-        if layout.agent:
+        if layout.is_shared:
             return cls("", Bucket.at(layout.path).manifest)
         return cls("", path, has_agents=False)
 

@@ -80,7 +80,7 @@ def test_no_message_spells_out_a_command_that_has_to_name_its_memory():
 
 def test_only_the_disk_layer_asks_which_layout_a_memory_has():
     asking = re.compile(
-        r"reading\.shared|layout(\(\))?\.agent\b|isinstance\(\w+, (Folder|JsonFile)"
+        r"reading\.shared|layout\w*(\(\w*\))?\.agent\b|isinstance\(\w+, (Folder|JsonFile)"
     )
     files = (path for path in PACKAGE.rglob("*.py") if "_disk" not in path.parts)
     assert [path.name for path in files if asking.search(path.read_text("utf-8"))] == []

@@ -216,7 +216,7 @@ def _show_facts(
     for path, facts in each:
         headings, rows = list(FACT_HEADINGS), list(map(fact_row, facts))
         if out.is_terminal and facts:
-            headings, rows = _table_for_a_person(facts, layout_at(path).agent is not None, by_date)
+            headings, rows = _table_for_a_person(facts, layout_at(path).is_shared, by_date)
         if all_files and rows and out.is_terminal:
             out.lines([("bold", run.people.name_of(path))])
         elif all_files:

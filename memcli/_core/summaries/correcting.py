@@ -58,8 +58,8 @@ class Correction:
     @cached_property
     def reverses(self) -> bool:
         """Whether it says that the old text no longer holds: "Used to live in Exampleton"."""
-        times = [differences.is_past_or_planned(it.text) for it in (self._old, self.new)]
-        return times[0] != times[1] or differences.are_contrary(self._old, self.new)
+        is_of_another_time = differences.are_of_other_times(self._old, self.new)
+        return is_of_another_time or differences.are_contrary(self._old, self.new)
 
     @cached_property
     def lost(self) -> set[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memcli._core.summaries import grammar
 from memcli._core.summaries.subjects import has_another_subject, person_in
-from memcli._core.summaries.terms import Term, Terms, size_of
+from memcli._core.summaries.terms import Term, Terms, size_of, telling_size_of
 from memcli._text.roots import root_of
 from memcli._text.vocabulary import CHINESE_DIGITS, ROLES
 
@@ -35,7 +35,7 @@ class _Stretch(NamedTuple):
 
     @property
     def _size(self) -> float:
-        return size_of([term for term in self.terms if not term.is_light])
+        return telling_size_of(self.terms)
 
     @property
     def places(self) -> list[tuple[str, str]]:
@@ -60,7 +60,7 @@ def differ(fact: Terms, other: Terms) -> bool:
 
 def is_a_look_alike(fact: Terms, other: Terms) -> bool:
     """Whether it says the same of another time or another thing."""
-    if is_past_or_planned(fact.text) != is_past_or_planned(other.text):
+    if are_of_other_times(fact, other):
         return True
     ours, theirs = _own_stretches(fact, other.keys), _own_stretches(other, fact.keys)
     has_a_substitute = _has_a_substitute(ours, theirs) or _differs_in_one_place(fact, ours, theirs)
@@ -75,6 +75,10 @@ def is_a_look_alike(fact: Terms, other: Terms) -> bool:
 def differ_as_a_list(fact: Terms, other: Terms) -> bool:
     """The differences that show in a whole list, though the fact has the words of each item."""
     return is_short_and_of_another(fact, other) or _swap_numbers(fact, other)
+
+
+def are_of_other_times(first: Terms, second: Terms) -> bool:
+    return is_past_or_planned(first.text) != is_past_or_planned(second.text)
 
 
 def is_past_or_planned(text: str) -> bool:

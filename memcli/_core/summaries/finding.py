@@ -17,7 +17,7 @@ from memcli._core.summaries.overlap import ALL, FEW, HALF, MOST, Overlap
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.subjects import describes_another_thing, is_a_subject, person_in
-from memcli._core.summaries.terms import Terms, size_of
+from memcli._core.summaries.terms import Terms, size_of, telling_size_of
 
 
 class _Shared(NamedTuple):
@@ -116,8 +116,8 @@ class Search:
 
     def may_be_another_matter(self, branch: Branch) -> bool:
         """Whether it seems to be of another time or deed, or about another person or thing."""
-        times = {differences.is_past_or_planned(it.text) for it in (self.fact, branch.in_setting)}
-        if len(times) > 1 or differences.is_another_deed(self.fact, branch.in_setting):
+        signs = differences.are_of_other_times, differences.is_another_deed
+        if any(sign(self.fact, branch.in_setting) for sign in signs):
             return True
         return self._is_about_something_else(branch)
 
@@ -240,14 +240,14 @@ class Search:
         if size_of(self.fact.distinct) > differences.SHORT:
             return False
         setting = branch.in_setting
-        own = size_of([it for it in setting.lacking_in(self.fact.keys) if not it.is_light])
+        own = telling_size_of(setting.lacking_in(self.fact.keys))
         is_plain = own < (1.5 if person_in(setting.text) else 0.5)
         return is_plain and {"and", "both"}.isdisjoint(setting.tokens) and self._is_contrary(branch)
 
     def _is_about_something_else(self, branch: Branch) -> bool:
         """As in "has a friend who lives in Lisbon", and "her son, Tom, lives in Lisbon"."""
-        antecedent = branch.antecedent.keys if branch.antecedent else frozenset[str]()
-        if antecedent and antecedent.isdisjoint(self.fact.keys):
+        antecedent = branch.antecedent
+        if antecedent and antecedent.keys and antecedent.keys.isdisjoint(self.fact.keys):
             return True
         if self._measures_something_else(branch):
             return True
@@ -258,7 +258,7 @@ class Search:
             setting = branch.whole_sentence  # which has the subject that it lacks
             if differences.is_short_and_of_another(self.fact, setting):
                 return True
-        first = "".join(setting.tokens[:1])
+        first = setting.first_token
         if not (first.istitle() and Terms(first).lacking_in(self.fact.keys)):
             return False
         return self._is_another_person(first, is_a_subject(first, branch.whole_sentence.text))

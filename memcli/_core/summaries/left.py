@@ -40,6 +40,8 @@ def left_among(
         has_another_value = is_short and differences.has_another_value(search.fact, part.in_setting)
         # Beside the new value, the old one is more likely that of something else.
         is_beside_the_new = correction is not None and correction.is_begun_in(reading.terms)
+        lacks_the_object = has_another_value and not search.fact.all[-1].is_among(part.keys)
+        seems_another = is_beside_the_new or lacks_the_object
         says_it = search.to_cut(reading) or search.saying_more(reading)
         left = Left(
             sentence=reading.text,
@@ -49,7 +51,7 @@ def left_among(
             score=score,
             is_sure=bool(says_it) and not is_beside_the_new,
             is_a_neighbour=has_another_value,
-            is_ambiguous=is_beside_the_new or _needs_a_person(reading, part, search, correction),
+            is_ambiguous=seems_another or _needs_a_person(reading, part, search, correction),
         )
         yield reading, left
 
@@ -58,10 +60,6 @@ def _needs_a_person(
     reading: Reading, part: Branch, search: Search, correction: Correction | None
 ) -> bool:
     """Whether a cut, or a swap of the words, could make the sentence say what is not so."""
-    is_short = size_of(search.fact.distinct) <= differences.SHORT
-    lacks_the_object = is_short and not search.fact.all[-1].is_among(part.keys)
-    if lacks_the_object and differences.has_another_value(search.fact, part.in_setting):
-        return True
     if search.may_be_another_matter(part):
         return True
     if correction is None:

@@ -16,10 +16,10 @@ from memcli._core.summaries.left import Left, left_among
 from memcli._core.summaries.pronouns import bound_together, followed_by_it, naming_a_later_subject
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
-from memcli._core.summaries.sections import summaries_of, with_summaries
+from memcli._core.summaries.sections import bare_sentences, summaries_of, with_summaries
 from memcli._core.summaries.subjects import is_introduced_as_another, is_introduced_as_the_user
 from memcli._core.summaries.terms import Terms
-from memcli._text.folding import Span, sentences_of
+from memcli._text.folding import Span
 
 # Each cut changes how rare the words are, so it looks again until nothing more is found.
 _MOST_ROUNDS = 20
@@ -114,7 +114,7 @@ class _Mender:
         found: dict[tuple[str, str], Left] = {}
         for removed, search, readings in self._searches(of, despite_twins=despite_twins):
             for reading, close in left_among(readings, removed, search):
-                needs_a_person = reading.text in self._referred_to and not removed.correction
+                needs_a_person = not removed.correction and self._is_referred_to(reading)
                 left = close._replace(is_ambiguous=close.is_ambiguous or needs_a_person)
                 for section in self._sections[reading]:
                     known = found.get((section, reading.text))
@@ -143,19 +143,22 @@ class _Mender:
         is_the_first = _has_a_being(reading.terms)
         return [part for part in parts if is_the_first and not _has_a_being(part.in_setting)]
 
+    def _is_referred_to(self, reading: Reading) -> bool:
+        if reading.text in self._bound or reading.text in self._followed_by_it:
+            return True
+        summaries = (bare_sentences(self.summaries[name]) for name in self._sections[reading])
+        return any(reading.text in naming_a_later_subject(it) for it in summaries)
+
     def _take_stock(self) -> None:
         self._sections: dict[Reading, dict[str, None]] = {}
         self._bound: set[str] = set()
         self._followed_by_it: set[str] = set()
-        self._referred_to: set[str] = set()
         for section, text in self.summaries.items():
-            sentences = list(filter(None, map(str.strip, sentences_of(text))))
+            sentences = bare_sentences(text)
             self._bound.update(bound_together(sentences))
             self._followed_by_it.update(followed_by_it(sentences))
-            self._referred_to.update(naming_a_later_subject(sentences))
             for sentence in sentences:
                 self._sections.setdefault(self._read(sentence), {})[section] = None
-        self._referred_to |= self._bound | self._followed_by_it
         self._with_key: dict[str, list[Reading]] = {}
         for reading in self._sections:
             for key in reading.terms.keys:

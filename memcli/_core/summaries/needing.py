@@ -26,10 +26,10 @@ def _is_needed(branch: Branch) -> bool:
     return (
         _is_counted(branch)
         or _is_one_of_a_pair(branch, lead)
-        or _has_the_auxiliary(branch, lead)
+        or _has_the_auxiliary(branch)
         or is_in_a_doubtful_list(branch, lead)
         or _is_referred_to(branch)
-        or _is_continued(branch, lead)
+        or _is_continued(branch)
         or _is_an_alternative(branch, lead)
         or _has_the_subject(branch, lead)
         or _may_share_its_words(branch, lead)
@@ -87,7 +87,7 @@ def _is_counted(branch: Branch) -> bool:
 
 
 def _have_articles(items: list[Branch]) -> bool:
-    return all("".join(item.own.tokens[:1]) in grammar.ARTICLES for item in items)
+    return all(item.own.first_token in grammar.ARTICLES for item in items)
 
 
 def _is_one_of_a_pair(branch: Branch, lead: Branch) -> bool:
@@ -97,11 +97,11 @@ def _is_one_of_a_pair(branch: Branch, lead: Branch) -> bool:
     return re.search(grammar.THE_PAIR, branch.text_after) is not None
 
 
-def _has_the_auxiliary(branch: Branch, clause: Branch) -> bool:
+def _has_the_auxiliary(branch: Branch) -> bool:
     """Whether later participles need its first word: "a confirmé ceci, fourni cela"."""
     if not re.match(grammar.FOREIGN_PERFECT, branch.own.text):
         return False
-    later = clause.members()[clause.members().index(branch) + 1 :]
+    later = branch.later_members()
     return any(re.match(grammar.FOREIGN_PARTICIPLE, it.own.text) for it in later[:1])
 
 
@@ -123,12 +123,12 @@ def _completes_a_pair(branch: Branch) -> bool:
     )
 
 
-def _is_continued(branch: Branch, lead: Branch) -> bool:
+def _is_continued(branch: Branch) -> bool:
     """Whether the next part is only more of this one: "likes answers short and with links"."""
     prepositions = grammar.PREPOSITIONS - {"like"}
     if branch.part.is_item and not prepositions.isdisjoint(branch.own.tokens):
         return False
-    later = lead.members()[lead.members().index(branch) + 1 :]
+    later = branch.later_members()
     following = (it for it in later[:1] if it.part.joint != " " and not it.part.is_lead)
     return any(word in prepositions for it in following for word in it.own.tokens[:1])
 
@@ -139,7 +139,7 @@ def _would_strand_an_opening(branch: Branch) -> bool:
     before = branch.preceding if follows_a_comma else None
     if before is None or before.own.tokens:
         return False
-    return "".join(before.terms.tokens[:1]).lower() in grammar.INTRODUCTIONS
+    return before.terms.first_token.lower() in grammar.INTRODUCTIONS
 
 
 def _would_strand_a_tail(branch: Branch) -> bool:
@@ -162,8 +162,8 @@ def _has_the_subject(branch: Branch, clause: Branch) -> bool:
         is_inverted = len(clause.own.tokens) > 2 and clause.own.tokens[-1] in ("er", "sie")
         is_inverted |= branch.own.tokens[:1] in (["er"], ["sie"])
         return is_inverted and clause.members()[0] is branch and len(clause.members()) > 1
-    later = clause.members()[clause.members().index(branch) + 1 :]
-    first = "".join(branch.own.tokens[:1]).lower()
+    later = branch.later_members()
+    first = branch.own.first_token.lower()
     begins_with_a_noun = first in (*grammar.DETERMINERS, *grammar.PERSONAL_PRONOUNS, "l")
     begins_with_a_noun |= re.match(grammar.CHINESE_NAME, branch.own.text) is not None
     return begins_with_a_noun and any(not it.part.is_item for it in later)

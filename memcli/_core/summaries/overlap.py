@@ -9,7 +9,7 @@ from memcli._core.summaries.lists import is_last_of_bare_items
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
-from memcli._core.summaries.terms import Terms, size_of
+from memcli._core.summaries.terms import Terms, size_of, telling_size_of
 
 HALF, MOST, ALL = 0.5, 0.7, 0.95  # of a text's weight
 FEW = 4.5  # shared words, which do not outweigh a statement of the part's own
@@ -60,8 +60,8 @@ class Overlap:
     def _has_a_statement_below(self, branch: Branch) -> bool:
         """Whether a part that would go with it says something else: "who needs insulin"."""
         for below in branch.dependents():
-            own = size_of([it for it in below.own.lacking_in(self.fact.keys) if not it.is_light])
-            shared = size_of([it for it in below.own.found_in(self.fact.keys) if not it.is_light])
+            own = telling_size_of(below.own.lacking_in(self.fact.keys))
+            shared = telling_size_of(below.own.found_in(self.fact.keys))
             if own >= _A_STATEMENT + shared or (_stands_apart(below) and own and not shared):
                 return True
             if below.own.tokens[:1] == ["which"] and not shared and _has_a_name(below):
@@ -136,7 +136,7 @@ class Overlap:
         if is_needed(branch):
             return True
         # A long lead that says the fact itself was more likely a part of this item.
-        said = size_of([it for it in lead.own.found_in(self.fact.keys) if not it.is_light])
+        said = telling_size_of(lead.own.found_in(self.fact.keys))
         return branch.part.is_item and not branch.part.joint and said >= _LONG_LEAD
 
 

@@ -110,7 +110,7 @@ class Branch:
         """The words that it describes, if it is in a tail like "who rows" or "based in Lisbon"."""
         if self.parent is None:
             return None
-        first = "".join(self.own.tokens[:1]).lower()
+        first = self.own.first_token.lower()
         describes = first in grammar.RELATIVES or (
             first in grammar.PLACING and self.part.joint == " "
         )
@@ -135,7 +135,7 @@ class Branch:
 
     @property
     def gives_examples(self) -> bool:
-        return "".join(self.own.tokens[:1]) in grammar.BEFORE_EXAMPLES
+        return self.own.first_token in grammar.BEFORE_EXAMPLES
 
     @property
     def may_be_it(self) -> bool:
@@ -147,7 +147,7 @@ class Branch:
     @property
     def has_a_verb(self) -> bool:
         """Whether it begins with one. In Chinese, memcli takes any long part to have one."""
-        first = "".join(self.own.tokens[:1])
+        first = self.own.first_token
         if not first.isascii():
             return size_of(self.own.all) > _LONGEST_CHINESE_NOUN
         return first.islower() and (grammar.is_participle(first) or grammar.is_known_verb(first))
@@ -180,6 +180,11 @@ class Branch:
 
     def members(self) -> list["Branch"]:
         return [child for child in self.children if child.part.role is Role.MEMBER]
+
+    def later_members(self) -> list["Branch"]:
+        """Those after it, of the lead that it is a member of."""
+        members = self.parent.members() if self.parent else [self]
+        return members[members.index(self) + 1 :]
 
     def ancestors(self) -> Iterator["Branch"]:
         if self.parent:

@@ -114,3 +114,8 @@ def sentences_in_summaries(document: dict[str, Any]) -> set[str]:
 def changed_sections(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     old, new = summaries_of(before), summaries_of(after)
     return [name for name in {**old, **new} if old[name] != new[name]]
+
+
+def bare_sentences(text: str) -> list[str]:
+    """Each without the space around it."""
+    return list(filter(None, map(str.strip, sentences_of(text))))

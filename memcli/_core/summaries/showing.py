@@ -7,8 +7,7 @@ from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, secrets_in_memory
 from memcli._core.errors import Notice
 from memcli._core.messages import count_of, shorten, shown_whole
-from memcli._core.summaries.sections import changed_sections, summaries_of
-from memcli._text.folding import sentences_of
+from memcli._core.summaries.sections import bare_sentences, changed_sections, summaries_of
 
 SUMMARY_MENDED = "summary_mended"
 _MOST_SHOWN, _LONGEST = 20, 4000
@@ -42,7 +41,7 @@ def change_notices(
 def _changed_sentences(before: Document, after: Document) -> Iterator[tuple[str, str, str]]:
     """Each run of changed sentences, with what stands there now."""
     for section in changed_sections(before, after):
-        old, new = (_sentences(summaries_of(it)[section]) for it in (before, after))
+        old, new = (bare_sentences(summaries_of(it)[section]) for it in (before, after))
         unchanged, place = set(old) & set(new), 0
         gone: list[str] = []
         for sentence in [*old, ""]:
@@ -55,7 +54,3 @@ def _changed_sentences(before: Document, after: Document) -> Iterator[tuple[str,
             if gone:
                 yield section, " ".join(gone), " ".join(new[start:place])
             gone, place = [], place + 1
-
-
-def _sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in sentences_of(text) if sentence.strip()]

@@ -52,6 +52,8 @@ def is_a_subject(name: str, sentence: str) -> bool:
 
 def describes_another_thing(text: Terms, fact: Terms) -> bool:
     """Whether the fact's words only follow a "that is": "has a dog that is 12 years old"."""
+    if "that" not in text.tokens:
+        return False
     opening = list(takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens))
     pairs = pairwise(text.tokens[: len(opening) + 1])
     has_one = any(word == "that" and grammar.is_known_verb(verb) for word, verb in pairs)

@@ -72,6 +72,10 @@ class Terms:
         return self.keys - {key for term in self.all if not term.is_denied for key in term.keys}
 
     @property
+    def first_token(self) -> str:
+        return self.tokens[0] if self.tokens else ""
+
+    @property
     def has_a_denial(self) -> bool:
         return any(term.is_denied for term in self.all)
 
@@ -85,6 +89,11 @@ class Terms:
 def size_of(terms: Collection[Term]) -> float:
     """About how many words they are."""
     return sum(term.size for term in terms)
+
+
+def telling_size_of(terms: Collection[Term]) -> float:
+    """The same without the light words."""
+    return size_of([term for term in terms if not term.is_light])
 
 
 def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:

@@ -97,6 +97,11 @@ def _column(entries: list[Any], key: str, read: Callable[[Any], str]) -> list[st
     return list(map(read, entries))
 
 
+def is_manual(entry: Any) -> bool:
+    """Whether its source says that a person typed it."""
+    return isinstance(entry, dict) and source_of(entry) == "manual"
+
+
 def source_of(fact: RawFact) -> str:
     source = fact.get("source")
     if isinstance(source, dict):  # deer-flow 2.1 writes {"type": ..., "threadId": ...}

@@ -47,6 +47,8 @@ class Outcome(NamedTuple):
         from memcli._core.history import vouching
 
         ids = vouching.duplicates_among(self.change.skipped)
+        if not ids:
+            return False
         ids -= vouching.plainly_by_people(facts_of(self.state.document))  # to spare reading history
         return bool(ids) and vouching.awaits_a_person(ids, self.state.timeline.records)
 

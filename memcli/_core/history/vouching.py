@@ -6,7 +6,7 @@ updater's writes keeps the fact.
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from memcli._core.facts import SEED, RawFact, has_erased_text, id_of, source_of
+from memcli._core.facts import SEED, RawFact, has_erased_text, id_of, is_manual
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import Record, Skip
 
@@ -18,7 +18,7 @@ def duplicates_among(skipped: Iterable[Skip]) -> set[str]:
 
 
 def plainly_by_people(facts: Iterable[RawFact]) -> set[str]:
-    return {id_of(fact) for fact in facts if source_of(fact) == "manual" or SEED in fact}
+    return {id_of(fact) for fact in facts if is_manual(fact) or SEED in fact}
 
 
 def awaits_a_person(ids: set[str], records: Sequence[Record]) -> bool:

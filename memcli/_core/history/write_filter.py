@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from memcli._core.facts import id_of, source_of, text_of
+from memcli._core.facts import id_of, is_manual, text_of
 from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
@@ -41,8 +41,7 @@ class WriteFilter:
         """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
         if since_the_base := _first_match(self.later, entry, by_id):
             return since_the_base
-        is_manual = isinstance(entry, dict) and source_of(entry) == "manual"
-        if is_manual and self.writer.may_say_manual:
+        if is_manual(entry) and self.writer.may_say_manual:
             # A person may say a forgotten thing again, but that would have a new id.
             return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
         held = _first_match(self._holding, entry, by_id)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from itertools import groupby, takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from memcli._core.changes.change import Change, Returning, State, stopped
 from memcli._core.diagnostics import Command, Message, joined
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import id_of, source_of, text_of
+from memcli._core.facts import id_of, is_manual, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta, keyed
 from memcli._core.history.record import (
@@ -209,9 +209,9 @@ class _Rollback:
             if id(record) in self._chosen and record.is_outside:
                 delta = record.delta
                 written = [*deltas.added(delta), *(new for _, new in deltas.reworded(delta))]
-                typed.update(id_of(fact) for fact in written if _is_manual(fact))
+                typed.update(id_of(fact) for fact in written if is_manual(fact))
         present, result = keyed(entries_of(self._state.document), entries_of(self.document))
-        kept = {key: it for key, it in present.items() if id_of(it) in typed and _is_manual(it)}
+        kept = {key: it for key, it in present.items() if id_of(it) in typed and is_manual(it)}
         spared = [id_of(fact) for key, fact in kept.items() if differs(fact, result.get(key))]
         self.document = {**self.document, "facts": list({**result, **kept}.values())}
         message = f"a person wrote {listed(spared)}, by its source `manual`, so that stays"
@@ -245,10 +245,6 @@ class _Rollback:
 
 def _sections_in(record: Record) -> list[str]:
     return changed_sections(record.delta["before"], record.delta["after"])
-
-
-def _is_manual(entry: Any) -> bool:
-    return type(entry) is dict and source_of(entry) == "manual"
 
 
 def _clears_taken_back(window: list[Record]) -> set[int]:

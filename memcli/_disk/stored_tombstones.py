@@ -18,7 +18,7 @@ def as_json(tombstone: Tombstone) -> dict[str, Any]:
     if erasure := tombstone.erasure:
         keys |= {"erased": True, "byUser": tombstone.is_a_users_delete}
         keys |= {"phrases": erasure.phrases, "cuts": erasure.cuts, "reached": erasure.reached}
-        keys["released"] = erasure.is_released
+        keys |= {"released": erasure.is_released, "others": erasure.others}
     if batch := tombstone.batch:
         keys |= {"batch": batch.name, "forLaterAgents": batch.for_later_agents}
         keys["untilForOthers"] = batch.until_for_others
@@ -82,6 +82,7 @@ def _erasure_from_json(stored: dict[str, Any]) -> Erasure:
         reached=get("reached", ()),
         is_released=get("released", False),
         batch=batch,
+        others=get("others", ()),
     )
 
 

@@ -209,6 +209,16 @@ def test_forget_leaves_what_is_said_of_a_named_other(memory):
     assert summary(memory) == said
 
 
+@pytest.mark.parametrize("name", ["Tom", "José"])
+def test_forget_knows_another_persons_name_from_a_fact(memory, name):
+    memory.add(f"Her brother is called {name}")
+    memory.set_summary("topOfMind", f"She lives in Exampleton. {name} lives in Exampleton.")
+    memory.forget(TOWN)
+    assert summary(memory) == f"{name} lives in Exampleton."
+    memory.merge(memory.snapshot() | {"user": {"topOfMind": {"summary": f"{summary(memory)} Hi."}}})
+    assert f"{name} lives in Exampleton." in summary(memory)
+
+
 def test_what_a_cut_leaves_of_the_fact_is_quoted(memory):
     memory.set_summary("topOfMind", "She lives in Exampleton and sells honey in Exampleton.")
     result = memory.delete(TOWN)

@@ -18,6 +18,7 @@ from memcli._core.summaries.sections import (
     with_clean_summaries,
     with_summaries,
 )
+from memcli._core.summaries.subjects import others_among
 from memcli._core.summaries.telling import IN_HISTORY, Remains
 from memcli._text.folding import Span, fold, sentences_of
 
@@ -32,6 +33,12 @@ class ErasedClauses:
         self._state, self._document = state, document
         distinct = {fold(text_of(version)): version for version in versions if text_of(version)}
         self._removed = list(map(Removed, distinct.values()))
+
+    def other_people(self) -> list[str]:
+        """Digests of the names that a summary speaks of, and that are not the user's."""
+        sentences = sentences_in_summaries(self._document) if self._removed else set()
+        known = [*sentences, *map(text_of, entries_of(self._document))]
+        return list(map(self._state.salt.of_text, others_among(sentences, known)))
 
     def cuts(self, tombstones: list[Tombstone]) -> dict[str, list[Span]]:
         """What has to go beyond the very texts of these `tombstones`, today and in history."""

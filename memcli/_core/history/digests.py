@@ -1,7 +1,8 @@
 """Salted digests: enough to know a text again, and not enough to read it."""
 
 import unicodedata
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -134,13 +135,15 @@ class PhraseBook:
             for _, _, digest, is_whole in page.hits(unaccented(form) if any_accents else form)
         }
 
-    def cut_from(self, text: str, spared: Container[str], of_anyone: bool = True) -> str:
+    def cut_from(
+        self, text: str, spared: Container[str], stays: Callable[[str, int], bool] | None = None
+    ) -> str:
         """The text without each clause that has one of the phrases, but for `spared` sentences.
 
-        Unless `of_anyone`, a clause stays that says it of somebody else.
+        `stays` is asked of each place where a phrase begins in the folded text.
         """
         for page, any_accents in self._pages:
-            find = page.spans if of_anyone else page.spans_about_the_user
+            find = partial(page.spans, stays=stays)
             text = cut(text, find, _bare if any_accents else fold_untrimmed, spared)
             if page.has_old:
                 text = cut(text, find, old_fold, spared)
@@ -166,14 +169,9 @@ class _PhrasePage:
             self.has_old |= not hint
         self._only_whole_words = all(self._whole_words.values())
 
-    def spans(self, folded: str) -> Iterator[Span]:
-        return ((start, end) for start, end, _, _ in self.hits(folded))
-
-    def spans_about_the_user(self, folded: str) -> Iterator[Span]:
-        for start, end in self.spans(folded):
-            from memcli._core.summaries.subjects import is_said_of_another  # seldom needed
-
-            if not is_said_of_another(folded, start):
+    def spans(self, folded: str, stays: Callable[[str, int], bool] | None) -> Iterator[Span]:
+        for start, end, _, _ in self.hits(folded):
+            if not (stays and stays(folded, start)):
                 yield start, end
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:

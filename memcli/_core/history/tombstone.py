@@ -98,6 +98,7 @@ class Erasure(NamedTuple):
     reached: Sequence[str] = ()  # facts that stay, but lose a side text or an old wording
     is_released: bool = False  # an import or a restore may bring the texts back
     batch: Batch | None = None
+    others: Sequence[str] = ()  # digests of other people's names. A phrase after one of them stays
 
 
 class Tombstone(NamedTuple):

@@ -143,7 +143,8 @@ class Tombstones:
         """The summary without the clauses that say an erased text, but for `spared` sentences."""
         literals, texts = self._in_summaries
         while True:
-            clean = texts.cut_from(literals.cut_from(summary, spared), spared, of_anyone=False)
+            clean = literals.cut_from(summary, spared)
+            clean = texts.cut_from(clean, spared, stays=self._is_said_of_another)
             if self._cuts:  # they are of the sentences as those two leave them
                 clean = without_known_parts(clean, self._cuts_in, spared)
             if clean == summary:
@@ -200,6 +201,15 @@ class Tombstones:
     def _cuts_in(self, sentence: str) -> list[Span]:
         digests = ((own, Salt(salt).of_text(sentence)) for salt, own in self._cuts.items())
         return [span for own, digest in digests for span in own.get(digest, ())]
+
+    def _is_said_of_another(self, folded: str, start: int) -> bool:
+        from memcli._core.summaries.subjects import is_said_of_another  # seldom needed
+
+        return is_said_of_another(folded, start, self._is_anothers_name)
+
+    def _is_anothers_name(self, word: str) -> bool:
+        erasures = self._erasures_of(self.of_user.own)
+        return any(Salt(salt).of_text(word) in it.others for salt, it in erasures if it.others)
 
     def _erasures_of(self, tombstones: list[Tombstone]) -> Iterator[tuple[str, Erasure]]:
         """Each with the salt of its digests."""

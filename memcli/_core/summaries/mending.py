@@ -19,7 +19,7 @@ from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import bare_sentences, summaries_of, with_summaries
 from memcli._core.summaries.subjects import is_introduced_as_another, is_introduced_as_the_user
 from memcli._core.summaries.terms import Terms
-from memcli._text.folding import Span
+from memcli._text.folding import Span, unaccented
 
 # Each cut changes how rare the words are, so it looks again until nothing more is found.
 _MOST_ROUNDS = 20
@@ -182,7 +182,7 @@ class _Mender:
         if not is_a_subject or self._manner in (Manner.ERASING, Manner.ARRIVING):
             return False
         # Some summaries call the user by name throughout.
-        opened = sum(summary.startswith(f"{name} ") for summary in self.summaries.values())
+        opened = sum(unaccented(it).startswith(f"{name} ") for it in self.summaries.values())
         return opened < 2 and not is_introduced_as_the_user(name, known)
 
     def _searches(

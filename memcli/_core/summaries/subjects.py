@@ -1,13 +1,14 @@
 """Whether a clause is about the user, or about some other person or thing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise, takewhile
 
 from memcli._core.summaries import grammar
 from memcli._core.summaries.terms import Terms
+from memcli._text.folding import unaccented
 
-_LONGEST_SUBJECT = 12  # tokens
+_LONGEST_SUBJECT, _LONGEST_NAME = 12, 3  # tokens. An adverb may follow the name
 _OPENERS = (grammar.DETERMINERS - grammar.ARTICLES) | grammar.QUANTIFIERS
 _CHINESE_POSSESSIVE = r"\s*(?:该?用户|[他她])\s*的"
 _POSSESSIVE = r"(?:her|his|their|my|(?:the )?user['’]s)"
@@ -41,7 +42,8 @@ def has_another_subject(text: Terms, fact: Terms) -> bool:
 
 def is_a_subject(name: str, sentence: str) -> bool:
     """Whether the word is used like "Tom" in "Tom Reed also rows", and so may be a name."""
-    found = re.search(rf"\b{re.escape(name)}(?: [A-Z]\w+)? (\w+)(?: (\w+))?", sentence)
+    pattern = rf"\b{re.escape(unaccented(name))}(?: [A-Z]\w+)? (\w+)(?: (\w+))?"
+    found = re.search(pattern, unaccented(sentence))
     if not found or _is_a_common_word(name):
         return False
     verb = found[2] if grammar.is_adverb(found[1]) and found[2] else found[1]
@@ -60,15 +62,24 @@ def describes_another_thing(text: Terms, fact: Terms) -> bool:
     return has_one and len(opening) < len(text.tokens)
 
 
-def is_said_of_another(summary: str, start: int) -> bool:
+def is_said_of_another(summary: str, start: int, is_anothers_name: Callable[[str], bool]) -> bool:
     """Whether the words from `start` on are about somebody else."""
     opening = summary[max(0, start - 80) : start]
     if person_in(re.split(r"[,;:.!?。、]", opening[-40:])[-1]):
         return True
     words = [token.lower() for token in Terms(re.split(r"[;:.!?。]", opening)[-1]).tokens]
-    if 0 < len(words) <= 2 and is_introduced_as_another(words[0], summary):
+    name = words[0] if 0 < len(words) <= _LONGEST_NAME else None
+    if name and (is_anothers_name(name) or is_introduced_as_another(name, summary)):
         return True
     return words == _before_a_verb(words) and _is_not_the_user(words)
+
+
+def others_among(sentences: Iterable[str], texts: Sequence[str]) -> list[str]:
+    """The names, in lower case, that open a sentence, and that the `texts` give to other people."""
+    openings = ((Terms(sentence[:40]).first_token, sentence) for sentence in sentences)
+    names = {first for first, sentence in openings if is_a_subject(first, sentence)}
+    known = "\n".join(texts) if names else ""
+    return sorted(name.lower() for name in names if is_introduced_as_another(name, known))
 
 
 def is_introduced_as_another(name: str, text: str) -> bool:
@@ -76,7 +87,7 @@ def is_introduced_as_another(name: str, text: str) -> bool:
     name, being = re.escape(name), "|".join(sorted(grammar.BEINGS))
     before = rf"\b(?:{being})(?:,| is| is called| named| called)? \(?{name}\b"
     after = rf"\b{name}(?:,| is)? \(?{_POSSESSIVE} (?:\w+ )?(?:{being})\b"
-    return re.search(f"(?i){before}|{after}", text) is not None
+    return re.search(f"(?i){before}|{after}", unaccented(text)) is not None
 
 
 def is_introduced_as_the_user(name: str, text: str) -> bool:
@@ -86,7 +97,7 @@ def is_introduced_as_the_user(name: str, text: str) -> bool:
     calling = r"(?:^|[Uu]ser |[Ss]?[Hh]e )(?:[Ii]s (?:called|named)|[Gg]oes by)|to be called"
     before = rf"(?:{naming}|{calling}|[Uu]ser(?:,| is)?) \(?{first_name}{name}\b"
     after = rf"\b{name}{first_name}(?:,| is)? \(?the user\b(?!['’])"
-    return re.search(f"{before}|{after}", text, re.MULTILINE) is not None
+    return re.search(f"{before}|{after}", unaccented(text), re.MULTILINE) is not None
 
 
 def _before_a_verb(words: Sequence[str]) -> list[str]:

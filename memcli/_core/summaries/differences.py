@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import groupby, pairwise, product, takewhile
 from typing import NamedTuple
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.subjects import has_another_subject, person_in
 from memcli._core.summaries.terms import Term, Terms, size_of, telling_size_of
 from memcli._text.roots import root_of
@@ -15,7 +15,7 @@ SHORT = 5  # words. In a longer text, another word beside a shared one is mostly
 _LONGEST_OPENING, _LONGEST_VALUE, _LONGEST_SUBSTITUTE = 12, 3, 4
 _MANY_NAMES = 5
 _IDENTIFIER = r"[a-zA-Z]+(?:_[a-zA-Z]+)+"
-_DEEDS = {root_of(word): kind for kind, words in grammar.DEEDS.items() for word in words}
+_DEEDS = {root_of(word): kind for kind, words in forms.DEEDS.items() for word in words}
 
 
 class _Stretch(NamedTuple):
@@ -158,7 +158,7 @@ def _counts_another(fact: Terms, other: Terms) -> bool:
     shares_a_number = any(term.is_a_number for term in fact.found_in(other.keys))
     if size_of(fact.distinct) > SHORT or not shares_a_number:
         return False
-    verbs = _keys_of(fact, grammar.is_known_verb)
+    verbs = _keys_of(fact, forms.is_known_verb)
     own = fact.lacking_in(other.keys | verbs), other.lacking_in(fact.keys)
     return all(any(not term.is_light for term in terms) for terms in own)
 
@@ -201,9 +201,9 @@ def adds_a_statement(fact: Terms, other: Terms) -> bool:
     word = "".join(following[-1:]).lower()
     if word == "的":  # "住在成都的插画师"
         return any(map(_is_telling, following))
-    if grammar.is_known_verb(word):  # "since her car needs a new clutch"
+    if forms.is_known_verb(word):  # "since her car needs a new clutch"
         return any(map(_is_telling, following))
-    return word.isascii() and _is_telling(word) and not grammar.may_be_a_detail(word)
+    return word.isascii() and _is_telling(word) and not forms.may_be_a_detail(word)
 
 
 def joins_more(fact: Terms, other: Terms) -> bool:
@@ -246,7 +246,7 @@ def _is_the_user_an_object(text: Terms) -> bool:
     words = [token.lower() for token in text.tokens[:6]]
     if ("the", "user") not in pairwise(words[2:]) or words[0] in grammar.INTRODUCTIONS:
         return False
-    return "," not in words and "s" not in words and not grammar.is_adverb(words[0])
+    return "," not in words and "s" not in words and not forms.is_adverb(words[0])
 
 
 def _first_of(keys: set[str], text: Terms) -> str:

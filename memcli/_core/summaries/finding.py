@@ -11,7 +11,7 @@ from operator import ge
 from typing import NamedTuple
 
 from memcli._core.facts import id_of
-from memcli._core.summaries import differences, grammar
+from memcli._core.summaries import differences, forms
 from memcli._core.summaries.corpus import LiveFacts, Weights
 from memcli._core.summaries.overlap import ALL, FEW, HALF, MOST, Overlap
 from memcli._core.summaries.parts import Role
@@ -254,7 +254,7 @@ class Search:
         if describes_another_thing(branch.in_setting, self.fact):
             return True
         setting = branch.in_setting
-        if setting.tokens and grammar.is_known_verb(setting.tokens[0].lower()):
+        if setting.tokens and forms.is_known_verb(setting.tokens[0].lower()):
             setting = branch.whole_sentence  # which has the subject that it lacks
             if differences.is_short_and_of_another(self.fact, setting):
                 return True

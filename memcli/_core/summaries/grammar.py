@@ -1,7 +1,5 @@
 """The words by which a sentence is taken apart: English, Chinese, and a few from elsewhere."""
 
-import re
-
 from memcli._text import vocabulary as known
 from memcli._text.vocabulary import words_in
 
@@ -101,52 +99,6 @@ AUXILIARIES = COPULAS | words_in("""
     has have had does do did can could will would should may might must cannot doesn't don't
     didn't isn't aren't wasn't hasn't haven't can't won't hat tiene tem
 """)
-# Verbs that a summary often has, and that are seldom nouns.
-_VERBS = words_in("""
-    aim align allow appear appreciate ask attend avoid believe bring build buy collect come
-    communicate collaborate consider contain continue cook create demonstrate develop dislike
-    drink drive eat employ engage enjoy exhibit expect explore favor favour feel find follow get
-    give go grow hate hold hope include indicate intend involve keep know learn like live love
-    maintain make manage meet need operate own pay play prefer prepare prioritize prioritise
-    provide pursue read reflect rely represent require reside run see seek seem sell send serve
-    show sing sleep struggle speak specialize specialise spend suffer swim take teach tend think
-    try understand use visit want wear write
-""")
-# These are verbs with an "s", or after "they".
-_VERBS_OR_NOUNS = words_in("""
-    work plan value study lead focus travel volunteer practice practise walk hike cycle row
-    paint ship cost mentor coach commute
-""")
-_PAST = words_in("""
-    began bought brought built chose drew found gave got grew held kept knew led left lost made
-    met paid quit ran said saw sent sold spent spoke taught told took went won wrote
-""")
-# Each of these is another thing to do with the same object: "writes" or "reviews" a proposal.
-DEEDS = {
-    "make": words_in("""
-        write wrote written draft author build built create develop design implement compose
-        撰写 编写 开发 构建 设计 制作
-    """),
-    "judge": words_in("review audit grade referee judge inspect 评审 审核 审阅 审查 批改"),
-    "buy": words_in("buy bought purchase order 购买 买入"),
-    "sell": words_in("sell sold 出售 销售 卖出"),
-    "rent": words_in("rent lease hire 租用 租住 出租"),
-    "teach": words_in("teach taught coach tutor mentor supervise 教授 讲授 辅导 指导"),
-    "learn": words_in("learn study attend 学习 参加 备考"),
-    "host": words_in("organise organize host chair sponsor fund 组织 主办 主持 资助"),
-    "mend": words_in("repair fix debug restore 修理 修复 调试"),
-    "translate": words_in("translate 翻译"),
-    "end": words_in("cancel reject decline abandon remove retire 取消 拒绝 放弃 删除"),
-}
-_ADJECTIVES = words_in("""
-    short long brief clear direct concise simple plain fast quick deep strong small large new
-    old warm calm quiet clean precise accurate thorough robust high low light dark black white
-    red blue green fluent familiar keen fond good able open bilingual allergic passionate
-    pregnant
-""")
-_NOT_ADVERBS = words_in("family july italy fly rely reply apply supply assembly rally jelly emily")
-_NOT_PARTICIPLES = words_in("during morning evening spring string thing nothing something")
-_NOUN_ENDINGS = ("ss", "us", "is", "ics", "ions", "ments", "ities", "ers", "ors", "nces")
 
 # Somebody other than the user.
 CHINESE_PEOPLE = words_in("""
@@ -256,59 +208,3 @@ def is_foreign(words: list[str]) -> bool:
 
 def plain_preposition(word: str) -> str:
     return "à" if word in ("au", "aux") else word
-
-
-def may_be_a_detail(word: str) -> bool:
-    """Whether it only adds to the words before it, as "daily" or "using" does."""
-    times = ("last", "next", "since", "near", "ago", "today", "tonight", "yesterday", "tomorrow")
-    return (
-        word in times or is_adverb(word) or is_participle(word) or is_past(word) or word.isdigit()
-    )
-
-
-def is_bare_verb(word: str) -> bool:
-    return word in _VERBS or word in ("be", "have", "do")
-
-
-def is_adverb(word: str) -> bool:
-    return word in ADVERBS or (word.endswith("ly") and word not in _NOT_ADVERBS)
-
-
-def is_participle(word: str) -> bool:
-    if word.startswith(("pre-", "post-", "non-")):  # "post-training stretches"
-        return False
-    return len(word) > 4 and word.endswith("ing") and word not in _NOT_PARTICIPLES
-
-
-def is_past(word: str) -> bool:
-    return word in _PAST or (
-        len(word) > 3 and word.isalpha() and word.endswith("ed") and word[-3] != "e"
-    )
-
-
-def is_known_verb(word: str) -> bool:
-    if word in AUXILIARIES or word in _VERBS or word in _PAST:
-        return True
-    bases = {word[:-1], word.removesuffix("es"), re.sub("ies$", "y", word)} - {word}
-    return word.endswith("s") and not (
-        bases.isdisjoint(_VERBS) and bases.isdisjoint(_VERBS_OR_NOUNS)
-    )
-
-
-def is_any_verb_form(word: str) -> bool:
-    return is_known_verb(word) or is_past(word) or is_participle(word)
-
-
-def is_plural_verb(word: str) -> bool:
-    return word in ("are", "were") or is_bare_verb(word)
-
-
-def may_be_a_verb(word: str) -> bool:
-    """Whether it ends as a verb does after "she"."""
-    return word.isalpha() and word.endswith("s") and not word.endswith(_NOUN_ENDINGS)
-
-
-def is_adjective(word: str) -> bool:
-    endings = ("ical", "nal", "ual", "ial", "tic", "ive", "ous", "ful", "ble", "ent", "ed", "ly")
-    is_a_noun = word.endswith(("ness", "ion", "ity", "ment"))
-    return word in _ADJECTIVES or (not is_a_noun and (word.endswith(endings) or "-" in word))

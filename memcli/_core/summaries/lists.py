@@ -6,7 +6,7 @@ a verb: "They play bass in (a band and) like jazz".
 
 import re
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.reading import Branch
 
 _LONGEST_PLAIN_ITEM = 3  # words
@@ -57,7 +57,7 @@ def _kind_of(word: str) -> str | None:
         return "determiner"
     if word in grammar.PREPOSITIONS:
         return grammar.plain_preposition(word)
-    return "participle" if grammar.is_participle(word) else None
+    return "participle" if forms.is_participle(word) else None
 
 
 def _is_plain(words: list[str]) -> bool:
@@ -69,10 +69,10 @@ def _may_be_a_verb(words: list[str]) -> bool:
     """As in "coaches tennis, fishes for eel"."""
     if words[1:2] != ["for"] or not words[0].islower():
         return False
-    return grammar.may_be_a_verb(words[0])
+    return forms.may_be_a_verb(words[0])
 
 
 def _ends_in_a_shared_word(branch: Branch, leading: list[str]) -> bool:
     """As in "finds lists and timers helpful"."""
     has_such_a_verb = not grammar.BEFORE_A_JUDGEMENT.isdisjoint(leading)
-    return has_such_a_verb and any(map(grammar.is_adjective, branch.own.tokens[1:][-1:]))
+    return has_such_a_verb and any(map(forms.is_adjective, branch.own.tokens[1:][-1:]))

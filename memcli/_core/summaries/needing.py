@@ -2,7 +2,7 @@
 
 import re
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.lists import is_in_a_doubtful_list
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
@@ -64,11 +64,11 @@ def _are_two_subjects(first: Branch, second: Branch) -> bool:
     if not second.text.isascii():
         return re.match(f".{{2,8}}(?:{grammar.CHINESE_VERB}|都)", second.text) is not None
     words = [[token.lower() for token in it.terms.tokens] for it in (first, second)]
-    has_a_verb = first.has_a_verb or any(map(grammar.is_known_verb, words[0]))
+    has_a_verb = first.has_a_verb or any(map(forms.is_known_verb, words[0]))
     if has_a_verb or len(words[0]) > _LONGEST_SUBJECT:
         return False
-    verbs = [word for word in words[1][:_LONGEST_SUBJECT] if grammar.is_known_verb(word)]
-    return bool(verbs) and verbs[0] != words[1][0] and grammar.is_plural_verb(verbs[0])
+    verbs = [word for word in words[1][:_LONGEST_SUBJECT] if forms.is_known_verb(word)]
+    return bool(verbs) and verbs[0] != words[1][0] and forms.is_plural_verb(verbs[0])
 
 
 def _is_counted(branch: Branch) -> bool:
@@ -145,7 +145,7 @@ def _would_strand_an_opening(branch: Branch) -> bool:
 def _would_strand_a_tail(branch: Branch) -> bool:
     """Alone, the tail of "asked twice, seeking help" would say that the user still seeks it."""
     heads = (it.parent for it in branch.orphans() if it.has_a_verb and it.parent)
-    return any(grammar.is_past(word.lower()) for head in heads for word in head.own.tokens[:1])
+    return any(forms.is_past(word.lower()) for head in heads for word in head.own.tokens[:1])
 
 
 def _is_an_alternative(branch: Branch, lead: Branch) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from memcli._core.summaries import grammar, phrases
+from memcli._core.summaries import forms, grammar, phrases
 from memcli._core.summaries.parts import Part, Role, Sentence
 from memcli._core.summaries.phrases import Words, without_adverbs
 from memcli._core.summaries.splitting import BRACKETED, MARKER, Piece, Splitter, hidden
@@ -375,5 +375,5 @@ class _Parser:
 def _is_passive(piece: Piece, words: Words, following: Piece | None) -> bool:
     """Whether it ends a sentence like "He bought a van, financed by a loan"."""
     is_the_last = piece.joint == ", " and (following is None or following.joint == " ")
-    is_a_participle = grammar.is_past(words[0].text) and words[0].text not in grammar.DESCRIBING
+    is_a_participle = forms.is_past(words[0].text) and words[0].text not in grammar.DESCRIBING
     return is_the_last and is_a_participle and any(it.is_preposition for it in words[1:2])

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._text.folding import Span
 
 
@@ -125,7 +125,7 @@ class Sentence(NamedTuple):
         clause = self.root.children[0]
         is_a_subject = clause.end > clause.start and not clause.openings()
         copula = re.match("(?:is|are) ", self.text[clause.end :]) if is_a_subject else None
-        is_a_participle = grammar.is_participle(self.text[orphan.start :].partition(" ")[0])
+        is_a_participle = forms.is_participle(self.text[orphan.start :].partition(" ")[0])
         if copula and is_a_participle and orphan in clause.walk() and clause not in cut:
             return self.text[: clause.end] + copula[0]
         return ""
@@ -174,7 +174,7 @@ class _Writer:
         """
         tails = [child for child in part.children if child.role in (Role.TAIL, Role.LOOSE)]
         joints: dict[Part, str] = {}
-        is_a_list = any(map(grammar.is_participle, self._text[part.start : part.end].split()[:2]))
+        is_a_list = any(map(forms.is_participle, self._text[part.start : part.end].split()[:2]))
         for first, second in pairwise(tails):
             if self._is_gone(first) and _is_conjunction(second.joint):
                 joint = joints.get(first, first.joint)

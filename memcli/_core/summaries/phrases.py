@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 
 _LONGEST_SUBJECT = 8
 _ENDS_A_SUBJECT = ("that", "to", "which", "who", "how", "what", "whether")
@@ -19,15 +19,15 @@ class Word(NamedTuple):
 
     @property
     def is_verb(self) -> bool:
-        return grammar.is_known_verb(self.text) or grammar.is_past(self.text)
+        return forms.is_known_verb(self.text) or forms.is_past(self.text)
 
     @property
     def is_participle(self) -> bool:
-        return grammar.is_participle(self.text)
+        return forms.is_participle(self.text)
 
     @property
     def is_adjective(self) -> bool:
-        return not self.is_capitalised and grammar.is_adjective(self.text)
+        return not self.is_capitalised and forms.is_adjective(self.text)
 
     @property
     def is_preposition(self) -> bool:
@@ -39,7 +39,7 @@ class Word(NamedTuple):
 
     @property
     def may_lead_a_list(self) -> bool:
-        is_a_verb = grammar.is_known_verb(self.text)
+        is_a_verb = forms.is_known_verb(self.text)
         return is_a_verb or self.is_preposition or self.text in grammar.BEFORE_A_LIST
 
     @property
@@ -51,7 +51,7 @@ Words = Sequence[Word]
 
 
 def without_adverbs(words: Words) -> Words:
-    return [word for word in words if not grammar.is_adverb(word.text)] or words
+    return [word for word in words if not forms.is_adverb(word.text)] or words
 
 
 def starts_with_a_verb(words: Words) -> bool:
@@ -80,9 +80,7 @@ def leads_a_fragment(words: Words) -> bool:
         return False
     if words[0].text == "as":
         return words[1].text in grammar.ARTICLES
-    states_something = any(
-        grammar.is_any_verb_form(it.text) or it.text == "due" for it in words[2:]
-    )
+    states_something = any(forms.is_any_verb_form(it.text) or it.text == "due" for it in words[2:])
     return words[0].text == "with" and states_something
 
 
@@ -109,15 +107,15 @@ def is_a_predicate(words: Words, joint: str, setting: Setting) -> bool:
     has_an_object = any(word.begins_an_object for word in following)
     if first.begins_an_object or first.is_participle or first.is_preposition:
         return False
-    if grammar.is_known_verb(first.text):
+    if forms.is_known_verb(first.text):
         return True
     if is_a_state(words):
         return not has_a_copula(before)
-    if grammar.is_past(first.text):  # or an adjective: "structured logs"
-        return not rest or has_an_object or any(grammar.is_past(it.text) for it in before[:2])
+    if forms.is_past(first.text):  # or an adjective: "structured logs"
+        return not rest or has_an_object or any(forms.is_past(it.text) for it in before[:2])
     if setting.is_foreign:
         return ends_in_a_name or has_an_object or any(word.is_preposition for word in following)
-    if grammar.may_be_a_verb(first.text) and not setting.is_plural:
+    if forms.may_be_a_verb(first.text) and not setting.is_plural:
         # A list of two has no comma before its "and".
         is_set_off = joint.startswith(", ") and joint != ", " and not setting.is_in_a_list
         return ends_in_a_name or is_set_off or any(it.text not in ("of", "for") for it in following)
@@ -136,7 +134,7 @@ def after_shared_auxiliary(subject: Words, before: Words, link: str, verb: Words
     if denials and link in ("or", "nor"):
         return before[denials[0] + 1].start
     first = without_adverbs(verb)[0]
-    is_bare = grammar.is_bare_verb(first.text) or not (first.is_verb or first.text.endswith("s"))
+    is_bare = forms.is_bare_verb(first.text) or not (first.is_verb or first.text.endswith("s"))
     if not is_bare or is_a_state(verb) or any(word.text in ("they", "i", "we") for word in subject):
         return None
     helpers = [n for n, word in enumerate(before[:-1]) if word.text in grammar.BEFORE_A_BARE_VERB]
@@ -155,7 +153,7 @@ def circumstances_in(words: Words) -> int:
 
 def is_an_introduction(words: Words) -> bool:
     """Whether it is like "Recently" or "In April"."""
-    if len(words) == 1 and grammar.is_adverb(words[0].text):
+    if len(words) == 1 and forms.is_adverb(words[0].text):
         return True
     if not words or words[0].text not in grammar.INTRODUCTIONS:
         return False
@@ -181,14 +179,14 @@ def subject_length(words: Words, is_foreign: bool) -> int:
 
 def _ends_in_a_subject(words: Words, following: Word, is_foreign: bool) -> bool:
     last, verb = words[-1], following.text
-    may_be_a_verb = following.is_verb or grammar.may_be_a_verb(verb)
+    may_be_a_verb = following.is_verb or forms.may_be_a_verb(verb)
     is_the_user = last.text.removeprefix("l'") in grammar.USERS and (
         len(without_adverbs(words)) == 1 or words[-2].is_determiner
     )
     if last.text in grammar.PERSONAL_PRONOUNS:
         return True
     if is_the_user or last.text in grammar.OTHER_PRONOUNS:
-        return is_foreign or may_be_a_verb or grammar.is_adverb(verb)
+        return is_foreign or may_be_a_verb or forms.is_adverb(verb)
     if following.is_capitalised or last.is_determiner or last.is_preposition:
         return False
     if verb in grammar.AUXILIARIES:
@@ -196,9 +194,9 @@ def _ends_in_a_subject(words: Words, following: Word, is_foreign: bool) -> bool:
     if last.text in grammar.PEOPLE:
         return may_be_a_verb or is_foreign
     is_a_name = all(word.is_capitalised for word in words)
-    if is_a_name and grammar.is_past(verb) and verb not in grammar.DESCRIBING:
-        return not any(grammar.is_adverb(word.text) for word in words)
-    is_finite = verb.endswith("s") and grammar.is_known_verb(verb)
+    if is_a_name and forms.is_past(verb) and verb not in grammar.DESCRIBING:
+        return not any(forms.is_adverb(word.text) for word in words)
+    is_finite = verb.endswith("s") and forms.is_known_verb(verb)
     return is_finite and (is_a_name or words[0].is_determiner)
 
 
@@ -216,7 +214,7 @@ def belong_together(before: Words, link: str, after: Words) -> bool:
     if starts_with_a_verb(after):  # "built and tested it", "lives and works in Lisbon"
         if {last.text, first.text} <= grammar.WITH_CIRCUMSTANCES:
             return True
-        return grammar.is_past(last.text) and grammar.is_past(first.text)
+        return forms.is_past(last.text) and forms.is_past(first.text)
     if (
         link
         and not first.is_participle
@@ -275,5 +273,5 @@ def _places_like(first: Word, words: Words) -> list[int]:
 
 def _begins_a_compound(word: Word) -> bool:
     """As "rock" does in "rock climbing", and "weekends" does not in "spends weekends rowing"."""
-    is_a_noun = not (word.may_lead_a_list or grammar.is_adverb(word.text))
+    is_a_noun = not (word.may_lead_a_list or forms.is_adverb(word.text))
     return is_a_noun and not word.text.endswith(("s", "time"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.parsing import parse
 from memcli._core.summaries.parts import Part, Role, Sentence
 from memcli._core.summaries.terms import Terms, size_of
@@ -150,7 +150,7 @@ class Branch:
         first = self.own.first_token
         if not first.isascii():
             return size_of(self.own.all) > _LONGEST_CHINESE_NOUN
-        return first.islower() and (grammar.is_participle(first) or grammar.is_known_verb(first))
+        return first.islower() and (forms.is_participle(first) or forms.is_known_verb(first))
 
     @property
     def preceding(self) -> "Branch | None":

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from memcli._core.summaries import grammar, phrases
+from memcli._core.summaries import forms, grammar, phrases
 from memcli._core.summaries.phrases import Word, Words, without_adverbs
 
 BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)|（[^（）]*）")
@@ -79,7 +79,7 @@ class Splitter:
             has_an_article = any(it.is_determiner for it in without_adverbs(predicate)[1:2])
             return phrases.has_a_copula(predicate) and has_an_article
         is_a_statement = any(it.is_verb or it.is_participle or it.is_preposition for it in words)
-        return not (is_a_statement or grammar.may_be_a_verb(words[0].text))
+        return not (is_a_statement or forms.may_be_a_verb(words[0].text))
 
     def _can_end(self, piece: Piece, ahead: Piece) -> bool:
         """Whether the joint `ahead` ends this piece, and does not stand within a phrase."""
@@ -121,7 +121,7 @@ class Splitter:
         goes_on = any(word.begins_an_object or word.is_preposition for word in after[1:2])
         if first in grammar.DESCRIBING and not goes_on:
             return False
-        return len(before) > 1 and not grammar.is_adverb(before[-1].text)
+        return len(before) > 1 and not forms.is_adverb(before[-1].text)
 
 
 def _belong_together_in_chinese(before: str, ahead: Piece, after: str) -> bool:

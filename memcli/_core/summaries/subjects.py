@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise, takewhile
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.terms import Terms
 from memcli._text.folding import unaccented
 
@@ -22,7 +22,7 @@ def person_in(opening: str) -> str | None:
             person, has_a_verb = None, False
         elif word in grammar.CONJUNCTIONS and not person:
             has_a_verb = False
-        elif grammar.is_known_verb(word) or grammar.is_past(word):
+        elif forms.is_known_verb(word) or forms.is_past(word):
             has_a_verb = True
         elif not has_a_verb and (word in grammar.PEOPLE or word[-2:] in grammar.CHINESE_PEOPLE):
             person = word
@@ -46,10 +46,10 @@ def is_a_subject(name: str, sentence: str) -> bool:
     found = re.search(pattern, unaccented(sentence))
     if not found or _is_a_common_word(name):
         return False
-    verb = found[2] if grammar.is_adverb(found[1]) and found[2] else found[1]
-    if grammar.is_plural_verb(verb) or verb in grammar.SAID_OF_THINGS:
+    verb = found[2] if forms.is_adverb(found[1]) and found[2] else found[1]
+    if forms.is_plural_verb(verb) or verb in grammar.SAID_OF_THINGS:
         return False
-    return grammar.is_known_verb(verb) or grammar.is_past(verb)
+    return forms.is_known_verb(verb) or forms.is_past(verb)
 
 
 def describes_another_thing(text: Terms, fact: Terms) -> bool:
@@ -58,7 +58,7 @@ def describes_another_thing(text: Terms, fact: Terms) -> bool:
         return False
     opening = list(takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens))
     pairs = pairwise(text.tokens[: len(opening) + 1])
-    has_one = any(word == "that" and grammar.is_known_verb(verb) for word, verb in pairs)
+    has_one = any(word == "that" and forms.is_known_verb(verb) for word, verb in pairs)
     return has_one and len(opening) < len(text.tokens)
 
 
@@ -101,15 +101,15 @@ def is_introduced_as_the_user(name: str, text: str) -> bool:
 
 
 def _before_a_verb(words: Sequence[str]) -> list[str]:
-    return list(takewhile(lambda word: not grammar.is_known_verb(word), words))
+    return list(takewhile(lambda word: not forms.is_known_verb(word), words))
 
 
 def _is_a_common_word(word: str) -> bool:
     word = word.lower()
     return (
-        grammar.is_any_verb_form(word)
+        forms.is_any_verb_form(word)
         or word in grammar.SILENT | grammar.TOPICS
-        or grammar.is_adverb(word)
+        or forms.is_adverb(word)
     )
 
 

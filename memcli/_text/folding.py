@@ -36,6 +36,9 @@ _STOP += r"(?!(?:(?<=[A-Z][.])|(?<=Inc[.])|(?<=etc[.])|(?<=[!?])) [a-z])"
 _OPENER = (
     "(?:She|He|Her|His|They|Their|The|This|User|It|In|On|Also|Is|Has|[A-Z][a-z]+(?:s|ed|ing|ly))"
 )
+# Nor does a middle initial: "Ursula K. Le Guin".
+_INITIAL = "|".join(f"(?<=[A-Z][a-z]{{{length}}} [A-Z][.])" for length in range(2, 9))
+_STOP += rf"(?!(?:{_INITIAL}) (?!{_OPENER}\b)[A-Z])"
 _STOP_WITHOUT_SPACE = rf"[.!?](?<=[a-z]{{3}}.)(?={_OPENER},? [a-zA-Z])"
 _SENTENCE_END = (
     rf"(?=[.!?。！？；\n])(?:{_STOP}|{_STOP_WITHOUT_SPACE}|[。！？；]+[”’」』）]*|\n)\s*"

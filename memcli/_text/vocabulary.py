@@ -42,7 +42,7 @@ KINDRED = _standing_for(
         "speaks": "fluent speaker native",
         "studies": "student studying enrolled",
         "owns": "owner",
-        "uses": "relies rely relying",
+        "uses": "relies rely relying stack",
         "teaches": "teacher",
         "employs": "employee employees",
         "called": "named",

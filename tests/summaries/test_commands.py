@@ -232,7 +232,7 @@ def test_a_forget_of_a_deleted_fact_is_not_reported_as_a_skip(cli):
 
 def test_an_advised_cut_says_what_it_would_leave(cli, memory):
     memory.set_summary("topOfMind", HONEY)
-    assert 'which leaves "She rows."' in cli("delete", TOWN).err
+    assert 'takes more than the fact, and leaves "She rows."' in cli("delete", TOWN).err
 
 
 def test_a_forgotten_subject_is_not_given_to_what_is_left(memory):

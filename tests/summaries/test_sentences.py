@@ -24,6 +24,80 @@ def rows(table):
 
 
 CUTS = """
+Is a radiographer | User, a radiographer, is learning Welsh. | User is learning Welsh.
+
+Both children are at university | With both children at university, he and his wife travel.
+| He and his wife travel.
+
+Reads Ursula K. Le Guin | She rows and reads Ursula K. Le Guin. She takes Vitamin D. She sings.
+| She rows. She takes Vitamin D. She sings.
+
+Interested in Stoic ethics | He has long been interested in Stoic ethics and the history of maps.
+| He has long been interested in the history of maps.
+
+Had a dispute with his landlord | Talks covered a dispute with his landlord, a novel, and a loan.
+| Talks covered a novel and a loan.
+
+Leads a team of six | He manages a team of six and rows. | He rows.
+
+Quit her Saturday job | She rows, and gave up her Saturday job. | She rows.
+
+Bought a canoe | She rows, and is buying a canoe. | She rows.
+
+Uses Redis | The stack includes Flask, Redis, and Vue. | The stack includes Flask and Vue.
+
+Repairs old clocks | She enjoys bread baking, trail running, and repairing old clocks.
+| She enjoys bread baking and trail running.
+
+Finished chemotherapy in 2022 | She finished chemotherapy in 2022 and now canoes on Sundays.
+| She now canoes on Sundays.
+
+Tested Pulumi | He tested Pulumi and set up logging. | He set up logging.
+
+Retires in 2030 | He rows and retires in 2030, so pensions and savings are on his mind.
+| He rows, so pensions and savings are on his mind.
+
+Co-founded Acme in 2021 | User co-founded Acme in 2021 and is raising money.
+| User is raising money.
+
+Is writing a thesis | She is writing a thesis while also applying for jobs.
+| She is also applying for jobs.
+
+Is selling the farm | He has been selling the farm while nursing his father.
+| He has been nursing his father.
+
+Joined a choir | He has joined a choir and begun learning Welsh. | He has begun learning Welsh.
+
+Was promoted in March | She was promoted in March and has since hired two cooks.
+| She has hired two cooks.
+
+Trained in Lyon | Trained in Lyon; later ran a hotel kitchen. | Ran a hotel kitchen.
+
+Her van needs a new clutch | She drives a van that needs a new clutch. | She drives a van.
+
+Father has gout | She cares for her father, who has gout, and rows.
+| She cares for her father and rows.
+
+Her sister lives nearby | She relies on her sister, who lives nearby, for childcare.
+| She relies on her sister, for childcare.
+
+Son Tom lives in Perth | Her son Tom, who lives in Perth, calls on Sundays.
+| Her son Tom calls on Sundays.
+
+Dog Rex loves agility trials | His dog, Rex, loves agility trials but is afraid of thunder.
+| His dog, Rex, is afraid of thunder.
+
+Retrained as a mediator | She practised law in Nairobi before retraining as a mediator.
+| She practised law in Nairobi.
+
+Works at Acme | She is an engineer at Acme with deep knowledge of pumps.
+| She is an engineer with deep knowledge of pumps.
+
+Is head of support at Acme | As head of support at Acme, she leads a team of ten.
+| She leads a team of ten.
+
+修复过支付超时问题 | 上个月他修复了支付超时问题，并补齐了单元测试。 | 上个月他补齐了单元测试。
+
 Lives in Exampleton | THREE | She is allergic to peanuts and has two children.
 
 Is allergic to peanuts | THREE | She lives in Exampleton and has two children.
@@ -315,6 +389,10 @@ Fired the blue vase | On April 17, 2026, fired the blue vase. She rows. | She ro
 
 # Neither cut nor quoted.
 OTHER_MATTERS = """
+Lives in Berlin | User often visits Jonas, a friend who lives in Berlin.
+
+Tiene diabetes | Cuida a su madre, que tiene diabetes, y estudia enfermería.
+
 Lives in Exampleton | She no longer lives in Exampleton.
 
 Lives in Exampleton | She doesn't live in Exampleton.
@@ -348,6 +426,36 @@ Wohnt in Köln | Sie wohnt nicht in Köln.
 
 # Not cut, but quoted.
 DOUBTFUL = """
+Needs to finish the guest list | They still need to finish the guest list and book a band.
+
+Her bakery supplies six cafés | She owns a bakery supplying six cafés.
+
+Partner is called Jonas | She and her partner, Jonas, are planning a wedding.
+
+Runs | She manages a shop.
+
+Uses Python | She uses R rather than Python.
+
+Her zinc is low | She was told that her iron and zinc are low.
+
+Has a rabbit | She has a rabbit, Clover, and a cat that sleeps on it.
+
+Visits her aunt in August | She spends every August with her aunt and her cousins.
+
+Consults for utilities | They split their time between consulting for utilities and writing.
+
+Is taking econometrics | He is taking econometrics and program evaluation.
+
+Makes suits | Having trained in London, they now make suits.
+
+Studied speech therapy | They taught in Korea before returning to Canada to study speech therapy.
+
+Is learning Swedish | User is waiting for a visa and, in the meantime, is learning Swedish.
+
+希望回答简洁 | 用户希望回答简洁，代码附带注释。
+
+英语流利 | 普通话和英语都很流利。
+
 Is 42 | Her shoe size is 42.
 
 Is pregnant | Her cat is pregnant.
@@ -397,8 +505,6 @@ Has diabetes | She manages her type 2 diabetes well.
 Has a daughter | User has a daughter who is seven and loves horses.
 
 Plays the violin | User has a daughter, Emma, who plays the violin.
-
-Lives in Berlin | User often visits Jonas, a friend who lives in Berlin.
 
 Is 34 years old | User is a 34-year-old nurse.
 
@@ -862,11 +968,11 @@ def test_no_correction_is_advised_for_the_dose_of_another_drug():
 
 
 UNSAFE_CUTS = """
+Does not smoke | He neither drinks nor smokes.
+
 Is 12 years old | She has a beagle that is 12 years old and rows.
 
 Is based in Dublin | She works for a startup based in Dublin.
-
-Tiene diabetes | Cuida a su madre, que tiene diabetes, y estudia enfermería.
 
 Is learning Rust | She is teaching Rust and learning Italian.
 

@@ -213,7 +213,8 @@ def joins_more(fact: Terms, other: Terms) -> bool:
 
 
 def _denies(one: Terms, other: Terms) -> bool:
-    return not (one.denied.isdisjoint(other.keys) or other.has_a_denial)
+    has_one_too = other.has_a_denial or "over" in other.tokens  # "prefers tea over coffee"
+    return not (one.denied.isdisjoint(other.keys) or has_one_too)
 
 
 def _is_about_another(one: Terms, other: Terms) -> bool:

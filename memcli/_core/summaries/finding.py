@@ -122,9 +122,13 @@ class Search:
         return self._is_about_something_else(branch)
 
     def has_more_to_lose(self, branch: Branch) -> bool:
-        """Whether it also says a live fact, or has other items."""
-        has_other_items = any(it.keys.isdisjoint(self.fact.keys) for it in branch.members())
-        return has_other_items or self._says_a_live_fact(branch)
+        """Whether it also says a live fact, or has other items or statements."""
+        if any(it.keys.isdisjoint(self.fact.keys) for it in branch.members()):
+            return True
+        return self._overlap.has_another_statement(branch) or self._says_a_live_fact(branch)
+
+    def has_words_of_its_own(self, branch: Branch) -> bool:
+        return self._overlap.says_more(branch) or self._overlap.of_part(self.fact, branch) < MOST
 
     def closest(self, reading: Reading) -> Branch | None:
         """The smallest of the parts that have the most of the fact."""
@@ -217,6 +221,8 @@ class Search:
         shared = _Shared(size_of(terms), of_part, self._overlap.of_fact(keys))
         if shared.of_fact < ALL and all(it.may_be_of_a_date for it in terms):
             return False  # they only have the same dates
+        if not any(term.keys[0] in keys for term in terms):
+            return False  # "Runs" is not "manages a shop"
         return any(all(map(ge, shared, enough)) for enough in _TO_CUT)
 
     def _is_the_same(self, branch: Branch) -> bool:

@@ -1,8 +1,10 @@
 """What kind of word an English word is, by a list or else by its ending."""
 
 import re
+from functools import cache
 
-from memcli._core.summaries.grammar import ADVERBS, AUXILIARIES
+from memcli._core.summaries.grammar import ADVERBS, AUXILIARIES, BEFORE_A_VERB
+from memcli._text.roots import root_of
 from memcli._text.vocabulary import words_in
 
 # These are seldom nouns.
@@ -23,14 +25,14 @@ _VERBS = words_in("""
     perform play prefer prepare preserve prioritise prioritize provide publish pursue read receive
     recommend reduce reflect refuse relax relocate rely remember renovate replace represent
     require reside respond restore retire run save see seek seem sell send serve sew show sing sit
-    sleep solve speak specialise specialize spend struggle suffer suggest supervise swim take
+    sleep solve speak specialise specialize spend struggle suffer suggest supervise supply swim take
     teach tell tend think tolerate translate try understand unwind use visit wake want wear weigh
     write
 """)
 # These are verbs with an "s", or after "they".
 _VERBS_OR_NOUNS = words_in("""
-    care coach commute coordinate cost cycle edit focus handle help hike lead look mentor paint
-    plan practice practise raise rent ride row ship stay study travel value volunteer walk
+    care coach commute coordinate cost cycle edit end focus handle help hike lead look mentor paint
+    plan practice practise raise rent ride row ship start stay study travel value volunteer walk
     work
 """)
 # The past forms that do not end in "ed", each with its verb.
@@ -40,13 +42,48 @@ IRREGULAR = dict(
         ate:eat became:become began:begin begun:begin bought:buy broke:break brought:bring
         built:build came:come caught:catch chose:choose drew:draw driven:drive drove:drive
         fell:fall felt:feel flew:fly fought:fight found:find gave:give given:give got:get
-        grew:grow held:hold kept:keep knew:know learnt:learn led:lead left:leave lit:light
+        grew:grow held:hold kept:keep knew:know learnt:learn led:lead left:left lit:light
         lost:lose made:make met:meet oversaw:oversee paid:pay put:put quit:quit ran:run
         rebuilt:rebuild rewrote:rewrite rode:ride rose:rise said:say sang:sing sat:sit saw:see
         sent:send slept:sleep sold:sell sought:seek spent:spend spoke:speak swam:swim taken:take
         taught:teach told:tell took:take underwent:undergo went:go won:win wore:wear wrote:write
     """)
 )
+ONLY_AFTER_HAVE = words_in("been begun done driven given gone gotten grown taken written")
+# The words of a line say about the same. Some count only with the small word after them.
+_AKIN = """
+    lead manage oversee head run supervise handle responsible
+    start begin launch founded take-up set-up
+    plan intend aim hope want try goal
+    finish complete
+    quit stop resign give-up step-down
+    move relocate migrate switch shift swap convert
+    get earn obtain land receive gain
+    attend take
+    research investigate
+    consider weigh explore
+    seek search look-for
+    ask request
+    fix repair
+    reduce lower cut-back cut-down
+    build make create develop compile put-together
+    learn pick-up
+    give donate
+    record log track
+    care look-after
+    join sign-up belong member
+    buy purchase
+    concise short brief succinct terse
+    job position role
+    phd doctorate
+    father dad
+    mother mom mum
+    child children kid
+    afraid fear scared
+    math maths mathematics
+    bike bicycle
+"""
+AFTER_A_VERB = frozenset(re.findall(r"-(\w+)", _AKIN))
 # Each of these is another thing to do with the same object: "writes" or "reviews" a proposal.
 DEEDS = {
     "make": words_in("""
@@ -72,7 +109,7 @@ _ADJECTIVES = words_in("""
 """)
 _NOT_ADVERBS = words_in("family july italy fly rely reply apply supply assembly rally jelly emily")
 _NOT_PARTICIPLES = words_in("during morning evening spring string thing nothing something")
-_NOUN_ENDINGS = ("ss", "us", "is", "ics", "ions", "ments", "ities", "ers", "ors", "nces")
+_NOUN_ENDINGS = ("ss", "us", "is", "ics", "ions", "ments", "ities", "ers", "ors", "nces", "selves")
 
 
 def may_be_a_detail(word: str) -> bool:
@@ -88,7 +125,11 @@ def is_bare_verb(word: str) -> bool:
 
 
 def is_adverb(word: str) -> bool:
-    return word in ADVERBS or (word.endswith("ly") and word not in _NOT_ADVERBS)
+    return (
+        word in ADVERBS
+        or word in BEFORE_A_VERB
+        or (word.endswith("ly") and word not in _NOT_ADVERBS)
+    )
 
 
 def is_participle(word: str) -> bool:
@@ -98,9 +139,10 @@ def is_participle(word: str) -> bool:
 
 
 def is_past(word: str) -> bool:
-    return word in IRREGULAR or (
-        len(word) > 3 and word.isalpha() and word.endswith("ed") and word[-3] != "e"
-    )
+    if word in IRREGULAR:
+        return True
+    word = word.removeprefix("co-")
+    return len(word) > 3 and word.isalpha() and word.endswith("ed") and word[-3] != "e"
 
 
 def is_known_verb(word: str) -> bool:
@@ -129,3 +171,16 @@ def is_adjective(word: str) -> bool:
     endings = ("ical", "nal", "ual", "ial", "tic", "ive", "ous", "ful", "ble", "ent", "ed", "ly")
     is_a_noun = word.endswith(("ness", "ion", "ity", "ment"))
     return word in _ADJECTIVES or (not is_a_noun and (word.endswith(endings) or "-" in word))
+
+
+def kin_of(word: str, following: str) -> str | None:
+    """A key that the words which say about the same have in common."""
+    kin, root = _kin_by_root(), root_of(IRREGULAR.get(word, word))
+    return kin.get((root, following)) or kin.get((root, ""))
+
+
+@cache
+def _kin_by_root() -> dict[tuple[str, str], str]:
+    groups = [line.split() for line in _AKIN.strip().splitlines()]
+    words = ((word.partition("-"), f"like {group[0]}") for group in groups for word in group)
+    return {(root_of(verb), small_word): key for (verb, _, small_word), key in words}

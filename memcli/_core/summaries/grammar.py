@@ -27,20 +27,33 @@ WITH_CIRCUMSTANCES = words_in("""
     live lives lived living work works worked working resides residing studies studied
     studying teaches volunteers employed
 """)
+# Each of these needs the phrase after its object: "spends August with her aunt".
+WITH_TWO_OBJECTS = words_in("""
+    spend spends spent put puts split splits combine combines compare compares replace replaces
+    replaced balance balances
+""")
+# After one of these, the next word is a verb, whether or not memcli knows it.
+BEFORE_A_VERB = words_in("""
+    now still then later therefore currently recently subsequently eventually often always never
+    sometimes usually typically regularly occasionally frequently
+""")
+# These point back to an earlier statement: "and has since moved".
+AFTER_THAT = r"(?:(?<=has )since|(?<=have )since|later|then|subsequently|therefore|before that,) "
 BEFORE_A_JUDGEMENT = words_in(
     "find finds found keep keeps consider considers like likes want wants"
 )
 # Each of these adds a statement of its own to the words before it.
 BEFORE_AN_ADDITION = words_in("before after until without to because so")
 BEFORE_A_BARE_VERB = words_in("to can could will would should must may might")
-COUNT = r"\b(?:two|three|four|five|six|[2-9]) [a-z]|[两三四五六2-9][名个位种项份门]"
+BEFORE_AN_INFINITIVE = r"(?:\w+ )?(?:need|want|hope|plan|intend|aim|have) to "
+COUNT = r"(?i)\b(?:two|three|four|five|six|[2-9]) [a-z]|[两三四五六2-9][名个位种项份门]"
 BARE_COUNT = r"(?:two|three|four|five|six|[2-6]) [a-z]+s"
 A_THING = r"(?i)\b(?:an?|the(?! user)|her|his|their) |一[个只台套款份条辆]"
-THE_PAIR = r"\b(?:the two(?! [a-z]+s\b)|the (?:former|latter)|both\b(?![^,;]* and ))"
+THE_PAIR = r"\b(?:the two(?! [a-z]+s\b)|the (?:former|latter)|both\b(?![^,;]* and ))|^都"
 FOREIGN_PARTICIPLE = r"\w{2,}(?:é|i|u|ado|ido)\b"
 FOREIGN_PERFECT = f"(?:a|ont|ha|han) {FOREIGN_PARTICIPLE}"
 # Each of these needs the other half of its pair: "因为…所以".
-CHINESE_PAIRED = "因为|由于|所以|虽然|一边|既(?!有的)"
+CHINESE_PAIRED = "因为|由于|自从|所以|虽然|一边|既(?!有的)"
 # So does the clause after one of these, which in German has its verb first.
 BEFORE_A_HALF = "虽然|尽管|(?:Da|Weil|Wenn|Obwohl|Nachdem|Als) "
 LONE_NOT_ONLY = r"not only (?!.*\bbut\b)|不仅仅?(?!.*[还也而更且])"
@@ -48,7 +61,7 @@ CHINESE_BOTH = "双重|两者|二者"
 DASHES = words_in("— -- – -")
 HOW_OFTEN = words_in("daily nightly weekly monthly yearly")
 AFTER_TWO_NOUNS = words_in("of written sent kept made given")
-RELATIVES = words_in("who which whose qui que")
+RELATIVES = words_in("who which whose that qui que")
 PLACING = words_in("based living located working studying")
 BEFORE_EXAMPLES = words_in("including such especially particularly specifically notably notamment")
 BEFORE_A_LIST = words_in("both either")
@@ -70,10 +83,17 @@ USERS = words_in("""
 TOPICS = words_in("focus work stack role goal priority style location home diet health experience")
 SAID_OF_THINGS = words_in("includes included involves involved contains centers centres")
 ARTICLES = words_in("a an")
-DETERMINERS = ARTICLES | words_in("""
-    the her his their its my our these those this several some many
+POSSESSIVES = words_in("her his their its my our")
+DETERMINERS = (
+    ARTICLES
+    | POSSESSIVES
+    | words_in("""
+    the these those this several some many
     le la les un une des du ses sa el los las una sus der die das den dem ein eine einen os um
 """)
+)
+OPENING_A_SUBJECT = (DETERMINERS - ARTICLES) | PERSONAL_PRONOUNS | USERS
+PARTICLES = words_in("up out down off")
 QUANTIFIERS = words_in("both all most each neither none one two three")
 PREPOSITIONS = words_in("""
     in on at to for with of about from by as into across through via over like including toward
@@ -91,7 +111,7 @@ ADVERBS = words_in("""
 INTRODUCTIONS = words_in("""
     in on at over during since after before as for from by with through throughout when while
     although if despite however meanwhile earlier later today yesterday last most overall
-    like unlike following because previously now then beyond outside also alongside besides
+    having like unlike following because previously now then beyond outside also alongside besides
 """)
 SUBORDINATORS = words_in("when while although if because since after before as")
 COPULAS = words_in("is are was were am be been being remains remain est sont ist sind es está é è")
@@ -120,7 +140,7 @@ BEINGS = (
     PEOPLE | CHINESE_BEINGS | words_in("child children kid kids baby dog cat puppy kitten horse")
 )
 DENIALS = known.DENIALS | words_in("""
-    no never n't cannot ne n pas jamais nicht kein keine keinen nie non nunca не
+    no never rather n't cannot ne n pas jamais nicht kein keine keinen nie non nunca не
     不 没有 没 不再 从不 未 无
 """)
 ANOTHER_TIME = (
@@ -137,7 +157,8 @@ PADDING = words_in("""
     successfully actively recently recent primarily particularly specifically additionally
     consistently explicitly strongly strong multiple various several including include includes
     indicating demonstrates demonstrated demonstrating shows showing suggesting continues
-    continued remains focus focused focusing engaged goes
+    continued remains focus focused focusing engaged goes afterwards simultaneously themselves
+    himself herself around roughly approximately together back
 """)
 LIGHT_CHINESE = words_in("""
     喜欢 偏好 喜爱 偏爱 兴趣爱好 爱好 包括 使用 希望 要求 多次 反复 重复 持续 仍然 当前 最近 相关
@@ -163,7 +184,7 @@ CHINESE_SUBJECT += "|该?用户(?!的)|[他她我](?![们的人])们?"
 CHINESE_OTHER_SUBJECT = "[该这其]|系统|项目|团队|公司|助手|用户的|[他她]的"
 # Each of these characters is also a part of other words.
 CHINESE_CONJUNCTION = (
-    "以及|(?<![温缓柔饱平总共亲])和(?![平谐解])|(?<![参给赠])与(?![其此否])"
+    "以及|(?<![温缓柔饱平总共亲])和(?![平谐解的])|(?<![参给赠])与(?![其此否])"
     "|(?<![涉普提顾波])及(?![时格])"
 )
 CHINESE_INTRODUCTION = (
@@ -177,7 +198,13 @@ CHINESE_OPEN = (
 )
 # What may follow a list, and go with all of its items.
 CHINESE_ATTITUDE = "(?:[很都均]|非常)?(?:过敏|感兴趣)$"
-CHINESE_ENDING = f"(?<![高初中平同均优上相])等(?![级待于候])|{CHINESE_ATTITUDE}"
+CHINESE_ENDING = "(?<![高初中平同均优上相])等(?![级待于候])|(?<![成首京古])都[很非不是会在]"
+CHINESE_ENDING += f"|{CHINESE_ATTITUDE}"
+# The later clauses of the sentence may still be a part of the wish.
+CHINESE_WISH = "希望|要求"
+# A clause that begins with one of these has a verb of its own.
+CHINESE_OWN_VERB = "[不没正已也还又每常经最目现平周喜偏习希要]"
+CHINESE_WHEN = "[上下这本]个?[周月]|[去今明前]年|年[初底]|最近|目前|过去.{1,3}[年月]|.{2}上"
 CHINESE_REGION = (
     "省|河北|山西|辽宁|吉林|黑龙江|江苏|浙江|安徽|福建|江西|山东|河南|湖北|湖南|广东|海南|四川|贵州"
     "|云南|陕西|甘肃|青海|台湾|内蒙古|广西|西藏|宁夏|新疆"

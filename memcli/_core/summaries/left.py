@@ -7,6 +7,7 @@ from memcli._core.summaries import differences
 from memcli._core.summaries.correcting import Correction
 from memcli._core.summaries.finding import Search
 from memcli._core.summaries.needing import is_needed
+from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.terms import Terms, size_of
@@ -24,6 +25,7 @@ class Left(NamedTuple):
     is_a_neighbour: bool  # it says the same of something else: "allergic to eggs"
     section: str = ""
     is_ambiguous: bool = False  # only a person can tell which of its words to change
+    says_more: bool = False  # a cut would take other words too
 
 
 def left_among(
@@ -52,6 +54,7 @@ def left_among(
             is_sure=bool(says_it) and not is_beside_the_new,
             is_a_neighbour=has_another_value,
             is_ambiguous=seems_another or _needs_a_person(reading, part, search, correction),
+            says_more=search.has_words_of_its_own(part),
         )
         yield reading, left
 
@@ -60,7 +63,7 @@ def _needs_a_person(
     reading: Reading, part: Branch, search: Search, correction: Correction | None
 ) -> bool:
     """Whether a cut, or a swap of the words, could make the sentence say what is not so."""
-    if search.may_be_another_matter(part):
+    if search.may_be_another_matter(part) or part.part.role is Role.ENDING:
         return True
     if correction is None:
         return is_needed(part) or search.has_more_to_lose(part)

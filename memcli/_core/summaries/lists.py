@@ -20,8 +20,12 @@ def is_in_a_doubtful_list(branch: Branch, lead: Branch) -> bool:
     if re.match(grammar.FOREIGN_PERFECT, f"{leading[-1]} {branch.own.text}"):
         return True
     if branch is not items[0]:
-        return branch is items[-1] and _ends_in_a_shared_word(branch, leading)
+        shares_a_word = _ends_in_a_shared_word(branch, leading) or _ends_in_a_shared_noun(items)
+        return branch is items[-1] and (shares_a_word or _may_be_one_phrase(items))
     later = [item.own.tokens for item in items[1:]]
+    unlike = (_is_unlike(branch, it, leading) for it in items[1:2] if it.terms.tokens)
+    if _may_be_no_list(items, leading) or any(unlike):
+        return True
     if _hides_its_verbs(branch, leading):
         return not all(_is_alike(branch.own.tokens, words) for words in later[:1])
     has_a_subject = not grammar.PERSONAL_PRONOUNS.union(grammar.USERS).isdisjoint(leading)
@@ -34,6 +38,45 @@ def is_last_of_bare_items(branch: Branch) -> bool:
         return False
     *others, last = branch.parent.members()
     return last is branch and all(grammar.PREPOSITIONS.isdisjoint(it.own.tokens) for it in others)
+
+
+def _may_be_no_list(items: list[Branch], leading: list[str]) -> bool:
+    """A list of two has a conjunction and no comma, unlike "a rabbit, Clover"."""
+    if len(items) != 2 or items[0].children or items[1].part.joint not in (", ", ", and "):
+        return False
+    is_one_state = leading[-1] in grammar.COPULAS and len(items[1].terms.tokens) == 1
+    return not is_one_state  # "is 47, married and has a son"
+
+
+def _may_be_one_phrase(items: list[Branch]) -> bool:
+    """As "smaller, stacked changes" is."""
+    if len(items) != 2 or items[1].part.joint != ", ":
+        return False
+    return any(forms.is_adjective(it) or it.endswith("er") for it in items[0].own.tokens[-1:])
+
+
+def _is_unlike(first: Branch, second: Branch, leading: list[str]) -> bool:
+    """Whether only one is like "learning the basics", so that they cannot share their lead."""
+    ours, theirs = first.terms.tokens, second.terms.tokens
+    if not grammar.COPULAS.isdisjoint(leading[-2:]):  # "is pregnant and planning her leave"
+        may_follow = forms.is_adjective(theirs[0]) or theirs[0] in grammar.DETERMINERS
+        return _is_a_deed(ours) and not (may_follow or any(map(forms.may_be_a_detail, theirs[:1])))
+    has_a_participle = all(any(map(forms.is_participle, words[:2])) for words in (ours, theirs))
+    return _is_a_deed(ours) != _is_a_deed(theirs) and not has_a_participle
+
+
+def _is_a_deed(words: list[str]) -> bool:
+    words = [word for word in words if not forms.is_adverb(word)]
+    return len(words) > 1 and words[0].islower() and forms.is_participle(words[0])
+
+
+def _ends_in_a_shared_noun(items: list[Branch]) -> bool:
+    """As in "Canadian and French citizenship"."""
+    if len(items) < 2:
+        return False
+    before, last = (item.own.tokens for item in items[-2:])
+    is_a_name = len(before) == 1 and before[0].istitle()
+    return is_a_name and len(last) == 2 and last[0].istitle() and last[1].islower()
 
 
 def _hides_its_verbs(branch: Branch, leading: list[str]) -> bool:

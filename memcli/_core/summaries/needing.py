@@ -98,10 +98,16 @@ def _is_one_of_a_pair(branch: Branch, lead: Branch) -> bool:
 
 
 def _has_the_auxiliary(branch: Branch) -> bool:
-    """Whether later participles need its first word: "a confirmé ceci, fourni cela"."""
+    """Whether later verbs need its first word: "a confirmé ceci, fourni cela"."""
+    later = branch.later_members()
+    if re.match(grammar.CHINESE_WISH, branch.text):
+        return not all(re.match(grammar.CHINESE_OWN_VERB, it.text) for it in later[:1])
+    is_plural = any(lead.own.tokens[-1:] in (["they"], ["They"]) for lead in branch.leads)
+    if is_plural and re.match(grammar.BEFORE_AN_INFINITIVE, branch.text):
+        bare = (it.own.first_token for it in later[:1] if not it.part.is_item)
+        return any(not (forms.is_past(it) or it in grammar.AUXILIARIES) for it in bare)
     if not re.match(grammar.FOREIGN_PERFECT, branch.own.text):
         return False
-    later = branch.later_members()
     return any(re.match(grammar.FOREIGN_PARTICIPLE, it.own.text) for it in later[:1])
 
 
@@ -118,6 +124,8 @@ def _is_referred_to(branch: Branch) -> bool:
 def _completes_a_pair(branch: Branch) -> bool:
     """Whether it is one half of "although A, B", of which the other cannot stand alone."""
     sentence = branch.whole_sentence.text
+    if re.search(r" (?:and|but), [^,]+, $", sentence[: branch.part.start]):
+        return True  # "waits and, meanwhile, studies"
     return (
         branch.part.role is not Role.ASIDE and re.match(grammar.BEFORE_A_HALF, sentence) is not None
     )
@@ -137,9 +145,10 @@ def _would_strand_an_opening(branch: Branch) -> bool:
     """Whether it is all that follows a long opening: "After a year with Tom in Leeds, she left"."""
     follows_a_comma = branch.part.is_lead and branch.part.joint == ", "
     before = branch.preceding if follows_a_comma else None
-    if before is None or before.own.tokens:
+    if before is None:
         return False
-    return before.terms.first_token.lower() in grammar.INTRODUCTIONS
+    first = before.terms.first_token.lower()
+    return first in (grammar.SUBORDINATORS if before.own.tokens else grammar.INTRODUCTIONS)
 
 
 def _would_strand_a_tail(branch: Branch) -> bool:
@@ -160,12 +169,13 @@ def _has_the_subject(branch: Branch, clause: Branch) -> bool:
         return False
     if clause.own.tokens:  # in German, the verb may come first: "Nun sucht er Hilfe und wartet"
         is_inverted = len(clause.own.tokens) > 2 and clause.own.tokens[-1] in ("er", "sie")
-        is_inverted |= branch.own.tokens[:1] in (["er"], ["sie"])
+        is_inverted |= not {"er", "sie"}.isdisjoint(branch.own.tokens[:2])
         return is_inverted and clause.members()[0] is branch and len(clause.members()) > 1
     later = branch.later_members()
-    first = branch.own.first_token.lower()
-    begins_with_a_noun = first in (*grammar.DETERMINERS, *grammar.PERSONAL_PRONOUNS, "l")
-    begins_with_a_noun |= re.match(grammar.CHINESE_NAME, branch.own.text) is not None
+    first = branch.terms.first_token.lower()
+    nouns = grammar.DETERMINERS | grammar.PERSONAL_PRONOUNS | grammar.USERS | {"l"}
+    begins_with_a_noun = first in nouns or branch.text.startswith(tuple(grammar.CHINESE_BEINGS))
+    begins_with_a_noun |= re.match(grammar.CHINESE_NAME, branch.text) is not None
     return begins_with_a_noun and any(not it.part.is_item for it in later)
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection
 
-from memcli._core.summaries import differences, grammar
+from memcli._core.summaries import differences, forms, grammar
 from memcli._core.summaries.corpus import Weights
 from memcli._core.summaries.lists import is_last_of_bare_items
 from memcli._core.summaries.needing import is_needed
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch
+from memcli._core.summaries.subjects import thing_spoken_of
 from memcli._core.summaries.terms import Terms, size_of, telling_size_of
 
 HALF, MOST, ALL = 0.5, 0.7, 0.95  # of a text's weight
@@ -43,6 +44,14 @@ class Overlap:
     def says_more(self, branch: Branch) -> bool:
         return self._takes_more(branch) or self._has_a_statement_below(branch)
 
+    def has_another_statement(self, branch: Branch) -> bool:
+        """Whether a cut would take more than the fact and what hangs on it."""
+        heads = (it.own for it in branch.equivalents() if not it.part.is_lead)
+        is_short = size_of(self.fact.distinct) <= 2 * differences.SHORT
+        if is_short and differences.joins_more(self.fact, next(heads, branch.terms)):
+            return True
+        return self._is_said_by_its_tail(branch) or self._only_has_its_subject(branch)
+
     def _is_said_by_its_tail(self, branch: Branch) -> bool:
         """Then its own words are about something else, and only the tail has to go."""
         if branch.part.is_lead:
@@ -50,15 +59,32 @@ class Overlap:
             return any(map(self._is_said_by_its_tail, only_one))
         if not branch.children:
             return False
+        if any(self._describes_the_subject(tail) for tail in branch.children):
+            return True
         of_head = self._weights.share(branch.own, self.fact.keys)
         if of_head < min(self.of_part(self.fact, branch), HALF):
             return True
         in_head = self.of_fact(branch.own.keys)
-        tails = (it for it in branch.children if it.part.role is Role.TAIL and it.part.joint != " ")
-        return of_head < ALL and any(self.of_fact(it.keys) > in_head for it in tails)
+        is_short = size_of(self.fact.distinct) <= differences.SHORT
+        has_its_own = is_short and telling_size_of(branch.own.lacking_in(self.fact.keys)) >= 1
+        details = (it for it in branch.children if it.part.role in (Role.TAIL, Role.ASIDE))
+        details = (it for it in details if it.part.joint.strip() or has_its_own)
+        return of_head < ALL and any(self.of_fact(it.keys) > in_head for it in details)
+
+    def _describes_the_subject(self, tail: Branch) -> bool:
+        """As "who has asthma" does for "Her son has asthma"."""
+        subject = thing_spoken_of(self.fact)
+        if tail.described is None or subject.isdisjoint(tail.described.keys):
+            return False
+        return not (self.fact.keys - subject).isdisjoint(tail.keys)
 
     def _has_a_statement_below(self, branch: Branch) -> bool:
         """Whether a part that would go with it says something else: "who needs insulin"."""
+        openings = (it for lead in branch.equivalents() for it in lead.children if it.is_an_opening)
+        for opening in openings:
+            own_terms = opening.own.lacking_in(self.fact.keys)
+            if telling_size_of([it for it in own_terms if not it.may_be_of_a_date]) >= _A_STATEMENT:
+                return True
         for below in branch.dependents():
             own = telling_size_of(below.own.lacking_in(self.fact.keys))
             shared = telling_size_of(below.own.found_in(self.fact.keys))
@@ -84,7 +110,10 @@ class Overlap:
         return self.of_fact(branch.keys | above) < needed
 
     def is_outdone_by_a_sibling(self, branch: Branch) -> bool:
-        """Whether another item of its list says all of the fact, and it only shares their lead."""
+        """Whether another item, or the opening, says all of the fact, and it only shares that."""
+        openings = (it for lead in branch.leads for it in lead.children if it.is_an_opening)
+        if any(self.of_fact(it.keys) >= ALL for it in openings):
+            return True
         if not (branch.parent and branch.part.is_item):
             return False
         shares = {it: self.of_fact(it.keys_in_setting) for it in branch.parent.members()}
@@ -105,6 +134,8 @@ class Overlap:
             return True  # no capital shows that it is a name
         if any(map(self._ends_in_an_addition, branch.equivalents())):
             return True
+        if shared < 2 * FEW and any(map(self._only_has_its_subject, branch.equivalents())):
+            return True
         before_of = Terms(branch.own.text.partition(" of ")[0] if " of " in branch.own.text else "")
         if size_of(before_of.all) >= 2 and before_of.keys.isdisjoint(self.fact.keys):
             return True  # "shares custody of" what the fact names
@@ -114,6 +145,14 @@ class Overlap:
         # One value may be a detail, if it has much of the fact: "lives in Seattle, Washington".
         may_have_a_value = shared >= FEW or self.of_fact(branch.keys_in_setting) >= MOST
         return size_of(own) > _MOST_OWN_WORDS or values > (1 if may_have_a_value else 0)
+
+    def _only_has_its_subject(self, branch: Branch) -> bool:
+        """Then it adds what the user has to do with that: "runs" a shop, which "sells tea"."""
+        words = [word for word in branch.own.tokens if not forms.is_adverb(word)]
+        verb = next((word for word in words if word not in grammar.AUXILIARIES), "")
+        is_its_own = forms.is_any_verb_form(verb) and Terms(verb).keys.isdisjoint(self.fact.keys)
+        subject = thing_spoken_of(self.fact)
+        return is_its_own and verb.islower() and not subject.isdisjoint(branch.own.keys)
 
     def _ends_in_an_addition(self, branch: Branch) -> bool:
         """As in "served in the navy before joining the post"."""
@@ -126,6 +165,9 @@ class Overlap:
                 is_mostly_new = self._weights.share(after, self.fact.keys) < HALF
                 if after.all and is_mostly_new and self.of_fact(before.keys) >= HALF:
                     return True
+                is_all_new = telling_size_of(before.all) >= 2 and not before.keys & self.fact.keys
+                if is_all_new and token in grammar.BEFORE_AN_ADDITION:
+                    return True  # the fact is the addition: "moved to Leeds to study law"
         return False
 
     def _spoils_the_rest(self, branch: Branch) -> bool:
@@ -143,6 +185,8 @@ class Overlap:
 def _stands_apart(branch: Branch) -> bool:
     """Whether it is of a kind that says something by itself, however short it is."""
     if branch.part.is_item or branch.part.joint.strip() in grammar.DASHES:
+        return True
+    if branch.own.first_token in ("before", "that"):
         return True
     return branch.is_about_a_person or branch.gives_examples or branch.has_a_verb
 

@@ -109,7 +109,7 @@ class _Parser:
         elif first == "who":
             self._add_predicate(after_the_word)
         elif first == "with":
-            self._add_tail(after_the_word, Role.LOOSE, latest)
+            self._add_tail(after_the_word, Role.LOOSE, self._path[1])
         elif first == "at" or first in grammar.DESCRIBING:
             after_the_copula = own[1:] if phrases.has_a_copula(own) and own[1:] else own
             self._add_item(piece, after_the_copula[0].start)
@@ -120,13 +120,15 @@ class _Parser:
         words, latest = self._words_of(piece), self._path[-1]
         has_a_subject = self._split.subject_length(words)
         if piece.link in grammar.BEFORE_A_CLAUSE and not has_a_subject:
-            self._add_tail(piece, Role.LOOSE if piece.link == "while" else Role.TAIL, self._path[1])
+            self._place_without_a_subject(piece, words)
         elif piece.joint == ", " and phrases.leads_a_fragment(words):
             fragment = Piece(f", {words[0].text} ", words[1].start, piece.end)
             self._add_tail(fragment, Role.LOOSE, self._path[1])
         elif self._is_tail(piece, words):
-            self._add_tail(piece, Role.TAIL, latest)
-        elif has_a_subject:
+            # "relies on her sister, who lives nearby, for advice"
+            is_resumed = words[0].is_preposition and self._is_a_set_off_relative(latest)
+            self._add_tail(piece, Role.TAIL, self._path[-2] if is_resumed else latest)
+        elif has_a_subject or (piece.link == "so" and not phrases.starts_with_a_verb(words)):
             self._begin_clause(piece)
         elif self._is_an_apposition(piece, words, following) or _is_passive(
             piece, words, following
@@ -145,6 +147,20 @@ class _Parser:
             start = latest.start if is_whole else self._first_item_start(latest, words)
             self._add_item(piece, start, is_nested)
 
+    def _place_without_a_subject(self, piece: Piece, words: Words) -> None:
+        """In "is packing while also working", both verbs share the "is"."""
+        predicate = self._path[1]
+        so_far = self._split.words(predicate.start, piece.start)
+        start = phrases.progressive_in(so_far)
+        if piece.link != "while" or start is None or not without_adverbs(words)[0].is_participle:
+            self._add_tail(piece, Role.TAIL, predicate)
+        elif predicate.is_lead and predicate.end <= start:
+            del self._path[3:]
+            self._add_item(piece, start)
+        else:
+            del self._path[2:]
+            self._add_item(piece, start, is_nested=True)
+
     def _place_verb(self, piece: Piece, words: Words) -> None:
         """It may share more than the subject: "does not smoke or drink", "who sings and rows"."""
         latest, predicate = self._path[-1], self._path[1]
@@ -152,10 +168,7 @@ class _Parser:
         subject = self._words_of(self._path[0])
         start = phrases.after_shared_auxiliary(subject, so_far, piece.link, words)
         tails = (self._words_of(part) for part in self._path[2:] if part.role is Role.TAIL)
-        is_in_a_relative = any(
-            word.text in (*grammar.RELATIVES, "where") for it in tails for word in it[:1]
-        )
-        if is_in_a_relative and piece.sign != ",":
+        if any(map(phrases.has_its_own_subject, tails)) and piece.sign != ",":
             self._add_tail(piece, Role.TAIL, latest)
         elif start is None:
             self._add_predicate(piece)
@@ -228,6 +241,9 @@ class _Parser:
             is_a_relative = any(it.text in grammar.RELATIVES for it in self._words_of(tail)[:1])
             if is_a_relative and not piece.link:
                 return  # it may be its own list that goes on: "which eases knees, hips and back"
+            is_parallel |= tail.joint == " " and phrases.is_more_like(
+                words, self._words_of(parent), than=self._words_of(tail)
+            )
             is_set_off = bool(piece.link) and "," in tail.joint
             if not (is_parallel or (piece.sign == "," and (parent.is_item or is_set_off))):
                 return
@@ -248,6 +264,10 @@ class _Parser:
         is_at_the_top = all(part.is_item for part in self._path[2:])
         return self._clauses is not self._root and is_at_the_top and not has_a_verb
 
+    def _is_a_set_off_relative(self, part: Part) -> bool:
+        is_a_relative = any(word.text in grammar.RELATIVES for word in self._words_of(part)[:1])
+        return is_a_relative and part.role is Role.TAIL and part.joint == ", "
+
     def _is_a_gerund(self, part: Part) -> bool:
         return any(word.is_participle for word in self._words_of(part)[:1])
 
@@ -261,6 +281,8 @@ class _Parser:
 
     def _is_tail(self, piece: Piece, words: Words) -> bool:
         if piece.joint.strip() in grammar.DASHES:
+            return True
+        if piece.joint == ", " and phrases.is_a_description(words):
             return True
         first = without_adverbs(words)[0]
         if first is not words[0] and phrases.may_be_a_predicate(words):
@@ -288,7 +310,7 @@ class _Parser:
             following is not None and goes_on and self._words_of(following)[0].is_capitalised
         )
         is_a_place = words[0].is_capitalised and "in" in (word.text for word in before[-4:])
-        return words[0].text in ("a", "an", "the") or (is_a_place and not is_in_a_list)
+        return not is_in_a_list and (is_a_place or words[0].text in ("a", "an", "the"))
 
     def _is_predicate(self, piece: Piece, words: Words) -> bool:
         """Whether it says something else of the same subject, and is no item of a list."""
@@ -345,7 +367,8 @@ class _Parser:
         marker = MARKER.match(bare, piece.start, piece.end - 1)
         start = marker.end() if marker else piece.start
         if self._split.is_chinese:
-            opening = f"(?:(?:{grammar.CHINESE_INTRODUCTION})，)?(?:{grammar.CHINESE_SUBJECT})?"
+            subject = f"(?:{grammar.CHINESE_WHEN})?(?:{grammar.CHINESE_SUBJECT})"
+            opening = f"(?:(?:{grammar.CHINESE_INTRODUCTION})，)?(?:{subject})?"
             found = re.compile(opening).match(bare, start, piece.end - 1)
             return found.end() if found else start
         comma = bare.find(", ", start, piece.end)

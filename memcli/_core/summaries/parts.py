@@ -114,6 +114,8 @@ class Sentence(NamedTuple):
                 rest.append(text if any(rest) else self._subject_for(orphan, cut) + text)
         if not any(rest):
             return self._heading_for_the_next(cut)
+        if rest[0] and writer.has_lost_the_first(self.root):
+            rest[0] = _without_a_look_back(rest[0])
         is_capitalised = not self.text.lstrip("-*• ")[:1].islower()
         if not re.search(grammar.LONE_NOT_ONLY, self.text):  # so its other half has gone
             rest = [re.sub(grammar.LONE_NOT_ONLY, "", it or "") for it in rest]
@@ -156,9 +158,11 @@ class _Writer:
         members = part.members()
         kept = [member for member in members if not self._is_gone(member)]
         text, joints = self._own_words(part), _joints(members, kept) | self._tail_joints(part)
-        for subject, predicate in pairwise(kept[:2]):
-            if self._is_a_bare_subject(subject) and predicate.joint == ", ":
-                joints[predicate] = " "
+        if len(kept) == 2 and self._has_lost_its_commas(kept[0]):
+            joints[kept[1]] = re.sub("^, (?=and )", " ", joints.get(kept[1], kept[1].joint))
+        if len(kept) > 1 and self._is_a_subject(*members[:2]) and kept[0] is members[0]:
+            rest = [child for child in kept[0].children if not self._is_gone(child)]
+            joints[kept[1]] = ", " if len(rest) > kept[0].is_lead else " "
         if len(kept) < len(members):
             text = re.sub(r"\b(both|either) $", "", text)
         for child in part.children:
@@ -166,6 +170,11 @@ class _Writer:
                 joint = joints.get(child, child.joint)
                 text += joint + own if text or part.is_lead else own
         return text
+
+    def has_lost_the_first(self, root: Part) -> bool:
+        """Whether the sentence's first statement is cut."""
+        clause = root.children[0]
+        return any(map(self._is_gone, (clause, *clause.members()[:1])))
 
     def _tail_joints(self, part: Part) -> dict[Part, str]:
         """In ", reading A and testing B", the second tail takes the comma if the first is cut.
@@ -181,11 +190,18 @@ class _Writer:
                 joints[second] = second.joint.removeprefix(",") if is_a_list else joint
         return joints
 
-    def _is_a_bare_subject(self, part: Part) -> bool:
-        """Whether it is what is left of "The user, who rows, keeps bees" before the verb."""
-        words = self._text[part.start : part.end].lower().removeprefix("the ")
-        is_the_user = words in grammar.USERS or words in grammar.PERSONAL_PRONOUNS
-        return is_the_user and bool(part.children) and all(map(self._is_gone, part.children))
+    def _has_lost_its_commas(self, part: Part) -> bool:
+        """Whether all that was set off after it is cut: "has a son(, who rows,) and swims"."""
+        tails = [child for child in part.children if child.role is Role.TAIL]
+        return bool(tails) and all(it.joint == ", " and self._is_gone(it) for it in tails)
+
+    def _is_a_subject(self, part: Part, following: Part) -> bool:
+        """Whether it is like "Her son, who rows," before a verb."""
+        head = part.members()[0] if part.is_lead and part.start == part.end else part
+        words = self._text[head.start : head.end].lower().split()
+        if not (words and part.children) or part.is_item or following.joint != ", ":
+            return False
+        return words[0] in grammar.OPENING_A_SUBJECT and not any(map(forms.is_known_verb, words))
 
     def _is_gone(self, part: Part) -> bool:
         return part in self._cut or (part.is_lead and all(map(self._is_gone, part.members())))
@@ -217,6 +233,14 @@ def _joints(members: list[Part], kept: list[Part]) -> dict[Part, str]:
     if len(kept) == 2 and len(members) > 2 and _is_conjunction(joints[last]):
         joints[last] = re.sub("^, ", " ", joints[last])
     return joints | {kept[0]: members[0].joint}
+
+
+def _without_a_look_back(text: str) -> str:
+    """ "She has since moved" becomes "She has moved", once nothing comes before it."""
+    found = re.match(rf"(?i)((?:\w+ ){{0,3}}?)({grammar.AFTER_THAT})(\w+)", text)
+    if found and (forms.is_any_verb_form(found[3]) or found[2].endswith(", ")):
+        return found[1] + text[found.end(2) :]
+    return text
 
 
 def _is_conjunction(joint: str) -> bool:

@@ -74,6 +74,23 @@ def may_go_on_with_a_list(tail: Words) -> bool:
     return gives_examples or any(word.is_participle for word in without_adverbs(tail)[:1])
 
 
+def has_its_own_subject(tail: Words) -> bool:
+    """Whether it is like "who rows", "where she rows" or "during which she rowed"."""
+    is_a_relative = any(word.text in (*grammar.RELATIVES, "where") for word in tail[:2])
+    return is_a_relative or _has_a_pronoun(tail[:2])
+
+
+def is_more_like(item: Words, head: Words, than: Words) -> bool:
+    """As "a novel" is more like "a dispute" than like "with his landlord"."""
+    articles = [any(it.text in grammar.ARTICLES for it in words) for words in (item[:1], head)]
+    return all(articles) and any(it.text in grammar.POSSESSIVES for it in than[1:2])
+
+
+def is_a_description(words: Words) -> bool:
+    """Whether it is like "a plan he later dropped"."""
+    return bool(words) and words[0].text in grammar.ARTICLES and _has_a_pronoun(words[2:4])
+
+
 def leads_a_fragment(words: Words) -> bool:
     """Whether they can stay by themselves, without the first: "with a demo due on Friday"."""
     if len(words) < 2 or words[0].is_capitalised:
@@ -107,11 +124,17 @@ def is_a_predicate(words: Words, joint: str, setting: Setting) -> bool:
     has_an_object = any(word.begins_an_object for word in following)
     if first.begins_an_object or first.is_participle or first.is_preposition:
         return False
-    if forms.is_known_verb(first.text):
+    if forms.is_known_verb(first.text) or any(it.text in grammar.PARTICLES for it in following):
         return True
+    may_be_a_verb = setting.is_plural or first.is_verb or forms.may_be_a_verb(first.text)
+    if words[0].text in grammar.BEFORE_A_VERB and may_be_a_verb:
+        return True
+    if [word.text for word in rest[:2]] == ["to", "be"]:
+        return False  # "wants typos to be fixed and idioms to be explained"
     if is_a_state(words):
         return not has_a_copula(before)
     if forms.is_past(first.text):  # or an adjective: "structured logs"
+        has_an_object |= any(word.text in grammar.SUBORDINATORS for word in following)
         return not rest or has_an_object or any(forms.is_past(it.text) for it in before[:2])
     if setting.is_foreign:
         return ends_in_a_name or has_an_object or any(word.is_preposition for word in following)
@@ -134,12 +157,23 @@ def after_shared_auxiliary(subject: Words, before: Words, link: str, verb: Words
     if denials and link in ("or", "nor"):
         return before[denials[0] + 1].start
     first = without_adverbs(verb)[0]
+    perfects = [n for n, word in enumerate(before[:-1]) if word.text in ("has", "have")]
+    if first.text in forms.ONLY_AFTER_HAVE:
+        return before[perfects[0] + 1].start if perfects else None
     is_bare = forms.is_bare_verb(first.text) or not (first.is_verb or first.text.endswith("s"))
     if not is_bare or is_a_state(verb) or any(word.text in ("they", "i", "we") for word in subject):
         return None
     helpers = [n for n, word in enumerate(before[:-1]) if word.text in grammar.BEFORE_A_BARE_VERB]
     places = [n for n in (*helpers, *denials) if not before[n + 1].begins_an_object]
     return before[max(places) + 1].start if places else None
+
+
+def progressive_in(predicate: Words) -> int | None:
+    """Where "packing" begins in "has been packing" or "Currently packing"."""
+    for word in predicate:
+        if word.text not in grammar.AUXILIARIES and not forms.is_adverb(word.text):
+            return word.start if word.is_participle else None
+    return None
 
 
 def circumstances_in(words: Words) -> int:
@@ -157,10 +191,7 @@ def is_an_introduction(words: Words) -> bool:
         return True
     if not words or words[0].text not in grammar.INTRODUCTIONS:
         return False
-    has_a_subject = any(
-        word.text in grammar.PERSONAL_PRONOUNS | grammar.USERS for word in words[:-1]
-    )
-    if has_a_subject and words[0].text not in grammar.SUBORDINATORS:
+    if _has_a_pronoun(words[:-1]) and words[0].text not in grammar.SUBORDINATORS:
         return False  # the main clause has begun: "At work he uses Python"
     return not any(word.is_verb for word in words[1:3] if not words[1].is_participle)
 
@@ -183,8 +214,11 @@ def _ends_in_a_subject(words: Words, following: Word, is_foreign: bool) -> bool:
     is_the_user = last.text.removeprefix("l'") in grammar.USERS and (
         len(without_adverbs(words)) == 1 or words[-2].is_determiner
     )
+    if verb == "and":
+        return False
     if last.text in grammar.PERSONAL_PRONOUNS:
-        return True
+        is_an_object = is_foreign and len(words) == 2 and not words[0].is_capitalised
+        return not is_an_object  # "betreibt sie"
     if is_the_user or last.text in grammar.OTHER_PRONOUNS:
         return is_foreign or may_be_a_verb or forms.is_adverb(verb)
     if following.is_capitalised or last.is_determiner or last.is_preposition:
@@ -203,8 +237,8 @@ def _ends_in_a_subject(words: Words, following: Word, is_foreign: bool) -> bool:
 def belong_together(before: Words, link: str, after: Words) -> bool:
     """Whether a comma or a conjunction stands within one phrase: "short, plain answers"."""
     last, first, texts = before[-1], after[0], [word.text for word in before]
-    if link and "between" in texts[-5:] and link not in texts[-5:]:
-        return True
+    if link and "between" in texts and link not in texts[texts.index("between") :]:
+        return not starts_with_a_verb(after) and not first.text.endswith("ly")
     if link == "nor" and "neither" in texts:
         return True
     if last.text[0].isdigit() and first.text.isdigit():  # "in 2019 and 2020"
@@ -230,12 +264,47 @@ def belong_together(before: Words, link: str, after: Words) -> bool:
     return last.is_adjective and not has_a_copula(before[-2:]) and not has_a_copula(before[-3:])
 
 
+def is_half_a_subject(before: Words, after: Words) -> bool:
+    """As in "he and his wife are" and "was told that her iron and zinc are low"."""
+    if _has_a_pronoun(before[-1:]):
+        return after[0].is_determiner
+    return _awaits_a_verb(before) and not (starts_with_a_verb(after) or _has_a_pronoun(after[:2]))
+
+
+def ends_before_its_noun(words: Words) -> bool:
+    """Whether they end like "in a warm"."""
+    return len(words) > 1 and words[-2].text in grammar.ARTICLES and words[-1].is_adjective
+
+
+def is_a_verb_at(words: Words, place: int) -> bool:
+    """A verb with no ending may be a noun, unless it stands where a verb does: "a home cook"."""
+    word, before = words[place], without_adverbs(words[:place])[-1:]
+    if not forms.is_bare_verb(word.text) or not before or forms.is_adverb(before[0].text):
+        return word.is_verb
+    helpers = grammar.BEFORE_A_BARE_VERB | grammar.AUXILIARIES | grammar.OTHER_PRONOUNS
+    return before[0].text in helpers or before[0].text.endswith("s") or _has_a_pronoun(before)
+
+
+def _awaits_a_verb(words: Words) -> bool:
+    """Whether they end in "that" and the start of a subject."""
+    texts = [word.text for word in words]
+    if "that" not in texts[1:-1]:
+        return False
+    place = texts.index("that", 1)
+    has_a_verb = any(it.is_verb or forms.may_be_a_verb(it.text) for it in words[place + 1 :])
+    return words[place - 1].is_verb and not has_a_verb
+
+
+def _has_a_pronoun(words: Words) -> bool:
+    return any(word.text in grammar.PERSONAL_PRONOUNS | grammar.USERS for word in words)
+
+
 def first_item_of(words: Words, second: Words, is_a_predicate: bool) -> int:
     """Where a list begins among the `words`: where the rest is most like its `second` item."""
     after_the_verb = words.index(without_adverbs(words)[0]) + 1
     opens_with_a_verb = is_a_predicate or starts_with_a_verb(words)
     opens_with_a_verb |= words[after_the_verb - 1].is_participle
-    leading = [word.may_lead_a_list for word in words]
+    leading = [_may_lead_a_list(words, place) for place in range(len(words))]
     if len(second) > 2:  # "of" leads only short items
         leading = [it and word.text != "of" for it, word in zip(leading, words, strict=True)]
     leading[after_the_verb - 1] |= opens_with_a_verb
@@ -246,10 +315,21 @@ def first_item_of(words: Words, second: Words, is_a_predicate: bool) -> int:
         ] or starts
     elif second and has_a_copula(words) and _may_follow_a_copula(second):
         starts = [after_the_verb]
+    if second and second[0].begins_an_object and second[0].text not in grammar.ARTICLES:
+        starts = [n for n in starts if not is_a_state(words[n:])] or starts
     best = min(reversed(starts), key=lambda n: abs(len(words) - n - len(second)), default=0)
     while has_a_copula(words) and best < len(words) - 1 and words[best].text in grammar.SHARED:
         best += 1
     return best
+
+
+def _may_lead_a_list(words: Words, place: int) -> bool:
+    word = words[place]
+    if word.text == "of" and all(it.is_capitalised for it in words[place - 1 : place + 2 : 2]):
+        return False  # "the Gulf of Mexico"
+    return word.may_lead_a_list and (
+        word.is_preposition or not word.is_verb or is_a_verb_at(words, place)
+    )
 
 
 def _may_follow_a_copula(words: Words) -> bool:

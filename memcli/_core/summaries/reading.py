@@ -64,7 +64,27 @@ class Branch:
         parts = [part for lead in self.leads for part in (*lead.part.openings(), lead.part)]
         parts += self.part.with_dependents()
         parts += (it for lead in self.leads for it in lead.part.endings() if it is not self.part)
+        if self.described is not None:
+            own = map(self._sentence.words_of, self.part.with_dependents())
+            return Terms(" ".join([self.described.text, *own]))
         return Terms(" ".join(map(self._sentence.words_of, parts)))
+
+    @cached_property
+    def described(self) -> Terms | None:
+        """The "her son" of "cares for her son, who rows", if this is the "who rows"."""
+        is_a_relative = self.part.role is Role.TAIL and self.own.first_token in grammar.RELATIVES
+        if self.parent is None or not is_a_relative:
+            return None
+        words = self.parent.own.text.split()
+        leading = (n for n, word in enumerate(words[:-1]) if forms.is_known_verb(word.lower()))
+        noun = " ".join(words[max(leading, default=-1) + 1 :])
+        before = self.parent.parent if self.parent.part.role is Role.TAIL else None
+        is_a_name = before is not None and noun.istitle()  # "her dog, Rex, who"
+        return Terms(f"{before.own.text} {noun}" if before and is_a_name else noun, False)
+
+    @property
+    def is_an_opening(self) -> bool:
+        return self.part.role is Role.OPENING
 
     @cached_property
     def weighted_texts(self) -> list[tuple[Terms, float]]:
@@ -84,6 +104,8 @@ class Branch:
     @property
     def keys_in_setting(self) -> set[str]:
         """Those of `in_setting`, without the time that it takes to read its words once more."""
+        if self.described is not None:
+            return self.keys | self.described.keys
         roles = Role.OPENING, Role.ENDING
         shared = (it for lead in self.leads for it in lead.children if it.part.role in roles)
         return self.keys.union(*(it.own.keys for it in (*self.leads, *shared)))

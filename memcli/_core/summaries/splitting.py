@@ -100,8 +100,12 @@ class Splitter:
             return False
         if ahead.joint == " yet " and before[-1].text.endswith(("not", "n't")):
             return False
-        if ahead.link and ahead.link not in grammar.CONJUNCTIONS:
+        if ahead.link in grammar.CONTRASTS and ahead.sign != ",":
+            return not phrases.ends_before_its_noun(before)  # "a warm but formal tone"
+        if ahead.link and (ahead.link not in grammar.CONJUNCTIONS or ahead.sign == ","):
             return True
+        if ahead.link and phrases.is_half_a_subject(before, after):
+            return False
         if self.subject_length(after):
             return True
         return not phrases.belong_together(before, ahead.link, after)
@@ -109,12 +113,21 @@ class Splitter:
     def _can_do_without(self, before: Words, after: Words) -> bool:
         """Whether words are whole without the tail that follows them with no comma."""
         last, first = without_adverbs(before)[-1], after[0].text
-        is_open = (last.is_verb or last.is_participle) and not last.is_capitalised
+        is_a_verb = phrases.is_a_verb_at(before, before.index(last))
+        is_open = (is_a_verb or last.is_participle) and not last.is_capitalised
+        is_open |= first not in grammar.RELATIVES and any(
+            word.text in grammar.WITH_TWO_OBJECTS for word in before
+        )
         is_open |= last.text in grammar.WITH_CIRCUMSTANCES and not last.is_capitalised
-        if is_open or last.is_determiner or last.is_preposition:
+        if is_open or last.is_determiner or last.is_preposition or last.text in grammar.PARTICLES:
             return False
         if len(before) == self.subject_length([*before, *after]):
             return False
+        if first == "that":
+            has_a_verb = any(word.is_verb for word in before[:-1])
+            verb = without_adverbs(after[1:] or after)[0]
+            goes_on = verb.is_verb or (forms.may_be_a_verb(verb.text) and not verb.is_capitalised)
+            return has_a_verb and goes_on and not last.is_adjective
         if first in ("at", "in", "for", "as"):
             is_a_role = first == "at" and self.describes_the_subject(before)
             return is_a_role or phrases.circumstances_in(before) > 0
@@ -132,6 +145,8 @@ def _belong_together_in_chinese(before: str, ahead: Piece, after: str) -> bool:
         return not ("对" in before[:3] and re.search(grammar.CHINESE_ATTITUDE, rest))
     if not re.fullmatch(grammar.CHINESE_CONJUNCTION, ahead.joint.strip()) or ahead.link == "以及":
         return False
+    if re.match(f"(?:{'|'.join(sorted(grammar.CHINESE_PEOPLE))})..", rest):
+        return True  # it means "with": "每周和同事踢球"
     return "、" in rest  # the list goes on: "甲和乙、丙"
 
 
@@ -152,7 +167,7 @@ def _joint(is_chinese: bool) -> re.Pattern[str]:
         f" ?[,;:] +(?:so (?!that)|{link})?",
         r":\*\* ",
         f" {link}",
-        f" (?=(?:such as|{tail}) |(?:at|in|for) [A-Z]|as an? )",
+        f" (?=(?:such as|that|{tail}) |before [a-z]+ing |(?:at|in|for) [A-Z]|as an? )",
         f" +(?={MARKER.pattern}[^a-z]|• )",
         " ?(?:—|--) ?| – | - (?=[a-z])",
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from memcli._core.summaries import forms, grammar
@@ -38,6 +39,24 @@ def has_another_subject(text: Terms, fact: Terms) -> bool:
     if subject == words or not _is_not_the_user(subject):
         return False
     return Terms(" ".join(subject)).keys.isdisjoint(fact.keys)
+
+
+@lru_cache(maxsize=64)
+def thing_spoken_of(fact: Terms) -> frozenset[str]:
+    """The keys of its subject, unless that is the user: "shop" in "Her shop sells tea"."""
+    words = [token.lower() for token in fact.tokens[:_LONGEST_SUBJECT]]
+    subject = _before_a_verb(words)
+    if not subject or subject == words or not _may_begin_a_subject(subject[0]):
+        return frozenset()
+    is_the_user = subject[-1] in grammar.USERS | grammar.PERSONAL_PRONOUNS
+    if is_the_user or forms.is_adverb(subject[-1]) or subject[-1] in grammar.PREPOSITIONS:
+        return frozenset()
+    is_finite = words[len(subject)].endswith("s") or words[len(subject)] in grammar.AUXILIARIES
+    return Terms(" ".join(subject)).keys if is_finite else frozenset()
+
+
+def _may_begin_a_subject(word: str) -> bool:
+    return not (forms.is_past(word) or forms.may_be_a_verb(word) or forms.is_adverb(word))
 
 
 def is_a_subject(name: str, sentence: str) -> bool:

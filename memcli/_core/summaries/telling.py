@@ -143,6 +143,8 @@ def mending_advice(path: str, document: Document) -> Advice:
             result = (
                 f'leaves "{quoted(rest, _LONGEST_QUOTE)}"' if rest else "cuts the whole sentence"
             )
+            if left.says_more:
+                result = f"takes more than the fact, and {result}"
             return Message("run {}, which {}", line, result)
         return Message("run {}", line)
 

@@ -6,7 +6,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from memcli._core.summaries import grammar
+from memcli._core.summaries import forms, grammar
 from memcli._text import vocabulary as known
 from memcli._text.folding import UNSPACED, WORD_CHARACTER, fold, unaccented
 from memcli._text.roots import root_of
@@ -99,7 +99,7 @@ def telling_size_of(terms: Collection[Term]) -> float:
 def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
     terms: list[Term] = []
     reach = 0
-    for token in tokens:
+    for token, following in pairwise([*tokens, ""]):
         word = token.lower() if token.isascii() else fold(token)
         is_a_letter = token in ("A", "D", "L", "S")  # as in "vitamin A": no article or ending
         if word in grammar.DENIALS:
@@ -107,7 +107,8 @@ def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
         elif word in known.CLAUSE_STARTS:
             reach = 0
         elif word not in grammar.SILENT or token == "May" or (is_a_letter and not is_first):
-            own = _terms_of(word, token[0].isupper() and not is_first)
+            small_word = following if following in forms.AFTER_A_VERB else ""
+            own = _terms_of(word, token[0].isupper() and not is_first, small_word)
             if reach:
                 own = [*(term._replace(is_denied=True) for term in own[:reach]), *own[reach:]]
                 reach = max(0, reach - len(own))
@@ -117,7 +118,7 @@ def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _terms_of(word: str, is_name: bool) -> list[Term]:
+def _terms_of(word: str, is_name: bool, small_word: str) -> list[Term]:
     if not word.isascii() and re.match(f"[{UNSPACED}]", word):
         if word in grammar.LIGHT_CHINESE:
             return [Term((known.SYNONYMS.get(word) or known.KINDRED.get(word, word),), _LIGHT)]
@@ -133,9 +134,10 @@ def _terms_of(word: str, is_name: bool) -> list[Term]:
     if word in grammar.MONTHS:
         return [Term((f"month {grammar.MONTHS.index(word) + 1}",), _CHARACTER, True)]
     usual = known.SYNONYMS.get(word) or known.NUMBERS.get(word) or word
-    root, kin = root_of(usual), known.KINDRED.get(word)
+    root, kindred = root_of(forms.IRREGULAR.get(usual, usual)), known.KINDRED.get(word)
+    kin = root_of(kindred) if kindred else forms.kin_of(word, small_word)
     is_light = not is_name and (word in grammar.PADDING or root in _LIGHT_ROOTS)
-    keys = (root, root_of(kin)) if kin else (root,)
+    keys = (root, kin) if kin else (root,)
     return [Term(keys, _LIGHT if is_light else 1.0, is_name or usual[0].isdigit())]
 
 

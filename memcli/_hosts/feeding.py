@@ -29,6 +29,7 @@ class Feed(NamedTuple):
     marks: list[str]
     passed_over: int  # how many turns are left unread, for the first time
     may_repeat_an_old_turn: bool = False  # as when an answer is regenerated
+    follows_a_removal: bool = False  # from another agent, which has had this thread
 
     @property
     def messages(self) -> list[Any]:
@@ -75,12 +76,14 @@ def feed_of(
     unread = [turn for turn in turns if turn.name not in marks]
     # Such a turn may still wait in another worker's queue. That one knows its age, and feeds it.
     undated = {turn.name for turn in unread if not turn.arrived}
-    left = read_elsewhere(unread) | (undated if has_removals(tombstones) else set())
+    elsewhere = read_elsewhere(turns) if unread else set()
+    left = elsewhere.difference(marks) | (undated if has_removals(tombstones) else set())
     return Feed(
         turns=[turn for turn in unread if turn.name not in left],
         marks=[_as_passed_over(turn) if turn.name in left else turn.name for turn in turns],
         passed_over=sum(it.name in left and _as_passed_over(it) not in marks for it in unread),
         may_repeat_an_old_turn=not marks and tombstones.has_one_from(thread),
+        follows_a_removal=bool(elsewhere),
     )
 
 

@@ -76,8 +76,8 @@ class Update:
             self.feed = self.feed.after(self.barrier.time)
         self._told: list[Told] = [it for it in found if it.texts and is_needed(it.edit)]
         self.untold = [told for told in self._told if told.edit.mark not in done]
-        reminder = "" if all(edit.is_sweep for edit in edits) else REMINDER
-        self.note = note_of(self._told, self.feed.newer_than) or reminder
+        follows_one = self.feed.follows_a_removal or not all(edit.is_sweep for edit in edits)
+        self.note = note_of(self._told, self.feed.newer_than) or (REMINDER if follows_one else "")
         self.has_summaries = any(summaries_of(state.document).values())
         self.outcome: Outcome | None = None  # once the answer is committed
         self.is_overtaken = False

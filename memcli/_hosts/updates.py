@@ -195,6 +195,9 @@ def commit_answer(target: Target, shown: Document, apply: Apply) -> Outcome | No
 
     if update is None:
         return target.write(plan)
+    if read_by_other_agents(target.memory.path, update.feed.turns):
+        update.is_overtaken = True  # during the call, a person has removed something there
+        return None
     try:
         outcome = target.write(plan)
     except OvertakenError:

@@ -146,18 +146,30 @@ def test_workers_lose_none_of_each_others(path):
     assert Worker(path).reads(chat(*(it for own in said for it in own))) == []
 
 
-@pytest.mark.parametrize("layout", ["json", "folder"])
-@pytest.mark.parametrize(("is_deleted", "read"), [(True, [DOG]), (False, [LYON, DOG])])
-def test_another_agent_does_not_learn_a_deleted_fact_from_the_thread(
-    tmp_path, layout, is_deleted, read
-):
-    folder = tmp_path / "users/ann" if layout == "json" else tmp_path
+@pytest.fixture(params=["json", "folder"])
+def two_agents(tmp_path, request):
+    """The default agent, which has read a thread, and a worker for another one."""
+    folder = tmp_path / "users/ann" if request.param == "json" else tmp_path
     folder.mkdir(parents=True, exist_ok=True)
-    path = create(folder, layout, document(fact("lyon", "Lives in Lyon", source="thread-1")))
+    path = create(folder, request.param, document(fact("lyon", "Lives in Lyon", source="thread-1")))
     coder = Path(path).parent / "agents" / "coder"
     coder.mkdir(parents=True)
     (coder / "config.yaml").write_text("name: coder")
     assert Worker(path).reads(chat(LYON)) == [LYON]
+    return Memory(path), Worker(coder / "memory.json")
+
+
+@pytest.mark.parametrize(("is_deleted", "read"), [(True, [DOG]), (False, [LYON, DOG])])
+def test_another_agent_does_not_learn_a_deleted_fact_from_the_thread(two_agents, is_deleted, read):
+    first, second = two_agents
     if is_deleted:
-        Memory(path).delete("lyon")
-    assert Worker(coder / "memory.json").reads(chat(LYON, DOG)) == read
+        first.delete("lyon")
+    assert second.reads(chat(LYON, DOG)) == read
+    assert second.calls[0].is_reminded == is_deleted
+
+
+def test_a_delete_from_another_agent_during_the_call_voids_the_answer(two_agents):
+    first, second = two_agents
+    second.enqueue(chat(LYON, DOG))
+    calls = second.flush(meanwhile=lambda: first.delete("lyon"))
+    assert [call.said for call in calls] == [[LYON, DOG], [DOG]]

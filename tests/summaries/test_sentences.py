@@ -35,8 +35,8 @@ Reads Ursula K. Le Guin | She rows and reads Ursula K. Le Guin. She takes Vitami
 Interested in Stoic ethics | He has long been interested in Stoic ethics and the history of maps.
 | He has long been interested in the history of maps.
 
-Had a dispute with his landlord | Talks covered a dispute with his landlord, a novel, and a loan.
-| Talks covered a novel and a loan.
+Had a dispute with his landlord | He mentioned a dispute with his landlord, a novel, and a loan.
+| He mentioned a novel and a loan.
 
 Leads a team of six | He manages a team of six and rows. | He rows.
 

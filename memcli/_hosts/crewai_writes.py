@@ -12,7 +12,7 @@ from memcli._core.errors import NotFoundError
 from memcli._core.facts import RawFact, id_of, is_pinned, revised, text_of
 from memcli._core.history.mentions import still_mentioned
 from memcli._core.history.record import Skip
-from memcli._core.history.tombstone import DEFAULT_HOLD
+from memcli._core.history.tombstone import DEFAULT_HOLD, Tombstone, is_holding
 from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped
 from memcli._core.selectors import Selector
@@ -28,11 +28,22 @@ class Job:
         self.read: dict[str, RawFact] = {}
         # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
         self.own_revisions: set[int] = set()
-        self.pinned: set[str] = set()  # the facts whose rewrite it had to skip for a pin
+        self.pinned: set[str] = set()  # the facts that it could not rewrite or drop, for a pin
+        self.merged: set[str] = set()  # those that it has rewritten
+        self.to_drop: list[str] = []  # once what replaces them is stored
+        self.has_skipped = False
 
     def write_filter(self, state: State) -> WriteFilter:
-        others = state.tombstones.without(self.own_revisions)
-        return filter_for(others, self.base, QUEUED, state.now)
+        """Of the earlier tombstones, only that of `forget --word` or `--match` holds."""
+
+        def stands_in_the_way(tombstone: Tombstone) -> bool:
+            bars_words = tombstone.selection is not None and tombstone.selection.literal is not None
+            return tombstone.revision > self.base or (
+                bars_words and is_holding(tombstone, state.now)
+            )
+
+        others = state.tombstones.without(self.own_revisions).where(stands_in_the_way)
+        return filter_for(others, 0, QUEUED, state.now)
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
         """Why a rewrite is void: something that the model saw, and may quote, is gone."""
@@ -66,6 +77,10 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
     if obstacle := job.obstacle(state, {**seen, **fields}):
         return Change("consolidate", state.document, [obstacle], writer="model")
     current = next((f for f in facts_of(state.document) if id_of(f) == id_of(seen)), seen)
+    if is_pinned(current) and job.originals:
+        # The new text gets a record of its own. A `forget` of that one would miss it in this log.
+        refused = skip("pinned", {"id": id_of(seen)})
+        return Change("consolidate", state.document, [refused], writer="model")
     if text_of(current) != text_of(seen):
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost], writer="model")
@@ -75,7 +90,10 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
 
 
 def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
-    """Delete the facts that the model drops, unless they were corrected since it read them."""
+    """Delete the facts that the model drops, unless they were corrected since it read them.
+
+    They also stay if a part of the save was skipped: that may have been their replacement.
+    """
     draft = Draft(state)
     skipped = []
     for fact_id in ids:
@@ -84,11 +102,16 @@ def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
         fact = draft.entries[position]
         if is_pinned(fact):
             skipped.append(skip("pinned", fact))
-        elif not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):
+        elif job.has_skipped or _is_outdated(state, job, fact):
             skipped.append(skip("conflict", fact))
         else:
             draft.remove(position)
     return Change("consolidate", draft.document(), skipped, writer="model")
+
+
+def _is_outdated(state: State, job: Job, fact: RawFact) -> bool:
+    is_changed = not same(fact, job.read.get(id_of(fact), fact))
+    return is_changed or job.obstacle(state, fact) is not None
 
 
 def corrected(state: State, fact_id: str, fields: RawFact) -> Change:

@@ -36,8 +36,10 @@ from memcli._store.request import unchanged
 from memcli._store.results import result_of
 from memcli._store.store import Store
 from memcli.crewai._records import (
+    Audience,
     Embed,
     Vector,
+    audience_of,
     checked,
     created_at,
     embeddings_in,
@@ -66,7 +68,11 @@ class _Confined(NamedTuple):
 
     backend: "Backend"
     scope: str
-    is_a_recall: bool
+    audience: Audience | None  # of what a save stores
+
+    @property
+    def is_a_recall(self) -> bool:
+        return self.audience is None
 
 
 _confined: ContextVar[_Confined | None] = ContextVar("memcli_scope", default=None)
@@ -96,7 +102,8 @@ class Backend:
         facts, refused = self._sorted_out(records)
         left_out = {id(record) for record, _ in refused}
         stored = [record for record in records if id(record) not in left_out]
-        self._commit(lambda s: crewai_writes.inserted(s, job, facts, _skips(refused)), stored)
+        plan = partial(crewai_writes.inserted, job=job, facts=facts, refused=_skips(refused))
+        _note_skips(job, self._commit(plan, stored))
 
     def update(self, record: MemoryRecord) -> None:
         job = self._current_job()
@@ -124,10 +131,11 @@ class Backend:
     ) -> int:
         if record_ids and self._is_consolidating():
             job = self._current_job()
-            result = self._commit(lambda state: crewai_writes.dropped(state, job, record_ids))
-        else:
-            any_of = selectors_for(scope_prefix, categories, metadata_filter, older_than)
-            result = self._commit(lambda state: crewai_writes.forgotten(state, record_ids, any_of))
+            job.to_drop += record_ids
+            # crewAI deletes first. `Memory` says when the rest of its save is stored.
+            return len(record_ids) if self._own() else self._drop(job)
+        any_of = selectors_for(scope_prefix, categories, metadata_filter, older_than)
+        result = self._commit(lambda state: crewai_writes.forgotten(state, record_ids, any_of))
         return len(result.deleted)
 
     def reset(self, scope_prefix: str | None = None) -> None:
@@ -216,8 +224,8 @@ class Backend:
             _running.reset(token)
 
     @contextmanager
-    def _within(self, scope: str, is_a_recall: bool) -> Iterator[None]:
-        token = _confined.set(_Confined(self, scope, is_a_recall))
+    def _within(self, scope: str, audience: Audience | None = None) -> Iterator[None]:
+        token = _confined.set(_Confined(self, scope, audience))
         try:
             yield
         finally:
@@ -235,10 +243,13 @@ class Backend:
     def _searched(
         self, scope: str | None, categories: list[str] | None, metadata: dict[str, Any] | None
     ) -> Callable[[RawFact], bool]:
-        """A recall searches only some child scopes. That must not hide what a person has added."""
         in_scope = selectors_for(self._narrowed(scope), categories, metadata)
-        if not ((confined := self._confinement()) and confined.is_a_recall):
+        confined = self._confinement()
+        if confined is None:
             return partial(_is_selected, in_scope)
+        if not confined.is_a_recall:  # a private text must not be merged into a public record
+            return lambda it: _is_selected(in_scope, it) and audience_of(it) == confined.audience
+        # A recall searches only some child scopes. That must not hide what a person has added.
         in_recall = selectors_for(confined.scope, categories, metadata)
         return lambda fact: _is_selected(in_recall if is_from_a_person(fact) else in_scope, fact)
 
@@ -276,12 +287,38 @@ class Backend:
             checked(wording)
         except InvalidError as error:  # raising would lose the rest of the batch
             self._log([(record, error)])
+            job.has_skipped = True
         else:
-            result = self._commit(
-                lambda s: crewai_writes.rewritten(s, job, seen, wording), [record]
-            )
-            if any(skipped["reason"] == "pinned" for skipped in result.skipped):
-                job.pinned.add(record.id)
+            plan = partial(crewai_writes.rewritten, job=job, seen=seen, fields=wording)
+            result = self._commit(plan, [record])
+            _note_skips(job, result)
+            if not result.skipped:
+                job.merged.add(record.id)
+
+    def _drop(self, job: Job) -> int:
+        """Delete what the model has dropped in this save."""
+        if not job.to_drop:
+            return 0
+        result = self._commit(partial(crewai_writes.dropped, job=job, ids=job.to_drop))
+        _note_skips(job, result)
+        return len(result.deleted)
+
+    def _with_texts(self, texts: list[str], scope: str, audience: Audience) -> list[MemoryRecord]:
+        state = self._read()
+        facts = (it for it in facts_of(state.document) if text_of(it) in texts)
+        alike = (it for it in facts if scope_of(it) == scope and audience_of(it) == audience)
+        return [self._record_of(state, fact) for fact in alike]
+
+    def _really_stored(self, records: list[MemoryRecord]) -> list[MemoryRecord]:
+        """crewAI takes for granted that each of its writes was made."""
+        ids = {record.id for record in records}
+        facts = (fact for fact in facts_of(self._read().document) if id_of(fact) in ids)
+        present = {(id_of(fact), text_of(fact)) for fact in facts}
+        stored = [record for record in records if (record.id, record.content) in present]
+        if len(stored) < len(records) and not self._current_job().has_skipped:
+            message = "a text was not stored: the record that said the same has been removed"
+            self._store.warn(Notice("skipped", message))
+        return stored
 
     def _log(self, refused: list[Refusal]) -> None:
         self._commit(lambda state: Change("remember", state.document, _skips(refused)))
@@ -365,6 +402,11 @@ def _find(state: State, record_id: str) -> RawFact | None:
 
 def _is_selected(any_of: list[Selector], fact: RawFact) -> bool:
     return any(selector.selects(fact) for selector in any_of)
+
+
+def _note_skips(job: Job, result: Result) -> None:
+    job.has_skipped |= bool(result.skipped)
+    job.pinned |= {it["id"] for it in result.skipped if it["reason"] == "pinned" and it["id"]}
 
 
 def _skips(refused: list[Refusal]) -> list[Skip]:

@@ -11,9 +11,10 @@ from crewai.memory.unified_memory import Memory as CrewMemory
 from crewai.memory.utils import join_scope_paths
 
 from memcli._core.messages import quoted
+from memcli._hosts.crewai_writes import Job
 from memcli.crewai import _views
 from memcli.crewai._backend import Backend
-from memcli.crewai._records import checked, is_within
+from memcli.crewai._records import Audience, checked, is_within
 
 # Without memcli, crewAI takes `storage` for a LanceDB folder. No system can make this one, so the
 # result is an error that quotes it, and never a second store.
@@ -35,7 +36,7 @@ class Memory(CrewMemory):
         _views.offer(self)
 
     def recall(self, query: str, scope: str | None = None, *args: Any, **kwargs: Any) -> Any:
-        with self._backend._within(join_scope_paths(self.root_scope, scope), is_a_recall=True):
+        with self._backend._within(join_scope_paths(self.root_scope, scope)):
             return super().recall(query, scope, *args, **kwargs)
 
     def update(
@@ -88,30 +89,41 @@ class Memory(CrewMemory):
         texts, refused = self._backend._admit(given)
         for record, error in refused:
             self._report(record, error)
-        with self._backend._within(join_scope_paths(root_scope, scope), is_a_recall=False):
+        audience = Audience.of(private, source)
+        with self._backend._within(join_scope_paths(root_scope, scope), audience):
             results = super()._encode_batch(
                 texts, scope, categories, metadata, importance, source, private, root_scope
             )
-        # The model may have put a new text into a pinned record, which has refused it.
-        pinned = self._backend._current_job().pinned
-        refusing = [record for record in results if record.id in pinned]
-        if not refusing:
-            return results
-        stored = [record for record in results if record.id not in pinned]
-        known = {record.content for record in stored}
-        shared |= {"scope": refusing[0].scope, "private": private}
-        shared["categories"] = categories or refusing[0].categories
-        shared["importance"] = refusing[0].importance if importance is None else importance
-        return [*stored, *self._store_as_given([it for it in texts if it not in known], shared)]
+        job = self._backend._current_job()
+        self._backend._drop(job)
+        lost = _lost_among(results, job)
+        stored = [record for place, record in enumerate(results) if place not in lost]
+        if lost:
+            target = results[lost[0]]
+            shared |= {"scope": target.scope, "private": private}
+            shared["categories"] = categories or target.categories
+            shared["importance"] = target.importance if importance is None else importance
+            # crewAI gives no result for a text that repeats another. Then any text may be lost.
+            is_each_known = len(results) == len(texts)
+            if is_each_known:
+                landed = {text for place, text in enumerate(texts) if place not in lost}
+                texts = [text for text in texts if text not in landed]
+            stored += self._store_as_given(list(dict.fromkeys(texts)), shared)
+        return self._backend._really_stored(stored)
 
     def _store_as_given(self, texts: list[str], fields: dict[str, Any]) -> list[MemoryRecord]:
-        embeddings = embed_texts(self._embedder, texts)
+        """Store each as a record of its own, unless there is one already."""
+        audience = Audience.of(fields["private"], fields["source"])
+        present = self._backend._with_texts(texts, fields["scope"], audience)
+        new = [text for text in texts if text not in {record.content for record in present}]
+        if not new:
+            return present
         records = [
             MemoryRecord(content=text, embedding=embedding or None, **fields)
-            for text, embedding in zip(texts, embeddings, strict=True)
+            for text, embedding in zip(new, embed_texts(self._embedder, new), strict=True)
         ]
         self._backend.save(records)
-        return records
+        return [*present, *records]
 
     def _report(self, record: MemoryRecord, error: Exception) -> None:
         about: dict[str, Any] = {"value": quoted(record.content), "source_type": "unified_memory"}
@@ -122,6 +134,19 @@ class Memory(CrewMemory):
     def _backend(self) -> Backend:
         assert isinstance(self._storage, Backend)
         return self._storage
+
+
+def _lost_among(results: list[MemoryRecord], job: Job) -> list[int]:
+    """The places of the texts that were to go into a record, but have not.
+
+    A pinned record refuses a text. Of two merges into one record, crewAI makes only the first.
+    """
+    first_places = {record.id: place for place, record in reversed(list(enumerate(results)))}
+    return [
+        place
+        for place, record in enumerate(results)
+        if record.id in job.pinned or (record.id in job.merged and place > first_places[record.id])
+    ]
 
 
 def storage_for(path: str) -> str:

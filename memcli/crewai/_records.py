@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
@@ -78,7 +78,6 @@ def checked(fields: RawFact) -> RawFact:
 def record_of(
     fact: RawFact, embedding: Embedding | None = None, recalled: datetime = datetime.min
 ) -> MemoryRecord:
-    source = source_of(fact)
     accessed = fact.get("lastAccessed") or fact.get("updatedAt") or fact.get("createdAt")
     return MemoryRecord(
         id=id_of(fact),
@@ -90,7 +89,7 @@ def record_of(
         created_at=created_at(fact),
         last_accessed=max(_naive(accessed), recalled),
         embedding=embedding.as_vector().tolist() if embedding else None,
-        source=source if source not in ("", NO_SOURCE) or fact.get("hasSource") else None,
+        source=_source_in(fact),
         private=fact.get("private") is True,
     )
 
@@ -155,3 +154,23 @@ def is_from_a_person(fact: RawFact) -> bool:
 
 def is_within(scope: str, outer: str) -> bool:
     return f"{normal_scope(scope)}/".startswith(f"{normal_scope(outer).rstrip('/')}/")
+
+
+class Audience(NamedTuple):
+    """Who can recall a record: everybody, or only its source."""
+
+    is_private: bool = False
+    source: str | None = None
+
+    @classmethod
+    def of(cls, is_private: bool, source: str | None) -> "Audience":
+        return cls(True, source) if is_private else cls()
+
+
+def audience_of(fact: RawFact) -> Audience:
+    return Audience.of(fact.get("private") is True, _source_in(fact))
+
+
+def _source_in(fact: RawFact) -> str | None:
+    source = source_of(fact)
+    return source if source not in ("", NO_SOURCE) or fact.get("hasSource") else None

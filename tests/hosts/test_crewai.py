@@ -153,13 +153,13 @@ def test_a_forgotten_save_does_not_come_back_inside_another_record(crew, path, f
 
 def test_undisturbed_consolidation_works_and_keeps_a_record_private(crew, path):
     crew.remember("Falcon ships", source="ann", private=True, **KNOWN)
-    crew.remember("Falcon is late", **KNOWN)
+    crew.remember("Falcon is late", source="ann", private=True, **KNOWN)
     (record,) = crew.list_records()
     assert record.content == "Falcon, merged"
     assert record.source == "ann"
     assert record.private is True
     crew.llm.action = "delete"
-    new = crew.remember("Falcon, merged", **KNOWN)
+    new = crew.remember("Falcon, merged", source="ann", private=True, **KNOWN)
     assert [found.id for found in crew.list_records()] == [new.id]
 
 

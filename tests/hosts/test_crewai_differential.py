@@ -94,6 +94,7 @@ def next_call(chance, has_root_records):
     bird, scope = pick(BIRDS), pick(SCOPES)
     parent = pick([None, "/", "/users", scope, f"{scope}/"])
     texts = [pick(BIRDS) + pick(DEEDS) for _ in range(chance.randint(1, 4))]
+    unlike = list({text[0]: text for text in texts}.values())  # so no two merge into one record
     categories = chance.sample(CATEGORIES, chance.randint(0, 3))
     some = chance.sample(CATEGORIES, chance.randint(1, 2))
     metadata = {key: pick(VALUES) for key in chance.sample(KEYS, chance.randint(0, 3))}
@@ -118,7 +119,7 @@ def next_call(chance, has_root_records):
         "remember": lambda s: s.memory.remember(texts[0], **fields),
         "remember in a view": lambda s: s.memory.scope("/users").remember(texts[0], **fields),
         "remember privately": lambda s: s.memory.remember(f"Plover, private {place}", **secret),
-        "batch": lambda s: s.memory.remember_many(texts, **fields),
+        "batch": lambda s: s.memory.remember_many(unlike, **fields),
         "queued batches": lambda s: [s.memory.remember_many([t], **fields) for t in texts * 2],
         "update": lambda s: s.memory.update(s.id(place), **changes),
         "update badly": lambda s: s.memory.update(s.id(place), metadata=NOT_JSON),

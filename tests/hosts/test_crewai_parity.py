@@ -1,11 +1,13 @@
 """What crewAI's own storage does, the adapter does too: copies, batches, filters and embeddings."""
 
 import copy
+import json
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -279,6 +281,83 @@ def test_a_pin_holds_against_consolidation_but_not_against_a_person(crew, path, 
     assert [skip["reason"] for skip in skipped] == ["pinned"]
     assert memory.update(record.id, content="Falcon sails").content == texts(path)[0]
     assert memory.forget(record_ids=[record.id]) == 1
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """It answers with its `plan`, after doing what is to happen `meanwhile`."""
+    script = SimpleNamespace(plan=[], meanwhile=lambda: None)
+
+    def call(*_, **__):
+        script.meanwhile()
+        steps = [{"action": a, "record_id": r.id, "new_content": it} for a, r, it in script.plan]
+        return json.dumps({"actions": steps, "insert_new": not steps})
+
+    monkeypatch.setattr(Model, "call", call)
+    return script
+
+
+def test_a_refused_merge_drops_no_record_that_it_was_to_replace(crew, path, cli, model):
+    memory = Memory(path=path, llm=Model())
+    ships, blue = (memory.remember(it, **KNOWN) for it in ("Falcon ships", "Falcon is blue"))
+    cli("update", ships.id, "--pin")
+    model.plan = [("update", ships, "Falcon ships, is blue and costs 5"), ("delete", blue, None)]
+    for _ in range(2):
+        costs = memory.remember("Falcon costs 5", **KNOWN)
+        assert texts(path) == ["Falcon ships", "Falcon is blue", "Falcon costs 5"]
+    assert cli("forget", costs.id).code == 0
+    assert files_with(path.parent, "costs 5") == []
+
+
+@pytest.mark.parametrize("action", ["update", "keep"])
+@pytest.mark.parametrize("method", ["delete", "forget"])
+def test_remember_returns_no_record_that_is_not_stored(crew, path, model, action, method):
+    memory = Memory(path=path, llm=Model())
+    ships = memory.remember("Falcon ships", **KNOWN)
+    model.plan = [(action, ships, "Falcon ships late")]
+    model.meanwhile = lambda: getattr(memcli.Memory(path), method)(ships.id)
+    assert memory.remember("Falcon is late", **KNOWN) is None
+    assert texts(path) == []
+
+
+def test_a_text_is_stored_if_the_record_that_was_to_go_for_it_is_pinned(crew, path, cli, model):
+    memory = Memory(path=path, llm=Model())
+    ships = memory.remember("Falcon ships", **KNOWN)
+    cli("update", ships.id, "--pin")
+    model.plan = [("delete", ships, None)]
+    assert memory.remember("Falcon is late", **KNOWN).content == "Falcon is late"
+    assert texts(path) == ["Falcon ships", "Falcon is late"]
+
+
+def test_the_second_of_two_merges_into_one_record_is_not_lost(crew, path, model):
+    vectors = {"ships": [1, 0, 0], "is late": [1, 0.3, 0], "is blue": [1, 0, 0.3]}
+
+    def embed(given):
+        return [vectors.get(text.removeprefix("Falcon "), [1, 0, 0]) for text in given]
+
+    memory = Memory(path=path, llm=Model(), embedder=embed)
+    ships = memory.remember("Falcon ships", **KNOWN)
+    model.plan = [("update", ships, "Falcon ships late")]
+    memory.remember_many(["Falcon is late", "Falcon is blue"], **KNOWN)
+    memory.drain_writes()
+    assert texts(path) == ["Falcon ships late", "Falcon is blue"]
+
+
+@pytest.mark.parametrize("first_is_private", [False, True])
+def test_a_private_and_a_public_text_are_never_merged(crew, path, first_is_private):
+    memory = Memory(path=path, llm=Model(action="update"))
+    memory.remember("Falcon ships", source="ann", private=first_is_private, **KNOWN)
+    memory.remember("Falcon is late", source="bob", private=not first_is_private, **KNOWN)
+    assert texts(path) == ["Falcon ships", "Falcon is late"]
+
+
+def test_a_forgotten_word_stays_out_of_later_saves_until_it_is_released(crew, path):
+    crew.remember("Kestrel flies", **KNOWN)
+    revision = memcli.Memory(path).forget(word="Exampleton").revision
+    assert crew.remember("Falcon ships to Exampleton", **KNOWN) is None
+    assert files_with(path.parent, "Exampleton") == []
+    memcli.Memory(path).release(revision)
+    assert crew.remember("Falcon ships to Exampleton", **KNOWN) is not None
 
 
 @pytest.mark.parametrize("action", ["update", "delete"])

@@ -69,6 +69,8 @@ class Output:
 
     def data(self, raw: bytes) -> None:
         try:
+            if sys.stdout is None and raw:  # as after `>&-`
+                raise OSError(errno.EBADF, "it is closed")
             self._write(sys.stdout, raw)
         except OSError as error:
             self.is_closed = True

@@ -130,7 +130,7 @@ def secrets_by_key(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Secret]]:
             yield from secrets_by_key(value)
         elif isinstance(value, list):
             yield from (found for item in value for found in secrets_by_key({key: item}))
-        elif type(value) in (str, int):
+        elif type(value) in (str, int) and names_a_secret(str(key)):
             found = secrets_in(f"{key}: {value}")
             yield from ((str(value), secret) for secret in found if secret.value in str(value))
 

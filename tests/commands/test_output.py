@@ -122,6 +122,12 @@ def test_unwritable_output_fails_a_read_but_not_a_committed_write(path):
     assert "landed" in texts(path)
 
 
+def test_a_closed_output_fails_a_read_but_not_a_committed_write(cli, path, monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    assert cli("export").code == 7
+    assert cli("add", "landed").code == 0
+
+
 def test_with_json_every_message_is_json(cli, path):
     stale = load(path)
     cli("delete", TEA)

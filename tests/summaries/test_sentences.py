@@ -2,6 +2,7 @@
 
 import pytest
 
+from memcli._core.summaries.corpus import LiveFacts
 from memcli._core.summaries.mending import mend
 from memcli._core.summaries.removals import Removed
 from tests.support import fact
@@ -1003,3 +1004,10 @@ def test_a_clause_stays_if_it_also_says_a_live_fact():
     summary, old = "She is learning German on Duolingo.", "Is learning German"
     assert mended(summary, old)[0] == ""
     assert mended(summary, old, others=["Uses Duolingo"])[0] == summary
+
+
+def test_the_index_of_words_finds_what_a_scan_finds():
+    facts = [fact(f"f{n}", f"Keeps {n} bees, beehive{n % 7} and café-{n}x") for n in range(300)]
+    keys = [*map(str, range(300)), "bee", "beehive3", "cafe", "hive", "x", "keeps", "zebra"]
+    indexed = LiveFacts(facts)
+    assert list(map(indexed.with_key, keys)) == [LiveFacts(facts).with_key(key) for key in keys]

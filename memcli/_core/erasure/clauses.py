@@ -20,6 +20,7 @@ from memcli._core.summaries.sections import (
 )
 from memcli._core.summaries.subjects import others_among
 from memcli._core.summaries.telling import IN_HISTORY, Remains
+from memcli._core.summaries.terms import Terms
 from memcli._text.folding import Span, fold, sentences_of
 
 FEWEST_BYTES_TO_BAR = 18  # fewer may be a part of anything: "Is 42", "Has a son"
@@ -33,6 +34,7 @@ class ErasedClauses:
         self._state, self._document = state, document
         distinct = {fold(text_of(version)): version for version in versions if text_of(version)}
         self._removed = list(map(Removed, distinct.values()))
+        self._terms_of = cache(Terms)
 
     def other_people(self) -> list[str]:
         """Digests of the names that a summary speaks of, and that are not the user's."""
@@ -96,7 +98,8 @@ class ErasedClauses:
         return clean, self._earlier(cleaned, sentences_in_summaries(clean))
 
     def _mended(self, document: Document, only_look: bool = False) -> Mended:
-        return mend(document, self._removed, None, lambda _: not only_look, Manner.ERASING)
+        manner, terms_of = Manner.ERASING, self._terms_of
+        return mend(document, self._removed, None, lambda _: not only_look, manner, terms_of)
 
     def _earlier(self, cleaned: Callable[[str], str], live: set[str]) -> Document:
         """A document with what is left of each sentence that only history has, a line for each."""

@@ -1,11 +1,11 @@
 """A memory's live facts and sentences, for telling how rare a word is and who else has it."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 from memcli._core.facts import RawFact, text_of
 from memcli._core.summaries.terms import Term, Terms
@@ -15,6 +15,7 @@ from memcli._text.folding import unaccented
 # that have a word are compared.
 _SAMPLE, _MOST_WITH_A_WORD = 1000, 100
 _RAREST = 4
+_SCANS_FOR_AN_INDEX = 150  # about so many take as long as building one
 _UNSEEN = 10  # texts, since a small memory says little about which words are rare
 
 
@@ -54,11 +55,27 @@ class LiveFacts:
         table = b"".join(it if it.isalnum() else b" " for it in (bytes([n]) for n in range(256)))
         return self._joined[0].translate(table)
 
+    @cached_property
+    def _index(self) -> tuple[list[bytes], dict[bytes, list[int]]]:
+        """The words of ASCII letters in order, and the positions of the facts that have each."""
+        positions: dict[bytes, list[int]] = {}
+        for position, (start, end) in enumerate(pairwise([0, *self._joined[1]])):
+            for word in self._spaced[start:end].split():
+                positions.setdefault(word, []).append(position)
+        return sorted(positions), positions
+
     def _with_key(self, key: str) -> list[int]:
-        text, ends = self._joined
-        if key.isascii() and key.isalnum():
-            text, key = self._spaced, f" {key}"
-        sought, found, start = key.encode(errors="replace"), list[int](), 0
+        sought = key.encode(errors="replace")
+        if not (key.isascii() and key.isalnum()):
+            return self._scan(self._joined[0], sought)
+        if self.with_key.cache_info().currsize < _SCANS_FOR_AN_INDEX:
+            return self._scan(self._spaced, b" " + sought)
+        words, positions = self._index
+        alike = words[bisect_left(words, sought) : bisect_left(words, sought + b"\xff")]
+        return sorted({n for word in alike for n in positions[word]})[:_MOST_WITH_A_WORD]
+
+    def _scan(self, text: bytes, sought: bytes) -> list[int]:
+        ends, found, start = self._joined[1], list[int](), 0
         while len(found) < _MOST_WITH_A_WORD and (start := text.find(sought, start)) >= 0:
             found.append(bisect_right(ends, start))
             start = ends[found[-1]]

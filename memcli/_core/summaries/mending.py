@@ -51,12 +51,14 @@ def mend(
     time: str | None,
     may_change: Callable[[str], bool] = lambda sentence: True,
     manner: Manner = Manner.CAREFUL,
+    terms_of: Callable[[str], Terms] | None = None,
 ) -> Mended:
     """Cut or correct each clause that says a `removed` text, which the `document` no longer has.
 
-    `may_change` is asked of each sentence, without the space around it.
+    `may_change` is asked of each sentence, without the space around it. Several mends for the
+    same texts can share a cached `terms_of`.
     """
-    mender = _Mender(document, removed, manner)
+    mender = _Mender(document, removed, manner, terms_of or cache(Terms))
     for _ in range(_MOST_ROUNDS):
         if not mender.mend_once(may_change):
             break
@@ -74,13 +76,19 @@ def mend(
 class _Mender:
     """The summaries, while they are mended."""
 
-    def __init__(self, document: Document, removed: Sequence[Removed], manner: Manner) -> None:
+    def __init__(
+        self,
+        document: Document,
+        removed: Sequence[Removed],
+        manner: Manner,
+        terms_of: Callable[[str], Terms],
+    ) -> None:
         self.summaries: dict[str, str] = summaries_of(document)
         self.cuts: dict[str, list[Span]] = {}
         self.causes: dict[tuple[str, int], tuple[str, Removed]] = {}
         self._removed, self._manner = removed, manner
         self._live, self._read = LiveFacts(facts_of(document)), cache(Reading)
-        self._terms_of, self._is_another_person = cache(Terms), cache(self._may_be_another)
+        self._terms_of, self._is_another_person = terms_of, cache(self._may_be_another)
         self._take_stock()
 
     def mend_once(self, may_change: Callable[[str], bool]) -> bool:
@@ -123,11 +131,13 @@ class _Mender:
         return sorted(found.values(), key=lambda it: (not it.is_sure, -it.score))
 
     def twins_of(self, removed: Removed) -> list[RawFact]:
+        if not self._live.facts:
+            return []
         search = self._search(removed)
+        twins = [self._live.facts[position] for position in search.twins]
+        if not (twins and removed.correction):
+            return twins
         correction = Correction(search.fact, removed.correction)
-        twins = (self._live.facts[position] for position in search.twins)
-        if not removed.correction:
-            return list(twins)
         return [twin for twin in twins if not correction.is_made_in(Terms(text_of(twin)))]
 
     def _to_cut(self, search: Search, reading: Reading) -> list[Branch]:

@@ -219,6 +219,14 @@ def test_forget_knows_another_persons_name_from_a_fact(memory, name):
     assert f"{name} lives in Exampleton." in summary(memory)
 
 
+def test_forget_asks_about_a_name_that_may_not_be_the_users(cli, memory):
+    memory.set_summary("topOfMind", said := "She rows. Jonas lives in Exampleton.")
+    ran = cli("forget", TOWN)
+    assert summary(memory) == said
+    assert ran.code == 1
+    assert "forget --match" in ran.err
+
+
 def test_what_a_cut_leaves_of_the_fact_is_quoted(memory):
     memory.set_summary("topOfMind", "She lives in Exampleton and sells honey in Exampleton.")
     result = memory.delete(TOWN)

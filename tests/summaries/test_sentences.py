@@ -39,6 +39,8 @@ Interested in Stoic ethics | He has long been interested in Stoic ethics and the
 Had a dispute with his landlord | He mentioned a dispute with his landlord, a novel, and a loan.
 | He mentioned a novel and a loan.
 
+曾在北京工作 | 用户曾在北京工作，之后加入了一家银行。 | 用户加入了一家银行。
+
 Leads a team of six | He manages a team of six and rows. | He rows.
 
 Quit her Saturday job | She rows, and gave up her Saturday job. | She rows.
@@ -390,6 +392,8 @@ Fired the blue vase | On April 17, 2026, fired the blue vase. She rows. | She ro
 
 # Neither cut nor quoted.
 OTHER_MATTERS = """
+Manages Tom | She is managed by Tom and rows.
+
 Lives in Berlin | User often visits Jonas, a friend who lives in Berlin.
 
 Tiene diabetes | Cuida a su madre, que tiene diabetes, y estudia enfermería.
@@ -427,6 +431,8 @@ Wohnt in Köln | Sie wohnt nicht in Köln.
 
 # Not cut, but quoted.
 DOUBTFUL = """
+Has type 2 diabetes | She asked about meal planning for diabetes on night shifts.
+
 Needs to finish the guest list | They still need to finish the guest list and book a band.
 
 Her bakery supplies six cafés | She owns a bakery supplying six cafés.
@@ -969,6 +975,12 @@ def test_no_correction_is_advised_for_the_dose_of_another_drug():
 
 
 UNSAFE_CUTS = """
+Is a nurse | He is married to a nurse and rows.
+
+Has gout | He has a family history of gout.
+
+Has a dog | She wants to have a dog and rows.
+
 Does not smoke | He neither drinks nor smokes.
 
 Is 12 years old | She has a beagle that is 12 years old and rows.

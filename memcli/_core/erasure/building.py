@@ -31,10 +31,11 @@ def erasing(state: State, change: Change, doomed: Doomed) -> Change:
         tombstones = [tombstone._replace(spares_summaries=True) for tombstone in tombstones]
     else:
         clauses = ErasedClauses(state, change.document, doomed.in_summaries)
-        tombstones[0] = tombstones[0].with_erasure(others=clauses.other_people())
         # A `forget` tells its person of the sentences that it is unsure of, so it can leave those.
         # After a delete in deer-flow nobody is told, so they go from history whole.
-        if doomed.cause is Cause.FORGET:
+        is_told = doomed.cause is Cause.FORGET
+        tombstones[0] = tombstones[0].with_erasure(others=clauses.other_people(in_doubt=is_told))
+        if is_told:
             cuts = clauses.cuts(tombstones)
         else:
             cuts = clauses.cuts_in_history(tombstones) | sentence_cuts(state, doomed.sentences)

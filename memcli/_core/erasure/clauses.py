@@ -15,6 +15,7 @@ from memcli._core.summaries.mending import Manner, Mended, mend
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import (
     sentences_in_summaries,
+    summaries_of,
     with_clean_summaries,
     with_summaries,
 )
@@ -36,11 +37,11 @@ class ErasedClauses:
         self._removed = list(map(Removed, distinct.values()))
         self._terms_of = cache(Terms)
 
-    def other_people(self) -> list[str]:
+    def other_people(self, in_doubt: bool) -> list[str]:
         """Digests of the names that a summary speaks of, and that are not the user's."""
-        sentences = sentences_in_summaries(self._document) if self._removed else set()
-        known = [*sentences, *map(text_of, entries_of(self._document))]
-        return list(map(self._state.salt.of_text, others_among(sentences, known)))
+        summaries = list(summaries_of(self._document).values()) if self._removed else []
+        names = others_among(summaries, map(text_of, entries_of(self._document)), in_doubt)
+        return list(map(self._state.salt.of_text, names))
 
     def cuts(self, tombstones: list[Tombstone]) -> dict[str, list[Span]]:
         """What has to go beyond the very texts of these `tombstones`, today and in history."""
@@ -87,7 +88,10 @@ class ErasedClauses:
         )
         takes_a_fact = any(fold(words) in text for text in texts)
         options = [f"--match={words}", *([] if takes_a_fact else ["--yes"])]
-        return Message("run {}", Command("forget", options=options, file=self._state.path))
+        line = Command("forget", options=options, file=self._state.path)
+        if left.says_more or left.is_ambiguous:
+            return Message("run {}, which erases more than the fact", line)
+        return Message("run {}", line)
 
     def _digested(self, cuts: dict[str, list[Span]]) -> dict[str, list[Span]]:
         return {self._state.salt.of_text(sentence): spans for sentence, spans in cuts.items()}

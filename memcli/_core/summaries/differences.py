@@ -78,7 +78,17 @@ def differ_as_a_list(fact: Terms, other: Terms) -> bool:
 
 
 def are_of_other_times(first: Terms, second: Terms) -> bool:
-    return is_past_or_planned(first.text) != is_past_or_planned(second.text)
+    if is_past_or_planned(first.text) != is_past_or_planned(second.text):
+        return True
+    return _is_only_wished(first, second)
+
+
+def _is_only_wished(fact: Terms, other: Terms) -> bool:
+    """Whether a short fact's words follow a "wants to", which the fact does not have."""
+    if size_of(fact.distinct) > SHORT or re.search(grammar.ANY_WISH, fact.text):
+        return False
+    opening = takewhile(lambda token: not _is_shared(token, fact), other.tokens)
+    return re.search(grammar.WISH, " ".join(opening)) is not None
 
 
 def is_past_or_planned(text: str) -> bool:
@@ -237,10 +247,22 @@ def _swap_roles(first: Terms, second: Terms) -> bool:
     """As in "prefers tea to coffee" and "prefers coffee to tea", or "Dave owes the user"."""
     if _is_the_user_an_object(first) != _is_the_user_an_object(second):
         return True
+    if _has_its_object_as_an_agent(first, second) or _has_its_object_as_an_agent(second, first):
+        return True
     ours, theirs = _roles(first), _roles(second)
     pairs = ({ours[role], theirs[role]} for role in ours.keys() & theirs.keys())
     shared = (pair for pair in pairs if len(pair) == 2 and pair <= first.keys & second.keys)
     return any(_first_of(pair, first) != _first_of(pair, second) for pair in shared)
+
+
+def _has_its_object_as_an_agent(active: Terms, passive: Terms) -> bool:
+    """As in "manages Tom" and "is managed by Tom"."""
+    if "by" in active.tokens or "by" not in passive.tokens:
+        return False
+    verbs = (pair for pair in pairwise(active.tokens) if forms.is_known_verb(pair[0].lower()))
+    ours = {Terms(f"{verb} {name}").keys for verb, name in verbs if name.istitle()}
+    theirs = (Terms(it).keys for it in re.findall(r"\w+ed by \w+", passive.text))
+    return not ours.isdisjoint(theirs)
 
 
 def _is_the_user_an_object(text: Terms) -> bool:

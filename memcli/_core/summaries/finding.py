@@ -16,7 +16,12 @@ from memcli._core.summaries.corpus import LiveFacts, Weights
 from memcli._core.summaries.overlap import ALL, FEW, HALF, MOST, Overlap
 from memcli._core.summaries.parts import Role
 from memcli._core.summaries.reading import Branch, Reading
-from memcli._core.summaries.subjects import describes_another_thing, is_a_subject, person_in
+from memcli._core.summaries.subjects import (
+    describes_another_thing,
+    is_a_subject,
+    is_only_an_object,
+    person_in,
+)
 from memcli._core.summaries.terms import Terms, size_of, telling_size_of
 
 
@@ -103,6 +108,8 @@ class Search:
         """The part that may say it, and a score up to 1."""
         shared = self.fact.found_in(reading.terms.keys)
         is_telling = size_of(shared) >= 1.3 or any(term.is_distinctive for term in shared)
+        if len(self.fact.all) <= differences.SHORT:  # its last word is mostly what it is about
+            is_telling |= any(not it.is_light and it in shared for it in self.fact.all[-1:])
         needed = _TO_QUOTE if is_telling else _TO_QUOTE_FOR_ONE_WORD
         in_sentence = self._overlap.of_fact(reading.terms.keys)
         if size_of(shared) < 1 or in_sentence < max(needed**2, _LEAST_TO_QUOTE):
@@ -257,7 +264,8 @@ class Search:
             return True
         if self._measures_something_else(branch):
             return True
-        if describes_another_thing(branch.in_setting, self.fact):
+        signs = describes_another_thing, is_only_an_object
+        if any(sign(branch.in_setting, self.fact) for sign in signs):
             return True
         setting = branch.in_setting
         if setting.tokens and forms.is_known_verb(setting.tokens[0].lower()):

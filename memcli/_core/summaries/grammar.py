@@ -29,8 +29,8 @@ WITH_CIRCUMSTANCES = words_in("""
 """)
 # Each of these needs the phrase after its object: "spends August with her aunt".
 WITH_TWO_OBJECTS = words_in("""
-    spend spends spent put puts split splits combine combines compare compares replace replaces
-    replaced balance balances
+    spend spends spending spent put puts split splits combine combines compare compares replace
+    replaces replaced balance balances
 """)
 # After one of these, the next word is a verb, whether or not memcli knows it.
 BEFORE_A_VERB = words_in("""
@@ -149,6 +149,8 @@ ANOTHER_TIME = (
     r"|(?<!has )(?<!have )lived in|grew up|(?:was )?born in|(?:considering|deciding) whether"
     r"|(?:wants|hopes|plans|planning|considering) (?:to )?(?:mov|becom|liv|work))|曾经?|以前"
 )
+WISH = r"(?i)\b(?:(?:wants?|hopes?|hoping|plans?|planning|would like) to|(?:dreams?|thinking) of)\b"
+ANY_WISH = r"(?i)\b(?:want|hop|plan|would|dream|think|aim|intend|goal|consider|will|need|wish)"
 # These tell nothing of what a text is about.
 SILENT = known.FILLERS | known.GRAMMAR | known.CLAUSE_STARTS | CONJUNCTIONS | PERSONAL_PRONOUNS
 SILENT |= words_in("s longer anymore a aux dans pour sur avec l d")

@@ -17,9 +17,9 @@ from memcli._core.summaries.pronouns import bound_together, followed_by_it, nami
 from memcli._core.summaries.reading import Branch, Reading
 from memcli._core.summaries.removals import Removed
 from memcli._core.summaries.sections import bare_sentences, summaries_of, with_summaries
-from memcli._core.summaries.subjects import is_introduced_as_another, is_introduced_as_the_user
+from memcli._core.summaries.subjects import is_introduced_as_another, is_the_user
 from memcli._core.summaries.terms import Terms
-from memcli._text.folding import Span, unaccented
+from memcli._text.folding import Span
 
 # Each cut changes how rare the words are, so it looks again until nothing more is found.
 _MOST_ROUNDS = 20
@@ -182,18 +182,16 @@ class _Mender:
         return Search(terms, fact_id, weights, live, despite_twins, self._is_another_person)
 
     def _may_be_another(self, name: str, is_a_subject: bool) -> bool:
-        """Whether this may be somebody other than the user. In doubt, only an erasure says no."""
+        """Whether this may be somebody other than the user. If so, its clause stays."""
         keys = Terms(name).keys
         texts = [reading.text for key in keys for reading in self._with_key.get(key, ())]
         texts += (text_of(self._live.facts[n]) for key in keys for n in self._live.with_key(key))
         known = "\n".join(texts)
         if is_introduced_as_another(name, known):
             return True
-        if not is_a_subject or self._manner in (Manner.ERASING, Manner.ARRIVING):
+        if not is_a_subject or self._manner is Manner.ARRIVING:
             return False
-        # Some summaries call the user by name throughout.
-        opened = sum(unaccented(it).startswith(f"{name} ") for it in self.summaries.values())
-        return opened < 2 and not is_introduced_as_the_user(name, known)
+        return not is_the_user(name, known, self.summaries.values())
 
     def _searches(
         self, of: Sequence[Removed], to_cut: bool = False, despite_twins: bool = False

@@ -237,6 +237,7 @@ def _joints(members: list[Part], kept: list[Part]) -> dict[Part, str]:
 
 def _without_a_look_back(text: str) -> str:
     """ "She has since moved" becomes "She has moved", once nothing comes before it."""
+    text = re.sub(f"^({grammar.CHINESE_SUBJECT})?(?:之后|随后|后来)", r"\1", text)
     found = re.match(rf"(?i)((?:\w+ ){{0,3}}?)({grammar.AFTER_THAT})(\w+)", text)
     if found and (forms.is_any_verb_form(found[3]) or found[2].endswith(", ")):
         return found[1] + text[found.end(2) :]

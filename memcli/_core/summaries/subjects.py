@@ -1,13 +1,13 @@
 """Whether a clause is about the user, or about some other person or thing."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from memcli._core.summaries import forms, grammar
 from memcli._core.summaries.terms import Terms
-from memcli._text.folding import unaccented
+from memcli._text.folding import sentences_of, unaccented
 
 _LONGEST_SUBJECT, _LONGEST_NAME = 12, 3  # tokens. An adverb may follow the name
 _OPENERS = (grammar.DETERMINERS - grammar.ARTICLES) | grammar.QUANTIFIERS
@@ -81,6 +81,17 @@ def describes_another_thing(text: Terms, fact: Terms) -> bool:
     return has_one and len(opening) < len(text.tokens)
 
 
+def is_only_an_object(text: Terms, fact: Terms) -> bool:
+    """As "a nurse" is in "is married to a nurse", and "gout" in "has a family history of gout"."""
+    opening = takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens)
+    words = [word.lower() for word in opening]
+    if not 1 < len(words) < len(text.tokens):
+        return False
+    if re.match(r"(?i)(?:(?:the )?user |s?he )?is an? ", fact.text):
+        return words[-1] in grammar.ARTICLES and words[-2] in grammar.PREPOSITIONS - {"as"}
+    return words[-2:] in (["history", "of"], ["risk", "of"], ["fear", "of"])
+
+
 def is_said_of_another(summary: str, start: int, is_anothers_name: Callable[[str], bool]) -> bool:
     """Whether the words from `start` on are about somebody else."""
     opening = summary[max(0, start - 80) : start]
@@ -93,23 +104,37 @@ def is_said_of_another(summary: str, start: int, is_anothers_name: Callable[[str
     return words == _before_a_verb(words) and _is_not_the_user(words)
 
 
-def others_among(sentences: Iterable[str], texts: Sequence[str]) -> list[str]:
-    """The names, in lower case, that open a sentence, and that the `texts` give to other people."""
+def others_among(summaries: Collection[str], facts: Iterable[str], in_doubt: bool) -> list[str]:
+    """The names, in lower case, that open a sentence and are not the user's.
+
+    With `in_doubt`, also those that only may not be.
+    """
+    sentences = [sentence for summary in summaries for sentence in sentences_of(summary)]
     openings = ((Terms(sentence[:40]).first_token, sentence) for sentence in sentences)
     names = {first for first, sentence in openings if is_a_subject(first, sentence)}
-    known = "\n".join(texts) if names else ""
-    return sorted(name.lower() for name in names if is_introduced_as_another(name, known))
+    known = "\n".join([*sentences, *facts]) if names else ""
+    others = {name for name in names if is_introduced_as_another(name, known)}
+    if in_doubt:
+        others |= {it for it in names if it.istitle() and not is_the_user(it, known, summaries)}
+    return sorted(map(str.lower, others))
+
+
+def is_the_user(name: str, known: str, summaries: Iterable[str]) -> bool:
+    """Whether the `known` texts say so, or the summaries use this name throughout."""
+    opened = sum(unaccented(summary).startswith(f"{name} ") for summary in summaries)
+    return opened > 1 or _is_introduced_as_the_user(name, known)
 
 
 def is_introduced_as_another(name: str, text: str) -> bool:
     """As in "her brother Tom", "her brother is Tom" and "Tom, her brother"."""
     name, being = re.escape(name), "|".join(sorted(grammar.BEINGS))
-    before = rf"\b(?:{being})(?:,| is| is called| named| called)? \(?{name}\b"
+    relation = rf"(?:{being})(?:,| is| is called| named| called)?|(?:married|engaged) to|dating"
+    before = rf"\b(?:{relation}) \(?{name}\b"
     after = rf"\b{name}(?:,| is)? \(?{_POSSESSIVE} (?:\w+ )?(?:{being})\b"
     return re.search(f"(?i){before}|{after}", unaccented(text)) is not None
 
 
-def is_introduced_as_the_user(name: str, text: str) -> bool:
+def _is_introduced_as_the_user(name: str, text: str) -> bool:
     """As in "the user's name is Tom Reed", "goes by Tom" and "the user (Tom)"."""
     name, first_name = re.escape(name), r"(?:[A-Z]\w+ )?"
     naming = r"(?:^|[Uu]ser(?:['’]s)? |[Hh]er |[Hh]is |[Tt]heir |[Mm]y )(?:\w+ )?[Nn]ame(?: is|:)"

@@ -41,6 +41,12 @@ Had a dispute with his landlord | He mentioned a dispute with his landlord, a no
 
 曾在北京工作 | 用户曾在北京工作，之后加入了一家银行。 | 用户加入了一家银行。
 
+Likes examples | Because he is new, he asks for links, and he likes examples.
+| Because he is new, he asks for links.
+
+Younger sister studies law | She shares a flat with her younger sister, who studies law.
+| She shares a flat with her younger sister.
+
 Leads a team of six | He manages a team of six and rows. | He rows.
 
 Quit her Saturday job | She rows, and gave up her Saturday job. | She rows.
@@ -431,6 +437,10 @@ Wohnt in Köln | Sie wohnt nicht in Köln.
 
 # Not cut, but quoted.
 DOUBTFUL = """
+Has been vegan for more than ten years | She has been vegan for over a decade.
+
+No longer performs | She studied piano and, although she no longer performs, still composes.
+
 Has type 2 diabetes | She asked about meal planning for diabetes on night shifts.
 
 Needs to finish the guest list | They still need to finish the guest list and book a band.

@@ -108,8 +108,9 @@ class Search:
         """The part that may say it, and a score up to 1."""
         shared = self.fact.found_in(reading.terms.keys)
         is_telling = size_of(shared) >= 1.3 or any(term.is_distinctive for term in shared)
-        if len(self.fact.all) <= differences.SHORT:  # its last word is mostly what it is about
-            is_telling |= any(not it.is_light and it in shared for it in self.fact.all[-1:])
+        if len(self.fact.all) <= differences.SHORT:  # it is mostly about its first or last word
+            ends = *self.fact.all[:1], *self.fact.all[-1:]
+            is_telling |= any(not it.is_light and it in shared for it in ends)
         needed = _TO_QUOTE if is_telling else _TO_QUOTE_FOR_ONE_WORD
         in_sentence = self._overlap.of_fact(reading.terms.keys)
         if size_of(shared) < 1 or in_sentence < max(needed**2, _LEAST_TO_QUOTE):

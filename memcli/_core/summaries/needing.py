@@ -9,6 +9,7 @@ from memcli._core.summaries.reading import Branch
 from memcli._text.folding import UNSPACED
 
 _LONGEST_SUBJECT = 6  # words
+_INTERRUPTED = r" (?:and|but), (?:[^,]+, |(?:although|though|while) \w+ )$"
 
 
 def is_needed(branch: Branch) -> bool:
@@ -124,7 +125,9 @@ def _is_referred_to(branch: Branch) -> bool:
 def _completes_a_pair(branch: Branch) -> bool:
     """Whether it is one half of "although A, B", of which the other cannot stand alone."""
     sentence = branch.whole_sentence.text
-    if re.search(r" (?:and|but), [^,]+, $", sentence[: branch.part.start]):
+    if re.search(
+        r" (?:and|but), (?:[^,]+, |(?:although|though|while) \w+ )$", sentence[: branch.part.start]
+    ):
         return True  # "waits and, meanwhile, studies"
     return (
         branch.part.role is not Role.ASIDE and re.match(grammar.BEFORE_A_HALF, sentence) is not None

@@ -98,6 +98,9 @@ class Overlap:
 
     def only_names_the_topic(self, branch: Branch) -> bool:
         """Whether it is an item that the fact is about, while the sentence says another thing."""
+        subject = thing_spoken_of(self.fact)
+        if subject and self.fact.keys - subject and branch.keys & self.fact.keys <= subject:
+            return True  # "with her sister" does not say that "Her sister studies law"
         if not (branch.gives_examples or (branch.part.is_item and not branch.has_a_verb)):
             return False
         if branch.explained is not None or not any(it.own.all for it in branch.ancestors()):

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from memcli._core.summaries import forms, grammar
 from memcli._text.folding import Span
 
+_SUBORDINATE = "(?:Because|Although|Though|Since|When|While|If) "
+
 
 class Role(Enum):
     """How a part hangs on its parent."""
@@ -165,6 +167,8 @@ class _Writer:
             joints[kept[1]] = ", " if len(rest) > kept[0].is_lead else " "
         if len(kept) < len(members):
             text = re.sub(r"\b(both|either) $", "", text)
+        if len(kept) == 2 and re.match(_SUBORDINATE, self._text[kept[0].start :]):
+            joints.pop(kept[1], None)  # "Because A, B, and C" has no list of three
         for child in part.children:
             if not child.role.is_inset and (own := self.written(child)) is not None:
                 joint = joints.get(child, child.joint)
@@ -238,7 +242,7 @@ def _joints(members: list[Part], kept: list[Part]) -> dict[Part, str]:
 def _without_a_look_back(text: str) -> str:
     """ "She has since moved" becomes "She has moved", once nothing comes before it."""
     text = re.sub(f"^({grammar.CHINESE_SUBJECT})?(?:之后|随后|后来)", r"\1", text)
-    found = re.match(rf"(?i)((?:\w+ ){{0,3}}?)({grammar.AFTER_THAT})(\w+)", text)
+    found = re.match(rf"(?i)((?:\w+ ){{0,5}}?)({grammar.AFTER_THAT})(\w+)", text)
     if found and (forms.is_any_verb_form(found[3]) or found[2].endswith(", ")):
         return found[1] + text[found.end(2) :]
     return text

@@ -94,7 +94,7 @@ def test_a_question_that_needs_no_old_facts_does_not_load_them(memory, path, que
     # A value that looks like the end of a record's facts must not cut the record short.
     memory.update(TEA, metadata={"facts": [], "before": {}})
     for number in range(10):
-        bulky = fact("bulky", "A note", metadata={"numbers": [[] for _ in range(20_000)]})
+        bulky = fact("bulky", "A note", metadata={"numbers": [[] for _ in range(3000)]})
         memory.import_facts(json.dumps({"facts": [bulky]}).encode())
         memory.delete("bulky")
         memory.add(f"Note number {number}")
@@ -110,4 +110,4 @@ def test_a_question_that_needs_no_old_facts_does_not_load_them(memory, path, que
     question(memory)
     (answer, peak), (expected, _) = answer_and_peak(0), answer_and_peak(1 << 30)
     assert answer == expected
-    assert peak < 5_000_000  # the facts of its records would take over 20 MB
+    assert peak < 750_000  # the facts of its records would take over 3 MB

@@ -125,9 +125,7 @@ def _is_referred_to(branch: Branch) -> bool:
 def _completes_a_pair(branch: Branch) -> bool:
     """Whether it is one half of "although A, B", of which the other cannot stand alone."""
     sentence = branch.whole_sentence.text
-    if re.search(
-        r" (?:and|but), (?:[^,]+, |(?:although|though|while) \w+ )$", sentence[: branch.part.start]
-    ):
+    if re.search(_INTERRUPTED, sentence[: branch.part.start]):
         return True  # "waits and, meanwhile, studies"
     return (
         branch.part.role is not Role.ASIDE and re.match(grammar.BEFORE_A_HALF, sentence) is not None

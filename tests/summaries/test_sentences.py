@@ -47,6 +47,10 @@ Likes examples | Because he is new, he asks for links, and he likes examples.
 Younger sister studies law | She shares a flat with her younger sister, who studies law.
 | She shares a flat with her younger sister.
 
+Rows | She rows; until then lived abroad. | Until then lived abroad.
+
+Rows | Sein Bericht, die fällig ist, swimming; she rows. | Sein Bericht, die fällig ist, swimming.
+
 Leads a team of six | He manages a team of six and rows. | He rows.
 
 Quit her Saturday job | She rows, and gave up her Saturday job. | She rows.

@@ -114,6 +114,7 @@ INTRODUCTIONS = words_in("""
     having like unlike following because previously now then beyond outside also alongside besides
 """)
 SUBORDINATORS = words_in("when while although if because since after before as")
+SUBORDINATE = "(?:Because|Although|Though|Since|When|While|If) "
 COPULAS = words_in("is are was were am be been being remains remain est sont ist sind es está é è")
 AUXILIARIES = COPULAS | words_in("""
     has have had does do did can could will would should may might must cannot doesn't don't

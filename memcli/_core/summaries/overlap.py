@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cached_property
 
 from memcli._core.summaries import differences, forms, grammar
 from memcli._core.summaries.corpus import Weights
@@ -23,6 +24,10 @@ class Overlap:
 
     def __init__(self, fact: Terms, weights: Weights) -> None:
         self.fact, self._weights = fact, weights
+
+    @cached_property
+    def _subject(self) -> frozenset[str]:
+        return thing_spoken_of(self.fact)
 
     def of_fact(self, keys: Collection[str]) -> float:
         """How much of the fact is said by a text that has these keys."""
@@ -73,7 +78,7 @@ class Overlap:
 
     def _describes_the_subject(self, tail: Branch) -> bool:
         """As "who has asthma" does for "Her son has asthma"."""
-        subject = thing_spoken_of(self.fact)
+        subject = self._subject
         if tail.described is None or subject.isdisjoint(tail.described.keys):
             return False
         return not (self.fact.keys - subject).isdisjoint(tail.keys)
@@ -98,7 +103,7 @@ class Overlap:
 
     def only_names_the_topic(self, branch: Branch) -> bool:
         """Whether it is an item that the fact is about, while the sentence says another thing."""
-        subject = thing_spoken_of(self.fact)
+        subject = self._subject
         if subject and self.fact.keys - subject and branch.keys & self.fact.keys <= subject:
             return True  # "with her sister" does not say that "Her sister studies law"
         if not (branch.gives_examples or (branch.part.is_item and not branch.has_a_verb)):
@@ -154,7 +159,7 @@ class Overlap:
         words = [word for word in branch.own.tokens if not forms.is_adverb(word)]
         verb = next((word for word in words if word not in grammar.AUXILIARIES), "")
         is_its_own = forms.is_any_verb_form(verb) and Terms(verb).keys.isdisjoint(self.fact.keys)
-        subject = thing_spoken_of(self.fact)
+        subject = self._subject
         return is_its_own and verb.islower() and not subject.isdisjoint(branch.own.keys)
 
     def _ends_in_an_addition(self, branch: Branch) -> bool:

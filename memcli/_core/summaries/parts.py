@@ -14,8 +14,6 @@ from typing import NamedTuple
 from memcli._core.summaries import forms, grammar
 from memcli._text.folding import Span
 
-_SUBORDINATE = "(?:Because|Although|Though|Since|When|While|If) "
-
 
 class Role(Enum):
     """How a part hangs on its parent."""
@@ -159,16 +157,10 @@ class _Writer:
             return None
         members = part.members()
         kept = [member for member in members if not self._is_gone(member)]
-        text, joints = self._own_words(part), _joints(members, kept) | self._tail_joints(part)
-        if len(kept) == 2 and self._has_lost_its_commas(kept[0]):
-            joints[kept[1]] = re.sub("^, (?=and )", " ", joints.get(kept[1], kept[1].joint))
-        if len(kept) > 1 and self._is_a_subject(*members[:2]) and kept[0] is members[0]:
-            rest = [child for child in kept[0].children if not self._is_gone(child)]
-            joints[kept[1]] = ", " if len(rest) > kept[0].is_lead else " "
+        text = self._own_words(part)
+        joints = self._member_joints(members, kept) | self._tail_joints(part)
         if len(kept) < len(members):
             text = re.sub(r"\b(both|either) $", "", text)
-        if len(kept) == 2 and re.match(_SUBORDINATE, self._text[kept[0].start :]):
-            joints.pop(kept[1], None)  # "Because A, B, and C" has no list of three
         for child in part.children:
             if not child.role.is_inset and (own := self.written(child)) is not None:
                 joint = joints.get(child, child.joint)
@@ -179,6 +171,21 @@ class _Writer:
         """Whether the sentence's first statement is cut."""
         clause = root.children[0]
         return any(map(self._is_gone, (clause, *clause.members()[:1])))
+
+    def _member_joints(self, members: list[Part], kept: list[Part]) -> dict[Part, str]:
+        """`_joints`, but the one after the first member depends on what is left of that."""
+        joints = _joints(members, kept)
+        if len(kept) < 2:
+            return joints
+        first, second = kept[:2]
+        if first is members[0] and self._is_a_subject(first, members[1]):
+            details = sum(not self._is_gone(child) for child in first.children) - first.is_lead
+            joints[second] = ", " if details > 0 else " "
+        elif len(kept) == 2 and re.match(grammar.SUBORDINATE, self._text[first.start :]):
+            joints[second] = second.joint  # "Because A, B, and C" has no list of three
+        elif len(kept) == 2 and self._has_lost_its_commas(first):
+            joints[second] = re.sub("^, (?=and )", " ", joints.get(second, second.joint))
+        return joints
 
     def _tail_joints(self, part: Part) -> dict[Part, str]:
         """In ", reading A and testing B", the second tail takes the comma if the first is cut.
@@ -240,12 +247,14 @@ def _joints(members: list[Part], kept: list[Part]) -> dict[Part, str]:
 
 
 def _without_a_look_back(text: str) -> str:
-    """ "She has since moved" becomes "She has moved", once nothing comes before it."""
+    """Once nothing comes before it, "She has since moved" becomes "She has moved"."""
     text = re.sub(f"^({grammar.CHINESE_SUBJECT})?(?:之后|随后|后来)", r"\1", text)
     found = re.match(rf"(?i)((?:\w+ ){{0,5}}?)({grammar.AFTER_THAT})(\w+)", text)
-    if found and (forms.is_any_verb_form(found[3]) or found[2].endswith(", ")):
-        return found[1] + text[found.end(2) :]
-    return text
+    if not found or not (forms.is_any_verb_form(found[3]) or found[2].endswith(", ")):
+        return text
+    needing_it = grammar.DETERMINERS | grammar.PREPOSITIONS | {"since", "until"}  # "since then"
+    is_needed = not needing_it.isdisjoint(found[1].lower().split()[-1:])
+    return text if is_needed else found[1] + text[found.end(2) :]
 
 
 def _is_conjunction(joint: str) -> bool:

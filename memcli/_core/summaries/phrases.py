@@ -313,7 +313,7 @@ def first_item_of(words: Words, second: Words, is_a_predicate: bool) -> int:
         starts = [
             n for n in alike if n or not opens_with_a_verb or words[0].is_participle
         ] or starts
-    elif second and has_a_copula(words) and _may_follow_a_copula(second):
+    elif second and words[after_the_verb:] and has_a_copula(words) and _may_follow_a_copula(second):
         starts = [after_the_verb]
     if second and second[0].begins_an_object and second[0].text not in grammar.ARTICLES:
         starts = [n for n in starts if not is_a_state(words[n:])] or starts

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from memcli._core.summaries import forms, grammar
@@ -41,7 +40,6 @@ def has_another_subject(text: Terms, fact: Terms) -> bool:
     return Terms(" ".join(subject)).keys.isdisjoint(fact.keys)
 
 
-@lru_cache(maxsize=64)
 def thing_spoken_of(fact: Terms) -> frozenset[str]:
     """The keys of its subject, unless that is the user: "shop" in "Her shop sells tea"."""
     words = [token.lower() for token in fact.tokens[:_LONGEST_SUBJECT]]

@@ -17,17 +17,21 @@ from tests.host_folder import HostFolder
 from tests.support import create, document, fact, files_with, forking, real, texts
 
 # A JSON file is swapped in by an exchange, or where the system has none by a plain rename.
-SHORT = [
+ON_JSON = [
     *((name, "json", "exchange") for name in SCENES if name not in (ALL_FILES, JOINING)),
     *((name, "json", "rename") for name in ("commit", "reconcile")),
 ]
-LONG = [
-    ("erasure", "agent"),
-    *((name, "folder") for name in ("commit", "repair", ALL_FILES, JOINING)),
-    *((name, "folder") for name in ("restore", "prune")),
+ON_THE_FOLDER = [
+    ("erasure", "agent", "journal"),
+    *((name, "folder", "journal") for name in ("commit", "repair", ALL_FILES, JOINING)),
+    *((name, "folder", "journal") for name in ("restore", "prune")),
 ]
+IN_EVERY_RUN = ("commit", "first commit", "reconcile", "erasure")
 GOUT = fact("gout", "Has gout")
-STAGES = [*SHORT, *(pytest.param((*pair, "journal"), marks=pytest.mark.long) for pair in LONG)]
+STAGES = [
+    *(pytest.param(it, marks=[] if it[0] in IN_EVERY_RUN else pytest.mark.long) for it in ON_JSON),
+    *(pytest.param(it, marks=pytest.mark.long) for it in ON_THE_FOLDER),
+]
 
 
 @pytest.fixture(params=STAGES, ids=", ".join)

@@ -81,7 +81,7 @@ def test_links_lead_somewhere():
             )
             assert anchor in [
                 "",
-                *(heading.lower().replace(" ", "-").replace("`", "") for heading in headings),
+                *(re.sub("[`.]", "", heading.lower().replace(" ", "-")) for heading in headings),
             ]
 
 

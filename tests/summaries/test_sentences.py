@@ -441,6 +441,8 @@ Wohnt in Köln | Sie wohnt nicht in Köln.
 
 # Not cut, but quoted.
 DOUBTFUL = """
+Tested the news reader | They planned, built, and tested a news reader.
+
 Has been vegan for more than ten years | She has been vegan for over a decade.
 
 No longer performs | She studied piano and, although she no longer performs, still composes.

@@ -248,7 +248,7 @@ def belong_together(before: Words, link: str, after: Words) -> bool:
     if starts_with_a_verb(after):  # "built and tested it", "lives and works in Lisbon"
         if {last.text, first.text} <= grammar.WITH_CIRCUMSTANCES:
             return True
-        return forms.is_past(last.text) and forms.is_past(first.text)
+        return share_an_object(before, after)
     if (
         link
         and not first.is_participle
@@ -262,6 +262,11 @@ def belong_together(before: Words, link: str, after: Words) -> bool:
     if not link and len(texts) > 1 and texts[-2] in grammar.ARTICLES:
         return last.is_adjective
     return last.is_adjective and not has_a_copula(before[-2:]) and not has_a_copula(before[-3:])
+
+
+def share_an_object(before: Words, after: Words) -> bool:
+    """As the verbs of "built and tested it" do."""
+    return forms.is_past(before[-1].text) and forms.is_past(after[0].text)
 
 
 def is_half_a_subject(before: Words, after: Words) -> bool:

@@ -102,7 +102,9 @@ class Splitter:
             return False
         if ahead.link in grammar.CONTRASTS and ahead.sign != ",":
             return not phrases.ends_before_its_noun(before)  # "a warm but formal tone"
-        if ahead.link and (ahead.link not in grammar.CONJUNCTIONS or ahead.sign == ","):
+        if ahead.link and ahead.link not in grammar.CONJUNCTIONS:
+            return True
+        if ahead.link and ahead.sign == "," and not phrases.share_an_object(before, after):
             return True
         if ahead.link and phrases.is_half_a_subject(before, after):
             return False

@@ -102,16 +102,13 @@ def dropped(state: State, job: Job, ids: Sequence[str]) -> Change:
         fact = draft.entries[position]
         if is_pinned(fact):
             skipped.append(skip("pinned", fact))
-        elif job.has_skipped or _is_outdated(state, job, fact):
+        elif not same(fact, job.read.get(fact_id, fact)) or job.obstacle(state, fact):
             skipped.append(skip("conflict", fact))
+        elif job.has_skipped:
+            skipped.append(skip("not_replaced", fact))
         else:
             draft.remove(position)
     return Change("consolidate", draft.document(), skipped, writer="model")
-
-
-def _is_outdated(state: State, job: Job, fact: RawFact) -> bool:
-    is_changed = not same(fact, job.read.get(id_of(fact), fact))
-    return is_changed or job.obstacle(state, fact) is not None
 
 
 def corrected(state: State, fact_id: str, fields: RawFact) -> Change:

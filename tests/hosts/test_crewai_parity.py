@@ -305,6 +305,7 @@ def test_a_refused_merge_drops_no_record_that_it_was_to_replace(crew, path, cli,
     for _ in range(2):
         costs = memory.remember("Falcon costs 5", **KNOWN)
         assert texts(path) == ["Falcon ships", "Falcon is blue", "Falcon costs 5"]
+    assert "what was to replace it was not stored" in cli("log").out
     assert cli("forget", costs.id).code == 0
     assert files_with(path.parent, "costs 5") == []
 

@@ -18,6 +18,7 @@ _WHY = {
     "not_read": "went unread, being older than what was removed",
     "in_part": "comes without what it said of a removed fact",
     "conflict": "was changed meanwhile, and that change stays",
+    "not_replaced": "stays: what was to replace it was not stored",
     "last_twin": "stays: its duplicate was dropped meanwhile",
     "pinned": "stays as it is: it is pinned",
     "secret": "stays out: it has a secret",

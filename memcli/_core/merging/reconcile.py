@@ -1,4 +1,4 @@
-"""Deciding what a write that ignored the lock meant, and what the memory is after it."""
+"""Deciding what a write by another program meant, and what the memory is after it."""
 
 from collections.abc import Container
 from typing import Any, NamedTuple

@@ -17,7 +17,7 @@ from memcli._core.history.tombstone import is_holding
 from memcli._core.lines import LineFinder
 from memcli._core.messages import count_of, listed, secrets_of
 from memcli._core.summaries.mending import mend
-from memcli._core.summaries.removals import is_a_persons_removal, removals
+from memcli._core.summaries.removals import Removal, is_a_persons_removal, removals
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.locate import FILE_NAME
@@ -175,15 +175,20 @@ class _Doctor:
             yield problem("erasure_unfinished", message, self._fix("sync"))
 
     def _echoes(self, state: State) -> Iterator[Problem]:
-        tombstones = state.tombstones
-        if not (tombstones.own and any((summaries := summaries_of(state.document)).values())):
+        tombstones, summaries = state.tombstones, summaries_of(state.document)
+        if not any(summaries.values()):
             return
-        # An outside write may be a person's delete in a stock deer-flow.
+        if not (tombstones.own or any(it.command == "sync" for it in state.outline.records)):
+            return
+        # An outside write may be a person's delete or correction, by hand or in a stock deer-flow.
         records = (
             r for r in state.timeline.records if is_a_persons_removal(r) or r.command == "sync"
         )
-        found = (it.removed for it in removals(records, state.document) if not it.is_back)
-        removed = {id_of(it.fact): it for it in found if tombstones.matching(it.fact)}
+        removed = {
+            id_of(it.removed.fact): it.removed
+            for it in removals(records, state.document)
+            if not it.is_back and (tombstones.matching(it.removed.fact) or _is_an_outside_edit(it))
+        }
         removed.pop("", None)
         # Once its hold is over, a user may have said again what they had deleted.
         barred = tombstones.blocking_content.where(
@@ -237,3 +242,8 @@ def _setting_aside(path: str) -> list[str]:
 
 def _about(damage: DamageError, fix: str, message: str | None = None) -> Problem:
     return problem(damage.kind, message or damage.flaw, fix, line=damage.line, column=damage.column)
+
+
+def _is_an_outside_edit(removal: Removal) -> bool:
+    """Such a correction leaves no tombstone."""
+    return removal.record.command == "sync" and not removal.is_a_delete

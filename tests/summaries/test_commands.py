@@ -227,6 +227,19 @@ def test_forget_asks_about_a_name_that_may_not_be_the_users(cli, memory):
     assert "forget --match" in ran.err
 
 
+@pytest.mark.json_only
+@pytest.mark.parametrize("is_synced", [False, True])
+def test_doctor_finds_a_summary_that_a_correction_by_hand_has_outdated(memory, path, is_synced):
+    memory.set_summary("topOfMind", "She lives in Exampleton.")
+    path.write_text(path.read_text().replace('"Lives in Exampleton', '"Lives in Lisbon'))
+    if is_synced:
+        memory.sync()
+    assert [problem["code"] for problem in memory.doctor()] == ["in_summary"]
+    memory.update(TOWN, summaries=True)
+    assert summary(memory) == "She lives in Lisbon."
+    assert memory.doctor() == []
+
+
 def test_what_a_cut_leaves_of_the_fact_is_quoted(memory):
     memory.set_summary("topOfMind", "She lives in Exampleton and sells honey in Exampleton.")
     result = memory.delete(TOWN)

@@ -150,6 +150,10 @@ def normal_scope(scope: str) -> str:
     return "/" + "/".join(filter(None, scope.strip().split("/")))
 
 
+def is_within(scope: str, outer: str) -> bool:
+    return f"{normal_scope(scope)}/".startswith(f"{normal_scope(outer).rstrip('/')}/")
+
+
 def metadata_of(fact: RawFact) -> dict[str, Any]:
     metadata = fact.get("metadata")
     return metadata if isinstance(metadata, dict) else {}

@@ -1,10 +1,12 @@
-"""Why deer-flow loads or saves, and for whom.
+"""Why a host loads or saves, and for whom.
 
-It passes no reason down, and the model's tools share their methods with the gateway. So the stack
-has to tell what the arguments cannot.
+It passes no reason down, and the model's tools share their methods with people's programs. So the
+stack has to tell what the arguments cannot.
 """
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Iterator
+from types import FrameType
 from typing import NamedTuple
 
 PACKAGE = "deerflow.agents.memory."
@@ -23,6 +25,15 @@ _PASSING_ON = (
 )
 _MAY_BE_A_MODEL = ("deerflow.", "langchain", "langgraph")
 
+# The parts of crewAI that run an agent or its tools.
+_CREWS_AGENT = (
+    "crewai.agent.",
+    "crewai.agents.",
+    "crewai.experimental.agent_executor.",
+    "crewai.lite_agent.",
+    "crewai.tools.",
+)
+
 
 class Call(NamedTuple):
     """One call of deer-flow's."""
@@ -31,10 +42,10 @@ class Call(NamedTuple):
     by_model: bool  # through a tool, or any part of deer-flow that is not known to serve people
 
 
-def call_from(stack: Iterable[tuple[str, str]], in_agent_run: bool) -> Call:
-    """`stack` has the name of each module and function, innermost first."""
+def call_from(names: Iterable[tuple[str, str]], in_agent_run: bool) -> Call:
+    """`names` has the module and the function of each frame, innermost first."""
     function = None
-    for module, name in stack:
+    for module, name in names:
         if function is None and name in _FUNCTIONS and module.startswith(PACKAGE):
             function = name
         if f"{module}.".startswith(_FOR_PEOPLE):
@@ -42,3 +53,18 @@ def call_from(stack: Iterable[tuple[str, str]], in_agent_run: bool) -> Call:
         if f"{module}.".startswith(_MAY_BE_A_MODEL) and not f"{module}.".startswith(_PASSING_ON):
             return Call(function, by_model=True)
     return Call(function, by_model=in_agent_run)
+
+
+def is_from_a_crews_agent(modules: Iterable[str]) -> bool:
+    return any(f"{module}.".startswith(_CREWS_AGENT) for module in modules)
+
+
+def stack() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))

@@ -9,11 +9,12 @@ from memcli._core.codec import same
 from memcli._core.document import facts_of
 from memcli._core.erasure.forgetting import forget
 from memcli._core.errors import NotFoundError
-from memcli._core.facts import RawFact, id_of, is_pinned, revised, text_of
+from memcli._core.facts import RawFact, id_of, is_pinned, is_within, revised, scope_of, text_of
 from memcli._core.history.mentions import still_mentioned
 from memcli._core.history.record import Skip
-from memcli._core.history.tombstone import DEFAULT_HOLD, Tombstone, is_holding
-from memcli._core.history.write_filter import QUEUED, WriteFilter, filter_for
+from memcli._core.history.tombstone import DEFAULT_HOLD, Hold, Tombstone
+from memcli._core.history.tombstones import Tombstones
+from memcli._core.history.write_filter import MODEL, WriteFilter, filter_for
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped
 from memcli._core.selectors import Selector
 from memcli._text.folding import Phrases, phrase_of
@@ -22,8 +23,9 @@ from memcli._text.folding import Phrases, phrase_of
 class Job:
     """One background save: the revision at which it began, what it was given, and what it read."""
 
-    def __init__(self, base: int) -> None:
+    def __init__(self, base: int, by_agent: bool = False) -> None:
         self.base = base
+        self.by_agent = by_agent  # otherwise the program has called `remember`, which is deliberate
         self.originals: list[RawFact] = []
         self.read: dict[str, RawFact] = {}
         # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
@@ -34,16 +36,24 @@ class Job:
         self.has_skipped = False
 
     def write_filter(self, state: State) -> WriteFilter:
-        """Of the earlier tombstones, only that of `forget --word` or `--match` holds."""
+        return filter_for(self._tombstones(state), self.base, MODEL, state.now)
 
-        def stands_in_the_way(tombstone: Tombstone) -> bool:
-            bars_words = tombstone.selection is not None and tombstone.selection.literal is not None
-            return tombstone.revision > self.base or (
-                bars_words and is_holding(tombstone, state.now)
-            )
+    def held(self, state: State, facts: Sequence[RawFact]) -> list[Skip | None]:
+        """For each new fact, the hold that keeps it out. This is asked before a model sees it."""
+        holds = filter_for(self._tombstones(state), state.revision, MODEL, state.now)
+        if not holds.revisions:
+            return [None for _ in facts]
+        # The model has yet to choose a scope for an agent's text, or a record to merge it into.
+        in_use = set(map(scope_of, facts_of(state.document))) if self.by_agent else set()
 
-        others = state.tombstones.without(self.own_revisions).where(stands_in_the_way)
-        return filter_for(others, 0, QUEUED, state.now)
+        def skip_of(fact: RawFact) -> Skip | None:
+            scopes = [scope_of(fact), *(it for it in in_use if is_within(it, scope_of(fact)))]
+            for scope in scopes:
+                if tombstone := holds.stopping({**fact, "scope": scope}):
+                    return stopped(fact, tombstone)
+            return None
+
+        return list(map(skip_of, facts))
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
         """Why a rewrite is void: something that the model saw, and may quote, is gone."""
@@ -51,6 +61,15 @@ class Job:
         gone = [seen for fact_id, seen in self.read.items() if fact_id not in alive]
         tombstone = next(filter(None, map(write_filter.stopping, [*self.originals, *gone])), None)
         return stopped(fact, tombstone) if tombstone else None
+
+    def _tombstones(self, state: State) -> Tombstones:
+        """An agent obeys every hold. The program obeys only those of `--word` and `--match`."""
+
+        def bears_on_it(tombstone: Tombstone) -> bool:
+            bars_words = tombstone.selection is not None and tombstone.selection.literal is not None
+            return self.by_agent or bars_words or tombstone.revision > self.base
+
+        return state.tombstones.without(self.own_revisions).where(bears_on_it)
 
 
 def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:
@@ -123,7 +142,9 @@ def corrected(state: State, fact_id: str, fields: RawFact) -> Change:
     return Change("update", draft.document(), hold=DEFAULT_HOLD, returning=Returning.REVIVES)
 
 
-def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector]) -> Change:
+def forgotten(
+    state: State, ids: Sequence[str] | None, any_of: Sequence[Selector], hold: Hold
+) -> Change:
     """One `forget` of what any selector takes, among `ids` if given. No id is short for another."""
     draft, total = Draft(state), Change("forget", state.document)
     known = [i for i in ids or () if i and (draft.has_id(i) or i in state.tombstones.by_id)]
@@ -132,7 +153,7 @@ def forgotten(state: State, ids: Sequence[str] | None, any_of: Sequence[Selector
     erased: list[RawFact] = []
     for selector in any_of:
         targets = Targets(known, selector, missing_ok=True, secrets=False)  # in no other scope
-        part = forget(state.with_document(total.document), targets)
+        part = forget(state.with_document(total.document), targets, hold=hold)
         erased += part.erased_texts
         taken = set(map(id_of, facts_of(total.document))) - set(map(id_of, facts_of(part.document)))
         total = part._replace(

@@ -22,8 +22,9 @@ from memcli._core.codec import dump_line
 from memcli._core.document import facts_of
 from memcli._core.embeddings import Embedding, wording_of
 from memcli._core.errors import Notice
-from memcli._core.facts import RawFact, id_of, normal_scope, scope_of, text_of
+from memcli._core.facts import RawFact, id_of, is_within, normal_scope, scope_of, text_of
 from memcli._core.history.record import Skip
+from memcli._core.history.tombstone import DEFAULT_HOLD, LASTING_HOLD, NO_HOLD, Hold
 from memcli._core.messages import count_of
 from memcli._core.selectors import Selector, categories_in
 from memcli._disk.history import KnownTombstones
@@ -31,6 +32,7 @@ from memcli._disk.locate import StrPath
 from memcli._disk.remembered import RememberedLayout
 from memcli._disk.states.base import Sources
 from memcli._hosts import crewai_writes
+from memcli._hosts.callers import is_from_a_crews_agent, module_of, stack
 from memcli._hosts.crewai_writes import Job
 from memcli._store.request import unchanged
 from memcli._store.results import result_of
@@ -46,7 +48,6 @@ from memcli.crewai._records import (
     expect_size_of,
     fact_of,
     is_from_a_person,
-    is_within,
     record_of,
     selectors_for,
 )
@@ -135,11 +136,12 @@ class Backend:
             # crewAI deletes first. `Memory` says when the rest of its save is stored.
             return len(record_ids) if self._own() else self._drop(job)
         any_of = selectors_for(scope_prefix, categories, metadata_filter, older_than)
-        result = self._commit(lambda state: crewai_writes.forgotten(state, record_ids, any_of))
-        return len(result.deleted)
+        # A filter may be mere housekeeping, so it does not bar its texts for good.
+        return self._erase(record_ids, any_of, LASTING_HOLD if record_ids else DEFAULT_HOLD)
 
     def reset(self, scope_prefix: str | None = None) -> None:
-        self.delete(scope_prefix)
+        """Nothing is held, since a crew is reset in order to learn it all anew."""
+        self._erase(None, selectors_for(scope_prefix), NO_HOLD)
 
     def search(
         self,
@@ -214,7 +216,7 @@ class Backend:
     @contextmanager
     def _job(self, by_person: bool = False) -> Iterator[None]:
         """Whatever is called or submitted inside this block has this moment as its base."""
-        job = Job(self._store.revision())
+        job = Job(self._store.revision(), is_from_a_crews_agent(map(module_of, stack())))
         with self._queue_guard:
             self._queue.add(job)
         token = _running.set(_Running(self, job, by_person))
@@ -263,10 +265,12 @@ class Backend:
     def _admit(self, records: list[MemoryRecord]) -> tuple[list[str], list[Refusal]]:
         """Begin a save. Gives the texts that can be stored, and logs the others."""
         facts, refused = self._sorted_out(records)
-        self._current_job().originals = facts
-        if refused:
-            self._log(refused)
-        return list(map(text_of, facts)), refused
+        job = self._current_job()
+        holds = job.held(self._read(), facts)
+        job.originals = [fact for fact, hold in zip(facts, holds, strict=True) if not hold]
+        if skipped := [*_skips(refused), *filter(None, holds)]:
+            self._log(skipped)
+        return list(map(text_of, job.originals)), refused
 
     def _sorted_out(self, records: list[MemoryRecord]) -> tuple[list[RawFact], list[Refusal]]:
         facts, refused = [], []
@@ -286,7 +290,7 @@ class Backend:
         try:
             checked(wording)
         except InvalidError as error:  # raising would lose the rest of the batch
-            self._log([(record, error)])
+            self._log(_skips([(record, error)]))
             job.has_skipped = True
         else:
             plan = partial(crewai_writes.rewritten, job=job, seen=seen, fields=wording)
@@ -294,6 +298,10 @@ class Backend:
             _note_skips(job, result)
             if not result.skipped:
                 job.merged.add(record.id)
+
+    def _erase(self, ids: list[str] | None, any_of: list[Selector], hold: Hold) -> int:
+        result = self._commit(lambda state: crewai_writes.forgotten(state, ids, any_of, hold))
+        return len(result.deleted)
 
     def _drop(self, job: Job) -> int:
         """Delete what the model has dropped in this save."""
@@ -320,8 +328,8 @@ class Backend:
             self._store.warn(Notice("skipped", message))
         return stored
 
-    def _log(self, refused: list[Refusal]) -> None:
-        self._commit(lambda state: Change("remember", state.document, _skips(refused)))
+    def _log(self, skipped: list[Skip]) -> None:
+        self._commit(lambda state: Change("remember", state.document, skipped))
 
     def _make_up_for(self, lacking: list[tuple[RawFact, Vector | None]]) -> None:
         """Store the vectors that a search has made for crewAI's own records, which had none."""

@@ -10,15 +10,18 @@ from crewai.memory.types import MemoryRecord, embed_texts
 from crewai.memory.unified_memory import Memory as CrewMemory
 from crewai.memory.utils import join_scope_paths
 
+from memcli._core.facts import is_within
 from memcli._core.messages import quoted
+from memcli._hosts.callers import module_of, stack
 from memcli._hosts.crewai_writes import Job
 from memcli.crewai import _views
 from memcli.crewai._backend import Backend
-from memcli.crewai._records import Audience, checked, is_within
+from memcli.crewai._records import Audience, checked
 
 # Without memcli, crewAI takes `storage` for a LanceDB folder. No system can make this one, so the
 # result is an error that quotes it, and never a second store.
 _PREFIX = "/dev/null/<import memcli.crewai before restoring this memory>/"
+_MEMORY_TOOLS = "crewai.tools.memory_tools"
 
 
 class Memory(CrewMemory):
@@ -34,6 +37,13 @@ class Memory(CrewMemory):
         super().model_post_init(context)
         self.storage = storage_for(backend.path)  # a dump of the model has to be plain data
         _views.offer(self)
+
+    def remember(self, *args: Any, **kwargs: Any) -> MemoryRecord | None:
+        record = super().remember(*args, **kwargs)
+        # crewAI's own tool takes a record for granted. It shows its model the text of an error.
+        if record is None and _MEMORY_TOOLS in map(module_of, stack()):
+            raise ValueError("This was not saved, because it has been deleted from the memory.")
+        return record
 
     def recall(self, query: str, scope: str | None = None, *args: Any, **kwargs: Any) -> Any:
         with self._backend._within(join_scope_paths(self.root_scope, scope)):
@@ -89,6 +99,8 @@ class Memory(CrewMemory):
         texts, refused = self._backend._admit(given)
         for record, error in refused:
             self._report(record, error)
+        if not texts:
+            return []
         audience = Audience.of(private, source)
         with self._backend._within(join_scope_paths(root_scope, scope), audience):
             results = super()._encode_batch(

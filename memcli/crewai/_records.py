@@ -152,10 +152,6 @@ def is_from_a_person(fact: RawFact) -> bool:
     return "lastAccessed" not in fact
 
 
-def is_within(scope: str, outer: str) -> bool:
-    return f"{normal_scope(scope)}/".startswith(f"{normal_scope(outer).rstrip('/')}/")
-
-
 class Audience(NamedTuple):
     """Who can recall a record: everybody, or only its source."""
 

@@ -14,7 +14,7 @@ from crewai.flow.runtime import Flow
 from crewai.memory.memory_scope import MemoryScope, MemorySlice
 from crewai.memory.utils import join_scope_paths
 
-from memcli.crewai._records import is_within
+from memcli._core.facts import is_within
 
 _LABEL = "/<import memcli.crewai before restoring this view>"
 _FLOW: Any = Flow

@@ -1,6 +1,5 @@
 """The deer-flow that is installed, and which of its calls is under way."""
 
-import inspect
 import logging
 import os
 import pkgutil
@@ -9,14 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from memcli._core.errors import BusyError, InvalidError, MemcliError, SecretError, UnreadableError
 from memcli._core.history.skips import explain_skip
 from memcli._core.summaries.sections import summaries_of
 from memcli._hosts import forms, requirements
-from memcli._hosts.callers import PACKAGE, Call, call_from
+from memcli._hosts.callers import PACKAGE, Call, call_from, module_of, stack
 from memcli._hosts.note import NO_CONVERSATION
 from memcli._store.outcome import Outcome
 
@@ -100,7 +98,7 @@ def index_setting(config: Any) -> str:
 
 
 def current_call() -> Call:
-    names = ((frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame in stack())
+    names = ((module_of(frame), frame.f_code.co_name) for frame in stack())
     # LangChain sets this for whatever runs within an agent, in other threads too.
     langchain = sys.modules.get("langchain_core.runnables.config")
     runs = getattr(langchain, "var_child_runnable_config", None)
@@ -112,13 +110,6 @@ def no_conversation() -> list[Any]:
     # A new id each time, or deer-flow would take it for one that it has read.
     name = os.urandom(8).hex()
     return [import_module("langchain_core.messages").HumanMessage(NO_CONVERSATION, id=name)]
-
-
-def stack() -> Iterator[FrameType]:
-    frame = inspect.currentframe()
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def refuse_a_model() -> None:

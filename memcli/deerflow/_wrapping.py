@@ -17,7 +17,7 @@ from memcli._core.changes.change import State
 from memcli._core.document import Document
 from memcli._core.errors import MemcliError
 from memcli._core.facts import RawFact
-from memcli._hosts.callers import PACKAGE
+from memcli._hosts.callers import PACKAGE, module_of, stack
 from memcli._hosts.extraction import ChangesSinceQueued
 from memcli._hosts.refreshing import NO_MEMORY, is_stale, renewed
 from memcli._hosts.requirements import CONTEXT_MIDDLEWARE, PROMPT
@@ -171,5 +171,5 @@ def _is_a_reminder(message: Any) -> bool:
 
 def _batch() -> dict[str, Any] | None:
     """The variables of the queue's loop, if that is the caller."""
-    frames = (it for it in _host.stack() if it.f_globals.get("__name__") == f"{PACKAGE}queue")
+    frames = (it for it in stack() if module_of(it) == f"{PACKAGE}queue")
     return next((it.f_locals for it in frames if it.f_code.co_name == "_process_queue"), None)

@@ -34,6 +34,7 @@ from memcli._core.history.tombstone import (
     LASTING_HOLD,
     NO_HOLD,
     Cause,
+    Hold,
     clears_summaries,
 )
 from memcli._core.history.tombstones import Tombstones
@@ -45,7 +46,9 @@ from memcli._text.credentials import is_plain
 from memcli._text.folding import sentences_of
 
 
-def forget(state: State, targets: Targets, part: Part | None = None) -> Change:
+def forget(
+    state: State, targets: Targets, part: Part | None = None, hold: Hold = LASTING_HOLD
+) -> Change:
     """Delete and erase. It commits even if nothing matches, to stop writes that are under way.
 
     This takes the text out of the live memory, and makes tombstones. History loses it after the
@@ -60,7 +63,7 @@ def forget(state: State, targets: Targets, part: Part | None = None) -> Change:
     found = Found(draft, targets, part, gone, already_deleted(skipped))
     needle = found.needle
     _trim_reached(draft, found)
-    doomed = _doomed(found, targets, part)
+    doomed = _doomed(found, targets, part)._replace(hold=hold)
     if targets.secrets:
         secrets = secrets_of(*doomed.in_summaries, by_form=True) | found.secrets_of_old_wordings()
         doomed = with_secrets(draft, doomed, secrets)

@@ -30,6 +30,7 @@ from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
+from memcli._disk.marks_file import copy_marks
 from memcli._disk.sidecar import FORGETS, MARKS
 from memcli._disk.states import kept_forgets
 from memcli._store.erasure import without_what_is_owed
@@ -245,6 +246,7 @@ def _begin(store: Store, layout: Layout, source: Source, wait: float, with_histo
             for name in saved.names():
                 if name.startswith((MARKS, FORGETS)) and (file := fs.read(saved.path_of(name))):
                     fs.rewrite(layout.sidecar.path_of(name), file.raw, access.for_companion())
+            copy_marks(source.disk.layout, layout, access)
             ledger = without_what_is_owed(history_file)
             history.write(layout.sidecar.history, ledger, history_file.head, access.for_companion())
 

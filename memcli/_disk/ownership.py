@@ -19,9 +19,10 @@ from memcli._disk.systems import patiently
 # deer-flow's and memcli's names for a file that is about to replace another.
 _TEMPORARY = rf"\..+\.[0-9a-f]{{32}}\.tmp|.+{re.escape(fs.TEMPORARY_SUFFIX)}"
 _IN_SIDECAR = (
-    r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept|marks)-.+"
+    r"(history\.jsonl|\.gitignore|user-id)(\.tmp)?|(staged|displaced|kept)-.+"
     r"|vectors\.bin(\.memcli\.tmp)?"
-    r"|forgets-[\w-]+\.json"  # not its temporary file, which an agent writes under its own lock
+    # Not the temporary files of these, which an agent writes under a lock of its own.
+    r"|forgets-[\w-]+\.json|marks-.+\.bin"
 )
 _IN_RECOVERY = r"memory\.json|[\w-]+\.md|next\.tmp"
 

@@ -39,6 +39,10 @@ class Sidecar:
     def marks(self) -> str:
         return self.path_of(f"{self.prefix(MARKS)}messages.bin")
 
+    def agents_with_marks(self) -> list[str]:
+        found = (re.fullmatch(rf"{MARKS}(?:(.+)@)?messages\.bin", name) for name in self.names())
+        return [named[1] or DEFAULT_AGENT for named in found if named]
+
     @property
     def vectors(self) -> str:
         return self.path_of(VECTORS)

@@ -1,30 +1,31 @@
 """A thread can go on under another agent, which then gets all of its earlier turns."""
 
+import os
 from collections.abc import Collection
 
+from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import MemcliError
-from memcli._disk import locate
-from memcli._disk.marks_file import read_marks
+from memcli._disk.folder.bucket import Bucket
+from memcli._disk.marks_file import marks_of_other_agents
 from memcli._hosts.feeding import Turn, has_removals, marked_among
 from memcli._store.store import Store
 
 
-def read_by_other_agents(path: str, turns: Collection[Turn]) -> set[str]:
+def read_by_other_agents(store: Store, turns: Collection[Turn]) -> set[str]:
     """The names of the turns that may have given a fact which was deleted from another agent."""
-    home, place = locate.place_of(path)
-    if not (home and turns):
-        return set()
-    others = (it for it in locate.places_of(home, place.user) if it.agent != place.agent)
-    return {name for other in others for name in _read_with_removals(other.path, turns)}
+    names: set[str] = set()
+    for other, marks in marks_of_other_agents(store.layout()):
+        read = marked_among(turns, marks)
+        if read and _may_have_removals(other):
+            names |= read
+    return names
 
 
-def _read_with_removals(path: str, turns: Collection[Turn]) -> set[str]:
-    store, read = Store(path, on_warning=lambda notice: None), set[str]()
+def _may_have_removals(other: Bucket) -> bool:
+    if other.agent != DEFAULT_AGENT and not os.path.isdir(other.agent_folder):
+        return True  # a person has deleted the agent, and with it all its facts
     try:
-        with store.explain_errors():
-            read = marked_among(turns, read_marks(store.layout()))
-        if read and not store.read(lambda state: has_removals(state.tombstones)):
-            return set()
+        store = Store(other.address, on_warning=lambda notice: None)
+        return store.read(lambda state: has_removals(state.tombstones))
     except MemcliError:
-        pass  # its removals are unknown, so it may have some
-    return read
+        return True

@@ -1,11 +1,12 @@
 """Which turns of a conversation the model reads. It needs no host."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from memcli import Memory
+from memcli import Home, Memory
 from memcli._core import marks as rules
 from tests.hosts.stand_in_adapter import ErasingHost, chat
 from tests.support import create, document, fact, files_with, in_processes, sidecar
@@ -166,6 +167,26 @@ def test_another_agent_does_not_learn_a_deleted_fact_from_the_thread(two_agents,
         first.delete("lyon")
     assert second.reads(chat(LYON, DOG)) == read
     assert second.calls[0].is_reminded == is_deleted
+
+
+def test_another_agent_does_not_learn_what_a_deleted_agent_has_read(two_agents):
+    default, coder = two_agents
+    assert coder.reads(chat(DOG), "other") == [DOG]
+    shutil.rmtree(Path(default.path).parent / "agents" / "coder")
+    assert Worker(default.path).reads(chat(DOG, BEES), "other") == [BEES]
+
+
+@pytest.mark.parametrize("has_default_memory", [True, False])
+def test_an_agents_marks_come_along_in_a_backup(tmp_path, has_default_memory):
+    old, new = tmp_path / "old", tmp_path / "new"
+    coder = Path("users/ann/agents/coder/memory.json")
+    Memory(old / coder).add("Uses Go")
+    if has_default_memory:
+        Memory(old / "users/ann/memory.json").add("Has a cat")
+    assert Worker(old / coder).reads(chat(DOG)) == [DOG]
+    Home(old).backup(tmp_path / "backup.tar")
+    Home(new).restore(tmp_path / "backup.tar")
+    assert Worker(new / coder).reads(chat(DOG, BEES)) == [BEES]
 
 
 def test_a_delete_from_another_agent_during_the_call_voids_the_answer(two_agents):

@@ -5,7 +5,7 @@ import stat
 import time
 from collections.abc import Iterator
 
-from memcli._core.diagnostics import Command, FilePath, Message, ShellCommand
+from memcli._core.diagnostics import Command, FilePath, Message, Placeholder, ShellCommand
 from memcli._core.document import entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
@@ -122,7 +122,17 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
             f"the folder of the agent {agent} has no config.yaml. "
             "While it is there, deer-flow refuses to create an agent of that name"
         )
-        yield _problem("unknown_agent", what, os.path.dirname(path))
+        folder = os.path.dirname(path)
+        if _was_restored(disk):  # then its name is not mistyped
+            fix = ShellCommand(["cp", Placeholder("<CONFIG>"), FilePath(folder)])
+            advice = "A backup has no config.yaml, so copy the agent's from the old home"
+            yield problem("unknown_agent", f"{what}. {advice}", fix)
+        else:
+            yield _problem("unknown_agent", what, folder)
+
+
+def _was_restored(disk: DiskState) -> bool:
+    return bool(disk.history) and any(it.command == "restore" for it in disk.timeline().records)
 
 
 def _is_memclis_alone(disk: DiskState) -> bool:

@@ -17,6 +17,7 @@ from tests.support import (
     host_of,
     plus,
     reasons,
+    shell,
     texts,
     tree,
     warnings_of,
@@ -190,6 +191,17 @@ def test_doctor_names_an_agents_folder_with_no_config(cli, home):
     assert problem["code"] == "unknown_agent"
     create_agent(home, ANN, "coder")
     assert cli("doctor", "--all-files", "--strict").code == 0
+
+
+def test_doctor_does_not_advise_to_set_a_restored_agent_aside(cli, home, tmp_path):
+    archive, new = tmp_path / "backup.tar", tmp_path / "new"
+    Home(home).backup(archive)
+    Home(new, on_warning=lambda _: None).restore(archive)
+    (problem,) = cli("doctor", "--all-files", "--home", new, "--json").json["problems"]
+    (config := tmp_path / "config.yaml").write_text("name: coder")
+    shell(problem["fix"].replace("<CONFIG>", str(config)))
+    assert cli("doctor", "--all-files", "--home", new, "--strict").code == 0
+    assert texts(Memory.locate(ANN, "coder", new)) == texts(Memory.locate(ANN, "coder", home))
 
 
 def test_the_forgets_of_format_4_hold(tmp_path, layout):

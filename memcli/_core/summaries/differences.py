@@ -87,8 +87,7 @@ def _is_only_wished(fact: Terms, other: Terms) -> bool:
     """Whether a short fact's words follow a "wants to", which the fact does not have."""
     if size_of(fact.distinct) > SHORT or re.search(grammar.ANY_WISH, fact.text):
         return False
-    opening = takewhile(lambda token: not _is_shared(token, fact), other.tokens)
-    return re.search(grammar.WISH, " ".join(opening)) is not None
+    return re.search(grammar.WISH, " ".join(other.tokens_before(fact))) is not None
 
 
 def is_past_or_planned(text: str) -> bool:
@@ -207,7 +206,7 @@ def adds_a_statement(fact: Terms, other: Terms) -> bool:
     """
     if joins_more(fact, other):
         return True
-    following = list(takewhile(lambda token: not _is_shared(token, fact), reversed(other.tokens)))
+    following = list(takewhile(lambda token: not fact.has(token), reversed(other.tokens)))
     word = "".join(following[-1:]).lower()
     if word == "的":  # "住在成都的插画师"
         return any(map(_is_telling, following))
@@ -230,7 +229,7 @@ def _denies(one: Terms, other: Terms) -> bool:
 def _is_about_another(one: Terms, other: Terms) -> bool:
     """Whether it names a person, before any word that they share, whom the other does not."""
     tokens = one.tokens[:_LONGEST_OPENING]
-    opening = list(takewhile(lambda token: not _is_shared(token, other), tokens))
+    opening = one.tokens_before(other, at_most=_LONGEST_OPENING)
     person = person_in(" ".join(opening))
     following = tokens[len(opening) : len(opening) + 1]
     is_named = opening[-1:] == [person] and any(map(str.istitle, following))  # "her wife Ana"
@@ -284,10 +283,6 @@ def _roles(text: Terms) -> dict[str, str]:
 
 def _keys_of(text: Terms, is_wanted: Callable[[str], bool]) -> frozenset[str]:
     return Terms(" ".join(token for token in text.tokens if is_wanted(token.lower()))).keys
-
-
-def _is_shared(token: str, other: Terms) -> bool:
-    return not other.keys.isdisjoint(Terms(token).keys)
 
 
 def _is_telling(token: str) -> bool:

@@ -78,10 +78,9 @@ class Overlap:
 
     def _describes_the_subject(self, tail: Branch) -> bool:
         """As "who has asthma" does for "Her son has asthma"."""
-        subject = self._subject
-        if tail.described is None or subject.isdisjoint(tail.described.keys):
+        if tail.own_subject is None or self._subject.isdisjoint(tail.own_subject.keys):
             return False
-        return not (self.fact.keys - subject).isdisjoint(tail.keys)
+        return not (self.fact.keys - self._subject).isdisjoint(tail.keys)
 
     def _has_a_statement_below(self, branch: Branch) -> bool:
         """Whether a part that would go with it says something else: "who needs insulin"."""
@@ -159,8 +158,7 @@ class Overlap:
         words = [word for word in branch.own.tokens if not forms.is_adverb(word)]
         verb = next((word for word in words if word not in grammar.AUXILIARIES), "")
         is_its_own = forms.is_any_verb_form(verb) and Terms(verb).keys.isdisjoint(self.fact.keys)
-        subject = self._subject
-        return is_its_own and verb.islower() and not subject.isdisjoint(branch.own.keys)
+        return is_its_own and verb.islower() and not self._subject.isdisjoint(branch.own.keys)
 
     def _ends_in_an_addition(self, branch: Branch) -> bool:
         """As in "served in the navy before joining the post"."""

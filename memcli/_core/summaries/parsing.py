@@ -126,7 +126,8 @@ class _Parser:
             self._add_tail(fragment, Role.LOOSE, self._path[1])
         elif self._is_tail(piece, words):
             # "relies on her sister, who lives nearby, for advice"
-            is_resumed = words[0].is_preposition and self._is_a_set_off_relative(latest)
+            is_set_off = latest.joint == ", " and self._is_a_relative_clause(latest)
+            is_resumed = words[0].is_preposition and is_set_off
             self._add_tail(piece, Role.TAIL, self._path[-2] if is_resumed else latest)
         elif has_a_subject or (piece.link == "so" and not phrases.starts_with_a_verb(words)):
             self._begin_clause(piece)
@@ -238,8 +239,7 @@ class _Parser:
                 return
             is_after_one = any(word.is_participle for word in self._words_of(parent))
             is_parallel = is_a_participle and is_after_one and tail.joint == " "
-            is_a_relative = any(it.text in grammar.RELATIVES for it in self._words_of(tail)[:1])
-            if is_a_relative and not piece.link:
+            if self._is_a_relative_clause(tail) and not piece.link:
                 return  # it may be its own list that goes on: "which eases knees, hips and back"
             is_parallel |= tail.joint == " " and phrases.is_more_like(
                 words, self._words_of(parent), than=self._words_of(tail)
@@ -264,9 +264,9 @@ class _Parser:
         is_at_the_top = all(part.is_item for part in self._path[2:])
         return self._clauses is not self._root and is_at_the_top and not has_a_verb
 
-    def _is_a_set_off_relative(self, part: Part) -> bool:
-        is_a_relative = any(word.text in grammar.RELATIVES for word in self._words_of(part)[:1])
-        return is_a_relative and part.role is Role.TAIL and part.joint == ", "
+    def _is_a_relative_clause(self, part: Part) -> bool:
+        first_words = self._words_of(part)[:1]
+        return part.role is Role.TAIL and any(it.text in grammar.RELATIVES for it in first_words)
 
     def _is_a_gerund(self, part: Part) -> bool:
         return any(word.is_participle for word in self._words_of(part)[:1])

@@ -64,14 +64,14 @@ class Branch:
         parts = [part for lead in self.leads for part in (*lead.part.openings(), lead.part)]
         parts += self.part.with_dependents()
         parts += (it for lead in self.leads for it in lead.part.endings() if it is not self.part)
-        if self.described is not None:
+        if self.own_subject is not None:
             own = map(self._sentence.words_of, self.part.with_dependents())
-            return Terms(" ".join([self.described.text, *own]))
+            return Terms(" ".join([self.own_subject.text, *own]))
         return Terms(" ".join(map(self._sentence.words_of, parts)))
 
     @cached_property
-    def described(self) -> Terms | None:
-        """The "her son" of "cares for her son, who rows", if this is the "who rows"."""
+    def own_subject(self) -> Terms | None:
+        """For a relative clause, what it is about: "her son" in "cares for her son, who rows"."""
         is_a_relative = self.part.role is Role.TAIL and self.own.first_token in grammar.RELATIVES
         if self.parent is None or not is_a_relative:
             return None
@@ -104,8 +104,8 @@ class Branch:
     @property
     def keys_in_setting(self) -> set[str]:
         """Those of `in_setting`, without the time that it takes to read its words once more."""
-        if self.described is not None:
-            return self.keys | self.described.keys
+        if self.own_subject is not None:
+            return self.keys | self.own_subject.keys
         roles = Role.OPENING, Role.ENDING
         shared = (it for lead in self.leads for it in lead.children if it.part.role in roles)
         return self.keys.union(*(it.own.keys for it in (*self.leads, *shared)))

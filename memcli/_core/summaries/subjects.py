@@ -73,7 +73,7 @@ def describes_another_thing(text: Terms, fact: Terms) -> bool:
     """Whether the fact's words only follow a "that is": "has a dog that is 12 years old"."""
     if "that" not in text.tokens:
         return False
-    opening = list(takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens))
+    opening = text.tokens_before(fact)
     pairs = pairwise(text.tokens[: len(opening) + 1])
     has_one = any(word == "that" and forms.is_known_verb(verb) for word, verb in pairs)
     return has_one and len(opening) < len(text.tokens)
@@ -81,8 +81,7 @@ def describes_another_thing(text: Terms, fact: Terms) -> bool:
 
 def is_only_an_object(text: Terms, fact: Terms) -> bool:
     """As "a nurse" is in "is married to a nurse", and "gout" in "has a family history of gout"."""
-    opening = takewhile(lambda it: Terms(it).keys.isdisjoint(fact.keys), text.tokens)
-    words = [word.lower() for word in opening]
+    words = [word.lower() for word in text.tokens_before(fact)]
     if not 1 < len(words) < len(text.tokens):
         return False
     if re.match(r"(?i)(?:(?:the )?user |s?he )?is an? ", fact.text):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import cache, cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from memcli._core.summaries import forms, grammar
@@ -78,6 +78,13 @@ class Terms:
     @property
     def has_a_denial(self) -> bool:
         return any(term.is_denied for term in self.all)
+
+    def tokens_before(self, other: "Terms", at_most: int | None = None) -> list[str]:
+        """Its tokens up to the first one that the `other` text has too."""
+        return list(takewhile(lambda token: not other.has(token), self.tokens[:at_most]))
+
+    def has(self, token: str) -> bool:
+        return not self.keys.isdisjoint(Terms(token).keys)
 
     def found_in(self, keys: Collection[str]) -> list[Term]:
         return [term for term in self.distinct if term.is_among(keys)]

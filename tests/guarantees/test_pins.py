@@ -97,6 +97,13 @@ def test_a_pin_stops_a_write_that_began_before_it(memory, path, updater, attempt
     assert_pinned_as_before(path)
 
 
+def test_the_warning_quotes_the_refused_text_as_the_one_that_stays_out(memory, path, notices):
+    memory.update(TEA, pinned=True)
+    save(path, changed(load(path), TEA, content="Prefers coffee"))
+    memory.sync()
+    assert '"Prefers coffee" stays out: the fact is pinned' in notices[-1].message
+
+
 def test_a_read_shows_a_pinned_fact_that_the_file_has_lost(memory, path, notices):
     memory.update(TEA, pinned=True)
     save(path, without(load(path), TEA))

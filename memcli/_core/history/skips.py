@@ -34,7 +34,10 @@ def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
     what = " ".join(filter(None, (skip["id"], skip.get("field"), text))) or "a new fact"
     when = f" in revision {skip['revision']}" if "revision" in skip else ""
     twin = f", as {skip['of']}" if skip.get("of") else ""
-    told = f"{what} {_WHY.get(skip['reason'], skip['reason'])}{when}{twin}"
+    why = _WHY.get(skip["reason"], skip["reason"])
+    if skip["reason"] == "pinned" and skip.get("field") == "content":  # the text is the new one
+        why = "stays out: the fact is pinned"
+    told = f"{what} {why}{when}{twin}"
     return Message("{}: {}", told, skip["problem"]) if "problem" in skip else told
 
 

@@ -294,3 +294,8 @@ def texts_held_by(root, part):
         else:
             waiting += [*gc.get_referents(it), *(it if isinstance(it, dict) else ())]
     return found
+
+
+def of_the_memory(notices):
+    """Without the warning that a home has no database, which few of the tests' homes have."""
+    return [notice for notice in notices if notice.code != "no_conversations"]

@@ -9,6 +9,7 @@ from memcli._core import codec
 from memcli._core.errors import InvalidError, NotFoundError
 
 _CONFIG_NAME = "config.yaml"
+USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 
 def find_config(home: str | None) -> str | None:
@@ -36,9 +37,25 @@ def memory_section(config: str) -> dict[str, Any]:
 def keeps_conversations_in_postgres(config: str) -> bool:
     if not mentions(config, "postgres"):
         return False
-    sections = (_parsed(config).get(name) for name in ("database", "checkpointer"))
-    kinds = (it.get("backend") or it.get("type") for it in sections if isinstance(it, dict))
+    sections = (_section(config, name) for name in ("database", "checkpointer"))
+    kinds = (section.get("backend") or section.get("type") for section in sections)
     return "postgres" in kinds
+
+
+def sqlite_databases(config: str, home: str) -> list[str]:
+    """The SQLite files in which the config has deer-flow keep conversations."""
+    if not mentions(config, "sqlite"):
+        return []
+    found = []
+    database, checkpointer = _section(config, "database"), _section(config, "checkpointer")
+    if database.get("backend") == "sqlite":
+        folder = os.path.expandvars(str(database.get("sqlite_dir") or USUAL_SQLITE_FOLDER))
+        # A relative one starts from the folder in which the gateway runs.
+        found.append(os.path.join(os.path.dirname(config), "backend", folder, "deerflow.db"))
+    name = checkpointer.get("connection_string")
+    if checkpointer.get("type") == "sqlite" and name and name != ":memory:":
+        found.append(os.path.join(home, os.path.expandvars(str(name))))
+    return list(map(os.path.abspath, found))
 
 
 def version_of(config: str) -> int:
@@ -58,6 +75,11 @@ def is_memory_enabled(home: str, user_folder: str, agent: str) -> bool | None:
     if not (config and mentions(config, "memory_enabled")):
         return None
     return _parsed(config).get("memory_enabled") is not False
+
+
+def _section(config: str, name: str) -> dict[str, Any]:
+    section = _parsed(config).get(name)
+    return section if isinstance(section, dict) else {}
 
 
 def _text_of(config: str) -> str:

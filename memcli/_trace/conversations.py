@@ -11,6 +11,8 @@ from memcli._disk import databases, host_config, locate
 from memcli._trace import Trace
 from memcli._trace.matching import found_at
 
+_OLDER_DATABASE = "checkpoints.db"
+
 
 def threads_with(
     database: str, user: str | None, sample: Callable[[bytes], str | None], or_all: bool = False
@@ -35,28 +37,38 @@ def threads_with(
         yield found_at(database, "conversation", "", id=thread, time=_in_utc(others[thread]))
 
 
-def database_to_search(home: str, warn: Warn, is_expected: bool = False) -> str | None:
-    """The home's SQLite database, if it has one. It warns of conversations that are elsewhere.
-
-    A missing database is worth a warning if it `is_expected`, or if the home has a config.
-    """
-    config, database = host_config.find_config(home), locate.database_in(home)
-    is_there = os.path.lexists(database)
-    if config:
+def databases_to_search(home: str, warn: Warn) -> list[str]:
+    """The SQLite files that have the home's conversations. It warns of those out of reach."""
+    usual = locate.database_in(home)
+    named: list[str] = []
+    unreached: list[str] = []
+    if config := host_config.find_config(home):
         with looking_in(config, warn):
+            named = host_config.sqlite_databases(config, home)
+            unreached = [FilePath(path) for path in named if _is_missing_from_its_place(path)]
             if host_config.keeps_conversations_in_postgres(config):
-                message = (
-                    "deer-flow keeps its conversations in PostgreSQL, which memcli cannot search. "
-                    "Look for the text there yourself."
-                )
-                warn(Notice(NOT_SEARCHED, about(home, message)))
-                return database if is_there else None
-    if not is_there and (is_expected or config):
+                unreached.append("PostgreSQL")
+    for place in unreached:
         message = Message(
-            "there is no {}, so deer-flow's conversations were not searched", FilePath(database)
+            "deer-flow keeps its conversations in {}, which memcli cannot search from here. "
+            "Look for the text there yourself.",
+            place,
+        )
+        warn(Notice(NOT_SEARCHED, about(home, message)))
+    paths = filter(os.path.lexists, (usual, os.path.join(home, _OLDER_DATABASE), *named))
+    found = list({os.path.realpath(path): path for path in paths}.values())
+    if not (found or unreached):
+        message = Message(
+            "there is no {}, so deer-flow's conversations were not searched", FilePath(usual)
         )
         warn(Notice("no_conversations", about(home, message)))
-    return database if is_there else None
+    return found
+
+
+def _is_missing_from_its_place(database: str) -> bool:
+    """The usual folder may be the home under another path, as in a container."""
+    is_usual = os.path.dirname(database).endswith(host_config.USUAL_SQLITE_FOLDER)
+    return not (is_usual or os.path.lexists(database))
 
 
 def warn_of(threads: list[str], where: str, is_for_a_text: bool, warn: Warn) -> None:

@@ -81,7 +81,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
         warn(notice._replace(code="no_conversations"))
 
     threads: list[str] = []
-    if database := conversations.database_to_search(reach.home, unsearched):
+    for database in conversations.databases_to_search(reach.home, unsearched):
         with looking_in(database, unsearched):
             found = conversations.threads_with(database, reach.user_folder, sample)
             threads += (trace["id"] or "" for trace in found)
@@ -90,7 +90,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
             parts = map(sample, related_files.chunks(path))
             if thread not in threads and any(part is not None for part in parts):
                 threads.append(thread)
-    conversations.warn_of(threads, reach.home, bool(is_in), warn)
+    conversations.warn_of(list(dict.fromkeys(threads)), reach.home, bool(is_in), warn)
 
 
 def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) -> list[str]:

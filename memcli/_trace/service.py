@@ -229,9 +229,10 @@ class Tracer:
             yield found_at(path, "index", text)
 
     def _conversations(self, reach: Reach) -> Iterator[Trace]:
-        database = conversations.database_to_search(reach.home, self._warn, is_expected=True)
-        if database is None:
-            return
+        for database in conversations.databases_to_search(reach.home, self._warn):
+            yield from self._threads_in(database, reach)
+
+    def _threads_in(self, database: str, reach: Reach) -> Iterator[Trace]:
         threads, needle = [], self._needle
         sample = partial(excerpt, needle) if needle else everything.words_in
         with looking_in(database, self._warn):

@@ -19,6 +19,7 @@ from tests.support import (
     host_of,
     load,
     migrate,
+    of_the_memory,
     plus,
     put_back,
     reasons,
@@ -334,7 +335,7 @@ def test_a_deleted_agents_texts_are_traced_and_forgotten(cli, path, deleted, whe
 
 def test_a_forget_names_a_deleted_agent_that_has_the_text(memory, deleted, notices):
     memory.forget(word="Hushcorp")
-    assert [notice.code for notice in notices][-1:] == ["in_other_agent"]
+    assert of_the_memory(notices)[-1].code == "in_other_agent"
 
 
 def test_one_agents_search_does_not_stumble_on_anothers_facts(memory, coder, notices):
@@ -343,7 +344,7 @@ def test_one_agents_search_does_not_stumble_on_anothers_facts(memory, coder, not
     assert coder.trace("Prefers tea") == []
     notices.clear()
     memory.forget(word="Exampleton")
-    assert [notice.code for notice in notices] == ["in_other_agent"]
+    assert [notice.code for notice in of_the_memory(notices)] == ["in_other_agent"]
 
 
 @pytest.mark.parametrize("agent", ["", "agents/cook"])

@@ -14,6 +14,7 @@ from tests.support import (
     fact,
     files_with,
     load,
+    of_the_memory,
     plus,
     reasons,
     sidecar,
@@ -319,7 +320,7 @@ def test_what_history_still_has_is_looked_for_without_a_warning(memory, path, no
     notices.clear()
     memory.forget(TOWN)
     assert summary_in(path) == "Naps."
-    assert set(codes(notices)) - {"already_deleted"} == set()
+    assert set(codes(of_the_memory(notices))) - {"already_deleted"} == set()
 
 
 @pytest.mark.json_only

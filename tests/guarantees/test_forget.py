@@ -10,6 +10,7 @@ from tests.support import (
     fact,
     files_with,
     load,
+    of_the_memory,
     plus,
     reasons,
     save,
@@ -89,7 +90,8 @@ def test_a_fact_deleted_before_can_be_forgotten(memory, path):
 def test_what_still_says_the_same_is_named(memory, notices):
     other = memory.add("Says she lives in Exampleton, for now")
     memory.forget(TOWN)
-    assert notices[-1].code == "still_mentioned" and other.id in notices[-1].message
+    last = of_the_memory(notices)[-1]
+    assert last.code == "still_mentioned" and other.id in last.message
 
 
 def test_a_later_refusal_does_not_log_the_text(memory, path):

@@ -1,5 +1,7 @@
 import json
 import os
+import re
+from contextlib import closing
 
 import pytest
 
@@ -131,12 +133,54 @@ def test_conversations_in_postgres_are_not_taken_for_searched(cli, home, setting
     assert "Not found, but not everything could be searched" in traced.err
 
 
-def test_forget_says_so_if_a_configured_host_has_no_database_here(cli, home):
-    (home / "config.yaml").write_text("database: {backend: sqlite, sqlite_dir: /srv/elsewhere}")
+@pytest.mark.parametrize("config", [None, "database: {backend: sqlite}"])
+def test_forget_says_so_if_there_is_no_database(cli, home, config):
+    if config:
+        (home / "config.yaml").write_text(config)
     (home / "data/deerflow.db").unlink()
     forgot = cli("forget", "--word", "Exampleton", "--user", ANN, "--yes")
     assert forgot.code == 0
     assert "conversations were not searched" in forgot.err
+
+
+@pytest.mark.parametrize(
+    ("setting", "place"),
+    [
+        ("database: {backend: sqlite, sqlite_dir: ROOT/db}", "db/deerflow.db"),
+        ("database: {backend: sqlite, sqlite_dir: $DATA}", "db/deerflow.db"),
+        ("database: {backend: sqlite, sqlite_dir: db}", "project/backend/db/deerflow.db"),
+        ("database: {backend: sqlite}", "project/backend/.deer-flow/data/deerflow.db"),
+        ("checkpointer: {type: sqlite, connection_string: ROOT/old.db}", "old.db"),
+        ("", "HOME/checkpoints.db"),
+    ],
+)
+def test_conversations_are_searched_wherever_the_config_keeps_them(
+    cli, home, tmp_path, monkeypatch, setting, place
+):
+    (config := tmp_path / "project/config.yaml").parent.mkdir()
+    config.write_text(setting.replace("ROOT", str(tmp_path)))
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
+    monkeypatch.setenv("DATA", str(tmp_path / "db"))
+    (moved := tmp_path / place.replace("HOME", str(home))).parent.mkdir(parents=True, exist_ok=True)
+    with closing(database(tmp_path / "project")) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    (tmp_path / "project/data/deerflow.db").rename(moved)
+    traced = cli("trace", "Zembla", "--user", ANN, "--strict", "--json")
+    assert traced.code == 1
+    assert [(it["place"], it["id"]) for it in traced.json] == [("conversation", "t9")]
+    assert "still has the text: t9" in cli("forget", "--word", "Zembla", "--user", ANN, "--yes").err
+
+
+@pytest.mark.parametrize(("folder", "code"), [("/srv/db", 6), ("/app/backend/.deer-flow/data", 0)])
+def test_a_database_that_is_out_of_reach_is_not_taken_for_searched(cli, home, folder, code):
+    (home / "config.yaml").write_text(f"database: {{backend: sqlite, sqlite_dir: {folder}}}")
+    assert cli("trace", "Zembla", "--user", ANN, "--strict").code == code
+
+
+def test_the_proof_of_an_erasure_says_whose_and_when(cli, home):
+    cli("forget", "--everything", "--user", BOB, "--yes")
+    proof = cli("trace", "--everything", "--user", BOB, "--strict").err
+    assert re.search(rf"No text was found\. .* the user {BOB} in .*, at \d{{4}}-", proof)
 
 
 def test_a_damaged_memory_stops_no_other(cli, home):

@@ -8,7 +8,15 @@ import pytest
 from memcli import Home, Memory, NotFoundError
 from tests.folder import stock
 from tests.home.deployment import database
-from tests.support import FIXTURES, codes, files_with, shell, texts, tree, warnings_of
+from tests.support import (
+    FIXTURES,
+    files_with,
+    of_the_memory,
+    shell,
+    texts,
+    tree,
+    warnings_of,
+)
 
 CHECKS = [["doctor"], ["audit"], ["trace", "Exampleton"], ["forget", "--word", "Exampleton", "-y"]]
 
@@ -118,11 +126,12 @@ def test_it_says_how_many_users_it_reaches_before_it_asks(cli, home, no_user_nam
 
 def test_forgetting_everything_names_the_other_agents(cli, home, ann, coder, notices):
     ann.forget(everything=True)
-    assert codes(notices)[-1] == "in_other_agent" and "coder" in notices[-1].message
-    assert cli(*shlex.split(notices[-1].message.rpartition(": memcli ")[2]), "--yes").code == 0
+    last = of_the_memory(notices)[-1]
+    assert last.code == "in_other_agent" and "coder" in last.message
+    assert cli(*shlex.split(last.message.rpartition(": memcli ")[2]), "--yes").code == 0
     assert texts(coder) == [] and files_with(home, "周末") != []
     ran = cli("forget", "--everything", "--yes", "--json")
-    assert warnings_of(ran) == []
+    assert warnings_of(ran) == ["no_conversations"]
 
 
 def test_the_advice_for_a_memory_with_no_user_reaches_no_user(tmp_path, notices):
@@ -130,7 +139,8 @@ def test_the_advice_for_a_memory_with_no_user_reaches_no_user(tmp_path, notices)
     for folder in (home, home.parent.parent):
         shutil.copy(FIXTURES / "memory.json", folder)
     Memory(home / "memory.json", on_warning=notices.append).forget(everything=True)
-    assert "--all-files" not in notices[-1].message and "--file" in notices[-1].message
+    advice = of_the_memory(notices)[-1].message
+    assert "--all-files" not in advice and "--file" in advice
 
 
 @pytest.mark.parametrize("option", ["--user", "--agent", "--home", "--file"])

@@ -14,6 +14,7 @@ from tests.support import (
     files_with,
     host_of,
     load,
+    of_the_memory,
     save,
     sidecar,
     texts,
@@ -85,7 +86,7 @@ def test_other_accents_are_named_and_not_erased(cli, memory, stored, typed):
 def test_a_text_under_any_key_is_found(cli, memory, path, notices, fields):
     save(path, changed(load(path), TEA, **fields))
     memory.forget(word="Zembla")
-    assert codes(notices) == ["still_mentioned"]
+    assert codes(of_the_memory(notices)) == ["still_mentioned"]
     ran = cli("trace", "--word", "Zembla", "--strict", "--json")
     assert ran.code == 1 and {t["file"] for t in ran.json} == set(files_with(path.parent, "Zembla"))
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import groupby, islice
-from typing import Annotated
+from time import time
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -16,7 +17,11 @@ from memcli._core.facts import as_text
 from memcli._core.masking import with_masked_secrets
 from memcli._core.messages import count_of
 from memcli._core.times import local_time, parse_time
+from memcli._disk.locate import DEFAULT_USER
 from memcli._trace import Trace
+
+if TYPE_CHECKING:
+    from memcli import Home
 
 
 def trace(
@@ -60,12 +65,25 @@ def trace(
     verdict = f"Found in {count_of(count, 'place')}" if count else "Not found"
     if everything:
         verdict = f"{count_of(count, 'text')} kept" if count else "No text was found"
-    run.out.say(f"{verdict}{', but not everything could be searched' if run.exit_code else ''}.")
+    if run.exit_code:
+        verdict += ", but not everything could be searched"
+    elif everything and not count:  # people keep this as proof of an erasure
+        verdict += f". memcli searched {_what_was_searched(searched)}, at {local_time(time())}"
+    run.out.say(f"{verdict}.")
     if word and not count and run.out.tells_a_person:
         run.out.say("--word finds no longer word. Leave it out to look inside those too.")
     if strict and count:
         run.fail_later(FOUND)
     run.finish()
+
+
+def _what_was_searched(searched: "Memory | Home") -> str:
+    if isinstance(searched, Memory):
+        return searched.path
+    reach = searched._reach
+    whose = "all users" if reach.every_user else f"the user {reach.user or DEFAULT_USER}"
+    agent = f"the agent {reach.agent} of " if reach.agent else ""
+    return f"{agent}{whose} in {reach.home}"
 
 
 def _by_file(found: Iterable[Trace]) -> Iterator[tuple[str, list[Trace]]]:
@@ -82,7 +100,7 @@ def _lines(traces: list[Trace]) -> Iterator[Line]:
             trace["id"] or trace["section"],
             trace["revision"] is not None and f"in revision {trace['revision']}",
             trace["actor"] and f"by {trace['actor']}",
-            (time := parse_time(trace["time"])) is not None and f"at {local_time(time)}",
+            (when := parse_time(trace["time"])) is not None and f"at {local_time(when)}",
         )
         yield "cyan", "  " + " ".join(part for part in parts if part)
         yield "", f"    {trace['text']}"

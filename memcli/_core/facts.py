@@ -150,6 +150,15 @@ def normal_scope(scope: str) -> str:
     return "/" + "/".join(filter(None, scope.strip().split("/")))
 
 
+def scopes_above(entry: Any) -> list[str]:
+    """For a fact in /a/b, those are / and /a."""
+    scope = scope_of(entry) if isinstance(entry, dict) else "/"
+    if scope == "/":
+        return []
+    parts = scope.split("/")
+    return ["/".join(parts[:depth]) or "/" for depth in range(1, len(parts))]
+
+
 def is_within(scope: str, outer: str) -> bool:
     return f"{normal_scope(scope)}/".startswith(f"{normal_scope(outer).rstrip('/')}/")
 

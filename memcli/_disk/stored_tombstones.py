@@ -8,8 +8,12 @@ from memcli._core.history.tombstone import Batch, Cause, Erasure, Named, Selecti
 
 
 def as_json(tombstone: Tombstone) -> dict[str, Any]:
+    named = tombstone.named
     keys: dict[str, Any] = {
-        **tombstone.named._asdict(),
+        "ids": named.ids,
+        "texts": named.texts,
+        "conversations": named.conversations,
+        "outerScopes": named.outer_scopes,
         "selection": tombstone.selection and _selection_as_json(tombstone.selection),
         "factsOnly": tombstone.spares_summaries,
         "agent": tombstone.agent != DEFAULT_AGENT and tombstone.agent,
@@ -34,7 +38,9 @@ def from_json(stored: dict[str, Any]) -> Tombstone:
     if "selection" in stored:
         stops = _selection_from_json(stored["selection"])
     else:
-        stops = Named(get("ids", ()), get("texts", ()), get("conversations", {}))
+        stops = Named(
+            get("ids", ()), get("texts", ()), get("conversations", {}), get("outerScopes", {})
+        )
     return Tombstone(
         stops,
         stored["until"],

@@ -9,14 +9,14 @@ from memcli._core.codec import same
 from memcli._core.document import facts_of
 from memcli._core.erasure.forgetting import forget
 from memcli._core.errors import NotFoundError
-from memcli._core.facts import RawFact, id_of, is_pinned, is_within, revised, scope_of, text_of
+from memcli._core.facts import RawFact, id_of, is_pinned, revised, scope_of, text_of
 from memcli._core.history.mentions import still_mentioned
 from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import DEFAULT_HOLD, Hold, Tombstone
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.history.write_filter import MODEL, WriteFilter, filter_for
 from memcli._core.merging.merge import Rules, merge, side_texts_dropped
-from memcli._core.selectors import Selector
+from memcli._core.selectors import Selector, categories_in
 from memcli._text.folding import Phrases, phrase_of
 
 
@@ -26,6 +26,8 @@ class Job:
     def __init__(self, base: int, by_agent: bool = False) -> None:
         self.base = base
         self.by_agent = by_agent  # otherwise the program has called `remember`, which is deliberate
+        self.scope: str | None = None  # that it was given. The model may choose one below it
+        self.recall_scope = "/"  # where its agent's recalls search
         self.originals: list[RawFact] = []
         self.read: dict[str, RawFact] = {}
         # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
@@ -38,29 +40,40 @@ class Job:
     def write_filter(self, state: State) -> WriteFilter:
         return filter_for(self._tombstones(state), self.base, MODEL, state.now)
 
-    def held(self, state: State, facts: Sequence[RawFact]) -> list[Skip | None]:
-        """For each new fact, the hold that keeps it out. This is asked before a model sees it."""
-        holds = filter_for(self._tombstones(state), state.revision, MODEL, state.now)
-        if not holds.revisions:
-            return [None for _ in facts]
-        # The model has yet to choose a scope for an agent's text, or a record to merge it into.
-        in_use = set(map(scope_of, facts_of(state.document))) if self.by_agent else set()
+    def stopping(self, write_filter: WriteFilter, fact: RawFact) -> Tombstone | None:
+        """The tombstone that keeps this new fact out, if any."""
+        tombstone = write_filter.stopping(fact)
+        if self.by_agent:  # each agent has a scope of its own, and the model makes up more
+            tombstone = tombstone or write_filter.stopping_within(fact, self.recall_scope)
+        filed_under = {**fact, "content": self._labels_of(fact)}
+        return tombstone or write_filter.erased.matching(filed_under, by_id=False)
 
-        def skip_of(fact: RawFact) -> Skip | None:
-            scopes = [scope_of(fact), *(it for it in in_use if is_within(it, scope_of(fact)))]
-            for scope in scopes:
-                if tombstone := holds.stopping({**fact, "scope": scope}):
-                    return stopped(fact, tombstone)
-            return None
-
-        return list(map(skip_of, facts))
+    def admit(self, state: State, facts: Sequence[RawFact]) -> list[Skip]:
+        """Take on the new facts, but for those that are held. No model has seen them yet."""
+        write_filter, skipped = self.write_filter(state), []
+        for fact in facts:
+            self.scope = scope_of(fact)  # they all have the same
+            if tombstone := self.stopping(write_filter, fact):
+                skipped.append(stopped(fact, tombstone))
+            else:
+                self.originals.append(fact)
+        return skipped
 
     def obstacle(self, state: State, fact: RawFact) -> Skip | None:
         """Why a rewrite is void: something that the model saw, and may quote, is gone."""
         write_filter, alive = self.write_filter(state), set(map(id_of, facts_of(state.document)))
         gone = [seen for fact_id, seen in self.read.items() if fact_id not in alive]
-        tombstone = next(filter(None, map(write_filter.stopping, [*self.originals, *gone])), None)
+        tombstones = [
+            *(self.stopping(write_filter, original) for original in self.originals),
+            *map(write_filter.stopping, gone),
+        ]
+        tombstone = next(filter(None, tombstones), None)
         return stopped(fact, tombstone) if tombstone else None
+
+    def _labels_of(self, fact: RawFact) -> str:
+        """Its categories, and the part of its scope that the model has chosen."""
+        chosen = scope_of(fact).removeprefix(self.scope) if self.scope else ""
+        return " ".join([*categories_in(fact), *chosen.split("/")])
 
     def _tombstones(self, state: State) -> Tombstones:
         """An agent obeys every hold. The program obeys only those of `--word` and `--match`."""
@@ -76,7 +89,7 @@ def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence
     """Store new records, duplicates too: crewAI's own consolidation has ruled on those."""
     draft, write_filter, skipped = Draft(state), job.write_filter(state), list(refused)
     for given in facts:
-        if tombstone := write_filter.stopping(given):
+        if tombstone := job.stopping(write_filter, given):
             skipped.append(stopped(given, tombstone))
             continue
         fact = write_filter.trimmed(given)

@@ -262,13 +262,14 @@ class Backend:
             record.created_at = _now()
         return record
 
-    def _admit(self, records: list[MemoryRecord]) -> tuple[list[str], list[Refusal]]:
+    def _admit(
+        self, records: list[MemoryRecord], recall_scope: str
+    ) -> tuple[list[str], list[Refusal]]:
         """Begin a save. Gives the texts that can be stored, and logs the others."""
         facts, refused = self._sorted_out(records)
         job = self._current_job()
-        holds = job.held(self._read(), facts)
-        job.originals = [fact for fact, hold in zip(facts, holds, strict=True) if not hold]
-        if skipped := [*_skips(refused), *filter(None, holds)]:
+        job.recall_scope = normal_scope(recall_scope)
+        if skipped := [*_skips(refused), *job.admit(self._read(), facts)]:
             self._log(skipped)
         return list(map(text_of, job.originals)), refused
 

@@ -96,7 +96,8 @@ class Memory(CrewMemory):
         shared: dict[str, Any] = {"categories": categories or [], "metadata": metadata or {}}
         shared |= {"scope": f"{root_scope or ''}/{scope or ''}", "source": source}
         given = [MemoryRecord(id="", content=text, **shared) for text in contents]
-        texts, refused = self._backend._admit(given)
+        recall_scope = join_scope_paths(self._without_the_agent(root_scope), scope)
+        texts, refused = self._backend._admit(given, recall_scope)
         for record, error in refused:
             self._report(record, error)
         if not texts:
@@ -122,6 +123,12 @@ class Memory(CrewMemory):
                 texts = [text for text in texts if text not in landed]
             stored += self._store_as_given(list(dict.fromkeys(texts)), shared)
         return self._backend._really_stored(stored)
+
+    def _without_the_agent(self, root_scope: str | None) -> str | None:
+        """A task's results are saved under ROOT/agent/ROLE, but all agents recall from ROOT."""
+        agents = join_scope_paths(self.root_scope, "agent")
+        is_an_agents = self.root_scope and root_scope and is_within(root_scope, agents)
+        return self.root_scope if is_an_agents else root_scope
 
     def _store_as_given(self, texts: list[str], fields: dict[str, Any]) -> list[MemoryRecord]:
         """Store each as a record of its own, unless there is one already."""

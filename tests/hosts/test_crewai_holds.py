@@ -1,5 +1,7 @@
 """On the real crewAI: an agent does not save again what a person has removed."""
 
+import json
+
 import pytest
 
 import memcli
@@ -87,3 +89,43 @@ def test_a_held_text_is_not_merged_into_a_record_and_stops_no_other(memory):
     memory.drain_writes()
     assert texts(memory.path) == ["Falcon is blue", "Kestrel dives, merged"]
     assert "Falcon ships" not in memory.embedder.texts
+
+
+@pytest.mark.parametrize("method", ["delete", "forget"])
+@pytest.mark.parametrize(
+    ("scope", "is_held"),
+    [("/crew/x", True), ("/crew/x/agent/writer/people", True), ("/crew/y/people", False)],
+)
+def test_a_hold_covers_all_that_the_agent_recalls_and_no_more(memory, method, scope, is_held):
+    file = memcli.Memory(memory.path)
+    getattr(file, method)(file.add(LEARNT, scope=scope).id)
+    run_a_task(Memory(path=memory.path, root_scope="/crew/x", llm=Model(), embedder=Embedder()))
+    assert texts(memory.path) == ([] if is_held else [LEARNT])
+
+
+def test_a_hold_does_not_reach_another_users_view(memory):
+    file = memcli.Memory(memory.path)
+    file.forget(file.add("Falcon ships", scope="/users/ann/work").id)
+    RememberTool(memory=memory.scope("/users/bob")).run(contents=["Falcon ships"])
+    assert texts(memory.path) == ["Falcon ships"]
+
+
+def test_a_text_that_a_person_adds_again_is_no_longer_held(memory):
+    file = memcli.Memory(memory.path)
+    for hold in ("15m", 0):
+        file.delete(file.add(LEARNT, scope="/people/ann").id, hold=hold)
+    run_a_task(memory)
+    assert texts(memory.path) == [LEARNT]
+
+
+@pytest.mark.parametrize(
+    "choice", [{"suggested_scope": "/places/zembla"}, {"categories": ["Zembla"]}]
+)
+def test_the_model_cannot_file_a_text_under_a_forgotten_word(memory, monkeypatch, choice):
+    memory.remember("Kestrel hovers", **KNOWN)
+    memcli.Memory(memory.path).forget(word="Zembla")
+    monkeypatch.setattr(
+        Model, "call", lambda *_, **__: json.dumps({"suggested_scope": "/", **choice})
+    )
+    assert memory.remember("Falcon lives on an island") is None
+    assert files_with(memory.path.parent, "embla") == []

@@ -16,6 +16,7 @@ from memcli._core.facts import (
     id_of,
     revision_of,
     scope_of,
+    scopes_above,
     text_of,
 )
 from memcli._core.history import delta as deltas
@@ -131,8 +132,14 @@ class State:
                 # On deer-flow 2.1's folder, every source that names no kind is a thread.
                 if thread := conversation_of(entry, any_name=self.is_shared):
                     conversations[self.salt.of_text(key + thread)] = key
+        outer_scopes = {}
+        if hold.seconds:
+            for key, entry in keyed:
+                for scope in scopes_above(entry):
+                    outer_scopes[self.salt.key_within(entry, scope)] = key
         ids = dict.fromkeys(filter(None, map(id_of, gone)))
-        return Named(list(ids), list(dict.fromkeys(key for key, _ in keyed)), conversations)
+        texts = dict.fromkeys(key for key, _ in keyed)
+        return Named(list(ids), list(texts), conversations, outer_scopes)
 
     def record_of(self, revision: int) -> Record:
         """The record of a revision. If several agents share the number, this agent's counts."""

@@ -41,6 +41,10 @@ class Salt:
         text, scope = text_in_scope(entry)
         return self.of_text(f"{scope}\n{text}")
 
+    def key_within(self, entry: Any, scope: str) -> str:
+        """What it knows a fact by that lies anywhere below this scope."""
+        return self.of_text(f"below {scope}\n{text_in_scope(entry)[0]}")
+
     def keys_of(self, entry: Any) -> list[str]:
         """The fact's key under each salt, and the keys that history format 1 would have made."""
         keys = [salt.key_of(entry) for salt in self.all]

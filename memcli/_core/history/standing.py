@@ -55,7 +55,7 @@ def released_part_of(batch: str) -> Tombstone:
 
 
 def as_released(tombstone: Tombstone) -> Tombstone:
-    stops = tombstone.selection or tombstone.named._replace(conversations={})
+    stops = tombstone.selection or tombstone.named._replace(conversations={}, outer_scopes={})
     ended = tombstone._replace(stops=stops, until=NOT_HELD)
     if not ended.erasure:
         return ended
@@ -86,10 +86,11 @@ def _without_revived(tombstone: Tombstone, revived: dict[str, int]) -> Tombstone
     def stands(key: str) -> bool:
         return revived.get(key, -1) < tombstone.revision
 
-    ids, texts, conversations = tombstone.named
-    ids, texts = list(filter(stands, ids)), list(filter(stands, texts))
-    conversations = {digest: key for digest, key in conversations.items() if stands(key)}
-    left = tombstone._replace(stops=Named(ids, texts, conversations))
+    named = tombstone.named
+    ids, texts = list(filter(stands, named.ids)), list(filter(stands, named.texts))
+    conversations = {digest: key for digest, key in named.conversations.items() if stands(key)}
+    outer_scopes = {digest: key for digest, key in named.outer_scopes.items() if stands(key)}
+    left = tombstone._replace(stops=Named(ids, texts, conversations, outer_scopes))
     if not left.erasure:
         return left
     phrases = {key: phrase for key, phrase in left.erasure.phrases.items() if stands(key)}

@@ -55,7 +55,7 @@ class Tombstones:
 
     @cached_property
     def by_id(self) -> dict[str, Tombstone]:
-        """Each id with its newest tombstone. So it is with the next three."""
+        """Each id with its newest tombstone. So it is with the next four."""
         return {key: it for it in self.own for key in it.named.ids}
 
     @cached_property
@@ -65,6 +65,10 @@ class Tombstones:
     @cached_property
     def by_conversation(self) -> dict[str, Tombstone]:
         return {key: it for it in self.own for key in it.named.conversations}
+
+    @cached_property
+    def by_outer_scope(self) -> dict[str, Tombstone]:
+        return {key: it for it in self.own for key in it.named.outer_scopes}
 
     @cached_property
     def by_reached(self) -> dict[str, Tombstone]:
@@ -104,6 +108,11 @@ class Tombstones:
         fact = entry if isinstance(entry, dict) else {"content": entry}
         candidates = [*self._with_literal_in(text_of(fact)), *self._by_literal[None]]
         return self._selecting(fact, candidates)
+
+    def matching_below(self, entry: Any, scope: str) -> Tombstone | None:
+        """A tombstone for this text in any scope below that one."""
+        keys = (salt.key_within(entry, scope) for salt in self.salt.all)
+        return next(filter(None, map(self.by_outer_scope.get, keys)), None)
 
     def matching_conversation(self, entry: Any) -> Tombstone | None:
         """A tombstone for this text as it came from this conversation."""

@@ -1,9 +1,10 @@
 """Which tombstones stand in the way of one write."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
-from memcli._core.facts import id_of, is_manual, text_of
+from memcli._core.facts import RawFact, id_of, is_manual, text_of
 from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
@@ -46,6 +47,12 @@ class WriteFilter:
             return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
         held = _first_match(self._holding, entry, by_id)
         return held or self._earlier.matching_conversation(entry)
+
+    def stopping_within(self, fact: RawFact, scope: str) -> Tombstone | None:
+        """The tombstone that keeps its text out of this scope, or of any scope below it."""
+        forms = product((self.later, self._holding), _with_and_without_a_stop(fact))
+        below = (tombstones.matching_below(form, scope) for tombstones, form in forms)
+        return self.stopping({**fact, "scope": scope}) or next(filter(None, below), None)
 
     @property
     def revisions(self) -> set[int]:

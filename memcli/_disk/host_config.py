@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from memcli._core import codec
-from memcli._core.errors import InvalidError, NotFoundError
+from memcli._core.errors import InvalidError, MemcliError, NotFoundError
 
 _CONFIG_NAME = "config.yaml"
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
@@ -14,15 +16,29 @@ USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
+    return next(_configs_near(home), None)
+
+
+def possible_configs(home: str) -> list[str]:
+    """Each config.yaml that deer-flow may use. Which one it takes depends on how it is started."""
+    found = list(_configs_near(home))
+    here = os.path.abspath(_CONFIG_NAME)
+    with suppress(MemcliError):
+        if not found and os.path.isfile(here) and mentions(here, "config_version"):
+            return [here]  # the home lies outside the project
+    return found
+
+
+def _configs_near(home: str | None) -> Iterator[str]:
     if stated := os.environ.get("DEER_FLOW_CONFIG_PATH"):
-        return stated
+        return iter([stated])
     folders = [os.environ.get("DEER_FLOW_PROJECT_ROOT")]
     if home is not None:
         parent = os.path.dirname(home)
         above, name = os.path.split(parent)
         folders += [parent, above if name == "backend" else None, home]
-    paths = (os.path.join(folder, _CONFIG_NAME) for folder in folders if folder)
-    return next(filter(os.path.isfile, paths), None)
+    paths = (os.path.join(folder, _CONFIG_NAME) for folder in dict.fromkeys(folders) if folder)
+    return filter(os.path.isfile, paths)
 
 
 def memory_section(config: str) -> dict[str, Any]:
@@ -44,16 +60,15 @@ def keeps_conversations_in_postgres(config: str) -> bool:
 
 def sqlite_databases(config: str, home: str) -> list[str]:
     """The SQLite files in which the config has deer-flow keep conversations."""
-    if not mentions(config, "sqlite"):
-        return []
     found = []
     database, checkpointer = _section(config, "database"), _section(config, "checkpointer")
-    if database.get("backend") == "sqlite":
+    if database.get("backend", "sqlite") == "sqlite":
         folder = os.path.expandvars(str(database.get("sqlite_dir") or USUAL_SQLITE_FOLDER))
+        project = os.path.dirname(config).removesuffix(f"{os.sep}backend")
         # A relative one starts from the folder in which the gateway runs.
-        found.append(os.path.join(os.path.dirname(config), "backend", folder, "deerflow.db"))
-    name = checkpointer.get("connection_string")
-    if checkpointer.get("type") == "sqlite" and name and name != ":memory:":
+        found.append(os.path.join(project, "backend", folder, "deerflow.db"))
+    name = checkpointer.get("connection_string") or "store.db"
+    if checkpointer.get("type") == "sqlite" and name != ":memory:":
         found.append(os.path.join(home, os.path.expandvars(str(name))))
     return list(map(os.path.abspath, found))
 

@@ -111,6 +111,8 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     has_account = not known or user in known or user in (None, locate.DEFAULT_USER)
     if not (has_account or os.path.isdir(os.path.join(root, "threads"))):
         what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
+        if _was_restored(disk):
+            what += ". If they have a new id here, restore the backup again, and remove this folder"
         if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
             yield _problem("unknown_user", what, root)
     elif (

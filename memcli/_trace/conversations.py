@@ -42,13 +42,13 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     usual = locate.database_in(home)
     named: list[str] = []
     unreached: list[str] = []
-    if config := host_config.find_config(home):
+    for config in host_config.possible_configs(home):
         with looking_in(config, warn):
-            named = host_config.sqlite_databases(config, home)
-            unreached = [FilePath(path) for path in named if _is_missing_from_its_place(path)]
+            named += host_config.sqlite_databases(config, home)
             if host_config.keeps_conversations_in_postgres(config):
                 unreached.append("PostgreSQL")
-    for place in unreached:
+    unreached += (FilePath(path) for path in named if _is_missing_from_its_place(path))
+    for place in dict.fromkeys(unreached):
         message = Message(
             "deer-flow keeps its conversations in {}, which memcli cannot search from here. "
             "Look for the text there yourself.",

@@ -12,6 +12,7 @@ from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import Sidecar
+from memcli._trace.conversations import databases_to_search
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
 _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})
@@ -21,6 +22,7 @@ _NO_OTHER_FILE = re.compile(
     r"users|agents|threads|\.recovery|\.retrieval|(data/deerflow|checkpoints)\.db(-\w+)?"
     r"|skills|skills_view|integrations|config\.yaml|extensions_config\.json|\.env|\.jwt_secret"
 )
+_SQLITE_LOG = "-(wal|shm|journal)$"
 _CHUNK, _OVERLAP = 1 << 22, 1 << 17
 
 
@@ -44,11 +46,9 @@ def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) 
         roots += [os.path.join(folder, name) for name in _OF_A_HOME]
     if place.agent is None:
         roots.append(os.path.join(folder, "agents", DEFAULT_AGENT))
-        # Whatever among the users and the agents is none of them, such as a folder set aside.
         if home is not None:
             for group in ["agents", *([] if place.user else ["users"])]:
-                entries = _entries(os.path.join(folder, group), warn)
-                roots += [e.path for e in entries if e.name.startswith(".") or not e.is_dir()]
+                roots += _set_aside_in(os.path.join(folder, group), warn)
     elif with_shared:
         bucket = Bucket.at(path)
         roots.append(bucket.recovery)
@@ -89,8 +89,12 @@ def rest_of_home(reach: Reach, warn: Warn) -> list[str]:
         roots = (root for root in roots if os.path.basename(root) not in _OF_A_HOME)
     if reach.includes_user(None) or locate.has_memory(locate.path_in(home, None, None), True):
         roots = (root for root in roots if not re.match(r"\.?memory\.", _within(home, root)))
-    found = [file for root in roots for file in _files(root, warn)]
+    # A user's folder that was set aside may be anyone's. It also goes with the home's own memory.
+    aside = [] if reach.includes_user(None) else _set_aside_in(os.path.join(home, "users"), warn)
+    found = [file for root in (*roots, *aside) for file in _files(root, warn)]
     found = [file for file in found if not os.path.realpath(file).startswith(index)]
+    databases = set(map(os.path.realpath, databases_to_search(home, lambda notice: None)))
+    found = [it for it in found if re.sub(_SQLITE_LOG, "", os.path.realpath(it)) not in databases]
     if reach.every_user or not found:
         return found
     users = {entry.name for entry in _entries(os.path.join(home, "users"), warn)}
@@ -136,6 +140,11 @@ def chunks(path: str, memory: str | None = None) -> Iterator[bytes]:
         while part := file.read(_CHUNK):
             last = last[-_OVERLAP:] + part
             yield last
+
+
+def _set_aside_in(folder: str, warn: Warn) -> list[str]:
+    """Whatever lies among the users or the agents, and is none of them."""
+    return [it.path for it in _entries(folder, warn) if it.name.startswith(".") or not it.is_dir()]
 
 
 def _within(home: str, path: str) -> str:

@@ -151,6 +151,9 @@ def test_forget_says_so_if_there_is_no_database(cli, home, config):
         ("database: {backend: sqlite, sqlite_dir: db}", "project/backend/db/deerflow.db"),
         ("database: {backend: sqlite}", "project/backend/.deer-flow/data/deerflow.db"),
         ("checkpointer: {type: sqlite, connection_string: ROOT/old.db}", "old.db"),
+        ("database: {sqlite_dir: ROOT/db}", "db/deerflow.db"),
+        ("database: {sqlite_dir: HOME/other}", "HOME/other/deerflow.db"),
+        ("checkpointer: {type: sqlite}", "HOME/store.db"),
         ("", "HOME/checkpoints.db"),
     ],
 )
@@ -158,7 +161,7 @@ def test_conversations_are_searched_wherever_the_config_keeps_them(
     cli, home, tmp_path, monkeypatch, setting, place
 ):
     (config := tmp_path / "project/config.yaml").parent.mkdir()
-    config.write_text(setting.replace("ROOT", str(tmp_path)))
+    config.write_text(setting.replace("ROOT", str(tmp_path)).replace("HOME", str(home)))
     monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
     monkeypatch.setenv("DATA", str(tmp_path / "db"))
     (moved := tmp_path / place.replace("HOME", str(home))).parent.mkdir(parents=True, exist_ok=True)
@@ -168,7 +171,28 @@ def test_conversations_are_searched_wherever_the_config_keeps_them(
     traced = cli("trace", "Zembla", "--user", ANN, "--strict", "--json")
     assert traced.code == 1
     assert [(it["place"], it["id"]) for it in traced.json] == [("conversation", "t9")]
-    assert "still has the text: t9" in cli("forget", "--word", "Zembla", "--user", ANN, "--yes").err
+    forgot = cli("forget", "--word", "Zembla", "--user", ANN, "--yes")
+    assert forgot.code == 0
+    assert "still has the text: t9" in forgot.err
+
+
+def test_each_config_that_deer_flow_may_use_counts(cli, tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    for home in (project / "backend/.deer-flow", tmp_path / "far/away"):
+        assert cli("add", "Keeps bees", "--home", home, "--user", ANN).code == 0
+    (project / "backend/config.yaml").write_text("config_version: 1")
+    (project / "config.yaml").write_text("{config_version: 1, database: {backend: postgres}}")
+    assert cli("trace", "Zembla", "--all-files", "--home", project / "backend/.deer-flow").code == 6
+    monkeypatch.chdir(project)
+    assert cli("trace", "Zembla", "--all-files", "--home", tmp_path / "far/away").code == 6
+
+
+def test_a_users_folder_that_was_set_aside_may_be_anyones(cli, home):
+    cli("add", "Lives in Zembla", "--user", "mistyped")
+    (home / "users/mistyped").rename(home / "users/.mistyped.set-aside")
+    assert cli("forget", "--word", "Zembla", "--user", BOB, "--yes").code == 1
+    cli("forget", "--everything", "--user", BOB, "--yes")
+    assert cli("trace", "--everything", "--user", BOB, "--strict").code == 1
 
 
 @pytest.mark.parametrize(("folder", "code"), [("/srv/db", 6), ("/app/backend/.deer-flow/data", 0)])

@@ -4,7 +4,7 @@ On both layouts it lies in the user's sidecar, so it outlasts the agent's folder
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from memcli._core.errors import Warn
 from memcli._core.marks import SALT_BYTES, MessageMarks
@@ -15,15 +15,9 @@ from memcli._disk.sidecar import Sidecar
 
 
 def read_marks(layout: Layout) -> MessageMarks:
-    return _read(_sidecar_of(layout))
-
-
-def marks_of_other_agents(layout: Layout) -> Iterator[tuple[Bucket, MessageMarks]]:
-    """Also of those that deer-flow has deleted."""
-    bucket, sidecar = Bucket.at(layout.path), _sidecar_of(layout)
-    for agent in sidecar.agents_with_marks():
-        if agent != bucket.agent:
-            yield bucket._replace(agent=agent), _read(sidecar.of(agent))
+    file = fs.read(_sidecar_of(layout).marks)
+    has_salt = file and len(file.raw) >= SALT_BYTES
+    return MessageMarks(file.raw if file and has_salt else os.urandom(SALT_BYTES))
 
 
 def add_marks(layout: Layout, names: Iterable[str], timeout: float, warn: Warn) -> None:
@@ -43,12 +37,6 @@ def copy_marks(source: Layout, target: Layout, access: fs.Access) -> None:
 def _sidecar_of(layout: Layout) -> Sidecar:
     bucket = Bucket.at(layout.path)
     return Sidecar(bucket.manifest, bucket.agent)
-
-
-def _read(sidecar: Sidecar) -> MessageMarks:
-    file = fs.read(sidecar.marks)
-    has_salt = file and len(file.raw) >= SALT_BYTES
-    return MessageMarks(file.raw if file and has_salt else os.urandom(SALT_BYTES))
 
 
 def _write(sidecar: Sidecar, raw: bytes, access: fs.Access) -> None:

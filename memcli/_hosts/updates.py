@@ -147,7 +147,7 @@ class Updates:
         marks = read_marks(memory.store.layout())
         feed = None
         if turns is not None:
-            read_elsewhere = partial(read_by_other_agents, memory.store)
+            read_elsewhere = partial(read_by_other_agents, memory.path)
             feed = feed_of(turns, marks, state.tombstones, thread, read_elsewhere)
         return Update(state, feed, marks, self._waiting[memory.path], self.switches.tells_model)
 
@@ -195,7 +195,7 @@ def commit_answer(target: Target, shown: Document, apply: Apply) -> Outcome | No
 
     if update is None:
         return target.write(plan)
-    if read_by_other_agents(target.memory.store, update.feed.turns):
+    if read_by_other_agents(target.memory.path, update.feed.turns):
         update.is_overtaken = True  # during the call, a person has removed something there
         return None
     try:

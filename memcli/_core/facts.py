@@ -35,6 +35,7 @@ UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 _ODD_SPACES = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f", "  ")  # without these, folding ASCII only lowers it
+_MOST_SCOPES_ABOVE = 16  # a tombstone has a digest for each
 
 
 class ErasedVersion(dict[str, Any]):
@@ -151,11 +152,11 @@ def normal_scope(scope: str) -> str:
 
 
 def scopes_above(entry: Any) -> list[str]:
-    """For a fact in /a/b, those are / and /a."""
+    """For a fact in /a/b, those are / and /a. Of a very deep scope, it gives only the outermost."""
     scope = scope_of(entry) if isinstance(entry, dict) else "/"
     if scope == "/":
         return []
-    parts = scope.split("/")
+    parts = scope.split("/", _MOST_SCOPES_ABOVE)
     return ["/".join(parts[:depth]) or "/" for depth in range(1, len(parts))]
 
 

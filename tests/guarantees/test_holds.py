@@ -1,6 +1,7 @@
 """A tombstone knows its scope, and the conversation that gave its text."""
 
 import json
+import re
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support import (
     load,
     plus,
     reasons,
+    sidecar,
     texts,
 )
 
@@ -217,3 +219,11 @@ def test_a_full_stop_does_not_get_a_text_past_its_hold(memory, updater, command,
     getattr(memory, command)(memory.add(deleted).id)
     updater(plus(memory.snapshot(), fact("again", again)))
     assert again not in texts(memory)
+
+
+@pytest.mark.parametrize(("depth", "digests"), [(0, 0), (2, 2), (5000, 16)])
+def test_a_tombstone_knows_only_the_outermost_scopes_above_its_fact(memory, path, depth, digests):
+    memory.delete(memory.add("Keeps bees", scope="/a" * depth or "/").id)
+    history = (sidecar(path) / "history.jsonl").read_text()
+    stored = re.search(r'"outerScopes":({.*?})', history)
+    assert len(json.loads(stored[1]) if stored else {}) == digests

@@ -101,6 +101,8 @@ def test_a_hold_covers_all_that_the_agent_recalls_and_no_more(memory, method, sc
     getattr(file, method)(file.add(LEARNT, scope=scope).id)
     run_a_task(Memory(path=memory.path, root_scope="/crew/x", llm=Model(), embedder=Embedder()))
     assert texts(memory.path) == ([] if is_held else [LEARNT])
+    if is_held and method == "forget":
+        assert files_with(memory.path.parent, LEARNT) == []
 
 
 def test_a_hold_does_not_reach_another_users_view(memory):

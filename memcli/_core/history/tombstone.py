@@ -42,7 +42,8 @@ class Named(NamedTuple):
     ids: Sequence[str] = ()
     texts: Sequence[str] = ()  # keys: see `Salt.key_of`
     conversations: Mapping[str, str] = {}  # a digest of a key and a conversation: that key
-    outer_scopes: Mapping[str, str] = {}  # a `Salt.key_within` a scope above the fact's: its key
+    # For each scope above a fact's, its `Salt.key_within` that scope: the fact's key.
+    outer_scopes: Mapping[str, str] = {}
 
 
 class Selection(NamedTuple):

@@ -17,7 +17,6 @@ from memcli._core.facts import as_text
 from memcli._core.masking import with_masked_secrets
 from memcli._core.messages import count_of
 from memcli._core.times import local_time, parse_time
-from memcli._disk.locate import DEFAULT_USER
 from memcli._trace import Trace
 
 if TYPE_CHECKING:
@@ -81,7 +80,9 @@ def _what_was_searched(searched: "Memory | Home") -> str:
     if isinstance(searched, Memory):
         return searched.path
     reach = searched._reach
-    whose = "all users" if reach.every_user else f"the user {reach.user or DEFAULT_USER}"
+    whose = f"the user {reach.user}" if reach.user else "the memory that has no user"
+    if reach.every_user:
+        whose = "all users"
     agent = f"the agent {reach.agent} of " if reach.agent else ""
     return f"{agent}{whose} in {reach.home}"
 

@@ -57,7 +57,7 @@ def _key_of(loss: Loss) -> tuple[str | None, str | None, str]:
 
 def _place_of(loss: Loss) -> str:
     if loss["place"] == "copy":
-        return "a copy that cannot be cleaned"
+        return "a whole copy, since it cannot be cleaned"
     owner = loss["section"] or loss["id"] or "a fact with no id"
     places = {"summary": "from the summary", "history": "from the history of"}
     return f"{places.get(loss['place'], 'from')} {owner}"

@@ -233,7 +233,7 @@ def _doomed_copies(store: Store, state: State, change: Change) -> list[Loss]:
     doomed = []
     for path in (*layout.copies(), *layout.sidecar.copies()):
         with suppress(MemcliError, OSError):  # the erasure will say what is wrong with it
-            if (file := fs.read(path)) and eraser.copy(file.raw) is None:
+            if (file := fs.read(path)) and eraser.cleaned_copy(file.raw) is None:
                 doomed.append(Loss(place="copy", id=None, section=None, text=path, named=False))
     return doomed
 

@@ -260,7 +260,7 @@ class HistoryFile:
                 if record.revision <= self.head["revision"]:
                     yield record
 
-    def unerased(self) -> list[Record]:
+    def may_owe_an_erasure(self) -> list[Record]:
         """The recent records, if an erasure is owed for one of them."""
         return self.ledger.records[-self.head["uncompacted"] :] if self.head["erasing"] else []
 

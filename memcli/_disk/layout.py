@@ -279,7 +279,7 @@ class Layout(ABC):
 
     def erase(self, eraser: Eraser) -> list[str]:
         """Under the lock: clean the host's own copies. Returns those that had to be removed."""
-        return clean_copies(self.copies(), eraser.copy)
+        return clean_copies(self.copies(), eraser.cleaned_copy)
 
     def is_purge_owed(self) -> bool:
         """Whether forgotten words may linger in the host's search index."""

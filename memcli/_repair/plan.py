@@ -63,7 +63,7 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
     elif salvaged.conflict:
         change = _settled(state, salvaged.conflict)
     else:
-        change = reconcile(state, arrival)._replace(kind=PLAIN_EDIT, returned=())
+        change = reconcile(state, arrival)._replace(kind=PLAIN_EDIT, lookalikes=())
         # A sound file from elsewhere replaces the memory. But damage may have taken the stamp.
         if change.command == "replace":
             change = laid_over(state, salvaged.document)

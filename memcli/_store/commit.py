@@ -77,7 +77,7 @@ def commit(layout: Layout, request: Request, author: Author, whole_history: bool
         published.sync(step.is_requested)
 
         # 6. Mark the record as done, tidy up and erase. From here on nothing raises.
-        with after_commit(author.warn, "erasing" if published.erases else "tidying"):
+        with after_commit(author.warn, "erasing" if published.owes_an_erasure else "tidying"):
             published.finish()
         for notice in published.notices:
             _tell(author.warn, notice)
@@ -116,7 +116,7 @@ def _tell(warn: Warn, notice: Notice) -> None:
 
 def decide(layout: Layout, step: Step, request: Request) -> Outcome:
     state, change = step.state, step.change
-    if change.erases:
+    if change.doomed:
         ownership.refuse(layout.obstacles_to_erasing())
     if layout.has_staleness_review:
         change = with_confirmations(state, change)
@@ -203,7 +203,7 @@ class Published:
     def __init__(self, staged: Staged, exchanged: bool) -> None:
         self._staged, self._exchanged = staged, exchanged
         self.outcome, self.notices = staged.outcome, staged.notices
-        self.erases = staged.record.owes_an_erasure
+        self.owes_an_erasure = staged.record.owes_an_erasure
         self.displaced_a_write = False
 
     def sync(self, is_requested: bool) -> None:

@@ -32,19 +32,19 @@ def erase(layout: Layout, ledger: Ledger, recent: list[Record]) -> tuple[Ledger,
     eraser_of, for_host = _erasers(ledger, fresh), _erasers(ledger, [*fresh, *again, *forgotten])
     removed, owing_agents = [], {record.agent for record in owing}
     for agent, path in layout.sidecar.copies_by_agent():
-        removed += clean_copies([path], eraser_of(agent).copy)
+        removed += clean_copies([path], eraser_of(agent).cleaned_copy)
     fs.sync_folder(layout.sidecar.folder)
     for agent, other in layout.of_each_agent(owing_agents).items():
         if agent in owing_agents:
             removed += other.erase(for_host(agent))
         elif copies := other.copies():
-            removed += clean_copies(copies, for_host(agent).copy)
+            removed += clean_copies(copies, for_host(agent).cleaned_copy)
     return _erased(ledger, recent, eraser_of), removed
 
 
 def without_what_is_owed(history_file: HistoryFile) -> Ledger:
     """History as it will be once its erasure is done. No file is touched."""
-    ledger, recent = history_file.ledger.with_checkpoint(), history_file.unerased()
+    ledger, recent = history_file.ledger.with_checkpoint(), history_file.may_owe_an_erasure()
     return _erased(ledger, recent, _erasers(ledger, _made_by(ledger, recent))) if recent else ledger
 
 
@@ -75,7 +75,7 @@ def _erased(ledger: Ledger, recent: list[Record], eraser_of: Callable[[str], Era
 def copies_with_forgotten_text(layout: Layout, state: State) -> Iterator[str]:
     eraser = Eraser(state.tombstones.blocking_content, state.document)
     for path in layout.copies():
-        if (file := fs.read(path)) and eraser.copy(file.raw) != file.raw:
+        if (file := fs.read(path)) and eraser.cleaned_copy(file.raw) != file.raw:
             yield path
 
 

@@ -66,7 +66,7 @@ def bring_along(disk: DiskState, found: LeftBehind, access: fs.Access, warn: War
         file = fs.read(old.path_of(name))
         raw = file.raw if file else None
         if raw and eraser:
-            raw = eraser.copy(raw) if name.startswith(KEPT) else None
+            raw = eraser.cleaned_copy(raw) if name.startswith(KEPT) else None
         if raw:
             fs.rewrite(new.path_of(name), raw, access.for_companion())
     if is_taken and disk.history and not _has_salt_of(disk.history, found.history):

@@ -88,7 +88,7 @@ def new_record(outcome: Outcome, actor: str) -> tuple[Record, Document]:
         delta=outcome.delta,
         owner=state.agent,
         skipped=_fit_to_keep(outcome) if change.skipped else (),
-        returned=change.returned,
+        returned=change.lookalikes,
     )
     if not outcome.changed:
         return record._replace(only_skips=True), change.document

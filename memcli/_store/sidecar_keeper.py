@@ -65,7 +65,9 @@ class SidecarKeeper:
         self._displaced = self._sidecar.displaced(sweep=True)
         is_overdue = self._tidying is Tidying.THOROUGH and history_file.is_overlong
         if history_file.is_outdated or self._owes_now(history_file) or is_overdue:
-            self._erase_and_rewrite(history_file, history_file.unerased(), None, self._warn)
+            self._erase_and_rewrite(
+                history_file, history_file.may_owe_an_erasure(), None, self._warn
+            )
             raise StartOverError  # history is a new file now
 
     def displaced_write(self) -> Step | None:
@@ -121,8 +123,8 @@ class SidecarKeeper:
         self._drop_taken_in()
         may_compact = history_file.needs_compacting and not history_file.head["erasing"]
         if self._owes_now(history_file) or may_compact:
-            unerased = history_file.unerased()
-            self._erase_and_rewrite(history_file, unerased, outcome.change.document, warn)
+            may_owe = history_file.may_owe_an_erasure()
+            self._erase_and_rewrite(history_file, may_owe, outcome.change.document, warn)
         elif outcome.change.command == "release":
             self.disk.keep_forgets(history_file.ledger, self.access)
         now = outcome.state.advanced(outcome.change.document, outcome.revision, None)
@@ -132,7 +134,7 @@ class SidecarKeeper:
         """Copy bytes aside, without what was forgotten."""
         warn = warn or self._warn
         forgotten = state.tombstones.applicable_since(age_of(raw, state.timeline))
-        clean = Eraser(forgotten, state.document).copy(raw)
+        clean = Eraser(forgotten, state.document).cleaned_copy(raw)
         if clean is None:
             message = f"the {kind} file is not kept: it may have forgotten text"
             warn(Notice("not_kept", message))
@@ -159,7 +161,7 @@ class SidecarKeeper:
             and layout.copies()
         ):
             eraser = Eraser(self._as_committed(state).tombstones.blocking_content, state.document)
-            removed += clean_copies(layout.copies(), eraser.copy)
+            removed += clean_copies(layout.copies(), eraser.cleaned_copy)
         _tell_removed(removed, warn)
         if history_file and (outdated := layout.in_the_way_of_migration()):
             self._set_aside(outdated, self._as_committed(state), warn)
@@ -196,7 +198,7 @@ class SidecarKeeper:
         self._sidecar.create(self.access)
         self.disk.layout.sync()  # a last commit of theirs may have landed, and not be synced
         take_over_copies(joined, self._sidecar, self.access)
-        self._erase_and_rewrite(joined.history, joined.unerased, None, self._warn)
+        self._erase_and_rewrite(joined.history, joined.may_owe, None, self._warn)
         for notice in joined.notices:
             self._warn(notice)
         self._tell_of_new_history()
@@ -226,7 +228,7 @@ class SidecarKeeper:
     def _erase_and_rewrite(
         self,
         history_file: HistoryFile,
-        unerased: list[Record],
+        may_owe: list[Record],
         document: Document | None,
         warn: Warn,
     ) -> None:
@@ -236,13 +238,13 @@ class SidecarKeeper:
         """
         disk = self.disk
         ledger = history_file.ledger.with_checkpoint(disk.agent, document)
-        if unerased:
+        if may_owe:
             # History goes last: until it is replaced, it says that the erasure is unfinished.
             if disk.layout.search_index:
                 from memcli._disk.folder.index import flag_purge_owed
 
                 flag_purge_owed(disk.layout.search_index)
-            ledger, removed = erase(disk.layout, ledger, unerased)
+            ledger, removed = erase(disk.layout, ledger, may_owe)
             _tell_removed(removed + self._purge_if_owed(), warn)
         is_a_migration = history_file.is_outdated or disk.joined
         if history_file.is_overlong or not is_a_migration:  # which keeps every revision that fits

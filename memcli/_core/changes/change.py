@@ -268,10 +268,10 @@ class Change(NamedTuple):
     recording: Recording = Recording.IF_CHANGED
     returning: Returning = Returning.KEEPS_TOMBSTONES
     kind: Kind = PLAIN_EDIT
-    returned: Sequence[Return] = ()
+    lookalikes: Sequence[Return] = ()  # new facts that resemble deleted ones
     details: dict[str, Any] | None = None  # what else the caller is told
     stated_facts: Sequence[str] = ()  # the ids of the facts whose revision the caller stated
-    erases: Doomed | None = None
+    doomed: Doomed | None = None
     is_unattended: bool = False  # its person could not act on an error, so a secret is skipped
     embeddings: Embeddings = NO_EMBEDDINGS  # of these, those of the document's facts are stored
 
@@ -281,7 +281,7 @@ class Change(NamedTuple):
 
     @property
     def erased_texts(self) -> Sequence[Any]:
-        return self.erases.to_search_for if self.erases else ()
+        return self.doomed.to_search_for if self.doomed else ()
 
 
 Plan = Callable[[State], Change]
@@ -324,7 +324,7 @@ def consequences(change: Change, delta: Delta, state: State) -> tuple[list[Tombs
     if change.hold is not None:
         lost_texts += [old for old, _ in reworded]
     tombstones = list(change.tombstones)
-    if lost_texts and not change.erases:  # an erasure has made its own
+    if lost_texts and not change.doomed:  # an erasure has made its own
         hold = change.hold or NO_HOLD
         tombstones.append(Tombstone(state.named(deleted, lost_texts, hold), hold.end(state.now)))
 

@@ -42,7 +42,7 @@ def erasing(state: State, change: Change, doomed: Doomed) -> Change:
         tombstones[0] = tombstones[0].with_erasure(cuts=cuts)
     cleaned = Tombstones(tombstones, state.salt).cleaned
     document = with_clean_summaries(change.document, cleaned, state.time)
-    change = change._replace(document=document, tombstones=tombstones, erases=doomed)
+    change = change._replace(document=document, tombstones=tombstones, doomed=doomed)
     return change.recorded_if(True)
 
 

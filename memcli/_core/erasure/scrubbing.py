@@ -129,14 +129,16 @@ class Eraser:
         kept = (entry for entry in entries if not has_erased_text(entry))
         return {**clean, "facts": list(map(self._without_unknown_keys, kept))}
 
-    def copy(self, raw: bytes) -> bytes | None:
+    def cleaned_copy(self, raw: bytes) -> bytes | None:
         """A kept file without the forgotten texts; None if that cannot be made sure of."""
         if not self._erased.of_user.own:
             return raw
         if self._takes_everything:
             return None
         if self._erased.others and is_a_facts_file(raw):  # so no other agent's forget is about it
-            return Eraser(Tombstones(self._erased.own, self._erased.salt), self._live).copy(raw)
+            return Eraser(Tombstones(self._erased.own, self._erased.salt), self._live).cleaned_copy(
+                raw
+            )
         try:
             document = codec.parse(raw)
         except UnreadableError:

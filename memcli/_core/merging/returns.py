@@ -48,12 +48,12 @@ def flagged(state: State, change: Change, but: Container[int] = ()) -> Change:
     gone = [it for it in deleted_facts(state) if it.revision not in but][-_MOST_PER_WRITE:]
     if not (returns := list(_returns(arrivals[:_MOST_PER_WRITE], gone))):
         return change
-    returned: list[Return] = [
+    lookalikes: list[Return] = [
         {"id": id_of(fact), "of": id_of(deleted.fact), "revision": deleted.revision}
         for fact, deleted in returns
     ]
     notices = [*change.notices, *map(_notice, returns)]
-    return change._replace(returned=returned, notices=notices)
+    return change._replace(lookalikes=lookalikes, notices=notices)
 
 
 def returned_in(state: State) -> list[Comeback]:

@@ -118,7 +118,7 @@ class Unmigrated(JsonFile):
         """Also erase from the fact files that an earlier migration has left."""
         folder = self._folder()
         stale = map(self._bucket.path_of, folder.read().files.facts)
-        removed = clean_copies(stale, lambda raw: raw if eraser.copy(raw) == raw else None)
+        removed = clean_copies(stale, lambda raw: raw if eraser.cleaned_copy(raw) == raw else None)
         return removed + folder.erase(eraser)
 
     def of_each_agent(self, also: Collection[str] = ()) -> Mapping[str, Layout]:

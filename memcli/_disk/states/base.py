@@ -61,7 +61,7 @@ class Joined(NamedTuple):
     """A history that has yet to be stored, and what is to be done along with that."""
 
     history: HistoryFile
-    unerased: list[Record]  # among them are the records whose erasure is owed
+    may_owe: list[Record]  # among them are the records whose erasure is owed
     # The sidecars to be emptied, by agent, and whether their copies have yet to be taken over.
     sidecars: dict[str, tuple[Sidecar, bool]]
     notices: list[Notice]

@@ -82,7 +82,7 @@ class _Join:
         self._folder, self._time = folder, time
         self.sidecars: dict[str, tuple[Sidecar, bool]] = {}
         self._notices: list[Notice] = []
-        self._unerased = shared.unerased() if shared else []
+        self._may_owe = shared.may_owe_an_erasure() if shared else []
         # The agents whose digests are of an older kind, or from a JSON file.
         self._undigested = [DEFAULT_AGENT] if shared and "folder" not in shared.head else []
         self._counter = 0
@@ -121,7 +121,9 @@ class _Join:
             history_file.count_pending()
         if history_file and not is_known:
             self._ledger = joining.with_history_of(self._ledger, history_file.ledger, agent)
-            self._unerased += [record._replace(owner=agent) for record in history_file.unerased()]
+            self._may_owe += [
+                record._replace(owner=agent) for record in history_file.may_owe_an_erasure()
+            ]
             self._head["digests"][agent] = history_file.head["digests"][DEFAULT_AGENT]
             last = history_file.ledger.records[-1]
             if last.is_shared:
@@ -151,10 +153,10 @@ class _Join:
         behind = head["folder"]["behind"] if "folder" in head else {}
         head["folder"] = FolderHead(counter=self._counter, summaries=summaries, behind=behind)
         head["revision"], head["id"] = last.revision, last.id
-        head["erasing"] = bool(self._unerased)
+        head["erasing"] = bool(self._may_owe)
         history_file = HistoryFile(folder.sidecar.history, history.FORMAT, ledger.salts, head)
         history_file.ledger = ledger
-        return Joined(history_file, self._unerased, self.sidecars, self._notices)
+        return Joined(history_file, self._may_owe, self.sidecars, self._notices)
 
     def _add_tombstones(self, agent: str, own: Ledger, cause: str) -> None:
         """Take only the holds of a history whose records do not fit in with the others."""
@@ -164,7 +166,7 @@ class _Join:
         for tombstone in self._ledger.tombstones[count:]:
             owing = start_record(tombstone.revision, self._time, agent)
             if tombstone.erasure:
-                self._unerased.append(owing._replace(tombstones=[tombstone]))
+                self._may_owe.append(owing._replace(tombstones=[tombstone]))
         message = f"the agent {agent} {cause}. Its holds go on, but that log cannot be kept"
         self._notices.append(Notice("lost", message))
 

@@ -5,22 +5,31 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from io import StringIO
 from typing import Any
 
 from memcli._core import codec
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError
 
 _CONFIG_NAME = "config.yaml"
+CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 
 def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
+    for env_file in env_files(home):
+        with suppress(MemcliError):  # it has API keys, so not everyone may read it
+            if (named := config_named_in(env_file)) and os.path.isfile(named):
+                return named
     return next(_configs_near(home), None)
 
 
 def possible_configs(home: str) -> list[str]:
-    """Each config.yaml that deer-flow may use. Which one it takes depends on how it is started."""
+    """Each config.yaml that deer-flow may use, but for those that its `env_files` name.
+
+    Which one it takes depends on how it is started.
+    """
     found = list(_configs_near(home))
     here = os.path.abspath(_CONFIG_NAME)
     with suppress(MemcliError):
@@ -29,16 +38,43 @@ def possible_configs(home: str) -> list[str]:
     return found
 
 
+def env_files(home: str | None) -> list[str]:
+    """The files that may name deer-flow's config. A variable that is set here beats them."""
+    if os.environ.get(CONFIG_VARIABLE):
+        return []
+    paths = (os.path.join(folder, ".env") for folder in _project_folders(home))
+    return list(filter(os.path.isfile, paths))
+
+
+def config_named_in(env_file: str) -> str | None:
+    if not mentions(env_file, CONFIG_VARIABLE):
+        return None
+    from dotenv import dotenv_values
+
+    named = dotenv_values(stream=StringIO(_text_of(env_file))).get(CONFIG_VARIABLE)
+    return _as_the_gateway_finds(os.path.expanduser(named), env_file) if named else None
+
+
 def _configs_near(home: str | None) -> Iterator[str]:
-    if stated := os.environ.get("DEER_FLOW_CONFIG_PATH"):
+    if stated := os.environ.get(CONFIG_VARIABLE):
         return iter([stated])
+    paths = (os.path.join(folder, _CONFIG_NAME) for folder in _project_folders(home))
+    return filter(os.path.isfile, paths)
+
+
+def _project_folders(home: str | None) -> list[str]:
     folders = [os.environ.get("DEER_FLOW_PROJECT_ROOT")]
     if home is not None:
         parent = os.path.dirname(home)
         above, name = os.path.split(parent)
         folders += [parent, above if name == "backend" else None, home]
-    paths = (os.path.join(folder, _CONFIG_NAME) for folder in dict.fromkeys(folders) if folder)
-    return filter(os.path.isfile, paths)
+    return [folder for folder in dict.fromkeys(folders) if folder]
+
+
+def _as_the_gateway_finds(path: str, named_in: str) -> str:
+    """A relative path starts from the folder in which the gateway runs."""
+    project = os.path.dirname(named_in).removesuffix(f"{os.sep}backend")
+    return os.path.abspath(os.path.join(project, "backend", path))
 
 
 def memory_section(config: str) -> dict[str, Any]:
@@ -64,9 +100,7 @@ def sqlite_databases(config: str, home: str) -> list[str]:
     database, checkpointer = _section(config, "database"), _section(config, "checkpointer")
     if database.get("backend", "sqlite") == "sqlite":
         folder = os.path.expandvars(str(database.get("sqlite_dir") or USUAL_SQLITE_FOLDER))
-        project = os.path.dirname(config).removesuffix(f"{os.sep}backend")
-        # A relative one starts from the folder in which the gateway runs.
-        found.append(os.path.join(project, "backend", folder, "deerflow.db"))
+        found.append(_as_the_gateway_finds(os.path.join(folder, "deerflow.db"), config))
     name = checkpointer.get("connection_string") or "store.db"
     if checkpointer.get("type") == "sqlite" and name != ":memory:":
         found.append(os.path.join(home, os.path.expandvars(str(name))))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from glob import iglob
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
@@ -42,7 +43,8 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     usual = locate.database_in(home)
     named: list[str] = []
     unreached: list[str] = []
-    for config in host_config.possible_configs(home):
+    configs = _configs_of(home, warn)
+    for config in configs:
         with looking_in(config, warn):
             named += host_config.sqlite_databases(config, home)
             if host_config.keeps_conversations_in_postgres(config):
@@ -58,11 +60,35 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     paths = filter(os.path.lexists, (usual, os.path.join(home, _OLDER_DATABASE), *named))
     found = list({os.path.realpath(path): path for path in paths}.values())
     if not (found or unreached):
-        message = Message(
-            "there is no {}, so deer-flow's conversations were not searched", FilePath(usual)
-        )
-        warn(Notice("no_conversations", about(home, message)))
+        are_only_in_ram = bool(configs) and not named
+        warn(_no_database(home, is_elsewhere=_has_been_served(home) and not are_only_in_ram))
     return found
+
+
+def _configs_of(home: str, warn: Warn) -> list[str]:
+    configs = host_config.possible_configs(home)
+    for env_file in host_config.env_files(home):
+        with looking_in(env_file, warn):
+            configs += filter(None, [host_config.config_named_in(env_file)])
+    return list(dict.fromkeys(configs))
+
+
+def _has_been_served(home: str) -> bool:
+    """Whether deer-flow has run on this home. It has then kept conversations somewhere."""
+    signs = (".jwt_secret", "threads", "users/*/threads")
+    return any(any(iglob(sign, root_dir=home)) for sign in signs)
+
+
+def _no_database(home: str, is_elsewhere: bool) -> Notice:
+    message = Message(
+        "there is no {}, so deer-flow's conversations were not searched",
+        FilePath(locate.database_in(home)),
+    )
+    if not is_elsewhere:
+        return Notice("no_conversations", about(home, message))
+    advice = f"Set {host_config.CONFIG_VARIABLE} to the config.yaml in deer-flow's project"
+    message = Message("{}. {}, so that memcli can find them.", message, advice)
+    return Notice(NOT_SEARCHED, about(home, message))
 
 
 def _is_missing_from_its_place(database: str) -> bool:

@@ -23,7 +23,7 @@ def crowd(home, count):
 
 
 def database(home):
-    (home / "data").mkdir(exist_ok=True)
+    (home / "data").mkdir(parents=True, exist_ok=True)
     connection = sqlite3.connect(home / "data/deerflow.db", isolation_level=None)
     connection.executescript(f"""
         PRAGMA synchronous = OFF;

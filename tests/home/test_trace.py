@@ -187,6 +187,43 @@ def test_each_config_that_deer_flow_may_use_counts(cli, tmp_path, monkeypatch):
     assert cli("trace", "Zembla", "--all-files", "--home", tmp_path / "far/away").code == 6
 
 
+@pytest.mark.parametrize("env_file", [".env", "backend/.env"])
+@pytest.mark.parametrize(
+    "line", ["NAME=ROOT/prod.yaml", 'export NAME="ROOT/prod.yaml" # live', "NAME=../../prod.yaml"]
+)
+def test_the_config_that_deer_flows_env_file_names_counts(cli, tmp_path, env_file, line):
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    database(home).close()
+    with closing(database(tmp_path / "live")) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    (tmp_path / "prod.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/live/data}}")
+    line = line.replace("NAME", "DEER_FLOW_CONFIG_PATH").replace("ROOT", str(tmp_path))
+    (tmp_path / "project" / env_file).write_text(f"SOME_KEY=1\n{line}\n")
+    tracing = ["trace", "Zembla", "--home", home, "--user", ANN, "--strict", "--json"]
+    assert [trace["id"] for trace in cli(*tracing).json] == ["t9"]
+    (tmp_path / "prod.yaml").unlink()
+    assert cli(*tracing).code == 6
+    assert cli("add", "Keeps hens", "--home", home, "--user", ANN).code == 0
+
+
+@pytest.mark.parametrize("sign", [".jwt_secret", "threads", "users/someone/threads"])
+def test_a_served_home_with_no_database_gives_no_proof(cli, tmp_path, monkeypatch, sign):
+    ann = ["--home", tmp_path / "far/away", "--user", ANN]
+    cli("add", "Keeps bees", *ann)
+    (tmp_path / "far/away" / sign).mkdir(parents=True)
+    assert cli("forget", "--everything", "--yes", *ann).code == 0
+    proof = cli("trace", "--everything", "--strict", *ann)
+    assert proof.code == 6
+    assert "Set DEER_FLOW_CONFIG_PATH" in proof.err and "memcli searched" not in proof.err
+
+    database(tmp_path / "project/backend/.deer-flow").close()
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config := tmp_path / "project/config.yaml"))
+    for backend in ("sqlite", "memory"):
+        config.write_text(f"database: {{backend: {backend}}}")
+        assert cli("trace", "--everything", "--strict", *ann).code == 0
+
+
 def test_a_users_folder_that_was_set_aside_may_be_anyones(cli, home):
     cli("add", "Lives in Zembla", "--user", "mistyped")
     (home / "users/mistyped").rename(home / "users/.mistyped.set-aside")

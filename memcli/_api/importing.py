@@ -102,7 +102,7 @@ class Import:
     def run(self, store: Store, shown: Shown, options: Options) -> Result:
         def plan(state: State) -> Change:
             imported, left_out = importing.without_expired(self._imported, state.now), []
-            for forgotten in (state.tombstones.blocking_content, *_of_other_agents(store, state)):
+            for forgotten in (state.tombstones.blocking_imports, *_of_other_agents(store, state)):
                 imported, skipped = importing.without_forgotten(state, imported, forgotten)
                 left_out += skipped
             change = planned(state, imported)
@@ -154,7 +154,7 @@ def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
         kept = Store(bucket.manifest).read_disk(whole=True).timeline().tombstones
         texts = (it for it in for_later_agents(kept.own) if it.batch_name in revisions)
         own = [it._replace(revision=revisions[it.batch_name]) for it in texts]
-        yield Tombstones(own, kept.salt).blocking_content
+        yield Tombstones(own, kept.salt).blocking_imports
 
 
 def _warn_if_over_the_cap(store: Store, document: Document) -> None:

@@ -77,6 +77,8 @@ def _occasion(entry: LogEntry) -> str | None:
 
 def _who(entry: LogEntry) -> str:
     """An adapter has one name in the log, for the model and for the people who use its host."""
+    if entry["command"] == "remember":  # in crewAI, a program calls that as well as an agent
+        return ""
     if entry["writer"] == "model":
         return "the model "
     return "a person " if (entry["actor"], entry["writer"]) == (ACTOR, "person") else ""

@@ -160,6 +160,11 @@ def scopes_above(entry: Any) -> list[str]:
     return ["/".join(parts[:depth]) or "/" for depth in range(1, len(parts))]
 
 
+def in_each_scope_upward(fact: RawFact) -> list[RawFact]:
+    """The fact, and copies of it in the scopes above its own. A recall in any of them finds it."""
+    return [fact, *({**fact, "scope": scope} for scope in scopes_above(fact))]
+
+
 def is_within(scope: str, outer: str) -> bool:
     return f"{normal_scope(scope)}/".startswith(f"{normal_scope(outer).rstrip('/')}/")
 

@@ -42,11 +42,18 @@ class Job:
 
     def stopping(self, write_filter: WriteFilter, fact: RawFact) -> Tombstone | None:
         """The tombstone that keeps this new fact out, if any."""
-        tombstone = write_filter.stopping(fact)
-        if self.by_agent:  # each agent has a scope of its own, and the model makes up more
-            tombstone = tombstone or write_filter.stopping_within(fact, self.recall_scope)
         filed_under = {**fact, "content": self._labels_of(fact)}
-        return tombstone or write_filter.erased.matching(filed_under, by_id=False)
+        return (
+            write_filter.stopping(fact)
+            or self.stopping_from_another_scope(write_filter, fact)
+            or write_filter.erased.matching(filed_under, by_id=False)
+        )
+
+    def stopping_from_another_scope(
+        self, write_filter: WriteFilter, fact: RawFact
+    ) -> Tombstone | None:
+        """Each agent has a scope of its own, and the model makes up more. One recall finds all."""
+        return write_filter.stopping_around(fact, self.recall_scope) if self.by_agent else None
 
     def admit(self, state: State, facts: Sequence[RawFact]) -> list[Skip]:
         """Take on the new facts, but for those that are held. No model has seen them yet."""
@@ -116,8 +123,10 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
     if text_of(current) != text_of(seen):
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost], writer="model")
-    base, edit = {"facts": [seen]}, {"facts": [{**seen, **fields}]}
-    merged = merge(base, edit, state.document, Rules(state, job.write_filter(state)))
+    new, write_filter = {**seen, **fields}, job.write_filter(state)
+    if fields and (tombstone := job.stopping_from_another_scope(write_filter, new)):
+        return Change("consolidate", state.document, [stopped(new, tombstone)], writer="model")
+    merged = merge({"facts": [seen]}, {"facts": [new]}, state.document, Rules(state, write_filter))
     return Change("consolidate", *merged, writer="model")
 
 

@@ -131,3 +131,61 @@ def test_the_model_cannot_file_a_text_under_a_forgotten_word(memory, monkeypatch
     )
     assert memory.remember("Falcon lives on an island") is None
     assert files_with(memory.path.parent, "embla") == []
+
+
+@pytest.mark.parametrize("method", ["delete", "forget"])
+@pytest.mark.parametrize("scope", ["/", "/crew"])
+def test_a_text_does_not_come_back_by_being_saved_below_its_scope(memory, method, scope):
+    file = memcli.Memory(memory.path)
+    getattr(file, method)(file.add(LEARNT, scope=scope).id)
+    run_a_task(Memory(path=memory.path, root_scope="/crew/x", llm=Model(), embedder=Embedder()))
+    assert texts(memory.path) == []
+
+
+@pytest.mark.parametrize("method", ["delete", "forget"])
+@pytest.mark.parametrize("scope", ["/", "/a", "/a/c", "/b"])
+def test_a_merge_does_not_bring_a_held_text_into_another_scope(memory, method, scope):
+    memory = Memory(path=memory.path, llm=Model(action="update"), embedder=Embedder())
+    memory.remember("Falcon is blue", **KNOWN | {"scope": scope})
+    file = memcli.Memory(memory.path)
+    revision = getattr(file, method)(file.add("Falcon ships, merged", scope="/a").id).revision
+    with pytest.raises(ValueError, match="not saved"):
+        RememberTool(memory=memory).run(contents=["Falcon ships"])
+    assert texts(memory.path) == ["Falcon is blue"]
+    if method == "forget":
+        assert files_with(memory.path.parent, "ships, merged") == []
+    file.release(revision)
+    RememberTool(memory=memory).run(contents=["Falcon ships"])
+    assert texts(memory.path) == ["Falcon ships, merged"]
+
+
+@pytest.mark.parametrize("seed", [[], ["--seed", "team", "--pin"]])
+def test_an_import_brings_back_what_a_reset_has_erased(memory, cli, tmp_path, seed):
+    (notes := tmp_path / "team.md").write_text("- Falcon ships on Mondays\n")
+    importing = ["import", notes, "--file", memory.path, *seed]
+    cli(*importing)
+    memory.reset()
+    assert files_with(memory.path.parent, "Mondays") == []
+    if seed:
+        assert cli(*importing, "--check").code == 1
+    assert cli(*importing).code == 0
+    assert texts(memory.path) == ["Falcon ships on Mondays"]
+
+
+def test_a_restore_leaves_out_what_a_reset_has_erased_until_a_release(memory, cli, tmp_path):
+    memory.remember("Falcon ships", **KNOWN)
+    assert cli("backup", tmp_path / "b.tar", "--file", memory.path).code == 0
+    memory.reset()
+    file = memcli.Memory(memory.path)
+    revision = file.log()[0]["revision"]
+    restoring = ["restore", tmp_path / "b.tar", "--file", memory.path, "--yes"]
+    assert cli(*restoring).code == 0
+    assert texts(memory.path) == []
+    file.release(revision)
+    assert cli(*restoring).code == 0
+    assert texts(memory.path) == ["Falcon ships"]
+
+
+def test_the_log_does_not_take_the_programs_save_for_the_models(memory, cli):
+    memory.remember("Falcon ships", **KNOWN)
+    assert "crewai  added 1 fact" in cli("log", "--file", memory.path).out

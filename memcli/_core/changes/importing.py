@@ -18,7 +18,16 @@ from memcli._core.document import (
 )
 from memcli._core.embeddings import Embeddings, embeddings_of, wording_of
 from memcli._core.errors import InvalidError, Notice
-from memcli._core.facts import SEED, RawFact, id_of, is_pinned, normal_scope, revised, scope_of
+from memcli._core.facts import (
+    SEED,
+    RawFact,
+    id_of,
+    in_each_scope_upward,
+    is_pinned,
+    normal_scope,
+    revised,
+    scope_of,
+)
 from memcli._core.fields import completed
 from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import Tombstone, clears_summaries
@@ -186,9 +195,8 @@ def _forget_of(fact: RawFact, forgotten: Tombstones) -> Tombstone | None:
     if by_id and not by_id.named.texts:
         return by_id
     # What was forgotten for a scope does not come back by being put below it.
-    parts = scope_of(fact).rstrip("/").split("/")
-    above = ({**fact, "scope": "/".join(parts[:end])} for end in range(1, min(len(parts), 20)))
-    return next(filter(None, (forgotten.matching(it, by_id=False) for it in (fact, *above))), None)
+    found = (forgotten.matching(it, by_id=False) for it in in_each_scope_upward(fact))
+    return next(filter(None, found), None)
 
 
 def replace_with(state: State, imported: Imported, shown: Shown, takes_summaries: bool) -> Change:

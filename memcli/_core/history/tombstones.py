@@ -92,6 +92,11 @@ class Tombstones:
         """
         return self.unreleased.where(_blocks_content)
 
+    @property
+    def blocking_imports(self) -> "Tombstones":
+        """Those that keep a fact out of an import. A crew's `reset` stops only a restore."""
+        return self.blocking_content.where(lambda tombstone: tombstone.until != NOT_HELD)
+
     def applicable_since(self, base: int) -> "Tombstones":
         """The forgets that bear on what a writer brings from revision `base`."""
         return self.from_any_forget.where(lambda it: it.revision > base or it.until != NOT_HELD)

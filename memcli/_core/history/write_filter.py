@@ -1,10 +1,10 @@
 """Which tombstones stand in the way of one write."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
-from memcli._core.facts import RawFact, id_of, is_manual, text_of
+from memcli._core.facts import RawFact, id_of, in_each_scope_upward, is_manual, text_of
 from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
@@ -48,11 +48,13 @@ class WriteFilter:
         held = _first_match(self._holding, entry, by_id)
         return held or self._earlier.matching_conversation(entry)
 
-    def stopping_within(self, fact: RawFact, scope: str) -> Tombstone | None:
-        """The tombstone that keeps its text out of this scope, or of any scope below it."""
+    def stopping_around(self, fact: RawFact, scope: str) -> Tombstone | None:
+        """The tombstone that keeps its text out of this scope, or of one above or below it."""
+        here = {**fact, "scope": scope}
+        above = (self.stopping(it, by_id=False) for it in in_each_scope_upward(here))
         forms = product((self.later, self._holding), _with_and_without_a_stop(fact))
         below = (tombstones.matching_below(form, scope) for tombstones, form in forms)
-        return self.stopping({**fact, "scope": scope}) or next(filter(None, below), None)
+        return next(filter(None, chain(above, below)), None)
 
     @property
     def revisions(self) -> set[int]:

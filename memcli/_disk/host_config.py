@@ -2,79 +2,65 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from io import StringIO
 from typing import Any
 
 from memcli._core import codec
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError
+from memcli._disk import env_file
 
 _CONFIG_NAME = "config.yaml"
-CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
+_CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
+_ROOT_VARIABLE = "DEER_FLOW_PROJECT_ROOT"
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 
 def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
-    for env_file in env_files(home):
-        with suppress(MemcliError):  # it has API keys, so not everyone may read it
-            if (named := config_named_in(env_file)) and os.path.isfile(named):
+    folders = _folders_near(home)
+    for path in env_files(folders):
+        with suppress(OSError):  # it has API keys, so not everyone may read it
+            if (named := config_named_in(path)) and os.path.isfile(named):
                 return named
-    return next(_configs_near(home), None)
+    return next(iter(configs_in(folders)), None)
 
 
-def possible_configs(home: str) -> list[str]:
-    """Each config.yaml that deer-flow may use, but for those that its `env_files` name.
-
-    Which one it takes depends on how it is started.
-    """
-    found = list(_configs_near(home))
-    here = os.path.abspath(_CONFIG_NAME)
+def possible_projects(home: str) -> list[str]:
+    """The folders that may be deer-flow's checkout. The home may lie outside that."""
+    folders = _folders_near(home)
     with suppress(MemcliError):
-        if not found and os.path.isfile(here) and mentions(here, "config_version"):
-            return [here]  # the home lies outside the project
-    return found
+        if not configs_in(folders) and mentions(os.path.abspath(_CONFIG_NAME), "config_version"):
+            return [*folders, os.getcwd()]
+    return folders
 
 
-def env_files(home: str | None) -> list[str]:
-    """The files that may name deer-flow's config. A variable that is set here beats them."""
-    if os.environ.get(CONFIG_VARIABLE):
-        return []
-    paths = (os.path.join(folder, ".env") for folder in _project_folders(home))
-    return list(filter(os.path.isfile, paths))
+def configs_in(folders: list[str]) -> list[str]:
+    """Which of them deer-flow takes depends on how it is started. Its variable beats them all."""
+    if stated := os.environ.get(_CONFIG_VARIABLE):
+        return [stated]
+    return list(filter(os.path.isfile, (os.path.join(it, _CONFIG_NAME) for it in folders)))
 
 
-def config_named_in(env_file: str) -> str | None:
-    if not mentions(env_file, CONFIG_VARIABLE):
-        return None
-    from dotenv import dotenv_values
-
-    named = dotenv_values(stream=StringIO(_text_of(env_file))).get(CONFIG_VARIABLE)
-    return _as_the_gateway_finds(os.path.expanduser(named), env_file) if named else None
+def env_files(folders: list[str]) -> list[str]:
+    """Those that may name the config. None counts if the variable is set here."""
+    return [] if os.environ.get(_CONFIG_VARIABLE) else env_file.beside(folders)
 
 
-def _configs_near(home: str | None) -> Iterator[str]:
-    if stated := os.environ.get(CONFIG_VARIABLE):
-        return iter([stated])
-    paths = (os.path.join(folder, _CONFIG_NAME) for folder in _project_folders(home))
-    return filter(os.path.isfile, paths)
+def config_named_in(path: str) -> str | None:
+    if named := env_file.path_named(_CONFIG_VARIABLE, path):
+        return named
+    root = env_file.path_named(_ROOT_VARIABLE, path)
+    return next(iter(configs_in([root])), None) if root else None
 
 
-def _project_folders(home: str | None) -> list[str]:
-    folders = [os.environ.get("DEER_FLOW_PROJECT_ROOT")]
+def _folders_near(home: str | None) -> list[str]:
+    folders = [os.environ.get(_ROOT_VARIABLE)]
     if home is not None:
         parent = os.path.dirname(home)
         above, name = os.path.split(parent)
         folders += [parent, above if name == "backend" else None, home]
     return [folder for folder in dict.fromkeys(folders) if folder]
-
-
-def _as_the_gateway_finds(path: str, named_in: str) -> str:
-    """A relative path starts from the folder in which the gateway runs."""
-    project = os.path.dirname(named_in).removesuffix(f"{os.sep}backend")
-    return os.path.abspath(os.path.join(project, "backend", path))
 
 
 def memory_section(config: str) -> dict[str, Any]:
@@ -95,16 +81,19 @@ def keeps_conversations_in_postgres(config: str) -> bool:
 
 
 def sqlite_databases(config: str, home: str) -> list[str]:
-    """The SQLite files in which the config has deer-flow keep conversations."""
+    """The SQLite files in which the config has deer-flow keep conversations.
+
+    A relative one starts from the folder in which the gateway runs.
+    """
     found = []
     database, checkpointer = _section(config, "database"), _section(config, "checkpointer")
     if database.get("backend", "sqlite") == "sqlite":
         folder = os.path.expandvars(str(database.get("sqlite_dir") or USUAL_SQLITE_FOLDER))
-        found.append(_as_the_gateway_finds(os.path.join(folder, "deerflow.db"), config))
+        found.append(os.path.join(folder, "deerflow.db"))
     name = checkpointer.get("connection_string") or "store.db"
     if checkpointer.get("type") == "sqlite" and name != ":memory:":
         found.append(os.path.join(home, os.path.expandvars(str(name))))
-    return list(map(os.path.abspath, found))
+    return found
 
 
 def version_of(config: str) -> int:

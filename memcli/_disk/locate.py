@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import InvalidError
+from memcli._disk import env_file
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in
 from memcli._disk.index_place import INDEX_FOLDER
@@ -52,6 +54,9 @@ def _home_in(root: str) -> str | None:
     """The home in a project's folder, or in `backend`, where deer-flow's start scripts put it."""
     homes = (os.path.join(root, ".deer-flow"), os.path.join(root, "backend", ".deer-flow"))
     found = list(filter(os.path.isdir, homes))
+    if found:  # those scripts make theirs even if `.env` names another
+        with_moved = (*_homes_named_in_env(root), *found)
+        found = list({os.path.realpath(home): home for home in with_moved}.values())
     in_use = (
         [it for it in found if {"users", FILE_NAME}.intersection(os.listdir(it))]
         if found[1:]
@@ -62,6 +67,14 @@ def _home_in(root: str) -> str | None:
             f"there are two homes here, {in_use[0]} and {in_use[1]}. Name one with --home."
         )
     return next(iter(in_use or found), None)
+
+
+def _homes_named_in_env(root: str) -> Iterator[str]:
+    backend = env_file.gateway_folder(root)
+    for path in env_file.beside([os.path.dirname(backend), backend]):
+        with suppress(OSError):  # it has API keys, so not everyone may read it
+            if (home := env_file.path_named("DEER_FLOW_HOME", path)) and os.path.isdir(home):
+                yield home
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:

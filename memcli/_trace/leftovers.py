@@ -17,6 +17,7 @@ from memcli._disk import fs, index_place, locate
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
 from memcli._trace import conversations, everything, related_files, service
+from memcli._trace.database_places import databases_to_search
 
 COPY_LEFT = "copy_left"
 # After a warning with one of these codes, the text is left, or memcli cannot tell.
@@ -81,7 +82,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
         warn(notice._replace(code="no_conversations"))
 
     threads: list[str] = []
-    for database in conversations.databases_to_search(reach.home, unsearched):
+    for database in databases_to_search(reach.home, unsearched):
         with looking_in(database, unsearched):
             found = conversations.threads_with(database, reach.user_folder, sample)
             threads += (trace["id"] or "" for trace in found)

@@ -12,7 +12,7 @@ from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import Sidecar
-from memcli._trace.conversations import databases_to_search
+from memcli._trace.database_places import databases_to_search
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
 _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})

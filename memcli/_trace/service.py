@@ -24,6 +24,7 @@ from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
 from memcli._trace import Trace, conversations, everything, related_files
+from memcli._trace.database_places import databases_to_search
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 
@@ -229,7 +230,7 @@ class Tracer:
             yield found_at(path, "index", text)
 
     def _conversations(self, reach: Reach) -> Iterator[Trace]:
-        for database in conversations.databases_to_search(reach.home, self._warn):
+        for database in databases_to_search(reach.home, self._warn):
             yield from self._threads_in(database, reach)
 
     def _threads_in(self, database: str, reach: Reach) -> Iterator[Trace]:

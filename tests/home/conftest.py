@@ -1,6 +1,6 @@
 import pytest
 
-from tests.home.deployment import ANN, BOB, database, put
+from tests.home.deployment import ANN, BOB, configure, database, put
 from tests.support import fact
 
 
@@ -14,4 +14,5 @@ def home(tmp_path, monkeypatch):
     put(home, BOB, None, fact("fact_b0b00001", "Visits Exampleton often"))
     (home / f"users/{ANN}/agents/idle").mkdir()
     database(home).close()
+    configure(home)
     return home

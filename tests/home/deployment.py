@@ -39,6 +39,11 @@ def database(home):
     return connection
 
 
+def configure(home):
+    """A config that names the home's database. Without one, that might be an old copy."""
+    (home / "config.yaml").write_text(f"database: {{sqlite_dir: {home / 'data'}}}\n")
+
+
 def script(code, *arguments):
     """What a Python script prints. It has no threads, as a test runner's process may have."""
     command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -115,6 +115,7 @@ def test_it_says_where_it_could_not_look(cli, home):
     ran = cli("trace", "Zembla", "--user", ANN, "--strict")
     assert ran.code == 6 and "deerflow.db: not searched" in ran.err
     (home / "data/deerflow.db").unlink()
+    (home / "config.yaml").unlink()
     ran = cli("trace", "Zembla", "--all-files", "--strict", "--json")
     assert ran.code == 0
     assert json.loads(ran.err)["warning"]["code"] == "no_conversations"
@@ -135,6 +136,7 @@ def test_conversations_in_postgres_are_not_taken_for_searched(cli, home, setting
 
 @pytest.mark.parametrize("config", [None, "database: {backend: sqlite}"])
 def test_forget_says_so_if_there_is_no_database(cli, home, config):
+    (home / "config.yaml").unlink()
     if config:
         (home / "config.yaml").write_text(config)
     (home / "data/deerflow.db").unlink()
@@ -160,7 +162,8 @@ def test_forget_says_so_if_there_is_no_database(cli, home, config):
 def test_conversations_are_searched_wherever_the_config_keeps_them(
     cli, home, tmp_path, monkeypatch, setting, place
 ):
-    (config := tmp_path / "project/config.yaml").parent.mkdir()
+    (tmp_path / "project/backend").mkdir(parents=True)
+    config = tmp_path / "project/config.yaml"
     config.write_text(setting.replace("ROOT", str(tmp_path)).replace("HOME", str(home)))
     monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
     monkeypatch.setenv("DATA", str(tmp_path / "db"))
@@ -207,21 +210,63 @@ def test_the_config_that_deer_flows_env_file_names_counts(cli, tmp_path, env_fil
     assert cli("add", "Keeps hens", "--home", home, "--user", ANN).code == 0
 
 
-@pytest.mark.parametrize("sign", [".jwt_secret", "threads", "users/someone/threads"])
-def test_a_served_home_with_no_database_gives_no_proof(cli, tmp_path, monkeypatch, sign):
-    ann = ["--home", tmp_path / "far/away", "--user", ANN]
-    cli("add", "Keeps bees", *ann)
-    (tmp_path / "far/away" / sign).mkdir(parents=True)
-    assert cli("forget", "--everything", "--yes", *ann).code == 0
-    proof = cli("trace", "--everything", "--strict", *ann)
-    assert proof.code == 6
-    assert "Set DEER_FLOW_CONFIG_PATH" in proof.err and "memcli searched" not in proof.err
+def test_nothing_of_an_env_file_is_printed(cli, tmp_path):
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    lines = "source ~/more\nDEER_FLOW_CONFIG_PATH=/etc/prod.yamlSOME_KEY=hunter22\n"
+    (tmp_path / "project/.env").write_text(lines)
+    code, shown = Terminal("trace", "Zembla", "--home", home, "--user", ANN).finish()
+    assert code == 6
+    assert "hunter22" not in shown and "dotenv" not in shown
 
-    database(tmp_path / "project/backend/.deer-flow").close()
-    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config := tmp_path / "project/config.yaml"))
-    for backend in ("sqlite", "memory"):
-        config.write_text(f"database: {{backend: {backend}}}")
-        assert cli("trace", "--everything", "--strict", *ann).code == 0
+
+def test_the_project_that_an_env_file_names_counts(cli, tmp_path):
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    (tmp_path / "config.yaml").write_text("database: {backend: postgres}")
+    (tmp_path / "project/.env").write_text(f"DEER_FLOW_PROJECT_ROOT={tmp_path}")
+    assert "PostgreSQL" in cli("trace", "Zembla", "--home", home, "--user", ANN).err
+
+
+@pytest.mark.parametrize("sign", [".jwt_secret", "threads", "users/x/threads", "an old database"])
+def test_a_served_home_gives_no_proof_until_its_project_is_known(cli, tmp_path, monkeypatch, sign):
+    home = tmp_path / "far/away"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    if sign == "an old database":
+        database(home).close()
+    else:
+        (home / sign).mkdir(parents=True)
+    with closing(database(tmp_path / "project/backend/.deer-flow")) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    (config := tmp_path / "etc/config.yaml").parent.mkdir()
+    config.write_text("database: {backend: sqlite, sqlite_dir: .deer-flow/data}")
+    tracing = ["trace", "Zembla", "--home", home, "--user", ANN, "--strict", "--json"]
+
+    for variable, value in {"CONFIG_PATH": config, "PROJECT_ROOT": tmp_path / "project"}.items():
+        traced = cli(*tracing)
+        assert traced.code == 6 and f"DEER_FLOW_{variable}" in traced.err
+        monkeypatch.setenv(f"DEER_FLOW_{variable}", str(value))
+    assert [trace["id"] for trace in cli(*tracing).json] == ["t9"]
+
+
+@pytest.mark.parametrize("start", ["project", "project/backend"])
+def test_the_home_that_an_env_file_names_is_the_one_that_is_meant(
+    cli, tmp_path, monkeypatch, start
+):
+    for variable in ("DEER_FLOW_HOME", "MEMCLI_FILE"):
+        monkeypatch.delenv(variable, raising=False)
+    moved, usual = tmp_path / "disk/data", tmp_path / "project/backend/.deer-flow"
+    cli("add", "Lives in Zembla", "--home", moved, "--user", ANN)
+    usual.mkdir(parents=True)
+    (tmp_path / "project/.env").write_text(f"DEER_FLOW_HOME={moved}")
+    monkeypatch.chdir(tmp_path / start)
+    assert cli("trace", "Zembla", "--user", ANN, "--strict").code == 1
+
+    cli("add", "Keeps bees", "--home", usual, "--user", ANN)
+    traced = cli("trace", "Zembla", "--user", ANN, "--strict")
+    assert traced.code == 2 and "two homes" in traced.err
+    (tmp_path / "project/.env").write_text("DEER_FLOW_HOME=.deer-flow")
+    assert cli("trace", "bees", "--user", ANN, "--strict").code == 1
 
 
 def test_a_users_folder_that_was_set_aside_may_be_anyones(cli, home):

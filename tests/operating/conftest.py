@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from memcli import Memory
-from tests.home.deployment import ANN, BOB, database
+from tests.home.deployment import ANN, BOB, configure, database
 from tests.host_folder import HostFolder
 from tests.support import FIXTURES, create, document, fact, with_summary
 
@@ -28,6 +28,7 @@ def home(layout, tmp_path, monkeypatch):
     if layout != "json":
         shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
     database(home).close()
+    configure(home)
     return home
 
 

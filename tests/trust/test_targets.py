@@ -7,7 +7,7 @@ import pytest
 
 from memcli import Home, Memory, NotFoundError
 from tests.folder import stock
-from tests.home.deployment import database
+from tests.home.deployment import configure, database
 from tests.support import (
     FIXTURES,
     files_with,
@@ -24,6 +24,7 @@ CHECKS = [["doctor"], ["audit"], ["trace", "Exampleton"], ["forget", "--word", "
 @pytest.fixture
 def accounts(home):
     connection = database(home)
+    configure(home)
     rows = [("ann", "a@example.com"), (stock.BO, stock.BO), ("cy", "cy@example.com")]
     connection.executemany("INSERT INTO users VALUES (?, ?, '')", rows)
     connection.executescript(

@@ -1,17 +1,18 @@
 """What a restore makes of a memory, given the one in the archive."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import ABOUT_THE_FILE, Document, entries_of, facts_of, secrets_in_memory
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of, ids_of, text_of
 from memcli._core.history.digests import Salt
-from memcli._core.history.record import Record, Replacing
+from memcli._core.history.record import Record, Replacing, Skip
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_in_force
 from memcli._core.history.tombstones import Tombstones
@@ -78,6 +79,7 @@ def put_back(
         change = change._replace(notices=[Notice("log_not_restored", message)])
     if any(hold.erasure for hold in holds):
         change = change._replace(notices=[*change.notices, *_erased_for_good(state, saved, change)])
+    change = change._replace(notices=[*change.notices, *_how_to_let_in(state, change.skipped)])
     details = {"holds": len({_origin(it, saved.tombstones.salt) for it in holds})}
     return change._replace(details=details).recorded_if(holds)
 
@@ -117,6 +119,16 @@ def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> D
         if not (coming.has_id(id_of(twin)) or coming.twin_of(twin)):
             coming.put(None, twin)
     return coming.document()
+
+
+def _how_to_let_in(state: State, skipped: Sequence[Skip]) -> list[Notice]:
+    """`status` does not list a forget whose hold has ended, such as a crew's `reset`."""
+    forgets = {skip.get("revision") for skip in skipped if skip["reason"] == "forgotten"}
+    advice = "To bring back what revision {} has erased, run {}, and restore again."
+    return [
+        Notice("skipped", Message(advice, revision, Command("release", str(revision))))
+        for revision in sorted(state.tombstones.unreleased.revisions & forgets)
+    ]
 
 
 def _erased_for_good(state: State, saved: Saved, change: Change) -> list[Notice]:

@@ -32,7 +32,7 @@ class Job:
         self.read: dict[str, RawFact] = {}
         # Committed by this save, or by one ahead of it in its queue. What they drop may come again.
         self.own_revisions: set[int] = set()
-        self.pinned: set[str] = set()  # the facts that it could not rewrite or drop, for a pin
+        self.refusing: set[str] = set()  # the facts that are pinned, or whose new wording is held
         self.merged: set[str] = set()  # those that it has rewritten
         self.to_drop: list[str] = []  # once what replaces them is stored
         self.has_skipped = False
@@ -45,15 +45,15 @@ class Job:
         filed_under = {**fact, "content": self._labels_of(fact)}
         return (
             write_filter.stopping(fact)
-            or self.stopping_from_another_scope(write_filter, fact)
+            or self.stopping_its_text(write_filter, fact)
             or write_filter.erased.matching(filed_under, by_id=False)
         )
 
-    def stopping_from_another_scope(
-        self, write_filter: WriteFilter, fact: RawFact
-    ) -> Tombstone | None:
-        """Each agent has a scope of its own, and the model makes up more. One recall finds all."""
-        return write_filter.stopping_around(fact, self.recall_scope) if self.by_agent else None
+    def stopping_its_text(self, write_filter: WriteFilter, fact: RawFact) -> Tombstone | None:
+        tombstone = write_filter.stopping(fact, by_id=False)
+        if self.by_agent:  # each agent has a scope of its own, and the model makes up more
+            tombstone = tombstone or write_filter.stopping_around(fact, self.recall_scope)
+        return tombstone
 
     def admit(self, state: State, facts: Sequence[RawFact]) -> list[Skip]:
         """Take on the new facts, but for those that are held. No model has seen them yet."""
@@ -124,8 +124,10 @@ def rewritten(state: State, job: Job, seen: RawFact, fields: RawFact) -> Change:
         lost = skip("conflict", {"id": id_of(seen)}, field="content", value=fields.get("content"))
         return Change("consolidate", state.document, [lost], writer="model")
     new, write_filter = {**seen, **fields}, job.write_filter(state)
-    if fields and (tombstone := job.stopping_from_another_scope(write_filter, new)):
-        return Change("consolidate", state.document, [stopped(new, tombstone)], writer="model")
+    if fields and (tombstone := job.stopping_its_text(write_filter, new)):
+        # As with a pin, the new text gets a record of its own.
+        refused = stopped({"id": id_of(seen)}, tombstone, field="content")
+        return Change("consolidate", state.document, [refused], writer="model")
     merged = merge({"facts": [seen]}, {"facts": [new]}, state.document, Rules(state, write_filter))
     return Change("consolidate", *merged, writer="model")
 

@@ -415,7 +415,12 @@ def _is_selected(any_of: list[Selector], fact: RawFact) -> bool:
 
 def _note_skips(job: Job, result: Result) -> None:
     job.has_skipped |= bool(result.skipped)
-    job.pinned |= {it["id"] for it in result.skipped if it["reason"] == "pinned" and it["id"]}
+    job.refusing |= {it["id"] for it in result.skipped if it["id"] and _is_a_refusal(it)}
+
+
+def _is_a_refusal(skipped: Skip) -> bool:
+    is_held = skipped["reason"] in ("deleted", "forgotten") and skipped.get("field") == "content"
+    return is_held or skipped["reason"] == "pinned"
 
 
 def _skips(refused: list[Refusal]) -> list[Skip]:

@@ -158,13 +158,15 @@ class Memory(CrewMemory):
 def _lost_among(results: list[MemoryRecord], job: Job) -> list[int]:
     """The places of the texts that were to go into a record, but have not.
 
-    A pinned record refuses a text. Of two merges into one record, crewAI makes only the first.
+    A record refuses a text if it is pinned, or if the merged wording is held. Of two merges into
+    one record, crewAI makes only the first.
     """
     first_places = {record.id: place for place, record in reversed(list(enumerate(results)))}
     return [
         place
         for place, record in enumerate(results)
-        if record.id in job.pinned or (record.id in job.merged and place > first_places[record.id])
+        if record.id in job.refusing
+        or (record.id in job.merged and place > first_places[record.id])
     ]
 
 

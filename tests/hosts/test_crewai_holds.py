@@ -149,14 +149,13 @@ def test_a_merge_does_not_bring_a_held_text_into_another_scope(memory, method, s
     memory.remember("Falcon is blue", **KNOWN | {"scope": scope})
     file = memcli.Memory(memory.path)
     revision = getattr(file, method)(file.add("Falcon ships, merged", scope="/a").id).revision
-    with pytest.raises(ValueError, match="not saved"):
-        RememberTool(memory=memory).run(contents=["Falcon ships"])
-    assert texts(memory.path) == ["Falcon is blue"]
+    RememberTool(memory=memory).run(contents=["Falcon ships"])
+    assert texts(memory.path) == ["Falcon is blue", "Falcon ships"]
     if method == "forget":
         assert files_with(memory.path.parent, "ships, merged") == []
     file.release(revision)
     RememberTool(memory=memory).run(contents=["Falcon ships"])
-    assert texts(memory.path) == ["Falcon ships, merged"]
+    assert "Falcon ships, merged" in texts(memory.path)
 
 
 @pytest.mark.parametrize("seed", [[], ["--seed", "team", "--pin"]])
@@ -179,7 +178,7 @@ def test_a_restore_leaves_out_what_a_reset_has_erased_until_a_release(memory, cl
     file = memcli.Memory(memory.path)
     revision = file.log()[0]["revision"]
     restoring = ["restore", tmp_path / "b.tar", "--file", memory.path, "--yes"]
-    assert cli(*restoring).code == 0
+    assert f"memcli release {revision}" in cli(*restoring).err
     assert texts(memory.path) == []
     file.release(revision)
     assert cli(*restoring).code == 0

@@ -24,21 +24,23 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
                 unreached.append("PostgreSQL")
 
     gateways = _gateway_folders([*map(os.path.dirname, configs), *projects])
+    if not gateways and _runs_beside(home, configs, stated):
+        gateways = [os.path.dirname(home)]
     named = []
     for database in stated:
         places = _places_of(database, gateways)
         named += places
-        if not (any(map(os.path.lexists, places)) or _is_usual(database)):
+        if not (any(map(os.path.lexists, places)) or _may_be_missing(database, home)):
             unreached.append(FilePath(places[0]) if places else database)
     for place in dict.fromkeys(unreached):
         warn(_out_of_reach(home, place))
 
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = list({os.path.realpath(it): it for it in filter(os.path.lexists, paths)}.values())
-    # A database in the home proves nothing: it may be left from before a move.
+    # By itself, a database in the home proves nothing: it may be left from before a move.
     are_all_known = configs and (gateways or all(map(os.path.isabs, stated)))
     if not are_all_known and _has_been_served(home):
-        warn(_whereabouts_unknown(home))
+        warn(_whereabouts_unknown(home, is_config_known=bool(configs)))
     elif not (found or unreached):
         warn(_no_database(home))
     return found
@@ -64,15 +66,31 @@ def _gateway_folders(projects: list[str]) -> list[str]:
     return list(filter(os.path.isdir, dict.fromkeys(folders)))
 
 
+def _runs_beside(home: str, configs: list[str], databases: list[str]) -> bool:
+    """Outside a checkout, deer-flow has its home, config and databases where it is started."""
+    folder, name = os.path.split(home)
+    return (
+        name == ".deer-flow"
+        and any(os.path.dirname(os.path.abspath(config)) == folder for config in configs)
+        and all(os.path.lexists(os.path.join(folder, database)) for database in databases)
+    )
+
+
 def _places_of(database: str, gateways: list[str]) -> list[str]:
     if os.path.isabs(database):
         return [os.path.normpath(database)]
     return [os.path.normpath(os.path.join(gateway, database)) for gateway in gateways]
 
 
-def _is_usual(database: str) -> bool:
-    """The usual folder may be the home under another path, as in a container."""
-    return os.path.dirname(os.path.normpath(database)).endswith(host_config.USUAL_SQLITE_FOLDER)
+def _may_be_missing(database: str, home: str) -> bool:
+    """The usual database is made at deer-flow's first start.
+
+    It may also be the home's own under another path, as in a container.
+    """
+    folder = os.path.dirname(os.path.normpath(database))
+    return folder.endswith(host_config.USUAL_SQLITE_FOLDER) and (
+        os.path.lexists(locate.database_in(home)) or not _has_been_served(home)
+    )
 
 
 def _has_been_served(home: str) -> bool:
@@ -89,10 +107,15 @@ def _out_of_reach(home: str, place: str) -> Notice:
     return Notice(NOT_SEARCHED, about(home, message))
 
 
-def _whereabouts_unknown(home: str) -> Notice:
+def _whereabouts_unknown(home: str, is_config_known: bool) -> Notice:
+    other_step = (
+        "If it runs without one, make `sqlite_dir` an absolute path in config.yaml."
+        if is_config_known
+        else "If config.yaml lies elsewhere, set DEER_FLOW_CONFIG_PATH too."
+    )
     message = (
-        "memcli cannot tell where deer-flow keeps its conversations. Set DEER_FLOW_PROJECT_ROOT "
-        "to deer-flow's checkout. If config.yaml lies elsewhere, set DEER_FLOW_CONFIG_PATH too."
+        "memcli cannot tell where deer-flow keeps its conversations. "
+        f"Set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout. {other_step}"
     )
     return Notice(NOT_SEARCHED, about(home, message))
 

@@ -249,6 +249,48 @@ def test_a_served_home_gives_no_proof_until_its_project_is_known(cli, tmp_path, 
     assert [trace["id"] for trace in cli(*tracing).json] == ["t9"]
 
 
+@pytest.mark.parametrize("folder", [".deer-flow", "elsewhere"])
+def test_a_deer_flow_that_runs_outside_a_checkout_is_searched(cli, tmp_path, folder):
+    project = tmp_path / "project"
+    cli("add", "Keeps bees", "--home", project / ".deer-flow", "--user", ANN)
+    (project / "config.yaml").write_text(f"database: {{sqlite_dir: {folder}/data}}")
+    with closing(database(project / folder)) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    ann = ["--home", project / ".deer-flow", "--user", ANN, "--strict", "--json"]
+    traced = cli("trace", "Zembla", *ann)
+    assert traced.code == 1 and [trace["id"] for trace in traced.json] == ["t9"]
+    assert cli("trace", "Exampleton", *ann).code == 0
+
+
+def test_an_absolute_sqlite_dir_settles_where_the_conversations_are(cli, tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    ann = ["--home", project / ".deer-flow", "--user", ANN]
+    cli("add", "Keeps bees", *ann)
+    (project / ".deer-flow/.jwt_secret").touch()
+    (project / "config.yaml").write_text("database: {sqlite_dir: .deer-flow/data}")
+    monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(project))
+    with closing(database(tmp_path / "started/here/.deer-flow")) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    traced = cli("trace", "Zembla", *ann, "--strict")
+    assert traced.code == 6 and "`sqlite_dir` an absolute path" in traced.err
+
+    absolute = tmp_path / "started/here/.deer-flow/data"
+    (project / "config.yaml").write_text(f"database: {{sqlite_dir: {absolute}}}")
+    traced = cli("trace", "Zembla", *ann, "--strict", "--json")
+    assert traced.code == 1 and [trace["id"] for trace in traced.json] == ["t9"]
+
+
+@pytest.mark.parametrize(("backend", "code"), [("sqlite", 6), ("memory", 0)])
+def test_a_served_home_gives_no_proof_while_the_usual_database_is_missing(
+    cli, tmp_path, backend, code
+):
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    (home / ".jwt_secret").touch()
+    (tmp_path / "project/config.yaml").write_text(f"database: {{backend: {backend}}}")
+    assert cli("trace", "Zembla", "--home", home, "--user", ANN, "--strict").code == code
+
+
 @pytest.mark.parametrize("start", ["project", "project/backend"])
 def test_the_home_that_an_env_file_names_is_the_one_that_is_meant(
     cli, tmp_path, monkeypatch, start

@@ -1,6 +1,7 @@
 """deer-flow's `.env`, which may move its home and its config. It has API keys: never quote it."""
 
 import os
+import re
 from io import StringIO
 
 from memcli._core import codec
@@ -10,13 +11,16 @@ def beside(folders: list[str]) -> list[str]:
     return list(filter(os.path.isfile, (os.path.join(folder, ".env") for folder in folders)))
 
 
-def path_named(variable: str, env_file: str) -> str | None:
-    """The path that the file gives this variable."""
+def paths_named(variable: str, env_file: str) -> list[str]:
+    """Where the file points this variable, if it sets it.
+
+    A relative path starts where the gateway runs, or beside the file if a start script reads it.
+    """
     with open(env_file, "rb") as file:
         raw = file.read()
     text = raw.decode(codec.encoding_of(raw), "replace")
     if variable not in text:
-        return None
+        return []
     import logging
 
     from dotenv import dotenv_values
@@ -24,10 +28,14 @@ def path_named(variable: str, env_file: str) -> str | None:
     # A shell also runs this file, so it may have lines that dotenv would complain of.
     if not (logger := logging.getLogger("dotenv.main")).hasHandlers():
         logger.addHandler(logging.NullHandler())
+    folder = os.path.abspath(os.path.dirname(env_file))
+    # That shell expands `$NAME`, and dotenv only `${NAME}`.
+    text = re.sub(r"\$(\w+)", r"${\1}", text).replace("${PWD}", folder)
     if not (named := dotenv_values(stream=StringIO(text)).get(variable)):
-        return None
-    start = gateway_folder(os.path.dirname(env_file))
-    return os.path.abspath(os.path.join(start, os.path.expanduser(named)))
+        return []
+    starts = (gateway_folder(folder), folder)
+    paths = (os.path.normpath(os.path.join(it, os.path.expanduser(named))) for it in starts)
+    return list(dict.fromkeys(paths))
 
 
 def gateway_folder(project: str) -> str:

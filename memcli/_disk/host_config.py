@@ -48,10 +48,9 @@ def env_files(folders: list[str]) -> list[str]:
 
 
 def config_named_in(path: str) -> str | None:
-    if named := env_file.path_named(_CONFIG_VARIABLE, path):
-        return named
-    root = env_file.path_named(_ROOT_VARIABLE, path)
-    return next(iter(configs_in([root])), None) if root else None
+    if named := env_file.paths_named(_CONFIG_VARIABLE, path):
+        return next(filter(os.path.isfile, named), named[0])
+    return next(iter(configs_in(env_file.paths_named(_ROOT_VARIABLE, path))), None)
 
 
 def _folders_near(home: str | None) -> list[str]:

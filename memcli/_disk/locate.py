@@ -51,30 +51,47 @@ def nearest_home() -> str:
 
 
 def _home_in(root: str) -> str | None:
-    """The home in a project's folder, or in `backend`, where deer-flow's start scripts put it."""
+    """The home in a project's folder, or in `backend`, where deer-flow's start scripts put it.
+
+    The project's `.env` may name another. Those scripts make theirs even then.
+    """
     homes = (os.path.join(root, ".deer-flow"), os.path.join(root, "backend", ".deer-flow"))
-    found = list(filter(os.path.isdir, homes))
-    if found:  # those scripts make theirs even if `.env` names another
-        with_moved = (*_homes_named_in_env(root), *found)
-        found = list({os.path.realpath(home): home for home in with_moved}.values())
-    in_use = (
-        [it for it in found if {"users", FILE_NAME}.intersection(os.listdir(it))]
-        if found[1:]
-        else []
-    )
-    if in_use[1:]:  # a script makes the first, while the gateway uses the second
+    usual = list(filter(os.path.isdir, homes))
+    if not (usual or os.path.isfile(os.path.join(root, "config.yaml"))):
+        return None
+    named = list(_homes_named_in_env(root))
+    if not (found := _distinct([*named, *usual]))[1:]:
+        return next(iter(found), None)
+    # A script makes one home, while the gateway uses another. So an empty one counts only if named.
+    in_use = list(filter(_is_in_use, found))
+    if named and not any(map(_is_in_use, named)):
+        in_use.insert(0, named[0])
+    if in_use[1:]:
         raise InvalidError(
             f"there are two homes here, {in_use[0]} and {in_use[1]}. Name one with --home."
         )
-    return next(iter(in_use or found), None)
+    return (in_use or found)[0]
+
+
+def _distinct(folders: list[str]) -> list[str]:
+    return list({os.path.realpath(folder): folder for folder in folders}.values())
+
+
+def _is_in_use(home: str) -> bool:
+    return not {"users", FILE_NAME}.isdisjoint(os.listdir(home))
 
 
 def _homes_named_in_env(root: str) -> Iterator[str]:
     backend = env_file.gateway_folder(root)
     for path in env_file.beside([os.path.dirname(backend), backend]):
-        with suppress(OSError):  # it has API keys, so not everyone may read it
-            if (home := env_file.path_named("DEER_FLOW_HOME", path)) and os.path.isdir(home):
-                yield home
+        with suppress(PermissionError):  # it has API keys, so not everyone may read it
+            homes = env_file.paths_named("DEER_FLOW_HOME", path)
+            if homes and not any(map(os.path.isdir, homes)):
+                cause = "memcli finds no folder where it sets DEER_FLOW_HOME. Name it with --home."
+                raise InvalidError(cause, path)
+            projects = env_file.paths_named("DEER_FLOW_PROJECT_ROOT", path)
+            homes = homes or [os.path.join(project, ".deer-flow") for project in projects]
+            yield from filter(os.path.isdir, homes)
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:

@@ -99,9 +99,7 @@ class Reach(NamedTuple):
         if not locate.may_exist(home):
             raise NotFoundError("there is no such folder. Check --home.", home)
         if self.user is not None and not self._has_user(self.user):
-            raise NotFoundError(
-                Message("there is no user {}. {} lists them.", self.user, Command("files")), home
-            )
+            raise NotFoundError(_no_such_user(home, self.user), home)
         if not self.has_agent(or_deleted):
             whose = "no user has an" if self.user is None else f"the user {self.user} has no"
             raise NotFoundError(
@@ -218,3 +216,14 @@ def _warn_of_unknown_agent(reach: Reach, warn: Warn) -> None:
 
 def _raise(error: OSError) -> None:
     raise fs.explain(error) from error
+
+
+def _no_such_user(home: str, user: str) -> Message:
+    if "@" in user and not os.path.lexists(locate.database_in(home)):
+        return Message(
+            "there is no data/deerflow.db to look {} up in. Give the user's id, which {} lists, "
+            "or make `data` a link to deer-flow's `sqlite_dir`.",
+            user,
+            Command("files"),
+        )
+    return Message("there is no user {}. {} lists them.", user, Command("files"))

@@ -23,13 +23,11 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
             if host_config.keeps_conversations_in_postgres(config):
                 unreached.append("PostgreSQL")
 
-    gateways = _gateway_folders([*map(os.path.dirname, configs), *projects])
-    if not gateways and _runs_beside(home, configs, stated):
-        gateways = [os.path.dirname(home)]
+    gateways = _gateway_folders(configs, projects, stated)
     named = []
     for database in stated:
         places = _places_of(database, gateways)
-        named += places
+        named += [*places, *_places_of(database, projects)]
         if not (any(map(os.path.lexists, places)) or _may_be_missing(database, home)):
             unreached.append(FilePath(places[0]) if places else database)
     for place in dict.fromkeys(unreached):
@@ -61,25 +59,21 @@ def _configs_of(projects: list[str], warn: Warn) -> list[str]:
     return list(dict.fromkeys(configs))
 
 
-def _gateway_folders(projects: list[str]) -> list[str]:
-    folders = (env_file.gateway_folder(os.path.abspath(project)) for project in projects)
-    return list(filter(os.path.isdir, dict.fromkeys(folders)))
+def _gateway_folders(configs: list[str], projects: list[str], databases: list[str]) -> list[str]:
+    """Where deer-flow may run: in `backend`, or else beside a config whose databases are there."""
+    beside_configs = [os.path.dirname(os.path.abspath(config)) for config in configs]
+    backends = (env_file.gateway_folder(os.path.abspath(it)) for it in (*beside_configs, *projects))
+    return list(filter(os.path.isdir, dict.fromkeys(backends))) or [
+        folder
+        for folder in beside_configs
+        if all(os.path.lexists(os.path.join(folder, database)) for database in databases)
+    ]
 
 
-def _runs_beside(home: str, configs: list[str], databases: list[str]) -> bool:
-    """Outside a checkout, deer-flow has its home, config and databases where it is started."""
-    folder, name = os.path.split(home)
-    return (
-        name == ".deer-flow"
-        and any(os.path.dirname(os.path.abspath(config)) == folder for config in configs)
-        and all(os.path.lexists(os.path.join(folder, database)) for database in databases)
-    )
-
-
-def _places_of(database: str, gateways: list[str]) -> list[str]:
+def _places_of(database: str, starts: list[str]) -> list[str]:
     if os.path.isabs(database):
         return [os.path.normpath(database)]
-    return [os.path.normpath(os.path.join(gateway, database)) for gateway in gateways]
+    return [os.path.abspath(os.path.join(start, database)) for start in starts]
 
 
 def _may_be_missing(database: str, home: str) -> bool:

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from memcli._core import codec
@@ -29,10 +31,15 @@ def find_config(home: str | None) -> str | None:
 def possible_projects(home: str) -> list[str]:
     """The folders that may be deer-flow's checkout. The home may lie outside that."""
     folders = _folders_near(home)
-    with suppress(MemcliError):
-        if not configs_in(folders) and mentions(os.path.abspath(_CONFIG_NAME), "config_version"):
-            return [*folders, os.getcwd()]
-    return folders
+    return folders if configs_in(folders) else [*folders, *_projects_around_here()]
+
+
+def _projects_around_here() -> Iterator[str]:
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        with suppress(MemcliError):
+            if mentions(str(folder / _CONFIG_NAME), "config_version"):
+                yield str(folder)
 
 
 def configs_in(folders: list[str]) -> list[str]:

@@ -73,8 +73,10 @@ def test_each_config_that_deer_flow_may_use_counts(cli, tmp_path, monkeypatch):
     (project / "backend/config.yaml").write_text("config_version: 1")
     (project / "config.yaml").write_text("{config_version: 1, database: {backend: postgres}}")
     assert cli("trace", "Zembla", "--all-files", "--home", project / "backend/.deer-flow").code == 6
-    monkeypatch.chdir(project)
-    assert cli("trace", "Zembla", "--all-files", "--home", tmp_path / "far/away").code == 6
+    (project / "docs").mkdir()
+    for start in (project, project / "docs"):
+        monkeypatch.chdir(start)
+        assert cli("trace", "Zembla", "--all-files", "--home", tmp_path / "far/away").code == 6
 
 
 @pytest.mark.parametrize("env_file", [".env", "backend/.env"])

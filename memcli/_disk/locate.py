@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
@@ -60,21 +60,23 @@ def _home_in(root: str) -> str | None:
     if not (usual or os.path.isfile(os.path.join(root, "config.yaml"))):
         return None
     named = list(_homes_named_in_env(root))
-    if not (found := _distinct([*named, *usual]))[1:]:
+    found = distinct([*named, *usual])
+    if len(found) < 2:
         return next(iter(found), None)
     # A script makes one home, while the gateway uses another. So an empty one counts only if named.
     in_use = list(filter(_is_in_use, found))
     if named and not any(map(_is_in_use, named)):
         in_use.insert(0, named[0])
-    if in_use[1:]:
+    if len(in_use) > 1:
         raise InvalidError(
             f"there are two homes here, {in_use[0]} and {in_use[1]}. Name one with --home."
         )
     return (in_use or found)[0]
 
 
-def _distinct(folders: list[str]) -> list[str]:
-    return list({os.path.realpath(folder): folder for folder in folders}.values())
+def distinct(paths: Iterable[str]) -> list[str]:
+    """One path for each file or folder, however many links lead to it."""
+    return list({os.path.realpath(path): path for path in paths}.values())
 
 
 def _is_in_use(home: str) -> bool:

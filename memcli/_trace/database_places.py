@@ -34,7 +34,7 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
         warn(_out_of_reach(home, place))
 
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
-    found = list({os.path.realpath(it): it for it in filter(os.path.lexists, paths)}.values())
+    found = locate.distinct(filter(os.path.lexists, paths))
     # By itself, a database in the home proves nothing: it may be left from before a move.
     are_all_known = configs and (gateways or all(map(os.path.isabs, stated)))
     if not are_all_known and _has_been_served(home):

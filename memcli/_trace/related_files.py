@@ -63,7 +63,7 @@ def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) 
         found += [*filter(os.path.isfile, [shared.history]), *shared.copies()]
     others = set(known) - {bucket.agent}
     theirs = {copy for agent, copy in shared.copies_by_agent() if agent in others}
-    return list({os.path.realpath(file): file for file in found if file not in theirs}.values())
+    return locate.distinct(file for file in found if file not in theirs)
 
 
 def beside_index(home: str, warn: Warn) -> list[str]:

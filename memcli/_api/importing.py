@@ -158,11 +158,11 @@ def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
 
 
 def _warn_if_over_the_cap(store: Store, document: Document) -> None:
-    if not (locate.place_of(store.path)[0] or host_config.find_config(None)):
-        return
-    from memcli._preview.service import host_of_memory
-
     with suppress(MemcliError):  # `preview` says what is wrong with the config
+        if not (locate.place_of(store.path)[0] or host_config.find_config(None)):
+            return
+        from memcli._preview.service import host_of_memory
+
         host, total = host_of_memory(store, document, {}), len(entries_of(document))
         if host.evicts and total > (cap := host.settings.max_facts):
             message = Message(

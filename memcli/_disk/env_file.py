@@ -5,6 +5,7 @@ import re
 from io import StringIO
 
 from memcli._core import codec
+from memcli._core.errors import InvalidError
 
 
 def beside(folders: list[str]) -> list[str]:
@@ -16,8 +17,12 @@ def paths_named(variable: str, env_file: str) -> list[str]:
 
     A relative path starts where the gateway runs, or beside the file if a start script reads it.
     """
-    with open(env_file, "rb") as file:
-        raw = file.read()
+    try:
+        with open(env_file, "rb") as file:
+            raw = file.read()
+    except OSError as error:
+        cause = f"it cannot be read ({error.strerror}), and it may set {variable}."
+        raise InvalidError(f"{cause} Set that variable yourself.", env_file) from None
     text = raw.decode(codec.encoding_of(raw), "replace")
     if variable not in text:
         return []

@@ -22,9 +22,8 @@ def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
     folders = _folders_near(home)
     for path in env_files(folders):
-        with suppress(OSError):  # it has API keys, so not everyone may read it
-            if (named := config_named_in(path)) and os.path.isfile(named):
-                return named
+        if (named := config_named_in(path)) and os.path.isfile(named):
+            return named
     return next(iter(configs_in(folders)), None)
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -86,14 +85,13 @@ def _is_in_use(home: str) -> bool:
 def _homes_named_in_env(root: str) -> Iterator[str]:
     backend = env_file.gateway_folder(root)
     for path in env_file.beside([os.path.dirname(backend), backend]):
-        with suppress(PermissionError):  # it has API keys, so not everyone may read it
-            homes = env_file.paths_named("DEER_FLOW_HOME", path)
-            if homes and not any(map(os.path.isdir, homes)):
-                cause = "memcli finds no folder where it sets DEER_FLOW_HOME. Name it with --home."
-                raise InvalidError(cause, path)
-            projects = env_file.paths_named("DEER_FLOW_PROJECT_ROOT", path)
-            homes = homes or [os.path.join(project, ".deer-flow") for project in projects]
-            yield from filter(os.path.isdir, homes)
+        homes = env_file.paths_named("DEER_FLOW_HOME", path)
+        if homes and not any(map(os.path.isdir, homes)):
+            cause = "memcli finds no folder where it sets DEER_FLOW_HOME. Name it with --home."
+            raise InvalidError(cause, path)
+        projects = env_file.paths_named("DEER_FLOW_PROJECT_ROOT", path)
+        homes = homes or [os.path.join(project, ".deer-flow") for project in projects]
+        yield from filter(os.path.isdir, homes)
 
 
 def memory_path(home: str, user: str | None, agent: str | None) -> str:

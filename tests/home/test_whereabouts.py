@@ -1,9 +1,11 @@
 """Finding the home and the conversations from deer-flow's config and its `.env`."""
 
+import errno
 from contextlib import closing
 
 import pytest
 
+from memcli._disk import env_file
 from tests.home.deployment import ANN, database
 from tests.support import Terminal, files_with
 
@@ -79,11 +81,11 @@ def test_each_config_that_deer_flow_may_use_counts(cli, tmp_path, monkeypatch):
         assert cli("trace", "Zembla", "--all-files", "--home", tmp_path / "far/away").code == 6
 
 
-@pytest.mark.parametrize("env_file", [".env", "backend/.env"])
+@pytest.mark.parametrize("name", [".env", "backend/.env"])
 @pytest.mark.parametrize(
     "line", ["NAME=ROOT/prod.yaml", 'export NAME="ROOT/prod.yaml" # live', "NAME=../../prod.yaml"]
 )
-def test_the_config_that_deer_flows_env_file_names_counts(cli, tmp_path, env_file, line):
+def test_the_config_that_deer_flows_env_file_names_counts(cli, tmp_path, name, line):
     home = tmp_path / "project/backend/.deer-flow"
     cli("add", "Keeps bees", "--home", home, "--user", ANN)
     database(home).close()
@@ -91,7 +93,7 @@ def test_the_config_that_deer_flows_env_file_names_counts(cli, tmp_path, env_fil
         connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
     (tmp_path / "prod.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/live/data}}")
     line = line.replace("NAME", "DEER_FLOW_CONFIG_PATH").replace("ROOT", str(tmp_path))
-    (tmp_path / "project" / env_file).write_text(f"SOME_KEY=1\n{line}\n")
+    (tmp_path / "project" / name).write_text(f"SOME_KEY=1\n{line}\n")
     tracing = ["trace", "Zembla", "--home", home, "--user", ANN, "--strict", "--json"]
     assert [trace["id"] for trace in cli(*tracing).json] == ["t9"]
     (tmp_path / "prod.yaml").unlink()
@@ -268,3 +270,29 @@ def test_an_address_is_not_called_unknown_while_there_is_no_database(cli, tmp_pa
     assert refused.code == 3 and "make `data` a link" in refused.err
     (home / "data").symlink_to(tmp_path / "project/data")
     assert "Keeps bees" in cli(*tracing).out
+
+
+def test_an_env_file_that_cannot_be_read_is_not_passed_over(cli, tmp_path, monkeypatch):
+    def refuse(path, mode):
+        raise PermissionError(errno.EACCES, "Permission denied", path)
+
+    for variable in ("DEER_FLOW_HOME", "MEMCLI_FILE"):
+        monkeypatch.delenv(variable, raising=False)
+    usual = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Lives in Zembla", "--home", usual, "--user", ANN)
+    (tmp_path / "project/.env").write_text(f"DEER_FLOW_HOME={tmp_path}/disk")
+    monkeypatch.setattr(env_file, "open", refuse, raising=False)  # root can read any file
+    monkeypatch.chdir(tmp_path / "project")
+
+    refused = cli("add", "Keeps bees", "--user", ANN)
+    assert refused.code == 2 and "may set DEER_FLOW_HOME" in refused.err
+    assert not files_with(usual, "Keeps bees")
+
+    monkeypatch.setenv("DEER_FLOW_HOME", str(usual))
+    assert cli("delete", "--word", "Zembla", "--user", ANN, "--yes").code == 0
+    refused = cli("preview", "--user", ANN)
+    assert refused.code == 2 and "may set DEER_FLOW_CONFIG_PATH" in refused.err
+
+    (config := tmp_path / "project/config.yaml").write_text("config_version: 1")
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
+    assert cli("preview", "--user", ANN).code == 0

@@ -1,13 +1,34 @@
-"""memcli as an extension of deer-flow's gateway. It adds `Refresh`, and displaces nothing."""
+"""How an agent comes to refresh its open threads. No other middleware is displaced.
+
+The gateway of 2.1 loads memcli as an extension. Everywhere else, `_startup` calls `attach_to`.
+"""
 
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+from memcli.deerflow import _host
+
 
 def install(registry: Any, config: Mapping[str, Any]) -> None:
     """The extension's entry point. deer-flow passes its `registry`, and a `config` of no use."""
     registry.middlewares(_Middlewares())
+
+
+def attach_to(middlewares: list[Any]) -> None:
+    """Have the agent that is being built from these refresh its threads."""
+    if not _host.IS_2_1:
+        _host.storage.get_memory_storage()  # `Storage` wraps the middleware that brings the memory
+        return
+    names = names_of(middlewares)
+    if "Refresh" not in names:
+        place = names.index("DynamicContextMiddleware") + 1
+        middlewares.insert(place, import_module("memcli.deerflow").Refresh())
+
+
+def names_of(middlewares: list[Any]) -> list[str]:
+    """deer-flow puts an extension's middleware inside one of its own."""
+    return [type(getattr(middleware, "inner", middleware)).__name__ for middleware in middlewares]
 
 
 def listed_by_hand(app_config: Any) -> list[str]:

@@ -14,6 +14,7 @@ from memcli._hosts.requirements import CONTEXT_MIDDLEWARE
 from memcli._hosts.switches import switches_in
 from memcli._store.store import refuses_secrets
 from memcli.deerflow import _host
+from memcli.deerflow._extension import names_of
 from memcli.deerflow._trial import Broken, Trial, sections_of_host, turn
 
 _TOWN, _BEES, _CAT = "Lives in Quollhaven", "Keeps zorrel bees", "Has a cat called Wimbrel"
@@ -210,20 +211,37 @@ def _nothing_displaced(trial: Trial) -> None:
     if trial.displaced:
         raise Broken(
             f"`extensions.middlewares` in config.yaml hides {', '.join(trial.displaced)} of "
-            "extensions_config.json. Take that list out: the extension adds `Refresh` by itself."
+            "extensions_config.json. Take that list out: memcli adds `Refresh` by itself."
+        )
+
+
+def _built_middlewares() -> list[Any]:
+    return list(import_module("deerflow.agents.lead_agent.agent").build_middlewares({}, None))
+
+
+def _first_turn(trial: Trial) -> None:
+    """As in a new process, which has loaded neither its storage nor an extension."""
+    if _host.IS_2_1:
+        is_attached = "Refresh" in names_of(_built_middlewares())
+    else:
+        _host.storage._storage_instance = None
+        _built_middlewares()
+        is_attached = _host.storage._storage_instance is not None
+    if not is_attached:
+        raise Broken(
+            "deer-flow builds its agent without memcli. Install memcli into deer-flow's "
+            "environment, as docs/hosts.md says. A folder on PYTHONPATH is not enough."
         )
 
 
 def _memory_middlewares(trial: Trial) -> list[Any]:
-    """The ones that give a thread its memory, as the agent has them."""
+    """The ones that give a thread its memory, as the gateway's agent has them."""
     if not _host.IS_2_1:
         return [import_module(CONTEXT_MIDDLEWARE).DynamicContextMiddleware()]
-    if not (trial.middlewares or trial.plugins):
-        raise NotTried("memcli is not among the `plugins`. `make extension-install` puts it there")
     extensions = import_module("deerflow.extensions")
     extensions.set_loaded_extensions(extensions.load_extensions(trial.plugins)[0])
-    built = import_module("deerflow.agents.lead_agent.agent").build_middlewares({}, None)
-    names = [type(getattr(middleware, "inner", middleware)).__name__ for middleware in built]
+    built = _built_middlewares()
+    names = names_of(built)
     wanted = ["DynamicContextMiddleware", "Refresh"]
     _expect([name for name in names if name in wanted], wanted, "the agent runs")
     return [built[names.index(name)] for name in wanted]
@@ -264,5 +282,6 @@ PROMISES: dict[str, Callable[[Trial], None]] = {
     "one that was queued before a forget is not read": _queued_before_a_forget,
     "a secret is not stored": _secrets,
     "no other middleware is displaced": _nothing_displaced,
+    "the adapter is loaded before the first turn": _first_turn,
     "an open thread gets the corrected memory": _refresh,
 }

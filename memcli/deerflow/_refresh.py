@@ -17,7 +17,7 @@ _users = import_module("deerflow.runtime.user_context")
 
 
 class Refresh(_Middleware):  # type: ignore[misc]
-    """The extension adds this to the gateway's agent. It needs `Manager`."""
+    """memcli adds this to each agent that uses `Manager`."""
 
     __module__ = "memcli.deerflow"
 

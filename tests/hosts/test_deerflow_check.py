@@ -50,6 +50,11 @@ def check(tmp_path, adapter, settings=None, middlewares=(), **variables):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
 
 
+def switch_off_the_hook(tmp_path):
+    (tmp_path / "harness").mkdir(exist_ok=True)
+    (tmp_path / "harness/_memcli_hook.py").write_text("def install(): pass")
+
+
 def failed(ran):
     return [line[8:].partition(":")[0] for line in ran.stdout.splitlines() if "FAILED" in line]
 
@@ -71,6 +76,11 @@ def test_it_fails_with_no_adapter_or_a_mistyped_switch(tmp_path, adapter):
     assert "MEMCLI_HOST_DELETES is 'yes'" in ran.stderr
 
 
+def test_it_fails_if_python_does_not_run_the_hook(tmp_path, adapter):
+    switch_off_the_hook(tmp_path)
+    assert failed(check(tmp_path, adapter)) == ["the adapter is loaded before the first turn"]
+
+
 @needs_2_1
 def test_it_fails_if_the_tools_module_is_renamed(tmp_path, harness, adapter):
     (harness / MEMORY / "tools.py").rename(harness / MEMORY / "model_tools.py")
@@ -81,6 +91,7 @@ def test_it_fails_if_the_tools_module_is_renamed(tmp_path, harness, adapter):
 
 @needs_2_1
 def test_it_fails_if_the_agent_leaves_out_refresh_or_renames_messages(tmp_path, harness):
+    switch_off_the_hook(tmp_path)
     edit(
         harness, "../lead_agent/agent.py", "= load_configured_extension_middlewares(", "= [] and ("
     )
@@ -94,6 +105,7 @@ def test_it_fails_if_the_agent_leaves_out_refresh_or_renames_messages(tmp_path, 
     )
     assert failed(check(tmp_path, "Manager", middlewares=["memcli.deerflow:Refresh"])) == [
         "the model reads no message twice",
+        "the adapter is loaded before the first turn",
         "an open thread gets the corrected memory",
     ]
 

@@ -29,6 +29,11 @@ if sys.argv[2] == "uninstalled":
 server = uvicorn.Server(uvicorn.Config("app.gateway.app:app", log_level="warning"))
 server.run([socket.socket(fileno=int(sys.argv[1]))])
 """
+ONE_TURN = """
+import sys
+from deerflow.client import DeerFlowClient
+DeerFlowClient(agent_name=sys.argv[1] or None).chat("Suggest a walk.", thread_id="walks")
+"""
 
 
 class FakeModel(BaseHTTPRequestHandler):
@@ -70,15 +75,14 @@ def model():
         server.shutdown()
 
 
-@contextmanager
-def gateway(home, model, adapter, debounce=300, **more):
-    """Gives a function that makes requests. Leaving flushes the gateway's queue."""
+def configured(home, model, adapter, debounce=300, **more):
+    """Write deer-flow's config, and return the environment for a process that uses it."""
     config = Host.config(adapter, {"token_counting": "char", "debounce_seconds": debounce}) | more
     address = f"http://127.0.0.1:{model.server_port}/v1"
     fake = {"name": "fake", "use": "langchain_openai:ChatOpenAI", "model": "fake"}
     config["models"] = [fake | {"api_key": "none", "base_url": address}]
     (home.parent / "config.yaml").write_text(json.dumps(config))
-    env = {
+    return {
         "PATH": os.environ["PATH"],
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": os.pathsep.join([*FOLDERS, *([str(ROOT)] if adapter else [])]),
@@ -86,6 +90,12 @@ def gateway(home, model, adapter, debounce=300, **more):
         "DEER_FLOW_HOME": str(home),
         "DEER_FLOW_AUTH_DISABLED": "1",
     }
+
+
+@contextmanager
+def gateway(home, model, adapter, **more):
+    """Gives a function that makes requests. Leaving flushes the gateway's queue."""
+    env = configured(home, model, adapter, **more)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         root, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/api", listener.fileno()
@@ -204,3 +214,47 @@ def test_a_users_delete_is_private_with_two_workers_and_a_model_that_fails(tmp_p
         eventually(lambda: len(model.updates) == 7)
         assert not re.search("Exampleton|river port", str(model.updates[5:]))
     assert files_that_have("Exampleton") == files_that_have("river port") == []
+
+
+def keeping_threads(tmp_path):
+    return {"checkpointer": {"type": "sqlite", "connection_string": str(tmp_path / "threads.db")}}
+
+
+def test_the_first_turn_after_a_restart_gets_the_corrected_memory(tmp_path, model):
+    memory = Memory.locate(home=(home := tmp_path / "home"))
+    model.answer = lambda prompt: {"newFacts": []}
+    with gateway(home, model, Host.ADAPTERS[0], **keeping_threads(tmp_path)) as ask:
+        for text in (TOWN, POTS):
+            ask("POST", "/memory/facts", {"content": text})
+        thread = new_thread(ask)
+        assert TOWN in say(ask, model, thread, "Suggest a long walk.")
+    memory.delete(match=TOWN)
+    with gateway(home, model, Host.ADAPTERS[0], **keeping_threads(tmp_path)) as ask:
+        prompt = say(ask, model, thread, "And a short one?")
+    assert "a long walk" in prompt
+    assert POTS in prompt
+    assert TOWN not in prompt
+
+
+@pytest.mark.parametrize("agent", [None, "guide"])
+def test_a_script_that_goes_on_with_a_thread_gets_the_corrected_memory(tmp_path, model, agent):
+    home = tmp_path / "home"
+    (home / "users/default/agents/guide").mkdir(parents=True)
+    (home / "users/default/agents/guide/config.yaml").write_text("name: guide")
+    env = configured(home, model, Host.ADAPTERS[0], **keeping_threads(tmp_path))
+    memory = Memory.locate("default", agent, home=home)
+    for text in (TOWN, POTS):
+        memory.add(text)
+
+    def prompt_of_a_turn():
+        model.prompts.clear()
+        command = [sys.executable, "-c", ONE_TURN, agent or ""]
+        subprocess.run(command, env=env, check=True, timeout=3 * PATIENCE)
+        return model.prompts[0]
+
+    assert TOWN in prompt_of_a_turn()
+    memory.delete(match=TOWN)
+    prompt = prompt_of_a_turn()
+    assert prompt.count("Suggest a walk.") == 2
+    assert POTS in prompt
+    assert TOWN not in prompt

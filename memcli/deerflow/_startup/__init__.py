@@ -1,0 +1,1 @@
+"""The two files that are installed outside the package. pyproject.toml says where."""

@@ -99,6 +99,7 @@ def undo(
     """Reverse the last change, or go back to an earlier time.
 
     The undo is a new revision, which `undo REVISION` reverses. What was forgotten stays out.
+    With no REVISION, it passes over undos, and revisions that only delete expired facts.
 
     \b
     Examples:

@@ -131,6 +131,23 @@ def test_a_replacement_is_accepted_with_a_warning_and_holds_apply(memory, path, 
     assert len(texts(path)) == 5
 
 
+@pytest.mark.parametrize("stamp", [{}, {"revisionId": "unknown"}], ids=["no stamp", "unknown"])
+def test_an_old_copy_without_its_stamp_brings_back_no_fact_that_a_person_added(memory, path, stamp):
+    bees, hens = memory.add("Keeps bees"), memory.add("Keeps hens")
+    stale = {"facts": load(path)["facts"], **stamp}
+    memory.delete(bees.id)
+    memory.update(hens.id, content="Keeps ducks")
+    save(path, plus(stale, CAT))
+    assert reasons(memory.sync()) == ["deleted", "deleted"]
+    assert texts(path)[6:] == ["Keeps ducks", "Has a cat"]
+
+
+def test_a_person_may_type_a_held_text_into_a_replacement(memory, path):
+    memory.delete(memory.add("Keeps bees").id)
+    save(path, document(fact("typed", "Keeps bees", source="manual")))
+    assert texts(memory) == ["Keeps bees"]
+
+
 def test_an_unstamped_save_after_an_hour_is_a_replacement(memory, path):
     stale = load(path)
     memory.add("Keeps bees")

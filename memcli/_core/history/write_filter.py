@@ -1,6 +1,6 @@
 """Which tombstones stand in the way of one write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -30,9 +30,19 @@ QUEUED = Writer("unknown", obeys_holds=False, obeys_pins=True)
 class WriteFilter:
     """The tombstones that one write has to pass."""
 
-    def __init__(self, later: Tombstones, earlier: Tombstones, writer: Writer, now: float) -> None:
-        """Tombstones `later` than the write's base stop any writer; `earlier` ones may hold."""
-        self.later, self.writer = later, writer
+    def __init__(
+        self,
+        later: Tombstones,
+        earlier: Tombstones,
+        writer: Writer,
+        now: float,
+        copied_ids: Container[str] = (),
+    ) -> None:
+        """Tombstones `later` than the write's base stop any writer; `earlier` ones may hold.
+
+        A fact with one of the `copied_ids` may be an old copy, so it does not count as just typed.
+        """
+        self.later, self.writer, self._copied_ids = later, writer, copied_ids
         self._earlier = earlier if writer.obeys_holds else Tombstones([], earlier.salt)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
         # Whatever `forget` has to say about this write.
@@ -42,7 +52,7 @@ class WriteFilter:
         """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
         if since_the_base := _first_match(self.later, entry, by_id):
             return since_the_base
-        if is_manual(entry) and self.writer.may_say_manual:
+        if is_manual(entry) and self.writer.may_say_manual and id_of(entry) not in self._copied_ids:
             # A person may say a forgotten thing again, but that would have a new id.
             return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
         held = _first_match(self._holding, entry, by_id)

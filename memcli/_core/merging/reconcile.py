@@ -97,7 +97,8 @@ def replaced(
 
     tombstones = state.tombstones
     earlier = tombstones.where(lambda it: not is_later(it) and it.revision not in lifted)
-    write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now)
+    known_ids = {*earlier.by_id, *map(id_of, facts_of(state.document))} - {""}
+    write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now, known_ids)
     kept, skipped = _filtered(state, document, write_filter)
     cleared = [tombstone_of_clear()] if is_blank(document) else []
     # History's name for a whole file that was replaced. `memcli replace` has the same name there.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from memcli._core.changes.expiry import expire
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import EXPIRE, REWRITE, Record
+from memcli._disk.folder.bucket import Bucket
 from memcli._hosts.extraction import CLEAR_ALL
 from memcli._store.store import Store
 
@@ -20,7 +21,7 @@ NO_MEMORY = "<memory>\n</memory>"
 
 
 class Edited(NamedTuple):
-    """A name for the last such change, and the memory's revision."""
+    """A name for the memory and its last such change, and the memory's revision."""
 
     name: str
     revision: int
@@ -42,6 +43,12 @@ def renewed(message: Any, content: str, edited: Edited | None) -> Any:
 
 
 def last_edit(store: Store) -> Edited:
+    """A thread can go on under another agent. Its copy is then of another memory, and so stale."""
+    bucket, edited = Bucket.at(store.path), _last_edit(store)
+    return edited._replace(name=f"{bucket.user_folder}/{bucket.agent} {edited.name}")
+
+
+def _last_edit(store: Store) -> Edited:
     with store.explain_errors():
         disk = store.read_disk()
         if disk.history and disk.is_in_step and not expire(disk.state()):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from memcli import Memory
 from memcli._core.history.record import ACTOR
 from memcli._core.merging.late_writes import Base
 from memcli._disk import fs
@@ -167,6 +168,15 @@ def test_neither_a_sync_nor_a_key_that_looks_like_the_models_misleads_it(memory,
     assert not last_edit(memory._store).outdates(waiting)
     memory.update(TEA, metadata={"writer": "model"})
     assert last_edit(memory._store).outdates(waiting)
+
+
+def test_a_thread_that_goes_on_under_another_agent_is_stale(tmp_path, path):
+    (tmp_path / "users/ann/agents/coder").mkdir(parents=True)
+    first, second = (Memory.locate("ann", agent, home=tmp_path) for agent in (None, "coder"))
+    for memory in (first, second):
+        save(memory.path, load(path))
+        model_writes(memory, lambda document: with_summary(document, "Rows."))
+    assert last_edit(second._store).outdates(last_edit(first._store))
 
 
 def test_a_restore_with_the_sidecar_makes_a_thread_stale(memory, path):

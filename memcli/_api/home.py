@@ -265,6 +265,7 @@ class Home(HomeReads, HomeErasures):
         from memcli._backup import restoring, sources, users
         from memcli._backup.workspace import workspace
 
+        self._refuse_if_moved()
         options = {"dry_run": dry_run, "timeout": timeout}
         reach = self._reach
         contents, arrivals = users.arrivals_from(arguments.absolute(archive), reach, self._warn)
@@ -307,6 +308,7 @@ class Home(HomeReads, HomeErasures):
             lambda: [place.path for place in self._places(or_history=True)],
             lambda path: self._open(path, self._warn)._store,
         )
+        self._refuse_if_moved()
         return watcher.events(stop, on_ready)
 
     def _write(

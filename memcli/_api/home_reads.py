@@ -175,6 +175,7 @@ class HomeReads(Visits):
 
         if self._reach.agent is not None:
             raise InvalidError("a user's agents are backed up together. Leave out the agent.")
+        self._refuse_if_moved()
         self._require_target()
         wait = parse_duration(self._timeout if timeout is None else timeout, "the timeout")
         with bug_as_error(self.path):

@@ -16,7 +16,7 @@ from memcli._api.memory import Memory
 from memcli._core.diagnostics import Command, about
 from memcli._core.errors import InvalidError, MemcliError, Notice, UnsyncedError, Warn, bug
 from memcli._core.times import Duration, Moment, Point, parse_point
-from memcli._disk import fs, index_place, locate
+from memcli._disk import fs, index_place, locate, moved_memories
 from memcli._disk.accounts import accounts_in
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import Located, StrPath
@@ -99,6 +99,10 @@ class Visits:
         places = self._reach.places(lambda error: None, or_history=True)
         return len({place.user for place in places if locate.has_memory(place.path, True)})
 
+    def _refuse_if_moved(self) -> None:
+        """Erasures and `trace` go on: the home still has threads, and maybe old memories."""
+        moved_memories.refuse(self.path, self._reach.custom_agent)
+
     def _require_target(self, or_deleted: bool = False) -> None:
         try:
             self._reach.require(or_deleted)
@@ -130,6 +134,7 @@ class Visits:
             is_missing = or_missing and os.path.exists(Sidecar(path).history)
             return is_missing or locate.has_memory(path, or_history)
 
+        self._refuse_if_moved()
         found = [place for place in self._places(or_history) if is_wanted(place.path)]
         if or_accounts:
             everyone = {*found, *self._reach.places_of_accounts()}

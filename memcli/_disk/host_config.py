@@ -15,6 +15,7 @@ from memcli._disk import env_file
 _CONFIG_NAME = "config.yaml"
 _CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
 _ROOT_VARIABLE = "DEER_FLOW_PROJECT_ROOT"
+_STOCK_STORAGE_PATH = re.compile(r"""storage_path: +(""|''|memory\.json)(?!\S)""")
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 
@@ -75,6 +76,14 @@ def memory_section(config: str) -> dict[str, Any]:
         raise _not_a_config(config)
     backend = section.get("backend_config")
     return {**section, **(backend if isinstance(backend, dict) else {})}
+
+
+def storage_path(config: str) -> str:
+    """The setting, unless it is as deer-flow ships it. Every command asks, and parsing is slow."""
+    if "storage_path" not in _STOCK_STORAGE_PATH.sub("", _without_comments(_text_of(config))):
+        return ""
+    setting = memory_section(config).get("storage_path") or ""
+    return os.path.expandvars(str(setting)).replace("\0", "")
 
 
 def keeps_conversations_in_postgres(config: str) -> bool:

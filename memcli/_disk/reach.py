@@ -11,7 +11,7 @@ from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn
 from memcli._core.messages import listed
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, moved_memories
 from memcli._disk.accounts import accounts_in, emails_by_folder, has_folder, id_named, is_configured
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
@@ -140,6 +140,7 @@ def resolve(home: str, user: str | None, agent: str | None, breadth: Breadth, wa
     else:
         reach = reach._replace(user=_unnamed_user(reach, warn))
     if breadth is Breadth.MEMORY:
+        moved_memories.refuse(home, reach.custom_agent)
         _warn_of_unknown_agent(reach, warn)
     return reach
 

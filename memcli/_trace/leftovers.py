@@ -57,7 +57,7 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     """Search what lies outside the memories: the search index, and the home's other files."""
     home = reach.home
-    for notice in index_place.out_of_reach(home):
+    for notice in related_files.out_of_reach(reach):
         warn(notice)
     paths = related_files.beside_index(home, warn) + related_files.rest_of_home(reach, warn)
     for place in reach.places(lambda error: None):  # the visit has reported those

@@ -188,7 +188,7 @@ class Tracer:
     def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
         """The search index, the home's other files and the conversations, within the `reach`."""
         home = reach.home
-        for notice in index_place.out_of_reach(home):
+        for notice in related_files.out_of_reach(reach):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):

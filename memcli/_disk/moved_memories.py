@@ -1,0 +1,53 @@
+"""deer-flow's `storage_path`, which keeps the memories somewhere other than in the home.
+
+On 2.1 it names a folder for all memories. On 2.0.0 it names one file for every default agent.
+"""
+
+import os
+from contextlib import suppress
+
+from memcli._core.diagnostics import FilePath, Message, about
+from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
+from memcli._disk import host_config
+from memcli._disk.index_place import INDEX_FOLDER
+
+
+def refuse(home: str, custom_agent: str | None) -> None:
+    """Raise if a command on this home would miss what deer-flow reads."""
+    place = _place_of(home, custom_agent)
+    # One that is not there may be this very home, by the path that it has in a container.
+    if place and os.path.exists(place):
+        raise InvalidError(_advice(place), home)
+
+
+def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
+    """A warning if a search of this home may miss what deer-flow reads."""
+    place = _place_of(home, custom_agent)
+    return [Notice(NOT_SEARCHED, about(home, _advice(place)))] if place else []
+
+
+def _place_of(home: str, custom_agent: str | None) -> str | None:
+    setting = ""
+    with suppress(MemcliError):  # a search says what is wrong with the config
+        config = host_config.find_config(home)
+        setting = host_config.storage_path(config) if config else ""
+    if not setting:
+        return None
+    if setting.endswith(".json"):
+        is_on_2_1 = os.path.isdir(os.path.join(home, INDEX_FOLDER))  # which ignores such a setting
+        return setting if os.path.isabs(setting) and not (is_on_2_1 or custom_agent) else None
+    place = os.path.normpath(os.path.join(home, setting))
+    is_the_place_itself = home.endswith(os.sep + os.path.normpath(setting))
+    if is_the_place_itself or os.path.realpath(place) == os.path.realpath(home):
+        return None
+    return place
+
+
+def _advice(place: str) -> Message:
+    if not os.path.exists(place):
+        step = "That is not on this machine. Run the command where deer-flow runs."
+    elif os.path.isdir(place):
+        step = "Name that with --home, and set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout."
+    else:
+        step = "Name that with --file."
+    return Message("deer-flow's `storage_path` keeps the memory in {}. {}", FilePath(place), step)

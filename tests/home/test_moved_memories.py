@@ -1,0 +1,92 @@
+"""deer-flow's `storage_path`, with a home that still has the memories from before."""
+
+import pytest
+
+from tests.home.deployment import database
+from tests.support import files_with, tree
+
+ANN = ["--user", "ann"]
+
+
+@pytest.fixture
+def old(cli, tmp_path, monkeypatch):
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Lives in Zembla", "--home", home, *ANN)
+    database(home).close()
+    monkeypatch.setenv("DEER_FLOW_HOME", str(home))
+    monkeypatch.delenv("MEMCLI_FILE", raising=False)
+    return home
+
+
+def configure(tmp_path, memory):
+    (tmp_path / "project/config.yaml").write_text(f"memory:\n  {memory}\n")
+
+
+@pytest.fixture(params=["absolute", "relative", "by a variable"])
+def moved(request, cli, old, tmp_path, monkeypatch):
+    folder = old / "inside" if request.param == "relative" else tmp_path / "disk"
+    cli("add", "Lives in Zembla", "--home", folder, *ANN)
+    monkeypatch.setenv("DISK", str(folder))
+    setting = {"absolute": folder, "relative": "inside", "by a variable": "$DISK"}[request.param]
+    configure(tmp_path, f"backend_config:\n    storage_path: {setting}")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["add", "Keeps bees", *ANN],
+        ["list", *ANN],
+        ["delete", "--word", "Zembla", "--yes", *ANN],
+        ["delete", "--word", "Zembla", "--yes", "--all-files"],
+        ["list", "--all-files"],
+        ["doctor", "--all-files"],
+        ["files"],
+        ["watch", "--all-files"],
+        ["backup", "all.tar"],
+        ["restore", "all.tar", "--yes"],
+    ],
+    ids=" ".join,
+)
+def test_a_command_on_the_old_place_is_refused(cli, old, moved, command):
+    before = tree(old)
+    refused = cli(*command)
+    assert refused.code == 2 and f"keeps the memory in {moved}" in refused.err
+    assert tree(old) == before
+
+
+def test_the_old_place_can_be_erased_but_gives_no_proof(cli, old, moved):
+    forgot = cli("forget", "--word", "Zembla", "--yes", *ANN)
+    assert forgot.code == 1 and str(moved) in forgot.err
+    assert not files_with(old / "users", "Zembla")
+    assert cli("trace", "Exampleton", "--strict", *ANN).code == 6
+
+
+def test_the_advice_works(cli, moved, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
+    assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 0
+    traced = cli("trace", "Zembla", "--strict", "--home", moved, *ANN)
+    assert (traced.code, traced.err.count("warning")) == (0, 0)
+
+
+def test_one_file_for_all_users_leaves_the_custom_agents_in_the_home(cli, old, tmp_path):
+    cli("add", "Lives in Zembla", "--file", shared := tmp_path / "shared.json")
+    configure(tmp_path, f"storage_path: {shared}")
+    refused = cli("delete", "--word", "Zembla", "--yes", *ANN)
+    assert refused.code == 2 and "--file" in refused.err
+    assert cli("add", "Keeps bees", *ANN, "--agent", "coder").code == 0
+    (old / ".retrieval").mkdir()  # deer-flow 2.1 ignores a setting that names a file
+    assert cli("list", *ANN).code == 0
+
+
+def test_a_place_that_only_a_container_has_stops_only_the_proof(cli, old, tmp_path):
+    configure(tmp_path, "backend_config: {storage_path: /app/backend/.deer-flow}")
+    assert cli("add", "Keeps bees", *ANN).code == 0
+    assert cli("trace", "Exampleton", "--strict", *ANN).code == 6
+
+
+@pytest.mark.parametrize("setting", ["memory.json # as shipped", '""', "HOME", "."])
+def test_a_setting_that_moves_nothing_changes_nothing(cli, old, tmp_path, setting):
+    configure(tmp_path, f"storage_path: {setting.replace('HOME', str(old))}")
+    assert cli("add", "Keeps bees", *ANN).code == 0
+    assert cli("trace", "Exampleton", "--strict", *ANN).code == 0

@@ -21,9 +21,10 @@ def paths_named(variable: str, env_file: str) -> list[str]:
         with open(env_file, "rb") as file:
             raw = file.read()
     except OSError as error:
-        cause = f"it cannot be read ({error.strerror}), and it may set {variable}."
-        raise InvalidError(f"{cause} Set that variable yourself.", env_file) from None
+        raise _cannot_tell(f"it cannot be read ({error.strerror})", variable, env_file) from None
     text = raw.decode(codec.encoding_of(raw), "replace")
+    if re.search(r"(?m)^[ \t]*(source|\.)[ \t]", text):
+        raise _cannot_tell("it runs another file", variable, env_file)
     if variable not in text:
         return []
     import logging
@@ -36,11 +37,19 @@ def paths_named(variable: str, env_file: str) -> list[str]:
     folder = os.path.abspath(os.path.dirname(env_file))
     # That shell expands `$NAME`, and dotenv only `${NAME}`.
     text = re.sub(r"\$(\w+)", r"${\1}", text).replace("${PWD}", folder)
-    if not (named := dotenv_values(stream=StringIO(text)).get(variable)):
+    values = dotenv_values(stream=StringIO(text))
+    if variable not in values and re.search(rf"(?m)^[^#\n]*\b{variable}=", text):
+        raise _cannot_tell("it has a line that only a shell can read", variable, env_file)
+    if not (named := values.get(variable)):
         return []
     starts = (gateway_folder(folder), folder)
     paths = (os.path.normpath(os.path.join(it, os.path.expanduser(named))) for it in starts)
     return list(dict.fromkeys(paths))
+
+
+def _cannot_tell(cause: str, variable: str, env_file: str) -> InvalidError:
+    message = f"{cause}, and it may set {variable}. Set that variable yourself."
+    return InvalidError(message, env_file)
 
 
 def gateway_folder(project: str) -> str:

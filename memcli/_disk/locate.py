@@ -63,8 +63,8 @@ def _home_in(root: str) -> str | None:
     if len(found) < 2:
         return next(iter(found), None)
     # A script makes one home, while the gateway uses another. So an empty one counts only if named.
-    in_use = list(filter(_is_in_use, found))
-    if named and not any(map(_is_in_use, named)):
+    in_use = list(filter(is_in_use, found))
+    if named and not any(map(is_in_use, named)):
         in_use.insert(0, named[0])
     if len(in_use) > 1:
         raise InvalidError(
@@ -78,8 +78,8 @@ def distinct(paths: Iterable[str]) -> list[str]:
     return list({os.path.realpath(path): path for path in paths}.values())
 
 
-def _is_in_use(home: str) -> bool:
-    return not {"users", FILE_NAME}.isdisjoint(os.listdir(home))
+def is_in_use(home: str) -> bool:
+    return any(may_exist(os.path.join(home, name)) for name in ("users", FILE_NAME))
 
 
 def _homes_named_in_env(root: str) -> Iterator[str]:

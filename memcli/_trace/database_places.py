@@ -5,10 +5,13 @@ from glob import iglob
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
-from memcli._disk import env_file, host_config, locate
+from memcli._disk import env_file, host_config, locate, noted_databases
 
 _OLDER_DATABASE = "checkpoints.db"
-_SIGNS_OF_A_GATEWAY = (".jwt_secret", "threads", "users/*/threads", "data/deerflow.db")
+_SIGNS_OF_A_GATEWAY = (
+    *(".jwt_secret", "channels", "skills_view"),
+    *("threads", "users/*/threads", "data/deerflow.db"),
+)
 
 
 def databases_to_search(home: str, warn: Warn) -> list[str]:
@@ -33,6 +36,9 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     for place in dict.fromkeys(unreached):
         warn(_out_of_reach(home, place))
 
+    with looking_in(os.path.join(home, noted_databases.NOTE), warn):
+        named += noted_databases.noted_in(home)
+    named += _of_a_script_here(stated)
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = locate.distinct(filter(os.path.lexists, paths))
     # By itself, a database in the home proves nothing: it may be left from before a move.
@@ -74,6 +80,12 @@ def _places_of(database: str, starts: list[str]) -> list[str]:
     if os.path.isabs(database):
         return [os.path.normpath(database)]
     return [os.path.abspath(os.path.join(start, database)) for start in starts]
+
+
+def _of_a_script_here(databases: list[str]) -> list[str]:
+    """A script keeps its database where it runs. One that lies in another home is that home's."""
+    places = map(os.path.abspath, databases)
+    return [it for it in places if not locate.is_in_use(os.path.dirname(os.path.dirname(it)))]
 
 
 def _may_be_missing(database: str, home: str) -> bool:

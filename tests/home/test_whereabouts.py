@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from memcli._disk import env_file
+from memcli._disk import env_file, noted_databases
 from tests.home.deployment import ANN, database
 from tests.support import Terminal, files_with
 
@@ -119,7 +119,9 @@ def test_the_project_that_an_env_file_names_counts(cli, tmp_path):
     assert "PostgreSQL" in cli("trace", "Zembla", "--home", home, "--user", ANN).err
 
 
-@pytest.mark.parametrize("sign", [".jwt_secret", "threads", "users/x/threads", "an old database"])
+@pytest.mark.parametrize(
+    "sign", [".jwt_secret", "channels", "threads", "users/x/threads", "an old database"]
+)
 def test_a_served_home_gives_no_proof_until_its_project_is_known(cli, tmp_path, monkeypatch, sign):
     home = tmp_path / "far/away"
     cli("add", "Keeps bees", "--home", home, "--user", ANN)
@@ -296,3 +298,51 @@ def test_an_env_file_that_cannot_be_read_is_not_passed_over(cli, tmp_path, monke
     (config := tmp_path / "project/config.yaml").write_text("config_version: 1")
     monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(config))
     assert cli("preview", "--user", ANN).code == 0
+
+
+@pytest.mark.parametrize(
+    "line", ["source ../other.env", ". ../other.env", "export A=1 DEER_FLOW_HOME=../disk"]
+)
+def test_an_env_file_that_needs_a_shell_is_not_passed_over(cli, tmp_path, monkeypatch, line):
+    for variable in ("DEER_FLOW_HOME", "MEMCLI_FILE"):
+        monkeypatch.delenv(variable, raising=False)
+    cli("add", "Keeps bees", "--home", tmp_path / "project/backend/.deer-flow", "--user", ANN)
+    monkeypatch.chdir(tmp_path / "project")
+    (tmp_path / "project/.env").write_text(f"SOME_KEY=1\n{line}\n")
+    refused = cli("trace", "Zembla", "--all-files", "--strict")
+    assert refused.code == 2 and "may set DEER_FLOW_HOME" in refused.err
+    (tmp_path / "project/.env").write_text(f"SOME_KEY=1\n# {line}\n")
+    assert cli("trace", "Zembla", "--all-files", "--strict").code == 0
+
+
+@pytest.fixture
+def usual_home(cli, tmp_path):
+    """A checkout with deer-flow's own setting, which is relative to the current folder."""
+    home = tmp_path / "project/backend/.deer-flow"
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    database(home).close()
+    (tmp_path / "project/config.yaml").write_text("database: {sqlite_dir: .deer-flow/data}")
+    with closing(database(tmp_path / "scripts/.deer-flow")) as connection:
+        connection.execute("INSERT INTO writes VALUES ('t9', 'In Zembla')")
+    return home
+
+
+def threads_found(cli, home):
+    traced = cli("trace", "Zembla", "--home", home, "--user", ANN, "--json")
+    assert traced.code == 0
+    return [trace["id"] for trace in traced.json]
+
+
+def test_a_database_that_the_adapter_has_noted_is_searched(cli, usual_home, tmp_path):
+    scripts = tmp_path / "scripts/.deer-flow"
+    for folder in (usual_home, tmp_path / "gone", scripts, scripts):
+        noted_databases.note(str(usual_home), str(folder / "data/deerflow.db"))
+    assert len(noted_databases.noted_in(str(usual_home))) == 2
+    assert threads_found(cli, usual_home) == ["t9"]
+
+
+def test_so_is_one_in_the_current_folder_but_not_another_homes(cli, usual_home, monkeypatch):
+    monkeypatch.chdir("scripts")
+    assert threads_found(cli, usual_home) == ["t9"]
+    cli("add", "Keeps hens", "--home", ".deer-flow", "--user", "bob")
+    assert threads_found(cli, usual_home) == []

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from memcli import Memory
+from memcli import Home, Memory
 from tests.home.gateway import eventually
 from tests.hosts.deerflow_fixtures import FOLDERS, POTS, TOWN, Host, needs_2_1, needs_host
 from tests.hosts.deerflow_hosts import LABELS, Host20, stated
@@ -258,3 +258,14 @@ def test_a_script_that_goes_on_with_a_thread_gets_the_corrected_memory(tmp_path,
     assert prompt.count("Suggest a walk.") == 2
     assert POTS in prompt
     assert TOWN not in prompt
+
+
+@needs_2_1
+def test_trace_finds_the_conversations_of_a_script_that_ran_elsewhere(tmp_path, model):
+    env = configured(home := tmp_path / "home", model, "Manager", database={"backend": "sqlite"})
+    Memory.locate("default", home=home).add(TOWN)
+    (scripts := tmp_path / "scripts").mkdir()
+    command = [sys.executable, "-c", ONE_TURN, ""]
+    subprocess.run(command, env=env, cwd=scripts, check=True, timeout=3 * PATIENCE)
+    found = Home(home, on_warning=lambda notice: None).trace("Suggest a walk")
+    assert [(it["place"], it["id"]) for it in found] == [("conversation", "walks")]

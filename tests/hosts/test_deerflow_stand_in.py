@@ -89,7 +89,8 @@ def test_without_the_host_the_error_says_what_to_install(monkeypatch):
     with pytest.raises(ImportError, match="Install memcli into the environment of deer-flow"):
         adapter_with(monkeypatch, None)
     monkeypatch.setitem(sys.modules, "crewai.memory.types", None)
-    monkeypatch.delitem(sys.modules, "memcli.crewai", raising=False)
+    for name in [name for name in sys.modules if name.startswith("memcli.crewai")]:
+        monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match="pip install 'crewai>="):
         importlib.import_module("memcli.crewai")
 

@@ -65,7 +65,7 @@ def test_a_windows_path_keeps_its_backslashes(memory, slip, text):
 
 @pytest.mark.parametrize(("typed", "meant"), [("30", 0.3), ("7", 1.0), (".2", 0.2)])
 def test_a_confidence_is_said_with_what_it_becomes(memory, slip, typed, meant):
-    mended, _ = slip("0.95", typed)
+    mended, _ = slip(": 0.95", f": {typed}")  # a time may have "0.95" in it too
     assert memory.get(TEA).confidence == meant
     assert str(meant) in mended
 
@@ -108,7 +108,7 @@ def test_a_slip_in_front_matter_loses_no_value(path, slip, old, new, key, value)
 
 @on_the_folder
 def test_a_comment_in_a_file_that_is_written_anew_is_quoted(slip):
-    assert "she said so twice" in slip("0.95", "95 # she said so twice")[0]
+    assert "she said so twice" in slip(": 0.95", ": 95 # she said so twice")[0]
 
 
 @on_the_folder

@@ -40,7 +40,7 @@ def _note_the_database() -> None:
         try:
             noted_databases.note(str(folder), config.database.sqlite_path)
         except (OSError, MemcliError) as error:
-            _host.logger.error("`memcli trace` may miss %s: %s", config.database.sqlite_path, error)
+            _host.logger.error("a search may miss %s: %s", config.database.sqlite_path, error)
 
 
 def names_of(middlewares: list[Any]) -> list[str]:

@@ -88,9 +88,8 @@ def ann(request, storage, tmp_path):
 def test_without_the_host_the_error_says_what_to_install(monkeypatch):
     with pytest.raises(ImportError, match="Install memcli into the environment of deer-flow"):
         adapter_with(monkeypatch, None)
-    monkeypatch.setitem(sys.modules, "crewai.memory.types", None)
-    for name in [name for name in sys.modules if name.startswith("memcli.crewai")]:
-        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "crewai.memory.unified_memory", None)
+    monkeypatch.delitem(sys.modules, "memcli.crewai", raising=False)
     with pytest.raises(ImportError, match="pip install 'crewai>="):
         importlib.import_module("memcli.crewai")
 

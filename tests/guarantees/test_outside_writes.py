@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -132,9 +133,11 @@ def test_a_replacement_is_accepted_with_a_warning_and_holds_apply(memory, path, 
 
 
 @pytest.mark.parametrize("stamp", [{}, {"revisionId": "unknown"}], ids=["no stamp", "unknown"])
-def test_an_old_copy_without_its_stamp_brings_back_no_fact_that_a_person_added(memory, path, stamp):
+@pytest.mark.parametrize("new_id", ["", "-renamed"], ids=["same ids", "new ids"])
+def test_an_old_copy_without_its_stamp_brings_back_no_manual_fact(memory, path, stamp, new_id):
     bees, hens = memory.add("Keeps bees"), memory.add("Keeps hens")
     stale = {"facts": load(path)["facts"], **stamp}
+    stale["facts"][-2]["id"] += new_id
     memory.delete(bees.id)
     memory.update(hens.id, content="Keeps ducks")
     save(path, plus(stale, CAT))
@@ -144,8 +147,18 @@ def test_an_old_copy_without_its_stamp_brings_back_no_fact_that_a_person_added(m
 
 def test_a_person_may_type_a_held_text_into_a_replacement(memory, path):
     memory.delete(memory.add("Keeps bees").id)
-    save(path, document(fact("typed", "Keeps bees", source="manual")))
+    now = datetime.now(UTC).isoformat()
+    save(path, document(fact("typed", "Keeps bees", source="manual", createdAt=now)))
     assert texts(memory) == ["Keeps bees"]
+
+
+def test_a_text_that_was_added_again_outlasts_an_old_copy_of_it(memory, path):
+    bees = memory.add("Keeps bees")
+    stale = {"facts": load(path)["facts"]}
+    memory.delete(bees.id)
+    memory.add("Keeps bees")
+    save(path, stale)
+    assert texts(memory).count("Keeps bees") == 1
 
 
 def test_an_unstamped_save_after_an_hour_is_a_replacement(memory, path):

@@ -1,6 +1,6 @@
 """Which tombstones stand in the way of one write."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from memcli._core.facts import RawFact, id_of, in_each_scope_upward, is_manual, 
 from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
+from memcli._core.times import parse_time
 
 
 class Writer(NamedTuple):
@@ -36,13 +37,13 @@ class WriteFilter:
         earlier: Tombstones,
         writer: Writer,
         now: float,
-        copied_ids: Container[str] = (),
+        typed_after: float | None = None,
     ) -> None:
         """Tombstones `later` than the write's base stop any writer; `earlier` ones may hold.
 
-        A fact with one of the `copied_ids` may be an old copy, so it does not count as just typed.
+        With `typed_after`, a `manual` fact that is not newer than that counts as an old copy.
         """
-        self.later, self.writer, self._copied_ids = later, writer, copied_ids
+        self.later, self.writer, self._typed_after = later, writer, typed_after
         self._earlier = earlier if writer.obeys_holds else Tombstones([], earlier.salt)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
         # Whatever `forget` has to say about this write.
@@ -52,11 +53,19 @@ class WriteFilter:
         """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
         if since_the_base := _first_match(self.later, entry, by_id):
             return since_the_base
-        if is_manual(entry) and self.writer.may_say_manual and id_of(entry) not in self._copied_ids:
+        if self._is_typed(entry):
             # A person may say a forgotten thing again, but that would have a new id.
             return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
         held = _first_match(self._holding, entry, by_id)
         return held or self._earlier.matching_conversation(entry)
+
+    def _is_typed(self, entry: Any) -> bool:
+        """Whether a person has just typed this fact, which no hold forbids."""
+        if not (is_manual(entry) and self.writer.may_say_manual):
+            return False
+        if self._typed_after is None:
+            return True
+        return (parse_time(entry.get("createdAt")) or 0) > self._typed_after
 
     def stopping_around(self, fact: RawFact, scope: str) -> Tombstone | None:
         """The tombstone that keeps its text out of this scope, or of one above or below it."""

@@ -97,8 +97,9 @@ def replaced(
 
     tombstones = state.tombstones
     earlier = tombstones.where(lambda it: not is_later(it) and it.revision not in lifted)
-    known_ids = {*earlier.by_id, *map(id_of, facts_of(state.document))} - {""}
-    write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now, known_ids)
+    last = state.timeline.newest(lambda record: True)
+    seen = parse_time(last.time) if last else None  # what a person typed before then is on record
+    write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now, seen)
     kept, skipped = _filtered(state, document, write_filter)
     cleared = [tombstone_of_clear()] if is_blank(document) else []
     # History's name for a whole file that was replaced. `memcli replace` has the same name there.
@@ -199,6 +200,7 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
     by_id = {fact_id: entry for (fact_id, _), entry in present.items() if fact_id}
     pinned = {key: e for key, e in present.items() if by.writer.obeys_pins and is_pinned(e)}
     kept: list[Any] = []
+    stopped_texts = set()
     for entry in entries_of(document):
         ours = present.get(identity(entry), by_id.get(id_of(entry)))
         is_new_text = identity(entry) not in present
@@ -210,6 +212,7 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
         tombstone = by.stopping(entry) if is_new_text else None
         if tombstone:
             skipped.append(stopped(entry, tombstone))
+            stopped_texts.add(text_of(entry))
             if ours:  # only the wording is stopped, not the fact
                 kept.append(ours)
             continue
@@ -218,7 +221,10 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
         kept.append(clean)
     # What is left of the pinned facts, the document has dropped.
     skipped += [skip("pinned", entry) for entry in pinned.values()]
-    return {**document, "facts": [*kept, *pinned.values()]}, skipped
+    # A person has added these again under a new id, and the document still wants their texts.
+    lost_texts = stopped_texts - {text_of(entry) for entry in (*kept, *pinned.values())}
+    added_again = [entry for entry in present.values() if text_of(entry) in lost_texts]
+    return {**document, "facts": [*kept, *added_again, *pinned.values()]}, skipped
 
 
 def _base_of(state: State, document: Document, written: float) -> Base | None:

@@ -24,7 +24,7 @@ from memcli._core.reports import LogEntry, LogFilter
 from memcli._core.selectors import Selectors
 from memcli._core.summaries.sections import summaries_of
 from memcli._core.times import Duration, Moment, parse_duration, parse_time
-from memcli._disk import locate
+from memcli._disk import locate, moved_memories
 from memcli._disk.accounts import emails_by_folder
 from memcli._disk.locate import Located, StrPath
 from memcli._repair import Problem
@@ -175,7 +175,10 @@ class HomeReads(Visits):
 
         if self._reach.agent is not None:
             raise InvalidError("a user's agents are backed up together. Leave out the agent.")
-        self._refuse_if_moved()
+        if moved_memories.are_agents_left_in(self.path):
+            self._warn(*moved_memories.out_of_reach(self.path, None))
+        else:
+            self._refuse_if_moved()
         self._require_target()
         wait = parse_duration(self._timeout if timeout is None else timeout, "the timeout")
         with bug_as_error(self.path):

@@ -20,7 +20,7 @@ from memcli._core.errors import (
     Warn,
 )
 from memcli._core.messages import listed
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
@@ -46,6 +46,8 @@ def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
     roots = [home, *([os.path.join(home, "users", user_folder)] if user_folder else [])]
     if any(os.path.isfile(os.path.join(root, "agents", agent, "config.yaml")) for root in roots):
         return True
+    if original := moved_memories.original_home(home):
+        return is_configured(original, user_folder, agent)
     known = accounts_in(home).agents
     return (user_folder, agent) in known if user_folder else any(agent == n for _, n in known)
 
@@ -85,12 +87,15 @@ def _accounts(home: str, *versions: object) -> Accounts:
 
 def id_named(home: str, name: str, warn: Warn) -> str:
     """The id that a name stands for. A name that stands for no other id is one itself."""
-    if has_folder(home, name):
+    # A folder that is named after an address may be from before the account was made.
+    if has_folder(home, name) and ("@" not in name or has_threads(home, locate.user_folder(name))):
         return name
     try:
         folders = locate.user_folders(home)
     except OSError:  # a home may let a user in, and not let them list the others
         folders = []
+    if "@" in name and _has_accounts_elsewhere(home, folders):
+        raise NotFoundError(no_database_for(name), home)
     found = _by_email(home, name) if "@" in name else by_prefix(folders, name)
     if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
         with suppress(UnreadableError):
@@ -107,6 +112,28 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         )
         warn(Notice("no_such_user", about(home, message)))
     return user_id
+
+
+def no_database_for(address: str) -> Message:
+    return Message(
+        "there is no data/deerflow.db to look {} up in. Give the user's id, which {} lists, "
+        "or make `data` a link to deer-flow's `sqlite_dir`.",
+        address,
+        Command("files"),
+    )
+
+
+def has_threads(home: str, user_folder: str) -> bool:
+    """One who comes through a chat app has no account, but has conversations."""
+    home = moved_memories.original_home(home) or home
+    return os.path.isdir(os.path.join(home, "users", user_folder, "threads"))
+
+
+def _has_accounts_elsewhere(home: str, folders: list[str]) -> bool:
+    """An account's folder is named by a UUID."""
+    if os.path.lexists(locate.database_in(home)):
+        return False
+    return any(re.fullmatch(_UUID, folder) for folder in folders) or locate.has_been_served(home)
 
 
 def emails_by_folder(home: str, warn: Warn) -> dict[str, str]:

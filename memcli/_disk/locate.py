@@ -16,6 +16,10 @@ from memcli._disk.sidecar import Sidecar
 
 FILE_NAME = "memory.json"
 DEFAULT_USER = "default"
+_SIGNS_OF_A_GATEWAY = (
+    *(".jwt_secret", "channels", "skills_view"),
+    *("threads", "users/*/threads", "data/deerflow.db"),
+)
 StrPath = str | os.PathLike[str]
 
 
@@ -143,6 +147,13 @@ def is_home(folder: str, user: str | None = None) -> bool:
         return bool(user and has_any(user)) or any(map(has_any, user_folders(folder)))
     except OSError:
         return False
+
+
+def has_been_served(home: str) -> bool:
+    """Whether deer-flow has run on this home. It then has accounts and conversations somewhere."""
+    from glob import iglob
+
+    return any(any(iglob(sign, root_dir=home)) for sign in _SIGNS_OF_A_GATEWAY)
 
 
 def has_memory(path: str, or_history: bool = False) -> bool:

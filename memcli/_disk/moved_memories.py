@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
-from memcli._disk import host_config
+from memcli._disk import host_config, locate
 from memcli._disk.index_place import INDEX_FOLDER
 
 
@@ -24,6 +24,23 @@ def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
     """A warning if a search of this home may miss what deer-flow reads."""
     place = _place_of(home, custom_agent)
     return [Notice(NOT_SEARCHED, about(home, _advice(place)))] if place else []
+
+
+def original_home(folder: str) -> str | None:
+    """If the memories have been moved to this folder, the home that has the agents' settings."""
+    homes = [os.path.dirname(os.path.dirname(os.path.realpath(locate.database_in(folder))))]
+    with suppress(MemcliError):
+        homes.append(locate.find_home())
+    for home in homes:
+        place = _place_of(home, None)
+        if place and os.path.realpath(place) == os.path.realpath(folder):
+            return home
+    return None
+
+
+def are_agents_left_in(home: str) -> bool:
+    """Whether only the default agents' memory has moved."""
+    return os.path.isfile(_place_of(home, None) or "")
 
 
 def _place_of(home: str, custom_agent: str | None) -> str | None:
@@ -49,5 +66,5 @@ def _advice(place: str) -> Message:
     elif os.path.isdir(place):
         step = "Name that with --home, and set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout."
     else:
-        step = "Name that with --file."
+        step = "Name that with --file, in place of the user."
     return Message("deer-flow's `storage_path` keeps the memory in {}. {}", FilePath(place), step)

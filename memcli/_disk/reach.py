@@ -12,7 +12,14 @@ from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn
 from memcli._core.messages import listed
 from memcli._disk import fs, locate, moved_memories
-from memcli._disk.accounts import accounts_in, emails_by_folder, has_folder, id_named, is_configured
+from memcli._disk.accounts import (
+    accounts_in,
+    emails_by_folder,
+    has_folder,
+    id_named,
+    is_configured,
+    no_database_for,
+)
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
 
@@ -221,10 +228,5 @@ def _raise(error: OSError) -> None:
 
 def _no_such_user(home: str, user: str) -> Message:
     if "@" in user and not os.path.lexists(locate.database_in(home)):
-        return Message(
-            "there is no data/deerflow.db to look {} up in. Give the user's id, which {} lists, "
-            "or make `data` a link to deer-flow's `sqlite_dir`.",
-            user,
-            Command("files"),
-        )
+        return no_database_for(user)
     return Message("there is no user {}. {} lists them.", user, Command("files"))

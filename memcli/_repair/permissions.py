@@ -107,9 +107,8 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     except UnreadableError:  # then there is no telling
         return
     root = os.path.join(home, "users", user or "")
-    # One who comes through a chat app has no account, but has conversations.
     has_account = not known or user in known or user in (None, locate.DEFAULT_USER)
-    if not (has_account or os.path.isdir(os.path.join(root, "threads"))):
+    if not (has_account or accounts.has_threads(home, user or "")):
         what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
         if _was_restored(disk):
             what += ". If they have a new id here, restore the backup again, and remove this folder"

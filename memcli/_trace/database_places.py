@@ -1,17 +1,13 @@
 """Where deer-flow keeps a home's conversations, as far as its settings tell."""
 
 import os
-from glob import iglob
+from itertools import filterfalse
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._disk import env_file, host_config, locate, noted_databases
 
 _OLDER_DATABASE = "checkpoints.db"
-_SIGNS_OF_A_GATEWAY = (
-    *(".jwt_secret", "channels", "skills_view"),
-    *("threads", "users/*/threads", "data/deerflow.db"),
-)
 
 
 def databases_to_search(home: str, warn: Warn) -> list[str]:
@@ -36,14 +32,12 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     for place in dict.fromkeys(unreached):
         warn(_out_of_reach(home, place))
 
-    with looking_in(os.path.join(home, noted_databases.NOTE), warn):
-        named += noted_databases.noted_in(home)
-    named += _of_a_script_here(stated)
+    named += [*_noted_in(home, warn), *_of_a_script_here(stated)]
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = locate.distinct(filter(os.path.lexists, paths))
     # By itself, a database in the home proves nothing: it may be left from before a move.
     are_all_known = configs and (gateways or all(map(os.path.isabs, stated)))
-    if not are_all_known and _has_been_served(home):
+    if not are_all_known and locate.has_been_served(home):
         warn(_whereabouts_unknown(home, is_config_known=bool(configs)))
     elif not (found or unreached):
         warn(_no_database(home))
@@ -82,6 +76,20 @@ def _places_of(database: str, starts: list[str]) -> list[str]:
     return [os.path.abspath(os.path.join(start, database)) for start in starts]
 
 
+def _noted_in(home: str, warn: Warn) -> list[str]:
+    note, noted = os.path.join(home, noted_databases.NOTE), []
+    with looking_in(note, warn):
+        noted = noted_databases.noted_in(home)
+    for gone in filterfalse(os.path.lexists, noted):
+        message = Message(
+            "deer-flow has kept conversations in {}, which is not there now. If it has moved, "
+            "correct its line in this file. If it is deleted, remove that line.",
+            FilePath(gone),
+        )
+        warn(Notice(NOT_SEARCHED, about(note, message)))
+    return noted
+
+
 def _of_a_script_here(databases: list[str]) -> list[str]:
     """A script keeps its database where it runs. One that lies in another home is that home's."""
     places = map(os.path.abspath, databases)
@@ -95,13 +103,8 @@ def _may_be_missing(database: str, home: str) -> bool:
     """
     folder = os.path.dirname(os.path.normpath(database))
     return folder.endswith(host_config.USUAL_SQLITE_FOLDER) and (
-        os.path.lexists(locate.database_in(home)) or not _has_been_served(home)
+        os.path.lexists(locate.database_in(home)) or not locate.has_been_served(home)
     )
-
-
-def _has_been_served(home: str) -> bool:
-    """Whether deer-flow has run on this home. It has then kept conversations somewhere."""
-    return any(any(iglob(sign, root_dir=home)) for sign in _SIGNS_OF_A_GATEWAY)
 
 
 def _out_of_reach(home: str, place: str) -> Notice:

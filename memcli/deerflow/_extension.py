@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from memcli._core.errors import MemcliError
-from memcli._disk import noted_databases
 from memcli.deerflow import _host
+from memcli.deerflow._databases import note_the_database
 
 
 def install(registry: Any, config: Mapping[str, Any]) -> None:
@@ -19,28 +18,14 @@ def install(registry: Any, config: Mapping[str, Any]) -> None:
 
 def attach_to(middlewares: list[Any]) -> None:
     """Have the agent that is being built from these refresh its threads."""
-    _note_the_database()
     if not _host.IS_2_1:
+        note_the_database()
         _host.storage.get_memory_storage()  # `Storage` wraps the middleware that brings the memory
         return
     names = names_of(middlewares)
     if "Refresh" not in names:
         place = names.index("DynamicContextMiddleware") + 1
         middlewares.insert(place, import_module("memcli.deerflow").Refresh())
-
-
-def _note_the_database() -> None:
-    """Leave word of where this process keeps conversations, so that `trace` can search them."""
-    config = import_module("deerflow.config.app_config").get_app_config()
-    if config.database.backend != "sqlite":
-        return
-    home = import_module("deerflow.config.paths").get_paths().base_dir
-    memories = home / (getattr(config.memory, "backend_config", {}).get("storage_path") or "")
-    for folder in {home, memories}:
-        try:
-            noted_databases.note(str(folder), config.database.sqlite_path)
-        except (OSError, MemcliError) as error:
-            _host.logger.error("a search may miss %s: %s", config.database.sqlite_path, error)
 
 
 def names_of(middlewares: list[Any]) -> list[str]:

@@ -10,6 +10,7 @@ from memcli._hosts.feeding import text_of_message
 from memcli._hosts.refreshing import NO_MEMORY, is_stale, renewed
 from memcli._hosts.requirements import CONTEXT_MIDDLEWARE, PROMPT
 from memcli.deerflow import _host
+from memcli.deerflow._databases import note_the_database
 
 _Middleware: Any = import_module("langchain.agents.middleware").AgentMiddleware
 _context, _prompt = import_module(CONTEXT_MIDDLEWARE), import_module(PROMPT)
@@ -20,9 +21,13 @@ class Refresh(_Middleware):  # type: ignore[misc]
     """memcli adds this to each agent that uses `Manager`."""
 
     __module__ = "memcli.deerflow"
+    _has_run = False
 
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """Replace the memory in the `state`'s messages if it is stale, for the `runtime`'s user."""
+        if not self._has_run:  # a script makes its database only after it has built the agent
+            self._has_run = True
+            note_the_database()
         messages = state.get("messages", [])
         places = [number for number, message in enumerate(messages) if _is_memory(message)]
         if not places:

@@ -90,3 +90,26 @@ def test_a_setting_that_moves_nothing_changes_nothing(cli, old, tmp_path, settin
     configure(tmp_path, f"storage_path: {setting.replace('HOME', str(old))}")
     assert cli("add", "Keeps bees", *ANN).code == 0
     assert cli("trace", "Exampleton", "--strict", *ANN).code == 0
+
+
+@pytest.mark.parametrize("by", ["the variable", "a link to the database"])
+def test_the_agents_of_a_moved_folder_are_configured_in_the_home(
+    cli, old, moved, tmp_path, monkeypatch, by
+):
+    (old / "users/ann/agents/coder").mkdir(parents=True)
+    (old / "users/ann/agents/coder/config.yaml").write_text("name: coder")
+    (old / "users/ann/threads").mkdir()  # she comes through a chat app
+    if by != "the variable":
+        monkeypatch.delenv("DEER_FLOW_HOME")
+        (moved / "data").symlink_to(old / "data")
+    for agent in ("coder", "typo"):
+        cli("add", "Keeps bees", "--home", moved, *ANN, "--agent", agent)
+    said = cli("doctor", "--all-files", "--home", moved).out
+    assert "the agent typo" in said and "the agent coder" not in said and "unknown_user" not in said
+
+
+def test_with_one_file_for_all_users_a_backup_saves_the_rest(cli, old, tmp_path):
+    cli("add", "Lives in Zembla", "--file", shared := tmp_path / "shared.json")
+    configure(tmp_path, f"storage_path: {shared}")
+    saved = cli("backup", "all.tar")
+    assert saved.code == 0 and f"keeps the memory in {shared}" in saved.err

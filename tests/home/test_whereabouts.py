@@ -335,9 +335,9 @@ def threads_found(cli, home):
 
 def test_a_database_that_the_adapter_has_noted_is_searched(cli, usual_home, tmp_path):
     scripts = tmp_path / "scripts/.deer-flow"
-    for folder in (usual_home, tmp_path / "gone", scripts, scripts):
+    for folder in (usual_home, tmp_path / "never made", scripts, scripts):
         noted_databases.note(str(usual_home), str(folder / "data/deerflow.db"))
-    assert len(noted_databases.noted_in(str(usual_home))) == 2
+    assert len(noted_databases.noted_in(str(usual_home))) == 1
     assert threads_found(cli, usual_home) == ["t9"]
 
 
@@ -346,3 +346,38 @@ def test_so_is_one_in_the_current_folder_but_not_another_homes(cli, usual_home, 
     assert threads_found(cli, usual_home) == ["t9"]
     cli("add", "Keeps hens", "--home", ".deer-flow", "--user", "bob")
     assert threads_found(cli, usual_home) == []
+
+
+def test_a_noted_database_that_has_gone_gives_no_proof(cli, usual_home, tmp_path):
+    noted_databases.note(str(usual_home), str(tmp_path / "scripts/.deer-flow/data/deerflow.db"))
+    (tmp_path / "scripts").rename(tmp_path / "renamed")
+    tracing = ["trace", "Zembla", "--home", usual_home, "--user", ANN, "--strict"]
+    traced = cli(*tracing)
+    assert traced.code == 6 and ".memcli-databases" in traced.err
+    note = usual_home / ".memcli-databases"
+    note.write_text(note.read_text().replace("scripts/", "renamed/"))
+    assert cli(*tracing).code == 1
+
+
+@pytest.mark.parametrize("command", [["add", "Keeps hens"], ["list"], ["trace", "bees"]])
+def test_an_address_makes_no_user_while_the_accounts_are_elsewhere(cli, tmp_path, command):
+    cli("add", "Keeps bees", "--home", home := tmp_path / "far/away", "--user", ANN)
+    refused = cli(*command, "--home", home, "--user", "ann@example.com")
+    assert refused.code == 3 and "make `data` a link" in refused.err
+    assert [folder.name for folder in (home / "users").iterdir()] == [ANN]
+
+
+def test_an_account_beats_a_folder_that_was_made_for_its_address(cli, tmp_path):
+    ann = ["--home", home := tmp_path / "new", "--user", "ann@example.com"]
+    assert cli("add", "Keeps hens", *ann).code == 0  # deer-flow has not run yet
+    cli("add", "Keeps bees", "--home", home, "--user", ANN)
+    assert cli("trace", "bees", *ann, "--strict").code == 3
+    database(home).close()
+    assert "Keeps bees" in cli("list", *ann).out
+
+
+def test_a_chat_apps_user_may_have_an_id_like_an_address(cli, tmp_path):
+    bob = ["--home", home := tmp_path / "new", "--user", "bob@im.example"]
+    cli("add", "Keeps hens", *bob)
+    (next((home / "users").iterdir()) / "threads").mkdir()
+    assert "Keeps hens" in cli("list", *bob).out

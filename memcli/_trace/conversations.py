@@ -41,8 +41,9 @@ def warn_of(threads: list[str], where: str, is_for_a_text: bool, warn: Warn) -> 
         has = "has" if len(threads) == 1 else "have"
         message = f"memcli cannot erase conversations, and {count} still {has} the text"
     else:
-        message = f"only deer-flow can delete conversations, and it still has {count}"
-    warn(Notice("in_conversation", f"{where}: {message}: {listed(threads, 20)}"))
+        message = f"memcli cannot erase conversations, and deer-flow still has {count}"
+    advice = "Delete them in deer-flow. If you already have, docs/erasing.md has the next step."
+    warn(Notice("in_conversation", f"{where}: {message}: {listed(threads, 20)}. {advice}"))
 
 
 def _in_utc(stored: str | None) -> str | None:

@@ -1,6 +1,7 @@
 """Finding the home and the conversations from deer-flow's config and its `.env`."""
 
 import errno
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -381,3 +382,14 @@ def test_a_chat_apps_user_may_have_an_id_like_an_address(cli, tmp_path):
     cli("add", "Keeps hens", *bob)
     (next((home / "users").iterdir()) / "threads").mkdir()
     assert "Keeps hens" in cli("list", *bob).out
+
+
+def test_a_proof_names_the_address_that_was_given(cli, usual_home):
+    ann = ["--home", usual_home, "--user", "ann@example.com"]
+    cli("forget", "--everything", "--yes", *ann)
+    with closing(sqlite3.connect(usual_home / "data/deerflow.db")) as connection, connection:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        for (table,) in tables.fetchall():
+            if table != "users":
+                connection.execute(f"DELETE FROM {table}")
+    assert f"searched the user {ANN} (ann@example.com)" in cli("trace", "--everything", *ann).err

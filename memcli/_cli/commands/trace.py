@@ -81,6 +81,8 @@ def _what_was_searched(searched: "Memory | Home") -> str:
         return searched.path
     reach = searched._reach
     whose = f"the user {reach.user}" if reach.user else "the memory that has no user"
+    if reach.user_as_named and "@" in reach.user_as_named and reach.user_as_named != reach.user:
+        whose += f" ({reach.user_as_named})"  # once the account is gone, the id names nobody
     if reach.every_user:
         whose = "all users"
     agent = f"the agent {reach.agent} of " if reach.agent else ""

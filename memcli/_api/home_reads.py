@@ -154,6 +154,8 @@ class HomeReads(Visits):
         places = self._places(or_history=True)
         if not any(locate.has_memory(place.path, or_history=True) for place in places):
             self._warn_of_no_files()
+        if original := moved_memories.original_home(self.path):  # it has the agents' settings
+            places += self._places(or_history=True, home=original)
 
         def find(place: Located, visit: Visit) -> list[Trace]:
             tracer = service.Tracer(needle, visit.notices.append)

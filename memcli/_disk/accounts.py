@@ -14,13 +14,14 @@ from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     InvalidError,
+    MemcliError,
     NotFoundError,
     Notice,
     UnreadableError,
     Warn,
 )
 from memcli._core.messages import listed
-from memcli._disk import fs, locate, moved_memories
+from memcli._disk import fs, host_config, locate, moved_memories, noted_databases
 from memcli._disk.folder.bucket import Bucket
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
@@ -39,6 +40,22 @@ def accounts_in(home: str) -> Accounts:
     if not os.path.lexists(path):
         return Accounts({}, frozenset())
     return _accounts(home, fs.signature(path), fs.signature(f"{path}-wal"))
+
+
+def accounts_elsewhere(home: str) -> list[tuple[str, str]]:
+    """The id and address of each user here whom another database knows.
+
+    After a move, the home may keep an old database, while the gateway uses a new one.
+    """
+    from memcli._disk import databases
+
+    paths = noted_databases.noted_in(home)
+    with suppress(MemcliError):  # a search says what is wrong with the config
+        paths += host_config.gateway_databases(home)
+    own = os.path.realpath(locate.database_in(home))
+    others = (path for path in locate.distinct(paths) if os.path.realpath(path) != own)
+    accounts = (account for path in others for account in databases.emails_at(path))
+    return [(user, address) for user, address in accounts if has_folder(home, user)]
 
 
 def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
@@ -94,9 +111,9 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         folders = locate.user_folders(home)
     except OSError:  # a home may let a user in, and not let them list the others
         folders = []
-    if "@" in name and _has_accounts_elsewhere(home, folders):
-        raise NotFoundError(no_database_for(name), home)
     found = _by_email(home, name) if "@" in name else by_prefix(folders, name)
+    if not found and "@" in name and _lacks_its_database(home, folders):
+        raise NotFoundError(no_database_for(name), home)
     if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
         with suppress(UnreadableError):
             found = by_prefix(list(accounts_in(home).users), name)
@@ -129,7 +146,7 @@ def has_threads(home: str, user_folder: str) -> bool:
     return os.path.isdir(os.path.join(home, "users", user_folder, "threads"))
 
 
-def _has_accounts_elsewhere(home: str, folders: list[str]) -> bool:
+def _lacks_its_database(home: str, folders: list[str]) -> bool:
     """An account's folder is named by a UUID."""
     if os.path.lexists(locate.database_in(home)):
         return False
@@ -173,7 +190,7 @@ def _by_email(home: str, address: str) -> list[str]:
     from memcli._disk import databases
 
     try:
-        known = databases.emails(home)
+        known = list(dict.fromkeys([*databases.emails(home), *accounts_elsewhere(home)]))
     except UnreadableError as error:
         error.cause += " Name the user by id instead."
         raise

@@ -28,8 +28,11 @@ class IndexRow(NamedTuple):
 
 
 def emails(home: str) -> list[tuple[str, str]]:
+    return emails_at(database_in(home))
+
+
+def emails_at(path: str) -> list[tuple[str, str]]:
     """Each user's id and email address. No other column of `users` is read."""
-    path = database_in(home)
     if not os.path.lexists(path):
         return []
     with _reading(path) as database:

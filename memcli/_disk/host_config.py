@@ -110,6 +110,17 @@ def sqlite_databases(config: str, home: str) -> list[str]:
     return found
 
 
+def gateway_databases(home: str) -> Iterator[str]:
+    """Where a gateway that is started from a checkout near here keeps its accounts."""
+    for config in configs_in(possible_projects(home)):
+        if mentions(config, f"sqlite_dir: {USUAL_SQLITE_FOLDER}"):
+            stated = [os.path.join(USUAL_SQLITE_FOLDER, "deerflow.db")]
+        else:
+            stated = sqlite_databases(config, home)
+        start = env_file.gateway_folder(os.path.dirname(os.path.abspath(config)))
+        yield from (os.path.join(start, database) for database in stated)
+
+
 def version_of(config: str) -> int:
     version = _parsed(config).get("config_version")
     return version if isinstance(version, int) else 0

@@ -103,7 +103,9 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     try:
-        known = accounts.accounts_in(home).users
+        known = set(accounts.accounts_in(home).users)
+        if known and user not in known:
+            known.update(locate.user_folder(it) for it, _ in accounts.accounts_elsewhere(home))
     except UnreadableError:  # then there is no telling
         return
     root = os.path.join(home, "users", user or "")

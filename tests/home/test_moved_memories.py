@@ -65,6 +65,8 @@ def test_the_old_place_can_be_erased_but_gives_no_proof(cli, old, moved):
 def test_the_advice_works(cli, moved, tmp_path, monkeypatch):
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
     assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 0
+    assert cli("trace", "Zembla", "--strict", "--home", moved, *ANN).code == 1  # the old memory
+    cli("forget", "--word", "Zembla", "--yes", *ANN)
     traced = cli("trace", "Zembla", "--strict", "--home", moved, *ANN)
     assert (traced.code, traced.err.count("warning")) == (0, 0)
 
@@ -113,3 +115,10 @@ def test_with_one_file_for_all_users_a_backup_saves_the_rest(cli, old, tmp_path)
     configure(tmp_path, f"storage_path: {shared}")
     saved = cli("backup", "all.tar")
     assert saved.code == 0 and f"keeps the memory in {shared}" in saved.err
+
+
+def test_a_trace_of_the_moved_folder_also_searches_the_users_files_in_the_home(cli, old, moved):
+    (old / "users/ann/agents/coder").mkdir(parents=True)
+    (old / "users/ann/agents/coder/SOUL.md").write_text("Knows Quuxville.")
+    traced = cli("trace", "Quuxville", "--strict", "--home", moved, *ANN)
+    assert traced.code == 1 and "SOUL.md" in traced.out

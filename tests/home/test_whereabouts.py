@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from memcli._disk import env_file, noted_databases
-from tests.home.deployment import ANN, database
+from tests.home.deployment import ANN, BOB, database
 from tests.support import Terminal, files_with
 
 
@@ -393,3 +393,25 @@ def test_a_proof_names_the_address_that_was_given(cli, usual_home):
             if table != "users":
                 connection.execute(f"DELETE FROM {table}")
     assert f"searched the user {ANN} (ann@example.com)" in cli("trace", "--everything", *ann).err
+
+
+@pytest.mark.parametrize("by", ["the adapter's note", "the config"])
+def test_an_old_database_in_the_home_does_not_answer_alone_for_an_address(
+    cli, usual_home, tmp_path, monkeypatch, by
+):
+    moved = usual_home.rename(tmp_path / "moved")
+    with closing(database(usual_home)) as live:  # a new one, with new accounts
+        live.execute("UPDATE users SET id = 'new-' || id")
+    if by == "the config":
+        monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
+    else:
+        noted_databases.note(str(moved), str(usual_home / "data/deerflow.db"))
+    for user in (ANN, BOB):
+        (moved / f"users/new-{user}").mkdir()
+        assert cli("add", "Keeps hens", "--home", moved, "--user", f"new-{user}").code == 0
+    tracing = ["trace", "hens", "--home", moved, "--user", "ann@example.com", "--strict"]
+    refused = cli(*tracing)
+    assert refused.code == 2 and f"new-{ANN}" in refused.err
+    assert "unknown_user" not in cli("doctor", "--all-files", "--home", moved).out
+    (moved / "data/deerflow.db").unlink()
+    assert "Keeps hens" in cli(*tracing).out

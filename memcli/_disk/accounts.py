@@ -147,7 +147,7 @@ def has_threads(home: str, user_folder: str) -> bool:
 
 
 def _lacks_its_database(home: str, folders: list[str]) -> bool:
-    """An account's folder is named by a UUID."""
+    """Whether the home has accounts, whose folders are UUIDs, but no database that lists them."""
     if os.path.lexists(locate.database_in(home)):
         return False
     return any(re.fullmatch(_UUID, folder) for folder in folders) or locate.has_been_served(home)

@@ -103,9 +103,10 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     try:
-        known = set(accounts.accounts_in(home).users)
+        known = accounts.accounts_in(home).users
         if known and user not in known:
-            known.update(locate.user_folder(it) for it, _ in accounts.accounts_elsewhere(home))
+            elsewhere = accounts.accounts_elsewhere(home)
+            known = known | {locate.user_folder(it): it for it, _ in elsewhere}
     except UnreadableError:  # then there is no telling
         return
     root = os.path.join(home, "users", user or "")

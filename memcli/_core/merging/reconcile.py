@@ -97,7 +97,7 @@ def replaced(
 
     tombstones = state.tombstones
     earlier = tombstones.where(lambda it: not is_later(it) and it.revision not in lifted)
-    last = state.timeline.newest(lambda record: True)
+    last = state.timeline.newest()
     seen = parse_time(last.time) if last else None  # what a person typed before then is on record
     write_filter = WriteFilter(tombstones.where(is_later), earlier, writer, state.now, seen)
     kept, skipped = _filtered(state, document, write_filter)

@@ -161,6 +161,65 @@ def test_a_text_that_was_added_again_outlasts_an_old_copy_of_it(memory, path):
     assert texts(memory).count("Keeps bees") == 1
 
 
+def without_stamp(copy, kept):
+    """As a program saves it that knows only some of the keys, and may set the time itself."""
+    known = {key: value for key, value in copy.items() if key not in ("revisionId", "revision")}
+    return known | {"lastUpdated": "2030-01-01T00:00:00Z"} | {key: copy[key] for key in kept}
+
+
+@pytest.mark.parametrize("kept", [["revision"], ["lastUpdated"], ["revision", "lastUpdated"]])
+def test_a_save_that_drops_the_stamp_is_merged(memory, path, notices, wait, kept):
+    memory.add("Keeps hens")
+    stale = without_stamp(load(path), kept)
+    wait(1)
+    memory.delete(TOWN)
+    memory.add("Keeps bees")
+    wait(7200)  # the hold has ended
+    path.write_text(json.dumps(plus(without(stale, TEA), CAT)))
+    os.utime(path, (time.time() + 7200,) * 2)
+    memory.sync()
+    assert texts(path)[4:] == ["Keeps hens", "Keeps bees", "Has a cat"]
+    assert {TOWN, TEA}.isdisjoint(entry["id"] for entry in load(path)["facts"])
+    assert "replaced" not in [notice.code for notice in notices]
+
+
+@pytest.mark.parametrize("erasing", [False, True], ids=["kept", "erased since"])
+def test_an_export_that_is_put_back_unchanged_takes_the_memorys_place(memory, path, wait, erasing):
+    memory.set_summary("topOfMind", "Lives in Exampleton. Plans a trip.")
+    wait(1)
+    hens, export = memory.add("Keeps hens"), memory.export(format="json")
+    wait(1)
+    memory.update(hens.id, confidence=0.5)
+    memory.add("Keeps bees")
+    if erasing:
+        memory.forget(TOWN)
+    path.write_bytes(export)
+    os.utime(path, (time.time() + 7200,) * 2)
+    memory.sync()
+    assert texts(path)[-1] == "Keeps hens"
+    assert memory.get(hens.id).confidence == 1
+    assert ("Exampleton" in path.read_text()) != erasing
+
+
+def test_a_number_that_the_writer_has_raised_is_not_taken_for_its_base(memory, path, notices):
+    memory.add("Keeps hens")
+    stale = without_stamp(load(path), ["revision"])
+    memory.add("Keeps bees")
+    save(path, plus(stale, CAT) | {"revision": stale["revision"] + 1})
+    os.utime(path, (time.time() + 7200,) * 2)
+    memory.sync()
+    assert "replaced" in [notice.code for notice in notices]
+
+
+def test_another_memory_with_a_known_number_is_a_replacement(memory, path):
+    memory.add("Keeps hens")
+    memory.delete(TOWN)
+    number = load(path)["revision"]
+    memory.add("Keeps bees")
+    save(path, document(CAT) | {"revision": number})
+    assert texts(memory) == ["Has a cat"]
+
+
 def test_an_unstamped_save_after_an_hour_is_a_replacement(memory, path):
     stale = load(path)
     memory.add("Keeps bees")

@@ -14,6 +14,7 @@ from memcli._core.history.record import Outside, Record, Skip, Start
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, tombstone_of_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.history.write_filter import PERSON, UPDATER, WriteFilter, Writer
+from memcli._core.merging.bases import base_of_save
 from memcli._core.merging.late_summaries import admitted_summaries
 from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.merging.merge import side_texts_dropped
@@ -21,9 +22,6 @@ from memcli._core.merging.returns import flagged
 from memcli._core.messages import listed
 from memcli._core.summaries.sections import summaries_of, summary_field
 from memcli._core.times import parse_time
-
-# How long after the first stamp a writer may still hold the file as it was without one.
-UNSTAMPED_WINDOW = 3600.0
 
 
 class Arrival(NamedTuple):
@@ -64,7 +62,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
         return _merged_host_commit(state, document, folder)
     elif restore := _as_restore(state, document, arrival):
         change = restore
-    elif base := _base_of(state, document, arrival.written):
+    elif base := base_of_save(state, document, arrival.written):
         return _merged_late(state, base, document)
     else:
         change = flagged(state, replaced(state, document))
@@ -225,43 +223,6 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
     lost_texts = stopped_texts - {text_of(entry) for entry in (*kept, *pinned.values())}
     added_again = [entry for entry in present.values() if text_of(entry) in lost_texts]
     return {**document, "facts": [*kept, *added_again, *pinned.values()]}, skipped
-
-
-def _base_of(state: State, document: Document, written: float) -> Base | None:
-    """The revision that the writer had read, if that can be told."""
-    stamp = stamp_of(document)
-    if stamp is None:
-        return _unstamped_base(state, document, written)
-    record = state.timeline.record_with_stamp(stamp)
-    if record is None:
-        return None
-    return Base(record.revision, state.document_at(record.revision))
-
-
-def _unstamped_base(state: State, document: Document, written: float) -> Base | None:
-    """The file as it was before memcli stamped it, if the writer plainly started from that."""
-    origin = state.timeline.newest(lambda record: record.is_unstamped)
-    if origin is None:
-        return None
-    since = state.timeline.after(origin.revision)
-    # The first stamp came with the commit that took the file in, or else with the next one.
-    stamping = next(iter(since), None) if origin.is_start else origin
-    if stamping is None or abs(written - (parse_time(stamping.time) or 0)) > UNSTAMPED_WINDOW:
-        return None
-
-    base = state.document_at(origin.revision)
-    old_facts, their_facts = _names_in(base), _names_in(document)
-    has_an_old_fact = bool(old_facts & their_facts) if old_facts else not is_blank(document)
-    commands = [record for record in since if not record.is_outside]
-    added_since = {id_of(entry) for record in commands for entry in deltas.added(record.delta)}
-    has_a_new_fact = bool((added_since - old_facts) & their_facts)
-    if has_an_old_fact and not has_a_new_fact:
-        return Base(origin.revision, base)
-    return None
-
-
-def _names_in(document: Document) -> set[str]:
-    return {id_of(entry) or text_of(entry) for entry in entries_of(document)}
 
 
 def _merged_host_commit(state: State, document: Document, folder: FolderSigns) -> Change:

@@ -16,6 +16,10 @@ Needs = Mapping[str, Mapping[str, str | None]]  # by module and name. None: it o
 CORE = f"{callers.PACKAGE}backends.deermem.deermem.core"
 CONTEXT_MIDDLEWARE = "deerflow.agents.middlewares.dynamic_context_middleware"
 PROMPT = "deerflow.agents.lead_agent.prompt"
+AGENT_STORES = {
+    "deerflow.persistence.agents.file": "FileAgentStore",
+    "deerflow.persistence.agents.sql": "SqlAgentStore",
+}
 _OWNER = "agent_name * user_id"
 _STOCK = "FileMemoryStorage"
 # `Storage` calls none of these, but knows by their names what a save means.
@@ -71,6 +75,7 @@ _UPDATER = {
     "_record_capacity_decision": "decision shadow_decision * agent_name user_id",
 }
 MANAGER: Needs = {
+    **{module: {f"{name}.delete": "name * user_id"} for module, name in AGENT_STORES.items()},
     f"{callers.PACKAGE}tools": {"get_memory_tools": None},
     f"{CORE}.updater": {f"MemoryUpdater.{name}": given for name, given in _UPDATER.items()},
     f"{CORE}.queue": {

@@ -14,6 +14,7 @@ from memcli._core.history import delta as deltas
 from memcli._core.messages import count_of
 from memcli._core.summaries.removals import removed_by
 from memcli._disk.marks_file import read_marks
+from memcli._hosts.deleted_agents import remove_memory
 from memcli._hosts.erasing import leaving_no_text
 from memcli._hosts.extraction import BY_MODEL
 from memcli._hosts.feeding import Turn, feed_of, turns_of
@@ -84,6 +85,11 @@ class Updates:
         if self.switches.tells_model and is_one_fact and removed_by(outcome.delta):
             self._queue_rewrite(target)
         return outcome
+
+    def agent_deleted(self, memory: HostedMemory, removed_folder: str) -> None:
+        """Remove its memory, and let none of its queued conversations make that again."""
+        self._waiting[memory.path].agent_deleted_at = memory.store.sources.clock()
+        remove_memory(memory.store, removed_folder, self.switches.erases)
 
     def run(
         self,

@@ -22,6 +22,7 @@ class Waiting:
         self._facts: dict[tuple[str, str], RawFact] = {}  # by id and text
         self._threads: set[str] = set()
         self.told_at: dict[str, float] = {}  # by an edit's mark, when this worker has set that
+        self.agent_deleted_at = 0.0  # a new agent may have taken its name since
         self._guard = threading.Lock()
 
     def add(self, thread: str, ending: list[Turn], now: float) -> None:

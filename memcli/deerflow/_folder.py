@@ -130,6 +130,11 @@ class FolderStorage(_host.storage.FileMemoryStorage):  # type: ignore[misc]
             self.clear(agent, user_id, partial(host_saves.cleared, summaries=False))
         return self.load(_host.DEFAULT_AGENT, user_id=user_id)
 
+    def agent_deleted(self, agent: str, user: str, removed_folder: str) -> None:
+        if self.has_history(agent, user):
+            self.updates.agent_deleted(self.memory(agent, user), removed_folder)
+            self._indexed.pop((user, agent), None)
+
     def get_fact_usage(self, *, agent_name: str, user_id: str | None = None) -> Any:
         """Read usage without the host's lock: a plan asks for it while memcli holds that lock."""
         return usage_of(self._folder(agent_name, user_id).bucket)

@@ -9,6 +9,7 @@ from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.presence import Presence
 from memcli._hosts import requirements
 from memcli.deerflow import _host
+from memcli.deerflow._agent_stores import wrap_agent_stores
 from memcli.deerflow._folder import FolderStorage
 from memcli.deerflow._updater import Queue, Updater
 
@@ -40,6 +41,7 @@ class Manager(_DeerMem):  # type: ignore[misc]
         self._updater: Any = Updater(config, self._storage, self._llm, **options)
         self._queue: Any = Queue(config, self._updater, self._storage)
         self._storage.queue_rewrite = self._queue.add_rewrite
+        wrap_agent_stores()
         if config.storage_path:
             index_place.note_setting(config.storage_path, _host.index_setting(config))
             self._storage.presence = Presence(index_place.index_in(config.storage_path))

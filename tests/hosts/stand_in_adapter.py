@@ -1,6 +1,7 @@
 """deer-flow's model, queue and interface, writing through the adapters' own rules."""
 
 import os
+import shutil
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -65,6 +66,11 @@ class Adapter:
 
     def restore(self, document):
         self.hosted.write(lambda state: host_saves.imported(state, document))
+
+    def delete_agent(self, hosts_folder):
+        """With `storage_path`, deer-flow's folder for the agent is not the one with its facts."""
+        shutil.rmtree(hosts_folder, ignore_errors=True)
+        self._updates.agent_deleted(self.hosted, str(hosts_folder))
 
     def enqueue(self, messages, thread="thread-1", is_compaction=False):
         self._updates.queued(self._target, thread, messages, is_compaction)

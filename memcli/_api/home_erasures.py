@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from memcli._api.visits import OnResult, Visit, Visits, collected
 from memcli._core.diagnostics import about
 from memcli._core.errors import InvalidError, Notice
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, moved_memories
 from memcli._disk.accounts import emails_by_folder
 from memcli._disk.locate import Located
 from memcli._store.commit import after_commit
@@ -69,7 +69,10 @@ class HomeErasures(Visits):
                     if index_run and not whole.is_dry:
                         stack.enter_context(erased_at_the_end(self._reach, self._warn))
                     collected(home._visit_users(places, for_user, index_run, whole.is_dry), note)
-                if not whole.is_dry and (is_begun or not places):
+                if whole.is_dry:
+                    for notice in moved_memories.out_of_reach(self.path, self._reach.custom_agent):
+                        self._warn(notice)
+                elif is_begun or not places:
                     with after_commit(self._warn, "checking"):
                         whole.search_home(self._reach, self._warn)
         except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from memcli._core.document import entries_of
 from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
-from memcli._disk import accounts, fs, locate, ownership
+from memcli._disk import accounts, fs, locate, moved_memories, ownership
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.ownership import names_in
 from memcli._disk.states.base import DiskState
@@ -102,8 +102,9 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     home, (_, user, agent) = locate.place_of(path)
     if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
+    original_home = moved_memories.original_home(home)
     try:
-        known = accounts.accounts_in(home).users
+        known = accounts.accounts_in(original_home or home).users
         if known and user not in known:
             elsewhere = accounts.accounts_elsewhere(home)
             known = known | {locate.user_folder(it): it for it, _ in elsewhere}
@@ -117,11 +118,12 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
             what += ". If they have a new id here, restore the backup again, and remove this folder"
         if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
             yield _problem("unknown_user", what, root)
-    elif (
-        agent
-        and not accounts.is_configured(home, user, agent)
-        and (known or _is_memclis_alone(disk))
-    ):
+    elif not agent or accounts.is_configured(home, user, agent):
+        return
+    elif original_home:
+        if entries_of(disk.document or {}):
+            yield _left_in_a_moved_folder(agent, path)
+    elif known or _is_memclis_alone(disk):
         what = (
             f"the folder of the agent {agent} has no config.yaml. "
             "While it is there, deer-flow refuses to create an agent of that name"
@@ -133,6 +135,15 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
             yield problem("unknown_agent", f"{what}. {advice}", fix)
         else:
             yield _problem("unknown_agent", what, folder)
+
+
+def _left_in_a_moved_folder(agent: str, path: str) -> Problem:
+    """Without the adapter, deer-flow deletes only the agent's folder in its home."""
+    what = (
+        f"memcli finds no settings for the agent {agent}. If it was deleted, erase its facts, "
+        "because a new agent of that name would get them"
+    )
+    return problem("unknown_agent", what, Command("forget", options=["--everything"], file=path))
 
 
 def _was_restored(disk: DiskState) -> bool:

@@ -1,5 +1,7 @@
 """deer-flow's `storage_path`, with a home that still has the memories from before."""
 
+import shlex
+
 import pytest
 
 from tests.home.deployment import database
@@ -62,6 +64,10 @@ def test_the_old_place_can_be_erased_but_gives_no_proof(cli, old, moved):
     assert cli("trace", "Exampleton", "--strict", *ANN).code == 6
 
 
+def test_a_dry_run_on_the_old_place_says_that_it_is_not_all(cli, moved):
+    assert str(moved) in cli("forget", "--word", "Zembla", "--dry-run", *ANN).err
+
+
 def test_the_advice_works(cli, moved, tmp_path, monkeypatch):
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
     assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 0
@@ -122,3 +128,13 @@ def test_a_trace_of_the_moved_folder_also_searches_the_users_files_in_the_home(c
     (old / "users/ann/agents/coder/SOUL.md").write_text("Knows Quuxville.")
     traced = cli("trace", "Quuxville", "--strict", "--home", moved, *ANN)
     assert traced.code == 1 and "SOUL.md" in traced.out
+
+
+def test_doctor_advises_erasing_what_a_deleted_agent_has_left(cli, old, moved):
+    (old / "users/ann/threads").mkdir()
+    cli("add", "Keeps bees", "--home", moved, *ANN, "--agent", "coder")
+    found = cli("doctor", "--all-files", "--home", moved, "--json").json["problems"]
+    (fix,) = [problem["fix"] for problem in found if problem["code"] == "unknown_agent"]
+    cli(*shlex.split(fix)[1:], "--yes")
+    assert files_with(moved, "bees") == []
+    assert "unknown_agent" not in cli("doctor", "--all-files", "--home", moved).out

@@ -700,8 +700,14 @@ class Promises(RuleBasedStateMachine):
         else:
             self.memory.merge(edited)
 
-    @rule(age=st.none() | PICK, ignores_lock=st.booleans(), new=NEW, again=st.none() | PICK)
-    def extract(self, age, ignores_lock, new, again):
+    @rule(
+        age=st.none() | PICK,
+        ignores_lock=st.booleans(),
+        new=NEW,
+        again=st.none() | PICK,
+        drops_stamp=st.booleans(),
+    )
+    def extract(self, age, ignores_lock, new, again, drops_stamp=False):
         """A new fact, or once more the text of a past one from the same conversation."""
         if again is not None and self.model.commits:
             past = [v for before, _ in self.model.commits for v in before.facts.values()]
@@ -709,7 +715,10 @@ class Promises(RuleBasedStateMachine):
         base, new = self.base(age, ignores_lock), new._replace(id=f"slow-{next(self.numbers):03}")
         began = base.state.revision
         entry = fact(new.id, new.text, **fields_of(new))
-        self.hand_in(base, plus(base.document, entry), ignores_lock)
+        edited = plus(base.document, entry)
+        if drops_stamp and ignores_lock and not self.host:
+            del edited["revisionId"]
+        self.hand_in(base, edited, ignores_lock)
         if self.model.stops(new, began, forgotten_only=True) != YES:
             self.model.hear([self.model.let_in(new, began)])
         stopped = YES if self.twins_of(new) else self.model.stops(new, began)

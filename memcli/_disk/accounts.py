@@ -14,14 +14,13 @@ from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     InvalidError,
-    MemcliError,
     NotFoundError,
     Notice,
     UnreadableError,
     Warn,
 )
 from memcli._core.messages import listed
-from memcli._disk import fs, host_config, locate, moved_memories, noted_databases
+from memcli._disk import fs, locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
@@ -48,12 +47,11 @@ def accounts_elsewhere(home: str) -> list[tuple[str, str]]:
     After a move, the home may keep an old database, while the gateway uses a new one.
     """
     from memcli._disk import databases
+    from memcli._disk.database_places import databases_to_search
 
-    paths = noted_databases.noted_in(home)
-    with suppress(MemcliError):  # a search says what is wrong with the config
-        paths += host_config.gateway_databases(home)
+    paths = databases_to_search(home, lambda notice: None)  # a search says what is out of reach
     own = os.path.realpath(locate.database_in(home))
-    others = (path for path in locate.distinct(paths) if os.path.realpath(path) != own)
+    others = (path for path in paths if os.path.realpath(path) != own)
     accounts = (account for path in others for account in databases.emails_at(path))
     return [(user, address) for user, address in accounts if has_folder(home, user)]
 

@@ -16,6 +16,7 @@ _CONFIG_NAME = "config.yaml"
 _CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
 _ROOT_VARIABLE = "DEER_FLOW_PROJECT_ROOT"
 _STOCK_STORAGE_PATH = re.compile(r"""storage_path: +(""|''|memory\.json)(?!\S)""")
+_STOCK_DATABASE = r"(?m)^database:\s+backend: sqlite\s+sqlite_dir: \.deer-flow/data\s*$"
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 
@@ -99,6 +100,8 @@ def sqlite_databases(config: str, home: str) -> list[str]:
 
     A relative one starts from the folder in which the gateway runs.
     """
+    if _has_the_stock_database(config):
+        return [os.path.join(USUAL_SQLITE_FOLDER, "deerflow.db")]
     found = []
     database, checkpointer = _section(config, "database"), _section(config, "checkpointer")
     if database.get("backend", "sqlite") == "sqlite":
@@ -110,15 +113,11 @@ def sqlite_databases(config: str, home: str) -> list[str]:
     return found
 
 
-def gateway_databases(home: str) -> Iterator[str]:
-    """Where a gateway that is started from a checkout near here keeps its accounts."""
-    for config in configs_in(possible_projects(home)):
-        if mentions(config, f"sqlite_dir: {USUAL_SQLITE_FOLDER}"):
-            stated = [os.path.join(USUAL_SQLITE_FOLDER, "deerflow.db")]
-        else:
-            stated = sqlite_databases(config, home)
-        start = env_file.gateway_folder(os.path.dirname(os.path.abspath(config)))
-        yield from (os.path.join(start, database) for database in stated)
+def _has_the_stock_database(config: str) -> bool:
+    """Every command with an email address asks, and parsing is slow."""
+    text = _without_comments(_text_of(config))
+    is_stated_once = text.count("sqlite_dir") == 1
+    return is_stated_once and "checkpointer" not in text and bool(re.search(_STOCK_DATABASE, text))
 
 
 def version_of(config: str) -> int:

@@ -14,10 +14,10 @@ from memcli._core.history.texts import Test
 from memcli._core.messages import listed_paths
 from memcli._core.spellings import readings_of
 from memcli._disk import fs, index_place, locate
+from memcli._disk.database_places import databases_to_search
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
 from memcli._trace import conversations, everything, related_files, service
-from memcli._trace.database_places import databases_to_search
 
 COPY_LEFT = "copy_left"
 # After a warning with one of these codes, the text is left, or memcli cannot tell.

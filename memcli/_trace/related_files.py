@@ -8,11 +8,11 @@ from contextlib import suppress
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import Notice, Warn, looking_in
 from memcli._disk import index_place, locate, moved_memories
+from memcli._disk.database_places import databases_to_search
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import Sidecar
-from memcli._trace.database_places import databases_to_search
 
 # Other agents have their own memories. The rest are copies of skills, and credentials.
 _NOT_SEARCHED = frozenset({"agents", "skills_view", "integrations"})

@@ -15,6 +15,7 @@ from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
 from memcli._disk import databases, index_place, locate
+from memcli._disk.database_places import databases_to_search
 from memcli._disk.folder.bucket import purge_flags
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.sidecar import Sidecar
@@ -24,7 +25,6 @@ from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
 from memcli._trace import Trace, conversations, everything, related_files
-from memcli._trace.database_places import databases_to_search
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 

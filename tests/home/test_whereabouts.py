@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from memcli._disk import env_file, noted_databases
+from memcli._disk import env_file, host_config, noted_databases
 from tests.home.deployment import ANN, BOB, database
 from tests.support import Terminal, files_with
 
@@ -395,17 +395,20 @@ def test_a_proof_names_the_address_that_was_given(cli, usual_home):
     assert f"searched the user {ANN} (ann@example.com)" in cli("trace", "--everything", *ann).err
 
 
-@pytest.mark.parametrize("by", ["the adapter's note", "the config"])
+@pytest.mark.parametrize("by", ["the adapter's note", "the config", "one that `.env` names"])
 def test_an_old_database_in_the_home_does_not_answer_alone_for_an_address(
     cli, usual_home, tmp_path, monkeypatch, by
 ):
     moved = usual_home.rename(tmp_path / "moved")
     with closing(database(usual_home)) as live:  # a new one, with new accounts
         live.execute("UPDATE users SET id = 'new-' || id")
-    if by == "the config":
-        monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
-    else:
+    if by == "the adapter's note":
         noted_databases.note(str(moved), str(usual_home / "data/deerflow.db"))
+    else:
+        monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
+    if by == "one that `.env` names":
+        config = (tmp_path / "project/config.yaml").rename(tmp_path / "other.yaml")
+        (tmp_path / "project/.env").write_text(f"DEER_FLOW_CONFIG_PATH={config}\n")
     for user in (ANN, BOB):
         (moved / f"users/new-{user}").mkdir()
         assert cli("add", "Keeps hens", "--home", moved, "--user", f"new-{user}").code == 0
@@ -415,3 +418,17 @@ def test_an_old_database_in_the_home_does_not_answer_alone_for_an_address(
     assert "unknown_user" not in cli("doctor", "--all-files", "--home", moved).out
     (moved / "data/deerflow.db").unlink()
     assert "Keeps hens" in cli(*tracing).out
+
+
+@pytest.mark.parametrize(
+    ("more", "databases"),
+    [
+        ("", [".deer-flow/data/deerflow.db"]),
+        ("2", [".deer-flow/data2/deerflow.db"]),
+        ("\ncheckpointer: {type: sqlite}", [".deer-flow/data/deerflow.db", "/home/store.db"]),
+    ],
+)
+def test_a_setting_that_only_begins_like_the_stock_one(tmp_path, more, databases):
+    config = tmp_path / "config.yaml"
+    config.write_text(f"database:\n  backend: sqlite\n  sqlite_dir: .deer-flow/data{more}\n")
+    assert host_config.sqlite_databases(str(config), "/home") == databases

@@ -1,10 +1,9 @@
 """The `memcli` command: finding the subcommand, and turning errors into exit codes."""
 
 import errno
-import gc
 import sys
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from typer._click.exceptions import ClickException, NoArgsIsHelpError
@@ -149,9 +148,3 @@ def execute(arguments: list[str]) -> int:
             discard(sys.stdout)
             return out.error(StorageError("the disk is full. Free some space."))
         return out.error(bug(error))
-
-
-def main() -> NoReturn:
-    status = execute(sys.argv[1:])
-    gc.freeze()  # or Python looks for cycles once more as it exits
-    sys.exit(status)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, consequences
 from memcli._core.document import Document, facts_of, with_stamp
-from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.facts import revision_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta
@@ -115,6 +114,8 @@ def _fit_to_keep(outcome: Outcome) -> list[Skip]:
     state, skipped = outcome.state, list(outcome.change.skipped)
     if outcome.change.returning is Returning.REVIVES and not outcome.drops_something:
         return skipped  # a person's own words, and no need to read history
+    from memcli._core.erasure.scrubbing import Eraser
+
     # A text is as old as its writer's base, or as the delete that stopped it.
     base = base_of(outcome.change.kind)
     base = state.revision if base is None else base

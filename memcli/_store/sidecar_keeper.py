@@ -1,7 +1,7 @@
 """Looking after the sidecar, under the lock: recovery, starting and compacting history, erasure.
 
-An erasure is owed until it is done, and history's head says so. The write that owes it pays it at
-its end. If that write was killed or has put it off, the next one pays it before anything else.
+An erasure is owed until it is done, and history's head says so. The write that owes it does it at
+its end. If that write was killed or has put it off, the next one does it before anything else.
 """
 
 import os
@@ -12,7 +12,6 @@ from memcli._core.diagnostics import FilePath, Message
 from memcli._core.document import Document, as_document
 from memcli._core.embeddings import split_off
 from memcli._core.erasure.copies import age_of
-from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.record import Record
@@ -22,7 +21,6 @@ from memcli._disk.layout import StartOverError
 from memcli._disk.ownership import clean_copies
 from memcli._disk.states.base import DiskState, Joined
 from memcli._store import vectors
-from memcli._store.erasure import erase
 from memcli._store.outcome import Outcome
 from memcli._store.request import Step, Tidying
 
@@ -132,6 +130,8 @@ class SidecarKeeper:
 
     def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
+        from memcli._core.erasure.scrubbing import Eraser
+
         warn = warn or self._warn
         forgotten = state.tombstones.applicable_since(age_of(raw, state.timeline))
         clean = Eraser(forgotten, state.document).cleaned_copy(raw)
@@ -160,6 +160,8 @@ class SidecarKeeper:
             and (is_thorough or layout.has_backup_newer_than(history_file.written))
             and layout.copies()
         ):
+            from memcli._core.erasure.scrubbing import Eraser
+
             eraser = Eraser(self._as_committed(state).tombstones.blocking_content, state.document)
             removed += clean_copies(layout.copies(), eraser.cleaned_copy)
         _tell_removed(removed, warn)
@@ -239,6 +241,8 @@ class SidecarKeeper:
         disk = self.disk
         ledger = history_file.ledger.with_checkpoint(disk.agent, document)
         if may_owe:
+            from memcli._store.erasure import erase
+
             # History goes last: until it is replaced, it says that the erasure is unfinished.
             if disk.layout.search_index:
                 from memcli._disk.folder.index import flag_purge_owed

@@ -72,7 +72,7 @@ def test_a_rerun_finishes_an_erasure_that_was_cut_short(cli, home, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr("memcli._store.sidecar_keeper.erase", interrupt)
+        patched.setattr("memcli._store.erasure.erase", interrupt)
         assert cli(*FORGET, "--yes").code == 130
     assert any("history" in name for name in files_with(home, "born in Exampleton"))
     assert cli(*FORGET, "--yes").code == 0
@@ -134,6 +134,6 @@ def test_an_erasure_that_could_not_be_finished_sets_the_exit_code(cli, home, mon
     def fail(*arguments):
         raise OSError("the disk failed")
 
-    monkeypatch.setattr("memcli._store.sidecar_keeper.erase", fail)
+    monkeypatch.setattr("memcli._store.erasure.erase", fail)
     ran = cli(*FORGET, "--yes", "--user", BOB)
     assert ran.code == 1 and "Not everything is known to be erased" in ran.err

@@ -130,7 +130,7 @@ def test_a_forgotten_text_that_a_stale_writer_had_put_in_the_file_stays_out(
 
 def test_an_erasure_that_was_still_owed_is_done_on_the_way(home, ann, archive, new, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr("memcli._store.sidecar_keeper.erase", lambda *_: 1 / 0)
+        patched.setattr("memcli._store.erasure.erase", lambda *_: 1 / 0)
         ann.forget("town")
     quiet(home).backup(archive)
     assert TOWN.encode() in archive.read_bytes()

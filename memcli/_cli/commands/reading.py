@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from datetime import date
 from math import inf
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from memcli import Fact, FileInfo, HoldInfo, InvalidError, Memory
+from memcli import Fact, HoldInfo, InvalidError, Memory
 from memcli._cli import completion
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import AllFiles, Limit, Text
@@ -24,6 +24,9 @@ from memcli._core.times import local_time, parse_time
 from memcli._disk.accounts import short_names
 from memcli._disk.detect import layout_at
 from memcli._disk.locate import user_folders
+
+if TYPE_CHECKING:
+    from memcli import FileInfo
 
 
 def list_(
@@ -179,7 +182,7 @@ def files(
     return run.finish()
 
 
-def _for_a_person(file: FileInfo) -> dict[str, Any]:
+def _for_a_person(file: "FileInfo") -> dict[str, Any]:
     facts = f"{file['facts']}/{file['maxFacts']}" if file["maxFacts"] else file["facts"]
     time = parse_time(file["lastUpdated"])
     day, clock, _ = local_time(time).split() if time else ("", "", "")

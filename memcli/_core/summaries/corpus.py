@@ -1,6 +1,7 @@
 """A memory's live facts and sentences, for telling how rare a word is and who else has it."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -17,6 +18,7 @@ _SAMPLE, _MOST_WITH_A_WORD = 1000, 100
 _RAREST = 4
 _SCANS_FOR_AN_INDEX = 150  # about so many take as long as building one
 _UNSEEN = 10  # texts, since a small memory says little about which words are rare
+_ALL_BUT_WORDS_TO_SPACES = re.sub(rb"[^0-9A-Za-z]", b" ", bytes(range(256)))
 
 
 class LiveFacts:
@@ -52,8 +54,7 @@ class LiveFacts:
     @cached_property
     def _spaced(self) -> bytes:
         """The same, with a space before each word of ASCII letters."""
-        table = b"".join(it if it.isalnum() else b" " for it in (bytes([n]) for n in range(256)))
-        return self._joined[0].translate(table)
+        return self._joined[0].translate(_ALL_BUT_WORDS_TO_SPACES)
 
     @cached_property
     def _index(self) -> tuple[list[bytes], dict[bytes, list[int]]]:

@@ -1,7 +1,7 @@
 """`forget`'s part in the path of an erasure: in one memory, or in all of a user's agents."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from memcli._api import arguments, other_agents
@@ -108,7 +108,8 @@ class ForgetJob(ErasureJob):
         result = Result(
             with_moments(result_of([outcome]), self._wanted.targets.selector), erased=[]
         )
-        with after_commit(store.warn, "checking"):
+        # A dry run has saved nothing, and must not show fewer losses than there would be.
+        with nullcontext() if self.is_dry else after_commit(store.warn, "checking"):
             self._remember_erased(outcome)
             result["erased"] = self._losses(store, outcome)
             if self.is_dry:
@@ -166,9 +167,7 @@ class ForgetJob(ErasureJob):
         if self._over_all_agents and (self._wanted.everything or self._wanted.needle):
             self._elsewhere += (entry for entry in erased if isinstance(entry, dict))
         again = {skip["id"] for skip in outcome.change.skipped}
-        earlier = state.tombstones.from_any_forget.where(
-            lambda it: not again.isdisjoint(it.named.ids)
-        )
+        earlier = state.tombstones.erasing.where(lambda it: not again.isdisjoint(it.named.ids))
         if earlier.own:
             self.texts.digests.append(Tombstones(earlier.own, earlier.salt))
 

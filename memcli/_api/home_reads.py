@@ -177,7 +177,7 @@ class HomeReads(Visits):
 
         if self._reach.agent is not None:
             raise InvalidError("a user's agents are backed up together. Leave out the agent.")
-        if moved_memories.are_agents_left_in(self.path):
+        if moved_memories.has_moved_only_the_default_agents(self.path):
             self._warn(*moved_memories.out_of_reach(self.path, None))
         else:
             self._refuse_if_moved()

@@ -88,7 +88,9 @@ class MemoryRestore:
         saved = self._source.disk
         if not saved.history or (disk.exists and disk.restored_to != 0):
             return False
-        ours, theirs = (it.timeline().newest(lambda record: record.is_own) for it in (disk, saved))
+        ours, theirs = (
+            it.timeline().newest(lambda record: record.is_this_agents) for it in (disk, saved)
+        )
         return ours == theirs
 
     def _hold(self, disk: DiskState) -> None:

@@ -49,7 +49,7 @@ class UsersForgets(NamedTuple):
         """Those from when history knew no such agent, so that `--all-files` could not reach it."""
         records = agent.records if agent else []
         if agent and records and not agent.start.had(agent.agent):
-            records = [r for r in records if r.is_own and not r.is_start]
+            records = [r for r in records if r.is_this_agents and not r.is_start]
         known_since = _time_of(records[0]) if records else inf
         return self.tombstones.where(lambda it: self.times.get(it.revision, 0) < known_since)
 

@@ -150,7 +150,7 @@ class UserRestore:
 
     def _users_forgets(self, agents: Store) -> UsersForgets | None:
         disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)
-        if not (disk.history and disk.timeline().tombstones.from_any_forget.own):
+        if not (disk.history and disk.timeline().tombstones.erasing.own):
             return None
         saved = Saved(None, Tombstones([], Salt("")))
         for place in (place for place in self._saved if place.agent is None):

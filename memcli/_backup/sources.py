@@ -75,7 +75,7 @@ def read_source(place: Located, contents: Contents) -> Source:
     if disk.history_error:
         message = "its history is damaged in the backup, and only its intact holds come along"
         trouble.append(Notice("saved_damaged", message))
-    saved = Saved(None if disk.layout.is_deleted_agent else document, _tombstones_of(disk))
+    saved = Saved(None if disk.layout.has_only_history else document, _tombstones_of(disk))
     return Source(disk, saved, trouble)
 
 

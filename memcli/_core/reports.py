@@ -131,7 +131,9 @@ def log(state: State, wanted: LogFilter) -> list[LogEntry]:
 
 def _logged(state: State, timeline: Timeline, wanted: LogFilter) -> list[Record]:
     records = [
-        it for it in timeline.records if (it.is_own if wanted.is_only_own else _concerns(it))
+        it
+        for it in timeline.records
+        if (it.is_this_agents if wanted.is_only_own else _concerns(it))
     ]
     if not wanted.is_only_own:
         records += _made_elsewhere(state, timeline, records)
@@ -220,7 +222,7 @@ def _holds(state: State) -> list[HoldInfo]:
 
 def _concerns(record: Record) -> bool:
     """Whether a record is this agent's, or is about the summaries that all agents share."""
-    return record.is_own or bool(record.skipped) or not deltas.is_empty(record.delta)
+    return record.is_this_agents or bool(record.skipped) or not deltas.is_empty(record.delta)
 
 
 def _revision_before(state: State, record: Record) -> int:
@@ -268,7 +270,7 @@ def _entry(record: Record, oldest: int) -> LogEntry:
         entry["note"] = True
     if record.returned:
         entry["returned"] = list(record.returned)
-    if not record.is_own:
+    if not record.is_this_agents:
         entry["agent"] = record.agent
     return entry
 

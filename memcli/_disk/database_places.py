@@ -32,7 +32,7 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     for place in dict.fromkeys(unreached):
         warn(_out_of_reach(home, place))
 
-    named += [*_noted_in(home, warn), *_of_a_script_here(stated)]
+    named += [*_noted_in(home, warn), *_in_the_current_folder(stated)]
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = locate.distinct(filter(os.path.lexists, paths))
     # By itself, a database in the home proves nothing: it may be left from before a move.
@@ -90,7 +90,7 @@ def _noted_in(home: str, warn: Warn) -> list[str]:
     return noted
 
 
-def _of_a_script_here(databases: list[str]) -> list[str]:
+def _in_the_current_folder(databases: list[str]) -> list[str]:
     """A script keeps its database where it runs. One that lies in another home is that home's."""
     places = map(os.path.abspath, databases)
     return [it for it in places if not locate.is_in_use(os.path.dirname(os.path.dirname(it)))]

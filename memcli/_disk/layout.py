@@ -11,17 +11,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from threading import Thread
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._core.document import DEFAULT_AGENT, Document
 from memcli._core.embeddings import NO_EMBEDDINGS, split_off
-from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import DamageError, Notice, Warn
 from memcli._core.history.digests import Salt
 from memcli._disk import fs
 from memcli._disk.folder.bucket import ROWS_FLAG, purge_flags
 from memcli._disk.ownership import Obstacle, clean_copies, copies_beside, links_among
 from memcli._disk.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    from memcli._core.erasure.scrubbing import Eraser
 
 _LARGE = 1 << 20
 
@@ -183,7 +185,7 @@ class Layout(ABC):
         return None
 
     @property
-    def is_deleted_agent(self) -> bool:
+    def has_only_history(self) -> bool:
         """Whether only history is left of it."""
         return False
 

@@ -14,7 +14,7 @@ from memcli._disk.index_place import INDEX_FOLDER
 
 def refuse(home: str, custom_agent: str | None) -> None:
     """Raise if a command on this home would miss what deer-flow reads."""
-    place = _place_of(home, custom_agent)
+    place = _moved_to(home, custom_agent)
     # One that is not there may be this very home, by the path that it has in a container.
     if place and os.path.exists(place):
         raise InvalidError(_advice(place), home)
@@ -22,7 +22,7 @@ def refuse(home: str, custom_agent: str | None) -> None:
 
 def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
     """A warning if a search of this home may miss what deer-flow reads."""
-    place = _place_of(home, custom_agent)
+    place = _moved_to(home, custom_agent)
     return [Notice(NOT_SEARCHED, about(home, _advice(place)))] if place else []
 
 
@@ -32,18 +32,18 @@ def original_home(folder: str) -> str | None:
     with suppress(MemcliError):
         homes.append(locate.find_home())
     for home in homes:
-        place = _place_of(home, None)
+        place = _moved_to(home, None)
         if place and os.path.realpath(place) == os.path.realpath(folder):
             return home
     return None
 
 
-def are_agents_left_in(home: str) -> bool:
+def has_moved_only_the_default_agents(home: str) -> bool:
     """Whether only the default agents' memory has moved."""
-    return os.path.isfile(_place_of(home, None) or "")
+    return os.path.isfile(_moved_to(home, None) or "")
 
 
-def _place_of(home: str, custom_agent: str | None) -> str | None:
+def _moved_to(home: str, custom_agent: str | None) -> str | None:
     setting = ""
     with suppress(MemcliError):  # a search says what is wrong with the config
         config = host_config.find_config(home)
@@ -54,7 +54,8 @@ def _place_of(home: str, custom_agent: str | None) -> str | None:
         is_on_2_1 = os.path.isdir(os.path.join(home, INDEX_FOLDER))  # which ignores such a setting
         return setting if os.path.isabs(setting) and not (is_on_2_1 or custom_agent) else None
     place = os.path.normpath(os.path.join(home, setting))
-    is_the_place_itself = home.endswith(os.sep + os.path.normpath(setting))
+    has_its_name = home.endswith(os.sep + os.path.normpath(setting))
+    is_the_place_itself = has_its_name and not os.path.isdir(os.path.join(place, "users"))
     if is_the_place_itself or os.path.realpath(place) == os.path.realpath(home):
         return None
     return place

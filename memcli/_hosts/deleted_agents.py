@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from contextlib import ExitStack, suppress
 
 from memcli._core.erasure.forgetting import erase_deleted_agent
+from memcli._core.errors import BusyError
 from memcli._store.request import Tidying, unchanged
 from memcli._store.store import Store
 
@@ -11,11 +13,13 @@ from memcli._store.store import Store
 def remove_memory(store: Store, removed_folder: str, erases: bool) -> None:
     """Remove what deer-flow has left of the agent's memory, outside of the `removed_folder`.
 
-    It leaves the texts in history and in the index. With `storage_path`, it leaves the facts too.
+    That is its texts in history and in the index, and with `storage_path` its facts too.
     """
     folder = os.path.dirname(store.path)
     is_moved = os.path.realpath(folder) != os.path.realpath(removed_folder)
     if is_moved and os.path.lexists(folder):
-        with store.explain_errors(), store.layout().locked(store.timeout, store.warn):
+        with store.explain_errors(), ExitStack() as stack:
+            with suppress(BusyError):  # once the folder is gone, any `sync` can do the rest
+                stack.enter_context(store.layout().locked(store.timeout, store.warn))
             shutil.rmtree(folder)
     store.write(erase_deleted_agent if erases else unchanged, tidying=Tidying.THOROUGH)

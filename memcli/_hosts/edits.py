@@ -115,7 +115,7 @@ class Teller:
 
     @cached_property
     def _forgets(self) -> Tombstones:
-        return self._state.tombstones.from_any_forget.where(lambda it: not it.is_a_users_delete)
+        return self._state.tombstones.erasing.where(lambda it: not it.is_a_users_delete)
 
     @cached_property
     def _live(self) -> dict[str, str]:

@@ -45,7 +45,7 @@ class ChangesSinceQueued:
     ) -> None:
         self._state, self.writer = state, writer
         since = _since(state.timeline.records, queued_at)
-        own = [record for record in since if record.is_own]
+        own = [record for record in since if record.is_this_agents]
         unseen = deltas.diff(seen.document, state.document)
         changes = [unseen, *(record.delta for record in own)]
         self.removed = [it for delta in changes for it in removed_by(delta)]
@@ -56,10 +56,12 @@ class ChangesSinceQueued:
         clears |= state.tombstones.where(is_clear).revisions
         if any(record.revision in clears for record in commands):
             self.sections |= summaries_of(state.document).keys()
-        others = (record for record in since if not record.is_own)
+        others = (record for record in since if not record.is_this_agents)
         self._cleared = next((r for r in others if r.command == CLEAR_ALL), None)
         # What the model removed, a later conversation may state again.
-        removals = {r.revision for r in state.timeline.records if r.is_own and _is_by_model(r)}
+        removals = {
+            r.revision for r in state.timeline.records if r.is_this_agents and _is_by_model(r)
+        }
         base = min([seen.revision, *(record.revision - 1 for record in own)])
         self._filter = filter_for(state.tombstones.without(removals), base, writer, state.now)
 

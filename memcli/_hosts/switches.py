@@ -1,7 +1,10 @@
-"""What an adapter's environment can set. A value that it does not know is refused."""
+"""What an adapter's environment can set."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
+
+from memcli._core.errors import InvalidError
+from memcli._store.switches import erases_host_deletes, tells_model
 
 
 class Switches(NamedTuple):
@@ -12,10 +15,7 @@ class Switches(NamedTuple):
 
 
 def switches_in(variables: Mapping[str, str]) -> Switches:
-    def is_set_to(name: str, usual: str, other: str) -> bool:
-        if (value := variables.get(name, "").strip().lower()) not in ("", usual, other):
-            raise ValueError(f"{name} is {value!r}. Set it to {usual} or {other}, or unset it.")
-        return value == other
-
-    is_silent = is_set_to("MEMCLI_TELL_MODEL", "1", "0")
-    return Switches(not is_silent, not is_set_to("MEMCLI_HOST_DELETES", "erase", "keep"))
+    try:
+        return Switches(tells_model(variables), erases_host_deletes(variables))
+    except InvalidError as error:
+        raise ValueError(str(error)) from None  # as deer-flow refuses a setting of its own

@@ -25,7 +25,8 @@ from memcli._core.messages import MASK, secrets_of, shorten
 from memcli._core.searching import search
 from memcli._core.selectors import EVERYTHING
 from memcli._store.outcome import Outcome
-from memcli._store.store import Store, refuses_secrets
+from memcli._store.store import Store
+from memcli._store.switches import refuses_secrets
 
 # The confidence is what deer-flow's own `memory_add` tool gives, so a person's facts outrank these.
 _NEW_FACT = {"confidence": 0.7, "source": "mcp"}

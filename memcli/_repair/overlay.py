@@ -73,7 +73,7 @@ def _erasure_that_may_be_later(state: State, found: Document) -> Tombstone | Non
 
     That forget leaves nothing to know an old text by, so any other file counts as older than it.
     """
-    tombstone = next(filter(is_clear, reversed(state.tombstones.from_any_forget.own)), None)
+    tombstone = next(filter(is_clear, reversed(state.tombstones.erasing.own)), None)
     ours, theirs = (
         {*map(id_of, facts_of(document)), *summaries_of(document).values()} - {""}
         for document in (state.document, found)
@@ -95,7 +95,7 @@ class _Overlay:
         current, news = summaries_of(self.state.document), {}
         for name, text in summaries_of(found).items():
             # History has its old summaries only without the sentences that were forgotten since.
-            remains = self.state.tombstones.from_any_forget.cleaned(text)
+            remains = self.state.tombstones.erasing.cleaned(text)
             if remains and not any(self.past.had("", name, form) for form in (text, remains)):
                 news[name] = text
             elif text not in ("", current[name]):

@@ -27,7 +27,7 @@ def unplaced_texts(texts: Iterable[str], state: State, change: Change) -> list[s
     if len(missing) <= _MOST_SEARCHED:  # a text that was cut off, or has quotes in it, is a part
         everything = "\0".join(known)
         missing = [piece for piece in missing if _letters(piece) not in everything]
-    forgotten = state.tombstones.from_any_forget
+    forgotten = state.tombstones.erasing
     if any(skip["reason"] == "forgotten" for skip in change.skipped):
         return []  # what is left of a forgotten text cannot be told from any other words
     told = [piece for piece in missing if not forgotten.is_mentioned_in(piece)]

@@ -1,4 +1,4 @@
-"""Paying an erasure: cleaning the copies, and the ledger that `SidecarKeeper` then writes.
+"""Finishing an erasure: cleaning the copies, and the ledger that `SidecarKeeper` then writes.
 
 It works from records and tombstones alone, so that any later write can finish an interrupted one.
 """

@@ -82,7 +82,7 @@ def _has_salt_of(history: HistoryFile, other: HistoryFile) -> bool:
 def _join(newer: HistoryFile, older: HistoryFile, access: fs.Access, warn: Warn) -> None:
     """Keep one of two histories, with the other's holds: their records do not fit together."""
     # The older one may have what the newer has forgotten, and knows of no other agents.
-    has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).from_any_forget.own
+    has_forgets = newer.ledger.tombstones_of(DEFAULT_AGENT).erasing.own
     is_newer_needed = has_forgets or newer.ledger.agents()[1:]
     kept, other = (newer, older) if is_newer_needed else (older, newer)
     ledger = kept.ledger.with_checkpoint()

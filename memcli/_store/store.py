@@ -16,7 +16,6 @@ from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, stamp_of
 from memcli._core.errors import (
     BusyError,
-    InvalidError,
     MemcliError,
     NotFoundError,
     Notice,
@@ -51,6 +50,7 @@ from memcli._store.request import (
 )
 from memcli._store.results import Receipt, Result, result_of
 from memcli._store.sidecar_keeper import EMPTY_FILE, SidecarKeeper
+from memcli._store.switches import erases_host_deletes, refuses_secrets
 
 DEFAULT_TIMEOUT = 30.0
 # A recovery, a migration, a reconcile and an expiry each take a round, even with no time to wait.
@@ -191,7 +191,7 @@ class Store:
         """Take in what others have done, and put everything right, even if nothing changes."""
 
         def plan(state: State) -> Change:
-            if state.is_custom_agent and _erases_deleted_agents() and is_deleted_agent(self.path):
+            if state.is_custom_agent and is_deleted_agent(self.path) and erases_host_deletes():
                 from memcli._core.erasure.forgetting import erase_deleted_agent
 
                 return erase_deleted_agent(state)
@@ -231,7 +231,7 @@ class Store:
         return receipt
 
     def finish_erasure(self, options: Options, tidying: Tidying) -> None:
-        """Pay an erasure that an earlier write has put off. An outside write is left for later."""
+        """Do an erasure that an earlier write has put off. An outside write is left for later."""
         self.write(unchanged, options, on_outside_write=lambda disk: None, tidying=tidying)
 
     def timeout_from(self, options: Options) -> float:
@@ -350,19 +350,6 @@ def log_notice(notice: Notice) -> None:
 
 def _stamping(state: State) -> Change:
     return Change("snapshot", state.document).recorded_if(stamp_of(state.document) is None)
-
-
-def refuses_secrets() -> bool:
-    setting = os.environ.get("MEMCLI_SECRETS", "").strip().lower()
-    if setting not in ("", "refuse", "allow"):
-        raise InvalidError(
-            f"MEMCLI_SECRETS is {setting!r}. Set it to refuse or allow, or unset it."
-        )
-    return setting != "allow"
-
-
-def _erases_deleted_agents() -> bool:
-    return os.environ.get("MEMCLI_HOST_DELETES", "").strip().lower() != "keep"
 
 
 def _named_actor() -> str | None:

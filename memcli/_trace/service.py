@@ -118,7 +118,7 @@ def _files_accounted_for(
 def _without_shared(found: list[Trace], disk: DiskState) -> list[Trace]:
     """Drop the summaries, which the default agent reports, but for this agent's old ones."""
     records = disk.timeline().records if disk.history else []
-    own = {record.revision for record in records if record.is_own}
+    own = {record.revision for record in records if record.is_this_agents}
     earlier = {id(t) for t in found if t["place"] == "history" and t["revision"] in own}
     return [trace for trace in found if trace["section"] is None or id(trace) in earlier]
 

@@ -37,7 +37,7 @@ from memcli._core.selectors import (
 from memcli._core.times import parse_time
 from memcli._exchange import crewai_records
 from memcli._exchange.crewai_records import NO_SOURCE
-from memcli._store.store import refuses_secrets
+from memcli._store.switches import refuses_secrets
 
 Vector = NDArray[np.float32]
 Embed = Callable[[list[str]], list[list[float]]]

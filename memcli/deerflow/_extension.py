@@ -1,6 +1,7 @@
 """How an agent comes to refresh its open threads. No other middleware is displaced.
 
-The gateway of 2.1 loads memcli as an extension. Everywhere else, `_startup` calls `attach_to`.
+The gateway of 2.1 loads memcli as an extension. `_startup` calls `attach_to` in every process, and
+that adds the middleware only where the extension has not.
 """
 
 from collections.abc import Mapping

@@ -12,7 +12,7 @@ from memcli._core.summaries.sections import summaries_of
 from memcli._hosts.callers import PACKAGE
 from memcli._hosts.requirements import CONTEXT_MIDDLEWARE
 from memcli._hosts.switches import switches_in
-from memcli._store.store import refuses_secrets
+from memcli._store.switches import refuses_secrets
 from memcli.deerflow import _host
 from memcli.deerflow._extension import names_of
 from memcli.deerflow._trial import Broken, Trial, sections_of_host, turn

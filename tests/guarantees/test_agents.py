@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from memcli import ConflictError, Home, Memory, NotFoundError
+from memcli import ConflictError, Home, InvalidError, Memory, NotFoundError
 from tests.support import (
     FIXTURES,
     TEA,
@@ -319,6 +319,13 @@ def test_a_deleted_agent_can_keep_its_history_and_holds(path, deleted, monkeypat
     assert not (path.parent / "agents/coder").exists()
     host_adds(deleted, "again", "Indents with tabs")
     assert texts(deleted) == []
+
+
+def test_a_mistyped_wish_to_keep_a_deleted_agents_history_erases_nothing(deleted, monkeypatch):
+    monkeypatch.setenv("MEMCLI_HOST_DELETES", "kep")
+    with pytest.raises(InvalidError, match="Set it to erase or keep"):
+        deleted.sync()
+    assert deleted.trace("Hushcorp")
 
 
 @pytest.mark.parametrize("where", [["--all-files"], ["--agent", "coder"]], ids=" ".join)

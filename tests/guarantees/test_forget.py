@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from memcli import MemcliError
+from memcli import MemcliError, StorageError
 from tests.support import (
     TEA,
     TOWN,
@@ -102,3 +102,12 @@ def test_a_later_refusal_does_not_log_the_text(memory, path):
         memory.update(TEA, confidence=1)
     assert files_with(path.parent, "tea to coffee") == []
     assert load(path)["revision"] == 2
+
+
+def test_a_dry_run_that_cannot_list_the_losses_fails(memory, monkeypatch):
+    def fail(*arguments):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("memcli._api.forgetting._doomed_copies", fail)
+    with pytest.raises(StorageError):
+        memory.forget(TOWN, dry_run=True)

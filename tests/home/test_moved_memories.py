@@ -87,6 +87,13 @@ def test_one_file_for_all_users_leaves_the_custom_agents_in_the_home(cli, old, t
     assert cli("list", *ANN).code == 0
 
 
+def test_a_folder_that_has_the_homes_own_name(cli, old, tmp_path):
+    cli("add", "Lives in Zembla", "--home", old / old.name, *ANN)
+    configure(tmp_path, f"backend_config: {{storage_path: {old.name}}}")
+    assert cli("list", *ANN).code == 2
+    assert cli("list", "--home", old / old.name, *ANN).code == 0
+
+
 def test_a_place_that_only_a_container_has_stops_only_the_proof(cli, old, tmp_path):
     configure(tmp_path, "backend_config: {storage_path: /app/backend/.deer-flow}")
     assert cli("add", "Keeps bees", *ANN).code == 0

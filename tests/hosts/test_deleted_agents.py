@@ -2,7 +2,7 @@
 
 import pytest
 
-from memcli import Memory
+from memcli import BusyError, Memory
 from tests.hosts.deerflow_fixtures import *  # noqa: F403 - pytest finds fixtures by their names
 from tests.hosts.deerflow_fixtures import POTS, TOWN, needs_2_1, needs_host
 from tests.hosts.deerflow_hosts import USER
@@ -62,6 +62,17 @@ def test_an_earlier_conversation_does_not_make_its_memory_again(coder, hosts_fol
     worker.enqueue(chat("I write Go."), "of a new agent with that name")
     worker.flush(learn("Writes Go"))
     assert texts(coder) == ["Writes Go"]
+
+
+def test_its_facts_go_though_the_lock_is_held(tmp_path, coder):
+    (worker := ErasingHost(coder)).hosted.store.timeout = 0
+    with open(tmp_path / "disk/users/ann/.memory.lock") as lock:
+        pytest.importorskip("fcntl").flock(lock, 2)  # exclusively
+        with pytest.raises(BusyError):
+            worker.delete_agent(tmp_path / "home/users/ann/agents/coder")
+    assert texts(coder) == []
+    coder.sync()
+    assert files_with(tmp_path, "Hushcorp") == []
 
 
 @needs_host

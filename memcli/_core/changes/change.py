@@ -148,7 +148,7 @@ class State:
             raise NotFoundError(
                 Message("history has no revision {}. {} lists them.", revision, Command("log"))
             )
-        found.sort(key=lambda record: (not record.is_start, record.is_own))
+        found.sort(key=lambda record: (not record.is_start, record.is_this_agents))
         return found[-1]
 
     def revision_at(self, point: Point) -> int:

@@ -38,7 +38,7 @@ def release(state: State, revision: int, in_all_agents: bool) -> Change:
 
 def release_batches(state: State, batches: list[str]) -> Change:
     """End what forgets over all of a user's agents hold, as far as this history has them."""
-    parts = (it for it in state.tombstones.from_any_forget.of_user.own if it.batch_name in batches)
+    parts = (it for it in state.tombstones.erasing.of_user.own if it.batch_name in batches)
     is_holding = any(not it.is_released or (it.batch and it.batch.until_for_others) for it in parts)
     change = Change("release", state.document, details={"allAgents": True})
     return change._replace(kind=Release(batches=batches)).recorded_if(is_holding)

@@ -96,6 +96,7 @@ def erase_deleted_agent(state: State) -> Change:
     """Take the texts of an agent that deer-flow has deleted out of history.
 
     Nothing is held: a new agent of that name may learn them, and a backup may bring them back.
+    So it counts as a forget that is already released, and not as a user's delete of a fact.
     """
     lives = lives_in(state.timeline, [])
     versions = [version for own in lives.values() for version in own if text_of(version)]

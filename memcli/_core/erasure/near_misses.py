@@ -67,7 +67,7 @@ def _holders(document: Document, found: Found) -> Iterator[tuple[str, str]]:
 
 def not_looked_for(state: State, ids: list[str], in_summaries: bool) -> list[Notice]:
     """An earlier `forget` of the same fact has done that, unless it left the summaries alone."""
-    erased = state.tombstones.from_any_forget
+    erased = state.tombstones.erasing
     done = erased.where(lambda it: not (in_summaries and it.spares_summaries)).by_id
     ids = [fact_id for fact_id in ids if fact_id not in done]
     message = Message(

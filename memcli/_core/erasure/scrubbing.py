@@ -50,7 +50,7 @@ class SummaryEraser:
     """Erases from what a user's agents share: the summaries, and unknown keys beside them."""
 
     def __init__(self, tombstones: Tombstones, live: Document) -> None:
-        self.erased, self._live = tombstones.from_any_forget.of_user, live
+        self.erased, self._live = tombstones.erasing.of_user, live
         self.takes_everything = any(map(clears_summaries, self.erased.own))
         self._keys = _UnknownKeys(self.erased, self.takes_everything)
         self.text = cache(self._text)
@@ -81,7 +81,7 @@ class Eraser:
         self, tombstones: Tombstones, live: Document, summaries: SummaryEraser | None = None
     ) -> None:
         """The erasers of a user's agents can share one for the `summaries`, to spare work."""
-        self._erased, self._live = tombstones.from_any_forget, live
+        self._erased, self._live = tombstones.erasing, live
         self._summaries = summaries or SummaryEraser(tombstones, live)
         self._takes_everything = any(map(is_clear, self._erased.own))
         self._keys = _UnknownKeys(self._erased, self._takes_everything)

@@ -18,7 +18,9 @@ def count_until(records: Sequence[Record], moment: str, now: str | None) -> int:
 
 def oldest_whole_revision(records: Sequence[Record]) -> int:
     """The first revision of which history still has every text that was not forgotten."""
-    prunes = [(it, it.kind.until) for it in records if isinstance(it.kind, Prune) and it.is_own]
+    prunes = [
+        (it, it.kind.until) for it in records if isinstance(it.kind, Prune) and it.is_this_agents
+    ]
     furthest = sorted(prunes, key=lambda prune: prune[1])[-1:]
     end = max((count_pruned(records, *prune) for prune in (*furthest, *prunes[-1:])), default=0)
     for position in reversed(range(len(records))):

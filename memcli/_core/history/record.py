@@ -171,7 +171,7 @@ class Record(NamedTuple):
         return self.owner is not None
 
     @property
-    def is_own(self) -> bool:
+    def is_this_agents(self) -> bool:
         return self.foreign is None
 
     @property

@@ -87,7 +87,7 @@ class Timeline:
         shared = stamp.removesuffix(f"@{self.agent}")
         if shared != stamp:
             return self.newest(lambda record: record.id == shared)
-        return self.newest(lambda record: record.id == stamp and record.is_own)
+        return self.newest(lambda record: record.id == stamp and record.is_this_agents)
 
     def latest(self, revision: int, time: str) -> Record:
         """The record of the present revision. For a host's commit that has none yet, a stand-in."""
@@ -103,11 +103,13 @@ class Timeline:
         deer-flow 2.1's commit to an agent is logged only at that agent's next write. But it has
         taken a revision number, and memcli has made no commit with that number.
         """
-        later = (it for it in self.after(revision) if it.is_own and not it.only_skips)
+        later = (it for it in self.after(revision) if it.is_this_agents and not it.only_skips)
         late = next(later, None)
         if not (late and late.is_shared and late.is_outside and late.command == "sync"):
             return None
-        last = self.newest(lambda it: it.is_own and it.revision <= revision) or self.records[0]
+        last = (
+            self.newest(lambda it: it.is_this_agents and it.revision <= revision) or self.records[0]
+        )
         memclis = {it.revision for it in self.records if it.digests.staged is not None}
 
         def has_host_commit(after: int, until: int) -> bool:

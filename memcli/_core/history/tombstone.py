@@ -11,7 +11,7 @@ from memcli._core.selectors import Selector
 from memcli._text.folding import Span
 
 NOT_HELD: Final = "not held"
-UNTIL_RELEASED: Final = "released"
+UNTIL_RELEASED: Final = "released"  # as stored: the hold lasts until a `release`, which is to come
 HoldEnd = float | Literal["not held", "released"]  # a Unix time, or one of those two
 
 # For so long after a hold has run out, a model that has not been told of the delete still is.

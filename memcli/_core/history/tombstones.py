@@ -75,14 +75,14 @@ class Tombstones:
         return {key: it for it in self.own for key in it.reached}
 
     @cached_property
-    def from_any_forget(self) -> "Tombstones":
+    def erasing(self) -> "Tombstones":
         """Those that erase: of a `forget`, or of a user's delete in deer-flow."""
         return self.where(lambda tombstone: tombstone.erasure)
 
     @cached_property
     def unreleased(self) -> "Tombstones":
         """The forgets that no `release` has ended."""
-        return self.from_any_forget.where(lambda tombstone: not tombstone.is_released)
+        return self.erasing.where(lambda tombstone: not tombstone.is_released)
 
     @cached_property
     def blocking_content(self) -> "Tombstones":
@@ -99,7 +99,7 @@ class Tombstones:
 
     def applicable_since(self, base: int) -> "Tombstones":
         """The forgets that bear on what a writer brings from revision `base`."""
-        return self.from_any_forget.where(lambda it: it.revision > base or it.until != NOT_HELD)
+        return self.erasing.where(lambda it: it.revision > base or it.until != NOT_HELD)
 
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""

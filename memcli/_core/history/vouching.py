@@ -52,7 +52,7 @@ def vouched_for(records: Iterable[Record], reversed_ones: set[int]) -> list[RawF
 
 
 def _vouched_in(record: Record) -> set[str]:
-    is_a_persons = record.writer == "person" and record.is_own
+    is_a_persons = record.writer == "person" and record.is_this_agents
     return duplicates_among(record.skipped) if is_a_persons else set()
 
 

@@ -47,7 +47,7 @@ class WriteFilter:
         self._earlier = earlier if writer.obeys_holds else Tombstones([], earlier.salt)
         self._holding = self._earlier.where(lambda tombstone: is_holding(tombstone, now))
         # Whatever `forget` has to say about this write.
-        self.erased = later.from_any_forget + self._holding.from_any_forget
+        self.erased = later.erasing + self._holding.erasing
 
     def stopping(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
@@ -55,7 +55,7 @@ class WriteFilter:
             return since_the_base
         if self._is_typed(entry):
             # A person may say a forgotten thing again, but that would have a new id.
-            return self._holding.from_any_forget.by_id.get(id_of(entry)) if by_id else None
+            return self._holding.erasing.by_id.get(id_of(entry)) if by_id else None
         held = _first_match(self._holding, entry, by_id)
         return held or self._earlier.matching_conversation(entry)
 
@@ -91,7 +91,7 @@ class WriteFilter:
         clears = self.later.of_user.where(clears_summaries)
         if self.writer.kind != "person":
             clears += self.later.where(is_clear)
-        return next(reversed(clears.own + clears.from_any_forget.own), None)
+        return next(reversed(clears.own + clears.erasing.own), None)
 
 
 def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) -> WriteFilter:
@@ -104,7 +104,7 @@ def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone |
     if not tombstones.own:
         return None
     for form in _with_and_without_a_stop(entry):
-        found = tombstones.from_any_forget.matching(form, by_id) or tombstones.matching(form, by_id)
+        found = tombstones.erasing.matching(form, by_id) or tombstones.matching(form, by_id)
         if found:
             return found
     return None

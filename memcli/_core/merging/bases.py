@@ -17,7 +17,7 @@ def base_of_save(state: State, document: Document, written: float) -> Base | Non
     if stamp := stamp_of(document):
         record = state.timeline.record_with_stamp(stamp)
         return _base_at(state, record) if record else None
-    if record := _written_at_its_time(state, document):
+    if record := _record_by_last_updated(state, document):
         base = _base_at(state, record)
         # With no change at all, it is an export that a person has put back.
         is_a_save = _stems_from(state, base, document) and _is_edited(state, base, document)
@@ -25,7 +25,7 @@ def base_of_save(state: State, document: Document, written: float) -> Base | Non
     return _base_by_number(state, document) or _before_the_first_stamp(state, document, written)
 
 
-def _written_at_its_time(state: State, document: Document) -> Record | None:
+def _record_by_last_updated(state: State, document: Document) -> Record | None:
     """memcli writes `lastUpdated` to the microsecond, so that names a revision too."""
     time = document.get("lastUpdated")
     records = (it for it in state.timeline.records if not (it.is_start or it.only_skips))
@@ -42,7 +42,8 @@ def _base_by_number(state: State, document: Document) -> Base | None:
     if record is None:
         return None
     base = _base_at(state, record)
-    # The writer may have read the revision before, and raised the number itself.
+    # If it is closer to the revision before, the writer has either raised the number itself or
+    # reversed this commit. There is no telling which.
     earlier = deltas.replay(base.document, [record.delta], backwards=True)
     if _distance(earlier, document) < _distance(base.document, document):
         return None

@@ -111,7 +111,10 @@ class _Merger:
         return [result[key] for key in _order_of(base, edit, current) if key in result]
 
     def value(self, old: Any, theirs: Any, ours: Any, field: Field) -> Any:
-        """Merge one value, and an object key by key. If both sides changed it, ours stays."""
+        """Merge one value, and an object key by key.
+
+        If both sides changed it, ours stays, unless the field is one of the `yielding` ones.
+        """
         owner, path = field
         if isinstance(ours, dict) and isinstance(theirs, dict):
             old = old if isinstance(old, dict) else {}

@@ -47,7 +47,8 @@ class FolderSigns(NamedTuple):
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     """The change that takes in an `arrival`. `state` is what the last commit wrote.
 
-    An ordinary save from some earlier revision is merged. Anything else takes the memory's place.
+    A save from a known revision is merged, and so is a commit to deer-flow 2.1's folder. A backup,
+    or a file whose base is unknown, takes the memory's place.
     """
     document, folder = arrival.document, arrival.folder
     if document is None:
@@ -76,7 +77,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
 
 def is_migrated_since(state: State) -> bool:
     """For a memory on the folder: whether its last commit was to a JSON file."""
-    last = state.timeline.newest(lambda record: record.is_own)
+    last = state.timeline.newest(lambda record: record.is_this_agents)
     if last is None:
         return False
     return not last.is_shared or (isinstance(last.kind, Start) and last.kind.follows_own_history)
@@ -138,7 +139,7 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
     """A restore of the folder. Its revision only limits its age: the host may have raised it."""
     assert arrival.folder
     base, summaries = arrival.folder.restored_to or 0, arrival.folder.summaries
-    own = state.timeline.newest(lambda record: record.is_own and record.revision <= base)
+    own = state.timeline.newest(lambda record: record.is_this_agents and record.revision <= base)
     last = state.timeline.newest(lambda record: record.revision <= base)
     is_known = own and last and own.digests.after == arrival.digest
     if (
@@ -253,7 +254,9 @@ def _can_reuse_host_revision(state: State, folder: FolderSigns) -> bool:
     if folder.counter != state.revision or folder.summaries or folder.is_agent_removed:
         return folder.counter > state.revision
     sharing = state.timeline.after(folder.counter - 1)
-    return all(not r.is_own and r.is_outside and not r.is_numbered_by_memcli for r in sharing)
+    return all(
+        not r.is_this_agents and r.is_outside and not r.is_numbered_by_memcli for r in sharing
+    )
 
 
 def _with_scopes_of(last: Document, migrated: Document) -> Document:

@@ -295,7 +295,9 @@ def _of_outside_writes(state: State, writes: Writes, wanted: list[Record]) -> li
             "whatever a person deleted or changed in them, unless its source is `manual`."
         )
         notices.append(Notice(CANNOT_TELL, message))
-    first = next(filter(lambda record: record.is_own, _commits_since(state, writes.since)), None)
+    first = next(
+        filter(lambda record: record.is_this_agents, _commits_since(state, writes.since)), None
+    )
     if writes.since.revision is None and first and any(record is first for record in outside):
         what = f"the outside write in revision {first.revision} is reversed"
         when = local_time(writes.since.time)

@@ -112,7 +112,7 @@ def undone_by(records: Sequence[Record], part: Literal["facts", "summaries"]) ->
             undone.add(record.kind.revision)
         elif isinstance(record.kind, Rollback) and part == "summaries":
             undone.update(record.kind.summaries)
-        elif isinstance(record.kind, Rollback) and record.is_own:
+        elif isinstance(record.kind, Rollback) and record.is_this_agents:
             undone.update(record.kind.facts)
     return undone
 
@@ -191,7 +191,7 @@ def _last_command(state: State) -> Record:
     undone = _undone(state)
     record = state.timeline.newest(
         lambda record: (
-            record.is_own
+            record.is_this_agents
             and record.command not in (START, EXPIRE, REWRITE)
             and not (
                 record.is_outside or isinstance(record.kind, Undo) or record.revision in undone

@@ -65,7 +65,7 @@ class Folder(Layout):
         return self.bucket.path_of(self.bucket.facts)
 
     @property
-    def is_deleted_agent(self) -> bool:
+    def has_only_history(self) -> bool:
         return not (self.is_default or self.has_facts_folder())
 
     @property

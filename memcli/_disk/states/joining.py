@@ -177,7 +177,7 @@ class _Join:
             reading = folder.read()
             facts = sorted(reading.facts(), key=lambda fact: fact["id"])
             known = entries_of(self._ledger.latest_document(folder.agent))
-            was_on_folder = next(r for r in reversed(last) if r.is_own).is_shared
+            was_on_folder = next(r for r in reversed(last) if r.is_this_agents).is_shared
             if was_on_folder and not reading.damaged and codec.same(facts, known):
                 salt = self._ledger.salts.of(folder.agent)
                 self._head["digests"][folder.agent] = salt.of_bytes(reading.fingerprint or b"")

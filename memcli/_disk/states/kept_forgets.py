@@ -25,7 +25,7 @@ from memcli._disk.stored_tombstones import as_json, from_json
 def keep(path: str, ledger: Ledger, access: fs.Access) -> None:
     """Under the lock of the JSON file at `path`: copy its forgets to its user's sidecar."""
     bucket = Bucket.at(path)
-    forgets = ledger.tombstones_of(DEFAULT_AGENT).from_any_forget.own
+    forgets = ledger.tombstones_of(DEFAULT_AGENT).erasing.own
     if bucket.agent == DEFAULT_AGENT:
         forgets = for_later_agents(forgets)
     sidecar = Sidecar(bucket.manifest, bucket.agent)

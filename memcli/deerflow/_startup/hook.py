@@ -40,7 +40,8 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         names = vars(module)
-        if "build_middlewares" in names:  # if it is not, `python -m memcli.deerflow` fails
+        # A deer-flow without it starts as usual, and `python -m memcli.deerflow` reports that.
+        if "build_middlewares" in names:
             names["build_middlewares"] = _with_adapter(names["build_middlewares"])
 
 

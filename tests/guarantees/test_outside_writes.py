@@ -180,7 +180,15 @@ def test_a_save_that_drops_the_stamp_is_merged(memory, path, notices, wait, kept
     memory.sync()
     assert texts(path)[4:] == ["Keeps hens", "Keeps bees", "Has a cat"]
     assert {TOWN, TEA}.isdisjoint(entry["id"] for entry in load(path)["facts"])
-    assert "replaced" not in [notice.code for notice in notices]
+    assert [it.code for it in notices if "saved without 1 fact" in it.message] == ["replaced"]
+
+
+def test_a_filtered_export_that_is_copied_over_the_file_gets_a_warning(memory, path, notices):
+    memory.add("Keeps bees")
+    path.write_bytes(memory.export(format="json", word="bees"))
+    revision = memory.sync().revision
+    assert texts(path) == ["Keeps bees"]
+    assert any(f"undo {revision}" in notice.message for notice in notices)
 
 
 @pytest.mark.parametrize("erasing", [False, True], ids=["kept", "erased since"])

@@ -19,7 +19,7 @@ from memcli._core.merging.late_summaries import admitted_summaries
 from memcli._core.merging.late_writes import Base, merged_from
 from memcli._core.merging.merge import side_texts_dropped
 from memcli._core.merging.returns import flagged
-from memcli._core.messages import listed
+from memcli._core.messages import count_of, listed
 from memcli._core.summaries.sections import summaries_of, summary_field
 from memcli._core.times import parse_time
 
@@ -64,7 +64,7 @@ def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     elif restore := _as_restore(state, document, arrival):
         change = restore
     elif base := base_of_save(state, document, arrival.written):
-        return _merged_late(state, base, document)
+        return _with_losses_announced(state, base, document, _merged_late(state, base, document))
     else:
         change = flagged(state, replaced(state, document))
         has_been_stamped = state.timeline.records[-1].id is not None
@@ -190,6 +190,16 @@ def _announced(state: State, change: Change, code: str, what_happened: str) -> C
         Command("undo", str(state.next_revision(change.document))),
     )
     return change._replace(notices=[Notice(code, message), *change.notices])
+
+
+def _with_losses_announced(state: State, base: Base, document: Document, change: Change) -> Change:
+    """A file that has lost its stamp may be a filtered export, and not a save."""
+    record = state.timeline.newest(lambda it: it.revision == base.revision)
+    if stamp_of(document) or (record and record.is_unstamped):
+        return change
+    if not (lost := deltas.deleted(deltas.diff(state.document, change.document))):
+        return change
+    return _announced(state, change, "replaced", f"was saved without {count_of(len(lost), 'fact')}")
 
 
 def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Document, list[Skip]]:

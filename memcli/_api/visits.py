@@ -17,8 +17,8 @@ from memcli._core.diagnostics import Command, about
 from memcli._core.errors import InvalidError, MemcliError, Notice, UnsyncedError, Warn, bug
 from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate, moved_memories
-from memcli._disk.accounts import accounts_in
 from memcli._disk.detect import layout_at
+from memcli._disk.known_accounts import in_each_database
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.reach import Breadth, Reach, resolve
 from memcli._disk.sidecar import Sidecar
@@ -145,8 +145,11 @@ class Visits:
 
     def _id_of(self, folder: str | None) -> str | None:
         """A first fact on the folder needs the user's id, which the folder's name may hide."""
+        if self._reach.user or not (folder and locate.hides_its_id(folder)):
+            return self._reach.user
         with suppress(MemcliError):
-            return self._reach.user or accounts_in(self.path).users.get(folder or "")
+            ids = (accounts.users.get(folder) for accounts in in_each_database(self.path))
+            return next(filter(None, ids), None)
         return None
 
     def _moment(self, when: Moment, name: str) -> Point:

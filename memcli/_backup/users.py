@@ -1,6 +1,7 @@
 """Which users of an archive a restore is about, and where in the home each one goes."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from memcli._core.diagnostics import Message, about
 from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
-from memcli._disk.accounts import accounts_in, by_prefix, emails_by_folder
+from memcli._disk.accounts import by_prefix, emails_by_folder
+from memcli._disk.known_accounts import accounts_in
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
 
@@ -49,13 +51,16 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
     """Check the archive, and find each `wanted` user's place."""
     contents, home = archive.check(path), wanted.home
     emails = emails_by_folder(home, warn)
-    by_email = {email.casefold(): folder for folder, email in emails.items()}
+    by_email = _by_unique_address(emails)
+    saved_by_email = _by_unique_address({it.folder: it.email for it in contents.users if it.email})
     ids = accounts_in(home).users if emails else {}
     everyone = []
     for user in contents.users:
         folder = user.folder.removeprefix("users/") or None
-        if folder not in ids:  # on another server, the same person has another id
-            folder = by_email.get((user.email or "").casefold(), folder)
+        address = (user.email or "").casefold()
+        # On another server, the same person has another id.
+        if folder not in ids and address in saved_by_email:
+            folder = by_email.get(address, folder)
         everyone.append(Arrival(user, home, folder, ids.get(folder or "")))
     name, agent = wanted.user_as_named, wanted.custom_agent
     arrivals = everyone if name is None else _named(everyone, name, emails, contents)
@@ -72,6 +77,12 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
     return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
 
 
+def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
+    """An old database may give an address to a second folder. It then stands for neither."""
+    uses = Counter(email.casefold() for email in emails.values())
+    return {it.casefold(): folder for folder, it in emails.items() if uses[it.casefold()] == 1}
+
+
 def _named(
     everyone: list[Arrival], name: str, emails: dict[str, str], contents: Contents
 ) -> list[Arrival]:
@@ -86,7 +97,8 @@ def _named(
     found = [it for it in everyone if locate.user_folder(name) in folders_of(it)]
     found = found or list(filter(is_meant, everyone))
     if len(found) != 1:
-        names = [it.listed.email or folders_of(it)[0] or "no user" for it in found or everyone]
+        names = [folders_of(it)[0] for it in found]
+        names = names or [it.listed.email or folders_of(it)[0] or "no user" for it in everyone]
         what = "more than one" if found else "no"
         cause = f"it has {what} user {name}. Name one of {listed(names)}."
         raise NotFoundError(cause, contents.path)

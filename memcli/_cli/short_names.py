@@ -4,7 +4,6 @@ The library's messages and fixes have absolute paths, which is what a script nee
 """
 
 import os
-import re
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from memcli._cli.output import Names
 from memcli._cli.people import People
 from memcli._core.diagnostics import Command
 from memcli._disk import locate
+from memcli._disk.locate import hides_its_id
 from memcli._disk.reach import Breadth, resolve
 
 _OVER_ALL_AGENTS = ("forget", "prune", "trace")
@@ -87,7 +87,7 @@ class ShortNames(Names):
         if not (home and place.user):
             return
         name = self._people_in(home).user_name(place.user)
-        is_hashed = re.search(r"-[0-9a-f]{16}$", name)  # that is not the user's id
+        is_hashed = hides_its_id(name)
         agents = {place.agent, place.agent or os.environ.get("MEMCLI_AGENT") or None}
         for user in [None] if is_hashed else [None, name]:
             users = {user, user or os.environ.get("MEMCLI_USER") or None}

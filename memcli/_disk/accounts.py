@@ -7,8 +7,6 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
-from functools import lru_cache
-from typing import NamedTuple
 
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
@@ -20,51 +18,40 @@ from memcli._core.errors import (
     Warn,
 )
 from memcli._core.messages import listed
-from memcli._disk import fs, locate, moved_memories
+from memcli._disk import locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.known_accounts import accounts_in, in_each_database
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
 
 
-class Accounts(NamedTuple):
-    """Whom deer-flow's database knows. Users go by the names of their folders."""
-
-    users: dict[str, str]  # each one's id
-    agents: frozenset[tuple[str, str]]  # a user, and the agent's name
-
-
-def accounts_in(home: str) -> Accounts:
-    path = locate.database_in(home)
-    if not os.path.lexists(path):
-        return Accounts({}, frozenset())
-    return _accounts(home, fs.signature(path), fs.signature(f"{path}-wal"))
-
-
-def accounts_elsewhere(home: str) -> list[tuple[str, str]]:
-    """The id and address of each user here whom another database knows.
-
-    After a move, the home may keep an old database, while the gateway uses a new one.
-    """
-    from memcli._disk import databases
-    from memcli._disk.database_places import databases_to_search
-
-    paths = databases_to_search(home, lambda notice: None)  # a search says what is out of reach
-    own = os.path.realpath(locate.database_in(home))
-    others = (path for path in paths if os.path.realpath(path) != own)
-    accounts = (account for path in others for account in databases.emails_at(path))
-    return [(user, address) for user, address in accounts if has_folder(home, user)]
-
-
 def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
     """Whether deer-flow has this agent: for this user, or with None for any, or for all of them."""
-    roots = [home, *([os.path.join(home, "users", user_folder)] if user_folder else [])]
-    if any(os.path.isfile(os.path.join(root, "agents", agent, "config.yaml")) for root in roots):
+    if _has_a_config_file(home, user_folder, agent):
         return True
-    if original := moved_memories.original_home(home):
-        return is_configured(original, user_folder, agent)
-    known = accounts_in(home).agents
-    return (user_folder, agent) in known if user_folder else any(agent == n for _, n in known)
+    original = moved_memories.original_home(home)
+    if original and _has_a_config_file(original, user_folder, agent):
+        return True
+    known = (accounts.agents for accounts in in_each_database(home))
+    if user_folder:
+        return any((user_folder, agent) in agents for agents in known)
+    return any(name == agent for agents in known for _, name in agents)
+
+
+def _has_a_config_file(home: str, user_folder: str | None, agent: str) -> bool:
+    roots = [home, *([os.path.join(home, "users", user_folder)] if user_folder else [])]
+    return any(os.path.isfile(os.path.join(root, "agents", agent, "config.yaml")) for root in roots)
+
+
+def lacks_an_account(home: str, user_folder: str) -> bool:
+    """Whether deer-flow has accounts, and none of them is this user's."""
+    has_accounts = False
+    for accounts in in_each_database(home):
+        if user_folder in accounts.users:
+            return False
+        has_accounts |= bool(accounts.users)
+    return has_accounts
 
 
 def is_deleted_agent(path: str) -> bool:
@@ -80,7 +67,7 @@ def refuse_unknown_address(path: str, user: str) -> None:
     home, place = locate.place_of(path)
     if home is None or locate.may_exist(os.path.join(home, "users", place.user or "")):
         return
-    if (users := accounts_in(home).users) and place.user not in users:
+    if lacks_an_account(home, place.user or ""):
         raise NotFoundError(
             Message(
                 "deer-flow's database has no user {}. Check the address: {} has all.",
@@ -89,15 +76,6 @@ def refuse_unknown_address(path: str, user: str) -> None:
             ),
             home,
         )
-
-
-@lru_cache(maxsize=2)
-def _accounts(home: str, *versions: object) -> Accounts:
-    from memcli._disk import databases
-
-    users = {locate.user_folder(user): user for user, _ in databases.emails(home)}
-    agents = ((locate.user_folder(user), name.lower()) for user, name in databases.agents(home))
-    return Accounts(users, frozenset(agents))
 
 
 def id_named(home: str, name: str, warn: Warn) -> str:
@@ -146,17 +124,15 @@ def has_threads(home: str, user_folder: str) -> bool:
 
 def _lacks_its_database(home: str, folders: list[str]) -> bool:
     """Whether the home has accounts, whose folders are UUIDs, but no database that lists them."""
-    if os.path.lexists(locate.database_in(home)):
+    if next(in_each_database(home), None):
         return False
     return any(re.fullmatch(_UUID, folder) for folder in folders) or locate.has_been_served(home)
 
 
 def emails_by_folder(home: str, warn: Warn) -> dict[str, str]:
     """The addresses that deer-flow knows. They are only shown, so trouble is only a warning."""
-    from memcli._disk import databases
-
     try:
-        return {locate.user_folder(user): email for user, email in databases.emails(home)}
+        return accounts_in(home).emails
     except UnreadableError as error:
         warn(Notice("no_emails", str(error)))
         return {}
@@ -185,13 +161,12 @@ def _digits(uuid: str) -> str:
 
 
 def _by_email(home: str, address: str) -> list[str]:
-    from memcli._disk import databases
-
     try:
-        known = list(dict.fromkeys([*databases.emails(home), *accounts_elsewhere(home)]))
+        accounts = accounts_in(home)
     except UnreadableError as error:
         error.cause += " Name the user by id instead."
         raise
+    known = [(accounts.users[folder], email) for folder, email in accounts.emails.items()]
     exact = [user for user, email in known if email == address]
     return exact or [user for user, email in known if email.casefold() == address.casefold()]
 

@@ -1,47 +1,71 @@
 """Where deer-flow keeps a home's conversations, as far as its settings tell."""
 
 import os
+from contextlib import suppress
 from itertools import filterfalse
+from typing import NamedTuple
 
 from memcli._core.diagnostics import FilePath, Message, about
-from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
+from memcli._core.errors import NOT_SEARCHED, MemcliError, Notice, Warn, looking_in
 from memcli._disk import env_file, host_config, locate, noted_databases
+from memcli._disk.index_place import INDEX_FOLDER
 
 _OLDER_DATABASE = "checkpoints.db"
 
 
-def databases_to_search(home: str, warn: Warn) -> list[str]:
-    """The SQLite files that have the home's conversations. It warns of those out of reach."""
+class Whereabouts(NamedTuple):
+    """Where a home's databases are, and what keeps memcli from knowing them all."""
+
+    found: list[str]
+    missing: dict[str, str]  # each database that the settings name in vain, and its likeliest path
+    configs: list[str]
+    is_gateway_placed: bool  # whether it is known where each relative path starts
+
+
+def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     projects = host_config.possible_projects(home)
     configs = _configs_of(projects, warn)
     stated: list[str] = []
-    unreached: list[str] = []
     for config in configs:
         with looking_in(config, warn):
             stated += host_config.sqlite_databases(config, home)
-            if host_config.keeps_conversations_in_postgres(config):
-                unreached.append("PostgreSQL")
 
     gateways = _gateway_folders(configs, projects, stated)
-    named = []
+    named, missing = [], {}
     for database in stated:
         places = _places_of(database, gateways)
         named += [*places, *_places_of(database, projects)]
-        if not (any(map(os.path.lexists, places)) or _may_be_missing(database, home)):
-            unreached.append(FilePath(places[0]) if places else database)
-    for place in dict.fromkeys(unreached):
-        warn(_out_of_reach(home, place))
+        if not any(map(os.path.lexists, places)):
+            missing[database] = FilePath(places[0]) if places else database
 
     named += [*_noted_in(home, warn), *_in_the_current_folder(stated)]
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = locate.distinct(filter(os.path.lexists, paths))
+    return Whereabouts(found, missing, configs, bool(gateways) or all(map(os.path.isabs, stated)))
+
+
+def databases_to_search(home: str, warn: Warn) -> list[str]:
+    """The SQLite files that have the home's conversations. It warns of those out of reach."""
+    found, missing, configs, is_gateway_placed = whereabouts_of(home, warn)
+    unreached = [path for it, path in missing.items() if not _may_be_missing(it, home)]
+    for config in configs:
+        with suppress(MemcliError):  # that has been told
+            if host_config.keeps_conversations_in_postgres(config):
+                unreached.append("PostgreSQL")
+    for place in dict.fromkeys(unreached):
+        warn(_out_of_reach(home, place))
+
     # By itself, a database in the home proves nothing: it may be left from before a move.
-    are_all_known = configs and (gateways or all(map(os.path.isabs, stated)))
-    if not are_all_known and locate.has_been_served(home):
+    if not (configs and is_gateway_placed) and _has_had_conversations(home):
         warn(_whereabouts_unknown(home, is_config_known=bool(configs)))
     elif not (found or unreached):
         warn(_no_database(home))
     return found
+
+
+def _has_had_conversations(home: str) -> bool:
+    """A folder that `storage_path` names has no threads, but deer-flow makes its index there."""
+    return os.path.isdir(os.path.join(home, INDEX_FOLDER)) or locate.has_been_served(home)
 
 
 def _configs_of(projects: list[str], warn: Warn) -> list[str]:

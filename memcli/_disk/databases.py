@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from memcli._core.errors import UnreadableError
 from memcli._core.facts import RawFact
 from memcli._disk import fs
-from memcli._disk.locate import database_in, user_folder
+from memcli._disk.locate import user_folder
 
 T = TypeVar("T")
 
@@ -27,14 +27,8 @@ class IndexRow(NamedTuple):
     fact: RawFact
 
 
-def emails(home: str) -> list[tuple[str, str]]:
-    return emails_at(database_in(home))
-
-
-def emails_at(path: str) -> list[tuple[str, str]]:
+def emails(path: str) -> list[tuple[str, str]]:
     """Each user's id and email address. No other column of `users` is read."""
-    if not os.path.lexists(path):
-        return []
     with _reading(path) as database:
         if "users" not in _columns(database):
             return []
@@ -42,9 +36,9 @@ def emails_at(path: str) -> list[tuple[str, str]]:
         return [(str(user), str(email)) for user, email in rows]
 
 
-def agents(home: str) -> list[tuple[str, str]]:
+def agents(path: str) -> list[tuple[str, str]]:
     """The user's id and the name of each agent, where deer-flow is set to keep them here."""
-    with _reading(database_in(home)) as database:
+    with _reading(path) as database:
         if not {"user_id", "name"} <= set(_columns(database).get("agents", ())):
             return []
         rows = database.execute("SELECT user_id, name FROM agents WHERE user_id != ''")

@@ -212,6 +212,11 @@ def agent_folder(agent: str) -> str:
     return agent.lower()
 
 
+def hides_its_id(user_folder: str) -> bool:
+    """Whether `user_folder` may have made this name from an id that is no valid folder name."""
+    return bool(re.search(r"-[0-9a-f]{16}\Z", user_folder))
+
+
 def user_folder(user: str) -> str:
     if not user:
         raise InvalidError("the user id is empty. Name a user, or leave it out.")

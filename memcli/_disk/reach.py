@@ -13,13 +13,13 @@ from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice
 from memcli._core.messages import listed
 from memcli._disk import fs, locate, moved_memories
 from memcli._disk.accounts import (
-    accounts_in,
     emails_by_folder,
     has_folder,
     id_named,
     is_configured,
     no_database_for,
 )
+from memcli._disk.known_accounts import accounts_in
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
 
@@ -227,6 +227,6 @@ def _raise(error: OSError) -> None:
 
 
 def _no_such_user(home: str, user: str) -> Message:
-    if "@" in user and not os.path.lexists(locate.database_in(home)):
+    if "@" in user and not accounts_in(home).users:
         return no_database_for(user)
     return Message("there is no user {}. {} lists them.", user, Command("files"))

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from memcli._core.diagnostics import Command, FilePath, Message, Placeholder, ShellCommand
 from memcli._core.document import entries_of
@@ -12,6 +13,7 @@ from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, moved_memories, ownership
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.known_accounts import accounts_in
 from memcli._disk.ownership import names_in
 from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
@@ -102,48 +104,51 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
     home, (_, user, agent) = locate.place_of(path)
     if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
-    original_home = moved_memories.original_home(home)
-    try:
-        known = accounts.accounts_in(original_home or home).users
-        if known and user not in known:
-            elsewhere = accounts.accounts_elsewhere(home)
-            known = known | {locate.user_folder(it): it for it, _ in elsewhere}
-    except UnreadableError:  # then there is no telling
-        return
-    root = os.path.join(home, "users", user or "")
-    has_account = not known or user in known or user in (None, locate.DEFAULT_USER)
-    if not (has_account or accounts.has_threads(home, user or "")):
-        what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
-        if _was_restored(disk):
-            what += ". If they have a new id here, restore the backup again, and remove this folder"
-        if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
-            yield _problem("unknown_user", what, root)
-    elif not agent or accounts.is_configured(home, user, agent):
-        return
-    elif original_home:
-        if entries_of(disk.document or {}):
-            yield _left_in_a_moved_folder(agent, path)
-    elif known or _is_memclis_alone(disk):
+    with suppress(UnreadableError):  # then there is no telling
+        if user and user != locate.DEFAULT_USER and _is_unknown_user(home, user):
+            yield from _of_an_unknown_user(disk, home, user, agent)
+        elif agent and not accounts.is_configured(home, user, agent):
+            yield from _of_an_unknown_agent(disk, home, agent, path)
+
+
+def _is_unknown_user(home: str, user: str) -> bool:
+    return accounts.lacks_an_account(home, user) and not accounts.has_threads(home, user)
+
+
+def _of_an_unknown_user(
+    disk: DiskState, home: str, user: str, agent: str | None
+) -> Iterator[Problem]:
+    root = os.path.join(home, "users", user)
+    what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
+    if _was_restored(disk):
+        what += ". If they have a new id here, restore the backup again, and remove this folder"
+    if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
+        yield _problem("unknown_user", what, root)
+
+
+def _of_an_unknown_agent(disk: DiskState, home: str, agent: str, path: str) -> Iterator[Problem]:
+    if not (accounts_in(home).users or _is_memclis_alone(disk)):
+        return  # its settings may be in a database that memcli cannot read
+    if moved_memories.original_home(home):
+        # Without the adapter, deer-flow deletes only the agent's folder in its own home.
         what = (
-            f"the folder of the agent {agent} has no config.yaml. "
-            "While it is there, deer-flow refuses to create an agent of that name"
+            f"memcli finds no settings for the agent {agent}. If it was deleted, clear its memory, "
+            "because a new agent of that name would get these facts"
         )
-        folder = os.path.dirname(path)
-        if _was_restored(disk):  # then its name is not mistyped
-            fix = ShellCommand(["cp", Placeholder("<CONFIG>"), FilePath(folder)])
-            advice = "A backup has no config.yaml, so copy the agent's from the old home"
-            yield problem("unknown_agent", f"{what}. {advice}", fix)
-        else:
-            yield _problem("unknown_agent", what, folder)
-
-
-def _left_in_a_moved_folder(agent: str, path: str) -> Problem:
-    """Without the adapter, deer-flow deletes only the agent's folder in its home."""
+        if entries_of(disk.document or {}):
+            yield problem("unknown_agent", what, Command("clear", file=path))
+        return
     what = (
-        f"memcli finds no settings for the agent {agent}. If it was deleted, erase its facts, "
-        "because a new agent of that name would get them"
+        f"the folder of the agent {agent} has no config.yaml. "
+        "While it is there, deer-flow refuses to create an agent of that name"
     )
-    return problem("unknown_agent", what, Command("forget", options=["--everything"], file=path))
+    folder = os.path.dirname(path)
+    if _was_restored(disk):  # then its name is not mistyped
+        fix = ShellCommand(["cp", Placeholder("<CONFIG>"), FilePath(folder)])
+        advice = "A backup has no config.yaml, so copy the agent's from the old home"
+        yield problem("unknown_agent", f"{what}. {advice}", fix)
+    else:
+        yield _problem("unknown_agent", what, folder)
 
 
 def _was_restored(disk: DiskState) -> bool:

@@ -25,7 +25,8 @@ def home(tmp_path, monkeypatch):
 
 
 def configure(home, **settings):
-    (home / "config.yaml").write_text(json.dumps({"memory": {"backend_config": settings}}))
+    config = {"database": {"backend": "memory"}, "memory": {"backend_config": settings}}
+    (home / "config.yaml").write_text(json.dumps(config))
 
 
 def test_preview_is_the_hosts_prompt_and_the_files_show_the_version(cli, ann, home):

@@ -1,9 +1,11 @@
 """deer-flow's `storage_path`, with a home that still has the memories from before."""
 
 import shlex
+from contextlib import closing
 
 import pytest
 
+from tests.home import deployment
 from tests.home.deployment import database
 from tests.support import files_with, tree
 
@@ -137,11 +139,56 @@ def test_a_trace_of_the_moved_folder_also_searches_the_users_files_in_the_home(c
     assert traced.code == 1 and "SOUL.md" in traced.out
 
 
-def test_doctor_advises_erasing_what_a_deleted_agent_has_left(cli, old, moved):
+def test_doctor_advises_clearing_what_a_deleted_agent_has_left(cli, old, moved):
     (old / "users/ann/threads").mkdir()
     cli("add", "Keeps bees", "--home", moved, *ANN, "--agent", "coder")
     found = cli("doctor", "--all-files", "--home", moved, "--json").json["problems"]
     (fix,) = [problem["fix"] for problem in found if problem["code"] == "unknown_agent"]
     cli(*shlex.split(fix)[1:], "--yes")
-    assert files_with(moved, "bees") == []
+    assert cli("list", "--home", moved, *ANN, "--agent", "coder").out == ""
     assert "unknown_agent" not in cli("doctor", "--all-files", "--home", moved).out
+
+
+@pytest.fixture(params=["the memories", "the database", "both"])
+def served(request, cli, tmp_path, monkeypatch):
+    """The options that name the memories of a gateway which keeps its agents in its database."""
+    home = tmp_path / "project/backend/.deer-flow"
+    memories = home if request.param == "the database" else tmp_path / "disk"
+    databases = home if request.param == "the memories" else tmp_path / "databases"
+    with closing(database(home)) as from_before_the_move:
+        from_before_the_move.execute("DELETE FROM users")
+    with closing(database(databases)) as live:
+        live.execute("CREATE TABLE agents (user_id, name)")
+        live.execute("INSERT INTO agents VALUES (?, 'coder')", [deployment.ANN])
+    config = f"database: {{sqlite_dir: {databases}/data}}\nmemory: {{storage_path: {memories}}}\n"
+    (tmp_path / "project/config.yaml").write_text(config)
+    (home / "users" / deployment.ANN / "threads").mkdir(parents=True)
+    (memories / ".retrieval").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.delenv("MEMCLI_FILE", raising=False)
+    where = ["--home", memories]
+    assert cli("add", "Keeps bees", *where, "--user", deployment.ANN, "--agent", "coder").code == 0
+    return where
+
+
+def test_an_agent_that_the_gateways_database_has_is_no_deleted_one(cli, served):
+    assert "unknown_" not in cli("doctor", "--all-files", *served).out
+
+
+def test_the_gateways_accounts_count_for_every_command(cli, served):
+    assert "ann@example.com" in cli("files", "--json", *served).out
+    assert cli("add", "Keeps hens", *served, "--user", "bob@example.com").code == 0
+    assert cli("add", "Keeps hens", *served).code == 2  # whose?
+    assert cli("backup", "all.tar", *served).code == 0
+    assert cli("restore", "all.tar", "--dry-run", *served, "--user", "ann@example.com").code == 0
+
+
+def test_another_deployments_accounts_do_not_count(cli, served, tmp_path):
+    assert cli("add", "Keeps hens", "--home", tmp_path / "scratch").code == 0
+
+
+def test_a_moved_folder_gives_no_proof_away_from_its_project(cli, tmp_path):
+    cli("add", "Keeps bees", "--home", disk := tmp_path / "disk", *ANN)
+    (disk / ".retrieval").mkdir()
+    traced = cli("trace", "Zembla", "--strict", "--home", disk, *ANN)
+    assert traced.code == 6 and "DEER_FLOW_PROJECT_ROOT" in traced.err

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -287,6 +288,19 @@ def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home,
     assert set(texts(at(new, "ann@example.com"))) == {TOWN, TEA} and problems(new) == []
     assert not (new / "users" / ANN).exists()
     assert layout == "json" or files_with(new, "user_id: ann.2")
+
+
+def test_an_address_that_two_saved_users_have_moves_neither(cli, home, archive, new):
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET email = 'ann@example.com'")
+    quiet(home).backup(archive)
+    with closing(database(new)) as accounts:
+        accounts.execute("DELETE FROM users")
+        accounts.execute("INSERT INTO users VALUES ('new', 'ann@example.com', '')")
+    restoring = ["restore", archive, "--home", new, "--yes"]
+    assert ANN in cli(*restoring, "--user", "ann@example.com").err
+    assert "no_account" in warnings_of(cli(*restoring, "--json"))
+    assert not (new / "users/new").exists()
 
 
 @pytest.mark.json_only

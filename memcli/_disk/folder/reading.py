@@ -248,8 +248,8 @@ def owner_of(bucket: Bucket, stated: Iterable[Any], named: str | None) -> str | 
     folder = bucket.user_folder
     if folder is None and bucket.has_index():
         return None  # the home itself
-    if folder and not re.search(r"-[0-9a-f]{16}\Z", folder):
-        return folder  # only a name that ends in a digest can stand for another id
+    if folder and not locate.hides_its_id(folder):
+        return folder
     own = Counter(user for user in stated if isinstance(user, str | None))
     known = chain((user for user, _ in own.most_common()), _stated_by_others(bucket))
     if folder is None:  # a home with no index, or a user's folder that was copied elsewhere

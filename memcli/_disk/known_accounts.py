@@ -1,0 +1,66 @@
+"""The accounts of a home, as deer-flow's databases have them.
+
+The gateway's database may lie outside the home, and the home may still have an older one.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from memcli._disk import fs, locate, moved_memories
+
+
+class Accounts(NamedTuple):
+    """Whom deer-flow knows. Users go by the names of their folders."""
+
+    users: dict[str, str]  # each one's id
+    emails: dict[str, str]
+    agents: frozenset[tuple[str, str]]  # a user, and the agent's name
+
+
+def accounts_in(home: str) -> Accounts:
+    found = list(in_each_database(home))
+    if len(found) == 1:
+        return found[0]
+    return Accounts(
+        users={folder: user for it in found for folder, user in it.users.items()},
+        emails={folder: email for it in found for folder, email in it.emails.items()},
+        agents=frozenset(agent for it in found for agent in it.agents),
+    )
+
+
+def in_each_database(home: str) -> Iterator[Accounts]:
+    """The home's own comes first. A caller who stops there is spared the search for the others."""
+    own = locate.database_in(home)
+    if os.path.lexists(own):
+        yield _accounts_at(own)
+    from memcli._disk.database_places import whereabouts_of
+
+    original = moved_memories.original_home(home)
+    homes = [home, original] if original else [home]
+    for path in locate.distinct(path for it in homes for path in whereabouts_of(it).found):
+        if os.path.realpath(path) == os.path.realpath(own):
+            continue
+        accounts = _accounts_at(path)
+        # One that was found from the current folder may belong to another deployment.
+        folders = (os.path.join(it, "users", user) for it in homes for user in accounts.users)
+        if any(map(locate.may_exist, folders)) or path in map(locate.database_in, homes):
+            yield accounts
+
+
+def _accounts_at(path: str) -> Accounts:
+    return _read(path, fs.signature(path), fs.signature(f"{path}-wal"))
+
+
+@lru_cache(maxsize=8)
+def _read(path: str, *versions: object) -> Accounts:
+    from memcli._disk import databases
+
+    known = databases.emails(path)
+    agents = ((locate.user_folder(user), name.lower()) for user, name in databases.agents(path))
+    return Accounts(
+        users={locate.user_folder(user): user for user, _ in known},
+        emails={locate.user_folder(user): email for user, email in known},
+        agents=frozenset(agents),
+    )

@@ -66,8 +66,11 @@ class Selector(NamedTuple):
         return not (self.needle or self.terms or self.bounds or self.without)
 
     def selects(self, fact: RawFact) -> bool:
-        needles = filter(None, (self.needle, self.second_needle))
-        return all(needle.is_in(text_of(fact)) for needle in needles) and self.admits(fact)
+        if self.needle and not self.needle.is_in(text_of(fact)):
+            return False
+        if self.second_needle and not self.second_needle.is_in(text_of(fact)):
+            return False
+        return self.admits(fact)
 
     def admits(self, fact: RawFact) -> bool:
         """Whether the fact meets every condition but the one on its text."""

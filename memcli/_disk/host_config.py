@@ -15,7 +15,7 @@ from memcli._disk import env_file
 _CONFIG_NAME = "config.yaml"
 _CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
 _ROOT_VARIABLE = "DEER_FLOW_PROJECT_ROOT"
-_STOCK_STORAGE_PATH = re.compile(r"""storage_path: +(""|''|memory\.json)(?!\S)""")
+_STOCK_STORAGE_PATH = r"""storage_path: +(""|''|memory\.json)(?!\S)"""
 _STOCK_DATABASE = r"(?m)^database:\s+backend: sqlite\s+sqlite_dir: \.deer-flow/data\s*$"
 USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
@@ -81,7 +81,7 @@ def memory_section(config: str) -> dict[str, Any]:
 
 def storage_path(config: str) -> str:
     """The setting, unless it is as deer-flow ships it. Every command asks, and parsing is slow."""
-    if "storage_path" not in _STOCK_STORAGE_PATH.sub("", _without_comments(_text_of(config))):
+    if "storage_path" not in re.sub(_STOCK_STORAGE_PATH, "", _without_comments(_text_of(config))):
         return ""
     setting = memory_section(config).get("storage_path") or ""
     return os.path.expandvars(str(setting)).replace("\0", "")
@@ -165,7 +165,7 @@ def _read(config: str, *version: int) -> str:
 
 @lru_cache(maxsize=4)
 def _without_comments(text: str) -> str:
-    return re.sub(r"(?m)^[ \t]*#.*", "", text)
+    return "\n".join([line for line in text.split("\n") if not line.lstrip().startswith("#")])
 
 
 def _parsed(config: str) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from memcli._core.changes.change import State
 from memcli._core.diagnostics import FilePath, Message
 from memcli._core.document import Document, as_document
 from memcli._core.embeddings import split_off
-from memcli._core.erasure.copies import age_of
 from memcli._core.errors import Notice, UnreadableError, Warn
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.record import Record
@@ -130,6 +129,7 @@ class SidecarKeeper:
 
     def keep(self, kind: str, raw: bytes, state: State, warn: Warn | None = None) -> str | None:
         """Copy bytes aside, without what was forgotten."""
+        from memcli._core.erasure.copies import age_of
         from memcli._core.erasure.scrubbing import Eraser
 
         warn = warn or self._warn

@@ -6,7 +6,7 @@ accounts for it better. The thresholds were chosen on public files: see docs/sum
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from operator import ge
 from typing import NamedTuple
 
@@ -69,6 +69,7 @@ class Search:
         self._is_another_person = is_another_person
         self.fact, self._id, self._overlap = fact, fact_id, Overlap(fact, weights)
         self._weights, self._live, self._despite_twins = weights, live, despite_twins
+        self._share_with = cache(self._overlap.of_fact)  # many facts have the same few of its words
 
     @cached_property
     def twins(self) -> list[int]:
@@ -306,7 +307,7 @@ class Search:
         )
 
     def _is_twin(self, other: Terms) -> bool:
-        if self._overlap.of_fact(other.keys) < _THE_SAME:
+        if self._share_with(self.fact.keys & other.keys) < _THE_SAME:
             return False
         if size_of(self.fact.distinct) < 2 and self._weights.share(other, self.fact.keys) < HALF:
             return False  # it only has the word

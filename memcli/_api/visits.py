@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from functools import partial
+from importlib import import_module
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -28,6 +29,8 @@ from memcli._store.store import DEFAULT_TIMEOUT, log_notice
 
 if TYPE_CHECKING:
     from memcli._disk.folder.index import IndexRun
+
+_SLOW_TO_IMPORT = ("filelock", "memcli._core.summaries.mending")  # which most writes need
 
 T = TypeVar("T")
 Results = Generator[tuple[str, T], None, None]
@@ -222,6 +225,9 @@ class Visits:
         """One process writes all of a user's memories, in their order."""
         users = [list(own) for _, own in groupby(places, lambda place: place.user)]
         last_ones = {own[0] for own in workers.last_of_each_batch(users)}
+        if len(users) >= workers.FEW:
+            for module in _SLOW_TO_IMPORT:  # once, and not in each worker
+                import_module(module)
 
         def write_and_catch_up(own: _Group, visit: Visit) -> None:
             write(own, visit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, MemcliError, Notice, Warn, looking_in
-from memcli._disk import env_file, host_config, locate, noted_databases
+from memcli._disk import env_file, host_config, locate, moved_memories, noted_databases
 from memcli._disk.index_place import INDEX_FOLDER
 
 _OLDER_DATABASE = "checkpoints.db"
@@ -17,13 +17,14 @@ class Whereabouts(NamedTuple):
     """Where a home's databases are, and what keeps memcli from knowing them all."""
 
     found: list[str]
+    in_use: list[str]  # those that the settings give to the gateway
     missing: dict[str, str]  # each database that the settings name in vain, and its likeliest path
     configs: list[str]
     is_gateway_placed: bool  # whether it is known where each relative path starts
 
 
 def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
-    projects = host_config.possible_projects(home)
+    projects = _possible_projects(home)
     configs = _configs_of(projects, warn)
     stated: list[str] = []
     for config in configs:
@@ -31,22 +32,24 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
             stated += host_config.sqlite_databases(config, home)
 
     gateways = _gateway_folders(configs, projects, stated)
-    named, missing = [], {}
+    named, in_use, missing = list[str](), list[str](), dict[str, str]()
     for database in stated:
         places = _places_of(database, gateways)
         named += [*places, *_places_of(database, projects)]
+        in_use += filter(os.path.lexists, places)
         if not any(map(os.path.lexists, places)):
             missing[database] = FilePath(places[0]) if places else database
 
     named += [*_noted_in(home, warn), *_in_the_current_folder(stated)]
     paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
     found = locate.distinct(filter(os.path.lexists, paths))
-    return Whereabouts(found, missing, configs, bool(gateways) or all(map(os.path.isabs, stated)))
+    is_gateway_placed = bool(gateways) or all(map(os.path.isabs, stated))
+    return Whereabouts(found, in_use, missing, configs, is_gateway_placed)
 
 
 def databases_to_search(home: str, warn: Warn) -> list[str]:
     """The SQLite files that have the home's conversations. It warns of those out of reach."""
-    found, missing, configs, is_gateway_placed = whereabouts_of(home, warn)
+    found, _, missing, configs, is_gateway_placed = whereabouts_of(home, warn)
     unreached = [path for it, path in missing.items() if not _may_be_missing(it, home)]
     for config in configs:
         with suppress(MemcliError):  # that has been told
@@ -56,7 +59,9 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
         warn(_out_of_reach(home, place))
 
     # By itself, a database in the home proves nothing: it may be left from before a move.
-    if not (configs and is_gateway_placed) and _has_had_conversations(home):
+    are_all_known = configs and is_gateway_placed
+    is_in_another_checkout = not configs and any(host_config.projects_around_here())
+    if not are_all_known and (is_in_another_checkout or _has_had_conversations(home)):
         warn(_whereabouts_unknown(home, is_config_known=bool(configs)))
     elif not (found or unreached):
         warn(_no_database(home))
@@ -66,6 +71,20 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
 def _has_had_conversations(home: str) -> bool:
     """A folder that `storage_path` names has no threads, but deer-flow makes its index there."""
     return os.path.isdir(os.path.join(home, INDEX_FOLDER)) or locate.has_been_served(home)
+
+
+def _possible_projects(home: str) -> list[str]:
+    """The checkout around the current folder counts only if its settings lead to this home."""
+    home = moved_memories.original_home(home) or home
+    near = host_config.folders_near(home)
+    with suppress(MemcliError):
+        if not host_config.configs_in(near) and _is_the_default(home):
+            return [*near, *host_config.projects_around_here()]
+    return near
+
+
+def _is_the_default(home: str) -> bool:
+    return os.path.realpath(locate.find_home()) == os.path.realpath(home)
 
 
 def _configs_of(projects: list[str], warn: Warn) -> list[str]:

@@ -22,20 +22,15 @@ USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 
 def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
-    folders = _folders_near(home)
+    folders = folders_near(home)
     for path in env_files(folders):
         if (named := config_named_in(path)) and os.path.isfile(named):
             return named
     return next(iter(configs_in(folders)), None)
 
 
-def possible_projects(home: str) -> list[str]:
-    """The folders that may be deer-flow's checkout. The home may lie outside that."""
-    folders = _folders_near(home)
-    return folders if configs_in(folders) else [*folders, *_projects_around_here()]
-
-
-def _projects_around_here() -> Iterator[str]:
+def projects_around_here() -> Iterator[str]:
+    """The checkouts of deer-flow that the current folder lies in."""
     here = Path.cwd()
     for folder in (here, *here.parents):
         with suppress(MemcliError):
@@ -61,7 +56,8 @@ def config_named_in(path: str) -> str | None:
     return next(iter(configs_in(env_file.paths_named(_ROOT_VARIABLE, path))), None)
 
 
-def _folders_near(home: str | None) -> list[str]:
+def folders_near(home: str | None) -> list[str]:
+    """Those that may be deer-flow's checkout, by its variable or by where the home lies."""
     folders = [os.environ.get(_ROOT_VARIABLE)]
     if home is not None:
         parent = os.path.dirname(home)

@@ -38,15 +38,19 @@ def in_each_database(home: str) -> Iterator[Accounts]:
     from memcli._disk.database_places import whereabouts_of
 
     original = moved_memories.original_home(home)
-    homes = [home, original] if original else [home]
-    for path in locate.distinct(path for it in homes for path in whereabouts_of(it).found):
-        if os.path.realpath(path) == os.path.realpath(own):
-            continue
-        accounts = _accounts_at(path)
-        # One that was found from the current folder may belong to another deployment.
-        folders = (os.path.join(it, "users", user) for it in homes for user in accounts.users)
-        if any(map(locate.may_exist, folders)) or path in map(locate.database_in, homes):
-            yield accounts
+    paths = [path for it in (home, original) if it for path in whereabouts_of(it).found]
+    for path in locate.distinct(paths):
+        if os.path.realpath(path) != os.path.realpath(own):
+            yield _accounts_at(path)
+
+
+def former_users(home: str) -> set[str]:
+    """The folders of those whom only a database knows that the gateway no longer uses."""
+    from memcli._disk.database_places import whereabouts_of
+
+    in_use = map(_accounts_at, whereabouts_of(home).in_use)
+    present = {folder for accounts in in_use for folder in accounts.users}
+    return accounts_in(home).users.keys() - present if present else set()
 
 
 def _accounts_at(path: str) -> Accounts:

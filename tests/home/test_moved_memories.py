@@ -184,7 +184,28 @@ def test_the_gateways_accounts_count_for_every_command(cli, served):
 
 
 def test_another_deployments_accounts_do_not_count(cli, served, tmp_path):
-    assert cli("add", "Keeps hens", "--home", tmp_path / "scratch").code == 0
+    with open(tmp_path / "project/config.yaml", "a") as config:
+        config.write("config_version: 1\n")
+    scratch = ["--home", tmp_path / "scratch"]
+    assert cli("add", "Keeps hens", *scratch).code == 0
+    assert cli("add", "Keeps hens", *scratch, "--user", deployment.ANN).code == 0
+    assert "ann@example.com" not in cli("files", "--json", *scratch).out
+    (tmp_path / "scratch/.retrieval").mkdir()
+    assert cli("trace", "Zembla", "--strict", "--all-files", *scratch).code == 6
+
+
+@pytest.mark.parametrize("has_old_database", [False, True])
+def test_a_restore_finds_the_account_on_a_new_server(cli, served, tmp_path, has_old_database):
+    cli("add", "Keeps hens", *served, "--user", deployment.ANN)
+    cli("backup", archive := tmp_path / "ann.tar", *served, "--user", deployment.ANN)
+    (home := tmp_path / "second/backend/.deer-flow").mkdir(parents=True)
+    if has_old_database:
+        database(home).close()
+    with closing(database(tmp_path / "new")) as live:
+        live.execute("UPDATE users SET id = 'new-' || id")
+    (tmp_path / "second/config.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/new/data}}")
+    assert cli("restore", archive, "--home", home, "--yes").code == 0
+    assert [folder.name for folder in (home / "users").iterdir()] == [f"new-{deployment.ANN}"]
 
 
 def test_a_moved_folder_gives_no_proof_away_from_its_project(cli, tmp_path):

@@ -28,6 +28,7 @@ from memcli._disk import fs, history, locate, ownership
 from memcli._disk.accounts import is_deleted_agent
 from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.known_accounts import has_a_database
 from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
 from memcli._disk.marks_file import copy_marks
@@ -129,8 +130,7 @@ class UserRestore:
 
     def _is_into_an_empty_home(self, store: Store) -> bool:
         """Whether no deer-flow has run there yet, in which an agent could have been created."""
-        database = locate.database_in(Bucket.at(store.path).home)
-        return bool(self._user.is_new) and not os.path.lexists(database)
+        return bool(self._user.is_new) and not has_a_database(Bucket.at(store.path).home)
 
     def _make_agents_folders(self, store: Store) -> None:
         """Before anything else, or a run after an interruption would take them for deleted."""

@@ -20,7 +20,7 @@ from memcli._core.errors import (
 from memcli._core.messages import listed
 from memcli._disk import locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.known_accounts import accounts_in, former_users, in_each_database
+from memcli._disk.known_accounts import accounts_in, former_users, has_a_database, in_each_database
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
@@ -67,7 +67,7 @@ def refuse_unknown_address(path: str, user: str) -> None:
     home, place = locate.place_of(path)
     if home is None or locate.may_exist(os.path.join(home, "users", place.user or "")):
         return
-    if lacks_an_account(home, place.user or "") or place.user in former_users(home):
+    if lacks_an_account(home, place.user or ""):
         raise NotFoundError(
             Message(
                 "deer-flow's database has no user {}. Check the address: {} has all.",
@@ -93,11 +93,14 @@ def id_named(home: str, name: str, warn: Warn) -> str:
     if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
         with suppress(UnreadableError):
             found = by_prefix(list(accounts_in(home).users), name)
+    former = former_users(home) if found and "@" in name else ()
     if len(found) > 1:
-        former = former_users(home) if "@" in name else ()
         ids = [f"{it} (a former account)" if it in former else it for it in found]
         raise InvalidError(f"the user {name!r} could be {listed(ids)}. Give more of the id.", home)
     user_id = found[0] if found else name
+    if user_id in former:
+        cause = f"only an old database has {name}, so nobody can log in as them."
+        raise NotFoundError(f"{cause} To reach that memory, give the id {user_id}.", home)
     if folders and not has_folder(home, user_id):
         nearest = listed(_nearest(home, name, folders))
         message = Message(
@@ -124,7 +127,7 @@ def has_threads(home: str, user_folder: str) -> bool:
 
 def _lacks_its_database(home: str, folders: list[str]) -> bool:
     """Whether the home has accounts, whose folders are UUIDs, but no database that lists them."""
-    if next(in_each_database(home), None):
+    if has_a_database(home):
         return False
     return any(re.fullmatch(_UUID, folder) for folder in folders) or locate.has_been_served(home)
 

@@ -44,6 +44,10 @@ def in_each_database(home: str) -> Iterator[Accounts]:
             yield _accounts_at(path)
 
 
+def has_a_database(home: str) -> bool:
+    return os.path.lexists(locate.database_in(home)) or bool(accounts_in(home).users)
+
+
 def former_users(home: str) -> set[str]:
     """The folders of those whom only a database knows that the gateway no longer uses."""
     from memcli._disk.database_places import whereabouts_of

@@ -206,6 +206,16 @@ def test_a_restore_finds_the_account_on_a_new_server(cli, served, tmp_path, has_
     (tmp_path / "second/config.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/new/data}}")
     assert cli("restore", archive, "--home", home, "--yes").code == 0
     assert [folder.name for folder in (home / "users").iterdir()] == [f"new-{deployment.ANN}"]
+    assert not list(home.glob("users/*/agents/coder"))  # which this server does not have
+
+
+def test_an_address_that_only_an_old_database_has_is_refused(cli, old, tmp_path):
+    with closing(database(tmp_path / "new")) as live:
+        live.execute("DELETE FROM users WHERE id = ?", [deployment.BOB])
+    (tmp_path / "project/config.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/new/data}}")
+    refused = cli("add", "Keeps hens", "--user", "bob@example.com")
+    assert refused.code == 3 and deployment.BOB in refused.err
+    assert cli("add", "Keeps hens", "--user", "ann@example.com").code == 0
 
 
 def test_a_moved_folder_gives_no_proof_away_from_its_project(cli, tmp_path):

@@ -24,12 +24,13 @@ class Whereabouts(NamedTuple):
 
 
 def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
-    projects = _possible_projects(home)
+    original = moved_memories.original_home(home) or home  # to which deer-flow's settings belong
+    projects = _possible_projects(original)
     configs = _configs_of(projects, warn)
     stated: list[str] = []
     for config in configs:
         with looking_in(config, warn):
-            stated += host_config.sqlite_databases(config, home)
+            stated += host_config.sqlite_databases(config, original)
 
     gateways = _gateway_folders(configs, projects, stated)
     named, in_use, missing = list[str](), list[str](), dict[str, str]()
@@ -40,8 +41,11 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
         if not any(map(os.path.lexists, places)):
             missing[database] = FilePath(places[0]) if places else database
 
-    named += [*_noted_in(home, warn), *_in_the_current_folder(stated)]
-    paths = (locate.database_in(home), os.path.join(home, _OLDER_DATABASE), *named)
+    usual: list[str] = []
+    for folder in dict.fromkeys([home, original]):
+        usual += [locate.database_in(folder), os.path.join(folder, _OLDER_DATABASE)]
+        named += _noted_in(folder, warn)
+    paths = (*usual, *named, *_in_the_current_folder(stated))
     found = locate.distinct(filter(os.path.lexists, paths))
     is_gateway_placed = bool(gateways) or all(map(os.path.isabs, stated))
     return Whereabouts(found, in_use, missing, configs, is_gateway_placed)
@@ -75,7 +79,6 @@ def _has_had_conversations(home: str) -> bool:
 
 def _possible_projects(home: str) -> list[str]:
     """The checkout around the current folder counts only if its settings lead to this home."""
-    home = moved_memories.original_home(home) or home
     near = host_config.folders_near(home)
     with suppress(MemcliError):
         if not host_config.configs_in(near) and _is_the_default(home):

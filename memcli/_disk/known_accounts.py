@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from memcli._disk import fs, locate, moved_memories
+from memcli._core.errors import UnreadableError
+from memcli._disk import fs, locate
 
 
 class Accounts(NamedTuple):
@@ -37,11 +38,16 @@ def in_each_database(home: str) -> Iterator[Accounts]:
         yield _accounts_at(own)
     from memcli._disk.database_places import whereabouts_of
 
-    original = moved_memories.original_home(home)
-    paths = [path for it in (home, original) if it for path in whereabouts_of(it).found]
-    for path in locate.distinct(paths):
-        if os.path.realpath(path) != os.path.realpath(own):
+    whereabouts = whereabouts_of(home)
+    for path in whereabouts.found:
+        if os.path.realpath(path) == os.path.realpath(own):
+            continue
+        try:
             yield _accounts_at(path)
+        except UnreadableError:
+            # A script's damaged database must not stop every command.
+            if os.path.realpath(path) in map(os.path.realpath, whereabouts.in_use):
+                raise
 
 
 def has_a_database(home: str) -> bool:

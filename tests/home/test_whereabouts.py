@@ -432,3 +432,11 @@ def test_a_setting_that_only_begins_like_the_stock_one(tmp_path, more, databases
     config = tmp_path / "config.yaml"
     config.write_text(f"database:\n  backend: sqlite\n  sqlite_dir: .deer-flow/data{more}\n")
     assert host_config.sqlite_databases(str(config), "/home") == databases
+
+
+def test_a_damaged_database_that_is_not_the_gateways_stops_only_the_proof(cli, usual_home):
+    (usual_home / "checkpoints.db").write_text("This is no database. " * 10)
+    cli("forget", "--word", "bees", "--all-files", "--yes", "--home", usual_home)
+    listed = cli("list", "--home", usual_home, "--user", "ann@example.com")
+    assert (listed.code, listed.out) == (0, "")
+    assert cli("trace", "bees", "--all-files", "--strict", "--home", usual_home).code == 6

@@ -112,6 +112,8 @@ def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
 
 
 def _is_unknown_user(home: str, user: str) -> bool:
+    if not os.path.lexists(locate.database_in(home)):
+        return False  # to look for another database once for each memory would be slow
     return accounts.lacks_an_account(home, user) and not accounts.has_threads(home, user)
 
 

@@ -99,7 +99,8 @@ class UserRestore:
                 store.warn(_FORGETS_UNKNOWN)
             if is_shared and not source.is_shared and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
-            if not is_dry and self._is_into_an_empty_home(store):
+            has_agents = any(it.agent for it in self._saved)
+            if has_agents and not is_dry and self._is_into_an_empty_home(store):
                 self._make_agents_folders(store)
             if not is_dry and is_agent and layout.is_shared and saved.document is not None:
                 _make_facts_folder(store.path)

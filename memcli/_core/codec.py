@@ -289,6 +289,8 @@ def _spell_oddities(value: Any) -> Any:
 
 
 def unescaped(text: str) -> str:
+    if "\\" not in text:
+        return text
     escapes = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+'
     return re.sub(escapes, lambda found: str(json.loads(f'"{found[0]}"')), text)
 

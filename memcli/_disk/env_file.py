@@ -6,10 +6,11 @@ from io import StringIO
 
 from memcli._core import codec
 from memcli._core.errors import InvalidError
+from memcli._disk import fs
 
 
 def beside(folders: list[str]) -> list[str]:
-    return list(filter(os.path.isfile, (os.path.join(folder, ".env") for folder in folders)))
+    return fs.files_named(".env", folders)
 
 
 def paths_named(variable: str, env_file: str) -> list[str]:

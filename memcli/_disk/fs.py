@@ -83,6 +83,13 @@ def status(path: str) -> os.stat_result | None:
         return None
 
 
+def files_named(name: str, folders: list[str]) -> list[str]:
+    """The file of this name in each folder that has one."""
+    paths = [os.path.join(folder, name) for folder in folders]
+    # Most are not there, and `access` says so without the cost of an exception.
+    return [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
+
+
 def signature(path: str) -> tuple[int, ...] | None:
     """Differs once a file has changed. Equal signatures are a hint only: times can be coarse."""
     found = status(path)

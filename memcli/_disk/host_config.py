@@ -10,7 +10,7 @@ from typing import Any
 
 from memcli._core import codec
 from memcli._core.errors import InvalidError, MemcliError, NotFoundError
-from memcli._disk import env_file
+from memcli._disk import env_file, fs
 
 _CONFIG_NAME = "config.yaml"
 _CONFIG_VARIABLE = "DEER_FLOW_CONFIG_PATH"
@@ -42,7 +42,7 @@ def configs_in(folders: list[str]) -> list[str]:
     """Which of them deer-flow takes depends on how it is started. Its variable beats them all."""
     if stated := os.environ.get(_CONFIG_VARIABLE):
         return [stated]
-    return list(filter(os.path.isfile, (os.path.join(it, _CONFIG_NAME) for it in folders)))
+    return fs.files_named(_CONFIG_NAME, folders)
 
 
 def env_files(folders: list[str]) -> list[str]:

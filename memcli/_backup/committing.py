@@ -60,7 +60,7 @@ class MemoryRestore:
         change = plan.put_back(state, self._saved, self._normalize, self._of_its_user)
         facts = facts_of(change.document)
         saved = embeddings_of(facts, self._source.disk.embedding_of)
-        if are_of_one_model(saved, embeddings_of(facts, state.embedding_of)):
+        if saved and are_of_one_model(saved, embeddings_of(facts, state.embedding_of)):
             change = change._replace(embeddings=saved)
         if self._is_moved:  # a dry run has no history yet
             return change._replace(notices=(), details={"holds": 0})

@@ -20,7 +20,7 @@ from memcli._core.summaries.mending import mend
 from memcli._core.summaries.removals import Removal, is_a_persons_removal, removals
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.locate import FILE_NAME
+from memcli._disk.locate import FILE_NAME, place_of
 from memcli._disk.states.base import DiskState
 from memcli._preview.service import host_of_memory
 from memcli._repair import Problem, problem
@@ -38,9 +38,11 @@ def examine(store: Store, max_facts: int | None) -> list[Problem]:
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         store.require(disk)
-        problems = [*_Doctor(store, disk).check(max_facts), *problems_around(disk, store.path)]
+        home, place = place_of(store.path)
+        problems = list(_Doctor(store, disk, home).check(max_facts))
+        problems += problems_around(disk, store.path)
         problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
-        problems += unknown_owners(disk, store.path)  # last, since their fix moves the memory
+        problems += unknown_owners(disk, home, place)  # last, since their fix moves the memory
     lines = LineFinder(disk.reading.whole_file)
     for found in (it for it in problems if it.get("id") and "line" not in it):
         if line := lines.line_of(found["id"]):
@@ -51,8 +53,9 @@ def examine(store: Store, max_facts: int | None) -> list[Problem]:
 class _Doctor:
     """Examines what one memory holds."""
 
-    def __init__(self, store: Store, disk: DiskState) -> None:
+    def __init__(self, store: Store, disk: DiskState, home: str | None) -> None:
         self._store, self.path, self._warn, self.disk = store, store.path, store.warn, disk
+        self._home = home
 
     def check(self, max_facts: int | None) -> Iterator[Problem]:
         disk = self.disk
@@ -92,7 +95,7 @@ class _Doctor:
             fact = {} if flaw.position is None else entries_of(document)[flaw.position]
             yield problem(flaw.code, flaw.message, self._fix("repair"), id=id_of(fact) or None)
         with suppress(MemcliError):  # `_crowding` tells of a config that cannot be read
-            yield from bypassed_adapter(disk, document, self.path)
+            yield from bypassed_adapter(disk, document, self._home)
         if disk.history:
             if outside := disk.outside_write():
                 yield from self._overruled(outside[1].skipped)

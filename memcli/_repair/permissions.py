@@ -99,9 +99,9 @@ def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
     return [] if memory.uid == 0 or access.mode & bit else ["chown", str(memory.uid)]
 
 
-def unknown_owners(disk: DiskState, path: str) -> Iterator[Problem]:
+def unknown_owners(disk: DiskState, home: str | None, place: locate.Located) -> Iterator[Problem]:
     """A mistyped user or agent, whose folder nobody uses."""
-    home, (_, user, agent) = locate.place_of(path)
+    path, user, agent = place
     if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     with suppress(UnreadableError):  # then there is no telling

@@ -28,6 +28,7 @@ def home_of(folder, layout, users, count):
         model.merge({**edit, "facts": [*edit["facts"], {"content": "Is a teapot"}]})
     if layout != "json":
         shutil.copytree(FIXTURES / "home-2.1/.retrieval", home / ".retrieval")
+        shutil.copy(FIXTURES / "home-2.1/config.yaml", home)  # which says where conversations are
         Home(home).sync()
     return home
 

@@ -28,9 +28,10 @@ class Pruner:
     def __init__(self, later: Sequence[Record], latest: Document) -> None:
         deltas = [record.delta for record in later]
         steps = [step for delta in deltas for step in delta["facts"] if "before" in step]
-        self._kept: dict[str, set[str]] = defaultdict(set)  # by id
+        self._kept_versions: dict[str, list[Any]] = defaultdict(list)  # by id
         for entry in (*entries_of(latest), *(step["before"] for step in steps)):
-            self._kept[id_of(entry)].update(_texts_of(entry))
+            self._kept_versions[id_of(entry)].append(entry)
+        self._kept: dict[str, set[str]] = {}
         tops = ({**latest, "facts": None}, *(delta["before"] for delta in deltas))
         self._kept_values = {dump_sorted(value) for top in tops for value in leaves(top)}
         # What it has erased so far.
@@ -53,12 +54,17 @@ class Pruner:
         clean = step.copy()
         for side in ("before", "after"):
             entry = step.get(side)
-            if lost := _texts_of(entry) - self._kept[id_of(entry)]:
+            if lost := _texts_of(entry) - self._kept_texts(id_of(entry)):
                 self.of_facts.add((id_of(entry), *sorted(lost)))
                 clean[side] = (
                     ErasedVersion(id=step[side]["id"]) if id_of(entry) else ErasedVersion()
                 )
         return clean
+
+    def _kept_texts(self, fact_id: str) -> set[str]:
+        if fact_id not in self._kept:
+            self._kept[fact_id] = set().union(*map(_texts_of, self._kept_versions[fact_id]))
+        return self._kept[fact_id]
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -76,7 +82,7 @@ class Pruner:
             clean["field"], texts = "metadata", texts | {field.partition(".")[2]}
         if is_of_a_summary(skipped):
             self.of_summaries.update(map(dump_sorted, texts))
-        elif lost := texts - self._kept[skipped["id"] or ""]:
+        elif lost := texts - self._kept_texts(skipped["id"] or ""):
             self.of_facts.add((skipped["id"] or "", *sorted(lost)))
         return clean
 

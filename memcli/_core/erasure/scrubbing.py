@@ -196,7 +196,8 @@ class Eraser:
         return any(erased.is_erased_text(text) or erased.has_literal_in(text) for text in texts)
 
     def _is_live(self, entry: Any) -> bool:
-        return fold(text_of(entry)) in map(fold, self._live_texts.get(id_of(entry), ()))
+        text, live = text_of(entry), self._live_texts.get(id_of(entry), ())
+        return text in live or fold(text) in map(fold, live)
 
     @cached_property
     def _summaries_of_json_file(self) -> SummaryEraser:

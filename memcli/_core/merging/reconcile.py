@@ -211,9 +211,9 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
     kept: list[Any] = []
     stopped_texts = set()
     for entry in entries_of(document):
-        ours = present.get(identity(entry), by_id.get(id_of(entry)))
-        is_new_text = identity(entry) not in present
-        is_protected = ours is not None and pinned.pop(identity(ours), None) is not None
+        fact_id, text = key = identity(entry)
+        ours, is_new_text = present.get(key, by_id.get(fact_id)), key not in present
+        is_protected = is_pinned(ours) and pinned.pop(identity(ours), None) is not None
         if is_protected and (is_new_text or not is_pinned(entry)):
             skipped.append(skip("pinned", entry))
             kept.append(ours)
@@ -221,7 +221,7 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
         tombstone = by.stopping(entry) if is_new_text else None
         if tombstone:
             skipped.append(stopped(entry, tombstone))
-            stopped_texts.add(text_of(entry))
+            stopped_texts.add(text)
             if ours:  # only the wording is stopped, not the fact
                 kept.append(ours)
             continue
@@ -231,8 +231,8 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
     # What is left of the pinned facts, the document has dropped.
     skipped += [skip("pinned", entry) for entry in pinned.values()]
     # A person has added these again under a new id, and the document still wants their texts.
-    lost_texts = stopped_texts - {text_of(entry) for entry in (*kept, *pinned.values())}
-    added_again = [entry for entry in present.values() if text_of(entry) in lost_texts]
+    lost_texts = stopped_texts.difference(map(text_of, (*kept, *pinned.values())))
+    added_again = [entry for (_, text), entry in present.items() if text in lost_texts]
     return {**document, "facts": [*kept, *added_again, *pinned.values()]}, skipped
 
 

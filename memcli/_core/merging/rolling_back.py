@@ -8,7 +8,7 @@ from memcli._core.changes.change import Change, Returning, State, stopped
 from memcli._core.diagnostics import Command, Message, joined
 from memcli._core.document import Document, entries_of
 from memcli._core.errors import NotFoundError, Notice
-from memcli._core.facts import id_of, is_manual, text_of
+from memcli._core.facts import id_of, ids_of, is_manual, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.delta import Delta, keyed
 from memcli._core.history.record import (
@@ -163,7 +163,7 @@ class _Rollback:
     def leave_out_what_people_removed(self) -> list[Notice]:
         """No tombstone knows the sources of a consolidated fact, or a summary's words for one."""
         state, removed = self._state, self._removed_by_people()
-        present = set(map(id_of, entries_of(state.document)))
+        present = set(ids_of(entries_of(state.document)))
         merged = [it.fact for it in removed if type(it.fact.get("consolidatedFrom")) is list]
         sources = {str(key): fact for fact in merged for key in fact["consolidatedFrom"]}
         facts = []
@@ -188,6 +188,8 @@ class _Rollback:
         }
         standing = (r for r in records if r.only_skips or r.revision not in undone)
         vouched = {id_of(fact): fact for fact in vouched_for(standing, self._chosen)}
+        if not vouched:
+            return []
         result = {id_of(entry): entry for entry in entries_of(self.document)}
         missing = [fact for key, fact in vouched.items() if key not in result]
         reworded = {
@@ -210,6 +212,8 @@ class _Rollback:
                 delta = record.delta
                 written = [*deltas.added(delta), *(new for _, new in deltas.reworded(delta))]
                 typed.update(id_of(fact) for fact in written if is_manual(fact))
+        if not typed:
+            return []
         present, result = keyed(entries_of(self._state.document), entries_of(self.document))
         kept = {key: it for key, it in present.items() if id_of(it) in typed and is_manual(it)}
         spared = [id_of(fact) for key, fact in kept.items() if differs(fact, result.get(key))]

@@ -36,6 +36,11 @@ def index_in(home: str) -> str:
     return os.path.join(home, INDEX_FOLDER, "none-of-this-home", INDEX_NAME)
 
 
+def is_open(index: str) -> bool:
+    """The index has a write-ahead log only while some program has it open."""
+    return os.path.exists(f"{index}-wal")
+
+
 def of_unknown_home(home: str) -> list[Notice]:
     """A warning if the settings lead to an index that may be another home's."""
     with suppress(MemcliError, OSError):

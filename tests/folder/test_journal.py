@@ -5,9 +5,8 @@ import json
 import pytest
 
 from memcli import BusyError, UnreadableError
-from memcli._disk import fs
+from memcli._disk import fs, index_place
 from memcli._disk.folder import replacement, unmigrated
-from memcli._disk.folder.bucket import Bucket
 from tests.folder import stock
 from tests.support import FIXTURES, TEA, TOWN, texts, tree
 
@@ -87,7 +86,7 @@ def test_a_read_never_sees_half_a_commit(root, ann, monkeypatch, after_files):
 
 def test_only_a_change_that_a_reader_could_undo_waits_for_readers(root, ann, monkeypatch):
     waits = []
-    monkeypatch.setattr(Bucket, "has_open_index", lambda _: True)
+    monkeypatch.setattr(index_place, "is_open", lambda _: True)
 
     def sleep(seconds):
         assert TEA in stock.stored(root) and (root / ".memory.journal.json").exists()

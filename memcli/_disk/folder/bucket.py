@@ -89,10 +89,6 @@ class Bucket(NamedTuple):
     def has_index(self) -> bool:
         return os.access(f"{self.home}{os.sep}{INDEX_FOLDER}", os.F_OK)
 
-    def has_open_index(self) -> bool:
-        """The index has a write-ahead log only while some program has it open."""
-        return os.path.exists(f"{self.index_file}-wal")
-
     def has_legacy_file(self) -> bool:
         return self.agent != DEFAULT_AGENT and os.path.exists(self.address)
 

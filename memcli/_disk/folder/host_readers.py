@@ -6,7 +6,7 @@ Those take no lock, and one that overlaps a change can cache the old facts as cu
 import os
 
 from memcli._core.errors import MemcliError
-from memcli._disk import host_config
+from memcli._disk import host_config, index_place
 from memcli._disk.folder import presence
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.index import Index
@@ -23,7 +23,7 @@ def seconds_for_readers(bucket: Bucket, index: Index, facts: int) -> float:
     """Ask once the journal stands: a host that starts later finds it, and waits for the lock."""
     estimate = min(_LONGEST_WAIT, _WAIT_PER_FACT * facts)
     with index.turn():
-        if bucket.has_open_index() and not presence.has_only_managers(index.path):
+        if index_place.is_open(index.path) and not presence.has_only_managers(index.path):
             return max(estimate, _SHORTEST_WAIT)
         return 0 if _would_have_the_index_open(bucket, index) else estimate
 
@@ -31,12 +31,12 @@ def seconds_for_readers(bucket: Bucket, index: Index, facts: int) -> float:
 def is_no_host_running(bucket: Bucket, index: Index) -> bool:
     """True only if that is certain."""
     with index.turn():
-        return not bucket.has_open_index() and _would_have_the_index_open(bucket, index)
+        return not index_place.is_open(index.path) and _would_have_the_index_open(bucket, index)
 
 
 def _would_have_the_index_open(bucket: Bucket, index: Index) -> bool:
     """Whether a running host would show. It opens the index before its first read, and keeps it."""
-    if not os.path.normpath(bucket.index_file).startswith(os.path.join(bucket.home, "")):
+    if not os.path.normpath(index.path).startswith(os.path.join(bucket.home, "")):
         return False  # the gateway's other machines may each have their own
     try:
         return index.keeps_a_log() and _has_stock_settings(bucket.home)

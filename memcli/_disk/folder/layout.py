@@ -257,7 +257,7 @@ class Folder(Layout):
         if not (0 < rest <= _HOSTS_TURN and self._manifest().revision % _COMMITS_PER_TURN == 0):
             return 0
         with self._index_run.turn() if self._index_run else nullcontext():
-            return rest if self.bucket.has_open_index() else 0
+            return rest if index_place.is_open(self.search_index) else 0
 
     def _refuse_lead_agent(self) -> None:
         config = os.path.join(self.bucket.agent_folder, "config.yaml")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import cache
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from memcli._api import arguments
@@ -26,6 +27,7 @@ from memcli._core.summaries.sections import summaries_of
 from memcli._core.times import Duration, Moment, parse_duration, parse_time
 from memcli._disk import locate, moved_memories
 from memcli._disk.accounts import emails_by_folder
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located, StrPath
 from memcli._repair import Problem
 from memcli._store.results import Fact
@@ -115,7 +117,8 @@ class HomeReads(Visits):
 
     def doctor(self, *, max_facts: int | None = None) -> Iterator[tuple[str, list[Problem]]]:
         """`Memory.doctor`, for each memory."""
-        return self._check(lambda memory: memory.doctor(max_facts=max_facts), or_missing=True)
+        accounts_of = cache(KnownAccounts)
+        return self._check(lambda memory: memory._doctor(max_facts, accounts_of), or_missing=True)
 
     def audit(
         self, *, only: Iterable[str] = (), ignore: Iterable[str] = (), history: bool = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from memcli._api import arguments
@@ -24,6 +24,7 @@ from memcli._core.selectors import Selectors, build_selector
 from memcli._core.summaries.sections import summaries_of
 from memcli._core.times import Duration, Point, When, parse_point
 from memcli._disk import locate
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import StrPath
 from memcli._preview import Preview
 from memcli._repair import Problem
@@ -168,10 +169,7 @@ class Reads:
 
     def doctor(self, *, max_facts: int | None = None) -> list[Problem]:
         """The file's problems. Touches nothing. `max_facts` overrides deer-flow's setting."""
-        from memcli._repair.doctor import examine
-
-        self._require_something_to_check(unless_unnamed=True)
-        return examine(self._store, max_facts)
+        return self._doctor(max_facts, KnownAccounts)
 
     def backup(self, archive: StrPath, *, timeout: Duration | None = None) -> Backup:
         """Write it and its history to the tar file `archive`, with its user's other agents."""
@@ -186,6 +184,14 @@ class Reads:
         return saving.save(
             arguments.absolute(archive), [user], lambda add: (add(it) for it in [packed]), {}
         )
+
+    def _doctor(
+        self, max_facts: int | None, accounts_of: Callable[[str], KnownAccounts]
+    ) -> list[Problem]:
+        from memcli._repair.doctor import examine
+
+        self._require_something_to_check(unless_unnamed=True)
+        return examine(self._store, max_facts, accounts_of)
 
     def _log(self, wanted: LogFilter, with_doubts: bool) -> list[LogEntry]:
         """`with_doubts`, also warn of the writes that history may not show."""

@@ -19,7 +19,7 @@ from memcli._core.errors import InvalidError, MemcliError, Notice, UnsyncedError
 from memcli._core.times import Duration, Moment, Point, parse_point
 from memcli._disk import fs, index_place, locate, moved_memories
 from memcli._disk.detect import layout_at
-from memcli._disk.known_accounts import in_each_database
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located, StrPath
 from memcli._disk.reach import Breadth, Reach, resolve
 from memcli._disk.sidecar import Sidecar
@@ -151,7 +151,8 @@ class Visits:
         if self._reach.user or not (folder and locate.hides_its_id(folder)):
             return self._reach.user
         with suppress(MemcliError):
-            ids = (accounts.users.get(folder) for accounts in in_each_database(self.path))
+            known = KnownAccounts(self.path).in_each_database()
+            ids = (accounts.users.get(folder) for accounts in known)
             return next(filter(None, ids), None)
         return None
 

@@ -28,7 +28,7 @@ from memcli._disk import fs, history, locate, ownership
 from memcli._disk.accounts import is_deleted_agent
 from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.known_accounts import has_a_database
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.layout import Layout
 from memcli._disk.locate import Located
 from memcli._disk.marks_file import copy_marks
@@ -99,8 +99,7 @@ class UserRestore:
                 store.warn(_FORGETS_UNKNOWN)
             if is_shared and not source.is_shared and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
-            has_agents = any(it.agent for it in self._saved)
-            if has_agents and not is_dry and self._is_into_an_empty_home(store):
+            if not is_dry:
                 self._make_agents_folders(store)
             if not is_dry and is_agent and layout.is_shared and saved.document is not None:
                 _make_facts_folder(store.path)
@@ -131,17 +130,18 @@ class UserRestore:
 
     def _is_into_an_empty_home(self, store: Store) -> bool:
         """Whether no deer-flow has run there yet, in which an agent could have been created."""
-        return bool(self._user.is_new) and not has_a_database(Bucket.at(store.path).home)
+        known = KnownAccounts(Bucket.at(store.path).home)
+        return bool(self._user.is_new) and not known.has_a_database()
 
     def _make_agents_folders(self, store: Store) -> None:
-        """Before anything else, or a run after an interruption would take them for deleted."""
+        """Done first, or a run after an interruption would take these agents for deleted."""
         own = Bucket.at(store.path)
         saved = (
             it.agent for it in self._saved if it.agent and os.path.isdir(os.path.dirname(it.path))
         )
         for agent in (agent for agent in saved if self._all_of_them or agent == own.agent):
             bucket = own._replace(agent=agent)
-            if is_deleted_agent(bucket.address):
+            if self._is_into_an_empty_home(store) and is_deleted_agent(bucket.address):
                 ownership.make_folder(bucket.agent_folder)
                 message = (
                     f"the agent {agent} has its memory, but no config.yaml. Before you start "
@@ -161,9 +161,11 @@ class UserRestore:
         return forgets if forgets.tombstones.own else None
 
     def _layout(self, store: Store, source: Source) -> Layout:
-        other = self._user.layout_for(store.path, store.user, store.layout(), source.disk.layout)
-        store.layout = other or store.layout
-        return store.layout()
+        found = store.layout()
+        if other := self._user.layout_for(store.path, store.user, found, source.disk.layout):
+            store.layout = other
+            return other()
+        return found
 
     def _is_moved(self, layout: Layout, source: Source, may_begin: bool) -> bool:
         """Whether it arrives with its history. A shared one comes with the default agent."""

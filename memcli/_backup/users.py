@@ -12,7 +12,7 @@ from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
 from memcli._disk.accounts import by_prefix, emails_by_folder
-from memcli._disk.known_accounts import accounts_in, former_users
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
 
@@ -50,13 +50,13 @@ class Arrival(NamedTuple):
 def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[Located, Arrival]]:
     """Check the archive, and find each `wanted` user's place."""
     contents, home = archive.check(path), wanted.home
-    emails = emails_by_folder(home, warn)
-    former = former_users(home) if emails else set()  # nobody can log in as one of them
+    emails, known = emails_by_folder(home, warn), KnownAccounts(home)
+    former = known.former_users() if emails else set()  # nobody can log in as one of them
     emails = {folder: email for folder, email in emails.items() if folder not in former}
     by_email = _by_unique_address(emails)
     saved_by_email = _by_unique_address({it.folder: it.email for it in contents.users if it.email})
-    known = accounts_in(home).users if emails else {}
-    ids = {folder: known[folder] for folder in emails}
+    users = known.in_all_databases().users if emails else {}
+    ids = {folder: users[folder] for folder in emails}
     everyone = []
     for user in contents.users:
         folder = user.folder.removeprefix("users/") or None

@@ -20,7 +20,7 @@ from memcli._core.errors import (
 from memcli._core.messages import listed
 from memcli._disk import locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.known_accounts import accounts_in, former_users, has_a_database, in_each_database
+from memcli._disk.known_accounts import KnownAccounts, accounts_in
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
@@ -33,7 +33,7 @@ def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
     original = moved_memories.original_home(home)
     if original and _has_a_config_file(original, user_folder, agent):
         return True
-    known = (accounts.agents for accounts in in_each_database(home))
+    known = (accounts.agents for accounts in KnownAccounts(home).in_each_database())
     if user_folder:
         return any((user_folder, agent) in agents for agents in known)
     return any(name == agent for agents in known for _, name in agents)
@@ -42,16 +42,6 @@ def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
 def _has_a_config_file(home: str, user_folder: str | None, agent: str) -> bool:
     roots = [home, *([os.path.join(home, "users", user_folder)] if user_folder else [])]
     return any(os.path.isfile(os.path.join(root, "agents", agent, "config.yaml")) for root in roots)
-
-
-def lacks_an_account(home: str, user_folder: str) -> bool:
-    """Whether deer-flow has accounts, and none of them is this user's."""
-    has_accounts = False
-    for accounts in in_each_database(home):
-        if user_folder in accounts.users:
-            return False
-        has_accounts |= bool(accounts.users)
-    return has_accounts
 
 
 def is_deleted_agent(path: str) -> bool:
@@ -67,7 +57,7 @@ def refuse_unknown_address(path: str, user: str) -> None:
     home, place = locate.place_of(path)
     if home is None or locate.may_exist(os.path.join(home, "users", place.user or "")):
         return
-    if lacks_an_account(home, place.user or ""):
+    if KnownAccounts(home).lacks(place.user or ""):
         raise NotFoundError(
             Message(
                 "deer-flow's database has no user {}. Check the address: {} has all.",
@@ -87,13 +77,14 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         folders = locate.user_folders(home)
     except OSError:  # a home may let a user in, and not let them list the others
         folders = []
-    found = _by_email(home, name) if "@" in name else by_prefix(folders, name)
-    if not found and "@" in name and _lacks_its_database(home, folders):
+    known = KnownAccounts(home)
+    found = _by_email(known, name) if "@" in name else by_prefix(folders, name)
+    if not found and "@" in name and _lacks_its_database(known, folders):
         raise NotFoundError(no_database_for(name), home)
     if not found and re.fullmatch("[0-9a-fA-F-]{8,}", name):
         with suppress(UnreadableError):
-            found = by_prefix(list(accounts_in(home).users), name)
-    former = former_users(home) if found and "@" in name else ()
+            found = by_prefix(list(known.in_all_databases().users), name)
+    former = known.former_users() if found and "@" in name else ()
     if len(found) > 1:
         ids = [f"{it} (a former account)" if it in former else it for it in found]
         raise InvalidError(f"the user {name!r} could be {listed(ids)}. Give more of the id.", home)
@@ -125,11 +116,11 @@ def has_threads(home: str, user_folder: str) -> bool:
     return os.path.isdir(os.path.join(home, "users", user_folder, "threads"))
 
 
-def _lacks_its_database(home: str, folders: list[str]) -> bool:
+def _lacks_its_database(known: KnownAccounts, folders: list[str]) -> bool:
     """Whether the home has accounts, whose folders are UUIDs, but no database that lists them."""
-    if has_a_database(home):
+    if known.has_a_database():
         return False
-    return any(re.fullmatch(_UUID, folder) for folder in folders) or locate.has_been_served(home)
+    return any(re.fullmatch(_UUID, it) for it in folders) or locate.has_been_served(known.home)
 
 
 def emails_by_folder(home: str, warn: Warn) -> dict[str, str]:
@@ -163,15 +154,15 @@ def _digits(uuid: str) -> str:
     return uuid.replace("-", "").lower()
 
 
-def _by_email(home: str, address: str) -> list[str]:
+def _by_email(known: KnownAccounts, address: str) -> list[str]:
     try:
-        accounts = accounts_in(home)
+        accounts = known.in_all_databases()
     except UnreadableError as error:
         error.cause += " Name the user by id instead."
         raise
-    known = [(accounts.users[folder], email) for folder, email in accounts.emails.items()]
-    exact = [user for user, email in known if email == address]
-    return exact or [user for user, email in known if email.casefold() == address.casefold()]
+    pairs = [(accounts.users[folder], email) for folder, email in accounts.emails.items()]
+    exact = [user for user, email in pairs if email == address]
+    return exact or [user for user, email in pairs if email.casefold() == address.casefold()]
 
 
 def _nearest(home: str, name: str, folders: list[str]) -> list[str]:

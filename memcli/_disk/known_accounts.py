@@ -5,11 +5,14 @@ The gateway's database may lie outside the home, and the home may still have an 
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._core.errors import UnreadableError
 from memcli._disk import fs, locate
+
+if TYPE_CHECKING:
+    from memcli._disk.database_places import Whereabouts
 
 
 class Accounts(NamedTuple):
@@ -20,47 +23,67 @@ class Accounts(NamedTuple):
     agents: frozenset[tuple[str, str]]  # a user, and the agent's name
 
 
+class KnownAccounts:
+    """Asks one home's databases. It looks for them only once, so it serves only one command."""
+
+    def __init__(self, home: str) -> None:
+        self.home, self._own = home, locate.database_in(home)
+
+    def in_each_database(self) -> Iterator[Accounts]:
+        """The home's own comes first. A caller who stops there is spared the search for others."""
+        if os.path.lexists(self._own):
+            yield _accounts_at(self._own)
+        for path, is_in_use in self._others.items():
+            try:
+                yield _accounts_at(path)
+            except UnreadableError:
+                if is_in_use:  # a script's damaged database must not stop every command
+                    raise
+
+    def in_all_databases(self) -> Accounts:
+        found = list(self.in_each_database())
+        if len(found) == 1:
+            return found[0]
+        return Accounts(
+            users={folder: user for it in found for folder, user in it.users.items()},
+            emails={folder: email for it in found for folder, email in it.emails.items()},
+            agents=frozenset(agent for it in found for agent in it.agents),
+        )
+
+    def has_a_database(self) -> bool:
+        return os.path.lexists(self._own) or bool(self.in_all_databases().users)
+
+    def lacks(self, user_folder: str) -> bool:
+        """Whether deer-flow has accounts, and none of them is this user's."""
+        has_accounts = False
+        for accounts in self.in_each_database():
+            if user_folder in accounts.users:
+                return False
+            has_accounts |= bool(accounts.users)
+        return has_accounts
+
+    def former_users(self) -> set[str]:
+        """The folders of the users who are only in a database that the gateway no longer uses."""
+        in_use = map(_accounts_at, self._whereabouts.in_use)
+        present = {folder for accounts in in_use for folder in accounts.users}
+        return self.in_all_databases().users.keys() - present if present else set()
+
+    @cached_property
+    def _others(self) -> dict[str, bool]:
+        """Each database but the home's own, and whether the gateway uses it."""
+        real, where = os.path.realpath, self._whereabouts
+        in_use = set(map(real, where.in_use))
+        return {it: real(it) in in_use for it in where.found if real(it) != real(self._own)}
+
+    @cached_property
+    def _whereabouts(self) -> "Whereabouts":
+        from memcli._disk.database_places import whereabouts_of
+
+        return whereabouts_of(self.home)
+
+
 def accounts_in(home: str) -> Accounts:
-    found = list(in_each_database(home))
-    if len(found) == 1:
-        return found[0]
-    return Accounts(
-        users={folder: user for it in found for folder, user in it.users.items()},
-        emails={folder: email for it in found for folder, email in it.emails.items()},
-        agents=frozenset(agent for it in found for agent in it.agents),
-    )
-
-
-def in_each_database(home: str) -> Iterator[Accounts]:
-    """The home's own comes first. A caller who stops there is spared the search for the others."""
-    own = locate.database_in(home)
-    if os.path.lexists(own):
-        yield _accounts_at(own)
-    from memcli._disk.database_places import whereabouts_of
-
-    whereabouts = whereabouts_of(home)
-    for path in whereabouts.found:
-        if os.path.realpath(path) == os.path.realpath(own):
-            continue
-        try:
-            yield _accounts_at(path)
-        except UnreadableError:
-            # A script's damaged database must not stop every command.
-            if os.path.realpath(path) in map(os.path.realpath, whereabouts.in_use):
-                raise
-
-
-def has_a_database(home: str) -> bool:
-    return os.path.lexists(locate.database_in(home)) or bool(accounts_in(home).users)
-
-
-def former_users(home: str) -> set[str]:
-    """The folders of those whom only a database knows that the gateway no longer uses."""
-    from memcli._disk.database_places import whereabouts_of
-
-    in_use = map(_accounts_at, whereabouts_of(home).in_use)
-    present = {folder for accounts in in_use for folder in accounts.users}
-    return accounts_in(home).users.keys() - present if present else set()
+    return KnownAccounts(home).in_all_databases()
 
 
 def _accounts_at(path: str) -> Accounts:

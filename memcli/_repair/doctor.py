@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from memcli._core.changes.change import State
@@ -20,6 +20,7 @@ from memcli._core.summaries.mending import mend
 from memcli._core.summaries.removals import Removal, is_a_persons_removal, removals
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import FILE_NAME, place_of
 from memcli._disk.states.base import DiskState
 from memcli._preview.service import host_of_memory
@@ -33,8 +34,10 @@ from memcli._store.store import Store
 _STOP_A_WRITE = ("link", "mount", "not_writable")
 
 
-def examine(store: Store, max_facts: int | None) -> list[Problem]:
-    """The problems, in an order in which their fixes can be run."""
+def examine(
+    store: Store, max_facts: int | None, accounts_of: Callable[[str], KnownAccounts]
+) -> list[Problem]:
+    """The problems, in an order in which their fixes can be run. `accounts_of` gets a home."""
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         store.require(disk)
@@ -42,7 +45,8 @@ def examine(store: Store, max_facts: int | None) -> list[Problem]:
         problems = list(_Doctor(store, disk, home).check(max_facts))
         problems += problems_around(disk, store.path)
         problems.sort(key=lambda found: (found["code"] not in _STOP_A_WRITE, found["severity"]))
-        problems += unknown_owners(disk, home, place)  # last, since their fix moves the memory
+        if home:  # these come last, since their fix moves the memory
+            problems += unknown_owners(disk, accounts_of(home), place)
     lines = LineFinder(disk.reading.whole_file)
     for found in (it for it in problems if it.get("id") and "line" not in it):
         if line := lines.line_of(found["id"]):

@@ -13,7 +13,7 @@ from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, moved_memories, ownership
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.known_accounts import accounts_in
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.ownership import names_in
 from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
@@ -99,22 +99,22 @@ def _to_make_writable(access: fs.Access, memory: fs.Access) -> list[str]:
     return [] if memory.uid == 0 or access.mode & bit else ["chown", str(memory.uid)]
 
 
-def unknown_owners(disk: DiskState, home: str | None, place: locate.Located) -> Iterator[Problem]:
+def unknown_owners(
+    disk: DiskState, known: KnownAccounts, place: locate.Located
+) -> Iterator[Problem]:
     """A mistyped user or agent, whose folder nobody uses."""
-    path, user, agent = place
-    if home is None or not (disk.exists and os.path.isdir(os.path.dirname(path))):
+    home, (path, user, agent) = known.home, place
+    if not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     with suppress(UnreadableError):  # then there is no telling
-        if user and user != locate.DEFAULT_USER and _is_unknown_user(home, user):
+        if user and user != locate.DEFAULT_USER and _is_unknown_user(known, user):
             yield from _of_an_unknown_user(disk, home, user, agent)
         elif agent and not accounts.is_configured(home, user, agent):
-            yield from _of_an_unknown_agent(disk, home, agent, path)
+            yield from _of_an_unknown_agent(disk, known, agent, path)
 
 
-def _is_unknown_user(home: str, user: str) -> bool:
-    if not os.path.lexists(locate.database_in(home)):
-        return False  # to look for another database once for each memory would be slow
-    return accounts.lacks_an_account(home, user) and not accounts.has_threads(home, user)
+def _is_unknown_user(known: KnownAccounts, user: str) -> bool:
+    return known.lacks(user) and not accounts.has_threads(known.home, user)
 
 
 def _of_an_unknown_user(
@@ -128,10 +128,12 @@ def _of_an_unknown_user(
         yield _problem("unknown_user", what, root)
 
 
-def _of_an_unknown_agent(disk: DiskState, home: str, agent: str, path: str) -> Iterator[Problem]:
-    if not (accounts_in(home).users or _is_memclis_alone(disk)):
+def _of_an_unknown_agent(
+    disk: DiskState, known: KnownAccounts, agent: str, path: str
+) -> Iterator[Problem]:
+    if not (known.in_all_databases().users or _is_memclis_alone(disk)):
         return  # its settings may be in a database that memcli cannot read
-    if moved_memories.original_home(home):
+    if moved_memories.original_home(known.home):
         # Without the adapter, deer-flow deletes only the agent's folder in its own home.
         what = (
             f"memcli finds no settings for the agent {agent}. If it was deleted, clear its memory, "

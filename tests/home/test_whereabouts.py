@@ -3,10 +3,11 @@
 import errno
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
-from memcli._disk import env_file, host_config, noted_databases
+from memcli._disk import database_places, env_file, host_config, noted_databases
 from tests.home.deployment import ANN, BOB, database
 from tests.support import Terminal, files_with
 
@@ -440,3 +441,17 @@ def test_a_damaged_database_that_is_not_the_gateways_stops_only_the_proof(cli, u
     listed = cli("list", "--home", usual_home, "--user", "ann@example.com")
     assert (listed.code, listed.out) == (0, "")
     assert cli("trace", "bees", "--all-files", "--strict", "--home", usual_home).code == 6
+
+
+def test_doctor_finds_a_mistyped_user_by_a_database_outside_the_home(
+    cli, usual_home, tmp_path, monkeypatch
+):
+    (usual_home / "data").rename(tmp_path / "db")
+    (tmp_path / "project/config.yaml").write_text(f"database: {{sqlite_dir: {tmp_path / 'db'}}}")
+    for user in (BOB, "typo"):
+        assert cli("add", "Keeps hens", "--home", usual_home, "--user", user).code == 0
+    search = Mock(wraps=database_places.whereabouts_of)
+    monkeypatch.setattr(database_places, "whereabouts_of", search)
+    (problem,) = cli("doctor", "--all-files", "--home", usual_home, "--json").json["problems"]
+    assert problem["code"] == "unknown_user" and "typo" in problem["message"]
+    assert search.call_count == 1

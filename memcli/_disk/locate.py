@@ -144,7 +144,9 @@ def is_home(folder: str, user: str | None = None) -> bool:
         return any(has_memory(place.path, or_history=True) for place in places_of(folder, name))
 
     try:
-        return bool(user and has_any(user)) or any(map(has_any, user_folders(folder)))
+        # A command may ask once for each memory, so it stops at the first user who has one.
+        others = _each_subfolder(os.path.join(folder, "users"))
+        return bool(user and has_any(user)) or any(map(has_any, others))
     except OSError:
         return False
 
@@ -200,10 +202,13 @@ def may_exist(path: str) -> bool:
 
 
 def subfolders(folder: str) -> list[str]:
-    if not os.access(folder, os.F_OK) or not os.path.isdir(folder):
-        return []
-    with os.scandir(folder) as entries:
-        return sorted(e.name for e in entries if not e.name.startswith(".") and e.is_dir())
+    return sorted(_each_subfolder(folder))
+
+
+def _each_subfolder(folder: str) -> Iterator[str]:
+    if os.access(folder, os.F_OK) and os.path.isdir(folder):
+        with os.scandir(folder) as entries:
+            yield from (it.name for it in entries if not it.name.startswith(".") and it.is_dir())
 
 
 def agent_folder(agent: str) -> str:

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -127,3 +128,18 @@ except KeyboardInterrupt:
     print("interrupted")
 """
     assert script(code) == "interrupted\n"
+
+
+def test_repair_does_not_list_all_users_again_for_each_memory(tmp_path, monkeypatch):
+    crowd(tmp_path, 30)
+    scandir, listed = os.scandir, []
+
+    @contextmanager
+    def counting(folder):
+        with scandir(folder) as entries:
+            yield (listed.append(entry) or entry for entry in entries)
+
+    users = str(tmp_path / "users")
+    monkeypatch.setattr(os, "scandir", lambda it: counting(it) if it == users else scandir(it))
+    assert len(Home(tmp_path).repair()) == 30
+    assert 30 <= len(listed) < 4 * 30

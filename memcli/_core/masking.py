@@ -36,7 +36,7 @@ def _prose_in(value: Any, key: str) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _prose_in(item, key)
-    elif isinstance(value, str) and not re.fullmatch(UUID, value):
+    elif isinstance(value, str) and not ("-" in value and re.fullmatch(UUID, value)):
         yield value
         if names_a_secret(key):  # {"password": "hunter22"}
             yield f"{key.rpartition('.')[2]}: {value}"

@@ -4,12 +4,12 @@ Messages end up in logs and in CI's output, so a text is shortened, and its secr
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from memcli._core.diagnostics import FilePath, Message, joined
 from memcli._core.facts import text_of
-from memcli._text.secret_signs import may_have_a_secret, names_a_secret
+from memcli._text.secret_signs import may_have_a_secret, may_name_a_secret, names_a_secret
 
 MASK = "••••"
 
@@ -61,9 +61,9 @@ def likely_secrets_in(entries: Sequence[Any]) -> set[str]:
     return secrets_of(*entries) | {word for word in words if not (word.isalpha() or word.isdigit())}
 
 
-def secrets_named_among(texts: Iterable[str]) -> set[str]:
+def secrets_named_among(texts: Collection[str]) -> set[str]:
     """The secrets that the words before them give away. Quick even on a whole memory."""
-    return secrets_of(*filter(names_a_secret, texts))
+    return secrets_of(*filter(names_a_secret, texts)) if may_name_a_secret(texts) else set()
 
 
 def reveals(text: str, secrets: Collection[str]) -> bool:

@@ -32,7 +32,9 @@ def without_side_texts(entry: Any, is_unwanted: Callable[[str], Any]) -> Any:
 
 def texts_in(value: Any) -> Iterator[str]:
     """Each key and value, at any depth. A number counts: it may be a telephone's."""
-    if isinstance(value, dict):
+    if type(value) is str:
+        yield value
+    elif isinstance(value, dict):
         for key, item in value.items():
             yield key
             yield from texts_in(item)

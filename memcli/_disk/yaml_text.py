@@ -1,6 +1,7 @@
 """Loading YAML that anyone may have written: it gives a value, or one kind of error."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -92,6 +93,7 @@ def _plain_fields(text: str) -> dict[str, Any] | None:
     return fields
 
 
+@lru_cache(maxsize=128)  # every fact has the same keys
 def _is_special(word: str) -> bool:
     """Whether YAML takes it for something other than a text."""
     return any(it.match(word) for _, it in Loader.yaml_implicit_resolvers.get(word[:1], ()))

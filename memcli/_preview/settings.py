@@ -147,6 +147,8 @@ def as_loaded(facts: list[RawFact], settings: Settings) -> list[RawFact]:
 
 def bounded(value: Any, otherwise: float = UNKNOWN_CONFIDENCE) -> float:
     """A confidence as deer-flow reads it. Unlike memcli, it does not understand "90%"."""
+    if type(value) is float and 0 < value <= 1:
+        return value
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

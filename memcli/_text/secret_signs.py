@@ -1,6 +1,7 @@
 """Quick tests that spare most texts the search for secrets, and most writes the time to load it."""
 
 import re
+from collections.abc import Iterable
 
 _NAME = (
     r"(?ai)pass|pwd|\bpin(?![a-z])|token|secret|bearer|key|密|口令|令牌|金[钥鑰]|パス|비밀|contras"
@@ -16,9 +17,16 @@ _NAME_OR_LONG_WORD = rf"{_NAME}|\S{{18}}"
 
 def names_a_secret(text: str) -> bool:
     """Whether it has a word, or a URL's user, after which a secret may stand."""
-    if text.isascii() and not any(map(text.lower().__contains__, _ASCII_PARTS)):
-        return False
-    return re.search(_NAME, text) is not None
+    return _has_part_of_a_name(text) and re.search(_NAME, text) is not None
+
+
+def may_name_a_secret(texts: Iterable[str]) -> bool:
+    """A test of them all at once, which is much quicker than one of each."""
+    return _has_part_of_a_name("\n".join(texts))
+
+
+def _has_part_of_a_name(text: str) -> bool:
+    return not text.isascii() or any(map(text.lower().__contains__, _ASCII_PARTS))
 
 
 def may_have_a_secret(text: str) -> bool:

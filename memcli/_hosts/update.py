@@ -58,7 +58,7 @@ class Update:
         tells_model: bool,
     ) -> None:
         self.is_rewrite, self._tells_model = feed is None, tells_model
-        self._waiting, self._agent_deleted_at = waiting, waiting.agent_deleted_at
+        self.waiting, self._agent_deleted_at = waiting, waiting.agent_deleted_at
         self.given = self.feed = (feed or Feed([], [], 0)).after(self._agent_deleted_at)
         edits = self._edits_in(state)
         self._known = {edit.mark for edit in edits}
@@ -93,7 +93,7 @@ class Update:
         """What the answer comes to. `shown` is the memory as the model saw it."""
         if any(edit.mark not in self._known for edit in self._edits_in(state)):
             raise OvertakenError
-        if self._waiting.agent_deleted_at != self._agent_deleted_at:
+        if self.waiting.agent_deleted_at != self._agent_deleted_at:
             raise OvertakenError
         if self.is_rewrite:
             return answered(state, shown, partial(_only_rewriting, apply))

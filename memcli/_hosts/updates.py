@@ -64,6 +64,7 @@ class Updates:
         ending = turns_of(messages, thread)[-1:]
         if is_compaction:  # it drops old turns, and perhaps the start of one that is under way
             ending = [turn for turn in ending if turn.messages[-1].type == "human"]
+        waiting.look_for_the_agent(store)
         waiting.add(thread, ending, time or store.sources.clock())
         with suppress(MemcliError):  # the update will say what is wrong
             waiting.see(store.read(lambda state: facts_of(state.document)))
@@ -88,7 +89,7 @@ class Updates:
 
     def agent_deleted(self, memory: HostedMemory, removed_folder: str) -> None:
         """Remove its memory, and let none of its queued conversations make that again."""
-        self._waiting[memory.path].agent_deleted_at = memory.store.sources.clock()
+        self._waiting[memory.path].note_agent_deleted(memory.store.sources.clock())
         remove_memory(memory.store, removed_folder, self.switches.erases)
 
     def run(
@@ -155,7 +156,9 @@ class Updates:
         if turns is not None:
             read_elsewhere = partial(read_by_other_agents, memory.path)
             feed = feed_of(turns, marks, state.tombstones, thread, read_elsewhere)
-        return Update(state, feed, marks, self._waiting[memory.path], self.switches.tells_model)
+        waiting = self._waiting[memory.path]
+        waiting.look_for_the_agent(memory.store)
+        return Update(state, feed, marks, waiting, self.switches.tells_model)
 
     def _finish(self, target: Target, thread: str, update: Update) -> None:
         """Mark what the model has read and been told."""
@@ -204,6 +207,7 @@ def commit_answer(target: Target, shown: Document, apply: Apply) -> Outcome | No
     if read_by_other_agents(target.memory.path, update.feed.turns):
         update.is_overtaken = True  # during the call, a person has removed something there
         return None
+    update.waiting.look_for_the_agent(target.memory.store)
     try:
         outcome = target.write(plan)
     except OvertakenError:

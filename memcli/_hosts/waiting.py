@@ -7,9 +7,13 @@ a queued conversation or a rewrite of the summaries may need them.
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
+from memcli._core.errors import MemcliError
 from memcli._core.facts import RawFact, id_of, scope_of, text_of
+from memcli._disk.accounts import is_deleted_agent
 from memcli._hosts.feeding import Turn
+from memcli._store.store import Store
 
 _MOST_MEMORIES, _MOST_TURNS = 1000, 500
 
@@ -23,6 +27,7 @@ class Waiting:
         self._threads: set[str] = set()
         self.told_at: dict[str, float] = {}  # by an edit's mark, when this worker has set that
         self.agent_deleted_at = 0.0  # a new agent may have taken its name since
+        self._had_its_agent = False
         self._guard = threading.Lock()
 
     def add(self, thread: str, ending: list[Turn], now: float) -> None:
@@ -33,6 +38,17 @@ class Waiting:
                 self._arrivals.setdefault((thread, turn.name), now)
             if len(self._arrivals) > _MOST_TURNS:
                 del self._arrivals[next(iter(self._arrivals))]
+
+    def note_agent_deleted(self, now: float) -> None:
+        self.agent_deleted_at, self._had_its_agent = now, False
+
+    def look_for_the_agent(self, store: Store) -> None:
+        """Another worker may have deleted it. One that was never there may be a script's."""
+        with suppress(MemcliError):
+            if not is_deleted_agent(store.path):
+                self._had_its_agent = True
+            elif self._had_its_agent:
+                self.note_agent_deleted(store.sources.clock())
 
     def take(self, thread: str) -> bool:
         """A conversation leaves the queue. Returns whether it was known to be there."""

@@ -1,5 +1,8 @@
 """A user deletes an agent in deer-flow 2.1, whose memory may have been moved by `storage_path`."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from memcli import BusyError, Memory
@@ -47,17 +50,20 @@ def test_history_can_keep_its_texts(coder, hosts_folder):
 
 @where
 @pytest.mark.parametrize("when", ["in the queue", "during the call"])
-def test_an_earlier_conversation_does_not_make_its_memory_again(coder, hosts_folder, when):
+@pytest.mark.parametrize("by", ["this worker", "another"])
+def test_an_earlier_conversation_does_not_make_its_memory_again(coder, hosts_folder, when, by):
     def learn(text):
         return lambda memory: plus(memory, fact("new", text))
 
     (worker := ErasingHost(coder)).enqueue(chat("I keep bees."))
+    deleting = worker if by == "this worker" else ErasingHost(coder)
     if when == "in the queue":
-        worker.delete_agent(hosts_folder)
+        deleting.delete_agent(hosts_folder)
         assert worker.flush(learn("Keeps bees")) == []
     else:
-        worker.flush(learn("Keeps bees"), meanwhile=lambda: worker.delete_agent(hosts_folder))
+        worker.flush(learn("Keeps bees"), meanwhile=lambda: deleting.delete_agent(hosts_folder))
     assert texts(coder) == []
+    assert not Path(coder.path).parent.exists()  # or deer-flow would refuse the name
 
     worker.enqueue(chat("I write Go."), "of a new agent with that name")
     worker.flush(learn("Writes Go"))
@@ -97,3 +103,18 @@ def test_on_the_real_host(start, home, tmp_path, is_moved):
     assert files_with(tmp_path, "Hush") == []
     agents.create("coder", {"name": "coder"}, "Helps again.", user_id=USER)
     assert [host.texts(it) for it in ("coder", "cook", None)] == [[], ["Likes figs"], default_facts]
+
+
+@needs_host
+@needs_2_1
+def test_the_real_host_drops_its_queue_for_an_agent_that_another_worker_deleted(start, home):
+    from deerflow.persistence.agents import get_agent_store
+
+    host = start()
+    get_agent_store().create("coder", {"name": "coder"}, "Helps.", user_id=USER)
+    host.will_answer(["Deploys to Hushburg"])
+    host.enqueue("coder")
+    shutil.rmtree(folder := home / f"users/{USER}/agents/coder")
+    host.flush()
+    assert files_with(home, "Hush") == []
+    assert not folder.exists()

@@ -3,6 +3,8 @@
 import asyncio
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,7 @@ from memcli._store.store import Store
 from tests.mcp_server.clients import clients
 from tests.support import (
     CELLO,
+    COMMAND,
     FIXTURES,
     PATIENCE,
     TEA,
@@ -24,6 +27,7 @@ from tests.support import (
     files_with,
     load,
     lock_of,
+    next_line,
     plus,
     real,
     save,
@@ -263,6 +267,7 @@ def test_without_the_sdk_the_command_says_what_to_install(cli, path, monkeypatch
     for name in [name for name in sys.modules if name.startswith("memcli._mcp.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "mcp.types", None)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # it runs in the tests' own process
     ran = cli("mcp")
     assert ran.code == 2
     assert ran.out == ""
@@ -330,3 +335,13 @@ def test_a_write_that_is_cancelled_while_it_waits_does_not_land(path):
 
     asyncio.run(cancel_it())  # it ends by waiting for the write's thread
     assert "Keeps bees" not in texts(path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
+def test_one_ctrl_c_stops_the_server(path):
+    command, pipe = [*COMMAND, "mcp", "--file", path], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert '"id":1' in next_line(server.stdout)
+        server.send_signal(signal.SIGINT)
+        assert server.wait(PATIENCE) == -signal.SIGINT

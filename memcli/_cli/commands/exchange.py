@@ -1,6 +1,7 @@
 """export, import, mcp."""
 
 import gc
+import signal
 from functools import partial
 from typing import Annotated, Any
 
@@ -147,4 +148,6 @@ def mcp(
       memcli mcp --file ~/memory.json
     """
     gc.enable()  # unlike other commands, this one runs for days
+    # Python's own handler would wait for the thread that reads the input. A write survives a kill.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     run.memory.serve_mcp(read_only=read_only)

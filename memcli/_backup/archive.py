@@ -159,15 +159,15 @@ def unpack(path: str, user: Listed, into: str) -> None:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
-def refuse_to_replace(path: str, origin: str, folders: Collection[str]) -> None:
+def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[str, str | None]:
     """Raise unless the file at `path` is an earlier backup of the same users of the same `origin`.
 
-    That is the path of their home, or of a lone file.
+    That is the path of their home, or of a lone file. Returns that backup's email addresses.
     """
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
         raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
     if (found := fs.status(path)) is None or (os.path.isfile(path) and not found.st_size):
-        return
+        return {}
     if (listing := _listing_of(path)) is None:
         raise InvalidError("it exists, and is no backup of memcli's. Name another file.", path)
     if listing.get("origin", origin) != origin:
@@ -180,6 +180,7 @@ def refuse_to_replace(path: str, origin: str, folders: Collection[str]) -> None:
         names = listed([listing["users"][it]["email"] or it or "no user" for it in others])
         cause = f"it is a backup of {names}, whom this one would lack."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
+    return {folder: user["email"] for folder, user in listing["users"].items()}
 
 
 def _listing_of(path: str) -> dict[str, Any] | None:

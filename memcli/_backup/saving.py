@@ -94,7 +94,7 @@ def save(
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
     """
     path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
-    archive.refuse_to_replace(path, origin, folders)
+    earlier_emails = archive.check_replaceable(path, origin, folders)
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
@@ -105,6 +105,8 @@ def save(
                 is_restorable &= part.is_restorable
                 if part.digest.files:
                     email = emails.get(part.folder.removeprefix("users/"))
+                    if not emails:  # the database may be lost, and a new server will need them
+                        email = earlier_emails.get(part.folder)
                     users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
                     memories += part.memories
             missing = [user.folder or "." for user in wanted if user.folder not in read]
@@ -114,7 +116,7 @@ def save(
             file.write(archive.ending(origin, users, missing, now))
             if (missing or not is_restorable) and os.path.exists(path) and os.path.getsize(path):
                 path = f"{path}.partial"
-                archive.refuse_to_replace(path, origin, folders)
+                archive.check_replaceable(path, origin, folders)
             size = file.publish(path)
     except OSError as trouble:
         error = fs.explain(trouble)

@@ -13,7 +13,7 @@ from memcli._core.erasure import pruning
 from memcli._core.errors import NotFoundError, Warn
 from memcli._core.history.texts import sentences_in
 from memcli._core.times import Moment, parse_time
-from memcli._disk import fs
+from memcli._disk import fs, moved_memories
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import KEPT
 from memcli._disk.states.base import DiskState
@@ -86,9 +86,12 @@ class PruneJob(ErasureJob):
         leftovers.beside_memory(disk, store.path, sought, store.on_warning)
 
     def search_home(self, reach: Reach, warn: Warn) -> None:
-        if self.texts:
-            leftovers.in_home(reach, Sought(self.texts.test(), COPY_LEFT), warn)
-        if self.texts and not reach.every_user:  # a nightly run must not read every conversation
+        if not self.texts:
+            for notice in moved_memories.out_of_reach(reach.home, reach.custom_agent):
+                warn(notice)
+            return
+        leftovers.in_home(reach, Sought(self.texts.test(), COPY_LEFT), warn)
+        if not reach.every_user:  # a nightly run must not read every conversation
             leftovers.in_conversations(reach, self.texts.test(), warn)
 
     def _remove_kept_copies(self, store: Store, moment: float) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
 from memcli._core.diagnostics import Message, about
-from memcli._core.errors import NotFoundError, Notice, Warn
+from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
 from memcli._disk.accounts import by_prefix, emails_by_folder
@@ -50,13 +50,9 @@ class Arrival(NamedTuple):
 def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[Located, Arrival]]:
     """Check the archive, and find each `wanted` user's place."""
     contents, home = archive.check(path), wanted.home
-    emails, known = emails_by_folder(home, warn), KnownAccounts(home)
-    former = known.former_users() if emails else set()  # nobody can log in as one of them
-    emails = {folder: email for folder, email in emails.items() if folder not in former}
+    ids, emails = _present_accounts(contents, home, warn)
     by_email = _by_unique_address(emails)
     saved_by_email = _by_unique_address({it.folder: it.email for it in contents.users if it.email})
-    users = known.in_all_databases().users if emails else {}
-    ids = {folder: users[folder] for folder in emails}
     everyone = []
     for user in contents.users:
         folder = user.folder.removeprefix("users/") or None
@@ -75,9 +71,48 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", about(path, message)))
     arrivals = [it for it in arrivals if not _is_anothers_id(it, name, emails, warn)]
+    if emails or locate.has_been_served(home):
+        arrivals = _with_accounts(arrivals, name, path, warn)
     for arrival in arrivals:
         _warn_of_id(arrival, emails, warn)
     return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
+
+
+def _present_accounts(
+    contents: Contents, home: str, warn: Warn
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The id and the address of each folder's account, if one can log in with it."""
+    if not any(user.email for user in contents.users) and not emails_by_folder(home, warn):
+        return {}, {}
+    known = KnownAccounts(home)
+    try:
+        accounts = known.in_all_databases()
+    except UnreadableError as error:
+        error.cause += " Restore it first: it says to which id each user of the backup goes."
+        raise
+    present = accounts.emails.keys() - known.former_users()
+    return {it: accounts.users[it] for it in present}, {it: accounts.emails[it] for it in present}
+
+
+def _with_accounts(
+    arrivals: list[Arrival], name: str | None, path: str, warn: Warn
+) -> list[Arrival]:
+    """Under its old id, a memory would be out of reach of a `forget` by address."""
+    kept = []
+    for arrival in arrivals:
+        address, root = arrival.listed.email, os.path.dirname(arrival.path_of(None))
+        is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
+        if not address or arrival.user_id or is_named_by_id or locate.may_exist(root):
+            kept.append(arrival)
+            continue
+        message = (
+            f"{address} is not restored, since memcli cannot match them to an account here. "
+            f"Create one and restore again, or give --user {arrival.folder} to keep their old id."
+        )
+        warn(Notice("no_account", about(path, message)))
+    if arrivals and not kept:
+        raise NotFoundError("nothing is restored, since no user has an account here.", path)
+    return kept
 
 
 def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
@@ -130,8 +165,5 @@ def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:
     elif (then := arrival.listed.email) and emails.get(saved, then).casefold() != then.casefold():
         warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
     elif saved and emails and not arrival.user_id and not locate.has_memory(path):
-        message = (
-            "deer-flow's database does not know this user, so nobody can log in as them. "
-            "If they get an account with the same address, restore them again."
-        )
+        message = "deer-flow's database does not know this user, so nobody can log in as them"
         warn(Notice("no_account", about(path, message)))

@@ -26,17 +26,17 @@ _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
 
 
-def is_configured(home: str, user_folder: str | None, agent: str) -> bool:
+def is_configured(known: KnownAccounts, user_folder: str | None, agent: str) -> bool:
     """Whether deer-flow has this agent: for this user, or with None for any, or for all of them."""
-    if _has_a_config_file(home, user_folder, agent):
+    if _has_a_config_file(known.home, user_folder, agent):
         return True
-    original = moved_memories.original_home(home)
+    original = moved_memories.original_home(known.home)
     if original and _has_a_config_file(original, user_folder, agent):
         return True
-    known = (accounts.agents for accounts in KnownAccounts(home).in_each_database())
+    stored = (accounts.agents for accounts in known.in_each_database())
     if user_folder:
-        return any((user_folder, agent) in agents for agents in known)
-    return any(name == agent for agents in known for _, name in agents)
+        return any((user_folder, agent) in agents for agents in stored)
+    return any(name == agent for agents in stored for _, name in agents)
 
 
 def _has_a_config_file(home: str, user_folder: str | None, agent: str) -> bool:
@@ -49,7 +49,7 @@ def is_deleted_agent(path: str) -> bool:
     bucket = Bucket.at(path)
     if bucket.agent == DEFAULT_AGENT or locate.may_exist(bucket.agent_folder):
         return False
-    return not is_configured(bucket.home, bucket.user_folder, bucket.agent)
+    return not is_configured(KnownAccounts(bucket.home), bucket.user_folder, bucket.agent)
 
 
 def refuse_unknown_address(path: str, user: str) -> None:
@@ -103,8 +103,8 @@ def id_named(home: str, name: str, warn: Warn) -> str:
 
 def no_database_for(address: str) -> Message:
     return Message(
-        "there is no data/deerflow.db to look {} up in. Give the user's id, which {} lists, "
-        "or make `data` a link to deer-flow's `sqlite_dir`.",
+        "memcli finds no database to look {} up in. Give the user's id, which {} lists. "
+        "If deer-flow uses SQLite, you can also make `data` a link to its `sqlite_dir`.",
         address,
         Command("files"),
     )

@@ -1,6 +1,7 @@
-"""Where deer-flow keeps a home's conversations, as far as its settings tell."""
+"""Where deer-flow keeps a home's accounts and conversations, as far as its settings tell."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import filterfalse
 from typing import NamedTuple
@@ -18,9 +19,13 @@ class Whereabouts(NamedTuple):
 
     found: list[str]
     in_use: list[str]  # those that the settings give to the gateway
-    missing: dict[str, str]  # each database that the settings name in vain, and its likeliest path
+    unreached: list[str]  # those that the settings name, and that memcli cannot open
     configs: list[str]
     is_gateway_placed: bool  # whether it is known where each relative path starts
+
+    @property
+    def are_accounts_in_postgres(self) -> bool:
+        return _says_any(self.configs, host_config.keeps_accounts_in_postgres)
 
 
 def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
@@ -33,13 +38,15 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
             stated += host_config.sqlite_databases(config, original)
 
     gateways = _gateway_folders(configs, projects, stated)
-    named, in_use, missing = list[str](), list[str](), dict[str, str]()
+    named, in_use, unreached = list[str](), list[str](), list[str]()
     for database in stated:
         places = _places_of(database, gateways)
         named += [*places, *_places_of(database, projects)]
         in_use += filter(os.path.lexists, places)
-        if not any(map(os.path.lexists, places)):
-            missing[database] = FilePath(places[0]) if places else database
+        if not (any(map(os.path.lexists, places)) or _may_be_missing(database, home)):
+            unreached.append(FilePath(places[0]) if places else database)
+    if _says_any(configs, host_config.keeps_conversations_in_postgres):
+        unreached.append("PostgreSQL")
 
     usual: list[str] = []
     for folder in dict.fromkeys([home, original]):
@@ -48,17 +55,12 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     paths = (*usual, *named, *_in_the_current_folder(stated))
     found = locate.distinct(filter(os.path.lexists, paths))
     is_gateway_placed = bool(gateways) or all(map(os.path.isabs, stated))
-    return Whereabouts(found, in_use, missing, configs, is_gateway_placed)
+    return Whereabouts(found, in_use, unreached, configs, is_gateway_placed)
 
 
 def databases_to_search(home: str, warn: Warn) -> list[str]:
     """The SQLite files that have the home's conversations. It warns of those out of reach."""
-    found, _, missing, configs, is_gateway_placed = whereabouts_of(home, warn)
-    unreached = [path for it, path in missing.items() if not _may_be_missing(it, home)]
-    for config in configs:
-        with suppress(MemcliError):  # that has been told
-            if host_config.keeps_conversations_in_postgres(config):
-                unreached.append("PostgreSQL")
+    found, _, unreached, configs, is_gateway_placed = whereabouts_of(home, warn)
     for place in dict.fromkeys(unreached):
         warn(_out_of_reach(home, place))
 
@@ -72,6 +74,14 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     return found
 
 
+def _says_any(configs: list[str], says: Callable[[str], bool]) -> bool:
+    for config in configs:
+        with suppress(MemcliError):  # a search tells what is wrong with it
+            if says(config):
+                return True
+    return False
+
+
 def _has_had_conversations(home: str) -> bool:
     """A folder that `storage_path` names has no threads, but deer-flow makes its index there."""
     return os.path.isdir(os.path.join(home, INDEX_FOLDER)) or locate.has_been_served(home)
@@ -81,13 +91,16 @@ def _possible_projects(home: str) -> list[str]:
     """The checkout around the current folder counts only if its settings lead to this home."""
     near = host_config.folders_near(home)
     with suppress(MemcliError):
-        if not host_config.configs_in(near) and _is_the_default(home):
+        if not host_config.configs_in(near) and _is_of_the_checkout_here(home):
             return [*near, *host_config.projects_around_here()]
     return near
 
 
-def _is_the_default(home: str) -> bool:
-    return os.path.realpath(locate.find_home()) == os.path.realpath(home)
+def _is_of_the_checkout_here(home: str) -> bool:
+    """A variable may name any home, so it counts only if the checkout has none of its own."""
+    own = locate.nearest_home()
+    meant = own if locate.is_in_use(own) else locate.find_home()
+    return os.path.realpath(meant) == os.path.realpath(home)
 
 
 def _configs_of(projects: list[str], warn: Warn) -> list[str]:

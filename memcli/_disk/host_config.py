@@ -83,6 +83,12 @@ def storage_path(config: str) -> str:
     return os.path.expandvars(str(setting)).replace("\0", "")
 
 
+def keeps_accounts_in_postgres(config: str) -> bool:
+    return (
+        mentions(config, "postgres") and _section(config, "database").get("backend") == "postgres"
+    )
+
+
 def keeps_conversations_in_postgres(config: str) -> bool:
     if not mentions(config, "postgres"):
         return False

@@ -27,17 +27,14 @@ class KnownAccounts:
     """Asks one home's databases. It looks for them only once, so it serves only one command."""
 
     def __init__(self, home: str) -> None:
-        self.home, self._own = home, locate.database_in(home)
+        self.home = home
 
     def in_each_database(self) -> Iterator[Accounts]:
-        """The home's own comes first. A caller who stops there is spared the search for others."""
-        if os.path.lexists(self._own):
-            yield _accounts_at(self._own)
-        for path, is_in_use in self._others.items():
+        for path, is_the_gateways in self._databases.items():
             try:
                 yield _accounts_at(path)
             except UnreadableError:
-                if is_in_use:  # a script's damaged database must not stop every command
+                if is_the_gateways:  # a script's damaged database must not stop every command
                     raise
 
     def in_all_databases(self) -> Accounts:
@@ -51,16 +48,15 @@ class KnownAccounts:
         )
 
     def has_a_database(self) -> bool:
-        return os.path.lexists(self._own) or bool(self.in_all_databases().users)
+        return any(self._databases.values()) or bool(self.in_all_databases().users)
+
+    def are_all_within_reach(self) -> bool:
+        return not self._whereabouts.unreached
 
     def lacks(self, user_folder: str) -> bool:
         """Whether deer-flow has accounts, and none of them is this user's."""
-        has_accounts = False
-        for accounts in self.in_each_database():
-            if user_folder in accounts.users:
-                return False
-            has_accounts |= bool(accounts.users)
-        return has_accounts
+        users = [accounts.users for accounts in self.in_each_database()]
+        return any(users) and not any(user_folder in some for some in users)
 
     def former_users(self) -> set[str]:
         """The folders of the users who are only in a database that the gateway no longer uses."""
@@ -69,11 +65,13 @@ class KnownAccounts:
         return self.in_all_databases().users.keys() - present if present else set()
 
     @cached_property
-    def _others(self) -> dict[str, bool]:
-        """Each database but the home's own, and whether the gateway uses it."""
-        real, where = os.path.realpath, self._whereabouts
-        in_use = set(map(real, where.in_use))
-        return {it: real(it) in in_use for it in where.found if real(it) != real(self._own)}
+    def _databases(self) -> dict[str, bool]:
+        """Each one that may have accounts, and whether the gateway may be using it."""
+        where = self._whereabouts
+        if not where.found or where.are_accounts_in_postgres:  # then these are left from before
+            return {}
+        gateways = set(map(os.path.realpath, [locate.database_in(self.home), *where.in_use]))
+        return {path: os.path.realpath(path) in gateways for path in where.found}
 
     @cached_property
     def _whereabouts(self) -> "Whereabouts":

@@ -29,13 +29,21 @@ def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
 def original_home(folder: str) -> str | None:
     """If the memories have been moved to this folder, the home that has the agents' settings."""
     homes = [os.path.dirname(os.path.dirname(os.path.realpath(locate.database_in(folder))))]
-    with suppress(MemcliError):
-        homes.append(locate.find_home())
-    for home in homes:
+    for find in (locate.find_home, locate.nearest_home):
+        with suppress(MemcliError):
+            homes.append(find())
+    for home in dict.fromkeys(homes):
         place = _moved_to(home, None)
         if place and os.path.realpath(place) == os.path.realpath(folder):
             return home
     return None
+
+
+def may_be_of_an_unknown_home(folder: str) -> bool:
+    """Whether it looks as if memories were moved here: it has the index, and no other sign."""
+    if not os.path.isdir(os.path.join(folder, INDEX_FOLDER)) or locate.has_been_served(folder):
+        return False
+    return not (original_home(folder) or host_config.find_config(folder))
 
 
 def has_moved_only_the_default_agents(home: str) -> bool:

@@ -19,7 +19,7 @@ from memcli._disk.accounts import (
     is_configured,
     no_database_for,
 )
-from memcli._disk.known_accounts import accounts_in
+from memcli._disk.known_accounts import KnownAccounts, accounts_in
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
 
@@ -95,9 +95,9 @@ class Reach(NamedTuple):
 
     def places_of_accounts(self) -> Iterator[Located]:
         """Where each of its users whom the database knows has a memory, or would get one."""
-        agent = self.custom_agent
-        for folder in filter(self.includes_user, accounts_in(self.home).users):
-            if agent is None or is_configured(self.home, folder, agent):
+        agent, known = self.custom_agent, KnownAccounts(self.home)
+        for folder in filter(self.includes_user, known.in_all_databases().users):
+            if agent is None or is_configured(known, folder, agent):
                 yield Located(locate.path_in(self.home, folder, agent), folder, agent)
 
     def require(self, or_deleted: bool = False) -> None:
@@ -125,7 +125,7 @@ class Reach(NamedTuple):
         agent = self.custom_agent
         if agent is None or self.places(_raise, or_deleted):
             return True
-        return is_configured(self.home, self.user_folder, agent)
+        return is_configured(KnownAccounts(self.home), self.user_folder, agent)
 
     def _has_user(self, user: str) -> bool:
         return has_folder(self.home, user) or self.user_folder in accounts_in(self.home).users

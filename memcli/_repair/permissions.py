@@ -103,18 +103,19 @@ def unknown_owners(
     disk: DiskState, known: KnownAccounts, place: locate.Located
 ) -> Iterator[Problem]:
     """A mistyped user or agent, whose folder nobody uses."""
-    home, (path, user, agent) = known.home, place
+    path, user, agent = place
     if not (disk.exists and os.path.isdir(os.path.dirname(path))):
         return
     with suppress(UnreadableError):  # then there is no telling
         if user and user != locate.DEFAULT_USER and _is_unknown_user(known, user):
-            yield from _of_an_unknown_user(disk, home, user, agent)
-        elif agent and not accounts.is_configured(home, user, agent):
+            yield from _of_an_unknown_user(disk, known.home, user, agent)
+        elif agent and not accounts.is_configured(known, user, agent):
             yield from _of_an_unknown_agent(disk, known, agent, path)
 
 
 def _is_unknown_user(known: KnownAccounts, user: str) -> bool:
-    return known.lacks(user) and not accounts.has_threads(known.home, user)
+    is_in_no_database = known.are_all_within_reach() and known.lacks(user)
+    return is_in_no_database and not accounts.has_threads(known.home, user)
 
 
 def _of_an_unknown_user(
@@ -133,6 +134,8 @@ def _of_an_unknown_agent(
 ) -> Iterator[Problem]:
     if not (known.in_all_databases().users or _is_memclis_alone(disk)):
         return  # its settings may be in a database that memcli cannot read
+    if moved_memories.may_be_of_an_unknown_home(known.home):
+        return  # which would have the settings
     if moved_memories.original_home(known.home):
         # Without the adapter, deer-flow deletes only the agent's folder in its own home.
         what = (

@@ -66,6 +66,26 @@ def test_the_old_place_can_be_erased_but_gives_no_proof(cli, old, moved):
     assert cli("trace", "Exampleton", "--strict", *ANN).code == 6
 
 
+def test_a_prune_of_the_old_place_fails_though_it_has_nothing_to_erase(cli, moved):
+    pruned = cli("prune", "--all-files", "--older-than", "0s", "--yes")
+    assert pruned.code == 1 and str(moved) in pruned.err
+
+
+def test_doctor_calls_no_agent_unknown_while_it_cannot_find_the_home(cli, tmp_path):
+    cli("add", "Keeps bees", "--home", folder := tmp_path / "disk", *ANN, "--agent", "coder")
+    (folder / ".retrieval").mkdir()
+    assert "unknown_agent" not in cli("doctor", "--all-files", "--home", folder).out
+    (folder / ".jwt_secret").touch()
+    assert "unknown_agent" in cli("doctor", "--all-files", "--home", folder).out
+
+
+def test_a_variable_may_name_the_moved_folder(cli, old, moved, tmp_path, monkeypatch):
+    (old / "users/ann/USER.md").write_text("Keeps hens")
+    monkeypatch.setenv("DEER_FLOW_HOME", str(moved))
+    monkeypatch.chdir(tmp_path / "project")
+    assert "USER.md" in cli("trace", "hens", *ANN).out
+
+
 def test_a_dry_run_on_the_old_place_says_that_it_is_not_all(cli, moved):
     assert str(moved) in cli("forget", "--word", "Zembla", "--dry-run", *ANN).err
 

@@ -1,6 +1,7 @@
 """Finding the home and the conversations from deer-flow's config and its `.env`."""
 
 import errno
+import shutil
 import sqlite3
 from contextlib import closing
 from unittest.mock import Mock
@@ -455,3 +456,30 @@ def test_doctor_finds_a_mistyped_user_by_a_database_outside_the_home(
     (problem,) = cli("doctor", "--all-files", "--home", usual_home, "--json").json["problems"]
     assert problem["code"] == "unknown_user" and "typo" in problem["message"]
     assert search.call_count == 1
+
+
+@pytest.mark.parametrize("setting", ["backend: postgres", "sqlite_dir: /nowhere"])
+def test_doctor_calls_nobody_unknown_by_an_old_database(cli, usual_home, tmp_path, setting):
+    (tmp_path / "project/config.yaml").write_text(f"database: {{{setting}}}")
+    assert cli("add", "Keeps hens", "--home", usual_home, "--user", "newcomer").code == 0
+    assert cli("doctor", "--all-files", "--strict", "--home", usual_home).code == 0
+
+
+def test_an_old_database_does_not_answer_for_postgres(cli, usual_home, tmp_path):
+    (tmp_path / "project/config.yaml").write_text("database: {backend: postgres}")
+    refused = cli("add", "Keeps hens", "--home", usual_home, "--user", "ann@example.com")
+    assert refused.code == 3 and "Give the user's id" in refused.err
+
+
+def test_a_variable_does_not_give_a_home_to_a_checkout_that_has_its_own(
+    cli, usual_home, tmp_path, monkeypatch
+):
+    (tmp_path / "project/config.yaml").write_text("config_version: 1")
+    cli("add", "Keeps hens", "--home", other := tmp_path / "other", "--user", "other-id")
+    (other / ".jwt_secret").touch()
+    monkeypatch.setenv("DEER_FLOW_HOME", str(other))
+    monkeypatch.chdir(tmp_path / "project")
+    assert cli("forget", "--word", "hens", "--yes", "--user", "ann@example.com").code == 3
+    assert cli("trace", "Zembla", "--strict", "--user", "other-id").code == 6
+    shutil.rmtree(usual_home / "users")
+    assert cli("trace", "Zembla", "--strict", "--user", "other-id").code == 0

@@ -286,8 +286,40 @@ def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home,
     ran = cli("restore", saved, "--home", new, "--yes", "--json")
     assert ran.code == 0 and {"other_id", "no_account"} <= set(warnings_of(ran))
     assert set(texts(at(new, "ann@example.com"))) == {TOWN, TEA} and problems(new) == []
-    assert not (new / "users" / ANN).exists()
+    assert not (new / "users" / ANN).exists() and not (new / "users" / BOB).exists()
     assert layout == "json" or files_with(new, "user_id: ann.2")
+
+
+@pytest.mark.parametrize("lacking", ["her account", "the database"])
+def test_a_user_with_no_account_is_restored_only_by_id(cli, saved, new, lacking):
+    with closing(database(new)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+    if lacking == "the database":
+        shutil.rmtree(new / "data")
+        (new / ".jwt_secret").touch()
+    restoring = ["restore", saved, "--home", new, "--yes"]
+    assert cli(*restoring, "--user", "ann@example.com").code == 3
+    everyone = cli(*restoring)
+    assert everyone.code == (3 if lacking == "the database" else 0)
+    assert f"--user {ANN}" in everyone.err
+    assert files_with(new, TOWN) == []
+    assert cli(*restoring, "--user", ANN).code == 0 and TOWN in texts(at(new))
+
+
+def test_addresses_are_not_restored_past_a_damaged_database(cli, home, ann, saved):
+    ann.delete("town")
+    (home / "data/deerflow.db").write_bytes(b"damaged" * 100)
+    assert cli("restore", saved, "--yes").code == 6
+    assert texts(ann) == [TEA]
+
+
+def test_a_backup_keeps_the_addresses_when_the_database_is_lost(home, saved, new):
+    shutil.rmtree(home / "data")
+    quiet(home).backup(saved)
+    with closing(database(new)) as accounts:
+        accounts.execute("UPDATE users SET id = 'new-' || id")
+    quiet(new).restore(saved)
+    assert TOWN in texts(at(new, f"new-{ANN}"))
 
 
 def test_an_address_that_two_saved_users_have_moves_neither(cli, home, archive, new):

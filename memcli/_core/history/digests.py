@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
+from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -163,15 +164,18 @@ class _PhrasePage:
 
     def __init__(self, salt: Salt, phrases: Iterable[tuple[Phrase, bool]]) -> None:
         self._salt = salt
-        self._lengths: dict[int, set[int]] = {}  # by hint
-        self._lengths_at: dict[str, set[int]] = {}  # by a text's next characters
+        by_hint: dict[int, set[int]] = {}  # the phrases' lengths
         self._whole_words: dict[str, bool] = {}  # by digest
         self.has_old = False
         for (digest, length, *hint), whole_words in phrases:
-            self._lengths.setdefault(hint[0] if hint else _NO_HINT, set()).add(length)
+            by_hint.setdefault(hint[0] if hint else _NO_HINT, set()).add(length)
             self._whole_words[digest] = whole_words and self._whole_words.get(digest, True)
             self.has_old |= not hint
         self._only_whole_words = all(self._whole_words.values())
+        unhinted = by_hint.pop(_NO_HINT, set())
+        by_hint = {hint: lengths | unhinted for hint, lengths in by_hint.items()}
+        # The lengths of the phrases that may start with these characters.
+        self._lengths_at = cache(lambda *ahead: by_hint.get(salt.hint("".join(ahead)), unhinted))
 
     def spans(self, folded: str, stays: Callable[[str, int], bool] | None) -> Iterator[Span]:
         for start, end, _, _ in self.hits(folded):
@@ -179,13 +183,8 @@ class _PhrasePage:
                 yield start, end
 
     def hits(self, folded: str) -> Iterator[tuple[int, int, str, bool]]:
-        for start in range(len(folded)):
-            ahead = folded[start : start + _HINTED]
-            lengths = self._lengths_at.get(ahead)
-            if lengths is None:
-                hints = (self._salt.hint(ahead), _NO_HINT)
-                lengths = {length for hint in hints for length in self._lengths.get(hint, ())}
-                self._lengths_at[ahead] = lengths
+        aheads = zip_longest(*(folded[skip:] for skip in range(_HINTED)), fillvalue="")
+        for start, lengths in enumerate(starmap(self._lengths_at, aheads)):
             if not lengths or (self._only_whole_words and splits_a_word(folded, start)):
                 continue
             for length in lengths:

@@ -80,6 +80,10 @@ class Tombstones:
         return self.where(lambda tombstone: tombstone.erasure)
 
     @cached_property
+    def not_erasing(self) -> "Tombstones":
+        return self.where(lambda tombstone: not tombstone.erasure)
+
+    @cached_property
     def unreleased(self) -> "Tombstones":
         """The forgets that no `release` has ended."""
         return self.erasing.where(lambda tombstone: not tombstone.is_released)

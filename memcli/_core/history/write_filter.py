@@ -104,9 +104,9 @@ def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone |
     if not tombstones.own:
         return None
     for form in _with_and_without_a_stop(entry):
-        found = tombstones.erasing.matching(form, by_id) or tombstones.matching(form, by_id)
-        if found:
-            return found
+        for some in (tombstones.erasing, tombstones.not_erasing):
+            if found := some.matching(form, by_id):
+                return found
     return None
 
 

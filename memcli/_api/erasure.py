@@ -14,6 +14,7 @@ from memcli._api.workers import free_cycles
 from memcli._core.errors import MemcliError, Warn
 from memcli._core.history.record import BatchForget, Prune
 from memcli._core.history.tombstones import Tombstones
+from memcli._disk.history import KnownLines
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.states.base import DiskState
 from memcli._store.commit import after_commit
@@ -103,9 +104,11 @@ def erase_user(
     options = job.options
     unconditional = {**options, "if_revision": None, "if_match": None}
     last_sharing: Store | None = None
+    known_lines = KnownLines()  # each agent reads all of a shared history
     for store in job.begin(stores):
         with attempt(store.path), store.explain_errors():
             if len(stores) > 1 and store.layout().is_shared:
+                store.sources = store.sources._replace(known_lines=known_lines)
                 results[store.path] = job.commit(store, options, Tidying.NONE)
                 last_sharing = store
             else:

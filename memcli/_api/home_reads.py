@@ -198,7 +198,8 @@ class HomeReads(Visits):
             with closing(home._visit(places, pack, self._workers)) as parts:
                 yield from (part for _, part in parts)
 
-        emails = emails_by_folder(self.path, self._warn)
+        is_in_postgres = KnownAccounts(self.path).are_in_postgres()
+        emails = None if is_in_postgres else emails_by_folder(self.path, self._warn)
         with self._errors_last() as home:
             saved = saving.save(arguments.absolute(archive), [*users.values()], packing, emails)
         return saved  # noqa: RET504 - the block may end by raising

@@ -159,10 +159,10 @@ def unpack(path: str, user: Listed, into: str) -> None:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
-def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[str, str | None]:
+def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[str, str]:
     """Raise unless the file at `path` is an earlier backup of the same users of the same `origin`.
 
-    That is the path of their home, or of a lone file. Returns that backup's email addresses.
+    That is the path of their home, or of a lone file. Returns that backup's addresses, by user.
     """
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
         raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
@@ -180,7 +180,8 @@ def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[
         names = listed([listing["users"][it]["email"] or it or "no user" for it in others])
         cause = f"it is a backup of {names}, whom this one would lack."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
-    return {folder: user["email"] for folder, user in listing["users"].items()}
+    users = listing["users"].items()
+    return {folder.removeprefix("users/"): it["email"] for folder, it in users if it["email"]}
 
 
 def _listing_of(path: str) -> dict[str, Any] | None:

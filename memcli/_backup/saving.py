@@ -86,15 +86,17 @@ def save(
     path: str,
     wanted: list[UserFiles],
     packing: Callable[[Add], Generator[Packed, None, None]],
-    emails: Mapping[str, str],
+    emails: Mapping[str, str] | None,
 ) -> Backup:
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
+    `emails` is None where memcli can never read the accounts.
     """
     path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
-    earlier_emails = archive.check_replaceable(path, origin, folders)
+    earlier = archive.check_replaceable(path, origin, folders)
+    emails = {} if emails is None else _with_lost_addresses(emails, earlier)
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
@@ -105,8 +107,6 @@ def save(
                 is_restorable &= part.is_restorable
                 if part.digest.files:
                     email = emails.get(part.folder.removeprefix("users/"))
-                    if not emails:  # the database may be lost, and a new server will need them
-                        email = earlier_emails.get(part.folder)
                     users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
                     memories += part.memories
             missing = [user.folder or "." for user in wanted if user.folder not in read]
@@ -123,6 +123,12 @@ def save(
         error.path = path
         raise error from trouble
     return Backup(archive=path, users=len(users), memories=memories, bytes=size, missing=missing)
+
+
+def _with_lost_addresses(emails: Mapping[str, str], earlier: dict[str, str]) -> Mapping[str, str]:
+    """A few accounts may have been deleted. If most are gone, it is the database that is lost."""
+    is_lost = 2 * len(earlier.keys() - emails.keys()) > len(earlier)
+    return {**earlier, **emails} if is_lost else emails
 
 
 def _add(file: fs.NewFile, part: Packed) -> Packed:

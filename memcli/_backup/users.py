@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
-from memcli._core.diagnostics import Message, about
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
+from memcli._core.times import parse_time
 from memcli._disk import locate
-from memcli._disk.accounts import by_prefix, emails_by_folder
+from memcli._disk.accounts import by_prefix, emails_by_folder, has_folder
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
+from memcli._store.store import Store
 
 
 class Arrival(NamedTuple):
@@ -24,6 +26,12 @@ class Arrival(NamedTuple):
     home: str
     folder: str | None
     user_id: str | None  # if the home's database knows it
+
+    @property
+    def folder_left_behind(self) -> str | None:
+        """Their folder in the backup, if they go to another one and this home has it too."""
+        old = self.listed.folder.removeprefix("users/")
+        return old if old and old != self.folder and has_folder(self.home, old) else None
 
     def path_of(self, agent: str | None) -> str:
         root = os.path.join(self.home, "users", self.folder) if self.folder else self.home
@@ -71,11 +79,20 @@ def arrivals_from(path: str, wanted: Reach, warn: Warn) -> tuple[Contents, dict[
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", about(path, message)))
     arrivals = [it for it in arrivals if not _is_anothers_id(it, name, emails, warn)]
-    if emails or locate.has_been_served(home):
-        arrivals = _with_accounts(arrivals, name, path, warn)
+    needs_accounts = emails or (
+        locate.has_been_served(home) and not KnownAccounts(home).are_in_postgres()
+    )
+    restorable = {}
     for arrival in arrivals:
-        _warn_of_id(arrival, emails, warn)
-    return contents, {Located(it.path_of(None), it.folder, None): it for it in arrivals}
+        lack = _lack_of_an_account(arrival, name) if needs_accounts else None
+        if obstacle := lack or _erasure_under_the_old_id(arrival, contents):
+            warn(obstacle.about(path))
+        else:
+            _warn_of_id(arrival, emails, warn)
+            restorable[Located(arrival.path_of(None), arrival.folder, None)] = arrival
+    if arrivals and not restorable:
+        raise NotFoundError("none of its users can be restored here.", path)
+    return contents, restorable
 
 
 def _present_accounts(
@@ -94,25 +111,41 @@ def _present_accounts(
     return {it: accounts.users[it] for it in present}, {it: accounts.emails[it] for it in present}
 
 
-def _with_accounts(
-    arrivals: list[Arrival], name: str | None, path: str, warn: Warn
-) -> list[Arrival]:
+def _lack_of_an_account(arrival: Arrival, name: str | None) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
-    kept = []
-    for arrival in arrivals:
-        address, root = arrival.listed.email, os.path.dirname(arrival.path_of(None))
-        is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
-        if not address or arrival.user_id or is_named_by_id or locate.may_exist(root):
-            kept.append(arrival)
-            continue
-        message = (
-            f"{address} is not restored, since memcli cannot match them to an account here. "
-            f"Create one and restore again, or give --user {arrival.folder} to keep their old id."
-        )
-        warn(Notice("no_account", about(path, message)))
-    if arrivals and not kept:
-        raise NotFoundError("nothing is restored, since no user has an account here.", path)
-    return kept
+    address, root = arrival.listed.email, os.path.dirname(arrival.path_of(None))
+    is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
+    if not address or arrival.user_id or is_named_by_id or locate.may_exist(root):
+        return None
+    return Notice(
+        "no_account",
+        f"{address} is not restored, since memcli cannot match them to an account here. "
+        f"Create one and restore again, or give --user {arrival.folder} to keep their old id.",
+    )
+
+
+def _erasure_under_the_old_id(arrival: Arrival, contents: Contents) -> Notice | None:
+    """The new id's memory knows nothing of it, so the erased texts would come back there."""
+    old = arrival.folder_left_behind
+    places = locate.places_of(arrival.home, old, or_history=True) if old else ()
+    if not any(_may_have_erased_since(place.path, contents.time) for place in places):
+        return None
+    return Notice(
+        "other_id",
+        f"{arrival.listed.email} is not restored, since texts were erased under their old id "
+        f"{old} after this backup. Make a new backup, and restore that.",
+    )
+
+
+def _may_have_erased_since(path: str, time: str) -> bool:
+    store, moment = Store(path, on_warning=lambda notice: None), parse_time(time) or 0
+    with store.explain_errors():
+        disk = store.read_disk(whole=True)
+        if disk.history is None:
+            return disk.history_error is not None
+        timeline = disk.timeline()
+    saved = timeline.newest(lambda record: (parse_time(record.time) or 0) <= moment)
+    return bool(timeline.tombstones.unreleased.after(saved.revision if saved else -1).own)
 
 
 def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
@@ -161,6 +194,16 @@ def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:
     saved, path = arrival.listed.folder.removeprefix("users/"), arrival.path_of(None)
     if saved and saved != arrival.folder:
         message = f"by their email address, this is the backup's user {saved}"
+        if arrival.folder_left_behind:
+            erasing = Command(
+                "forget", options=["--everything", "--user", saved], home=arrival.home
+            )
+            message = Message(
+                "{}. That id still has its memory here, which a command by address does not "
+                "reach. Erase it with {}.",
+                message,
+                erasing,
+            )
         warn(Notice("other_id", about(path, message)))
     elif (then := arrival.listed.email) and emails.get(saved, then).casefold() != then.casefold():
         warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))

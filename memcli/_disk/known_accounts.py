@@ -53,6 +53,9 @@ class KnownAccounts:
     def are_all_within_reach(self) -> bool:
         return not self._whereabouts.unreached
 
+    def are_in_postgres(self) -> bool:
+        return self._whereabouts.are_accounts_in_postgres
+
     def lacks(self, user_folder: str) -> bool:
         """Whether deer-flow has accounts, and none of them is this user's."""
         users = [accounts.users for accounts in self.in_each_database()]

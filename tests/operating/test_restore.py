@@ -313,11 +313,46 @@ def test_addresses_are_not_restored_past_a_damaged_database(cli, home, ann, save
     assert texts(ann) == [TEA]
 
 
-def test_a_backup_keeps_the_addresses_when_the_database_is_lost(home, saved, new):
-    shutil.rmtree(home / "data")
-    quiet(home).backup(saved)
-    with closing(database(new)) as accounts:
+def sign_up_again(home):
+    with closing(database(home)) as accounts:
         accounts.execute("UPDATE users SET id = 'new-' || id")
+
+
+@pytest.mark.parametrize("agent", [None, "coder"])
+def test_an_erasure_under_the_old_id_is_not_undone_under_the_new(cli, home, saved, agent):
+    at(home, agent=agent).forget("rust" if agent else "town")
+    sign_up_again(home)
+    restoring = ["restore", saved, "--user", "ann@example.com", "--yes"]
+    refused = cli(*restoring)
+    assert refused.code == 3 and "Make a new backup" in refused.err
+    assert not (home / f"users/new-{ANN}").exists()
+
+    quiet(home).backup(saved)
+    restored = cli(*restoring)
+    assert restored.code == 0 and f"forget --everything --user {ANN}" in restored.err
+    assert set(texts(at(home, f"new-{ANN}"))) == ({TOWN, TEA} if agent else {TEA})
+
+
+def test_with_postgres_users_keep_their_ids_and_no_old_address_is_kept(cli, home, saved):
+    (home / "config.yaml").write_text("database: {backend: postgres}")
+    shutil.rmtree(home / "users" / ANN)
+    assert cli("restore", saved, "--yes").code == 0 and TOWN in texts(at(home))
+    quiet(home).backup(saved)
+    assert b"ann@example.com" not in Path(saved).read_bytes()
+
+
+def test_a_backup_drops_the_address_of_a_deleted_account(home, saved):
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+    quiet(home).backup(saved)
+    assert b"ann@example.com" not in Path(saved).read_bytes()
+
+
+@pytest.mark.parametrize("lose", [lambda home: shutil.rmtree(home / "data"), sign_up_again])
+def test_a_backup_keeps_the_addresses_when_the_database_is_lost(home, saved, new, lose):
+    lose(home)
+    quiet(home).backup(saved)
+    sign_up_again(new)
     quiet(new).restore(saved)
     assert TOWN in texts(at(new, f"new-{ANN}"))
 

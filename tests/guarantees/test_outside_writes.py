@@ -228,6 +228,19 @@ def test_another_memory_with_a_known_number_is_a_replacement(memory, path):
     assert texts(memory) == ["Has a cat"]
 
 
+@pytest.mark.parametrize("how", ["in another scope", "as another fact's new wording"])
+def test_a_restore_spares_no_other_use_of_a_forgotten_text(memory, path, how):
+    hens, bees = memory.add("Keeps hens"), memory.add("Keeps bees")
+    copy, before = path.read_bytes(), texts(memory)
+    memory.forget(bees.id)
+    if how == "in another scope":
+        memory.add("Keeps bees", scope="/farm")
+    else:
+        memory.update(hens.id, content="Keeps bees")
+    path.write_bytes(copy)
+    assert texts(memory) == [text for text in before if text != "Keeps bees"]
+
+
 def test_an_unstamped_save_after_an_hour_is_a_replacement(memory, path):
     stale = load(path)
     memory.add("Keeps bees")

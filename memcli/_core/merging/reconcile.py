@@ -1,6 +1,6 @@
 """Deciding what a write by another program meant, and what the memory is after it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from memcli._core.changes.change import Change, Recording, Returning, State, skip, stopped
@@ -8,7 +8,14 @@ from memcli._core.changes.operations import identity
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, empty_document, entries_of, facts_of, is_blank, stamp_of
 from memcli._core.errors import Notice
-from memcli._core.facts import FACT_BOOKKEEPING, id_of, is_pinned, revision_of, scope_of, text_of
+from memcli._core.facts import (
+    FACT_BOOKKEEPING,
+    duplicate_key,
+    id_of,
+    is_pinned,
+    revision_of,
+    scope_of,
+)
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import Outside, Record, Skip, Start
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, tombstone_of_clear
@@ -209,9 +216,9 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
     by_id = {fact_id: entry for (fact_id, _), entry in present.items() if fact_id}
     pinned = {key: e for key, e in present.items() if by.writer.obeys_pins and is_pinned(e)}
     kept: list[Any] = []
-    stopped_texts = set()
+    left_out: list[Any] = []
     for entry in entries_of(document):
-        fact_id, text = key = identity(entry)
+        fact_id, _ = key = identity(entry)
         ours, is_new_text = present.get(key, by_id.get(fact_id)), key not in present
         is_protected = is_pinned(ours) and pinned.pop(identity(ours), None) is not None
         if is_protected and (is_new_text or not is_pinned(entry)):
@@ -221,7 +228,7 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
         tombstone = by.stopping(entry) if is_new_text else None
         if tombstone:
             skipped.append(stopped(entry, tombstone))
-            stopped_texts.add(text)
+            left_out.append(entry)
             if ours:  # only the wording is stopped, not the fact
                 kept.append(ours)
             continue
@@ -230,10 +237,17 @@ def _filtered(state: State, document: Document, by: WriteFilter) -> tuple[Docume
         kept.append(clean)
     # What is left of the pinned facts, the document has dropped.
     skipped += [skip("pinned", entry) for entry in pinned.values()]
-    # A person has added these again under a new id, and the document still wants their texts.
-    lost_texts = stopped_texts.difference(map(text_of, (*kept, *pinned.values())))
-    added_again = [entry for (_, text), entry in present.items() if text in lost_texts]
+    added_again = _added_again(left_out, present.values(), [*kept, *pinned.values()])
     return {**document, "facts": [*kept, *added_again, *pinned.values()]}, skipped
+
+
+def _added_again(left_out: list[Any], present: Iterable[Any], staying: list[Any]) -> list[Any]:
+    """The present facts that say what the document wants, but may not have under its old id."""
+    if not left_out:
+        return []
+    wanted = set(map(duplicate_key, left_out)).difference(map(duplicate_key, staying))
+    taken_ids = set(map(id_of, staying)) - {""}
+    return [it for it in present if duplicate_key(it) in wanted and id_of(it) not in taken_ids]
 
 
 def _merged_host_commit(state: State, document: Document, folder: FolderSigns) -> Change:

@@ -548,9 +548,8 @@ class Promises(RuleBasedStateMachine):
         for _ in range(times):
             self.sync()
             state, _, files = pick(self.copies, number)
-            is_known, named = state.revision > self.oldest, {}
-            for key in {*state.facts, *self.facts}:
-                named[key] = self.restored(key, state, is_known)
+            is_known = state.revision > self.oldest
+            named = self.all_restored(state, is_known)
             is_sure = is_known and not self.is_erased_since(state)
             sentences = self.sentences_back(state, is_sure, is_a_copy=True)
             self.hear_again(state, model=self.model.unreleased())
@@ -575,10 +574,7 @@ class Promises(RuleBasedStateMachine):
     def restore_an_archive(self, number):
         state, archive = pick(self.archives, number)
         self.sync()
-        named = {key: self.restored(key, state, True) for key in {*state.facts, *self.facts}}
-        stopped = (old for old in state.facts.values() if None in named[old.id])
-        for twin in (twin for old in stopped for twin in self.twins_of(old)):
-            named[twin.id].append(twin)  # it stays, if the backup's is forgotten
+        named = self.all_restored(state, is_known=True)
         sentences = self.sentences_back(state, not self.is_erased_since(state), is_a_copy=True)
         self.hear_again(state, model=self.model.unreleased())
         self.memory.restore(archive)
@@ -610,6 +606,13 @@ class Promises(RuleBasedStateMachine):
         sentences = self.model.state.sentences if self.has_summaries else self.model.sentences
         live = [*sentences, *(t for v in self.facts.values() for t in v)]
         assert set(re.findall(ANY_TEXT, history.read_text())) <= set(live)
+
+    def all_restored(self, state, is_known):
+        named = {key: self.restored(key, state, is_known) for key in {*state.facts, *self.facts}}
+        stopped = (old for old in state.facts.values() if None in named[old.id])
+        for twin in (twin for old in stopped for twin in self.twins_of(old)):
+            named[twin.id].append(twin)  # it stays, if the backup's is forgotten
+        return named
 
     def restored(self, key, state, is_known):
         old, now = state.facts.get(key), self.facts.get(key)

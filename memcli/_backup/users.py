@@ -200,7 +200,7 @@ def _warn_of_id(arrival: Arrival, emails: dict[str, str], warn: Warn) -> None:
             )
             message = Message(
                 "{}. That id still has its memory here, which a command by address does not "
-                "reach. Erase it with {}.",
+                "reach. Once all of their agents are restored too, erase it with {}.",
                 message,
                 erasing,
             )

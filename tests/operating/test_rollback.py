@@ -338,6 +338,13 @@ def test_a_fact_that_a_person_added_too_stays(ann, since, model, add):
     assert not rolled_back(ann, since).changed
 
 
+def test_with_no_actor_a_persons_add_of_the_same_text_is_reversed_too(ann, since, model):
+    learns(model, "bees", "Keeps bees")
+    ann.add("Keeps bees")
+    ann.undo(since=since)
+    assert set(texts(ann)) == {TOWN, TEA}
+
+
 @pytest.mark.parametrize(
     "later",
     [lambda it: without(it, "town"), lambda it: changed(it, "town", content="Is lost")],

@@ -65,7 +65,10 @@ def roll_back(state: State, writes: Writes, with_summaries: bool = True) -> Chan
     reverses = Rollback(rollback.reverse("facts"), summaries=[])
     if with_summaries:
         reverses = reverses._replace(summaries=rollback.reverse("summaries"))
-    kept = rollback.keep_what_people_added_too(state.since(writes.since, state.timeline.records))
+    records = state.since(writes.since, state.timeline.records)
+    # An add that changed nothing is taken back too, if it is one of these writes.
+    records = [it for it in records if not (it.only_skips and writes.includes(it))]
+    kept = rollback.keep_what_people_added_too(records)
     dropped = kept + rollback.leave_out_what_people_removed()
     if writes.actor is not None:
         dropped += rollback.keep_what_people_typed()

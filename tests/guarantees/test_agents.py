@@ -190,6 +190,18 @@ def test_a_restore_that_left_an_agent_alone_does_not_lift_its_holds(path, memory
     assert texts(coder) == []
 
 
+def test_what_the_host_extracts_again_after_a_restore_is_no_part_of_it(path, memory, coder):
+    coder.sync()
+    backup = back_up(path.parent)
+    coder.delete("tabs")
+    coder.delete(coder.add("Writes Rust").id)
+    put_back(backup)
+    memory.sync()
+    host_adds(coder, "again", "Writes Rust")
+    assert reasons(coder.sync()) == ["deleted"]
+    assert texts(coder) == ["Indents with tabs"]
+
+
 @pytest.mark.parametrize("later_commits", [0, 1])
 def test_going_back_keeps_the_summary_that_was_there_then(path, memory, coder, later_commits):
     coder.add("Writes Rust")

@@ -17,6 +17,7 @@ from memcli._core.facts import (
     scope_of,
 )
 from memcli._core.history import delta as deltas
+from memcli._core.history.lives import lives_in
 from memcli._core.history.record import Outside, Record, Skip, Start
 from memcli._core.history.tombstone import NOT_HELD, UNTIL_RELEASED, Tombstone, tombstone_of_clear
 from memcli._core.history.tombstones import Tombstones
@@ -157,7 +158,23 @@ def _restored_folder(state: State, document: Document, arrival: Arrival) -> Chan
         return restored(state, document, base)
     erased = state.tombstones.unreleased
     forgotten = erased.where(lambda it: it.revision > base or it.until == UNTIL_RELEASED)
-    return restored_without(state, document, forgotten)
+    document, skipped = _without_new_held_facts(state, document)
+    change = restored_without(state, document, forgotten)
+    return change._replace(skipped=[*change.skipped, *skipped])
+
+
+def _without_new_held_facts(state: State, document: Document) -> tuple[Document, list[Skip]]:
+    """A held text under an id that history never had is no part of a backup: the host added it."""
+    tombstones = state.tombstones
+    known = {*lives_in(state.timeline, facts_of(state.document)), *tombstones.by_id}
+    holds = WriteFilter(Tombstones([], state.salt), tombstones.not_erasing, UPDATER, state.now)
+    kept, skipped = [], []
+    for entry in entries_of(document):
+        if id_of(entry) not in known and (tombstone := holds.stopping(entry)):
+            skipped.append(stopped(entry, tombstone))
+        else:
+            kept.append(entry)
+    return {**document, "facts": kept}, skipped
 
 
 def _as_restore(state: State, document: Document, arrival: Arrival) -> Change | None:

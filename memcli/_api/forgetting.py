@@ -204,8 +204,8 @@ class ForgetJob(ErasureJob):
         return needle.is_in if needle else self.texts.test()
 
     def _sought(self, takes_copies: bool) -> Sought:
-        sought, needle = Sought(self._is_in()), self._wanted.needle
-        if needle:
+        sought = Sought(self._is_in(), is_everything=self._wanted.everything)
+        if needle := self._wanted.needle:
             return sought._replace(is_part_of=needle._replace(whole_words=False).is_in)
         if self._wanted.everything and takes_copies:
             return sought._replace(is_outdated=lambda path, copy: not is_blank(copy))

@@ -16,6 +16,7 @@ from memcli._api.memory import Memory
 from memcli._api.visits import (
     OnResult,
     Visit,
+    bug_as_error,
     collected,
 )
 from memcli._core.changes import operations
@@ -24,6 +25,8 @@ from memcli._core.errors import InvalidError, MemcliError, Notice
 from memcli._core.fields import checked_text
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment
+from memcli._disk.former_ids import FormerIds
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located, StrPath
 from memcli._store.request import WriteOptions
 from memcli._store.results import Result, with_moments
@@ -263,21 +266,27 @@ class Home(HomeReads, HomeErasures):
     ) -> dict[str, Result]:
         """`Memory.restore`, for each memory in the `archive`. The home need not exist yet."""
         from memcli._backup import restoring, sources, users
+        from memcli._backup.archive import check
         from memcli._backup.workspace import workspace
 
         self._refuse_if_moved()
         options = {"dry_run": dry_run, "timeout": timeout}
-        reach = self._reach
-        contents, arrivals = users.arrivals_from(arguments.absolute(archive), reach, self._warn)
+        reach, known = self._reach, KnownAccounts(self.path)
+        contents = check(arguments.absolute(archive))
+        arrivals = users.arrivals_from(contents, reach, known, self._warn)
+        if not dry_run:
+            with bug_as_error(self.path):
+                FormerIds(known).note([arrival.all_folders for arrival in arrivals.values()])
         index_run = self._index_run(postpones_for=len(arrivals))
 
         def restore_user(group: list[Located], visit: Visit) -> None:
             arrival = arrivals[group[0]]
+            email = arrival.listed.identity.email
             with (
                 visit.attempt(group[0].path),
                 sources.unpacked(contents, arrival.listed, temporary) as found,
             ):
-                job = restoring.UserRestore(contents, found, options, all_of_them=not reach.agent)
+                job = restoring.UserRestore(contents, found, options, known, not reach.agent)
                 for saved, path in arrival.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):
                         source = job.source(saved)
@@ -286,12 +295,13 @@ class Home(HomeReads, HomeErasures):
                         if not reach.agent and (cause := job.missing_agent(store, source)):
                             store.warn(Notice("agent_missing", f"not restored: {cause}"))
                         elif result := job.memory(store, source):
-                            visit.values.append((path, Result(result, email=arrival.listed.email)))
+                            visit.values.append((path, Result(result, email=email)))
+                        job.erase_if_absent(store)
                 for path in arrival.lacking(found, reach):
                     with visit.attempt(path):
                         store = self._open(path, visit.notices.append, index_run)._store
                         if result := job.pass_forgets_on(store):
-                            visit.values.append((path, Result(result, email=arrival.listed.email)))
+                            visit.values.append((path, Result(result, email=email)))
 
         with workspace() as temporary:
             return collected(

@@ -12,6 +12,7 @@ from memcli._core.diagnostics import about
 from memcli._core.errors import InvalidError, Notice
 from memcli._disk import fs, locate, moved_memories
 from memcli._disk.accounts import emails_by_folder
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located
 from memcli._store.commit import after_commit
 from memcli._store.request import Tidying
@@ -106,7 +107,7 @@ class HomeErasures(Visits):
         """Workers are stopped at once, so only the histories know how far they have come."""
         from memcli._api.erasure import is_finished
 
-        emails = emails_by_folder(self.path, self._warn)
+        emails = emails_by_folder(KnownAccounts(self.path), self._warn)
         names: dict[bool | None, list[str]] = {True: [], False: [], None: []}
         for path, user, agent in places:
             store = self._open(path, lambda notice: None)._store

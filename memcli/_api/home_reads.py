@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from memcli._api import arguments
@@ -72,7 +72,7 @@ class HomeReads(Visits):
 
         if sort is not None and sort not in _ORDERS:
             raise InvalidError(f"files cannot be sorted by {sort!r}. Use {', '.join(_ORDERS)}.")
-        places, emails = self._memories(), emails_by_folder(self.path, self._warn)
+        places, emails = self._memories(), emails_by_folder(KnownAccounts(self.path), self._warn)
         sizes = dict(self._each(places, lambda memory: size_of(memory._store), self._workers))
         found: list[FileInfo] = []
         for path, user, agent in places:
@@ -176,7 +176,7 @@ class HomeReads(Visits):
 
     def backup(self, archive: StrPath, *, timeout: Duration | None = None) -> Backup:
         """Write the memories, histories and holds to the tar file `archive`, user by user."""
-        from memcli._backup import saving
+        from memcli._backup import identities, saving
 
         if self._reach.agent is not None:
             raise InvalidError("a user's agents are backed up together. Leave out the agent.")
@@ -198,10 +198,9 @@ class HomeReads(Visits):
             with closing(home._visit(places, pack, self._workers)) as parts:
                 yield from (part for _, part in parts)
 
-        is_in_postgres = KnownAccounts(self.path).are_in_postgres()
-        emails = None if is_in_postgres else emails_by_folder(self.path, self._warn)
+        identify = partial(identities.identities_in, KnownAccounts(self.path), self._warn)
         with self._errors_last() as home:
-            saved = saving.save(arguments.absolute(archive), [*users.values()], packing, emails)
+            saved = saving.save(arguments.absolute(archive), [*users.values()], packing, identify)
         return saved  # noqa: RET504 - the block may end by raising
 
 

@@ -181,9 +181,8 @@ class Reads:
                 raise missing_file()
             user = saving.UserFiles.around(self.path)
         packed = saving.pack(user, store.timeout_from({"timeout": timeout}), store.on_warning)
-        return saving.save(
-            arguments.absolute(archive), [user], lambda add: (add(it) for it in [packed]), {}
-        )
+        path = arguments.absolute(archive)
+        return saving.save(path, [user], lambda add: (add(it) for it in [packed]))
 
     def _doctor(
         self, max_facts: int | None, accounts_of: Callable[[str], KnownAccounts]

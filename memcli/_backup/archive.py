@@ -16,6 +16,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import IO, Any, NamedTuple
 
+from memcli._backup.identities import Identity
 from memcli._core import codec
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
 from memcli._core.messages import listed, quoted
@@ -60,10 +61,15 @@ class Listed(NamedTuple):
     """One user of an archive that has been checked."""
 
     folder: str
-    email: str | None
+    identity: Identity
     digest: str
     starts: list[int]  # where each unbroken run of their files begins
     agents: set[str]
+
+    @property
+    def user(self) -> str | None:
+        """The name of their folder. None stands for the home's own memory."""
+        return self.folder.removeprefix("users/") or None
 
 
 class Contents(NamedTuple):
@@ -92,8 +98,9 @@ class Digest:
                 "Copy that user's folder with tar."
             )
 
-    def with_email(self, email: str | None) -> str:
-        return sha256(f"{self._sum} {email}".encode(errors="replace")).hexdigest()[:32]
+    def with_identity(self, identity: Identity) -> str:
+        text = " ".join([f"{self._sum} {identity.email}", *identity.former_ids])
+        return sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def pack(folder: str, members: list[Member], memories: int) -> Packed:
@@ -106,6 +113,12 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
         if member.raw is not None:
             digest.add(name, member.raw)
     return Packed(folder, b"".join(blocks), digest, memories)
+
+
+def entry_for(identity: Identity, digest: Digest) -> dict[str, Any]:
+    """What the list at the end says of one user."""
+    former = {"formerIds": list(identity.former_ids)} if identity.former_ids else {}
+    return {"email": identity.email, **former, "digest": digest.with_identity(identity)}
 
 
 def ending(origin: str, users: dict[str, Any], missing: list[str], written: float) -> bytes:
@@ -136,8 +149,8 @@ def check(path: str) -> Contents:
                     starts.setdefault(last, []).append(info.offset)
         time, users, missing = _parsed(listing)
         for folder in {*users, *starts}:
-            email, digest = users.get(folder, (None, None))
-            if folder not in digests or digests[folder].with_email(email) != digest:
+            identity, digest = users.get(folder, (Identity(), None))
+            if folder not in digests or digests[folder].with_identity(identity) != digest:
                 raise _damaged(f"the files of {folder or 'the home'} are not those that were saved")
     found = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
     return Contents(path, time, found, missing)
@@ -155,7 +168,7 @@ def unpack(path: str, user: Listed, into: str) -> None:
                     _write(os.path.join(into, *info.name.split("/")), info, raw)
                 if raw is not None:
                     digest.add(info.name, raw)
-        if digest.with_email(user.email) != user.digest:
+        if digest.with_identity(user.identity) != user.digest:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
@@ -299,17 +312,23 @@ def _folder_of(info: tarfile.TarInfo) -> str | None:
     raise _foreign(info, "no file of a memory")
 
 
-def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[str | None, str]], list[str]]:
+def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[Identity, str]], list[str]]:
     if raw is None:
         raise _damaged(f"it has no {CONTENTS}, so it is cut short, or not from `memcli backup`")
     try:
         listing = codec.parse(raw)
         if listing["format"] <= FORMAT:
-            users = {name: (it["email"], it["digest"]) for name, it in listing["users"].items()}
+            users = {
+                name: (_identity_in(it), it["digest"]) for name, it in listing["users"].items()
+            }
             return str(listing["time"]), users, list(map(str, listing["missing"]))
     except (UnreadableError, KeyError, TypeError, AttributeError):
         raise _damaged(f"its {CONTENTS} cannot be read") from None
     raise UnreadableError("it is from a newer memcli. Upgrade memcli.")
+
+
+def _identity_in(entry: dict[str, Any]) -> Identity:
+    return Identity(entry["email"], tuple(map(str, entry.get("formerIds", ()))))
 
 
 def _write(path: str, info: tarfile.TarInfo, raw: bytes | None) -> None:

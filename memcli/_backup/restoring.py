@@ -5,7 +5,8 @@ A memory that is not there at all gets the archive's history first, so that it m
 
 import os
 from contextlib import suppress
-from functools import cache, partial
+from copy import copy
+from functools import cache, cached_property, partial
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents
@@ -57,9 +58,15 @@ class UserRestore:
     """
 
     def __init__(
-        self, contents: Contents, saved: list[Located], options: Options, all_of_them: bool
+        self,
+        contents: Contents,
+        saved: list[Located],
+        options: Options,
+        known: KnownAccounts,
+        all_of_them: bool,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
+        self._known = known
         self._user = ArrivingUser()
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents))
@@ -72,7 +79,7 @@ class UserRestore:
         with store.explain_errors():
             self._layout(store, source)
             is_deleted = source.saved.document is not None and is_deleted_agent(store.path)
-            if not is_deleted or self._is_into_an_empty_home(store):
+            if not is_deleted or self._may_make_agents_folders:
                 return None
         return "deer-flow does not have this agent. Create it there first, and restore again."
 
@@ -99,7 +106,7 @@ class UserRestore:
                 store.warn(_FORGETS_UNKNOWN)
             if is_shared and not source.is_shared and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
-            if not is_dry:
+            if not is_dry and self._may_make_agents_folders:
                 self._make_agents_folders(store)
             if not is_dry and is_agent and layout.is_shared and saved.document is not None:
                 _make_facts_folder(store.path)
@@ -112,6 +119,24 @@ class UserRestore:
             with store.explain_errors():
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
+
+    def erase_if_absent(self, store: Store) -> None:
+        """A shared history also brings the texts of agents that this deer-flow does not have.
+
+        They go from it, as when deer-flow deletes an agent. The backup can still bring them back.
+        """
+        if self._options.get("dry_run") or not self._has_shared_history:
+            return
+
+        def warn(notice: Notice) -> None:
+            if notice.code not in ("restored", "agent_deleted"):  # neither has happened here
+                store.on_warning(notice)
+
+        with store.explain_errors():
+            if is_deleted_agent(store.path):
+                quiet = copy(store)
+                quiet.on_warning = warn
+                quiet.sync(self._options)
 
     def pass_forgets_on(self, store: Store) -> Result | None:
         """Give an agent that the archive lacks what its user has forgotten for all agents.
@@ -128,10 +153,11 @@ class UserRestore:
         source = source._replace(saved=Saved(None, Tombstones(forgets, saved.salt)))
         return MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
 
-    def _is_into_an_empty_home(self, store: Store) -> bool:
-        """Whether no deer-flow has run there yet, in which an agent could have been created."""
-        known = KnownAccounts(Bucket.at(store.path).home)
-        return bool(self._user.is_new) and not known.has_a_database()
+    @cached_property
+    def _may_make_agents_folders(self) -> bool:
+        """Only if nobody can have created the agents yet, or if memcli cannot see them."""
+        is_into_an_empty_home = self._user.is_new and not self._known.has_deer_flow_run()
+        return is_into_an_empty_home or self._known.are_agents_in_postgres()
 
     def _make_agents_folders(self, store: Store) -> None:
         """Done first, or a run after an interruption would take these agents for deleted."""
@@ -141,13 +167,20 @@ class UserRestore:
         )
         for agent in (agent for agent in saved if self._all_of_them or agent == own.agent):
             bucket = own._replace(agent=agent)
-            if self._is_into_an_empty_home(store) and is_deleted_agent(bucket.address):
+            if is_deleted_agent(bucket.address):
                 ownership.make_folder(bucket.agent_folder)
-                message = (
-                    f"the agent {agent} has its memory, but no config.yaml. Before you start "
-                    f"deer-flow, copy that and its SOUL.md to {bucket.agent_folder}."
-                )
-                store.warn(Notice("agent_folder_created", message))
+                store.warn(Notice("agent_folder_created", self._advice_on_a_new_folder(bucket)))
+
+    def _advice_on_a_new_folder(self, bucket: Bucket) -> str:
+        if self._known.are_agents_in_postgres():
+            return (
+                f"memcli cannot tell whether deer-flow has the agent {bucket.agent} in PostgreSQL. "
+                f"If it does not, create it, or remove {bucket.agent_folder} and run `sync`."
+            )
+        return (
+            f"the agent {bucket.agent} has its memory, but no config.yaml. Before you start "
+            f"deer-flow, copy that and its SOUL.md to {bucket.agent_folder}."
+        )
 
     def _users_forgets(self, agents: Store) -> UsersForgets | None:
         disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)
@@ -187,11 +220,12 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
     users = [user for user in contents.users if user.folder == wanted]
     if not (place.user or users or contents.users[1:]):
         users = contents.users
-    agent = Bucket.at(store.path).agent
+    bucket = Bucket.at(store.path)
+    agent, known = bucket.agent, KnownAccounts(bucket.home)
     for user in users:
         with workspace() as temporary, unpacked(contents, user, temporary) as places:
             for found in (it for it in places if (it.agent or DEFAULT_AGENT).lower() == agent):
-                job = UserRestore(contents, places, options, all_of_them=not places[1:])
+                job = UserRestore(contents, places, options, known, all_of_them=not places[1:])
                 source = job.source(found)
                 if source.saved.document is not None and (result := job.memory(store, source)):
                     return result

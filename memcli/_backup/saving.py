@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from memcli._backup import Backup, archive
 from memcli._backup.archive import SIDECAR, Member, Packed
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
+from memcli._backup.identities import Addresses, Identity, as_in_the_earlier_archive
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import BusyError, MemcliError, NotFoundError, UnreadableError, Warn
 from memcli._disk import fs, locate, ownership
@@ -86,17 +87,16 @@ def save(
     path: str,
     wanted: list[UserFiles],
     packing: Callable[[Add], Generator[Packed, None, None]],
-    emails: Mapping[str, str] | None,
+    identify: Callable[[Addresses], Mapping[str, Identity]] = as_in_the_earlier_archive,
 ) -> Backup:
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
-    `emails` is None where memcli can never read the accounts.
+    `identify` gets the addresses that such a backup has.
     """
     path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
-    earlier = archive.check_replaceable(path, origin, folders)
-    emails = {} if emails is None else _with_lost_addresses(emails, earlier)
+    identities = identify(archive.check_replaceable(path, origin, folders))
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
@@ -106,8 +106,8 @@ def save(
                 read.add(part.folder)
                 is_restorable &= part.is_restorable
                 if part.digest.files:
-                    email = emails.get(part.folder.removeprefix("users/"))
-                    users[part.folder] = {"email": email, "digest": part.digest.with_email(email)}
+                    identity = identities.get(part.folder.removeprefix("users/"), Identity())
+                    users[part.folder] = archive.entry_for(identity, part.digest)
                     memories += part.memories
             missing = [user.folder or "." for user in wanted if user.folder not in read]
             if not users:
@@ -123,12 +123,6 @@ def save(
         error.path = path
         raise error from trouble
     return Backup(archive=path, users=len(users), memories=memories, bytes=size, missing=missing)
-
-
-def _with_lost_addresses(emails: Mapping[str, str], earlier: dict[str, str]) -> Mapping[str, str]:
-    """A few accounts may have been deleted. If most are gone, it is the database that is lost."""
-    is_lost = 2 * len(earlier.keys() - emails.keys()) > len(earlier)
-    return {**earlier, **emails} if is_lost else emails
 
 
 def _add(file: fs.NewFile, part: Packed) -> Packed:

@@ -47,7 +47,7 @@ def unpacked(contents: Contents, user: Listed, workspace: str) -> Iterator[list[
     with TemporaryDirectory(dir=workspace) as temporary:
         home = os.path.join(temporary, "home")
         archive.unpack(contents.path, user, home)
-        places = locate.places_of(home, user.folder.removeprefix("users/") or None, True)
+        places = locate.places_of(home, user.user, True)
         yield [place for place in places if _is_saved(place)]
 
 

@@ -69,8 +69,9 @@ def ids(run: Invocation, typed: str) -> Iterable[Offer]:
 @_completing
 def user_names(run: Invocation, typed: str) -> Iterable[Offer]:
     from memcli._disk.accounts import emails_by_folder
+    from memcli._disk.known_accounts import KnownAccounts
 
-    emails = emails_by_folder(run.home, run.warn)
+    emails = emails_by_folder(KnownAccounts(run.home), run.warn)
     for folder in locate.user_folders(run.home):
         if folder in emails:
             yield emails[folder], folder

@@ -8,6 +8,7 @@ from functools import cached_property
 from memcli._cli.output import Names
 from memcli._disk import locate
 from memcli._disk.accounts import emails_by_folder, short_names
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located
 
 
@@ -19,7 +20,7 @@ class People:
 
     @cached_property
     def _emails(self) -> dict[str, str]:
-        return emails_by_folder(self._home, lambda notice: None)
+        return emails_by_folder(KnownAccounts(self._home), lambda notice: None)
 
     @cached_property
     def _names(self) -> dict[str, str]:

@@ -20,7 +20,7 @@ from memcli._core.errors import (
 from memcli._core.messages import listed
 from memcli._disk import locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
-from memcli._disk.known_accounts import KnownAccounts, accounts_in
+from memcli._disk.known_accounts import KnownAccounts
 
 _UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
@@ -93,7 +93,7 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         cause = f"only an old database has {name}, so nobody can log in as them."
         raise NotFoundError(f"{cause} To reach that memory, give the id {user_id}.", home)
     if folders and not has_folder(home, user_id):
-        nearest = listed(_nearest(home, name, folders))
+        nearest = listed(_nearest(known, name, folders))
         message = Message(
             "the user {} has no folder. Nearest: {}. {} lists all.", name, nearest, Command("files")
         )
@@ -123,10 +123,10 @@ def _lacks_its_database(known: KnownAccounts, folders: list[str]) -> bool:
     return any(re.fullmatch(_UUID, it) for it in folders) or locate.has_been_served(known.home)
 
 
-def emails_by_folder(home: str, warn: Warn) -> dict[str, str]:
+def emails_by_folder(known: KnownAccounts, warn: Warn) -> dict[str, str]:
     """The addresses that deer-flow knows. They are only shown, so trouble is only a warning."""
     try:
-        return accounts_in(home).emails
+        return known.in_all_databases().emails
     except UnreadableError as error:
         warn(Notice("no_emails", str(error)))
         return {}
@@ -165,10 +165,10 @@ def _by_email(known: KnownAccounts, address: str) -> list[str]:
     return exact or [user for user, email in pairs if email.casefold() == address.casefold()]
 
 
-def _nearest(home: str, name: str, folders: list[str]) -> list[str]:
+def _nearest(known: KnownAccounts, name: str, folders: list[str]) -> list[str]:
     from rapidfuzz import fuzz, process
 
-    emails, short = emails_by_folder(home, lambda notice: None), short_names(folders)
+    emails, short = emails_by_folder(known, lambda notice: None), short_names(folders)
     is_hex = re.fullmatch("[0-9a-fA-F-]{4,}", name)
     names = [short[f] if is_hex or f not in emails else emails[f] for f in folders]
     found = process.extract(name, names, scorer=fuzz.ratio, processor=str.lower, limit=3)

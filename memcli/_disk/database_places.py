@@ -27,6 +27,10 @@ class Whereabouts(NamedTuple):
     def are_accounts_in_postgres(self) -> bool:
         return _says_any(self.configs, host_config.keeps_accounts_in_postgres)
 
+    @property
+    def are_agents_in_postgres(self) -> bool:
+        return _says_any(self.configs, host_config.keeps_agents_in_postgres)
+
 
 def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     original = moved_memories.original_home(home) or home  # to which deer-flow's settings belong

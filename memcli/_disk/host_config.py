@@ -89,6 +89,12 @@ def keeps_accounts_in_postgres(config: str) -> bool:
     )
 
 
+def keeps_agents_in_postgres(config: str) -> bool:
+    if not keeps_accounts_in_postgres(config):
+        return False
+    return _section(config, "agent_storage").get("backend") == "db"
+
+
 def keeps_conversations_in_postgres(config: str) -> bool:
     if not mentions(config, "postgres"):
         return False

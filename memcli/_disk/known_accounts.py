@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._core.errors import UnreadableError
-from memcli._disk import fs, locate
+from memcli._disk import fs, locate, moved_memories
 
 if TYPE_CHECKING:
     from memcli._disk.database_places import Whereabouts
@@ -47,6 +47,19 @@ class KnownAccounts:
             agents=frozenset(agent for it in found for agent in it.agents),
         )
 
+    def present(self) -> Accounts:
+        """Those that one can log in with: not those of a database that is no longer used."""
+        everyone, former = self.in_all_databases(), self.former_users()
+        return everyone._replace(
+            users={it: user for it, user in everyone.users.items() if it not in former},
+            emails={it: email for it, email in everyone.emails.items() if it not in former},
+        )
+
+    def has_deer_flow_run(self) -> bool:
+        """If not, nobody can have made an account or an agent there yet."""
+        original = moved_memories.original_home(self.home) or self.home
+        return self.has_a_database() or locate.has_been_served(original)
+
     def has_a_database(self) -> bool:
         return any(self._databases.values()) or bool(self.in_all_databases().users)
 
@@ -55,6 +68,9 @@ class KnownAccounts:
 
     def are_in_postgres(self) -> bool:
         return self._whereabouts.are_accounts_in_postgres
+
+    def are_agents_in_postgres(self) -> bool:
+        return self._whereabouts.are_agents_in_postgres
 
     def lacks(self, user_folder: str) -> bool:
         """Whether deer-flow has accounts, and none of them is this user's."""

@@ -9,17 +9,12 @@ from typing import NamedTuple
 
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
-from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn
+from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn, looking_in
 from memcli._core.messages import listed
 from memcli._disk import fs, locate, moved_memories
-from memcli._disk.accounts import (
-    emails_by_folder,
-    has_folder,
-    id_named,
-    is_configured,
-    no_database_for,
-)
-from memcli._disk.known_accounts import KnownAccounts, accounts_in
+from memcli._disk.accounts import has_folder, id_named, is_configured, no_database_for
+from memcli._disk.former_ids import FormerIds
+from memcli._disk.known_accounts import Accounts, KnownAccounts, accounts_in
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
 
@@ -99,6 +94,15 @@ class Reach(NamedTuple):
         for folder in filter(self.includes_user, known.in_all_databases().users):
             if agent is None or is_configured(known, folder, agent):
                 yield Located(locate.path_in(self.home, folder, agent), folder, agent)
+
+    def of_former_ids(self, warn: Warn) -> list["Reach"]:
+        """The same reach under each id that its one user had before a restore."""
+        if self.every_user or self.user_folder is None:
+            return []
+        former = FormerIds(KnownAccounts(self.home))
+        with looking_in(former.path, warn):
+            return [self._replace(user=it, user_as_named=it) for it in former.of(self.user_folder)]
+        return []
 
     def require(self, or_deleted: bool = False) -> None:
         """Raise unless it is there. With `or_deleted`, an agent that only history knows is too."""
@@ -182,7 +186,7 @@ def _unnamed_user(reach: Reach, warn: Warn) -> str | None:
     """Whose memory is meant where nobody is named. None is the home's own."""
     home, agent = reach.home, reach.custom_agent
     # Without the database there is no telling, so one that cannot be read raises.
-    if not has_folder(home, DEFAULT_USER) and (accounts := accounts_in(home).users):
+    if not has_folder(home, DEFAULT_USER) and (accounts := accounts_in(home)).users:
         return _only_account(home, accounts, warn)
     has_default = locate.has_memory(locate.path_in(home, DEFAULT_USER, agent))
     if not has_default and locate.has_memory(locate.path_in(home, None, agent)):
@@ -194,9 +198,8 @@ def _unnamed_user(reach: Reach, warn: Warn) -> str | None:
     return id_named(home, DEFAULT_USER, warn)
 
 
-def _only_account(home: str, accounts: dict[str, str], warn: Warn) -> str:
-    emails = emails_by_folder(home, warn)
-    names = [emails.get(folder, user) for folder, user in accounts.items()]
+def _only_account(home: str, accounts: Accounts, warn: Warn) -> str:
+    names = [accounts.emails.get(folder, user) for folder, user in accounts.users.items()]
     if len(names) > 1:
         cause = f"no user is named, and there are several: {listed(sorted(names))}. Give --user."
         raise InvalidError(cause, home)
@@ -205,7 +208,7 @@ def _only_account(home: str, accounts: dict[str, str], warn: Warn) -> str:
             "only_account", about(home, f"no user is named, so this is {names[0]}, the only one.")
         )
     )
-    return next(iter(accounts.values()))
+    return next(iter(accounts.users.values()))
 
 
 def _warn_of_unknown_agent(reach: Reach, warn: Warn) -> None:

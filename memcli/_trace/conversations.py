@@ -6,20 +6,22 @@ from memcli._core.errors import Notice, Warn
 from memcli._core.messages import count_of, listed
 from memcli._core.times import format_time, parse_time
 from memcli._disk import databases, locate
+from memcli._disk.reach import Reach
 from memcli._trace import Trace
 from memcli._trace.matching import found_at
 
 
 def threads_with(
-    database: str, user: str | None, sample: Callable[[bytes], str | None], or_all: bool = False
+    database: str, reaches: list[Reach], sample: Callable[[bytes], str | None], or_all: bool = False
 ) -> Iterator[Trace]:
-    """Each of the `user`'s threads in which `sample` finds a text. `or_all` adds the others."""
+    """Each of their users' threads in which `sample` finds a text. `or_all` adds the others."""
+    users = {reach.user_folder for reach in reaches}
     found: set[str] = set()
     others: dict[str, str | None] = {}
 
     def is_wanted(thread: str, owner: str | None) -> bool:
         # A thread with no owner may be anyone's.
-        if user and owner and locate.user_folder(owner) != user:
+        if None not in users and owner and locate.user_folder(owner) not in users:
             return False
         return thread not in found
 

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
-from memcli._core.diagnostics import Message
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import Document
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.history.mentions import STILL_MENTIONED
@@ -17,7 +18,7 @@ from memcli._disk import fs, index_place, locate
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
-from memcli._trace import conversations, everything, related_files, service
+from memcli._trace import Trace, conversations, everything, related_files, service
 
 COPY_LEFT = "copy_left"
 # After a warning with one of these codes, the text is left, or memcli cannot tell.
@@ -36,6 +37,7 @@ class Sought(NamedTuple):
     is_outdated: Callable[[str, Document], bool] | None = None
     # `is_in`, but also inside longer words: the search index has its words run together.
     is_part_of: Test | None = None
+    is_everything: bool = False
 
 
 def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> None:
@@ -55,10 +57,12 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 
 
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
-    """Search what lies outside the memories: the search index, and the home's other files."""
+    """Search the index, the home's other files, and the memories under a user's former ids."""
     home = reach.home
     for notice in related_files.out_of_reach(reach):
         warn(notice)
+    for former in reach.of_former_ids(warn):
+        _under_a_former_id(former, sought, warn)
     paths = related_files.beside_index(home, warn) + related_files.rest_of_home(reach, warn)
     for place in reach.places(lambda error: None):  # the visit has reported those
         if not locate.has_memory(place.path, or_history=True):  # but it may have a copy of one
@@ -82,16 +86,36 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
         warn(notice._replace(code="no_conversations"))
 
     threads: list[str] = []
+    reaches = [reach, *reach.of_former_ids(unsearched)]
     for database in databases_to_search(reach.home, unsearched):
         with looking_in(database, unsearched):
-            found = conversations.threads_with(database, reach.user_folder, sample)
+            found = conversations.threads_with(database, reaches, sample)
             threads += (trace["id"] or "" for trace in found)
-    for path, thread in related_files.of_threads(reach, unsearched):
+    for path, thread in chain(*(related_files.of_threads(it, unsearched) for it in reaches)):
         with looking_in(path, unsearched):
             parts = map(sample, related_files.chunks(path))
             if thread not in threads and any(part is not None for part in parts):
                 threads.append(thread)
     conversations.warn_of(list(dict.fromkeys(threads)), reach.home, bool(is_in), warn)
+
+
+def _under_a_former_id(former: Reach, sought: Sought, warn: Warn) -> None:
+    def is_left(trace: Trace) -> bool:
+        if trace["place"] == "copy":
+            return bool(_with_text([trace["file"]], partial(_has_it, sought), warn))
+        is_sought = sought.is_everything or sought.is_in(trace["text"])
+        return is_sought and trace["place"] != "conversation"  # those are named later
+
+    if any(map(is_left, service.Tracer(None, warn).memories(former))):
+        agent = ["--agent", former.agent] if former.agent else []
+        options = ["--everything", "--user", former.user or "", *agent]
+        message = Message(
+            "this user had the id {} before a restore, and the text is still kept under that. "
+            "Run `forget` with that id as --user, or erase all that it has with {}.",
+            former.user,
+            Command("forget", options=options, home=former.home),
+        )
+        warn(Notice(sought.code, about(former.home, message)))
 
 
 def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) -> list[str]:

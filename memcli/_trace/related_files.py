@@ -20,7 +20,7 @@ _OF_A_HOME = ("USER.md", "threads", ".recovery")
 # In a home: what is searched in another way, and deer-flow's settings.
 _NO_OTHER_FILE = re.compile(
     r"users|agents|threads|\.recovery|\.retrieval|(data/deerflow|checkpoints)\.db(-\w+)?"
-    r"|\.memcli-databases"
+    r"|\.memcli-(databases|former-ids)"
     r"|skills|skills_view|integrations|config\.yaml|extensions_config\.json|\.env|\.jwt_secret"
 )
 _SQLITE_LOG = "-(wal|shm|journal)$"

@@ -14,7 +14,7 @@ from memcli._core.history.texts import is_text
 from memcli._core.messages import count_of
 from memcli._core.spellings import readings_of_index
 from memcli._core.times import format_time
-from memcli._disk import databases, index_place, locate
+from memcli._disk import databases, index_place, locate, moved_memories
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.folder.bucket import purge_flags
 from memcli._disk.reach import Reach, reach_of_file
@@ -91,7 +91,7 @@ def _may_be_theirs(path: str, reach: Reach) -> bool:
     return related_files.is_named_after(reach, path) or bool(everything.memory_in(first_part))
 
 
-def _raise(error: MemcliError) -> None:
+def _raise(error: Exception) -> None:
     raise error
 
 
@@ -186,14 +186,14 @@ class Tracer:
             self._warn(Notice("other_accents", about(path, message)))
 
     def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
-        """The search index, the home's other files and the conversations, within the `reach`."""
-        home = reach.home
+        """The search index, the home's other files, a user's former ids and the conversations."""
+        home, former = reach.home, reach.of_former_ids(self._warn)
         for notice in related_files.out_of_reach(reach):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):
             with looking_in(index, self._warn):
-                yield from self._index(index, reach)
+                yield from self._index(index, reach, former)
         paths = related_files.beside_index(home, self._warn)
         for path in related_files.rest_of_home(reach, self._warn):
             with looking_in(path, self._warn):
@@ -202,7 +202,29 @@ class Tracer:
         for path in paths:
             with looking_in(path, self._warn):
                 yield from self._file(path, None)
-        yield from self._conversations(reach)
+        for other in former:
+            yield from self._under_a_former_id(other)
+        for database in databases_to_search(home, self._warn):
+            yield from self._threads_in(database, [reach, *former])
+
+    def memories(self, reach: Reach) -> Iterator[Trace]:
+        """Search each memory within the `reach`. One that cannot be read gives a warning."""
+        for home in filter(None, (reach.home, moved_memories.original_home(reach.home))):
+            with looking_in(home, self._warn):
+                for place in reach._replace(home=home).places(_raise, or_history=True):
+                    store = Store(place.path, on_warning=lambda notice: None)
+                    store.reach = reach
+                    with looking_in(place.path, self._warn):
+                        yield from self.memory(store, reach.agent is not None, _raise)
+
+    def _under_a_former_id(self, former: Reach) -> list[Trace]:
+        if found := list(self.memories(former)):
+            message = (
+                f"some of this is under {former.user}, which was this user's id before a restore. "
+                "To erase it there, give that id to `forget` as --user."
+            )
+            self._warn(Notice("other_id", about(former.home, message)))
+        return found
 
     def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:
         if self._needle is None and everything.is_bookkeeping(path):
@@ -217,29 +239,27 @@ class Tracer:
             time = format_time(os.path.getmtime(path))
             yield found_at(path, "conversation" if thread else "copy", text, id=thread, time=time)
 
-    def _index(self, path: str, reach: Reach) -> Iterator[Trace]:
-        for row in databases.index_rows(path, reach.includes):
+    def _index(self, path: str, reach: Reach, former: list[Reach]) -> Iterator[Trace]:
+        def is_wanted(user: str | None, agent: str | None) -> bool:
+            return any(it.includes(user, agent) for it in (reach, *former))
+
+        for row in databases.index_rows(path, is_wanted if former else reach.includes):
             for trace in in_memory(path, self._is_wanted, [{"facts": [row.fact]}], [])[:1]:
                 yield found_at(path, "index", trace["text"], id=trace["id"], time=trace["time"])
         if self._needle is None:
-            if _may_have_deleted_rows(path, None if reach.agent else reach.user):
+            users = [None] if reach.agent else [it.user for it in (reach, *former)]
+            if any(_may_have_deleted_rows(path, user) for user in users):
                 yield found_at(path, "index", "(what is left of deleted rows)")
             return
         remains = unexplained_in_index(path, self._needle._replace(whole_words=False).is_in)
         if text := excerpt(self._needle, remains):
             yield found_at(path, "index", text)
 
-    def _conversations(self, reach: Reach) -> Iterator[Trace]:
-        for database in databases_to_search(reach.home, self._warn):
-            yield from self._threads_in(database, reach)
-
-    def _threads_in(self, database: str, reach: Reach) -> Iterator[Trace]:
+    def _threads_in(self, database: str, reaches: list[Reach]) -> Iterator[Trace]:
         threads, needle = [], self._needle
         sample = partial(excerpt, needle) if needle else everything.words_in
         with looking_in(database, self._warn):
-            for trace in conversations.threads_with(
-                database, reach.user_folder, sample, not needle
-            ):
+            for trace in conversations.threads_with(database, reaches, sample, not needle):
                 threads.append(trace["id"] or "")
                 yield trace
         conversations.warn_of(threads, database, bool(needle), self._warn)

@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 from tests.support import PATIENCE, document, fact, save
 
@@ -56,3 +57,9 @@ def create_agent(home, user, agent):
     """As deer-flow does, where it keeps its agents in files."""
     (folder := home / "users" / user / "agents" / agent).mkdir(parents=True, exist_ok=True)
     (folder / "config.yaml").write_text(f"name: {agent}\n")
+
+
+def sign_up_again(home):
+    """As after a lost database: each address gets a new id."""
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = 'new-' || id")

@@ -9,7 +9,7 @@ import pytest
 
 from memcli import Home, Memory
 from memcli._disk.detect import JSON_MARKER
-from tests.home.deployment import ANN, BOB, create_agent, database
+from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
 from tests.support import (
     codes,
     fact,
@@ -313,11 +313,6 @@ def test_addresses_are_not_restored_past_a_damaged_database(cli, home, ann, save
     assert texts(ann) == [TEA]
 
 
-def sign_up_again(home):
-    with closing(database(home)) as accounts:
-        accounts.execute("UPDATE users SET id = 'new-' || id")
-
-
 @pytest.mark.parametrize("agent", [None, "coder"])
 def test_an_erasure_under_the_old_id_is_not_undone_under_the_new(cli, home, saved, agent):
     at(home, agent=agent).forget("rust" if agent else "town")
@@ -339,6 +334,39 @@ def test_with_postgres_users_keep_their_ids_and_no_old_address_is_kept(cli, home
     assert cli("restore", saved, "--yes").code == 0 and TOWN in texts(at(home))
     quiet(home).backup(saved)
     assert b"ann@example.com" not in Path(saved).read_bytes()
+
+
+@pytest.mark.parametrize("agents_in", ["file", "db"])
+def test_with_postgres_an_agent_gets_a_folder_only_if_it_may_be_in_there(
+    cli, home, saved, agents_in
+):
+    settings = f"database: {{backend: postgres}}\nagent_storage: {{backend: {agents_in}}}"
+    (home / "config.yaml").write_text(settings)
+    shutil.rmtree(home / "users" / ANN)
+    ran = cli("restore", saved, "--yes")
+    assert ran.code == 0 and "config.yaml" not in ran.err
+    assert ("memcli cannot tell" if agents_in == "db" else "does not have this agent") in ran.err
+    assert (home / f"users/{ANN}/agents/coder").exists() == (agents_in == "db")
+    assert bool(files_with(home / "users", "Writes Rust")) == (agents_in == "db")
+
+
+@pytest.mark.parametrize("deleted", ["nowhere", "before the backup"])
+def test_nothing_arrives_of_an_agent_that_the_server_lacks(cli, home, ann, archive, new, deleted):
+    ann.delete("town")
+    quiet(home).sync()
+    if deleted != "nowhere":
+        shutil.rmtree(home / f"users/{ANN}/agents/coder")
+    quiet(home).backup(archive)
+    database(new).close()
+    ran = cli("restore", archive, "--home", new, "--yes", "--json")
+    assert warnings_of(ran) == (["agent_missing"] if deleted == "nowhere" else [])
+    assert files_with(new, "Writes Rust") == []
+    assert warnings_of(cli("sync", "--all-files", "--home", new, "--json")) == []
+    assert "delete" in [entry["command"] for entry in at(new).log()]
+
+    create_agent(new, ANN, "coder")
+    quiet(new).restore(archive)
+    assert bool(files_with(new / f"users/{ANN}/agents", "Writes Rust")) == (deleted == "nowhere")
 
 
 def test_a_backup_drops_the_address_of_a_deleted_account(home, saved):

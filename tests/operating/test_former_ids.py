@@ -1,0 +1,113 @@
+"""After a restore to a new id, what the old id has is still that person's."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from memcli import Home
+from tests.home.deployment import ANN, BOB, configure, create_agent, database, sign_up_again
+from tests.support import files_with, tree
+
+pytestmark = pytest.mark.both_layouts
+NEW, BY_ADDRESS = f"new-{ANN}", ("--user", "ann@example.com")
+PROOF = ("trace", "--everything", "--strict")
+ERASE = ("forget", "--everything", "--yes")
+
+
+def quiet(home):
+    return Home(home, on_warning=lambda _: None)
+
+
+@pytest.fixture
+def restored(home, archive):
+    quiet(home).backup(archive)
+    sign_up_again(home)
+    create_agent(home, NEW, "coder")
+    quiet(home).restore(archive)
+
+
+@pytest.mark.parametrize("then", ["nothing", "the new folder is removed"])
+def test_an_erasure_by_address_is_not_done_until_the_old_id_is_erased(cli, home, restored, then):
+    for _ in range(2):
+        erased = cli(*ERASE, *BY_ADDRESS)
+        assert erased.code == 1 and f"forget --everything --user {ANN}" in erased.err
+    shutil.rmtree(home / "users" / NEW / ("agents" if then == "nothing" else ""))
+    traced = cli(*PROOF, *BY_ADDRESS)
+    assert traced.code == 1 and "Writes Rust" in traced.out and "Keeps bees" not in traced.out
+    assert ANN in traced.err
+
+    assert cli(*ERASE, "--user", ANN).code == 0
+    assert cli(*ERASE, *BY_ADDRESS).code == cli(*PROOF, *BY_ADDRESS).code == 0
+    assert files_with(home / "users", "Exampleton") == []
+
+
+@pytest.mark.parametrize("what", [("town",), ("--word", "Exampleton"), ("--word", "Rust")])
+def test_a_forget_fails_only_while_the_old_id_has_that_text(cli, home, restored, what):
+    before = tree(home / "users" / ANN)
+    assert cli("forget", *what, *BY_ADDRESS, "--yes").code == 1
+    assert tree(home / "users" / ANN) == before
+    assert cli("forget", *what, "--user", ANN, "--yes").code == 0
+    cli("add", "Has a kayak", *BY_ADDRESS)
+    assert cli("forget", "--word", "kayak", *BY_ADDRESS, "--yes").code == 0
+
+
+def test_a_named_agent_is_looked_for_alone(cli, restored):
+    erasing = (*ERASE, "--agent", "coder")
+    erased = cli(*erasing, *BY_ADDRESS)
+    assert erased.code == 1 and f"--user {ANN} --agent coder" in erased.err
+    assert cli(*erasing, "--user", ANN).code == cli(*erasing, *BY_ADDRESS).code == 0
+    assert f"users/{ANN}/" in cli("trace", "Prefers tea", *BY_ADDRESS).out
+
+
+def test_the_old_id_can_be_erased_while_the_new_one_lives_on(cli, home, restored):
+    assert cli(*ERASE, "--user", ANN).code == cli(*PROOF, "--user", ANN).code == 0
+    assert "Exampleton" in cli("list", *BY_ADDRESS).out
+
+
+def test_the_old_ids_conversations_are_found(cli, home, restored):
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id NOT LIKE 'new-%'")
+        for thread, user in (("hers", ANN), ("his", BOB)):
+            accounts.execute("INSERT INTO runs VALUES (?, ?, 'My kayak', '')", [thread, user])
+    traced = cli("trace", "kayak", "--strict", *BY_ADDRESS)
+    assert traced.code == 1 and "\thers\t" in traced.out and "\this\t" not in traced.out
+    assert "hers" in cli("forget", "--word", "kayak", *BY_ADDRESS, "--yes").err
+
+
+def test_if_the_old_database_is_put_back_the_new_id_is_the_former_one(cli, home, restored):
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id LIKE 'new-%'")
+    erased = cli(*ERASE, *BY_ADDRESS)
+    assert erased.code == 1 and f"--user {NEW}" in erased.err
+    assert cli(*ERASE, "--user", NEW).code == cli(*ERASE, *BY_ADDRESS).code == 0
+
+
+def test_former_ids_come_along_to_another_server(cli, home, archive, restored, tmp_path):
+    quiet(home).backup(archive)
+    with closing(database(other := tmp_path / "other")) as accounts:
+        accounts.execute("UPDATE users SET id = 'third-' || id")
+    configure(other)
+    quiet(other).restore(archive)
+    assert "Exampleton" in cli("list", *BY_ADDRESS, "--home", other).out
+    erased = cli(*ERASE, *BY_ADDRESS, "--home", other)
+    assert erased.code == 1 and f"--user {ANN}" in erased.err
+
+
+def test_a_dry_run_and_a_second_restore_note_nothing(home, archive):
+    quiet(home).backup(archive)
+    sign_up_again(home)
+    quiet(home).restore(archive, dry_run=True)
+    note = home / ".memcli-former-ids"
+    assert not note.exists()
+    quiet(home).restore(archive)
+    noted = note.read_text()
+    quiet(home).restore(archive)
+    assert note.read_text() == noted and noted.split() == [ANN, NEW, BOB, f"new-{BOB}"]
+
+
+def test_a_note_that_cannot_be_read_is_no_proof(cli, home, restored):
+    (home / ".memcli-former-ids").unlink()
+    (home / ".memcli-former-ids").mkdir()
+    assert cli(*ERASE, *BY_ADDRESS).code == 1
+    assert cli("trace", "Exampleton", "--strict", *BY_ADDRESS).code == 6

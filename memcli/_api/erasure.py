@@ -14,6 +14,7 @@ from memcli._api.workers import free_cycles
 from memcli._core.errors import MemcliError, Warn
 from memcli._core.history.record import BatchForget, Prune
 from memcli._core.history.tombstones import Tombstones
+from memcli._disk import moved_memories
 from memcli._disk.history import KnownLines
 from memcli._disk.reach import Reach, reach_of_file
 from memcli._disk.states.base import DiskState
@@ -86,11 +87,18 @@ class ErasureJob(ABC):
 def erase_memory(job: ErasureJob, store: Store) -> Result:
     """Run the whole path on one memory."""
     erased = erase_user(job, [store], Tidying.USUAL, lambda path: nullcontext())
-    if not job.is_dry:
-        with after_commit(store.warn, "checking"):
-            if reach := store.reach or reach_of_file(store.path, store.user):
-                job.search_home(reach, store.on_warning)
+    with nullcontext() if job.is_dry else after_commit(store.warn, "checking"):
+        if reach := store.reach or reach_of_file(store.path, store.user):
+            check_home(job, reach, store.on_warning)
     return erased[store.path].result
+
+
+def check_home(job: ErasureJob, reach: Reach, warn: Warn) -> None:
+    """The last step. Even a dry run says so if deer-flow keeps the memories somewhere else."""
+    for notice in moved_memories.out_of_reach(reach.home, reach.custom_agent):
+        warn(notice)
+    if not job.is_dry:
+        job.search_home(reach, warn)
 
 
 def erase_user(

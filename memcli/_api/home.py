@@ -328,12 +328,13 @@ class Home(HomeReads, HomeErasures):
         on_result: OnResult | None,
         is_dry: bool,
     ) -> dict[str, Result]:
-        index_run = self._index_run(postpones_for=len(places))
+        index_run, known = self._index_run(postpones_for=len(places)), KnownAccounts(self.path)
 
         def write_for_user(own: list[Located], visit: Visit) -> None:
-            for path, user, _ in own:
+            for path, folder, _ in own:
                 with visit.attempt(path):
-                    memory = self._open(path, visit.notices.append, index_run, self._id_of(user))
+                    user = self._id_of(folder, known)
+                    memory = self._open(path, visit.notices.append, index_run, user)
                     visit.values.append((path, work(memory)))
 
         return collected(self._visit_users(places, write_for_user, index_run, is_dry), on_result)

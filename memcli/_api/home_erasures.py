@@ -3,14 +3,14 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from memcli._api.visits import OnResult, Visit, Visits, collected
 from memcli._core.diagnostics import about
 from memcli._core.errors import InvalidError, Notice
-from memcli._disk import fs, locate, moved_memories
+from memcli._disk import fs, locate
 from memcli._disk.accounts import emails_by_folder
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located
@@ -36,7 +36,7 @@ class HomeErasures(Visits):
 
         Wiping the search index rewrites all of it, so that is done once, at the end.
         """
-        from memcli._api.erasure import erase_user
+        from memcli._api.erasure import check_home, erase_user
         from memcli._disk.folder.index import erased_at_the_end
 
         batch, began = os.urandom(8).hex(), time.time()
@@ -70,12 +70,9 @@ class HomeErasures(Visits):
                     if index_run and not whole.is_dry:
                         stack.enter_context(erased_at_the_end(self._reach, self._warn))
                     collected(home._visit_users(places, for_user, index_run, whole.is_dry), note)
-                if whole.is_dry:
-                    for notice in moved_memories.out_of_reach(self.path, self._reach.custom_agent):
-                        self._warn(notice)
-                elif is_begun or not places:
-                    with after_commit(self._warn, "checking"):
-                        whole.search_home(self._reach, self._warn)
+                if is_begun or not places:
+                    with nullcontext() if whole.is_dry else after_commit(self._warn, "checking"):
+                        check_home(whole, self._reach, self._warn)
         except KeyboardInterrupt:
             if not whole.is_dry:
                 self._say_who_is_erased(places, batch, began)

@@ -100,12 +100,12 @@ class HomeReads(Visits):
         if at is not None:
             self._moment(at, "at")  # refuses a revision
         self._require_target()
-        places = {place.path: place for place in self._memories()}
+        places, known = {place.path: place for place in self._memories()}, KnownAccounts(self.path)
 
         def export(memory: Memory) -> dict[str, Any]:
             place, document = places[memory.path], codec.parse(memory.export(at=at, **selectors))
             return {
-                "user": self._id_of(place.user) or place.user,
+                "user": self._id_of(place.user, known) or place.user,
                 "agent": place.agent,
                 "file": place.path,
                 "facts": document["facts"],

@@ -13,7 +13,7 @@ from memcli._core.erasure import pruning
 from memcli._core.errors import NotFoundError, Warn
 from memcli._core.history.texts import sentences_in
 from memcli._core.times import Moment, parse_time
-from memcli._disk import fs, moved_memories
+from memcli._disk import fs
 from memcli._disk.reach import Reach
 from memcli._disk.sidecar import KEPT
 from memcli._disk.states.base import DiskState
@@ -87,8 +87,6 @@ class PruneJob(ErasureJob):
 
     def search_home(self, reach: Reach, warn: Warn) -> None:
         if not self.texts:
-            for notice in moved_memories.out_of_reach(reach.home, reach.custom_agent):
-                warn(notice)
             return
         leftovers.in_home(reach, Sought(self.texts.test(), COPY_LEFT), warn)
         if not reach.every_user:  # a nightly run must not read every conversation

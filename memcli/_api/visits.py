@@ -146,13 +146,12 @@ class Visits:
             self._warn_of_no_files()
         return found
 
-    def _id_of(self, folder: str | None) -> str | None:
+    def _id_of(self, folder: str | None, known: KnownAccounts) -> str | None:
         """A first fact on the folder needs the user's id, which the folder's name may hide."""
         if self._reach.user or not (folder and locate.hides_its_id(folder)):
             return self._reach.user
         with suppress(MemcliError):
-            known = KnownAccounts(self.path).in_each_database()
-            ids = (accounts.users.get(folder) for accounts in known)
+            ids = (accounts.users.get(folder) for accounts in known.in_each_database())
             return next(filter(None, ids), None)
         return None
 
@@ -225,6 +224,7 @@ class Visits:
     ) -> Results[Any]:
         """One process writes all of a user's memories, in their order."""
         users = [list(own) for _, own in groupby(places, lambda place: place.user)]
+        known = KnownAccounts(self.path)
         last_ones = {own[0] for own in workers.last_of_each_batch(users)}
         if len(users) >= workers.FEW:
             for module in _SLOW_TO_IMPORT:  # once, and not in each worker
@@ -234,7 +234,7 @@ class Visits:
             write(own, visit)
             if run and run.follows_an_interruption and not is_dry:
                 with suppress(MemcliError, OSError):  # the write has reported a damaged memory
-                    layout = layout_at(own[0].path, self._id_of(own[0].user), run)
+                    layout = layout_at(own[0].path, self._id_of(own[0].user, known), run)
                     for agent in layout.of_each_agent().values():
                         agent.match_index_later()
             if run and own[0] in last_ones:

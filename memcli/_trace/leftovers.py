@@ -59,7 +59,7 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     """Search the index, the home's other files, and the memories under a user's former ids."""
     home = reach.home
-    for notice in related_files.out_of_reach(reach):
+    for notice in index_place.out_of_reach(home):
         warn(notice)
     for former in reach.of_former_ids(warn):
         _under_a_former_id(former, sought, warn)

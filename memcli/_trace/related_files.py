@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memcli._core.document import DEFAULT_AGENT
-from memcli._core.errors import Notice, Warn, looking_in
-from memcli._disk import index_place, locate, moved_memories
+from memcli._core.errors import Warn, looking_in
+from memcli._disk import index_place, locate
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.history import agents_in, lines_about
@@ -65,12 +65,6 @@ def beside(path: str, with_shared: bool, warn: Warn, with_threads: bool = True) 
     others = set(known) - {bucket.agent}
     theirs = {copy for agent, copy in shared.copies_by_agent() if agent in others}
     return locate.distinct(file for file in found if file not in theirs)
-
-
-def out_of_reach(reach: Reach) -> list[Notice]:
-    """Warnings of what deer-flow's settings have moved out of the home."""
-    memories = moved_memories.out_of_reach(reach.home, reach.custom_agent)
-    return [*memories, *index_place.out_of_reach(reach.home)]
 
 
 def beside_index(home: str, warn: Warn) -> list[str]:

@@ -188,7 +188,8 @@ class Tracer:
     def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
         """The search index, the home's other files, a user's former ids and the conversations."""
         home, former = reach.home, reach.of_former_ids(self._warn)
-        for notice in related_files.out_of_reach(reach):
+        moved = moved_memories.out_of_reach(home, reach.custom_agent)
+        for notice in (*moved, *index_place.out_of_reach(home)):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):

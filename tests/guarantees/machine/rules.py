@@ -843,6 +843,7 @@ class Promises(RuleBasedStateMachine):
                 self.read_numbers()
         if then_sync:
             self.memory.sync()
+            self.expect({now.id: [now]})  # a refusal may add a revision that changes nothing
         if not self.passes(self.readings[-1], statement, now.id):
             assert statement != "if_match" or after
             self.read_numbers()

@@ -6,7 +6,18 @@ import pytest
 
 from memcli import InvalidError
 from tests.hosts.stand_in_adapter import ErasingHost
-from tests.support import TEA, TOWN, fact, files_with, plus, reasons, texts, with_summary, without
+from tests.support import (
+    TEA,
+    TOWN,
+    changed,
+    fact,
+    files_with,
+    plus,
+    reasons,
+    texts,
+    with_summary,
+    without,
+)
 
 pytestmark = pytest.mark.both_layouts
 LIVES = "Lives in Exampleton"
@@ -41,6 +52,14 @@ def test_no_wording_is_left_and_the_hold_ends_as_usual(memory, host, wait, corre
     memory.merge(with_summary(anew, f"{LIVES}."))
     assert LIVES in texts(memory)
     assert memory.doctor() == []
+
+
+def test_a_short_text_is_not_logged_when_its_write_is_refused_for_another_reason(memory, host):
+    host.delete(memory.add("Is ill").id)
+    stale = memory.snapshot()
+    memory.delete(TEA)
+    assert reasons(memory.merge(changed(stale, TEA, content="Is ill"))) == ["deleted"]
+    assert left(memory, "Is ill") == []
 
 
 def test_a_correction_that_only_adds_keeps_what_is_still_true(memory, host):

@@ -109,7 +109,7 @@ class Eraser:
             clean["value"] = (summaries or self._summaries).text(value)
             return clean
         texts = [skipped.get("content", ""), *texts_in(value)]
-        if self._takes_everything or skipped["id"] in self._erased.by_id or self._has_any(texts):
+        if self._takes_everything or self._is_named(skipped) or self._has_any(texts):
             clean.pop("content", None)
             clean.pop("value", None)
         field = skipped.get("field", "")
@@ -189,6 +189,14 @@ class Eraser:
 
     def _without_unknown_keys(self, entry: Any) -> Any:
         return self._keys.cleaned(entry, self._live_by_id.get(id_of(entry)), FACT_KEYS)
+
+    def _is_named(self, skipped: Skip) -> bool:
+        """By its id, or by its whole text. That also finds one too short to be searched for."""
+        erased = self._erased
+        if skipped["id"] in erased.by_id:
+            return True
+        keys = erased.salt.keys_of(skipped) if erased.by_text and "content" in skipped else ()
+        return any(key in erased.by_text for key in keys)
 
     def _has_any(self, texts: list[str]) -> bool:
         """Whether one of these is a forgotten text, or has a forgotten literal in it."""

@@ -21,7 +21,7 @@ from memcli._api.visits import (
 )
 from memcli._core.changes import operations
 from memcli._core.diagnostics import ArgumentName, Message
-from memcli._core.errors import InvalidError, MemcliError, Notice
+from memcli._core.errors import InvalidError, MemcliError
 from memcli._core.fields import checked_text
 from memcli._core.selectors import Selectors
 from memcli._core.times import Duration, Moment
@@ -273,10 +273,10 @@ class Home(HomeReads, HomeErasures):
         options = {"dry_run": dry_run, "timeout": timeout}
         reach, known = self._reach, KnownAccounts(self.path)
         contents = check(arguments.absolute(archive))
-        arrivals = users.arrivals_from(contents, reach, known, self._warn)
+        arrivals, moves = users.find_restorable(contents, reach, known, self._warn)
         if not dry_run:
             with bug_as_error(self.path):
-                FormerIds(known).note([arrival.all_folders for arrival in arrivals.values()])
+                FormerIds(known).note(moves)
         index_run = self._index_run(postpones_for=len(arrivals))
 
         def restore_user(group: list[Located], visit: Visit) -> None:
@@ -289,18 +289,9 @@ class Home(HomeReads, HomeErasures):
                 job = restoring.UserRestore(contents, found, options, known, not reach.agent)
                 for saved, path in arrival.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):
-                        source = job.source(saved)
-                        user = arrival.user_id or source.user_id
+                        user = arrival.user_id or (saved and job.source(saved).user_id)
                         store = self._open(path, visit.notices.append, index_run, user)._store
-                        if not reach.agent and (cause := job.missing_agent(store, source)):
-                            store.warn(Notice("agent_missing", f"not restored: {cause}"))
-                        elif result := job.memory(store, source):
-                            visit.values.append((path, Result(result, email=email)))
-                        job.erase_if_absent(store)
-                for path in arrival.lacking(found, reach):
-                    with visit.attempt(path):
-                        store = self._open(path, visit.notices.append, index_run)._store
-                        if result := job.pass_forgets_on(store):
+                        if result := job.take_turn(store, saved):
                             visit.values.append((path, Result(result, email=email)))
 
         with workspace() as temporary:

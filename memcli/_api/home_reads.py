@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from memcli._api import arguments
@@ -198,9 +198,9 @@ class HomeReads(Visits):
             with closing(home._visit(places, pack, self._workers)) as parts:
                 yield from (part for _, part in parts)
 
-        identify = partial(identities.identities_in, KnownAccounts(self.path), self._warn)
+        who = identities.Identities(KnownAccounts(self.path), self._warn)
         with self._errors_last() as home:
-            saved = saving.save(arguments.absolute(archive), [*users.values()], packing, identify)
+            saved = saving.save(arguments.absolute(archive), [*users.values()], packing, who)
         return saved  # noqa: RET504 - the block may end by raising
 
 

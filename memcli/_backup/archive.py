@@ -10,7 +10,7 @@ import re
 import sys
 import tarfile
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
@@ -99,7 +99,7 @@ class Digest:
             )
 
     def with_identity(self, identity: Identity) -> str:
-        text = " ".join([f"{self._sum} {identity.email}", *identity.former_ids])
+        text = f"{self._sum} {identity.email}{' former' if identity.is_former else ''}"
         return sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
@@ -117,7 +117,7 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
 
 def entry_for(identity: Identity, digest: Digest) -> dict[str, Any]:
     """What the list at the end says of one user."""
-    former = {"formerIds": list(identity.former_ids)} if identity.former_ids else {}
+    former = {"former": True} if identity.is_former else {}
     return {"email": identity.email, **former, "digest": digest.with_identity(identity)}
 
 
@@ -172,10 +172,13 @@ def unpack(path: str, user: Listed, into: str) -> None:
             raise UnreadableError("it was changed while it was read. Run this again.")
 
 
-def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[str, str]:
+def check_replaceable(
+    origin: str, folders: Collection[str], is_given_up: Callable[[str], bool], path: str
+) -> dict[str, Identity]:
     """Raise unless the file at `path` is an earlier backup of the same users of the same `origin`.
 
-    That is the path of their home, or of a lone file. Returns that backup's addresses, by user.
+    That is the path of their home, or of a lone file. A user's former id that `is_given_up`
+    is no loss. Returns who that backup's users are, by the names of their folders.
     """
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
         raise InvalidError("name a file in a folder that exists, such as memory.tar.", path)
@@ -186,15 +189,16 @@ def check_replaceable(path: str, origin: str, folders: Collection[str]) -> dict[
     if listing.get("origin", origin) != origin:
         cause = f"it is a backup of {listing['origin']}, and this is of {origin}."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
+    users = {name.removeprefix("users/"): _identity_in(it) for name, it in listing["users"].items()}
+    users = {user: identity for user, identity in users.items() if not is_given_up(user)}
     # Users leave, so a whole home's backup may lack a few. But not half: that looks like a loss.
-    others = sorted(listing["users"].keys() - set(folders))
+    others = sorted(users.keys() - {folder.removeprefix("users/") for folder in folders})
     is_same_home = "origin" in listing and len(folders) > 1
-    if others and not (is_same_home and 2 * len(others) < len(listing["users"])):
-        names = listed([listing["users"][it]["email"] or it or "no user" for it in others])
+    if others and not (is_same_home and 2 * len(others) < len(users)):
+        names = listed([users[it].email or it or "no user" for it in others])
         cause = f"it is a backup of {names}, whom this one would lack."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
-    users = listing["users"].items()
-    return {folder.removeprefix("users/"): it["email"] for folder, it in users if it["email"]}
+    return users
 
 
 def _listing_of(path: str) -> dict[str, Any] | None:
@@ -328,7 +332,7 @@ def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[Identity, str]], li
 
 
 def _identity_in(entry: dict[str, Any]) -> Identity:
-    return Identity(entry["email"], tuple(map(str, entry.get("formerIds", ()))))
+    return Identity(entry["email"], bool(entry.get("former")))
 
 
 def _write(path: str, info: tarfile.TarInfo, raw: bytes | None) -> None:

@@ -1,7 +1,6 @@
 """One user of an archive, and the folder that they have in the home that is restored."""
 
 import os
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from memcli._backup.archive import Listed
@@ -20,6 +19,7 @@ class Arrival(NamedTuple):
     folder: str | None
     user_id: str | None
     email: str | None
+    present_folder: str | None  # of this person, if that is known to be another than in the backup
 
     @property
     def old_folder(self) -> str | None:
@@ -27,28 +27,36 @@ class Arrival(NamedTuple):
         return self.listed.user if self.listed.user != self.folder else None
 
     @property
-    def all_folders(self) -> list[str]:
-        """Each that they are known to have had, with the one that they go to last."""
-        older = dict.fromkeys([*self.listed.identity.former_ids, self.listed.user])
-        return [it for it in (*(it for it in older if it != self.folder), self.folder) if it]
+    def address(self) -> str:
+        """The one in the backup, for comparing. It is blank if there is none."""
+        return (self.listed.identity.email or "").casefold()
+
+    @property
+    def stays_behind(self) -> bool:
+        """Whether it is a former id, which is restored apart from that person's present one."""
+        return self.present_folder not in (None, self.folder)
 
     def path_of(self, agent: str | None) -> str:
         root = os.path.join(self.home, "users", self.folder) if self.folder else self.home
         return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
 
-    def lacking(self, saved: list[Located], reach: Reach) -> list[str]:
-        """The paths of the user's memories within `reach` that are not among the `saved`."""
-        names = {place.agent for place in saved}
-        places = (it for it in locate.places_of(self.home, self.folder) if it.agent not in names)
-        wanted = (place.path for place in places if reach.includes_agent(place.agent))
-        return list(filter(locate.has_memory, wanted))
-
     def pairs(
         self, saved: list[Located], reach: Reach, warn: Warn
-    ) -> Iterator[tuple[Located, str]]:
-        """Each of the `saved` memories that is within `reach`, with the path that it goes to."""
-        for path in self.lacking(saved, reach):
-            message = "the backup does not have this memory, so its facts stay as they are"
-            warn(Notice("not_in_backup", about(path, message)))
-        wanted = (place for place in saved if reach.includes_agent(place.agent))
-        return ((place, self.path_of(place.agent)) for place in wanted)
+    ) -> list[tuple[Located | None, str]]:
+        """Each path within `reach`, with what is `saved` for it, in the order to restore them in.
+
+        An agent that is only here goes first. In a shared history, it could not tell afterwards
+        which forgets are new to it.
+        """
+        by_agent = {place.agent: place for place in saved if reach.includes_agent(place.agent)}
+        only_here: list[tuple[Located | None, str]] = []
+        for path, _, agent in locate.places_of(self.home, self.folder):
+            place = by_agent.get(agent)
+            is_saved = place and os.path.isdir(os.path.dirname(place.path))
+            if reach.includes_agent(agent) and not is_saved and locate.has_memory(path):
+                message = (
+                    "the backup does not have this memory, so it keeps all but what was forgotten"
+                )
+                warn(Notice("not_in_backup", about(path, message)))
+                only_here.append((by_agent.pop(agent, None), path))
+        return [*only_here, *((place, self.path_of(agent)) for agent, place in by_agent.items())]

@@ -4,38 +4,42 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memcli._core.errors import Warn
-from memcli._disk.accounts import emails_by_folder
-from memcli._disk.former_ids import FormerIds
+from memcli._disk.accounts import emails_by_folder, has_folder
+from memcli._disk.former_ids import FormerIds, has_contents
 from memcli._disk.known_accounts import KnownAccounts
-
-Addresses = Mapping[str, str]  # by the name of a user's folder
 
 
 class Identity(NamedTuple):
     """One user's."""
 
     email: str | None = None
-    former_ids: tuple[str, ...] = ()
+    is_former: bool = False  # the address was this id's, which has no account any more
 
 
-def identities_in(known: KnownAccounts, warn: Warn, earlier: Addresses) -> dict[str, Identity]:
-    """By folder. `earlier` has the addresses in the archive that is about to be replaced."""
-    emails = {} if known.are_in_postgres() else emails_by_folder(known, warn)
-    former = FormerIds(known).by_present_id()
-    moved = {folder for ids in former.values() for folder in ids}
-    earlier = {folder: email for folder, email in earlier.items() if folder not in moved}
-    if not known.are_in_postgres() and _is_database_lost(emails, earlier):
-        emails = {**earlier, **emails}
-    return {
-        folder: Identity(emails.get(folder), tuple(former.get(folder, ())))
-        for folder in (emails.keys() | former.keys()) - moved
-    }
+class Identities:
+    """Those of one home's users. Users go by the names of their folders."""
 
+    def __init__(self, known: KnownAccounts, warn: Warn) -> None:
+        self._known, self._warn, self._former_ids = known, warn, FormerIds(known)
 
-def as_in_the_earlier_archive(earlier: Addresses) -> dict[str, Identity]:
-    return {folder: Identity(email) for folder, email in earlier.items()}
+    def is_given_up(self, folder: str) -> bool:
+        """Whether its user has moved to another id, and the folder has been removed since."""
+        has_moved = self._former_ids.present_id_of(folder) is not None
+        return has_moved and not has_folder(self._known.home, folder)
 
+    def of(self, folders: list[str], earlier: Mapping[str, Identity]) -> Mapping[str, Identity]:
+        """`earlier` is what the archive says that is about to be replaced.
 
-def _is_database_lost(emails: Addresses, earlier: Addresses) -> bool:
-    """A few accounts may have been deleted, but not most of them."""
-    return 2 * len(earlier.keys() - emails.keys()) > len(earlier)
+        A folder with no account keeps its address until it is erased. The database may have been
+        lost, and then nothing else says whose memory it is.
+        """
+        if self._known.are_in_postgres():
+            return {}
+        emails = emails_by_folder(self._known, self._warn)
+        found = {folder: Identity(emails[folder]) for folder in folders if folder in emails}
+        for folder in (it for it in folders if it not in emails):
+            before = earlier.get(folder, Identity())
+            email = emails.get(self._former_ids.present_id_of(folder) or "") or before.email
+            if email and has_contents(self._known.home, folder):
+                found[folder] = Identity(email, is_former=True) if emails else before
+        return found

@@ -7,14 +7,21 @@ from typing import NamedTuple
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.diagnostics import Command, Message
-from memcli._core.document import ABOUT_THE_FILE, Document, entries_of, facts_of, secrets_in_memory
+from memcli._core.document import (
+    ABOUT_THE_FILE,
+    Document,
+    empty_document,
+    entries_of,
+    facts_of,
+    secrets_in_memory,
+)
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of, ids_of, text_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.record import Record, Replacing, Skip
 from memcli._core.history.timeline import Timeline
-from memcli._core.history.tombstone import Erasure, Tombstone, is_in_force
+from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.merging.reconcile import restored_without
@@ -69,8 +76,11 @@ def put_back(
             document = Eraser(forgets, state.document).document(passed.document)
             change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
         document = _with_twins_of_forgotten(state, saved.document, change)
+        document = _wanted(state, document, saved.has_its_summaries)  # erasing has read them too
         document = normalize(state.document, _with_present_times(state, document))
         change = change._replace(document=with_present_versions(state, document))
+    else:
+        change = change._replace(document=_without_forgotten(state, saved))
     holds = missing_holds(state, saved)
     if saved.tombstones.salt.value != state.salt.value:
         change = change._replace(kind=Replacing(lacks_its_log=True))
@@ -106,6 +116,19 @@ def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
     rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
     kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
     return {**kept, **rest, "facts": entries_of(saved)}
+
+
+def _without_forgotten(state: State, saved: Saved) -> Document:
+    """The present memory, less what the backup has forgotten without its knowing."""
+    is_known = _among(state.tombstones.own, state.salt, saved.tombstones.salt)
+    forgets = saved.tombstones.blocking_content.where(lambda it: not is_known(it))
+    if not forgets.own:
+        return state.document
+    facts = [entry for entry in entries_of(state.document) if not forgets.matching(entry)]
+    # A forget of everything has named its texts. It did not mean those that it never saw.
+    eraser = Eraser(forgets.where(lambda it: not is_clear(it)), empty_document())
+    clean = eraser.document({**state.document, "facts": facts})
+    return _wanted(state, clean, saved.has_its_summaries)
 
 
 def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> Document:

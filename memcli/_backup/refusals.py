@@ -25,11 +25,11 @@ def is_anothers_id(arrival: Arrival, name: str | None, warn: Warn) -> bool:
     return name is None
 
 
-def lack_of_an_account(arrival: Arrival, name: str | None) -> Notice | None:
+def lack_of_an_account(arrival: Arrival, name: str | None, has_an_account: bool) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
     address, root = arrival.listed.identity.email, os.path.dirname(arrival.path_of(None))
     is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
-    if not address or arrival.user_id or is_named_by_id or locate.may_exist(root):
+    if not address or has_an_account or is_named_by_id or locate.may_exist(root):
         return None
     return Notice(
         "no_account",
@@ -49,7 +49,7 @@ def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
     return Notice(
         "other_id",
         f"{arrival.listed.identity.email} is not restored, since texts were erased under their "
-        f"old id {old} after this backup. Make a new backup, and restore that.",
+        f"old id {old} after this backup. Make a new backup in its place, and restore that.",
     )
 
 

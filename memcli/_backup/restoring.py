@@ -14,6 +14,7 @@ from memcli._backup.committing import MemoryRestore
 from memcli._backup.plan import Saved, UsersForgets, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
+from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     BusyError,
@@ -22,7 +23,7 @@ from memcli._core.errors import (
     Notice,
 )
 from memcli._core.history.digests import Salt, Salts
-from memcli._core.history.standing import for_later_agents
+from memcli._core.history.standing import for_later_agents, for_one_agent
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk import fs, history, locate, ownership
@@ -40,6 +41,7 @@ from memcli._store.request import Options
 from memcli._store.results import Result
 from memcli._store.store import Store
 
+_NO_SUCH_AGENT = "deer-flow does not have this agent."
 _FORGETS_UNKNOWN = Notice(
     "forgets_unknown",
     "this agent is gone. If an older memcli forgot something in it after the backup, that is back. "
@@ -52,7 +54,7 @@ _SUMMARIES_LEFT_OUT = Notice(
 
 
 class UserRestore:
-    """Restores one user's memories, the default agent's first.
+    """Restores one user's memories, the default agent's before the other saved ones.
 
     Unless they are `all_of_them`, a history that the user's agents share cannot come along.
     """
@@ -66,28 +68,50 @@ class UserRestore:
         all_of_them: bool,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
-        self._known = known
+        self._known, self._archive = known, contents.path
         self._user = ArrivingUser()
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents))
 
-    def missing_agent(self, store: Store, source: Source) -> str | None:
-        """What to say if it is the memory of an agent that this deer-flow does not have.
+    def take_turn(self, store: Store, saved: Located | None) -> Result | None:
+        """Restore one of several memories from what is `saved` for it, if anything."""
+        if saved is None:
+            return self._pass_forgets_on(store, None)
+        source, result = self.source(saved), None
+        if source.saved.document is None and locate.has_memory(store.path):
+            return self._pass_forgets_on(store, source)
+        if self._all_of_them and self._is_missing_agent(store, source):
+            store.warn(Notice("agent_missing", self._advice_on_a_missing_agent(saved)))
+        else:
+            result = self.memory(store, source)
+        self._erase_if_absent(store)
+        return result
+
+    def _is_missing_agent(self, store: Store, source: Source) -> bool:
+        """Whether it is the memory of an agent that this deer-flow does not have.
 
         A folder with no config.yaml would keep deer-flow from creating or deleting that agent.
         """
         with store.explain_errors():
             self._layout(store, source)
             is_deleted = source.saved.document is not None and is_deleted_agent(store.path)
-            if not is_deleted or self._may_make_agents_folders:
-                return None
-        return "deer-flow does not have this agent. Create it there first, and restore again."
+            return is_deleted and not self._may_make_agents_folders
+
+    def _advice_on_a_missing_agent(self, saved: Located) -> Message:
+        """It names the archive's id. If the user moves, later backups have the agent only there."""
+        whose = ["--user", saved.user] if saved.user else []
+        options = [*whose, "--agent", saved.agent or DEFAULT_AGENT]
+        return Message(
+            "not restored: {} Create it there, and then run {}.",
+            _NO_SUCH_AGENT,
+            Command("restore", self._archive, options=options, home=self._known.home),
+        )
 
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""
         with store.explain_errors():
-            if cause := self.missing_agent(store, source):
-                raise NotFoundError(cause)
+            if self._is_missing_agent(store, source):
+                raise NotFoundError(f"{_NO_SUCH_AGENT} Create it there first, and restore again.")
             layout, is_dry = self._layout(store, source), self._options.get("dry_run")
             is_agent = locate.is_agent_folder(os.path.dirname(store.path))
             is_shared = is_agent and (layout.is_shared or source.is_shared)
@@ -120,7 +144,7 @@ class UserRestore:
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
 
-    def erase_if_absent(self, store: Store) -> None:
+    def _erase_if_absent(self, store: Store) -> None:
         """A shared history also brings the texts of agents that this deer-flow does not have.
 
         They go from it, as when deer-flow deletes an agent. The backup can still bring them back.
@@ -138,20 +162,25 @@ class UserRestore:
                 quiet.on_warning = warn
                 quiet.sync(self._options)
 
-    def pass_forgets_on(self, store: Store) -> Result | None:
+    def _pass_forgets_on(self, store: Store, past: Source | None) -> Result | None:
         """Give an agent that the archive lacks what its user has forgotten for all agents.
 
-        On the folder it shares the user's history, and so has them already.
+        If the archive has its `past`, as a deleted agent's, the holds of that come along too.
         """
-        source = next((self.source(it) for it in self._saved if it.agent is None), None)
-        with store.explain_errors():
-            if source is None or store.layout().is_shared:
-                return None
-        saved, known = source.saved.tombstones, store.read(lambda it: it.tombstones.own, whole=True)
-        if not (forgets := for_later_agents(saved.unreleased.own, known)):
+        users = next((self.source(it) for it in self._saved if it.agent is None), None)
+        if not (source := past or users):
             return None
-        source = source._replace(saved=Saved(None, Tombstones(forgets, saved.salt)))
-        return MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
+        with store.explain_errors():
+            has_summaries = not store.layout().is_shared
+        known = store.read(lambda state: state.tombstones.own, whole=True)
+        forgets = for_later_agents(users.saved.tombstones.unreleased.own, known) if users else []
+        holds = [*forgets, *(past.saved.tombstones.own if past else ())]
+        if not holds:
+            return None
+        tombstones = Tombstones(list(map(for_one_agent, holds)), source.saved.tombstones.salt)
+        source = source._replace(saved=Saved(None, tombstones, has_summaries))
+        result = MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
+        return result if result.changed else None
 
     @cached_property
     def _may_make_agents_folders(self) -> bool:
@@ -173,9 +202,12 @@ class UserRestore:
 
     def _advice_on_a_new_folder(self, bucket: Bucket) -> str:
         if self._known.are_agents_in_postgres():
-            return (
-                f"memcli cannot tell whether deer-flow has the agent {bucket.agent} in PostgreSQL. "
-                f"If it does not, create it, or remove {bucket.agent_folder} and run `sync`."
+            return Message(
+                "memcli cannot tell whether deer-flow has the agent {} in PostgreSQL. "
+                "If it does not, create it, or remove {} and run {}.",
+                bucket.agent,
+                FilePath(bucket.agent_folder),
+                Command("sync", options=["--all-files"], home=bucket.home),
             )
         return (
             f"the agent {bucket.agent} has its memory, but no config.yaml. Before you start "

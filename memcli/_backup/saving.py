@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from memcli._backup import Backup, archive
 from memcli._backup.archive import SIDECAR, Member, Packed
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
-from memcli._backup.identities import Addresses, Identity, as_in_the_earlier_archive
+from memcli._backup.identities import Identities, Identity
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import BusyError, MemcliError, NotFoundError, UnreadableError, Warn
 from memcli._disk import fs, locate, ownership
@@ -87,16 +87,22 @@ def save(
     path: str,
     wanted: list[UserFiles],
     packing: Callable[[Add], Generator[Packed, None, None]],
-    identify: Callable[[Addresses], Mapping[str, Identity]] = as_in_the_earlier_archive,
+    who: Identities | None = None,
 ) -> Backup:
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
-    `identify` gets the addresses that such a backup has.
+    Without `who`, each user has the address that such a backup gives them.
     """
     path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
-    identities = identify(archive.check_replaceable(path, origin, folders))
+    check_replaceable = partial(
+        archive.check_replaceable, origin, folders, who.is_given_up if who else lambda user: False
+    )
+    earlier = check_replaceable(path)
+    identities = (
+        who.of([it.removeprefix("users/") for it in folders if it], earlier) if who else earlier
+    )
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:
@@ -116,7 +122,7 @@ def save(
             file.write(archive.ending(origin, users, missing, now))
             if (missing or not is_restorable) and os.path.exists(path) and os.path.getsize(path):
                 path = f"{path}.partial"
-                archive.check_replaceable(path, origin, folders)
+                check_replaceable(path)
             size = file.publish(path)
     except OSError as trouble:
         error = fs.explain(trouble)

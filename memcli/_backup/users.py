@@ -1,9 +1,10 @@
 """Which users of an archive a restore is about, and where in the home each one goes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 from memcli._backup import refusals
-from memcli._backup.archive import Contents
+from memcli._backup.archive import Contents, Listed
 from memcli._backup.arrival import Arrival
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
@@ -15,12 +16,19 @@ from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
 
 
-def arrivals_from(
+class Restorable(NamedTuple):
+    """The wanted users who can be restored."""
+
+    arrivals: dict[Located, Arrival]  # each by the place of their default agent
+    moves: list[tuple[str, str]]  # each former id of theirs, with the present one
+
+
+def find_restorable(
     contents: Contents, wanted: Reach, known: KnownAccounts, warn: Warn
-) -> dict[Located, Arrival]:
-    """The `wanted` users who can be restored, each by the place of their default agent."""
+) -> Restorable:
     accounts, name = _present_accounts(contents, known, warn), wanted.user_as_named
-    arrivals = _within(wanted, _everyone(contents, wanted.home, accounts), contents)
+    everyone = _everyone(contents, wanted.home, accounts)
+    arrivals = _within(wanted, everyone, accounts, contents)
     if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", about(contents.path, message)))
@@ -28,7 +36,8 @@ def arrivals_from(
     needs_accounts = accounts.emails or (known.has_deer_flow_run() and not known.are_in_postgres())
     restorable = {}
     for arrival in arrivals:
-        lack = refusals.lack_of_an_account(arrival, name) if needs_accounts else None
+        has_one = (arrival.present_folder or arrival.folder) in accounts.users
+        lack = refusals.lack_of_an_account(arrival, name, has_one) if needs_accounts else None
         if refusal := lack or refusals.erasure_under_the_old_id(arrival, contents.time):
             warn(refusal.about(contents.path))
         else:
@@ -36,7 +45,12 @@ def arrivals_from(
             restorable[Located(arrival.path_of(None), arrival.folder, None)] = arrival
     if arrivals and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
-    return restorable
+    people = {it.address for it in restorable.values()}
+    moved = [it for it in everyone if it.address in people and it.present_folder]
+    is_moving = {it.listed.folder for it in restorable.values() if it.old_folder}
+    for arrival in (it for it in moved if it.stays_behind and it.listed.folder not in is_moving):
+        _warn_of_a_former_id(arrival, contents, warn)
+    return Restorable(restorable, [(it.listed.user or "", it.present_folder or "") for it in moved])
 
 
 def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> Accounts:
@@ -45,26 +59,42 @@ def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> A
     if not (has_addresses or emails_by_folder(known, warn)):
         return Accounts({}, {}, frozenset())
     try:
-        return known.present()
+        return known.present
     except UnreadableError as error:
         error.cause += " Restore it first: it says to which id each user of the backup goes."
         raise
 
 
 def _everyone(contents: Contents, home: str, accounts: Accounts) -> list[Arrival]:
-    ids, emails, _ = accounts
-    saved = {it.folder: it.identity.email for it in contents.users if it.identity.email}
-    by_address, saved_by_address = _by_unique_address(emails), _by_unique_address(saved)
+    by_address, saved = _by_unique_address(accounts.emails), {it.user for it in contents.users}
+    namesakes: dict[str, list[Listed]] = defaultdict(list)
+    for user in contents.users:
+        namesakes[(user.identity.email or "").casefold()].append(user)
     everyone = []
     for user in contents.users:
-        folder, address = user.user, (user.identity.email or "").casefold()
+        arrival = Arrival(user, home, user.user, None, None, None)
+        folder, present = user.user, None
         # On another server, the same person has another id.
-        if folder not in ids and address in saved_by_address:
-            folder = by_address.get(address, folder)
-        everyone.append(
-            Arrival(user, home, folder, ids.get(folder or ""), emails.get(folder or ""))
-        )
+        if arrival.address and folder not in accounts.users:
+            latest = _latest_of(namesakes[arrival.address])
+            if user is latest or user.identity.is_former:
+                present = by_address.get(arrival.address) or (latest and latest.user)
+            if user is latest and present not in saved:
+                folder = present
+        arrival = arrival._replace(present_folder=None if present == user.user else present)
+        everyone.append(_in_folder(arrival, folder, accounts))
     return everyone
+
+
+def _latest_of(namesakes: list[Listed]) -> Listed | None:
+    """Of the archive's users who have one address, the one that it stands for."""
+    latest = [it for it in namesakes if not it.identity.is_former] or namesakes
+    return latest[0] if len(latest) == 1 else None
+
+
+def _in_folder(arrival: Arrival, folder: str | None, accounts: Accounts) -> Arrival:
+    user_id, email = accounts.users.get(folder or ""), accounts.emails.get(folder or "")
+    return arrival._replace(folder=folder, user_id=user_id, email=email)
 
 
 def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
@@ -73,9 +103,16 @@ def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
     return {it.casefold(): folder for folder, it in emails.items() if uses[it.casefold()] == 1}
 
 
-def _within(wanted: Reach, everyone: list[Arrival], contents: Contents) -> list[Arrival]:
+def _within(
+    wanted: Reach, everyone: list[Arrival], accounts: Accounts, contents: Contents
+) -> list[Arrival]:
     name, agent = wanted.user_as_named, wanted.custom_agent
-    arrivals = everyone if name is None else _named(everyone, name, contents)
+    arrivals = everyone
+    if name is not None:
+        named = _named(everyone, name, contents)
+        # Only naming a former id puts its memory in the place of the present one's.
+        is_moved = named.stays_behind and named.present_folder in accounts.users
+        arrivals = [_in_folder(named, named.present_folder, accounts) if is_moved else named]
     if agent is not None:
         arrivals = [it for it in arrivals if agent in it.listed.agents]
         if not arrivals:
@@ -83,7 +120,7 @@ def _within(wanted: Reach, everyone: list[Arrival], contents: Contents) -> list[
     return arrivals
 
 
-def _named(everyone: list[Arrival], name: str, contents: Contents) -> list[Arrival]:
+def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
     def folders_of(arrival: Arrival) -> list[str]:
         return [arrival.listed.user or "", arrival.folder or ""]
 
@@ -94,6 +131,7 @@ def _named(everyone: list[Arrival], name: str, contents: Contents) -> list[Arriv
 
     found = [it for it in everyone if locate.user_folder(name) in folders_of(it)]
     found = found or list(filter(is_meant, everyone))
+    found = [it for it in found if not it.stays_behind] or found
     if len(found) != 1:
         names = [it.listed.user or "" for it in found]
         names = names or [
@@ -102,11 +140,24 @@ def _named(everyone: list[Arrival], name: str, contents: Contents) -> list[Arriv
         what = "more than one" if found else "no"
         cause = f"it has {what} user {name}. Name one of {listed(names)}."
         raise NotFoundError(cause, contents.path)
-    return found
+    return found[0]
+
+
+def _warn_of_a_former_id(arrival: Arrival, contents: Contents, warn: Warn) -> None:
+    old = arrival.listed.user or ""
+    message = Message(
+        "it also has the memory of {}'s former id {}. To put that in the place of their present "
+        "one, run {}. Add --agent to take only one agent's.",
+        arrival.listed.identity.email,
+        old,
+        Command("restore", contents.path, options=["--user", old], home=arrival.home),
+    )
+    warn(Notice("other_id", about(contents.path, message)))
 
 
 def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:
     path, then, now = arrival.path_of(None), arrival.listed.identity.email, arrival.email
+    is_known = arrival.user_id or arrival.stays_behind
     if old := arrival.old_folder:
         message = f"by their email address, this is the backup's user {old}"
         if has_folder(arrival.home, old):
@@ -119,6 +170,6 @@ def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:
         warn(Notice("other_id", about(path, message)))
     elif then and now and then.casefold() != now.casefold():
         warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
-    elif arrival.folder and has_accounts and not arrival.user_id and not locate.has_memory(path):
+    elif arrival.folder and has_accounts and not is_known and not locate.has_memory(path):
         message = "deer-flow's database does not know this user, so nobody can log in as them"
         warn(Notice("no_account", about(path, message)))

@@ -1,69 +1,103 @@
 """The ids that one person has had, as `restore` has noted them in the home.
 
 After a lost database, people sign up again and get new ids. What is kept under the old ones stays,
-and is still theirs.
+and is still theirs. Ids go by the names of their folders.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from memcli._core.errors import UnreadableError
-from memcli._disk import fs, ownership
+from memcli._core.document import is_blank
+from memcli._core.errors import MemcliError, UnreadableError
+from memcli._disk import fs, locate, ownership
+from memcli._disk.accounts import is_uuid
+from memcli._disk.detect import layout_at
 from memcli._disk.known_accounts import KnownAccounts
 
-NOTE = ".memcli-former-ids"  # on each line, the folders of one person, with the newest last
-_FOLDER_NAME = "[A-Za-z0-9_-]+"
+NOTE = ".memcli-former-ids"  # on each line a former id, and the one that took its place
 
 
 class FormerIds:
-    """Reads one home's note, once. Ids go by the names of their folders."""
+    """Reads one home's note, once."""
 
     def __init__(self, known: KnownAccounts) -> None:
         self._known, self.path = known, os.path.join(known.home, NOTE)
 
     def of(self, folder: str) -> list[str]:
         """The user's other ids. Only the id that they log in with has any."""
-        ids = self._people.get(folder, [])
-        in_use = [it for it in ids if it in self._with_an_account] or ids[-1:]
-        return [it for it in ids if it not in in_use] if folder in in_use else []
+        in_use = self._in_use(folder)
+        return [it for it in self._people[folder] if it not in in_use] if folder in in_use else []
 
-    def by_present_id(self) -> dict[str, list[str]]:
-        return {folder: ids for folder in self._people if (ids := self.of(folder))}
+    def present_id_of(self, folder: str) -> str | None:
+        """None unless this is a former id."""
+        in_use = self._in_use(folder)
+        return in_use[-1] if in_use and folder not in in_use else None
 
-    def note(self, people: list[list[str]]) -> None:
-        new = [ids for ids in people if ids[1:] and ids != self._people.get(ids[-1])]
-        if not new:
+    def unclaimed(self) -> Iterator[str]:
+        """The folders of accounts that are gone, which have a memory and may be anyone's."""
+        if self._with_an_account and self._known.are_all_within_reach():
+            for folder in filter(is_uuid, locate.user_folders(self._known.home)):
+                is_known = folder in self._with_an_account or folder in self._people
+                if not is_known and has_contents(self._known.home, folder):
+                    yield folder
+
+    def note(self, moves: list[tuple[str, str]]) -> None:
+        """Each of the `moves` is a former id, and the present one."""
+        lines = [f"{old} {new}\n" for old, new in moves if self._people.get(old, [""])[-1] != new]
+        if not lines:
             return
         ownership.make_folder(self._known.home)
-        is_first = not os.path.exists(self.path)
-        with open(self.path, "ab", opener=fs.opener) as file:  # no other process's line is lost
-            file.write("".join(f"\n{' '.join(ids)}" for ids in new).encode() + b"\n")
+        is_new = not os.path.exists(self.path)
+        # It is appended to, so that no other process's line is lost. The last line may be torn.
+        with open(self.path, "ab", opener=fs.opener) as file:
+            file.write(os.fsencode("".join(lines if is_new else ["\n", *lines])))
             file.flush()
             os.fsync(file.fileno())
-        if is_first:
-            home = fs.Access.of(os.stat(self._known.home))
-            ownership.give(self.path, home.for_companion())
+        if is_new:
+            ownership.give(self.path, fs.Access.of(os.stat(self._known.home)).for_companion())
+
+    def _in_use(self, folder: str) -> list[str]:
+        """Which of this person's ids have an account. If that is none, the newest counts."""
+        ids = self._people.get(folder, [])
+        return [it for it in ids if it in self._with_an_account] or ids[-1:]
 
     @cached_property
     def _people(self) -> dict[str, list[str]]:
-        """For each id, all of that person's."""
-        people: dict[str, list[str]] = {}
-        for line in self._lines():
-            earlier = dict.fromkeys(it for one in line for it in people.get(one, ()))
-            ids = [*(it for it in earlier if it not in line), *line]
-            people |= dict.fromkeys(ids, ids)
-        return people
-
-    def _lines(self) -> Iterator[list[str]]:
-        note = fs.read(self.path)
-        for line in note.raw.decode(errors="replace").splitlines() if note else []:
-            yield list(dict.fromkeys(re.findall(_FOLDER_NAME, line)))
+        try:
+            note = fs.read(self.path)
+        except (MemcliError, OSError) as trouble:
+            error = fs.explain(trouble) if isinstance(trouble, OSError) else trouble
+            error.path = self.path
+            raise error from None
+        return _people_in(note.raw) if note else {}
 
     @cached_property
-    def _with_an_account(self) -> set[str]:
-        with suppress(UnreadableError):  # then the newest id is taken to have it
-            return set(self._known.present().users)
-        return set()
+    def _with_an_account(self) -> Collection[str]:
+        with suppress(UnreadableError):
+            return self._known.present.users
+        return ()
+
+
+def has_contents(home: str, folder: str) -> bool:
+    """Whether a user has a fact or a summary, or a memory that cannot be read."""
+    try:
+        places = (it for it in locate.places_of(home, folder) if locate.has_memory(it.path))
+        documents = (layout_at(place.path).read().document for place in places)
+        return any(document and not is_blank(document) for document in documents)
+    except (MemcliError, OSError):
+        return True
+
+
+@lru_cache(maxsize=1)
+def _people_in(note: bytes) -> dict[str, list[str]]:
+    """For each id, all of that person's, with the newest last."""
+    people: dict[str, list[str]] = {}
+    for line in note.decode(errors="replace").splitlines():
+        named = re.findall("[A-Za-z0-9_-]+", line)
+        earlier = (it for one in named for it in people.get(one, ()) if it not in named)
+        ids = list(dict.fromkeys([*earlier, *named]))
+        people |= dict.fromkeys(ids, ids)
+    return people

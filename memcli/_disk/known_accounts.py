@@ -47,6 +47,7 @@ class KnownAccounts:
             agents=frozenset(agent for it in found for agent in it.agents),
         )
 
+    @cached_property
     def present(self) -> Accounts:
         """Those that one can log in with: not those of a database that is no longer used."""
         everyone, former = self.in_all_databases(), self.former_users()

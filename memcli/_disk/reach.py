@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
-from memcli._core.errors import InvalidError, MemcliError, NotFoundError, Notice, Warn, looking_in
+from memcli._core.errors import (
+    NOT_SEARCHED,
+    InvalidError,
+    MemcliError,
+    NotFoundError,
+    Notice,
+    Warn,
+    looking_in,
+)
 from memcli._core.messages import listed
 from memcli._disk import fs, locate, moved_memories
 from memcli._disk.accounts import has_folder, id_named, is_configured, no_database_for
@@ -102,6 +110,23 @@ class Reach(NamedTuple):
         former = FormerIds(KnownAccounts(self.home))
         with looking_in(former.path, warn):
             return [self._replace(user=it, user_as_named=it) for it in former.of(self.user_folder)]
+        return []
+
+    def doubts_of_the_address(self) -> list[Notice]:
+        """A warning if its user is named by address, and may have had an id that nobody noted."""
+        if "@" not in (self.user_as_named or "") or self.user_folder is None:
+            return []
+        with suppress(MemcliError, OSError):  # `of_former_ids` and the search tell of those
+            former = FormerIds(KnownAccounts(self.home))
+            if not former.of(self.user_folder) and (folder := next(former.unclaimed(), None)):
+                message = Message(
+                    "the memory of {} belongs to no account, so memcli cannot tell whether it is "
+                    "this user's from before. To find out, restore a backup that has its address. "
+                    "If nobody needs it, erase it with {}. To leave it out, name this user by id.",
+                    folder,
+                    Command("forget", options=["--everything", "--user", folder], home=self.home),
+                )
+                return [Notice(NOT_SEARCHED, about(self.home, message))]
         return []
 
     def require(self, or_deleted: bool = False) -> None:

@@ -13,6 +13,7 @@ from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, fs, locate, moved_memories, ownership
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.former_ids import FormerIds, has_contents
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.ownership import names_in
 from memcli._disk.states.base import DiskState
@@ -108,7 +109,7 @@ def unknown_owners(
         return
     with suppress(UnreadableError):  # then there is no telling
         if user and user != locate.DEFAULT_USER and _is_unknown_user(known, user):
-            yield from _of_an_unknown_user(disk, known.home, user, agent)
+            yield from _of_an_unknown_user(disk, known, user, agent)
         elif agent and not accounts.is_configured(known, user, agent):
             yield from _of_an_unknown_agent(disk, known, agent, path)
 
@@ -119,14 +120,21 @@ def _is_unknown_user(known: KnownAccounts, user: str) -> bool:
 
 
 def _of_an_unknown_user(
-    disk: DiskState, home: str, user: str, agent: str | None
+    disk: DiskState, known: KnownAccounts, user: str, agent: str | None
 ) -> Iterator[Problem]:
-    root = os.path.join(home, "users", user)
+    home, root = known.home, os.path.join(known.home, "users", user)
+    if agent is not None and locate.has_memory(locate.path_in(home, user, None)):
+        return  # the default agent tells it
     what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
-    if _was_restored(disk):
-        what += ". If they have a new id here, restore the backup again, and remove this folder"
-    if agent is None or not locate.has_memory(locate.path_in(home, user, None)):
-        yield _problem("unknown_user", what, root)
+    if present := FormerIds(known).present_id_of(user):
+        if has_contents(home, user):
+            what += f". They are {present} now. Once all of their agents are restored, erase this"
+            erasing = Command("forget", options=["--everything", "--user", user], home=home)
+            yield problem("unknown_user", what, erasing)
+        return
+    if accounts.is_uuid(user):
+        what += ". If they have signed up again, `restore` a backup that has their address"
+    yield _problem("unknown_user", what, root)
 
 
 def _of_an_unknown_agent(

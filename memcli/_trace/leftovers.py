@@ -59,7 +59,8 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     """Search the index, the home's other files, and the memories under a user's former ids."""
     home = reach.home
-    for notice in index_place.out_of_reach(home):
+    doubts = reach.doubts_of_the_address() if sought.is_everything else []
+    for notice in (*index_place.out_of_reach(home), *doubts):
         warn(notice)
     for former in reach.of_former_ids(warn):
         _under_a_former_id(former, sought, warn)

@@ -189,7 +189,8 @@ class Tracer:
         """The search index, the home's other files, a user's former ids and the conversations."""
         home, former = reach.home, reach.of_former_ids(self._warn)
         moved = moved_memories.out_of_reach(home, reach.custom_agent)
-        for notice in (*moved, *index_place.out_of_reach(home)):
+        doubts = [] if self._needle else reach.doubts_of_the_address()
+        for notice in (*moved, *index_place.out_of_reach(home), *doubts):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):

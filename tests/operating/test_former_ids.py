@@ -1,5 +1,6 @@
 """After a restore to a new id, what the old id has is still that person's."""
 
+import re
 import shutil
 from contextlib import closing
 
@@ -7,7 +8,7 @@ import pytest
 
 from memcli import Home
 from tests.home.deployment import ANN, BOB, configure, create_agent, database, sign_up_again
-from tests.support import files_with, tree
+from tests.support import files_with, shell, tree
 
 pytestmark = pytest.mark.both_layouts
 NEW, BY_ADDRESS = f"new-{ANN}", ("--user", "ann@example.com")
@@ -111,3 +112,80 @@ def test_a_note_that_cannot_be_read_is_no_proof(cli, home, restored):
     (home / ".memcli-former-ids").mkdir()
     assert cli(*ERASE, *BY_ADDRESS).code == 1
     assert cli("trace", "Exampleton", "--strict", *BY_ADDRESS).code == 6
+
+
+def advised(ran, command):
+    (line,) = re.findall(rf"`(memcli {command} [^`]*)`", ran.err)
+    return line
+
+
+def test_an_agent_that_is_created_after_the_next_backup_is_restored_as_advised(cli, home, archive):
+    quiet(home).backup(archive)
+    sign_up_again(home)
+    first = cli("restore", archive, *BY_ADDRESS, "--yes")
+    cli("add", "Has a kayak", *BY_ADDRESS)
+    quiet(home).backup(archive)
+    create_agent(home, NEW, "coder")
+    assert f"--user {ANN}" in advised(cli("restore", archive, *BY_ADDRESS, "--yes"), "restore")
+    cli("add", "Has a sledge", *BY_ADDRESS)
+    shell(advised(first, "restore") + " --yes")
+    assert "Writes Rust" in cli("list", *BY_ADDRESS, "--agent", "coder").out
+    assert "sledge" in cli("list", *BY_ADDRESS).out
+
+
+@pytest.mark.parametrize("has_chatted", [False, True])
+def test_a_user_who_signs_up_late_is_still_found_in_later_backups(cli, home, archive, has_chatted):
+    quiet(home).backup(archive)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+    for _ in range(2):
+        quiet(home).backup(archive)
+    sign_up_again(home)
+    if has_chatted:
+        cli("add", "Has a kayak", *BY_ADDRESS)
+    quiet(home).backup(archive)
+    restored = cli("restore", archive, *BY_ADDRESS, "--yes")
+    if has_chatted:
+        assert "kayak" in cli("list", *BY_ADDRESS).out
+        shell(advised(restored, "restore") + " --yes")
+    assert "Exampleton" in cli("list", *BY_ADDRESS).out
+
+
+def test_a_backup_under_a_new_name_knows_whose_a_former_id_is(cli, home, restored, tmp_path):
+    quiet(home).backup(dated := tmp_path / "dated.tar")
+    assert "ann@example.com's former id" in cli("restore", dated, *BY_ADDRESS, "--yes").err
+
+
+@pytest.mark.parametrize("then", ["is erased", "is restored"])
+def test_a_memory_with_no_account_may_be_anyones_from_before(cli, home, archive, then):
+    quiet(home).backup(archive)
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [NEW, ANN])
+    erased = cli(*ERASE, *BY_ADDRESS)
+    assert erased.code == 1 and cli(*PROOF, *BY_ADDRESS).code == 6
+    assert cli(*PROOF, "--user", NEW).code == 0
+    if then == "is erased":
+        shell(advised(erased, "forget") + " --yes")
+        assert cli(*PROOF, *BY_ADDRESS).code == 0
+    else:
+        quiet(home).restore(archive)
+        assert cli(*ERASE, "--user", "bob@example.com").code == 0
+
+
+def test_a_removed_old_folder_stops_no_backup_and_leaves_no_rows(cli, home, archive, restored):
+    cli("sync", "--all-files")
+    for old in (ANN, BOB):
+        shutil.rmtree(home / "users" / old)
+    assert cli("backup", archive).code == 0
+    assert cli("forget", "--word", "Exampleton", *BY_ADDRESS, "--yes").code == 0
+    assert cli("trace", "Exampleton", "--strict", *BY_ADDRESS).code == 0
+
+
+def test_doctor_advises_erasing_a_former_id(home, restored):
+    def fixes():
+        problems = (it for _, own in Home(home, user=ANN).doctor() for it in own)
+        return [it["fix"] for it in problems if it["code"] == "unknown_user"]
+
+    (fix,) = fixes()
+    shell(f"{fix} --yes")
+    assert fixes() == [] and files_with(home / "users" / ANN, "Exampleton") == []

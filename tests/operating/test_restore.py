@@ -139,6 +139,13 @@ def test_an_erasure_that_was_still_owed_is_done_on_the_way(home, ann, archive, n
     assert files_with(new, TOWN) == []
 
 
+def test_an_agents_restore_leaves_the_shared_summaries_alone(home, ann, coder, saved):
+    coder.forget("rust")
+    ann.set_summary("topOfMind", "Writes Rust again.")
+    quiet(home, user=ANN, agent="coder").restore(saved)
+    assert ann.summaries()["topOfMind"] == "Writes Rust again."
+
+
 def test_a_deleted_agent_comes_back_without_what_was_forgotten(home, coder, saved):
     shutil.rmtree(Path(coder.path).parent)
     create_agent(home, ANN, "coder")
@@ -277,6 +284,31 @@ def test_a_forget_on_the_other_server_holds_after_the_way_back(home, ann, archiv
     assert texts(ann) == [] and files_with(home / "users", TOWN) == []
 
 
+@pytest.mark.parametrize("how", [{"word": "Exampleton"}, {"everything": True}])
+@pytest.mark.parametrize("its_history", ["has the agent", "never had it"])
+def test_a_forget_comes_back_to_an_agent_that_the_other_server_lacked(
+    home, ann, coder, archive, new, how, its_history
+):
+    if its_history == "has the agent":
+        quiet(home).sync()
+    else:
+        shutil.move(Path(coder.path).parent, aside := home.parent / "aside")
+    quiet(home).backup(archive)
+    if its_history == "never had it":
+        shutil.move(aside, Path(coder.path).parent)
+    coder.add(TOWN)
+    database(new).close()
+    quiet(new).restore(archive)
+    quiet(new, user=ANN).forget(**how)
+    quiet(new).backup(back := home.parent / "back.tar")
+    quiet(home).restore(back)
+    assert files_with(home / "users", TOWN) == []
+    assert texts(coder) == ["Writes Rust"] or "everything" in how
+    coder.add(TOWN)
+    quiet(home).restore(back)
+    assert TOWN in texts(coder)
+
+
 def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home, saved, new):
     new.mkdir()
     with database(new) as accounts:
@@ -369,7 +401,8 @@ def test_nothing_arrives_of_an_agent_that_the_server_lacks(cli, home, ann, archi
     assert bool(files_with(new / f"users/{ANN}/agents", "Writes Rust")) == (deleted == "nowhere")
 
 
-def test_a_backup_drops_the_address_of_a_deleted_account(home, saved):
+def test_a_backup_drops_the_address_of_an_erased_user(home, saved):
+    quiet(home, user=ANN).forget(everything=True)
     with closing(database(home)) as accounts:
         accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
     quiet(home).backup(saved)

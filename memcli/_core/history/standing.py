@@ -49,6 +49,14 @@ def for_later_agents(
     return [it for it in passing if it.batch_name not in batches and it.names_something]
 
 
+def for_one_agent(tombstone: Tombstone) -> Tombstone:
+    """A copy that no other agent takes over."""
+    batch = tombstone.batch
+    return (
+        tombstone.with_erasure(batch=batch._replace(for_later_agents=False)) if batch else tombstone
+    )
+
+
 def released_part_of(batch: str) -> Tombstone:
     """It stops nothing. It only keeps an agent from taking over the tombstones of this batch."""
     return Tombstone(Named(), NOT_HELD, Erasure(is_released=True, batch=Batch(batch)))

@@ -319,7 +319,8 @@ def erased_at_the_end(reach: Reach, warn: Warn) -> Iterator[None]:
     path = index_place.index_in(reach.home)
     try:
         with _warning_of_trouble(path, warn), suppress(UnreadableError):  # the purge removes it
-            _drop_rows_without_memory(reach)
+            for own in (reach, *reach.of_former_ids(lambda notice: None)):
+                _drop_rows_without_memory(own)
         yield
     finally:
         with _warning_of_trouble(path, warn):
@@ -336,7 +337,7 @@ def _warning_of_trouble(index: str, warn: Warn) -> Iterator[None]:
 
 
 def _drop_rows_without_memory(reach: Reach) -> None:
-    """Delete the rows of deleted agents, which the host leaves."""
+    """Delete the rows of deleted agents and users, which the host leaves."""
     home = reach.home
     rows = databases.index_rows(index_place.index_in(home), reach.includes)
     for user, agent in {(row.user, row.agent) for row in rows}:

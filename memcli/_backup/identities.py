@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memcli._core.errors import Warn
-from memcli._disk.accounts import emails_by_folder, has_folder
+from memcli._core.diagnostics import about
+from memcli._core.errors import Notice, Warn
+from memcli._disk.accounts import emails_by_folder, has_folder, is_uuid
 from memcli._disk.former_ids import FormerIds, has_contents
 from memcli._disk.known_accounts import KnownAccounts
 
@@ -42,4 +43,15 @@ class Identities:
             email = emails.get(self._former_ids.present_id_of(folder) or "") or before.email
             if email and has_contents(self._known.home, folder):
                 found[folder] = Identity(email, is_former=True) if emails else before
+        self._warn_of_unknown([it for it in folders if it not in found])
         return found
+
+    def _warn_of_unknown(self, folders: list[str]) -> None:
+        home, of_accounts = self._known.home, list(filter(is_uuid, folders))
+        is_in_use = bool(of_accounts) and self._known.has_deer_flow_run()
+        if is_in_use and any(has_contents(home, folder) for folder in of_accounts):
+            message = (
+                "some memories belong to no account, so this backup has no address for them. "
+                "If an older backup has those addresses, keep it."
+            )
+            self._warn(Notice("no_emails", about(home, message)))

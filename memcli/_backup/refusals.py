@@ -49,7 +49,8 @@ def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
     return Notice(
         "other_id",
         f"{arrival.listed.identity.email} is not restored, since texts were erased under their "
-        f"old id {old} after this backup. Make a new backup in its place, and restore that.",
+        f"old id {old} after this backup. Run `backup` onto a copy of it, and restore the copy. "
+        "If you want those texts back, `release` that erasure under the old id instead.",
     )
 
 

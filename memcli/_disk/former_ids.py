@@ -6,7 +6,7 @@ and is still theirs. Ids go by the names of their folders.
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -36,13 +36,14 @@ class FormerIds:
         in_use = self._in_use(folder)
         return in_use[-1] if in_use and folder not in in_use else None
 
-    def unclaimed(self) -> Iterator[str]:
-        """The folders of accounts that are gone, which have a memory and may be anyone's."""
-        if self._with_an_account and self._known.are_all_within_reach():
-            for folder in filter(is_uuid, locate.user_folders(self._known.home)):
-                is_known = folder in self._with_an_account or folder in self._people
-                if not is_known and has_contents(self._known.home, folder):
-                    yield folder
+    def unclaimed(self) -> list[str]:
+        """The folders of accounts that are gone, and that may have been anyone's."""
+        if not (self._with_an_account and self._known.are_all_within_reach()):
+            return []
+        folders = (
+            it for it in locate.user_folders(self._known.home) if it not in self._with_an_account
+        )
+        return [it for it in folders if is_uuid(it) and it not in self._people]
 
     def note(self, moves: list[tuple[str, str]]) -> None:
         """Each of the `moves` is a former id, and the present one."""

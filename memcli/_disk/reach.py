@@ -10,7 +10,6 @@ from typing import NamedTuple
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
-    NOT_SEARCHED,
     InvalidError,
     MemcliError,
     NotFoundError,
@@ -112,21 +111,14 @@ class Reach(NamedTuple):
             return [self._replace(user=it, user_as_named=it) for it in former.of(self.user_folder)]
         return []
 
-    def doubts_of_the_address(self) -> list[Notice]:
-        """A warning if its user is named by address, and may have had an id that nobody noted."""
+    def of_unclaimed_ids(self) -> list["Reach"]:
+        """For a user named by address, the same reach under each id that may have been theirs."""
         if "@" not in (self.user_as_named or "") or self.user_folder is None:
             return []
-        with suppress(MemcliError, OSError):  # `of_former_ids` and the search tell of those
+        with suppress(MemcliError, OSError):  # the rest of the search tells of those
             former = FormerIds(KnownAccounts(self.home))
-            if not former.of(self.user_folder) and (folder := next(former.unclaimed(), None)):
-                message = Message(
-                    "the memory of {} belongs to no account, so memcli cannot tell whether it is "
-                    "this user's from before. To find out, restore a backup that has its address. "
-                    "If nobody needs it, erase it with {}. To leave it out, name this user by id.",
-                    folder,
-                    Command("forget", options=["--everything", "--user", folder], home=self.home),
-                )
-                return [Notice(NOT_SEARCHED, about(self.home, message))]
+            if not former.of(self.user_folder):
+                return [self._replace(user=it, user_as_named=it) for it in former.unclaimed()]
         return []
 
     def require(self, or_deleted: bool = False) -> None:
@@ -255,6 +247,6 @@ def _raise(error: OSError) -> None:
 
 
 def _no_such_user(home: str, user: str) -> Message:
-    if "@" in user and not accounts_in(home).users:
+    if "@" in user and not KnownAccounts(home).has_a_database():
         return no_database_for(user)
     return Message("there is no user {}. {} lists them.", user, Command("files"))

@@ -126,15 +126,20 @@ def _of_an_unknown_user(
     if agent is not None and locate.has_memory(locate.path_in(home, user, None)):
         return  # the default agent tells it
     what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
-    if present := FormerIds(known).present_id_of(user):
-        if has_contents(home, user):
-            what += f". They are {present} now. Once all of their agents are restored, erase this"
-            erasing = Command("forget", options=["--everything", "--user", user], home=home)
-            yield problem("unknown_user", what, erasing)
-        return
-    if accounts.is_uuid(user):
-        what += ". If they have signed up again, `restore` a backup that has their address"
-    yield _problem("unknown_user", what, root)
+    present = FormerIds(known).present_id_of(user)
+    if not present and (_was_only_typed(disk) or not accounts.is_uuid(user)):
+        yield _problem("unknown_user", what, root)
+    elif not has_contents(home, user):
+        return  # it has been erased, and is kept for its holds
+    elif present:
+        what += f". They are {present} now. Once all of their agents are restored, erase this"
+        erasing = Command("forget", options=["--everything", "--user", user], home=home)
+        yield problem("unknown_user", what, erasing)
+    else:
+        what += ". If they have left, erase it. Once they have signed up again, restore a backup"
+        options = ["--user", Placeholder("<ADDRESS>")]
+        restoring = Command("restore", Placeholder("<ARCHIVE>"), options=options, home=home)
+        yield problem("unknown_user", what, restoring)
 
 
 def _of_an_unknown_agent(
@@ -164,6 +169,12 @@ def _of_an_unknown_agent(
         yield problem("unknown_agent", f"{what}. {advice}", fix)
     else:
         yield _problem("unknown_agent", what, folder)
+
+
+def _was_only_typed(disk: DiskState) -> bool:
+    """Then the user's id may be mistyped. Otherwise an account has had it."""
+    has_facts = bool(entries_of(disk.document or {}))
+    return has_facts and _is_memclis_alone(disk) and not _was_restored(disk)
 
 
 def _was_restored(disk: DiskState) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from memcli._core.diagnostics import Command, Message, about
+from memcli._core.diagnostics import Message
 from memcli._core.document import Document
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.history.mentions import STILL_MENTIONED
@@ -18,7 +18,7 @@ from memcli._disk import fs, index_place, locate
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
-from memcli._trace import Trace, conversations, everything, related_files, service
+from memcli._trace import Trace, conversations, earlier_ids, everything, related_files, service
 
 COPY_LEFT = "copy_left"
 # After a warning with one of these codes, the text is left, or memcli cannot tell.
@@ -59,11 +59,12 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     """Search the index, the home's other files, and the memories under a user's former ids."""
     home = reach.home
-    doubts = reach.doubts_of_the_address() if sought.is_everything else []
-    for notice in (*index_place.out_of_reach(home), *doubts):
+    for notice in index_place.out_of_reach(home):
         warn(notice)
-    for former in reach.of_former_ids(warn):
-        _under_a_former_id(former, sought, warn)
+    is_kept_in = partial(_is_kept_in, sought, warn)
+    for former in filter(is_kept_in, reach.of_former_ids(warn)):
+        warn(earlier_ids.left_under(former, sought.code))
+    earlier_ids.warn_of_unclaimed(reach, is_kept_in, warn)
     paths = related_files.beside_index(home, warn) + related_files.rest_of_home(reach, warn)
     for place in reach.places(lambda error: None):  # the visit has reported those
         if not locate.has_memory(place.path, or_history=True):  # but it may have a copy of one
@@ -100,23 +101,16 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
     conversations.warn_of(list(dict.fromkeys(threads)), reach.home, bool(is_in), warn)
 
 
-def _under_a_former_id(former: Reach, sought: Sought, warn: Warn) -> None:
+def _is_kept_in(sought: Sought, warn: Warn, reach: Reach) -> bool:
+    """Whether it is in the memories of an id that the erasure did not reach, or beside them."""
+
     def is_left(trace: Trace) -> bool:
         if trace["place"] == "copy":
             return bool(_with_text([trace["file"]], partial(_has_it, sought), warn))
         is_sought = sought.is_everything or sought.is_in(trace["text"])
-        return is_sought and trace["place"] != "conversation"  # those are named later
+        return is_sought and trace["place"] != "conversation"  # those do not count
 
-    if any(map(is_left, service.Tracer(None, warn).memories(former))):
-        agent = ["--agent", former.agent] if former.agent else []
-        options = ["--everything", "--user", former.user or "", *agent]
-        message = Message(
-            "this user had the id {} before a restore, and the text is still kept under that. "
-            "Run `forget` with that id as --user, or erase all that it has with {}.",
-            former.user,
-            Command("forget", options=options, home=former.home),
-        )
-        warn(Notice(sought.code, about(former.home, message)))
+    return any(map(is_left, service.Tracer(None, warn).memories(reach)))
 
 
 def _with_text(paths: Iterable[str], has_it: Callable[[str], bool], warn: Warn) -> list[str]:

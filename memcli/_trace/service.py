@@ -24,7 +24,7 @@ from memcli._store import moved_history
 from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
-from memcli._trace import Trace, conversations, everything, related_files
+from memcli._trace import Trace, conversations, earlier_ids, everything, related_files
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 
@@ -189,8 +189,7 @@ class Tracer:
         """The search index, the home's other files, a user's former ids and the conversations."""
         home, former = reach.home, reach.of_former_ids(self._warn)
         moved = moved_memories.out_of_reach(home, reach.custom_agent)
-        doubts = [] if self._needle else reach.doubts_of_the_address()
-        for notice in (*moved, *index_place.out_of_reach(home), *doubts):
+        for notice in (*moved, *index_place.out_of_reach(home)):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):
@@ -206,6 +205,7 @@ class Tracer:
                 yield from self._file(path, None)
         for other in former:
             yield from self._under_a_former_id(other)
+        earlier_ids.warn_of_unclaimed(reach, self._is_in_a_memory, self._warn)
         for database in databases_to_search(home, self._warn):
             yield from self._threads_in(database, [reach, *former])
 
@@ -219,13 +219,12 @@ class Tracer:
                     with looking_in(place.path, self._warn):
                         yield from self.memory(store, reach.agent is not None, _raise)
 
+    def _is_in_a_memory(self, reach: Reach) -> bool:
+        return any(it["place"] not in ("copy", "conversation") for it in self.memories(reach))
+
     def _under_a_former_id(self, former: Reach) -> list[Trace]:
         if found := list(self.memories(former)):
-            message = (
-                f"some of this is under {former.user}, which was this user's id before a restore. "
-                "To erase it there, give that id to `forget` as --user."
-            )
-            self._warn(Notice("other_id", about(former.home, message)))
+            self._warn(earlier_ids.found_under(former))
         return found
 
     def _file(self, path: str, thread: str | None, memory: str | None = None) -> Iterator[Trace]:

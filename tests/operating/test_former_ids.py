@@ -1,6 +1,7 @@
 """After a restore to a new id, what the old id has is still that person's."""
 
 import re
+import shlex
 import shutil
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import pytest
 
 from memcli import Home
 from tests.home.deployment import ANN, BOB, configure, create_agent, database, sign_up_again
-from tests.support import files_with, shell, tree
+from tests.support import files_with, shell, tree, warnings_of
 
 pytestmark = pytest.mark.both_layouts
 NEW, BY_ADDRESS = f"new-{ANN}", ("--user", "ann@example.com")
@@ -114,6 +115,11 @@ def test_a_note_that_cannot_be_read_is_no_proof(cli, home, restored):
     assert cli("trace", "Exampleton", "--strict", *BY_ADDRESS).code == 6
 
 
+def fixes_for_the_old_id(home):
+    problems = (it for _, own in Home(home, user=ANN).doctor() for it in own)
+    return [it["fix"] for it in problems if it["code"] == "unknown_user"]
+
+
 def advised(ran, command):
     (line,) = re.findall(rf"`(memcli {command} [^`]*)`", ran.err)
     return line
@@ -156,20 +162,39 @@ def test_a_backup_under_a_new_name_knows_whose_a_former_id_is(cli, home, restore
     assert "ann@example.com's former id" in cli("restore", dated, *BY_ADDRESS, "--yes").err
 
 
-@pytest.mark.parametrize("then", ["is erased", "is restored"])
-def test_a_memory_with_no_account_may_be_anyones_from_before(cli, home, archive, then):
+@pytest.fixture
+def ann_is_back(home, archive):
+    """She has a new id, and nobody has restored her."""
     quiet(home).backup(archive)
     with closing(database(home)) as accounts:
         accounts.execute("UPDATE users SET id = ? WHERE id = ?", [NEW, ANN])
-    erased = cli(*ERASE, *BY_ADDRESS)
-    assert erased.code == 1 and cli(*PROOF, *BY_ADDRESS).code == 6
-    assert cli(*PROOF, "--user", NEW).code == 0
-    if then == "is erased":
-        shell(advised(erased, "forget") + " --yes")
-        assert cli(*PROOF, *BY_ADDRESS).code == 0
-    else:
-        quiet(home).restore(archive)
-        assert cli(*ERASE, "--user", "bob@example.com").code == 0
+
+
+@pytest.mark.parametrize("what", [("--everything",), ("--word", "Exampleton")])
+def test_a_memory_with_no_account_may_be_anyones_from_before(cli, archive, ann_is_back, what):
+    erased = cli("forget", *what, *BY_ADDRESS, "--yes")
+    traced = cli("trace", *what, *BY_ADDRESS, "--strict")
+    assert (erased.code, traced.code, traced.out) == (1, 6, "")
+    _, *words = shlex.split(advised(erased, "restore").replace("<ARCHIVE>", str(archive)))
+    assert f"the backup's user {ANN}" in cli(*words).err
+    assert cli("trace", *what, "--user", NEW, "--strict").code == 0
+    assert cli("forget", *what, "--user", ANN, "--yes").code == 0
+    assert cli("trace", *what, *BY_ADDRESS, "--strict").code == 0
+
+
+def test_such_a_memory_counts_only_if_it_has_the_text_and_is_unclaimed(cli, archive, ann_is_back):
+    assert cli("forget", "--word", "bees", "--user", "bob@example.com", "--yes").code == 0
+    cli("restore", archive, *BY_ADDRESS, "--yes")
+    assert cli(*ERASE, "--user", "bob@example.com").code == 0
+
+
+def test_a_backup_says_when_it_lacks_an_address(cli, archive, ann_is_back, tmp_path):
+    assert warnings_of(cli("backup", archive, "--json")) == []
+    assert warnings_of(cli("backup", tmp_path / "dated.tar", "--json")) == ["no_emails"]
+
+
+def test_doctor_does_not_set_aside_a_user_who_may_come_back(home, ann_is_back):
+    assert [fix.split()[1] for fix in fixes_for_the_old_id(home)] == ["restore"]
 
 
 def test_a_removed_old_folder_stops_no_backup_and_leaves_no_rows(cli, home, archive, restored):
@@ -182,10 +207,6 @@ def test_a_removed_old_folder_stops_no_backup_and_leaves_no_rows(cli, home, arch
 
 
 def test_doctor_advises_erasing_a_former_id(home, restored):
-    def fixes():
-        problems = (it for _, own in Home(home, user=ANN).doctor() for it in own)
-        return [it["fix"] for it in problems if it["code"] == "unknown_user"]
-
-    (fix,) = fixes()
+    (fix,) = fixes_for_the_old_id(home)
     shell(f"{fix} --yes")
-    assert fixes() == [] and files_with(home / "users" / ANN, "Exampleton") == []
+    assert fixes_for_the_old_id(home) == [] and files_with(home / "users" / ANN, "Exampleton") == []

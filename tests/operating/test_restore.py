@@ -351,7 +351,7 @@ def test_an_erasure_under_the_old_id_is_not_undone_under_the_new(cli, home, save
     sign_up_again(home)
     restoring = ["restore", saved, "--user", "ann@example.com", "--yes"]
     refused = cli(*restoring)
-    assert refused.code == 3 and "Make a new backup" in refused.err
+    assert refused.code == 3 and "onto a copy" in refused.err
     assert not (home / f"users/new-{ANN}").exists()
 
     quiet(home).backup(saved)

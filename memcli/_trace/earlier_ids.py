@@ -1,0 +1,43 @@
+"""What a search says of the ids that a user has had before, or may have had."""
+
+from collections.abc import Callable
+
+from memcli._core.diagnostics import Command, Message, Placeholder, about
+from memcli._core.errors import NOT_SEARCHED, Notice, Warn
+from memcli._core.messages import listed
+from memcli._disk.reach import Reach
+
+
+def found_under(former: Reach) -> Notice:
+    message = (
+        f"some of this is under {former.user}, which was this user's id before a restore. "
+        "To erase its memory, give that id to `forget` as --user. "
+        "Other files of that id, such as an agent's SOUL.md, you have to remove yourself."
+    )
+    return Notice("other_id", about(former.home, message))
+
+
+def left_under(former: Reach, code: str) -> Notice:
+    agent = ["--agent", former.agent] if former.agent else []
+    options = ["--everything", "--user", former.user or "", *agent]
+    message = Message(
+        "this user had the id {} before a restore, and the text is still kept under that. "
+        "Run `forget` with that id as --user, or erase all that it has with {}.",
+        former.user,
+        Command("forget", options=options, home=former.home),
+    )
+    return Notice(code, about(former.home, message))
+
+
+def warn_of_unclaimed(reach: Reach, has_it: Callable[[Reach], bool], warn: Warn) -> None:
+    """They may be other people's, so they are only named, and no erasure is advised."""
+    if ids := [it.user or "" for it in reach.of_unclaimed_ids() if has_it(it)]:
+        options = ["--user", reach.user_as_named or "", "--dry-run"]
+        message = Message(
+            "such a text is also kept under ids that have no account: {}. memcli cannot tell "
+            "whether one of them was this user's. A backup from that time can: run {}. "
+            "Then run this once for each of the user's ids, with that id as --user.",
+            listed(ids),
+            Command("restore", Placeholder("<ARCHIVE>"), options=options, home=reach.home),
+        )
+        warn(Notice(NOT_SEARCHED, about(reach.home, message)))

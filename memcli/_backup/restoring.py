@@ -4,17 +4,17 @@ A memory that is not there at all gets the archive's history first, so that it m
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from memcli._backup import archive
+from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_absent
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
 from memcli._backup.plan import Saved, UsersForgets, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
-from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.document import DEFAULT_AGENT
 from memcli._core.errors import (
     BusyError,
@@ -27,7 +27,6 @@ from memcli._core.history.standing import for_later_agents, for_one_agent
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.sections import summaries_of
 from memcli._disk import fs, history, locate, ownership
-from memcli._disk.accounts import is_deleted_agent
 from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.known_accounts import KnownAccounts
@@ -41,7 +40,6 @@ from memcli._store.request import Options
 from memcli._store.results import Result
 from memcli._store.store import Store
 
-_NO_SUCH_AGENT = "deer-flow does not have this agent."
 _FORGETS_UNKNOWN = Notice(
     "forgets_unknown",
     "this agent is gone. If an older memcli forgot something in it after the backup, that is back. "
@@ -68,8 +66,8 @@ class UserRestore:
         all_of_them: bool,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
-        self._known, self._archive = known, contents.path
         self._user = ArrivingUser()
+        self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents))
 
@@ -80,38 +78,19 @@ class UserRestore:
         source, result = self.source(saved), None
         if source.saved.document is None and locate.has_memory(store.path):
             return self._pass_forgets_on(store, source)
-        if self._all_of_them and self._is_missing_agent(store, source):
-            store.warn(Notice("agent_missing", self._advice_on_a_missing_agent(saved)))
+        if self._all_of_them and self._is_skipped(store, source):
+            store.warn(self._absent.notice_of_skipping(saved))
         else:
             result = self.memory(store, source)
-        self._erase_if_absent(store)
+        if self._has_shared_history and not self._options.get("dry_run"):
+            erase_if_absent(store, self._options)
         return result
-
-    def _is_missing_agent(self, store: Store, source: Source) -> bool:
-        """Whether it is the memory of an agent that this deer-flow does not have.
-
-        A folder with no config.yaml would keep deer-flow from creating or deleting that agent.
-        """
-        with store.explain_errors():
-            self._layout(store, source)
-            is_deleted = source.saved.document is not None and is_deleted_agent(store.path)
-            return is_deleted and not self._may_make_agents_folders
-
-    def _advice_on_a_missing_agent(self, saved: Located) -> Message:
-        """It names the archive's id. If the user moves, later backups have the agent only there."""
-        whose = ["--user", saved.user] if saved.user else []
-        options = [*whose, "--agent", saved.agent or DEFAULT_AGENT]
-        return Message(
-            "not restored: {} Create it there, and then run {}.",
-            _NO_SUCH_AGENT,
-            Command("restore", self._archive, options=options, home=self._known.home),
-        )
 
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""
         with store.explain_errors():
-            if self._is_missing_agent(store, source):
-                raise NotFoundError(f"{_NO_SUCH_AGENT} Create it there first, and restore again.")
+            if self._is_skipped(store, source):
+                raise NotFoundError(f"{NO_SUCH_AGENT} Create it there first, and restore again.")
             layout, is_dry = self._layout(store, source), self._options.get("dry_run")
             is_agent = locate.is_agent_folder(os.path.dirname(store.path))
             is_shared = is_agent and (layout.is_shared or source.is_shared)
@@ -130,8 +109,8 @@ class UserRestore:
                 store.warn(_FORGETS_UNKNOWN)
             if is_shared and not source.is_shared and _has_other_summaries(source, layout):
                 store.warn(_SUMMARIES_LEFT_OUT)
-            if not is_dry and self._may_make_agents_folders:
-                self._make_agents_folders(store)
+            if not is_dry:
+                self._absent.make_folders(store, self._agents_to_come(store))
             if not is_dry and is_agent and layout.is_shared and saved.document is not None:
                 _make_facts_folder(store.path)
             if not is_dry and is_absent:
@@ -144,23 +123,17 @@ class UserRestore:
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
 
-    def _erase_if_absent(self, store: Store) -> None:
-        """A shared history also brings the texts of agents that this deer-flow does not have.
-
-        They go from it, as when deer-flow deletes an agent. The backup can still bring them back.
-        """
-        if self._options.get("dry_run") or not self._has_shared_history:
-            return
-
-        def warn(notice: Notice) -> None:
-            if notice.code not in ("restored", "agent_deleted"):  # neither has happened here
-                store.on_warning(notice)
-
+    def _is_skipped(self, store: Store, source: Source) -> bool:
         with store.explain_errors():
-            if is_deleted_agent(store.path):
-                quiet = copy(store)
-                quiet.on_warning = warn
-                quiet.sync(self._options)
+            self._layout(store, source)  # which finds out whether the user is new
+            return source.saved.document is not None and self._absent.is_skipped(store.path)
+
+    def _agents_to_come(self, store: Store) -> Iterator[str]:
+        own = Bucket.at(store.path).agent
+        for path, _, agent in self._saved:
+            is_wanted = self._all_of_them or agent == own
+            if agent and is_wanted and os.path.isdir(os.path.dirname(path)):
+                yield agent
 
     def _pass_forgets_on(self, store: Store, past: Source | None) -> Result | None:
         """Give an agent that the archive lacks what its user has forgotten for all agents.
@@ -181,38 +154,6 @@ class UserRestore:
         source = source._replace(saved=Saved(None, tombstones, has_summaries))
         result = MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
         return result if result.changed else None
-
-    @cached_property
-    def _may_make_agents_folders(self) -> bool:
-        """Only if nobody can have created the agents yet, or if memcli cannot see them."""
-        is_into_an_empty_home = self._user.is_new and not self._known.has_deer_flow_run()
-        return is_into_an_empty_home or self._known.are_agents_in_postgres()
-
-    def _make_agents_folders(self, store: Store) -> None:
-        """Done first, or a run after an interruption would take these agents for deleted."""
-        own = Bucket.at(store.path)
-        saved = (
-            it.agent for it in self._saved if it.agent and os.path.isdir(os.path.dirname(it.path))
-        )
-        for agent in (agent for agent in saved if self._all_of_them or agent == own.agent):
-            bucket = own._replace(agent=agent)
-            if is_deleted_agent(bucket.address):
-                ownership.make_folder(bucket.agent_folder)
-                store.warn(Notice("agent_folder_created", self._advice_on_a_new_folder(bucket)))
-
-    def _advice_on_a_new_folder(self, bucket: Bucket) -> str:
-        if self._known.are_agents_in_postgres():
-            return Message(
-                "memcli cannot tell whether deer-flow has the agent {} in PostgreSQL. "
-                "If it does not, create it, or remove {} and run {}.",
-                bucket.agent,
-                FilePath(bucket.agent_folder),
-                Command("sync", options=["--all-files"], home=bucket.home),
-            )
-        return (
-            f"the agent {bucket.agent} has its memory, but no config.yaml. Before you start "
-            f"deer-flow, copy that and its SOUL.md to {bucket.agent_folder}."
-        )
 
     def _users_forgets(self, agents: Store) -> UsersForgets | None:
         disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)

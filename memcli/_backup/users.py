@@ -45,12 +45,22 @@ def find_restorable(
             restorable[Located(arrival.path_of(None), arrival.folder, None)] = arrival
     if arrivals and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
-    people = {it.address for it in restorable.values()}
-    moved = [it for it in everyone if it.address in people and it.present_folder]
-    is_moving = {it.listed.folder for it in restorable.values() if it.old_folder}
-    for arrival in (it for it in moved if it.stays_behind and it.listed.folder not in is_moving):
-        _warn_of_a_former_id(arrival, contents, warn)
-    return Restorable(restorable, [(it.listed.user or "", it.present_folder or "") for it in moved])
+    return Restorable(restorable, _moves_of([*restorable.values()], everyone, contents, warn))
+
+
+def _moves_of(
+    arrivals: list[Arrival], everyone: list[Arrival], contents: Contents, warn: Warn
+) -> list[tuple[str, str]]:
+    """It warns of each of their former ids whose memory does not go to the present one."""
+    addresses = {it.address for it in arrivals}
+    going = {it.listed.folder for it in arrivals if it.old_folder}
+    moves = []
+    for user in everyone:
+        if user.address in addresses and user.listed.user and user.present_folder:
+            moves.append((user.listed.user, user.present_folder))
+            if user.stays_behind and user.listed.folder not in going:
+                _warn_of_a_former_id(user, contents, warn)
+    return moves
 
 
 def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> Accounts:

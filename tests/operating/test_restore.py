@@ -309,6 +309,16 @@ def test_a_forget_comes_back_to_an_agent_that_the_other_server_lacked(
     assert TOWN in texts(coder)
 
 
+def test_a_released_forget_takes_nothing_from_a_newer_agent(home, ann, archive):
+    forgot = quiet(home, user=ANN).forget(word="Exampleton")[ann.path].revision
+    quiet(home).backup(archive)
+    at(home).release(forgot)
+    create_agent(home, ANN, "cook")
+    at(home, agent="cook").add(TOWN)
+    quiet(home).restore(archive)
+    assert texts(at(home, agent="cook")) == [TOWN]
+
+
 def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home, saved, new):
     new.mkdir()
     with database(new) as accounts:

@@ -1,6 +1,6 @@
 """What a restore makes of a memory, given the one in the archive."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of, ids_of, text_of
 from memcli._core.history.digests import Salt
-from memcli._core.history.record import Record, Replacing, Skip
+from memcli._core.history.record import Record, Replacing, Skip, is_of_a_summary
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
 from memcli._core.history.tombstones import Tombstones
@@ -28,6 +28,7 @@ from memcli._core.merging.reconcile import restored_without
 from memcli._core.messages import listed, shown_whole
 from memcli._core.summaries.sections import section_of, summaries_of, with_section
 from memcli._core.times import parse_time
+from memcli._disk import locate
 
 _Origin = tuple[str | None, int | None]  # a salt, and a revision in the history that has it
 
@@ -89,7 +90,9 @@ def put_back(
         change = change._replace(notices=[Notice("log_not_restored", message)])
     if any(hold.erasure for hold in holds):
         change = change._replace(notices=[*change.notices, *_erased_for_good(state, saved, change)])
-    change = change._replace(notices=[*change.notices, *_how_to_let_in(state, change.skipped)])
+    change = change._replace(
+        notices=[*change.notices, *_how_to_let_in(state, saved, change.skipped)]
+    )
     details = {"holds": len({_origin(it, saved.tombstones.salt) for it in holds})}
     return change._replace(details=details).recorded_if(holds)
 
@@ -144,14 +147,33 @@ def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> D
     return coming.document()
 
 
-def _how_to_let_in(state: State, skipped: Sequence[Skip]) -> list[Notice]:
+def _how_to_let_in(state: State, saved: Saved, skipped: Sequence[Skip]) -> list[Notice]:
     """`status` does not list a forget whose hold has ended, such as a crew's `reset`."""
     forgets = {skip.get("revision") for skip in skipped if skip["reason"] == "forgotten"}
+    if any(skip["reason"] == "forgotten" and is_of_a_summary(skip) for skip in skipped):
+        forgets.update(_forgets_in_the_summaries(state, saved))
     advice = "To bring back what revision {} has erased, run {}, and restore again."
     return [
-        Notice("skipped", Message(advice, revision, Command("release", str(revision))))
+        Notice("skipped", Message(advice, revision, _release_of(state, revision)))
         for revision in sorted(state.tombstones.unreleased.revisions & forgets)
     ]
+
+
+def _release_of(state: State, revision: int) -> Command:
+    """A forget over all of a user's agents keeps a text out of their summaries until all end it."""
+    home, place = locate.place_of(state.path or "")
+    is_for_all = any(it.batch for it in state.tombstones.own if it.revision == revision)
+    if is_for_all and place.user and place.agent is None:
+        return Command("release", str(revision), options=["--user", place.user], home=home)
+    return Command("release", str(revision))
+
+
+def _forgets_in_the_summaries(state: State, saved: Saved) -> Iterator[int]:
+    """The skip of a part of a summary does not say which revision has erased that."""
+    texts = summaries_of(saved.document or {}).values()
+    for tombstone in forgets_since(state.tombstones, saved).own:
+        if any(map(Tombstones([tombstone], state.salt).is_mentioned_in, texts)):
+            yield tombstone.revision
 
 
 def _erased_for_good(state: State, saved: Saved, change: Change) -> list[Notice]:

@@ -1,6 +1,7 @@
 """`restore`: into the same home, and into another one."""
 
 import os
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,7 @@ from tests.support import (
     plus,
     reasons,
     save,
+    shell,
     sidecar,
     texts,
     told,
@@ -98,6 +100,15 @@ def test_what_was_forgotten_since_stays_out(home, ann, archive, how):
     ann.forget(how) if isinstance(how, str) else ann.forget(**how)
     assert "forgotten" in reasons(quiet(home).restore(archive)[ann.path])
     assert files_with(home / "users", "Exampleton") == []
+
+
+def test_the_advised_release_lets_a_summary_in_too(cli, home, ann, archive):
+    quiet(home).backup(archive)
+    quiet(home, user=ANN).forget(word="trip")
+    for line in re.findall("`(memcli release [^`]*)`", cli("restore", archive, "--yes").err)[:1]:
+        shell(line)
+    assert cli("restore", archive, "--yes").code == 0
+    assert ann.summaries()["topOfMind"] == "Plans a trip."
 
 
 def test_that_goes_for_a_backup_from_before_history_and_after_a_prune(home, ann, saved):

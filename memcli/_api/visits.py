@@ -118,7 +118,7 @@ class Visits:
             self._memories(or_missing=or_missing), stopping_no_other(work), self._workers
         )
 
-    def _places(self, or_history: bool = False, home: str | None = None) -> list[Located]:
+    def _places(self, or_history: bool = False) -> list[Located]:
         def fail(trouble: OSError) -> None:
             error = fs.explain(trouble)
             error.path = trouble.filename
@@ -126,7 +126,7 @@ class Visits:
                 raise error from trouble
             self._on_error(error)
 
-        return self._reach._replace(home=home or self._reach.home).places(fail, or_history)
+        return self._reach.places(fail, or_history)
 
     def _memories(
         self, or_history: bool = False, or_missing: bool = False, or_accounts: bool = False

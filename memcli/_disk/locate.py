@@ -36,6 +36,11 @@ def find_home(home: StrPath | None = None) -> str:
         raise InvalidError("the home is empty. Name deer-flow's data folder, or leave it out.")
     if home := home or os.environ.get("DEER_FLOW_HOME"):
         return os.path.abspath(os.path.expanduser(home))
+    return home_of_the_project()
+
+
+def home_of_the_project() -> str:
+    """The home if neither an option nor DEER_FLOW_HOME names one."""
     if root := os.environ.get("DEER_FLOW_PROJECT_ROOT"):
         root = os.path.realpath(root)
         if not os.path.isdir(root):

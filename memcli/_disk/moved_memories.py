@@ -29,10 +29,10 @@ def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
 def original_home(folder: str) -> str | None:
     """If the memories have been moved to this folder, the home that has the agents' settings."""
     homes = [os.path.dirname(os.path.dirname(os.path.realpath(locate.database_in(folder))))]
-    for find in (locate.find_home, locate.nearest_home):
+    for find in (locate.find_home, locate.home_of_the_project, locate.nearest_home):
         with suppress(MemcliError):
             homes.append(find())
-    for home in dict.fromkeys(homes):
+    for home in filter(os.path.isdir, dict.fromkeys(homes)):
         place = _moved_to(home, None)
         if place and os.path.realpath(place) == os.path.realpath(folder):
             return home
@@ -43,7 +43,23 @@ def may_be_of_an_unknown_home(folder: str) -> bool:
     """Whether it looks as if memories were moved here: it has the index, and no other sign."""
     if not os.path.isdir(os.path.join(folder, INDEX_FOLDER)) or locate.has_been_served(folder):
         return False
-    return not (original_home(folder) or host_config.find_config(folder))
+    if original_home(folder):
+        return False
+    config = host_config.find_config(folder)
+    return config is None or _is_named_by(config, folder)
+
+
+def home_unknown(folder: str) -> list[Notice]:
+    """A warning if the config has moved memories here, from a home that memcli cannot find."""
+    with suppress(MemcliError):  # a search says what is wrong with the config
+        if host_config.find_config(folder) and may_be_of_an_unknown_home(folder):
+            message = (
+                "deer-flow's `storage_path` keeps the memories here, and memcli cannot find the "
+                "home that has the users' other files. Set DEER_FLOW_HOME to that, and name this "
+                "folder with --home."
+            )
+            return [Notice(NOT_SEARCHED, about(folder, message))]
+    return []
 
 
 def has_moved_only_the_default_agents(home: str) -> bool:
@@ -67,6 +83,12 @@ def _moved_to(home: str, custom_agent: str | None) -> str | None:
     if is_the_place_itself or os.path.realpath(place) == os.path.realpath(home):
         return None
     return place
+
+
+def _is_named_by(config: str, folder: str) -> bool:
+    setting = host_config.storage_path(config)
+    place = os.path.realpath(setting) if os.path.isabs(setting) else ""
+    return place == os.path.realpath(folder)
 
 
 def _advice(place: str) -> Message:

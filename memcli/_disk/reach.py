@@ -95,12 +95,22 @@ class Reach(NamedTuple):
                 on_error(error)
         return found
 
+    def places_to_search(self, warn: Warn) -> list[Located]:
+        with looking_in(self.home, warn):
+            return self.places(_raise, or_history=True)
+        return []
+
     def places_of_accounts(self) -> Iterator[Located]:
         """Where each of its users whom the database knows has a memory, or would get one."""
         agent, known = self.custom_agent, KnownAccounts(self.home)
         for folder in filter(self.includes_user, known.in_all_databases().users):
             if agent is None or is_configured(known, folder, agent):
                 yield Located(locate.path_in(self.home, folder, agent), folder, agent)
+
+    def in_the_original_home(self) -> list["Reach"]:
+        """If the memories have been moved here, the same reach where the users' other files are."""
+        original = moved_memories.original_home(self.home)
+        return [self._replace(home=original)] if original else []
 
     def of_former_ids(self, warn: Warn) -> list["Reach"]:
         """The same reach under each id that its one user had before a restore."""

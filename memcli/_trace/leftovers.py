@@ -7,14 +7,14 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from memcli._core.diagnostics import Message
+from memcli._core.diagnostics import Message, about
 from memcli._core.document import Document
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.history.mentions import STILL_MENTIONED
 from memcli._core.history.texts import Test
 from memcli._core.messages import listed_paths
 from memcli._core.spellings import readings_of
-from memcli._disk import fs, index_place, locate
+from memcli._disk import fs, index_place, locate, moved_memories
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
@@ -57,14 +57,20 @@ def beside_memory(disk: DiskState, path: str, sought: Sought, warn: Warn) -> Non
 
 
 def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
-    """Search the index, the home's other files, and the memories under a user's former ids."""
+    """Search the index, the home's other files, and wherever the user's memory was before."""
     home = reach.home
-    for notice in index_place.out_of_reach(home):
+    for notice in (*moved_memories.home_unknown(home), *index_place.out_of_reach(home)):
         warn(notice)
     is_kept_in = partial(_is_kept_in, sought, warn)
     for former in filter(is_kept_in, reach.of_former_ids(warn)):
         warn(earlier_ids.left_under(former, sought.code))
     earlier_ids.warn_of_unclaimed(reach, is_kept_in, warn)
+    for original in filter(is_kept_in, reach.in_the_original_home()):
+        message = (
+            "the text is also in this home, from which the memories have moved. `trace` shows "
+            "where. If that is an old memory, run this again with the home as --home."
+        )
+        warn(Notice(sought.code, about(original.home, message)))
     paths = related_files.beside_index(home, warn) + related_files.rest_of_home(reach, warn)
     for place in reach.places(lambda error: None):  # the visit has reported those
         if not locate.has_memory(place.path, or_history=True):  # but it may have a copy of one
@@ -93,6 +99,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
         with looking_in(database, unsearched):
             found = conversations.threads_with(database, reaches, sample)
             threads += (trace["id"] or "" for trace in found)
+    reaches += [original for it in reaches for original in it.in_the_original_home()]
     for path, thread in chain(*(related_files.of_threads(it, unsearched) for it in reaches)):
         with looking_in(path, unsearched):
             parts = map(sample, related_files.chunks(path))
@@ -102,7 +109,7 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
 
 
 def _is_kept_in(sought: Sought, warn: Warn, reach: Reach) -> bool:
-    """Whether it is in the memories of an id that the erasure did not reach, or beside them."""
+    """Whether it is in memories that the erasure did not reach, or beside them."""
 
     def is_left(trace: Trace) -> bool:
         if trace["place"] == "copy":

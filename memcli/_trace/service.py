@@ -91,7 +91,7 @@ def _may_be_theirs(path: str, reach: Reach) -> bool:
     return related_files.is_named_after(reach, path) or bool(everything.memory_in(first_part))
 
 
-def _raise(error: Exception) -> None:
+def _raise(error: MemcliError) -> None:
     raise error
 
 
@@ -189,7 +189,7 @@ class Tracer:
         """The search index, the home's other files, a user's former ids and the conversations."""
         home, former = reach.home, reach.of_former_ids(self._warn)
         moved = moved_memories.out_of_reach(home, reach.custom_agent)
-        for notice in (*moved, *index_place.out_of_reach(home)):
+        for notice in (*moved, *moved_memories.home_unknown(home), *index_place.out_of_reach(home)):
             self._warn(notice)
         index = index_place.index_in(home)
         if os.path.lexists(index):
@@ -211,13 +211,12 @@ class Tracer:
 
     def memories(self, reach: Reach) -> Iterator[Trace]:
         """Search each memory within the `reach`. One that cannot be read gives a warning."""
-        for home in filter(None, (reach.home, moved_memories.original_home(reach.home))):
-            with looking_in(home, self._warn):
-                for place in reach._replace(home=home).places(_raise, or_history=True):
-                    store = Store(place.path, on_warning=lambda notice: None)
-                    store.reach = reach
-                    with looking_in(place.path, self._warn):
-                        yield from self.memory(store, reach.agent is not None, _raise)
+        for there in (reach, *reach.in_the_original_home()):
+            for place in there.places_to_search(self._warn):
+                store = Store(place.path, on_warning=lambda notice: None)
+                store.reach = reach
+                with looking_in(place.path, self._warn):
+                    yield from self.memory(store, reach.agent is not None, _raise)
 
     def _is_in_a_memory(self, reach: Reach) -> bool:
         return any(it["place"] not in ("copy", "conversation") for it in self.memories(reach))

@@ -92,9 +92,10 @@ def test_a_dry_run_on_the_old_place_says_that_it_is_not_all(cli, moved):
 
 def test_the_advice_works(cli, moved, tmp_path, monkeypatch):
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
-    assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 0
+    assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 1
     assert cli("trace", "Zembla", "--strict", "--home", moved, *ANN).code == 1  # the old memory
     cli("forget", "--word", "Zembla", "--yes", *ANN)
+    assert cli("forget", "--word", "Zembla", "--yes", "--home", moved, *ANN).code == 0
     traced = cli("trace", "Zembla", "--strict", "--home", moved, *ANN)
     assert (traced.code, traced.err.count("warning")) == (0, 0)
 
@@ -152,11 +153,34 @@ def test_with_one_file_for_all_users_a_backup_saves_the_rest(cli, old, tmp_path)
     assert saved.code == 0 and f"keeps the memory in {shared}" in saved.err
 
 
-def test_a_trace_of_the_moved_folder_also_searches_the_users_files_in_the_home(cli, old, moved):
+@pytest.mark.parametrize("named_by", ["the option", "the variable"])
+def test_a_search_of_the_moved_folder_also_takes_the_users_files_in_the_home(
+    cli, old, moved, tmp_path, monkeypatch, named_by
+):
+    if named_by == "the variable":
+        monkeypatch.setenv("DEER_FLOW_HOME", str(moved))
+        monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
     (old / "users/ann/agents/coder").mkdir(parents=True)
     (old / "users/ann/agents/coder/SOUL.md").write_text("Knows Quuxville.")
     traced = cli("trace", "Quuxville", "--strict", "--home", moved, *ANN)
     assert traced.code == 1 and "SOUL.md" in traced.out
+    forgot = cli("forget", "--word", "Quuxville", "--yes", "--home", moved, *ANN)
+    assert forgot.code == 1 and "also in this home" in forgot.err
+
+
+def test_a_moved_folder_whose_home_is_unknown_gives_no_proof(cli, old, tmp_path, monkeypatch):
+    (moved := tmp_path / "memories").mkdir()
+    cli("add", "Keeps bees", "--home", moved, "--user", deployment.ANN, "--agent", "coder")
+    (moved / ".retrieval").mkdir()
+    config = f"database: {{sqlite_dir: {old}/data}}\nmemory: {{storage_path: {moved}}}"
+    (tmp_path / "elsewhere.yaml").write_text(config)
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(tmp_path / "elsewhere.yaml"))
+    monkeypatch.setenv("DEER_FLOW_HOME", str(moved))
+    tracing = ("trace", "Quuxville", "--strict", "--user", deployment.ANN)
+    assert cli(*tracing).code == 6
+    assert "unknown_agent" not in cli("doctor", "--all-files").out
+    monkeypatch.setenv("DEER_FLOW_HOME", str(old))
+    assert cli(*tracing, "--home", moved).code == 0
 
 
 def test_doctor_advises_clearing_what_a_deleted_agent_has_left(cli, old, moved):

@@ -3,11 +3,12 @@
 import os
 
 from memcli._backup.arrival import Arrival
-from memcli._core.diagnostics import Message, about
+from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
+from memcli._disk.locate import Located
 from memcli._store.store import Store
 
 
@@ -43,23 +44,35 @@ def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
     old = arrival.old_folder
     if not (old and has_folder(arrival.home, old)):
         return None
-    places = locate.places_of(arrival.home, old, or_history=True)
-    if not any(_may_have_erased_since(place.path, saved_at) for place in places):
-        return None
-    return Notice(
-        "other_id",
-        f"{arrival.listed.identity.email} is not restored, since texts were erased under their "
-        f"old id {old} after this backup. Run `backup` onto a copy of it, and restore the copy. "
-        "If you want those texts back, `release` that erasure under the old id instead.",
-    )
+    for place in locate.places_of(arrival.home, old, or_history=True):
+        if advice := _way_past_an_erasure(place, arrival.home, saved_at):
+            message = Message(
+                "{} is not restored, since texts were erased under their old id {} after this "
+                "backup. Run `backup` onto a copy of it, and restore the copy. {}",
+                arrival.listed.identity.email,
+                old,
+                advice,
+            )
+            return Notice("other_id", message)
+    return None
 
 
-def _may_have_erased_since(path: str, time: str) -> bool:
-    store, moment = Store(path, on_warning=lambda notice: None), parse_time(time) or 0
+def _way_past_an_erasure(place: Located, home: str, saved_at: str) -> str | None:
+    """None if nothing has been erased in this memory since the backup."""
+    store, moment = Store(place.path, on_warning=lambda notice: None), parse_time(saved_at) or 0
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         if disk.history is None:
-            return disk.history_error is not None
+            return (
+                "Its history is damaged, so memcli has to assume that."
+                if disk.history_error
+                else None
+            )
         timeline = disk.timeline()
     saved = timeline.newest(lambda record: (parse_time(record.time) or 0) <= moment)
-    return bool(timeline.tombstones.unreleased.after(saved.revision if saved else -1).own)
+    erasures = timeline.tombstones.unreleased.after(saved.revision if saved else -1).revisions
+    if not erasures:
+        return None
+    options = ["--user", place.user or "", *(["--agent", place.agent] if place.agent else [])]
+    release = Command("release", str(max(erasures)), options=options, home=home)
+    return Message("If you want those texts back, run {} instead.", release)

@@ -381,6 +381,17 @@ def test_an_erasure_under_the_old_id_is_not_undone_under_the_new(cli, home, save
     assert set(texts(at(home, f"new-{ANN}"))) == ({TOWN, TEA} if agent else {TEA})
 
 
+@pytest.mark.parametrize("agent", [None, "coder"])
+def test_the_advised_release_lets_the_old_ids_texts_in(cli, home, saved, agent):
+    quiet(home, user=ANN, agent=agent).forget(everything=True)
+    sign_up_again(home)
+    create_agent(home, f"new-{ANN}", "coder")
+    restoring = ["restore", saved, "--user", "ann@example.com", "--yes"]
+    shell(re.findall("`(memcli release [^`]*)`", cli(*restoring).err)[0])
+    assert cli(*restoring).code == 0
+    assert texts(at(home, f"new-{ANN}", "coder")) == ["Writes Rust"]
+
+
 def test_with_postgres_users_keep_their_ids_and_no_old_address_is_kept(cli, home, saved):
     (home / "config.yaml").write_text("database: {backend: postgres}")
     shutil.rmtree(home / "users" / ANN)

@@ -45,20 +45,20 @@ def home_of_the_project() -> str:
         root = os.path.realpath(root)
         if not os.path.isdir(root):
             raise InvalidError("DEER_FLOW_PROJECT_ROOT names no folder. Correct or unset it.", root)
-        return _home_in(root) or os.path.join(root, ".deer-flow")
+        return home_in(root) or os.path.join(root, ".deer-flow")
     return nearest_home()
 
 
 def nearest_home() -> str:
     """The home if no option and no variable names one."""
     folder = os.getcwd()
-    while not (home := _home_in(folder)):
+    while not (home := home_in(folder)):
         if folder == (folder := os.path.dirname(folder)):
             return os.path.abspath(".deer-flow")
     return home
 
 
-def _home_in(root: str) -> str | None:
+def home_in(root: str) -> str | None:
     """The home in a project's folder, or in `backend`, where deer-flow's start scripts put it.
 
     The project's `.env` may name another. Those scripts make theirs even then.

@@ -5,6 +5,7 @@ On 2.1 it names a folder for all memories. On 2.0.0 it names one file for every 
 
 import os
 from contextlib import suppress
+from functools import partial
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
@@ -29,7 +30,13 @@ def out_of_reach(home: str, custom_agent: str | None) -> list[Notice]:
 def original_home(folder: str) -> str | None:
     """If the memories have been moved to this folder, the home that has the agents' settings."""
     homes = [os.path.dirname(os.path.dirname(os.path.realpath(locate.database_in(folder))))]
-    for find in (locate.find_home, locate.home_of_the_project, locate.nearest_home):
+    beside_the_config = partial(_home_beside_the_config, folder)
+    for find in (
+        locate.find_home,
+        locate.home_of_the_project,
+        locate.nearest_home,
+        beside_the_config,
+    ):
         with suppress(MemcliError):
             homes.append(find())
     for home in filter(os.path.isdir, dict.fromkeys(homes)):
@@ -83,6 +90,11 @@ def _moved_to(home: str, custom_agent: str | None) -> str | None:
     if is_the_place_itself or os.path.realpath(place) == os.path.realpath(home):
         return None
     return place
+
+
+def _home_beside_the_config(folder: str) -> str:
+    config = host_config.find_config(folder)
+    return (config and locate.home_in(os.path.dirname(os.path.abspath(config)))) or folder
 
 
 def _is_named_by(config: str, folder: str) -> bool:

@@ -48,7 +48,11 @@ def trace(store: Store, needle: Needle | None) -> list[Trace]:
             raise missing_file()
     found = tracer.memory(store, is_alone=True, on_error=_raise)
     reach = store.reach or reach_of_file(store.path, store.user)
-    return found + list(tracer.rest_of_home(reach) if reach else [])
+    if reach is None:
+        return found
+    for original in reach.in_the_original_home():
+        found += tracer.memories(original)
+    return [*found, *tracer.rest_of_home(reach)]
 
 
 def left_behind(disk: DiskState) -> list[str]:

@@ -153,17 +153,22 @@ def test_with_one_file_for_all_users_a_backup_saves_the_rest(cli, old, tmp_path)
     assert saved.code == 0 and f"keeps the memory in {shared}" in saved.err
 
 
-@pytest.mark.parametrize("named_by", ["the option", "the variable"])
+@pytest.mark.parametrize("named_by", ["the option", "the variable", "only the config"])
 def test_a_search_of_the_moved_folder_also_takes_the_users_files_in_the_home(
     cli, old, moved, tmp_path, monkeypatch, named_by
 ):
     if named_by == "the variable":
         monkeypatch.setenv("DEER_FLOW_HOME", str(moved))
         monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / "project"))
+    elif named_by == "only the config":
+        monkeypatch.delenv("DEER_FLOW_HOME")
+        monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(tmp_path / "project/config.yaml"))
+    cli("add", "Keeps bees", "--home", moved, *ANN, "--agent", "coder")
     (old / "users/ann/agents/coder").mkdir(parents=True)
     (old / "users/ann/agents/coder/SOUL.md").write_text("Knows Quuxville.")
-    traced = cli("trace", "Quuxville", "--strict", "--home", moved, *ANN)
-    assert traced.code == 1 and "SOUL.md" in traced.out
+    for agent in ([], ["--agent", "coder"]):
+        traced = cli("trace", "Quuxville", "--strict", "--home", moved, *ANN, *agent)
+        assert traced.code == 1 and "SOUL.md" in traced.out
     forgot = cli("forget", "--word", "Quuxville", "--yes", "--home", moved, *ANN)
     assert forgot.code == 1 and "also in this home" in forgot.err
 

@@ -77,7 +77,8 @@ def put_back(
             document = Eraser(forgets, state.document).document(passed.document)
             change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
         document = _with_twins_of_forgotten(state, saved.document, change)
-        document = _wanted(state, document, saved.has_its_summaries)  # erasing has read them too
+        # The eraser has also cut the present summaries, which may not be this memory's to change.
+        document = _wanted(state, document, saved.has_its_summaries)
         document = normalize(state.document, _with_present_times(state, document))
         change = change._replace(document=with_present_versions(state, document))
     else:

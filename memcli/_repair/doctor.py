@@ -26,7 +26,8 @@ from memcli._disk.states.base import DiskState
 from memcli._preview.service import host_of_memory
 from memcli._repair import Problem, problem
 from memcli._repair.bypassing import bypassed_adapter
-from memcli._repair.permissions import problems_around, unknown_owners
+from memcli._repair.owners import unknown_owners
+from memcli._repair.permissions import problems_around
 from memcli._store.erasure import copies_with_forgotten_text
 from memcli._store.outcome import outcome_of, state_after
 from memcli._store.store import Store

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -142,7 +143,7 @@ def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
         assert own == ({"Plans a trip"}, "Plans a trip.")
 
         ann.call("/agents/coder", "DELETE")
-        assert "Create it there first" in memcli("restore", archive, "--yes").err
+        assert "Create it there, and then run" in memcli("restore", archive, "--yes").err
         memcli("forget", "--everything", "--yes", *coder)
         left = memcli("trace", "--everything", "--json", *coder).json
         assert {trace["place"] for trace in left} == {"conversation"}
@@ -166,3 +167,38 @@ def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
         assert agents() == []
         ann.call("/agents", name="coder", soul="Writes code once more.")
         assert agents() == ["coder"]
+
+
+@pytest.mark.skipif(not (PYTHON and real_host.IS_THERE), reason="needs deer-flow 2.1's gateway")
+@pytest.mark.parametrize("settings", [{}, MANAGER], ids=["stock", "Manager"])
+def test_the_steps_after_a_lost_database(tmp_path, settings):
+    home, archive = tmp_path / ".deer-flow", tmp_path / "memory.tar"
+    by_address = "--user", "ann@example.com"
+
+    def memcli(*arguments, code=0):
+        ran = real(*arguments, "--home", home)
+        assert ran.code == code, ran
+        return ran
+
+    with gateway(PYTHON, SOURCE, tmp_path, **settings) as address:
+        before = Account(address, "ann@example.com", "initialize")
+        before.call("/agents", name="coder", soul="Writes code.")
+        before.call("/memory/facts", content="Keeps bees")
+        memcli("add", "Writes Rust", *by_address, "--agent", "coder")
+        memcli("backup", archive)
+        before.call("/memory/facts", content="Has a kayak")
+    shutil.rmtree(home / "data")
+    memcli("backup", copy := shutil.copy(archive, tmp_path / "copy.tar"))
+
+    with gateway(PYTHON, SOURCE, tmp_path, **settings) as address:
+        ann = Account(address, "ann@example.com", "initialize")
+        ann.call("/agents", name="coder", soul="Writes code again.")
+        assert before.id in memcli("trace", "kayak", *by_address, "--strict", code=6).err
+        memcli("restore", copy, *by_address, "--yes")
+        assert shown(ann)[0] == {"Keeps bees", "Has a kayak"}
+        assert "Writes Rust" in memcli("list", *by_address, "--agent", "coder").out
+
+        assert before.id in memcli("forget", "--word", "kayak", *by_address, "--yes", code=1).err
+        memcli("forget", "--everything", "--user", before.id, "--yes")
+        memcli("trace", "kayak", *by_address, "--strict")
+        assert shown(ann)[0] == {"Keeps bees"} and files_with(home, "kayak") == []

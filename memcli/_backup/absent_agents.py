@@ -50,7 +50,7 @@ class AbsentAgents:
     @cached_property
     def _may_get_folders(self) -> bool:
         """Only if nobody can have created the agents yet, or if memcli cannot see them."""
-        is_into_an_empty_home = self._user.is_new and not self._known.has_deer_flow_run()
+        is_into_an_empty_home = self._user.is_new and not self._known.has_deer_flow_run
         return is_into_an_empty_home or self._known.are_agents_in_postgres()
 
     def _advice_on_a_new_folder(self, bucket: Bucket) -> str:

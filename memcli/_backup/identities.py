@@ -48,7 +48,7 @@ class Identities:
 
     def _warn_of_unknown(self, folders: list[str]) -> None:
         home, of_accounts = self._known.home, list(filter(is_uuid, folders))
-        is_in_use = bool(of_accounts) and self._known.has_deer_flow_run()
+        is_in_use = bool(of_accounts) and self._known.has_deer_flow_run
         if is_in_use and any(has_contents(home, folder) for folder in of_accounts):
             message = (
                 "some memories belong to no account, so this backup has no address for them. "

@@ -33,7 +33,7 @@ def find_restorable(
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", about(contents.path, message)))
     arrivals = [it for it in arrivals if not refusals.is_anothers_id(it, name, warn)]
-    needs_accounts = accounts.emails or (known.has_deer_flow_run() and not known.are_in_postgres())
+    needs_accounts = accounts.emails or (known.has_deer_flow_run and not known.are_in_postgres())
     restorable = {}
     for arrival in arrivals:
         has_one = (arrival.present_folder or arrival.folder) in accounts.users

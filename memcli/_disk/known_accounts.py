@@ -56,6 +56,7 @@ class KnownAccounts:
             emails={it: email for it, email in everyone.emails.items() if it not in former},
         )
 
+    @cached_property
     def has_deer_flow_run(self) -> bool:
         """If not, nobody can have made an account or an agent there yet."""
         original = moved_memories.original_home(self.home) or self.home

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from memcli import Home, Memory
+from memcli._disk import locate
 from memcli._disk.detect import JSON_MARKER
 from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
 from tests.support import (
@@ -265,6 +266,20 @@ def test_a_move_takes_history_holds_marks_and_mode(cli, layout, home, ann, coder
     assert Path(at(new).path).stat().st_mode & 0o777 == 0o600
     assert not any(result.changed for result in quiet(new, user=ANN).restore(archive).values())
     assert at(new).undo(deleted).added
+
+
+def test_a_restore_looks_for_signs_of_deer_flow_no_more_often_for_more_users(
+    home, archive, new, monkeypatch
+):
+    def looks_when_restoring(**whom):
+        looks.clear()
+        quiet(new / str(len(whom)), workers=1, **whom).restore(archive)
+        return len(looks)
+
+    quiet(home).backup(archive)
+    looks, look = [], locate.has_been_served
+    monkeypatch.setattr(locate, "has_been_served", lambda it: looks.append(it) or look(it))
+    assert looks_when_restoring() <= looks_when_restoring(user=ANN)
 
 
 def test_a_user_who_has_a_memory_there_already_gets_the_holds(home, ann, archive, new, notices):

@@ -209,7 +209,7 @@ class Tracer:
                 yield from self._file(path, None)
         for other in former:
             yield from self._under_a_former_id(other)
-        earlier_ids.warn_of_unclaimed(reach, self._is_in_a_memory, self._warn)
+        earlier_ids.warn_of_unclaimed(reach, self._finds_it_in, self._warn)
         for database in databases_to_search(home, self._warn):
             yield from self._threads_in(database, [reach, *former])
 
@@ -222,8 +222,10 @@ class Tracer:
                 with looking_in(place.path, self._warn):
                     yield from self.memory(store, reach.agent is not None, _raise)
 
-    def _is_in_a_memory(self, reach: Reach) -> bool:
-        return any(it["place"] not in ("copy", "conversation") for it in self.memories(reach))
+    def _finds_it_in(self, reach: Reach) -> bool:
+        """With no text to look for, other files do not count: every erased user leaves some."""
+        ignored = () if self._needle else ("copy", "conversation")
+        return any(it["place"] not in ignored for it in self.memories(reach))
 
     def _under_a_former_id(self, former: Reach) -> list[Trace]:
         if found := list(self.memories(former)):

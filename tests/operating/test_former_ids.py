@@ -182,6 +182,14 @@ def test_a_memory_with_no_account_may_be_anyones_from_before(cli, archive, ann_i
     assert cli("trace", *what, *BY_ADDRESS, "--strict").code == 0
 
 
+@pytest.mark.parametrize("name", ["agents/coder/SOUL.md", "threads/t1/cv.txt"])
+def test_so_may_the_files_beside_it(cli, home, ann_is_back, name):
+    (file := home / "users" / ANN / name).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("Knows Quuxville.")
+    traced = cli("trace", "Quuxville", *BY_ADDRESS, "--strict")
+    assert (traced.code, traced.out) == (6, "")
+
+
 def test_such_a_memory_counts_only_if_it_has_the_text_and_is_unclaimed(cli, archive, ann_is_back):
     assert cli("forget", "--word", "bees", "--user", "bob@example.com", "--yes").code == 0
     cli("restore", archive, *BY_ADDRESS, "--yes")

@@ -157,8 +157,6 @@ class HomeReads(Visits):
         places = self._places(or_history=True)
         if not any(locate.has_memory(place.path, or_history=True) for place in places):
             self._warn_of_no_files()
-        for original in self._reach.in_the_original_home():
-            places += original.places_to_search(self._warn)
 
         def find(place: Located, visit: Visit) -> list[Trace]:
             tracer = service.Tracer(needle, visit.notices.append)

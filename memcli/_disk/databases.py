@@ -55,12 +55,7 @@ def conversation_values(
     with _reading(path) as database:
         tables = {name: own for name, own in _columns(database).items() if "thread_id" in own}
         tables.pop("users", None)
-        owners: dict[str, str] = {}
-        # Deleting a thread in deer-flow leaves its `runs`, which still name the owner.
-        for table in ("runs", "threads_meta"):
-            if "user_id" in tables.get(table, ()):
-                query = f"SELECT thread_id, user_id FROM {table} WHERE user_id IS NOT NULL"
-                owners.update((str(thread), str(user)) for thread, user in database.execute(query))
+        owners = _owners(database)
         database.create_function("is_wanted", 1, lambda t: is_wanted(str(t), owners.get(str(t))))
         for table, columns in sorted(tables.items(), key=lambda it: "created_at" not in it[1]):
             time = "created_at" if "created_at" in columns else "NULL"
@@ -70,6 +65,22 @@ def conversation_values(
                 for name, raw in zip(columns, row, strict=True):
                     if raw and not name.endswith(("_id", "_at")):
                         yield str(thread), when and str(when), raw
+
+
+def thread_owners(path: str) -> dict[str, str]:
+    """By thread, the id of its user, if that is known."""
+    with _reading(path) as database:
+        return _owners(database)
+
+
+def _owners(database: sqlite3.Connection) -> dict[str, str]:
+    tables, owners = _columns(database), dict[str, str]()
+    # Deleting a thread in deer-flow leaves its `runs`, which still name the owner.
+    for table in ("runs", "threads_meta"):
+        if {"thread_id", "user_id"}.issubset(tables.get(table, ())):
+            query = f"SELECT thread_id, user_id FROM {table} WHERE user_id IS NOT NULL"
+            owners.update((str(thread), str(user)) for thread, user in database.execute(query))
+    return owners
 
 
 def index_rows(
@@ -84,6 +95,14 @@ def index_rows(
             user, agent = _decoded(scope_user, str), _decoded(scope_agent, str)
             if is_wanted(user_folder(user) if user else None, agent):
                 yield IndexRow(user, agent, (_decoded(stored, dict) or {}) | {"content": text})
+
+
+def indexed_users(path: str) -> list[str]:
+    with _reading(path) as database:
+        if "memory_fts_content" not in _columns(database):
+            return []
+        rows = database.execute("SELECT DISTINCT scope_user FROM memory_fts")
+        return list(filter(None, (_decoded(user, str) for (user,) in rows)))
 
 
 def indexed_texts(path: str, user: str | None, agent: str) -> list[str]:

@@ -6,7 +6,7 @@ and is still theirs. Ids go by the names of their folders.
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -36,13 +36,12 @@ class FormerIds:
         in_use = self._in_use(folder)
         return in_use[-1] if in_use and folder not in in_use else None
 
-    def unclaimed(self) -> list[str]:
-        """The folders of accounts that are gone, and that may have been anyone's."""
+    def unclaimed(self, others: Iterable[str] = ()) -> list[str]:
+        """Of the home's users and the `others`: those whose account is gone, and may be anyone."""
         if not (self._with_an_account and self._known.are_all_within_reach()):
             return []
-        folders = (
-            it for it in locate.user_folders(self._known.home) if it not in self._with_an_account
-        )
+        everyone = sorted({*locate.user_folders(self._known.home), *others})
+        folders = (it for it in everyone if it not in self._with_an_account)
         return [it for it in folders if is_uuid(it) and it not in self._people]
 
     def note(self, moves: list[tuple[str, str]]) -> None:
@@ -67,12 +66,8 @@ class FormerIds:
 
     @cached_property
     def _people(self) -> dict[str, list[str]]:
-        try:
+        with fs.errors_about(self.path):
             note = fs.read(self.path)
-        except (MemcliError, OSError) as trouble:
-            error = fs.explain(trouble) if isinstance(trouble, OSError) else trouble
-            error.path = self.path
-            raise error from None
         return _people_in(note.raw) if note else {}
 
     @cached_property

@@ -5,12 +5,13 @@ import os
 import stat
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memcli._core.codec import MAX_FILE_BYTES
 from memcli._core.diagnostics import Command, Message
-from memcli._core.errors import StorageError, UnreadableError
+from memcli._core.errors import MemcliError, StorageError, UnreadableError
 from memcli._disk import systems
 from memcli._disk.systems import EXCHANGE, NO_REPLACE, patiently
 
@@ -74,6 +75,19 @@ class Access(NamedTuple):
 def explain(error: OSError) -> StorageError:
     cause = f"{(error.strerror or str(error)).lower()}. Check the path and the disk"
     return StorageError(f"{_ADVICE.get(error.errno or 0, cause)}, then try again. ({error})")
+
+
+@contextmanager
+def errors_about(path: str) -> Iterator[None]:
+    """Turn the system's errors into memcli's. Each names the `path`, unless it has one already."""
+    try:
+        try:
+            yield
+        except OSError as trouble:
+            raise explain(trouble) from trouble
+    except MemcliError as error:
+        error.path = error.path or path
+        raise
 
 
 def status(path: str) -> os.stat_result | None:

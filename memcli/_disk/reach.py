@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
@@ -118,17 +118,20 @@ class Reach(NamedTuple):
             return []
         former = FormerIds(KnownAccounts(self.home))
         with looking_in(former.path, warn):
-            return [self._replace(user=it, user_as_named=it) for it in former.of(self.user_folder)]
+            return list(map(self._under, former.of(self.user_folder)))
         return []
 
-    def of_unclaimed_ids(self) -> list["Reach"]:
-        """For a user named by address, the same reach under each id that may have been theirs."""
+    def of_unclaimed_ids(self, others: Iterable[str] = ()) -> list["Reach"]:
+        """For a user named by address, the same reach under each id that may have been theirs.
+
+        `others` are ids that may have no folder any more.
+        """
         if "@" not in (self.user_as_named or "") or self.user_folder is None:
             return []
         with suppress(MemcliError, OSError):  # the rest of the search tells of those
             former = FormerIds(KnownAccounts(self.home))
             if not former.of(self.user_folder):
-                return [self._replace(user=it, user_as_named=it) for it in former.unclaimed()]
+                return list(map(self._under, former.unclaimed(others)))
         return []
 
     def require(self, or_deleted: bool = False) -> None:
@@ -157,6 +160,9 @@ class Reach(NamedTuple):
         if agent is None or self.places(_raise, or_deleted):
             return True
         return is_configured(KnownAccounts(self.home), self.user_folder, agent)
+
+    def _under(self, user: str) -> "Reach":
+        return self._replace(user=user, user_as_named=user)
 
     def _has_user(self, user: str) -> bool:
         return has_folder(self.home, user) or self.user_folder in accounts_in(self.home).users

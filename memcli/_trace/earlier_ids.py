@@ -1,6 +1,6 @@
 """What a search says of the ids that a user has had before, or may have had."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from memcli._core.diagnostics import Command, Message, Placeholder, about
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn
@@ -29,9 +29,9 @@ def left_under(former: Reach, code: str) -> Notice:
     return Notice(code, about(former.home, message))
 
 
-def warn_of_unclaimed(reach: Reach, has_it: Callable[[Reach], bool], warn: Warn) -> None:
+def warn_of_unclaimed(reach: Reach, with_the_text: Iterable[Reach], warn: Warn) -> None:
     """They may be other people's, so they are only named, and no erasure is advised."""
-    if ids := [it.user or "" for it in reach.of_unclaimed_ids() if has_it(it)]:
+    if ids := [it.user or "" for it in with_the_text]:
         options = ["--user", reach.user_as_named or "", "--dry-run"]
         message = Message(
             "such a text is also kept under ids that have no account: {}. memcli cannot tell "

@@ -64,7 +64,7 @@ def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     is_kept_in = partial(_is_kept_in, sought, warn)
     for former in filter(is_kept_in, reach.of_former_ids(warn)):
         warn(earlier_ids.left_under(former, sought.code))
-    earlier_ids.warn_of_unclaimed(reach, is_kept_in, warn)
+    earlier_ids.warn_of_unclaimed(reach, filter(is_kept_in, reach.of_unclaimed_ids()), warn)
     for original in filter(is_kept_in, reach.in_the_original_home()):
         message = (
             "the text is also in this home, from which the memories have moved. `trace` shows "

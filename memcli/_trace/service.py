@@ -24,7 +24,7 @@ from memcli._store import moved_history
 from memcli._store.request import missing_file
 from memcli._store.store import Store
 from memcli._text.folding import Needle
-from memcli._trace import Trace, conversations, earlier_ids, everything, related_files
+from memcli._trace import Trace, conversations, earlier_ids, everything, related_files, unclaimed
 from memcli._trace.matching import excerpt, found_at, in_memory
 
 
@@ -48,11 +48,7 @@ def trace(store: Store, needle: Needle | None) -> list[Trace]:
             raise missing_file()
     found = tracer.memory(store, is_alone=True, on_error=_raise)
     reach = store.reach or reach_of_file(store.path, store.user)
-    if reach is None:
-        return found
-    for original in reach.in_the_original_home():
-        found += tracer.memories(original)
-    return [*found, *tracer.rest_of_home(reach)]
+    return found if reach is None else [*found, *tracer.rest_of_home(reach)]
 
 
 def left_behind(disk: DiskState) -> list[str]:
@@ -190,7 +186,9 @@ class Tracer:
             self._warn(Notice("other_accents", about(path, message)))
 
     def rest_of_home(self, reach: Reach) -> Iterator[Trace]:
-        """The search index, the home's other files, a user's former ids and the conversations."""
+        """All but its memories: the index, other files, where a user was before, conversations."""
+        for original in reach.in_the_original_home():
+            yield from self.memories(original)
         home, former = reach.home, reach.of_former_ids(self._warn)
         moved = moved_memories.out_of_reach(home, reach.custom_agent)
         for notice in (*moved, *moved_memories.home_unknown(home), *index_place.out_of_reach(home)):
@@ -209,8 +207,10 @@ class Tracer:
                 yield from self._file(path, None)
         for other in former:
             yield from self._under_a_former_id(other)
-        earlier_ids.warn_of_unclaimed(reach, self._finds_it_in, self._warn)
-        for database in databases_to_search(home, self._warn):
+        with_threads = databases_to_search(home, self._warn)
+        doubts = self._unclaimed_with_it(reach, with_threads)
+        earlier_ids.warn_of_unclaimed(reach, doubts, self._warn)
+        for database in with_threads:
             yield from self._threads_in(database, [reach, *former])
 
     def memories(self, reach: Reach) -> Iterator[Trace]:
@@ -222,10 +222,19 @@ class Tracer:
                 with looking_in(place.path, self._warn):
                     yield from self.memory(store, reach.agent is not None, _raise)
 
-    def _finds_it_in(self, reach: Reach) -> bool:
-        """With no text to look for, other files do not count: every erased user leaves some."""
-        ignored = () if self._needle else ("copy", "conversation")
-        return any(it["place"] not in ignored for it in self.memories(reach))
+    def _unclaimed_with_it(self, reach: Reach, with_threads: list[str]) -> list[Reach]:
+        """The ids that may have been this user's, and under which it finds the text."""
+        stored = unclaimed.Databases(reach.home, with_threads)
+        if not (ids := reach.of_unclaimed_ids(stored.users())):
+            return []
+        found = {
+            *stored.users_with_a_row(ids, self._is_wanted),
+            *stored.users_with_a_thread(ids, self._sample_of_a_thread, not self._needle),
+        }
+        return [it for it in ids if it.user in found or any(self.memories(it))]
+
+    def _sample_of_a_thread(self, raw: bytes) -> str | None:
+        return excerpt(self._needle, raw) if self._needle else everything.words_in(raw)
 
     def _under_a_former_id(self, former: Reach) -> list[Trace]:
         if found := list(self.memories(former)):
@@ -262,8 +271,7 @@ class Tracer:
             yield found_at(path, "index", text)
 
     def _threads_in(self, database: str, reaches: list[Reach]) -> Iterator[Trace]:
-        threads, needle = [], self._needle
-        sample = partial(excerpt, needle) if needle else everything.words_in
+        threads, needle, sample = [], self._needle, self._sample_of_a_thread
         with looking_in(database, self._warn):
             for trace in conversations.threads_with(database, reaches, sample, not needle):
                 threads.append(trace["id"] or "")

@@ -188,6 +188,33 @@ def test_so_may_the_files_beside_it(cli, home, ann_is_back, name):
     file.write_text("Knows Quuxville.")
     traced = cli("trace", "Quuxville", *BY_ADDRESS, "--strict")
     assert (traced.code, traced.out) == (6, "")
+    cli(*ERASE, "--user", ANN)
+    assert cli(*PROOF, *BY_ADDRESS).code == 6
+    file.unlink()
+    assert cli(*PROOF, *BY_ADDRESS).code == 0
+
+
+@pytest.mark.parametrize("its_folder", ["stays", "is removed"])
+@pytest.mark.parametrize("what", ["Quuxville", "--everything"])
+def test_so_may_its_conversations(cli, home, ann_is_back, its_folder, what):
+    cli(*ERASE, "--user", ANN)
+    if its_folder == "is removed":
+        shutil.rmtree(home / "users" / ANN)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+        accounts.execute("INSERT INTO runs VALUES ('his', ?, 'In Quuxville', '')", [BOB])
+        assert cli("trace", what, *BY_ADDRESS, "--strict").code == 0
+        accounts.execute("INSERT INTO runs VALUES ('hers', ?, 'In Quuxville', '')", [ANN])
+    traced = cli("trace", what, *BY_ADDRESS, "--strict")
+    assert (traced.code, traced.out) == (6, "") and ANN in traced.err
+    assert cli("trace", "Zedburg", *BY_ADDRESS, "--strict").code == 0
+
+
+def test_so_may_its_rows_in_the_index(cli, layout, home, ann_is_back):
+    cli("add", "Knows Quuxville", "--user", ANN)
+    shutil.rmtree(home / "users" / ANN)
+    traced = cli("trace", "Quuxville", *BY_ADDRESS, "--strict")
+    assert (traced.code, traced.out) == (0 if layout == "json" else 6, "")
 
 
 def test_such_a_memory_counts_only_if_it_has_the_text_and_is_unclaimed(cli, archive, ann_is_back):

@@ -286,7 +286,9 @@ class Home(HomeReads, HomeErasures):
                 visit.attempt(group[0].path),
                 sources.unpacked(contents, arrival.listed, temporary) as found,
             ):
-                job = restoring.UserRestore(contents, found, options, known, not reach.agent)
+                job = restoring.UserRestore(
+                    contents, found, options, known, not reach.agent, bool(arrival.old_folder)
+                )
                 for saved, path in arrival.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):
                         user = arrival.user_id or (saved and job.source(saved).user_id)

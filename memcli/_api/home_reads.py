@@ -196,7 +196,7 @@ class HomeReads(Visits):
             with closing(home._visit(places, pack, self._workers)) as parts:
                 yield from (part for _, part in parts)
 
-        who = identities.Identities(KnownAccounts(self.path), self._warn)
+        who = identities.IdentitiesInHome(KnownAccounts(self.path), self._warn)
         with self._errors_last() as home:
             saved = saving.save(arguments.absolute(archive), [*users.values()], packing, who)
         return saved  # noqa: RET504 - the block may end by raising

@@ -173,7 +173,7 @@ class Reads:
 
     def backup(self, archive: StrPath, *, timeout: Duration | None = None) -> Backup:
         """Write it and its history to the tar file `archive`, with its user's other agents."""
-        from memcli._backup import saving
+        from memcli._backup import identities, saving
 
         store = self._store
         with store.explain_errors():
@@ -182,7 +182,8 @@ class Reads:
             user = saving.UserFiles.around(self.path)
         packed = saving.pack(user, store.timeout_from({"timeout": timeout}), store.on_warning)
         path = arguments.absolute(archive)
-        return saving.save(path, [user], lambda add: (add(it) for it in [packed]))
+        who = identities.Identities()
+        return saving.save(path, [user], lambda add: (add(it) for it in [packed]), who)
 
     def _doctor(
         self, max_facts: int | None, accounts_of: Callable[[str], KnownAccounts]

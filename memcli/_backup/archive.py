@@ -16,7 +16,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import IO, Any, NamedTuple
 
-from memcli._backup.identities import Identity
+from memcli._backup.identities import Account, Identity
 from memcli._core import codec
 from memcli._core.errors import InvalidError, NotFoundError, UnreadableError
 from memcli._core.messages import listed, quoted
@@ -99,7 +99,7 @@ class Digest:
             )
 
     def with_identity(self, identity: Identity) -> str:
-        text = f"{self._sum} {identity.email}{' former' if identity.is_former else ''}"
+        text = f"{self._sum} {identity.email}{identity.account if identity.is_former else ''}"
         return sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
@@ -117,7 +117,7 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
 
 def entry_for(identity: Identity, digest: Digest) -> dict[str, Any]:
     """What the list at the end says of one user."""
-    former = {"former": True} if identity.is_former else {}
+    former = {"account": identity.account.value} if identity.is_former else {}
     return {"email": identity.email, **former, "digest": digest.with_identity(identity)}
 
 
@@ -326,13 +326,13 @@ def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[Identity, str]], li
                 name: (_identity_in(it), it["digest"]) for name, it in listing["users"].items()
             }
             return str(listing["time"]), users, list(map(str, listing["missing"]))
-    except (UnreadableError, KeyError, TypeError, AttributeError):
+    except (UnreadableError, KeyError, TypeError, AttributeError, ValueError):
         raise _damaged(f"its {CONTENTS} cannot be read") from None
     raise UnreadableError("it is from a newer memcli. Upgrade memcli.")
 
 
 def _identity_in(entry: dict[str, Any]) -> Identity:
-    return Identity(entry["email"], bool(entry.get("former")))
+    return Identity(entry["email"], Account(entry.get("account", Account.PRESENT)))
 
 
 def _write(path: str, info: tarfile.TarInfo, raw: bytes | None) -> None:

@@ -19,7 +19,8 @@ class Arrival(NamedTuple):
     folder: str | None
     user_id: str | None
     email: str | None
-    present_folder: str | None  # of this person, if that is known to be another than in the backup
+    present_folder: str | None  # which has their address, if that is another than in the backup
+    may_be_anothers: bool = False  # nothing but the address says that `present_folder` is theirs
 
     @property
     def old_folder(self) -> str | None:
@@ -37,7 +38,8 @@ class Arrival(NamedTuple):
         return self.present_folder not in (None, self.folder)
 
     def path_of(self, agent: str | None) -> str:
-        root = os.path.join(self.home, "users", self.folder) if self.folder else self.home
+        """Unlike `locate.path_in`, it keeps the capitals in the name of an agent's folder."""
+        root = os.path.dirname(locate.path_in(self.home, self.folder, None))
         return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
 
     def pairs(

@@ -1,6 +1,7 @@
 """What an archive says of who each user is, so that a restore can find them under another id."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from memcli._core.diagnostics import about
@@ -10,15 +11,41 @@ from memcli._disk.former_ids import FormerIds, has_contents
 from memcli._disk.known_accounts import KnownAccounts
 
 
+class Account(StrEnum):
+    """What has become of an id's account. An archive has these words."""
+
+    PRESENT = "present"
+    MOVED = "moved"  # a restore has given the same person another id, which has the address now
+    GONE = "gone"  # whoever has the address now may be somebody else
+
+
 class Identity(NamedTuple):
     """One user's."""
 
     email: str | None = None
-    is_former: bool = False  # the address was this id's, which has no account any more
+    account: Account = Account.PRESENT
+
+    @property
+    def is_former(self) -> bool:
+        return self.account is not Account.PRESENT
 
 
 class Identities:
-    """Those of one home's users. Users go by the names of their folders."""
+    """Those of an archive's users, who go by the names of their folders.
+
+    With no home to ask, each user keeps their identity from the archive that is replaced.
+    """
+
+    def is_given_up(self, folder: str) -> bool:
+        return False
+
+    def of(self, folders: list[str], earlier: Mapping[str, Identity]) -> Mapping[str, Identity]:
+        """`earlier` is what that archive says."""
+        return earlier
+
+
+class IdentitiesInHome(Identities):
+    """As the home's accounts have them."""
 
     def __init__(self, known: KnownAccounts, warn: Warn) -> None:
         self._known, self._warn, self._former_ids = known, warn, FormerIds(known)
@@ -29,10 +56,9 @@ class Identities:
         return has_moved and not has_folder(self._known.home, folder)
 
     def of(self, folders: list[str], earlier: Mapping[str, Identity]) -> Mapping[str, Identity]:
-        """`earlier` is what the archive says that is about to be replaced.
+        """A folder with no account keeps its `earlier` address until it is erased.
 
-        A folder with no account keeps its address until it is erased. The database may have been
-        lost, and then nothing else says whose memory it is.
+        The database may have been lost, and then nothing else says whose memory it is.
         """
         if self._known.are_in_postgres():
             return {}
@@ -40,9 +66,12 @@ class Identities:
         found = {folder: Identity(emails[folder]) for folder in folders if folder in emails}
         for folder in (it for it in folders if it not in emails):
             before = earlier.get(folder, Identity())
-            email = emails.get(self._former_ids.present_id_of(folder) or "") or before.email
-            if email and has_contents(self._known.home, folder):
-                found[folder] = Identity(email, is_former=True) if emails else before
+            if email := emails.get(self._former_ids.present_id_of(folder) or ""):
+                identity = Identity(email, Account.MOVED)
+            else:  # with no accounts at all, it is the database that is gone
+                identity = Identity(before.email, Account.GONE) if emails else before
+            if identity.email and has_contents(self._known.home, folder):
+                found[folder] = identity
         self._warn_of_unknown([it for it in folders if it not in found])
         return found
 

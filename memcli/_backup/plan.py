@@ -1,16 +1,24 @@
 """What a restore makes of a memory, given the one in the archive."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from memcli._backup.learned_here import with_what_was_learned_here
+from memcli._backup.saved import (
+    Saved,
+    forgets_since,
+    missing_holds,
+    origin_of,
+    without_what_it_forgot,
+)
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import (
     ABOUT_THE_FILE,
     Document,
-    empty_document,
     entries_of,
     facts_of,
     secrets_in_memory,
@@ -18,10 +26,9 @@ from memcli._core.document import (
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
 from memcli._core.facts import id_of, ids_of, text_of
-from memcli._core.history.digests import Salt
 from memcli._core.history.record import Record, Replacing, Skip, is_of_a_summary
 from memcli._core.history.timeline import Timeline
-from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
+from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.merging.reconcile import restored_without
@@ -30,15 +37,8 @@ from memcli._core.summaries.sections import section_of, summaries_of, with_secti
 from memcli._core.times import parse_time
 from memcli._disk import locate
 
-_Origin = tuple[str | None, int | None]  # a salt, and a revision in the history that has it
-
-
-class Saved(NamedTuple):
-    """One memory, as the archive has it."""
-
-    document: Document | None  # None for an agent that was deleted, and has only its holds
-    tombstones: Tombstones  # its salt is blank if it had no history
-    has_its_summaries: bool = True  # False if the user's default agent brings them
+# When each clear was made: by its batch if it was for all agents, and otherwise by its revision.
+_Clears = Mapping[str | int, float]
 
 
 class UsersForgets(NamedTuple):
@@ -46,12 +46,13 @@ class UsersForgets(NamedTuple):
 
     tombstones: Tombstones
     times: Mapping[int, float]
+    clears: _Clears
 
     @classmethod
     def of(cls, timeline: Timeline, saved: Saved) -> "UsersForgets":
         times = {r.revision: _time_of(r) for r in timeline.records if r.tombstones}
         forgets = forgets_since(timeline.tombstones, saved)
-        return cls(Tombstones(forgets.own, forgets.salt), times)
+        return cls(Tombstones(forgets.own, forgets.salt), times, _clears_in(timeline))
 
     def missed_by(self, agent: Timeline | None) -> Tombstones:
         """Those from when history knew no such agent, so that `--all-files` could not reach it."""
@@ -68,49 +69,85 @@ def put_back(
     normalize: Callable[[Document, Document], Document],
     of_its_user: UsersForgets | None = None,
 ) -> Change:
-    change = Change("restore", state.document)
-    if saved.document is not None:
-        change = change._replace(document=_wanted(state, saved.document, saved.has_its_summaries))
-        missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
-        for forgets in (forgets_since(state.tombstones, saved), *missed):
-            passed = restored_without(state, change.document, forgets)
-            document = Eraser(forgets, state.document).document(passed.document)
-            change = passed._replace(document=document, skipped=[*change.skipped, *passed.skipped])
-        document = _with_twins_of_forgotten(state, saved.document, change)
-        # The eraser has also cut the present summaries, which may not be this memory's to change.
-        document = _wanted(state, document, saved.has_its_summaries)
+    if saved.document is None:
+        clean = without_what_it_forgot(state, saved)
+        change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
+    else:
+        change = _less_later_forgets(state, saved, saved.document, of_its_user)
+        if saved.is_of_another_id:
+            change = with_what_was_learned_here(state, saved, change)
+        # An eraser has also cut the present summaries, which may not be this memory's to change.
+        document = _wanted(state, change.document, saved.has_its_summaries)
         document = normalize(state.document, _with_present_times(state, document))
         change = change._replace(document=with_present_versions(state, document))
-    else:
-        change = change._replace(document=_without_forgotten(state, saved))
     holds = missing_holds(state, saved)
     if saved.tombstones.salt.value != state.salt.value:
         change = change._replace(kind=Replacing(lacks_its_log=True))
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
-        change = change._replace(notices=[Notice("log_not_restored", message)])
+        change = change._replace(notices=[*change.notices, Notice("log_not_restored", message)])
     if any(hold.erasure for hold in holds):
         change = change._replace(notices=[*change.notices, *_erased_for_good(state, saved, change)])
     change = change._replace(
         notices=[*change.notices, *_how_to_let_in(state, saved, change.skipped)]
     )
-    details = {"holds": len({_origin(it, saved.tombstones.salt) for it in holds})}
+    details = {"holds": len({origin_of(it, saved.tombstones.salt) for it in holds})}
     return change._replace(details=details).recorded_if(holds)
 
 
-def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:
-    """The memory's forgets that the backup knows nothing of, unless they were released."""
-    is_known = _among(saved.tombstones.of_user.own, saved.tombstones.salt, present.salt)
-    batches = {tombstone.batch_name for tombstone in saved.tombstones.own if tombstone.batch}
-    return present.unreleased.where(lambda it: not (is_known(it) or it.batch_name in batches))
+def _less_later_forgets(
+    state: State, saved: Saved, document: Document, of_its_user: UsersForgets | None
+) -> Change:
+    """The backup's `document`, without what was forgotten here and not in the backup."""
+    change = Change("restore", _wanted(state, document, saved.has_its_summaries))
+    missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
+    clears = of_its_user.clears if of_its_user else {}
+    for forgets in (forgets_since(state.tombstones, saved), *missed):
+        erased_at = _when_all_was_erased(state, forgets, clears)
+        # A backup from before that moment has nothing newer, whatever its facts' dates say.
+        spared_after = erased_at if erased_at < saved.changed_at else inf
+        passed = _passing(state, change.document, forgets, spared_after)
+        change = passed._replace(skipped=[*change.skipped, *passed.skipped])
+    return change._replace(document=_with_twins_of_forgotten(state, document, change))
 
 
-def missing_holds(state: State, saved: Saved) -> list[Tombstone]:
-    """The backup's holds that the memory knows nothing of. One that it has released is known."""
-    salt = saved.tombstones.salt
-    is_known = _among(state.tombstones.own, state.salt, salt)
-    missing = (t for t in saved.tombstones.own if is_in_force(t, state.now) and not is_known(t))
-    return [tombstone.copied(salt.value) for tombstone in missing]
+def _passing(state: State, document: Document, forgets: Tombstones, spared_after: float) -> Change:
+    """A forget of everything spares the facts that were learned after it, on another server."""
+
+    def is_spared(entry: Any) -> bool:
+        return type(entry) is dict and (parse_time(entry.get("createdAt")) or 0) > spared_after
+
+    if spared_after == inf:
+        return _filtered(state, document, forgets)
+    facts = entries_of(document)
+    older = _filtered(state, {**document, "facts": list(filterfalse(is_spared, facts))}, forgets)
+    newer = _filtered(
+        state,
+        {**state.document, "facts": list(filter(is_spared, facts))},
+        forgets.where(lambda it: not is_clear(it)),
+    )
+    facts = [*entries_of(older.document), *entries_of(newer.document)]
+    skipped = [*older.skipped, *newer.skipped]
+    return older._replace(document={**older.document, "facts": facts}, skipped=skipped)
+
+
+def _filtered(state: State, document: Document, forgets: Tombstones) -> Change:
+    passed = restored_without(state, document, forgets)
+    return passed._replace(document=Eraser(forgets, state.document).document(passed.document))
+
+
+def _when_all_was_erased(state: State, forgets: Tombstones, users_clears: _Clears) -> float:
+    """The time of the last forget of everything. Infinity if there is none, or it has no date."""
+    clears = list(filter(is_clear, forgets.own))
+    if not clears:
+        return inf
+    times = {**users_clears, **_clears_in(state.timeline)}
+    return max(times.get(it.batch_name or it.revision, inf) for it in clears)
+
+
+def _clears_in(timeline: Timeline) -> _Clears:
+    made = ((it, record) for record in timeline.records for it in record.tombstones)
+    return {it.batch_name or it.revision: _time_of(record) for it, record in made if is_clear(it)}
 
 
 def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
@@ -120,19 +157,6 @@ def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
     rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
     kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
     return {**kept, **rest, "facts": entries_of(saved)}
-
-
-def _without_forgotten(state: State, saved: Saved) -> Document:
-    """The present memory, less what the backup has forgotten without its knowing."""
-    is_known = _among(state.tombstones.own, state.salt, saved.tombstones.salt)
-    forgets = saved.tombstones.blocking_content.where(lambda it: not is_known(it))
-    if not forgets.own:
-        return state.document
-    facts = [entry for entry in entries_of(state.document) if not forgets.matching(entry)]
-    # A forget of everything has named its texts. It did not mean those that it never saw.
-    eraser = Eraser(forgets.where(lambda it: not is_clear(it)), empty_document())
-    clean = eraser.document({**state.document, "facts": facts})
-    return _wanted(state, clean, saved.has_its_summaries)
 
 
 def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> Document:
@@ -199,28 +223,3 @@ def _with_present_times(state: State, document: Document) -> Document:
 
 def _time_of(record: Record) -> float:
     return parse_time(record.time) or 0
-
-
-def _among(known: Iterable[Tombstone], salt: Salt, other: Salt) -> Callable[[Tombstone], bool]:
-    """A test for whether a tombstone of the `other` history is one of these."""
-    by_origin: dict[_Origin, list[Tombstone]] = {}
-    for tombstone in known:
-        by_origin.setdefault(_origin(tombstone, salt), []).append(tombstone)
-    return lambda one: any(_is_alike(one, it) for it in by_origin.get(_origin(one, other), ()))
-
-
-def _origin(tombstone: Tombstone, salt: Salt) -> _Origin:
-    copy = tombstone.copied(salt.value)
-    return copy.salt, copy.origin
-
-
-def _is_alike(one: Tombstone, other: Tombstone) -> bool:
-    """Two copies of a history can part, and use a number twice. And a revival takes digests off."""
-    first, second = _digests_of(one), _digests_of(other)
-    is_same_kind = one.selection == other.selection and bool(one.erasure) == bool(other.erasure)
-    return is_same_kind and (first <= second or second <= first)
-
-
-def _digests_of(tombstone: Tombstone) -> set[str]:
-    named, erasure = tombstone.named, tombstone.erasure or Erasure()
-    return {*named.ids, *named.texts, *erasure.reached, *erasure.phrases, *erasure.cuts}

@@ -26,17 +26,20 @@ def is_anothers_id(arrival: Arrival, name: str | None, warn: Warn) -> bool:
     return name is None
 
 
-def lack_of_an_account(arrival: Arrival, name: str | None, has_an_account: bool) -> Notice | None:
+def lack_of_an_account(arrival: Arrival, name: str | None, archive: str) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
     address, root = arrival.listed.identity.email, os.path.dirname(arrival.path_of(None))
     is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
-    if not address or has_an_account or is_named_by_id or locate.may_exist(root):
+    if not address or is_named_by_id or locate.may_exist(root):
         return None
-    return Notice(
-        "no_account",
-        f"{address} is not restored, since memcli cannot match them to an account here. "
-        f"Create one and restore again, or give --user {arrival.folder} to keep their old id.",
+    message = Message(
+        "{} is not restored, since memcli cannot match them to an account here. "
+        "Create one and run {}, or give --user {} to keep their old id.",
+        address,
+        Command("restore", archive, options=["--user", address], home=arrival.home),
+        arrival.folder,
     )
+    return Notice("no_account", message)
 
 
 def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
@@ -45,34 +48,33 @@ def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
     if not (old and has_folder(arrival.home, old)):
         return None
     for place in locate.places_of(arrival.home, old, or_history=True):
-        if advice := _way_past_an_erasure(place, arrival.home, saved_at):
-            message = Message(
-                "{} is not restored, since texts were erased under their old id {} after this "
-                "backup. Run `backup` onto a copy of it, and restore the copy. {}",
-                arrival.listed.identity.email,
-                old,
-                advice,
-            )
-            return Notice("other_id", message)
+        erasures = _erasures_since(place, saved_at)
+        if erasures is None:
+            advice = "Its history is damaged, so memcli has to assume that."
+        elif erasures:
+            options = ["--user", old, *(["--agent", place.agent] if place.agent else [])]
+            release = Command("release", str(max(erasures)), options=options, home=arrival.home)
+            advice = Message("If you want those texts back, run {} instead.", release)
+        else:
+            continue
+        message = Message(
+            "{} is not restored, since texts were erased under their old id {} after this "
+            "backup. Run `backup` onto a copy of it, and restore the copy. {}",
+            arrival.listed.identity.email,
+            old,
+            advice,
+        )
+        return Notice("other_id", message)
     return None
 
 
-def _way_past_an_erasure(place: Located, home: str, saved_at: str) -> str | None:
-    """None if nothing has been erased in this memory since the backup."""
+def _erasures_since(place: Located, saved_at: str) -> set[int] | None:
+    """The revisions of a memory's unreleased erasures. None if its history is too damaged."""
     store, moment = Store(place.path, on_warning=lambda notice: None), parse_time(saved_at) or 0
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         if disk.history is None:
-            return (
-                "Its history is damaged, so memcli has to assume that."
-                if disk.history_error
-                else None
-            )
+            return None if disk.history_error else set()
         timeline = disk.timeline()
     saved = timeline.newest(lambda record: (parse_time(record.time) or 0) <= moment)
-    erasures = timeline.tombstones.unreleased.after(saved.revision if saved else -1).revisions
-    if not erasures:
-        return None
-    options = ["--user", place.user or "", *(["--agent", place.agent] if place.agent else [])]
-    release = Command("release", str(max(erasures)), options=options, home=home)
-    return Message("If you want those texts back, run {} instead.", release)
+    return timeline.tombstones.unreleased.after(saved.revision if saved else -1).revisions

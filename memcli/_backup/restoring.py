@@ -12,7 +12,8 @@ from memcli._backup import archive
 from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_absent
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
-from memcli._backup.plan import Saved, UsersForgets, forgets_since
+from memcli._backup.plan import UsersForgets
+from memcli._backup.saved import Saved, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
 from memcli._core.document import DEFAULT_AGENT
@@ -64,12 +65,14 @@ class UserRestore:
         options: Options,
         known: KnownAccounts,
         all_of_them: bool,
+        is_of_another_id: bool = False,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
         self._user = ArrivingUser()
         self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
-        self.source = cache(partial(read_source, contents=contents))
+        read = partial(read_source, contents=contents, is_of_another_id=is_of_another_id)
+        self.source = cache(read)
 
     def take_turn(self, store: Store, saved: Located | None) -> Result | None:
         """Restore one of several memories from what is `saved` for it, if anything."""

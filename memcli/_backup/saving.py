@@ -12,7 +12,7 @@ from memcli._backup.archive import SIDECAR, Member, Packed
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
 from memcli._backup.identities import Identities, Identity
 from memcli._core.document import DEFAULT_AGENT
-from memcli._core.errors import BusyError, MemcliError, NotFoundError, UnreadableError, Warn
+from memcli._core.errors import BusyError, NotFoundError, UnreadableError, Warn
 from memcli._disk import fs, locate, ownership
 from memcli._disk.detect import is_folder, layout_at
 from memcli._disk.folder.bucket import Bucket
@@ -63,7 +63,7 @@ class UserFiles(NamedTuple):
 
 def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
     """Take no lock unless a write gets in the way, so that a read-only home can be saved too."""
-    try:
+    with fs.errors_about(user.path):
         members, deadline = _read_together(user, is_locked=False), time.monotonic() + timeout
         while members is None:
             with ExitStack() as locks:
@@ -77,32 +77,23 @@ def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
         packed = archive.pack(user.folder, members, _count_memories(members))
         is_lost = any(notice.code == NOT_RESTORABLE for notice in notices)
         return packed._replace(is_restorable=False) if is_lost else packed
-    except (MemcliError, OSError) as trouble:
-        error = fs.explain(trouble) if isinstance(trouble, OSError) else trouble
-        error.path = error.path or user.path
-        raise error from None
 
 
 def save(
     path: str,
     wanted: list[UserFiles],
     packing: Callable[[Add], Generator[Packed, None, None]],
-    who: Identities | None = None,
+    who: Identities,
 ) -> Backup:
     """Write the archive, all at once or not at all. It says which `wanted` users it lacks.
 
     `packing` adds each user's part, in any process, and yields what that returns.
     An archive that lacks a user, or cannot restore one, does not replace an earlier backup.
-    Without `who`, each user has the address that such a backup gives them.
     """
     path, origin, folders = os.path.realpath(path), wanted[0].origin, [it.folder for it in wanted]
-    check_replaceable = partial(
-        archive.check_replaceable, origin, folders, who.is_given_up if who else lambda user: False
-    )
+    check_replaceable = partial(archive.check_replaceable, origin, folders, who.is_given_up)
     earlier = check_replaceable(path)
-    identities = (
-        who.of([it.removeprefix("users/") for it in folders if it], earlier) if who else earlier
-    )
+    identities = who.of([it.removeprefix("users/") for it in folders if it], earlier)
     fs.NewFile.remove_abandoned(path)
     now, users, read, memories, is_restorable = time.time(), {}, set(), 0, True
     try:

@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.plan import Saved
-from memcli._core.document import Document
+from memcli._backup.saved import Saved
+from memcli._core.document import Document, entries_of
 from memcli._core.errors import (
     DamageError,
     MemcliError,
     Notice,
 )
+from memcli._core.facts import ids_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.tombstones import Tombstones
+from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.locate import Located
@@ -57,7 +59,7 @@ def _is_saved(place: Located) -> bool:
     return is_empty_agent or locate.has_memory(place.path, or_history=True)
 
 
-def read_source(place: Located, contents: Contents) -> Source:
+def read_source(place: Located, contents: Contents, is_of_another_id: bool) -> Source:
     store, trouble = Store(place.path, on_warning=lambda notice: None), []
     try:
         with store.explain_errors():
@@ -75,7 +77,16 @@ def read_source(place: Located, contents: Contents) -> Source:
     if disk.history_error:
         message = "its history is damaged in the backup, and only its intact holds come along"
         trouble.append(Notice("saved_damaged", message))
-    saved = Saved(None if disk.layout.has_only_history else document, _tombstones_of(disk))
+    saved_at = parse_time(contents.time) or 0
+    saved = Saved(
+        None if disk.layout.has_only_history else document,
+        _tombstones_of(disk),
+        changed_at=min(parse_time(document.get("lastUpdated")) or saved_at, saved_at),
+    )
+    if is_of_another_id:
+        last_commit = disk.state().document if disk.history else {}
+        ids = ids_of([*entries_of(document), *entries_of(last_commit)])
+        saved = saved._replace(is_of_another_id=True, recorded_ids=set(ids))
     return Source(disk, saved, trouble)
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from memcli._backup import refusals
 from memcli._backup.archive import Contents, Listed
 from memcli._backup.arrival import Arrival
+from memcli._backup.identities import Account
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
 from memcli._disk.accounts import by_prefix, emails_by_folder, has_folder
+from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import Accounts, KnownAccounts
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
@@ -27,7 +29,7 @@ def find_restorable(
     contents: Contents, wanted: Reach, known: KnownAccounts, warn: Warn
 ) -> Restorable:
     accounts, name = _present_accounts(contents, known, warn), wanted.user_as_named
-    everyone = _everyone(contents, wanted.home, accounts)
+    everyone = _everyone(contents, known, accounts)
     arrivals = _within(wanted, everyone, accounts, contents)
     if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
@@ -36,8 +38,9 @@ def find_restorable(
     needs_accounts = accounts.emails or (known.has_deer_flow_run and not known.are_in_postgres())
     restorable = {}
     for arrival in arrivals:
-        has_one = (arrival.present_folder or arrival.folder) in accounts.users
-        lack = refusals.lack_of_an_account(arrival, name, has_one) if needs_accounts else None
+        lack = None
+        if needs_accounts and (arrival.present_folder or arrival.folder) not in accounts.users:
+            lack = refusals.lack_of_an_account(arrival, name, contents.path)
         if refusal := lack or refusals.erasure_under_the_old_id(arrival, contents.time):
             warn(refusal.about(contents.path))
         else:
@@ -57,8 +60,10 @@ def _moves_of(
     moves = []
     for user in everyone:
         if user.address in addresses and user.listed.user and user.present_folder:
-            moves.append((user.listed.user, user.present_folder))
-            if user.stays_behind and user.listed.folder not in going:
+            is_going = user.listed.folder in going
+            if is_going or not user.may_be_anothers:
+                moves.append((user.listed.user, user.present_folder))
+            if user.stays_behind and not is_going:
                 _warn_of_a_former_id(user, contents, warn)
     return moves
 
@@ -75,21 +80,25 @@ def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> A
         raise
 
 
-def _everyone(contents: Contents, home: str, accounts: Accounts) -> list[Arrival]:
+def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> list[Arrival]:
+    former_ids = FormerIds(known)
     by_address, saved = _by_unique_address(accounts.emails), {it.user for it in contents.users}
     namesakes: dict[str, list[Listed]] = defaultdict(list)
     for user in contents.users:
         namesakes[(user.identity.email or "").casefold()].append(user)
     everyone = []
     for user in contents.users:
-        arrival = Arrival(user, home, user.user, None, None, None)
+        arrival = Arrival(user, known.home, user.user, None, None, None)
         folder, present = user.user, None
         # On another server, the same person has another id.
         if arrival.address and folder not in accounts.users:
             latest = _latest_of(namesakes[arrival.address])
             if user is latest or user.identity.is_former:
                 present = by_address.get(arrival.address) or (latest and latest.user)
-            if user is latest and present not in saved:
+            if user.identity.account is Account.GONE and present:
+                is_noted = former_ids.present_id_of(user.user or "") == present
+                arrival = arrival._replace(may_be_anothers=not is_noted)
+            if user is latest and present not in saved and not arrival.may_be_anothers:
                 folder = present
         arrival = arrival._replace(present_folder=None if present == user.user else present)
         everyone.append(_in_folder(arrival, folder, accounts))
@@ -120,7 +129,7 @@ def _within(
     arrivals = everyone
     if name is not None:
         named = _named(everyone, name, contents)
-        # Only naming a former id puts its memory in the place of the present one's.
+        # Only naming a former id adds its memory to the present one's.
         is_moved = named.stays_behind and named.present_folder in accounts.users
         arrivals = [_in_folder(named, named.present_folder, accounts) if is_moved else named]
     if agent is not None:
@@ -132,7 +141,7 @@ def _within(
 
 def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
     def folders_of(arrival: Arrival) -> list[str]:
-        return [arrival.listed.user or "", arrival.folder or ""]
+        return [arrival.listed.user or "", arrival.present_folder or arrival.folder or ""]
 
     def is_meant(arrival: Arrival) -> bool:
         addresses = (arrival.listed.identity.email, arrival.email)
@@ -155,13 +164,18 @@ def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
 
 def _warn_of_a_former_id(arrival: Arrival, contents: Contents, warn: Warn) -> None:
     old = arrival.listed.user or ""
-    message = Message(
-        "it also has the memory of {}'s former id {}. To put that in the place of their present "
-        "one, run {}. Add --agent to take only one agent's.",
-        arrival.listed.identity.email,
-        old,
-        Command("restore", contents.path, options=["--user", old], home=arrival.home),
-    )
+    if arrival.may_be_anothers:
+        text = (
+            "{} was also the address of {}, whose account is gone, so that memory stays apart. "
+            "If that is the same person, run {}."
+        )
+    else:
+        text = (
+            "it also has the memory of {}'s former id {}. To add that to their present one, "
+            "run {}. Add --agent to take only one agent's."
+        )
+    restore = Command("restore", contents.path, options=["--user", old], home=arrival.home)
+    message = Message(text, arrival.listed.identity.email, old, restore)
     warn(Notice("other_id", about(contents.path, message)))
 
 

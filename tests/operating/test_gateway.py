@@ -194,11 +194,12 @@ def test_the_steps_after_a_lost_database(tmp_path, settings):
         ann = Account(address, "ann@example.com", "initialize")
         ann.call("/agents", name="coder", soul="Writes code again.")
         assert before.id in memcli("trace", "kayak", *by_address, "--strict", code=6).err
+        ann.call("/memory/facts", content="Rows")
         memcli("restore", copy, *by_address, "--yes")
-        assert shown(ann)[0] == {"Keeps bees", "Has a kayak"}
+        assert shown(ann)[0] == {"Keeps bees", "Has a kayak", "Rows"}
         assert "Writes Rust" in memcli("list", *by_address, "--agent", "coder").out
 
         assert before.id in memcli("forget", "--word", "kayak", *by_address, "--yes", code=1).err
         memcli("forget", "--everything", "--user", before.id, "--yes")
         memcli("trace", "kayak", *by_address, "--strict")
-        assert shown(ann)[0] == {"Keeps bees"} and files_with(home, "kayak") == []
+        assert shown(ann)[0] == {"Keeps bees", "Rows"} and files_with(home, "kayak") == []

@@ -1,0 +1,198 @@
+"""A backup of a user's other id adds to their memory, and brings its deletes along."""
+
+import os
+import re
+import shutil
+from contextlib import closing
+
+import pytest
+
+from memcli import Home, Memory
+from tests.home.deployment import ANN, create_agent, database, sign_up_again
+from tests.support import FIXTURES, files_with, load, save, shell, texts
+
+pytestmark = pytest.mark.both_layouts
+NEW, ADDRESS = f"new-{ANN}", "ann@example.com"
+TOWN, TEA, KAYAK = "Lives in Exampleton", "Prefers tea", "Has a kayak"
+
+
+def quiet(home, **options):
+    return Home(home, on_warning=lambda _: None, **options)
+
+
+def anns(home, agent=None):
+    return Memory.locate(ADDRESS, agent, home, on_warning=lambda _: None)
+
+
+def summary(memory):
+    return memory.snapshot()["user"]["topOfMind"]["summary"]
+
+
+@pytest.fixture(params=["with history", "with none"])
+def signed_up(request, home, archive):
+    """After a lost database, with a backup from before."""
+    if request.param == "with history":
+        quiet(home).sync()
+    quiet(home).backup(archive)
+    sign_up_again(home)
+    create_agent(home, NEW, "coder")
+    return anns(home)
+
+
+@pytest.fixture
+def other(home, archive, tmp_path):
+    """A server on which Ann has another id. Her backup is ready."""
+    sign_up_again(server := tmp_path / "other")
+    if (home / ".retrieval").exists():  # by which a new memory gets the same layout
+        shutil.copytree(FIXTURES / "home-2.1/.retrieval", server / ".retrieval")
+    create_agent(server, NEW, "coder")
+    quiet(home).sync()
+    quiet(home).backup(archive)
+    return server
+
+
+def move_back(other, home):
+    quiet(other).backup(back := other.parent / "back.tar")
+    quiet(home).restore(back)
+
+
+def test_what_was_learned_under_the_new_id_stays(home, archive, signed_up):
+    signed_up.add(KAYAK)
+    signed_up.add(TEA)
+    signed_up.set_summary("topOfMind", "Paddles a lot.")
+    anns(home, "coder").add("Writes Go")
+    quiet(home).restore(archive)
+    assert sorted(texts(signed_up)) == [KAYAK, TOWN, TEA]
+    assert sorted(texts(anns(home, "coder"))) == ["Writes Go", "Writes Rust"]
+    assert summary(signed_up) == "Plans a trip. Paddles a lot."
+    assert not any(result.changed for result in quiet(home).restore(archive).values())
+
+
+def test_a_second_restore_keeps_what_was_learned_since_the_first(home, archive, signed_up):
+    quiet(home).restore(archive)
+    signed_up.add(KAYAK)
+    signed_up.set_summary("topOfMind", "Plans a trip. Paddles a lot.")
+    assert not any(result.changed for result in quiet(home).restore(archive).values())
+
+
+def test_undo_takes_back_only_what_came(home, archive, signed_up):
+    signed_up.add(KAYAK)
+    quiet(home, agent="__default__").restore(archive)
+    signed_up.undo()
+    assert (texts(signed_up), summary(signed_up)) == ([KAYAK], "")
+
+
+def test_an_erasure_under_the_new_id_keeps_the_old_facts_out_and_spares_later_ones(
+    home, archive, signed_up
+):
+    quiet(home, user=ADDRESS).forget(everything=True)
+    signed_up.add(KAYAK)
+    quiet(home).restore(archive)
+    assert texts(signed_up) == [KAYAK] and files_with(home / "users" / NEW, TOWN) == []
+
+
+def test_the_old_ids_forgets_and_holds_reach_what_was_learned_again(home, ann, archive):
+    ann.forget("town")
+    ann.delete("tea")
+    quiet(home).backup(archive)
+    sign_up_again(home)
+    for text in (TOWN, TEA, KAYAK):
+        anns(home).add(text)
+    anns(home).set_summary("topOfMind", f"{TOWN}. {TEA}. Paddles a lot.")
+    quiet(home).restore(archive)
+    assert (texts(anns(home)), summary(anns(home))) == ([KAYAK], "Plans a trip. Paddles a lot.")
+    assert files_with(home / "users", TOWN) == []
+
+
+@pytest.mark.parametrize("there", ["she is new", "she has chatted"])
+@pytest.mark.parametrize("how", ["delete", "delete and prune", "clear", "past memcli"])
+def test_a_move_back_brings_its_deletes(home, ann, archive, other, there, how):
+    if there == "she has chatted":
+        anns(other).add(KAYAK)
+    quiet(other).restore(archive)
+    ann.add("Rows")
+    moved = anns(other)
+    moved.set_summary("topOfMind", "Stays at home.")
+    if how == "past memcli":
+        if "facts" not in load(moved.path):
+            for file in files_with(other / "users" / NEW / "agents", TOWN):
+                os.remove(file)
+        else:
+            value = load(moved.path)
+            save(moved.path, value | {"facts": [f for f in value["facts"] if f["id"] != "town"]})
+    elif how == "clear":
+        moved.clear()
+    else:
+        moved.delete("town", hold=0)
+    if how == "delete and prune":
+        quiet(other).prune("0s")
+    assert TOWN not in texts(moved)
+    move_back(other, home)
+    assert sorted(texts(ann)) == sorted([*texts(moved), "Rows"])
+    assert summary(ann) == summary(moved)
+
+
+@pytest.mark.parametrize("agent", [None, "coder"])
+@pytest.mark.parametrize("then", ["nothing", "the agent is made again"])
+def test_after_an_erasure_here_only_later_facts_move_back(home, archive, other, agent, then):
+    quiet(other).restore(archive)
+    anns(other, agent).add(KAYAK)
+    quiet(home, user=ANN).forget(everything=True)
+    if then != "nothing":
+        shutil.rmtree(home / "users" / ANN / "agents/coder")
+        quiet(home).sync()
+        create_agent(home, ANN, "coder")
+    anns(other, agent).add("Rows")
+    move_back(other, home)
+    assert texts(anns(home, agent)) == ["Rows"]
+    for erased in (TOWN, KAYAK, "Writes Rust", "Plans a trip"):
+        assert files_with(home / "users" / ANN, erased) == []
+
+
+def test_a_date_in_the_future_gets_no_fact_past_an_erasure(home, ann, archive):
+    ann.import_facts(b'[{"content": "Rows", "createdAt": "2099-01-01T00:00:00Z"}]')
+    assert [it["createdAt"][:4] for it in ann.facts() if it["content"] == "Rows"] == ["2099"]
+    quiet(home).backup(archive)
+    ann.clear()
+    quiet(home).prune("0s")
+    quiet(home, user=ANN).forget(everything=True)
+    quiet(home).restore(archive)
+    assert texts(ann) == []
+
+
+@pytest.fixture(params=["has not chatted", "has chatted"])
+def address_taken(request, home, archive):
+    """Ann's account was deleted, and not erased. Somebody has signed up with her address."""
+    quiet(home).backup(archive)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+        quiet(home).backup(archive)
+        accounts.execute("INSERT INTO users VALUES (?, ?, '')", [NEW, ADDRESS])
+    if request.param == "has chatted":
+        anns(home).add(KAYAK)
+    quiet(home).backup(archive)
+
+
+@pytest.mark.usefixtures("address_taken")
+def test_a_deleted_accounts_memory_goes_to_its_address_only_if_it_is_named(cli, home, archive):
+    everyone = cli("restore", archive, "--yes")
+    assert everyone.code == 0 and files_with(home / "users" / NEW, TOWN) == []
+    assert TOWN not in cli("trace", TOWN, "--user", ADDRESS).out
+    assert not (home / ".memcli-former-ids").exists()
+
+    (advised,) = re.findall("If that is the same person, run `([^`]*)`", everyone.err)
+    shell(f"{advised} --yes")
+    assert TOWN in texts(anns(home))
+    assert f"users/{ANN}/" in cli("trace", TOWN, "--user", ADDRESS).out
+
+
+def test_the_advice_for_a_user_with_no_account_restores_nobody_else(cli, home, bob, archive):
+    quiet(home).backup(archive)
+    shutil.rmtree(home / "users" / ANN)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+        (advised,) = re.findall("`(memcli restore [^`]*)`", cli("restore", archive, "--yes").err)
+        accounts.execute("INSERT INTO users VALUES (?, ?, '')", [NEW, ADDRESS])
+    bob.add(KAYAK)
+    shell(f"{advised} --yes")
+    assert TOWN in texts(anns(home)) and KAYAK in texts(bob)

@@ -6,7 +6,7 @@ and is still theirs. Ids go by the names of their folders.
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -16,6 +16,7 @@ from memcli._disk import fs, locate, ownership
 from memcli._disk.accounts import is_uuid
 from memcli._disk.detect import layout_at
 from memcli._disk.known_accounts import KnownAccounts
+from memcli._disk.stored_users import users_in_databases
 
 NOTE = ".memcli-former-ids"  # on each line a former id, and the one that took its place
 
@@ -36,11 +37,12 @@ class FormerIds:
         in_use = self._in_use(folder)
         return in_use[-1] if in_use and folder not in in_use else None
 
-    def unclaimed(self, others: Iterable[str] = ()) -> list[str]:
-        """Of the home's users and the `others`: those whose account is gone, and may be anyone."""
+    def unclaimed(self) -> list[str]:
+        """The ids whose accounts are gone, and that may have been anyone's."""
         if not (self._with_an_account and self._known.are_all_within_reach()):
             return []
-        everyone = sorted({*locate.user_folders(self._known.home), *others})
+        home = self._known.home
+        everyone = sorted({*locate.user_folders(home), *users_in_databases(home)})
         folders = (it for it in everyone if it not in self._with_an_account)
         return [it for it in folders if is_uuid(it) and it not in self._people]
 

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import Accounts, KnownAccounts, accounts_in
 from memcli._disk.locate import DEFAULT_USER, Located
 from memcli._disk.sidecar import Sidecar
+from memcli._disk.stored_users import users_in_databases
 
 
 class Breadth(Enum):
@@ -121,17 +122,12 @@ class Reach(NamedTuple):
             return list(map(self._under, former.of(self.user_folder)))
         return []
 
-    def of_unclaimed_ids(self, others: Iterable[str] = ()) -> list["Reach"]:
-        """For a user named by address, the same reach under each id that may have been theirs.
-
-        `others` are ids that may have no folder any more.
-        """
+    def of_unclaimed_ids(self) -> list["Reach"]:
+        """For a user named by address, the same reach under each id that may have been theirs."""
         if "@" not in (self.user_as_named or "") or self.user_folder is None:
             return []
         with suppress(MemcliError, OSError):  # the rest of the search tells of those
-            former = FormerIds(KnownAccounts(self.home))
-            if not former.of(self.user_folder):
-                return list(map(self._under, former.unclaimed(others)))
+            return list(map(self._under, FormerIds(KnownAccounts(self.home)).unclaimed()))
         return []
 
     def require(self, or_deleted: bool = False) -> None:
@@ -165,7 +161,9 @@ class Reach(NamedTuple):
         return self._replace(user=user, user_as_named=user)
 
     def _has_user(self, user: str) -> bool:
-        return has_folder(self.home, user) or self.user_folder in accounts_in(self.home).users
+        if has_folder(self.home, user) or self.user_folder in accounts_in(self.home).users:
+            return True
+        return user in users_in_databases(self.home)
 
     def _has_any_memory(self) -> bool:
         places = self.places(_raise, or_history=True)

@@ -11,14 +11,22 @@ from memcli._core.diagnostics import Message, about
 from memcli._core.document import Document
 from memcli._core.errors import NOT_SEARCHED, Notice, Warn, looking_in
 from memcli._core.history.mentions import STILL_MENTIONED
-from memcli._core.history.texts import Test
+from memcli._core.history.texts import Test, is_text
 from memcli._core.messages import listed_paths
 from memcli._core.spellings import readings_of
 from memcli._disk import fs, index_place, locate, moved_memories
 from memcli._disk.database_places import databases_to_search
 from memcli._disk.reach import Reach
 from memcli._disk.states.base import DiskState
-from memcli._trace import Trace, conversations, earlier_ids, everything, related_files, service
+from memcli._trace import (
+    Trace,
+    conversations,
+    earlier_ids,
+    everything,
+    related_files,
+    service,
+    unclaimed,
+)
 
 COPY_LEFT = "copy_left"
 # After a warning with one of these codes, the text is left, or memcli cannot tell.
@@ -64,7 +72,10 @@ def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     is_kept_in = partial(_is_kept_in, sought, warn)
     for former in filter(is_kept_in, reach.of_former_ids(warn)):
         warn(earlier_ids.left_under(former, sought.code))
-    earlier_ids.warn_of_unclaimed(reach, filter(is_kept_in, reach.of_unclaimed_ids()), warn)
+    ids = reach.of_unclaimed_ids()
+    in_index = unclaimed.with_a_row(ids, is_text if sought.is_everything else sought.is_in)
+    doubts = [it for it in ids if it.user in in_index or is_kept_in(it)]
+    earlier_ids.warn_of_unclaimed(reach, doubts, warn)
     for original in filter(is_kept_in, reach.in_the_original_home()):
         message = (
             "the text is also in this home, from which the memories have moved. `trace` shows "
@@ -105,6 +116,9 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
             parts = map(sample, related_files.chunks(path))
             if thread not in threads and any(part is not None for part in parts):
                 threads.append(thread)
+    ids = reach.of_unclaimed_ids()
+    owners = unclaimed.with_a_thread(ids, sample)
+    earlier_ids.warn_of_unclaimed(reach, [it for it in ids if it.user in owners], unsearched)
     conversations.warn_of(list(dict.fromkeys(threads)), reach.home, bool(is_in), warn)
 
 

@@ -207,10 +207,8 @@ class Tracer:
                 yield from self._file(path, None)
         for other in former:
             yield from self._under_a_former_id(other)
-        with_threads = databases_to_search(home, self._warn)
-        doubts = self._unclaimed_with_it(reach, with_threads)
-        earlier_ids.warn_of_unclaimed(reach, doubts, self._warn)
-        for database in with_threads:
+        earlier_ids.warn_of_unclaimed(reach, self._unclaimed_with_it(reach), self._warn)
+        for database in databases_to_search(home, self._warn):
             yield from self._threads_in(database, [reach, *former])
 
     def memories(self, reach: Reach) -> Iterator[Trace]:
@@ -222,15 +220,11 @@ class Tracer:
                 with looking_in(place.path, self._warn):
                     yield from self.memory(store, reach.agent is not None, _raise)
 
-    def _unclaimed_with_it(self, reach: Reach, with_threads: list[str]) -> list[Reach]:
+    def _unclaimed_with_it(self, reach: Reach) -> list[Reach]:
         """The ids that may have been this user's, and under which it finds the text."""
-        stored = unclaimed.Databases(reach.home, with_threads)
-        if not (ids := reach.of_unclaimed_ids(stored.users())):
-            return []
-        found = {
-            *stored.users_with_a_row(ids, self._is_wanted),
-            *stored.users_with_a_thread(ids, self._sample_of_a_thread, not self._needle),
-        }
+        ids = reach.of_unclaimed_ids()
+        found = unclaimed.with_a_row(ids, self._is_wanted)
+        found |= unclaimed.with_a_thread(ids, self._sample_of_a_thread, not self._needle)
         return [it for it in ids if it.user in found or any(self.memories(it))]
 
     def _sample_of_a_thread(self, raw: bytes) -> str | None:

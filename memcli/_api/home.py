@@ -281,13 +281,13 @@ class Home(HomeReads, HomeErasures):
 
         def restore_user(group: list[Located], visit: Visit) -> None:
             arrival = arrivals[group[0]]
-            email = arrival.listed.identity.email
+            email = None if arrival.stays_behind else arrival.listed.identity.email
             with (
                 visit.attempt(group[0].path),
                 sources.unpacked(contents, arrival.listed, temporary) as found,
             ):
                 job = restoring.UserRestore(
-                    contents, found, options, known, not reach.agent, bool(arrival.old_folder)
+                    contents, found, options, known, not reach.agent, arrival.whose(reach)
                 )
                 for saved, path in arrival.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):

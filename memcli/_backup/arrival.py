@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from memcli._backup.archive import Listed
+from memcli._backup.saved import Whose
 from memcli._core.diagnostics import about
 from memcli._core.errors import Notice, Warn
 from memcli._disk import locate
@@ -36,6 +37,11 @@ class Arrival(NamedTuple):
     def stays_behind(self) -> bool:
         """Whether it is a former id, which is restored apart from that person's present one."""
         return self.present_folder not in (None, self.folder)
+
+    def whose(self, reach: Reach) -> Whose:
+        if not self.old_folder:
+            return Whose.SAME_ID
+        return Whose.OTHER_ID if reach.user_as_named is None else Whose.OTHER_ID_NAMED
 
     def path_of(self, agent: str | None) -> str:
         """Unlike `locate.path_in`, it keeps the capitals in the name of an agent's folder."""

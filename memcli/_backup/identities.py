@@ -1,6 +1,6 @@
 """What an archive says of who each user is, so that a restore can find them under another id."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ class Account(StrEnum):
 
     PRESENT = "present"
     MOVED = "moved"  # a restore has given the same person another id, which has the address now
-    GONE = "gone"  # whoever has the address now may be somebody else
+    LOST = "lost"  # with all the others, in the loss of the database
+    DELETED = "deleted"  # whoever has the address now may be somebody else
 
 
 class Identity(NamedTuple):
@@ -28,6 +29,11 @@ class Identity(NamedTuple):
     @property
     def is_former(self) -> bool:
         return self.account is not Account.PRESENT
+
+
+def is_same_database(saved: Mapping[str, Identity], with_an_account: Container[str]) -> bool:
+    """Whether an archive's user still has their account. If so, a missing one was deleted."""
+    return any(it in with_an_account and not saved[it].is_former for it in saved if saved[it].email)
 
 
 class Identities:
@@ -64,12 +70,15 @@ class IdentitiesInHome(Identities):
             return {}
         emails = emails_by_folder(self._known, self._warn)
         found = {folder: Identity(emails[folder]) for folder in folders if folder in emails}
+        missing = Account.DELETED if is_same_database(earlier, emails) else Account.LOST
         for folder in (it for it in folders if it not in emails):
             before = earlier.get(folder, Identity())
             if email := emails.get(self._former_ids.present_id_of(folder) or ""):
                 identity = Identity(email, Account.MOVED)
-            else:  # with no accounts at all, it is the database that is gone
-                identity = Identity(before.email, Account.GONE) if emails else before
+            elif before.account in (Account.LOST, Account.DELETED):
+                identity = before
+            else:
+                identity = Identity(before.email, missing)
             if identity.email and has_contents(self._known.home, folder):
                 found[folder] = identity
         self._warn_of_unknown([it for it in folders if it not in found])

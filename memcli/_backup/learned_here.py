@@ -3,29 +3,44 @@
 Such a backup is not this memory's past, so it is no reason to take away what was learned here.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
+from memcli._backup.common_past import CommonPast
 from memcli._backup.saved import Saved, missing_holds, without_what_it_forgot
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import Notice
-from memcli._core.facts import duplicate_key, id_of, ids_of
+from memcli._core.facts import FACT_BOOKKEEPING, RawFact, duplicate_key, id_of, text_of
+from memcli._core.history import delta as deltas
+from memcli._core.history.lives import lives_in, name_of
 from memcli._core.history.tombstone import is_holding
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import count_of
-from memcli._core.summaries.removals import Removed
-from memcli._core.summaries.sections import bare_sentences, summaries_of, with_summaries
-from memcli._core.times import parse_time
+from memcli._core.summaries.removals import removed_by
+from memcli._core.summaries.sections import (
+    bare_sentences,
+    sentences_in_summaries,
+    summaries_of,
+    with_summaries,
+)
+
+_Lives = Mapping[str, list[RawFact]]  # by id, each version of a fact
 
 
-def with_what_was_learned_here(state: State, saved: Saved, change: Change) -> Change:
+def with_what_was_learned_here(
+    state: State, saved: Saved, past: CommonPast, change: Change
+) -> Change:
     """`change` would replace the memory with the backup."""
     present, coming = without_what_it_forgot(state, saved), change.document
-    own, deleted = _own_and_deleted(state, saved, present, coming)
-    document = {**present, **coming, "facts": [*entries_of(coming), *own]}
-    if saved.has_its_summaries and not _is_a_later_version(state, saved):
-        joined = _joined_summaries(coming, _mended(present, document, deleted))
-        document = with_summaries(document, joined, state.time)
+    own = _own_facts(state, saved, past, present, coming)
+    facts = [*_coming_facts(state, saved, present, coming), *own]
+    present = _mended(present, facts)
+    if saved.has_its_summaries:
+        joined = _joined_summaries(state, past, present, coming)
+        document = with_summaries({**present, **coming, "facts": facts}, joined, state.time)
+    else:  # as after any delete, the summaries that this agent reads are mended
+        document = with_summaries({**coming, "facts": facts}, summaries_of(present), state.time)
     notices = list(change.notices)
     if own:
         message = f"it keeps {count_of(len(own), 'fact')} that the backup never had"
@@ -33,63 +48,97 @@ def with_what_was_learned_here(state: State, saved: Saved, change: Change) -> Ch
     return change._replace(document=document, notices=notices)
 
 
-def _own_and_deleted(
-    state: State, saved: Saved, present: Document, coming: Document
-) -> tuple[list[Any], list[Any]]:
-    """Of the `present` facts that are not `coming`: those that stay, and those that go."""
-    ids = set(ids_of(entries_of(coming))) - {""}
+def _own_facts(
+    state: State, saved: Saved, past: CommonPast, present: Document, coming: Document
+) -> list[Any]:
+    ids = set(map(id_of, entries_of(coming))) - {""}
     texts = set(map(duplicate_key, entries_of(coming)))
     holds = Tombstones(missing_holds(state, saved), saved.tombstones.salt)
     holding = holds.where(lambda it: is_holding(it, state.now))
-    own: list[Any] = []
-    deleted: list[Any] = []
-    for entry in entries_of(present):
-        if id_of(entry) not in ids and duplicate_key(entry) not in texts:
-            is_deleted = _has_had(saved, entry) or holding.matching(entry)
-            (deleted if is_deleted else own).append(entry)
-    return own, deleted
+    others = (it for it in entries_of(present) if id_of(it) not in ids)
+    others = (it for it in others if duplicate_key(it) not in texts)
+    return [it for it in others if not (past.has_had(it) or holding.matching(it))]
 
 
-def _has_had(saved: Saved, entry: Any) -> bool:
-    """The same text under another id was learned anew. A fact with no id has only its text."""
-    if fact_id := id_of(entry):
-        return fact_id in saved.recorded_ids or fact_id in saved.tombstones.by_id
-    return any(key in saved.tombstones.by_text for key in saved.tombstones.salt.keys_of(entry))
+def _coming_facts(state: State, saved: Saved, present: Document, coming: Document) -> list[Any]:
+    """The backup's facts, with what has been done to them here."""
+    by_name = {name_of(fact): fact for fact in facts_of(present)}
+    by_text = {duplicate_key(fact): fact for fact in facts_of(present)}
+    if not by_name:
+        return entries_of(coming)
+    history = saved.load_timeline()
+    lives_here = lives_in(state.timeline, [])
+    lives_there = lives_in(history, []) if history else {}
+
+    def version_of(entry: Any) -> Any:
+        if type(entry) is not dict:
+            return entry
+        here = by_name.get(name_of(entry))
+        if here and _is_later(here, entry, lives_here, lives_there):
+            return here
+        here = here or by_text.get(duplicate_key(entry))
+        return _with_own_fields(entry, here, lives_there) if here else entry
+
+    return list(map(version_of, entries_of(coming)))
 
 
-def _is_a_later_version(state: State, saved: Saved) -> bool:
-    """Whether the two have a past in common, and the backup has changed since they last met.
-
-    That is so on a move back. Its summaries may then lack a present sentence on purpose.
-    """
-    has_same_history = saved.tombstones.salt.value in (salt.value for salt in state.salt.all)
-    if not (has_same_history or any(_has_had(saved, it) for it in entries_of(state.document))):
-        return False
-    last = state.timeline.newest(lambda it: it.command == "restore" and it.is_this_agents)
-    return last is None or (parse_time(last.time) or 0) < saved.changed_at
+def _is_later(here: RawFact, there: RawFact, lives_here: _Lives, lives_there: _Lives) -> bool:
+    """Whether the fact has been corrected here, and the backup still has the earlier wording."""
+    name = name_of(here)
+    is_outdated = text_of(there) in map(text_of, lives_here.get(name, ()))
+    was_given_up = text_of(here) in map(text_of, lives_there.get(name, ()))
+    return text_of(here) != text_of(there) and is_outdated and not was_given_up
 
 
-def _mended(present: Document, result: Document, deleted: list[Any]) -> Document:
-    """The `present` summaries, without what they say of the `deleted` facts."""
-    if not deleted:
+def _with_own_fields(there: RawFact, here: RawFact, lives_there: _Lives) -> RawFact:
+    """A field that the backup's fact never had, such as a pin, was added here."""
+    versions = [there, *lives_there.get(name_of(there), ())]
+    known = {*FACT_BOOKKEEPING, *(key for version in versions for key in version)}
+    is_same_text = duplicate_key(here) == duplicate_key(there)
+    added = (key for key in here if key not in known and (is_same_text or key == "pinned"))
+    return there | {key: here[key] for key in added}
+
+
+def _mended(present: Document, facts: list[Any]) -> Document:
+    """With summaries that no longer speak of the facts that go, or that get another text."""
+    removed = removed_by(deltas.diff({"facts": entries_of(present)}, {"facts": facts}))
+    if not removed:
         return present
     from memcli._core.summaries.mending import mend  # slow to import
 
-    removed = list(map(Removed, facts_of({"facts": deleted})))
-    return mend({**present, "facts": entries_of(result)}, removed, None).document
+    return mend({**present, "facts": facts}, removed, None).document
 
 
-def _joined_summaries(first: Document, second: Document) -> dict[str, str]:
-    """Each summary of the `first`, and after it the sentences that only the `second` has."""
-    joined = summaries_of(first)
-    for name, text in summaries_of(second).items():
-        known = set(bare_sentences(joined[name]))
-        more = [sentence for sentence in bare_sentences(text) if sentence not in known]
-        if more:
-            joined[name] = " ".join([_with_a_stop(joined[name]), *more]).strip()
+def _joined_summaries(
+    state: State, past: CommonPast, present: Document, coming: Document
+) -> dict[str, str]:
+    """Each summary of the backup, and after it the present sentences that it never had."""
+    here, there = summaries_of(present), summaries_of(coming)
+    known_there = past.sentences()
+    rewritten = _rewritten_here(state) if past.exists else set()
+    joined = {}
+    for name in filter(here.get, here):
+        ours, theirs = bare_sentences(here[name]), bare_sentences(there[name])
+        kept = [it for it in theirs if it in ours or it not in rewritten]
+        own = [it for it in ours if it not in theirs and it not in known_there]
+        if {*kept, *own} == set(ours):
+            joined[name] = here[name]
+        elif own or kept != theirs:
+            joined[name] = _as_text([*kept, *own])
     return joined
 
 
-def _with_a_stop(summary: str) -> str:
-    """Without one, its last sentence would run into the next."""
-    return f"{summary}." if summary[-1:].isalnum() else summary
+def _rewritten_here(state: State) -> set[str]:
+    """The sentences that this memory has had, and has cut or put in other words since."""
+    found: set[str] = set()
+    for record in state.timeline.records:
+        before, after = record.delta["before"], record.delta["after"]
+        if before and record.command not in ("undo", "clear", "restore"):
+            found |= sentences_in_summaries(before) - sentences_in_summaries(after)
+    return found
+
+
+def _as_text(sentences: list[str]) -> str:
+    """One with no full stop would run into the next."""
+    closed = [f"{it}." if it[-1].isalnum() else it for it in sentences[:-1]]
+    return " ".join([*closed, *sentences[-1:]])

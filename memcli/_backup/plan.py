@@ -5,9 +5,12 @@ from itertools import filterfalse
 from math import inf
 from typing import Any, NamedTuple
 
+from memcli._backup.coming_erasures import with_the_backups_erasures
+from memcli._backup.common_past import CommonPast, time_of
 from memcli._backup.learned_here import with_what_was_learned_here
 from memcli._backup.saved import (
     Saved,
+    Whose,
     forgets_since,
     missing_holds,
     origin_of,
@@ -21,18 +24,16 @@ from memcli._core.document import (
     Document,
     entries_of,
     facts_of,
-    secrets_in_memory,
 )
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import Notice
-from memcli._core.facts import id_of, ids_of, text_of
-from memcli._core.history.record import Record, Replacing, Skip, is_of_a_summary
+from memcli._core.facts import id_of
+from memcli._core.history.record import Replacing, Skip, is_of_a_summary
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.merging.reconcile import restored_without
-from memcli._core.messages import listed, shown_whole
 from memcli._core.summaries.sections import section_of, summaries_of, with_section
 from memcli._core.times import parse_time
 from memcli._disk import locate
@@ -50,7 +51,7 @@ class UsersForgets(NamedTuple):
 
     @classmethod
     def of(cls, timeline: Timeline, saved: Saved) -> "UsersForgets":
-        times = {r.revision: _time_of(r) for r in timeline.records if r.tombstones}
+        times = {r.revision: time_of(r) for r in timeline.records if r.tombstones}
         forgets = forgets_since(timeline.tombstones, saved)
         return cls(Tombstones(forgets.own, forgets.salt), times, _clears_in(timeline))
 
@@ -59,7 +60,7 @@ class UsersForgets(NamedTuple):
         records = agent.records if agent else []
         if agent and records and not agent.start.had(agent.agent):
             records = [r for r in records if r.is_this_agents and not r.is_start]
-        known_since = _time_of(records[0]) if records else inf
+        known_since = time_of(records[0]) if records else inf
         return self.tombstones.where(lambda it: self.times.get(it.revision, 0) < known_since)
 
 
@@ -69,25 +70,23 @@ def put_back(
     normalize: Callable[[Document, Document], Document],
     of_its_user: UsersForgets | None = None,
 ) -> Change:
+    past = CommonPast(state, saved)
     if saved.document is None:
         clean = without_what_it_forgot(state, saved)
         change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
     else:
         change = _less_later_forgets(state, saved, saved.document, of_its_user)
-        if saved.is_of_another_id:
-            change = with_what_was_learned_here(state, saved, change)
-        # An eraser has also cut the present summaries, which may not be this memory's to change.
-        document = _wanted(state, change.document, saved.has_its_summaries)
-        document = normalize(state.document, _with_present_times(state, document))
+        if saved.whose is not Whose.SAME_ID:
+            change = with_what_was_learned_here(state, saved, past, change)
+        document = normalize(state.document, _with_present_times(state, change.document))
         change = change._replace(document=with_present_versions(state, document))
+    change = with_the_backups_erasures(state, saved, past, change)
     holds = missing_holds(state, saved)
     if saved.tombstones.salt.value != state.salt.value:
         change = change._replace(kind=Replacing(lacks_its_log=True))
     if saved.tombstones.salt.value not in ("", *(salt.value for salt in state.salt.all)):
         message = "it cannot take the backup's log, so only the backup's holds come along"
         change = change._replace(notices=[*change.notices, Notice("log_not_restored", message)])
-    if any(hold.erasure for hold in holds):
-        change = change._replace(notices=[*change.notices, *_erased_for_good(state, saved, change)])
     change = change._replace(
         notices=[*change.notices, *_how_to_let_in(state, saved, change.skipped)]
     )
@@ -108,7 +107,9 @@ def _less_later_forgets(
         spared_after = erased_at if erased_at < saved.changed_at else inf
         passed = _passing(state, change.document, forgets, spared_after)
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
-    return change._replace(document=_with_twins_of_forgotten(state, document, change))
+    document = _with_twins_of_forgotten(state, document, change)
+    # The eraser has also cut the present summaries, which may not be this memory's to change.
+    return change._replace(document=_wanted(state, document, saved.has_its_summaries))
 
 
 def _passing(state: State, document: Document, forgets: Tombstones, spared_after: float) -> Change:
@@ -147,7 +148,7 @@ def _when_all_was_erased(state: State, forgets: Tombstones, users_clears: _Clear
 
 def _clears_in(timeline: Timeline) -> _Clears:
     made = ((it, record) for record in timeline.records for it in record.tombstones)
-    return {it.batch_name or it.revision: _time_of(record) for it, record in made if is_clear(it)}
+    return {it.batch_name or it.revision: time_of(record) for it, record in made if is_clear(it)}
 
 
 def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
@@ -201,16 +202,6 @@ def _forgets_in_the_summaries(state: State, saved: Saved) -> Iterator[int]:
             yield tombstone.revision
 
 
-def _erased_for_good(state: State, saved: Saved, change: Change) -> list[Notice]:
-    """The backup's forgets also erase what this memory has learned since, and no undo helps."""
-    forgets, kept = saved.tombstones.blocking_content, ids_of(entries_of(change.document))
-    going = (fact for fact in facts_of(state.document) if id_of(fact) not in kept)
-    secrets = secrets_in_memory(state.document)
-    texts = [f'"{shown_whole(text_of(it), secrets)}"' for it in going if forgets.matching(it)]
-    message = f"a forget that comes with the backup erases these for good: {listed(texts, 20)}"
-    return [Notice("lost", message)] if texts else []
-
-
 def _with_present_times(state: State, document: Document) -> Document:
     """A summary that says what it says now is no change."""
     present = summaries_of(state.document)
@@ -219,7 +210,3 @@ def _with_present_times(state: State, document: Document) -> Document:
         if text == present[name] and isinstance(section, dict) and section_of(document, name):
             document = with_section(document, name, section)
     return document
-
-
-def _time_of(record: Record) -> float:
-    return parse_time(record.time) or 0

@@ -34,10 +34,9 @@ def lack_of_an_account(arrival: Arrival, name: str | None, archive: str) -> Noti
         return None
     message = Message(
         "{} is not restored, since memcli cannot match them to an account here. "
-        "Create one and run {}, or give --user {} to keep their old id.",
+        "Create one, and run {}. If you run that without an account, they keep their old id.",
         address,
-        Command("restore", archive, options=["--user", address], home=arrival.home),
-        arrival.folder,
+        Command("restore", archive, options=["--user", arrival.folder or ""], home=arrival.home),
     )
     return Notice("no_account", message)
 

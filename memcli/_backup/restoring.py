@@ -13,7 +13,7 @@ from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_a
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
 from memcli._backup.plan import UsersForgets
-from memcli._backup.saved import Saved, forgets_since
+from memcli._backup.saved import Saved, Whose, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
 from memcli._core.document import DEFAULT_AGENT
@@ -65,14 +65,13 @@ class UserRestore:
         options: Options,
         known: KnownAccounts,
         all_of_them: bool,
-        is_of_another_id: bool = False,
+        whose: Whose = Whose.SAME_ID,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
         self._user = ArrivingUser()
         self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
-        read = partial(read_source, contents=contents, is_of_another_id=is_of_another_id)
-        self.source = cache(read)
+        self.source = cache(partial(read_source, contents=contents, whose=whose))
 
     def take_turn(self, store: Store, saved: Located | None) -> Result | None:
         """Restore one of several memories from what is `saved` for it, if anything."""
@@ -154,7 +153,9 @@ class UserRestore:
         if not holds:
             return None
         tombstones = Tombstones(list(map(for_one_agent, holds)), source.saved.tombstones.salt)
-        source = source._replace(saved=Saved(None, tombstones, has_summaries))
+        source = source._replace(
+            saved=Saved(None, tombstones, has_summaries, whose=source.saved.whose)
+        )
         result = MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
         return result if result.changed else None
 

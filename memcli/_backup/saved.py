@@ -1,16 +1,26 @@
 """One memory as an archive has it, and which of its tombstones the present memory shares."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from memcli._core.changes.change import State
 from memcli._core.document import Document, empty_document, entries_of
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.history.digests import Salt
+from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
 from memcli._core.history.tombstones import Tombstones
 
 _Origin = tuple[str | None, int | None]  # a salt, and a revision in the history that has it
+
+
+class Whose(Enum):
+    """How the archive's user stands to the one whose memory is restored."""
+
+    SAME_ID = auto()
+    OTHER_ID = auto()  # they were matched by their address, in a restore of everyone
+    OTHER_ID_NAMED = auto()
 
 
 class Saved(NamedTuple):
@@ -20,8 +30,8 @@ class Saved(NamedTuple):
     tombstones: Tombstones  # its salt is blank if it had no history
     has_its_summaries: bool = True  # False if the user's default agent brings them
     changed_at: float = 0  # when it was last written
-    recorded_ids: Container[str] = ()  # of its facts, now and at its last commit
-    is_of_another_id: bool = False  # the user has a different one in the home that is restored
+    load_timeline: Callable[[], Timeline | None] = lambda: None  # None if it had no history
+    whose: Whose = Whose.SAME_ID
 
 
 def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:
@@ -31,18 +41,23 @@ def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:
     return present.unreleased.where(lambda it: not (is_known(it) or it.batch_name in batches))
 
 
+def tombstones_new_to(state: State, saved: Tombstones) -> Tombstones:
+    """Those of a backup's that the memory knows nothing of."""
+    if not saved.of_user.own:
+        return saved
+    is_known = _among(state.tombstones.own, state.salt, saved.salt)
+    return saved.where(lambda it: not is_known(it))
+
+
 def missing_holds(state: State, saved: Saved) -> list[Tombstone]:
     """The backup's holds that the memory knows nothing of. One that it has released is known."""
-    salt = saved.tombstones.salt
-    is_known = _among(state.tombstones.own, state.salt, salt)
-    missing = (t for t in saved.tombstones.own if is_in_force(t, state.now) and not is_known(t))
-    return [tombstone.copied(salt.value) for tombstone in missing]
+    in_force = saved.tombstones.where(lambda it: is_in_force(it, state.now))
+    return [it.copied(in_force.salt.value) for it in tombstones_new_to(state, in_force).own]
 
 
 def without_what_it_forgot(state: State, saved: Saved) -> Document:
     """The present memory, less what the backup has forgotten without its knowing."""
-    is_known = _among(state.tombstones.own, state.salt, saved.tombstones.salt)
-    forgets = saved.tombstones.blocking_content.where(lambda it: not is_known(it))
+    forgets = tombstones_new_to(state, saved.tombstones.blocking_content)
     if not forgets.own:
         return state.document
     facts = [entry for entry in entries_of(state.document) if not forgets.matching(entry)]

@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.saved import Saved
-from memcli._core.document import Document, entries_of
+from memcli._backup.saved import Saved, Whose
+from memcli._core.document import Document
 from memcli._core.errors import (
     DamageError,
     MemcliError,
     Notice,
 )
-from memcli._core.facts import ids_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.tombstones import Tombstones
@@ -59,7 +59,7 @@ def _is_saved(place: Located) -> bool:
     return is_empty_agent or locate.has_memory(place.path, or_history=True)
 
 
-def read_source(place: Located, contents: Contents, is_of_another_id: bool) -> Source:
+def read_source(place: Located, contents: Contents, whose: Whose) -> Source:
     store, trouble = Store(place.path, on_warning=lambda notice: None), []
     try:
         with store.explain_errors():
@@ -82,11 +82,9 @@ def read_source(place: Located, contents: Contents, is_of_another_id: bool) -> S
         None if disk.layout.has_only_history else document,
         _tombstones_of(disk),
         changed_at=min(parse_time(document.get("lastUpdated")) or saved_at, saved_at),
+        load_timeline=cache(lambda: disk.timeline() if disk.history else None),
+        whose=whose,
     )
-    if is_of_another_id:
-        last_commit = disk.state().document if disk.history else {}
-        ids = ids_of([*entries_of(document), *entries_of(last_commit)])
-        saved = saved._replace(is_of_another_id=True, recorded_ids=set(ids))
     return Source(disk, saved, trouble)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memcli._backup import refusals
 from memcli._backup.archive import Contents, Listed
 from memcli._backup.arrival import Arrival
-from memcli._backup.identities import Account
+from memcli._backup.identities import Account, Identity, is_same_database
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
@@ -37,7 +37,8 @@ def find_restorable(
     arrivals = [it for it in arrivals if not refusals.is_anothers_id(it, name, warn)]
     needs_accounts = accounts.emails or (known.has_deer_flow_run and not known.are_in_postgres())
     restorable = {}
-    for arrival in arrivals:
+    kept_apart = [it for it in arrivals if _has_no_place(it, accounts)]
+    for arrival in (it for it in arrivals if it not in kept_apart):
         lack = None
         if needs_accounts and (arrival.present_folder or arrival.folder) not in accounts.users:
             lack = refusals.lack_of_an_account(arrival, name, contents.path)
@@ -46,9 +47,18 @@ def find_restorable(
         else:
             _warn_of_id(arrival, bool(accounts.emails), warn)
             restorable[Located(arrival.path_of(None), arrival.folder, None)] = arrival
+    moves = _moves_of([*restorable.values(), *kept_apart], everyone, contents, warn)
     if arrivals and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
-    return Restorable(restorable, _moves_of([*restorable.values()], everyone, contents, warn))
+    return Restorable(restorable, moves)
+
+
+def _has_no_place(arrival: Arrival, accounts: Accounts) -> bool:
+    """A deleted account gets no folder here, unless it is named. It may have been erased."""
+    is_taken = arrival.stays_behind and arrival.present_folder in accounts.users
+    return (
+        arrival.may_be_anothers and is_taken and not has_folder(arrival.home, arrival.folder or "")
+    )
 
 
 def _moves_of(
@@ -64,7 +74,7 @@ def _moves_of(
             if is_going or not user.may_be_anothers:
                 moves.append((user.listed.user, user.present_folder))
             if user.stays_behind and not is_going:
-                _warn_of_a_former_id(user, contents, warn)
+                warn(Notice("other_id", about(contents.path, _how_to_add(user, contents))))
     return moves
 
 
@@ -82,6 +92,8 @@ def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> A
 
 def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> list[Arrival]:
     former_ids = FormerIds(known)
+    identities = {it.user: it.identity for it in contents.users if it.user}
+    has_same_accounts = is_same_database(identities, accounts.users)
     by_address, saved = _by_unique_address(accounts.emails), {it.user for it in contents.users}
     namesakes: dict[str, list[Listed]] = defaultdict(list)
     for user in contents.users:
@@ -95,7 +107,7 @@ def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> l
             latest = _latest_of(namesakes[arrival.address])
             if user is latest or user.identity.is_former:
                 present = by_address.get(arrival.address) or (latest and latest.user)
-            if user.identity.account is Account.GONE and present:
+            if present and _was_deleted(user.identity, has_same_accounts):
                 is_noted = former_ids.present_id_of(user.user or "") == present
                 arrival = arrival._replace(may_be_anothers=not is_noted)
             if user is latest and present not in saved and not arrival.may_be_anothers:
@@ -103,6 +115,13 @@ def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> l
         arrival = arrival._replace(present_folder=None if present == user.user else present)
         everyone.append(_in_folder(arrival, folder, accounts))
     return everyone
+
+
+def _was_deleted(identity: Identity, has_same_accounts: bool) -> bool:
+    """For an id that has no account here."""
+    if identity.account is Account.PRESENT:
+        return has_same_accounts
+    return identity.account is Account.DELETED
 
 
 def _latest_of(namesakes: list[Listed]) -> Listed | None:
@@ -131,6 +150,10 @@ def _within(
         named = _named(everyone, name, contents)
         # Only naming a former id adds its memory to the present one's.
         is_moved = named.stays_behind and named.present_folder in accounts.users
+        old = named.listed.user or ""
+        is_by_id = locate.user_folder(name) == old or by_prefix([old], name)
+        if is_moved and named.may_be_anothers and not is_by_id:
+            raise NotFoundError(_how_to_add(named, contents), contents.path)
         arrivals = [_in_folder(named, named.present_folder, accounts) if is_moved else named]
     if agent is not None:
         arrivals = [it for it in arrivals if agent in it.listed.agents]
@@ -162,12 +185,13 @@ def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
     return found[0]
 
 
-def _warn_of_a_former_id(arrival: Arrival, contents: Contents, warn: Warn) -> None:
+def _how_to_add(arrival: Arrival, contents: Contents) -> Message:
+    """For a former id, whose memory does not go to the present one."""
     old = arrival.listed.user or ""
     if arrival.may_be_anothers:
         text = (
-            "{} was also the address of {}, whose account is gone, so that memory stays apart. "
-            "If that is the same person, run {}."
+            "{} was the address of {}, whose account is gone. Somebody else may have it now, so "
+            "that memory does not go to the new account. If that is the same person, run {}."
         )
     else:
         text = (
@@ -175,8 +199,7 @@ def _warn_of_a_former_id(arrival: Arrival, contents: Contents, warn: Warn) -> No
             "run {}. Add --agent to take only one agent's."
         )
     restore = Command("restore", contents.path, options=["--user", old], home=arrival.home)
-    message = Message(text, arrival.listed.identity.email, old, restore)
-    warn(Notice("other_id", about(contents.path, message)))
+    return Message(text, arrival.listed.identity.email, old, restore)
 
 
 def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:

@@ -144,9 +144,10 @@ def test_a_user_who_signs_up_late_is_still_found_in_later_backups(cli, home, arc
     quiet(home).backup(archive)
     with closing(database(home)) as accounts:
         accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
-    for _ in range(2):
-        quiet(home).backup(archive)
-    sign_up_again(home)
+        accounts.execute("UPDATE users SET id = 'new-' || id")
+        for _ in range(2):
+            quiet(home).backup(archive)
+        accounts.execute("INSERT INTO users VALUES (?, 'ann@example.com', '')", [NEW])
     if has_chatted:
         cli("add", "Has a kayak", *BY_ADDRESS)
     quiet(home).backup(archive)
@@ -176,7 +177,7 @@ def test_a_memory_with_no_account_may_be_anyones_from_before(cli, archive, ann_i
     traced = cli("trace", *what, *BY_ADDRESS, "--strict")
     assert (erased.code, traced.code, traced.out) == (1, 6, "")
     _, *words = shlex.split(advised(erased, "restore").replace("<ARCHIVE>", str(archive)))
-    assert f"the backup's user {ANN}" in cli(*words).err
+    assert f"ann@example.com was the address of {ANN}" in cli(*words).err
     assert cli("trace", *what, "--user", NEW, "--strict").code == 0
     assert cli("forget", *what, "--user", ANN, "--yes").code == 0
     assert cli("trace", *what, *BY_ADDRESS, "--strict").code == 0
@@ -207,7 +208,9 @@ def test_so_may_its_conversations(cli, home, ann_is_back, its_folder, what):
         accounts.execute("INSERT INTO runs VALUES ('hers', ?, 'In Quuxville', '')", [ANN])
     traced = cli("trace", what, *BY_ADDRESS, "--strict")
     assert (traced.code, traced.out) == (6, "") and ANN in traced.err
+    assert "hers" in cli("trace", what, "--user", ANN).out
     assert cli("trace", "Zedburg", *BY_ADDRESS, "--strict").code == 0
+    assert ANN in cli("forget", "--word", "Quuxville", *BY_ADDRESS, "--yes").err
 
 
 def test_so_may_its_rows_in_the_index(cli, layout, home, ann_is_back):
@@ -215,11 +218,25 @@ def test_so_may_its_rows_in_the_index(cli, layout, home, ann_is_back):
     shutil.rmtree(home / "users" / ANN)
     traced = cli("trace", "Quuxville", *BY_ADDRESS, "--strict")
     assert (traced.code, traced.out) == (0 if layout == "json" else 6, "")
+    if layout != "json":
+        erasing = ("forget", "--word", "Quuxville", "--yes")
+        assert cli(*erasing, *BY_ADDRESS).code == 1
+        assert cli(*erasing, "--user", ANN).code == cli(*erasing, *BY_ADDRESS).code == 0
+        assert files_with(home, "Quuxville") == []
+
+
+def test_a_restore_of_one_old_id_leaves_the_others_in_doubt(cli, home, archive):
+    quiet(home).backup(archive)
+    cli("add", "Sings alto", "--user", between := "99999999-5eaf-4964-a338-9645d927d514")
+    sign_up_again(home)
+    quiet(home).restore(archive)
+    traced = cli("trace", "alto", *BY_ADDRESS, "--strict")
+    assert traced.code == 6 and between in traced.err
 
 
 def test_such_a_memory_counts_only_if_it_has_the_text_and_is_unclaimed(cli, archive, ann_is_back):
     assert cli("forget", "--word", "bees", "--user", "bob@example.com", "--yes").code == 0
-    cli("restore", archive, *BY_ADDRESS, "--yes")
+    cli("restore", archive, "--user", ANN, "--yes")
     assert cli(*ERASE, "--user", "bob@example.com").code == 0
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from memcli import Home, Memory
 from tests.home.deployment import ANN, create_agent, database, sign_up_again
-from tests.support import FIXTURES, files_with, load, save, shell, texts
+from tests.support import FIXTURES, files_with, load, save, shell, texts, tree
 
 pytestmark = pytest.mark.both_layouts
 NEW, ADDRESS = f"new-{ANN}", "ann@example.com"
@@ -132,6 +132,92 @@ def test_a_move_back_brings_its_deletes(home, ann, archive, other, there, how):
     assert summary(ann) == summary(moved)
 
 
+@pytest.mark.parametrize("history", ["is whole", "is pruned", "is missing"])
+def test_the_real_move_after_a_trial_keeps_what_is_the_new_servers_own(
+    home, ann, archive, other, history
+):
+    def move():
+        if history == "is pruned":
+            quiet(home).prune("0s")
+        elif history == "is missing":
+            for folder in list(home.rglob(".memory.json.memcli")):
+                shutil.rmtree(folder)
+        quiet(home).backup(archive)
+        quiet(other).restore(archive)
+
+    (there := anns(other)).set_summary("topOfMind", "Plays chess.")
+    there.add(KAYAK)
+    move()
+    ann.set_summary("topOfMind", "Stays at home.")
+    ann.delete("town", hold=0)
+    move()
+    assert (set(texts(there)), summary(there)) == ({TEA, KAYAK}, "Stays at home. Plays chess.")
+
+
+def test_a_move_back_keeps_a_sentence_that_was_written_here_since(home, ann, archive, other):
+    quiet(other).restore(archive)
+    ann.set_summary("topOfMind", "Plans a trip. Plays chess.")
+    anns(other).set_summary("topOfMind", "Stays at home.")
+    move_back(other, home)
+    assert summary(ann) == "Stays at home. Plays chess."
+
+
+def test_an_agents_delete_reaches_the_summaries_that_it_reads(home, coder, archive, other):
+    quiet(other).restore(archive)
+    coder.set_summary("topOfMind", "Writes Rust. Plays chess.")
+    anns(other, "coder").delete("rust", hold=0)
+    move_back(other, home)
+    assert texts(coder) == [] and "Rust" not in summary(coder) and "chess" in summary(coder)
+
+
+def test_corrections_and_pins_under_the_new_id_outlast_a_restore(home, archive, signed_up):
+    signed_up.add(TEA, pinned=True)
+    quiet(home).restore(archive)
+    signed_up.update("town", content="Lives in Bergen")
+    signed_up.set_summary("topOfMind", "Is planning a long trip.")
+    assert not any(result.changed for result in quiet(home).restore(archive).values())
+    assert [it.content for it in signed_up.facts(pinned=True)] == [TEA]
+
+
+def test_the_other_servers_corrections_and_unpins_come_along(home, ann, archive, other):
+    ann.update("tea", pinned=True)
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    anns(other).update("tea", pinned=False)
+    anns(other).update("town", content="Lives in Bergen")
+    move_back(other, home)
+    assert set(texts(ann)) == {"Lives in Bergen", TEA} and not ann.facts(pinned=True)
+
+
+@pytest.mark.parametrize("there", ["has another id", "has the same id"])
+def test_an_erasure_of_everything_that_comes_back_takes_the_summaries_too(
+    home, ann, archive, other, there
+):
+    if there == "has the same id":
+        shutil.rmtree(other)
+    ann.set_summary("topOfMind", "Is often ill.")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    quiet(other).forget(everything=True)
+    quiet(other, user=NEW if there == "has another id" else ANN).backup(back := other / "back.tar")
+    quiet(home, user=ADDRESS if there == "has another id" else None).restore(back)
+    for erased in (TOWN, "Plans a trip", "often ill"):
+        assert files_with(home / "users" / ANN, erased) == []
+
+
+def test_tidying_the_old_server_erases_nothing_on_the_new_unless_she_is_named(
+    cli, home, archive, other
+):
+    quiet(other).restore(archive)
+    quiet(home, user=ANN).forget(everything=True)
+    quiet(home).backup(archive)
+    before = tree(other / "users" / NEW)
+    everyone = cli("restore", archive, "--home", other, "--yes")
+    assert everyone.code == 2 and tree(other / "users" / NEW) == before
+    assert cli("restore", archive, "--home", other, "--yes", "--user", ADDRESS).code == 0
+    assert files_with(other / "users", TOWN) == []
+
+
 @pytest.mark.parametrize("agent", [None, "coder"])
 @pytest.mark.parametrize("then", ["nothing", "the agent is made again"])
 def test_after_an_erasure_here_only_later_facts_move_back(home, archive, other, agent, then):
@@ -160,21 +246,24 @@ def test_a_date_in_the_future_gets_no_fact_past_an_erasure(home, ann, archive):
     assert texts(ann) == []
 
 
-@pytest.fixture(params=["has not chatted", "has chatted"])
+@pytest.fixture(params=["has not chatted", "has chatted", "is in no backup"])
 def address_taken(request, home, archive):
     """Ann's account was deleted, and not erased. Somebody has signed up with her address."""
     quiet(home).backup(archive)
     with closing(database(home)) as accounts:
         accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
-        quiet(home).backup(archive)
+        if request.param != "is in no backup":
+            quiet(home).backup(archive)
         accounts.execute("INSERT INTO users VALUES (?, ?, '')", [NEW, ADDRESS])
     if request.param == "has chatted":
         anns(home).add(KAYAK)
-    quiet(home).backup(archive)
+    if request.param != "is in no backup":
+        quiet(home).backup(archive)
 
 
 @pytest.mark.usefixtures("address_taken")
-def test_a_deleted_accounts_memory_goes_to_its_address_only_if_it_is_named(cli, home, archive):
+def test_a_deleted_accounts_memory_goes_to_its_address_only_if_its_id_is_named(cli, home, archive):
+    cli("restore", archive, "--user", ADDRESS, "--yes")
     everyone = cli("restore", archive, "--yes")
     assert everyone.code == 0 and files_with(home / "users" / NEW, TOWN) == []
     assert TOWN not in cli("trace", TOWN, "--user", ADDRESS).out
@@ -184,6 +273,13 @@ def test_a_deleted_accounts_memory_goes_to_its_address_only_if_it_is_named(cli, 
     shell(f"{advised} --yes")
     assert TOWN in texts(anns(home))
     assert f"users/{ANN}/" in cli("trace", TOWN, "--user", ADDRESS).out
+
+
+@pytest.mark.usefixtures("address_taken")
+def test_nor_does_it_get_its_folder_back(cli, home, archive):
+    shutil.rmtree(home / "users" / ANN)
+    assert f"--user {ANN}" in cli("restore", archive, "--yes").err
+    assert files_with(home / "users", TOWN) == []
 
 
 def test_the_advice_for_a_user_with_no_account_restores_nobody_else(cli, home, bob, archive):

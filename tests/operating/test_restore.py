@@ -461,7 +461,7 @@ def test_a_backup_keeps_the_addresses_when_the_database_is_lost(home, saved, new
     lose(home)
     quiet(home).backup(saved)
     sign_up_again(new)
-    quiet(new, user="ann@example.com").restore(saved)
+    quiet(new).restore(saved)
     assert TOWN in texts(at(new, f"new-{ANN}"))
 
 

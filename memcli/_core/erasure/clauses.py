@@ -1,6 +1,6 @@
 """What an erasure cuts from the summaries: today's, and each wording that history has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from memcli._core.changes.change import State
@@ -119,8 +119,11 @@ def sentence_cuts(state: State, sentences: Sequence[str]) -> dict[str, list[Span
     """The cuts that take these sentences out of history, and their earlier wordings."""
     gone = sorted(set(sentences) - sentences_in_summaries(state.document))
     clauses = ErasedClauses(state, state.document, [{"content": sentence} for sentence in gone])
-    whole = {state.salt.of_text(sentence): [(0, len(sentence))] for sentence in gone}
-    return clauses.cuts_in_history([], _is_close) | whole
+    return clauses.cuts_in_history([], _is_close) | whole_cuts(state, gone)
+
+
+def whole_cuts(state: State, sentences: Iterable[str]) -> dict[str, list[Span]]:
+    return {state.salt.of_text(sentence): [(0, len(sentence))] for sentence in sentences}
 
 
 def _is_close(left: Left) -> bool:

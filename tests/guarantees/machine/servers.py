@@ -34,6 +34,7 @@ class Server:
             shutil.copytree(FIXTURES / "home-2.1/.retrieval", path / ".retrieval")
         self.facts = {name: set() for name in NAMES}
         self.gone, self.forgotten = set(), set()
+        self.was_told, self.is_pruned = set(), False  # the words that it has ever had
         self.before_an_erasure = set()  # what was said on either server by then
 
     def home(self, agent=None):
@@ -73,6 +74,7 @@ class Servers(RuleBasedStateMachine):
         memory.add(word)
         memory.set_summary("topOfMind", f"{memory.summaries()['topOfMind']} {word} today.".strip())
         server.facts[agent].add(word)
+        server.was_told.add(word)
         self.said.add(word)
 
     @rule(side=SIDE, agent=AGENT, number=PICK, is_for_good=st.booleans())
@@ -99,6 +101,7 @@ class Servers(RuleBasedStateMachine):
     @rule(side=SIDE)
     def prune(self, side):
         self.servers[side].home().prune("0s")
+        self.servers[side].is_pruned = True
 
     @rule(side=SIDE, only=AGENT)
     def move(self, side, only):
@@ -106,6 +109,7 @@ class Servers(RuleBasedStateMachine):
         if not source.facts[only]:
             return
         source.home().backup(archive := self.folder / f"{side}.tar")
+        said = {agent: target.in_summary(agent) for agent in NAMES}
         target.home(only).restore(archive)
         in_doubt = source.before_an_erasure | target.before_an_erasure
         for agent in [only] if only else NAMES:
@@ -113,8 +117,11 @@ class Servers(RuleBasedStateMachine):
             wanted = (source.facts[agent] - target.forgotten) | (had - source.gone)
             assert wanted - in_doubt <= found <= wanted
             assert had - source.gone - source.before_an_erasure <= found
+            if not (source.is_pruned or source.before_an_erasure):
+                assert (said[agent] & had) - source.was_told <= target.in_summary(agent)
             target.remove(agent, had - found)
             target.facts[agent], target.gone = found, target.gone - found
+        target.was_told |= source.was_told
         if not only:
             target.forgotten |= source.forgotten
             target.before_an_erasure |= source.before_an_erasure

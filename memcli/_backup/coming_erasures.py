@@ -1,0 +1,61 @@
+"""The forgets that come with a backup. They erase from the present memory too, for good."""
+
+from memcli._backup.common_past import CommonPast, time_of
+from memcli._backup.saved import Saved, Whose, tombstones_new_to
+from memcli._core.changes.change import Change, State
+from memcli._core.document import entries_of, facts_of, secrets_in_memory
+from memcli._core.erasure.clauses import whole_cuts
+from memcli._core.errors import InvalidError, Notice
+from memcli._core.facts import id_of, ids_of, text_of
+from memcli._core.history.tombstone import NOT_HELD, Erasure, Named, Tombstone, clears_summaries
+from memcli._core.history.tombstones import Tombstones
+from memcli._core.messages import listed, shown_whole
+from memcli._core.summaries.sections import sentences_in_summaries, with_clean_summaries
+
+# An operator also runs it to tidy a server that the user has left.
+_ERASURE_NOT_NAMED = (
+    "in the backup this user is erased with `forget --everything`, and a restore would erase "
+    "those texts here too. It is left as it is. If you want them erased, name the user with --user."
+)
+
+
+def with_the_backups_erasures(
+    state: State, saved: Saved, past: CommonPast, change: Change
+) -> Change:
+    """Say what goes for good. The forgets themselves are taken over after the commit."""
+    sentences = _erased_sentences(saved, past)
+    texts = _erased_facts(state, saved, change)
+    texts += sorted(sentences & sentences_in_summaries(state.document))
+    if texts and past.erasures_of_everything and saved.whose is Whose.OTHER_ID:
+        raise InvalidError(_ERASURE_NOT_NAMED)
+    if sentences:
+        tombstone = Tombstone(Named(), NOT_HELD, Erasure(cuts=whole_cuts(state, sentences)))
+        cleaned = Tombstones([tombstone], state.salt).cleaned
+        document = with_clean_summaries(change.document, cleaned, state.time)
+        change = change._replace(document=document, tombstones=[tombstone]).recorded_if(True)
+    if not texts:
+        return change
+    secrets = secrets_in_memory(state.document)
+    shown = listed([f'"{shown_whole(text, secrets)}"' for text in texts], 20)
+    message = f"a forget that comes with the backup erases these for good: {shown}"
+    return change._replace(notices=[*change.notices, Notice("lost", message)])
+
+
+def _erased_facts(state: State, saved: Saved, change: Change) -> list[str]:
+    forgets = tombstones_new_to(state, saved.tombstones.blocking_content)
+    if not forgets.own:
+        return []
+    kept = set(ids_of(entries_of(change.document)))
+    going = (fact for fact in facts_of(state.document) if id_of(fact) not in kept)
+    return [text_of(fact) for fact in going if forgets.matching(fact)]
+
+
+def _erased_sentences(saved: Saved, past: CommonPast) -> set[str]:
+    """`forget --everything` keeps no digests of summaries, so the dates here have to tell."""
+    revisions = {it.revision for it in past.erasures_of_everything if clears_summaries(it)}
+    if not (revisions and saved.has_its_summaries and past.exists):
+        return set()
+    history = saved.load_timeline()
+    records = [it for it in history.records if it.revision in revisions] if history else []
+    erased = past.sentences_until(max(map(time_of, records), default=0))
+    return erased - sentences_in_summaries(saved.document or {})

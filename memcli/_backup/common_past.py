@@ -1,0 +1,123 @@
+"""What a backup has had of the present memory, as far as their two histories tell."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from memcli._backup.saved import Saved, tombstones_new_to
+from memcli._core.changes.change import State
+from memcli._core.document import entries_of
+from memcli._core.facts import id_of, ids_of
+from memcli._core.history import delta as deltas
+from memcli._core.history.pruning import leaves
+from memcli._core.history.record import PRUNED, Record, Replacing
+from memcli._core.history.timeline import Timeline
+from memcli._core.history.tombstone import Tombstone, is_clear
+from memcli._core.summaries.sections import (
+    bare_sentences,
+    sentences_in_summaries,
+    summaries_of,
+    updated_at,
+)
+from memcli._core.times import parse_time
+
+
+class CommonPast:
+    """There is none if a user has come to two servers, or has signed up twice, on their own."""
+
+    def __init__(self, state: State, saved: Saved) -> None:
+        self._state, self._saved = state, saved
+
+    @cached_property
+    def exists(self) -> bool:
+        facts = entries_of(self._state.document)
+        return self._has_one_history or any(map(self._has_on_record, facts))
+
+    def has_had(self, entry: Any) -> bool:
+        """Whether the backup has had this very fact. Its text may have been learned twice."""
+        return self._has_on_record(entry) or id_of(entry) in self._ids_that_came
+
+    def sentences(self) -> set[str]:
+        """Those of summaries that the backup has had, and those that it may have had."""
+        if not self.exists:
+            return set()
+        found = {it for record in self._arrivals for it in _brought_by(record)}
+        if history := self._saved.load_timeline():
+            found |= sentences_in_summaries(history.latest_document())
+            found |= _sentences_in(history.records)
+            is_trimmed = not history.records[0].is_start
+            was_restored = any(record.command == "restore" for record in history.records)
+            if self._has_one_history or was_restored or is_trimmed:
+                found |= self.sentences_until(_end_of_gaps_in(history))
+        return found
+
+    def sentences_until(self, moment: float) -> set[str]:
+        """Those that the present memory's summaries have had by that moment."""
+        state, first = self._state, self._state.timeline.records[0]
+        found = _sentences_in(it for it in state.timeline.records if time_of(it) <= moment)
+        oldest = state.document_at(first.revision)
+        for name, text in summaries_of(oldest).items():
+            if min(updated_at(oldest, name) or time_of(first), time_of(first)) <= moment:
+                found.update(bare_sentences(text))
+        return found - {PRUNED}
+
+    @cached_property
+    def erasures_of_everything(self) -> list[Tombstone]:
+        """The backup's, of which the present memory knows nothing."""
+        clears = self._saved.tombstones.unreleased.where(is_clear)
+        batches = {it.batch_name for it in self._state.tombstones.own if it.batch}
+        new = tombstones_new_to(self._state, clears).own
+        return [it for it in new if it.batch_name not in batches]
+
+    @property
+    def _has_one_history(self) -> bool:
+        return self._saved.tombstones.salt.value in (salt.value for salt in self._state.salt.all)
+
+    def _has_on_record(self, entry: Any) -> bool:
+        tombstones = self._saved.tombstones
+        if fact_id := id_of(entry):
+            return fact_id in self._latest_ids or fact_id in tombstones.by_id
+        return any(key in tombstones.by_text for key in tombstones.salt.keys_of(entry))
+
+    @cached_property
+    def _latest_ids(self) -> set[str]:
+        """A fact that deer-flow has removed since the last commit has no tombstone yet."""
+        history = self._saved.load_timeline()
+        documents = self._saved.document or {}, history.latest_document() if history else {}
+        return {it for document in documents for it in ids_of(entries_of(document))}
+
+    @cached_property
+    def _arrivals(self) -> list[Record]:
+        """The restores here of earlier backups of that memory. It may have kept no history."""
+        return [
+            record
+            for record in self._state.timeline.records
+            if isinstance(record.kind, Replacing) and record.kind.lacks_its_log
+            if any(map(self._has_on_record, deltas.added(record.delta)))
+        ]
+
+    @cached_property
+    def _ids_that_came(self) -> set[str]:
+        return {it for r in self._arrivals for it in ids_of(deltas.added(r.delta))} - {""}
+
+
+def time_of(record: Record) -> float:
+    return parse_time(record.time) or 0
+
+
+def _end_of_gaps_in(history: Timeline) -> float:
+    """From when on it has every version of the summaries."""
+    gaps = [it for it in history.records if PRUNED in leaves(it.delta["before"])]
+    if not history.records[0].is_start:
+        gaps.append(history.records[0])
+    return max(map(time_of, gaps), default=0)
+
+
+def _sentences_in(records: Iterable[Record]) -> set[str]:
+    sides = (side for record in records for side in (record.delta["before"], record.delta["after"]))
+    return {sentence for side in sides if side for sentence in sentences_in_summaries(side)}
+
+
+def _brought_by(record: Record) -> set[str]:
+    before, after = record.delta["before"], record.delta["after"]
+    return sentences_in_summaries(after) - sentences_in_summaries(before)

@@ -273,32 +273,32 @@ class Home(HomeReads, HomeErasures):
         options = {"dry_run": dry_run, "timeout": timeout}
         reach, known = self._reach, KnownAccounts(self.path)
         contents = check(arguments.absolute(archive))
-        arrivals, moves = users.find_restorable(contents, reach, known, self._warn)
+        placements, moves = users.find_restorable(contents, reach, known, self._warn)
         if not dry_run:
             with bug_as_error(self.path):
                 FormerIds(known).note(moves)
-        index_run = self._index_run(postpones_for=len(arrivals))
+        index_run = self._index_run(postpones_for=len(placements))
 
         def restore_user(group: list[Located], visit: Visit) -> None:
-            arrival = arrivals[group[0]]
-            email = None if arrival.stays_behind else arrival.listed.identity.email
+            placement = placements[group[0]]
+            email = None if placement.stays_behind else placement.listed.identity.email
             with (
                 visit.attempt(group[0].path),
-                sources.unpacked(contents, arrival.listed, temporary) as found,
+                sources.unpacked(contents, placement.listed, temporary) as found,
             ):
                 job = restoring.UserRestore(
-                    contents, found, options, known, not reach.agent, arrival.whose(reach)
+                    contents, found, options, known, not reach.agent, placement.whose(reach)
                 )
-                for saved, path in arrival.pairs(found, reach, visit.notices.append):
+                for saved, path in placement.pairs(found, reach, visit.notices.append):
                     with visit.attempt(path):
-                        user = arrival.user_id or (saved and job.source(saved).user_id)
+                        user = placement.user_id or (saved and job.source(saved).user_id)
                         store = self._open(path, visit.notices.append, index_run, user)._store
                         if result := job.take_turn(store, saved):
                             visit.values.append((path, Result(result, email=email)))
 
         with workspace() as temporary:
             return collected(
-                self._visit_users(list(arrivals), restore_user, index_run, dry_run), on_result
+                self._visit_users(list(placements), restore_user, index_run, dry_run), on_result
             )
 
     def watch(

@@ -12,7 +12,7 @@ from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import listed, shown_whole
 from memcli._core.summaries.sections import sentences_in_summaries, with_clean_summaries
 
-# An operator also runs it to tidy a server that the user has left.
+# That forget may only have been meant to tidy a server that the user has left.
 _ERASURE_NOT_NAMED = (
     "in the backup this user is erased with `forget --everything`, and a restore would erase "
     "those texts here too. It is left as it is. If you want them erased, name the user with --user."

@@ -53,7 +53,9 @@ class MemoryRestore:
             result["added"] = list(map(Fact, facts_of(outcome.change.document)))
         if result["holds"] and not options.get("dry_run"):
             with after_commit(store.warn, "restoring"):
-                store.write(unchanged, {"timeout": options.get("timeout")}, True, self._hold)
+                store.write(
+                    unchanged, {"timeout": options.get("timeout")}, True, self._take_over_holds
+                )
         return result
 
     def _plan(self, state: State) -> Change:
@@ -96,8 +98,8 @@ class MemoryRestore:
         )
         return ours == theirs
 
-    def _hold(self, disk: DiskState) -> None:
-        """Under the lock: add the backup's holds to history, and erase what it had forgotten."""
+    def _take_over_holds(self, disk: DiskState) -> None:
+        """Under the lock: add the backup's holds to history. Those of forgets erase from it too."""
         assert disk.history and disk.reading.access
         if self._holds:
             ledger, revision = disk.history.ledger.with_checkpoint(), disk.history.head["revision"]

@@ -23,7 +23,7 @@ from memcli._core.times import parse_time
 
 
 class CommonPast:
-    """There is none if a user has come to two servers, or has signed up twice, on their own."""
+    """It `exists` if one of the two memories has come from the other, by an earlier restore."""
 
     def __init__(self, state: State, saved: Saved) -> None:
         self._state, self._saved = state, saved

@@ -15,7 +15,7 @@ class Account(StrEnum):
     """What has become of an id's account. An archive has these words."""
 
     PRESENT = "present"
-    MOVED = "moved"  # a restore has given the same person another id, which has the address now
+    REPLACED = "replaced"  # a restore has given the same person another id, with this address
     LOST = "lost"  # with all the others, in the loss of the database
     DELETED = "deleted"  # whoever has the address now may be somebody else
 
@@ -74,7 +74,7 @@ class IdentitiesInHome(Identities):
         for folder in (it for it in folders if it not in emails):
             before = earlier.get(folder, Identity())
             if email := emails.get(self._former_ids.present_id_of(folder) or ""):
-                identity = Identity(email, Account.MOVED)
+                identity = Identity(email, Account.REPLACED)
             elif before.account in (Account.LOST, Account.DELETED):
                 identity = before
             else:

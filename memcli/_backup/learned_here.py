@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memcli._backup.common_past import CommonPast
-from memcli._backup.saved import Saved, missing_holds, without_what_it_forgot
+from memcli._backup.saved import Saved, missing_holds, without_the_backups_forgets
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import Notice
@@ -31,8 +31,8 @@ _Lives = Mapping[str, list[RawFact]]  # by id, each version of a fact
 def with_what_was_learned_here(
     state: State, saved: Saved, past: CommonPast, change: Change
 ) -> Change:
-    """`change` would replace the memory with the backup."""
-    present, coming = without_what_it_forgot(state, saved), change.document
+    """Take a `change` that has only the backup's contents, and add what is to stay."""
+    present, coming = without_the_backups_forgets(state, saved), change.document
     own = _own_facts(state, saved, past, present, coming)
     facts = [*_coming_facts(state, saved, present, coming), *own]
     present = _mended(present, facts)

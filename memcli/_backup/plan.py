@@ -14,7 +14,7 @@ from memcli._backup.saved import (
     forgets_since,
     missing_holds,
     origin_of,
-    without_what_it_forgot,
+    without_the_backups_forgets,
 )
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
@@ -72,7 +72,7 @@ def put_back(
 ) -> Change:
     past = CommonPast(state, saved)
     if saved.document is None:
-        clean = without_what_it_forgot(state, saved)
+        clean = without_the_backups_forgets(state, saved)
         change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
     else:
         change = _less_later_forgets(state, saved, saved.document, of_its_user)
@@ -95,10 +95,10 @@ def put_back(
 
 
 def _less_later_forgets(
-    state: State, saved: Saved, document: Document, of_its_user: UsersForgets | None
+    state: State, saved: Saved, in_backup: Document, of_its_user: UsersForgets | None
 ) -> Change:
-    """The backup's `document`, without what was forgotten here and not in the backup."""
-    change = Change("restore", _wanted(state, document, saved.has_its_summaries))
+    """The document `in_backup`, without what has been forgotten only here."""
+    change = Change("restore", _wanted(state, in_backup, saved.has_its_summaries))
     missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
     clears = of_its_user.clears if of_its_user else {}
     for forgets in (forgets_since(state.tombstones, saved), *missed):
@@ -107,7 +107,7 @@ def _less_later_forgets(
         spared_after = erased_at if erased_at < saved.changed_at else inf
         passed = _passing(state, change.document, forgets, spared_after)
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
-    document = _with_twins_of_forgotten(state, document, change)
+    document = _with_twins_of_forgotten(state, in_backup, change)
     # The eraser has also cut the present summaries, which may not be this memory's to change.
     return change._replace(document=_wanted(state, document, saved.has_its_summaries))
 
@@ -151,19 +151,19 @@ def _clears_in(timeline: Timeline) -> _Clears:
     return {it.batch_name or it.revision: time_of(record) for it, record in made if is_clear(it)}
 
 
-def _wanted(state: State, saved: Document, with_summaries: bool) -> Document:
+def _wanted(state: State, coming: Document, with_summaries: bool) -> Document:
     present = state.document
     if not with_summaries:
-        return {**present, "facts": entries_of(saved)}
-    rest = {key: value for key, value in saved.items() if key not in ABOUT_THE_FILE}
+        return {**present, "facts": entries_of(coming)}
+    rest = {key: value for key, value in coming.items() if key not in ABOUT_THE_FILE}
     kept = {key: value for key, value in present.items() if key in rest or key in ABOUT_THE_FILE}
-    return {**kept, **rest, "facts": entries_of(saved)}
+    return {**kept, **rest, "facts": entries_of(coming)}
 
 
-def _with_twins_of_forgotten(state: State, saved: Document, change: Change) -> Document:
-    """If the backup's fact stays out, the one stays that a person has added again since."""
+def _with_twins_of_forgotten(state: State, in_backup: Document, change: Change) -> Document:
+    """Keep a fact that a person has added again, while the backup's forgotten one stays out."""
     left_out = {skip["id"] for skip in change.skipped if skip["reason"] == "forgotten"}
-    facts = [fact for fact in facts_of(saved) if id_of(fact) in left_out]
+    facts = [fact for fact in facts_of(in_backup) if id_of(fact) in left_out]
     if not facts:
         return change.document
     present, coming = Draft(state), Draft(state.with_document(change.document))

@@ -2,7 +2,7 @@
 
 import os
 
-from memcli._backup.arrival import Arrival
+from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, Warn
 from memcli._core.times import parse_time
@@ -12,12 +12,12 @@ from memcli._disk.locate import Located
 from memcli._store.store import Store
 
 
-def is_anothers_id(arrival: Arrival, name: str | None, warn: Warn) -> bool:
+def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     """Whether the id has another address now. Only naming it can say that it is the same person."""
-    then, now = arrival.listed.identity.email, arrival.email
+    then, now = placement.listed.identity.email, placement.email
     if not (then and now) or then.casefold() == now.casefold():
         return False
-    path, advice = arrival.path_of(None), f"If that is the same person, give --user {now}."
+    path, advice = placement.path_of(None), f"If that is the same person, give --user {now}."
     cause = f"in the backup this id is {then}, and here it is {now}, so it is not restored."
     if name is None:
         warn(Notice("other_id", about(path, Message("{} {}", cause, advice))))
@@ -26,9 +26,9 @@ def is_anothers_id(arrival: Arrival, name: str | None, warn: Warn) -> bool:
     return name is None
 
 
-def lack_of_an_account(arrival: Arrival, name: str | None, archive: str) -> Notice | None:
+def lack_of_an_account(placement: Placement, name: str | None, archive: str) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
-    address, root = arrival.listed.identity.email, os.path.dirname(arrival.path_of(None))
+    address, root = placement.listed.identity.email, os.path.dirname(placement.path_of(None))
     is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
     if not address or is_named_by_id or locate.may_exist(root):
         return None
@@ -36,30 +36,32 @@ def lack_of_an_account(arrival: Arrival, name: str | None, archive: str) -> Noti
         "{} is not restored, since memcli cannot match them to an account here. "
         "Create one, and run {}. If you run that without an account, they keep their old id.",
         address,
-        Command("restore", archive, options=["--user", arrival.folder or ""], home=arrival.home),
+        Command(
+            "restore", archive, options=["--user", placement.folder or ""], home=placement.home
+        ),
     )
     return Notice("no_account", message)
 
 
-def erasure_under_the_old_id(arrival: Arrival, saved_at: str) -> Notice | None:
+def erasure_under_the_old_id(placement: Placement, saved_at: str) -> Notice | None:
     """The new id's memory knows nothing of it, so the erased texts would come back there."""
-    old = arrival.old_folder
-    if not (old and has_folder(arrival.home, old)):
+    old = placement.old_folder
+    if not (old and has_folder(placement.home, old)):
         return None
-    for place in locate.places_of(arrival.home, old, or_history=True):
+    for place in locate.places_of(placement.home, old, or_history=True):
         erasures = _erasures_since(place, saved_at)
         if erasures is None:
             advice = "Its history is damaged, so memcli has to assume that."
         elif erasures:
             options = ["--user", old, *(["--agent", place.agent] if place.agent else [])]
-            release = Command("release", str(max(erasures)), options=options, home=arrival.home)
+            release = Command("release", str(max(erasures)), options=options, home=placement.home)
             advice = Message("If you want those texts back, run {} instead.", release)
         else:
             continue
         message = Message(
             "{} is not restored, since texts were erased under their old id {} after this "
             "backup. Run `backup` onto a copy of it, and restore the copy. {}",
-            arrival.listed.identity.email,
+            placement.listed.identity.email,
             old,
             advice,
         )

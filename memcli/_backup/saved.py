@@ -19,8 +19,8 @@ class Whose(Enum):
     """How the archive's user stands to the one whose memory is restored."""
 
     SAME_ID = auto()
-    OTHER_ID = auto()  # they were matched by their address, in a restore of everyone
-    OTHER_ID_NAMED = auto()
+    OTHER_ID = auto()  # matched by address, in a restore of everyone: that may not erase them
+    OTHER_ID_NAMED = auto()  # --user has named them
 
 
 class Saved(NamedTuple):
@@ -50,13 +50,13 @@ def tombstones_new_to(state: State, saved: Tombstones) -> Tombstones:
 
 
 def missing_holds(state: State, saved: Saved) -> list[Tombstone]:
-    """The backup's holds that the memory knows nothing of. One that it has released is known."""
+    """The backup's holds, of deletes and of forgets, that the memory has never had."""
     in_force = saved.tombstones.where(lambda it: is_in_force(it, state.now))
     return [it.copied(in_force.salt.value) for it in tombstones_new_to(state, in_force).own]
 
 
-def without_what_it_forgot(state: State, saved: Saved) -> Document:
-    """The present memory, less what the backup has forgotten without its knowing."""
+def without_the_backups_forgets(state: State, saved: Saved) -> Document:
+    """The present memory, less what has been forgotten only in the backup."""
     forgets = tombstones_new_to(state, saved.tombstones.blocking_content)
     if not forgets.own:
         return state.document

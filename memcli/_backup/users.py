@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from memcli._backup import refusals
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.arrival import Arrival
 from memcli._backup.identities import Account, Identity, is_same_database
+from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
@@ -21,7 +21,7 @@ from memcli._disk.reach import Reach
 class Restorable(NamedTuple):
     """The wanted users who can be restored."""
 
-    arrivals: dict[Located, Arrival]  # each by the place of their default agent
+    placements: dict[Located, Placement]  # each by the place of their default agent
     moves: list[tuple[str, str]]  # each former id of theirs, with the present one
 
 
@@ -30,43 +30,47 @@ def find_restorable(
 ) -> Restorable:
     accounts, name = _present_accounts(contents, known, warn), wanted.user_as_named
     everyone = _everyone(contents, known, accounts)
-    arrivals = _within(wanted, everyone, accounts, contents)
+    placements = _within(wanted, everyone, accounts, contents)
     if contents.missing and name is None:
         message = f"the backup could not read {listed(contents.missing)}, and so does not have it"
         warn(Notice("not_in_backup", about(contents.path, message)))
-    arrivals = [it for it in arrivals if not refusals.is_anothers_id(it, name, warn)]
+    placements = [it for it in placements if not refusals.is_anothers_id(it, name, warn)]
     needs_accounts = accounts.emails or (known.has_deer_flow_run and not known.are_in_postgres())
-    restorable = {}
-    kept_apart = [it for it in arrivals if _has_no_place(it, accounts)]
-    for arrival in (it for it in arrivals if it not in kept_apart):
+    restorable, kept_apart = {}, []
+    for placement in placements:
+        if _has_no_place(placement, accounts):
+            kept_apart.append(placement)  # `_moves_of` warns of it
+            continue
         lack = None
-        if needs_accounts and (arrival.present_folder or arrival.folder) not in accounts.users:
-            lack = refusals.lack_of_an_account(arrival, name, contents.path)
-        if refusal := lack or refusals.erasure_under_the_old_id(arrival, contents.time):
+        if needs_accounts and (placement.present_folder or placement.folder) not in accounts.users:
+            lack = refusals.lack_of_an_account(placement, name, contents.path)
+        if refusal := lack or refusals.erasure_under_the_old_id(placement, contents.time):
             warn(refusal.about(contents.path))
         else:
-            _warn_of_id(arrival, bool(accounts.emails), warn)
-            restorable[Located(arrival.path_of(None), arrival.folder, None)] = arrival
+            _warn_of_id(placement, bool(accounts.emails), warn)
+            restorable[Located(placement.path_of(None), placement.folder, None)] = placement
     moves = _moves_of([*restorable.values(), *kept_apart], everyone, contents, warn)
-    if arrivals and not restorable:
+    if placements and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
     return Restorable(restorable, moves)
 
 
-def _has_no_place(arrival: Arrival, accounts: Accounts) -> bool:
+def _has_no_place(placement: Placement, accounts: Accounts) -> bool:
     """A deleted account gets no folder here, unless it is named. It may have been erased."""
-    is_taken = arrival.stays_behind and arrival.present_folder in accounts.users
+    is_taken = placement.stays_behind and placement.present_folder in accounts.users
     return (
-        arrival.may_be_anothers and is_taken and not has_folder(arrival.home, arrival.folder or "")
+        placement.may_be_anothers
+        and is_taken
+        and not has_folder(placement.home, placement.folder or "")
     )
 
 
 def _moves_of(
-    arrivals: list[Arrival], everyone: list[Arrival], contents: Contents, warn: Warn
+    placements: list[Placement], everyone: list[Placement], contents: Contents, warn: Warn
 ) -> list[tuple[str, str]]:
     """It warns of each of their former ids whose memory does not go to the present one."""
-    addresses = {it.address for it in arrivals}
-    going = {it.listed.folder for it in arrivals if it.old_folder}
+    addresses = {it.address for it in placements}
+    going = {it.listed.folder for it in placements if it.old_folder}
     moves = []
     for user in everyone:
         if user.address in addresses and user.listed.user and user.present_folder:
@@ -90,7 +94,7 @@ def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> A
         raise
 
 
-def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> list[Arrival]:
+def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> list[Placement]:
     former_ids = FormerIds(known)
     identities = {it.user: it.identity for it in contents.users if it.user}
     has_same_accounts = is_same_database(identities, accounts.users)
@@ -100,20 +104,20 @@ def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> l
         namesakes[(user.identity.email or "").casefold()].append(user)
     everyone = []
     for user in contents.users:
-        arrival = Arrival(user, known.home, user.user, None, None, None)
+        placement = Placement(user, known.home, user.user, None, None, None)
         folder, present = user.user, None
         # On another server, the same person has another id.
-        if arrival.address and folder not in accounts.users:
-            latest = _latest_of(namesakes[arrival.address])
+        if placement.address and folder not in accounts.users:
+            latest = _latest_of(namesakes[placement.address])
             if user is latest or user.identity.is_former:
-                present = by_address.get(arrival.address) or (latest and latest.user)
+                present = by_address.get(placement.address) or (latest and latest.user)
             if present and _was_deleted(user.identity, has_same_accounts):
                 is_noted = former_ids.present_id_of(user.user or "") == present
-                arrival = arrival._replace(may_be_anothers=not is_noted)
-            if user is latest and present not in saved and not arrival.may_be_anothers:
+                placement = placement._replace(may_be_anothers=not is_noted)
+            if user is latest and present not in saved and not placement.may_be_anothers:
                 folder = present
-        arrival = arrival._replace(present_folder=None if present == user.user else present)
-        everyone.append(_in_folder(arrival, folder, accounts))
+        placement = placement._replace(present_folder=None if present == user.user else present)
+        everyone.append(_in_folder(placement, folder, accounts))
     return everyone
 
 
@@ -130,9 +134,9 @@ def _latest_of(namesakes: list[Listed]) -> Listed | None:
     return latest[0] if len(latest) == 1 else None
 
 
-def _in_folder(arrival: Arrival, folder: str | None, accounts: Accounts) -> Arrival:
+def _in_folder(placement: Placement, folder: str | None, accounts: Accounts) -> Placement:
     user_id, email = accounts.users.get(folder or ""), accounts.emails.get(folder or "")
-    return arrival._replace(folder=folder, user_id=user_id, email=email)
+    return placement._replace(folder=folder, user_id=user_id, email=email)
 
 
 def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
@@ -142,10 +146,10 @@ def _by_unique_address(emails: dict[str, str]) -> dict[str, str]:
 
 
 def _within(
-    wanted: Reach, everyone: list[Arrival], accounts: Accounts, contents: Contents
-) -> list[Arrival]:
+    wanted: Reach, everyone: list[Placement], accounts: Accounts, contents: Contents
+) -> list[Placement]:
     name, agent = wanted.user_as_named, wanted.custom_agent
-    arrivals = everyone
+    placements = everyone
     if name is not None:
         named = _named(everyone, name, contents)
         # Only naming a former id adds its memory to the present one's.
@@ -154,22 +158,22 @@ def _within(
         is_by_id = locate.user_folder(name) == old or by_prefix([old], name)
         if is_moved and named.may_be_anothers and not is_by_id:
             raise NotFoundError(_how_to_add(named, contents), contents.path)
-        arrivals = [_in_folder(named, named.present_folder, accounts) if is_moved else named]
+        placements = [_in_folder(named, named.present_folder, accounts) if is_moved else named]
     if agent is not None:
-        arrivals = [it for it in arrivals if agent in it.listed.agents]
-        if not arrivals:
+        placements = [it for it in placements if agent in it.listed.agents]
+        if not placements:
             raise NotFoundError(f"it has no agent {agent}. `tar -tf` lists them.", contents.path)
-    return arrivals
+    return placements
 
 
-def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
-    def folders_of(arrival: Arrival) -> list[str]:
-        return [arrival.listed.user or "", arrival.present_folder or arrival.folder or ""]
+def _named(everyone: list[Placement], name: str, contents: Contents) -> Placement:
+    def folders_of(placement: Placement) -> list[str]:
+        return [placement.listed.user or "", placement.present_folder or placement.folder or ""]
 
-    def is_meant(arrival: Arrival) -> bool:
-        addresses = (arrival.listed.identity.email, arrival.email)
+    def is_meant(placement: Placement) -> bool:
+        addresses = (placement.listed.identity.email, placement.email)
         is_address = name.casefold() in (it.casefold() for it in addresses if it)
-        return is_address or bool(by_prefix(folders_of(arrival), name))
+        return is_address or bool(by_prefix(folders_of(placement), name))
 
     found = [it for it in everyone if locate.user_folder(name) in folders_of(it)]
     found = found or list(filter(is_meant, everyone))
@@ -185,10 +189,10 @@ def _named(everyone: list[Arrival], name: str, contents: Contents) -> Arrival:
     return found[0]
 
 
-def _how_to_add(arrival: Arrival, contents: Contents) -> Message:
+def _how_to_add(placement: Placement, contents: Contents) -> Message:
     """For a former id, whose memory does not go to the present one."""
-    old = arrival.listed.user or ""
-    if arrival.may_be_anothers:
+    old = placement.listed.user or ""
+    if placement.may_be_anothers:
         text = (
             "{} was the address of {}, whose account is gone. Somebody else may have it now, so "
             "that memory does not go to the new account. If that is the same person, run {}."
@@ -198,25 +202,25 @@ def _how_to_add(arrival: Arrival, contents: Contents) -> Message:
             "it also has the memory of {}'s former id {}. To add that to their present one, "
             "run {}. Add --agent to take only one agent's."
         )
-    restore = Command("restore", contents.path, options=["--user", old], home=arrival.home)
-    return Message(text, arrival.listed.identity.email, old, restore)
+    restore = Command("restore", contents.path, options=["--user", old], home=placement.home)
+    return Message(text, placement.listed.identity.email, old, restore)
 
 
-def _warn_of_id(arrival: Arrival, has_accounts: bool, warn: Warn) -> None:
-    path, then, now = arrival.path_of(None), arrival.listed.identity.email, arrival.email
-    is_known = arrival.user_id or arrival.stays_behind
-    if old := arrival.old_folder:
+def _warn_of_id(placement: Placement, has_accounts: bool, warn: Warn) -> None:
+    path, then, now = placement.path_of(None), placement.listed.identity.email, placement.email
+    is_known = placement.user_id or placement.stays_behind
+    if old := placement.old_folder:
         message = f"by their email address, this is the backup's user {old}"
-        if has_folder(arrival.home, old):
+        if has_folder(placement.home, old):
             message = Message(
                 "{}. That id keeps its memory here. Once all of their agents are restored too, "
                 "erase it with {}.",
                 message,
-                Command("forget", options=["--everything", "--user", old], home=arrival.home),
+                Command("forget", options=["--everything", "--user", old], home=placement.home),
             )
         warn(Notice("other_id", about(path, message)))
     elif then and now and then.casefold() != now.casefold():
         warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
-    elif arrival.folder and has_accounts and not is_known and not locate.has_memory(path):
+    elif placement.folder and has_accounts and not is_known and not locate.has_memory(path):
         message = "deer-flow's database does not know this user, so nobody can log in as them"
         warn(Notice("no_account", about(path, message)))

@@ -19,9 +19,9 @@ from memcli._hosts.erasing import leaving_no_text
 from memcli._hosts.extraction import BY_MODEL
 from memcli._hosts.feeding import Turn, feed_of, turns_of
 from memcli._hosts.hosted import HostedMemory
+from memcli._hosts.model_call import Apply, OvertakenError, Update, answered
 from memcli._hosts.other_agents import read_by_other_agents
 from memcli._hosts.switches import Switches
-from memcli._hosts.update import Apply, OvertakenError, Update, answered
 from memcli._hosts.waiting import WaitingByMemory
 from memcli._store.outcome import Outcome
 

@@ -17,7 +17,7 @@ from memcli._core.merging.late_writes import Base
 from memcli._hosts import callers, host_saves
 from memcli._hosts.extraction import ChangesSinceQueued
 from memcli._hosts.forms import Form
-from memcli._hosts.update import without_stopped
+from memcli._hosts.model_call import without_stopped
 from memcli._hosts.updates import REWRITE_THREAD, commit_answer, current_note
 from memcli.deerflow import _host
 

@@ -19,9 +19,9 @@ from memcli._core.errors import MemcliError
 from memcli._core.facts import RawFact
 from memcli._hosts.callers import PACKAGE, module_of, stack
 from memcli._hosts.extraction import ChangesSinceQueued
+from memcli._hosts.model_call import sparing, without_stopped
 from memcli._hosts.refreshing import NO_MEMORY, is_stale, renewed
 from memcli._hosts.requirements import CONTEXT_MIDDLEWARE, PROMPT
-from memcli._hosts.update import sparing, without_stopped
 from memcli._hosts.updates import REWRITE_THREAD, commit_answer, current_note
 from memcli.deerflow import _host
 

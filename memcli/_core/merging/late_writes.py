@@ -1,4 +1,7 @@
-"""Writes that began at an earlier revision: an edited snapshot, or a queued save."""
+"""Writes that began at an earlier revision: an edited snapshot, or a queued save.
+
+A late save by another program comes here from `reconcile`, which has found its base.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -55,8 +55,8 @@ class FolderSigns(NamedTuple):
 def reconcile(state: State, arrival: Arrival, accept: bool = False) -> Change:
     """The change that takes in an `arrival`. `state` is what the last commit wrote.
 
-    A save from a known revision is merged, and so is a commit to deer-flow 2.1's folder. A backup,
-    or a file whose base is unknown, takes the memory's place.
+    A save from a known revision is merged, and so is a commit to deer-flow 2.1's folder. A copy
+    that was put back by hand, or a file whose base is unknown, takes the memory's place.
     """
     document, folder = arrival.document, arrival.folder
     if document is None:

@@ -12,7 +12,7 @@ from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
 
 
-class Arrival(NamedTuple):
+class Placement(NamedTuple):
     """`user_id` and `email` are those of the folder's account, if the home's database has one."""
 
     listed: Listed

@@ -45,10 +45,8 @@ class CommonPast:
         if history := self._saved.load_timeline():
             found |= sentences_in_summaries(history.latest_document())
             found |= _sentences_in(history.records)
-            is_trimmed = not history.records[0].is_start
-            was_restored = any(record.command == "restore" for record in history.records)
-            if self._has_one_history or was_restored or is_trimmed:
-                found |= self.sentences_until(_end_of_gaps_in(history))
+            if gap := _end_of_gaps_in(history):
+                found |= self.sentences_until(min(gap, self._last_taken_from_here(history)))
         return found
 
     def sentences_until(self, moment: float) -> set[str]:
@@ -72,6 +70,22 @@ class CommonPast:
     @property
     def _has_one_history(self) -> bool:
         return self._saved.tombstones.salt.value in (salt.value for salt in self._state.salt.all)
+
+    def _last_taken_from_here(self, history: Timeline) -> float:
+        """Until when the backup's memory may have had what was here."""
+        stamps = {record.id for record in self._state.timeline.records if record.id}
+        ids = {*ids_of(entries_of(self._state.document)), *self._state.tombstones.by_id}
+
+        def has_taken(record: Record) -> bool:
+            if record.id in stamps:  # it is in both histories
+                return True
+            has_our_facts = not ids.isdisjoint(ids_of(deltas.added(record.delta)))
+            return record.command == "restore" and (has_our_facts or self._has_one_history)
+
+        first = history.records[0]
+        is_trimmed = not first.is_start
+        moments = list(map(time_of, filter(has_taken, history.records)))
+        return max([*moments, time_of(first) if is_trimmed or self._has_one_history else 0])
 
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones
@@ -119,5 +133,11 @@ def _sentences_in(records: Iterable[Record]) -> set[str]:
 
 
 def _brought_by(record: Record) -> set[str]:
-    before, after = record.delta["before"], record.delta["after"]
-    return sentences_in_summaries(after) - sentences_in_summaries(before)
+    """Of a summary whose earlier text is pruned, nothing is known to have been brought."""
+    before, after = summaries_of(record.delta["before"]), summaries_of(record.delta["after"])
+    return {
+        sentence
+        for name, text in after.items()
+        if before[name] != PRUNED
+        for sentence in set(bare_sentences(text)).difference(bare_sentences(before[name]))
+    }

@@ -32,8 +32,14 @@ class Identity(NamedTuple):
 
 
 def is_same_database(saved: Mapping[str, Identity], with_an_account: Container[str]) -> bool:
-    """Whether an archive's user still has their account. If so, a missing one was deleted."""
+    """Whether a user of an archive still has their account. Then the database was not lost."""
     return any(it in with_an_account and not saved[it].is_former for it in saved if saved[it].email)
+
+
+def is_one_of_many(saved: Mapping[str, Identity], emails: Mapping[str, str]) -> bool:
+    """Whether it is the archive of one user, in a home of more. It cannot show a lost database."""
+    addresses = {it.email.casefold() for it in saved.values() if it.email}
+    return len(addresses) == 1 and any(it.casefold() not in addresses for it in emails.values())
 
 
 class Identities:
@@ -70,7 +76,8 @@ class IdentitiesInHome(Identities):
             return {}
         emails = emails_by_folder(self._known, self._warn)
         found = {folder: Identity(emails[folder]) for folder in folders if folder in emails}
-        missing = Account.DELETED if is_same_database(earlier, emails) else Account.LOST
+        may_be_deleted = is_same_database(earlier, emails) or is_one_of_many(earlier, emails)
+        missing = Account.DELETED if may_be_deleted else Account.LOST
         for folder in (it for it in folders if it not in emails):
             before = earlier.get(folder, Identity())
             if email := emails.get(self._former_ids.present_id_of(folder) or ""):

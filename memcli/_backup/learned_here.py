@@ -6,7 +6,7 @@ Such a backup is not this memory's past, so it is no reason to take away what wa
 from collections.abc import Mapping
 from typing import Any
 
-from memcli._backup.common_past import CommonPast
+from memcli._backup.common_past import CommonPast, time_of
 from memcli._backup.saved import Saved, missing_holds, without_the_backups_forgets
 from memcli._core.changes.change import Change, State
 from memcli._core.document import Document, entries_of, facts_of
@@ -14,6 +14,8 @@ from memcli._core.errors import Notice
 from memcli._core.facts import FACT_BOOKKEEPING, RawFact, duplicate_key, id_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.lives import lives_in, name_of
+from memcli._core.history.record import PRUNED
+from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import is_holding
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.messages import count_of
@@ -22,6 +24,7 @@ from memcli._core.summaries.sections import (
     bare_sentences,
     sentences_in_summaries,
     summaries_of,
+    updated_at,
     with_summaries,
 )
 
@@ -67,14 +70,16 @@ def _coming_facts(state: State, saved: Saved, present: Document, coming: Documen
     if not by_name:
         return entries_of(coming)
     history = saved.load_timeline()
-    lives_here = lives_in(state.timeline, [])
     lives_there = lives_in(history, []) if history else {}
+    corrected_here, corrected_there = _corrections_in(state.timeline), _corrections_of(saved)
 
     def version_of(entry: Any) -> Any:
         if type(entry) is not dict:
             return entry
-        here = by_name.get(name_of(entry))
-        if here and _is_later(here, entry, lives_here, lives_there):
+        name = name_of(entry)
+        here = by_name.get(name)
+        is_later_here = corrected_here.get(name, 0) > corrected_there.get(name, 0)
+        if here and is_later_here and text_of(here) != text_of(entry):
             return here
         here = here or by_text.get(duplicate_key(entry))
         return _with_own_fields(entry, here, lives_there) if here else entry
@@ -82,12 +87,23 @@ def _coming_facts(state: State, saved: Saved, present: Document, coming: Documen
     return list(map(version_of, entries_of(coming)))
 
 
-def _is_later(here: RawFact, there: RawFact, lives_here: _Lives, lives_there: _Lives) -> bool:
-    """Whether the fact has been corrected here, and the backup still has the earlier wording."""
-    name = name_of(here)
-    is_outdated = text_of(there) in map(text_of, lives_here.get(name, ()))
-    was_given_up = text_of(here) in map(text_of, lives_there.get(name, ()))
-    return text_of(here) != text_of(there) and is_outdated and not was_given_up
+def _corrections_in(timeline: Timeline) -> dict[str, float]:
+    """By id, when each fact last got another text. That is known after a `prune` too."""
+    return {
+        id_of(new): time_of(record)
+        for record in timeline.records
+        if record.command != "restore"
+        for old, new in deltas.updated(record.delta)
+        if text_of(old) != text_of(new)
+    }
+
+
+def _corrections_of(saved: Saved) -> dict[str, float]:
+    """With those that deer-flow has made since the backup's last commit."""
+    if not (history := saved.load_timeline()):
+        return {}
+    unrecorded = deltas.reworded(deltas.diff(history.latest_document(), saved.document or {}))
+    return _corrections_in(history) | {id_of(new): saved.changed_at for _, new in unrecorded}
 
 
 def _with_own_fields(there: RawFact, here: RawFact, lives_there: _Lives) -> RawFact:
@@ -115,7 +131,7 @@ def _joined_summaries(
     """Each summary of the backup, and after it the present sentences that it never had."""
     here, there = summaries_of(present), summaries_of(coming)
     known_there = past.sentences()
-    rewritten = _rewritten_here(state) if past.exists else set()
+    rewritten = _rewritten_here(state, coming) if past.exists else set()
     joined = {}
     for name in filter(here.get, here):
         ours, theirs = bare_sentences(here[name]), bare_sentences(there[name])
@@ -128,13 +144,20 @@ def _joined_summaries(
     return joined
 
 
-def _rewritten_here(state: State) -> set[str]:
+def _rewritten_here(state: State, coming: Document) -> set[str]:
     """The sentences that this memory has had, and has cut or put in other words since."""
     found: set[str] = set()
+    restored_at = 0.0
     for record in state.timeline.records:
         before, after = record.delta["before"], record.delta["after"]
-        if before and record.command not in ("undo", "clear", "restore"):
+        if record.command == "restore":
+            restored_at = time_of(record)
+        elif before and record.command not in ("undo", "clear"):
             found |= sentences_in_summaries(before) - sentences_in_summaries(after)
+            # A `prune` has taken the text. The backup's was here, if it is older than a restore.
+            for name in (name for name, text in summaries_of(before).items() if text == PRUNED):
+                if (updated_at(coming, name) or 0) < restored_at:
+                    found.update(bare_sentences(summaries_of(coming)[name]))
     return found
 
 

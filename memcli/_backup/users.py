@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memcli._backup import refusals
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.identities import Account, Identity, is_same_database
+from memcli._backup.identities import Account, Identity, is_one_of_many, is_same_database
 from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
@@ -97,7 +97,9 @@ def _present_accounts(contents: Contents, known: KnownAccounts, warn: Warn) -> A
 def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> list[Placement]:
     former_ids = FormerIds(known)
     identities = {it.user: it.identity for it in contents.users if it.user}
-    has_same_accounts = is_same_database(identities, accounts.users)
+    may_be_deleted = is_same_database(identities, accounts.users)
+    if is_one_of_many(identities, accounts.emails):  # a move, unless it is from this very home
+        may_be_deleted |= any(has_folder(known.home, folder) for folder in identities)
     by_address, saved = _by_unique_address(accounts.emails), {it.user for it in contents.users}
     namesakes: dict[str, list[Listed]] = defaultdict(list)
     for user in contents.users:
@@ -111,7 +113,7 @@ def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> l
             latest = _latest_of(namesakes[placement.address])
             if user is latest or user.identity.is_former:
                 present = by_address.get(placement.address) or (latest and latest.user)
-            if present and _was_deleted(user.identity, has_same_accounts):
+            if present and _counts_as_deleted(user.identity, may_be_deleted):
                 is_noted = former_ids.present_id_of(user.user or "") == present
                 placement = placement._replace(may_be_anothers=not is_noted)
             if user is latest and present not in saved and not placement.may_be_anothers:
@@ -121,10 +123,10 @@ def _everyone(contents: Contents, known: KnownAccounts, accounts: Accounts) -> l
     return everyone
 
 
-def _was_deleted(identity: Identity, has_same_accounts: bool) -> bool:
+def _counts_as_deleted(identity: Identity, may_be_deleted: bool) -> bool:
     """For an id that has no account here."""
     if identity.account is Account.PRESENT:
-        return has_same_accounts
+        return may_be_deleted
     return identity.account is Account.DELETED
 
 

@@ -43,8 +43,7 @@ class FormerIds:
             return []
         home = self._known.home
         everyone = sorted({*locate.user_folders(home), *users_in_databases(home)})
-        folders = (it for it in everyone if it not in self._with_an_account)
-        return [it for it in folders if is_uuid(it) and it not in self._people]
+        return [it for it in everyone if is_uuid(it) and not self._is_claimed(it)]
 
     def note(self, moves: list[tuple[str, str]]) -> None:
         """Each of the `moves` is a former id, and the present one."""
@@ -60,6 +59,9 @@ class FormerIds:
             os.fsync(file.fileno())
         if is_new:
             ownership.give(self.path, fs.Access.of(os.stat(self._known.home)).for_companion())
+
+    def _is_claimed(self, folder: str) -> bool:
+        return any(it in self._with_an_account for it in self._people.get(folder, [folder]))
 
     def _in_use(self, folder: str) -> list[str]:
         """Which of this person's ids have an account. If that is none, the newest counts."""

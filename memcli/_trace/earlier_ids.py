@@ -29,6 +29,14 @@ def left_under(former: Reach, code: str) -> Notice:
     return Notice(code, about(former.home, message))
 
 
+def in_unclaimed_threads(reach: Reach, ids: list[str]) -> Notice:
+    message = (
+        f"conversations of ids that have no account also have such a text: {listed(ids)}. "
+        "If one of them was this user's, `trace` with that id as --user lists its threads."
+    )
+    return Notice("in_conversation", about(reach.home, message))
+
+
 def warn_of_unclaimed(reach: Reach, with_the_text: Iterable[Reach], warn: Warn) -> None:
     """They may be other people's, so they are only named, and no erasure is advised."""
     if ids := [it.user or "" for it in with_the_text]:

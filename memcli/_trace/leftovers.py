@@ -118,7 +118,8 @@ def in_conversations(reach: Reach, is_in: Test | None, warn: Warn) -> None:
                 threads.append(thread)
     ids = reach.of_unclaimed_ids()
     owners = unclaimed.with_a_thread(ids, sample)
-    earlier_ids.warn_of_unclaimed(reach, [it for it in ids if it.user in owners], unsearched)
+    if others := [it.user or "" for it in ids if it.user in owners]:
+        warn(earlier_ids.in_unclaimed_threads(reach, others))
     conversations.warn_of(list(dict.fromkeys(threads)), reach.home, bool(is_in), warn)
 
 

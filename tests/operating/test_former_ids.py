@@ -225,6 +225,21 @@ def test_so_may_its_rows_in_the_index(cli, layout, home, ann_is_back):
         assert files_with(home, "Quuxville") == []
 
 
+def test_so_does_a_second_loss_of_the_database(cli, home, archive):
+    def sign_up(digit):
+        with closing(database(home)) as accounts:
+            accounts.execute("UPDATE users SET id = ? || substr(id, 2)", [digit])
+
+    quiet(home).backup(archive)
+    sign_up("a")
+    quiet(home).restore(archive)
+    cli("add", "Sings alto", *BY_ADDRESS)
+    (home / "data/deerflow.db").unlink()
+    sign_up("b")
+    assert cli("trace", "alto", *BY_ADDRESS, "--strict").code == 6
+    assert cli("forget", "--word", "alto", *BY_ADDRESS, "--yes").code == 1
+
+
 def test_a_restore_of_one_old_id_leaves_the_others_in_doubt(cli, home, archive):
     quiet(home).backup(archive)
     cli("add", "Sings alto", "--user", between := "99999999-5eaf-4964-a338-9645d927d514")

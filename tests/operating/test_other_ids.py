@@ -154,6 +154,24 @@ def test_the_real_move_after_a_trial_keeps_what_is_the_new_servers_own(
     assert (set(texts(there)), summary(there)) == ({TEA, KAYAK}, "Stays at home. Plays chess.")
 
 
+def test_a_prune_of_the_new_id_does_not_make_its_sentences_the_backups(home, archive, signed_up):
+    signed_up.set_summary("topOfMind", "Plays chess.")
+    quiet(home).restore(archive)
+    signed_up.prune("0s")
+    quiet(home).restore(archive)
+    assert summary(signed_up) == "Plans a trip. Plays chess."
+
+
+def test_nor_does_a_prune_of_the_history_that_a_trial_has_brought(home, ann, archive, other):
+    quiet(other).restore(archive)
+    anns(other).set_summary("topOfMind", "Plans a trip. Plays chess.")
+    ann.set_summary("topOfMind", "Stays at home.")
+    quiet(home).prune("0s")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    assert summary(anns(other)) == "Stays at home. Plays chess."
+
+
 def test_a_move_back_keeps_a_sentence_that_was_written_here_since(home, ann, archive, other):
     quiet(other).restore(archive)
     ann.set_summary("topOfMind", "Plans a trip. Plays chess.")
@@ -170,11 +188,14 @@ def test_an_agents_delete_reaches_the_summaries_that_it_reads(home, coder, archi
     assert texts(coder) == [] and "Rust" not in summary(coder) and "chess" in summary(coder)
 
 
-def test_corrections_and_pins_under_the_new_id_outlast_a_restore(home, archive, signed_up):
+@pytest.mark.parametrize("then", ["nothing", "a prune"])
+def test_corrections_and_pins_under_the_new_id_outlast_a_restore(home, archive, signed_up, then):
     signed_up.add(TEA, pinned=True)
     quiet(home).restore(archive)
     signed_up.update("town", content="Lives in Bergen")
     signed_up.set_summary("topOfMind", "Is planning a long trip.")
+    if then == "a prune":
+        signed_up.prune("0s")
     assert not any(result.changed for result in quiet(home).restore(archive).values())
     assert [it.content for it in signed_up.facts(pinned=True)] == [TEA]
 
@@ -280,6 +301,19 @@ def test_nor_does_it_get_its_folder_back(cli, home, archive):
     shutil.rmtree(home / "users" / ANN)
     assert f"--user {ANN}" in cli("restore", archive, "--yes").err
     assert files_with(home / "users", TOWN) == []
+
+
+@pytest.mark.parametrize("is_refreshed", [False, True])
+def test_a_backup_of_one_user_cannot_show_that_the_database_was_lost(
+    cli, home, archive, is_refreshed
+):
+    quiet(home, user=ANN).backup(archive)
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [NEW, ANN])
+    if is_refreshed:
+        quiet(home, user=ANN).backup(archive)
+    assert f"--user {ANN}" in cli("restore", archive, "--yes").err
+    assert files_with(home / "users" / NEW, TOWN) == []
 
 
 def test_the_advice_for_a_user_with_no_account_restores_nobody_else(cli, home, bob, archive):

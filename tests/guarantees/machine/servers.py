@@ -34,7 +34,7 @@ class Server:
             shutil.copytree(FIXTURES / "home-2.1/.retrieval", path / ".retrieval")
         self.facts = {name: set() for name in NAMES}
         self.gone, self.forgotten = set(), set()
-        self.was_told, self.is_pruned = set(), False  # the words that it has ever had
+        self.was_told = set()  # the words that it has ever had
         self.before_an_erasure = set()  # what was said on either server by then
 
     def home(self, agent=None):
@@ -101,7 +101,6 @@ class Servers(RuleBasedStateMachine):
     @rule(side=SIDE)
     def prune(self, side):
         self.servers[side].home().prune("0s")
-        self.servers[side].is_pruned = True
 
     @rule(side=SIDE, only=AGENT)
     def move(self, side, only):
@@ -117,7 +116,7 @@ class Servers(RuleBasedStateMachine):
             wanted = (source.facts[agent] - target.forgotten) | (had - source.gone)
             assert wanted - in_doubt <= found <= wanted
             assert had - source.gone - source.before_an_erasure <= found
-            if not (source.is_pruned or source.before_an_erasure):
+            if not source.before_an_erasure:
                 assert (said[agent] & had) - source.was_told <= target.in_summary(agent)
             target.remove(agent, had - found)
             target.facts[agent], target.gone = found, target.gone - found

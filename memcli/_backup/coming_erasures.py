@@ -56,6 +56,8 @@ def _erased_sentences(saved: Saved, past: CommonPast) -> set[str]:
     if not (revisions and saved.has_its_summaries and past.exists):
         return set()
     history = saved.load_timeline()
-    records = [it for it in history.records if it.revision in revisions] if history else []
+    if not (history and past.last_taken_from_here(history)):
+        return set()  # it never had these summaries, so it did not mean them
+    records = [it for it in history.records if it.revision in revisions]
     erased = past.sentences_until(max(map(time_of, records), default=0))
     return erased - sentences_in_summaries(saved.document or {})

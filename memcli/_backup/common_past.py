@@ -31,7 +31,8 @@ class CommonPast:
     @cached_property
     def exists(self) -> bool:
         facts = entries_of(self._state.document)
-        return self._has_one_history or any(map(self._has_on_record, facts))
+        has_its_holds = self._saved.tombstones.salt.value in (s.value for s in self._state.salt.all)
+        return has_its_holds or any(map(self._has_on_record, facts))
 
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
@@ -46,7 +47,7 @@ class CommonPast:
             found |= sentences_in_summaries(history.latest_document())
             found |= _sentences_in(history.records)
             if gap := _end_of_gaps_in(history):
-                found |= self.sentences_until(min(gap, self._last_taken_from_here(history)))
+                found |= self.sentences_until(min(gap, self.last_taken_from_here(history)))
         return found
 
     def sentences_until(self, moment: float) -> set[str]:
@@ -59,6 +60,23 @@ class CommonPast:
                 found.update(bare_sentences(text))
         return found - {PRUNED}
 
+    def last_taken_from_here(self, history: Timeline) -> float:
+        """When the backup's memory, whose `history` this is, last took in this one. 0 if never."""
+        stamps = {record.id for record in self._state.timeline.records if record.id}
+        ids = {*ids_of(entries_of(self._state.document)), *self._state.tombstones.by_id}
+
+        def has_taken(record: Record) -> bool:
+            if record.id in stamps:  # it is in both histories
+                return True
+            has_our_facts = not ids.isdisjoint(ids_of(deltas.added(record.delta)))
+            return record.command == "restore" and (has_our_facts or self._has_one_history)
+
+        moments = list(map(time_of, filter(has_taken, history.records)))
+        first = history.records[0]
+        if self._has_one_history or not first.is_start:  # what came before it may be from here
+            moments.append(time_of(first))
+        return max(moments, default=0)
+
     @cached_property
     def erasures_of_everything(self) -> list[Tombstone]:
         """The backup's, of which the present memory knows nothing."""
@@ -69,23 +87,8 @@ class CommonPast:
 
     @property
     def _has_one_history(self) -> bool:
-        return self._saved.tombstones.salt.value in (salt.value for salt in self._state.salt.all)
-
-    def _last_taken_from_here(self, history: Timeline) -> float:
-        """Until when the backup's memory may have had what was here."""
-        stamps = {record.id for record in self._state.timeline.records if record.id}
-        ids = {*ids_of(entries_of(self._state.document)), *self._state.tombstones.by_id}
-
-        def has_taken(record: Record) -> bool:
-            if record.id in stamps:  # it is in both histories
-                return True
-            has_our_facts = not ids.isdisjoint(ids_of(deltas.added(record.delta)))
-            return record.command == "restore" and (has_our_facts or self._has_one_history)
-
-        first = history.records[0]
-        is_trimmed = not first.is_start
-        moments = list(map(time_of, filter(has_taken, history.records)))
-        return max([*moments, time_of(first) if is_trimmed or self._has_one_history else 0])
+        """Whether one of the two has moved with its history."""
+        return self._saved.tombstones.salt.value == self._state.salt.value
 
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones

@@ -38,7 +38,7 @@ def with_what_was_learned_here(
     present, coming = without_the_backups_forgets(state, saved), change.document
     own = _own_facts(state, saved, past, present, coming)
     facts = [*_coming_facts(state, saved, present, coming), *own]
-    present = _mended(present, facts)
+    present = _mended(state, present, facts)
     if saved.has_its_summaries:
         joined = _joined_summaries(state, past, present, coming)
         document = with_summaries({**present, **coming, "facts": facts}, joined, state.time)
@@ -115,9 +115,9 @@ def _with_own_fields(there: RawFact, here: RawFact, lives_there: _Lives) -> RawF
     return there | {key: here[key] for key in added}
 
 
-def _mended(present: Document, facts: list[Any]) -> Document:
+def _mended(state: State, present: Document, facts: list[Any]) -> Document:
     """With summaries that no longer speak of the facts that go, or that get another text."""
-    removed = removed_by(deltas.diff({"facts": entries_of(present)}, {"facts": facts}))
+    removed = removed_by(deltas.diff({"facts": entries_of(state.document)}, {"facts": facts}))
     if not removed:
         return present
     from memcli._core.summaries.mending import mend  # slow to import

@@ -180,12 +180,18 @@ def test_a_move_back_keeps_a_sentence_that_was_written_here_since(home, ann, arc
     assert summary(ann) == "Stays at home. Plays chess."
 
 
-def test_an_agents_delete_reaches_the_summaries_that_it_reads(home, coder, archive, other):
+@pytest.mark.parametrize("how", ["delete", "forget everything"])
+def test_an_agents_delete_reaches_the_summaries_that_it_reads(home, coder, archive, other, how):
     quiet(other).restore(archive)
     coder.set_summary("topOfMind", "Writes Rust. Plays chess.")
-    anns(other, "coder").delete("rust", hold=0)
-    move_back(other, home)
-    assert texts(coder) == [] and "Rust" not in summary(coder) and "chess" in summary(coder)
+    if how == "delete":
+        anns(other, "coder").delete("rust", hold=0)
+    else:
+        quiet(other, user=ADDRESS, agent="coder").forget(everything=True)
+    quiet(other).backup(back := other / "back.tar")
+    quiet(home, user=ADDRESS, agent="coder").restore(back)
+    assert texts(coder) == [] and "Rust" not in summary(coder)
+    assert "chess" in summary(coder) or how != "delete"
 
 
 @pytest.mark.parametrize("then", ["nothing", "a prune"])
@@ -224,6 +230,16 @@ def test_an_erasure_of_everything_that_comes_back_takes_the_summaries_too(
     quiet(home, user=ADDRESS if there == "has another id" else None).restore(back)
     for erased in (TOWN, "Plans a trip", "often ill"):
         assert files_with(home / "users" / ANN, erased) == []
+
+
+def test_an_erasure_takes_no_summary_that_its_server_never_had(home, ann, other):
+    anns(other).set_summary("topOfMind", "Plays chess.")
+    quiet(other).forget(everything=True)
+    anns(other).add(KAYAK)
+    quiet(other).backup(back := other / "back.tar")
+    for _ in range(2):
+        quiet(home, user=ADDRESS).restore(back)
+    assert (set(texts(ann)), summary(ann)) == ({TOWN, TEA, KAYAK}, "Plans a trip.")
 
 
 def test_tidying_the_old_server_erases_nothing_on_the_new_unless_she_is_named(

@@ -234,12 +234,14 @@ def test_an_erasure_of_everything_that_comes_back_takes_the_summaries_too(
 
 def test_an_erasure_takes_no_summary_that_its_server_never_had(home, ann, other):
     anns(other).set_summary("topOfMind", "Plays chess.")
-    quiet(other).forget(everything=True)
     anns(other).add(KAYAK)
     quiet(other).backup(back := other / "back.tar")
-    for _ in range(2):
-        quiet(home, user=ADDRESS).restore(back)
-    assert (set(texts(ann)), summary(ann)) == ({TOWN, TEA, KAYAK}, "Plans a trip.")
+    quiet(home, user=ADDRESS).restore(back)
+    quiet(other).forget(everything=True)
+    quiet(other).backup(back)
+    quiet(home, user=ADDRESS).restore(back)
+    assert set(texts(ann)) == {TOWN, TEA} and "Plans a trip." in summary(ann)
+    assert "chess" not in summary(ann)
 
 
 def test_tidying_the_old_server_erases_nothing_on_the_new_unless_she_is_named(

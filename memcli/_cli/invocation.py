@@ -142,9 +142,9 @@ class Invocation:
     def fail_later(self, exit_code: int) -> None:
         self.exit_code = max(self.exit_code, exit_code)
 
-    def verdict(self, found: str, where: str) -> str:
-        """The last line of a check. It does not speak for what was not checked."""
-        if "no_files" in self._codes:
+    def verdict(self, found: str, where: str, files: int) -> str:
+        """The last line of a check of so many `files`. It does not speak for any other."""
+        if not files or "no_files" in self._codes:
             return "Nothing was checked."
         is_partial = bool(self.exit_code) or "limit_unknown" in self._codes
         where = self.on_stderr.one_of_several(where)

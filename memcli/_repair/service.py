@@ -105,7 +105,7 @@ class _Repair:
         found = _with_gits_base(salvaged(disk, self._encoding), disk.path)
         document, embeddings = split_off(found.document)
         found = found._replace(document=document)
-        read = f"{damage.flaw}: it is written anew from what can be read"
+        read = f"{damage.flaw}: it is rewritten with all that could be read"
         self._file_flaws = [
             "it has conflict markers: both sides are merged" if found.conflict else read
         ]

@@ -61,7 +61,8 @@ def test_the_library_is_as_strict(home):
 
 
 def test_a_gate_does_not_pass_where_there_is_no_memory(cli):
-    assert "Nothing was checked" in cli("doctor").err
+    for check in (["doctor"], ["doctor", "missing.json"], ["audit", "missing.json"]):
+        assert "Nothing was checked" in cli(*check).err
     assert [cli(*gate).code for gate in (["doctor", "--strict"], ["audit"], ["trace", "x"])] == [
         3
     ] * 3

@@ -108,7 +108,7 @@ def _list(
     if run.out.as_json:
         run.out.json({"findings": findings, "files": files})
     where = run.memory.path if is_one else count_of(files, "file")
-    verdict = run.verdict(_counted(findings), where)
+    verdict = run.verdict(_counted(findings), where, files)
     if is_one and any(isinstance(finding["fix"], Command) for finding in findings):
         review = Command("audit", options=["--interactive"])
         verdict += f" To decide on each, run {run.on_stderr.message(review, where)}."

@@ -76,7 +76,7 @@ def doctor(
         run.out.json({"problems": listing, "files": files, "errors": errors, "warnings": warnings})
     found = f"{count_of(errors, 'error')} and {count_of(warnings, 'warning')}"
     where = count_of(files, "file") if all_files or paths else run.memory.path
-    run.out.say(run.verdict(found if totals else "No problems", where))
+    run.out.say(run.verdict(found if totals else "No problems", where, files))
     if errors or (strict and warnings):
         run.fail_later(FOUND)
     run.finish()

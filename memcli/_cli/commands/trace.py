@@ -30,7 +30,7 @@ def trace(
         list[str] | None, Option(metavar="TEXT", help="Only this whole word, or its plural.")
     ] = None,
     everything: Annotated[
-        bool, Option("--everything", help="Show every text that is still kept.")
+        bool, Option("--everything", help="Show every text that is still stored.")
     ] = False,
     strict: Annotated[bool, Option("--strict", help="Exit 1 if it is found.")] = False,
     all_files: AllFiles = False,
@@ -63,7 +63,7 @@ def trace(
                 run.out.plain([[as_text(value) or "-" for value in t.values()] for t in traces])
     verdict = f"Found in {count_of(count, 'place')}" if count else "Not found"
     if everything:
-        verdict = f"{count_of(count, 'text')} kept" if count else "No text was found"
+        verdict = f"Found {count_of(count, 'text')}" if count else "No text was found"
     if run.exit_code:
         verdict += ", but not everything could be searched"
     elif everything and not count:  # people keep this as proof of an erasure

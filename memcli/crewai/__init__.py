@@ -7,12 +7,15 @@ except ImportError as error:
         f"memcli.crewai needs crewAI ({error}). Run `pip install 'crewai>=1.15.44,<2'`."
     ) from error
 
+from memcli.crewai import _checkpoints
 from memcli.crewai._backend import Backend
 from memcli.crewai._memory import Memory, rebuild_copies_as
-from memcli.crewai._views import keep_the_memory_of_flows, rebuild_views
+from memcli.crewai._views import rebuild_views
 
 __all__ = ["Backend", "Memory"]
 
 rebuild_copies_as(Memory)
 rebuild_views()
-keep_the_memory_of_flows()
+_checkpoints.mark_what_is_written()
+_checkpoints.unmark_what_is_read()
+_checkpoints.keep_the_memory_of_flows()

@@ -20,7 +20,7 @@ from memcli.crewai._records import Audience, checked
 
 # Without memcli, crewAI takes `storage` for a LanceDB folder. No system can make this one, so the
 # result is an error that quotes it, and never a second store.
-_PREFIX = "/dev/null/<import memcli.crewai before restoring this memory>/"
+_PREFIX = f"/dev/null/{_views.IMPORT_FIRST}memory>/"
 _MEMORY_TOOLS = "crewai.tools.memory_tools"
 
 

@@ -9,15 +9,13 @@ import json
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
-from crewai.events.event_bus import crewai_event_bus
-from crewai.flow.runtime import Flow
 from crewai.memory.memory_scope import MemoryScope, MemorySlice
 from crewai.memory.utils import join_scope_paths
 
 from memcli._core.facts import is_within
 
-_LABEL = "/<import memcli.crewai before restoring this view>"
-_FLOW: Any = Flow
+IMPORT_FIRST = "<import memcli.crewai before restoring this "  # how each of our labels begins
+_LABEL = f"/{IMPORT_FIRST}view>"
 
 _memories: WeakValueDictionary[str, Any] = WeakValueDictionary()  # by label, the newest
 
@@ -109,25 +107,6 @@ def rebuild_views() -> None:
     """From now on, one of crewAI's views that has a label becomes the adapter's."""
     _rebuild_as(MemoryScope, Scope)
     _rebuild_as(MemorySlice, Slice)
-
-
-def keep_the_memory_of_flows() -> None:
-    """crewAI restores a flow by making its class anew, which gets a LanceDB memory."""
-    original = vars(_FLOW)["from_checkpoint"].__func__
-
-    def from_checkpoint(cls: type, /, *arguments: Any, **given: Any) -> Any:
-        flow = original(cls, *arguments, **given)
-        state: Any = crewai_event_bus.runtime_state
-        saved = next(entity.memory for entity in state.root if isinstance(entity, _FLOW))
-        if _is_on_a_file(saved) and not _is_on_a_file(flow.memory):
-            flow.memory = saved.bind(None) if isinstance(saved, Scope | Slice) else saved
-        return flow
-
-    _FLOW.from_checkpoint = classmethod(from_checkpoint)
-
-
-def _is_on_a_file(memory: Any) -> bool:
-    return isinstance(memory, Scope | Slice) or hasattr(memory, "_backend")
 
 
 def _rebuild_as(stock: Any, adapter: type) -> None:

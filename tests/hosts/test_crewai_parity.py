@@ -15,6 +15,7 @@ import memcli
 from tests.hosts.crewai_fakes import (
     KNOWN,
     Backend,
+    CheckpointConfig,
     Embedder,
     EmbeddingDimensionMismatchError,
     Memory,
@@ -122,8 +123,30 @@ def test_an_applications_storage_factory_gets_its_own_memories_only(crew, path, 
     assert texts(tmp_path / "theirs.json") == ["Heron wades"]
 
 
-def test_restoring_without_the_adapter_fails_loudly(crew, tmp_path):
-    checkpoint = checkpoint_of(crew_with(crew_memory=crew), tmp_path / "checkpoints")
+def checkpoint_of_a_run(crew, folder):
+    crew.checkpoint = CheckpointConfig(location=str(folder), on_events=["task_started"])
+    try:
+        crew.kickoff({"bird": "Falcon"})
+        crewai_event_bus.flush()
+    finally:
+        crewai_event_bus.reset_runtime_state()
+    return str(max(folder.rglob("*.json")))
+
+
+def test_the_checkpoint_of_a_run_comes_back_on_the_file(crew, path, tmp_path):
+    back = restored(checkpoint_of_a_run(crew_with(crew_memory=crew), tmp_path / "checkpoints"))
+    back.memory.remember("Heron wades", **KNOWN)
+    assert "Heron wades" in texts(path)
+    assert other_stores(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("whose", "save"),
+    [("crew", checkpoint_of), ("view", checkpoint_of), ("crew", checkpoint_of_a_run)],
+)
+def test_restoring_without_the_adapter_fails_loudly(crew, tmp_path, whose, save):
+    saved = crew_with(crew_memory=crew) if whose == "crew" else crew_with(crew.scope("/scout"))
+    checkpoint = save(saved, tmp_path / "checkpoints")
     script = (
         "import sys, crewai; from crewai.state.checkpoint_config import CheckpointConfig;"
         "crewai.Crew.from_checkpoint(CheckpointConfig(restore_from=sys.argv[1]))"
@@ -132,7 +155,7 @@ def test_restoring_without_the_adapter_fails_loudly(crew, tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", script, checkpoint], capture_output=True, text=True
     )
-    assert done.returncode == 1 and "import memcli.crewai" in done.stderr.splitlines()[-1]
+    assert done.returncode == 1 and "import memcli.crewai" in done.stderr
     assert set(os.listdir(tmp_path)) - {"default"} == set(before) - {"default"}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +19,7 @@ from tests.hosts.crewai_fakes import (
     fake_the_defaults,
     restored,
 )
-from tests.support import files_with, texts
+from tests.support import files_with, load, texts
 
 _views = pytest.importorskip("memcli.crewai._views")
 
@@ -167,6 +168,21 @@ def test_a_restored_flow_stays_on_its_file(file, tmp_path, view):
     checkpoint = checkpoint_of(Errand(memory=VIEWS[view](memory) if view else memory), tmp_path)
     restored(checkpoint, Errand).remember("Rows", **KNOWN)
     assert texts(file) == ["Rows"]
+
+
+def test_of_two_flows_the_restored_one_gets_its_own_memory(file, tmp_path):
+    from crewai.flow.flow import Flow
+    from crewai.state.runtime import RuntimeState
+
+    class Errand(Flow):
+        pass
+
+    flows = [Errand(memory=Memory(path=it)) for it in (tmp_path / "first.json", file)]
+    checkpoint = Path(RuntimeState(root=flows).checkpoint(str(tmp_path)))
+    checkpoint.write_text(json.dumps({**load(checkpoint), "source_entity_index": 1}))
+    restored(str(checkpoint), Errand).remember("Rows", **KNOWN)
+    resumes_its_writer = hasattr(RuntimeState, "_entity_to_restore")  # 1.15.44 takes the first
+    assert texts(file if resumes_its_writer else tmp_path / "first.json") == ["Rows"]
 
 
 def test_an_old_fact_of_a_persons_is_not_pushed_out_by_newer_records(file):

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from memcli._core.diagnostics import Command, FilePath, Message
 from memcli._core.document import DEFAULT_AGENT
-from memcli._core.errors import Notice
+from memcli._core.errors import NOT_RESTORED, Notice
 from memcli._disk import ownership
 from memcli._disk.accounts import is_deleted_agent
 from memcli._disk.arriving import ArrivingUser
@@ -37,7 +37,7 @@ class AbsentAgents:
         options = [*whose, "--agent", saved.agent or DEFAULT_AGENT]
         again = Command("restore", self._archive, options=options, home=self._known.home)
         advice = "not restored: {} Create it there, and then run {}."
-        return Notice("agent_missing", Message(advice, NO_SUCH_AGENT, again))
+        return Notice(NOT_RESTORED, Message(advice, NO_SUCH_AGENT, again))
 
     def make_folders(self, store: Store, agents: Iterable[str]) -> None:
         """Done first, or a run after an interruption would take these agents for deleted."""

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from memcli._backup.archive import Listed
+from memcli._backup.identities import Account
 from memcli._backup.saved import Whose
 from memcli._core.diagnostics import about
 from memcli._core.errors import Notice, Warn
@@ -22,6 +23,7 @@ class Placement(NamedTuple):
     email: str | None
     present_folder: str | None  # which has their address, if that is another than in the backup
     may_be_anothers: bool = False  # nothing but the address says that `present_folder` is theirs
+    moved_to_before: str | None = None  # by an earlier restore, if that account is gone too
 
     @property
     def old_folder(self) -> str | None:
@@ -37,6 +39,11 @@ class Placement(NamedTuple):
     def stays_behind(self) -> bool:
         """Whether it is a former id, which is restored apart from that person's present one."""
         return self.present_folder not in (None, self.folder)
+
+    @property
+    def was_deleted(self) -> bool:
+        """Whether the account was deleted before the backup. To skip such a user is no failure."""
+        return self.listed.identity.account is Account.DELETED
 
     def whose(self, reach: Reach) -> Whose:
         if not self.old_folder:

@@ -4,7 +4,7 @@ import os
 
 from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
-from memcli._core.errors import NotFoundError, Notice, Warn
+from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, Warn
 from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
@@ -20,7 +20,7 @@ def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     path, advice = placement.path_of(None), f"If that is the same person, give --user {now}."
     cause = f"in the backup this id is {then}, and here it is {now}, so it is not restored."
     if name is None:
-        warn(Notice("other_id", about(path, Message("{} {}", cause, advice))))
+        warn(Notice(NOT_RESTORED, about(path, Message("{} {}", cause, advice))))
     elif name.casefold() == then.casefold():
         raise NotFoundError(f"{cause} {advice}", path)
     return name is None
@@ -40,32 +40,61 @@ def lack_of_an_account(placement: Placement, name: str | None, archive: str) -> 
             "restore", archive, options=["--user", placement.folder or ""], home=placement.home
         ),
     )
-    return Notice("no_account", message)
+    return Notice("no_account" if placement.was_deleted else NOT_RESTORED, message)
 
 
-def erasure_under_the_old_id(placement: Placement, saved_at: str) -> Notice | None:
-    """The new id's memory knows nothing of it, so the erased texts would come back there."""
-    old = placement.old_folder
-    if not (old and has_folder(placement.home, old)):
+def two_memories(placement: Placement, lost: Placement, archive: str) -> Notice | None:
+    """The archive also has this user under a `lost` id, and the operator may mean that one.
+
+    Restoring the new id would then take away what the user has gained since the backup.
+    """
+    is_new_id = placement.folder == lost.present_folder == placement.listed.user
+    places = locate.places_of(placement.home, placement.folder) if is_new_id else []
+    if not any(locate.has_memory(place.path) for place in places):
         return None
-    for place in locate.places_of(placement.home, old, or_history=True):
-        erasures = _erasures_since(place, saved_at)
-        if erasures is None:
-            advice = "Its history is damaged, so memcli has to assume that."
-        elif erasures:
-            options = ["--user", old, *(["--agent", place.agent] if place.agent else [])]
-            release = Command("release", str(max(erasures)), options=options, home=placement.home)
-            advice = Message("If you want those texts back, run {} instead.", release)
-        else:
+    old = lost.listed.user or ""
+    message = Message(
+        "{} is not restored, since the backup has two memories of theirs. To add the one from "
+        "before the database was lost, run {}, unless you have done that. To take their present "
+        "memory back to the time of the backup, give --user {} instead.",
+        placement.listed.identity.email,
+        Command("restore", archive, options=["--user", old], home=placement.home),
+        placement.folder,
+    )
+    return Notice(NOT_RESTORED, message)
+
+
+def erasure_under_an_old_id(placement: Placement, saved_at: str) -> Notice | None:
+    """The new id's memory knows nothing of it, so the erased texts would come back there."""
+    if not placement.old_folder:
+        return None
+    for old in filter(None, (placement.old_folder, placement.moved_to_before)):
+        advice = _way_past_erasures(placement.home, old, saved_at)
+        if advice is None:
             continue
+        if old == placement.old_folder:
+            advice = Message("Run `backup` onto a copy of it, and restore the copy. {}", advice)
         message = Message(
             "{} is not restored, since texts were erased under their old id {} after this "
-            "backup. Run `backup` onto a copy of it, and restore the copy. {}",
+            "backup. {}",
             placement.listed.identity.email,
             old,
             advice,
         )
-        return Notice("other_id", message)
+        return Notice(NOT_RESTORED, message)
+    return None
+
+
+def _way_past_erasures(home: str, old: str, saved_at: str) -> str | None:
+    """None if nothing has been erased under the id `old` since."""
+    for place in locate.places_of(home, old, or_history=True) if has_folder(home, old) else []:
+        erasures = _erasures_since(place, saved_at)
+        if erasures is None:
+            return "Its history is damaged, so memcli has to assume that."
+        if erasures:
+            options = ["--user", old, *(["--agent", place.agent] if place.agent else [])]
+            release = Command("release", str(max(erasures)), options=options, home=home)
+            return Message("If you want those texts back, run {}, and restore again.", release)
     return None
 
 

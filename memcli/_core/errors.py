@@ -8,6 +8,7 @@ from memcli._core.diagnostics import ArgumentName, Command, Message, about
 
 FOUND = 1  # the exit status of a check that has found something, which is no error
 NOT_SEARCHED = "not_searched"
+NOT_RESTORED = "not_restored"
 
 
 class MemcliError(Exception):

@@ -6,12 +6,14 @@ and is still theirs. Ids go by the names of their folders.
 
 import os
 import re
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
-from memcli._core.document import is_blank
+from memcli._core.document import Document, facts_of, is_blank
 from memcli._core.errors import MemcliError, UnreadableError
+from memcli._core.times import parse_time
 from memcli._disk import fs, locate, ownership
 from memcli._disk.accounts import is_uuid
 from memcli._disk.detect import layout_at
@@ -83,10 +85,27 @@ class FormerIds:
 
 def has_contents(home: str, folder: str) -> bool:
     """Whether a user has a fact or a summary, or a memory that cannot be read."""
+    return _has_a_memory(home, folder, lambda document: not is_blank(document))
+
+
+def has_changed_since(home: str, folder: str, moment: float) -> bool:
+    """Whether a user has a memory that was written later, or that cannot be read."""
+    now = time.time()  # a date in the future would be newer than every backup
+
+    def is_newer(document: Document) -> bool:
+        # deer-flow 2.1 dates the facts of an agent, and not its memory.
+        of_facts = (fact.get("updatedAt") for fact in facts_of(document))
+        dates = map(parse_time, (document.get("lastUpdated"), *of_facts))
+        return any(moment < date <= now for date in dates if date)
+
+    return _has_a_memory(home, folder, is_newer)
+
+
+def _has_a_memory(home: str, folder: str, is_wanted: Callable[[Document], bool]) -> bool:
     try:
         places = (it for it in locate.places_of(home, folder) if locate.has_memory(it.path))
         documents = (layout_at(place.path).read().document for place in places)
-        return any(document and not is_blank(document) for document in documents)
+        return any(document and is_wanted(document) for document in documents)
     except (MemcliError, OSError):
         return True
 

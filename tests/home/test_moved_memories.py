@@ -253,7 +253,7 @@ def test_a_restore_finds_the_account_on_a_new_server(cli, served, tmp_path, has_
     with closing(database(tmp_path / "new")) as live:
         live.execute("UPDATE users SET id = 'new-' || id")
     (tmp_path / "second/config.yaml").write_text(f"database: {{sqlite_dir: {tmp_path}/new/data}}")
-    assert cli("restore", archive, "--home", home, "--yes").code == 0
+    assert cli("restore", archive, "--home", home, "--yes").code == 3  # for the agent, below
     assert [folder.name for folder in (home / "users").iterdir()] == [f"new-{deployment.ANN}"]
     assert not list(home.glob("users/*/agents/coder"))  # which this server does not have
 

@@ -96,7 +96,8 @@ def test_an_id_that_has_another_address_now_has_to_be_named(cli, home, bob, arch
     with closing(sqlite3.connect(home / "data/deerflow.db")) as connection, connection:
         connection.execute("UPDATE users SET email = 'kim@example.com' WHERE id = ?", [BOB])
     bob.add("Keeps hens")
-    assert "other_id" in warnings_of(cli("restore", archive, "--yes", "--json"))
+    everyone = cli("restore", archive, "--yes", "--json")
+    assert everyone.code == 3 and "not_restored" in warnings_of(everyone)
     assert cli("restore", archive, "--user", "bob@example.com", "--yes").code == 3
     assert "Keeps hens" in texts(bob)
     assert cli("restore", archive, "--user", "kim@example.com", "--yes").code == 0

@@ -148,6 +148,7 @@ def test_a_user_who_signs_up_late_is_still_found_in_later_backups(cli, home, arc
         for _ in range(2):
             quiet(home).backup(archive)
         accounts.execute("INSERT INTO users VALUES (?, 'ann@example.com', '')", [NEW])
+    create_agent(home, NEW, "coder")
     if has_chatted:
         cli("add", "Has a kayak", *BY_ADDRESS)
     quiet(home).backup(archive)

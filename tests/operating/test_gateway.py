@@ -114,9 +114,9 @@ def test_each_job_is_one_command(tmp_path):
 def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
     home, archive = tmp_path / ".deer-flow", tmp_path / "memory.tar"
 
-    def memcli(*arguments):
+    def memcli(*arguments, code=0):
         ran = real(*arguments, "--home", home)
-        assert ran.code == 0, ran
+        assert ran.code == code, ran
         return ran
 
     def agents():
@@ -143,7 +143,7 @@ def test_an_agent_is_deleted_erased_made_again_and_restored(tmp_path, settings):
         assert own == ({"Plans a trip"}, "Plans a trip.")
 
         ann.call("/agents/coder", "DELETE")
-        assert "Create it there, and then run" in memcli("restore", archive, "--yes").err
+        assert "Create it there, and then run" in memcli("restore", archive, "--yes", code=3).err
         memcli("forget", "--everything", "--yes", *coder)
         left = memcli("trace", "--everything", "--json", *coder).json
         assert {trace["place"] for trace in left} == {"conversation"}

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -308,6 +309,7 @@ def test_a_deleted_accounts_memory_goes_to_its_address_only_if_its_id_is_named(c
     assert TOWN not in cli("trace", TOWN, "--user", ADDRESS).out
     assert not (home / ".memcli-former-ids").exists()
 
+    create_agent(home, NEW, "coder")
     (advised,) = re.findall("If that is the same person, run `([^`]*)`", everyone.err)
     shell(f"{advised} --yes")
     assert TOWN in texts(anns(home))
@@ -342,5 +344,130 @@ def test_the_advice_for_a_user_with_no_account_restores_nobody_else(cli, home, b
         (advised,) = re.findall("`(memcli restore [^`]*)`", cli("restore", archive, "--yes").err)
         accounts.execute("INSERT INTO users VALUES (?, ?, '')", [NEW, ADDRESS])
     bob.add(KAYAK)
+    create_agent(home, NEW, "coder")
     shell(f"{advised} --yes")
     assert TOWN in texts(anns(home)) and KAYAK in texts(bob)
+
+
+def gives_her_address_to(server, successor):
+    with closing(sqlite3.connect(server / "data/deerflow.db")) as accounts, accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [successor, NEW])
+
+
+@pytest.mark.parametrize("where", ["on another server", "at home", "at home, in a later backup"])
+def test_nor_does_the_next_owner_of_a_moved_users_address_get_it(cli, home, archive, other, where):
+    server = other
+    if where != "on another server":
+        sign_up_again(server := home)
+    quiet(server).restore(archive)
+    if where == "at home, in a later backup":
+        quiet(home).backup(archive)
+    gives_her_address_to(server, "stranger")
+    for _ in range(2):
+        cli("restore", archive, "--home", server, "--yes")
+    assert files_with(server / "users/stranger", TOWN) == []
+    assert cli("trace", TOWN, "--user", ADDRESS, "--home", server).out == ""
+
+
+def test_if_she_is_back_herself_what_was_erased_after_the_move_stays_out(cli, archive, other):
+    quiet(other).restore(archive)
+    quiet(other, user=NEW).forget(word="Exampleton")
+    gives_her_address_to(other, "third")
+    create_agent(other, "third", "coder")
+    restoring = ("restore", archive, "--home", other, "--user", ANN, "--yes")
+    refused = cli(*restoring)
+    assert refused.code == 3 and files_with(other / "users", TOWN) == []
+    shell(*re.findall("`(memcli release [^`]*)`", refused.err))
+    assert cli(*restoring).code == 0 and TOWN in texts(anns(other))
+
+
+def test_a_moved_user_who_has_changed_her_address_is_not_mistaken(cli, archive, other):
+    quiet(other).restore(archive)
+    with closing(sqlite3.connect(other / "data/deerflow.db")) as accounts, accounts:
+        accounts.execute("UPDATE users SET email = 'anne@example.com' WHERE id = ?", [NEW])
+        accounts.execute("INSERT INTO users VALUES ('stranger', ?, '')", [ADDRESS])
+    everyone = cli("restore", archive, "--home", other, "--yes")
+    assert everyone.code == 3 and "--user anne@example.com" in everyone.err
+    assert files_with(other / "users/stranger", TOWN) == []
+    assert cli("restore", archive, "--home", other, "--user", "anne@example.com", "--yes").code == 0
+
+
+@pytest.mark.parametrize("who", [(), ("--user", ADDRESS)])
+def test_a_backup_of_both_ids_rolls_the_new_one_back_only_if_it_is_named(
+    cli, home, archive, signed_up, who
+):
+    signed_up.add(KAYAK)
+    quiet(home).backup(archive)
+    signed_up.add("Rows")
+    refused = cli("restore", archive, *who, "--yes")
+    assert refused.code == 3 and set(texts(signed_up)) == {KAYAK, "Rows"}
+
+    (advised,) = re.findall("database was lost, run `([^`]*)`", refused.err)
+    shell(f"{advised} --yes")
+    quiet(home, user=ANN).forget(everything=True)
+    assert cli("restore", archive, *who, "--yes").code == 3
+    assert set(texts(signed_up)) == {KAYAK, "Rows", TOWN, TEA}
+
+    assert cli("restore", archive, "--user", NEW, "--yes").code == 0
+    assert texts(signed_up) == [KAYAK]
+
+
+@pytest.mark.parametrize("agent", [None, "coder"])
+def test_an_old_id_is_to_be_erased_only_once_all_of_it_has_come(
+    cli, home, archive, signed_up, agent
+):
+    Memory.locate(ANN, agent, home).add(KAYAK)
+    restoring = ("restore", archive, "--user", ADDRESS, "--yes")
+    assert "forget --everything" not in cli(*restoring).err
+    quiet(home).backup(archive)
+    assert "forget --everything" in cli("restore", archive, "--user", ANN, "--yes").err
+    assert KAYAK in texts(anns(home, agent))
+
+
+@pytest.mark.parametrize("lacking", ["an account", "an agent"])
+def test_a_move_that_leaves_something_behind_is_no_success(cli, archive, other, lacking):
+    if lacking == "an agent":
+        shutil.rmtree(other / "users" / NEW / "agents")
+    else:
+        with closing(database(other)) as accounts:
+            accounts.execute("DELETE FROM users WHERE id != ?", [NEW])
+    assert cli("restore", archive, "--home", other, "--yes").code == 3
+    assert TOWN in texts(anns(other))
+
+
+@pytest.mark.parametrize("here", ["has the fact", "has deleted it", "has corrected it"])
+def test_a_forget_that_comes_reaches_this_servers_own_wording(cli, home, ann, archive, other, here):
+    quiet(other).restore(archive)
+    anns(other).set_summary("topOfMind", "She is living in Exampleton. She plays chess.")
+    if here == "has deleted it":
+        anns(other).delete("town")
+    elif here == "has corrected it":
+        anns(other).update("town", content="Lives in Bergen")
+    quiet(home, user=ANN).forget("town")
+    quiet(home).backup(archive)
+    assert cli("restore", archive, "--home", other, "--yes").code == 0
+    assert files_with(other / "users", "Exampleton") == files_with(other / "users", "Bergen") == []
+    assert "She plays chess." in summary(anns(other))
+
+
+def test_a_forget_that_comes_and_leaves_a_sentence_is_no_success(cli, home, archive, other):
+    quiet(other).restore(archive)
+    anns(other).set_summary("topOfMind", "She loves the Exampleton harbour where she lives.")
+    quiet(home, user=ANN).forget("town")
+    quiet(home).backup(archive)
+    ran = cli("restore", archive, "--home", other, "--yes")
+    assert ran.code == 1
+    assert "Exampleton harbour" in ran.err
+
+
+@pytest.mark.parametrize("lacking", ["her account", "her agent", "her id"])
+def test_a_move_to_a_copy_of_the_accounts_fails_each_time(cli, home, archive, tmp_path, lacking):
+    new = tmp_path / "new"
+    with closing(database(new)) as accounts:
+        if lacking == "her account":
+            accounts.execute("DELETE FROM users WHERE id = ?", [ANN])
+        elif lacking == "her id":
+            accounts.execute("UPDATE users SET id = ? WHERE id = ?", [NEW, ANN])
+    quiet(home).backup(archive)
+    for _ in range(2):
+        assert cli("restore", archive, "--home", new, "--yes").code == 3

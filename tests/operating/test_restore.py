@@ -352,7 +352,7 @@ def test_the_same_address_under_another_id_is_the_same_person(cli, layout, home,
         accounts.execute("DELETE FROM users WHERE id = ?", [BOB])
     accounts.close()
     ran = cli("restore", saved, "--home", new, "--yes", "--json")
-    assert ran.code == 0 and {"other_id", "no_account"} <= set(warnings_of(ran))
+    assert ran.code == 3 and {"other_id", "not_restored"} <= set(warnings_of(ran))
     assert set(texts(at(new, "ann@example.com"))) == {TOWN, TEA} and problems(new) == []
     assert not (new / "users" / ANN).exists() and not (new / "users" / BOB).exists()
     assert layout == "json" or files_with(new, "user_id: ann.2")
@@ -368,9 +368,10 @@ def test_a_user_with_no_account_is_restored_only_by_id(cli, saved, new, lacking)
     restoring = ["restore", saved, "--home", new, "--yes"]
     assert cli(*restoring, "--user", "ann@example.com").code == 3
     everyone = cli(*restoring)
-    assert everyone.code == (3 if lacking == "the database" else 0)
+    assert everyone.code == 3
     assert f"--user {ANN}" in everyone.err
     assert files_with(new, TOWN) == []
+    create_agent(new, ANN, "coder")
     assert cli(*restoring, "--user", ANN).code == 0 and TOWN in texts(at(new))
 
 
@@ -391,6 +392,7 @@ def test_an_erasure_under_the_old_id_is_not_undone_under_the_new(cli, home, save
     assert not (home / f"users/new-{ANN}").exists()
 
     quiet(home).backup(saved)
+    create_agent(home, f"new-{ANN}", "coder")
     restored = cli(*restoring)
     assert restored.code == 0 and f"forget --everything --user {ANN}" in restored.err
     assert set(texts(at(home, f"new-{ANN}"))) == ({TOWN, TEA} if agent else {TEA})
@@ -410,6 +412,7 @@ def test_the_advised_release_lets_the_old_ids_texts_in(cli, home, saved, agent):
 def test_with_postgres_users_keep_their_ids_and_no_old_address_is_kept(cli, home, saved):
     (home / "config.yaml").write_text("database: {backend: postgres}")
     shutil.rmtree(home / "users" / ANN)
+    create_agent(home, ANN, "coder")
     assert cli("restore", saved, "--yes").code == 0 and TOWN in texts(at(home))
     quiet(home).backup(saved)
     assert b"ann@example.com" not in Path(saved).read_bytes()
@@ -423,7 +426,7 @@ def test_with_postgres_an_agent_gets_a_folder_only_if_it_may_be_in_there(
     (home / "config.yaml").write_text(settings)
     shutil.rmtree(home / "users" / ANN)
     ran = cli("restore", saved, "--yes")
-    assert ran.code == 0 and "config.yaml" not in ran.err
+    assert ran.code == (0 if agents_in == "db" else 3) and "config.yaml" not in ran.err
     assert ("memcli cannot tell" if agents_in == "db" else "does not have this agent") in ran.err
     assert (home / f"users/{ANN}/agents/coder").exists() == (agents_in == "db")
     assert bool(files_with(home / "users", "Writes Rust")) == (agents_in == "db")
@@ -438,7 +441,7 @@ def test_nothing_arrives_of_an_agent_that_the_server_lacks(cli, home, ann, archi
     quiet(home).backup(archive)
     database(new).close()
     ran = cli("restore", archive, "--home", new, "--yes", "--json")
-    assert warnings_of(ran) == (["agent_missing"] if deleted == "nowhere" else [])
+    assert warnings_of(ran) == (["not_restored"] if deleted == "nowhere" else [])
     assert files_with(new, "Writes Rust") == []
     assert warnings_of(cli("sync", "--all-files", "--home", new, "--json")) == []
     assert "delete" in [entry["command"] for entry in at(new).log()]
@@ -474,7 +477,7 @@ def test_an_address_that_two_saved_users_have_moves_neither(cli, home, archive, 
         accounts.execute("INSERT INTO users VALUES ('new', 'ann@example.com', '')")
     restoring = ["restore", archive, "--home", new, "--yes"]
     assert ANN in cli(*restoring, "--user", "ann@example.com").err
-    assert "no_account" in warnings_of(cli(*restoring, "--json"))
+    assert "not_restored" in warnings_of(cli(*restoring, "--json"))
     assert not (new / "users/new").exists()
 
 

@@ -176,8 +176,8 @@ def test_a_restore_skips_an_agent_that_deer_flow_no_longer_has(cli, home, coder,
     cli("backup", archive)
     shutil.rmtree(folder := Path(coder.path).parent)
     ran = cli("restore", archive, "--yes", "--json")
-    assert ran.code == 0
-    assert warnings_of(ran) == ["agent_missing"]
+    assert ran.code == 3
+    assert warnings_of(ran) == ["not_restored"]
     assert folder.exists() is False
     with pytest.raises(NotFoundError, match="Create it there first"):
         coder.restore(archive)

@@ -5,12 +5,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from memcli import Notice, Result, StorageError, UnreadableError
+from memcli import NotFoundError, Notice, Result, StorageError, UnreadableError
 from memcli._cli.all_files import Job, write_to_all
 from memcli._cli.changes import report
 from memcli._cli.deeds import Deed, deeds_in
 from memcli._cli.invocation import Invocation
 from memcli._cli.options import Timeout, Yes
+from memcli._core.errors import FOUND, NOT_RESTORED
+from memcli._core.history.mentions import STILL_MENTIONED
 from memcli._core.messages import count_of, listed
 from memcli._store.request import WriteOptions
 
@@ -48,6 +50,8 @@ def restore(run: Invocation, writing: WriteOptions, archive: Archive, yes: Yes =
       memcli restore memory.tar --user ann@example.com
       memcli restore memory.tar --home /srv/new/.deer-flow --yes
     """
+    run.fail_on(NOT_RESTORED, NotFoundError.exit_code)
+    run.fail_on(STILL_MENTIONED, FOUND)
     if run.has_file:
         run.fail_on("restoring_unfinished", StorageError.exit_code)
         write = partial(run.memory.restore, archive)

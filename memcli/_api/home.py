@@ -265,7 +265,7 @@ class Home(HomeReads, HomeErasures):
         timeout: Duration | None = None,
     ) -> dict[str, Result]:
         """`Memory.restore`, for each memory in the `archive`. The home need not exist yet."""
-        from memcli._backup import restoring, sources, users
+        from memcli._backup import id_warnings, restoring, sources, users
         from memcli._backup.archive import check
         from memcli._backup.workspace import workspace
 
@@ -295,6 +295,8 @@ class Home(HomeReads, HomeErasures):
                         store = self._open(path, visit.notices.append, index_run, user)._store
                         if result := job.take_turn(store, saved):
                             visit.values.append((path, Result(result, email=email)))
+                if not (dry_run and any(result.changed for _, result in visit.values)):
+                    id_warnings.after_restoring(placement, visit.notices.append)
 
         with workspace() as temporary:
             return collected(

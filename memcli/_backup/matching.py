@@ -99,8 +99,9 @@ class Matching:
         noted = self._former_ids.present_id_of(user.user or "")
         if present in (user.user, noted):
             return False
-        # If a restore has noted another id, that was their account here, and it is gone.
-        return noted is not None or self._counts_as_deleted(user)
+        if noted is not None:  # that was their account here, and it is gone
+            return True
+        return self._counts_as_deleted(user) or self._former_ids.has_taken_in_another(present or "")
 
 
 def _latest_of(namesakes: list[Listed]) -> Listed | None:

@@ -26,7 +26,7 @@ from memcli._core.document import (
     facts_of,
 )
 from memcli._core.erasure.scrubbing import Eraser
-from memcli._core.errors import Notice
+from memcli._core.errors import NOT_RESTORED, Notice
 from memcli._core.facts import id_of
 from memcli._core.history.record import Replacing, Skip, is_of_a_summary
 from memcli._core.history.timeline import Timeline
@@ -40,6 +40,13 @@ from memcli._disk import locate
 
 # When each clear was made: by its batch if it was for all agents, and otherwise by its revision.
 _Clears = Mapping[str | int, float]
+
+# A move that succeeds is followed by an erasure at its source, which has the last copy.
+_BARRED_BY_A_CLEAR = Notice(
+    NOT_RESTORED,
+    "not all of the backup is restored, since this memory was erased here. "
+    "If you still want what stays out, keep the place that the backup is from.",
+)
 
 
 class UsersForgets(NamedTuple):
@@ -101,15 +108,27 @@ def _less_later_forgets(
     change = Change("restore", _wanted(state, in_backup, saved.has_its_summaries))
     missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
     clears = of_its_user.clears if of_its_user else {}
+    is_move_barred = False
     for forgets in (forgets_since(state.tombstones, saved), *missed):
         erased_at = _when_all_was_erased(state, forgets, clears)
         # A backup from before that moment has nothing newer, whatever its facts' dates say.
         spared_after = erased_at if erased_at < saved.changed_at else inf
         passed = _passing(state, change.document, forgets, spared_after)
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
+        is_from_elsewhere = saved.whose is not Whose.SAME_ID or erased_at < saved.saved_at
+        is_move_barred |= is_from_elsewhere and _has_a_clear_barred(forgets, passed.skipped)
+    if is_move_barred:
+        change = change._replace(notices=[*change.notices, _BARRED_BY_A_CLEAR])
     document = _with_twins_of_forgotten(state, in_backup, change)
     # The eraser has also cut the present summaries, which may not be this memory's to change.
     return change._replace(document=_wanted(state, document, saved.has_its_summaries))
+
+
+def _has_a_clear_barred(forgets: Tombstones, skipped: Sequence[Skip]) -> bool:
+    """The skip of a summary may have no revision, and then any of the `forgets` may be why."""
+    clears = forgets.where(is_clear).revisions
+    barred = (skip.get("revision") for skip in skipped if skip["reason"] == "forgotten")
+    return bool(clears) and any(revision is None or revision in clears for revision in barred)
 
 
 def _passing(state: State, document: Document, forgets: Tombstones, spared_after: float) -> Change:

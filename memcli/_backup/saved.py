@@ -30,6 +30,7 @@ class Saved(NamedTuple):
     tombstones: Tombstones  # its salt is blank if it had no history
     has_its_summaries: bool = True  # False if the user's default agent brings them
     changed_at: float = 0  # when it was last written
+    saved_at: float = 0  # when the backup was made
     load_timeline: Callable[[], Timeline | None] = lambda: None  # None if it had no history
     whose: Whose = Whose.SAME_ID
 

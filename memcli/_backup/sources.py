@@ -82,6 +82,7 @@ def read_source(place: Located, contents: Contents, whose: Whose) -> Source:
         None if disk.layout.has_only_history else document,
         _tombstones_of(disk),
         changed_at=min(parse_time(document.get("lastUpdated")) or saved_at, saved_at),
+        saved_at=saved_at,
         load_timeline=cache(lambda: disk.timeline() if disk.history else None),
         whose=whose,
     )

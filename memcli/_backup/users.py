@@ -2,17 +2,15 @@
 
 from typing import NamedTuple
 
-from memcli._backup import refusals
+from memcli._backup import id_warnings, refusals
 from memcli._backup.archive import Contents
 from memcli._backup.matching import Matching
 from memcli._backup.placement import Placement
-from memcli._core.diagnostics import Command, Message, about
+from memcli._core.diagnostics import about
 from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
-from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import by_prefix, emails_by_folder, has_folder
-from memcli._disk.former_ids import has_changed_since
 from memcli._disk.known_accounts import Accounts, KnownAccounts
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
@@ -42,7 +40,7 @@ def find_restorable(
         elif refusal := _refusal_of(placement, name, matching, contents):
             warn(refusal.about(contents.path))
         else:
-            _warn_of_id(placement, bool(accounts.emails), contents.time, warn)
+            id_warnings.before_restoring(placement, bool(accounts.emails), warn)
             restorable[Located(placement.path_of(None), placement.folder, None)] = placement
     going = {it.listed.folder for it in restorable.values() if it.old_folder}
     former_ids = matching.former_ids_of([*restorable.values(), *without_place])
@@ -50,7 +48,7 @@ def find_restorable(
     for user in former_ids:
         if user.stays_behind and user.listed.folder not in going:
             code = NOT_RESTORED if user.listed.folder in failed else "other_id"
-            warn(Notice(code, about(contents.path, _how_to_add(user, contents))))
+            warn(Notice(code, about(contents.path, id_warnings.how_to_add(user, contents))))
     if placements and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
     return Restorable(restorable, _moves_of(former_ids, going))
@@ -105,7 +103,7 @@ def _within(wanted: Reach, matching: Matching, contents: Contents) -> list[Place
         # Only naming a former id adds its memory to the present one's.
         is_moved = named.stays_behind and matching.has_account(named.present_folder)
         if is_moved and named.may_be_anothers and not _is_by_id(name, named.listed.user):
-            raise NotFoundError(_how_to_add(named, contents), contents.path)
+            raise NotFoundError(id_warnings.how_to_add(named, contents), contents.path)
         placements = [matching.in_folder(named, named.present_folder) if is_moved else named]
     if agent is not None:
         placements = [it for it in placements if agent in it.listed.agents]
@@ -141,45 +139,3 @@ def _named(everyone: list[Placement], name: str, contents: Contents) -> Placemen
         cause = f"it has {what} user {name}. Name one of {listed(names)}."
         raise NotFoundError(cause, contents.path)
     return found[0]
-
-
-def _how_to_add(placement: Placement, contents: Contents) -> Message:
-    """For a former id, whose memory does not go to the present one."""
-    old = placement.listed.user or ""
-    if placement.may_be_anothers:
-        text = (
-            "{} was the address of {}, whose account is gone. Somebody else may have it now, so "
-            "that memory does not go to the new account. If that is the same person, run {}."
-        )
-    else:
-        text = (
-            "it also has the memory of {}'s former id {}. To add that to their present one, "
-            "run {}. Add --agent to take only one agent's."
-        )
-    restore = Command("restore", contents.path, options=["--user", old], home=placement.home)
-    return Message(text, placement.listed.identity.email, old, restore)
-
-
-def _warn_of_id(placement: Placement, has_accounts: bool, saved_at: str, warn: Warn) -> None:
-    path, then, now = placement.path_of(None), placement.listed.identity.email, placement.email
-    is_known = placement.user_id or placement.stays_behind
-    if old := placement.old_folder:
-        message = f"by their email address, this is the backup's user {old}"
-        if has_changed_since(placement.home, old, parse_time(saved_at) or 0):
-            message += (
-                ". That id has a newer memory here than in this backup, so do not erase it yet. "
-                "Run `backup` onto a copy of this archive, and restore the copy."
-            )
-        elif has_folder(placement.home, old):
-            message = Message(
-                "{}. That id keeps its memory here. Once all of their agents are restored too, "
-                "erase it with {}.",
-                message,
-                Command("forget", options=["--everything", "--user", old], home=placement.home),
-            )
-        warn(Notice("other_id", about(path, message)))
-    elif then and now and then.casefold() != now.casefold():
-        warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
-    elif placement.folder and has_accounts and not is_known and not locate.has_memory(path):
-        message = "deer-flow's database does not know this user, so nobody can log in as them"
-        warn(Notice("no_account", about(path, message)))

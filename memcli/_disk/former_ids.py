@@ -6,14 +6,15 @@ and is still theirs. Ids go by the names of their folders.
 
 import os
 import re
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from memcli._core.document import Document, facts_of, is_blank
 from memcli._core.errors import MemcliError, UnreadableError
-from memcli._core.times import parse_time
+from memcli._core.facts import duplicate_key
+from memcli._core.messages import count_of
+from memcli._core.summaries.sections import bare_sentences, summaries_of
 from memcli._disk import fs, locate, ownership
 from memcli._disk.accounts import is_uuid
 from memcli._disk.detect import layout_at
@@ -38,6 +39,10 @@ class FormerIds:
         """None unless this is a former id."""
         in_use = self._in_use(folder)
         return in_use[-1] if in_use and folder not in in_use else None
+
+    def has_taken_in_another(self, folder: str) -> bool:
+        """Whether a restore has already given this id the memory of some other one."""
+        return folder in self._people
 
     def unclaimed(self) -> list[str]:
         """The ids whose accounts are gone, and that may have been anyone's."""
@@ -85,29 +90,38 @@ class FormerIds:
 
 def has_contents(home: str, folder: str) -> bool:
     """Whether a user has a fact or a summary, or a memory that cannot be read."""
-    return _has_a_memory(home, folder, lambda document: not is_blank(document))
-
-
-def has_changed_since(home: str, folder: str, moment: float) -> bool:
-    """Whether a user has a memory that was written later, or that cannot be read."""
-    now = time.time()  # a date in the future would be newer than every backup
-
-    def is_newer(document: Document) -> bool:
-        # deer-flow 2.1 dates the facts of an agent, and not its memory.
-        of_facts = (fact.get("updatedAt") for fact in facts_of(document))
-        dates = map(parse_time, (document.get("lastUpdated"), *of_facts))
-        return any(moment < date <= now for date in dates if date)
-
-    return _has_a_memory(home, folder, is_newer)
-
-
-def _has_a_memory(home: str, folder: str, is_wanted: Callable[[Document], bool]) -> bool:
     try:
-        places = (it for it in locate.places_of(home, folder) if locate.has_memory(it.path))
-        documents = (layout_at(place.path).read().document for place in places)
-        return any(document and is_wanted(document) for document in documents)
+        return not all(is_blank(document) for _, document in _memories_of(home, folder))
     except (MemcliError, OSError):
         return True
+
+
+def only_under(home: str, former: str, present: str) -> str | None:
+    """In words, what erasing the `former` id would lose. None if the `present` one has it all."""
+    try:
+        facts, sentences = _texts_of(home, former)
+        kept_facts, kept_sentences = _texts_of(home, present)
+    except (MemcliError, OSError):
+        return "an unknown number of facts"
+    counts = {"fact": len(facts - kept_facts), "summary sentence": len(sentences - kept_sentences)}
+    return " and ".join(count_of(count, noun) for noun, count in counts.items() if count) or None
+
+
+def _texts_of(home: str, folder: str) -> tuple[set[Hashable], set[str]]:
+    """A user's facts, each with its agent, and the sentences of their summaries."""
+    facts, sentences = set[Hashable](), set[str]()
+    for agent, document in _memories_of(home, folder):
+        facts.update(((agent or "").lower(), duplicate_key(it)) for it in facts_of(document))
+        sentences.update(
+            it for text in summaries_of(document).values() for it in bare_sentences(text)
+        )
+    return facts, sentences
+
+
+def _memories_of(home: str, folder: str) -> Iterator[tuple[str | None, Document]]:
+    for path, _, agent in locate.places_of(home, folder):
+        if locate.has_memory(path) and (document := layout_at(path).read().document):
+            yield agent, document
 
 
 @lru_cache(maxsize=1)

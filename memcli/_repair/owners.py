@@ -10,7 +10,7 @@ from memcli._core.errors import UnreadableError
 from memcli._core.history import delta as deltas
 from memcli._core.history.record import ACTOR
 from memcli._disk import accounts, locate, moved_memories
-from memcli._disk.former_ids import FormerIds, has_contents
+from memcli._disk.former_ids import FormerIds, has_contents, only_under
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
@@ -47,8 +47,17 @@ def _of_an_unknown_user(
         yield _perhaps_mistyped("unknown_user", what, root)
     elif not has_contents(home, user):
         return  # it has been erased, and is kept for its holds
+    elif present and (lacking := only_under(home, user, present)):
+        what += (
+            f". They are {present} now, but only this id has {lacking}. "
+            "Erase it if that is not wanted. Otherwise restore a new backup"
+        )
+        restoring = Command(
+            "restore", Placeholder("<ARCHIVE>"), options=["--user", user], home=home
+        )
+        yield problem("unknown_user", what, restoring)
     elif present:
-        what += f". They are {present} now. Once all of their agents are restored, erase this"
+        what += f". They are {present} now, and have all of this there. Erase it"
         erasing = Command("forget", options=["--everything", "--user", user], home=home)
         yield problem("unknown_user", what, erasing)
     else:

@@ -17,14 +17,17 @@ def found_under(former: Reach) -> Notice:
     return Notice("other_id", about(former.home, message))
 
 
-def left_under(former: Reach, code: str) -> Notice:
+def left_under(former: Reach, code: str, is_everything: bool) -> Notice:
+    """The old id may have facts that never came over, so no more is advised than was asked."""
     agent = ["--agent", former.agent] if former.agent else []
     options = ["--everything", "--user", former.user or "", *agent]
+    advice = "Run the same command with that id as --user."
+    if is_everything:
+        advice = Message("Run {}.", Command("forget", options=options, home=former.home))
     message = Message(
-        "this user had the id {} before a restore, and the text is still kept under that. "
-        "Run `forget` with that id as --user, or erase all that it has with {}.",
+        "this user had the id {} before a restore, and the text is still kept under that. {}",
         former.user,
-        Command("forget", options=options, home=former.home),
+        advice,
     )
     return Notice(code, about(former.home, message))
 

@@ -71,7 +71,7 @@ def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
         warn(notice)
     is_kept_in = partial(_is_kept_in, sought, warn)
     for former in filter(is_kept_in, reach.of_former_ids(warn)):
-        warn(earlier_ids.left_under(former, sought.code))
+        warn(earlier_ids.left_under(former, sought.code, sought.is_everything))
     ids = reach.of_unclaimed_ids()
     in_index = unclaimed.with_a_row(ids, is_text if sought.is_everything else sought.is_in)
     doubts = [it for it in ids if it.user in in_index or is_kept_in(it)]

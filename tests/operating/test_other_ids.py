@@ -471,3 +471,61 @@ def test_a_move_to_a_copy_of_the_accounts_fails_each_time(cli, home, archive, tm
     quiet(home).backup(archive)
     for _ in range(2):
         assert cli("restore", archive, "--home", new, "--yes").code == 3
+
+
+def test_nor_if_another_program_has_written_to_it_and_left_no_date(cli, home, archive, signed_up):
+    path = home / f"users/{ANN}/memory.json"
+    document = load(path)
+    document["user"]["topOfMind"]["summary"] += " Is allergic to nuts."
+    save(path, document)
+    restored = cli("restore", archive, "--user", ADDRESS, "--yes").err
+    assert "has 1 summary sentence that the new one lacks" in restored
+    assert "forget --everything" not in restored + cli("doctor", "--user", ANN).out
+    (advised,) = re.findall("`(memcli trace [^`]*)`", restored)
+    shell(f"{advised} | grep nuts")
+
+
+def test_a_forget_of_one_text_advises_no_more_for_the_old_id(cli, home, archive, signed_up):
+    quiet(home).restore(archive)
+    forgetting = ("forget", "--word", "Exampleton", "--yes", "--user")
+    by_address = cli(*forgetting, ADDRESS)
+    assert by_address.code == 1
+    assert "--everything" not in by_address.err
+    assert cli(*forgetting, ANN).code == cli(*forgetting, ADDRESS).code == 0
+
+
+@pytest.mark.parametrize("her_id", [NEW, ANN])
+def test_a_move_onto_an_erased_trial_is_no_success(cli, home, archive, other, her_id):
+    gives_her_address_to(other, her_id)
+    create_agent(other, her_id, "coder")
+    moving = ("restore", archive, "--home", other, "--user", ADDRESS, "--yes")
+    assert cli(*moving).code == 0
+    quiet(other, user=her_id).forget(everything=True)
+    quiet(home).backup(archive)
+    barred = cli(*moving)
+    assert barred.code == 3
+    assert texts(anns(other)) == []
+
+    for release in re.findall("`(memcli release [^`]*)`", barred.err):
+        shell(release)
+    assert cli(*moving).code == 0
+    assert set(texts(anns(other))) == {TOWN, TEA}
+
+
+def test_a_memorys_own_backup_from_before_its_erasure_is_no_failure(cli, home, archive):
+    quiet(home).backup(archive)
+    quiet(home, user=ANN).forget(everything=True)
+    assert cli("restore", archive, "--yes").code == 0
+
+
+def test_an_account_gets_only_one_ids_memory_by_its_address(cli, home, archive, tmp_path):
+    quiet(home).backup(earlier := tmp_path / "earlier.tar")
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = 'successor' WHERE id = ?", [ANN])
+        anns(home).add(KAYAK)
+        quiet(home).backup(archive)
+        accounts.execute("UPDATE users SET id = 'new-' || id")
+    quiet(home).restore(archive)
+    assert texts(anns(home)) == [KAYAK]
+    assert "Somebody else may have it now" in cli("restore", earlier, "--yes").err
+    assert texts(anns(home)) == [KAYAK]

@@ -31,13 +31,14 @@ class AbsentAgents:
     def is_skipped(self, path: str) -> bool:
         return is_deleted_agent(path) and not self._may_get_folders
 
-    def notice_of_skipping(self, saved: Located) -> Notice:
+    def notice_of_skipping(self, saved: Located, is_empty: bool) -> Notice:
         """It names the archive's id. If the user moves, later backups have the agent only there."""
         whose = ["--user", saved.user] if saved.user else []
         options = [*whose, "--agent", saved.agent or DEFAULT_AGENT]
         again = Command("restore", self._archive, options=options, home=self._known.home)
         advice = "not restored: {} Create it there, and then run {}."
-        return Notice(NOT_RESTORED, Message(advice, NO_SUCH_AGENT, again))
+        code = "agent_missing" if is_empty else NOT_RESTORED
+        return Notice(code, Message(advice, NO_SUCH_AGENT, again))
 
     def make_folders(self, store: Store, agents: Iterable[str]) -> None:
         """Done first, or a run after an interruption would take these agents for deleted."""

@@ -1,7 +1,7 @@
 """The forgets that come with a backup. They erase from the present memory too, for good."""
 
 from memcli._backup.common_past import CommonPast, time_of
-from memcli._backup.saved import Saved, Whose, tombstones_new_to
+from memcli._backup.saved import Saved, tombstones_new_to
 from memcli._core.changes.change import Change, State
 from memcli._core.document import entries_of, facts_of, secrets_in_memory
 from memcli._core.erasure.clauses import ErasedClauses, whole_cuts
@@ -18,7 +18,8 @@ from memcli._text.folding import Span
 # That forget may only have been meant to tidy a server that the user has left.
 _ERASURE_NOT_NAMED = (
     "in the backup this user is erased with `forget --everything`, and a restore would erase "
-    "those texts here too. It is left as it is. If you want them erased, name the user with --user."
+    "those facts here too, and the summaries. It is left as it is. If you want them erased, name "
+    "the user with --user."
 )
 
 
@@ -29,7 +30,8 @@ def with_the_backups_erasures(
     sentences = _erased_sentences(saved, past)
     texts = _erased_facts(state, saved, change)
     texts += sorted(sentences & sentences_in_summaries(state.document))
-    if texts and past.erasures_of_everything and saved.whose is Whose.OTHER_ID:
+    is_a_loss = texts or len(entries_of(change.document)) < len(entries_of(state.document))
+    if is_a_loss and not saved.whose.is_named and past.erasures_of_everything:
         raise InvalidError(_ERASURE_NOT_NAMED)
     if sentences:
         change = _cutting(state, change, whole_cuts(state, sentences))
@@ -85,7 +87,10 @@ def _erased_facts(state: State, saved: Saved, change: Change) -> list[str]:
 
 
 def _erased_sentences(saved: Saved, past: CommonPast) -> set[str]:
-    """`forget --everything` keeps no digests of summaries, so the dates here have to tell."""
+    """`forget --everything` keeps no digests of summaries, so the dates here have to tell.
+
+    A sentence that was written here before that erasure goes too: it may reword an erased one.
+    """
     revisions = {it.revision for it in past.erasures_of_everything if clears_summaries(it)}
     if not (revisions and saved.has_its_summaries and past.exists):
         return set()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from memcli._backup import plan
 from memcli._backup.plan import UsersForgets
-from memcli._backup.saved import Whose, missing_holds
+from memcli._backup.saved import THE_NAMED_USER, missing_holds
 from memcli._backup.sources import Source
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, empty_document, facts_of
@@ -61,7 +61,7 @@ class MemoryRestore:
     def _plan(self, state: State) -> Change:
         self._holds = missing_holds(state, self._saved)
         # A memory that moves has the backup's own past, and has learned nothing here.
-        wanted = self._saved._replace(whose=Whose.SAME_ID) if self._is_moved else self._saved
+        wanted = self._saved._replace(whose=THE_NAMED_USER) if self._is_moved else self._saved
         change = plan.put_back(state, wanted, self._normalize, self._of_its_user)
         facts = facts_of(change.document)
         saved = embeddings_of(facts, self._source.disk.embedding_of)

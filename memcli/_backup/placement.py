@@ -46,9 +46,7 @@ class Placement(NamedTuple):
         return self.listed.identity.account is Account.DELETED
 
     def whose(self, reach: Reach) -> Whose:
-        if not self.old_folder:
-            return Whose.SAME_ID
-        return Whose.OTHER_ID if reach.user_as_named is None else Whose.OTHER_ID_NAMED
+        return Whose(has_other_id=bool(self.old_folder), is_named=reach.user_as_named is not None)
 
     def path_of(self, agent: str | None) -> str:
         """Unlike `locate.path_in`, it keeps the capitals in the name of an agent's folder."""

@@ -10,7 +10,6 @@ from memcli._backup.common_past import CommonPast, time_of
 from memcli._backup.learned_here import with_what_was_learned_here
 from memcli._backup.saved import (
     Saved,
-    Whose,
     forgets_since,
     missing_holds,
     origin_of,
@@ -83,7 +82,7 @@ def put_back(
         change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
     else:
         change = _less_later_forgets(state, saved, saved.document, of_its_user)
-        if saved.whose is not Whose.SAME_ID:
+        if saved.whose.has_other_id:
             change = with_what_was_learned_here(state, saved, past, change)
         document = normalize(state.document, _with_present_times(state, change.document))
         change = change._replace(document=with_present_versions(state, document))
@@ -115,7 +114,7 @@ def _less_later_forgets(
         spared_after = erased_at if erased_at < saved.changed_at else inf
         passed = _passing(state, change.document, forgets, spared_after)
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
-        is_from_elsewhere = saved.whose is not Whose.SAME_ID or erased_at < saved.saved_at
+        is_from_elsewhere = saved.whose.has_other_id or erased_at < saved.saved_at
         is_move_barred |= is_from_elsewhere and _has_a_clear_barred(forgets, passed.skipped)
     if is_move_barred:
         change = change._replace(notices=[*change.notices, _BARRED_BY_A_CLEAR])

@@ -13,10 +13,10 @@ from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_a
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
 from memcli._backup.plan import UsersForgets
-from memcli._backup.saved import Saved, Whose, forgets_since
+from memcli._backup.saved import THE_NAMED_USER, Saved, Whose, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
-from memcli._core.document import DEFAULT_AGENT
+from memcli._core.document import DEFAULT_AGENT, entries_of, is_blank
 from memcli._core.errors import (
     BusyError,
     MemcliError,
@@ -26,7 +26,7 @@ from memcli._core.errors import (
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.standing import for_later_agents, for_one_agent
 from memcli._core.history.tombstones import Tombstones
-from memcli._core.summaries.sections import summaries_of
+from memcli._core.summaries.sections import sentences_in_summaries
 from memcli._disk import fs, history, locate, ownership
 from memcli._disk.arriving import ArrivingUser
 from memcli._disk.folder.bucket import Bucket
@@ -48,7 +48,8 @@ _FORGETS_UNKNOWN = Notice(
 )
 _SUMMARIES_LEFT_OUT = Notice(
     "summaries_left_out",
-    "here an agent has its user's summaries, so its own in the backup are left out.",
+    "here an agent has its user's summaries, so its own in the backup are left out. To keep "
+    "them, read them where the backup is from, and add them to the user's with `memcli summary`.",
 )
 
 
@@ -65,7 +66,7 @@ class UserRestore:
         options: Options,
         known: KnownAccounts,
         all_of_them: bool,
-        whose: Whose = Whose.SAME_ID,
+        whose: Whose = THE_NAMED_USER,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
         self._user = ArrivingUser()
@@ -81,7 +82,7 @@ class UserRestore:
         if source.saved.document is None and locate.has_memory(store.path):
             return self._pass_forgets_on(store, source)
         if self._all_of_them and self._is_skipped(store, source):
-            store.warn(self._absent.notice_of_skipping(saved))
+            store.warn(self._absent.notice_of_skipping(saved, _has_nothing_of_its_own(source)))
         else:
             result = self.memory(store, source)
         if self._has_shared_history and not self._options.get("dry_run"):
@@ -209,10 +210,14 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
     raise NotFoundError(f"it has no backup of {store.path}. `tar -tf` lists what it has.", path)
 
 
+def _has_nothing_of_its_own(agent: Source) -> bool:
+    document = agent.saved.document or {}
+    return not entries_of(document) if agent.is_shared else is_blank(document)
+
+
 def _has_other_summaries(source: Source, layout: Layout) -> bool:
-    present = summaries_of(layout.read().beside_the_facts())
-    saved = summaries_of(source.saved.document or {})
-    return any(text not in ("", present[name]) for name, text in saved.items())
+    present = sentences_in_summaries(layout.read().beside_the_facts())
+    return bool(sentences_in_summaries(source.saved.document or {}) - present - {""})
 
 
 def _has_later_forgets(path: str, saved: Saved) -> bool:

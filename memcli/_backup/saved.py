@@ -1,7 +1,6 @@
 """One memory as an archive has it, and which of its tombstones the present memory shares."""
 
 from collections.abc import Callable, Iterable
-from enum import Enum, auto
 from typing import NamedTuple
 
 from memcli._core.changes.change import State
@@ -15,12 +14,14 @@ from memcli._core.history.tombstones import Tombstones
 _Origin = tuple[str | None, int | None]  # a salt, and a revision in the history that has it
 
 
-class Whose(Enum):
+class Whose(NamedTuple):
     """How the archive's user stands to the one whose memory is restored."""
 
-    SAME_ID = auto()
-    OTHER_ID = auto()  # matched by address, in a restore of everyone: that may not erase them
-    OTHER_ID_NAMED = auto()  # --user has named them
+    has_other_id: bool
+    is_named: bool  # False in a restore of everyone, which may not erase a user
+
+
+THE_NAMED_USER = Whose(has_other_id=False, is_named=True)
 
 
 class Saved(NamedTuple):
@@ -32,7 +33,7 @@ class Saved(NamedTuple):
     changed_at: float = 0  # when it was last written
     saved_at: float = 0  # when the backup was made
     load_timeline: Callable[[], Timeline | None] = lambda: None  # None if it had no history
-    whose: Whose = Whose.SAME_ID
+    whose: Whose = THE_NAMED_USER
 
 
 def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:

@@ -31,7 +31,7 @@ _TO_KNOW_FIRST = (
     *("inside_word", "other_accents", "undated", "cannot_tell"),
     *("not_in_backup", "other_id", "no_account", "log_not_restored", "saved_damaged"),
     *("was_forgotten", "lost", "forgets_unknown", "summaries_left_out", "other_forms"),
-    *("only_account", "default_user", "not_restored"),
+    *("only_account", "default_user", "agent_missing", "not_restored"),
 )
 
 

@@ -228,7 +228,7 @@ def test_an_erasure_of_everything_that_comes_back_takes_the_summaries_too(
     quiet(other).restore(archive)
     quiet(other).forget(everything=True)
     quiet(other, user=NEW if there == "has another id" else ANN).backup(back := other / "back.tar")
-    quiet(home, user=ADDRESS if there == "has another id" else None).restore(back)
+    quiet(home, user=ADDRESS).restore(back)
     for erased in (TOWN, "Plans a trip", "often ill"):
         assert files_with(home / "users" / ANN, erased) == []
 
@@ -512,6 +512,33 @@ def test_a_move_onto_an_erased_trial_is_no_success(cli, home, archive, other, he
     assert set(texts(anns(other))) == {TOWN, TEA}
 
 
+@pytest.mark.parametrize("there", ["has her facts", "has only newer ones", "has an empty agent"])
+def test_tidying_erases_nothing_where_she_has_kept_her_id(cli, home, archive, tmp_path, there):
+    quiet(home).backup(archive)
+    quiet(server := tmp_path / "new").restore(archive)
+    moved = Memory.locate(ANN, None, server, on_warning=lambda _: None)
+    if there == "has only newer ones":
+        moved = Memory.locate(ANN, None, server := tmp_path / "third", on_warning=lambda _: None)
+    elif there == "has an empty agent":
+        Memory.locate(ANN, "coder", server, on_warning=lambda _: None).clear()
+    moved.add(KAYAK)
+    before = texts(moved), moved.snapshot()["user"]
+    quiet(home, user=ANN).forget(everything=True)
+    quiet(home).backup(archive)
+    for _ in range(2):
+        assert cli("restore", archive, "--home", server, "--yes").code == 2
+        assert (texts(moved), moved.snapshot()["user"]) == before
+    assert cli("restore", archive, "--home", server, "--user", ANN, "--yes").code == 0
+    assert files_with(server / "users" / ANN, TOWN) == []
+
+
+def test_to_skip_an_erased_agent_is_no_failure(cli, home, archive, other):
+    quiet(home, user=ANN, agent="coder").forget(everything=True)
+    quiet(home).backup(archive)
+    shutil.rmtree(other / "users" / NEW / "agents")
+    assert cli("restore", archive, "--home", other, "--yes").code == 0
+
+
 def test_a_memorys_own_backup_from_before_its_erasure_is_no_failure(cli, home, archive):
     quiet(home).backup(archive)
     quiet(home, user=ANN).forget(everything=True)
@@ -529,3 +556,17 @@ def test_an_account_gets_only_one_ids_memory_by_its_address(cli, home, archive, 
     assert texts(anns(home)) == [KAYAK]
     assert "Somebody else may have it now" in cli("restore", earlier, "--yes").err
     assert texts(anns(home)) == [KAYAK]
+
+
+def test_a_move_that_drops_an_agents_summary_is_no_success(
+    cli, layout, home, coder, archive, other
+):
+    coder.set_summary("workContext", "She writes compilers.")
+    quiet(home).backup(archive)
+    shutil.copytree(FIXTURES / "home-2.1/.retrieval", other / ".retrieval", dirs_exist_ok=True)
+    anns(other).add(KAYAK)
+    moving = ("restore", archive, "--home", other, "--yes")
+    assert cli(*moving).code == (3 if layout == "json" else 0)
+    assert bool(files_with(other / "users", "compilers")) == (layout != "json")
+    anns(other).set_summary("topOfMind", "Plans a trip. She writes compilers.")
+    assert cli(*moving).code == 0

@@ -327,7 +327,7 @@ def test_a_forget_comes_back_to_an_agent_that_the_other_server_lacked(
     quiet(new).restore(archive)
     quiet(new, user=ANN).forget(**how)
     quiet(new).backup(back := home.parent / "back.tar")
-    quiet(home).restore(back)
+    quiet(home, user=ANN).restore(back)
     assert files_with(home / "users", TOWN) == []
     assert texts(coder) == ["Writes Rust"] or "everything" in how
     coder.add(TOWN)

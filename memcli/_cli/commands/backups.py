@@ -50,7 +50,8 @@ def restore(run: Invocation, writing: WriteOptions, archive: Archive, yes: Yes =
       memcli restore memory.tar --user ann@example.com
       memcli restore memory.tar --home /srv/new/.deer-flow --yes
     """
-    run.fail_on(NOT_RESTORED, NotFoundError.exit_code)
+    for code in (NOT_RESTORED, "summaries_left_out"):
+        run.fail_on(code, NotFoundError.exit_code)
     run.fail_on(STILL_MENTIONED, FOUND)
     if run.has_file:
         run.fail_on("restoring_unfinished", StorageError.exit_code)

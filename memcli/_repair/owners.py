@@ -25,7 +25,7 @@ def unknown_owners(
         return
     with suppress(UnreadableError):  # then there is no telling
         if user and user != locate.DEFAULT_USER and _is_unknown_user(known, user):
-            yield from _of_an_unknown_user(disk, known, user, agent)
+            yield from _of_an_unknown_user(known, user, agent)
         elif agent and not accounts.is_configured(known, user, agent):
             yield from _of_an_unknown_agent(disk, known, agent, path)
 
@@ -35,15 +35,13 @@ def _is_unknown_user(known: KnownAccounts, user: str) -> bool:
     return is_in_no_database and not accounts.has_threads(known.home, user)
 
 
-def _of_an_unknown_user(
-    disk: DiskState, known: KnownAccounts, user: str, agent: str | None
-) -> Iterator[Problem]:
+def _of_an_unknown_user(known: KnownAccounts, user: str, agent: str | None) -> Iterator[Problem]:
     home, root = known.home, os.path.join(known.home, "users", user)
     if agent is not None and locate.has_memory(locate.path_in(home, user, None)):
         return  # the default agent tells it
     what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
     present = FormerIds(known).present_id_of(user)
-    if not present and (_was_only_typed(disk) or not accounts.is_uuid(user)):
+    if not (present or accounts.is_uuid(user)):
         yield _perhaps_mistyped("unknown_user", what, root)
     elif not has_contents(home, user):
         return  # it has been erased, and is kept for its holds
@@ -94,12 +92,6 @@ def _of_an_unknown_agent(
         yield problem("unknown_agent", f"{what}. {advice}", fix)
     else:
         yield _perhaps_mistyped("unknown_agent", what, folder)
-
-
-def _was_only_typed(disk: DiskState) -> bool:
-    """Then the user's id may be mistyped. Otherwise an account has had it."""
-    has_facts = bool(entries_of(disk.document or {}))
-    return has_facts and _is_memclis_alone(disk) and not _was_restored(disk)
 
 
 def _was_restored(disk: DiskState) -> bool:

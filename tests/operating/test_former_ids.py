@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from memcli import Home
+from memcli import Home, Memory
 from tests.home.deployment import ANN, BOB, configure, create_agent, database, sign_up_again
 from tests.support import files_with, shell, tree, warnings_of
 
@@ -262,6 +262,13 @@ def test_a_backup_says_when_it_lacks_an_address(cli, archive, ann_is_back, tmp_p
 
 
 def test_doctor_does_not_set_aside_a_user_who_may_come_back(home, ann_is_back):
+    assert [fix.split()[1] for fix in fixes_for_the_old_id(home)] == ["restore"]
+
+
+def test_nor_one_whose_facts_were_all_typed_in(home):
+    shutil.rmtree(home / "users" / ANN)
+    Memory.locate(ANN, None, home, on_warning=lambda _: None).add("Keeps bees")
+    sign_up_again(home)
     assert [fix.split()[1] for fix in fixes_for_the_old_id(home)] == ["restore"]
 
 

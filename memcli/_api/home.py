@@ -289,7 +289,12 @@ class Home(HomeReads, HomeErasures):
                 job = restoring.UserRestore(
                     contents, found, options, known, not reach.agent, placement.whose(reach)
                 )
-                for saved, path in placement.pairs(found, reach, visit.notices.append):
+                pairs = placement.pairs(found, reach, visit.notices.append)
+                if job.brings_an_erasure_unasked():
+                    for saved, path in pairs:
+                        quiet = self._open(path, lambda notice: None, None, placement.user_id)
+                        job.rehearse(quiet._store, saved)
+                for saved, path in pairs:
                     with visit.attempt(path):
                         user = placement.user_id or (saved and job.source(saved).user_id)
                         store = self._open(path, visit.notices.append, index_run, user)._store

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from memcli._backup import plan
 from memcli._backup.plan import UsersForgets
-from memcli._backup.saved import THE_NAMED_USER, missing_holds
+from memcli._backup.saved import missing_holds, sparing_corrections
 from memcli._backup.sources import Source
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, empty_document, facts_of
@@ -14,7 +14,7 @@ from memcli._core.errors import (
     OtherFormatError,
 )
 from memcli._core.history.joining import with_holds
-from memcli._core.history.record import start_record
+from memcli._core.history.record import Replacing, start_record
 from memcli._core.history.tombstone import Tombstone
 from memcli._disk.layout import StartOverError
 from memcli._disk.states.base import DiskState
@@ -59,16 +59,15 @@ class MemoryRestore:
         return result
 
     def _plan(self, state: State) -> Change:
-        self._holds = missing_holds(state, self._saved)
-        # A memory that moves has the backup's own past, and has learned nothing here.
-        wanted = self._saved._replace(whose=THE_NAMED_USER) if self._is_moved else self._saved
+        wanted = sparing_corrections(state, self._saved)._replace(is_moving=self._is_moved)
+        self._holds = missing_holds(state, wanted)
         change = plan.put_back(state, wanted, self._normalize, self._of_its_user)
         facts = facts_of(change.document)
         saved = embeddings_of(facts, self._source.disk.embedding_of)
         if saved and are_of_one_model(saved, embeddings_of(facts, state.embedding_of)):
             change = change._replace(embeddings=saved)
         if self._is_moved:  # a dry run has no history yet
-            return change._replace(notices=(), details={"holds": 0})
+            return change._replace(kind=Replacing(is_move=True), notices=(), details={"holds": 0})
         return change
 
     def _on_outside_write(self, disk: DiskState) -> Step | None:

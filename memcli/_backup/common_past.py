@@ -34,6 +34,18 @@ class CommonPast:
         has_its_holds = self._saved.tombstones.salt.value in (s.value for s in self._state.salt.all)
         return has_its_holds or any(map(self._has_on_record, facts))
 
+    @cached_property
+    def is_of_another_memory(self) -> bool:
+        """Whether the backup is no earlier state of this memory. The id may be the same."""
+        saved = self._saved
+        if saved.is_moving:
+            return False
+        if saved.whose.has_other_id:
+            return True
+        if self._has_one_history:
+            return self._has_parted_in_a_move()
+        return bool(saved.tombstones.salt.value) and bool(self._arrivals or not self.exists)
+
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
         return self._has_on_record(entry) or id_of(entry) in self._ids_that_came
@@ -90,6 +102,15 @@ class CommonPast:
         """Whether one of the two has moved with its history."""
         return self._saved.tombstones.salt.value == self._state.salt.value
 
+    def _has_parted_in_a_move(self) -> bool:
+        """Whether only one of the two histories has a move, so that each went on by itself."""
+        here, there = self._state.timeline, self._saved.load_timeline()
+        if there is None:
+            return False
+        # Either may have dropped its oldest records.
+        since = max(here.records[0].revision, there.records[0].revision)
+        return _moves_in(here, since) != _moves_in(there, since)
+
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones
         if fact_id := id_of(entry):
@@ -120,6 +141,11 @@ class CommonPast:
 
 def time_of(record: Record) -> float:
     return parse_time(record.time) or 0
+
+
+def _moves_in(history: Timeline, since: int) -> set[str | None]:
+    records = (it for it in history.records if it.revision >= since)
+    return {it.id for it in records if isinstance(it.kind, Replacing) and it.kind.is_move}
 
 
 def _end_of_gaps_in(history: Timeline) -> float:

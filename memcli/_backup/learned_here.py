@@ -1,4 +1,4 @@
-"""What a memory keeps when the backup is of another id: whatever the backup never had.
+"""What a memory keeps when the backup is of another memory: whatever the backup never had.
 
 Such a backup is not this memory's past, so it is no reason to take away what was learned here.
 """
@@ -9,9 +9,10 @@ from typing import Any
 from memcli._backup.common_past import CommonPast, time_of
 from memcli._backup.saved import Saved, missing_holds, without_the_backups_forgets
 from memcli._core.changes.change import Change, State
+from memcli._core.changes.expiry import expiry_of
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import Notice
-from memcli._core.facts import FACT_BOOKKEEPING, RawFact, duplicate_key, id_of, text_of
+from memcli._core.facts import EXPIRES_AT, FACT_BOOKKEEPING, RawFact, duplicate_key, id_of, text_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.lives import lives_in, name_of
 from memcli._core.history.record import PRUNED
@@ -112,7 +113,12 @@ def _with_own_fields(there: RawFact, here: RawFact, lives_there: _Lives) -> RawF
     known = {*FACT_BOOKKEEPING, *(key for version in versions for key in version)}
     is_same_text = duplicate_key(here) == duplicate_key(there)
     added = (key for key in here if key not in known and (is_same_text or key == "pinned"))
-    return there | {key: here[key] for key in added}
+    joined = there | {key: here[key] for key in added}
+    is_a_longer_lasting_twin = id_of(here) != id_of(there) and expiry_of(here) > expiry_of(there)
+    if is_a_longer_lasting_twin:
+        del joined[EXPIRES_AT]
+        joined |= {key: it for key, it in here.items() if key == EXPIRES_AT}
+    return joined
 
 
 def _mended(state: State, present: Document, facts: list[Any]) -> Document:

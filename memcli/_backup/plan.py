@@ -81,8 +81,8 @@ def put_back(
         clean = without_the_backups_forgets(state, saved)
         change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
     else:
-        change = _less_later_forgets(state, saved, saved.document, of_its_user)
-        if saved.whose.has_other_id:
+        change = _less_later_forgets(state, saved, past, saved.document, of_its_user)
+        if past.is_of_another_memory:
             change = with_what_was_learned_here(state, saved, past, change)
         document = normalize(state.document, _with_present_times(state, change.document))
         change = change._replace(document=with_present_versions(state, document))
@@ -101,7 +101,11 @@ def put_back(
 
 
 def _less_later_forgets(
-    state: State, saved: Saved, in_backup: Document, of_its_user: UsersForgets | None
+    state: State,
+    saved: Saved,
+    past: CommonPast,
+    in_backup: Document,
+    of_its_user: UsersForgets | None,
 ) -> Change:
     """The document `in_backup`, without what has been forgotten only here."""
     change = Change("restore", _wanted(state, in_backup, saved.has_its_summaries))
@@ -114,7 +118,7 @@ def _less_later_forgets(
         spared_after = erased_at if erased_at < saved.changed_at else inf
         passed = _passing(state, change.document, forgets, spared_after)
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
-        is_from_elsewhere = saved.whose.has_other_id or erased_at < saved.saved_at
+        is_from_elsewhere = past.is_of_another_memory or erased_at < saved.saved_at
         is_move_barred |= is_from_elsewhere and _has_a_clear_barred(forgets, passed.skipped)
     if is_move_barred:
         change = change._replace(notices=[*change.notices, _BARRED_BY_A_CLEAR])

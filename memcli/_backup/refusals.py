@@ -11,6 +11,8 @@ from memcli._disk.accounts import has_folder
 from memcli._disk.locate import Located
 from memcli._store.store import Store
 
+_EVER = "1970-01-01T00:00:00Z"
+
 
 def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     """Whether the id has another address now. Only naming it can say that it is the same person."""
@@ -83,6 +85,17 @@ def erasure_under_an_old_id(placement: Placement, saved_at: str) -> Notice | Non
         )
         return Notice(NOT_RESTORED, message)
     return None
+
+
+def has_no_place(placement: Placement) -> bool:
+    """Whether a former id must get no folder here, though its address has an account.
+
+    A deleted account may have been erased. And what the present id has erased would be back.
+    """
+    home, present = placement.home, placement.present_folder or ""
+    if not placement.stays_behind or has_folder(home, placement.folder or ""):
+        return False
+    return placement.may_be_anothers or _way_past_erasures(home, present, _EVER) is not None
 
 
 def _way_past_erasures(home: str, old: str, saved_at: str) -> str | None:

@@ -6,6 +6,7 @@ A memory that is not there at all gets the archive's history first, so that it m
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import cache, partial
 
 from memcli._backup import archive
@@ -19,12 +20,14 @@ from memcli._backup.workspace import workspace
 from memcli._core.document import DEFAULT_AGENT, entries_of, is_blank
 from memcli._core.errors import (
     BusyError,
+    InvalidError,
     MemcliError,
     NotFoundError,
     Notice,
 )
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.standing import for_later_agents, for_one_agent
+from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.sections import sentences_in_summaries
 from memcli._disk import fs, history, locate, ownership
@@ -49,7 +52,7 @@ _FORGETS_UNKNOWN = Notice(
 _SUMMARIES_LEFT_OUT = Notice(
     "summaries_left_out",
     "here an agent has its user's summaries, so its own in the backup are left out. To keep "
-    "them, read them where the backup is from, and add them to the user's with `memcli summary`.",
+    "them, read them where the backup is from, and add them to the user's with `summary`.",
 )
 
 
@@ -69,7 +72,7 @@ class UserRestore:
         whose: Whose = THE_NAMED_USER,
     ) -> None:
         self._saved, self._options, self._all_of_them = saved, options, all_of_them
-        self._user = ArrivingUser()
+        self._user, self._whose = ArrivingUser(), whose
         self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents, whose=whose))
@@ -88,6 +91,30 @@ class UserRestore:
         if self._has_shared_history and not self._options.get("dry_run"):
             erase_if_absent(store, self._options)
         return result
+
+    def brings_an_erasure_unasked(self) -> bool:
+        """Whether the backup has a forget of everything, and the user has not been named."""
+        if self._whose.is_named:
+            return False
+        for place in self._saved:
+            with suppress(MemcliError):  # its turn will tell
+                if any(map(is_clear, self.source(place).saved.tombstones.unreleased.own)):
+                    return True
+        return False
+
+    def rehearse(self, store: Store, saved: Located | None) -> None:
+        """Raise if this turn would be refused, so that none of the user's memories is begun.
+
+        Once one of them has taken an erasure over, the others would take it for their own.
+        """
+        rehearsal = copy(self)
+        rehearsal._options = {**self._options, "dry_run": True}
+        try:
+            rehearsal.take_turn(store, saved)
+        except InvalidError:
+            raise
+        except MemcliError:
+            pass  # the real turn will tell
 
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""

@@ -10,7 +10,7 @@ from memcli._core.diagnostics import about
 from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
-from memcli._disk.accounts import by_prefix, emails_by_folder, has_folder
+from memcli._disk.accounts import by_prefix, emails_by_folder
 from memcli._disk.known_accounts import Accounts, KnownAccounts
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
@@ -35,7 +35,7 @@ def find_restorable(
     placements = [it for it in placements if not refusals.is_anothers_id(it, name, warn)]
     restorable, without_place = {}, []
     for placement in placements:
-        if _has_no_place(placement, accounts):
+        if matching.has_account(placement.present_folder) and refusals.has_no_place(placement):
             without_place.append(placement)
         elif refusal := _refusal_of(placement, name, matching, contents):
             warn(refusal.about(contents.path))
@@ -45,6 +45,9 @@ def find_restorable(
     going = {it.listed.folder for it in restorable.values() if it.old_folder}
     former_ids = matching.former_ids_of([*restorable.values(), *without_place])
     failed = {it.listed.folder for it in without_place if not it.was_deleted}
+    for lost in matching.lost_ids.values():
+        if not _is_by_id(name, lost.present_folder):  # then only the new id's memory is meant
+            failed.add(lost.listed.folder)
     for user in former_ids:
         if user.stays_behind and user.listed.folder not in going:
             code = NOT_RESTORED if user.listed.folder in failed else "other_id"
@@ -65,16 +68,6 @@ def _refusal_of(
     if lost and not _is_by_id(name, placement.folder):
         refusal = refusal or refusals.two_memories(placement, lost, contents.path)
     return refusal or refusals.erasure_under_an_old_id(placement, contents.time)
-
-
-def _has_no_place(placement: Placement, accounts: Accounts) -> bool:
-    """A deleted account gets no folder here, unless it is named. It may have been erased."""
-    is_taken = placement.stays_behind and placement.present_folder in accounts.users
-    return (
-        placement.may_be_anothers
-        and is_taken
-        and not has_folder(placement.home, placement.folder or "")
-    )
 
 
 def _moves_of(former_ids: list[Placement], going: set[str]) -> list[tuple[str, str]]:

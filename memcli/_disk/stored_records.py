@@ -104,8 +104,8 @@ def _kind_as_json(kind: Kind) -> Stored:
         case Start(agents, last_updated, is_unstamped, follows_own_history):
             before = {"existing": agents, "lastUpdated": last_updated}
             return {**before, "unstamped": is_unstamped, "migrated": follows_own_history}
-        case Replacing(is_unstamped, lacks_its_log):
-            return {"unstamped": is_unstamped, "unlogged": lacks_its_log}
+        case Replacing(is_unstamped, lacks_its_log, is_move):
+            return {"unstamped": is_unstamped, "unlogged": lacks_its_log, "moved": is_move}
         case Undo(revision):
             return {"undoes": revision}
         case GoBack(revision):
@@ -139,6 +139,6 @@ def _kind_from_json(stored: Stored) -> Kind:
         return Release(get("releases"), get("releasesBatches", ()), get("holder"))
     if "batch" in stored:
         return BatchForget(stored["batch"])
-    if is_unstamped or get("unlogged"):
-        return Replacing(is_unstamped, get("unlogged", False))
+    if is_unstamped or get("unlogged") or get("moved"):
+        return Replacing(is_unstamped, get("unlogged", False), get("moved", False))
     return Edit(get("base"), get("mends", False), get("duplicates", False))

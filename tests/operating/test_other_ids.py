@@ -518,16 +518,16 @@ def test_tidying_erases_nothing_where_she_has_kept_her_id(cli, home, archive, tm
     quiet(server := tmp_path / "new").restore(archive)
     moved = Memory.locate(ANN, None, server, on_warning=lambda _: None)
     if there == "has only newer ones":
-        moved = Memory.locate(ANN, None, server := tmp_path / "third", on_warning=lambda _: None)
+        moved.clear()
     elif there == "has an empty agent":
         Memory.locate(ANN, "coder", server, on_warning=lambda _: None).clear()
     moved.add(KAYAK)
-    before = texts(moved), moved.snapshot()["user"]
+    before = tree(server / "users" / ANN)
     quiet(home, user=ANN).forget(everything=True)
     quiet(home).backup(archive)
     for _ in range(2):
         assert cli("restore", archive, "--home", server, "--yes").code == 2
-        assert (texts(moved), moved.snapshot()["user"]) == before
+        assert tree(server / "users" / ANN) == before
     assert cli("restore", archive, "--home", server, "--user", ANN, "--yes").code == 0
     assert files_with(server / "users" / ANN, TOWN) == []
 
@@ -570,3 +570,91 @@ def test_a_move_that_drops_an_agents_summary_is_no_success(
     assert bool(files_with(other / "users", "compilers")) == (layout != "json")
     anns(other).set_summary("topOfMind", "Plans a trip. She writes compilers.")
     assert cli(*moving).code == 0
+
+
+@pytest.mark.parametrize("here", ["has forgotten the word too", "has not"])
+def test_a_forget_by_a_word_spares_a_correction_without_it(home, archive, other, here):
+    quiet(other).restore(archive)
+    anns(other).update("town", content="Lives in Bergen")
+    anns(other).set_summary("topOfMind", "She lives in Bergen.")
+    if here == "has forgotten the word too":
+        quiet(other, user=NEW).forget(word="Exampleton")
+    quiet(home, user=ANN).forget(word="Exampleton")
+    quiet(home).backup(archive)
+    for _ in range(2):
+        quiet(other).restore(archive)
+        assert set(texts(anns(other))) == {"Lives in Bergen", TEA}
+    assert "She lives in Bergen." in summary(anns(other))
+    assert files_with(other / "users", "Exampleton") == []
+
+    anns(other).update("town", content="Lives in Oslo")
+    anns(other).undo()
+    quiet(other).sync()
+    assert anns(other).get("town").content == "Lives in Bergen"
+
+
+def test_a_twin_that_expires_does_not_shorten_a_lasting_fact(home, ann, archive, other):
+    ann.add(KAYAK, expires="1d")
+    quiet(home).backup(archive)
+    anns(other).add(KAYAK)
+    quiet(other).restore(archive)
+    (kayak,) = (fact for fact in anns(other).facts() if fact.content == KAYAK)
+    assert "expiresAt" not in kayak
+
+
+def test_a_move_under_the_same_id_adds_to_a_memory_of_its_own(home, ann, archive, other):
+    gives_her_address_to(other, ANN)
+    anns(other).add(KAYAK, pinned=True)
+    anns(other).set_summary("topOfMind", "Paddles a lot.")
+    quiet(other).restore(archive)
+    anns(other).add("Rows")
+    quiet(other).backup(own := other.parent / "own.tar")
+    ann.delete("town")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    assert set(texts(anns(other))) == {TEA, KAYAK, "Rows"}
+    assert "Paddles a lot." in summary(anns(other))
+
+    anns(other).add("Is a teapot")
+    quiet(other).restore(own)
+    assert set(texts(anns(other))) == {TOWN, TEA, KAYAK, "Rows"}
+
+
+def test_so_do_a_second_stage_and_a_move_back(home, ann, archive, tmp_path):
+    quiet(home).sync()
+    quiet(home).backup(archive)
+    quiet(server := tmp_path / "new").restore(archive)
+    moved = Memory.locate(ANN, None, server, on_warning=lambda _: None)
+    quiet(server).backup(own := tmp_path / "own.tar")
+    moved.add(KAYAK)
+    quiet(server).restore(archive)
+    assert set(texts(moved)) == {TOWN, TEA, KAYAK}
+
+    ann.add("Rows")
+    move_back(server, home)
+    assert set(texts(ann)) == {TOWN, TEA, KAYAK, "Rows"}
+
+    quiet(server).restore(own)
+    assert set(texts(moved)) == {TOWN, TEA}
+
+
+def test_a_former_id_brings_no_text_back_to_a_server_that_erased_it(cli, home, archive, other):
+    sign_up_again(home)
+    quiet(home).restore(archive)
+    quiet(home).backup(archive)
+    quiet(other, user=NEW).restore(archive)
+    quiet(other, user=NEW).forget(word="Exampleton")
+    assert cli("restore", archive, "--home", other, "--yes").code == 3
+    assert files_with(other / "users", "Exampleton") == []
+
+
+@pytest.mark.parametrize("who", [(), ("--user", ADDRESS)])
+def test_a_move_without_the_lost_ids_memory_is_no_success(cli, home, archive, other, who):
+    sign_up_again(home)
+    anns(home).add(KAYAK)
+    quiet(home).backup(archive)
+    moved = cli("restore", archive, "--home", other, *who, "--yes")
+    assert moved.code == 3
+    assert texts(anns(other)) == [KAYAK]
+    shell(re.findall(f"`(memcli restore [^`]*{ANN} --home[^`]*)`", moved.err)[0] + " --yes")
+    assert set(texts(anns(other))) == {KAYAK, TOWN, TEA}

@@ -66,6 +66,7 @@ class Replacing(NamedTuple):
 
     is_unstamped: bool = False
     lacks_its_log: bool = False  # this history does not know who wrote the backup's facts
+    is_move: bool = False  # the records before it came with the backup
 
 
 class Outside(NamedTuple):

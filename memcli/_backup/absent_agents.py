@@ -36,7 +36,7 @@ class AbsentAgents:
         whose = ["--user", saved.user] if saved.user else []
         options = [*whose, "--agent", saved.agent or DEFAULT_AGENT]
         again = Command("restore", self._archive, options=options, home=self._known.home)
-        advice = "not restored: {} Create it there, and then run {}."
+        advice = "not restored: {} Create it there, and then run {}. Keep this archive until then."
         code = "agent_missing" if is_empty else NOT_RESTORED
         return Notice(code, Message(advice, NO_SUCH_AGENT, again))
 

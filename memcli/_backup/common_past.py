@@ -10,7 +10,7 @@ from memcli._core.document import entries_of
 from memcli._core.facts import id_of, ids_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.pruning import leaves
-from memcli._core.history.record import PRUNED, Record, Replacing
+from memcli._core.history.record import PRUNED, Record, Replacing, is_move
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._core.summaries.sections import (
@@ -43,7 +43,7 @@ class CommonPast:
         if saved.whose.has_other_id:
             return True
         if self._has_one_history:
-            return self._has_parted_in_a_move()
+            return self._has_parted()
         return bool(saved.tombstones.salt.value) and bool(self._arrivals or not self.exists)
 
     def has_had(self, entry: Any) -> bool:
@@ -102,14 +102,19 @@ class CommonPast:
         """Whether one of the two has moved with its history."""
         return self._saved.tombstones.salt.value == self._state.salt.value
 
-    def _has_parted_in_a_move(self) -> bool:
-        """Whether only one of the two histories has a move, so that each went on by itself."""
-        here, there = self._state.timeline, self._saved.load_timeline()
-        if there is None:
+    def _has_parted(self) -> bool:
+        """Whether the backup has gone on by itself, or is the very one that this memory left."""
+        there = self._saved.load_timeline()
+        last = there.newest(lambda record: not record.only_skips) if there else None
+        here = [record for record in self._state.timeline.records if not record.only_skips]
+        if not (last and here) or last.revision < here[0].revision:  # dropped here since
             return False
-        # Either may have dropped its oldest records.
-        since = max(here.records[0].revision, there.records[0].revision)
-        return _moves_in(here, since) != _moves_in(there, since)
+        stamps = [record.id or record.revision for record in here]  # a start has no stamp
+        stamp = last.id or last.revision
+        if stamp not in stamps:
+            return True
+        later = here[stamps.index(stamp) + 1 :]
+        return bool(later) and is_move(later[0])
 
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones
@@ -141,11 +146,6 @@ class CommonPast:
 
 def time_of(record: Record) -> float:
     return parse_time(record.time) or 0
-
-
-def _moves_in(history: Timeline, since: int) -> set[str | None]:
-    records = (it for it in history.records if it.revision >= since)
-    return {it.id for it in records if isinstance(it.kind, Replacing) and it.kind.is_move}
 
 
 def _end_of_gaps_in(history: Timeline) -> float:

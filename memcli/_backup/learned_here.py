@@ -93,7 +93,7 @@ def _corrections_in(timeline: Timeline) -> dict[str, float]:
     return {
         id_of(new): time_of(record)
         for record in timeline.records
-        if record.command != "restore"
+        if record.command not in ("restore", "undo")
         for old, new in deltas.updated(record.delta)
         if text_of(old) != text_of(new)
     }

@@ -658,3 +658,47 @@ def test_a_move_without_the_lost_ids_memory_is_no_success(cli, home, archive, ot
     assert texts(anns(other)) == [KAYAK]
     shell(re.findall(f"`(memcli restore [^`]*{ANN} --home[^`]*)`", moved.err)[0] + " --yes")
     assert set(texts(anns(other))) == {KAYAK, TOWN, TEA}
+
+
+def test_after_a_disk_loss_an_earlier_backup_still_goes_back(home, ann, archive, tmp_path):
+    quiet(home).sync()
+    quiet(home).backup(earlier := tmp_path / "earlier.tar")
+    ann.add("Is a teapot")
+    quiet(home).backup(archive)
+    shutil.rmtree(home / "users" / ANN)
+    create_agent(home, ANN, "coder")
+    quiet(home).restore(archive)
+    quiet(home).restore(earlier)
+    assert set(texts(ann)) == {TOWN, TEA}
+
+
+def test_a_copy_of_the_home_keeps_its_own_facts_when_it_catches_up(home, ann, archive, tmp_path):
+    quiet(home).sync()
+    shutil.copytree(home, server := tmp_path / "copy")
+    anns(server).add(KAYAK)
+    ann.add("Rows")
+    quiet(home).backup(archive)
+    quiet(server).restore(archive)
+    assert set(texts(anns(server))) == {TOWN, TEA, KAYAK, "Rows"}
+
+
+def test_a_restore_that_was_undone_brings_its_correction_again(home, ann, archive, other):
+    quiet(other).restore(archive)
+    ann.update("town", content="Lives in Bergen")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    anns(other).undo()
+    quiet(other).restore(archive)
+    assert anns(other).get("town").content == "Lives in Bergen"
+
+
+def test_a_bare_undo_does_not_reach_past_a_move(cli, home, ann, archive, other):
+    ann.add(KAYAK)
+    added = ann.status()["revision"]
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    there = ("--home", other, "--user", ADDRESS)
+    assert cli("undo", *there).code == 2
+    assert KAYAK in texts(anns(other))
+    assert cli("undo", added, *there).code == 0
+    assert KAYAK not in texts(anns(other))

@@ -238,3 +238,8 @@ def is_by(actor: str | None, record: Record) -> bool:
 
 def is_of_a_summary(skipped: Skip) -> bool:
     return skipped["id"] is None and skipped.get("field", "").startswith(GROUPS)
+
+
+def is_move(record: Record) -> bool:
+    """Whether it is the restore with which the memory and its history came to this home."""
+    return isinstance(record.kind, Replacing) and record.kind.is_move

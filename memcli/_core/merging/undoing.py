@@ -19,6 +19,7 @@ from memcli._core.history.record import (
     Record,
     Rollback,
     Undo,
+    is_move,
     is_of_a_summary,
 )
 from memcli._core.history.tombstone import how_to_name
@@ -52,6 +53,16 @@ def undo(state: State, revision: int | None) -> Change:
         )
     if isinstance(record.kind, Prune):
         raise InvalidError(f"revision {revision} is a prune, which cannot be undone. Use a backup.")
+    if is_move(record):
+        raise InvalidError(
+            Message(
+                "revision {} is the restore that brought this memory here, with its history. "
+                "To empty it, run {}. To undo an earlier revision, name it: {}.",
+                revision,
+                Command("clear"),
+                Command("undo", "REVISION"),
+            )
+        )
     if record.is_start:
         raise NotFoundError(f"history starts at revision {revision}. Name a later one.")
     state.require_texts_of(revision - 1)
@@ -196,7 +207,7 @@ def _last_command(state: State) -> Record:
             and not (
                 record.is_outside or isinstance(record.kind, Undo) or record.revision in undone
             )
-            and (record.erases or not deltas.is_empty(record.delta))
+            and (record.erases or is_move(record) or not deltas.is_empty(record.delta))
         )
     )
     if record is None:

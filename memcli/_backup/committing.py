@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from memcli._backup import plan
+from memcli._backup import corrections, plan
 from memcli._backup.plan import UsersForgets
-from memcli._backup.saved import missing_holds, sparing_corrections
+from memcli._backup.saved import missing_holds
 from memcli._backup.sources import Source
 from memcli._core.changes.change import Change, Recording, State
 from memcli._core.document import Document, empty_document, facts_of
@@ -59,7 +59,9 @@ class MemoryRestore:
         return result
 
     def _plan(self, state: State) -> Change:
-        wanted = sparing_corrections(state, self._saved)._replace(is_moving=self._is_moved)
+        wanted = corrections.sparing_those_made_here(state, self._saved)._replace(
+            is_moving=self._is_moved
+        )
         self._holds = missing_holds(state, wanted)
         change = plan.put_back(state, wanted, self._normalize, self._of_its_user)
         facts = facts_of(change.document)

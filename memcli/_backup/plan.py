@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from memcli._backup.coming_erasures import with_the_backups_erasures
 from memcli._backup.common_past import CommonPast, time_of
+from memcli._backup.corrections import renaming_those_made_there
 from memcli._backup.learned_here import with_what_was_learned_here
 from memcli._backup.saved import (
     Saved,
@@ -81,7 +82,10 @@ def put_back(
         clean = without_the_backups_forgets(state, saved)
         change = Change("restore", _wanted(state, clean, saved.has_its_summaries))
     else:
-        change = _less_later_forgets(state, saved, past, saved.document, of_its_user)
+        in_backup = saved.document
+        if past.is_of_another_memory:
+            in_backup = renaming_those_made_there(state, saved, in_backup)
+        change = _less_later_forgets(state, saved, past, in_backup, of_its_user)
         if past.is_of_another_memory:
             change = with_what_was_learned_here(state, saved, past, change)
         document = normalize(state.document, _with_present_times(state, change.document))

@@ -1,13 +1,11 @@
 """One memory as an archive has it, and which of its tombstones the present memory shares."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import NamedTuple
 
 from memcli._core.changes.change import State
-from memcli._core.document import Document, empty_document, entries_of, facts_of
+from memcli._core.document import Document, empty_document, entries_of
 from memcli._core.erasure.scrubbing import Eraser
-from memcli._core.facts import id_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
@@ -69,40 +67,6 @@ def without_the_backups_forgets(state: State, saved: Saved) -> Document:
     # A forget of everything has named its texts. It did not mean those that it never saw.
     eraser = Eraser(forgets.where(lambda it: not is_clear(it)), empty_document())
     return eraser.document({**state.document, "facts": facts})
-
-
-def sparing_corrections(state: State, saved: Saved) -> Saved:
-    """A forget by a word also names the ids that it took. Here, such a fact may say something else.
-
-    Nobody has asked to forget that, so the backup counts as having it.
-    """
-    forgets = saved.tombstones.blocking_content
-    origin = partial(origin_of, salt=forgets.salt)
-    by_words = {origin(it) for it in forgets.own if it.selection and not is_clear(it)}
-    if not by_words:
-        return saved
-    taken = forgets.where(lambda it: origin(it) in by_words).by_id
-    corrected = {
-        id_of(fact): fact
-        for fact in facts_of(state.document)
-        if id_of(fact) in taken and not forgets.matching(fact, by_id=False)
-    }
-    if not corrected:
-        return saved
-
-    def sparing(tombstone: Tombstone) -> Tombstone:
-        if tombstone.selection or origin(tombstone) not in by_words:
-            return tombstone
-        ids = [it for it in tombstone.named.ids if it not in corrected]
-        return tombstone._replace(stops=tombstone.named._replace(ids=ids))
-
-    document = saved.document
-    if document is not None:
-        others = (it for it in entries_of(document) if id_of(it) not in corrected)
-        document = {**document, "facts": [*others, *corrected.values()]}
-    own = list(map(sparing, saved.tombstones.own))
-    tombstones = Tombstones(own, saved.tombstones.salt, saved.tombstones.others)
-    return saved._replace(document=document, tombstones=tombstones)
 
 
 def origin_of(tombstone: Tombstone, salt: Salt) -> _Origin:

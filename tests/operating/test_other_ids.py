@@ -593,6 +593,21 @@ def test_a_forget_by_a_word_spares_a_correction_without_it(home, archive, other,
     assert anns(other).get("town").content == "Lives in Bergen"
 
 
+def test_and_such_a_correction_moves_back(home, ann, archive, other):
+    quiet(other).restore(archive)
+    anns(other).update("town", content="Lives in Bergen")
+    quiet(home, user=ANN).forget(word="Exampleton")
+    for _ in range(2):
+        move_back(other, home)
+        assert sorted(texts(ann)) == ["Lives in Bergen", TEA]
+        quiet(home).backup(archive)
+        quiet(other).restore(archive)
+        assert sorted(texts(anns(other))) == ["Lives in Bergen", TEA]
+    assert (
+        files_with(home / "users", "Exampleton") == files_with(other / "users", "Exampleton") == []
+    )
+
+
 def test_a_twin_that_expires_does_not_shorten_a_lasting_fact(home, ann, archive, other):
     ann.add(KAYAK, expires="1d")
     quiet(home).backup(archive)

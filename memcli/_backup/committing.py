@@ -59,9 +59,8 @@ class MemoryRestore:
         return result
 
     def _plan(self, state: State) -> Change:
-        wanted = corrections.sparing_those_made_here(state, self._saved)._replace(
-            is_moving=self._is_moved
-        )
+        wanted = self._saved._replace(is_moving=self._is_moved)
+        wanted = corrections.sparing_those_made_here(state, wanted)
         self._holds = missing_holds(state, wanted)
         change = plan.put_back(state, wanted, self._normalize, self._of_its_user)
         facts = facts_of(change.document)

@@ -14,7 +14,7 @@ from memcli._core.document import Document, facts_of, is_blank
 from memcli._core.errors import MemcliError, UnreadableError
 from memcli._core.facts import duplicate_key
 from memcli._core.messages import count_of
-from memcli._core.summaries.sections import bare_sentences, summaries_of
+from memcli._core.summaries.sections import sentences_in_summaries
 from memcli._disk import fs, locate, ownership
 from memcli._disk.accounts import is_uuid
 from memcli._disk.detect import layout_at
@@ -112,10 +112,8 @@ def _texts_of(home: str, folder: str) -> tuple[set[Hashable], set[str]]:
     facts, sentences = set[Hashable](), set[str]()
     for agent, document in _memories_of(home, folder):
         facts.update(((agent or "").lower(), duplicate_key(it)) for it in facts_of(document))
-        sentences.update(
-            it for text in summaries_of(document).values() for it in bare_sentences(text)
-        )
-    return facts, sentences
+        sentences |= sentences_in_summaries(document)
+    return facts, sentences - {""}
 
 
 def _memories_of(home: str, folder: str) -> Iterator[tuple[str | None, Document]]:

@@ -3,8 +3,7 @@
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from functools import cache, cached_property
 from itertools import accumulate, islice, pairwise
 
@@ -86,10 +85,10 @@ class LiveFacts:
 class Weights:
     """A term weighs more the fewer of the memory's facts and sentences have it."""
 
-    def __init__(self, live: LiveFacts, sentences: Collection[Terms]) -> None:
-        self._live = live.sample
-        self._in_sentences = Counter(key for sentence in sentences for key in sentence.keys)
-        self._total = len(self._live.facts) + len(sentences) + _UNSEEN
+    def __init__(self, live: LiveFacts, sentences: int, with_key: Mapping[str, Sized]) -> None:
+        """`with_key` has, of that many `sentences`, those that have each key."""
+        self._live, self._sentences_with = live.sample, with_key
+        self._total = len(self._live.facts) + sentences + _UNSEEN
         self._of_term = cache(self._weigh)
 
     def of(self, terms: Iterable[Term]) -> float:
@@ -108,5 +107,8 @@ class Weights:
         return taken + rest[-1:]  # a scan for one of the others would miss its synonyms
 
     def _weigh(self, term: Term) -> float:
-        uses = max(len(self._live.with_key(key)) + self._in_sentences[key] for key in term.keys)
+        uses = max(map(self._uses_of, term.keys))
         return term.size * math.log(1 + self._total / (uses + 1))
+
+    def _uses_of(self, key: str) -> int:
+        return len(self._live.with_key(key)) + len(self._sentences_with.get(key, ()))

@@ -1,6 +1,7 @@
 """Taking removed facts out of the summaries, or correcting them there."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache, partial
 from typing import NamedTuple
@@ -73,6 +74,15 @@ def mend(
     )
 
 
+class _Summary:
+    """Its sentences, and those of them that the next one refers to."""
+
+    def __init__(self, text: str) -> None:
+        self.sentences = bare_sentences(text)
+        self.bound = set(bound_together(self.sentences))
+        self.followed_by_it = set(followed_by_it(self.sentences))
+
+
 class _Mender:
     """The summaries, while they are mended."""
 
@@ -89,6 +99,7 @@ class _Mender:
         self._removed, self._manner = removed, manner
         self._live, self._read = LiveFacts(facts_of(document)), cache(Reading)
         self._terms_of, self._is_another_person = terms_of, cache(self._may_be_another)
+        self._split = cache(_Summary)  # most summaries are the same in the next round
         self._take_stock()
 
     def mend_once(self, may_change: Callable[[str], bool]) -> bool:
@@ -114,7 +125,8 @@ class _Mender:
                 rest[reading.text] = without_spans(reading.text, spans)
         if rest:
             for name, summary in self.summaries.items():
-                self.summaries[name] = with_sentences(summary, lambda it: rest.get(it, it))
+                if not rest.keys().isdisjoint(self._split(summary).sentences):
+                    self.summaries[name] = with_sentences(summary, lambda it: rest.get(it, it))
             self._take_stock()
         return bool(rest)
 
@@ -156,24 +168,25 @@ class _Mender:
     def _is_referred_to(self, reading: Reading) -> bool:
         if reading.text in self._bound or reading.text in self._followed_by_it:
             return True
-        summaries = (bare_sentences(self.summaries[name]) for name in self._sections[reading])
-        return any(reading.text in naming_a_later_subject(it) for it in summaries)
+        summaries = (self._split(self.summaries[name]) for name in self._sections[reading])
+        return any(reading.text in naming_a_later_subject(it.sentences) for it in summaries)
 
     def _take_stock(self) -> None:
         self._sections: dict[Reading, dict[str, None]] = {}
         self._bound: set[str] = set()
         self._followed_by_it: set[str] = set()
         for section, text in self.summaries.items():
-            sentences = bare_sentences(text)
-            self._bound.update(bound_together(sentences))
-            self._followed_by_it.update(followed_by_it(sentences))
-            for sentence in sentences:
+            summary = self._split(text)
+            self._bound.update(summary.bound)
+            self._followed_by_it.update(summary.followed_by_it)
+            for sentence in summary.sentences:
                 self._sections.setdefault(self._read(sentence), {})[section] = None
-        self._with_key: dict[str, list[Reading]] = {}
+        with_key = defaultdict(list)
         for reading in self._sections:
             for key in reading.terms.keys:
-                self._with_key.setdefault(key, []).append(reading)
-        self._weights = Weights(self._live, [reading.terms for reading in self._sections])
+                with_key[key].append(reading)
+        self._with_key: Mapping[str, list[Reading]] = with_key
+        self._weights = Weights(self._live, len(self._sections), with_key)
 
     def _search(self, removed: Removed, despite_twins: bool = False) -> Search:
         terms, fact_id = self._terms_of(text_of(removed.fact)), id_of(removed.fact)

@@ -14,6 +14,7 @@ from memcli._text.roots import root_of
 # What a word such as "uses", and a Chinese character, count for beside any other word.
 _LIGHT, _CHARACTER = 0.35, 0.6
 _LIGHT_ROOTS = {*map(root_of, known.LIGHT_VERBS), "used", "own"}
+_LETTERS = frozenset("ADLS")  # as in "vitamin A": no article or ending
 _DENIAL_REACH = 2  # terms
 _DATE = r"\d{4}-[01]\d-[0-3]\d(?!\d)"
 _ORDINAL = r"\d+(?:st|nd|rd|th)\b"
@@ -108,12 +109,11 @@ def _terms_in(tokens: list[str], is_first: bool) -> list[Term]:
     reach = 0
     for token, following in pairwise([*tokens, ""]):
         word = token.lower() if token.isascii() else fold(token)
-        is_a_letter = token in ("A", "D", "L", "S")  # as in "vitamin A": no article or ending
         if word in grammar.DENIALS:
             reach = _DENIAL_REACH
         elif word in known.CLAUSE_STARTS:
             reach = 0
-        elif word not in grammar.SILENT or token == "May" or (is_a_letter and not is_first):
+        elif word not in grammar.SILENT or token == "May" or (token in _LETTERS and not is_first):
             small_word = following if following in forms.AFTER_A_VERB else ""
             own = _terms_of(word, token[0].isupper() and not is_first, small_word)
             if reach:

@@ -109,14 +109,22 @@ class Tombstones:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
         if not self.own:
             return None
+        return self.naming(entry, by_id) or self.selecting(entry)
+
+    def naming(self, entry: Any, by_id: bool) -> Tombstone | None:
+        """A tombstone that has this fact's id or its text."""
         if by_id and (tombstone := self.by_id.get(id_of(entry))):
             return tombstone
         for key in self.salt.keys_of(entry):
             if tombstone := self.by_text.get(key):
                 return tombstone
+        return None
+
+    def selecting(self, entry: Any) -> Tombstone | None:
+        """A tombstone whose selection takes this fact."""
         fact = entry if isinstance(entry, dict) else {"content": entry}
         candidates = [*self._with_literal_in(text_of(fact)), *self._by_literal[None]]
-        return self._selecting(fact, candidates)
+        return self._first_met(fact, candidates)
 
     def matching_below(self, entry: Any, scope: str) -> Tombstone | None:
         """A tombstone for this text in any scope below that one."""
@@ -176,7 +184,7 @@ class Tombstones:
         spared = {text for version in accepted for text in side_texts_of(version)}
 
         def is_unwanted(text: str) -> object:
-            return text not in spared and self._selecting(entry, self._with_literal_in(text))
+            return text not in spared and self._first_met(entry, self._with_literal_in(text))
 
         return without_side_texts(entry, is_unwanted)
 
@@ -256,7 +264,7 @@ class Tombstones:
                 if is_whole or not selection.whole_words:
                     yield selection, tombstone
 
-    def _selecting(self, fact: RawFact, candidates: Iterable[_Selecting]) -> Tombstone | None:
+    def _first_met(self, fact: RawFact, candidates: Iterable[_Selecting]) -> Tombstone | None:
         """The first of these whose conditions, other than its literal, the fact meets."""
         terms = None
         for selection, tombstone in candidates:

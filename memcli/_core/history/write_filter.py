@@ -10,6 +10,8 @@ from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import parse_time
 
+_STOPS = (".", "。")
+
 
 class Writer(NamedTuple):
     """Who a late write comes from, and so which rules apply to it."""
@@ -103,10 +105,13 @@ def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) ->
 def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | None:
     if not tombstones.own:
         return None
-    for form in _with_and_without_a_stop(entry):
-        for some in (tombstones.erasing, tombstones.not_erasing):
-            if found := some.matching(form, by_id):
-                return found
+    forms = list(_with_and_without_a_stop(entry))
+    # To search for words is slow, and a form with a stop has all those of the one without.
+    with_a_stop = [form for form in forms if text_of(form).rstrip().endswith(_STOPS)] or forms
+    for some in (it for it in (tombstones.erasing, tombstones.not_erasing) if it.own):
+        named = (some.naming(form, by_id) for form in forms)
+        if found := next(filter(None, chain(named, map(some.selecting, with_a_stop))), None):
+            return found
     return None
 
 
@@ -115,7 +120,7 @@ def _with_and_without_a_stop(entry: Any) -> Iterator[Any]:
     yield entry
     text = text_of(entry).rstrip()
     if isinstance(entry, dict) and text:
-        if text[-1] in ".。":
+        if text.endswith(_STOPS):
             yield {**entry, "content": text[:-1]}
         else:
-            yield from ({**entry, "content": text + stop} for stop in ".。")
+            yield from ({**entry, "content": text + stop} for stop in _STOPS)

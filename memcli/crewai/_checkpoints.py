@@ -41,14 +41,22 @@ def mark_what_is_written() -> None:
 
 
 def _marked(dumped: Any) -> Any:
+    """Changes `dumped` itself, which is a new copy of the checkpoint."""
+    for memory in _our_memories_in(dumped):
+        memory["memory_kind"] = _MARK + memory["memory_kind"]
+    return dumped
+
+
+def _our_memories_in(dumped: Any) -> list[dict[str, Any]]:
     if isinstance(dumped, list):
-        return list(map(_marked, dumped))
+        return [memory for item in dumped for memory in _our_memories_in(item)]
     if not isinstance(dumped, dict):
-        return dumped
-    places = [dumped.get(field) for field in ("storage", "root_path", "scopes")]
-    if "memory_kind" in dumped and IMPORT_FIRST in str(places):
-        return {**dumped, "memory_kind": _MARK + dumped["memory_kind"]}
-    return {key: _marked(value) for key, value in dumped.items()}
+        return []
+    if "memory_kind" in dumped:
+        places = [dumped.get(field) for field in ("storage", "root_path", "scopes")]
+        if IMPORT_FIRST in str(places):
+            return [dumped]
+    return _our_memories_in(list(dumped.values()))
 
 
 def unmark_what_is_read() -> None:

@@ -30,6 +30,7 @@ from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import Located, StrPath
 from memcli._store.request import WriteOptions
 from memcli._store.results import Result, with_moments
+from memcli._store.store import Store
 
 
 class Home(HomeReads, HomeErasures):
@@ -267,6 +268,7 @@ class Home(HomeReads, HomeErasures):
         """`Memory.restore`, for each memory in the `archive`. The home need not exist yet."""
         from memcli._backup import id_warnings, restoring, sources, users
         from memcli._backup.archive import check
+        from memcli._backup.deleted_accounts import DeletedAccounts
         from memcli._backup.workspace import workspace
 
         self._refuse_if_moved()
@@ -278,6 +280,10 @@ class Home(HomeReads, HomeErasures):
             with bug_as_error(self.path):
                 FormerIds(known).note(moves)
         index_run = self._index_run(postpones_for=len(placements))
+        deleted_accounts = DeletedAccounts(known, {user.user for user in contents.users})
+
+        def quiet_store(user: str | None, path: str) -> Store:
+            return self._open(path, lambda notice: None, None, user)._store
 
         def restore_user(group: list[Located], visit: Visit) -> None:
             placement = placements[group[0]]
@@ -289,12 +295,10 @@ class Home(HomeReads, HomeErasures):
                 job = restoring.UserRestore(
                     contents, found, options, known, not reach.agent, placement.whose(reach)
                 )
-                pairs = placement.pairs(found, reach, visit.notices.append)
-                if job.brings_an_erasure_unasked():
-                    for saved, path in pairs:
-                        quiet = self._open(path, lambda notice: None, None, placement.user_id)
-                        job.rehearse(quiet._store, saved)
-                for saved, path in pairs:
+                turns = placement.turns(found, reach, visit.notices.append)
+                job.heed_deleted_accounts(deleted_accounts, placement, visit.notices.append)
+                job.refuse_an_erasure_unasked(turns, partial(quiet_store, placement.user_id))
+                for saved, path in turns:
                     with visit.attempt(path):
                         user = placement.user_id or (saved and job.source(saved).user_id)
                         store = self._open(path, visit.notices.append, index_run, user)._store

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from memcli._backup import corrections, plan
-from memcli._backup.plan import UsersForgets
+from memcli._backup.later_forgets import OtherForgets
 from memcli._backup.saved import missing_holds
 from memcli._backup.sources import Source
 from memcli._core.changes.change import Change, Recording, State
@@ -28,11 +28,9 @@ from memcli._store.store import Store
 class MemoryRestore:
     """If it `is_moved`, the memory has been given the backup's history, and has no files yet."""
 
-    def __init__(
-        self, store: Store, source: Source, of_its_user: UsersForgets | None, is_moved: bool
-    ) -> None:
+    def __init__(self, store: Store, source: Source, others: OtherForgets, is_moved: bool) -> None:
         self._store, self._source, self._saved = store, source, source.saved
-        self._of_its_user, self._is_moved = of_its_user, is_moved
+        self._other_forgets, self._is_moved = others, is_moved
         self._normalize: Callable[[Document, Document], Document] = store.layout().normalize
         self._holds: list[Tombstone] = []  # those of the backup that have yet to be added
 
@@ -62,7 +60,7 @@ class MemoryRestore:
         wanted = self._saved._replace(is_moving=self._is_moved)
         wanted = corrections.sparing_those_made_here(state, wanted)
         self._holds = missing_holds(state, wanted)
-        change = plan.put_back(state, wanted, self._normalize, self._of_its_user)
+        change = plan.put_back(state, wanted, self._normalize, self._other_forgets)
         facts = facts_of(change.document)
         saved = embeddings_of(facts, self._source.disk.embedding_of)
         if saved and are_of_one_model(saved, embeddings_of(facts, state.embedding_of)):

@@ -6,9 +6,10 @@ from typing import Any
 
 from memcli._backup.saved import Saved, tombstones_new_to
 from memcli._core.changes.change import State
-from memcli._core.document import entries_of
+from memcli._core.document import entries_of, facts_of
 from memcli._core.facts import id_of, ids_of
 from memcli._core.history import delta as deltas
+from memcli._core.history.lives import name_of
 from memcli._core.history.pruning import leaves
 from memcli._core.history.record import PRUNED, Record, Replacing, is_move
 from memcli._core.history.timeline import Timeline
@@ -44,7 +45,9 @@ class CommonPast:
             return True
         if self._has_one_history:
             return self._has_parted()
-        return bool(saved.tombstones.salt.value) and bool(self._arrivals or not self.exists)
+        if not saved.tombstones.salt.value:
+            return not self._was_made_here()
+        return bool(self._arrivals) or not self.exists
 
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
@@ -115,6 +118,17 @@ class CommonPast:
             return True
         later = here[stamps.index(stamp) + 1 :]
         return bool(later) and is_move(later[0])
+
+    def _was_made_here(self) -> bool:
+        """For a backup with no history: this memory has been that file, or learned a fact of it."""
+        timeline, in_backup = self._state.timeline, self._saved.document or {}
+        if timeline.start.last_updated == in_backup.get("lastUpdated", ""):
+            return True
+        learned = list(entries_of(self._state.document_at(timeline.records[0].revision)))
+        for record in (it for it in timeline.records if it.command not in ("restore", "undo")):
+            learned += deltas.added(record.delta)
+        names = set(map(name_of, facts_of(in_backup)))
+        return any(name_of(it) in names for it in learned if isinstance(it, dict))
 
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones

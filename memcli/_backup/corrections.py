@@ -6,7 +6,7 @@ nothing that anybody has asked to forget.
 
 from typing import Any
 
-from memcli._backup.saved import Saved, forgets_since, origin_of
+from memcli._backup.saved import Saved, origin_of
 from memcli._core.changes.change import State
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.facts import RawFact, duplicate_key, id_of
@@ -39,9 +39,9 @@ def sparing_those_made_here(state: State, saved: Saved) -> Saved:
     return saved._replace(document=document, tombstones=tombstones)
 
 
-def renaming_those_made_there(state: State, saved: Saved, in_backup: Document) -> Document:
-    """The backup's corrections get other ids, since this memory has erased theirs for good."""
-    corrected = _corrected_in(in_backup, forgets_since(state.tombstones, saved))
+def renaming_those_made_there(in_backup: Document, forgets: Tombstones) -> Document:
+    """The backup's corrections get other ids, since the `forgets` here have erased theirs."""
+    corrected = _corrected_in(in_backup, forgets)
 
     def renamed(entry: Any) -> Any:
         return {**entry, "id": f"{id_of(entry)}_corrected"} if id_of(entry) in corrected else entry

@@ -1,12 +1,32 @@
 """What a restore says of a user whose id or address differs between the archive and the home."""
 
+from collections.abc import Iterator
+
 from memcli._backup.archive import Contents
-from memcli._backup.placement import Placement
+from memcli._backup.matching import Matching
+from memcli._backup.placement import Placement, is_named_by_id
 from memcli._core.diagnostics import Command, Message, about
-from memcli._core.errors import Notice, Warn
+from memcli._core.errors import NOT_RESTORED, Notice, Warn
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
 from memcli._disk.former_ids import only_under
+
+
+def of_former_ids(
+    left: list[Placement],
+    without_place: list[Placement],
+    matching: Matching,
+    name: str | None,
+    contents: Contents,
+) -> Iterator[Notice]:
+    """For those that are `left` apart from their users' present ids. Some fail the restore."""
+    failed = {it.listed.folder for it in without_place if not it.was_deleted}
+    for lost in matching.lost_ids.values():
+        if not is_named_by_id(name, lost.present_folder):  # then only the new id's memory is meant
+            failed.add(lost.listed.folder)
+    for user in left:
+        code = NOT_RESTORED if user.listed.folder in failed else "other_id"
+        yield Notice(code, about(contents.path, how_to_add(user, contents)))
 
 
 def how_to_add(placement: Placement, contents: Contents) -> Message:

@@ -9,8 +9,11 @@ from memcli._backup.saved import Whose
 from memcli._core.diagnostics import about
 from memcli._core.errors import Notice, Warn
 from memcli._disk import locate
+from memcli._disk.accounts import by_prefix
 from memcli._disk.locate import Located
 from memcli._disk.reach import Reach
+
+Turn = tuple[Located | None, str]  # what the archive has for a memory, and that memory's path
 
 
 class Placement(NamedTuple):
@@ -53,16 +56,14 @@ class Placement(NamedTuple):
         root = os.path.dirname(locate.path_in(self.home, self.folder, None))
         return os.path.join(root, *(("agents", agent) if agent else ()), locate.FILE_NAME)
 
-    def pairs(
-        self, saved: list[Located], reach: Reach, warn: Warn
-    ) -> list[tuple[Located | None, str]]:
+    def turns(self, saved: list[Located], reach: Reach, warn: Warn) -> list[Turn]:
         """Each path within `reach`, with what is `saved` for it, in the order to restore them in.
 
         An agent that is only here goes first. In a shared history, it could not tell afterwards
         which forgets are new to it.
         """
         by_agent = {place.agent: place for place in saved if reach.includes_agent(place.agent)}
-        only_here: list[tuple[Located | None, str]] = []
+        only_here: list[Turn] = []
         for path, _, agent in locate.places_of(self.home, self.folder):
             place = by_agent.get(agent)
             is_saved = place and os.path.isdir(os.path.dirname(place.path))
@@ -73,3 +74,10 @@ class Placement(NamedTuple):
                 warn(Notice("not_in_backup", about(path, message)))
                 only_here.append((by_agent.pop(agent, None), path))
         return [*only_here, *((place, self.path_of(agent)) for agent, place in by_agent.items())]
+
+
+def is_named_by_id(name: str | None, folder: str | None) -> bool:
+    """Whether the `name` that the operator gave is this folder's id, and no address."""
+    if name is None or folder is None:
+        return False
+    return locate.user_folder(name) == folder or bool(by_prefix([folder], name))

@@ -1,6 +1,7 @@
 """Why a restore leaves a user of the archive out."""
 
 import os
+from typing import NamedTuple
 
 from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
@@ -11,7 +12,10 @@ from memcli._disk.accounts import has_folder
 from memcli._disk.locate import Located
 from memcli._store.store import Store
 
-_EVER = "1970-01-01T00:00:00Z"
+
+class _Erased(NamedTuple):
+    place: Located
+    revisions: set[int] | None  # of its unreleased erasures. None if its history is too damaged
 
 
 def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
@@ -31,8 +35,8 @@ def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
 def lack_of_an_account(placement: Placement, name: str | None, archive: str) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
     address, root = placement.listed.identity.email, os.path.dirname(placement.path_of(None))
-    is_named_by_id = name is not None and name.casefold() != (address or "").casefold()
-    if not address or is_named_by_id or locate.may_exist(root):
+    is_not_by_address = name is not None and name.casefold() != (address or "").casefold()
+    if not address or is_not_by_address or locate.may_exist(root):
         return None
     message = Message(
         "{} is not restored, since memcli cannot match them to an account here. "
@@ -71,9 +75,10 @@ def erasure_under_an_old_id(placement: Placement, saved_at: str) -> Notice | Non
     if not placement.old_folder:
         return None
     for old in filter(None, (placement.old_folder, placement.moved_to_before)):
-        advice = _way_past_erasures(placement.home, old, saved_at)
-        if advice is None:
+        erased = _erased_under(placement.home, old, since=parse_time(saved_at) or 0)
+        if erased is None:
             continue
+        advice = _way_past(erased, placement.home)
         if old == placement.old_folder:
             advice = Message("Run `backup` onto a copy of it, and restore the copy. {}", advice)
         message = Message(
@@ -95,25 +100,31 @@ def has_no_place(placement: Placement) -> bool:
     home, present = placement.home, placement.present_folder or ""
     if not placement.stays_behind or has_folder(home, placement.folder or ""):
         return False
-    return placement.may_be_anothers or _way_past_erasures(home, present, _EVER) is not None
+    return placement.may_be_anothers or _erased_under(home, present) is not None
 
 
-def _way_past_erasures(home: str, old: str, saved_at: str) -> str | None:
-    """None if nothing has been erased under the id `old` since."""
-    for place in locate.places_of(home, old, or_history=True) if has_folder(home, old) else []:
-        erasures = _erasures_since(place, saved_at)
-        if erasures is None:
-            return "Its history is damaged, so memcli has to assume that."
-        if erasures:
-            options = ["--user", old, *(["--agent", place.agent] if place.agent else [])]
-            release = Command("release", str(max(erasures)), options=options, home=home)
-            return Message("If you want those texts back, run {}, and restore again.", release)
+def _way_past(erased: _Erased, home: str) -> str:
+    (_, folder, agent), revisions = erased
+    if revisions is None:
+        return "Its history is damaged, so memcli has to assume that."
+    options = ["--user", folder or "", *(["--agent", agent] if agent else [])]
+    release = Command("release", str(max(revisions)), options=options, home=home)
+    return Message("If you want those texts back, run {}, and restore again.", release)
+
+
+def _erased_under(home: str, folder: str, since: float = 0) -> _Erased | None:
+    """The first of an id's memories that has erased something, or is too damaged to tell."""
+    if not has_folder(home, folder):
+        return None
+    for place in locate.places_of(home, folder, or_history=True):
+        revisions = _erasures_since(place, since)
+        if revisions is None or revisions:
+            return _Erased(place, revisions)
     return None
 
 
-def _erasures_since(place: Located, saved_at: str) -> set[int] | None:
-    """The revisions of a memory's unreleased erasures. None if its history is too damaged."""
-    store, moment = Store(place.path, on_warning=lambda notice: None), parse_time(saved_at) or 0
+def _erasures_since(place: Located, moment: float) -> set[int] | None:
+    store = Store(place.path, on_warning=lambda notice: None)
     with store.explain_errors():
         disk = store.read_disk(whole=True)
         if disk.history is None:

@@ -4,7 +4,7 @@ A memory that is not there at all gets the archive's history first, so that it m
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
@@ -13,7 +13,10 @@ from memcli._backup import archive
 from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_absent
 from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
-from memcli._backup.plan import UsersForgets
+from memcli._backup.common_past import CommonPast
+from memcli._backup.deleted_accounts import DeletedAccounts, EarlierAccounts
+from memcli._backup.later_forgets import OtherForgets, UsersForgets
+from memcli._backup.placement import Placement, Turn
 from memcli._backup.saved import THE_NAMED_USER, Saved, Whose, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
@@ -24,6 +27,7 @@ from memcli._core.errors import (
     MemcliError,
     NotFoundError,
     Notice,
+    Warn,
 )
 from memcli._core.history.digests import Salt, Salts
 from memcli._core.history.standing import for_later_agents, for_one_agent
@@ -76,6 +80,39 @@ class UserRestore:
         self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
         self.source = cache(partial(read_source, contents=contents, whose=whose))
+        self._earlier_accounts = EarlierAccounts()
+        self._may_bring_history = True
+
+    def heed_deleted_accounts(
+        self, of_the_home: DeletedAccounts, placement: Placement, warn: Warn
+    ) -> None:
+        """Keep out what the user has erased under one of them. The backup's history has it too."""
+        earlier = of_the_home.of(placement, (saved for _, saved in self._readable()), warn)
+        self._earlier_accounts = earlier
+        if earlier.exist:
+            forgets = (earlier.forgets_for(agent, saved) for agent, saved in self._readable())
+            self._may_bring_history = not any(forgets)
+
+    def refuse_an_erasure_unasked(
+        self, turns: list[Turn], store_at: Callable[[str], Store]
+    ) -> None:
+        """Raise if one of the `turns` would be refused, so that none of them is begun.
+
+        Once one memory has taken an erasure over, the others would take it for their own.
+        """
+        if self._whose.is_named:
+            return
+        if not any(saved and self._has_a_new_clear(saved, path, store_at) for saved, path in turns):
+            return
+        rehearsal = copy(self)
+        rehearsal._options = {**self._options, "dry_run": True}
+        for saved, path in turns:
+            try:
+                rehearsal.take_turn(store_at(path), saved)
+            except InvalidError:
+                raise
+            except MemcliError:
+                pass  # the real turn will tell
 
     def take_turn(self, store: Store, saved: Located | None) -> Result | None:
         """Restore one of several memories from what is `saved` for it, if anything."""
@@ -92,30 +129,6 @@ class UserRestore:
             erase_if_absent(store, self._options)
         return result
 
-    def brings_an_erasure_unasked(self) -> bool:
-        """Whether the backup has a forget of everything, and the user has not been named."""
-        if self._whose.is_named:
-            return False
-        for place in self._saved:
-            with suppress(MemcliError):  # its turn will tell
-                if any(map(is_clear, self.source(place).saved.tombstones.unreleased.own)):
-                    return True
-        return False
-
-    def rehearse(self, store: Store, saved: Located | None) -> None:
-        """Raise if this turn would be refused, so that none of the user's memories is begun.
-
-        Once one of them has taken an erasure over, the others would take it for their own.
-        """
-        rehearsal = copy(self)
-        rehearsal._options = {**self._options, "dry_run": True}
-        try:
-            rehearsal.take_turn(store, saved)
-        except InvalidError:
-            raise
-        except MemcliError:
-            pass  # the real turn will tell
-
     def memory(self, store: Store, source: Source) -> Result | None:
         """None if the archive has only the past of a deleted agent, and no more is needed."""
         with store.explain_errors():
@@ -129,6 +142,7 @@ class UserRestore:
             is_absent = _is_absent(layout)
             forgets = self._users_forgets(store) if is_agent else None
             may_begin = is_absent and not (forgets or _has_later_forgets(store.path, saved))
+            may_begin &= self._may_bring_history
             is_moved = self._is_moved(layout, source, may_begin)
             if saved.document is None and (is_moved or not layout.is_shared):
                 return None
@@ -146,12 +160,29 @@ class UserRestore:
             if not is_dry and is_absent:
                 wait = store.timeout_from(self._options)
                 _begin(store, layout, source, wait, with_history=is_moved)
-        job = MemoryRestore(store, source._replace(saved=saved), forgets, is_moved)
+            others = OtherForgets(forgets, self._earlier_accounts.forgets_for(source.agent, saved))
+        job = MemoryRestore(store, source._replace(saved=saved), others, is_moved)
         result = job.run(self._options, is_absent)
         if self._all_of_them and not (is_dry or is_agent or layout.is_shared):
             with store.explain_errors():
                 _bring_agents_forgets(layout, source)
         return result if result.changed or saved.document is not None else None
+
+    def _readable(self) -> Iterator[tuple[str | None, Saved]]:
+        """Each saved memory, by its agent."""
+        for place in self._saved:
+            with suppress(MemcliError):  # its turn will tell
+                yield place.agent, self.source(place).saved
+
+    def _has_a_new_clear(self, place: Located, path: str, store_at: Callable[[str], Store]) -> bool:
+        """Whether the backup has a forget of everything that the memory at `path` lacks."""
+        try:
+            saved = self.source(place).saved
+            return any(map(is_clear, saved.tombstones.unreleased.own)) and store_at(path).read(
+                lambda state: bool(CommonPast(state, saved).erasures_of_everything), whole=True
+            )
+        except MemcliError:
+            return False  # its turn will tell
 
     def _is_skipped(self, store: Store, source: Source) -> bool:
         with store.explain_errors():
@@ -184,7 +215,8 @@ class UserRestore:
         source = source._replace(
             saved=Saved(None, tombstones, has_summaries, whose=source.saved.whose)
         )
-        result = MemoryRestore(store, source, None, is_moved=False).run(self._options, False)
+        job = MemoryRestore(store, source, OtherForgets(), is_moved=False)
+        result = job.run(self._options, is_absent=False)
         return result if result.changed else None
 
     def _users_forgets(self, agents: Store) -> UsersForgets | None:

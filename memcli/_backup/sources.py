@@ -33,6 +33,7 @@ class Source(NamedTuple):
     disk: DiskState
     saved: Saved
     trouble: list[Notice]
+    agent: str | None
 
     @property
     def is_shared(self) -> bool:
@@ -80,13 +81,13 @@ def read_source(place: Located, contents: Contents, whose: Whose) -> Source:
     saved_at = parse_time(contents.time) or 0
     saved = Saved(
         None if disk.layout.has_only_history else document,
-        _tombstones_of(disk),
+        tombstones_of(disk),
         changed_at=min(parse_time(document.get("lastUpdated")) or saved_at, saved_at),
         saved_at=saved_at,
         load_timeline=cache(lambda: disk.timeline() if disk.history else None),
         whose=whose,
     )
-    return Source(disk, saved, trouble)
+    return Source(disk, saved, trouble, place.agent)
 
 
 def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:
@@ -103,7 +104,7 @@ def _saved_document(store: Store, disk: DiskState) -> tuple[Document, bool]:
     return disk.state().document | ({"facts": document["facts"]} if disk.exists else {}), False
 
 
-def _tombstones_of(disk: DiskState) -> Tombstones:
+def tombstones_of(disk: DiskState) -> Tombstones:
     if disk.history:
         return disk.history.ledger.tombstones_of(disk.agent)
     salts, tombstones, _ = disk.remains

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from memcli._backup import id_warnings, refusals
 from memcli._backup.archive import Contents
 from memcli._backup.matching import Matching
-from memcli._backup.placement import Placement
+from memcli._backup.placement import Placement, is_named_by_id
 from memcli._core.diagnostics import about
-from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, UnreadableError, Warn
+from memcli._core.errors import NotFoundError, Notice, UnreadableError, Warn
 from memcli._core.messages import listed
 from memcli._disk import locate
 from memcli._disk.accounts import by_prefix, emails_by_folder
@@ -44,14 +44,9 @@ def find_restorable(
             restorable[Located(placement.path_of(None), placement.folder, None)] = placement
     going = {it.listed.folder for it in restorable.values() if it.old_folder}
     former_ids = matching.former_ids_of([*restorable.values(), *without_place])
-    failed = {it.listed.folder for it in without_place if not it.was_deleted}
-    for lost in matching.lost_ids.values():
-        if not _is_by_id(name, lost.present_folder):  # then only the new id's memory is meant
-            failed.add(lost.listed.folder)
-    for user in former_ids:
-        if user.stays_behind and user.listed.folder not in going:
-            code = NOT_RESTORED if user.listed.folder in failed else "other_id"
-            warn(Notice(code, about(contents.path, id_warnings.how_to_add(user, contents))))
+    left = [it for it in former_ids if it.stays_behind and it.listed.folder not in going]
+    for notice in id_warnings.of_former_ids(left, without_place, matching, name, contents):
+        warn(notice)
     if placements and not restorable:
         raise NotFoundError("none of its users can be restored here.", contents.path)
     return Restorable(restorable, _moves_of(former_ids, going))
@@ -65,7 +60,7 @@ def _refusal_of(
     if matching.lacks_an_account(placement):
         refusal = refusals.lack_of_an_account(placement, name, contents.path)
     lost = matching.lost_ids.get(placement.address)
-    if lost and not _is_by_id(name, placement.folder):
+    if lost and not is_named_by_id(name, placement.folder):
         refusal = refusal or refusals.two_memories(placement, lost, contents.path)
     return refusal or refusals.erasure_under_an_old_id(placement, contents.time)
 
@@ -95,7 +90,7 @@ def _within(wanted: Reach, matching: Matching, contents: Contents) -> list[Place
         named = _named(matching.everyone, name, contents)
         # Only naming a former id adds its memory to the present one's.
         is_moved = named.stays_behind and matching.has_account(named.present_folder)
-        if is_moved and named.may_be_anothers and not _is_by_id(name, named.listed.user):
+        if is_moved and named.may_be_anothers and not is_named_by_id(name, named.listed.user):
             raise NotFoundError(id_warnings.how_to_add(named, contents), contents.path)
         placements = [matching.in_folder(named, named.present_folder) if is_moved else named]
     if agent is not None:
@@ -103,12 +98,6 @@ def _within(wanted: Reach, matching: Matching, contents: Contents) -> list[Place
         if not placements:
             raise NotFoundError(f"it has no agent {agent}. `tar -tf` lists them.", contents.path)
     return placements
-
-
-def _is_by_id(name: str | None, folder: str | None) -> bool:
-    if name is None or folder is None:
-        return False
-    return locate.user_folder(name) == folder or bool(by_prefix([folder], name))
 
 
 def _named(everyone: list[Placement], name: str, contents: Contents) -> Placement:

@@ -52,6 +52,10 @@ class Sidecar:
         """In a user's sidecar: the copy of this agent's forgets, while it is a JSON file."""
         return self.path_of(f"{FORGETS}{self.agent}.json")
 
+    def agents_with_forgets(self) -> list[str]:
+        found = (re.fullmatch(rf"{FORGETS}(.+)\.json", name) for name in self.names())
+        return [named[1] for named in found if named]
+
     def staged(self, stamp: str | None) -> str:
         """Where the commit with this stamp writes its staged file."""
         return self.path_of(f"{STAGED}{stamp}.tmp")

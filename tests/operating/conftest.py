@@ -3,8 +3,9 @@ import shutil
 import pytest
 
 from memcli import Memory
-from tests.home.deployment import ANN, BOB, configure, database
+from tests.home.deployment import ANN, BOB, configure, create_agent, database, sign_up_again
 from tests.host_folder import HostFolder
+from tests.operating.moves import NEW, quiet
 from tests.support import FIXTURES, create, document, fact, with_summary
 
 
@@ -55,3 +56,15 @@ def bob(home, notices):
 @pytest.fixture
 def archive(tmp_path):
     return tmp_path / "memory.tar"
+
+
+@pytest.fixture
+def other(home, archive, tmp_path):
+    """A server on which Ann has another id. Her backup is ready."""
+    sign_up_again(server := tmp_path / "other")
+    if (home / ".retrieval").exists():  # by which a new memory gets the same layout
+        shutil.copytree(FIXTURES / "home-2.1/.retrieval", server / ".retrieval")
+    create_agent(server, NEW, "coder")
+    quiet(home).sync()
+    quiet(home).backup(archive)
+    return server

@@ -8,25 +8,12 @@ from contextlib import closing
 
 import pytest
 
-from memcli import Home, Memory
+from memcli import Memory
 from tests.home.deployment import ANN, create_agent, database, sign_up_again
+from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
 from tests.support import FIXTURES, files_with, load, save, shell, texts, tree
 
 pytestmark = pytest.mark.both_layouts
-NEW, ADDRESS = f"new-{ANN}", "ann@example.com"
-TOWN, TEA, KAYAK = "Lives in Exampleton", "Prefers tea", "Has a kayak"
-
-
-def quiet(home, **options):
-    return Home(home, on_warning=lambda _: None, **options)
-
-
-def anns(home, agent=None):
-    return Memory.locate(ADDRESS, agent, home, on_warning=lambda _: None)
-
-
-def summary(memory):
-    return memory.snapshot()["user"]["topOfMind"]["summary"]
 
 
 @pytest.fixture(params=["with history", "with none"])
@@ -38,18 +25,6 @@ def signed_up(request, home, archive):
     sign_up_again(home)
     create_agent(home, NEW, "coder")
     return anns(home)
-
-
-@pytest.fixture
-def other(home, archive, tmp_path):
-    """A server on which Ann has another id. Her backup is ready."""
-    sign_up_again(server := tmp_path / "other")
-    if (home / ".retrieval").exists():  # by which a new memory gets the same layout
-        shutil.copytree(FIXTURES / "home-2.1/.retrieval", server / ".retrieval")
-    create_agent(server, NEW, "coder")
-    quiet(home).sync()
-    quiet(home).backup(archive)
-    return server
 
 
 def move_back(other, home):
@@ -635,7 +610,46 @@ def test_a_move_under_the_same_id_adds_to_a_memory_of_its_own(home, ann, archive
     assert set(texts(anns(other))) == {TOWN, TEA, KAYAK, "Rows"}
 
 
-def test_so_do_a_second_stage_and_a_move_back(home, ann, archive, tmp_path):
+@pytest.mark.parametrize("here", ["has a history", "has none"])
+def test_so_does_a_backup_with_no_history(home, archive, tmp_path, here):
+    quiet(home).backup(archive)
+    shutil.copytree(home, server := tmp_path / "new")
+    path = server / "users" / ANN / "memory.json"
+    anns(server).clear()
+    anns(server).add(KAYAK)
+    shutil.rmtree(path.with_name(".memory.json.memcli"))
+    if here == "has a history":
+        anns(server).sync()
+    quiet(server).restore(archive)
+    assert set(texts(anns(server))) == {TOWN, TEA, KAYAK}
+    anns(server).add("Rows")
+    quiet(server).restore(archive)
+    assert set(texts(anns(server))) == {TOWN, TEA, KAYAK, "Rows"}
+
+
+@pytest.mark.parametrize("then", ["nothing", "a prune"])
+def test_but_the_memorys_own_takes_it_back(home, ann, archive, then):
+    quiet(home).backup(archive)
+    save(ann.path, load(ann.path) | {"lastUpdated": "2026-06-01T00:00:00Z"})
+    for _ in range(2):
+        ann.clear()
+        ann.add(KAYAK)
+        if then == "a prune":
+            quiet(home).prune("0s")
+        quiet(home).restore(archive)
+        assert set(texts(ann)) == {TOWN, TEA}
+
+
+def test_even_if_it_had_no_facts(home, ann, archive):
+    ann.clear()
+    shutil.rmtree(home / "users" / ANN / ".memory.json.memcli")
+    quiet(home).backup(archive)
+    ann.add(KAYAK)
+    quiet(home).restore(archive)
+    assert texts(ann) == []
+
+
+def test_a_second_stage_and_a_move_back_add_too(home, ann, archive, tmp_path):
     quiet(home).sync()
     quiet(home).backup(archive)
     quiet(server := tmp_path / "new").restore(archive)

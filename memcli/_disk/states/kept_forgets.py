@@ -58,6 +58,13 @@ def inherited_by(path: str, salts: Salts) -> Remains:
     return Remains(salts, numbered, len(numbers))
 
 
+def deleted_agents(home: str, folder: str) -> list[str]:
+    """Those of a user's agents of which nothing is left but their forgets."""
+    agents = Sidecar(locate.path_in(home, folder, None)).agents_with_forgets()
+    present = {(place.agent or DEFAULT_AGENT).lower() for place in locate.places_of(home, folder)}
+    return [agent for agent in agents if agent not in present]
+
+
 def _kept_for(bucket: Bucket) -> Iterator[Tombstone]:
     path = Sidecar(bucket.manifest, bucket.agent).forgets
     if file := fs.read(path):

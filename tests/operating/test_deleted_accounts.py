@@ -1,0 +1,205 @@
+"""A user who moves back gets a new account. What they erased under the old one stays out."""
+
+import re
+import shutil
+from contextlib import closing
+
+import pytest
+
+from memcli import Memory
+from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
+from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
+from tests.support import files_with, shell, texts
+
+pytestmark = pytest.mark.both_layouts
+THIRD = "3c0ffee3-0000-4000-8000-000000000003"
+
+
+@pytest.fixture(params=["with her history", "into a memory"])
+def moved(request, home, ann, archive, other):
+    """Ann's memory on the other server."""
+    ann.set_summary("personalContext", f"{TOWN}.")
+    if request.param == "into a memory":
+        anns(other).add("Rows")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    return anns(other)
+
+
+@pytest.fixture
+def move_back(cli, other, tmp_path):
+    def run(*options):
+        quiet(other, user=NEW).backup(back := tmp_path / "back.tar")
+        return cli("restore", back, "--user", NEW, "--yes", *options)
+
+    return run
+
+
+def gets_a_new_account(home):
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [THIRD, ANN])
+    create_agent(home, THIRD, "coder")
+
+
+def release_all(refused):
+    commands = dict.fromkeys(re.findall("`((?:mkdir|memcli release) [^`]*)`", refused.err))
+    assert commands
+    for command in commands:
+        shell(command)
+
+
+@pytest.mark.parametrize("here", ["is new", "has chatted"])
+@pytest.mark.parametrize("how", ["a word", "an id"])
+def test_a_forgotten_text_stays_out_until_it_is_released(home, ann, moved, move_back, how, here):
+    if how == "a word":
+        quiet(home, user=ANN).forget(word="Exampleton")
+    else:
+        ann.forget("town")
+    gets_a_new_account(home)
+    if here == "has chatted":
+        anns(home).add(KAYAK)
+    assert move_back("--dry-run").code == 3
+    for _ in range(2):
+        refused = move_back()
+        assert refused.code == 3
+        assert files_with(home / "users", "Exampleton") == []
+    assert TEA in texts(anns(home))
+    assert texts(anns(home, "coder")) == ["Writes Rust"]
+    assert summary(anns(home)) == "Plans a trip."
+
+    release_all(refused)
+    assert move_back().code == 0
+    assert TOWN in texts(anns(home))
+
+
+def test_nor_does_it_come_in_the_backups_history(home, moved, move_back):
+    moved.delete("town")
+    quiet(home, user=ANN).forget(word="Exampleton")
+    gets_a_new_account(home)
+    assert move_back().code == 0
+    assert files_with(home / "users", "Exampleton") == []
+
+
+@pytest.mark.parametrize("then", ["the agent stays", "the agent is deleted"])
+@pytest.mark.parametrize("agent", [None, "coder"])
+def test_so_it_is_with_an_agents_fact(home, moved, move_back, agent, then):
+    quiet(home, user=ANN, agent=agent).forget(word="Rust")
+    if then == "the agent is deleted":
+        shutil.rmtree(home / "users" / ANN / "agents/coder")
+    gets_a_new_account(home)
+    for _ in range(2):
+        refused = move_back()
+        assert refused.code == 3
+        assert files_with(home / "users", "Writes Rust") == []
+    release_all(refused)
+    assert move_back().code == 0
+    assert texts(anns(home, "coder")) == ["Writes Rust"]
+
+
+def test_and_with_a_deleted_agents_after_a_lost_database(cli, home, archive):
+    quiet(home).backup(archive)
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr("time.time", lambda: 4e9)
+        quiet(home, user=ANN, agent="coder").forget(word="Rust")
+    shutil.rmtree(home / "users" / ANN / "agents/coder")
+    sign_up_again(home)
+    create_agent(home, NEW, "coder")
+    refused = cli("restore", archive, "--yes")
+    assert refused.code == 3
+    assert files_with(home / "users", "Writes Rust") == []
+    release_all(refused)
+    assert cli("restore", archive, "--yes").code == 0
+    assert texts(anns(home, "coder")) == ["Writes Rust"]
+
+
+def test_after_an_erasure_of_everything_only_later_facts_come(home, other, moved, move_back):
+    quiet(home, user=ANN).forget(everything=True)
+    gets_a_new_account(home)
+    moved.add(KAYAK)
+    for _ in range(2):
+        refused = move_back()
+        assert refused.code == 3
+        assert texts(anns(home)) == [KAYAK]
+        assert texts(anns(home, "coder")) == []
+        assert files_with(home / "users" / THIRD, "Plans a trip") == []
+    release_all(refused)
+    assert move_back().code == 0
+    assert set(texts(anns(home))) == set(texts(moved))
+    assert summary(anns(home)) == "Plans a trip."
+
+
+def test_a_correction_without_the_word_comes(home, moved, move_back):
+    moved.update("town", content="Lives in Bergen")
+    moved.set_summary("personalContext", "")
+    quiet(home, user=ANN).forget(word="Exampleton")
+    gets_a_new_account(home)
+    assert move_back().code == 0
+    assert "Lives in Bergen" in texts(anns(home))
+    assert files_with(home / "users", "Exampleton") == []
+
+
+@pytest.mark.parametrize("before", ["nothing was erased", "a word", "everything, and released"])
+def test_tidying_the_old_id_afterwards_keeps_nothing_out(home, moved, move_back, before):
+    if before == "a word":
+        quiet(home, user=ANN).forget(word="Exampleton")
+    elif before == "everything, and released":
+        quiet(home, user=ANN).forget(everything=True)
+    gets_a_new_account(home)
+    first = move_back()
+    if before == "everything, and released":
+        release_all(first)
+        move_back()
+    quiet(home, user=ANN).forget(everything=True)
+    moved.set_summary("topOfMind", "Plans a trip. Paddles a lot.")
+    assert move_back().code == (3 if before == "a word" else 0)
+    assert summary(anns(home)) == "Plans a trip. Paddles a lot."
+    assert (TOWN in texts(anns(home))) == (before != "a word")
+
+
+def test_a_forget_from_before_the_move_lets_the_history_come(home, ann, archive, other, move_back):
+    quiet(home, user=ANN).forget(word="Exampleton")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    gets_a_new_account(home)
+    back = move_back()
+    assert back.code == 0
+    assert "with history and holds" in back.out
+
+
+def test_somebody_elses_erasure_keeps_nothing_out(cli, home, archive, other, move_back):
+    quiet(home).import_facts(b'[{"id": "rule", "content": "Answers briefly"}]')
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    quiet(home, user=BOB).forget(everything=True)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE id = ?", [BOB])
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [THIRD, ANN])
+    create_agent(home, THIRD, "coder")
+    assert move_back().code == 0
+    path = home / "users" / THIRD / "memory.json"
+    assert set(texts(Memory(path))) == {TOWN, TEA, "Answers briefly"}
+
+
+def test_an_earlier_account_that_a_restore_has_filled_counts_too(cli, home, archive, other):
+    quiet(other).restore(archive)
+    quiet(other, user=NEW).forget(word="Exampleton")
+    with closing(database(other)) as accounts:
+        accounts.execute("DELETE FROM users")
+        accounts.execute("INSERT INTO users VALUES (?, ?, '')", [THIRD, ADDRESS])
+    create_agent(other, THIRD, "coder")
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr("time.time", lambda: 4e9)
+        quiet(home).backup(archive)
+    assert cli("restore", archive, "--home", other, "--user", ANN, "--yes").code == 3
+    assert texts(Memory(other / "users" / THIRD / "memory.json")) == [TEA]
+    assert files_with(other / "users", "Exampleton") == []
+
+
+def test_a_damaged_history_there_is_no_success(home, ann, moved, move_back):
+    ann.forget("town")
+    (history,) = (home / "users" / ANN / ".memory.json.memcli").glob("history*")
+    history.write_bytes(b"\0" * 100)
+    gets_a_new_account(home)
+    refused = move_back()
+    assert refused.code == 3
+    assert f"memcli doctor --all-files --user {ANN}" in refused.err

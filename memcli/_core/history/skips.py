@@ -37,6 +37,8 @@ def explain_skip(skip: Mapping[str, Any], secrets: Collection[str] = ()) -> str:
     why = _WHY.get(skip["reason"], skip["reason"])
     if skip["reason"] == "pinned" and skip.get("field") == "content":  # the text is the new one
         why = "stays out: the fact is pinned"
+    if skip["reason"] == "forgotten" and not (skip["id"] or when) and "field" in skip:
+        why = "had forgotten text, which stays out"  # the rest of a summary may have come
     told = f"{what} {why}{when}{twin}"
     return Message("{}: {}", told, skip["problem"]) if "problem" in skip else told
 

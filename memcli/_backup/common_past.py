@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from memcli._backup.saved import Saved, tombstones_new_to
 from memcli._core.changes.change import State
 from memcli._core.document import entries_of, facts_of
-from memcli._core.facts import id_of, ids_of
+from memcli._core.facts import RawFact, id_of, ids_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.lives import name_of
 from memcli._core.history.pruning import leaves
@@ -22,6 +23,8 @@ from memcli._core.summaries.sections import (
 )
 from memcli._core.times import parse_time
 
+_BRINGING_OLD_FACTS = ("restore", "undo", "import")
+
 
 class CommonPast:
     """It `exists` if one of the two memories has come from the other, by an earlier restore."""
@@ -32,8 +35,7 @@ class CommonPast:
     @cached_property
     def exists(self) -> bool:
         facts = entries_of(self._state.document)
-        has_its_holds = self._saved.tombstones.salt.value in (s.value for s in self._state.salt.all)
-        return has_its_holds or any(map(self._has_on_record, facts))
+        return self._has_its_salt or any(map(self._has_on_record, facts))
 
     @cached_property
     def is_of_another_memory(self) -> bool:
@@ -47,7 +49,7 @@ class CommonPast:
             return self._has_parted()
         if not saved.tombstones.salt.value:
             return not self._was_made_here()
-        return bool(self._arrivals) or not self.exists
+        return not self._has_its_history_within()
 
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
@@ -107,8 +109,7 @@ class CommonPast:
 
     def _has_parted(self) -> bool:
         """Whether the backup has gone on by itself, or is the very one that this memory left."""
-        there = self._saved.load_timeline()
-        last = there.newest(lambda record: not record.only_skips) if there else None
+        last = self._last_record_there
         here = [record for record in self._state.timeline.records if not record.only_skips]
         if not (last and here) or last.revision < here[0].revision:  # dropped here since
             return False
@@ -119,16 +120,38 @@ class CommonPast:
         later = here[stamps.index(stamp) + 1 :]
         return bool(later) and is_move(later[0])
 
+    def _has_its_history_within(self) -> bool:
+        """As when deer-flow 2.1 has joined an agent's memory to its user's."""
+        last = self._last_record_there
+        if last and last.id:
+            return any(record.id == last.id for record in self._state.timeline.records)
+        return self._has_its_salt and not self._arrivals
+
     def _was_made_here(self) -> bool:
-        """For a backup with no history: this memory has been that file, or learned a fact of it."""
+        """For a backup with no history: it has facts that were learned here, and all up to then."""
         timeline, in_backup = self._state.timeline, self._saved.document or {}
         if timeline.start.last_updated == in_backup.get("lastUpdated", ""):
             return True
         learned = list(entries_of(self._state.document_at(timeline.records[0].revision)))
-        for record in (it for it in timeline.records if it.command not in ("restore", "undo")):
+        for record in (it for it in timeline.records if it.command not in _BRINGING_OLD_FACTS):
             learned += deltas.added(record.delta)
-        names = set(map(name_of, facts_of(in_backup)))
-        return any(name_of(it) in names for it in learned if isinstance(it, dict))
+        names = {name_of(it) for it in learned if isinstance(it, dict)}
+        saved_names = set(map(name_of, facts_of(in_backup)))
+        only_here = names - saved_names
+        lacking = (it for it in facts_of(self._state.document) if name_of(it) in only_here)
+        return not (names.isdisjoint(saved_names) or any(map(self._is_older, lacking)))
+
+    def _is_older(self, fact: RawFact) -> bool:
+        return (parse_time(fact.get("createdAt")) or inf) < self._saved.saved_at
+
+    @cached_property
+    def _last_record_there(self) -> Record | None:
+        there = self._saved.load_timeline()
+        return there.newest(lambda record: not record.only_skips) if there else None
+
+    @property
+    def _has_its_salt(self) -> bool:
+        return self._saved.tombstones.salt.value in (it.value for it in self._state.salt.all)
 
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones

@@ -34,8 +34,8 @@ def how_to_add(placement: Placement, contents: Contents) -> Message:
     old = placement.listed.user or ""
     if placement.may_be_anothers:
         text = (
-            "{} was the address of {}, whose account is gone. Somebody else may have it now, so "
-            "that memory does not go to the new account. If that is the same person, run {}."
+            "{} was the address of {}, which has no account here. Somebody else may have it now, "
+            "so that memory does not go to the new account. If that is the same person, run {}."
         )
     else:
         text = (

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from memcli._backup.common_past import CommonPast, time_of
-from memcli._backup.saved import Saved, forgets_since
+from memcli._backup.saved import Saved, forgets_since, tombstones_new_to
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.draft import Draft
 from memcli._core.diagnostics import Command, Message
@@ -16,12 +16,13 @@ from memcli._core.errors import NOT_RESTORED, Notice
 from memcli._core.facts import id_of
 from memcli._core.history.record import Skip, is_of_a_summary
 from memcli._core.history.timeline import Timeline
-from memcli._core.history.tombstone import is_clear
+from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.reconcile import restored_without
 from memcli._core.summaries.sections import summaries_of
 from memcli._core.times import parse_time
 from memcli._disk import locate
+from memcli._disk.folder.bucket import Bucket
 
 # When each clear was made: by its batch if it was for all agents, and otherwise by its revision.
 Clears = Mapping[str | int, float]
@@ -31,10 +32,6 @@ _BARRED_BY_A_CLEAR = Notice(
     NOT_RESTORED,
     "not all of the backup is restored, since this memory was erased here. "
     "If you still want what stays out, keep the place that the backup is from.",
-)
-_BARRED_BY_AN_ACCOUNT = (
-    "some texts stay out, since they were erased here under the id {}. That account is gone, and "
-    "its facts show that it was this user's. If you want those texts, keep the backup."
 )
 
 
@@ -86,6 +83,14 @@ def without_later_forgets(
     return change._replace(document=_with_twins_of_forgotten(state, coming, change))
 
 
+def barred_by_an_account(user: str) -> Notice:
+    message = (
+        f"some texts stay out, since they were erased here under the id {user}. That account is "
+        "gone, and its facts show that it was this user's. If you want them, keep the backup."
+    )
+    return Notice(NOT_RESTORED, message)
+
+
 def clears_in(timeline: Timeline) -> Clears:
     made = ((it, record) for record in timeline.records for it in record.tombstones)
     return {it.batch_name or it.revision: time_of(record) for it, record in made if is_clear(it)}
@@ -95,9 +100,9 @@ def _passing_its_own(
     state: State, saved: Saved, past: CommonPast, coming: Document, of_its_user: UsersForgets | None
 ) -> Change:
     own, change = forgets_since(state.tombstones, saved), Change("restore", coming)
-    missed = [of_its_user.missed_by(state.timeline)] if of_its_user else []
-    is_move_barred = False
-    for forgets in (own, *missed):
+    missed = of_its_user.missed_by(state.timeline) if of_its_user else None
+    is_move_barred, releases = False, {}
+    for forgets in filter(None, (own, missed)):
         erased_at = inf
         if any(map(is_clear, forgets.own)):
             users_clears = of_its_user.clears if of_its_user else {}
@@ -106,25 +111,37 @@ def _passing_its_own(
         change = passed._replace(skipped=[*change.skipped, *passed.skipped])
         is_from_elsewhere = past.is_of_another_memory or erased_at < saved.saved_at
         is_move_barred |= is_from_elsewhere and _has_a_clear_barred(forgets, passed.skipped)
-    barring = _revisions_behind(change.skipped, own, saved) & state.tombstones.unreleased.revisions
-    advice = [_how_to_let_in(it, _release_of(state, it)) for it in sorted(barring)]
-    return change._replace(notices=[_BARRED_BY_A_CLEAR, *advice] if is_move_barred else advice)
+        barring = _revisions_behind(passed.skipped, forgets, saved)
+        for forget in (it for it in forgets.own if it.revision in barring):
+            release = _release_of(state, forget, missed)
+            erased = f"revision {release.arguments[0]} has erased"
+            releases[release] = _how_to_let_in(erased, release)
+    notices = [_BARRED_BY_A_CLEAR] if is_move_barred else []
+    return change._replace(notices=[*notices, *releases.values()])
 
 
 def _passing_an_accounts(
     state: State, saved: Saved, change: Change, account: AccountsForgets
 ) -> Change:
     """It is no success if that keeps anything out: only the facts say whose account that was."""
-    forgets = account.tombstones
+    forgets = _not_inherited(state, account.tombstones)
     erased_at = _when_all_was_erased(forgets, account.clears)
     passed = _passing(state, saved, change.document, forgets, erased_at)
     notices = list(change.notices)
     if passed.skipped:
-        notices.append(Notice(NOT_RESTORED, Message(_BARRED_BY_AN_ACCOUNT, account.user)))
-    for revision in sorted(_revisions_behind(passed.skipped, forgets, saved)):
-        notices.append(_how_to_let_in(revision, account.releases[revision]))
+        notices.append(barred_by_an_account(account.user))
+    barring = sorted(_revisions_behind(passed.skipped, forgets, saved))
+    for release in dict.fromkeys(account.releases[revision] for revision in barring):
+        notices.append(_how_to_let_in("was erased under that id", release))
     skipped = [*change.skipped, *map(_without_its_revision, passed.skipped)]
     return passed._replace(skipped=skipped, notices=notices)
+
+
+def _not_inherited(state: State, forgets: Tombstones) -> Tombstones:
+    """The rest are this memory's own by now, or another agent's. A `release` there ends them."""
+    here = Saved(None, state.tombstones)
+    others = forgets_since(Tombstones(list(forgets.others), forgets.salt), here)
+    return Tombstones(tombstones_new_to(state, forgets).own, forgets.salt, others.own)
 
 
 def _without_its_revision(skipped: Skip) -> Skip:
@@ -200,16 +217,24 @@ def _revisions_behind(skipped: Sequence[Skip], forgets: Tombstones, saved: Saved
     return revisions
 
 
-def _how_to_let_in(revision: int, release: str) -> Notice:
+def _how_to_let_in(erased: str, release: str) -> Notice:
     """`status` does not list a forget whose hold has ended, such as a crew's `reset`."""
-    advice = "To bring back what revision {} has erased, run {}, and restore again."
-    return Notice("skipped", Message(advice, revision, release))
+    advice = "To bring back what {}, run {}, and restore again."
+    return Notice("skipped", Message(advice, erased, release))
 
 
-def _release_of(state: State, revision: int) -> Command:
-    """A forget over all of a user's agents keeps a text out of their summaries until all end it."""
+def _release_of(state: State, forget: Tombstone, missed: Tombstones | None) -> Command:
+    """A forget over all of a user's agents keeps a text out of their summaries until all end it.
+
+    One that this agent has `missed` is the default agent's to end.
+    """
     home, place = locate.place_of(state.path or "")
-    is_for_all = any(it.batch for it in state.tombstones.own if it.revision == revision)
-    if is_for_all and place.user and place.agent is None:
-        return Command("release", str(revision), options=["--user", place.user], home=home)
-    return Command("release", str(revision))
+    users = missed.own if missed else []
+    of_its_batch = (it for it in users if it.batch and it.batch_name == forget.batch_name)
+    of_its_user = forget if forget in users else next(of_its_batch, None)
+    revision = str((of_its_user or forget).revision)
+    if place.user and (of_its_user or (forget.batch and place.agent is None)):
+        return Command("release", revision, options=["--user", place.user], home=home)
+    if of_its_user:
+        return Command("release", revision, file=Bucket.at(place.path).manifest)
+    return Command("release", revision)

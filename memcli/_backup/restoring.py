@@ -15,6 +15,7 @@ from memcli._backup.archive import Contents
 from memcli._backup.committing import MemoryRestore
 from memcli._backup.common_past import CommonPast
 from memcli._backup.deleted_accounts import DeletedAccounts, EarlierAccounts
+from memcli._backup.inheriting import inherit
 from memcli._backup.later_forgets import OtherForgets, UsersForgets
 from memcli._backup.placement import Placement, Turn
 from memcli._backup.saved import THE_NAMED_USER, Saved, Whose, forgets_since
@@ -160,8 +161,12 @@ class UserRestore:
             if not is_dry and is_absent:
                 wait = store.timeout_from(self._options)
                 _begin(store, layout, source, wait, with_history=is_moved)
-            others = OtherForgets(forgets, self._earlier_accounts.forgets_for(source.agent, saved))
-        job = MemoryRestore(store, source._replace(saved=saved), others, is_moved)
+            accounts = self._earlier_accounts.forgets_for(source.agent, saved)
+        source = source._replace(saved=saved)
+        if not is_dry and saved.document is not None:
+            for account in accounts:
+                inherit(store, source, account, self._options)
+        job = MemoryRestore(store, source, OtherForgets(forgets, accounts), is_moved)
         result = job.run(self._options, is_absent)
         if self._all_of_them and not (is_dry or is_agent or layout.is_shared):
             with store.explain_errors():

@@ -9,7 +9,7 @@ import pytest
 from memcli import Memory
 from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
 from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
-from tests.support import files_with, shell, texts
+from tests.support import fact, files_with, plus, shell, texts
 
 pytestmark = pytest.mark.both_layouts
 THIRD = "3c0ffee3-0000-4000-8000-000000000003"
@@ -59,10 +59,10 @@ def test_a_forgotten_text_stays_out_until_it_is_released(home, ann, moved, move_
     if here == "has chatted":
         anns(home).add(KAYAK)
     assert move_back("--dry-run").code == 3
-    for _ in range(2):
-        refused = move_back()
-        assert refused.code == 3
-        assert files_with(home / "users", "Exampleton") == []
+    refused = move_back()
+    assert refused.code == 3
+    assert move_back().code == 0
+    assert files_with(home / "users", "Exampleton") == []
     assert TEA in texts(anns(home))
     assert texts(anns(home, "coder")) == ["Writes Rust"]
     assert summary(anns(home)) == "Plans a trip."
@@ -70,6 +70,48 @@ def test_a_forgotten_text_stays_out_until_it_is_released(home, ann, moved, move_
     release_all(refused)
     assert move_back().code == 0
     assert TOWN in texts(anns(home))
+
+
+@pytest.mark.parametrize("agent", [None, "coder", "later"])
+def test_the_new_account_has_the_hold(cli, home, other, moved, move_back, tmp_path, agent):
+    quiet(home, user=ANN).forget(word="Exampleton")
+    gets_a_new_account(home)
+    move_back()
+    shutil.rmtree(home / "users" / ANN)
+    create_agent(home, THIRD, "later")
+    memory = anns(home, agent)
+    memory.add(KAYAK)
+    memory.merge(plus(memory.snapshot(), fact("again", "Was born in Exampleton")))
+    assert move_back().code == 0
+    assert files_with(home / "users", "Exampleton") == []
+
+    quiet(home, user=THIRD).backup(onward := tmp_path / "onward.tar")
+    cli("restore", onward, "--home", other, "--user", THIRD, "--yes")
+    assert files_with(other / "users", "Exampleton") == []
+
+
+def test_but_loses_nothing_that_it_has_learned_again(home, moved, move_back):
+    quiet(home, user=ANN).forget(word="Exampleton")
+    quiet(home, user=ANN).forget(word="tea")
+    gets_a_new_account(home)
+    anns(home).add("Has left Exampleton")
+    anns(home).set_summary("workContext", "Has left Exampleton.")
+    for _ in range(2):
+        assert move_back().code == 3
+        assert set(texts(anns(home))) - {"Rows"} == {"Has left Exampleton"}
+        assert anns(home).summaries()["workContext"] == "Has left Exampleton."
+    assert files_with(home / "users", TOWN) == []
+
+
+def test_undo_takes_back_the_restore_and_not_the_hold(home, moved, move_back):
+    quiet(home, user=ANN).forget(word="Exampleton")
+    gets_a_new_account(home)
+    anns(home).add(KAYAK)
+    move_back("--agent", "__default__")
+    anns(home).undo()
+    assert texts(anns(home)) == [KAYAK]
+    anns(home).merge(plus(anns(home).snapshot(), fact("again", TOWN)))
+    assert texts(anns(home)) == [KAYAK]
 
 
 def test_nor_does_it_come_in_the_backups_history(home, moved, move_back):
@@ -87,13 +129,26 @@ def test_so_it_is_with_an_agents_fact(home, moved, move_back, agent, then):
     if then == "the agent is deleted":
         shutil.rmtree(home / "users" / ANN / "agents/coder")
     gets_a_new_account(home)
-    for _ in range(2):
-        refused = move_back()
-        assert refused.code == 3
-        assert files_with(home / "users", "Writes Rust") == []
+    refused = move_back()
+    assert refused.code == 3
+    assert move_back().code == 0
+    assert files_with(home / "users", "Writes Rust") == []
     release_all(refused)
     assert move_back().code == 0
     assert texts(anns(home, "coder")) == ["Writes Rust"]
+
+
+def test_an_agent_that_is_newer_than_the_forget_gets_advice_that_works(cli, home, archive, other):
+    anns(other).add(KAYAK)
+    shutil.rmtree(other / "users" / NEW / "agents/coder")
+    quiet(other, user=NEW).forget(word="Rust")
+    create_agent(other, NEW, "coder")
+    restoring = ("restore", archive, "--home", other, "--yes")
+    barred = cli(*restoring)
+    assert texts(anns(other, "coder")) == []
+    release_all(barred)
+    cli(*restoring)
+    assert texts(anns(other, "coder")) == ["Writes Rust"]
 
 
 def test_and_with_a_deleted_agents_after_a_lost_database(cli, home, archive):
@@ -151,7 +206,7 @@ def test_tidying_the_old_id_afterwards_keeps_nothing_out(home, moved, move_back,
         move_back()
     quiet(home, user=ANN).forget(everything=True)
     moved.set_summary("topOfMind", "Plans a trip. Paddles a lot.")
-    assert move_back().code == (3 if before == "a word" else 0)
+    assert move_back().code == 0
     assert summary(anns(home)) == "Plans a trip. Paddles a lot."
     assert (TOWN in texts(anns(home))) == (before != "a word")
 

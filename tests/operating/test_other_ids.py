@@ -627,6 +627,32 @@ def test_so_does_a_backup_with_no_history(home, archive, tmp_path, here):
     assert set(texts(anns(server))) == {TOWN, TEA, KAYAK, "Rows"}
 
 
+@pytest.mark.parametrize("there", ["holds a text", "holds none"])
+def test_so_does_a_move_back_if_the_first_move_had_no_history(home, ann, archive, tmp_path, there):
+    quiet(home).backup(archive)
+    quiet(server := tmp_path / "new").restore(archive)
+    moved = Memory.locate(ANN, None, server, on_warning=lambda _: None)
+    moved.delete("tea", hold="1h" if there == "holds a text" else 0)
+    ann.add(KAYAK)
+    for _ in range(2):
+        move_back(server, home)
+        assert set(texts(ann)) == {TOWN, KAYAK}
+
+
+@pytest.mark.parametrize("there", ["has a history", "has none"])
+def test_and_a_copy_from_before_history_keeps_its_own(home, ann, archive, tmp_path, there):
+    shutil.copytree(home, server := tmp_path / "copy")
+    anns(server).add(KAYAK)
+    ann.add("Rows")
+    if there == "has none":
+        shutil.rmtree(home / "users" / ANN / ".memory.json.memcli")
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr("time.time", lambda: 4e9)
+        quiet(home).backup(archive)
+    quiet(server).restore(archive)
+    assert set(texts(anns(server))) == {TOWN, TEA, KAYAK, "Rows"}
+
+
 @pytest.mark.parametrize("then", ["nothing", "a prune"])
 def test_but_the_memorys_own_takes_it_back(home, ann, archive, then):
     quiet(home).backup(archive)

@@ -7,6 +7,7 @@ import itertools
 import re
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -14,22 +15,29 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from memcli import Home, Memory
 from tests.guarantees.machine.rules import PICK, pick
-from tests.home.deployment import ANN, configure, create_agent, database, sign_up_again
+from tests.home.deployment import ANN, configure, create_agent, database
 from tests.support import FIXTURES, files_with, texts
 
 ADDRESS = "ann@example.com"
+SECOND_ID, THIRD_ID = (f"0000000{n}-0000-4000-8000-000000000000" for n in (2, 3))
 NAMES = (None, "coder")
 AGENT, SIDE = st.sampled_from(NAMES), st.sampled_from([0, 1])
+
+
+def give_her_account(home, user):
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users WHERE email = ?", [ADDRESS])
+        accounts.execute("INSERT INTO users VALUES (?, ?, '')", [user, ADDRESS])
+    configure(home)
+    create_agent(home, user, "coder")
 
 
 class Server:
     """A home, and what the model knows of it."""
 
     def __init__(self, path, layout, user):
-        self.path = path
-        database(path).close() if user == ANN else sign_up_again(path)
-        configure(path)
-        create_agent(path, user, "coder")
+        self.path, self.user = path, user
+        give_her_account(path, user)
         if layout == "folder":
             shutil.copytree(FIXTURES / "home-2.1/.retrieval", path / ".retrieval")
         self.facts = {name: set() for name in NAMES}
@@ -62,7 +70,7 @@ class Servers(RuleBasedStateMachine):
 
     @initialize(layout=st.sampled_from(["json", "folder"]))
     def begin(self, layout):
-        users = (ANN, f"new-{ANN}")
+        users = (ANN, SECOND_ID)
         self.servers = [Server(self.folder / user, layout, user) for user in users]
         for agent in NAMES:
             self.learn(0, agent)
@@ -125,6 +133,25 @@ class Servers(RuleBasedStateMachine):
             target.forgotten |= source.forgotten
             target.before_an_erasure |= source.before_an_erasure
         assert not any(it.changed for it in target.home(only).restore(archive).values())
+
+    @rule(side=SIDE)
+    def move_to_a_new_account(self, side):
+        """On a copy of the other server, where her account has been deleted."""
+        source, target = self.servers[side], self.servers[1 - side]
+        if not source.facts[None]:
+            return
+        source.home().backup(archive := self.folder / f"{side}.tar")
+        shutil.copytree(target.path, copy := self.folder / "copy")
+        give_her_account(copy, THIRD_ID)
+        for _ in range(2):
+            Home(copy, user=source.user, on_warning=lambda _: None).restore(archive)
+            for agent in NAMES:
+                found = set(texts(Memory.locate(THIRD_ID, agent, copy, on_warning=lambda _: None)))
+                wanted = source.facts[agent] - target.forgotten
+                assert wanted - target.before_an_erasure <= found <= wanted
+            for word in target.forgotten:
+                assert files_with(copy / "users", word) == []
+        shutil.rmtree(copy)
 
     @invariant()
     def nothing_outlasts_its_removal(self):

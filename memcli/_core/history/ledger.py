@@ -22,6 +22,7 @@ from memcli._core.history.record import (
     Prune,
     Record,
     Release,
+    Replacing,
     Rollback,
     Start,
     Undo,
@@ -169,6 +170,8 @@ def _without_private_parts(kind: Kind) -> Kind:
             return Start(agents, last_updated)
         case Release(revision) if revision is not None:
             return Release(revision)
+        case Replacing(is_move=True):
+            return Replacing(is_move=True)
         case Undo() | GoBack() | Rollback() | Prune():
             return kind
     return PLAIN_EDIT

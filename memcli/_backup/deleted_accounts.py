@@ -6,27 +6,33 @@ backup that has one of them is of the same person's memory.
 
 import os
 import shlex
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import NamedTuple
 
+from memcli._backup.common_past import CommonPast
 from memcli._backup.later_forgets import AccountsForgets, Clears, clears_in
 from memcli._backup.placement import Placement
 from memcli._backup.saved import Saved, forgets_since, origin_of
 from memcli._backup.sources import tombstones_of
+from memcli._core.changes.change import State
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, entries_of, facts_of
-from memcli._core.errors import NOT_RESTORED, MemcliError, Notice, Warn
+from memcli._core.errors import NOT_RESTORED, MemcliError, Notice, UnreadableError, Warn
 from memcli._core.facts import ids_of
 from memcli._core.history import delta as deltas
 from memcli._core.history.lives import lives_in
 from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._disk import locate
-from memcli._disk.accounts import has_folder
+from memcli._disk.accounts import has_folder, is_uuid
 from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.states import kept_forgets
 from memcli._store.store import Store
+
+SavedMemories = Callable[[], Iterable[tuple[str | None, Saved]]]  # each with its agent
 
 _UNKNOWN = (
     "the id {} has no account, and memcli cannot read what was erased under it. If that was this "
@@ -122,63 +128,75 @@ class DeletedAccount:
         return {it.batch_name: it.revision for it in forgets if it.batch}
 
 
-class EarlierAccounts:
-    """One user's deleted accounts. `here` has the ids of the facts that the present one has had.
+class EarlierAccounts(NamedTuple):
+    """One user's deleted accounts, each with the names of the forgets that do not count.
 
-    A forget of such a fact does not count. It was only meant to tidy the old id after the move.
+    Those are of facts that a later id of theirs has had here. They only tidied up after a move.
     """
 
-    def __init__(self, accounts: Iterable[DeletedAccount] = (), here: Collection[str] = ()) -> None:
-        self._tidying = {account: account.forgets_of(here) for account in accounts}
-        self.exist = bool(self._tidying)
+    tidying: Mapping[DeletedAccount, Collection[Hashable]] = {}
 
     def forgets_for(self, agent: str | None, saved: Saved) -> list[AccountsForgets]:
-        each = (it.forgets_for(agent, saved, tidying) for it, tidying in self._tidying.items())
+        each = (it.forgets_for(agent, saved, tidying) for it, tidying in self.tidying.items())
         return [it for it in each if it.tombstones.of_user.own]
 
 
 class DeletedAccounts:
-    """Those of one home. Each is read once, and only if somebody arrives under another id."""
+    """Those of one home. They are read only if a memory arrives that is new to its account."""
 
     def __init__(self, known: KnownAccounts, in_the_archive: Collection[str | None]) -> None:
         """An id that is `in_the_archive` too is older than the memories that are beside it."""
-        self._home, self._former_ids = known.home, FormerIds(known)
+        self._known, self._home, self._former_ids = known, known.home, FormerIds(known)
         self._in_the_archive = in_the_archive
-        self._read = cache(self._unless_it_has_erased_nothing)
+        self._read_once = cache(self._read)
 
-    def of(self, placement: Placement, saved: Iterable[Saved], warn: Warn) -> EarlierAccounts:
+    def of(self, placement: Placement, coming: SavedMemories, warn: Warn) -> EarlierAccounts:
         old, present = placement.old_folder, placement.folder
-        if not (old and present):
+        if present is None:
             return EarlierAccounts()
-        erasers = list(self._erasers_among(self._candidates(old, present), warn))
-        coming = _fact_ids_in(saved) if erasers else set()
-        theirs = [it for it in erasers if it.has_had_one_of(coming)]
-        return EarlierAccounts(theirs, self._fact_ids_under(present) if theirs else ())
+        others = [*self._without_an_account, *self._former_ids.of(present)]
+        others = [it for it in dict.fromkeys(others) if it not in self._in_the_archive]
+        if not old and (not others or _is_its_own_past(placement, coming)):
+            return EarlierAccounts()
 
-    def _candidates(self, old: str, present: str) -> list[str]:
-        if has_folder(self._home, old):
-            # The backup is from here, and `refusals` has seen each erasure that is in a history.
-            return [old] if kept_forgets.deleted_agents(self._home, old) else []
-        folders = [*self._unclaimed, *self._former_ids.of(present)]
-        return [it for it in folders if it not in self._in_the_archive]
+        theirs = self._erasers_among(others, self._read_once, warn)
+        fact_ids = _fact_ids_in(coming) if theirs else set()
+        theirs = [it for it in theirs if it.has_had_one_of(fact_ids)]
+        tidying = {it: it.forgets_of(self._fact_ids_under(present, old)) for it in theirs}
+        if old and has_folder(self._home, old):
+            for account in self._erasers_among([old], self._read, warn):
+                tidying[account] = account.forgets_of(self._fact_ids_under(present))
+        return EarlierAccounts(tidying)
 
     @cached_property
-    def _unclaimed(self) -> list[str]:
-        return self._former_ids.unclaimed()
+    def _without_an_account(self) -> list[str]:
+        known = self._known
+        folders = filter(is_uuid, locate.user_folders(self._home))
+        others = [it for it in folders if it not in self._in_the_archive]
+        if not (others and known.has_a_database() and known.are_all_within_reach()):
+            return []
+        with suppress(UnreadableError):  # the restore has been stopped, if that matters
+            return [it for it in others if it not in known.present.users]
+        return []
 
-    def _erasers_among(self, folders: list[str], warn: Warn) -> Iterator[DeletedAccount]:
+    def _erasers_among(
+        self, folders: list[str], read: Callable[[str], DeletedAccount | None], warn: Warn
+    ) -> list[DeletedAccount]:
+        accounts = []
         for folder in folders:
             try:
-                account = self._read(folder)
+                account = read(folder)
             except MemcliError:
                 warn(self._notice_of_unreadable(folder))
                 continue
             if account and account.is_damaged:
                 warn(self._notice_of_unreadable(folder))
             if account:
-                yield account
+                accounts.append(account)
+        return accounts
 
-    def _unless_it_has_erased_nothing(self, folder: str) -> DeletedAccount | None:
+    def _read(self, folder: str) -> DeletedAccount | None:
+        """None if it has erased nothing."""
         account = DeletedAccount(self._home, folder)
         return account if account.has_erased or account.is_damaged else None
 
@@ -186,20 +204,37 @@ class DeletedAccounts:
         doctor = Command("doctor", options=["--all-files", "--user", folder], home=self._home)
         return Notice(NOT_RESTORED, Message(_UNKNOWN, folder, doctor))
 
-    def _fact_ids_under(self, folder: str) -> set[str]:
+    def _fact_ids_under(self, *folders: str | None) -> set[str]:
         found: set[str] = set()
-        for path, _, _ in locate.places_of(self._home, folder):
+        places = (locate.places_of(self._home, folder) for folder in folders if folder)
+        for path, _, _ in chain.from_iterable(places):
             with suppress(MemcliError):  # its turn will tell
                 store = _quiet_store(path)
                 found.update(store.read(lambda it: lives_in(it.timeline, facts_of(it.document))))
         return found
 
 
-def _fact_ids_in(memories: Iterable[Saved]) -> set[str]:
+def _is_its_own_past(placement: Placement, coming: SavedMemories) -> bool:
+    """Then all that the backup has was on this server, and under this id."""
+    for agent, saved in coming():
+        with suppress(MemcliError):  # its turn will tell
+            store = _quiet_store(placement.path_of(agent))
+            if store.read(partial(_is_past_of, saved), whole=True):
+                return True
+    return False
+
+
+def _is_past_of(saved: Saved, state: State) -> bool:
+    return not CommonPast(state, saved).is_of_another_memory
+
+
+def _fact_ids_in(coming: SavedMemories) -> set[str]:
     """With those of deleted facts, whose texts the backup's history may have."""
     found: set[str] = set()
-    for saved in memories:
+    for _, saved in coming():
         found.update(ids_of(entries_of(saved.document or {})), saved.tombstones.by_id)
+        if history := saved.load_timeline():  # deer-flow may have replaced them since
+            found.update(ids_of(entries_of(history.latest_document())))
     return found
 
 

@@ -24,7 +24,10 @@ def inherit(store: Store, source: Source, account: AccountsForgets, options: Opt
     holds = Saved(None, forgets, source.saved.has_its_summaries)
     job = MemoryRestore(store, source._replace(saved=holds), OtherForgets(), is_moved=False)
     job.run(options, is_absent=False)
-    if _bear_on(renaming_those_made_there(source.saved.document or {}, forgets), forgets):
+    coming = renaming_those_made_there(source.saved.document or {}, forgets)
+    if not source.saved.has_its_summaries:
+        coming = {"facts": facts_of(coming)}
+    if _bear_on(coming, forgets):
         store.warn(barred_by_an_account(account.user))
 
 

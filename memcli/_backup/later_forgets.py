@@ -85,7 +85,7 @@ def without_later_forgets(
 
 def barred_by_an_account(user: str) -> Notice:
     message = (
-        f"some texts stay out, since they were erased here under the id {user}. That account is "
+        f"some texts stay out, because of an erasure here under the id {user}. That account is "
         "gone, and its facts show that it was this user's. If you want them, keep the backup."
     )
     return Notice(NOT_RESTORED, message)

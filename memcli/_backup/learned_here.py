@@ -10,6 +10,7 @@ from memcli._backup.common_past import CommonPast, time_of
 from memcli._backup.saved import Saved, missing_holds, without_the_backups_forgets
 from memcli._core.changes.change import Change, State
 from memcli._core.changes.expiry import expiry_of
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of, facts_of
 from memcli._core.errors import Notice
 from memcli._core.facts import EXPIRES_AT, FACT_BOOKKEEPING, RawFact, duplicate_key, id_of, text_of
@@ -48,6 +49,9 @@ def with_what_was_learned_here(
     notices = list(change.notices)
     if own:
         message = f"it keeps {count_of(len(own), 'fact')} that the backup never had"
+        if not saved.whose.has_other_id:
+            advice = "{}. To have only the backup's facts, run {}, and restore again."
+            message = Message(advice, message, Command("clear"))
         notices.append(Notice("not_in_backup", message))
     return change._replace(document=document, notices=notices)
 

@@ -88,9 +88,9 @@ class UserRestore:
         self, of_the_home: DeletedAccounts, placement: Placement, warn: Warn
     ) -> None:
         """Keep out what the user has erased under one of them. The backup's history has it too."""
-        earlier = of_the_home.of(placement, (saved for _, saved in self._readable()), warn)
+        earlier = of_the_home.of(placement, self._readable, warn)
         self._earlier_accounts = earlier
-        if earlier.exist:
+        if earlier.tidying:
             forgets = (earlier.forgets_for(agent, saved) for agent, saved in self._readable())
             self._may_bring_history = not any(forgets)
 

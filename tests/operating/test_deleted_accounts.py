@@ -9,7 +9,7 @@ import pytest
 from memcli import Memory
 from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
 from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
-from tests.support import fact, files_with, plus, shell, texts
+from tests.support import fact, files_with, load, plus, save, shell, texts
 
 pytestmark = pytest.mark.both_layouts
 THIRD = "3c0ffee3-0000-4000-8000-000000000003"
@@ -248,6 +248,65 @@ def test_an_earlier_account_that_a_restore_has_filled_counts_too(cli, home, arch
     assert cli("restore", archive, "--home", other, "--user", ANN, "--yes").code == 3
     assert texts(Memory(other / "users" / THIRD / "memory.json")) == [TEA]
     assert files_with(other / "users", "Exampleton") == []
+
+
+@pytest.mark.parametrize("what", [{"word": "Exampleton"}, {"everything": True}])
+def test_so_does_the_id_that_she_has_kept_on_a_copy_of_the_server(
+    cli, home, archive, tmp_path, what
+):
+    quiet(home).sync()
+    shutil.copytree(home, copy := tmp_path / "copy")
+    quiet(home, user=ANN).forget(**what)
+    gets_a_new_account(home)
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr("time.time", lambda: 4e9)
+        quiet(copy, user=ANN).backup(archive)
+    assert cli("restore", archive, "--user", ANN, "--yes").code == 3
+    cli("restore", archive, "--user", ANN, "--yes")
+    assert files_with(home / "users", "Exampleton") == []
+    assert (TEA in texts(anns(home))) == ("word" in what)
+
+
+@pytest.mark.parametrize("what", [{"word": "Exampleton"}, {"everything": True}])
+@pytest.mark.parametrize("account", ["has the other server's id", "is made later"])
+def test_it_stays_out_if_she_arrives_under_the_backups_id(home, moved, move_back, account, what):
+    quiet(home, user=ANN).forget(**what)
+    with closing(database(home)) as accounts:
+        accounts.execute("DELETE FROM users")
+        if account == "has the other server's id":
+            accounts.execute("INSERT INTO users VALUES (?, ?, '')", [NEW, ADDRESS])
+        create_agent(home, NEW, "coder")
+        assert move_back().code == 3
+        if account == "is made later":
+            accounts.execute("INSERT INTO users VALUES (?, ?, '')", [THIRD, ADDRESS])
+            create_agent(home, THIRD, "coder")
+    move_back()
+    assert files_with(home / "users", "Exampleton") == []
+
+
+@pytest.mark.json_only
+def test_she_is_known_by_facts_that_deer_flow_has_replaced(home, archive, other, move_back):
+    shutil.rmtree(home / "users" / ANN / "agents")
+    quiet(home).backup(archive)
+    quiet(other).restore(archive)
+    path = anns(other).path
+    save(path, load(path) | {"facts": [fact("both", "Drinks tea in Exampleton")]})
+    quiet(home, user=ANN).forget(word="Exampleton")
+    gets_a_new_account(home)
+    assert move_back().code == 3
+    assert files_with(home / "users", "Exampleton") == []
+
+
+def test_the_new_accounts_own_backup_is_not_filtered(cli, home, moved, move_back, tmp_path):
+    moved.delete("tea")
+    quiet(home, user=ANN).forget(everything=True)
+    gets_a_new_account(home)
+    move_back()
+    anns(home).set_summary("topOfMind", "Paddles a lot.")
+    quiet(home, user=THIRD).backup(own := tmp_path / "own.tar")
+    anns(home).set_summary("topOfMind", "Is a teapot.")
+    assert cli("restore", own, "--yes").code == 0
+    assert summary(anns(home)) == "Paddles a lot."
 
 
 def test_a_damaged_history_there_is_no_success(home, ann, moved, move_back):

@@ -675,6 +675,24 @@ def test_even_if_it_had_no_facts(home, ann, archive):
     assert texts(ann) == []
 
 
+@pytest.mark.parametrize("agent", [None, "coder"])
+def test_the_very_backup_that_filled_a_home_adds_until_a_clear(cli, home, archive, tmp_path, agent):
+    quiet(home).sync()
+    quiet(home).backup(archive)
+    quiet(server := tmp_path / "new").restore(archive)
+    moved = Memory.locate(ANN, agent, server, on_warning=lambda _: None)
+    before = texts(moved)
+    moved.add(KAYAK)
+    again = cli("restore", archive, "--home", server, "--yes")
+    assert set(texts(moved)) == {*before, KAYAK}
+
+    (advised,) = re.findall("`(memcli clear[^`]*)`", again.err)
+    shell(f"{advised} --yes")
+    quiet(server).restore(archive)
+    assert set(texts(moved)) == set(before)
+    assert summary(moved) == "Plans a trip."
+
+
 def test_a_second_stage_and_a_move_back_add_too(home, ann, archive, tmp_path):
     quiet(home).sync()
     quiet(home).backup(archive)

@@ -134,22 +134,26 @@ class Servers(RuleBasedStateMachine):
             target.before_an_erasure |= source.before_an_erasure
         assert not any(it.changed for it in target.home(only).restore(archive).values())
 
-    @rule(side=SIDE)
-    def move_to_a_new_account(self, side):
-        """On a copy of the other server, where her account has been deleted."""
+    @rule(side=SIDE, agent=AGENT, number=PICK)
+    def move_to_a_new_account(self, side, agent, number):
+        """On a copy of the other server, where she has forgotten a fact and lost her account."""
         source, target = self.servers[side], self.servers[1 - side]
         if not source.facts[None]:
             return
         source.home().backup(archive := self.folder / f"{side}.tar")
         shutil.copytree(target.path, copy := self.folder / "copy")
+        forgotten = set(target.forgotten)
+        if in_both := sorted(source.facts[agent] & target.facts[agent]):
+            forgotten.add(word := pick(in_both, number))
+            Home(copy, user=ADDRESS, on_warning=lambda _: None).forget(word=word)
         give_her_account(copy, THIRD_ID)
         for _ in range(2):
             Home(copy, user=source.user, on_warning=lambda _: None).restore(archive)
-            for agent in NAMES:
-                found = set(texts(Memory.locate(THIRD_ID, agent, copy, on_warning=lambda _: None)))
-                wanted = source.facts[agent] - target.forgotten
+            for name in NAMES:
+                found = set(texts(Memory.locate(THIRD_ID, name, copy, on_warning=lambda _: None)))
+                wanted = source.facts[name] - forgotten
                 assert wanted - target.before_an_erasure <= found <= wanted
-            for word in target.forgotten:
+            for word in forgotten:
                 assert files_with(copy / "users", word) == []
         shutil.rmtree(copy)
 

@@ -140,13 +140,13 @@ class Servers(RuleBasedStateMachine):
         source, target = self.servers[side], self.servers[1 - side]
         if not source.facts[None]:
             return
-        source.home().backup(archive := self.folder / f"{side}.tar")
         shutil.copytree(target.path, copy := self.folder / "copy")
         forgotten = set(target.forgotten)
         if in_both := sorted(source.facts[agent] & target.facts[agent]):
             forgotten.add(word := pick(in_both, number))
             Home(copy, user=ADDRESS, on_warning=lambda _: None).forget(word=word)
         give_her_account(copy, THIRD_ID)
+        source.home().backup(archive := self.folder / f"{side}.tar")
         for _ in range(2):
             Home(copy, user=source.user, on_warning=lambda _: None).restore(archive)
             for name in NAMES:

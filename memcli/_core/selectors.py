@@ -66,9 +66,9 @@ class Selector(NamedTuple):
         return not (self.needle or self.terms or self.bounds or self.without)
 
     def selects(self, fact: RawFact) -> bool:
-        if self.needle and not self.needle.is_in(text_of(fact)):
+        if self.needle and not self.needle.is_in_a_fact(text_of(fact)):
             return False
-        if self.second_needle and not self.second_needle.is_in(text_of(fact)):
+        if self.second_needle and not self.second_needle.is_in_a_fact(text_of(fact)):
             return False
         return self.admits(fact)
 

@@ -24,6 +24,7 @@ _MARKS = (
 )
 WORD_CHARACTER = f"(?:[^\\W{UNSPACED}]|[{_MARKS}])"
 
+FULL_STOPS = (".", "。")
 # The full stop of a list number, as in "2. Hive repairs", ends no sentence. Nor does a title's.
 _NO_END = (
     *(r"^\d", r"^\d\d", r"[:;.] \d", r"['(]\d", r"\be\.g", r"\bi\.e", r"\bvs"),
@@ -152,12 +153,24 @@ class Needle(NamedTuple):
         plurals = tuple(map(unaccented, self.plurals))
         return self._replace(folded=bare, ignores_accents=True, plurals=plurals)
 
+    def without_its_stop(self) -> Self:
+        if len(self.folded) < 2 or not self.folded.endswith(FULL_STOPS):
+            return self
+        return self._replace(folded=self.folded[:-1])
+
     def form_of(self, text: str) -> str:
         return unaccented(fold(text)) if self.ignores_accents else fold(text)
 
     def is_in(self, text: str) -> bool:
         folded = self.form_of(text)
         return (self.folded in folded or bool(self.plurals)) and any(self.spans(folded))
+
+    def is_in_a_fact(self, text: str) -> bool:
+        """A fact ends a sentence, whether or not its writer has put a full stop there."""
+        if self.is_in(text):
+            return True
+        has_a_stop = self.without_its_stop() is not self
+        return has_a_stop and self.is_in(text.rstrip() + self.folded[-1])
 
     def spans(self, folded: str) -> Iterator[Span]:
         for form in (self.folded, *self.plurals):

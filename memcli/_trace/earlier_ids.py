@@ -40,14 +40,17 @@ def in_unclaimed_threads(reach: Reach, ids: list[str]) -> Notice:
     return Notice("in_conversation", about(reach.home, message))
 
 
-def warn_of_unclaimed(reach: Reach, with_the_text: Iterable[Reach], warn: Warn) -> None:
+def warn_of_unclaimed(
+    reach: Reach, with_the_text: Iterable[Reach], is_any_text: bool, warn: Warn
+) -> None:
     """They may be other people's, so they are only named, and no erasure is advised."""
     if ids := [it.user or "" for it in with_the_text]:
         options = ["--user", reach.user_as_named or "", "--dry-run"]
         message = Message(
-            "such a text is also kept under ids that have no account: {}. memcli cannot tell "
+            "{} kept under ids that have no account: {}. memcli cannot tell "
             "whether one of them was this user's. A backup from that time can: run {}. "
-            "Then run this once for each of the user's ids, with that id as --user.",
+            "If it shows that an id was theirs, run this again with that id as --user.",
+            "texts are also" if is_any_text else "such a text is also",
             listed(ids),
             Command("restore", Placeholder("<ARCHIVE>"), options=options, home=reach.home),
         )

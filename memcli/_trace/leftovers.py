@@ -75,7 +75,7 @@ def in_home(reach: Reach, sought: Sought, warn: Warn) -> None:
     ids = reach.of_unclaimed_ids()
     in_index = unclaimed.with_a_row(ids, is_text if sought.is_everything else sought.is_in)
     doubts = [it for it in ids if it.user in in_index or is_kept_in(it)]
-    earlier_ids.warn_of_unclaimed(reach, doubts, warn)
+    earlier_ids.warn_of_unclaimed(reach, doubts, sought.is_everything, warn)
     for original in filter(is_kept_in, reach.in_the_original_home()):
         message = (
             "the text is also in this home, from which the memories have moved. `trace` shows "

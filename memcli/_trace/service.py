@@ -37,7 +37,7 @@ def needle_from(text: str | None, word: str | None, any_text: bool = False) -> N
     needle = Needle.of(checked_text(word if text is None else text, "the text"), text is None)
     if not needle.folded:
         raise InvalidError("the text has nothing that can be seen. Give a word or a phrase.")
-    return needle
+    return needle.without_its_stop()
 
 
 def trace(store: Store, needle: Needle | None) -> list[Trace]:
@@ -207,7 +207,9 @@ class Tracer:
                 yield from self._file(path, None)
         for other in former:
             yield from self._under_a_former_id(other)
-        earlier_ids.warn_of_unclaimed(reach, self._unclaimed_with_it(reach), self._warn)
+        earlier_ids.warn_of_unclaimed(
+            reach, self._unclaimed_with_it(reach), not self._needle, self._warn
+        )
         for database in databases_to_search(home, self._warn):
             yield from self._threads_in(database, [reach, *former])
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -196,3 +197,28 @@ def test_a_line_break_through_mcp_is_no_conflict(path):
     assert written.status == "updated"
     separator = "\n" if host_of(path) else "\r\n"
     assert Memory(path).get(TEA).content == f"Prefers tea{separator}with milk"
+
+
+@pytest.mark.parametrize(
+    ("words", "stop", "longer"),
+    [("Lives in Zorbton", ".", " with Tom"), ("用户住在佐布顿", "。", "，有两个孩子")],
+)
+def test_a_full_stop_also_stands_for_the_end_of_a_fact(cli, memory, words, stop, longer):
+    memory.add(words)
+    memory.add(words + longer)
+    ran = cli("forget", "--match", words + stop, "--yes", "--json")
+    assert words not in texts(memory)
+    assert words + longer in texts(memory)
+    assert "other_forms" in warnings_of(ran)
+    assert longer in cli("trace", words + stop).out
+
+    memory.forget(match=longer)
+    assert files_with(Path(memory.path).parent, words) == []
+
+
+def test_so_it_does_in_history(memory):
+    memory.update(memory.add("Lives in Zorbton").id, content="Lives in Bergen")
+    memory.delete(memory.add("Was born in Zorbton").id)
+    memory.forget(match="in Zorbton.")
+    assert "Lives in Bergen" in texts(memory)
+    assert files_with(Path(memory.path).parent, "Zorbton") == []

@@ -89,4 +89,4 @@ class Found:
         return self._hits(text_of(version)) or self.trimmed(version) is not version
 
     def _hits(self, text: str) -> bool:
-        return self.needle.is_in(text) if self.needle else fold(text) in self._texts
+        return self.needle.is_in_a_fact(text) if self.needle else fold(text) in self._texts

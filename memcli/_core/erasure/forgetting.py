@@ -20,7 +20,12 @@ from memcli._core.document import entries_of, facts_of, secrets_in_memory, unkno
 from memcli._core.erasure.building import erasing
 from memcli._core.erasure.clauses import ErasedClauses
 from memcli._core.erasure.finding import Found, Part
-from memcli._core.erasure.near_misses import in_other_accents, in_other_forms, not_looked_for
+from memcli._core.erasure.near_misses import (
+    in_longer_sentences,
+    in_other_accents,
+    in_other_forms,
+    not_looked_for,
+)
 from memcli._core.erasure.scrubbing import Eraser, without_stale_acceptance
 from memcli._core.errors import Notice
 from memcli._core.facts import RawFact, id_of, revised, text_of
@@ -77,6 +82,7 @@ def forget(
         *inside_words(needle, [*found.versions(), *summaries_of(state.document).values()], _texts),
         *in_other_accents(document, found),
         *in_other_forms(document, found),
+        *in_longer_sentences(document, found),
         *not_looked_for(state, found.unknown, targets.summaries),
     ]
     if has_targets:

@@ -13,14 +13,35 @@ from memcli._core.history.texts import prose_of
 from memcli._core.messages import listed, quoted
 from memcli._core.side_texts import texts_in
 from memcli._core.summaries.sections import summaries_of
-from memcli._text.folding import stem
+from memcli._text.folding import Needle, stem
 
 
 def in_other_accents(document: Document, found: Found) -> list[Notice]:
     """Name what differs only in accents: Müller may be the Muller who is meant, or not."""
     if (needle := found.needle) is None:
         return []
-    loose = needle.in_any_accents()
+    places = _places_with(needle.in_any_accents(), needle, document, found)
+    message = (
+        f"not erased, since the accents differ: {listed(places, 10)}. "
+        "If that is meant too, forget it as it is spelled there."
+    )
+    return [Notice("other_accents", message)] if places else []
+
+
+def in_longer_sentences(document: Document, found: Found) -> list[Notice]:
+    """Name what has the words, but not the full stop: that may have been given on purpose."""
+    if (needle := found.needle) is None or (words := needle.without_its_stop()) is needle:
+        return []
+    places = _places_with(words._replace(whole_words=True), needle, document, found)
+    message = (
+        f"not erased, since no full stop follows the words: {listed(places, 10)}. "
+        "If that is meant too, forget them without the stop."
+    )
+    return [Notice("other_forms", message)] if places else []
+
+
+def _places_with(loose: Needle, needle: Needle, document: Document, found: Found) -> list[str]:
+    """Each one that only the `loose` form of the `needle` is in, with a quote."""
     summaries = [(f"the summary {name}", text) for name, text in summaries_of(document).items()]
     places = []
     for name, text in (*_holders(document, found), *summaries):
@@ -28,11 +49,7 @@ def in_other_accents(document: Document, found: Found) -> list[Notice]:
             part = next(filter(loose.is_in, text.split("\0")), text)
             word = next(filter(loose.is_in, part.split()), "")
             places.append(f'{name} "{quoted(part, 40, around=word)}"')
-    message = (
-        f"not erased, since the accents differ: {listed(places, 10)}. "
-        "If that is meant too, forget it as it is spelled there."
-    )
-    return [Notice("other_accents", message)] if places else []
+    return places
 
 
 def in_other_forms(document: Document, found: Found) -> list[Notice]:

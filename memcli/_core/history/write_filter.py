@@ -9,8 +9,7 @@ from memcli._core.history.record import WriterKind
 from memcli._core.history.tombstone import Tombstone, clears_summaries, is_clear, is_holding
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import parse_time
-
-_STOPS = (".", "。")
+from memcli._text.folding import FULL_STOPS
 
 
 class Writer(NamedTuple):
@@ -107,7 +106,7 @@ def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone |
         return None
     forms = list(_with_and_without_a_stop(entry))
     # To search for words is slow, and a form with a stop has all those of the one without.
-    with_a_stop = [form for form in forms if text_of(form).rstrip().endswith(_STOPS)] or forms
+    with_a_stop = [form for form in forms if text_of(form).rstrip().endswith(FULL_STOPS)] or forms
     for some in (it for it in (tombstones.erasing, tombstones.not_erasing) if it.own):
         named = (some.naming(form, by_id) for form in forms)
         if found := next(filter(None, chain(named, map(some.selecting, with_a_stop))), None):
@@ -120,7 +119,7 @@ def _with_and_without_a_stop(entry: Any) -> Iterator[Any]:
     yield entry
     text = text_of(entry).rstrip()
     if isinstance(entry, dict) and text:
-        if text.endswith(_STOPS):
+        if text.endswith(FULL_STOPS):
             yield {**entry, "content": text[:-1]}
         else:
-            yield from ({**entry, "content": text + stop} for stop in _STOPS)
+            yield from ({**entry, "content": text + stop} for stop in FULL_STOPS)

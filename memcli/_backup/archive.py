@@ -195,10 +195,15 @@ def check_replaceable(
     others = sorted(users.keys() - {folder.removeprefix("users/") for folder in folders})
     is_same_home = "origin" in listing and len(folders) > 1
     if others and not (is_same_home and 2 * len(others) < len(users)):
-        names = listed([users[it].email or it or "no user" for it in others])
+        names = listed([_name_of(it, users[it]) for it in others])
         cause = f"it is a backup of {names}, whom this one would lack."
         raise InvalidError(f"{cause} Name another file, or remove it.", path)
     return users
+
+
+def _name_of(folder: str, identity: Identity) -> str:
+    """With the id, since the same address may have another one by now."""
+    return f"{identity.email} (id {folder})" if identity.email else folder or "no user"
 
 
 def _listing_of(path: str) -> dict[str, Any] | None:

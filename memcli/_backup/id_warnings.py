@@ -9,7 +9,7 @@ from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NOT_RESTORED, Notice, Warn
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
-from memcli._disk.former_ids import only_under
+from memcli._disk.former_ids import has_contents, only_under
 
 
 def of_former_ids(
@@ -25,8 +25,16 @@ def of_former_ids(
         if not is_named_by_id(name, lost.present_folder):  # then only the new id's memory is meant
             failed.add(lost.listed.folder)
     for user in left:
-        code = NOT_RESTORED if user.listed.folder in failed else "other_id"
-        yield Notice(code, about(contents.path, how_to_add(user, contents)))
+        advice = about(contents.path, how_to_add(user, contents))
+        if user.listed.folder in failed:
+            yield Notice(NOT_RESTORED, advice)
+        elif not _is_emptied(user.home, user.folder or ""):
+            yield Notice("other_id", advice)
+
+
+def _is_emptied(home: str, folder: str) -> bool:
+    """As after the last step of a recovery. A restore of that id would be refused."""
+    return has_folder(home, folder) and not has_contents(home, folder)
 
 
 def how_to_add(placement: Placement, contents: Contents) -> Message:

@@ -324,6 +324,14 @@ def test_the_advice_for_a_user_with_no_account_restores_nobody_else(cli, home, b
     assert TOWN in texts(anns(home)) and KAYAK in texts(bob)
 
 
+def test_a_former_id_that_is_erased_is_not_offered_again(cli, home, archive, signed_up):
+    quiet(home).restore(archive)
+    quiet(home).backup(archive)
+    assert f"--user {ANN}" in cli("restore", archive, "--user", NEW, "--yes").err
+    quiet(home, user=ANN).forget(everything=True)
+    assert f"--user {ANN}" not in cli("restore", archive, "--user", NEW, "--yes").err
+
+
 def gives_her_address_to(server, successor):
     with closing(sqlite3.connect(server / "data/deerflow.db")) as accounts, accounts:
         accounts.execute("UPDATE users SET id = ? WHERE id = ?", [successor, NEW])

@@ -14,6 +14,7 @@ from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.erasure import forgetting
 from memcli._core.erasure.building import in_batch
 from memcli._core.erasure.finding import Part
+from memcli._core.erasure.near_misses import in_earlier_sentences
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact, id_of, text_of
@@ -129,7 +130,11 @@ class ForgetJob(ErasureJob):
     def search_home(self, reach: Reach, warn: Warn) -> None:
         takes_the_user = self._wanted.everything and reach.agent is None
         leftovers.in_home(reach, self._sought(takes_the_user), warn)
-        if takes_the_user or self._wanted.needle or self.texts:
+        needle = self._wanted.needle
+        if needle and needle.has_a_stop:  # a message seldom ends where a fact does
+            words = needle.without_its_stop(needle.whole_words)
+            leftovers.in_conversations(reach, words.is_in, warn)
+        elif takes_the_user or needle or self.texts:
             leftovers.in_conversations(reach, None if takes_the_user else self._is_in(), warn)
 
     def _selected_in(self, store: Store) -> list[RawFact]:
@@ -216,6 +221,9 @@ class ForgetJob(ErasureJob):
         spares_summaries = self._wanted.everything and not store.reaches_summaries(state)
         for notice in still_mentioned(is_in, state.document, records, not spares_summaries):
             store.warn(notice)
+        if needle := self._wanted.needle:
+            for notice in in_earlier_sentences(needle, state.document, records):
+                store.warn(notice)
         if spares_summaries:
             _warn_of_shared_summaries(store, state.document, is_in)
 

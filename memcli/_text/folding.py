@@ -131,6 +131,13 @@ def splits_a_word(folded: str, position: int) -> bool:
     return _inside_a_word().match(folded, position) is not None
 
 
+def are_whole_words(folded: str, start: int, end: int) -> bool:
+    """Whether this span splits no word. Nor may it end at the point in a number like 3.1."""
+    if folded[end - 1] == "." and re.fullmatch(r"\d\.\d", folded[end - 2 : end + 1]):
+        return False
+    return not (splits_a_word(folded, start) or splits_a_word(folded, end))
+
+
 class Needle(NamedTuple):
     """What `--match` and `--word` look for."""
 
@@ -153,10 +160,12 @@ class Needle(NamedTuple):
         plurals = tuple(map(unaccented, self.plurals))
         return self._replace(folded=bare, ignores_accents=True, plurals=plurals)
 
-    def without_its_stop(self) -> Self:
-        if len(self.folded) < 2 or not self.folded.endswith(FULL_STOPS):
-            return self
-        return self._replace(folded=self.folded[:-1])
+    @property
+    def has_a_stop(self) -> bool:
+        return len(self.folded) > 1 and self.folded.endswith(FULL_STOPS)
+
+    def without_its_stop(self, whole_words: bool) -> Self:
+        return self.of(self.folded[:-1], whole_words) if self.has_a_stop else self
 
     def form_of(self, text: str) -> str:
         return unaccented(fold(text)) if self.ignores_accents else fold(text)
@@ -166,19 +175,18 @@ class Needle(NamedTuple):
         return (self.folded in folded or bool(self.plurals)) and any(self.spans(folded))
 
     def is_in_a_fact(self, text: str) -> bool:
-        """A fact ends a sentence, whether or not its writer has put a full stop there."""
+        """A fact ends a sentence, with whichever mark its writer has put there, or with none."""
         if self.is_in(text):
             return True
-        has_a_stop = self.without_its_stop() is not self
-        return has_a_stop and self.is_in(text.rstrip() + self.folded[-1])
+        return self.has_a_stop and self.is_in(phrase_of(text) + self.folded[-1])
 
     def spans(self, folded: str) -> Iterator[Span]:
         for form in (self.folded, *self.plurals):
             start = -1
             while form and (start := folded.find(form, start + 1)) >= 0:
-                span = (start, start + len(form))
-                if not (self.whole_words and any(splits_a_word(folded, edge) for edge in span)):
-                    yield span
+                end = start + len(form)
+                if not self.whole_words or are_whole_words(folded, start, end):
+                    yield start, end
 
     def longer_words(self, text: str) -> Iterator[str]:
         """The words of `text` of which this is only a part."""

@@ -37,7 +37,7 @@ def needle_from(text: str | None, word: str | None, any_text: bool = False) -> N
     needle = Needle.of(checked_text(word if text is None else text, "the text"), text is None)
     if not needle.folded:
         raise InvalidError("the text has nothing that can be seen. Give a word or a phrase.")
-    return needle.without_its_stop()
+    return needle.without_its_stop(needle.whole_words)
 
 
 def trace(store: Store, needle: Needle | None) -> list[Trace]:

@@ -169,6 +169,12 @@ def test_prune_is_exit_1_with_the_text_in_the_hosts_own_backup(cli, home, bob):
     assert cli(*prune).code == 0
 
 
+def test_a_conversation_is_named_though_it_lacks_the_full_stop(cli, home):
+    with closing(sqlite3.connect(home / "data/deerflow.db")) as connection, connection:
+        connection.execute("INSERT INTO runs VALUES ('chat-1', ?, 'I have gout, sadly', '')", [ANN])
+    assert "chat-1" in cli("forget", "--match", "have gout.", *FOR_ANN, "--yes").err
+
+
 def test_conversations_are_named_and_do_not_count(cli, home):
     with closing(sqlite3.connect(home / "data/deerflow.db")) as connection, connection:
         connection.execute("INSERT INTO runs VALUES ('chat-1', ?, 'I have gout', '')", [ANN])

@@ -222,3 +222,27 @@ def test_so_it_does_in_history(memory):
     memory.forget(match="in Zorbton.")
     assert "Lives in Bergen" in texts(memory)
     assert files_with(Path(memory.path).parent, "Zorbton") == []
+
+
+@pytest.mark.parametrize("ending", ["!", "。", "?"])
+def test_and_for_another_mark(memory, ending):
+    memory.add(f"Lives in Zorbton{ending}")
+    memory.forget(word="Zorbton.")
+    assert files_with(Path(memory.path).parent, "Zorbton") == []
+
+
+def test_but_not_for_the_point_in_a_number(memory):
+    memory.add("Uses Zorb v3")
+    memory.add("Uses Zorb v3.1")
+    memory.set_summary("workContext", "She teaches v3.1 at work. She likes v3.")
+    memory.forget(word="v3.")
+    assert [it for it in texts(memory) if "Zorb" in it] == ["Uses Zorb v3.1"]
+    assert memory.summaries()["workContext"] == "She teaches v3.1 at work."
+
+
+def test_the_words_in_a_longer_sentence_of_history_are_not_left_in_silence(cli, memory):
+    memory.set_summary("workContext", "She left Zorbtons in May.")
+    memory.set_summary("workContext", "She swims.")
+    assert "other_forms" in warnings_of(cli("forget", "--word", "Zorbton.", "--yes", "--json"))
+    assert "in May" in cli("trace", "--word", "Zorbton.").out
+    assert "other_forms" not in warnings_of(cli("forget", "--word", "Zorbton", "--yes", "--json"))

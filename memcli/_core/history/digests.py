@@ -13,6 +13,7 @@ from memcli._core.facts import text_in_scope, text_of
 from memcli._core.summaries.cutting import cut
 from memcli._text.folding import (
     Span,
+    are_whole_words,
     fold,
     fold_untrimmed,
     splits_a_word,
@@ -191,6 +192,6 @@ class _PhrasePage:
                 if (end := start + length) > len(folded):
                     continue
                 if (digest := self._salt.of_text(folded[start:end])) in self._whole_words:
-                    whole = not (splits_a_word(folded, start) or splits_a_word(folded, end))
+                    whole = are_whole_words(folded, start, end)
                     if whole or not self._whole_words[digest]:
                         yield start, end, digest, whole

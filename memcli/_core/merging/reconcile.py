@@ -262,9 +262,12 @@ def _added_again(left_out: list[Any], present: Iterable[Any], staying: list[Any]
     """The present facts that say what the document wants, but may not have under its old id."""
     if not left_out:
         return []
-    wanted = set(map(duplicate_key, left_out)).difference(map(duplicate_key, staying))
     taken_ids = set(map(id_of, staying)) - {""}
-    return [it for it in present if duplicate_key(it) in wanted and id_of(it) not in taken_ids]
+    going = [it for it in present if id_of(it) not in taken_ids]
+    if not going:
+        return []
+    wanted = set(map(duplicate_key, left_out)).difference(map(duplicate_key, staying))
+    return [it for it in going if duplicate_key(it) in wanted]
 
 
 def _merged_host_commit(state: State, document: Document, folder: FolderSigns) -> Change:

@@ -7,7 +7,7 @@ from memcli._core.changes.change import State
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, entries_of
 from memcli._core.facts import RawFact, text_of
-from memcli._core.history.texts import sentences_in
+from memcli._core.history.texts import summary_sentences_in
 from memcli._core.history.tombstone import Tombstone
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.summaries.left import Left
@@ -107,9 +107,9 @@ class ErasedClauses:
 
     def _earlier(self, cleaned: Callable[[str], str], live: set[str]) -> Document:
         """A document with what is left of each sentence that only history has, a line for each."""
-        state = self._state
-        texts = sentences_in([state.document], state.timeline.records) if self._removed else ()
-        rests = (cleaned(text) for text in {it.text for it in texts if it.place == "summary"})
+        state, rests = self._state, []
+        if self._removed:
+            rests = list(map(cleaned, summary_sentences_in(state.document, state.timeline.records)))
         sentences = {sentence.strip() for rest in rests for sentence in sentences_of(rest)} - live
         summary = {"earlierContext": "\n".join(sorted(sentences))}
         return with_summaries({"facts": entries_of(self._document)}, summary, None)

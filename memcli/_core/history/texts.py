@@ -18,7 +18,7 @@ from memcli._core.history.delta import is_empty
 from memcli._core.history.record import PRUNED, Record, is_of_a_summary
 from memcli._core.host_facts import HOST_CATEGORIES, USUAL_CATEGORIES
 from memcli._core.side_texts import side_texts_of, texts_in
-from memcli._core.summaries.sections import section_of, summaries_of
+from memcli._core.summaries.sections import bare_sentences, section_of, summaries_of
 from memcli._text.folding import sentences_of
 
 Test = Callable[[str], bool]
@@ -130,6 +130,15 @@ def sentences_in(documents: Iterable[Document], records: Iterable[Record] = ()) 
             yield from (text._replace(text=part) for part in parts)
         else:
             yield text
+
+
+def summary_sentences_in(document: Document, records: Sequence[Record]) -> set[str]:
+    """Those of `sentences_in` that are from a summary. It spares reading the facts."""
+    sides = (record.delta[side] for record in records for side in SIDES)
+    texts = {text for side in (document, *sides) if side for text in summaries_of(side).values()}
+    skipped = (text for record in records for text in skipped_texts(record))
+    texts.update(it.text for it in skipped if it.place == "summary")
+    return {sentence for text in filter(is_text, texts) for sentence in bare_sentences(text)}
 
 
 def lost_between(

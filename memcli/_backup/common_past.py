@@ -156,15 +156,12 @@ class CommonPast:
     def _has_on_record(self, entry: Any) -> bool:
         tombstones = self._saved.tombstones
         if fact_id := id_of(entry):
-            return fact_id in self._latest_ids or fact_id in tombstones.by_id
+            return fact_id in self._ids_there
         return any(key in tombstones.by_text for key in tombstones.salt.keys_of(entry))
 
     @cached_property
-    def _latest_ids(self) -> set[str]:
-        """A fact that deer-flow has removed since the last commit has no tombstone yet."""
-        history = self._saved.load_timeline()
-        documents = self._saved.document or {}, history.latest_document() if history else {}
-        return {it for document in documents for it in ids_of(entries_of(document))}
+    def _ids_there(self) -> set[str]:
+        return self._saved.fact_ids()
 
     @cached_property
     def _arrivals(self) -> list[Record]:

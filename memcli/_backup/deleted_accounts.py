@@ -160,9 +160,11 @@ class DeletedAccounts:
             return EarlierAccounts()
 
         theirs = self._erasers_among(others, self._read_once, warn)
-        fact_ids = _fact_ids_in(coming) if theirs else set()
-        theirs = [it for it in theirs if it.has_had_one_of(fact_ids)]
-        tidying = {it: it.forgets_of(self._fact_ids_under(present, old)) for it in theirs}
+        if theirs:
+            in_backup = {fact_id for _, saved in coming() for fact_id in saved.fact_ids()}
+            theirs = [it for it in theirs if it.has_had_one_of(in_backup)]
+        here = self._fact_ids_under(present, old) if theirs else set()
+        tidying = {it: it.forgets_of(here) for it in theirs}
         if old and has_folder(self._home, old):
             for account in self._erasers_among([old], self._read, warn):
                 tidying[account] = account.forgets_of(self._fact_ids_under(present))
@@ -226,16 +228,6 @@ def _is_its_own_past(placement: Placement, coming: SavedMemories) -> bool:
 
 def _is_past_of(saved: Saved, state: State) -> bool:
     return not CommonPast(state, saved).is_of_another_memory
-
-
-def _fact_ids_in(coming: SavedMemories) -> set[str]:
-    """With those of deleted facts, whose texts the backup's history may have."""
-    found: set[str] = set()
-    for _, saved in coming():
-        found.update(ids_of(entries_of(saved.document or {})), saved.tombstones.by_id)
-        if history := saved.load_timeline():  # deer-flow may have replaced them since
-            found.update(ids_of(entries_of(history.latest_document())))
-    return found
 
 
 def _quiet_store(path: str) -> Store:

@@ -49,6 +49,6 @@ def _to_inherit(state: State, forgets: Tombstones) -> Tombstones:
 
 
 def _bear_on(document: Document, forgets: Tombstones) -> bool:
-    if any(forgets.matching(it) or forgets.trimmed(it) is not it for it in facts_of(document)):
+    if any(map(forgets.bear_on, facts_of(document))):
         return True
     return any(map(forgets.is_mentioned_in, summaries_of(document).values()))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from memcli._core.changes.change import State
 from memcli._core.document import Document, empty_document, entries_of
 from memcli._core.erasure.scrubbing import Eraser
+from memcli._core.facts import ids_of
 from memcli._core.history.digests import Salt
 from memcli._core.history.timeline import Timeline
 from memcli._core.history.tombstone import Erasure, Tombstone, is_clear, is_in_force
@@ -35,6 +36,13 @@ class Saved(NamedTuple):
     load_timeline: Callable[[], Timeline | None] = lambda: None  # None if it had no history
     whose: Whose = THE_NAMED_USER
     is_moving: bool = False  # it arrives with its history, so nothing has been learned here yet
+
+    def fact_ids(self) -> set[str]:
+        """Those that it has or had. One that deer-flow has just removed has no tombstone yet."""
+        history = self.load_timeline()
+        documents = self.document or {}, history.latest_document() if history else {}
+        latest = (it for document in documents for it in ids_of(entries_of(document)))
+        return {*latest, *self.tombstones.by_id}
 
 
 def forgets_since(present: Tombstones, saved: Saved) -> Tombstones:

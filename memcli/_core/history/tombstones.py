@@ -126,6 +126,10 @@ class Tombstones:
         candidates = [*self._with_literal_in(text_of(fact)), *self._by_literal[None]]
         return self._first_met(fact, candidates)
 
+    def bear_on(self, fact: RawFact) -> bool:
+        """Whether they would take the fact, or one of its side texts."""
+        return bool(self.matching(fact)) or self.trimmed(fact) is not fact
+
     def matching_below(self, entry: Any, scope: str) -> Tombstone | None:
         """A tombstone for this text in any scope below that one."""
         keys = (salt.key_within(entry, scope) for salt in self.salt.all)

@@ -131,9 +131,7 @@ def restored_without(state: State, document: Document, forgotten: Tombstones) ->
 def _forgotten_in(state: State, document: Document) -> list[Notice]:
     """Warn that a file which is taken as it is has forgotten texts, as a person may not know."""
     erased, summaries = state.tombstones.blocking_content, summaries_of(document)
-    back = [
-        id_of(f) for f in facts_of(document) if erased.matching(f) or erased.trimmed(f) is not f
-    ]
+    back = [id_of(fact) for fact in facts_of(document) if erased.bear_on(fact)]
     back += [f"the summary {n}" for n, text in summaries.items() if erased.is_mentioned_in(text)]
     message = Message(
         "this brings back what was forgotten, in {}. If it is to stay out, {} it again.",

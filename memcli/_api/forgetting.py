@@ -14,7 +14,7 @@ from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.erasure import forgetting
 from memcli._core.erasure.building import in_batch
 from memcli._core.erasure.finding import Part
-from memcli._core.erasure.near_misses import in_earlier_sentences
+from memcli._core.erasure.full_stops import LEFT_BY_THE_STOP, words_in
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact, id_of, text_of
@@ -130,11 +130,7 @@ class ForgetJob(ErasureJob):
     def search_home(self, reach: Reach, warn: Warn) -> None:
         takes_the_user = self._wanted.everything and reach.agent is None
         leftovers.in_home(reach, self._sought(takes_the_user), warn)
-        needle = self._wanted.needle
-        if needle and needle.has_a_stop:  # a message seldom ends where a fact does
-            words = needle.without_its_stop(needle.whole_words)
-            leftovers.in_conversations(reach, words.is_in, warn)
-        elif takes_the_user or needle or self.texts:
+        if takes_the_user or self._wanted.needle or self.texts:
             leftovers.in_conversations(reach, None if takes_the_user else self._is_in(), warn)
 
     def _selected_in(self, store: Store) -> list[RawFact]:
@@ -206,12 +202,12 @@ class ForgetJob(ErasureJob):
 
     def _is_in(self) -> Test:
         needle = self._wanted.needle
-        return needle.is_in if needle else self.texts.test()
+        return words_in(needle) if needle else self.texts.test()
 
     def _sought(self, takes_copies: bool) -> Sought:
         sought = Sought(self._is_in(), is_everything=self._wanted.everything)
         if needle := self._wanted.needle:
-            return sought._replace(is_part_of=needle._replace(whole_words=False).is_in)
+            return sought._replace(is_part_of=needle.without_its_stop(whole_words=False).is_in)
         if self._wanted.everything and takes_copies:
             return sought._replace(is_outdated=lambda path, copy: not is_blank(copy))
         return sought
@@ -219,11 +215,11 @@ class ForgetJob(ErasureJob):
     def _search_memory(self, store: Store, state: State, records: list[Record]) -> None:
         is_in = self._is_in()
         spares_summaries = self._wanted.everything and not store.reaches_summaries(state)
+        needle = self._wanted.needle
         for notice in still_mentioned(is_in, state.document, records, not spares_summaries):
             store.warn(notice)
-        if needle := self._wanted.needle:
-            for notice in in_earlier_sentences(needle, state.document, records):
-                store.warn(notice)
+            if needle and needle.has_a_stop:
+                store.warn(LEFT_BY_THE_STOP)
         if spares_summaries:
             _warn_of_shared_summaries(store, state.document, is_in)
 

@@ -12,10 +12,12 @@ from tests.support import (
     TEA,
     changed,
     codes,
+    fact,
     files_with,
     host_of,
     load,
     of_the_memory,
+    plus,
     save,
     sidecar,
     texts,
@@ -210,6 +212,7 @@ def test_a_full_stop_also_stands_for_the_end_of_a_fact(cli, memory, words, stop,
     assert words not in texts(memory)
     assert words + longer in texts(memory)
     assert "other_forms" in warnings_of(ran)
+    assert ran.code == 1
     assert longer in cli("trace", words + stop).out
 
     memory.forget(match=longer)
@@ -246,3 +249,30 @@ def test_the_words_in_a_longer_sentence_of_history_are_not_left_in_silence(cli, 
     assert "other_forms" in warnings_of(cli("forget", "--word", "Zorbton.", "--yes", "--json"))
     assert "in May" in cli("trace", "--word", "Zorbton.").out
     assert "other_forms" not in warnings_of(cli("forget", "--word", "Zorbton", "--yes", "--json"))
+
+
+@pytest.mark.parametrize("where", ["a fact", "a summary", "history", "a copy"])
+def test_words_that_a_full_stop_has_spared_are_no_success(cli, memory, where):
+    longer = "Lives in Zorbton with Tom."
+    memory.add("Was born in Zorbton.")
+    if where == "a fact":
+        memory.add(longer)
+    elif where == "a copy":
+        Path(f"{memory.path}.mine").write_text(longer)
+    else:
+        memory.set_summary("workContext", longer)
+    if where == "history":
+        memory.set_summary("workContext", "She swims.")
+    assert cli("forget", "--match", "in Zorbton.", "--yes").code == 1
+    assert files_with(Path(memory.path).parent, "born in") == []
+    assert files_with(Path(memory.path).parent, "with Tom")
+
+
+def test_a_full_stop_that_spares_nothing_is_no_part_of_the_hold(cli, memory):
+    memory.add("Was born in Zorbton.")
+    memory.set_summary("workContext", "She swims. She works in Zorbton")
+    assert cli("forget", "--match", "Zorbton.", "--yes").code == 0
+    later = ["Lives in Zorbton with Tom", "Loves Zorbton", "Left NewZorbton.", "Is a Zorbtonian"]
+    memory.merge(plus(memory.snapshot(), *(fact(f"f{n}", it) for n, it in enumerate(later))))
+    assert [it for it in texts(memory) if "Zorb" in it] == ["Is a Zorbtonian"]
+    assert memory.summaries()["workContext"] == "She swims."

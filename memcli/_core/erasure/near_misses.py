@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 
 from memcli._core.changes.change import State
-from memcli._core.diagnostics import Command, Message, Placeholder
+from memcli._core.diagnostics import Command, Message
 from memcli._core.document import Document, facts_of, secrets_in_memory, unknown_parts
 from memcli._core.erasure.finding import Found
 from memcli._core.errors import Notice
 from memcli._core.facts import FACT_KEYS, id_of
-from memcli._core.history.record import Record
-from memcli._core.history.texts import prose_of, sentences_in, texts_of
+from memcli._core.history.texts import prose_of
 from memcli._core.messages import listed, quoted
 from memcli._core.side_texts import texts_in
 from memcli._core.summaries.sections import summaries_of
@@ -27,33 +26,6 @@ def in_other_accents(document: Document, found: Found) -> list[Notice]:
         "If that is meant too, forget it as it is spelled there."
     )
     return [Notice("other_accents", message)] if places else []
-
-
-def in_longer_sentences(document: Document, found: Found) -> list[Notice]:
-    """Name what has the words, but not the full stop: that may have been given on purpose."""
-    needle = found.needle
-    if not (needle and needle.has_a_stop):
-        return []
-    places = _places_with(needle.without_its_stop(whole_words=True), needle, document, found)
-    message = (
-        f"not erased, since your full stop does not follow the words: {listed(places, 10)}. "
-        "If that is meant too, forget them without the stop."
-    )
-    return [Notice("other_forms", message)] if places else []
-
-
-def in_earlier_sentences(needle: Needle, document: Document, records: list[Record]) -> list[Notice]:
-    """After the erasure: `in_longer_sentences` for history, if the memory has no such place."""
-    is_in = needle.without_its_stop(whole_words=True).is_in
-    if not needle.has_a_stop or any(texts_of(document, is_in)):
-        return []
-    message = Message(
-        "history still has the words, where your full stop does not follow them. {} shows those "
-        "places. If they are meant too, forget the words without the stop.",
-        Command("trace", Placeholder("<TEXT>")),
-    )
-    is_left = any(is_in(it.text) for it in sentences_in([], records))
-    return [Notice("other_forms", message)] if is_left else []
 
 
 def _places_with(loose: Needle, needle: Needle, document: Document, found: Found) -> list[str]:

@@ -292,8 +292,9 @@ class Home(HomeReads, HomeErasures):
                 visit.attempt(group[0].path),
                 sources.unpacked(contents, placement.listed, temporary) as found,
             ):
+                whose = placement.whose(reach)
                 job = restoring.UserRestore(
-                    contents, found, options, known, not reach.agent, placement.whose(reach)
+                    contents, placement.listed, found, options, known, not reach.agent, whose
                 )
                 turns = placement.turns(found, reach, visit.notices.append)
                 job.heed_deleted_accounts(deleted_accounts, placement, visit.notices.append)

@@ -1,8 +1,10 @@
 """One `import`, read once and then made on any number of memories."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from memcli._core.changes import importing
 from memcli._core.changes.change import Change, State
@@ -13,8 +15,10 @@ from memcli._core.diagnostics import ArgumentName, Command, Message
 from memcli._core.document import DEFAULT_AGENT, Document, entries_of
 from memcli._core.embeddings import split_off
 from memcli._core.errors import InvalidError, MemcliError, Notice, at
+from memcli._core.facts import id_of
 from memcli._core.fields import checked_text
 from memcli._core.history import delta as deltas
+from memcli._core.history.record import Skip
 from memcli._core.history.standing import for_later_agents
 from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
@@ -22,6 +26,7 @@ from memcli._core.merging.merge import with_present_versions
 from memcli._core.messages import listed, quoted
 from memcli._disk import host_config, locate
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import StrPath
 from memcli._exchange import formats
 from memcli._store.commit import after_commit
@@ -29,7 +34,11 @@ from memcli._store.request import Options
 from memcli._store.results import Result, result_of
 from memcli._store.store import Store
 
+if TYPE_CHECKING:
+    from memcli._backup.deleted_accounts import DeletedAccounts
+
 Data = bytes | Mapping[str, bytes] | StrPath
+_Filter = Callable[[State, Imported], tuple[Imported, list[Skip]]]
 
 
 def read(
@@ -85,6 +94,7 @@ class Import:
         self._imported, self._replace = imported._replace(facts=document["facts"]), replace
         self._owner = max(imported.owners, default="")
         self._seed = None if seed is None else checked_text(seed, "the seed's name")
+        self._deleted_accounts: DeletedAccounts | None = None  # read once for all of a home's users
 
     def expect_no_owner(self) -> None:
         """For an import into the memories of all users."""
@@ -100,8 +110,13 @@ class Import:
         return notices
 
     def run(self, store: Store, shown: Shown, options: Options) -> Result:
+        passing_deleted_accounts = self._filter_of_deleted_accounts(store)
+
         def plan(state: State) -> Change:
-            imported, left_out = importing.without_expired(self._imported, state.now), []
+            imported = importing.without_expired(self._imported, state.now)
+            left_out: list[Skip] = []
+            if passing_deleted_accounts:
+                imported, left_out = passing_deleted_accounts(state, imported)
             for forgotten in (state.tombstones.blocking_imports, *_of_other_agents(store, state)):
                 imported, skipped = importing.without_forgotten(state, imported, forgotten)
                 left_out += skipped
@@ -131,6 +146,22 @@ class Import:
             with after_commit(store.warn, "checking"):
                 _warn_if_over_the_cap(store, outcome.change.document)
         return result_of([outcome])
+
+    def _filter_of_deleted_accounts(self, store: Store) -> _Filter | None:
+        """None unless the facts' ids show that the user has had another account in this home."""
+        home, place = locate.place_of(store.path)
+        if not (home and place.user and any(map(id_of, self._imported.facts))):
+            return None
+        from memcli._backup import moving_by_import
+        from memcli._backup.deleted_accounts import DeletedAccounts
+
+        if self._deleted_accounts is None:
+            self._deleted_accounts = DeletedAccounts(KnownAccounts(home))
+        with store.explain_errors():
+            accounts = moving_by_import.forgets_for(
+                place, self._imported, self._deleted_accounts, store.warn
+            )
+        return partial(moving_by_import.passing, accounts=accounts) if accounts else None
 
 
 def _warn_of_another_owner(store: Store, owner: str) -> None:

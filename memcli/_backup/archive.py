@@ -10,7 +10,7 @@ import re
 import sys
 import tarfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
@@ -55,6 +55,7 @@ class Packed(NamedTuple):
     digest: "Digest"
     memories: int
     is_restorable: bool = True
+    birthmarks: Sequence[str] = ()  # of the user's memories
 
 
 class Listed(NamedTuple):
@@ -63,6 +64,7 @@ class Listed(NamedTuple):
     folder: str
     identity: Identity
     digest: str
+    birthmarks: frozenset[str]  # of their memories. Older archives have none
     starts: list[int]  # where each unbroken run of their files begins
     agents: set[str]
 
@@ -70,6 +72,14 @@ class Listed(NamedTuple):
     def user(self) -> str | None:
         """The name of their folder. None stands for the home's own memory."""
         return self.folder.removeprefix("users/") or None
+
+
+class _Entry(NamedTuple):
+    """What the list at the end says of one user."""
+
+    identity: Identity
+    digest: str
+    birthmarks: frozenset[str]
 
 
 class Contents(NamedTuple):
@@ -115,10 +125,10 @@ def pack(folder: str, members: list[Member], memories: int) -> Packed:
     return Packed(folder, b"".join(blocks), digest, memories)
 
 
-def entry_for(identity: Identity, digest: Digest) -> dict[str, Any]:
-    """What the list at the end says of one user."""
+def entry_for(identity: Identity, part: Packed) -> dict[str, Any]:
     former = {"account": identity.account.value} if identity.is_former else {}
-    return {"email": identity.email, **former, "digest": digest.with_identity(identity)}
+    digest = part.digest.with_identity(identity)
+    return {"email": identity.email, **former, "digest": digest, "birthmarks": part.birthmarks}
 
 
 def ending(origin: str, users: dict[str, Any], missing: list[str], written: float) -> bytes:
@@ -149,8 +159,8 @@ def check(path: str) -> Contents:
                     starts.setdefault(last, []).append(info.offset)
         time, users, missing = _parsed(listing)
         for folder in {*users, *starts}:
-            identity, digest = users.get(folder, (Identity(), None))
-            if folder not in digests or digests[folder].with_identity(identity) != digest:
+            entry, digest = users.get(folder), digests.get(folder)
+            if not (entry and digest) or digest.with_identity(entry.identity) != entry.digest:
                 raise _damaged(f"the files of {folder or 'the home'} are not those that were saved")
     found = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
     return Contents(path, time, found, missing)
@@ -321,14 +331,15 @@ def _folder_of(info: tarfile.TarInfo) -> str | None:
     raise _foreign(info, "no file of a memory")
 
 
-def _parsed(raw: bytes | None) -> tuple[str, dict[str, tuple[Identity, str]], list[str]]:
+def _parsed(raw: bytes | None) -> tuple[str, dict[str, _Entry], list[str]]:
     if raw is None:
         raise _damaged(f"it has no {CONTENTS}, so it is cut short, or not from `memcli backup`")
     try:
         listing = codec.parse(raw)
         if listing["format"] <= FORMAT:
             users = {
-                name: (_identity_in(it), it["digest"]) for name, it in listing["users"].items()
+                name: _Entry(_identity_in(it), it["digest"], frozenset(it.get("birthmarks", ())))
+                for name, it in listing["users"].items()
             }
             return str(listing["time"]), users, list(map(str, listing["missing"]))
     except (UnreadableError, KeyError, TypeError, AttributeError, ValueError):

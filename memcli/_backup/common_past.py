@@ -5,6 +5,7 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
+from memcli._backup.birthmarks import birthmark_of
 from memcli._backup.saved import Saved, tombstones_new_to
 from memcli._core.changes.change import State
 from memcli._core.document import entries_of, facts_of
@@ -47,9 +48,9 @@ class CommonPast:
             return True
         if self._has_one_history:
             return self._has_parted()
-        if not saved.tombstones.salt.value:
-            return not self._was_made_here()
-        return not self._has_its_history_within()
+        if saved.tombstones.salt.value:
+            return not (self._has_its_history_within() or self._is_of_this_folder())
+        return not (self._has_its_facts() or self._is_of_this_folder())
 
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
@@ -127,19 +128,34 @@ class CommonPast:
             return any(record.id == last.id for record in self._state.timeline.records)
         return self._has_its_salt and not self._arrivals
 
-    def _was_made_here(self) -> bool:
+    def _has_its_facts(self) -> bool:
         """For a backup with no history: it has facts that were learned here, and all up to then."""
-        timeline, in_backup = self._state.timeline, self._saved.document or {}
-        if timeline.start.last_updated == in_backup.get("lastUpdated", ""):
+        in_backup = self._saved.document or {}
+        if self._state.timeline.start.last_updated == in_backup.get("lastUpdated", ""):
             return True
+        has_some = not self._learned_here.isdisjoint(map(name_of, facts_of(in_backup)))
+        return has_some and not self._lacks_an_older_fact()
+
+    def _is_of_this_folder(self) -> bool:
+        """A clone of a whole disk has the same birthmarks, so the facts have to agree."""
+        is_marked = birthmark_of(self._state.path or "") in self._saved.birthmarks
+        return is_marked and not self._lacks_an_older_fact()
+
+    def _lacks_an_older_fact(self) -> bool:
+        only_here = self._learned_here.difference(
+            map(name_of, facts_of(self._saved.document or {}))
+        )
+        lacking = (it for it in facts_of(self._state.document) if name_of(it) in only_here)
+        return any(map(self._is_older, lacking))
+
+    @cached_property
+    def _learned_here(self) -> set[str]:
+        """The names of those facts."""
+        timeline = self._state.timeline
         learned = list(entries_of(self._state.document_at(timeline.records[0].revision)))
         for record in (it for it in timeline.records if it.command not in _BRINGING_OLD_FACTS):
             learned += deltas.added(record.delta)
-        names = {name_of(it) for it in learned if isinstance(it, dict)}
-        saved_names = set(map(name_of, facts_of(in_backup)))
-        only_here = names - saved_names
-        lacking = (it for it in facts_of(self._state.document) if name_of(it) in only_here)
-        return not (names.isdisjoint(saved_names) or any(map(self._is_older, lacking)))
+        return {name_of(it) for it in learned if isinstance(it, dict)}
 
     def _is_older(self, fact: RawFact) -> bool:
         return (parse_time(fact.get("createdAt")) or inf) < self._saved.saved_at

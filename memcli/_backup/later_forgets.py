@@ -79,14 +79,31 @@ def without_later_forgets(
     """The `coming` document as it passes those forgets, with advice on how to let in the rest."""
     change = _passing_its_own(state, saved, past, coming, others.of_its_user)
     for account in others.of_deleted_accounts:
-        change = _passing_an_accounts(state, saved, change, account)
+        change = passing_an_accounts(state, saved, change, account)
     return change._replace(document=_with_twins_of_forgotten(state, coming, change))
+
+
+def passing_an_accounts(
+    state: State, saved: Saved, change: Change, account: AccountsForgets
+) -> Change:
+    """It is no success if that keeps anything out: only the facts say whose account that was."""
+    forgets = _not_inherited(state, account.tombstones)
+    erased_at = _when_all_was_erased(forgets, account.clears)
+    passed = _passing(state, saved, change.document, forgets, erased_at)
+    notices = list(change.notices)
+    if passed.skipped:
+        notices.append(barred_by_an_account(account.user))
+    barring = sorted(_revisions_behind(passed.skipped, forgets, saved))
+    for release in dict.fromkeys(account.releases[revision] for revision in barring):
+        notices.append(_how_to_let_in("was erased under that id", release))
+    skipped = [*change.skipped, *map(_without_its_revision, passed.skipped)]
+    return passed._replace(skipped=skipped, notices=notices)
 
 
 def barred_by_an_account(user: str) -> Notice:
     message = (
         f"some texts stay out, because of an erasure here under the id {user}. That account is "
-        "gone, and its facts show that it was this user's. If you want them, keep the backup."
+        "gone, and its facts show that it was this user's. If you want them, keep their source."
     )
     return Notice(NOT_RESTORED, message)
 
@@ -118,23 +135,6 @@ def _passing_its_own(
             releases[release] = _how_to_let_in(erased, release)
     notices = [_BARRED_BY_A_CLEAR] if is_move_barred else []
     return change._replace(notices=[*notices, *releases.values()])
-
-
-def _passing_an_accounts(
-    state: State, saved: Saved, change: Change, account: AccountsForgets
-) -> Change:
-    """It is no success if that keeps anything out: only the facts say whose account that was."""
-    forgets = _not_inherited(state, account.tombstones)
-    erased_at = _when_all_was_erased(forgets, account.clears)
-    passed = _passing(state, saved, change.document, forgets, erased_at)
-    notices = list(change.notices)
-    if passed.skipped:
-        notices.append(barred_by_an_account(account.user))
-    barring = sorted(_revisions_behind(passed.skipped, forgets, saved))
-    for release in dict.fromkeys(account.releases[revision] for revision in barring):
-        notices.append(_how_to_let_in("was erased under that id", release))
-    skipped = [*change.skipped, *map(_without_its_revision, passed.skipped)]
-    return passed._replace(skipped=skipped, notices=notices)
 
 
 def _not_inherited(state: State, forgets: Tombstones) -> Tombstones:
@@ -219,7 +219,7 @@ def _revisions_behind(skipped: Sequence[Skip], forgets: Tombstones, saved: Saved
 
 def _how_to_let_in(erased: str, release: str) -> Notice:
     """`status` does not list a forget whose hold has ended, such as a crew's `reset`."""
-    advice = "To bring back what {}, run {}, and restore again."
+    advice = "To bring back what {}, run {}, and then this again."
     return Notice("skipped", Message(advice, erased, release))
 
 

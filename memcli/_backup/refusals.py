@@ -1,21 +1,15 @@
 """Why a restore leaves a user of the archive out."""
 
 import os
-from typing import NamedTuple
+from functools import partial, reduce
 
+from memcli._backup.erased_under_id import ErasedUnderId
 from memcli._backup.placement import Placement
 from memcli._core.diagnostics import Command, Message, about
 from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, Warn
 from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
-from memcli._disk.locate import Located
-from memcli._store.store import Store
-
-
-class _Erased(NamedTuple):
-    place: Located
-    revisions: set[int] | None  # of its unreleased erasures. None if its history is too damaged
 
 
 def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
@@ -71,14 +65,18 @@ def two_memories(placement: Placement, lost: Placement, archive: str) -> Notice 
 
 
 def erasure_under_an_old_id(placement: Placement, saved_at: str) -> Notice | None:
-    """The new id's memory knows nothing of it, so the erased texts would come back there."""
+    """One that is later than the backup. A newer backup would have it, and is the better source.
+
+    Of an earlier one, only another server's backup can be unaware, and no newer one would help.
+    So `DeletedAccounts` lets that memory in, without the erased texts.
+    """
     if not placement.old_folder:
         return None
     for old in filter(None, (placement.old_folder, placement.moved_to_before)):
-        erased = _erased_under(placement.home, old, since=parse_time(saved_at) or 0)
-        if erased is None:
+        erased = ErasedUnderId.read(placement.home, old)
+        advice = _way_past(erased, parse_time(saved_at) or 0) if erased else None
+        if advice is None:
             continue
-        advice = _way_past(erased, placement.home)
         if old == placement.old_folder:
             advice = Message("Run `backup` onto a copy of it, and restore the copy. {}", advice)
         message = Message(
@@ -100,35 +98,14 @@ def has_no_place(placement: Placement) -> bool:
     home, present = placement.home, placement.present_folder or ""
     if not placement.stays_behind or has_folder(home, placement.folder or ""):
         return False
-    return placement.may_be_anothers or _erased_under(home, present) is not None
+    return placement.may_be_anothers or ErasedUnderId.read(home, present) is not None
 
 
-def _way_past(erased: _Erased, home: str) -> str:
-    (_, folder, agent), revisions = erased
-    if revisions is None:
+def _way_past(erased: ErasedUnderId, moment: float) -> str | None:
+    """None if nothing was erased after that moment."""
+    if erased.is_damaged:
         return "Its history is damaged, so memcli has to assume that."
-    options = ["--user", folder or "", *(["--agent", agent] if agent else [])]
-    release = Command("release", str(max(revisions)), options=options, home=home)
-    return Message("If you want those texts back, run {}, and restore again.", release)
-
-
-def _erased_under(home: str, folder: str, since: float = 0) -> _Erased | None:
-    """The first of an id's memories that has erased something, or is too damaged to tell."""
-    if not has_folder(home, folder):
-        return None
-    for place in locate.places_of(home, folder, or_history=True):
-        revisions = _erasures_since(place, since)
-        if revisions is None or revisions:
-            return _Erased(place, revisions)
+    if releases := erased.releases_since(moment):
+        commands = reduce(partial(Message, "{} and {}"), releases)
+        return Message("If you want those texts back, run {}, and restore again.", commands)
     return None
-
-
-def _erasures_since(place: Located, moment: float) -> set[int] | None:
-    store = Store(place.path, on_warning=lambda notice: None)
-    with store.explain_errors():
-        disk = store.read_disk(whole=True)
-        if disk.history is None:
-            return None if disk.history_error else set()
-        timeline = disk.timeline()
-    saved = timeline.newest(lambda record: (parse_time(record.time) or 0) <= moment)
-    return timeline.tombstones.unreleased.after(saved.revision if saved else -1).revisions

@@ -11,14 +11,14 @@ from functools import cache, partial
 
 from memcli._backup import archive
 from memcli._backup.absent_agents import NO_SUCH_AGENT, AbsentAgents, erase_if_absent
-from memcli._backup.archive import Contents
+from memcli._backup.archive import Contents, Listed
 from memcli._backup.committing import MemoryRestore
 from memcli._backup.common_past import CommonPast
 from memcli._backup.deleted_accounts import DeletedAccounts, EarlierAccounts
 from memcli._backup.inheriting import inherit
 from memcli._backup.later_forgets import OtherForgets, UsersForgets
 from memcli._backup.placement import Placement, Turn
-from memcli._backup.saved import THE_NAMED_USER, Saved, Whose, forgets_since
+from memcli._backup.saved import NO_TOMBSTONES, THE_NAMED_USER, Saved, Whose, forgets_since
 from memcli._backup.sources import Source, read_source, unpacked
 from memcli._backup.workspace import workspace
 from memcli._core.document import DEFAULT_AGENT, entries_of, is_blank
@@ -30,7 +30,7 @@ from memcli._core.errors import (
     Notice,
     Warn,
 )
-from memcli._core.history.digests import Salt, Salts
+from memcli._core.history.digests import Salts
 from memcli._core.history.standing import for_later_agents, for_one_agent
 from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
@@ -70,6 +70,7 @@ class UserRestore:
     def __init__(
         self,
         contents: Contents,
+        user: Listed,
         saved: list[Located],
         options: Options,
         known: KnownAccounts,
@@ -80,7 +81,7 @@ class UserRestore:
         self._user, self._whose = ArrivingUser(), whose
         self._absent = AbsentAgents(known, self._user, contents.path)
         self._has_shared_history = False
-        self.source = cache(partial(read_source, contents=contents, whose=whose))
+        self.source = cache(partial(read_source, contents=contents, user=user, whose=whose))
         self._earlier_accounts = EarlierAccounts()
         self._may_bring_history = True
 
@@ -88,7 +89,7 @@ class UserRestore:
         self, of_the_home: DeletedAccounts, placement: Placement, warn: Warn
     ) -> None:
         """Keep out what the user has erased under one of them. The backup's history has it too."""
-        earlier = of_the_home.of(placement, self._readable, warn)
+        earlier = of_the_home.for_a_restore(placement, self._readable, warn)
         self._earlier_accounts = earlier
         if earlier.tidying:
             forgets = (earlier.forgets_for(agent, saved) for agent, saved in self._readable())
@@ -228,7 +229,7 @@ class UserRestore:
         disk = Store(Bucket.at(agents.path).manifest).read_disk(whole=True)
         if not (disk.history and disk.timeline().tombstones.erasing.own):
             return None
-        saved = Saved(None, Tombstones([], Salt("")))
+        saved = Saved(None, NO_TOMBSTONES)
         for place in (place for place in self._saved if place.agent is None):
             with suppress(MemcliError):  # it has been told, and then every forget counts
                 saved = self.source(place).saved
@@ -257,7 +258,7 @@ class UserRestore:
 
 def restore_one(store: Store, path: str, options: Options) -> Result:
     """Restore a memory from the same user's and agent's, or from an archive's only user."""
-    contents, place = archive.check(path), locate.place_of(store.path)[1]
+    contents, (home, place) = archive.check(path), locate.place_of(store.path)
     wanted = f"users/{place.user}" if place.user else ""
     users = [user for user in contents.users if user.folder == wanted]
     if not (place.user or users or contents.users[1:]):
@@ -267,7 +268,11 @@ def restore_one(store: Store, path: str, options: Options) -> Result:
     for user in users:
         with workspace() as temporary, unpacked(contents, user, temporary) as places:
             for found in (it for it in places if (it.agent or DEFAULT_AGENT).lower() == agent):
-                job = UserRestore(contents, places, options, known, all_of_them=not places[1:])
+                job = UserRestore(contents, user, places, options, known, not places[1:])
+                if home and place.user:
+                    deleted = DeletedAccounts(known, {it.user for it in contents.users})
+                    placement = Placement(user, home, place.user, None, None, None)
+                    job.heed_deleted_accounts(deleted, placement, store.warn)
                 source = job.source(found)
                 if source.saved.document is not None and (result := job.memory(store, source)):
                     return result

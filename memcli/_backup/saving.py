@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._backup import Backup, archive
 from memcli._backup.archive import SIDECAR, Member, Packed
+from memcli._backup.birthmarks import birthmark_of
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
 from memcli._backup.identities import Identities, Identity
 from memcli._core.document import DEFAULT_AGENT
@@ -76,7 +77,8 @@ def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
             warn(notice)
         packed = archive.pack(user.folder, members, _count_memories(members))
         is_lost = any(notice.code == NOT_RESTORABLE for notice in notices)
-        return packed._replace(is_restorable=False) if is_lost else packed
+        birthmarks = list(filter(None, map(birthmark_of, user.memories().values())))
+        return packed._replace(is_restorable=not is_lost, birthmarks=birthmarks)
 
 
 def save(
@@ -104,7 +106,7 @@ def save(
                 is_restorable &= part.is_restorable
                 if part.digest.files:
                     identity = identities.get(part.folder.removeprefix("users/"), Identity())
-                    users[part.folder] = archive.entry_for(identity, part.digest)
+                    users[part.folder] = archive.entry_for(identity, part)
                     memories += part.memories
             missing = [user.folder or "." for user in wanted if user.folder not in read]
             if not users:

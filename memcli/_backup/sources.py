@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
-from memcli._backup.saved import Saved, Whose
+from memcli._backup.saved import NO_TOMBSTONES, Saved, Whose
 from memcli._core.document import Document
 from memcli._core.errors import (
     DamageError,
     MemcliError,
     Notice,
 )
-from memcli._core.history.digests import Salt
 from memcli._core.history.ledger import Ledger
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import parse_time
@@ -60,7 +59,7 @@ def _is_saved(place: Located) -> bool:
     return is_empty_agent or locate.has_memory(place.path, or_history=True)
 
 
-def read_source(place: Located, contents: Contents, whose: Whose) -> Source:
+def read_source(place: Located, contents: Contents, user: Listed, whose: Whose) -> Source:
     store, trouble = Store(place.path, on_warning=lambda notice: None), []
     try:
         with store.explain_errors():
@@ -86,6 +85,7 @@ def read_source(place: Located, contents: Contents, whose: Whose) -> Source:
         saved_at=saved_at,
         load_timeline=cache(lambda: disk.timeline() if disk.history else None),
         whose=whose,
+        birthmarks=user.birthmarks,
     )
     return Source(disk, saved, trouble, place.agent)
 
@@ -109,4 +109,4 @@ def tombstones_of(disk: DiskState) -> Tombstones:
         return disk.history.ledger.tombstones_of(disk.agent)
     salts, tombstones, _ = disk.remains
     saved = Ledger(salts, [], 0, tombstones, dict).tombstones_of(disk.agent)
-    return saved if tombstones else Tombstones([], Salt(""))
+    return saved if tombstones else NO_TOMBSTONES

@@ -1,5 +1,6 @@
 """A user who moves back gets a new account. What they erased under the old one stays out."""
 
+import json
 import re
 import shutil
 from contextlib import closing
@@ -284,6 +285,16 @@ def test_it_stays_out_if_she_arrives_under_the_backups_id(home, moved, move_back
     assert files_with(home / "users", "Exampleton") == []
 
 
+def test_and_if_only_her_file_is_named(home, other, moved, tmp_path):
+    quiet(home, user=ANN).forget(word="Exampleton")
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [NEW, ANN])
+    quiet(other, user=NEW).backup(back := tmp_path / "back.tar")
+    anns(home).restore(back)
+    assert TEA in texts(anns(home))
+    assert files_with(home / "users", "Exampleton") == []
+
+
 @pytest.mark.json_only
 def test_she_is_known_by_facts_that_deer_flow_has_replaced(home, archive, other, move_back):
     shutil.rmtree(home / "users" / ANN / "agents")
@@ -317,3 +328,80 @@ def test_a_damaged_history_there_is_no_success(home, ann, moved, move_back):
     refused = move_back()
     assert refused.code == 3
     assert f"memcli doctor --all-files --user {ANN}" in refused.err
+
+
+THREAD = "0a1b2c3d-0000-4000-8000-00000000000a"
+
+
+@pytest.fixture
+def import_back(cli, other, tmp_path):
+    def run(*options, user=THIRD, agent=()):
+        exported = cli("export", "--home", other, "--user", NEW, *agent)
+        (file := tmp_path / "export.json").write_text(exported.out)
+        return cli("import", file, "--user", user, *agent, *options)
+
+    return run
+
+
+@pytest.mark.parametrize("options", [(), ("--replace", "--yes"), ("--seed", "hers")])
+@pytest.mark.parametrize("how", ["a word", "an id"])
+def test_an_import_keeps_it_out_too(home, ann, moved, import_back, how, options):
+    if how == "a word":
+        quiet(home, user=ANN).forget(word="Exampleton")
+    else:
+        ann.forget("town")
+    gets_a_new_account(home)
+    for _ in range(2):
+        imported = import_back(*options)
+        assert imported.code == 0
+        assert files_with(home / "users", "Exampleton") == []
+        assert TEA in texts(anns(home))
+    if "--replace" in options:
+        assert summary(anns(home)) == "Plans a trip."
+
+    release_all(imported)
+    import_back(*options)
+    assert TOWN in texts(anns(home))
+
+
+def test_and_an_agents_import(home, moved, import_back):
+    quiet(home, user=ANN).forget(word="Rust")
+    gets_a_new_account(home)
+    import_back(agent=("--agent", "coder"))
+    assert files_with(home / "users", "Writes Rust") == []
+
+
+def test_after_an_erasure_of_everything_only_later_facts_are_imported(home, moved, import_back):
+    quiet(home, user=ANN).forget(everything=True)
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr("time.time", lambda: 4e9)
+        moved.add(KAYAK)
+    gets_a_new_account(home)
+    import_back("--replace", "--yes")
+    assert texts(anns(home)) == [KAYAK]
+    assert files_with(home / "users", "Exampleton") == []
+
+
+def test_tidying_the_old_id_keeps_nothing_out_of_the_next_import(home, moved, import_back):
+    gets_a_new_account(home)
+    import_back()
+    quiet(home, user=ANN).forget(everything=True)
+    import_back("--replace", "--yes")
+    assert {TOWN, TEA} <= set(texts(anns(home)))
+
+
+@pytest.mark.parametrize(
+    ("source", "importers", "is_hers"),
+    [(THREAD, [ANN], True), (THREAD, [ANN, BOB], False), ("manual", [ANN], False)],
+)
+def test_facts_that_were_imported_tell_only_if_they_are_one_persons(
+    home, source, importers, is_hers
+):
+    facts = [fact("hive", "Has a hive", source=source), fact("kayak", KAYAK, source=source)]
+    export = json.dumps(facts).encode()
+    for user in importers:
+        Memory.locate(user, home=home).import_facts(export)
+    quiet(home, user=ANN).forget(word="kayak")
+    gets_a_new_account(home)
+    anns(home).import_facts(export)
+    assert set(texts(anns(home))) == ({"Has a hive"} if is_hers else {"Has a hive", KAYAK})

@@ -9,9 +9,10 @@ from contextlib import closing
 import pytest
 
 from memcli import Memory
+from memcli._disk.systems import birth_time
 from tests.home.deployment import ANN, create_agent, database, sign_up_again
 from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
-from tests.support import FIXTURES, files_with, load, save, shell, texts, tree
+from tests.support import FIXTURES, fact, files_with, load, save, shell, texts, tree
 
 pytestmark = pytest.mark.both_layouts
 
@@ -672,6 +673,42 @@ def test_but_the_memorys_own_takes_it_back(home, ann, archive, then):
             quiet(home).prune("0s")
         quiet(home).restore(archive)
         assert set(texts(ann)) == {TOWN, TEA}
+
+
+def has_a_model_replace_all(memory):
+    """As deer-flow writes without the adapter, so that memcli has seen nothing of it."""
+    teapot = fact("teapot", "Is a teapot", createdAt="2099-01-01T00:00:00Z")
+    save(memory.path, load(memory.path) | {"facts": [teapot], "lastUpdated": teapot["createdAt"]})
+
+
+@pytest.mark.parametrize("agent", [None, "coder"])
+@pytest.mark.parametrize("history", ["has not begun", "is deleted"])
+def test_so_it_does_if_a_model_has_replaced_all_facts(home, archive, tmp_path, agent, history):
+    if not birth_time(str(home)):
+        pytest.skip("this filesystem does not say when a folder was made")
+    before = texts(anns(home, agent))
+    if history == "is deleted":
+        quiet(home).sync()
+    quiet(home).backup(archive)
+    for sidecar in list(home.rglob(".memory.json.memcli")):
+        shutil.rmtree(sidecar)
+    has_a_model_replace_all(anns(home, agent))
+    home = home.rename(tmp_path / "renamed")
+    quiet(home).restore(archive)
+    assert set(texts(anns(home, agent))) == set(before)
+
+
+@pytest.mark.parametrize("how", ["another server's", "with no birth times"])
+def test_but_the_same_path_does_not_make_it_the_same_memory(
+    home, ann, archive, tmp_path, monkeypatch, how
+):
+    if how == "with no birth times":
+        monkeypatch.setattr("memcli._disk.systems.birth_time", lambda path: None)
+    quiet(home).backup(archive)
+    shutil.copytree(home.rename(tmp_path / "first"), home)
+    has_a_model_replace_all(ann)
+    quiet(home).restore(archive)
+    assert set(texts(ann)) == {TOWN, TEA, "Is a teapot"}
 
 
 def test_even_if_it_had_no_facts(home, ann, archive):

@@ -14,7 +14,7 @@ from memcli._core.document import Document, entries_of, is_blank
 from memcli._core.erasure import forgetting
 from memcli._core.erasure.building import in_batch
 from memcli._core.erasure.finding import Part
-from memcli._core.erasure.full_stops import LEFT_BY_THE_STOP, words_in
+from memcli._core.erasure.near_misses import LEFT_BY_THE_STOP
 from memcli._core.erasure.scrubbing import Eraser
 from memcli._core.errors import InvalidError, MemcliError, Notice, Warn
 from memcli._core.facts import RawFact, id_of, text_of
@@ -202,7 +202,7 @@ class ForgetJob(ErasureJob):
 
     def _is_in(self) -> Test:
         needle = self._wanted.needle
-        return words_in(needle) if needle else self.texts.test()
+        return needle.has_its_words_in if needle else self.texts.test()
 
     def _sought(self, takes_copies: bool) -> Sought:
         sought = Sought(self._is_in(), is_everything=self._wanted.everything)

@@ -180,6 +180,12 @@ class Needle(NamedTuple):
             return True
         return self.has_a_stop and self.is_in(phrase_of(text) + self.folded[-1])
 
+    def has_its_words_in(self, text: str) -> bool:
+        """With or without its full stop."""
+        if self.is_in(text):
+            return True
+        return self.has_a_stop and self.without_its_stop(whole_words=True).is_in(text)
+
     def spans(self, folded: str) -> Iterator[Span]:
         for form in (self.folded, *self.plurals):
             start = -1

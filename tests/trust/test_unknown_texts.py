@@ -251,9 +251,9 @@ def test_the_words_in_a_longer_sentence_of_history_are_not_left_in_silence(cli, 
     assert "other_forms" not in warnings_of(cli("forget", "--word", "Zorbton", "--yes", "--json"))
 
 
-@pytest.mark.parametrize("where", ["a fact", "a summary", "history", "a copy"])
+@pytest.mark.parametrize("where", ["a fact", "a summary", "its end", "history", "a copy"])
 def test_words_that_a_full_stop_has_spared_are_no_success(cli, memory, where):
-    longer = "Lives in Zorbton with Tom."
+    longer = "Lives with Tom in Zorbton" if where == "its end" else "Lives in Zorbton with Tom."
     memory.add("Was born in Zorbton.")
     if where == "a fact":
         memory.add(longer)
@@ -268,11 +268,7 @@ def test_words_that_a_full_stop_has_spared_are_no_success(cli, memory, where):
     assert files_with(Path(memory.path).parent, "with Tom")
 
 
-def test_a_full_stop_that_spares_nothing_is_no_part_of_the_hold(cli, memory):
-    memory.add("Was born in Zorbton.")
-    memory.set_summary("workContext", "She swims. She works in Zorbton")
-    assert cli("forget", "--match", "Zorbton.", "--yes").code == 0
-    later = ["Lives in Zorbton with Tom", "Loves Zorbton", "Left NewZorbton.", "Is a Zorbtonian"]
-    memory.merge(plus(memory.snapshot(), *(fact(f"f{n}", it) for n, it in enumerate(later))))
-    assert [it for it in texts(memory) if "Zorb" in it] == ["Is a Zorbtonian"]
-    assert memory.summaries()["workContext"] == "She swims."
+def test_its_hold_also_covers_a_fact_that_ends_without_the_stop(memory):
+    memory.forget(match="in Zorbton.")
+    memory.merge(plus(memory.snapshot(), fact("born", "Was born in Zorbton")))
+    assert files_with(Path(memory.path).parent, "Zorbton") == []

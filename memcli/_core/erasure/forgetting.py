@@ -20,7 +20,6 @@ from memcli._core.document import entries_of, facts_of, secrets_in_memory, unkno
 from memcli._core.erasure.building import erasing
 from memcli._core.erasure.clauses import ErasedClauses
 from memcli._core.erasure.finding import Found, Part
-from memcli._core.erasure.full_stops import without_a_needless_stop
 from memcli._core.erasure.near_misses import (
     in_other_accents,
     in_other_forms,
@@ -60,9 +59,6 @@ def forget(
     commit, by those tombstones: see `_store/erasure.py`.
     """
     part = part or Part(is_by_id=bool(targets.ids))
-    as_given = targets.selector
-    if not part.is_by_id:
-        targets = targets._replace(selector=without_a_needless_stop(state, as_given))
     draft = Draft(state)
     skipped: list[Skip] = []
     # If the ids are all of the user's other agents, no selector may take a fact here.
@@ -72,8 +68,6 @@ def forget(
     needle = found.needle
     _trim_reached(draft, found)
     doomed = _doomed(found, targets, part)._replace(hold=hold)
-    if targets.selector is not as_given:  # `--match` also holds the end of a longer word
-        doomed = doomed._replace(selectors=[*doomed.selectors, as_given])
     if targets.secrets:
         secrets = secrets_of(*doomed.in_summaries, by_form=True) | found.secrets_of_old_wordings()
         doomed = with_secrets(draft, doomed, secrets)

@@ -15,6 +15,13 @@ from memcli._core.side_texts import texts_in
 from memcli._core.summaries.sections import summaries_of
 from memcli._text.folding import Needle, stem
 
+# The stop may only have been pasted with a sentence, or be meant to spare a longer one.
+LEFT_BY_THE_STOP = Notice(
+    "other_forms",
+    "your text ends with a full stop, so it matches only where a sentence ends. "
+    "To erase and hold its words wherever they stand, forget it without the stop.",
+)
+
 
 def in_other_accents(document: Document, found: Found) -> list[Notice]:
     """Name what differs only in accents: Müller may be the Muller who is meant, or not."""

@@ -1,4 +1,4 @@
-"""Every system call that changes a file. Tests inject faults and power cuts here."""
+"""The system calls that change a memory or its sidecar. Tests inject faults and power cuts here."""
 
 import errno
 import os

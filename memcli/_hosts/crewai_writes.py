@@ -84,12 +84,8 @@ class Job:
 
     def _tombstones(self, state: State) -> Tombstones:
         """An agent obeys every hold. The program obeys only those of `--word` and `--match`."""
-
-        def bears_on_it(tombstone: Tombstone) -> bool:
-            bars_words = tombstone.selection is not None and tombstone.selection.literal is not None
-            return self.by_agent or bars_words or tombstone.revision > self.base
-
-        return state.tombstones.without(self.own_revisions).where(bears_on_it)
+        of_others = state.tombstones.without(self.own_revisions)
+        return of_others if self.by_agent else of_others.for_a_program(self.base)
 
 
 def inserted(state: State, job: Job, facts: Sequence[RawFact], refused: Sequence[Skip]) -> Change:

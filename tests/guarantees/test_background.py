@@ -49,6 +49,14 @@ def test_a_forget_stops_a_pending_save_but_not_a_later_one(memory, path, who, ex
     assert len(memory.recall("Falcon")) == 1
 
 
+def test_a_forget_of_a_word_stops_later_saves_until_a_release(memory, path):
+    revision = memory.forget(word="Falcon").revision
+    assert reasons(memory.remember_many(["Falcon ships on Friday"]).result()) == ["forgotten"]
+    assert files_with(path.parent, "Falcon") == []
+    memory.release(revision)
+    assert memory.remember_many(["Falcon ships on Friday"]).result().added
+
+
 @pytest.mark.parametrize("who", ["this object", "another process"])
 @pytest.mark.parametrize("change", ["update", "clear"])
 def test_so_do_update_and_clear(memory, who, change):

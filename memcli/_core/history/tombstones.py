@@ -105,6 +105,10 @@ class Tombstones:
         """The forgets that bear on what a writer brings from revision `base`."""
         return self.erasing.where(lambda it: it.revision > base or it.until != NOT_HELD)
 
+    def for_a_program(self, base: int) -> "Tombstones":
+        """Those that stop its own save: what came after `base`, and a forget of given words."""
+        return self.where(lambda it: it.revision > base or (it.selection and it.selection.literal))
+
     def matching(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """A tombstone for this fact: by its id, by its text in its scope, or by a selection."""
         if not self.own:

@@ -25,8 +25,8 @@ PERSON = Writer("person", obeys_holds=False, obeys_pins=False)
 UPDATER = Writer("unknown", obeys_holds=True, obeys_pins=True)
 # A model that writes through tools, whatever source those give its facts.
 MODEL = Writer("model", obeys_holds=True, obeys_pins=True, may_say_manual=False)
-# An updater whose base is the moment at which its input was submitted, so that it needs no holds.
-QUEUED = Writer("unknown", obeys_holds=False, obeys_pins=True)
+# A program's own save. Its base is when it was asked for, and it gets `Tombstones.for_a_program`.
+QUEUED = Writer("unknown", obeys_holds=True, obeys_pins=True, may_say_manual=False)
 
 
 class WriteFilter:

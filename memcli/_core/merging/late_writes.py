@@ -93,7 +93,8 @@ def merge_typed(state: State, base: Base, edit: Document) -> Change:
 
 
 def remember(state: State, queued: Queued) -> Change:
-    write_filter = filter_for(state.tombstones, queued.base, QUEUED, state.now)
+    binding = state.tombstones.for_a_program(queued.base)
+    write_filter = filter_for(binding, queued.base, QUEUED, state.now)
     tombstones = [write_filter.stopping(original) for original in queued.originals]
     # Unless texts map one to one, any of the results may stem from any of the originals.
     if len(tombstones) != len(queued.facts):

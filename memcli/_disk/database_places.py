@@ -35,7 +35,7 @@ class Whereabouts(NamedTuple):
 def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     original = moved_memories.original_home(home) or home  # to which deer-flow's settings belong
     projects = _possible_projects(original)
-    configs = _configs_of(projects, warn)
+    configs = _configs_of(original, projects, warn)
     stated: list[str] = []
     for config in configs:
         with looking_in(config, warn):
@@ -95,7 +95,7 @@ def _possible_projects(home: str) -> list[str]:
     """The checkout around the current folder counts only if its settings lead to this home."""
     near = host_config.folders_near(home)
     with suppress(MemcliError):
-        if not host_config.configs_in(near) and _is_of_the_checkout_here(home):
+        if not host_config.configs_in(near, home) and _is_of_the_checkout_here(home):
             return [*near, *host_config.projects_around_here()]
     return near
 
@@ -107,9 +107,9 @@ def _is_of_the_checkout_here(home: str) -> bool:
     return os.path.realpath(meant) == os.path.realpath(home)
 
 
-def _configs_of(projects: list[str], warn: Warn) -> list[str]:
-    configs = host_config.configs_in(projects)
-    for path in host_config.env_files(projects):
+def _configs_of(home: str, projects: list[str], warn: Warn) -> list[str]:
+    configs = host_config.configs_in(projects, home)
+    for path in host_config.env_files(projects, home):
         with looking_in(path, warn):
             if (named := host_config.config_named_in(path)) and os.path.isfile(named):
                 configs.append(named)
@@ -187,7 +187,8 @@ def _whereabouts_unknown(home: str, is_config_known: bool) -> Notice:
     )
     message = (
         "memcli cannot tell where deer-flow keeps its conversations. "
-        f"Set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout. {other_step}"
+        "Set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout, and DEER_FLOW_HOME to its home. "
+        f"{other_step}"
     )
     return Notice(NOT_SEARCHED, about(home, message))
 

@@ -23,10 +23,10 @@ USUAL_SQLITE_FOLDER = os.path.join(".deer-flow", "data")
 def find_config(home: str | None) -> str | None:
     """The config.yaml that deer-flow would use: by its variables, or else near its home."""
     folders = folders_near(home)
-    for path in env_files(folders):
+    for path in env_files(folders, home):
         if (named := config_named_in(path)) and os.path.isfile(named):
             return named
-    return next(iter(configs_in(folders)), None)
+    return next(iter(configs_in(folders, home)), None)
 
 
 def projects_around_here() -> Iterator[str]:
@@ -38,32 +38,61 @@ def projects_around_here() -> Iterator[str]:
                 yield str(folder)
 
 
-def configs_in(folders: list[str]) -> list[str]:
+def configs_in(folders: list[str], home: str | None) -> list[str]:
     """Which of them deer-flow takes depends on how it is started. Its variable beats them all."""
-    if stated := os.environ.get(_CONFIG_VARIABLE):
+    if stated := _variable_for(home, _CONFIG_VARIABLE):
         return [stated]
     return fs.files_named(_CONFIG_NAME, folders)
 
 
-def env_files(folders: list[str]) -> list[str]:
+def env_files(folders: list[str], home: str | None) -> list[str]:
     """Those that may name the config. None counts if the variable is set here."""
-    return [] if os.environ.get(_CONFIG_VARIABLE) else env_file.beside(folders)
+    return [] if _variable_for(home, _CONFIG_VARIABLE) else env_file.beside(folders)
 
 
 def config_named_in(path: str) -> str | None:
     if named := env_file.paths_named(_CONFIG_VARIABLE, path):
         return next(filter(os.path.isfile, named), named[0])
-    return next(iter(configs_in(env_file.paths_named(_ROOT_VARIABLE, path))), None)
+    return next(
+        iter(fs.files_named(_CONFIG_NAME, env_file.paths_named(_ROOT_VARIABLE, path))), None
+    )
 
 
 def folders_near(home: str | None) -> list[str]:
     """Those that may be deer-flow's checkout, by its variable or by where the home lies."""
-    folders = [os.environ.get(_ROOT_VARIABLE)]
-    if home is not None:
-        parent = os.path.dirname(home)
-        above, name = os.path.split(parent)
-        folders += [parent, above if name == "backend" else None, home]
+    folders = [_variable_for(home, _ROOT_VARIABLE), *(_folders_around(home) if home else ())]
     return [folder for folder in dict.fromkeys(folders) if folder]
+
+
+def _folders_around(home: str) -> list[str]:
+    parent = os.path.dirname(home)
+    above, name = os.path.split(parent)
+    return [parent, above, home] if name == "backend" else [parent, home]
+
+
+def _variable_for(home: str | None, name: str) -> str | None:
+    value = os.environ.get(name)
+    return None if value and home and _is_of_another_server(home) else value
+
+
+def _is_of_another_server(home: str) -> bool:
+    """Whether deer-flow's variables lead to another home, and this one has settings of its own.
+
+    So it is when a shell that is set up for one server restores a backup into another's home.
+    """
+    from memcli._disk import locate  # which imports this module
+
+    named, around = os.environ.get("DEER_FLOW_HOME", ""), _folders_around(home)
+    project = os.environ.get(_ROOT_VARIABLE) or os.path.dirname(os.environ[_CONFIG_VARIABLE])
+    if named == home or os.path.realpath(project) in map(os.path.realpath, around):
+        return False
+    if not (os.path.lexists(locate.database_in(home)) or fs.files_named(_CONFIG_NAME, around)):
+        return False
+    theirs = [os.path.expanduser(named)] if named else []
+    with suppress(MemcliError):  # a command that needs that home says what is wrong
+        theirs += filter(None, [locate.home_in(os.path.abspath(project))])
+    is_among_them = os.path.realpath(home) in map(os.path.realpath, theirs)
+    return not is_among_them and any(map(locate.is_in_use, theirs))
 
 
 def memory_section(config: str) -> dict[str, Any]:

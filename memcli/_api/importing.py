@@ -1,9 +1,8 @@
 """One `import`, read once and then made on any number of memories."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 from memcli._core.changes import importing
@@ -26,6 +25,7 @@ from memcli._core.merging.merge import with_present_versions
 from memcli._core.messages import listed, quoted
 from memcli._disk import host_config, locate
 from memcli._disk.folder.bucket import Bucket
+from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._disk.locate import StrPath
 from memcli._exchange import formats
@@ -36,9 +36,9 @@ from memcli._store.store import Store
 
 if TYPE_CHECKING:
     from memcli._backup.deleted_accounts import DeletedAccounts
+    from memcli._backup.moving_by_import import MoveBack
 
 Data = bytes | Mapping[str, bytes] | StrPath
-_Filter = Callable[[State, Imported], tuple[Imported, list[Skip]]]
 
 
 def read(
@@ -94,7 +94,9 @@ class Import:
         self._imported, self._replace = imported._replace(facts=document["facts"]), replace
         self._owner = max(imported.owners, default="")
         self._seed = None if seed is None else checked_text(seed, "the seed's name")
-        self._deleted_accounts: DeletedAccounts | None = None  # read once for all of a home's users
+        # Each is read once, for all of a home's users.
+        self._ids: FormerIds | None = None
+        self._deleted_accounts: DeletedAccounts | None = None
 
     def expect_no_owner(self) -> None:
         """For an import into the memories of all users."""
@@ -110,13 +112,15 @@ class Import:
         return notices
 
     def run(self, store: Store, shown: Shown, options: Options) -> Result:
-        passing_deleted_accounts = self._filter_of_deleted_accounts(store)
+        with store.explain_errors():
+            move_back = self._as_a_move_back(store)
 
         def plan(state: State) -> Change:
             imported = importing.without_expired(self._imported, state.now)
             left_out: list[Skip] = []
-            if passing_deleted_accounts:
-                imported, left_out = passing_deleted_accounts(state, imported)
+            if move_back:
+                with_summaries = self._replace and store.reaches_summaries(state)
+                imported, left_out = move_back.passing(state, imported, with_summaries)
             for forgotten in (state.tombstones.blocking_imports, *_of_other_agents(store, state)):
                 imported, skipped = importing.without_forgotten(state, imported, forgotten)
                 left_out += skipped
@@ -147,21 +151,19 @@ class Import:
                 _warn_if_over_the_cap(store, outcome.change.document)
         return result_of([outcome])
 
-    def _filter_of_deleted_accounts(self, store: Store) -> _Filter | None:
-        """None unless the facts' ids show that the user has had another account in this home."""
+    def _as_a_move_back(self, store: Store) -> "MoveBack | None":
+        """None if it cannot be one: the facts have no ids, or no account here is gone."""
         home, place = locate.place_of(store.path)
         if not (home and place.user and any(map(id_of, self._imported.facts))):
             return None
-        from memcli._backup import moving_by_import
+        self._ids = self._ids or FormerIds(KnownAccounts(home))
+        if not self._ids.may_have_been(place.user):
+            return None
         from memcli._backup.deleted_accounts import DeletedAccounts
+        from memcli._backup.moving_by_import import MoveBack
 
-        if self._deleted_accounts is None:
-            self._deleted_accounts = DeletedAccounts(KnownAccounts(home))
-        with store.explain_errors():
-            accounts = moving_by_import.forgets_for(
-                place, self._imported, self._deleted_accounts, store.warn
-            )
-        return partial(moving_by_import.passing, accounts=accounts) if accounts else None
+        self._deleted_accounts = self._deleted_accounts or DeletedAccounts(KnownAccounts(home))
+        return MoveBack(place, self._imported, self._deleted_accounts, store.warn)
 
 
 def _warn_of_another_owner(store: Store, owner: str) -> None:

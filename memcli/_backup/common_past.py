@@ -50,6 +50,8 @@ class CommonPast:
             return self._has_parted()
         if saved.tombstones.salt.value:
             return not (self._has_its_history_within() or self._is_of_this_folder())
+        if self._birthmark and saved.birthmarks and self._birthmark not in saved.birthmarks:
+            return True
         return not (self._has_its_facts() or self._is_of_this_folder())
 
     def has_had(self, entry: Any) -> bool:
@@ -138,8 +140,11 @@ class CommonPast:
 
     def _is_of_this_folder(self) -> bool:
         """A clone of a whole disk has the same birthmarks, so the facts have to agree."""
-        is_marked = birthmark_of(self._state.path or "") in self._saved.birthmarks
-        return is_marked and not self._lacks_an_older_fact()
+        return self._birthmark in self._saved.birthmarks and not self._lacks_an_older_fact()
+
+    @cached_property
+    def _birthmark(self) -> str | None:
+        return birthmark_of(self._state.path) if self._state.path else None
 
     def _lacks_an_older_fact(self) -> bool:
         only_here = self._learned_here.difference(

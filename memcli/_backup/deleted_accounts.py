@@ -4,9 +4,10 @@ Its address has gone with it, so the facts have to say whose it was. Their ids a
 backup or an export that has one of them is of the same person's memory.
 """
 
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,17 +19,17 @@ from memcli._backup.saved import Saved
 from memcli._core.changes.change import State
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import facts_of
-from memcli._core.errors import NOT_RESTORED, MemcliError, Notice, UnreadableError, Warn
-from memcli._core.facts import conversation_of, id_of
+from memcli._core.errors import NOT_RESTORED, MemcliError, Notice, Warn
 from memcli._core.history.lives import lives_in
 from memcli._disk import locate
-from memcli._disk.accounts import is_uuid
 from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import KnownAccounts
 from memcli._store.store import Store
 
 SavedMemories = Callable[[], Iterable[tuple[str | None, Saved]]]  # each with its agent
 
+_RANDOM = re.compile("[0-9a-f]{8}")
+_MOST_IDS_OF_ONE_PERSON = 3  # the deleted account's, the backup's and the present one
 _UNKNOWN = (
     "the id {} has no account, and memcli cannot read what was erased under it. If that was this "
     "user's, erased texts may be back. To see what is wrong, run {}."
@@ -53,9 +54,9 @@ class DeletedAccounts:
 
     def __init__(self, known: KnownAccounts, in_the_archive: Collection[str | None] = ()) -> None:
         """An id that is `in_the_archive` too is older than the memories that are beside it."""
-        self._known, self._home, self._former_ids = known, known.home, FormerIds(known)
-        self._in_the_archive = in_the_archive
+        self._home, self._ids, self._in_the_archive = known.home, FormerIds(known), in_the_archive
         self._erased_under = cache(partial(ErasedUnderId.read, known.home))
+        self._users_with = cache(self._find_users_with)
 
     def for_a_restore(
         self, placement: Placement, coming: SavedMemories, warn: Warn
@@ -63,20 +64,21 @@ class DeletedAccounts:
         old, present = placement.old_folder, placement.folder
         if present is None:
             return EarlierAccounts()
-        others = self._others_than(present)
+        others = [it for it in self._ids.may_have_been(present) if it not in self._in_the_archive]
         if not old and (not others or _is_its_own_past(placement, coming)):
             return EarlierAccounts()
 
-        memories, later_ids = (saved for _, saved in coming()), [present, old] if old else [present]
+        memories = (saved for _, saved in coming())
+        later_ids = [present, old] if old else [present]
         tidying = self._of_that_person(others, memories, later_ids, warn)
-        # It needs no fact to show whose it was. And no other user's restore will ask for it.
+        # The backup's own id needs no fact to show whose it was.
         if old and (account := ErasedUnderId.read(self._home, old)):
             here = set(self._fact_ids_under([present])) - account.imported_ids
             tidying[account] = account.forgets_of(here)
         return EarlierAccounts(tidying)
 
     def for_an_import(self, present: str, coming: Saved, warn: Warn) -> EarlierAccounts:
-        others = self._others_than(present)
+        others = self._ids.may_have_been(present)
         return EarlierAccounts(self._of_that_person(others, [coming], [present], warn))
 
     def _of_that_person(
@@ -84,44 +86,34 @@ class DeletedAccounts:
     ) -> dict[ErasedUnderId, set[Hashable]]:
         """Those of the `folders` that have had one of the `coming` facts, with their tidying."""
         accounts = list(self._erasers_among(folders, warn))
-        memories = list(coming) if accounts else []
-        coming_ids = {fact_id for saved in memories for fact_id in saved.fact_ids()}
+        if not accounts:
+            return {}
+        coming_ids = {fact_id for saved in coming for fact_id in saved.fact_ids()}
         tidying = {}
         for account in (it for it in accounts if not it.fact_ids.isdisjoint(coming_ids)):
-            telling = account.fact_ids - account.imported_ids
-            telling |= self._personal(account.imported_ids, memories, later_ids)
+            telling = self._telling(account, coming_ids, later_ids)
             if not telling.isdisjoint(coming_ids):
                 here = self._fact_ids_under(later_ids)
                 tidying[account] = account.forgets_of(telling.intersection(here))
         return tidying
 
-    def _personal(self, imported: set[str], coming: list[Saved], own_ids: list[str]) -> set[str]:
-        """Of the `imported` facts, those that came in a move, and not in a file for many users."""
-        facts = (fact for saved in coming for fact in facts_of(saved.document or {}))
-        learned = imported.intersection(id_of(fact) for fact in facts if conversation_of(fact))
-        others = (it for it in self._with_an_account or () if it not in own_ids)
-        return learned if learned and learned.isdisjoint(self._fact_ids_under(others)) else set()
+    def _telling(self, account: ErasedUnderId, coming: set[str], later_ids: list[str]) -> set[str]:
+        """The ids that show whose account it was. An imported one may be from a file for many."""
+        imported = frozenset(filter(_RANDOM.search, account.imported_ids & coming))
+        own = {account.folder, *later_ids}
+        personal = (it for it, users in self._users_with(imported).items() if users <= own)
+        return (account.fact_ids - account.imported_ids).union(personal)
 
-    def _others_than(self, present: str) -> list[str]:
-        others = dict.fromkeys([*self._without_an_account, *self._former_ids.of(present)])
-        return [it for it in others if it != present and it not in self._in_the_archive]
-
-    @cached_property
-    def _without_an_account(self) -> list[str]:
-        folders = filter(is_uuid, locate.user_folders(self._home))
-        others = [it for it in folders if it not in self._in_the_archive]
-        if not others or self._with_an_account is None:
-            return []
-        return [it for it in others if it not in self._with_an_account]
-
-    @cached_property
-    def _with_an_account(self) -> Collection[str] | None:
-        """None if memcli cannot see all accounts."""
-        known = self._known
-        if known.has_a_database() and known.are_all_within_reach():
-            with suppress(UnreadableError):  # a restore has been stopped, if that matters
-                return known.present.users
-        return None
+    def _find_users_with(self, fact_ids: frozenset[str]) -> dict[str, set[str]]:
+        """Who has had each fact. It may read every user, so it leaves out what many have had."""
+        found: dict[str, set[str]] = {it: set() for it in fact_ids}
+        folders = iter(locate.user_folders(self._home))
+        while found and (folder := next(folders, None)):
+            for fact_id in found.keys() & self._fact_ids_under([folder]):
+                found[fact_id].add(folder)
+                if len(found[fact_id]) > _MOST_IDS_OF_ONE_PERSON:
+                    del found[fact_id]
+        return found
 
     def _erasers_among(self, folders: list[str], warn: Warn) -> Iterator[ErasedUnderId]:
         for folder in folders:

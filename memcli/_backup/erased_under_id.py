@@ -69,7 +69,7 @@ class ErasedUnderId:
     """The forgets of all of that id's agents, the deleted ones too."""
 
     def __init__(self, home: str, folder: str) -> None:
-        self._home, self._folder = home, folder
+        self._home, self.folder = home, folder
         places = locate.places_of(home, folder, or_history=True)
         self._parts = {place.agent: _AgentsPart(place.path) for place in places}
         self._deleted_agents = kept_forgets.deleted_agents(home, folder)
@@ -110,7 +110,7 @@ class ErasedUnderId:
         self, agent: str | None, saved: Saved, but_for: Collection[Hashable]
     ) -> AccountsForgets:
         """Those that the backup does not know. An agent that it never had has its user's."""
-        path = locate.path_in(self._home, self._folder, agent)
+        path = locate.path_in(self._home, self.folder, agent)
         part = self._parts.get(agent) or _AgentsPart(path)
         forgets = forgets_since(part.tombstones, saved)
         forgets = forgets.where(lambda it: part.name_of(it) not in but_for)
@@ -119,18 +119,18 @@ class ErasedUnderId:
             for it in forgets.of_user.own
         }
         clears = {**self._parts[None].clears, **part.clears}
-        return AccountsForgets(self._folder, forgets, clears, releases)
+        return AccountsForgets(self.folder, forgets, clears, releases)
 
     def _release_of(self, forget: Tombstone, agent: str | None) -> str:
         """One over all agents is released as the default agent's, since the others may be gone."""
-        options = ["--user", self._folder]
+        options = ["--user", self.folder]
         if revision := self._revisions_of_batches.get(forget.batch_name):
             return Command("release", str(revision), options=options, home=self._home)
         options += ["--agent", agent or DEFAULT_AGENT]
         release = Command("release", str(forget.revision), options=options, home=self._home)
         if agent not in self._deleted_agents:
             return release
-        folder = os.path.dirname(locate.path_in(self._home, self._folder, agent))
+        folder = os.path.dirname(locate.path_in(self._home, self.folder, agent))
         return Message("`mkdir -p {}` and {}", shlex.quote(folder), release)
 
     @cached_property

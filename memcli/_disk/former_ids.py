@@ -52,6 +52,10 @@ class FormerIds:
         everyone = sorted({*locate.user_folders(home), *users_in_databases(home)})
         return [it for it in everyone if is_uuid(it) and not self._is_claimed(it)]
 
+    def may_have_been(self, folder: str) -> list[str]:
+        """The user's other ids, and each id that has a folder but no account."""
+        return [it for it in dict.fromkeys([*self._left_behind, *self.of(folder)]) if it != folder]
+
     def note(self, moves: list[tuple[str, str]]) -> None:
         """Each of the `moves` is a former id, and the present one."""
         lines = [f"{old} {new}\n" for old, new in moves if self._people.get(old, [""])[-1] != new]
@@ -80,6 +84,14 @@ class FormerIds:
         with fs.errors_about(self.path):
             note = fs.read(self.path)
         return _people_in(note.raw) if note else {}
+
+    @cached_property
+    def _left_behind(self) -> list[str]:
+        known, folders = self._known, list(filter(is_uuid, locate.user_folders(self._known.home)))
+        with suppress(UnreadableError):
+            if folders and known.has_a_database() and known.are_all_within_reach():
+                return [it for it in folders if it not in known.present.users]
+        return []
 
     @cached_property
     def _with_an_account(self) -> Collection[str]:

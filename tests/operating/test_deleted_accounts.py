@@ -330,9 +330,6 @@ def test_a_damaged_history_there_is_no_success(home, ann, moved, move_back):
     assert f"memcli doctor --all-files --user {ANN}" in refused.err
 
 
-THREAD = "0a1b2c3d-0000-4000-8000-00000000000a"
-
-
 @pytest.fixture
 def import_back(cli, other, tmp_path):
     def run(*options, user=THIRD, agent=()):
@@ -391,17 +388,23 @@ def test_tidying_the_old_id_keeps_nothing_out_of_the_next_import(home, moved, im
 
 
 @pytest.mark.parametrize(
-    ("source", "importers", "is_hers"),
-    [(THREAD, [ANN], True), (THREAD, [ANN, BOB], False), ("manual", [ANN], False)],
+    ("whose", "ids"),
+    [
+        ("hers", "fact_0a1b2c3"),
+        ("Bob's too", "fact_0a1b2c3"),
+        ("a deleted Bob's too", "fact_0a1b2c3"),
+        ("anyone's", "rule"),
+    ],
 )
-def test_facts_that_were_imported_tell_only_if_they_are_one_persons(
-    home, source, importers, is_hers
-):
-    facts = [fact("hive", "Has a hive", source=source), fact("kayak", KAYAK, source=source)]
-    export = json.dumps(facts).encode()
-    for user in importers:
+def test_imported_facts_show_whose_it_was_only_if_they_are_hers_alone(home, whose, ids):
+    export = json.dumps([fact(f"{ids}1", "Has a hive"), fact(f"{ids}2", KAYAK)]).encode()
+    for user in [ANN, BOB] if "Bob" in whose else [ANN]:
         Memory.locate(user, home=home).import_facts(export)
     quiet(home, user=ANN).forget(word="kayak")
-    gets_a_new_account(home)
+    quiet(home, user=BOB).forget(word="hive")
+    with closing(database(home)) as accounts:
+        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [THIRD, ANN])
+        if "deleted" in whose:
+            accounts.execute("DELETE FROM users WHERE id = ?", [BOB])
     anns(home).import_facts(export)
-    assert set(texts(anns(home))) == ({"Has a hive"} if is_hers else {"Has a hive", KAYAK})
+    assert set(texts(anns(home))) == ({"Has a hive"} if whose == "hers" else {"Has a hive", KAYAK})

@@ -10,7 +10,7 @@ import pytest
 
 from memcli import Memory
 from memcli._disk.systems import birth_time
-from tests.home.deployment import ANN, create_agent, database, sign_up_again
+from tests.home.deployment import ANN, configure, create_agent, database, sign_up_again
 from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
 from tests.support import FIXTURES, fact, files_with, load, save, shell, texts, tree
 
@@ -601,6 +601,23 @@ def test_a_twin_that_expires_does_not_shorten_a_lasting_fact(home, ann, archive,
     assert "expiresAt" not in kayak
 
 
+@pytest.mark.parametrize("variable", ["DEER_FLOW_PROJECT_ROOT", "DEER_FLOW_CONFIG_PATH"])
+@pytest.mark.parametrize("there", ["has a config", "has only its database"])
+def test_the_old_servers_variables_do_not_count_for_the_new(
+    cli, home, archive, other, tmp_path, monkeypatch, variable, there
+):
+    (project := tmp_path / "project").mkdir()
+    config = (home / "config.yaml").rename(project / "config.yaml")
+    if there == "has a config":
+        configure(other)
+    with monkeypatch.context() as old_server:
+        old_server.setenv(variable, str(project if "ROOT" in variable else config))
+        assert cli("restore", archive, "--home", other, "--user", ADDRESS, "--yes").code == 0
+        assert cli("trace", "Zembla", "--user", ADDRESS).code == 0
+    assert set(texts(anns(other))) == {TOWN, TEA}
+    assert not (other / "users" / ANN).exists()
+
+
 def test_a_move_under_the_same_id_adds_to_a_memory_of_its_own(home, ann, archive, other):
     gives_her_address_to(other, ANN)
     anns(other).add(KAYAK, pinned=True)
@@ -675,6 +692,29 @@ def test_but_the_memorys_own_takes_it_back(home, ann, archive, then):
         assert set(texts(ann)) == {TOWN, TEA}
 
 
+def require_birth_times(home):
+    if not birth_time(str(home)):
+        pytest.skip("this filesystem does not say when a folder was made")
+
+
+def test_a_copy_that_has_no_history_is_another_memory_from_the_start(home, archive, tmp_path):
+    require_birth_times(home)
+    shutil.copytree(home, server := tmp_path / "copy")
+    quiet(home).backup(archive)
+    anns(server).add(KAYAK)
+    quiet(server).restore(archive)
+    assert set(texts(anns(server))) == {TOWN, TEA, KAYAK}
+
+
+def test_with_no_birth_times_the_facts_show_a_memorys_own_backup(home, ann, archive, monkeypatch):
+    monkeypatch.setattr("memcli._disk.systems.birth_time", lambda path: None)
+    quiet(home).backup(archive)
+    save(ann.path, load(ann.path) | {"lastUpdated": "2026-06-01T00:00:00Z"})
+    ann.add(KAYAK)
+    quiet(home).restore(archive)
+    assert set(texts(ann)) == {TOWN, TEA}
+
+
 def has_a_model_replace_all(memory):
     """As deer-flow writes without the adapter, so that memcli has seen nothing of it."""
     teapot = fact("teapot", "Is a teapot", createdAt="2099-01-01T00:00:00Z")
@@ -684,8 +724,7 @@ def has_a_model_replace_all(memory):
 @pytest.mark.parametrize("agent", [None, "coder"])
 @pytest.mark.parametrize("history", ["has not begun", "is deleted"])
 def test_so_it_does_if_a_model_has_replaced_all_facts(home, archive, tmp_path, agent, history):
-    if not birth_time(str(home)):
-        pytest.skip("this filesystem does not say when a folder was made")
+    require_birth_times(home)
     before = texts(anns(home, agent))
     if history == "is deleted":
         quiet(home).sync()

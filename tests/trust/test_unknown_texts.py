@@ -272,3 +272,15 @@ def test_its_hold_also_covers_a_fact_that_ends_without_the_stop(memory):
     memory.forget(match="in Zorbton.")
     memory.merge(plus(memory.snapshot(), fact("born", "Was born in Zorbton")))
     assert files_with(Path(memory.path).parent, "Zorbton") == []
+
+
+@pytest.mark.parametrize(("erased", "imported"), [(".", ""), ("", ".")])
+@pytest.mark.parametrize("how", ["by its id", "by its words"])
+def test_and_it_keeps_that_fact_out_of_an_import(memory, how, erased, imported):
+    added = memory.add(f"Lives in Zorbton{erased}")
+    if how == "by its id":
+        memory.forget(added.id)
+    else:
+        memory.forget(match=added.content)
+    memory.import_facts(f"Lives in Zorbton{imported}".encode(), format="lines")
+    assert files_with(Path(memory.path).parent, "Zorbton") == []

@@ -32,6 +32,7 @@ from memcli._core.fields import completed
 from memcli._core.history.record import Skip
 from memcli._core.history.tombstone import Tombstone, clears_summaries
 from memcli._core.history.tombstones import Tombstones
+from memcli._core.history.write_filter import first_match
 from memcli._core.messages import count_of, listed, quoted
 from memcli._core.summaries.sections import (
     GROUPS,
@@ -195,7 +196,7 @@ def _forget_of(fact: RawFact, forgotten: Tombstones) -> Tombstone | None:
     if by_id and not by_id.named.texts:
         return by_id
     # What was forgotten for a scope does not come back by being put below it.
-    found = (forgotten.matching(it, by_id=False) for it in in_each_scope_upward(fact))
+    found = (first_match(forgotten, it, by_id=False) for it in in_each_scope_upward(fact))
     return next(filter(None, found), None)
 
 

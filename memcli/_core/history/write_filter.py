@@ -52,12 +52,12 @@ class WriteFilter:
 
     def stopping(self, entry: Any, by_id: bool = True) -> Tombstone | None:
         """The tombstone that keeps this fact out, if any. A forget's comes before a delete's."""
-        if since_the_base := _first_match(self.later, entry, by_id):
+        if since_the_base := first_match(self.later, entry, by_id):
             return since_the_base
         if self._is_typed(entry):
             # A person may say a forgotten thing again, but that would have a new id.
             return self._holding.erasing.by_id.get(id_of(entry)) if by_id else None
-        held = _first_match(self._holding, entry, by_id)
+        held = first_match(self._holding, entry, by_id)
         return held or self._earlier.matching_conversation(entry)
 
     def _is_typed(self, entry: Any) -> bool:
@@ -101,7 +101,8 @@ def filter_for(tombstones: Tombstones, base: int, writer: Writer, now: float) ->
     return WriteFilter(tombstones.after(base), earlier, writer, now)
 
 
-def _first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | None:
+def first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | None:
+    """A tombstone for this fact, with or without a full stop. A forget's comes first."""
     if not tombstones.own:
         return None
     forms = list(_with_and_without_a_stop(entry))

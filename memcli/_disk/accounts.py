@@ -93,10 +93,12 @@ def id_named(home: str, name: str, warn: Warn) -> str:
         cause = f"only an old database has {name}, so nobody can log in as them."
         raise NotFoundError(f"{cause} To reach that memory, give the id {user_id}.", home)
     if folders and not has_folder(home, user_id):
-        nearest = listed(_nearest(known, name, folders))
-        message = Message(
-            "the user {} has no folder. Nearest: {}. {} lists all.", name, nearest, Command("files")
-        )
+        message = Message("the user {} has an account, but no memory yet", name)
+        if not found:
+            nearest, files = listed(_nearest(known, name, folders)), Command("files")
+            message = Message(
+                "the user {} has no folder. Nearest: {}. {} lists all.", name, nearest, files
+            )
         warn(Notice("no_such_user", about(home, message)))
     return user_id
 

@@ -44,6 +44,14 @@ def test_a_user_with_no_folder_is_told_the_nearest(cli, home, flags, nearest):
     assert f"Nearest: {nearest}" in warning["message"]
 
 
+def test_but_one_who_has_an_account_is_not_mistyped(cli, home):
+    (connection := database(home)).execute("INSERT INTO users VALUES ('cy', 'cy@example.com', '')")
+    ran = cli("list", "--user", "cy@example.com")
+    connection.close()
+    assert "no memory yet" in ran.err
+    assert "Nearest" not in ran.err
+
+
 def test_an_email_is_read_from_a_database_in_use(cli, home):
     (connection := database(home)).execute("INSERT INTO users VALUES ('cy', 'cy@example.com', '')")
     cli("add", "Is new here", "--user", "cy@example.com")

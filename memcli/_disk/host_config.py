@@ -76,23 +76,29 @@ def _variable_for(home: str | None, name: str) -> str | None:
 
 
 def _is_of_another_server(home: str) -> bool:
-    """Whether deer-flow's variables lead to another home, and this one has settings of its own.
+    """Whether deer-flow's variables lead to another home, which is in use.
 
     So it is when a shell that is set up for one server restores a backup into another's home.
     """
-    from memcli._disk import locate  # which imports this module
+    from memcli._disk import locate  # which needs this module to find the search index
 
-    named, around = os.environ.get("DEER_FLOW_HOME", ""), _folders_around(home)
+    named, real = os.environ.get("DEER_FLOW_HOME", ""), os.path.realpath
     project = os.environ.get(_ROOT_VARIABLE) or os.path.dirname(os.environ[_CONFIG_VARIABLE])
-    if named == home or os.path.realpath(project) in map(os.path.realpath, around):
+    if named == home or real(project) in map(real, _folders_around(home)):
         return False
-    if not (os.path.lexists(locate.database_in(home)) or fs.files_named(_CONFIG_NAME, around)):
-        return False
-    theirs = [os.path.expanduser(named)] if named else []
+    theirs = [os.path.abspath(os.path.expanduser(named))] if named else []
     with suppress(MemcliError):  # a command that needs that home says what is wrong
         theirs += filter(None, [locate.home_in(os.path.abspath(project))])
-    is_among_them = os.path.realpath(home) in map(os.path.realpath, theirs)
-    return not is_among_them and any(map(locate.is_in_use, theirs))
+    if real(home) in map(real, theirs) or real(home) in map(real, map(_with_storage_path, theirs)):
+        return False
+    return any(map(locate.is_in_use, theirs))
+
+
+def _with_storage_path(home: str) -> str:
+    with suppress(MemcliError):  # a search says what is wrong with the config
+        if config := find_config(home):
+            return os.path.join(home, storage_path(config))
+    return home
 
 
 def memory_section(config: str) -> dict[str, Any]:

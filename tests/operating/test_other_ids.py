@@ -618,6 +618,19 @@ def test_the_old_servers_variables_do_not_count_for_the_new(
     assert not (other / "users" / ANN).exists()
 
 
+def test_nor_for_a_home_whose_database_is_elsewhere(
+    cli, home, archive, other, tmp_path, monkeypatch
+):
+    (project := tmp_path / "project").mkdir()
+    (home / "config.yaml").rename(project / "config.yaml")
+    monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(project))
+    shutil.rmtree(other / "data")
+    (other / "users" / NEW / "threads/t1").mkdir(parents=True)
+    assert cli("restore", archive, "--home", other, "--user", ADDRESS, "--yes").code == 3
+    assert not (other / "users" / ANN).exists()
+    assert cli("trace", "Zembla", "--home", other, "--user", NEW).code == 6
+
+
 def test_a_move_under_the_same_id_adds_to_a_memory_of_its_own(home, ann, archive, other):
     gives_her_address_to(other, ANN)
     anns(other).add(KAYAK, pinned=True)

@@ -4,7 +4,6 @@ Its address has gone with it, so the facts have to say whose it was. Their ids a
 backup or an export that has one of them is of the same person's memory.
 """
 
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
@@ -28,8 +27,11 @@ from memcli._store.store import Store
 
 SavedMemories = Callable[[], Iterable[tuple[str | None, Saved]]]  # each with its agent
 
-_RANDOM = re.compile("[0-9a-f]{8}")
-_MOST_IDS_OF_ONE_PERSON = 3  # the deleted account's, the backup's and the present one
+_MAY_BE_THEIRS = (
+    "the id {} has no account. It had imported some of these facts too, and has erased some of "
+    "those. memcli cannot tell whether that was this user, or somebody who got the same file, so "
+    "it keeps nothing out. If it was this user, `forget` those texts again."
+)
 _UNKNOWN = (
     "the id {} has no account, and memcli cannot read what was erased under it. If that was this "
     "user's, erased texts may be back. To see what is wrong, run {}."
@@ -56,7 +58,6 @@ class DeletedAccounts:
         """An id that is `in_the_archive` too is older than the memories that are beside it."""
         self._home, self._ids, self._in_the_archive = known.home, FormerIds(known), in_the_archive
         self._erased_under = cache(partial(ErasedUnderId.read, known.home))
-        self._users_with = cache(self._find_users_with)
 
     def for_a_restore(
         self, placement: Placement, coming: SavedMemories, warn: Warn
@@ -73,8 +74,7 @@ class DeletedAccounts:
         tidying = self._of_that_person(others, memories, later_ids, warn)
         # The backup's own id needs no fact to show whose it was.
         if old and (account := ErasedUnderId.read(self._home, old)):
-            here = set(self._fact_ids_under([present])) - account.imported_ids
-            tidying[account] = account.forgets_of(here)
+            tidying[account] = self._tidying_of(account, [present])
         return EarlierAccounts(tidying)
 
     def for_an_import(self, present: str, coming: Saved, warn: Warn) -> EarlierAccounts:
@@ -90,30 +90,15 @@ class DeletedAccounts:
             return {}
         coming_ids = {fact_id for saved in coming for fact_id in saved.fact_ids()}
         tidying = {}
-        for account in (it for it in accounts if not it.fact_ids.isdisjoint(coming_ids)):
-            telling = self._telling(account, coming_ids, later_ids)
-            if not telling.isdisjoint(coming_ids):
-                here = self._fact_ids_under(later_ids)
-                tidying[account] = account.forgets_of(telling.intersection(here))
+        for account in accounts:
+            if not account.own_ids.isdisjoint(coming_ids):
+                tidying[account] = self._tidying_of(account, later_ids)
+            elif account.forgets_of(coming_ids):
+                warn(Notice("cannot_tell", _MAY_BE_THEIRS.format(account.folder)))
         return tidying
 
-    def _telling(self, account: ErasedUnderId, coming: set[str], later_ids: list[str]) -> set[str]:
-        """The ids that show whose account it was. An imported one may be from a file for many."""
-        imported = frozenset(filter(_RANDOM.search, account.imported_ids & coming))
-        own = {account.folder, *later_ids}
-        personal = (it for it, users in self._users_with(imported).items() if users <= own)
-        return (account.fact_ids - account.imported_ids).union(personal)
-
-    def _find_users_with(self, fact_ids: frozenset[str]) -> dict[str, set[str]]:
-        """Who has had each fact. It may read every user, so it leaves out what many have had."""
-        found: dict[str, set[str]] = {it: set() for it in fact_ids}
-        folders = iter(locate.user_folders(self._home))
-        while found and (folder := next(folders, None)):
-            for fact_id in found.keys() & self._fact_ids_under([folder]):
-                found[fact_id].add(folder)
-                if len(found[fact_id]) > _MOST_IDS_OF_ONE_PERSON:
-                    del found[fact_id]
-        return found
+    def _tidying_of(self, account: ErasedUnderId, later_ids: list[str]) -> set[Hashable]:
+        return account.forgets_of(account.own_ids.intersection(self._fact_ids_under(later_ids)))
 
     def _erasers_among(self, folders: list[str], warn: Warn) -> Iterator[ErasedUnderId]:
         for folder in folders:

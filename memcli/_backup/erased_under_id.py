@@ -1,10 +1,12 @@
 """What has been erased under one id of a home, for a memory that goes to another id."""
 
 import os
+import re
 import shlex
 from collections.abc import Collection, Hashable
 from functools import cached_property
 from itertools import starmap
+from typing import Any
 
 from memcli._backup.common_past import time_of
 from memcli._backup.later_forgets import AccountsForgets, Clears, clears_in
@@ -12,8 +14,9 @@ from memcli._backup.saved import Saved, forgets_since, origin_of
 from memcli._backup.sources import tombstones_of
 from memcli._core.diagnostics import Command, Message
 from memcli._core.document import DEFAULT_AGENT, entries_of
-from memcli._core.facts import ids_of
+from memcli._core.facts import id_of, ids_of
 from memcli._core.history import delta as deltas
+from memcli._core.history.record import Record
 from memcli._core.history.tombstone import Tombstone, is_clear
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
@@ -39,10 +42,12 @@ class _AgentsPart:
         return {*self.tombstones.by_id, *ids_of(latest)} - {""}
 
     @property
-    def imported_ids(self) -> set[str]:
+    def ids_from_files(self) -> set[str]:
+        """Those that an import's input has brought along, or may have."""
         records = self._timeline.records if self._timeline else []
         imports = (record for record in records if record.command == "import")
-        return {it for record in imports for it in ids_of(deltas.added(record.delta))}
+        added = ((fact, record) for record in imports for fact in deltas.added(record.delta))
+        return {id_of(fact) for fact, record in added if not _is_made_by(record, fact)}
 
     @property
     def clears(self) -> Clears:
@@ -87,13 +92,11 @@ class ErasedUnderId:
         return erased if has_forgets or erased.is_damaged else None
 
     @cached_property
-    def fact_ids(self) -> set[str]:
-        """Those of all the facts that the id has had."""
-        return {fact_id for it in self._parts.values() for fact_id in it.fact_ids}
-
-    @cached_property
-    def imported_ids(self) -> set[str]:
-        return {fact_id for it in self._parts.values() for fact_id in it.imported_ids}
+    def own_ids(self) -> set[str]:
+        """Those of all the facts that it has had, but for any that other users may have got too."""
+        return {
+            fact_id for it in self._parts.values() for fact_id in it.fact_ids - it.ids_from_files
+        }
 
     def forgets_of(self, fact_ids: Collection[str]) -> set[Hashable]:
         """The names of those that have erased one of these facts."""
@@ -137,3 +140,9 @@ class ErasedUnderId:
     def _revisions_of_batches(self) -> dict[str | None, int]:
         forgets = self._parts[None].tombstones.unreleased.own
         return {it.batch_name: it.revision for it in forgets if it.batch}
+
+
+def _is_made_by(record: Record, fact: Any) -> bool:
+    """Whether the import gave the fact its id and its date, as it does for a line of notes."""
+    has_a_random_id = bool(re.fullmatch("fact_[0-9a-f]{8}", id_of(fact)))
+    return has_a_random_id and fact.get("createdAt") == record.time

@@ -10,7 +10,7 @@ import pytest
 from memcli import Memory
 from tests.home.deployment import ANN, BOB, create_agent, database, sign_up_again
 from tests.operating.moves import ADDRESS, KAYAK, NEW, TEA, TOWN, anns, quiet, summary
-from tests.support import fact, files_with, load, plus, save, shell, texts
+from tests.support import fact, files_with, load, plus, save, shell, texts, told
 
 pytestmark = pytest.mark.both_layouts
 THIRD = "3c0ffee3-0000-4000-8000-000000000003"
@@ -387,24 +387,21 @@ def test_tidying_the_old_id_keeps_nothing_out_of_the_next_import(home, moved, im
     assert {TOWN, TEA} <= set(texts(anns(home)))
 
 
-@pytest.mark.parametrize(
-    ("whose", "ids"),
-    [
-        ("hers", "fact_0a1b2c3"),
-        ("Bob's too", "fact_0a1b2c3"),
-        ("a deleted Bob's too", "fact_0a1b2c3"),
-        ("anyone's", "rule"),
-    ],
-)
-def test_imported_facts_show_whose_it_was_only_if_they_are_hers_alone(home, whose, ids):
-    export = json.dumps([fact(f"{ids}1", "Has a hive"), fact(f"{ids}2", KAYAK)]).encode()
-    for user in [ANN, BOB] if "Bob" in whose else [ANN]:
-        Memory.locate(user, home=home).import_facts(export)
+def test_she_is_known_by_the_ids_that_an_import_of_her_notes_has_made(cli, home, ann):
+    ann.import_facts(b"Has a hive\nHas a kayak\n", format="lines")
+    export = cli("export", "--user", ANN, "--match", "Has a").out.encode()
     quiet(home, user=ANN).forget(word="kayak")
-    quiet(home, user=BOB).forget(word="hive")
-    with closing(database(home)) as accounts:
-        accounts.execute("UPDATE users SET id = ? WHERE id = ?", [THIRD, ANN])
-        if "deleted" in whose:
-            accounts.execute("DELETE FROM users WHERE id = ?", [BOB])
+    gets_a_new_account(home)
     anns(home).import_facts(export)
-    assert set(texts(anns(home))) == ({"Has a hive"} if whose == "hers" else {"Has a hive", KAYAK})
+    assert texts(anns(home)) == ["Has a hive"]
+
+
+@pytest.mark.parametrize("what", [{"word": "kayak"}, {"everything": True}])
+def test_a_file_for_many_users_shows_nothing_and_memcli_says_so(home, ann, bob, notices, what):
+    team = json.dumps([fact("fact_0a1b2c31", "Has a hive"), fact("fact_0a1b2c32", KAYAK)]).encode()
+    ann.import_facts(team)
+    quiet(home, user=ANN).forget(**what)
+    gets_a_new_account(home)
+    bob.import_facts(team)
+    assert texts(bob) == ["Keeps bees", "Has a hive", KAYAK]
+    assert ANN in told(notices, "cannot_tell")

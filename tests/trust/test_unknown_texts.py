@@ -268,9 +268,10 @@ def test_words_that_a_full_stop_has_spared_are_no_success(cli, memory, where):
     assert files_with(Path(memory.path).parent, "with Tom")
 
 
-def test_its_hold_also_covers_a_fact_that_ends_without_the_stop(memory):
+@pytest.mark.parametrize("ending", ["", "!"])
+def test_its_hold_also_covers_a_fact_that_ends_without_the_stop(memory, ending):
     memory.forget(match="in Zorbton.")
-    memory.merge(plus(memory.snapshot(), fact("born", "Was born in Zorbton")))
+    memory.merge(plus(memory.snapshot(), fact("born", f"Was born in Zorbton{ending}")))
     assert files_with(Path(memory.path).parent, "Zorbton") == []
 
 

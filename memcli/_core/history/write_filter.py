@@ -11,6 +11,8 @@ from memcli._core.history.tombstones import Tombstones
 from memcli._core.times import parse_time
 from memcli._text.folding import FULL_STOPS
 
+_MARKS = (*FULL_STOPS, "!", "?")
+
 
 class Writer(NamedTuple):
     """Who a late write comes from, and so which rules apply to it."""
@@ -107,7 +109,7 @@ def first_match(tombstones: Tombstones, entry: Any, by_id: bool) -> Tombstone | 
         return None
     forms = list(_with_and_without_a_stop(entry))
     # To search for words is slow, and a form with a stop has all those of the one without.
-    with_a_stop = [form for form in forms if text_of(form).rstrip().endswith(FULL_STOPS)] or forms
+    with_a_stop = [form for form in forms if text_of(form).rstrip().endswith(_MARKS)] or forms
     for some in (it for it in (tombstones.erasing, tombstones.not_erasing) if it.own):
         named = (some.naming(form, by_id) for form in forms)
         if found := next(filter(None, chain(named, map(some.selecting, with_a_stop))), None):
@@ -123,4 +125,4 @@ def _with_and_without_a_stop(entry: Any) -> Iterator[Any]:
         if text.endswith(FULL_STOPS):
             yield {**entry, "content": text[:-1]}
         else:
-            yield from ({**entry, "content": text + stop} for stop in FULL_STOPS)
+            yield from ({**entry, "content": text.rstrip("!?") + stop} for stop in FULL_STOPS)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from memcli._core.diagnostics import about
 from memcli._core.errors import Notice, Warn
-from memcli._disk.accounts import emails_by_folder, has_folder, is_uuid
+from memcli._disk.accounts import emails_by_folder, has_folder
 from memcli._disk.former_ids import FormerIds, has_contents
 from memcli._disk.known_accounts import KnownAccounts
+from memcli._disk.locate import is_uuid
 
 
 class Account(StrEnum):

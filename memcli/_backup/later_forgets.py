@@ -103,7 +103,8 @@ def passing_an_accounts(
 def barred_by_an_account(user: str) -> Notice:
     message = (
         f"some texts stay out, because of an erasure here under the id {user}. That account is "
-        "gone, and its facts show that it was this user's. If you want them, keep their source."
+        "gone. It had some of these very facts, so memcli takes it for this user's. "
+        "If you want the texts, keep their source."
     )
     return Notice(NOT_RESTORED, message)
 

@@ -16,7 +16,7 @@ class Matching:
 
     def __init__(self, contents: Contents, known: KnownAccounts, accounts: Accounts) -> None:
         self._users, self._home, self._accounts = contents.users, known.home, accounts
-        self._former_ids = FormerIds(known)
+        self._known, self._former_ids = known, FormerIds(known)
         self._has_accounts = bool(accounts.emails) or (
             known.has_deer_flow_run and not known.are_in_postgres()
         )
@@ -40,6 +40,14 @@ class Matching:
         """By address, the users whose accounts went with a lost database."""
         lost = (it for it in self.everyone if it.listed.identity.account is Account.LOST)
         return {it.address: it for it in lost}
+
+    @cached_property
+    def ids_in_other_databases(self) -> dict[str, str]:
+        """By address, those that only a database has which the gateway does not seem to use."""
+        emails = self._known.in_all_databases().emails
+        return {
+            it.casefold(): folder for folder, it in emails.items() if not self.has_account(folder)
+        }
 
     def former_ids_of(self, placements: list[Placement]) -> list[Placement]:
         """The archive's users with one of these addresses, if that has another id here."""

@@ -43,6 +43,24 @@ def lack_of_an_account(placement: Placement, name: str | None, archive: str) -> 
     return Notice("no_account" if placement.was_deleted else NOT_RESTORED, message)
 
 
+def two_accounts(placement: Placement, other_id: str, archive: str) -> Notice | None:
+    """Two databases give the address two ids. The one that memcli takes may be another server's."""
+    if placement.old_folder or has_folder(placement.home, placement.folder or ""):
+        return None
+    message = Message(
+        "{} is not restored, since a database of this home gives them the id {}, and the one that "
+        "deer-flow's config names has {}. If that config is another server's, unset "
+        "DEER_FLOW_PROJECT_ROOT and DEER_FLOW_CONFIG_PATH. If it is right, run {}.",
+        placement.listed.identity.email,
+        other_id,
+        placement.folder,
+        Command(
+            "restore", archive, options=["--user", placement.folder or ""], home=placement.home
+        ),
+    )
+    return Notice(NOT_RESTORED, message)
+
+
 def two_memories(placement: Placement, lost: Placement, archive: str) -> Notice | None:
     """The archive also has this user under a `lost` id, and the operator may mean that one.
 

@@ -60,6 +60,9 @@ def _refusal_of(
     if matching.lacks_an_account(placement):
         refusal = refusals.lack_of_an_account(placement, name, contents.path)
     lost = matching.lost_ids.get(placement.address)
+    other_id = matching.ids_in_other_databases.get(placement.address) if placement.address else None
+    if other_id and not is_named_by_id(name, placement.folder):
+        refusal = refusal or refusals.two_accounts(placement, other_id, contents.path)
     if lost and not is_named_by_id(name, placement.folder):
         refusal = refusal or refusals.two_memories(placement, lost, contents.path)
     return refusal or refusals.erasure_under_an_old_id(placement, contents.time)

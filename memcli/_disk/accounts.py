@@ -22,7 +22,6 @@ from memcli._disk import locate, moved_memories
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.known_accounts import KnownAccounts
 
-_UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _LEAST_DIGITS = 8
 
 
@@ -122,7 +121,7 @@ def _lacks_its_database(known: KnownAccounts, folders: list[str]) -> bool:
     """Whether the home has accounts, whose folders are UUIDs, but no database that lists them."""
     if known.has_a_database():
         return False
-    return any(map(is_uuid, folders)) or locate.has_been_served(known.home)
+    return any(map(locate.is_uuid, folders)) or locate.has_been_served(known.home)
 
 
 def emails_by_folder(known: KnownAccounts, warn: Warn) -> dict[str, str]:
@@ -137,13 +136,8 @@ def emails_by_folder(known: KnownAccounts, warn: Warn) -> dict[str, str]:
 def short_names(folders: list[str]) -> dict[str, str]:
     """For each folder, a short name that `--user` takes: eight digits, if they are enough."""
     uses = Counter(folder[:_LEAST_DIGITS].lower() for folder in folders)
-    clear = (f for f in folders if is_uuid(f) and uses[f[:_LEAST_DIGITS].lower()] == 1)
+    clear = (f for f in folders if locate.is_uuid(f) and uses[f[:_LEAST_DIGITS].lower()] == 1)
     return {f: f for f in folders} | {f: f[:_LEAST_DIGITS] for f in clear}
-
-
-def is_uuid(folder: str) -> bool:
-    """deer-flow gives one to each account. A user of a chat app has another kind of id."""
-    return bool(re.fullmatch(_UUID, folder))
 
 
 def has_folder(home: str, user: str) -> bool:
@@ -154,7 +148,7 @@ def by_prefix(folders: list[str], name: str) -> list[str]:
     start = _digits(name)
     if len(start) < _LEAST_DIGITS:
         return []
-    return [f for f in folders if _digits(f).startswith(start) and is_uuid(f)]
+    return [f for f in folders if _digits(f).startswith(start) and locate.is_uuid(f)]
 
 
 def _digits(uuid: str) -> str:

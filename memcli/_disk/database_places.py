@@ -52,6 +52,9 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     if _says_any(configs, host_config.keeps_conversations_in_postgres):
         unreached.append("PostgreSQL")
 
+    if host_config.are_variables_in_doubt(original) and _are_of_strangers(in_use, home):
+        named, in_use, unreached, configs, stated = [], [], [], [], []
+
     usual: list[str] = []
     for folder in dict.fromkeys([home, original]):
         usual += [locate.database_in(folder), os.path.join(folder, _OLDER_DATABASE)]
@@ -76,6 +79,17 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
     elif not (found or unreached):
         warn(_no_database(home))
     return found
+
+
+def _are_of_strangers(in_use: list[str], home: str) -> bool:
+    """Whether these databases have accounts and the home has users, and none is in both."""
+    from memcli._disk import databases
+
+    with suppress(MemcliError, OSError):  # whoever needs them says what is wrong
+        accounts = {locate.user_folder(it) for path in in_use for it, _ in databases.emails(path)}
+        users = locate.user_folders(home)
+        return bool(accounts) and any(map(locate.is_uuid, users)) and accounts.isdisjoint(users)
+    return False
 
 
 def _says_any(configs: list[str], says: Callable[[str], bool]) -> bool:

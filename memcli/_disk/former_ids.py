@@ -16,9 +16,9 @@ from memcli._core.facts import duplicate_key
 from memcli._core.messages import count_of
 from memcli._core.summaries.sections import sentences_in_summaries
 from memcli._disk import fs, locate, ownership
-from memcli._disk.accounts import is_uuid
 from memcli._disk.detect import layout_at
 from memcli._disk.known_accounts import KnownAccounts
+from memcli._disk.locate import is_uuid
 from memcli._disk.stored_users import users_in_databases
 
 NOTE = ".memcli-former-ids"  # on each line a former id, and the one that took its place

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -71,27 +72,42 @@ def _folders_around(home: str) -> list[str]:
 
 
 def _variable_for(home: str | None, name: str) -> str | None:
-    value = os.environ.get(name)
-    return None if value and home and _is_of_another_server(home) else value
-
-
-def _is_of_another_server(home: str) -> bool:
-    """Whether deer-flow's variables lead to another home, which is in use.
+    """None if the variables lead to another home, which is in use.
 
     So it is when a shell that is set up for one server restores a backup into another's home.
     """
     from memcli._disk import locate  # which needs this module to find the search index
 
-    named, real = os.environ.get("DEER_FLOW_HOME", ""), os.path.realpath
-    project = os.environ.get(_ROOT_VARIABLE) or os.path.dirname(os.environ[_CONFIG_VARIABLE])
-    if named == home or real(project) in map(real, _folders_around(home)):
+    value = os.environ.get(name)
+    if value and home and are_variables_in_doubt(home):
+        return None if any(map(locate.is_in_use, _homes_of_the_variables())) else value
+    return value
+
+
+def are_variables_in_doubt(home: str) -> bool:
+    """Whether they name a checkout, and nothing shows that this home belongs to it."""
+    project, real = _project_of_the_variables(), os.path.realpath
+    if project is None or os.environ.get("DEER_FLOW_HOME") == home:
         return False
-    theirs = [os.path.abspath(os.path.expanduser(named))] if named else []
+    if real(project) in map(real, _folders_around(home)):
+        return False
+    theirs = _homes_of_the_variables()
+    return real(home) not in map(real, chain(theirs, map(_with_storage_path, theirs)))
+
+
+def _project_of_the_variables() -> str | None:
+    config = os.environ.get(_CONFIG_VARIABLE)
+    return os.environ.get(_ROOT_VARIABLE) or (os.path.dirname(config) if config else None)
+
+
+def _homes_of_the_variables() -> list[str]:
+    from memcli._disk import locate
+
+    homes = [locate.find_home()] if os.environ.get("DEER_FLOW_HOME") else []
     with suppress(MemcliError):  # a command that needs that home says what is wrong
-        theirs += filter(None, [locate.home_in(os.path.abspath(project))])
-    if real(home) in map(real, theirs) or real(home) in map(real, map(_with_storage_path, theirs)):
-        return False
-    return any(map(locate.is_in_use, theirs))
+        if own := locate.home_in(os.path.abspath(_project_of_the_variables() or "")):
+            homes.append(own)
+    return homes
 
 
 def _with_storage_path(home: str) -> str:

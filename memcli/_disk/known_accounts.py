@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._core.errors import UnreadableError
 from memcli._disk import fs, locate, moved_memories
+from memcli._disk.index_place import INDEX_FOLDER, INDEX_NAME
 
 if TYPE_CHECKING:
     from memcli._disk.database_places import Whereabouts
@@ -60,7 +61,10 @@ class KnownAccounts:
     def has_deer_flow_run(self) -> bool:
         """If not, nobody can have made an account or an agent there yet."""
         original = moved_memories.original_home(self.home) or self.home
-        return self.has_a_database() or locate.has_been_served(original)
+        if self.has_a_database() or locate.has_been_served(original):
+            return True
+        has_an_index = os.path.exists(os.path.join(self.home, INDEX_FOLDER, INDEX_NAME))
+        return has_an_index and moved_memories.may_be_of_an_unknown_home(self.home)
 
     def has_a_database(self) -> bool:
         return any(self._databases.values()) or bool(self.in_all_databases().users)

@@ -20,6 +20,7 @@ _SIGNS_OF_A_GATEWAY = (
     *(".jwt_secret", "channels", "skills_view"),
     *("threads", "users/*/threads", "data/deerflow.db"),
 )
+UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 StrPath = str | os.PathLike[str]
 
 
@@ -154,6 +155,11 @@ def is_home(folder: str, user: str | None = None) -> bool:
         return bool(user and has_any(user)) or any(map(has_any, others))
     except OSError:
         return False
+
+
+def is_uuid(folder: str) -> bool:
+    """deer-flow gives one to each account. A user of a chat app has another kind of id."""
+    return bool(re.fullmatch(UUID, folder))
 
 
 def has_been_served(home: str) -> bool:

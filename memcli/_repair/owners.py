@@ -41,7 +41,7 @@ def _of_an_unknown_user(known: KnownAccounts, user: str, agent: str | None) -> I
         return  # the default agent tells it
     what = f"deer-flow's database has no user for {root}, so nobody can log in as them"
     present = FormerIds(known).present_id_of(user)
-    if not (present or accounts.is_uuid(user)):
+    if not (present or locate.is_uuid(user)):
         yield _perhaps_mistyped("unknown_user", what, root)
     elif not has_contents(home, user):
         return  # it has been erased, and is kept for its holds

@@ -631,6 +631,40 @@ def test_nor_for_a_home_whose_database_is_elsewhere(
     assert cli("trace", "Zembla", "--home", other, "--user", NEW).code == 6
 
 
+def test_nor_does_a_database_that_has_none_of_the_homes_users(
+    cli, home, other, tmp_path, monkeypatch
+):
+    (project := tmp_path / "project").mkdir()
+    (home / "config.yaml").rename(project / "config.yaml")
+    monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(project))
+    monkeypatch.delenv("DEER_FLOW_HOME")
+    shutil.rmtree(other / "data")
+    stranger = "3c0ffee3-0000-4000-8000-000000000003"
+    (other / "users" / stranger / "threads/t1").mkdir(parents=True)
+    assert cli("trace", "Zembla", "--home", other, "--user", stranger).code == 6
+    assert cli("trace", "Zembla", "--home", home, "--user", ADDRESS).code == 0
+
+
+def test_if_two_databases_give_her_two_ids_she_has_to_be_named(
+    cli, home, archive, other, monkeypatch
+):
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(home / "config.yaml"))
+    monkeypatch.setenv("DEER_FLOW_HOME", str(other))
+    refused = cli("restore", archive, "--yes")
+    assert refused.code == 3
+    assert not (other / "users" / ANN).exists()
+    create_agent(other, ANN, "coder")
+    shell(re.findall("`(memcli restore [^`]*)`", refused.err)[0] + " --yes")
+    assert TOWN in texts(Memory.locate(ANN, home=other))
+
+
+def test_a_folder_that_storage_path_names_is_no_new_home(cli, home, archive, tmp_path):
+    quiet(home).backup(archive)
+    shutil.copytree(FIXTURES / "home-2.1/.retrieval", tmp_path / "moved/.retrieval")
+    assert cli("restore", archive, "--home", tmp_path / "moved", "--yes").code == 3
+    assert not (tmp_path / "moved/users").exists()
+
+
 def test_a_move_under_the_same_id_adds_to_a_memory_of_its_own(home, ann, archive, other):
     gives_her_address_to(other, ANN)
     anns(other).add(KAYAK, pinned=True)

@@ -13,7 +13,7 @@ from memcli._disk.folder.bucket import FACT_ID
 from memcli._disk.folder.manifest import lasting_part
 from memcli._disk.folder.reading import FolderReading, document_of, naming_file
 from memcli._repair.fact_salvage import salvage_fact
-from memcli._repair.salvage import Salvage, salvage
+from memcli._repair.salvage import Lost, Salvage, salvage
 
 _ASSUMED = {"category": "context", "confidence": UNKNOWN_CONFIDENCE}
 
@@ -37,9 +37,9 @@ def salvage_folder(reading: FolderReading, encoding: str | None, last: Document)
         except DamageError as damage:
             raise naming_file(damage, name) from None
         guessed += (f"in {name}, {guess}" for guess in guesses)
-        lost += (f"{what} of {name}" for what in unread)
+        lost += (Lost(f"{what} of {name}") for what in unread)
         if fact is None:
-            lost.append(f"the file {name}")
+            lost.append(Lost(f"the file {name}"))
         elif fact["id"] != fact_file.stem_of(name) and _is_copy(fact, facts):
             continue
         else:
@@ -53,7 +53,7 @@ def _is_copy(fact: RawFact, facts: dict[str, RawFact]) -> bool:
 
 def _top_level(
     reading: FolderReading, encoding: str | None, last: Document
-) -> tuple[Document, list[str]]:
+) -> tuple[Document, list[Lost]]:
     manifest = reading.manifest
     if manifest.damage is None:
         return manifest.fields, []

@@ -50,7 +50,7 @@ def without_history(state: State, salvaged: Salvage) -> Change:
         change = _settled(state, salvaged.conflict)
     else:
         change = restored(state, _in_usual_shape(salvaged.document))
-    lost = list(salvaged.lost)
+    lost = [it.what for it in salvaged.lost]
     if salvaged.may_lack_facts:
         lost.append("any facts after the place where the file is cut short")
     return change._replace(returning=Returning.KEEPS_TOMBSTONES, details={"lost": lost})
@@ -71,7 +71,12 @@ def with_history(state: State, salvaged: Salvage, arrival: Arrival) -> Change:
     back = [id_of(fact) for fact in facts_of(change.document) if id_of(fact) not in saved]
     current = state.document
     known = {*summaries_of(current), *map(id_of, entries_of(current)), *state.tombstones.by_id}
-    lost = [what for what in salvaged.lost if what.rpartition(" ")[2] not in known]
+    lost = []
+    for what, part_of in salvaged.lost:
+        if part_of == "" and back:
+            lost.append(f"{what} (unless it is one of those from history)")
+        elif not part_of or part_of not in known:
+            lost.append(what)
     return change._replace(details={"restored": back, "lost": lost})
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from memcli._core import codec
 from memcli._core.document import STAMP_KEYS, Document, as_document, entries_of
 from memcli._core.errors import DamageError, InvalidError
-from memcli._core.facts import as_text, id_of, text_of
+from memcli._core.facts import RawFact, as_text, id_of, text_of
 from memcli._core.fields import MAX_TEXT_BYTES
 from memcli._core.history.delta import ABSENT
 from memcli._core.messages import quoted
@@ -50,11 +50,23 @@ _STRAY = r"""[\s,;]*|\s*,[\s,]*["'][\w-]*["']?"""
 _ESCAPE = r"""\\(?:u[0-9a-fA-F]{4}|["'\\/bfnrt])"""
 
 
+class Lost(NamedTuple):
+    """Something that was there, and could not be read."""
+
+    what: str  # for people
+    part_of: str | None = None  # a summary's name, or a fact's id, which is blank if it is lost too
+
+
+def _of_a_fact(what: str, fact: RawFact) -> Lost:
+    fact_id = "" if fact.get("id") is ABSENT else id_of(fact)
+    return Lost(f"{what} of {fact_id or 'a fact'}", fact_id)
+
+
 class Salvage(NamedTuple):
     """What could be read of a damaged memory."""
 
     document: Document  # only the keys that were found
-    lost: list[str]  # for people: what was there and could not be read
+    lost: list[Lost]
     is_whole: bool  # the damage was all punctuation, so what is absent was left out on purpose
     is_memory: bool
     conflict: Conflict | None = None  # the two sides that `document` joins, if git left markers
@@ -98,7 +110,7 @@ class _Splitter:
         self.top: Document = {}
         self.facts: list[Any] = []
         self.documents: list[Document] = []
-        self.lost: list[str] = []
+        self.lost: list[Lost] = []
         self.guessed: list[str] = []
         self.is_whole, self.facts_state = True, "unseen"  # then "open", then "closed"
         self.has_end = False  # the brace that closes the document is there
@@ -122,8 +134,7 @@ class _Splitter:
     def _cut_at(self, position: int) -> None:
         self._end_value(position, None)
         if self.holder and self.holder.get("content", ABSENT) is not ABSENT:
-            name = "a fact" if self.holder.get("id") is ABSENT else id_of(self.holder) or "a fact"
-            self.lost.append(f"any last fields, such as a scope, of {name}")
+            self.lost.append(_of_a_fact("any last fields, such as a scope,", self.holder))
         self._end_holder(is_closed=False)
 
     def _take(self, token: re.Match[str]) -> int | None:
@@ -200,7 +211,7 @@ class _Splitter:
         by_id = {"": found} if not isinstance(found, dict) or "content" in found else found
         facts = [{"id": key, **f} if key else f for key, f in by_id.items() if isinstance(f, dict)]
         if len(facts) < len(by_id):
-            self.lost.append("the value of `facts`")
+            self.lost.append(Lost("the value of `facts`"))
         return {**document, "facts": facts}
 
     def _begin_value(self, key: str, position: int) -> int | None:
@@ -223,7 +234,7 @@ class _Splitter:
                 self._end_holder(is_closed=False)
                 self.holder = {}
             else:
-                self.lost.append(f"the first of two values for `{key}`")
+                self.lost.append(Lost(f"the first of two values for `{key}`"))
         elif holder is None and key in _FACT_KEYS and (self.facts_state == "open" or not self.top):
             self.holder, self.is_whole = {}, self.is_whole and bool(self.documents)
         self.key, self.parts, self.start = key, [], position
@@ -264,7 +275,7 @@ class _Splitter:
         elif value is not ABSENT:
             (self.top if self.group is None else self.group)[self.key] = value
         elif self.key not in STAMP_KEYS and not self.documents:
-            self.lost.append(f"`{quoted(self.key)}`")
+            self.lost.append(Lost(f"`{quoted(self.key)}`"))
         self.key, self.nesting = None, []
 
     def _end_holder(self, is_closed: bool) -> None:
@@ -277,21 +288,21 @@ class _Splitter:
         if section and "summary" in read:
             self.top[SECTIONS[section]][section] = read
         elif section:
-            self.lost.append(f"the summary {section}")
+            self.lost.append(Lost(f"the summary {section}", section))
         elif "content" in read or (
             "content" not in (holder or ()) and self._has_a_misplaced_text(read)
         ):
             self.facts.append(read)
             unread = [key for key in holder or () if key not in read]
-            self.lost += [f"`{quoted(key)}` of {id_of(read) or 'a fact'}" for key in unread]
+            self.lost += [_of_a_fact(f"`{quoted(key)}`", read) for key in unread]
         elif holder and holder.keys() & {"id", "content"}:
-            self.lost.append(f"the text of {id_of(read) or 'a fact'}")
+            self.lost.append(_of_a_fact("the text", read))
             self.is_whole &= bool(self.documents)
         else:
             self.has_strangers |= not read.keys() <= set(_FACT_KEYS)
             if self.facts_state == "open":
                 values = (f"`{quoted(key)}` {quoted(as_text(it))}" for key, it in read.items())
-                self.lost += (f"{value}, which is in no fact" for value in values)
+                self.lost += (Lost(f"{value}, which is in no fact") for value in values)
 
     def _result(self) -> Salvage:
         document: Document = {} if self.documents else self.top

@@ -35,6 +35,17 @@ def test_what_the_damage_took_comes_back(memory, path, cut):
     assert memory.doctor() == []
 
 
+def test_a_fact_that_is_cut_within_its_id_is_not_said_to_be_lost_for_certain(memory, path):
+    memory.sync()
+    added = memory.add("Keeps bees")
+    whole = path.read_bytes()
+    damage(path, whole[: whole.index(added.id.encode()) + 7])
+    assert memory.repair()["lost"] == [
+        "the text of a fact (unless it is one of those from history)"
+    ]
+    assert "Keeps bees" in texts(path)
+
+
 def test_a_cut_stale_copy_adds_its_news_and_undoes_nothing(memory, path, wait):
     stale = memory.snapshot()
     memory.delete(TOWN)

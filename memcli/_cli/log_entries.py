@@ -26,7 +26,7 @@ _OCCASIONS = {
     "import": "ran an import",
     "prune": "erased old texts from history",
     "repair": "repaired the memory",
-    "restore": "restored an earlier state",
+    "restore": "restored a saved state",
     "snapshot": "took a snapshot",
     REWRITE: "updated the summaries after a removal",
 }
@@ -53,7 +53,8 @@ def _what_happened(entry: LogEntry) -> str:
     if entry["command"] == EXPIRE:
         what = f"{count_of(len(entry['deleted']), 'fact')} expired"
     elif occasion and deeds:
-        what = f"{_who(entry)}{occasion}, which {did(deeds)}"
+        link = "and so" if "undoes" in entry else "which"  # or it would be that revision's deeds
+        what = f"{_who(entry)}{occasion}, {link} {did(deeds)}"
     else:
         what = _who(entry) + (occasion or did(deeds))
     if entry.get("note"):

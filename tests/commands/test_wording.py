@@ -27,7 +27,7 @@ def test_the_log_says_who_did_what(cli, memory):
         "the model added 2 facts",
         "a person deleted 1 fact",
         "deleted 1 fact",
-        f"undid revision {revision}, which added 1 fact",
+        f"undid revision {revision}, and so added 1 fact",
         "ran `forget`, which forgot 1 fact",
     ]
 

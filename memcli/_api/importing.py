@@ -23,7 +23,7 @@ from memcli._core.history.tombstone import is_clear
 from memcli._core.history.tombstones import Tombstones
 from memcli._core.merging.merge import with_present_versions
 from memcli._core.messages import listed, quoted
-from memcli._disk import host_config, locate
+from memcli._disk import config_places, locate
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.former_ids import FormerIds
 from memcli._disk.known_accounts import KnownAccounts
@@ -192,7 +192,7 @@ def _of_other_agents(store: Store, state: State) -> Iterator[Tombstones]:
 
 def _warn_if_over_the_cap(store: Store, document: Document) -> None:
     with suppress(MemcliError):  # `preview` says what is wrong with the config
-        if not (locate.place_of(store.path)[0] or host_config.find_config(None)):
+        if not (locate.place_of(store.path)[0] or config_places.find_config(None)):
             return
         from memcli._preview.service import host_of_memory
 

@@ -41,13 +41,17 @@ class Matching:
         lost = (it for it in self.everyone if it.listed.identity.account is Account.LOST)
         return {it.address: it for it in lost}
 
+    def other_id_of(self, placement: Placement) -> str | None:
+        """One that their address also has here, in any of the databases."""
+        ids = self._ids_by_address.get(placement.address, ()) if placement.address else ()
+        return next((it for it in ids if it != placement.folder), None)
+
     @cached_property
-    def ids_in_other_databases(self) -> dict[str, str]:
-        """By address, those that only a database has which the gateway does not seem to use."""
-        emails = self._known.in_all_databases().emails
-        return {
-            it.casefold(): folder for folder, it in emails.items() if not self.has_account(folder)
-        }
+    def _ids_by_address(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for folder, email in self._known.in_all_databases().emails.items():
+            ids[email.casefold()].append(folder)
+        return ids
 
     def former_ids_of(self, placements: list[Placement]) -> list[Placement]:
         """The archive's users with one of these addresses, if that has another id here."""
@@ -63,6 +67,10 @@ class Matching:
         return self._has_accounts and not self.has_account(
             placement.present_folder or placement.folder
         )
+
+    @property
+    def sees_no_accounts(self) -> bool:
+        return not self._accounts.users
 
     def in_folder(self, placement: Placement, folder: str | None) -> Placement:
         users, emails = self._accounts.users, self._accounts.emails

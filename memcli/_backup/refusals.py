@@ -11,6 +11,8 @@ from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
 
+_SET_THE_VARIABLES = "set DEER_FLOW_PROJECT_ROOT and DEER_FLOW_HOME to those of this server"
+
 
 def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     """Whether the id has another address now. Only naming it can say that it is the same person."""
@@ -26,16 +28,21 @@ def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     return name is None
 
 
-def lack_of_an_account(placement: Placement, name: str | None, archive: str) -> Notice | None:
+def lack_of_an_account(
+    placement: Placement, name: str | None, archive: str, sees_none: bool
+) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
     address, root = placement.listed.identity.email, os.path.dirname(placement.path_of(None))
     is_not_by_address = name is not None and name.casefold() != (address or "").casefold()
     if not address or is_not_by_address or locate.may_exist(root):
         return None
+    elsewhere = f" If they have one, {_SET_THE_VARIABLES}, and restore again." if sees_none else ""
     message = Message(
-        "{} is not restored, since memcli cannot match them to an account here. "
-        "Create one, and run {}. If you run that without an account, they keep their old id.",
+        "{} is not restored, since memcli cannot match them to an account here.{} "
+        "If they have none, create one, and run {}. "
+        "If you run that without an account, they keep their old id.",
         address,
+        elsewhere,
         Command(
             "restore", archive, options=["--user", placement.folder or ""], home=placement.home
         ),
@@ -48,12 +55,12 @@ def two_accounts(placement: Placement, other_id: str, archive: str) -> Notice | 
     if placement.old_folder or has_folder(placement.home, placement.folder or ""):
         return None
     message = Message(
-        "{} is not restored, since a database of this home gives them the id {}, and the one that "
-        "deer-flow's config names has {}. If that config is another server's, unset "
-        "DEER_FLOW_PROJECT_ROOT and DEER_FLOW_CONFIG_PATH. If it is right, run {}.",
+        "{} is not restored, since one database gives them the id {}, and another {}. If one of "
+        "those is another server's, {}. If the first id is right, run {}.",
         placement.listed.identity.email,
-        other_id,
         placement.folder,
+        other_id,
+        _SET_THE_VARIABLES,
         Command(
             "restore", archive, options=["--user", placement.folder or ""], home=placement.home
         ),

@@ -58,9 +58,11 @@ def _refusal_of(
     """The first reason to leave this user out. `name` is what the operator gave as the user."""
     refusal = None
     if matching.lacks_an_account(placement):
-        refusal = refusals.lack_of_an_account(placement, name, contents.path)
+        refusal = refusals.lack_of_an_account(
+            placement, name, contents.path, matching.sees_no_accounts
+        )
     lost = matching.lost_ids.get(placement.address)
-    other_id = matching.ids_in_other_databases.get(placement.address) if placement.address else None
+    other_id = matching.other_id_of(placement) if matching.has_account(placement.folder) else None
     if other_id and not is_named_by_id(name, placement.folder):
         refusal = refusal or refusals.two_accounts(placement, other_id, contents.path)
     if lost and not is_named_by_id(name, placement.folder):

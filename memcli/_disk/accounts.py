@@ -105,7 +105,8 @@ def id_named(home: str, name: str, warn: Warn) -> str:
 def no_database_for(address: str) -> Message:
     return Message(
         "memcli finds no database to look {} up in. Give the user's id, which {} lists. "
-        "If deer-flow uses SQLite, you can also make `data` a link to its `sqlite_dir`.",
+        "If deer-flow uses SQLite, you can also set DEER_FLOW_PROJECT_ROOT and DEER_FLOW_HOME to "
+        "those of that server, or make `data` a link to its `sqlite_dir`.",
         address,
         Command("files"),
     )

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, MemcliError, Notice, Warn, looking_in
-from memcli._disk import env_file, host_config, locate, moved_memories, noted_databases
+from memcli._disk import (
+    config_places,
+    env_file,
+    host_config,
+    locate,
+    moved_memories,
+    noted_databases,
+)
 from memcli._disk.index_place import INDEX_FOLDER
 
 _OLDER_DATABASE = "checkpoints.db"
@@ -52,7 +59,7 @@ def whereabouts_of(home: str, warn: Warn = lambda notice: None) -> Whereabouts:
     if _says_any(configs, host_config.keeps_conversations_in_postgres):
         unreached.append("PostgreSQL")
 
-    if host_config.are_variables_in_doubt(original) and _are_of_strangers(in_use, home):
+    if config_places.are_variables_in_doubt(original) and _are_of_strangers(in_use, home):
         named, in_use, unreached, configs, stated = [], [], [], [], []
 
     usual: list[str] = []
@@ -73,7 +80,7 @@ def databases_to_search(home: str, warn: Warn) -> list[str]:
 
     # By itself, a database in the home proves nothing: it may be left from before a move.
     are_all_known = configs and is_gateway_placed
-    is_in_another_checkout = not configs and any(host_config.projects_around_here())
+    is_in_another_checkout = not configs and any(config_places.projects_around_here())
     if not are_all_known and (is_in_another_checkout or _has_had_conversations(home)):
         warn(_whereabouts_unknown(home, is_config_known=bool(configs)))
     elif not (found or unreached):
@@ -107,10 +114,10 @@ def _has_had_conversations(home: str) -> bool:
 
 def _possible_projects(home: str) -> list[str]:
     """The checkout around the current folder counts only if its settings lead to this home."""
-    near = host_config.folders_near(home)
+    near = config_places.folders_near(home)
     with suppress(MemcliError):
-        if not host_config.configs_in(near, home) and _is_of_the_checkout_here(home):
-            return [*near, *host_config.projects_around_here()]
+        if not config_places.configs_in(near, home) and _is_of_the_checkout_here(home):
+            return [*near, *config_places.projects_around_here()]
     return near
 
 
@@ -122,10 +129,10 @@ def _is_of_the_checkout_here(home: str) -> bool:
 
 
 def _configs_of(home: str, projects: list[str], warn: Warn) -> list[str]:
-    configs = host_config.configs_in(projects, home)
-    for path in host_config.env_files(projects, home):
+    configs = config_places.configs_in(projects, home)
+    for path in config_places.env_files(projects, home):
         with looking_in(path, warn):
-            if (named := host_config.config_named_in(path)) and os.path.isfile(named):
+            if (named := config_places.config_named_in(path)) and os.path.isfile(named):
                 configs.append(named)
             elif named:
                 message = (

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from memcli._core.diagnostics import about, shell_line
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
-from memcli._disk import fs, host_config, ownership, systems
+from memcli._disk import config_places, fs, host_config, ownership, systems
 
 INDEX_FOLDER, INDEX_NAME = ".retrieval", "memory-fts5.sqlite3"
 WATERMARKS = os.path.join(".metadata", "watermarks.json")  # in an agent's folder
@@ -66,7 +66,7 @@ def out_of_reach(home: str) -> list[Notice]:
     index = os.path.normpath(_index_by_setting(home))
     if os.path.exists(index):
         return of_unknown_home(home)
-    if not setting and not host_config.find_config(home) and _is_from_2_2(home):
+    if not setting and not config_places.find_config(home) and _is_from_2_2(home):
         message = (
             "deer-flow 2.2 has no search index in the usual place, and its config was not found. "
             "Name that in DEER_FLOW_CONFIG_PATH."
@@ -136,7 +136,7 @@ def _setting(home: str) -> str:
     """An adapter's word comes first: it is what runs, and has its variables filled in."""
     if note := fs.read(os.path.join(home, _NOTE)):
         return os.fsdecode(note.raw).strip().replace("\0", "")
-    config = host_config.find_config(home)
+    config = config_places.find_config(home)
     if not (config and host_config.mentions(config, _SETTING)):
         return ""
     setting = str(host_config.memory_section(config).get(_SETTING) or "").replace("\0", "")

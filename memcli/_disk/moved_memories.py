@@ -9,7 +9,7 @@ from functools import partial
 
 from memcli._core.diagnostics import FilePath, Message, about
 from memcli._core.errors import NOT_SEARCHED, InvalidError, MemcliError, Notice
-from memcli._disk import host_config, locate
+from memcli._disk import config_places, host_config, locate
 from memcli._disk.index_place import INDEX_FOLDER
 
 
@@ -52,14 +52,14 @@ def may_be_of_an_unknown_home(folder: str) -> bool:
         return False
     if original_home(folder):
         return False
-    config = host_config.find_config(folder)
+    config = config_places.find_config(folder)
     return config is None or _is_named_by(config, folder)
 
 
 def home_unknown(folder: str) -> list[Notice]:
     """A warning if the config has moved memories here, from a home that memcli cannot find."""
     with suppress(MemcliError):  # a search says what is wrong with the config
-        if host_config.find_config(folder) and may_be_of_an_unknown_home(folder):
+        if config_places.find_config(folder) and may_be_of_an_unknown_home(folder):
             message = (
                 "deer-flow's `storage_path` keeps the memories here, and memcli cannot find the "
                 "home that has the users' other files. Set DEER_FLOW_HOME to that, and name this "
@@ -77,7 +77,7 @@ def has_moved_only_the_default_agents(home: str) -> bool:
 def _moved_to(home: str, custom_agent: str | None) -> str | None:
     setting = ""
     with suppress(MemcliError):  # a search says what is wrong with the config
-        config = host_config.find_config(home)
+        config = config_places.find_config(home)
         setting = host_config.storage_path(config) if config else ""
     if not setting:
         return None
@@ -93,7 +93,7 @@ def _moved_to(home: str, custom_agent: str | None) -> str | None:
 
 
 def _home_beside_the_config(folder: str) -> str:
-    config = host_config.find_config(folder)
+    config = config_places.find_config(folder)
     return (config and locate.home_in(os.path.dirname(os.path.abspath(config)))) or folder
 
 

@@ -12,7 +12,7 @@ from memcli._core.facts import RawFact, id_of
 from memcli._core.flaws import flaws_in, servable
 from memcli._core.host_facts import filed_as_in_2_1
 from memcli._core.summaries.sections import COGNITIVE_STYLE, summaries_of
-from memcli._disk import host_config, locate
+from memcli._disk import config_places, host_config, locate
 from memcli._disk.detect import JSON_MARKER
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.derived import has_watermarks, usage_of
@@ -85,7 +85,7 @@ def host_of_memory(
 ) -> Host:
     """deer-flow as its config and the `stated` settings describe it. It estimates tokens."""
     home = locate.place_of(store.path)[0]
-    config = host_config.find_config(home) if stated_config is None else stated_config
+    config = config_places.find_config(home) if stated_config is None else stated_config
     config = os.path.abspath(os.path.expanduser(config)) if config else None
     section = host_config.memory_section(config) if config else {}
     bucket = Bucket.at(store.path)

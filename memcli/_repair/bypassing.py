@@ -14,13 +14,13 @@ from memcli._core.history.delta import Delta
 from memcli._core.history.record import ACTOR
 from memcli._core.summaries.sections import changed_sections, updated_at
 from memcli._core.times import local_time, parse_time
-from memcli._disk import host_config
+from memcli._disk import config_places, host_config
 from memcli._disk.states.base import DiskState
 from memcli._repair import Problem, problem
 
 
 def bypassed_adapter(disk: DiskState, document: Document, home: str | None) -> Iterator[Problem]:
-    config = home and host_config.find_config(home)
+    config = home and config_places.find_config(home)
     if not (config and host_config.mentions(config, "memcli.deerflow")):
         return
     section = host_config.memory_section(config)

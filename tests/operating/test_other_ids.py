@@ -658,6 +658,25 @@ def test_if_two_databases_give_her_two_ids_she_has_to_be_named(
     assert TOWN in texts(Memory.locate(ANN, home=other))
 
 
+@pytest.mark.json_only
+@pytest.mark.parametrize("root", ["old", "new"])
+def test_nor_does_a_move_between_two_such_folders_keep_the_old_id(
+    cli, home, archive, tmp_path, monkeypatch, root
+):
+    quiet(home).backup(archive)
+    for server in (tmp_path / "old", tmp_path / "new"):
+        shutil.copytree(FIXTURES / "home-2.1/.retrieval", server / "store/.retrieval")
+        (server / "store/users").mkdir()
+        database(server / ".deer-flow").close()
+        (server / "config.yaml").write_text(f"memory: {{storage_path: {server / 'store'}}}")
+    sign_up_again(tmp_path / "new/.deer-flow")
+    monkeypatch.setenv("DEER_FLOW_HOME", str(tmp_path / "old/.deer-flow"))
+    monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(tmp_path / root))
+    ran = cli("restore", archive, "--home", tmp_path / "new/store", "--yes")
+    assert not (tmp_path / "new/store/users" / ANN).exists()
+    assert "old/store" not in ran.err
+
+
 def test_a_folder_that_storage_path_names_is_no_new_home(cli, home, archive, tmp_path):
     quiet(home).backup(archive)
     shutil.copytree(FIXTURES / "home-2.1/.retrieval", tmp_path / "moved/.retrieval")

@@ -6,7 +6,7 @@ Those take no lock, and one that overlaps a change can cache the old facts as cu
 import os
 
 from memcli._core.errors import MemcliError
-from memcli._disk import host_config, index_place
+from memcli._disk import config_places, host_config, index_place
 from memcli._disk.folder import presence
 from memcli._disk.folder.bucket import Bucket
 from memcli._disk.folder.index import Index
@@ -45,7 +45,7 @@ def _would_have_the_index_open(bucket: Bucket, index: Index) -> bool:
 
 
 def _has_stock_settings(home: str) -> bool:
-    config = host_config.find_config(home)
+    config = config_places.find_config(home)
     if not (config and any(host_config.mentions(config, key) for key in _STOCK_SETTINGS)):
         return True
     stated = host_config.memory_section(config)

@@ -54,7 +54,7 @@ def how_to_add(placement: Placement, contents: Contents) -> Message:
     return Message(text, placement.listed.identity.email, old, restore)
 
 
-def before_restoring(placement: Placement, has_accounts: bool, warn: Warn) -> None:
+def before_restoring(placement: Placement, lacks_an_account: bool, warn: Warn) -> None:
     path, then, now = placement.path_of(None), placement.listed.identity.email, placement.email
     is_known = placement.user_id or placement.stays_behind
     if old := placement.old_folder:
@@ -62,8 +62,10 @@ def before_restoring(placement: Placement, has_accounts: bool, warn: Warn) -> No
         warn(Notice("other_id", about(path, message)))
     elif then and now and then.casefold() != now.casefold():
         warn(Notice("other_id", about(path, f"in the backup, this id belongs to {then}")))
-    elif placement.folder and has_accounts and not is_known and not locate.has_memory(path):
-        message = "deer-flow's database does not know this user, so nobody can log in as them"
+    elif placement.folder and lacks_an_account and not is_known and not locate.has_memory(path):
+        message = (
+            "memcli finds no account with this id here. Without one, nobody can log in as them"
+        )
         warn(Notice("no_account", about(path, message)))
 
 

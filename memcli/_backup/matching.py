@@ -68,9 +68,9 @@ class Matching:
             placement.present_folder or placement.folder
         )
 
-    @property
-    def sees_no_accounts(self) -> bool:
-        return not self._accounts.users
+    @cached_property
+    def has_a_database(self) -> bool:
+        return self._known.has_a_database()
 
     def in_folder(self, placement: Placement, folder: str | None) -> Placement:
         users, emails = self._accounts.users, self._accounts.emails

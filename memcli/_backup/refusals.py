@@ -29,23 +29,29 @@ def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
 
 
 def lack_of_an_account(
-    placement: Placement, name: str | None, archive: str, sees_none: bool
+    placement: Placement, name: str | None, archive: str, has_a_database: bool
 ) -> Notice | None:
     """Under its old id, a memory would be out of reach of a `forget` by address."""
     address, root = placement.listed.identity.email, os.path.dirname(placement.path_of(None))
     is_not_by_address = name is not None and name.casefold() != (address or "").casefold()
     if not address or is_not_by_address or locate.may_exist(root):
         return None
-    elsewhere = f" If they have one, {_SET_THE_VARIABLES}, and restore again." if sees_none else ""
+    options = ["--user", placement.folder or ""]
+    by_id = Command("restore", archive, options=options, home=placement.home)
+    if has_a_database:
+        advice = Message(
+            "Create one, and run {}. If you run that without an account, they keep their old id.",
+            by_id,
+        )
+    else:
+        advice = Message(
+            "It finds no database: {}, and restore again. {} would keep their old id, even if "
+            "they have an account with another.",
+            _SET_THE_VARIABLES,
+            by_id,
+        )
     message = Message(
-        "{} is not restored, since memcli cannot match them to an account here.{} "
-        "If they have none, create one, and run {}. "
-        "If you run that without an account, they keep their old id.",
-        address,
-        elsewhere,
-        Command(
-            "restore", archive, options=["--user", placement.folder or ""], home=placement.home
-        ),
+        "{} is not restored, since memcli cannot match them to an account here. {}", address, advice
     )
     return Notice("no_account" if placement.was_deleted else NOT_RESTORED, message)
 

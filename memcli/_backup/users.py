@@ -40,7 +40,7 @@ def find_restorable(
         elif refusal := _refusal_of(placement, name, matching, contents):
             warn(refusal.about(contents.path))
         else:
-            id_warnings.before_restoring(placement, bool(accounts.emails), warn)
+            id_warnings.before_restoring(placement, matching.lacks_an_account(placement), warn)
             restorable[Located(placement.path_of(None), placement.folder, None)] = placement
     going = {it.listed.folder for it in restorable.values() if it.old_folder}
     former_ids = matching.former_ids_of([*restorable.values(), *without_place])
@@ -59,7 +59,7 @@ def _refusal_of(
     refusal = None
     if matching.lacks_an_account(placement):
         refusal = refusals.lack_of_an_account(
-            placement, name, contents.path, matching.sees_no_accounts
+            placement, name, contents.path, matching.has_a_database
         )
     lost = matching.lost_ids.get(placement.address)
     other_id = matching.other_id_of(placement) if matching.has_account(placement.folder) else None

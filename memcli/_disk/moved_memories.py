@@ -107,7 +107,10 @@ def _advice(place: str) -> Message:
     if not os.path.exists(place):
         step = "That is not on this machine. Run the command where deer-flow runs."
     elif os.path.isdir(place):
-        step = "Name that with --home, and set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout."
+        step = (
+            "Name that with --home. Set DEER_FLOW_PROJECT_ROOT to deer-flow's checkout, "
+            "and DEER_FLOW_HOME to this home."
+        )
     else:
         step = "Name that with --file, in place of the user."
     return Message("deer-flow's `storage_path` keeps the memory in {}. {}", FilePath(place), step)

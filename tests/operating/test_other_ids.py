@@ -626,9 +626,16 @@ def test_nor_for_a_home_whose_database_is_elsewhere(
     monkeypatch.setenv("DEER_FLOW_PROJECT_ROOT", str(project))
     shutil.rmtree(other / "data")
     (other / "users" / NEW / "threads/t1").mkdir(parents=True)
-    assert cli("restore", archive, "--home", other, "--user", ADDRESS, "--yes").code == 3
+    refused = cli("restore", archive, "--home", other, "--user", ADDRESS, "--yes")
+    assert refused.code == 3
     assert not (other / "users" / ANN).exists()
     assert cli("trace", "Zembla", "--home", other, "--user", NEW).code == 6
+
+    refused = cli("restore", archive, "--home", other, "--yes")
+    assert "DEER_FLOW_HOME" in refused.err
+    assert "Create one" not in refused.err
+    by_id = cli("restore", archive, "--home", other, "--user", ANN, "--yes")
+    assert "finds no account" in by_id.err
 
 
 def test_nor_does_a_database_that_has_none_of_the_homes_users(

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -15,7 +16,7 @@ from memcli._core.history.tombstone import Tombstone
 from memcli._disk import stored_records, stored_tombstones, upgrade
 
 _BODY = len(b'{"crc":"00000000",')
-_CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(\d+),')
+_CHAIN_LINK = re.compile(rb'"commit":\{"revision":(\d+),"parent":(?:(\d+)|null),')
 _START_OF_FACTS, _END_OF_FACTS = b'"delta":{"facts":[', b'],"before":{'
 
 
@@ -26,7 +27,7 @@ def record_in_line(line: bytes, form: int) -> Record:
 def outline_of(revision: float, line: bytes, form: int) -> Record:
     """The record. If it is from before this revision, then without its facts."""
     link, start = _CHAIN_LINK.match(line, _BODY), line.find(_START_OF_FACTS)
-    if link and int(link[1]) < revision and start > 0:
+    if link and link[2] and int(link[1]) < revision and start > 0:
         rest = line[: start + len(_START_OF_FACTS)] + line[line.rfind(_END_OF_FACTS) :]
         # A value that looks like the end of the facts lies deeper, so this would not be JSON.
         with suppress(UnreadableError, ValueError):
@@ -39,7 +40,13 @@ def chain_link_of(line: bytes, form: int) -> Record:
     start = _CHAIN_LINK.match(line, _BODY)
     if start is None:
         return record_in_line(line, form)
-    return start_record(int(start[1]), "", None)._replace(parent=int(start[2]))
+    return _link(int(start[1]), int(start[2]) if start[2] else None)
+
+
+@lru_cache(maxsize=1024)
+def _link(revision: int, parent: int | None) -> Record:
+    """Every history has the same ones."""
+    return start_record(revision, "", None)._replace(parent=parent)
 
 
 def _decoded(stored: Any, form: int) -> Record:

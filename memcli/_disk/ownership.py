@@ -9,6 +9,7 @@ import re
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
 from memcli._core.diagnostics import Command, FilePath, Message
@@ -86,7 +87,7 @@ def entries_in(folder: str) -> list[os.DirEntry[str]]:
         if os.path.islink(folder):
             return []
         with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
+            return sorted(entries, key=attrgetter("name"))
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -94,7 +95,7 @@ def entries_in(folder: str) -> list[os.DirEntry[str]]:
 def sidecar_files(folder: str) -> list[str]:
     """The names of memcli's own files. Whatever else someone has put there is left alone."""
     files = (entry.name for entry in entries_in(folder) if entry.is_file(follow_symlinks=False))
-    return [name for name in files if re.fullmatch(_IN_SIDECAR, name)]
+    return list(filter(re.compile(_IN_SIDECAR).fullmatch, files))
 
 
 def operations_in(recovery: str) -> list[str]:

@@ -52,6 +52,13 @@ def flagged_rename() -> Callable[[bytes, bytes, int], int]:
     return lambda old, new, flag: errno.ENOSYS
 
 
+@cache
+def _statx() -> Callable[..., int]:
+    import ctypes
+
+    return ctypes.CDLL(None).statx
+
+
 def birth_time(path: str) -> float | None:
     """When a file was created. None where the system or the filesystem does not say."""
     if sys.platform != "linux":
@@ -63,7 +70,7 @@ def birth_time(path: str) -> float | None:
         import struct
 
         answer = ctypes.create_string_buffer(_STATX_SIZE)
-        failed = ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, answer)
+        failed = _statx()(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, answer)
         if not failed and struct.unpack_from("I", answer)[0] & _STATX_BTIME:
             seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)
             return float(seconds + nanoseconds / 1e9) or None

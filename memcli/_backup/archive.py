@@ -10,7 +10,7 @@ import re
 import sys
 import tarfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
@@ -55,7 +55,7 @@ class Packed(NamedTuple):
     digest: "Digest"
     memories: int
     is_restorable: bool = True
-    birthmarks: Sequence[str] = ()  # of the user's memories
+    birthmarks: Mapping[str, str] = {}  # by agent, of the memories that have no history
 
 
 class Listed(NamedTuple):
@@ -64,7 +64,7 @@ class Listed(NamedTuple):
     folder: str
     identity: Identity
     digest: str
-    birthmarks: frozenset[str]  # of their memories. Older archives have none
+    birthmarks: dict[str, str]  # as in `Packed`. Older archives have none
     starts: list[int]  # where each unbroken run of their files begins
     agents: set[str]
 
@@ -79,7 +79,7 @@ class _Entry(NamedTuple):
 
     identity: Identity
     digest: str
-    birthmarks: frozenset[str]
+    birthmarks: dict[str, str]
 
 
 class Contents(NamedTuple):
@@ -338,7 +338,7 @@ def _parsed(raw: bytes | None) -> tuple[str, dict[str, _Entry], list[str]]:
         listing = codec.parse(raw)
         if listing["format"] <= FORMAT:
             users = {
-                name: _Entry(_identity_in(it), it["digest"], frozenset(it.get("birthmarks", ())))
+                name: _Entry(_identity_in(it), it["digest"], dict(it.get("birthmarks", {})))
                 for name, it in listing["users"].items()
             }
             return str(listing["time"]), users, list(map(str, listing["missing"]))

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from hashlib import sha256
 
 from memcli._disk import systems
 
@@ -13,8 +12,8 @@ def birthmark_of(path: str) -> str | None:
     The path would not do: two servers may have the same. Nor would the inode alone, which a new
     folder can get from a removed one. None if the filesystem does not say when a folder was made.
     """
-    folder, name = os.path.split(os.path.realpath(path))
+    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
     with suppress(OSError):
         if born := systems.birth_time(folder):
-            return sha256(os.fsencode(f"{born} {os.stat(folder).st_ino} {name}")).hexdigest()[:16]
+            return f"{born:.6f} {os.stat(folder).st_ino} {name!a}"
     return None

@@ -49,10 +49,8 @@ class CommonPast:
         if self._has_one_history:
             return self._has_parted()
         if saved.tombstones.salt.value:
-            return not (self._has_its_history_within() or self._is_of_this_folder())
-        if self._birthmark and saved.birthmarks and self._birthmark not in saved.birthmarks:
-            return True
-        return not (self._has_its_facts() or self._is_of_this_folder())
+            return not self._has_its_history_within()
+        return not self._was_made_here()
 
     def has_had(self, entry: Any) -> bool:
         """Whether the backup has had this very fact. Its text may have been learned twice."""
@@ -130,26 +128,20 @@ class CommonPast:
             return any(record.id == last.id for record in self._state.timeline.records)
         return self._has_its_salt and not self._arrivals
 
-    def _has_its_facts(self) -> bool:
-        """For a backup with no history: it has facts that were learned here, and all up to then."""
-        in_backup = self._saved.document or {}
+    def _was_made_here(self) -> bool:
+        """For a backup with no history. Its birthmark tells, or else its facts have to."""
+        in_backup, there = self._saved.document or {}, self._saved.birthmark
+        here = birthmark_of(self._state.path) if there and self._state.path else None
+        if here not in (None, there):
+            return False
         if self._state.timeline.start.last_updated == in_backup.get("lastUpdated", ""):
             return True
-        has_some = not self._learned_here.isdisjoint(map(name_of, facts_of(in_backup)))
-        return has_some and not self._lacks_an_older_fact()
-
-    def _is_of_this_folder(self) -> bool:
-        """A clone of a whole disk has the same birthmarks, so the facts have to agree."""
-        return self._birthmark in self._saved.birthmarks and not self._lacks_an_older_fact()
-
-    @cached_property
-    def _birthmark(self) -> str | None:
-        return birthmark_of(self._state.path) if self._state.path else None
+        shares_facts = not self._learned_here.isdisjoint(self._names_there)
+        # A clone of a whole disk has the same birthmarks, so the facts must not speak against it.
+        return (here is not None or shares_facts) and not self._lacks_an_older_fact()
 
     def _lacks_an_older_fact(self) -> bool:
-        only_here = self._learned_here.difference(
-            map(name_of, facts_of(self._saved.document or {}))
-        )
+        only_here = self._learned_here - self._names_there
         lacking = (it for it in facts_of(self._state.document) if name_of(it) in only_here)
         return any(map(self._is_older, lacking))
 
@@ -161,6 +153,10 @@ class CommonPast:
         for record in (it for it in timeline.records if it.command not in _BRINGING_OLD_FACTS):
             learned += deltas.added(record.delta)
         return {name_of(it) for it in learned if isinstance(it, dict)}
+
+    @cached_property
+    def _names_there(self) -> set[str]:
+        return set(map(name_of, facts_of(self._saved.document or {})))
 
     def _is_older(self, fact: RawFact) -> bool:
         return (parse_time(fact.get("createdAt")) or inf) < self._saved.saved_at

@@ -36,7 +36,7 @@ class Saved(NamedTuple):
     saved_at: float = 0  # when the backup was made
     load_timeline: Callable[[], Timeline | None] = lambda: None  # None if it had no history
     whose: Whose = THE_NAMED_USER
-    birthmarks: frozenset[str] = frozenset()  # of the memories of its user
+    birthmark: str | None = None  # only if it had no history
     is_moving: bool = False  # it arrives with its history, so nothing has been learned here yet
 
     def fact_ids(self) -> set[str]:

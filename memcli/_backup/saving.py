@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from memcli._backup import Backup, archive
-from memcli._backup.archive import SIDECAR, Member, Packed
+from memcli._backup.archive import HISTORY, SIDECAR, Member, Packed
 from memcli._backup.birthmarks import birthmark_of
 from memcli._backup.damage import NOT_RESTORABLE, damage_in
 from memcli._backup.identities import Identities, Identity
@@ -77,8 +77,7 @@ def pack(user: UserFiles, timeout: float, warn: Warn) -> Packed:
             warn(notice)
         packed = archive.pack(user.folder, members, _count_memories(members))
         is_lost = any(notice.code == NOT_RESTORABLE for notice in notices)
-        birthmarks = list(filter(None, map(birthmark_of, user.memories().values())))
-        return packed._replace(is_restorable=not is_lost, birthmarks=birthmarks)
+        return packed._replace(is_restorable=not is_lost, birthmarks=_birthmarks(user, members))
 
 
 def save(
@@ -223,6 +222,20 @@ def _lock_all(user: UserFiles, locks: ExitStack, timeout: float, warn: Warn) -> 
         if os.path.exists(lock):
             with suppress(OSError):  # a read-only copy. The second look still notices a write
                 locks.enter_context(locked(path, timeout, warn, lock))
+
+
+def _birthmarks(user: UserFiles, members: list[Member]) -> dict[str, str]:
+    """By agent, those of the memories that these files have no history for."""
+    names = {it.name for it in members}
+    paths = {} if HISTORY in names else {DEFAULT_AGENT: user.path}
+    for agent in sorted(
+        {it.split("/")[1] for it in names if it.startswith("agents/")} - {DEFAULT_AGENT}
+    ):
+        file = f"agents/{agent}/{locate.FILE_NAME}"
+        history = f"agents/{agent}/{HISTORY}" if file in names else HISTORY  # on 2.1 they share it
+        if history not in names:
+            paths[agent] = Bucket(user.path).path_of(file)
+    return {agent: mark for agent, path in paths.items() if (mark := birthmark_of(path))}
 
 
 def _count_memories(members: list[Member]) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memcli._backup import archive
 from memcli._backup.archive import Contents, Listed
 from memcli._backup.saved import NO_TOMBSTONES, Saved, Whose
-from memcli._core.document import Document
+from memcli._core.document import DEFAULT_AGENT, Document
 from memcli._core.errors import (
     DamageError,
     MemcliError,
@@ -85,7 +85,7 @@ def read_source(place: Located, contents: Contents, user: Listed, whose: Whose) 
         saved_at=saved_at,
         load_timeline=cache(lambda: disk.timeline() if disk.history else None),
         whose=whose,
-        birthmarks=user.birthmarks,
+        birthmark=user.birthmarks.get(place.agent or DEFAULT_AGENT),
     )
     return Source(disk, saved, trouble, place.agent)
 

@@ -795,15 +795,10 @@ def has_a_model_replace_all(memory):
 
 
 @pytest.mark.parametrize("agent", [None, "coder"])
-@pytest.mark.parametrize("history", ["has not begun", "is deleted"])
-def test_so_it_does_if_a_model_has_replaced_all_facts(home, archive, tmp_path, agent, history):
+def test_so_it_does_if_a_model_has_replaced_all_facts(home, archive, tmp_path, agent):
     require_birth_times(home)
     before = texts(anns(home, agent))
-    if history == "is deleted":
-        quiet(home).sync()
     quiet(home).backup(archive)
-    for sidecar in list(home.rglob(".memory.json.memcli")):
-        shutil.rmtree(sidecar)
     has_a_model_replace_all(anns(home, agent))
     home = home.rename(tmp_path / "renamed")
     quiet(home).restore(archive)

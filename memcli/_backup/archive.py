@@ -89,6 +89,7 @@ class Contents(NamedTuple):
     time: str
     users: list[Listed]
     missing: list[str]
+    origin: str  # the home or the lone file that it is a backup of. Blank in older archives
 
 
 class Digest:
@@ -157,13 +158,13 @@ def check(path: str) -> Contents:
                 if folder != last:
                     last = folder
                     starts.setdefault(last, []).append(info.offset)
-        time, users, missing = _parsed(listing)
+        time, users, missing, origin = _parsed(listing)
         for folder in {*users, *starts}:
             entry, digest = users.get(folder), digests.get(folder)
             if not (entry and digest) or digest.with_identity(entry.identity) != entry.digest:
                 raise _damaged(f"the files of {folder or 'the home'} are not those that were saved")
     found = [Listed(name, *users[name], starts[name], agents[name]) for name in sorted(users)]
-    return Contents(path, time, found, missing)
+    return Contents(path, time, found, missing, origin)
 
 
 def unpack(path: str, user: Listed, into: str) -> None:
@@ -331,7 +332,7 @@ def _folder_of(info: tarfile.TarInfo) -> str | None:
     raise _foreign(info, "no file of a memory")
 
 
-def _parsed(raw: bytes | None) -> tuple[str, dict[str, _Entry], list[str]]:
+def _parsed(raw: bytes | None) -> tuple[str, dict[str, _Entry], list[str], str]:
     if raw is None:
         raise _damaged(f"it has no {CONTENTS}, so it is cut short, or not from `memcli backup`")
     try:
@@ -341,7 +342,8 @@ def _parsed(raw: bytes | None) -> tuple[str, dict[str, _Entry], list[str]]:
                 name: _Entry(_identity_in(it), it["digest"], dict(it.get("birthmarks", {})))
                 for name, it in listing["users"].items()
             }
-            return str(listing["time"]), users, list(map(str, listing["missing"]))
+            missing = list(map(str, listing["missing"]))
+            return str(listing["time"]), users, missing, str(listing.get("origin", ""))
     except (UnreadableError, KeyError, TypeError, AttributeError, ValueError):
         raise _damaged(f"its {CONTENTS} cannot be read") from None
     raise UnreadableError("it is from a newer memcli. Upgrade memcli.")

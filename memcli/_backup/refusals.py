@@ -5,13 +5,16 @@ from functools import partial, reduce
 
 from memcli._backup.erased_under_id import ErasedUnderId
 from memcli._backup.placement import Placement
-from memcli._core.diagnostics import Command, Message, about
+from memcli._core.diagnostics import Command, FilePath, Message, about
 from memcli._core.errors import NOT_RESTORED, NotFoundError, Notice, Warn
 from memcli._core.times import parse_time
 from memcli._disk import locate
 from memcli._disk.accounts import has_folder
+from memcli._disk.known_accounts import KnownAccounts
 
-_SET_THE_VARIABLES = "set DEER_FLOW_PROJECT_ROOT and DEER_FLOW_HOME to those of this server"
+_SET_THE_VARIABLES = (
+    "set DEER_FLOW_PROJECT_ROOT and DEER_FLOW_HOME to those of the server that you restore to"
+)
 
 
 def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
@@ -26,6 +29,19 @@ def is_anothers_id(placement: Placement, name: str | None, warn: Warn) -> bool:
     elif name.casefold() == then.casefold():
         raise NotFoundError(f"{cause} {advice}", path)
     return name is None
+
+
+def refuse_the_old_servers_accounts(known: KnownAccounts, origin: str) -> None:
+    """With those, each user would keep an id that the new server does not have."""
+    if origin and known.are_borrowed_from(origin):
+        cause = Message(
+            "the only accounts that memcli finds lie in {}, which the backup is from. If this home "
+            "is another server's, {}. If it is the same server's, make its `data` a link to the "
+            "one there. Then restore again.",
+            FilePath(origin),
+            _SET_THE_VARIABLES,
+        )
+        raise NotFoundError(cause, known.home)
 
 
 def lack_of_an_account(

@@ -27,6 +27,7 @@ def find_restorable(
     contents: Contents, wanted: Reach, known: KnownAccounts, warn: Warn
 ) -> Restorable:
     accounts, name = _present_accounts(contents, known, warn), wanted.user_as_named
+    refusals.refuse_the_old_servers_accounts(known, contents.origin)
     matching = Matching(contents, known, accounts)
     placements = _within(wanted, matching, contents)
     if contents.missing and name is None:

@@ -69,6 +69,13 @@ class KnownAccounts:
     def has_a_database(self) -> bool:
         return any(self._databases.values()) or bool(self.in_all_databases().users)
 
+    def are_borrowed_from(self, other_home: str) -> bool:
+        """Whether deer-flow has run on this home, and its only accounts are that other home's."""
+        if os.path.lexists(locate.database_in(self.home)) or not locate.has_been_served(self.home):
+            return False
+        theirs = os.path.realpath(locate.database_in(other_home))
+        return set(map(os.path.realpath, self._databases)) == {theirs}
+
     def are_all_within_reach(self) -> bool:
         return not self._whereabouts.unreached
 

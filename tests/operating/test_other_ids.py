@@ -684,6 +684,22 @@ def test_nor_does_a_move_between_two_such_folders_keep_the_old_id(
     assert "old/store" not in ran.err
 
 
+def test_nor_does_the_old_homes_database_alone_say_who_is_here(
+    cli, home, archive, other, monkeypatch
+):
+    shutil.rmtree(other / "data")
+    (other / ".jwt_secret").touch()
+    create_agent(other, ANN, "coder")
+    monkeypatch.setenv("DEER_FLOW_CONFIG_PATH", str(home / "config.yaml"))
+    monkeypatch.setenv("DEER_FLOW_HOME", str(other))
+    assert cli("restore", archive, "--yes").code == 3
+    assert files_with(other / "users", TOWN) == []
+
+    (other / "data").symlink_to(home / "data")
+    assert cli("restore", archive, "--yes").code == 0
+    assert TOWN in texts(anns(other))
+
+
 def test_a_folder_that_storage_path_names_is_no_new_home(cli, home, archive, tmp_path):
     quiet(home).backup(archive)
     shutil.copytree(FIXTURES / "home-2.1/.retrieval", tmp_path / "moved/.retrieval")

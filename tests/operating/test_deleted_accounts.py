@@ -42,6 +42,13 @@ def gets_a_new_account(home):
     create_agent(home, THIRD, "coder")
 
 
+def forgets_her_town(home, ann, how):
+    if how == "a word":
+        quiet(home, user=ANN).forget(word="Exampleton")
+    else:
+        ann.forget("town")
+
+
 def release_all(refused):
     commands = dict.fromkeys(re.findall("`((?:mkdir|memcli release) [^`]*)`", refused.err))
     assert commands
@@ -52,10 +59,7 @@ def release_all(refused):
 @pytest.mark.parametrize("here", ["is new", "has chatted"])
 @pytest.mark.parametrize("how", ["a word", "an id"])
 def test_a_forgotten_text_stays_out_until_it_is_released(home, ann, moved, move_back, how, here):
-    if how == "a word":
-        quiet(home, user=ANN).forget(word="Exampleton")
-    else:
-        ann.forget("town")
+    forgets_her_town(home, ann, how)
     gets_a_new_account(home)
     if here == "has chatted":
         anns(home).add(KAYAK)
@@ -343,10 +347,7 @@ def import_back(cli, other, tmp_path):
 @pytest.mark.parametrize("options", [(), ("--replace", "--yes"), ("--seed", "hers")])
 @pytest.mark.parametrize("how", ["a word", "an id"])
 def test_an_import_keeps_it_out_too(home, ann, moved, import_back, how, options):
-    if how == "a word":
-        quiet(home, user=ANN).forget(word="Exampleton")
-    else:
-        ann.forget("town")
+    forgets_her_town(home, ann, how)
     gets_a_new_account(home)
     for _ in range(2):
         imported = import_back(*options)
